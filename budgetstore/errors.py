@@ -1,0 +1,253 @@
+"""Every error that the library raises. Each carries its facts as fields and says what to do."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from budgetstore.vocabulary import Disposition
+
+
+class BudgetStoreError(Exception):
+    """The base of every error here.
+
+    When a handle's commit could not be written, `hold_id` and `actual` say what is still owed.
+    """
+
+    hold_id: str | None = None
+    actual: int | Mapping[str, int] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Constructors take fields while `args` holds the message, so the default would not do.
+        return _restore, (type(self), self.args), vars(self)
+
+
+def _restore(kind: type[BudgetStoreError], args: tuple[Any, ...]) -> BudgetStoreError:
+    error = Exception.__new__(kind)
+    error.args = args
+    return error
+
+
+class InvalidInputError(BudgetStoreError, ValueError):
+    """An argument is unusable. Nothing was written."""
+
+    def __init__(self, argument: str, problem: str) -> None:
+        super().__init__(f"{argument} {problem}")
+        self.argument = argument
+
+
+class InvalidExportError(InvalidInputError):
+    """A file given to import is cut off, reordered or inconsistent. Nothing was written."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__("file", f"is refused at line {line}: {problem}")
+        self.line = line
+
+
+class BudgetOverflowError(BudgetStoreError, OverflowError):
+    """A value would not fit in a signed 64-bit integer."""
+
+    def __init__(self, field: str) -> None:
+        super().__init__(f"{field!r} would pass 2**63 - 1; count it in a larger unit")
+        self.field = field
+
+
+class NotFoundError(BudgetStoreError, LookupError):
+    """No hold has that id, or no budget has that path."""
+
+    def __init__(self, kind: str, name: str) -> None:
+        super().__init__(f"there is no {kind} {name!r}; check the spelling, or create it first")
+        self.kind = kind
+        self.name = name
+
+
+class InvariantError(BudgetStoreError):
+    """The hold's state does not allow this step. Nothing was written."""
+
+    def __init__(self, message: str, hold_id: str | None = None) -> None:
+        super().__init__(message)
+        self.hold_id = hold_id
+
+
+class ConflictError(InvariantError):
+    """An id or a name was reused with other arguments, or under another authority."""
+
+    def __init__(
+        self, message: str, hold_id: str | None = None, event_id: str | None = None
+    ) -> None:
+        super().__init__(message, hold_id)
+        self.event_id = event_id
+
+
+class HoldExpiredError(InvariantError):
+    """A reaper has closed the hold, so it covers no further work."""
+
+    def __init__(self, hold_id: str) -> None:
+        super().__init__(
+            f"a reaper closed hold {hold_id!r}; commit what was already spent, "
+            "and make a new request for more work",
+            hold_id,
+        )
+
+
+class DuplicateRequestError(BudgetStoreError):
+    """The request id has already bought its one dispatch.
+
+    `disposition` and `captured` are None when the request's history has been pruned.
+    """
+
+    def __init__(
+        self, hold_id: str | None, disposition: Disposition | None, captured: bool | None
+    ) -> None:
+        state = "since pruned" if disposition is None else f"now {disposition}"
+        BudgetStoreError.__init__(
+            self,
+            f"this id was already used{f' by hold {hold_id!r}' if hold_id else ''} ({state}); "
+            "do not repeat the work, or give new work a new id",
+        )
+        self.hold_id = hold_id
+        self.disposition = disposition
+        self.captured = captured
+
+
+class ChangedRequestError(DuplicateRequestError, ConflictError):
+    """A request id that is already admitted came back asking for something else."""
+
+    event_id = None
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}. Its arguments differ from the first use"
+
+
+class BudgetExceededError(BudgetStoreError):
+    """A cap refused the request. The refusal is in the journal and nothing is held."""
+
+    def __init__(
+        self,
+        scope: str,
+        resource: str,
+        requested: int,
+        limit: int,
+        consumed: int,
+        reserved: int,
+        remaining: int,
+        resets_at: datetime | None = None,
+    ) -> None:
+        wait = f"wait until {resets_at.isoformat()}, " if resets_at else ""
+        super().__init__(
+            f"{scope!r} has {remaining} of {resource!r} left and {requested} was requested "
+            f"(limit {limit}, consumed {consumed}, reserved {reserved}); "
+            f"{wait}ask for less or raise the limit"
+        )
+        self.scope = scope
+        self.resource = resource
+        self.requested = requested
+        self.limit = limit
+        self.consumed = consumed
+        self.reserved = reserved
+        self.remaining = remaining
+        self.resets_at = resets_at
+
+
+class BudgetCancelledError(BudgetStoreError):
+    """The budget, or one above it, was cancelled."""
+
+    def __init__(self, scope: str) -> None:
+        super().__init__(f"budget {scope!r} was cancelled; settle open holds and stop")
+        self.scope = scope
+
+
+class DeadlineExceededError(BudgetStoreError):
+    """The deadline of the budget, or of one above it, has passed."""
+
+    def __init__(self, scope: str, deadline: datetime) -> None:
+        super().__init__(
+            f"budget {scope!r} ended at {deadline.isoformat()}; settle open holds and stop"
+        )
+        self.scope = scope
+        self.deadline = deadline
+
+
+class ReservationExceededError(BudgetStoreError):
+    """The actual was above the hold. What was held is charged, and the rest is journaled."""
+
+    actual: int
+
+    def __init__(self, resource: str, reserved: int, actual: int, unaccounted: int) -> None:
+        super().__init__(
+            f"{actual} of {resource!r} was used but {reserved} was held, so {unaccounted} is "
+            "unaccounted; hold the true worst case, or commit with overage='charge'"
+        )
+        self.resource = resource
+        self.reserved = reserved
+        self.actual = actual
+        self.unaccounted = unaccounted
+
+
+class UnknownResourceError(BudgetStoreError):
+    """A commit named a resource outside the hold. The whole hold is charged."""
+
+    def __init__(self, resource: str) -> None:
+        super().__init__(
+            f"{resource!r} is not part of the hold, so the hold was charged in full; "
+            "reserve every resource that you will commit (0 is enough)"
+        )
+        self.resource = resource
+
+
+class HistoryPrunedError(BudgetStoreError):
+    """The call needs history that `prune` has removed."""
+
+
+class FencedError(BudgetStoreError):
+    """The database is claimed by a serving owner whose authority this handle lacks."""
+
+    def __init__(self, owner_id: str, epoch: int) -> None:
+        super().__init__(
+            f"the database is claimed by {owner_id!r} at epoch {epoch}; "
+            "use that owner's authority, or take over with claim(force=True)"
+        )
+        self.owner_id = owner_id
+        self.epoch = epoch
+
+
+class SchemaError(BudgetStoreError):
+    """The schema is missing, or does not suit this version of the library."""
+
+
+class SchemaTooNewError(SchemaError):
+    """A later revision changed admission or settlement, so this version may no longer run."""
+
+    def __init__(self, revision: int, supported: int) -> None:
+        super().__init__(
+            f"the schema is at revision {revision:04}, which code written for {supported:04} "
+            "may not use; upgrade the budgetstore package"
+        )
+        self.revision = revision
+        self.supported = supported
+
+
+class TransactionError(BudgetStoreError):
+    """The call cannot run inside the caller's transaction. Nothing was written."""
+
+
+class BusyError(BudgetStoreError):
+    """A lock could not be had in time. Nothing was written, and a retry is safe."""
+
+
+class StorageError(BudgetStoreError):
+    """The database failed, with the driver's error as the cause. Nothing was written."""
+
+
+class OutcomeUnknownError(BudgetStoreError):
+    """The commit may or may not have landed, and the database cannot be asked."""
+
+    def __init__(self, event_id: str | None, request_id: str | None, hold_id: str | None) -> None:
+        ids = {"event_id": event_id, "request_id": request_id, "hold_id": hold_id}
+        named = ", ".join(f"{name}={value!r}" for name, value in ids.items() if value)
+        super().__init__(
+            "the connection was lost during a commit and its fate is unknown; repeat the call "
+            f"with the same ids once the database is back{f' ({named})' if named else ''}"
+        )
+        self.event_id = event_id
+        self.request_id = request_id
+        self.hold_id = hold_id

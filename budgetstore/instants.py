@@ -1,0 +1,24 @@
+"""Inside the library and in its tables, an instant is whole microseconds since 1970 UTC."""
+
+from datetime import UTC, datetime, timedelta
+from typing import overload
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+
+
+def to_instant(moment: datetime) -> int:
+    return (moment - _EPOCH) // MICROSECOND
+
+
+@overload
+def to_datetime(instant: int) -> datetime: ...
+@overload
+def to_datetime(instant: int | None) -> datetime | None: ...
+def to_datetime(instant: int | None) -> datetime | None:
+    return None if instant is None else _EPOCH + instant * MICROSECOND
+
+
+# The span of a lifetime counter, which is also every instant that a datetime can show.
+BEGINNING = to_instant(datetime.min.replace(tzinfo=UTC))
+FOREVER = to_instant(datetime.max.replace(tzinfo=UTC))

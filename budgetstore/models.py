@@ -1,0 +1,306 @@
+"""The tables, as declarative models.
+
+They are public so that an application can join them in its own read queries. Write only through
+the store: a row changed by hand no longer agrees with the journal.
+"""
+
+import json
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    false,
+    text,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from budgetstore.instants import to_datetime, to_instant
+
+# The schema revision that these models, and the code around them, are written for.
+REVISION = 4
+
+
+class Instant(TypeDecorator[datetime]):
+    """An aware datetime, stored as microseconds since 1970 so that both databases agree."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else to_instant(value)
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return to_datetime(value)
+
+
+class JsonText(TypeDecorator[Any]):
+    """JSON in a text column, which every driver hands over unchanged."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+# "C" orders text by code point, as SQLite does.
+_TEXT = Text().with_variant(Text(collation="C"), "postgresql")
+# Only a key declared exactly INTEGER becomes SQLite's 64-bit rowid.
+_ROWID = BigInteger().with_variant(Integer(), "sqlite")
+
+Total = Annotated[int, mapped_column(server_default=text("0"))]
+
+
+def _partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "ck": "ck_%(table_name)s_%(constraint_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {int: BigInteger, str: _TEXT, datetime: Instant}
+
+
+class FenceRow(Base):
+    """The one row that every call reads: which code, and which owner, may use the database."""
+
+    __tablename__ = "budgetstore_fence"
+    __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
+
+    id: Mapped[int] = mapped_column(_ROWID, primary_key=True, autoincrement=False)
+    revision: Mapped[int]
+    oldest_writer: Mapped[int]  # the lowest REVISION whose code may still run
+    generation: Mapped[int]  # rises whenever a column below changes
+    owner_id: Mapped[str | None]
+    lease_id: Mapped[str | None]
+    epoch: Mapped[int]
+    adoptable_through: Mapped[int]  # any authority may finish holds up to this commit index
+    pruned: Mapped[bool] = mapped_column(server_default=false())
+
+
+class AccountRow(Base):
+    """The row that writers lock: one for each grant, with its usage, and one for each tree.
+
+    The usage columns are null for a tree, and for a grant that has only ever been refused.
+    """
+
+    __tablename__ = "budgetstore_accounts"
+    __table_args__ = (
+        CheckConstraint("invocation_count >= 0 AND exposed >= 0 AND realized >= 0", name="amounts"),
+        Index("ix_budgetstore_accounts_grant", "capability_id", "grant_index"),
+        {"sqlite_with_rowid": False},
+    )
+
+    account: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int]  # the token of the last write to anything in the account
+    capability_id: Mapped[str | None]
+    grant_index: Mapped[int | None]
+    invocation_count: Mapped[int | None]
+    exposed: Mapped[int | None]
+    realized: Mapped[int | None]
+
+
+class HoldRow(Base):
+    """One admitted call. A grant's figures are in columns and a tree's are in `amounts`."""
+
+    __tablename__ = "budgetstore_holds"
+    __table_args__ = (
+        UniqueConstraint("hold_id"),
+        CheckConstraint("held >= 0 AND realized >= 0 AND unaccounted >= 0", name="amounts"),
+        _partial_index("ix_budgetstore_holds_open", "commit_index", where="closed_at IS NULL"),
+        _partial_index(
+            "ix_budgetstore_holds_expiry",
+            "reserved_until",
+            "commit_index",
+            where="closed_at IS NULL AND reserved_until IS NOT NULL",
+        ),
+        _partial_index(
+            "ix_budgetstore_holds_grant",
+            "capability_id",
+            "commit_index",
+            where="capability_id IS NOT NULL",
+        ),
+        _partial_index(
+            "ix_budgetstore_holds_tree", "root", "commit_index", where="root IS NOT NULL"
+        ),
+        _partial_index("ix_budgetstore_holds_also", "admitted_at", where="also_under IS NOT NULL"),
+    )
+
+    commit_index: Mapped[int] = mapped_column(_ROWID, primary_key=True, autoincrement=False)
+    hold_id: Mapped[str]
+    request_id: Mapped[str]
+    capability_id: Mapped[str | None]
+    grant_index: Mapped[int | None]
+    max_invocations: Mapped[int | None]
+    max_total_cost: Mapped[int | None]
+    authority_id: Mapped[str]
+    lease_id: Mapped[str]
+    epoch: Mapped[int]
+    admitted_at: Mapped[datetime]
+    attempts: Mapped[int]  # on a request's first hold: how many holds the request has had
+    disposition: Mapped[str]
+    captured: Mapped[bool]
+    reaped: Mapped[bool]  # a reaper closed it, and the holder has not reported since
+    slot: Mapped[str | None]
+    invocation_state: Mapped[str]
+    monetary_state: Mapped[str]
+    held: Mapped[int | None]  # counts against caps only while the hold is open
+    realized: Mapped[int | None]
+    unaccounted: Mapped[int | None]
+    reserved_until: Mapped[datetime | None]
+    closed_at: Mapped[datetime | None]
+    root: Mapped[str | None]
+    budget: Mapped[str | None]
+    also_under: Mapped[Any] = mapped_column(JsonText, nullable=True)
+    amounts: Mapped[Any] = mapped_column(JsonText, nullable=True)
+
+
+class EventRow(Base):
+    """The journal: one row for each decision, refusals included."""
+
+    __tablename__ = "budgetstore_events"
+    __table_args__ = (
+        UniqueConstraint("event_id"),
+        _partial_index("ix_budgetstore_events_hold", "hold_id", where="hold_id IS NOT NULL"),
+        _partial_index(
+            "ix_budgetstore_events_grant",
+            "capability_id",
+            "commit_index",
+            where="capability_id IS NOT NULL",
+        ),
+        _partial_index(
+            "ix_budgetstore_events_tree", "root", "commit_index", where="root IS NOT NULL"
+        ),
+        _partial_index("ix_budgetstore_events_position", "position", where="position IS NOT NULL"),
+        # SQLite commits in index order, so there the unnumbered events are simply the last ones.
+        _partial_index(
+            "ix_budgetstore_events_unnumbered", "commit_index", where="position IS NULL"
+        ).ddl_if(dialect="postgresql"),
+    )
+
+    commit_index: Mapped[int] = mapped_column(_ROWID, primary_key=True)
+    event_id: Mapped[str]
+    token: Mapped[int]  # random for each attempt, so a writer can recognise its own commit
+    kind: Mapped[str]
+    allowed: Mapped[bool]
+    recorded_at: Mapped[datetime]
+    hold_id: Mapped[str | None]
+    capability_id: Mapped[str | None]
+    grant_index: Mapped[int | None]
+    max_invocations: Mapped[int | None]
+    max_cost_per_invocation: Mapped[int | None]
+    max_total_cost: Mapped[int | None]
+    exposure: Mapped[int | None]
+    realized: Mapped[int | None]
+    unaccounted: Mapped[int | None]
+    invocation_count_after: Mapped[int | None]
+    exposed_after: Mapped[int | None]
+    realized_after: Mapped[int | None]
+    invocation_state_before: Mapped[str]
+    invocation_state_after: Mapped[str]
+    monetary_state_before: Mapped[str]
+    monetary_state_after: Mapped[str]
+    authority_id: Mapped[str]
+    lease_id: Mapped[str]
+    epoch: Mapped[int]
+    details: Mapped[Any] = mapped_column(JsonText, nullable=True)
+    root: Mapped[str | None]
+    budget: Mapped[str | None]
+    amounts: Mapped[Any] = mapped_column(JsonText, nullable=True)
+    position: Mapped[int | None]  # the place in `follow`'s order, given by the first follower
+
+
+class BudgetRow(Base):
+    """A node of a budget tree. Its id is a digest of its path, which can outgrow an index entry."""
+
+    __tablename__ = "budgetstore_budgets"
+    __table_args__ = (UniqueConstraint("parent_id", "name"),)
+
+    budget_id: Mapped[str] = mapped_column(primary_key=True)
+    parent_id: Mapped[str | None]
+    name: Mapped[str]
+    path: Mapped[str]
+    made_with: Mapped[Any] = mapped_column(JsonText, nullable=False)
+    deadline: Mapped[datetime | None]
+    limits: Mapped[Any] = mapped_column(JsonText, nullable=False)
+    cancelled: Mapped[bool]
+
+
+class CounterRow(Base):
+    """What a node's subtree has used of one resource, over its lifetime or in one window."""
+
+    __tablename__ = "budgetstore_counters"
+    __table_args__ = (
+        CheckConstraint("consumed >= 0 AND reserved >= 0 AND unaccounted >= 0", name="amounts"),
+        {"sqlite_with_rowid": False},
+    )
+
+    budget_id: Mapped[str] = mapped_column(ForeignKey(BudgetRow.budget_id), primary_key=True)
+    resource: Mapped[str] = mapped_column(primary_key=True)
+    ends_at: Mapped[datetime] = mapped_column(primary_key=True)
+    starts_at: Mapped[datetime] = mapped_column(primary_key=True)
+    consumed: Mapped[int]
+    reserved: Mapped[int]
+    unaccounted: Mapped[int]
+    per: Mapped[str] = mapped_column(server_default="lifetime")
+    window_limit: Mapped[int | None]  # the limit last in force in this window, before top-ups
+    top_up: Mapped[Total]
+    alerted: Mapped[str] = mapped_column(server_default="")  # percentages, such as "80,100"
+    last_admitted_at: Mapped[datetime | None]  # kept on the lifetime counter only
+
+
+class JournalRow(Base):
+    """The one row that followers and `prune` lock. Writers never touch it."""
+
+    __tablename__ = "budgetstore_journal"
+    __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
+
+    id: Mapped[int] = mapped_column(_ROWID, primary_key=True, autoincrement=False)
+    last_position: Mapped[Total]
+    numbered_through: Mapped[Total]  # no event up to this commit index lacks a position
+    prunes: Mapped[Total]  # how many batches have been pruned
+    pruned_position: Mapped[Total]  # the highest position pruned
+    pruned_through: Mapped[Total]  # the highest commit index pruned
+
+
+class CheckpointRow(Base):
+    """What pruned holds had added to one counter, so that `verify` can still add it up."""
+
+    __tablename__ = "budgetstore_checkpoints"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    scope: Mapped[str] = mapped_column(primary_key=True)  # a budget id or a grant's account
+    resource: Mapped[str] = mapped_column(primary_key=True)
+    ends_at: Mapped[datetime] = mapped_column(primary_key=True)
+    starts_at: Mapped[datetime] = mapped_column(primary_key=True)
+    consumed: Mapped[int]
+    unaccounted: Mapped[int]
+    last_admitted_at: Mapped[datetime]
+
+
+class PrunedIdRow(Base):
+    """A digest of a caller's id whose history was pruned, so that it is never honoured twice."""
+
+    __tablename__ = "budgetstore_pruned_ids"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
