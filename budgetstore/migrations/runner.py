@@ -1,0 +1,171 @@
+"""The public calls. Each runs inside the caller's transaction and never commits."""
+
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import URL, Connection, column, make_url, select, table
+from sqlalchemy.engine.mock import MockConnection
+from sqlalchemy.exc import ArgumentError
+
+from budgetstore.errors import InvalidInputError, SchemaError, SchemaTooNewError
+from budgetstore.migrations import offline, version_table
+from budgetstore.migrations.history import BASE, HEAD, number_of
+from budgetstore.migrations.lock import lock_migrations
+from budgetstore.migrations.sql import checked_schema
+from budgetstore.migrations.steps import run_steps
+from budgetstore.models import REVISION
+
+
+def upgrade(
+    connection: Connection,
+    revision: str = "head",
+    *,
+    schema: str | None = None,
+    starting: str | None = None,
+) -> None:
+    """Bring the schema up to `revision`, unless it is already there or past it.
+
+    The caller commits, and other migrators wait until then. A failure undoes every step.
+
+    In an application's own revision, pass `op.get_bind()` and a fixed revision such as "0004".
+    Under `alembic upgrade --sql` the database cannot be read, so `starting` says where it is
+    (default: "base"). Otherwise `starting` is not used.
+
+    Raises `SchemaTooNewError` if a later revision has shut this version out, and
+    `TransactionError` under AUTOCOMMIT or above READ COMMITTED. Database errors pass through.
+    """
+    schema = _checked_arguments(connection, schema)
+    target = number_of(revision, "revision")
+    start = BASE if starting is None else number_of(starting, "starting")
+    if isinstance(connection, Connection):
+        start = _lock_and_read(connection, schema)
+        if start > HEAD and _oldest_writer(connection, schema) > REVISION:
+            raise SchemaTooNewError(start, REVISION)
+    if start < target:
+        _migrate(connection, schema, start, target, force=False)
+
+
+def downgrade(
+    connection: Connection,
+    revision: str,
+    *,
+    schema: str | None = None,
+    force: bool = False,
+    starting: str | None = None,
+) -> None:
+    """Take the schema back to `revision`; "base" removes every table. The caller commits.
+
+    Raises `SchemaError`, and changes nothing, if budget data would be lost and `force` is not
+    set. Under `alembic downgrade --sql` nothing can be read, so `force` and `starting` are both
+    required. Other errors are those of `upgrade`.
+    """
+    schema = _checked_arguments(connection, schema)
+    target = number_of(revision, "revision")
+    start = None if starting is None else number_of(starting, "starting")
+    if not isinstance(force, bool):
+        raise InvalidInputError("force", f"must be True or False, not {force!r}")
+    if isinstance(connection, Connection):
+        start = _lock_and_read(connection, schema)
+    if start is None:
+        raise InvalidInputError("starting", "must name the database's revision under --sql")
+    if start > HEAD:
+        raise SchemaTooNewError(start, REVISION)
+    if start > target:
+        _migrate(connection, schema, start, target, force=force)
+
+
+def upgrade_sql(
+    dialect_name_or_url: str | URL,
+    *,
+    schema: str | None = None,
+    starting: str | None = None,
+    revision: str = "head",
+) -> str:
+    """The upgrade from `starting` (default: "base") as one transaction. Connects to nothing.
+
+    The script fails, and changes nothing, on a database that is not at `starting`.
+    """
+    dialect = _dialect_of(dialect_name_or_url)
+    target = number_of(revision, "revision")
+    start = BASE if starting is None else number_of(starting, "starting")
+    return offline.whole_script(dialect, checked_schema(schema), start, max(start, target))
+
+
+def current_revision(connection: Connection, *, schema: str | None = None) -> str | None:
+    """The database's revision, such as "0004", or None if it has none. Takes no migration lock."""
+    schema = _checked_arguments(connection, schema)
+    if not isinstance(connection, Connection):
+        raise InvalidInputError("connection", "cannot be read under --sql")
+    return version_table.read(connection, schema)
+
+
+def _migrate(
+    connection: Connection | MockConnection,
+    schema: str | None,
+    start: int,
+    target: int,
+    *,
+    force: bool,
+) -> None:
+    if isinstance(connection, MockConnection):
+        offline.add_to_script(connection, schema, start, target, force=force)
+        return
+    # The savepoint keeps the schema whole even if the caller catches the error and commits.
+    with connection.begin_nested():
+        context = MigrationContext.configure(connection, opts={"force": force})
+        run_steps(context, schema, start, target)
+
+
+def _lock_and_read(connection: Connection, schema: str | None) -> int:
+    lock_migrations(connection, schema)
+    revision = version_table.read(connection, schema)
+    if revision is None:
+        return BASE
+    if not revision.isdecimal():
+        raise SchemaError(
+            f"budgetstore_version holds {revision!r}, which is not a budgetstore revision; "
+            "restore the value that budgetstore_fence.revision shows, as four digits"
+        )
+    return int(revision)
+
+
+def _oldest_writer(connection: Connection, schema: str | None) -> int:
+    fence = table("budgetstore_fence", column("oldest_writer"), schema=schema)
+    return int(connection.execute(select(fence.c.oldest_writer)).scalar_one())
+
+
+def _checked_arguments(connection: object, schema: object) -> str | None:
+    if not isinstance(connection, Connection | MockConnection):
+        raise InvalidInputError(
+            "connection",
+            f"must be a Connection, not {type(connection).__name__}; "
+            "use engine.begin(), session.connection() or an async connection's run_sync()",
+        )
+    _require_supported(connection.dialect.name, "connection")
+    name = checked_schema(schema)
+    if isinstance(connection, Connection):
+        # Alembic applies the map to CREATE but not to ALTER, which would split the schema in two.
+        translated = connection.get_execution_options().get("schema_translate_map") or {}
+        if translated.get(name, name) != name:
+            raise InvalidInputError(
+                "schema",
+                f"is moved by the connection's schema_translate_map; pass {translated[name]!r}",
+            )
+    return name
+
+
+def _dialect_of(name_or_url: str | URL) -> str:
+    argument = "dialect_name_or_url"
+    if isinstance(name_or_url, str) and name_or_url.replace("+", "").isidentifier():
+        name_or_url += "://"
+    try:
+        backend = make_url(name_or_url).get_backend_name()
+    except (ArgumentError, ValueError):
+        # Without the text or the cause, either of which may show a password.
+        raise InvalidInputError(argument, "must be a dialect name or a database URL") from None
+    dialect = "postgresql" if backend == "postgres" else backend
+    _require_supported(dialect, argument)
+    return dialect
+
+
+def _require_supported(dialect: str, argument: str) -> None:
+    if dialect not in ("sqlite", "postgresql"):
+        raise InvalidInputError(argument, f"must be for SQLite or PostgreSQL, not {dialect!r}")

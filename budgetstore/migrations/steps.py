@@ -1,0 +1,53 @@
+"""Runs the revisions between two places in the history, on a database or into a script.
+
+Alembic's own commands cannot do this from inside an application's revision, because the `op` and
+`context` proxies are global. So each revision is handed its operations instead.
+"""
+
+import logging
+
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext
+
+from budgetstore.migrations import version_table
+from budgetstore.migrations.history import BASE, REVISIONS, name_of
+from budgetstore.migrations.sql import identifier, literal, plpgsql
+from budgetstore.migrations.toolkit import on_postgresql
+
+log = logging.getLogger("budgetstore.migrations")
+
+# IF NOT EXISTS would demand the right to create schemas even when there is nothing to create.
+_CREATE_SCHEMA = """
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = {literal}) THEN
+        CREATE SCHEMA {identifier};
+    END IF;
+END
+"""
+
+
+def run_steps(context: MigrationContext, schema: str | None, start: int, target: int) -> None:
+    op = Operations(context)
+    if start == BASE < target:
+        create_missing_schema(op, schema)
+    for number in range(start + 1, target + 1):
+        _announce(context, f"Upgrade budgetstore to {name_of(number)}")
+        REVISIONS[number].upgrade(op, schema)
+        version_table.stamp(op, schema, number - 1, number)
+    for number in range(start, target, -1):
+        _announce(context, f"Downgrade budgetstore from {name_of(number)}")
+        REVISIONS[number].downgrade(op, schema)
+        version_table.stamp(op, schema, number, number - 1)
+
+
+def create_missing_schema(op: Operations, schema: str | None) -> None:
+    if schema is not None and on_postgresql(op):
+        block = _CREATE_SCHEMA.format(literal=literal(schema), identifier=identifier(schema))
+        op.execute(plpgsql(block))
+
+
+def _announce(context: MigrationContext, step: str) -> None:
+    if context.as_sql:
+        context.impl.static_output(f"-- {step}")
+    else:
+        log.info(step)

@@ -1,0 +1,49 @@
+"""The store's own version table, laid out as Alembic's so that the `alembic` command can use it."""
+
+from alembic.operations import Operations
+from sqlalchemy import (
+    Column,
+    Connection,
+    MetaData,
+    PrimaryKeyConstraint,
+    String,
+    Table,
+    case,
+    inspect,
+    select,
+)
+from sqlalchemy.schema import CreateTable, DropTable
+
+from budgetstore.migrations.autogenerate import VERSION_TABLE
+from budgetstore.migrations.history import BASE, name_of
+
+
+def read(connection: Connection, schema: str | None) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE, schema):
+        return None
+    revision: str | None = connection.scalar(select(_table(schema).c.version_num))
+    return revision
+
+
+def stamp(op: Operations, schema: str | None, before: int, after: int) -> None:
+    table = _table(schema)
+    if before == BASE:
+        # `alembic downgrade base` leaves the table behind, empty.
+        op.execute(CreateTable(table, if_not_exists=True))
+        op.execute(table.insert().values(version_num=name_of(after)))
+        return
+    # A script run on a database at some other revision stores NULL here, which stops it.
+    moved = case((table.c.version_num == name_of(before), name_of(after)))
+    op.execute(table.update().values(version_num=moved))
+    if after == BASE:
+        op.execute(DropTable(table))
+
+
+def _table(schema: str | None) -> Table:
+    return Table(
+        VERSION_TABLE,
+        MetaData(),
+        Column("version_num", String(32), nullable=False),
+        PrimaryKeyConstraint("version_num", name=f"{VERSION_TABLE}_pkc"),
+        schema=schema,
+    )
