@@ -1,0 +1,8 @@
+"""Help for testing code that spends. The fixtures are in `budgetstore.testing.plugin`.
+
+Every pytest run imports this package, so it loads only the standard library.
+"""
+
+from budgetstore.testing.clock import Clock
+
+__all__ = ["Clock"]

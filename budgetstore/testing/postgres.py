@@ -1,0 +1,138 @@
+"""Find a PostgreSQL server for tests and benchmarks, and make databases on it."""
+
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import make_url
+
+from budgetstore.errors import BudgetStoreError
+from budgetstore.testing.local_postgres import LocalPostgres, find_binaries
+
+if TYPE_CHECKING:
+    from psycopg import Connection
+
+URL_VARIABLE = "BUDGETSTORE_TEST_POSTGRES_URL"
+
+
+class PostgresNotFoundError(BudgetStoreError):
+    """There is no PostgreSQL to test against, or no driver to reach it with."""
+
+
+class PostgresServer:
+    """Makes and drops databases through `url`, whose own database is left untouched."""
+
+    def __init__(self, url: str) -> None:
+        self._url = make_url(url).set(drivername="postgresql+psycopg")
+        self.url = self._url.render_as_string(hide_password=False)
+        self._connection: Connection[Any] | None = None
+
+    def create_database(self, template: str | None = None) -> str:
+        """Give the URL of a new database: empty, or a copy of the one at the URL `template`."""
+        url = self._unused_url()
+        source = "template0" if template is None else _name(template)
+        self._admin().execute(f"CREATE DATABASE {_name(url)} TEMPLATE {source}")
+        return url
+
+    def drop_database(self, url: str) -> None:
+        """Drop a database, even one that is in use."""
+        self._disconnect_clients(url)
+        self._admin().execute(f"DROP DATABASE IF EXISTS {_name(url)} WITH (FORCE)")
+
+    def rename_database(self, url: str) -> str:
+        """Disconnect a database's clients and move it to a new URL, where they cannot follow."""
+        renamed = self._unused_url()
+        self._disconnect_clients(url)
+        self._admin().execute(f"ALTER DATABASE {_name(url)} RENAME TO {_name(renamed)}")
+        return renamed
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+
+    def _admin(self) -> "Connection[Any]":
+        if self._connection is None or self._connection.closed:
+            self._connection = connect(self.url)
+        return self._connection
+
+    def _unused_url(self) -> str:
+        url = self._url.set(database=f"budgetstore_test_{secrets.token_hex(8)}")
+        return url.render_as_string(hide_password=False)
+
+    def _disconnect_clients(self, url: str) -> None:
+        # The server would wait for them itself, but in steps of 100 ms.
+        terminate = (
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+            " WHERE datname = %s AND backend_type = 'client backend'"
+        )
+        for _ in range(1_000):
+            if not self._admin().execute(terminate, [make_url(url).database]).rowcount:
+                return
+            time.sleep(0.001)
+
+
+@contextmanager
+def find_postgres() -> Iterator[PostgresServer]:
+    """Give the configured server, else one in a container, else one from the local binaries.
+
+    A server started here is removed on exit. Raises `PostgresNotFoundError` when there is none.
+    """
+    if find_spec("psycopg") is None:
+        raise PostgresNotFoundError(
+            "PostgreSQL needs a driver: pip install 'budgetstore[postgres]'."
+        )
+    with ExitStack() as stack:
+        if configured := os.environ.get(URL_VARIABLE):
+            url = configured
+        elif _can_run_containers():
+            url = stack.enter_context(_container())
+        elif find_binaries():
+            url = stack.enter_context(LocalPostgres()).url
+        else:
+            raise PostgresNotFoundError(
+                f"No PostgreSQL found. Set {URL_VARIABLE}, or install testcontainers and Docker,"
+                " or install the PostgreSQL server."
+            )
+        yield stack.enter_context(closing(PostgresServer(url)))
+
+
+def connect(url: str) -> "Connection[Any]":
+    """A plain autocommit connection, which opens faster than an engine."""
+    import psycopg
+
+    parts = make_url(url)
+    arguments = parts.translate_connect_args(username="user", database="dbname")
+    arguments.update(parts.query)
+    return psycopg.connect(autocommit=True, **arguments)
+
+
+def _name(url: str) -> str:
+    return '"{}"'.format(str(make_url(url).database).replace('"', '""'))
+
+
+def _can_run_containers() -> bool:
+    address = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
+    scheme, _, path = address.partition("://")
+    if scheme != "unix" or not Path(path).is_socket() or find_spec("testcontainers") is None:
+        return False
+    import docker  # type: ignore[import-untyped]
+
+    try:
+        with closing(docker.DockerClient(base_url=address, timeout=5)) as client:
+            return bool(client.ping())
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+@contextmanager
+def _container() -> Iterator[str]:
+    from testcontainers.postgres import PostgresContainer
+
+    container = PostgresContainer("postgres:17", driver="psycopg")
+    with container.with_command("postgres -c max_connections=200"):
+        yield container.get_connection_url()
