@@ -1,0 +1,39 @@
+"""Fixtures for our own suite, beside those that `budgetstore.testing.plugin` ships."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from budgetstore.testing.plugin import skip_or_fail_in_ci
+from tests.support.pgbouncer import find_pgbouncer, run_pgbouncer
+
+pytest_plugins = ["pytester"]
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def empty_url(request, budgetstore_db, tmp_path):
+    """A database with no tables, of each kind in turn."""
+    if budgetstore_db == "postgresql":
+        return request.getfixturevalue("empty_postgres_url")
+    return f"sqlite:///{tmp_path / 'empty.db'}"
+
+
+@pytest.fixture
+def empty_postgres_url(budgetstore_postgres):
+    url = budgetstore_postgres.create_database()
+    yield url
+    budgetstore_postgres.drop_database(url)
+
+
+@pytest.fixture
+def pgbouncer():
+    """Turns a direct URL into one through PgBouncer: `pgbouncer(url, pool_size=2)`."""
+    if find_pgbouncer() is None:
+        skip_or_fail_in_ci("PgBouncer is not installed.")
+    with ExitStack() as stack:
+        yield lambda url, **options: stack.enter_context(run_pgbouncer(url, **options))
