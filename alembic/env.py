@@ -71,7 +71,6 @@ def configure(schema: str | None, **target: Any) -> Operations:
         target_metadata=Base.metadata,
         # Our plugin hides from an application the very tables that are compared here.
         autogenerate_plugins=["alembic.autogenerate.*", "~alembic.autogenerate.budgetstore"],
-        compare_server_default=True,
         include_name=only_our_tables,
         include_object=exists_on_this_database,
         render_item=render_stored_type,

@@ -11,7 +11,11 @@ from budgetstore.migrations.lock import advisory_lock
 from budgetstore.migrations.steps import run_steps
 
 _HEADING = "-- Stop at the first error: run this with psql -v ON_ERROR_STOP=1, or sqlite3 -bail."
-_BEGIN = {"postgresql": "BEGIN ISOLATION LEVEL READ COMMITTED", "sqlite": "BEGIN IMMEDIATE"}
+_BEGIN = {
+    # Calls wait while the fence is locked, so the script must not wait for ever on another table.
+    "postgresql": "BEGIN ISOLATION LEVEL READ COMMITTED;\n\nSET LOCAL lock_timeout = '10s'",
+    "sqlite": "BEGIN IMMEDIATE",
+}
 
 
 def whole_script(dialect: str, schema: str | None, start: int, target: int) -> str:
