@@ -64,8 +64,8 @@ def test_sqlite_takes_the_write_lock_before_it_has_anything_to_write(sqlite, beg
         if begin:
             connection.exec_driver_sql(begin)
         migrations.upgrade(connection, "base")
-        with pytest.raises(OperationalError, match="locked"):
-            run_sql(impatient, "BEGIN IMMEDIATE")
+        with impatient.connect() as rival, pytest.raises(OperationalError, match="locked"):
+            rival.exec_driver_sql("BEGIN IMMEDIATE")
 
 
 def test_the_wait_for_a_running_call_ends_at_the_callers_lock_timeout(postgres):
