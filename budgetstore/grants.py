@@ -1,0 +1,64 @@
+"""Grants, and the authority under which they are spent."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import NamedTuple
+
+from budgetstore import checks, ids
+
+
+class GrantTerms(NamedTuple):
+    """A grant as the rules see it: already checked, and cheap to rebuild from a row."""
+
+    account: str
+    capability_id: str
+    grant_index: int
+    max_invocations: int | None = None
+    max_cost_per_invocation: int | None = None
+    max_total_cost: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """Permission to spend, with its caps. A cap of 0 is a cap, and None is none.
+
+    Usage is counted for each (capability_id, grant_index). The caps travel with every call.
+    """
+
+    capability_id: str
+    _: KW_ONLY
+    grant_index: int = 0
+    max_invocations: int | None = None
+    max_cost_per_invocation: int | None = None
+    max_total_cost: int | None = None
+    terms: GrantTerms = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        capability_id = checks.text("capability_id", self.capability_id)
+        index = checks.amount("grant_index", self.grant_index)
+        caps = (
+            None if getattr(self, cap) is None else checks.amount(cap, getattr(self, cap))
+            for cap in GrantTerms._fields[3:]
+        )
+        terms = GrantTerms(ids.grant_account(capability_id, index), capability_id, index, *caps)
+        object.__setattr__(self, "terms", terms)
+
+    def hold_id(self, request_id: str) -> str:
+        """The id of the hold that `authorize` makes for this request."""
+        return ids.grant_hold(checks.text("request_id", request_id), self.terms.account)
+
+
+@dataclass(frozen=True, slots=True)
+class Authority:
+    """Who is writing. It is stamped on every hold and event."""
+
+    authority_id: str
+    lease_id: str
+    epoch: int
+
+    def __post_init__(self) -> None:
+        checks.text("authority_id", self.authority_id)
+        checks.text("lease_id", self.lease_id)
+        checks.amount("epoch", self.epoch)
+
+
+DEFAULT_AUTHORITY = Authority("budgetstore", "single-node", 1)

@@ -1,0 +1,116 @@
+"""The shapes of hold ids, event ids and account keys.
+
+An account is what a writer locks: one grant, or one whole tree. A hold id ends in the name of
+its account, escaped, so the account can be read back whatever the request id contains.
+"""
+
+import re
+from hashlib import blake2b
+from secrets import token_hex
+from typing import Self
+
+_STORE_MADE = re.compile(r"budgetstore-[0-9a-f]{32}")
+_GRANT_INDEX = re.compile(r"0|[1-9][0-9]{0,18}")
+
+
+def _escaped(name: str) -> str:
+    return name.replace("%", "%25").replace(":", "%3A")
+
+
+def digest(value: str) -> str:
+    return blake2b(value.encode(), digest_size=16).hexdigest()
+
+
+def fresh() -> str:
+    return f"budgetstore-{token_hex(16)}"
+
+
+def is_fresh(request_id: str) -> bool:
+    """Whether the store made this request id, rather than a caller."""
+    return _STORE_MADE.fullmatch(request_id) is not None
+
+
+def grant_account(capability_id: str, grant_index: int) -> str:
+    return f"grant:{_escaped(capability_id)}:{grant_index}"
+
+
+def grant_of(account: str) -> tuple[str, int] | tuple[None, None]:
+    """The capability id and index that an account is for, unless it is a tree's."""
+    kind, name, *index = account.split(":")
+    if kind != "grant":
+        return None, None
+    return name.replace("%3A", ":").replace("%25", "%"), int(index[0])
+
+
+def tree_account(root: str) -> str:
+    return f"tree:{_escaped(root)}"
+
+
+def grant_hold(request_id: str, account: str) -> str:
+    return f"budget-hold:{request_id}:{account.removeprefix('grant:')}"
+
+
+def tree_hold(request_id: str, account: str, budget_id: str) -> str:
+    return f"tree-hold:{request_id}:{account.removeprefix('tree:')}:{budget_id}"
+
+
+def attempt(first_hold_id: str, number: int) -> str:
+    """The hold of a request that is tried again after its earlier holds were given back."""
+    return first_hold_id if number == 1 else f"{first_hold_id}#{number}"
+
+
+def is_retry(hold_id: str) -> bool:
+    return "#" in hold_id.rpartition(":")[2]
+
+
+def parse_hold(hold_id: str) -> tuple[str, str, str] | None:
+    """The account, the request id and the first attempt's id, if this is shaped like a hold id."""
+    prefix, _, rest = hold_id.partition(":")
+    parts = rest.rsplit(":", 2)
+    if len(parts) != 3:
+        return None
+    request_id, name, last = parts
+    last, mark, number = last.partition("#")
+    first = hold_id.removesuffix(mark + number)
+    if prefix == "budget-hold" and _GRANT_INDEX.fullmatch(last) and int(last) < 2**63:
+        return f"grant:{name}:{last}", request_id, first
+    return (f"tree:{name}", request_id, first) if prefix == "tree-hold" else None
+
+
+class Provisional(str):
+    """An event id that ends in a commit index which the database has yet to give out."""
+
+    stem: str
+    place: int  # of the event that will get that index, in its commit
+
+    @classmethod
+    def of(cls, stem: str, provisional_index: int) -> Self:
+        made = cls(f"{stem}{provisional_index}")
+        made.stem, made.place = stem, -provisional_index
+        return made
+
+
+def numbered(stem: str, commit_index: int) -> str:
+    """`stem` followed by a commit index. Until its commit, an event's index is negative."""
+    return f"{stem}{commit_index}" if commit_index > 0 else Provisional.of(stem, commit_index)
+
+
+def authorize_event(hold_id: str) -> str:
+    return f"{hold_id}:authorize"
+
+
+def refusal_event(hold_id: str, commit_index: int) -> str:
+    """For a refusal that may happen again under the same request id."""
+    return numbered(f"{hold_id}:refused:", commit_index)
+
+
+def capture_event(hold_id: str, commit_index: int) -> str:
+    return numbered(f"{hold_id}:capture-invocation:", commit_index)
+
+
+def rollback_event(hold_id: str, commit_index: int) -> str:
+    return numbered(f"{hold_id}:authorize:rollback:", commit_index)
+
+
+def reconcile_event(hold_id: str) -> str:
+    return f"{hold_id}:reconcile"
