@@ -1,0 +1,83 @@
+"""The checks that admit or refuse. A refusal is returned as the fields of a `Denial`."""
+
+from collections.abc import Sequence
+
+from budgetstore.checks import MAX_AMOUNT
+from budgetstore.errors import BudgetCancelledError, BudgetOverflowError, DeadlineExceededError
+from budgetstore.grants import GrantTerms
+from budgetstore.instants import FOREVER, to_datetime
+from budgetstore.rules import counters
+from budgetstore.rules.ledger import Ledger
+from budgetstore.rules.state import COST, INVOCATIONS, Details, GrantUsage, Node, Quantities
+
+
+def _denial(
+    scope: str,
+    resource: str,
+    requested: int,
+    limit: int,
+    consumed: int,
+    reserved: int,
+    ends_at: int = FOREVER,
+) -> Details:
+    return {
+        "scope": scope,
+        "resource": resource,
+        "requested": requested,
+        "limit": limit,
+        "consumed": consumed,
+        "reserved": reserved,
+        "remaining": max(0, limit - consumed - reserved),
+        "resets_at": None if ends_at == FOREVER else ends_at,
+    }
+
+
+def grant_denial(grant: GrantTerms, usage: GrantUsage | None, exposure: int) -> Details | None:
+    """The invocation count, then the cap on one call, then the total."""
+    _, scope, _, max_invocations, max_each, max_total = grant
+    invocations, exposed, realized = usage or (0, 0, 0)
+    if max_invocations is not None and invocations >= max_invocations:
+        return _denial(scope, INVOCATIONS, 1, max_invocations, invocations, 0)
+    if max_each is not None and exposure > max_each:
+        return _denial(scope, "cost_per_invocation", exposure, max_each, 0, 0)
+    total = exposed + realized + exposure
+    if total > MAX_AMOUNT:
+        raise BudgetOverflowError(COST)
+    if max_total is not None and total > max_total:
+        return _denial(scope, COST, exposure, max_total, realized, exposed)
+    return None
+
+
+def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:
+    deadlines = [(node.deadline, node.place.path) for node in lineage if node.deadline is not None]
+    return min(deadlines, default=None)
+
+
+def require_live(lineage: Sequence[Node], now: int) -> None:
+    """Cancellation outranks a deadline."""
+    for node in lineage:
+        if node.cancelled:
+            raise BudgetCancelledError(node.place.path)
+    earliest = earliest_deadline(lineage)
+    if earliest is not None and now >= earliest[0]:
+        raise DeadlineExceededError(earliest[1], to_datetime(earliest[0]))
+
+
+def tree_denial(
+    ledger: Ledger, lineage: Sequence[Node], demand: Quantities, at: int
+) -> Details | None:
+    """The first refusal, from the root down and then by resource name."""
+    for node in lineage:
+        for resource, requested in demand.items():
+            current = counters.in_force(ledger, node, resource, at)
+            if requested > counters.headroom(current):
+                raise BudgetOverflowError(resource)
+            if resource not in node.limits and len(current) == 1:
+                continue
+            full = [b for b in counters.bounds(node, current, at) if requested > b.remaining]
+            if full:
+                # The window that resets last says when a retry can succeed.
+                used, limit, _ = max(full, key=lambda b: (b.counter.ends_at, -b.remaining))
+                figures = used.consumed, used.reserved, used.ends_at
+                return _denial(node.place.path, resource, requested, limit, *figures)
+    return None

@@ -1,0 +1,77 @@
+"""What is known of the database, and what rules have asked to know."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from budgetstore.paths import Place
+from budgetstore.rules.state import Counter, Entry, Fence, GrantUsage, Hold, Node, Share
+
+MeterKey = tuple[str, str]  # budget id, resource
+
+
+class Meter(NamedTuple):
+    """Every counter of one node and resource that ends after `since`."""
+
+    since: int
+    counters: Sequence[Counter]
+
+
+class Span(NamedTuple):
+    """A window with no counter yet, whose use has to be added up from its holds."""
+
+    path: str
+    resource: str
+    starts_at: int
+    ends_at: int
+
+
+@dataclass(slots=True)
+class Account:
+    """Part of one account, all of it true as of `version`. A None was looked for and not found."""
+
+    version: int | None = None  # None until it is read, and 0 for an account never written
+    usage: GrantUsage | None = None
+    holds: dict[str, Hold | None] = field(default_factory=dict)
+    nodes: dict[str, Node | None] = field(default_factory=dict)
+    meters: dict[MeterKey, Meter] = field(default_factory=dict)
+    contended: bool = False  # someone else wrote between this handle's last two visits
+
+    def __len__(self) -> int:
+        return 1 + len(self.holds) + len(self.nodes) + len(self.meters)
+
+
+@dataclass(slots=True)
+class Facts:
+    """Accounts outlive a unit of work, because a version vouches for them. The rest does not."""
+
+    accounts: dict[str, Account]
+    fence: Fence | None = None
+    confirmed: set[str] = field(default_factory=set)  # accounts read in this transaction
+    events: dict[str, Entry | None] = field(default_factory=dict)
+    pruned_ids: set[str] = field(default_factory=set)
+    tallies: dict[Span, Share | None] = field(default_factory=dict)  # None: pruned
+    inventoried: set[str] = field(default_factory=set)  # budgets with every live counter loaded
+
+
+@dataclass(slots=True)
+class Wanted:
+    """Everything that rules have looked at, whether or not it was known."""
+
+    holds: dict[str, str] = field(default_factory=dict)  # hold id -> account
+    events: set[str] = field(default_factory=set)
+    former_ids: set[str] = field(default_factory=set)
+    lineages: list[tuple[Sequence[Place], Iterable[str], int]] = field(default_factory=list)
+    inventories: list[tuple[Sequence[Place], int]] = field(default_factory=list)
+    tallies: set[Span] = field(default_factory=set)
+
+
+class Missing(Exception):
+    """A rule needs something that is not loaded. It is now in `Wanted`: load it and run again."""
+
+
+class Unlocked(Exception):
+    """A hold reaches accounts that its id does not name. Run again with these locked too."""
+
+    def __init__(self, accounts: tuple[str, ...]) -> None:
+        self.accounts = accounts

@@ -1,0 +1,188 @@
+"""State as callers see it. Nothing here changes the ledger."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from typing import Any
+
+from budgetstore.errors import BudgetStoreError
+from budgetstore.grants import GrantTerms
+from budgetstore.instants import FOREVER, to_datetime
+from budgetstore.paths import Place
+from budgetstore.records import (
+    Decision,
+    Denial,
+    Event,
+    HoldRecord,
+    ResourceSnapshot,
+    Snapshot,
+    Usage,
+    Window,
+)
+from budgetstore.rules import capacity, counters, lifecycle
+from budgetstore.rules.ledger import Ledger
+from budgetstore.rules.state import COST, Counter, Entry, GrantUsage, Hold, Node, Outcome
+from budgetstore.vocabulary import Period
+
+_INSTANT_DETAILS = ("until", "deadline", "starts_at", "resets_at")
+
+
+def usage_record(grant: GrantTerms | None, usage: GrantUsage | None) -> Usage | None:
+    return Usage(grant.capability_id, grant.grant_index, *usage) if grant and usage else None
+
+
+def _denial(entry: Entry) -> Denial:
+    fields = entry.details["denial"]
+    return Denial(**fields | {"resets_at": to_datetime(fields["resets_at"])})
+
+
+def decision(outcome: Outcome) -> Decision:
+    entry = outcome.entry
+    if entry is None:
+        return Decision(
+            True, False, outcome.hold.hold_id if outcome.hold else "", "", 0, None, None
+        )
+    return Decision(
+        entry.allowed,
+        outcome.replayed,
+        entry.hold_id or "",
+        entry.event_id,
+        entry.commit_index,
+        usage_record(entry.grant, entry.usage),
+        None if entry.allowed else _denial(entry),
+    )
+
+
+def result(outcome: Outcome) -> Decision | BudgetStoreError:
+    return decision(outcome) if outcome.error is None else outcome.error
+
+
+def event_record(entry: Entry) -> Event:
+    grant = entry.grant
+    exposure, realized, unaccounted = (
+        amounts.get(COST, 0) if grant else dict(amounts)
+        for amounts in (entry.exposure, entry.realized, entry.unaccounted)
+    )
+    details: dict[str, Any] = {
+        name: to_datetime(value) if name in _INSTANT_DETAILS else deepcopy(value)
+        for name, value in entry.details.items()
+        if name != "denial"
+    }
+    return Event(
+        entry.commit_index,
+        entry.event_id,
+        entry.kind,
+        entry.allowed,
+        to_datetime(entry.recorded_at),
+        entry.hold_id,
+        grant.capability_id if grant else None,
+        grant.grant_index if grant else None,
+        entry.place.path if entry.place else None,
+        exposure,
+        realized,
+        unaccounted,
+        usage_record(grant, entry.usage),
+        None if entry.allowed else _denial(entry),
+        entry.before[0],
+        entry.after[0],
+        entry.before[1],
+        entry.after[1],
+        entry.authority,
+        details,
+    )
+
+
+def hold_record(hold: Hold) -> HoldRecord:
+    remaining = hold.held if hold.closed_at is None else dict.fromkeys(hold.held, 0)
+    return HoldRecord(
+        hold.hold_id,
+        hold.request_id,
+        hold.commit_index,
+        hold.grant.capability_id if hold.grant else None,
+        hold.grant.grant_index if hold.grant else None,
+        hold.places[0].path if hold.places else None,
+        tuple(place.path for place in hold.places[1:]),
+        hold.disposition,
+        hold.captured,
+        hold.reaped,
+        lifecycle.figure(hold, remaining),
+        lifecycle.figure(hold, hold.realized),
+        lifecycle.figure(hold, hold.unaccounted),
+        to_datetime(hold.admitted_at),
+        to_datetime(hold.reserved_until),
+        to_datetime(hold.closed_at),
+        hold.authority,
+    )
+
+
+def window_record(path: str, counter: Counter, limit: int | None, top_up: int) -> Window:
+    windowed = counter.ends_at != FOREVER
+    return Window(
+        path,
+        Period(counter.per),
+        to_datetime(counter.starts_at) if windowed else None,
+        to_datetime(counter.ends_at) if windowed else None,
+        limit,
+        top_up,
+        counter.consumed,
+        counter.reserved,
+        counter.unaccounted,
+        None if limit is None else counters.Bound(counter, limit, top_up).remaining,
+    )
+
+
+def past_window(path: str, counter: Counter) -> Window:
+    limit = None if counter.window_limit is None else counter.window_limit + counter.top_up
+    return window_record(path, counter, limit, counter.top_up)
+
+
+def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:
+    """Every limit on the lineage, tightest first. Of two as tight, the later to reset binds."""
+
+    def bounds() -> Iterator[tuple[Node, counters.Bound]]:
+        for node in lineage:
+            current = counters.in_force(ledger, node, resource, ledger.now)
+            yield from ((node, bound) for bound in counters.bounds(node, current, ledger.now))
+
+    ordered = sorted(bounds(), key=lambda pair: (pair[1].remaining, -pair[1].counter.ends_at))
+    return [window_record(node.place.path, *bound) for node, bound in ordered]
+
+
+def remaining(ledger: Ledger, place: Place, resource: str) -> int | None:
+    windows = _windows(ledger, ledger.lineage((place,), (resource,), ledger.now), resource)
+    return windows[0].remaining if windows else None
+
+
+def snapshot(ledger: Ledger, place: Place) -> Snapshot:
+    observed = ledger.observed_resources(place)
+    lineage = ledger.lineage((place,), (), ledger.now)
+    names = sorted({*observed, *(name for node in lineage for name in node.limits)})
+    earliest = capacity.earliest_deadline(lineage)
+    return Snapshot(
+        place.path,
+        {name: _resource(ledger, lineage, name) for name in names},
+        any(node.cancelled for node in lineage),
+        to_datetime(earliest[0]) if earliest else None,
+    )
+
+
+def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSnapshot:
+    path = lineage[-1].place.path
+    windows = _windows(ledger, lineage, name)
+    lifetime = counters.lifetime_of(counters.stored(ledger, lineage[-1], name, ledger.now))
+    own = next((w for w in windows if w.scope == path), window_record(path, lifetime, None, 0))
+    binding = windows[0] if windows else own
+    return ResourceSnapshot(
+        own.limit,
+        own.per,
+        own.consumed,
+        own.reserved,
+        lifetime.unaccounted,
+        binding.remaining,
+        binding.resets_at,
+        tuple(windows),
+    )
+
+
+def require_budget(ledger: Ledger, place: Place) -> list[Node]:
+    """The budget's lineage. Raises NotFoundError if there is no such budget."""
+    return ledger.lineage((place,), (), ledger.now)
