@@ -1,0 +1,42 @@
+"""Tells the objects that hold locks or connections when the process forks."""
+
+import os
+from weakref import WeakSet
+
+_watchers: WeakSet[object] = WeakSet()
+_forking: list[object] = []
+_abandoned: list[object] = []
+
+
+def watch(watcher: object) -> None:
+    """Call whichever of before_fork, after_fork_in_parent and after_fork_in_child it has."""
+    _watchers.add(watcher)
+
+
+def abandon(*inherited: object) -> None:
+    """Keep the parent's objects alive in the child, so that no finalizer touches its sockets."""
+    _abandoned.extend(inherited)
+
+
+def _tell(hook: str) -> None:
+    for watcher in _forking:
+        if hasattr(watcher, hook):
+            getattr(watcher, hook)()
+
+
+def _before() -> None:
+    _forking[:] = _watchers
+    _tell("before_fork")
+
+
+def _after(hook: str) -> None:
+    _tell(hook)
+    _forking.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before,
+        after_in_parent=lambda: _after("after_fork_in_parent"),
+        after_in_child=lambda: _after("after_fork_in_child"),
+    )

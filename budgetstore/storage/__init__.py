@@ -1,0 +1,1 @@
+"""Connections, transactions and every SQL statement. No budget rule lives here."""

@@ -1,0 +1,78 @@
+"""What a driver's error means, and the library's error for each meaning."""
+
+from enum import Enum, auto
+
+from budgetstore.errors import (
+    BudgetStoreError,
+    BusyError,
+    SchemaError,
+    StorageError,
+    TransactionError,
+)
+
+
+class Fault(Enum):
+    LOCKED = auto()
+    DOOMED = auto()  # a deadlock or a stale snapshot: only a new transaction can succeed
+    COLLISION = auto()
+    NO_SCHEMA = auto()
+    DISCONNECTED = auto()
+    OTHER = auto()
+
+
+class TransientError(StorageError):
+    """A failure, such as a dropped connection, that trying again may well get past."""
+
+
+class CollisionError(TransientError):
+    """A unique key was already taken."""
+
+
+class UnreachableError(StorageError):
+    """No connection could be made."""
+
+
+class CommitLostError(TransientError):
+    """The commit was sent and no answer came. It never reaches a caller unresolved."""
+
+
+def locked() -> BusyError:
+    return BusyError(
+        "timed out waiting for a lock, and nothing was written; retry, or raise lock_timeout. "
+        "If your own open transaction has written to this database, it may hold that lock: "
+        "commit it first, or join it with store.using(session)"
+    )
+
+
+def no_schema() -> SchemaError:
+    return SchemaError(
+        "the budgetstore schema is missing or out of date; "
+        "run `budgetstore migrate`, or call store.migrate()"
+    )
+
+
+def no_transaction() -> TransactionError:
+    return TransactionError(
+        "the connection is in AUTOCOMMIT mode, so there is no transaction to join; "
+        "call the store itself, without using()"
+    )
+
+
+def error_for(fault: Fault, cause: BaseException) -> BudgetStoreError:
+    if fault is Fault.LOCKED:
+        return locked()
+    if fault is Fault.DOOMED:
+        return BusyError(
+            "the transaction met a deadlock, or its snapshot is older than another's write, and "
+            "nothing was written; roll it back and retry it whole"
+        )
+    if fault is Fault.NO_SCHEMA:
+        return no_schema()
+    kinds = {Fault.COLLISION: CollisionError, Fault.DISCONNECTED: TransientError}
+    kind = kinds.get(fault, StorageError)
+    return kind(f"the database failed, and nothing was written: {summary(cause)}")
+
+
+def summary(cause: BaseException) -> str:
+    # Later lines can quote whole rows.
+    return str(cause).partition("\n")[0] or type(cause).__name__
