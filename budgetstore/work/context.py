@@ -1,0 +1,46 @@
+"""What every unit of work on a handle shares, and how it gets a transaction."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from time import time_ns
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from budgetstore import checks
+from budgetstore.storage.database import Database
+from budgetstore.storage.faults import CollisionError
+from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
+from budgetstore.work.identity import Identity
+from budgetstore.work.memory import Memory
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    database: Database
+    identity: Identity
+    memory: Memory
+    clock: Callable[[], datetime] | None
+    borrow: Callable[[], Connection] | None = None  # the caller's connection, when joined
+
+    def now(self) -> int:
+        if self.clock is None:
+            return time_ns() // 1000
+        return checks.instant("what clock returns", self.clock())
+
+    def transaction(self, intent: Intent, wait: float) -> Transaction:
+        if self.borrow is None:
+            return Transaction(self.database, intent, wait)
+        return JoinedTransaction(self.database, intent, wait, self.borrow)
+
+    def persist(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
+        """A joined call waits once: it cannot let go of the locks that its transaction holds."""
+        if self.borrow is None:
+            return self.database.persist(attempt, deadline, patient=patient)
+        try:
+            return attempt(self.database.lock_timeout)
+        except CollisionError:  # an id that was assumed to be new; this time it is looked up
+            return attempt(self.database.lock_timeout)

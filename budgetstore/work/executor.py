@@ -1,0 +1,168 @@
+"""The three things that a handle can ask for: decide some steps, look at a view, or transact."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Any, Protocol, TypeVar
+
+from sqlalchemy import Connection
+
+from budgetstore.errors import BudgetStoreError, OutcomeUnknownError, TransactionError
+from budgetstore.rules.facts import Account, Facts, Missing, Wanted
+from budgetstore.rules.ledger import Ledger
+from budgetstore.rules.state import Fence, Outcome
+from budgetstore.storage.faults import CommitLostError
+from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.work.context import Context
+from budgetstore.work.jobs import Job, Step
+from budgetstore.work.sharing import Runtime
+from budgetstore.work.unit import UnitOfWork, informed
+
+logger = logging.getLogger("budgetstore")
+T = TypeVar("T")
+
+
+class Observer(Protocol):
+    """What `budgetstore.telemetry` plugs in."""
+
+    def span(self, call: str) -> AbstractContextManager[Any]: ...
+
+    def decided(self, outcomes: Sequence[Outcome]) -> None: ...
+
+
+@dataclass(slots=True)
+class Executor:
+    context: Context
+    runtime: Runtime
+    default_ttl: int | None
+    observer: Observer | None = None
+
+    def joining(self, borrow: Callable[[], Connection]) -> "Executor":
+        return replace(self, context=replace(self.context, borrow=borrow))
+
+    def require_unjoined(self, call: str, reason: str) -> None:
+        if self.context.borrow is not None:
+            raise TransactionError(
+                f"{call} cannot join your transaction, because {reason}; "
+                "call it on the store itself, without using()"
+            )
+
+    def _deadline(self) -> float:
+        return monotonic() + self.context.database.lock_timeout
+
+    def decide(self, step: Step) -> Outcome:
+        """Commit one step, and then raise its error if it has one."""
+        return _raised(self.outcome_of(step))
+
+    def outcome_of(self, step: Step) -> Outcome:
+        """Commit one step. Only a failure to decide it at all is raised."""
+        return self._finish(Job((step,), step.accounts, self._deadline()))[0]
+
+    def decide_all(self, steps: Sequence[Step]) -> list[Outcome]:
+        accounts = tuple(sorted({account for step in steps for account in step.accounts}))
+        return self._finish(Job(steps, accounts, self._deadline())) if steps else []
+
+    def admit(self, step: Step, undo: Callable[[str], Step] | None = None) -> Outcome:
+        """Like `decide`, but a cancelled caller need not wait for a lock.
+
+        If the hold was made all the same, `undo` gives it back, as nobody will ever hold it.
+        """
+        job = Job((step,), step.accounts, self._deadline(), withdrawable=True)
+        try:
+            return _raised(self._finish(job)[0])
+        except BaseException:
+            hold = job.outcomes[0].hold if job.outcomes else None
+            if undo is not None and hold is not None:
+                try:
+                    self.decide(undo(hold.hold_id))
+                except BudgetStoreError as error:
+                    logger.error("hold %r is left open for a reaper: %r", hold.hold_id, error)
+            raise
+
+    def _finish(self, job: Job) -> list[Outcome]:
+        try:
+            if self.context.borrow is None:
+                self.runtime.submit(self.context, job)
+            while not job.finished:
+                self.runtime.shielded(UnitOfWork(self.context, [job]).run)
+        except BaseException:
+            if job.error is not None:
+                logger.error(
+                    "an interrupted call on %r failed: %r", job.steps[0].hold_id, job.error
+                )
+            raise
+        if job.error is not None:
+            raise job.error
+        assert job.outcomes is not None
+        if self.observer is not None:
+            self.observer.decided(job.outcomes)
+        return job.outcomes
+
+    def view(self, account: str, look: Callable[[Ledger], T]) -> T:
+        """Run a rule that only reads, on one instant of an account, with no lock."""
+        context = self.context
+
+        def read(tx: Transaction) -> T:
+            facts, wanted = Facts({account: Account()}, context.memory.fence), Wanted()
+            with suppress(Missing):
+                look(Ledger(facts, wanted, context.now(), context.identity.current))
+            return informed(context, tx, facts, wanted, look)[1]
+
+        return self.unfenced(Intent.READ, read)
+
+    def transact(
+        self, intent: Intent, work: Callable[[Transaction, Fence], T], *, patient: bool = True
+    ) -> T:
+        """Run `work` in a transaction, once the fence has let this handle in."""
+
+        def fenced(tx: Transaction) -> T:
+            fence = tx.repository.fence(tx)
+            self.context.identity.admit(fence)
+            return work(tx, fence)
+
+        return self.unfenced(intent, fenced, patient=patient)
+
+    def give_way(self) -> None:
+        """Pause between batches. SQLite has no queue, so waiting writers need a gap to find."""
+        database = self.context.database
+        database.sleep(0.01 if database.backend.repository.single_writer else 0)
+
+    def unfenced(
+        self,
+        intent: Intent,
+        work: Callable[[Transaction], T],
+        *,
+        patient: bool = True,
+        timeout: float = 0,
+    ) -> T:
+        """`work` is repeated after a lock wait or a lost commit, so it must be idempotent."""
+        context, in_doubt = self.context, False
+
+        def attempt(wait: float) -> T:
+            nonlocal in_doubt
+            try:
+                with context.transaction(intent, wait) as tx:
+                    result = work(tx)
+                    tx.commit()
+            except CommitLostError:
+                in_doubt = intent.writes
+                raise
+            return result
+
+        deadline = max(self._deadline(), monotonic() + timeout)
+        try:
+            return self.runtime.shielded(
+                lambda: context.persist(attempt, deadline, patient=patient)
+            )
+        except BudgetStoreError as error:
+            if in_doubt:
+                raise OutcomeUnknownError(None, None, None) from error
+            raise
+
+
+def _raised(outcome: Outcome) -> Outcome:
+    if outcome.error is not None:
+        raise outcome.error
+    return outcome

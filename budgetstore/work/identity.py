@@ -1,0 +1,36 @@
+"""Whether this handle may use the database, and under which authority it writes."""
+
+from budgetstore.errors import FencedError, SchemaTooNewError
+from budgetstore.grants import Authority
+from budgetstore.models import REVISION
+from budgetstore.rules.state import Fence
+from budgetstore.storage import faults
+
+
+def require_schema(fence: Fence) -> None:
+    if fence.revision < REVISION:
+        raise faults.no_schema()
+    if fence.oldest_writer > REVISION:
+        raise SchemaTooNewError(fence.revision, REVISION)
+
+
+class Identity:
+    def __init__(self, configured: Authority) -> None:
+        self.configured = configured
+        self.current = configured
+        # Noted before a claim is sent, so that the handle's other threads are never fenced by it.
+        self.leases: set[str] = set()
+
+    def admit(self, fence: Fence) -> Authority:
+        """The authority to write under. Raises if the fence keeps this handle out."""
+        require_schema(fence)
+        if fence.owner_id is None or fence.lease_id is None:
+            self.current = self.configured
+            return self.configured
+        owner = self.current
+        if (owner.authority_id, owner.lease_id, owner.epoch) != fence[3:6]:
+            owner = Authority(fence.owner_id, fence.lease_id, fence.epoch)
+            if owner != self.configured and fence.lease_id not in self.leases:
+                raise FencedError(fence.owner_id, fence.epoch)
+            self.current = owner
+        return owner

@@ -1,0 +1,47 @@
+"""What a caller hands to a unit of work."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from budgetstore.errors import BudgetStoreError
+from budgetstore.rules.state import Outcome
+
+
+class Step(NamedTuple):
+    """A checked command: `rule(ledger, *arguments)`, and the accounts that it is known to need."""
+
+    rule: Callable[..., Outcome]
+    arguments: tuple[Any, ...]
+    accounts: tuple[str, ...]
+    event_id: str | None = None
+    hold_id: str | None = None
+    request_id: str | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """One caller's steps, which are decided in order and committed together."""
+
+    steps: Sequence[Step]
+    accounts: tuple[str, ...]
+    deadline: float
+    # Only an admission may be dropped when its caller is cancelled. A settlement is owed.
+    withdrawable: bool = False
+    withdrawn: bool = False
+    outcomes: list[Outcome] | None = None
+    error: Exception | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.outcomes is not None or self.error is not None or self.withdrawn
+
+    def fail(self, error: Exception) -> None:
+        """Each caller gets an error of its own, to which it may add a traceback and fields."""
+        if isinstance(error, BudgetStoreError):
+            restore, arguments, fields = error.__reduce__()
+            self.error = own = restore(*arguments)
+            vars(own).update(fields)
+            own.__cause__ = error.__cause__
+        else:
+            self.error = error

@@ -1,0 +1,138 @@
+"""Waiting on an event loop.
+
+The same code runs as under threads, inside the greenlets by which SQLAlchemy drives its async
+drivers. Database work runs in tasks of its own, which a caller's cancellation does not reach.
+"""
+
+import asyncio
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from sqlalchemy.util import await_only, greenlet_spawn
+
+from budgetstore import forks
+from budgetstore.work.context import Context
+from budgetstore.work.jobs import Job
+from budgetstore.work.sharing import Line, line_for
+from budgetstore.work.unit import UnitOfWork
+
+T = TypeVar("T")
+
+
+class _TaskLine(Line[asyncio.Future[None]]):
+    server: asyncio.Task[None]  # the loop keeps only a weak reference
+
+    def wake(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            signal = self.signals.pop(job)
+            if not signal.done():
+                signal.set_result(None)
+
+
+class Tasks:
+    is_async = True
+
+    def __init__(self) -> None:
+        self.after_fork_in_child()
+        forks.watch(self)
+
+    def after_fork_in_child(self) -> None:
+        self._lines: dict[tuple[asyncio.AbstractEventLoop, Hashable], _TaskLine] = {}
+        self._unwanted: WeakSet[asyncio.Task[Any]] = WeakSet()
+
+    def sleep(self, seconds: float) -> None:
+        await_only(asyncio.sleep(seconds))
+        if asyncio.current_task() in self._unwanted:
+            raise asyncio.CancelledError
+
+    def offload(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await_only(asyncio.to_thread(work, *arguments))
+
+    def shielded(self, work: Callable[[], T]) -> T:
+        task = asyncio.ensure_future(greenlet_spawn(work))
+        try:
+            return await_only(asyncio.shield(task))
+        except asyncio.CancelledError:
+            self._unwanted.add(task)
+            await_only(outlast(task))
+            raise
+
+    def submit(self, context: Context, job: Job) -> None:
+        await_only(self._see_through(context, job))
+
+    async def _see_through(self, context: Context, job: Job) -> None:
+        cancellation = None
+        while not job.finished:
+            line = self._join(context, job)
+            try:
+                with _beyond_anyio(cancellation is not None):
+                    await line.signals[job]
+            except KeyError:
+                pass  # an eager task factory has already served it
+            except asyncio.CancelledError as cancelled:
+                cancellation = cancelled
+                job.withdrawn = job.withdrawable
+                if job.withdrawn and job in line.waiting:
+                    line.waiting.remove(job)
+                    del line.signals[job]
+                elif job in line.signals:
+                    line.signals[job] = asyncio.get_running_loop().create_future()
+                    await outlast(line.signals[job])
+        if cancellation is not None:
+            raise cancellation
+
+    def _join(self, context: Context, job: Job) -> _TaskLine:
+        loop = asyncio.get_running_loop()
+        key = (loop, line_for(context, job))
+        served = key in self._lines
+        line = self._lines[key] if served else self._lines.setdefault(key, _TaskLine())
+        line.waiting.append(job)
+        line.signals[job] = loop.create_future()
+        if not served:
+            line.server = loop.create_task(self._serve(context, key, line))
+            line.server.add_done_callback(partial(self._close, key, line))
+        return line
+
+    async def _serve(
+        self, context: Context, key: tuple[asyncio.AbstractEventLoop, Hashable], line: _TaskLine
+    ) -> None:
+        while line.waiting:
+            batch = line.next_batch()
+            await greenlet_spawn(UnitOfWork(context, batch).run)
+            line.wake(line.after(batch, context, key[1]))
+        del self._lines[key]
+
+    def _close(
+        self, key: tuple[asyncio.AbstractEventLoop, Hashable], line: _TaskLine, _: object
+    ) -> None:
+        """If the server was cancelled, as at shutdown, its callers start another."""
+        if self._lines.get(key) is line:
+            del self._lines[key]
+            line.wake(list(line.signals))
+
+
+@contextmanager
+def _beyond_anyio(shield: bool = True) -> Iterator[None]:
+    """A cancelled anyio scope cancels every await inside it again, unless it is shielded."""
+    anyio = sys.modules.get("anyio") if shield else None
+    if anyio is None:
+        yield
+    else:
+        with anyio.CancelScope(shield=True):
+            yield
+
+
+async def outlast(future: asyncio.Future[Any]) -> None:
+    """Wait for a future through any number of cancellations, and discard its result."""
+    with _beyond_anyio():
+        while not future.done():
+            try:
+                await asyncio.wait([future])
+            except asyncio.CancelledError:
+                continue
+    if not future.cancelled():
+        future.exception()
