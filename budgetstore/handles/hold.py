@@ -1,0 +1,196 @@
+"""Hold handles: settle explicitly, or leave it to `with`."""
+
+import logging
+from collections.abc import Callable
+from types import TracebackType
+from typing import Self
+
+from budgetstore import checks, commands, ids
+from budgetstore.checks import Amounts, Duration
+from budgetstore.commands import Commit, Overage, hold_step
+from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError
+from budgetstore.handles.faces import Awaiting, Blocking, Handle, call
+from budgetstore.records import Decision
+from budgetstore.rules import admission, settlement, transitions, views
+from budgetstore.rules.admission import Request
+from budgetstore.rules.state import Outcome
+from budgetstore.work.executor import Executor
+from budgetstore.work.jobs import Step
+
+logger = logging.getLogger("budgetstore")
+ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
+
+
+class HoldCalls(Handle):
+    """Amounts are ints on a grant's hold, and mappings on a budget's."""
+
+    def __init__(self, executor: Executor, hold_id: str, *, closed: bool = False) -> None:
+        self._executor = executor
+        self.id = hold_id
+        self._closed = closed  # by capture, so that leaving has nothing to do
+        self._settled = False
+        self._spent = False  # a figure has been given, so the call was made
+        self._owed: Step | None = None  # what leaving the `with` has to write
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id!r}>"
+
+    @call
+    def commit(self, actual: int | Amounts, *, overage: Overage = "raise") -> Decision:
+        """Charge the real cost and free the rest. The same actual again is a replay.
+
+        An actual above the hold charges what was held, journals the rest as unaccounted and
+        raises ReservationExceededError. With overage="charge" the excess is consumed as far as
+        there is room, and nothing is raised. UnknownResourceError and BudgetOverflowError
+        charge the whole hold. The charge is committed before any of the three is raised.
+        """
+        return self._settle(self._owe(actual, overage))
+
+    @call
+    def commit_all(self) -> Decision:
+        """Charge everything that is held."""
+        self._spent = True
+        self._owed = hold_step(
+            settlement.commit, self.id, ids.reconcile_event(self.id), None, "raise"
+        )
+        return self._settle(self._owed)
+
+    def report(self, actual: int | Amounts, *, overage: Overage = "raise") -> None:
+        """Note the cost so far, with no I/O. Leaving the `with` commits the last report."""
+        self._owe(actual, overage)
+
+    @call
+    def capture(self) -> Decision:
+        """Commit that the call is being dispatched, after which leaving charges in full.
+
+        Raises DuplicateRequestError if it already was, and HoldExpiredError once reaped.
+        """
+        self._executor.require_unjoined("a handle's capture()", ERASES_A_PAID_CALL)
+        return views.decision(self._executor.decide(hold_step(transitions.dispatch, self.id)))
+
+    @call
+    def release(self) -> Decision:
+        """Commit that the call was never dispatched. Everything comes back, the slot too."""
+        step = hold_step(settlement.withdraw, self.id)
+        if not self._spent:
+            self._owed = step
+        outcome = self._executor.decide(step)
+        self._settled = True
+        return views.decision(outcome)
+
+    @call
+    def extend(self, ttl: Duration, *, event_id: str | None = None) -> Decision:
+        """Commit a new deadline, `ttl` from now. Raises HoldExpiredError once reaped."""
+        event_id = commands.repeatable_id(event_id, f"{self.id}:extend")
+        seconds = checks.duration("ttl", ttl)
+        step = hold_step(transitions.move_deadline, self.id, event_id, None, seconds)
+        return views.decision(self._executor.decide(step))
+
+    @call
+    def grow(self, amounts: Amounts, *, event_id: str | None = None) -> Decision:
+        """Hold more, on a budget's hold. BudgetExceededError leaves the hold as it was."""
+        event_id = commands.repeatable_id(event_id, f"{self.id}:grow")
+        step = hold_step(admission.grow, self.id, event_id, checks.amounts("amounts", amounts))
+        return views.decision(self._executor.admit(step)).raise_if_denied()
+
+    def _owe(self, actual: int | Amounts, overage: Overage) -> Step:
+        # If the figure is unusable, the call was still made: leaving then charges in full.
+        self._spent, self._owed = True, None
+        self._owed = Commit(self.id, actual, overage=overage).step()
+        return self._owed
+
+    def _settle(self, step: Step) -> Decision:
+        try:
+            outcome = self._executor.outcome_of(step)
+        except BudgetStoreError as error:
+            error.hold_id = self.id
+            if step.rule is settlement.commit:
+                error.actual = step.arguments[3]
+            raise
+        if isinstance(outcome.error, InvalidInputError):
+            self._owed = None
+        else:
+            self._settled = True
+        if outcome.error is not None:
+            raise outcome.error
+        return views.decision(outcome)
+
+    def _enter(self) -> Self:
+        self._executor.require_unjoined("`with` on a hold", ERASES_A_PAID_CALL)
+        if self._settled:
+            raise InvariantError(f"hold {self.id!r} is settled and covers no more work", self.id)
+        return self
+
+    @call
+    def _leave(self, failure: BaseException | None) -> None:
+        try:
+            self._settle_what_is_owed()
+        except Exception as error:
+            if failure is None:
+                raise
+            logger.error("settling hold %r raised %r", self.id, error)
+            failure.add_note(f"Settling hold {self.id!r} then raised {error!r}")
+
+    def _settle_what_is_owed(self) -> None:
+        try:
+            if self._owed is not None and not self._settled:
+                self._settle(self._owed)
+        finally:
+            # Also reached when a report turns out to be of the wrong shape for this hold.
+            if self._owed is None and not (self._settled or self._closed):
+                self._settle(hold_step(settlement.leave, self.id, self._spent))
+
+
+class Hold(HoldCalls, Blocking):
+    """A hold on a grant or a budget.
+
+    Leaving `with` unsettled, for any reason, commits the last `report`. With no report, it
+    charges a captured hold in full and releases one that is not.
+    """
+
+    def __enter__(self) -> Self:
+        return self._enter()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._leave(error)
+
+
+class AsyncHold(HoldCalls, Awaiting):
+    """`Hold`, for async code. No cancellation stops `async with` from settling it."""
+
+    async def __aenter__(self) -> Self:
+        return self._enter()
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        await self._leave(error)
+
+
+def handle_on(executor: Executor, hold_id: str, *, closed: bool = False) -> HoldCalls:
+    return (AsyncHold if executor.runtime.is_async else Hold)(executor, hold_id, closed=closed)
+
+
+def admitted(executor: Executor, rule: Callable[..., Outcome], request: Request) -> HoldCalls:
+    """The handle for a `spend` or a `reserve`. Raises BudgetExceededError if it is refused."""
+    if rule is admission.spend:
+        executor.require_unjoined("spend", ERASES_A_PAID_CALL)
+    if request.ttl is None and executor.default_ttl is not None:
+        request = request._replace(ttl=executor.default_ttl)
+    outcome = executor.admit(commands.request_step(rule, request), undo=_withdrawal)
+    if outcome.hold is None:
+        views.decision(outcome).raise_if_denied()
+    assert outcome.hold is not None
+    return handle_on(executor, outcome.hold.hold_id, closed=outcome.hold.closed_at is not None)
+
+
+def _withdrawal(hold_id: str) -> Step:
+    return hold_step(settlement.withdraw, hold_id)

@@ -1,0 +1,72 @@
+"""Following the journal.
+
+PostgreSQL can commit events out of index order, so an index makes a poor cursor. Instead a
+follower gives each committed event a position, under a lock that writers never take.
+"""
+
+import re
+from typing import NamedTuple
+
+from budgetstore import checks
+from budgetstore.errors import HistoryPrunedError, InvalidInputError
+from budgetstore.records import Page
+from budgetstore.rules import views
+from budgetstore.storage import maintenance, rows
+from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.work.executor import Executor
+
+
+class Cursor(NamedTuple):
+    position: int
+    commit_index: int  # of the event at that position, which ties the cursor to its database
+    prunes: int  # how many there had been; those can have removed nothing that it was owed
+
+    def __str__(self) -> str:
+        return "v1.{}.{}.{}".format(*self)
+
+
+def _parsed(cursor: object) -> Cursor:
+    match = re.fullmatch(r"v1\.(\d{1,18})\.(\d{1,18})\.(\d{1,18})", checks.text("cursor", cursor))
+    if match is None:
+        raise InvalidInputError(
+            "cursor", f"is not one that follow returned: {checks.shown(cursor)}"
+        )
+    return Cursor(*map(int, match.groups()))
+
+
+def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
+    start = None if cursor is None else _parsed(cursor)
+    page, more = executor.transact(Intent.READ, lambda tx, _: _read(tx, start, limit))
+    if more:
+        executor.transact(Intent.WRITE, lambda tx, _: maintenance.number_events(tx, limit))
+        page, _ = executor.transact(Intent.READ, lambda tx, _: _read(tx, start, limit))
+    return page
+
+
+def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool]:
+    """The page, and whether numbering more events would lengthen it."""
+    earlier = maintenance.journal(tx)
+    position, commit_index, prunes = start or Cursor(0, 0, earlier.prunes)
+    found = maintenance.events_from(tx, position, limit + 1)
+    # Read after the events, so that any prune which could have touched them shows here.
+    journal = maintenance.journal(tx)
+    if journal.prunes != prunes and position < journal.pruned_position:
+        if start is None:
+            return _read(tx, None, limit)
+        raise HistoryPrunedError(
+            "events after this cursor have been pruned; start again with no cursor"
+        )
+    if found and found[0].position == position:
+        known = found.pop(0).commit_index == commit_index
+    else:
+        known = position <= journal.pruned_position
+    if not known:
+        raise InvalidInputError("cursor", "is from another database, or was rolled back")
+    found = found[:limit]
+    if found:
+        position, commit_index = found[-1].position, found[-1].commit_index
+    if len(found) < limit:  # nothing is left to read among the positions that were pruned
+        position = max(position, earlier.pruned_position)
+    events = [views.event_record(rows.entry_from(row)) for row in found]
+    more = len(found) < limit and maintenance.has_unnumbered(tx, journal)
+    return Page(events, str(Cursor(position, commit_index, journal.prunes))), more

@@ -1,0 +1,22 @@
+"""Migrating the schema, and checking it."""
+
+from budgetstore import migrations
+from budgetstore.storage.transaction import Intent
+from budgetstore.work.executor import Executor
+from budgetstore.work.identity import require_schema
+
+# Replicas queue behind whichever is migrating, and building an index can take minutes.
+_PATIENCE = 600.0
+
+
+def migrate(executor: Executor) -> None:
+    executor.require_unjoined("migrate", "budgetstore.migrations.upgrade(connection) is for that")
+    database = executor.context.database
+    upgrade = executor.runtime.offload(lambda: migrations.upgrade)  # imports Alembic
+    executor.unfenced(
+        Intent.WRITE, lambda tx: upgrade(tx.connection, schema=database.schema), timeout=_PATIENCE
+    )
+
+
+def check(executor: Executor) -> None:
+    executor.unfenced(Intent.READ, lambda tx: require_schema(tx.repository.fence(tx)))
