@@ -9,9 +9,6 @@ from budgetstore.storage.faults import Fault
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.transaction import JoinedTransaction, Transaction
 
-# In a pooled connection's `info`: the store made it, and has set it up once and for all.
-TUNED = "budgetstore.tuned"
-
 
 class Backend(ABC):
     repository: type[Repository]
@@ -41,7 +38,10 @@ class Backend(ABC):
         return False
 
     def commit(self, tx: Transaction) -> None:
-        tx.connection.commit()
+        if tx.connection.in_transaction():
+            tx.connection.commit()
+        elif tx.begun:  # on the driver itself, so SQLAlchemy has not heard of it
+            tx.connection.connection.commit()
 
     def roll_back(self, tx: Transaction) -> None:
         tx.connection.rollback()

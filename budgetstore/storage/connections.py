@@ -1,6 +1,5 @@
 """Where the store's own transactions get their connections, and what a fork does to them."""
 
-import logging
 import sqlite3
 from contextlib import suppress
 from threading import Lock, RLock
@@ -14,6 +13,7 @@ from budgetstore import forks
 from budgetstore.errors import BusyError, StorageError
 from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
+from budgetstore.storage.direct import echoes
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.sqlite import plain_connection
 
@@ -65,7 +65,7 @@ class Connections:
 
     def _spare_connection(self) -> Connection | None:
         # A Connection decides whether to echo when it is made.
-        echoing = self._engine.logger.isEnabledFor(logging.INFO)
+        echoing = echoes(self._engine)
         try:
             spare = self._spare.pop()
         except IndexError:

@@ -8,7 +8,8 @@ from sqlalchemy import URL, Engine, Pool, event, text
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from budgetstore.storage import faults
-from budgetstore.storage.backend import TUNED, Backend
+from budgetstore.storage.backend import Backend
+from budgetstore.storage.direct import TUNED, Direct
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.postgres_repository import PostgresRepository
 from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
@@ -87,14 +88,14 @@ class Postgres(Backend):
                 cursor = connection.cursor()
                 cursor.execute(f"SELECT {_SETTINGS}, {_DURABLE}".format_map(session))
                 cursor.execute("SET default_transaction_isolation = 'read committed'")
-                record.info[TUNED] = True
+                record.info[TUNED] = Direct(connection)
 
         return pool
 
     def begin(self, tx: Transaction) -> None:
         snapshot = tx.intent is Intent.SNAPSHOT
         isolation = "REPEATABLE READ" if snapshot else "READ COMMITTED"
-        if TUNED in tx.connection.info:
+        if tx.tuned:
             if tx.wait == tx.database.first_wait and not snapshot:
                 tx.begun = False
                 if tx.intent is Intent.WRITE:

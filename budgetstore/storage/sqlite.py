@@ -11,7 +11,8 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from budgetstore.storage import faults
-from budgetstore.storage.backend import TUNED, Backend
+from budgetstore.storage.backend import Backend
+from budgetstore.storage.direct import TUNED, Direct, DirectAiosqlite
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.sqlite_repository import SqliteRepository
 from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
@@ -46,12 +47,15 @@ class Sqlite(Backend):
         @event.listens_for(pool, "connect")
         def tune(connection: Any, record: ConnectionPoolEntry) -> None:
             _set(connection, "busy_timeout=0")
-            record.info[TUNED] = True
+            is_async = engine.dialect.is_async
+            record.info[TUNED] = (
+                DirectAiosqlite(record.driver_connection) if is_async else Direct(connection)
+            )
 
         return pool
 
     def begin(self, tx: Transaction) -> None:
-        if TUNED not in tx.connection.info:
+        if not tx.tuned:
             tx.connection.begin()  # the application may open transactions from this event
         if tx.intent.writes:
             self._lock(tx)
@@ -70,7 +74,7 @@ class Sqlite(Backend):
         tx.save()
 
     def _lock(self, tx: Transaction) -> None:
-        if TUNED in tx.connection.info:
+        if tx.tuned:
             return _begin_immediate(tx)
         [(timeout,)] = tx.run("PRAGMA busy_timeout")
         upgrading = _in_transaction(tx)
@@ -93,9 +97,9 @@ class Sqlite(Backend):
 
     def commit(self, tx: Transaction) -> None:
         # Under autocommit=True, Python's commit() does nothing.
-        if TUNED not in tx.connection.info and _autocommits(tx) and _in_transaction(tx):
+        if not tx.tuned and _autocommits(tx) and _in_transaction(tx):
             tx.run("COMMIT")
-        tx.connection.commit()
+        super().commit(tx)
 
     def roll_back(self, tx: Transaction) -> None:
         super().roll_back(tx)

@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, BindParameter, ColumnElement, Dialect, Text, 
 from sqlalchemy import literal_column as sql
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.elements import CompilerElement
+from sqlalchemy.sql.selectable import SelectBase
 
 from budgetstore.storage.rows import to_json
 
@@ -17,6 +18,7 @@ class Statement:
         compiled = construct.compile(dialect=dialect)
         assert isinstance(compiled, SQLCompiler)
         self.sql = compiled.string
+        self.is_query = isinstance(construct, SelectBase)
         self._order = compiled.positiontup
 
     def bound(self, values: Mapping[str, Any]) -> Any:

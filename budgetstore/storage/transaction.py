@@ -11,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.storage import faults
+from budgetstore.storage.direct import TUNED, Direct, is_observed
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.rows import Row
 from budgetstore.storage.statements import Statement
@@ -37,7 +38,9 @@ class Transaction:
     """Driver errors leave the `with` as the library's errors."""
 
     joined = False
+    tuned = False  # on a private connection, whose session settings are already the store's
     connection: Connection
+    _direct: Direct | None
 
     def __init__(self, database: "Database", intent: Intent, wait: float) -> None:
         self.database = database
@@ -52,6 +55,9 @@ class Transaction:
         self.connection = self._connect()
         self.repository = self.database.repository_for(self.connection.dialect)
         try:
+            direct = None if self.joined else self.connection.info.get(TUNED)
+            self.tuned = direct is not None
+            self._direct = None if is_observed(self.database.engine) else direct
             self._begin()
         except BaseException as error:
             self.__exit__(type(error), error, error.__traceback__)
@@ -69,18 +75,23 @@ class Transaction:
             self.run("BEGIN")
             self.begun = True
 
-    def run(self, sql: str, parameters: Any = ()) -> Sequence[Row]:
+    def run(self, sql: str, parameters: Any = (), *, returns_rows: bool = False) -> Sequence[Row]:
+        if self._direct is not None:
+            return self._direct.run(sql, parameters, returns_rows)
         result = self.connection.exec_driver_sql(sql, parameters)
         return result.fetchall() if result.returns_rows else ()
 
     def run_many(self, sql: str, rows: Sequence[Row]) -> None:
-        self.connection.exec_driver_sql(sql, list(rows))
+        if self._direct is not None:
+            self._direct.run_many(sql, rows)
+        else:
+            self.connection.exec_driver_sql(sql, list(rows))
 
     def fetch(
         self, statement: Statement, values: Mapping[str, Any], *, commits_if_alone: bool = False
     ) -> Sequence[Row]:
         self.in_doubt = commits_if_alone and not self.begun
-        found = self.run(statement.sql, statement.bound(values))
+        found = self.run(statement.sql, statement.bound(values), returns_rows=statement.is_query)
         self.in_doubt = self.in_doubt and bool(found)
         return found
 
@@ -127,6 +138,8 @@ class Transaction:
 
     def _translated(self, error: BaseException) -> BudgetStoreError | None:
         cause = getattr(error, "orig", None) or error
+        if self.tuned and not self.connection.invalidated and self._ends_the_connection(error):
+            self.connection.invalidate()
         lost = self.connection.invalidated and isinstance(error, Exception)
         from_database = isinstance(
             error, SQLAlchemyError | self.connection.dialect.loaded_dbapi.Error
@@ -138,6 +151,13 @@ class Transaction:
             return faults.CommitLostError(f"the commit did not land: {faults.summary(cause)}")
         self.in_doubt = False
         return faults.error_for(fault, cause)
+
+    def _ends_the_connection(self, error: BaseException) -> bool:
+        """SQLAlchemy's own judgement, for an error that did not pass through it."""
+        dialect = self.connection.dialect
+        if isinstance(error, dialect.loaded_dbapi.Error):
+            return dialect.is_disconnect(error, self.connection.connection, None)
+        return not isinstance(error, Exception)
 
 
 class JoinedTransaction(Transaction):
