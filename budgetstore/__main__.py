@@ -1,0 +1,3 @@
+from budgetstore.cli import main
+
+main(prog_name="budgetstore")

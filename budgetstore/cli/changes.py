@@ -1,0 +1,145 @@
+"""Commands that change budgets and holds."""
+
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from typing import Any
+
+import click
+
+from budgetstore import BudgetStore, Decision, Limit, Period
+from budgetstore.cli import output, values
+from budgetstore.cli.app import F, command
+from budgetstore.commands import Overage
+from budgetstore.handles.budget import IfExists
+from budgetstore.paths import checked_place
+
+
+def _limit_options(run: F) -> F:
+    options: list[Callable[[F], F]] = [
+        click.option("--tz", default="UTC", help="The time zone of these limits' windows."),
+        click.option("--anchor", type=values.day, metavar="DATE", help="Their billing date."),
+        click.option("--alert-at", type=int, multiple=True, help="A percentage; may repeat."),
+    ]
+    for option in reversed(options):
+        run = option(run)
+    return click.argument("limits", nargs=-1, type=values.limit)(run)
+
+
+def _limits(
+    limits: Sequence[tuple[str, int | None, str | None]],
+    tz: str,
+    anchor: date | None,
+    alert_at: Sequence[int],
+) -> dict[str, list[Limit]]:
+    by_resource: dict[str, list[Limit]] = {}
+    for resource, amount, per in limits:
+        by_resource.setdefault(resource, []).append(Limit(amount, per, tz, anchor, alert_at))
+    return by_resource
+
+
+def _report(decision: Decision, done: str) -> None:
+    changed = decision.commit_index and not decision.replayed
+    output.say(done if changed else "Already done; nothing changed.")
+
+
+@command("create")
+@click.argument("path")
+@_limit_options
+@click.option("--deadline", type=values.moment, metavar="TIME", help="When the budget ends.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="How long it lasts.")
+@click.option("--if-exists", type=click.Choice(["verify", "keep", "update"]), default="verify")
+def create(
+    store: BudgetStore,
+    path: str,
+    deadline: datetime | None,
+    timeout: float | None,
+    if_exists: IfExists,
+    **limits: Any,
+) -> None:
+    """Create the budget at PATH, with LIMITS such as cost=50000/month or tokens=1000000."""
+    place = checked_place("path", path)
+    make = store.budget(place.ancestors[-1].path).child if place.ancestors else store.create_budget
+    make(
+        place.name,
+        limits=_limits(**limits),
+        deadline=deadline,
+        timeout=timeout,
+        if_exists=if_exists,
+    )
+    output.say(f"Budget {path} is ready.")
+
+
+@command("set-limits")
+@click.argument("path")
+@_limit_options
+def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
+    """Replace the LIMITS named, such as cost=70000/month. cost=none/month removes one."""
+    if not limits["limits"]:
+        raise click.UsageError("name at least one limit, such as cost=70000/month")
+    _report(store.budget(path).set_limits(_limits(**limits)), f"Limits set on {path}.")
+
+
+@command("top-up")
+@click.argument("path")
+@click.argument("resource")
+@click.argument("amount", type=values.amount)
+@click.option("--request-id", required=True, help="Repeating it does not top up twice.")
+@click.option("--per", type=click.Choice([*map(str, Period)]), help="Which of several limits.")
+def top_up(store: BudgetStore, path: str, resource: str, amount: int, **options: Any) -> None:
+    """Raise the current window's limit, or a lifetime limit for good."""
+    decision = store.budget(path).top_up(resource, amount, **options)
+    _report(decision, f"Added {amount:,} of {resource} to {path}.")
+
+
+@command("cancel")
+@click.argument("path")
+def cancel(store: BudgetStore, path: str) -> None:
+    """Cancel the budget at PATH and all below it. This is permanent."""
+    _report(store.budget(path).cancel(), f"Cancelled {path}.")
+
+
+def _figure(actual: Sequence[tuple[str, int]]) -> int | Sequence[tuple[str, int]]:
+    if len(actual) == 1 and not actual[0][0]:
+        return actual[0][1]
+    if not actual or not all(resource for resource, _ in actual):
+        raise click.UsageError("give one AMOUNT for a grant, or RESOURCE=AMOUNT ... for a budget")
+    return actual
+
+
+@command("settle")
+@click.argument("hold_id")
+@click.argument("actual", nargs=-1, type=values.actual)
+@click.option("--all", "in_full", is_flag=True, help="Charge everything that is held.")
+@click.option("--overage", type=click.Choice(["raise", "charge"]), default="raise")
+def settle(
+    store: BudgetStore,
+    hold_id: str,
+    actual: Sequence[tuple[str, int]],
+    in_full: bool,
+    overage: Overage,
+) -> None:
+    """Charge a stuck hold its ACTUAL cost: 12 for a grant, tokens=900 cost=12 for a budget."""
+    if in_full and actual:
+        raise click.UsageError("give either an actual cost or --all")
+    hold = store.attach(hold_id)
+    decision = hold.commit_all() if in_full else hold.commit(_figure(actual), overage=overage)
+    _report(decision, "Settled.")
+
+
+@command("release")
+@click.argument("hold_id")
+def release(store: BudgetStore, hold_id: str) -> None:
+    """Give back a stuck hold whose call was never made."""
+    _report(store.attach(hold_id).release(), "Released.")
+
+
+@command("correct")
+@click.argument("hold_id")
+@click.argument("actual", nargs=-1, type=values.actual)
+@click.option("--event-id", required=True, help="Repeating it does not refund twice.")
+@click.option("--reason", required=True)
+def correct(
+    store: BudgetStore, hold_id: str, actual: Sequence[tuple[str, int]], **options: str
+) -> None:
+    """Lower a settled hold to its ACTUAL cost."""
+    _report(store.correct(hold_id, _figure(actual), **options), "Corrected.")

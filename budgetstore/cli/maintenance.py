@@ -1,0 +1,114 @@
+"""Commands for deploys, audits and moves."""
+
+import sys
+import time
+from datetime import datetime
+
+import click
+
+from budgetstore import BudgetStore, BusyError, OutcomeUnknownError, StorageError, migrations
+from budgetstore.cli import output, values
+from budgetstore.cli.app import command, json_option, setting
+from budgetstore.models import REVISION
+
+
+@command("migrate")
+@click.option("--sql", is_flag=True, help="Print the SQL for review, without connecting.")
+@click.option("--from", "starting", metavar="REVISION", help="With --sql: where to start from.")
+def migrate(store: BudgetStore, sql: bool, starting: str | None) -> None:
+    """Upgrade the schema. Any number of replicas may do so at once."""
+    if sql:
+        script = migrations.upgrade_sql(
+            store.engine.name, schema=setting("schema"), starting=starting
+        )
+        return click.echo(script, nl=False)
+    if starting is not None:
+        raise click.UsageError("--from needs --sql")
+    store.migrate()
+    return output.say("The schema is up to date.")
+
+
+@command("check")
+@json_option
+def check(store: BudgetStore, as_json: bool) -> None:
+    """Exit non-zero unless this version can use the schema."""
+    store.check()
+    if as_json:
+        output.show_json({"ok": True, "code_revision": f"{REVISION:04}"})
+    else:
+        output.say("The schema is up to date.")
+
+
+@command("claim")
+@click.argument("owner")
+@click.option("--force", is_flag=True, help="Take over from the current owner.")
+def claim(store: BudgetStore, owner: str, force: bool) -> None:
+    """Fence out everyone else, and print the authority to pass as --authority."""
+    output.say(values.authority_text(store.claim(owner, force=force)))
+
+
+@command("unclaim")
+def unclaim(store: BudgetStore) -> None:
+    """Lift the fence. Needs the owner's --authority."""
+    store.unclaim()
+    output.say("The database is unclaimed.")
+
+
+@command("reap")
+@click.option("--every", type=click.FloatRange(0, 86_400, min_open=True), metavar="SECONDS")
+def reap(store: BudgetStore, every: float | None) -> None:
+    """Close the holds whose deadline has passed, once or at an interval."""
+    output.say(f"Holds reaped: {store.reap_expired():,}")
+    while every is not None:
+        time.sleep(every)
+        try:
+            if reaped := store.reap_expired():
+                output.say(f"Holds reaped: {reaped:,}")
+        except (BusyError, StorageError, OutcomeUnknownError) as error:
+            output.remark(f"Will try again: {error}")
+
+
+@command("verify")
+@json_option
+def verify(store: BudgetStore, as_json: bool) -> None:
+    """Check every counter and hold against the journal. Exits non-zero on any difference."""
+    with output.progress("Verifying") as advance:
+        result = store.verify(progress=advance)
+    if as_json:
+        output.show_json({"ok": result.ok, "events": result.events, "problems": result.problems})
+    else:
+        for line in result.problems or [f"Everything agrees with the {result.events:,} events."]:
+            output.say(line)
+    if not result.ok:
+        raise click.ClickException("the database differs from its journal")
+
+
+@command("export")
+@click.argument("file")
+def export(store: BudgetStore, file: str) -> None:
+    """Write the database at one instant to FILE as JSON Lines, or to standard output for -."""
+    target = click.open_file("-", "w", encoding="utf-8") if file == "-" else file
+    with output.progress("Exporting") as advance:
+        events = store.export_to(target, progress=advance)
+    click.echo(f"Events exported: {events:,}", file=sys.stderr if file == "-" else None)
+
+
+@command("import")
+@click.argument("file")
+def import_(store: BudgetStore, file: str) -> None:
+    """Fill an empty, migrated database from FILE, or from standard input for -."""
+    source = (
+        click.open_file("-", encoding="utf-8", errors="surrogateescape") if file == "-" else file
+    )
+    with output.progress("Importing") as advance:
+        events = store.import_from(source, progress=advance)
+    output.say(f"Events imported: {events:,}")
+
+
+@command("prune")
+@click.option("--before", type=values.moment, required=True, metavar="DATE", help="In UTC.")
+def prune(store: BudgetStore, before: datetime) -> None:
+    """Remove holds settled, and refusals made, before a date. Balances do not change."""
+    with output.progress("Pruning") as advance:
+        pruned = store.prune(before, progress=advance)
+    output.say(f"Holds pruned: {pruned.holds:,}. Events pruned: {pruned.events:,}.")

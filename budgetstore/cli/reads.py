@@ -1,0 +1,148 @@
+"""Commands that show what was spent."""
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import click
+
+from budgetstore import BudgetStore, Disposition, Event, EventKind, HoldRecord
+from budgetstore.checks import MAX_PAGE
+from budgetstore.cli import output, status
+from budgetstore.cli.app import command, json_option
+
+_POLL = 0.5
+
+_limit = click.option(
+    "--limit", type=click.IntRange(1, MAX_PAGE - 1), default=1000, help="At most this many (1000)."
+)
+_after = click.option("--after", type=click.IntRange(0), default=0, help="Past this commit index.")
+_budget = click.option("--budget", metavar="PATH", help="Only this budget and those below it.")
+_capability = click.option("--capability", "capability_id", help="Only this capability's grants.")
+
+
+@command("status")
+@click.argument("path", required=False)
+@_limit
+@json_option
+def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool) -> None:
+    """Draw the budget trees, or the one at PATH, and list the grants."""
+    roots = store.budgets(limit=limit + 1) if path is None else [store.budget(path)]
+    branches = list(islice(status.walk(roots, limit + 1), limit + 1))
+    grants = store.usages(limit=limit + 1) if path is None else []
+    truncated = max(len(branches), len(grants)) > limit
+    branches, grants = branches[:limit], grants[:limit]
+    if as_json:
+        budgets = [branch.snapshot for branch in branches]
+        return output.show_json({"budgets": budgets, "grants": grants, "truncated": truncated})
+    if branches:
+        output.show(status.drawn(branches))
+    if branches and grants:
+        output.say("")
+    if grants:
+        lines = (
+            (u.capability_id, u.grant_index, u.invocation_count, u.exposed, u.realized)
+            for u in grants
+        )
+        output.show(output.table(("grant", "index", "invocations", "exposed", "realized"), lines))
+    if not (branches or grants):
+        output.say("No budgets or grants yet.")
+    if truncated:
+        output.remark(f"Only the first {limit:,} are shown; name a PATH, or raise --limit.")
+    return None
+
+
+@command("holds")
+@_budget
+@_capability
+@click.option("--disposition", type=click.Choice([*map(str, Disposition)]))
+@click.option("--open", "only_open", is_flag=True, help="The same as --disposition open.")
+@_after
+@_limit
+@json_option
+def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filters: Any) -> None:
+    """List holds, oldest first."""
+    if only_open:
+        filters["disposition"] = Disposition.OPEN
+    found = store.holds(limit=limit + 1, **filters)
+    headings = ("index", "admitted", "state", "remaining", "realized", "expires", "hold")
+    _list(found, limit, as_json, headings, _hold_line)
+
+
+@command("events")
+@_budget
+@_capability
+@click.option("--hold", "hold_id", help="Only this hold's events.")
+@click.option("--kind", type=click.Choice([*map(str, EventKind)]))
+@click.option("--allowed/--refused", default=None, help="Only what was allowed, or refused.")
+@click.option("--follow", is_flag=True, help="Go on printing events as they commit.")
+@click.option("--cursor", help="With --follow: resume from the cursor that it last printed.")
+@_after
+@_limit
+@json_option
+def events(
+    store: BudgetStore, follow: bool, cursor: str | None, limit: int, as_json: bool, **filters: Any
+) -> None:
+    """List the journal, oldest first."""
+    if cursor is not None and not follow:
+        raise click.UsageError("--cursor needs --follow")
+    found = store.events(limit=1 if follow else limit + 1, **filters)  # which checks the filters
+    if not follow:
+        headings = ("index", "recorded", "kind", "scope", "exposure", "realized", "event")
+        return _list(found, limit, as_json, headings, _event_line)
+    for event in _following(store, cursor):
+        if not _matches(event, **filters):
+            continue
+        if as_json:
+            output.show_json(event)
+        else:
+            output.say("  ".join(map(output.cell, _event_line(event))))
+    return None
+
+
+def _following(store: BudgetStore, cursor: str | None) -> Iterator[Event]:
+    try:
+        while True:
+            page = store.follow(cursor)
+            yield from page.events
+            cursor = page.cursor
+            if not page.events:
+                time.sleep(_POLL)
+    finally:
+        if cursor is not None:
+            output.remark(f"Resume with --cursor {cursor}")
+
+
+def _matches(event: Event, budget: str | None, after: int, **exact: object) -> bool:
+    return (
+        event.commit_index > after
+        and (budget is None or f"{event.budget or ''}/".startswith(f"{budget}/"))
+        and all(value in (None, getattr(event, name)) for name, value in exact.items())
+    )
+
+
+def _list(
+    found: list[Any], limit: int, as_json: bool, headings: tuple[str, ...], line: Any
+) -> None:
+    if as_json:
+        output.show_json(found[:limit])
+    else:
+        output.show(output.table(headings, map(line, found[:limit])))
+    if len(found) > limit:
+        output.remark(f"There are more; continue with --after {found[limit - 1].commit_index}")
+
+
+def _hold_line(hold: HoldRecord) -> tuple[object, ...]:
+    marks = ["captured"] if hold.captured and hold.closed_at is None else []
+    state = ", ".join([hold.disposition, *marks, *(["reaped"] if hold.reaped else [])])
+    expires = None if hold.closed_at else hold.reserved_until
+    index = str(hold.commit_index)
+    return index, hold.admitted_at, state, hold.remaining, hold.realized, expires, hold.hold_id
+
+
+def _event_line(event: Event) -> tuple[object, ...]:
+    kind = f"{event.kind} (refused: {event.denial.resource})" if event.denial else event.kind
+    scope = event.capability_id or event.budget
+    index = str(event.commit_index)
+    return index, event.recorded_at, kind, scope, event.exposure, event.realized, event.event_id

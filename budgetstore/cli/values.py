@@ -1,0 +1,61 @@
+"""Values as people type them. Each parser raises ValueError saying what it expects."""
+
+import re
+from datetime import UTC, date, datetime, time
+from urllib.parse import quote, unquote
+
+from budgetstore import Authority, Period
+
+
+def amount(text: str) -> int:
+    # Not commas or points: 1,500 and 1.500 each mean two different things around the world.
+    if not re.fullmatch(r"[0-9]{1,19}|[0-9]{1,3}(_[0-9]{3}){1,6}", text.strip()):
+        raise ValueError(f"{text!r} is not a whole number of minor units, such as 1500 or 1_500")
+    return int(text)
+
+
+def limit(text: str) -> tuple[str, int | None, str | None]:
+    """RESOURCE=AMOUNT[/PERIOD], where an amount of `none` removes the limit."""
+    resource, _, rest = text.rpartition("=")
+    figure, slash, per = rest.strip().lower().partition("/")
+    if not resource or (slash and per not in list(Period)):
+        periods = ", ".join(Period)
+        raise ValueError(f"{text!r} is not RESOURCE=AMOUNT or RESOURCE=AMOUNT/PERIOD ({periods})")
+    return resource, None if figure == "none" else amount(figure), per or None
+
+
+def actual(text: str) -> tuple[str, int]:
+    """AMOUNT for a grant's hold, or RESOURCE=AMOUNT for a budget's."""
+    resource, _, figure = text.rpartition("=")
+    return resource, amount(figure)
+
+
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a date such as 2027-01-31") from None
+
+
+def moment(text: str) -> datetime:
+    """A date, which means its first instant in UTC, or a time with its offset."""
+    try:
+        if len(text) <= len("2027-01-31"):
+            return datetime.combine(date.fromisoformat(text), time(), UTC)
+        parsed = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not like 2027-01-31 or 2027-01-31T09:00Z") from None
+    if parsed.tzinfo is None:
+        raise ValueError(f"{text!r} names no time zone; end it with Z or an offset such as +09:00")
+    return parsed
+
+
+def authority_text(owner: Authority) -> str:
+    return f"{quote(owner.authority_id, safe='')}:{quote(owner.lease_id, safe='')}:{owner.epoch}"
+
+
+def authority(text: str) -> Authority:
+    match = re.fullmatch(r"([^:]+):([^:]+):([0-9]{1,18})", text.strip())
+    if match is None:
+        raise ValueError("it must be exactly what `budgetstore claim` printed")
+    return Authority(unquote(match[1]), unquote(match[2]), int(match[3]))
