@@ -1,0 +1,57 @@
+"""OpenTelemetry spans and counters. Needs the `otel` extra."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from opentelemetry import metrics, trace
+
+from budgetstore.handles.store import AsyncBudgetStore, BudgetStore
+from budgetstore.rules.state import Outcome
+
+
+def instrument(
+    store: BudgetStore | AsyncBudgetStore,
+    *,
+    tracer_provider: trace.TracerProvider | None = None,
+    meter_provider: metrics.MeterProvider | None = None,
+) -> None:
+    """Report every later call on the store, its budgets and its holds.
+
+    The providers default to the global ones.
+    """
+    tracer = trace.get_tracer("budgetstore", tracer_provider=tracer_provider)
+    meter = metrics.get_meter("budgetstore", meter_provider=meter_provider)
+    store._executor.observer = _Reporter(tracer, meter)
+
+
+class _Reporter:
+    def __init__(self, tracer: trace.Tracer, meter: metrics.Meter) -> None:
+        self._tracer = tracer
+        self._decisions = meter.create_counter(
+            "budgetstore.decisions", "{decision}", "Mutations answered, replays included"
+        )
+        self._refusals = meter.create_counter(
+            "budgetstore.refusals", "{refusal}", "Requests that a cap refused"
+        )
+
+    def span(self, call: str) -> AbstractContextManager[trace.Span]:
+        return self._tracer.start_as_current_span(f"budgetstore.{call}")
+
+    def decided(self, outcomes: Sequence[Outcome]) -> None:
+        # No tenant or hold is named on a counter: each would become a time series of its own.
+        for entry, replayed, *_ in outcomes:
+            if entry is None:
+                continue
+            answer: dict[str, str | bool] = {
+                "kind": str(entry.kind),
+                "allowed": entry.allowed,
+                "replayed": replayed,
+            }
+            self._decisions.add(1, answer)
+            if not entry.allowed and not replayed:
+                self._refusals.add(1, {"resource": entry.details["denial"]["resource"]})
+            if len(outcomes) == 1:
+                named = {"event_id": entry.event_id, **answer}
+                trace.get_current_span().set_attributes(
+                    {f"budgetstore.{name}": value for name, value in named.items()}
+                )
