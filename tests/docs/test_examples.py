@@ -1,0 +1,26 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run(example, *arguments):
+    return subprocess.check_output([sys.executable, EXAMPLES / example, *arguments], text=True)
+
+
+def test_the_quickstart_spends_up_to_its_cap(empty_url):
+    printed = run("quickstart.py", empty_url)
+    assert printed.count("stopped after") == printed.count("refused") == 4
+    spent = int(re.search(r"calls spent (\d+) of 300", printed)[1])
+    assert 0 < spent <= 300
+
+
+def test_the_agents_sub_tasks_each_meet_their_own_limit(empty_url):
+    assert run("agent.py", empty_url).splitlines()[:4] == [
+        "summarise: finished",
+        "search: out of calls",
+        "read: out of tokens",
+        "ponder: out of time",
+    ]
