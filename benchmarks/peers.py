@@ -15,13 +15,6 @@ from typing import Any
 
 from sqlalchemy import make_url
 
-REQUIREMENTS = (
-    "actiongate-postgres==0.1.0",
-    "asyncpg",
-    "budgetgate==0.3.1",
-    "snipz==0.2.0",
-    "token-throttle==14.0.0",
-)
 ADMITTED = 10
 SETTLED = 7
 WARM_UP = 20  # cycles; few, because some peers slow down as their ledger grows

@@ -1,0 +1,110 @@
+"""`nox` runs every check that CI does. `nox --list` shows the longer sessions too."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.sessions = ["lint", "types", "package", "tests", "lowest"]
+
+ROOT = Path(__file__).parent
+PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
+TEST_TOOLS = nox.project.dependency_groups(PYPROJECT, "test")
+EVERYTHING = ".[postgres,async,otel]"
+PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15"]
+
+SPEND = """
+from budgetstore import BudgetStore, Grant
+with BudgetStore("sqlite:///budget.db") as store:
+    with store.spend(Grant("api", max_cost_per_invocation=5), "request") as hold:
+        assert hold.commit(3).usage.realized == 3
+"""
+
+
+def _python(version: str) -> str:
+    """pyenv's shim for a version fails unless that version is selected, so look past it."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    return str(max(pyenv.glob(f"versions/{version}.*/bin/python"), default=f"python{version}"))
+
+
+def _pytest(session: nox.Session) -> None:
+    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff, on all code."""
+    session.install("ruff")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """mypy --strict, on the source."""
+    session.install("--editable", EVERYTHING, "mypy", *TEST_TOOLS)
+    session.run("mypy")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The suite, on both databases, with the newest of every dependency."""
+    session.install("--editable", EVERYTHING, *TEST_TOOLS)
+    _pytest(session)
+
+
+@nox.session
+def lowest(session: nox.Session) -> None:
+    """The suite, with the oldest of every dependency that we declare."""
+    project = PYPROJECT["project"]
+    extras = [each for extra in project["optional-dependencies"].values() for each in extra]
+    floors = (re.match(r"(.+)>=([\d.]+)", each) for each in project["dependencies"] + extras)
+    pins = {f"{floor[1]}=={floor[2]}" for floor in floors if floor}
+    session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS)
+    _pytest(session)
+
+
+@nox.session
+@nox.parametrize("python", [_python(version) for version in PYTHONS], ids=PYTHONS)
+def pythons(session: nox.Session) -> None:
+    """The suite, on each Python that is installed."""
+    tests(session)
+
+
+@nox.session
+def package(session: nox.Session) -> None:
+    """An sdist, a wheel from it, and a git URL: each must migrate and spend from another folder."""
+    folder = Path(session.create_tmp()).resolve()
+    shutil.rmtree(folder)
+    session.install("build")
+    session.run("python", "-m", "build", "--outdir", folder, silent=True)
+    sources = [str(next(folder.glob("*.whl")))]
+    if (ROOT / ".git").exists():
+        sources.append(f"git+{ROOT.as_uri()}")
+    for number, source in enumerate(sources):
+        clean = folder / f"clean-{number}"
+        session.run("python", "-m", "venv", clean)
+        scripts = clean / ("Scripts" if os.name == "nt" else "bin")
+        with session.chdir(clean):
+            session.run(scripts / "python", "-m", "pip", "install", "-q", source, external=True)
+            session.run(
+                scripts / "budgetstore", "migrate", "--url=sqlite:///budget.db", external=True
+            )
+            session.run(scripts / "python", "-c", SPEND, external=True)
+
+
+@nox.session
+def soak(session: nox.Session) -> None:
+    """The fault tests, with 1,000 faults."""
+    session.install("--editable", EVERYTHING, *TEST_TOOLS)
+    session.run("pytest", "tests/faults", *session.posargs, env={"BUDGETSTORE_SOAK_FAULTS": "1000"})
+
+
+@nox.session(python=_python("3.13"))
+def bench(session: nox.Session) -> None:
+    """Every benchmark, or those named after `--`. The peers need Python 3.13."""
+    session.install("--editable", EVERYTHING, *nox.project.dependency_groups(PYPROJECT, "bench"))
+    session.run("python", "-m", "benchmarks", *session.posargs)
