@@ -78,7 +78,7 @@ class Tasks:
                 job.withdrawn = job.withdrawable
                 if job.withdrawn and job in line.waiting:
                     line.waiting.remove(job)
-                    del line.signals[job]
+                    line.signals.pop(job, None)
                 elif job in line.signals:
                     line.signals[job] = asyncio.get_running_loop().create_future()
                     await outlast(line.signals[job])

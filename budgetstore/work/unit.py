@@ -86,7 +86,11 @@ class UnitOfWork:
             return
         context, token = self._context, new_token()
         facts, wanted = context.memory.take(self._accounts), Wanted()
-        ledger, outcomes = self._guess(facts, wanted)
+        try:
+            ledger, outcomes = self._guess(facts, wanted)
+        except Unlocked:  # the next attempt, with more accounts, can use what is remembered
+            context.memory.keep(facts, Wanted(), None, token)
+            raise
         tx = context.transaction(Intent.GUESS if outcomes else Intent.WRITE, wait)
         try:
             with tx:
@@ -98,6 +102,7 @@ class UnitOfWork:
                 # With nothing to write, rolling back removes any account that `lock` made.
                 if ledger.entries or all(account.version for account in facts.accounts.values()):
                     tx.commit()
+            self._deliver(outcomes)  # in the `try`, so that an interrupt cannot disown the commit
         except BaseException as error:
             if not (tx.in_doubt and ledger.entries):
                 raise
@@ -106,7 +111,6 @@ class UnitOfWork:
             if not (isinstance(error, Exception) and all(job.finished for job in self._jobs)):
                 raise
             return
-        self._deliver(outcomes)
         context.memory.keep(facts, wanted, ledger if ledger.entries else None, token)
 
     def _guess(self, facts: Facts, wanted: Wanted) -> tuple[Ledger, list[list[Outcome]]]:
