@@ -1,6 +1,7 @@
 """Where the store's own transactions get their connections, and what a fork does to them."""
 
 import sqlite3
+from asyncio import AbstractEventLoop, get_running_loop
 from contextlib import suppress
 from threading import Lock, RLock
 from time import monotonic, sleep
@@ -31,6 +32,7 @@ class Connections:
         self._engine = engine
         self._backend = backend
         self._private = private
+        self._loop_pools: dict[AbstractEventLoop, Pool] = {}
         self._sqlite = engine.dialect.name == "sqlite"
         # A pool that gives everyone the same connection: the usual in-memory test engine.
         self._shared = isinstance(engine.pool, StaticPool | SingletonThreadPool)
@@ -79,7 +81,7 @@ class Connections:
     def _new_connection(self) -> Connection:
         try:
             if self._private is not None:
-                return Connection(self._engine, self._private.connect())
+                return Connection(self._engine, self._pool_like(self._private).connect())
             return self._shared_connection() if self._shared else self._engine.connect()
         except BusyError:
             raise
@@ -94,6 +96,17 @@ class Connections:
                 raise faults.locked() from cause
             message = f"could not connect to the database: {faults.summary(cause)}"
             raise faults.UnreachableError(message) from cause
+
+    def _pool_like(self, private: Pool) -> Pool:
+        """An async pool's queue belongs to one event loop, so each loop gets a pool of its own."""
+        if not self._engine.dialect.is_async:
+            return private
+        loop = get_running_loop()
+        if loop not in self._loop_pools:
+            self._loop_pools[loop] = private.recreate()
+            for ended in filter(lambda each: each.is_closed(), list(self._loop_pools)):
+                self._loop_pools.pop(ended, private).dispose()
+        return self._loop_pools[loop]
 
     def _shared_connection(self) -> Connection:
         """Taking over a connection in mid-transaction would commit or undo someone else's work."""
@@ -131,7 +144,8 @@ class Connections:
         if self._private is not None:
             while self._spare:
                 self._spare.pop().close()
-            self._private.dispose()
+            for pool in (self._private, *self._loop_pools.values()):
+                pool.dispose()
             self._engine.dispose()
 
     def before_fork(self) -> None:
@@ -151,9 +165,9 @@ class Connections:
         would convince new ones that they hold locks which only the parent has.
         """
         self._fork_gate, self._turn = RLock(), Lock()
-        forks.abandon(self._private, self._engine.pool, *self._spare, *self._in_use)
+        forks.abandon(self._private, self._loop_pools, self._engine.pool, self._spare, self._in_use)
         self._unsafe = self._sqlite and bool(self._in_use)
-        self._spare, self._in_use = [], set()
+        self._spare, self._in_use, self._loop_pools = [], set(), {}
         if self._unsafe or self._shared:
             return
         while self._sqlite_files:
@@ -170,6 +184,12 @@ def _track(pool: Pool, files: dict[int, sqlite3.Connection]) -> None:
     @event.listens_for(pool, "connect")
     def opened(connection: object, record: ConnectionPoolEntry) -> None:
         files[id(connection)] = plain_connection(record.driver_connection)
+
+    @event.listens_for(pool, "invalidate")
+    def interrupted(connection: Any, *_: object) -> None:
+        # SQLite puts off closing, and keeps its lock, for as long as a traceback holds a cursor.
+        with suppress(Exception):
+            connection.rollback()
 
     @event.listens_for(pool, "close")
     def closed(connection: object, record: ConnectionPoolEntry) -> None:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sqlalchemy import Dialect, Engine
 
+from budgetstore import forks
 from budgetstore.errors import BusyError
 from budgetstore.storage import engines
 from budgetstore.storage.connections import Connections
@@ -45,6 +46,10 @@ class Database:
         self.schema = engines.checked_schema(schema, self.engine.name, owned=private is not None)
         self.connections = Connections(self.engine, self.backend, private)
         self._repositories: dict[tuple[str, str], Repository] = {}
+        self.after_fork_in_child()
+        forks.watch(self)
+
+    def after_fork_in_child(self) -> None:
         self._parking = Semaphore(_MOST_PARKED)
 
     def repository_for(self, dialect: Dialect) -> Repository:

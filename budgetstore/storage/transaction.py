@@ -53,8 +53,8 @@ class Transaction:
 
     def __enter__(self) -> Self:
         self.connection = self._connect()
-        self.repository = self.database.repository_for(self.connection.dialect)
         try:
+            self.repository = self.database.repository_for(self.connection.dialect)
             direct = None if self.joined else self.connection.info.get(TUNED)
             self.tuned = direct is not None
             self._direct = None if is_observed(self.database.engine) else direct
@@ -119,9 +119,9 @@ class Transaction:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        translated = None if error is None else self._translated(error)
-        broken = True
+        translated, broken = None, True
         try:
+            translated = None if error is None else self._translated(error)
             if not self.connection.invalidated:
                 if not self.committed:
                     self._roll_back()
