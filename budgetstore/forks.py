@@ -1,16 +1,19 @@
 """Tells the objects that hold locks or connections when the process forks."""
 
 import os
+from threading import RLock
 from weakref import WeakSet
 
 _watchers: WeakSet[object] = WeakSet()
+_turn = RLock()  # two threads may fork at once, or make a store during a fork
 _forking: list[object] = []
 _abandoned: list[object] = []
 
 
 def watch(watcher: object) -> None:
     """Call whichever of before_fork, after_fork_in_parent and after_fork_in_child it has."""
-    _watchers.add(watcher)
+    with _turn:
+        _watchers.add(watcher)
 
 
 def abandon(*inherited: object) -> None:
@@ -25,13 +28,17 @@ def _tell(hook: str) -> None:
 
 
 def _before() -> None:
+    _turn.acquire()
     _forking[:] = _watchers
     _tell("before_fork")
 
 
 def _after(hook: str) -> None:
-    _tell(hook)
-    _forking.clear()
+    try:
+        _tell(hook)
+    finally:
+        _forking.clear()
+        _turn.release()
 
 
 if hasattr(os, "register_at_fork"):
