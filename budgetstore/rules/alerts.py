@@ -12,7 +12,7 @@ def crossed(node: Node, current: list[Counter], at: int) -> Iterator[tuple[str, 
     limits = node.limits.get(current[0].resource, {})
     if not any(limit.alert_at for limit in limits.values()):
         return
-    for counter, limit, _ in list(counters.bounds(node, current, at)):
+    for counter, limit in list(counters.bounds(node, current, at)):
         due = [
             percent
             for percent in (limits[counter.per].alert_at if counter.per in limits else ())

@@ -1,9 +1,10 @@
 """Making and changing the nodes of a tree: creation, limits, top-ups and cancellation."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from budgetstore import ids
 from budgetstore.checks import MAX_AMOUNT
 from budgetstore.errors import (
     BudgetOverflowError,
@@ -16,7 +17,8 @@ from budgetstore.limits import Limit, StoredLimits, merged, restored_limit
 from budgetstore.paths import Place
 from budgetstore.rules import alerts, counters, journal, transitions
 from budgetstore.rules.ledger import Ledger
-from budgetstore.rules.state import Details, Node, Outcome
+from budgetstore.rules.periods import window_of
+from budgetstore.rules.state import Counter, Details, Entry, Node, Outcome
 from budgetstore.vocabulary import EventKind
 
 
@@ -88,10 +90,28 @@ def set_limits(
         return Outcome()
     # Opening the windows now counts what was already spent in them, once and in this call.
     opened = {name: counters.in_force(ledger, changed, name, ledger.now) for name in changes}
+    ledger.nodes[place.id] = changed
+    entry = journal.note(ledger, kind, event_id, place, details)
     for resource, current in opened.items():
         ledger.put_counters(place, resource, current)
-    ledger.nodes[place.id] = changed
-    return Outcome(journal.note(ledger, kind, event_id, place, details))
+        for window, amount in _top_ups_to_carry(node, current, ledger.now):
+            carry_id = f"budget:{place.id}:carry:{ids.digest(event_id)}:{window.per}:{resource}"
+            _raise_limit(ledger, place, carry_id, window, {"amount": amount, "carried": True})
+    return Outcome(entry)
+
+
+def _top_ups_to_carry(
+    before: Node, current: Sequence[Counter], now: int
+) -> Iterator[tuple[Counter, int]]:
+    """A new zone or anchor opens a new window, which is owed the top-ups of the one it replaces."""
+    windows = [each for each in current[1:] if each.starts_at <= now < each.ends_at]
+    for window in windows:
+        replaced = [each for each in windows if each.per == window.per]
+        if old := before.limits.get(window.resource, {}).get(window.per):
+            replaced = [c for c in replaced if (c.starts_at, c.ends_at) == window_of(old, now)]
+        owed = max((each.top_up for each in replaced), default=0) - window.top_up
+        if owed > 0 and window.window_limit is not None:
+            yield window, owed
 
 
 def top_up(
@@ -113,13 +133,21 @@ def top_up(
     if len(bounds) > 1:
         periods = ", ".join(sorted(repr(bound.counter.per) for bound in bounds))
         raise InvalidInputError("per", f"must choose among the limits on {resource!r}: {periods}")
-    counter, limit, _ = bounds[0]
+    counter, limit = bounds[0]
     if limit + amount > MAX_AMOUNT:
         raise BudgetOverflowError(resource)
-    raised = counter._replace(top_up=counter.top_up + amount)
-    ledger.put_counters(place, resource, [raised if c is counter else c for c in current])
-    details = alerts.naming(counter) | {"amount": amount}
-    return Outcome(journal.note(ledger, EventKind.TOP_UP, event_id, place, details))
+    ledger.put_counters(place, resource, current)
+    return Outcome(_raise_limit(ledger, place, event_id, counter, {"amount": amount}))
+
+
+def _raise_limit(
+    ledger: Ledger, place: Place, event_id: str, counter: Counter, details: Details
+) -> Entry:
+    raised = counter._replace(top_up=counter.top_up + details["amount"])
+    current = ledger.counters(place, counter.resource, ledger.now)
+    ledger.put_counters(place, counter.resource, [raised if c is counter else c for c in current])
+    details = {**alerts.naming(counter), **details}
+    return journal.note(ledger, EventKind.TOP_UP, event_id, place, details)
 
 
 def cancel(ledger: Ledger, place: Place) -> Outcome:

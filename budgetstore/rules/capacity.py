@@ -77,7 +77,7 @@ def tree_denial(
             full = [b for b in counters.bounds(node, current, at) if requested > b.remaining]
             if full:
                 # The window that resets last says when a retry can succeed.
-                used, limit, _ = max(full, key=lambda b: (b.counter.ends_at, -b.remaining))
+                used, limit = max(full, key=lambda b: (b.counter.ends_at, -b.remaining))
                 figures = used.consumed, used.reserved, used.ends_at
                 return _denial(node.place.path, resource, requested, limit, *figures)
     return None

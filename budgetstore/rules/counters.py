@@ -15,11 +15,10 @@ from budgetstore.vocabulary import Period
 
 
 class Bound(NamedTuple):
-    """A counter that a limit applies to. `limit` includes `top_up`."""
+    """A counter that a limit applies to. `limit` includes the counter's top-ups."""
 
     counter: Counter
     limit: int
-    top_up: int
 
     @property
     def remaining(self) -> int:
@@ -74,13 +73,10 @@ def bounds(node: Node, counters: Sequence[Counter], at: int) -> Iterator[Bound]:
     lifetime = lifetime_of(counters)
     limit = node.limits.get(lifetime.resource, {}).get(Period.LIFETIME)
     if limit and limit.amount is not None:
-        yield Bound(lifetime, min(limit.amount + lifetime.top_up, MAX_AMOUNT), lifetime.top_up)
-    windows = [each for each in counters[1:] if each.starts_at <= at < each.ends_at]
-    for window in windows:
-        if window.window_limit is not None:
-            # A top-up outlives a change of zone or anchor, which opens an overlapping window.
-            top_up = sum(each.top_up for each in windows if each.per == window.per)
-            yield Bound(window, min(window.window_limit + top_up, MAX_AMOUNT), top_up)
+        yield Bound(lifetime, min(limit.amount + lifetime.top_up, MAX_AMOUNT))
+    for window in counters[1:]:
+        if window.window_limit is not None and window.starts_at <= at < window.ends_at:
+            yield Bound(window, min(window.window_limit + window.top_up, MAX_AMOUNT))
 
 
 def headroom(counters: Sequence[Counter]) -> int:

@@ -114,7 +114,7 @@ def hold_record(hold: Hold) -> HoldRecord:
     )
 
 
-def window_record(path: str, counter: Counter, limit: int | None, top_up: int) -> Window:
+def window_record(path: str, counter: Counter, limit: int | None) -> Window:
     windowed = counter.ends_at != FOREVER
     return Window(
         path,
@@ -122,17 +122,17 @@ def window_record(path: str, counter: Counter, limit: int | None, top_up: int) -
         to_datetime(counter.starts_at) if windowed else None,
         to_datetime(counter.ends_at) if windowed else None,
         limit,
-        top_up,
+        counter.top_up,
         counter.consumed,
         counter.reserved,
         counter.unaccounted,
-        None if limit is None else counters.Bound(counter, limit, top_up).remaining,
+        None if limit is None else counters.Bound(counter, limit).remaining,
     )
 
 
 def past_window(path: str, counter: Counter) -> Window:
     limit = None if counter.window_limit is None else counter.window_limit + counter.top_up
-    return window_record(path, counter, limit, counter.top_up)
+    return window_record(path, counter, limit)
 
 
 def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:
@@ -169,7 +169,7 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
     path = lineage[-1].place.path
     windows = _windows(ledger, lineage, name)
     lifetime = counters.lifetime_of(counters.stored(ledger, lineage[-1], name, ledger.now))
-    own = next((w for w in windows if w.scope == path), window_record(path, lifetime, None, 0))
+    own = next((w for w in windows if w.scope == path), window_record(path, lifetime, None))
     binding = windows[0] if windows else own
     return ResourceSnapshot(
         own.limit,
