@@ -55,7 +55,10 @@ def _zone(name: object) -> ZoneInfo:
 def _billing_date(anchor: object, zone: ZoneInfo) -> date | None:
     if isinstance(anchor, datetime):
         checks.instant("anchor", anchor)
-        return anchor.astimezone(zone).date()
+        try:
+            return anchor.astimezone(zone).date()
+        except OverflowError:
+            raise InvalidInputError("anchor", "has no date in that time zone") from None
     return None if anchor is None else checks.instance("anchor", anchor, date)
 
 

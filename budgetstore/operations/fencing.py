@@ -1,6 +1,6 @@
 """Claiming the database for one serving owner, and letting it go."""
 
-from budgetstore import ids
+from budgetstore import checks, ids
 from budgetstore.errors import FencedError
 from budgetstore.grants import DEFAULT_AUTHORITY, Authority
 from budgetstore.rules.state import Fence
@@ -22,6 +22,7 @@ def _locked_fence(tx: Transaction) -> Fence:
 
 def claim(executor: Executor, owner_id: str, *, force: bool) -> Authority:
     executor.require_unjoined("claim", _STALLS_EVERYONE)
+    checks.instance("force", force, bool)
     identity, lease_id = executor.context.identity, ids.fresh()
     identity.leases.add(lease_id)
 
