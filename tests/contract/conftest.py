@@ -1,0 +1,56 @@
+"""Every test here runs on both databases, blocking and async, from memory and under the lock.
+
+A handle decides from what it remembers when it can. A "forgetful" one remembers nothing, so each
+of its writes takes the lock. Four runs of a test cover every pair of database, API and path.
+"""
+
+import asyncio
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+import pytest
+
+from budgetstore import AsyncBudgetStore, BudgetStore
+from budgetstore.testing import Clock
+from budgetstore.work import memory
+from tests.contract.driving import Driven
+
+pytest.register_assert_rewrite("tests.contract.helpers")
+
+FORGETFUL = {("sqlite", "blocking"), ("postgresql", "async")}
+
+
+@pytest.fixture
+def clock():
+    """Noon on a Wednesday."""
+    return Clock(datetime(2030, 5, 15, 12, tzinfo=UTC))
+
+
+@pytest.fixture(params=["blocking", "async"])
+def open_store(request, budgetstore_db, budget_url, clock, monkeypatch):
+    """Opens a handle, by default on this test's database, as another process would."""
+    if (budgetstore_db, request.param) in FORGETFUL:
+        monkeypatch.setattr(memory, "CAPACITY", 0)
+    with ExitStack() as stack:
+        runner = stack.enter_context(asyncio.Runner(loop_factory=asyncio.new_event_loop))
+
+        def open_store(url=budget_url, **options):
+            options.setdefault("clock", clock)
+            if request.param == "blocking":
+                return stack.enter_context(BudgetStore(url, **options))
+            return stack.enter_context(Driven(AsyncBudgetStore(url, **options), runner))
+
+        yield open_store
+
+
+@pytest.fixture
+def store(open_store):
+    """Whatever a test does, the journal must account for every hold and counter after it."""
+    store = open_store()
+    yield store
+    assert store.verify().problems == []
+
+
+@pytest.fixture
+def org(store):
+    return store.create_budget("org", limits={"cost": 100})

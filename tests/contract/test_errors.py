@@ -1,0 +1,47 @@
+"""Every error is public, carries its facts and survives a trip between processes."""
+
+import inspect
+import pickle
+
+import pytest
+
+import budgetstore
+from budgetstore import BudgetStoreError, errors
+from tests.contract.helpers import utc
+
+ERRORS = [
+    kind for _, kind in inspect.getmembers(errors, inspect.isclass) if issubclass(kind, Exception)
+]
+NOT_TEXT = {
+    "deadline": utc("2030-01-01"),
+    "resets_at": utc("2030-01-01"),
+    "revision": 9,
+    "supported": 4,
+}
+
+
+@pytest.mark.parametrize("kind", ERRORS, ids=lambda kind: kind.__name__)
+def test_an_error_is_exported_and_pickles_with_its_fields(kind):
+    assert issubclass(kind, BudgetStoreError)
+    assert getattr(budgetstore, kind.__name__) is kind
+    names = [*inspect.signature(kind.__init__).parameters][1:]
+    if names == ["args", "kwargs"]:
+        names = ["message"]
+    given = {name: NOT_TEXT.get(name, f"<{name}>") for name in names}
+    error = kind(*given.values())
+    error.add_note("a note")
+    copy = pickle.loads(pickle.dumps(error))
+    assert (type(copy), str(copy), vars(copy)) == (kind, str(error), vars(error))
+    for name in given.keys() - {"message", "problem"}:
+        assert getattr(copy, name) == given[name]
+
+
+def test_errors_can_be_caught_by_their_families():
+    for kind, family in [
+        (errors.ConflictError, errors.InvariantError),
+        (errors.ChangedRequestError, errors.ConflictError),
+        (errors.ChangedRequestError, errors.DuplicateRequestError),
+        (errors.InvalidInputError, ValueError),
+        (errors.NotFoundError, LookupError),
+    ]:
+        assert issubclass(kind, family)
