@@ -1,0 +1,9 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.model.workload")
+
+
+@pytest.fixture
+def lend(request):
+    """`with lend("sqlite") as url` gives a migrated database, for tests that need several."""
+    return lambda kind: request.getfixturevalue(f"_budgetstore_{kind}_databases").lend()
