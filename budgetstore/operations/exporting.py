@@ -46,6 +46,7 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
                         events += len(chunk)
                         progress(len(chunk))
             out.write(fmt.end_line(next(numbers)))
+            offload(out.flush)
             offload(stack.close)
         return events
 

@@ -59,8 +59,8 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
     if found and found[0].position == position:
         known = found.pop(0).commit_index == commit_index
     else:
-        known = position <= journal.pruned_position
-    if not known:
+        known = position <= journal.pruned_position if position else not commit_index
+    if not known or prunes > journal.prunes:
         raise InvalidInputError("cursor", "is from another database, or was rolled back")
     found = found[:limit]
     if found:

@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from types import NoneType
 
 from sqlalchemy import TableClause
 
@@ -17,7 +18,7 @@ from budgetstore.errors import ConflictError
 from budgetstore.operations import export_format as fmt
 from budgetstore.operations.export_reader import ExportReader
 from budgetstore.operations.progress import File, Opened, Progress, opener
-from budgetstore.operations.rebuild import Rebuild
+from budgetstore.operations.rebuild import Inconsistent, Rebuild
 from budgetstore.operations.scratch import open_scratch
 from budgetstore.paths import checked_place
 from budgetstore.rules import views
@@ -29,6 +30,7 @@ from budgetstore.storage.transaction import CHUNK, Intent, Transaction
 from budgetstore.vocabulary import EventKind
 from budgetstore.work.executor import Executor
 
+Check = Callable[[Row], str | None]  # gives the problem with a row, if there is one
 _KINDS = frozenset(EventKind)
 
 
@@ -74,42 +76,39 @@ class _Import:
         self.writing = not tx.repository.last_index(tx)
         self.pruned = False
         self._last_index = 0
-        self._last_counter = ("", "", 0, 0)
-        scratch.execute("CREATE TABLE seen (event_id PRIMARY KEY, position UNIQUE) WITHOUT ROWID")
+        scratch.execute("CREATE TABLE seen (event_id PRIMARY KEY) WITHOUT ROWID")
 
     def run(self) -> int:
         t, reader = self._tx.repository.tables, self._reader
-        states = self._offload(reader.chunk, fmt.JOURNAL, lambda row: None)
+        states = self._offload(reader.chunk, fmt.JOURNAL, _in_key_order(1, lambda row: None))
         if len(states) != 1:
             raise reader.refusal("the header must be followed by one journal record")
-        self._journal = Journal(*states[0][1:])
-        self._rebuild = rebuild = Rebuild(self._scratch, self._journal.pruned_through)
-        self.pruned = self._journal.prunes > 0
+        journal = Journal(*states[0][1:])
+        self._rebuild = rebuild = Rebuild(self._scratch, journal)
+        checkpoint = _in_key_order(4, lambda row: rebuild.add_checkpoint(Checkpoint(*row)))
+        counter = _in_key_order(4, lambda row: rebuild.counter_problem(Counter(*row)))
 
-        self._copy(
-            fmt.CHECKPOINT, t.checkpoints, lambda row: rebuild.add_checkpoint(Checkpoint(*row))
-        )
-        self._copy(fmt.PRUNED_ID, t.pruned_ids, lambda row: None)
+        self._copy(fmt.CHECKPOINT, t.checkpoints, checkpoint)
+        digests = self._copy(fmt.PRUNED_ID, t.pruned_ids, _in_key_order(1, lambda row: None))
+        self.pruned = bool(journal.prunes or digests)
         events = self._copy(fmt.EVENT, t.events, self._event_problem)
         self._put_all(t.budgets, (rows.node_row(node) for _, node in rebuild.nodes.items()))
         self._put_all(t.holds, (rows.hold_row(hold) for _, hold in rebuild.holds.items()))
-        self._copy(fmt.COUNTER, t.counters, self._counter_problem)
+        self._copy(fmt.COUNTER, t.counters, counter)
         self._copy(fmt.USAGE, t.accounts, rebuild.usage_problem)
         self._offload(self._finish)
         if self.writing:
-            maintenance.save_journal(self._tx, self._journal)
+            maintenance.save_journal(self._tx, journal)
         return events if self.writing else 0
 
-    def _copy(
-        self, kind: fmt.RecordType, table: TableClause, check: Callable[[Row], str | None]
-    ) -> int:
+    def _copy(self, kind: fmt.RecordType, table: TableClause, check: Check) -> int:
         copied = 0
         while chunk := self._offload(self._reader.chunk, kind, check):
             self._put(table, chunk)
             copied += len(chunk)
+            if not self.writing:
+                self._require_present(kind, chunk)
             if kind is fmt.EVENT:
-                if not self.writing:
-                    self._require_present(chunk)
                 self._progress(len(chunk))
         return copied
 
@@ -123,43 +122,31 @@ class _Import:
             self._tx.repository.put(self._tx, table, chunk)
         self._tx.database.sleep(0)
 
-    def _require_present(self, chunk: list[Row]) -> None:
-        stored = maintenance.stored_tokens(self._tx, (row[1] for row in chunk))
-        for commit_index, event_id, token, *_ in chunk:
-            if stored.get(event_id) != (commit_index, token):
-                raise ConflictError(
-                    f"the database already holds other data, and lacks event {event_id!r}; "
-                    "import into an empty, migrated database",
-                    event_id=event_id,
-                )
+    def _require_present(self, kind: fmt.RecordType, chunk: list[Row]) -> None:
+        if kind is fmt.EVENT:
+            stored = maintenance.stored_tokens(self._tx, (row[1] for row in chunk))
+            for commit_index, event_id, token, *_ in chunk:
+                if stored.get(event_id) != (commit_index, token):
+                    raise _other_data(f"event {event_id!r}", event_id)
+        # A file may have no events left to know it by.
+        elif kind is fmt.PRUNED_ID and not maintenance.has_digests(self._tx, [r[0] for r in chunk]):
+            raise _other_data("the file's pruned ids")
 
     def _event_problem(self, row: Row) -> str | None:
-        commit_index, event_id, token, kind, *_, position = row
+        commit_index, event_id, _, kind, *_ = row
         if kind not in _KINDS:
             return f"{checks.shown(kind)} is no kind of event"
         if commit_index <= self._last_index:
             return f"commit index {commit_index} is not above the {self._last_index} before it"
         self._last_index = commit_index
-        if position is not None and not 0 < position <= self._journal.last_position:
-            return "its position is beyond the journal record's last_position"
         try:
-            self._scratch.execute("INSERT INTO seen VALUES (?, ?)", (event_id, position))
+            self._scratch.execute("INSERT INTO seen VALUES (?)", [event_id])
         except sqlite3.IntegrityError:
-            return "an earlier event has the same id or position"
+            return "an earlier event has the same id"
         entry = rows.entry_from(row)
         _require_well_formed(entry)
-        if rows.event_row(entry, token, position) != row:
-            return "it has fields that an event of its kind cannot have"
-        self._rebuild.add_event(entry)
+        self._rebuild.add_event(entry, row)
         return None
-
-    def _counter_problem(self, row: Row) -> str | None:
-        counter = Counter(*row)
-        if counter[:4] <= self._last_counter:
-            return "this counter is repeated or out of order"
-        self._last_counter = counter[:4]
-        views.past_window("", counter)  # fails on whatever a later read would
-        return self._rebuild.counter_problem(counter)
 
     def _finish(self) -> None:
         self._reader.finish()
@@ -168,6 +155,26 @@ class _Import:
         for account, _ in self._rebuild.usages.items():
             raise self._reader.refusal(f"the usage of {account!r} is missing")
         self._reader.require_nothing_more()
+
+
+def _other_data(missing: str, event_id: str | None = None) -> ConflictError:
+    return ConflictError(
+        f"the database already holds other data, and lacks {missing}; "
+        "import into an empty, migrated database",
+        event_id=event_id,
+    )
+
+
+def _in_key_order(width: int, check: Check) -> Check:
+    """Also refuses a row whose first `width` columns do not come after the last row's."""
+    last: tuple[object, ...] = ()
+
+    def checked(row: Row) -> str | None:
+        nonlocal last
+        earlier, last = last, tuple(row[:width])
+        return check(row) if last > earlier else "this record is repeated or out of order"
+
+    return checked
 
 
 _checked_path = lru_cache(maxsize=4096)(checked_place)
@@ -182,9 +189,12 @@ def _require_well_formed(entry: Entry) -> None:
         checks.text("capability_id", entry.grant.capability_id)
     else:
         for amounts in (entry.exposure, entry.realized, entry.unaccounted):
-            if amounts:
+            if amounts != {}:
                 checks.amounts("amounts", dict(amounts.items()))
     if entry.place:
         _checked_path("budget", entry.place.path)
     if entry.details:
+        for name in ("until", "deadline", "starts_at", "resets_at"):
+            if type(entry.details.get(name)) not in (int, NoneType):
+                raise Inconsistent(f"{name} must be whole microseconds")
         views.event_record(entry)  # fails on whatever a later read would

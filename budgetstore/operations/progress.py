@@ -28,6 +28,8 @@ def opener(file: File, open_path: Callable[[Path], Opened]) -> Callable[[], Open
         raise InvalidInputError(
             "file", f"must be a path or a text stream, not {checks.shown(file)}"
         )
+    if getattr(file, "closed", False) or (is_path and "\0" in str(file)):
+        raise InvalidInputError("file", "must not contain NUL" if is_path else "is closed")
     started = False
 
     @contextmanager
@@ -45,5 +47,7 @@ def opener(file: File, open_path: Callable[[Path], Opened]) -> Callable[[], Open
         except OSError as error:
             name = repr(str(file)) if is_path else "stream"
             raise InvalidInputError("file", f"{name} failed: {error.strerror or error}") from error
+        except UnicodeError as error:
+            raise InvalidInputError("file", f"must be opened as UTF-8 ({error})") from error
 
     return opened

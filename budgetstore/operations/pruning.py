@@ -4,6 +4,7 @@ A request goes whole: all its holds and their events. What they added to counter
 checkpoints, and the ids that a caller could send again leave a digest. Events with no hold stay.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -18,11 +19,16 @@ from budgetstore.rules import shares
 from budgetstore.rules.facts import Account, Facts, Wanted
 from budgetstore.rules.state import COST, INVOCATIONS, Checkpoint, Fence, Hold, Share, accounts_of
 from budgetstore.storage import maintenance
+from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work.executor import Executor
 from budgetstore.work.unit import new_token
 
 _BATCH = 500
+# What the store adds to a hold's id to make an event's. Such an id is dead once the hold is.
+_OWN_SUFFIX = re.compile(
+    r":(authorize(:again|:rollback:\d+)?|capture-invocation:\d+|reconcile|reap:\w+)"
+)
 
 
 def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
@@ -105,11 +111,22 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
     if not holds:
         return Pruned(0, 0)
     _checkpoint(tx, holds)
+    journal = _lock_journal(tx)
     deleted = maintenance.delete_holds(tx, [hold.hold_id for hold in holds])
-    # An id that begins with its hold's is the store's own, and is dead once the hold is.
-    named = [event.event_id for event in deleted if not event.event_id.startswith(event.hold_id)]
-    _record(tx, deleted, [*named, *_request_traces(requests)])
+    named = [event.event_id for event in deleted if _is_a_callers(event.event_id, event.hold_id)]
+    _record(tx, journal, deleted, [*named, *_request_traces(requests)])
     return Pruned(len(holds), len(deleted))
+
+
+def _lock_journal(tx: Transaction) -> Journal:
+    """Followers lock the journal and then events. The same order here avoids a deadlock."""
+    return maintenance.journal(tx, lock=True)
+
+
+def _is_a_callers(event_id: str, hold_id: str) -> bool:
+    suffix = event_id.removeprefix(hold_id)
+    is_own = _OWN_SUFFIX.fullmatch(suffix) or ids.is_fresh(suffix.rpartition(":")[2])
+    return suffix == event_id or not is_own
 
 
 def _request_traces(requests: list[list[Hold]]) -> Iterator[str]:
@@ -122,21 +139,21 @@ def _request_traces(requests: list[list[Hold]]) -> Iterator[str]:
 
 
 def _remove_refusals(refusals: Sequence[Any], _: int, tx: Transaction, __: Fence) -> Pruned:
+    journal = _lock_journal(tx)
     deleted = maintenance.delete_events(tx, (refusal.event_id for refusal in refusals))
     named = [
         e.event_id for e in deleted if e.event_id != ids.refusal_event(e.hold_id, e.commit_index)
     ]
-    _record(tx, deleted, named)
+    _record(tx, journal, deleted, named)
     return Pruned(0, len(deleted))
 
 
-def _record(tx: Transaction, deleted: Sequence[Any], former_ids: list[str]) -> None:
+def _record(tx: Transaction, state: Journal, deleted: Sequence[Any], former_ids: list[str]) -> None:
     if not deleted:
         return
     if former_ids:
         digests = sorted({(ids.digest(each),) for each in former_ids})
         tx.repository.put(tx, tx.repository.tables.pruned_ids, digests)
-    state = maintenance.journal(tx, lock=True)
     positions = [event.position for event in deleted]
     # An event that no follower had reached counts as lying beyond every cursor.
     last = state.last_position + (None in positions)
@@ -180,7 +197,9 @@ def _checkpoint(tx: Transaction, holds: Sequence[Hold]) -> None:
         for ends_at, starts_at in spans.get((scope, resource), [(FOREVER, BEGINNING)]):
             if starts_at <= at < ends_at:
                 key = (scope, resource, ends_at, starts_at)
-                *_, had, lacked, latest = stored.get(key) or (0, 0, at)
-                figures = (had + consumed, lacked + unaccounted, max(latest, at))
+                *_, had, lacked, latest = stored.get(key) or (0, 0, BEGINNING)
+                # Only what was consumed counts against a limit, and so can bar a new window.
+                latest = max(latest, at) if consumed else latest
+                figures = (had + consumed, lacked + unaccounted, latest)
                 stored[key] = changed[key] = Checkpoint(*key, *figures)
     tx.repository.put(tx, t.checkpoints, [*changed.values()])

@@ -1,18 +1,20 @@
 """Holds, budgets and counters, rebuilt from the journal alone. Verify and import both use it."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
-from budgetstore import checks, ids
+from budgetstore import checks, ids, models
 from budgetstore.errors import BudgetStoreError
 from budgetstore.instants import BEGINNING, FOREVER, to_datetime
 from budgetstore.operations.scratch import Shelf
 from budgetstore.operations.totals import CounterKey, Totals
 from budgetstore.paths import Place
-from budgetstore.rules import budgets, capacity, lanes, lifecycle, shares
+from budgetstore.rules import budgets, capacity, lanes, lifecycle, shares, views
 from budgetstore.rules.state import COST, Checkpoint, Counter, Entry, GrantUsage, Hold, Node
 from budgetstore.storage import rows
+from budgetstore.storage.maintenance import Journal
 from budgetstore.vocabulary import EventKind
 
 _ADMISSIONS = (EventKind.AUTHORIZE, EventKind.CONSUME)
@@ -53,11 +55,21 @@ def differences(stored: dict[str, Any], rebuilt: dict[str, Any]) -> str:
     )
 
 
+def _event_fields(row: rows.Row) -> dict[str, Any]:
+    """With JSON parsed, since tools that pass a file through may reorder its keys."""
+    return {
+        column.name: json.loads(value) if value and type(column.type) is models.JsonText else value
+        for column, value in zip(models.EventRow.__table__.columns, row, strict=True)
+    }
+
+
 class Rebuild:
     """Give it the checkpoints, then the events in commit order. Then it can check counters."""
 
-    def __init__(self, scratch: sqlite3.Connection, pruned_through: int) -> None:
-        self._pruned_through = pruned_through
+    def __init__(self, scratch: sqlite3.Connection, journal: Journal) -> None:
+        self._scratch, self._journal = scratch, journal
+        self._pruned_through = journal.pruned_through
+        scratch.execute("CREATE TABLE positions (position INTEGER PRIMARY KEY)")
         self._totals = Totals(scratch)
         self.holds: Shelf[Hold] = Shelf(scratch, "holds", rows.hold_row, rows.hold_from)
         self.nodes: Shelf[Node] = Shelf(scratch, "nodes", rows.node_row, rows.node_from)
@@ -70,8 +82,28 @@ class Rebuild:
         base = (0, 0, consumed) if resource == COST else (consumed, 0, 0)
         return self.usages.put(scope, shares.plus(self.usages.take(scope) or shares.NO_SHARE, base))
 
-    def add_event(self, entry: Entry) -> None:
-        """Raises one of DAMAGE if the event cannot follow those before it."""
+    def add_event(self, entry: Entry, row: rows.Row) -> None:
+        """Raises one of DAMAGE if the event cannot follow those before it, or its row is amiss."""
+        self._replay(entry)
+        token, position = row[2], row[-1]
+        written = rows.event_row(entry, token, position)
+        if written != tuple(row):
+            problem = differences(_event_fields(row), _event_fields(written))
+            _require(not problem, problem)
+        self._take_position(entry.commit_index, position)
+
+    def _take_position(self, commit_index: int, position: int | None) -> None:
+        """Followers would miss an event with no position of its own."""
+        if position is None:
+            _require(commit_index > self._journal.numbered_through, "it has lost its position")
+            return
+        _require(0 < position <= self._journal.last_position, "its position was never given out")
+        try:
+            self._scratch.execute("INSERT INTO positions VALUES (?)", [position])
+        except sqlite3.IntegrityError:
+            raise Inconsistent("an earlier event has the same position") from None
+
+    def _replay(self, entry: Entry) -> None:
         usage = self.usages.get(entry.grant.account) if entry.grant else None
         if entry.hold_id is None:
             moved = self._change_budget(entry)
@@ -167,6 +199,7 @@ class Rebuild:
         if self.nodes.get(stated.budget_id) is None:
             return f"{self._counter_name(stated[:4])} belongs to no budget"
         expected = self._totals.expected(stated)
+        views.past_window("", stated)  # fails on whatever a later read would
         if expected == stated:
             return None
         return (

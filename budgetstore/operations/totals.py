@@ -43,7 +43,8 @@ class Totals:
             self._flush()
 
     def _flush(self) -> None:
-        rows = [(*key, *share) for key, share in self._recent.items()]
+        # As text, since a damaged journal can add up to more than SQLite's integers hold.
+        rows = [(*key, *map(str, share)) for key, share in self._recent.items()]
         self._scratch.executemany("INSERT INTO shares VALUES (?, ?, ?, ?, ?, ?)", rows)
         self._recent.clear()
 
@@ -71,7 +72,7 @@ class Totals:
             " WHERE scope = ? AND resource = ? AND minute < ? AND minute >= ?",
             key,
         ):
-            total = shares.plus(total, (consumed, reserved, unaccounted))
+            total = shares.plus(total, (int(consumed), int(reserved), int(unaccounted)))
             if stated.ends_at == FOREVER:
                 latest = minute if latest is None else max(latest, minute)
         for consumed, unaccounted, raised, percent in self._scratch.execute(

@@ -10,7 +10,7 @@ from budgetstore.operations.progress import Progress
 from budgetstore.operations.rebuild import DAMAGE, Rebuild, described, differences
 from budgetstore.operations.scratch import Shelf, open_scratch
 from budgetstore.records import Verification
-from budgetstore.rules.state import Checkpoint, Counter
+from budgetstore.rules.state import Checkpoint, Counter, Fence
 from budgetstore.storage import maintenance, rows
 from budgetstore.storage.rows import Row
 from budgetstore.storage.transaction import Intent, Transaction
@@ -23,12 +23,15 @@ NEEDS_A_SNAPSHOT = "it needs a snapshot of its own"
 def verify(executor: Executor, progress: Progress) -> Verification:
     executor.require_unjoined("verify", NEEDS_A_SNAPSHOT)
 
-    def audit(tx: Transaction, _: object) -> Verification:
+    def check(tx: Transaction, fence: Fence) -> Verification:
         with closing(open_scratch()) as scratch:
-            rebuild = Rebuild(scratch, maintenance.journal(tx).pruned_through)
-            return _Audit(executor, tx, rebuild, progress).run()
+            journal = maintenance.journal(tx)
+            audit = _Audit(executor, tx, Rebuild(scratch, journal), progress)
+            if journal.prunes and not fence.pruned:
+                audit.report("the fence does not say that history was pruned, so ids can be reused")
+            return audit.run()
 
-    return executor.transact(Intent.SNAPSHOT, audit)
+    return executor.transact(Intent.SNAPSHOT, check)
 
 
 class _Audit:
@@ -45,9 +48,11 @@ class _Audit:
     def run(self) -> Verification:
         t, rebuild = self._tx.repository.tables, self._rebuild
         self._scan(t.checkpoints, "checkpoint", 0, lambda r: rebuild.add_checkpoint(Checkpoint(*r)))
-        events = self._scan(t.events, "event", 1, lambda r: rebuild.add_event(rows.entry_from(r)))
+        events = self._scan(
+            t.events, "event", 1, lambda r: rebuild.add_event(rows.entry_from(r), r)
+        )
         self._scan(t.counters, "counter", 1, lambda r: rebuild.counter_problem(Counter(*r)))
-        self._offload(lambda: [*map(self._report, rebuild.missing_counters())])
+        self._offload(lambda: [*map(self.report, rebuild.missing_counters())])
         self._scan(t.accounts, "account", 0, rebuild.usage_problem)
         self._scan(t.holds, "hold", 1, self._hold_problem)
         self._scan(t.budgets, "budget", 3, self._budget_problem)
@@ -67,7 +72,7 @@ class _Audit:
                 except DAMAGE as damage:
                     problem = f"{noun} {row[name_at]!r}: {described(damage)}"
                 if problem is not None:
-                    self._report(problem)
+                    self.report(problem)
 
         scanned = 0
         for chunk in maintenance.every_row(self._tx, table):
@@ -89,9 +94,9 @@ class _Audit:
 
     def _report_missing(self, noun: str, left_over: Shelf[Any]) -> None:
         for key, _ in left_over.items():
-            self._report(f"{noun} {key!r} is in the journal but not stored")
+            self.report(f"{noun} {key!r} is in the journal but not stored")
 
-    def _report(self, problem: str) -> None:
+    def report(self, problem: str) -> None:
         if len(self._problems) < MOST_PROBLEMS:
             self._problems.append(problem)
         else:

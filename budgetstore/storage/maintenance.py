@@ -143,3 +143,9 @@ def stored_tokens(tx: Transaction, event_ids: Iterable[str]) -> dict[str, tuple[
         tx.repository.among(c.event_id, event_ids)
     )
     return {event_id: (index, token) for event_id, index, token in tx.connection.execute(query)}
+
+
+def has_digests(tx: Transaction, digests: Sequence[str]) -> bool:
+    digest = tx.repository.tables.pruned_ids.c.digest
+    found = tx.connection.scalars(select(digest).where(tx.repository.among(digest, digests)))
+    return len(found.all()) == len(digests)

@@ -1,0 +1,134 @@
+import pytest
+
+from budgetstore import Authorize, Grant, TransactionError
+from tests.operations.history import GRANT, OPEN_HOLD, everything, run_sql, traffic
+
+PAID = "event_id = 'budget-hold:paid:search:0:reconcile'"
+OPENED = f"event_id = '{OPEN_HOLD}:authorize'"
+OPEN = f"hold_id = '{OPEN_HOLD}'"
+USED = "kind = 'consume'"
+LIFETIME = "resource = 'tokens' AND per = 'lifetime'"
+TODAY = "top_up > 0"
+# The table, the change (None deletes), the rows, and what a problem must say.
+TAMPERING = [
+    ("accounts", "realized = 9", "exposed > 0", "realized is 9 but the journal gives 10"),
+    ("accounts", "exposed = 0", "exposed > 0", "exposed is 0 but the journal gives 10"),
+    ("accounts", "invocation_count = 2", "exposed > 0", "invocation_count is 2"),
+    ("accounts", "grant_index = 1", "exposed > 0", "another grant"),
+    ("accounts", None, "exposed > 0", "'grant:search:0' is in the journal but not stored"),
+    ("holds", "held = 1", OPEN, f"hold '{OPEN_HOLD}': held is 1 but the journal gives 10"),
+    ("holds", "disposition = 'reversed'", OPEN, "disposition is 'reversed'"),
+    ("holds", "captured = TRUE", OPEN, "captured is"),
+    ("holds", "reserved_until = NULL", OPEN, "reserved_until is None"),
+    ("holds", "epoch = 2", OPEN, "epoch is 2"),
+    ("holds", "attempts = 1", "attempts = 2", "attempts is 1"),
+    ("holds", "also_under = NULL", "request_id = 'used'", "also_under is None"),
+    ("holds", "hold_id = 'forged'", OPEN, "'forged' is stored but not in the journal"),
+    ("holds", None, OPEN, f"'{OPEN_HOLD}' is in the journal but not stored"),
+    ("events", "realized = 1", PAID, "its usage is"),
+    ("events", "realized = 11", PAID, "less than the realized spend"),
+    ("events", "exposed_after = 3", PAID, "its usage is"),
+    ("events", "monetary_state_after = 'released'", PAID, "the lane table"),
+    ("events", "invocation_state_before = 'absent'", PAID, "the lane table"),
+    ("events", "kind = 'capture_spend'", PAID, "capture_spend"),
+    ("events", "max_total_cost = 5", OPENED, "past its grant's caps"),
+    ("events", "allowed = TRUE", "allowed = FALSE", "refused"),
+    ("events", "amounts = '{'", USED, "malformed"),
+    ("events", "amounts = replace(amounts, '13', '99999999999999999999')", USED, "used"),
+    ("events", "root = 'ann'", USED, "root is 'ann'"),
+    ("events", "position = NULL", PAID, "position"),
+    ("events", "position = 999", PAID, "position"),
+    ("events", "position = 2", PAID, "position"),
+    ("events", None, OPENED, "is stored but not in the journal"),
+    ("events", None, "kind = 'capture'", "was not captured"),
+    ("events", None, "kind = 'top_up'", "top_up is 5 but the journal gives 0"),
+    ("events", None, "kind = 'threshold'", "alerted is '50'"),
+    ("events", None, "kind = 'budget_created'", "no earlier event made budget"),
+    ("budgets", "limits = '{}'", "name = 'acme'", "budget 'acme': limits is '{}'"),
+    ("budgets", "cancelled = FALSE", "name = 'ann'", "budget 'ann': cancelled is"),
+    ("budgets", "deadline = 5", "name = 'ann'", "deadline is 5"),
+    ("budgets", "parent_id = NULL", "name = 'équipe'", "parent_id is None"),
+    ("counters", "consumed = 1", LIFETIME, "'tokens' on 'ann': consumed is 1"),
+    ("counters", "unaccounted = 1", LIFETIME, "unaccounted is 1"),
+    ("counters", "last_admitted_at = NULL", LIFETIME, "last_admitted_at is None"),
+    ("counters", "reserved = 0", TODAY, "window from 2025-03-11T00:00:00+00:00: reserved is 0"),
+    ("counters", "top_up = 50", TODAY, "top_up is 50"),
+    ("counters", "alerted = ''", TODAY, "alerted is ''"),
+    ("counters", "per = 'fortnight'", TODAY, "fortnight"),
+    ("counters", None, LIFETIME, "'tokens' on 'ann' is missing"),
+    ("counters", None, TODAY, "is missing"),
+    ("checkpoints", "consumed = 0", "scope = 'grant:search:0'", "the usage of 'grant:search:0'"),
+    ("checkpoints", None, "scope <> 'grant:search:0'", "consumed is 17 but the journal gives 13"),
+    ("journal", "last_position = 3", "id = 1", "position"),
+    ("fence", "pruned = FALSE", "id = 1", "pruned"),
+]
+
+
+# The checks are the same on both databases, so PostgreSQL gets one case for each table.
+ON_BOTH = {case[0]: case for case in TAMPERING}.values()
+ON_SQLITE = pytest.mark.budgetstore_db("sqlite")
+
+
+@pytest.mark.parametrize(
+    ("table", "change", "rows", "problem"),
+    [pytest.param(*case, marks=() if case in ON_BOTH else ON_SQLITE) for case in TAMPERING],
+)
+def test_tampering_is_named(filled, table, change, rows, problem):
+    table = f"budgetstore_{table}"
+    edit = f"UPDATE {table} SET {change}" if change else f"DELETE FROM {table}"
+    run_sql(filled, f"{edit} WHERE {rows}")
+    found = filled.verify()
+    assert not found.ok
+    assert any(problem in each for each in found.problems), found.problems
+
+
+def test_an_empty_database_is_sound(store):
+    found = store.verify()
+    assert (found.ok, found.events) == (True, 0)
+
+
+def test_verify_counts_every_event_and_changes_nothing(filled):
+    before, reports = everything(filled), []
+    found = filled.verify(progress=reports.append)
+    assert found.problems == []
+    assert found.events == sum(reports) == len(filled.events())
+    assert everything(filled) == before
+
+
+def test_a_flood_of_problems_is_cut_short_and_counted(store):
+    store.apply([Authorize(Grant("g"), str(number)) for number in range(1_005)])
+    run_sql(store, "UPDATE budgetstore_holds SET held = 1")
+    assert store.verify().problems[1_000:] == ["and 5 more"]
+
+
+def test_traffic_raises_no_alarm(store):
+    with traffic(store) as (keep_busy, _):
+        for _ in range(4):
+            keep_busy()
+            # The progress report falls between reading the events and reading the counters.
+            assert store.verify(progress=lambda _: keep_busy(2)).problems == []
+
+
+def test_a_journal_too_large_for_memory_is_checked_just_as_well(workload, little_memory):
+    workload.run("spill", 150, without=["prune"])
+    store = workload.store
+    assert len(store.holds()) > 20
+    assert store.verify().problems == []
+    first = store.holds()[0]
+    run_sql(store, f"DELETE FROM budgetstore_holds WHERE commit_index = {first.commit_index}")
+    assert store.verify().problems == [f"hold {first.hold_id!r} is in the journal but not stored"]
+
+
+def test_verify_cannot_join_a_transaction(store):
+    with store.engine.connect() as connection, pytest.raises(TransactionError):
+        store.using(connection).verify()
+
+
+@pytest.mark.anyio
+async def test_the_async_store_finds_the_same(filled, async_budget_store):
+    assert (await async_budget_store.verify()).ok
+    filled.authorize(GRANT, "more")
+    run_sql(filled, "UPDATE budgetstore_counters SET consumed = 0")
+    found = await async_budget_store.verify()
+    assert found.problems
+    assert found == filled.verify()
