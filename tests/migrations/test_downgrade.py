@@ -1,6 +1,6 @@
 import pytest
 
-from budgetstore import migrations
+from budgetstore import BudgetStore, Limit, migrations
 from budgetstore.errors import InvalidInputError, SchemaError
 from tests.migrations.catalog import describe, tables
 from tests.migrations.commands import downgrade, revision_of, run_sql, upgrade
@@ -48,8 +48,8 @@ def test_a_downgrade_needs_force_only_to_go_below_the_data(engine, revision, bel
     assert (revision_of(engine) or "base") == below
 
 
-@pytest.mark.parametrize("revision", ["0001", "0002"])
-def test_a_forced_downgrade_leaves_only_rows_that_the_older_revision_knows(engine, revision):
+def test_a_forced_downgrade_leaves_only_rows_that_the_older_revision_knows(engine):
+    revision = "0001"
     with engine.begin() as connection:
         migrations.upgrade(connection)
         populate(connection, "0004")
@@ -61,6 +61,27 @@ def test_a_forced_downgrade_leaves_only_rows_that_the_older_revision_knows(engin
         migrations.upgrade(connection, revision)
         populate(connection, revision)
     assert left == read_rows(engine)
+
+
+def test_a_database_forced_below_its_top_ups_is_sound_when_upgraded_again(engine):
+    with engine.begin() as connection:
+        migrations.upgrade(connection, "0003")
+        populate(connection, "0003")
+    downgrade(engine, "0002", force=True)
+    assert len(read_rows(engine)["budgetstore_counters"]) == 2
+    upgrade(engine)
+    assert BudgetStore(engine).verify().problems == []
+
+
+def test_a_periodic_limit_is_data_even_before_its_first_use(engine):
+    store = BudgetStore(engine)
+    store.migrate()
+    store.create_budget("plain", limits={"day": 5})
+    downgrade(engine, "0002")
+    store.migrate()
+    store.create_budget("monthly", limits={"cost": Limit(5, per="month")})
+    with pytest.raises(SchemaError, match="periodic limits"):
+        downgrade(engine, "0002")
 
 
 @pytest.mark.parametrize(

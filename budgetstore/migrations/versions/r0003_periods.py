@@ -21,6 +21,11 @@ from budgetstore.migrations.toolkit import (
 revision = "0003"
 down_revision = "0002"
 
+_HAS_A_PERIOD = " OR ".join(
+    f"""limits LIKE '%"{per}": {{"alert_at": [%'"""
+    for per in ("hour", "day", "week", "month", "year")
+)
+
 
 def upgrade(op: Operations, schema: str | None) -> None:
     lock_fence(op, schema)
@@ -33,6 +38,8 @@ def downgrade(op: Operations, schema: str | None) -> None:
     lock_fence(op, schema)
     counters = "budgetstore_counters"
     refuse_to_lose(op, schema, "the usage of periodic limits", counters, "per <> 'lifetime'")
+    # Older code would ignore such a limit, even one that has no counter yet.
+    refuse_to_lose(op, schema, "periodic limits", "budgetstore_budgets", _HAS_A_PERIOD)
     refuse_to_lose(op, schema, "top-ups", counters, "top_up <> 0")
     refuse_to_lose(op, schema, "the record of alerts sent", counters, "alerted <> ''")
     refuse_to_lose(op, schema, "followers' positions", "budgetstore_journal", "last_position > 0")
@@ -42,6 +49,9 @@ def downgrade(op: Operations, schema: str | None) -> None:
         op.drop_index("ix_budgetstore_events_unnumbered", "budgetstore_events", schema=schema)
     op.drop_index("ix_budgetstore_events_position", "budgetstore_events", schema=schema)
     drop_columns(op, schema, "budgetstore_events", "position")
+
+    events = qualified("budgetstore_events", schema)
+    execute(op, f"DELETE FROM {events} WHERE kind IN ('top_up', 'threshold')")
 
     # Without `per`, a window's counter would pass for a second lifetime counter.
     execute(op, f"DELETE FROM {qualified(counters, schema)} WHERE per <> 'lifetime'")
