@@ -136,6 +136,18 @@ def test_a_pruned_hold_says_so(store):
     assert store.usage(GRANT).realized == 10
 
 
+def test_a_handle_that_remembers_a_pruned_hold_cannot_bring_it_back(store, budget_url):
+    with BudgetStore(budget_url) as pruner:
+        # Twice, because a database's first prune also moves the fence.
+        for request_id in "ab":
+            hold = store.spend(GRANT, request_id, ttl=1)
+            store.reap_expired(LATER)
+            assert pruner.prune(LATER).holds == 1
+            with pytest.raises(HistoryPrunedError):
+                hold.commit(1)
+    assert store.verify().problems == []
+
+
 def test_a_new_window_is_refused_only_if_it_would_count_pruned_spending(store, budget_clock):
     budget = store.create_budget("acme")
     budget.consume({"cost": 3})
