@@ -48,4 +48,8 @@ def _behind_async(given: Any) -> object:
         given = given()  # now, in the caller's task, which is what its scope goes by
     if isinstance(given, extension.AsyncSession):
         return given.sync_session
-    return given.sync_connection if isinstance(given, extension.AsyncConnection) else None
+    if not isinstance(given, extension.AsyncConnection):
+        return None
+    if given.sync_connection is None:
+        raise TransactionError("the connection has not been started; await it, or use `async with`")
+    return given.sync_connection

@@ -5,8 +5,11 @@ from math import ceil
 from typing import Any
 
 from sqlalchemy import URL, Engine, Pool, event, text
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import ConnectionPoolEntry
+from sqlalchemy.util import await_only
 
+from budgetstore.errors import TransactionError
 from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
 from budgetstore.storage.direct import TUNED, Direct
@@ -15,6 +18,7 @@ from budgetstore.storage.postgres_repository import PostgresRepository
 from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
 
 _DIRECT = "budgetstore.direct"
+_ALREADY_FAILED = "25P02"
 _FAULTS = {
     "55P03": Fault.LOCKED,
     "40P01": Fault.DOOMED,
@@ -36,6 +40,7 @@ _DURABLE = """
     WHEN 'off' THEN set_config('synchronous_commit', 'on', {local}) END"""
 _OURS = {"lock_timeout": ":wait", "seqscan": "'off'", "jit": "'off'", "local": "true"}
 
+_BACKEND_PID = "SELECT pg_backend_pid()"
 _CONFIGURE = text(f"SELECT {_SETTINGS}, {_DURABLE}".format_map(_OURS))
 _SWAP_SETTINGS = text(
     f"""
@@ -59,25 +64,32 @@ class Postgres(Backend):
 
     def engine_arguments(self, url: URL, lock_timeout: float) -> tuple[URL, dict[str, Any]]:
         if url.get_driver_name() == "asyncpg":
-            return url, {}
+            return url, {"statement_cache_size": 0}  # SQLAlchemy keeps a cache of its own
         defaults = {"client_encoding": "utf8", "connect_timeout": "10"}
         return url, {name: value for name, value in defaults.items() if name not in url.query}
 
     def prepare(self, engine: Engine, first_wait: float) -> Pool:
-        if engine.dialect.driver != "psycopg":
-            return engine.pool.recreate()
+        name = engine.dialect.driver
 
+        # First in line, as SQLAlchemy's own opening queries must go unnamed too.
         @event.listens_for(engine, "connect", insert=True)
         def detect_pooler(connection: Any, record: ConnectionPoolEntry) -> None:
             driver: Any = record.driver_connection
-            cursor = connection.cursor()
-            cursor.execute("SELECT pg_backend_pid()")
-            record.info[_DIRECT] = cursor.fetchone()[0] == driver.info.backend_pid
-            connection.rollback()
+            if name == "asyncpg":
+                serving = await_only(driver.fetchval(_BACKEND_PID))
+            else:
+                cursor = connection.cursor()
+                cursor.execute(_BACKEND_PID)
+                [serving] = cursor.fetchone()
+                connection.rollback()
+            record.info[_DIRECT] = _is_direct(name, driver, serving)
             if not record.info[_DIRECT]:
-                driver.prepare_threshold = None
+                for setting in _unnamed_statements(name, connection, driver):
+                    setattr(*setting)
 
         pool = engine.pool.recreate()
+        if name != "psycopg":
+            return pool
         session = _OURS | {"lock_timeout": f"'{_milliseconds(first_wait)}'", "local": "false"}
 
         @event.listens_for(pool, "connect")
@@ -104,10 +116,10 @@ class Postgres(Backend):
             tx.run(f"BEGIN ISOLATION LEVEL {isolation}")
         else:
             driver: Any = tx.connection.connection.dbapi_connection
-            if driver.autocommit:
-                set_level = partial(tx.connection.dialect.set_isolation_level, driver)
-                set_level("READ COMMITTED")
-                tx.restorers.append(partial(set_level, "AUTOCOMMIT"))
+            if driver.autocommit and tx.connection.dialect.driver == "asyncpg":
+                _override(tx, driver, "isolation_level", "read_committed")
+            elif driver.autocommit:
+                _override(tx, driver, "autocommit", False)
             unchecked = _avoid_prepared_names(tx)
             tx.run(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
             if unchecked:
@@ -118,7 +130,14 @@ class Postgres(Backend):
         if tx.connection.connection.dbapi_connection.autocommit:  # type: ignore[union-attr]
             raise faults.no_transaction()
         unchecked = _avoid_prepared_names(tx)
-        tx.save()
+        try:
+            tx.save()
+        except DBAPIError as error:
+            if _state_of(error.orig) != _ALREADY_FAILED:
+                raise
+            raise TransactionError(
+                "an earlier statement has failed your transaction; roll it back first"
+            ) from error.orig
         if unchecked:
             _detect_pooler(tx)
         theirs = tx.connection.execute(_SWAP_SETTINGS, {"wait": _milliseconds(tx.wait)}).one()
@@ -130,8 +149,11 @@ class Postgres(Backend):
             tx.repository.share_fence(tx)
 
     def fault(self, cause: BaseException) -> Fault:
-        state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None)
-        return _FAULTS.get(state or "", Fault.OTHER)
+        return _FAULTS.get(_state_of(cause), Fault.OTHER)
+
+
+def _state_of(cause: BaseException | None) -> str:
+    return getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None) or ""
 
 
 def _milliseconds(seconds: float) -> str:
@@ -139,12 +161,26 @@ def _milliseconds(seconds: float) -> str:
     return str(min(max(1, ceil(seconds * 1000)), 2**31 - 1))
 
 
-def _detect_pooler(tx: Transaction) -> None:
+def _is_direct(name: str, driver: Any, serving_pid: int) -> bool:
     """A pooler greets its clients with a process id of its own invention."""
-    driver: Any = tx.connection.connection.driver_connection
-    asyncpg = tx.connection.dialect.driver == "asyncpg"
-    greeted = driver.get_server_pid() if asyncpg else driver.info.backend_pid
-    tx.connection.info[_DIRECT] = tx.run("SELECT pg_backend_pid()")[0][0] == greeted
+    greeted: int = driver.get_server_pid() if name == "asyncpg" else driver.info.backend_pid
+    return greeted == serving_pid
+
+
+def _detect_pooler(tx: Transaction) -> None:
+    [(serving,)] = tx.run(_BACKEND_PID)
+    name, driver = tx.connection.dialect.driver, tx.connection.connection.driver_connection
+    tx.connection.info[_DIRECT] = _is_direct(name, driver, serving)
+
+
+def _unnamed_statements(name: str, adapter: Any, driver: Any) -> list[tuple[object, str, object]]:
+    """The attributes to set so that a connection gives its statements no names."""
+    if name == "asyncpg":
+        return [
+            (adapter, "_prepared_statement_cache", None),
+            (adapter, "_prepared_statement_name_func", str),
+        ]
+    return [(driver, "prepare_threshold", None)] if name == "psycopg" else []
 
 
 def _avoid_prepared_names(tx: Transaction) -> bool:
@@ -156,12 +192,9 @@ def _avoid_prepared_names(tx: Transaction) -> bool:
     direct = tx.connection.info.get(_DIRECT)
     if direct:
         return False
-    pooled = tx.connection.connection
-    if tx.connection.dialect.driver == "psycopg":
-        _override(tx, pooled.driver_connection, "prepare_threshold", None)
-    elif tx.connection.dialect.driver == "asyncpg":
-        _override(tx, pooled.dbapi_connection, "_prepared_statement_cache", None)
-        _override(tx, pooled.dbapi_connection, "_prepared_statement_name_func", str)
+    name, pooled = tx.connection.dialect.driver, tx.connection.connection
+    for setting in _unnamed_statements(name, pooled.dbapi_connection, pooled.driver_connection):
+        _override(tx, *setting)
     return direct is None
 
 

@@ -21,6 +21,7 @@ from sqlalchemy import (
     exists,
     false,
     func,
+    literal_column,
     select,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB, REGCLASS, Insert, insert
@@ -84,7 +85,7 @@ class PostgresRepository(Repository):
         statement = self._statement(self._write_statement, guard, *tables)
         passed = tx.fetch(statement, values, commits_if_alone=True)
         if passed:
-            ledger.assign(passed[0][0])
+            ledger.assign([*map(int, passed[0][0].split())])
         return bool(passed)
 
     def _events_to_rule_out(self, ledger: Ledger) -> list[str]:
@@ -109,7 +110,8 @@ class PostgresRepository(Repository):
             self._insert(table, gate).cte(f"write_{place}")
             for place, table in enumerate((*tables, self.tables.events))
         )
-        return select(gate.c.indexes).add_cte(*inserts)
+        # As text: to decode an array, asyncpg would change the session's `jit` and name statements.
+        return select(func.array_to_string(gate.c.indexes, literal_column("' '"))).add_cte(*inserts)
 
     def _next_value(self) -> ColumnElement[int]:
         return func.nextval(cast(text_value("sequence"), REGCLASS))

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import URL, Engine, Pool, event
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.pool import ConnectionPoolEntry
+from sqlalchemy.util import await_only
 
 from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
@@ -147,9 +148,15 @@ def plain_connection(driver: Any) -> sqlite3.Connection:
 
 
 def _autocommits(tx: Transaction) -> bool:
-    driver = plain_connection(_driver(tx))
-    setting = getattr(driver, "autocommit", None)  # Python 3.12 and later
-    return setting if isinstance(setting, bool) else driver.isolation_level is None
+    driver = _driver(tx)
+    plain = plain_connection(driver)
+
+    def ask() -> bool:
+        setting = getattr(plain, "autocommit", None)  # Python 3.12 and later
+        return setting if isinstance(setting, bool) else plain.isolation_level is None
+
+    # sqlite3 may answer only the thread that opened the connection, which aiosqlite keeps.
+    return ask() if plain is driver else bool(await_only(driver._execute(ask)))
 
 
 def _begin_immediate(tx: Transaction) -> None:
