@@ -1,0 +1,1 @@
+"""A FastAPI application that meters a paid endpoint for each tenant."""
