@@ -1,0 +1,31 @@
+from functools import partial
+
+import pytest
+
+from budgetstore import AsyncBudgetStore, BudgetStore
+from tests.concurrency import racing
+from tests.support.waiting import PATIENCE
+
+
+@pytest.fixture
+def race(budget_url, budget_clock):
+    return partial(racing.race, budget_url, budget_clock)
+
+
+@pytest.fixture
+def org(budget_store):
+    """A budget of 1,000, seen through a handle that takes no part in the test's calls."""
+    return budget_store.create_budget("org", limits={"cost": 1_000})
+
+
+@pytest.fixture
+def store(budget_url):
+    """A store whose calls outwait any lock that a test holds."""
+    with BudgetStore(budget_url, lock_timeout=PATIENCE) as store:
+        yield store
+
+
+@pytest.fixture
+async def async_store(budget_url, budget_clock):
+    async with AsyncBudgetStore(budget_url, clock=budget_clock, lock_timeout=PATIENCE) as store:
+        yield store

@@ -1,0 +1,120 @@
+"""KeyboardInterrupt in one thread, while others share its commit."""
+
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+
+from budgetstore import BudgetStore
+from budgetstore.storage.transaction import Transaction
+from budgetstore.work.memory import Memory
+from budgetstore.work.unit import UnitOfWork
+from tests.concurrency.observing import assert_no_open_transaction, connected, in_line, locked
+from tests.concurrency.racing import counters
+from tests.support.waiting import PATIENCE, wait_until
+
+COST = {"cost": 1}
+STEPS = {
+    step.__code__
+    for step in (
+        Transaction.run,
+        Transaction.run_many,
+        Transaction.commit,
+        UnitOfWork._deliver,
+        Memory.keep,
+    )
+}
+
+
+def interrupted_at(point, call, *arguments):
+    """Interrupt the call on its way into or out of a step, at the numbered such point."""
+    points = count()
+
+    def watch(frame, event, _):
+        if event in ("call", "return") and frame.f_code in STEPS and next(points) == point:
+            raise KeyboardInterrupt
+
+    sys.setprofile(watch)
+    try:
+        return call(*arguments)
+    finally:
+        sys.setprofile(None)
+
+
+@pytest.mark.parametrize("remembered", [True, False], ids=["guarded", "locked"])
+def test_interrupting_a_shared_commit_at_any_step_spares_the_other_callers(
+    budget_url, budget_store, budget_clock, org, remembered
+):
+    go = threading.Event()
+
+    def clock():
+        assert go.wait(PATIENCE)
+        return budget_clock()
+
+    with ExitStack() as stack:
+        store = stack.enter_context(BudgetStore(budget_url, clock=clock, lock_timeout=PATIENCE))
+        pool = stack.enter_context(ThreadPoolExecutor(4))
+        connection = stack.enter_context(connected(budget_url))
+        stack.callback(go.set)
+        budget = store.budget("org")
+        for point in count():
+            # The first call stops at the clock. The second then leads a commit of three.
+            go.clear()
+            cost = COST if remembered else {f"unseen-{point}": 1}
+            calls = []
+            for call in (
+                (budget.spend, COST),
+                (interrupted_at, point, budget.spend, cost),
+                (budget.spend, cost),
+                (budget.spend, cost),
+            ):
+                calls.append(pool.submit(*call))
+                wait_until(lambda: in_line(store) == len(calls) - 1)  # noqa: B023
+            go.set()
+            interrupted = isinstance(calls[1].exception(), KeyboardInterrupt)
+            owned = [call.result() for call in calls if not (interrupted and call is calls[1])]
+            left_open = budget_store.holds(disposition="open")
+            assert {hold.hold_id for hold in left_open} == {hold.id for hold in owned}, point
+            assert_no_open_transaction(connection)
+            for hold in owned:
+                hold.release()
+            if not interrupted:
+                break
+    assert point >= 6
+    assert budget_store.verify().problems == []
+
+
+@pytest.fixture
+def press_ctrl_c():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize("place", ["leading", "following"])
+def test_ctrl_c_during_a_lock_wait_ends_only_that_call(store, budget_url, org, press_ctrl_c, place):
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("Signals reach only the main thread.")
+    budget = store.budget("org")
+
+    def spend_when(ahead):
+        wait_until(lambda: in_line(store) == ahead)
+        return budget.spend({"cost": 10})
+
+    def interrupt():
+        wait_until(lambda: in_line(store) == 1)
+        press_ctrl_c()
+
+    with ThreadPoolExecutor(2) as pool, locked(budget_url, "org"):
+        other = pool.submit(spend_when, 0 if place == "leading" else None)
+        if place == "following":
+            wait_until(lambda: in_line(store) == 0)
+        with pytest.raises(KeyboardInterrupt):
+            pool.submit(interrupt)
+            budget.spend(COST)
+    other.result().commit_all()
+    assert counters(org) == (10, 0)

@@ -1,0 +1,66 @@
+"""How many faults each test injects, and the summary of what came of them.
+
+BUDGETSTORE_SOAK_FAULTS=1000 spreads about that many over the kinds, by each test's share.
+"""
+
+import os
+from collections import Counter, defaultdict
+from random import Random
+
+import pytest
+
+from budgetstore import BudgetStore
+from budgetstore.testing.local_postgres import LocalPostgres, find_binaries
+from budgetstore.testing.plugin import skip_or_fail_in_ci
+from tests.faults.traffic import Traffic
+
+SOAK = int(os.environ.get("BUDGETSTORE_SOAK_FAULTS") or 0)
+COLUMNS = ("faults injected", "calls acknowledged", "unknown outcomes")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SOAK and "traffic" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.timeout(180 + SOAK))
+
+
+@pytest.fixture
+def traffic(request):
+    traffic = Traffic(Random(request.node.name), SOAK)
+    yield traffic
+    # As a property of the report, the tally also finds its way back from an xdist worker.
+    request.node.user_properties.append(("faults", traffic.tally()))
+
+
+@pytest.fixture
+def make_server():
+    """For tests that stop a server, and so cannot share one."""
+    if find_binaries() is None:
+        skip_or_fail_in_ci("PostgreSQL's server binaries are not installed.")
+    servers = []
+    yield lambda **settings: servers.append(LocalPostgres(settings)) or servers[-1]
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def server(make_server):
+    server = make_server()
+    server.start()
+    with BudgetStore(server.url) as store:
+        store.migrate()
+    return server
+
+
+def pytest_terminal_summary(terminalreporter):
+    kinds = defaultdict(Counter)
+    for report in terminalreporter.stats.get("", ()):
+        tally = dict(report.user_properties).get("faults")
+        if report.when == "teardown" and tally and tally[0]:
+            kinds[tally[0]].update(dict(zip(COLUMNS, tally[1:], strict=True)))
+    if not kinds:
+        return
+    terminalreporter.section("faults")
+    terminalreporter.line(f"{'kind':<28}" + "".join(f"{column:>20}" for column in COLUMNS))
+    for kind, row in [*sorted(kinds.items()), ("total", sum(kinds.values(), Counter()))]:
+        terminalreporter.line(f"{kind:<28}" + "".join(f"{row[column]:>20,}" for column in COLUMNS))
