@@ -95,6 +95,8 @@ def checked_schema(schema: object, database: str, *, owned: bool) -> str | None:
     name = checks.text("schema", schema)
     if database == "postgresql" and len(name.encode()) > 63:
         raise InvalidInputError("schema", "is longer than the 63 bytes that PostgreSQL keeps")
+    if "%(" in name:
+        raise InvalidInputError("schema", "holds '%(', which SQLAlchemy may take for a parameter")
     if database == "sqlite" and owned and name != "main":
         raise InvalidInputError(
             "schema",

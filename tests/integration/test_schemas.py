@@ -6,6 +6,8 @@ import pytest
 from sqlalchemy import event, func, make_url, select
 
 from budgetstore import (
+    BudgetStore,
+    InvalidInputError,
     SchemaError,
     SchemaTooNewError,
     StorageError,
@@ -59,11 +61,17 @@ def assert_every_kind_of_call_raises(error, match, store, session):
 
 @on(*POSTGRES)
 def test_a_schema_may_have_an_awkward_name(app, tmp_path):
-    store = app.store(schema="Select. \"é\" 'b' 100% %s %(a)s :b $1 ? \\ {c}")
+    store = app.store(schema="Select. \"é\" 'b' 100% %s :b $1 ? \\ {c}")
     make_every_call(store, tmp_path / "export")
     session = app.session(app.engine(isolation_level="REPEATABLE READ"))
     assert store.using(session).authorize(GRANT, "joined").usage.committed == 29
     assert app.store().events() == []
+
+
+@pytest.mark.parametrize("schema", ["", 7, "a\0", "é" * 32, "%(a)s"])
+def test_a_schema_name_that_cannot_work_is_refused(schema):
+    with pytest.raises(InvalidInputError, match="schema"):
+        BudgetStore("postgresql://127.0.0.1/never_connected", schema=schema)
 
 
 @on(*SQLITE)
