@@ -132,10 +132,10 @@ async def stream(
     prompt: Prompt, hold: Annotated[AsyncHold, Depends(get_stream_hold)]
 ) -> StreamingResponse:
     """A client that leaves early pays for the words generated until then."""
+    hold.report({"cents": 0})
 
     async def lines() -> AsyncIterator[str]:
         cents = 0
-        hold.report({"cents": cents})
         async for word in provider.generate(prompt.text, prompt.max_words):
             cents += provider.CENTS_PER_WORD
             hold.report({"cents": cents})
