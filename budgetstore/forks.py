@@ -1,6 +1,7 @@
 """Tells the objects that hold locks or connections when the process forks."""
 
 import os
+from contextlib import suppress
 from threading import RLock
 from weakref import WeakSet
 
@@ -18,7 +19,12 @@ def watch(watcher: object) -> None:
 
 def abandon(*inherited: object) -> None:
     """Keep the parent's objects alive in the child, so that no finalizer touches its sockets."""
-    _abandoned.extend(inherited)
+    _abandoned.append(inherited)
+    # Exit clears even this module, and a pool would then roll back the parent's transaction.
+    with suppress(ImportError, AttributeError):
+        import ctypes
+
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
 
 
 def _tell(hook: str) -> None:

@@ -53,12 +53,16 @@ class Tasks:
         return await_only(asyncio.to_thread(work, *arguments))
 
     def shielded(self, work: Callable[[], T]) -> T:
-        task = asyncio.ensure_future(greenlet_spawn(work))
+        return await_only(self._apart(work))
+
+    async def _apart(self, work: Callable[[], T]) -> T:
+        # Made outside the caller's greenlet, to which a task that starts eagerly would yield.
+        task = asyncio.create_task(greenlet_spawn(work))
         try:
-            return await_only(asyncio.shield(task))
+            return await asyncio.shield(task)
         except asyncio.CancelledError:
             self._unwanted.add(task)
-            await_only(outlast(task))
+            await outlast(task)
             raise
 
     def submit(self, context: Context, job: Job) -> None:

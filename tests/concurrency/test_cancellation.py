@@ -1,6 +1,7 @@
 """A task cancelled at every await in turn, in each way that tasks get cancelled."""
 
 import asyncio
+import gc
 from collections.abc import Coroutine
 from itertools import count
 
@@ -117,6 +118,7 @@ async def test_a_cancelled_first_call_leaves_the_store_usable(budget_url, org, w
                     way,
                     lambda: spend_and_report(store, str(point), owed),  # noqa: B023
                 )
+                gc.collect()  # older SQLAlchemy leaves a half-opened connection to the collector
                 assert_no_open_transaction(connection)
                 assert await store.budget("org").remaining("cost") == 1_000 - sum(owed), point
             if not cut:

@@ -1,6 +1,6 @@
 """Programs that fork after using a store. Each runs in a new interpreter, away from pytest.
 
-Every process leaves by an ordinary exit, so that finalizers get their chance to do harm. Clients
+Most processes leave by an ordinary exit, so that finalizers get their chance to do harm. Clients
 are pickled into a folder, for the test to audit.
 """
 
@@ -60,8 +60,8 @@ def parent_leaves_first(store, *, closing):
         parent_gone, parent_alive = os.pipe()
         if os.fork():
             if closing:
-                store.close()
-            sys.exit()
+                sys.exit()  # which leaves the store's `with`
+            os._exit(0)
         os.close(parent_alive)
         os.read(parent_gone, 1)
         os.close(parent_gone)
@@ -168,4 +168,5 @@ PROGRAMS = {
 if __name__ == "__main__":
     program, face, URL, FOLDER, forks = sys.argv[1:]
     FORKS, CLOCK = int(forks), StoppingClock()
-    PROGRAMS[program](FACES[face](URL, clock=CLOCK, lock_timeout=PATIENCE))
+    with FACES[face](URL, clock=CLOCK, lock_timeout=PATIENCE) as store:
+        PROGRAMS[program](store)
