@@ -23,6 +23,7 @@ from budgetstore.vocabulary import EventKind, Period
 from budgetstore.work.jobs import Step
 
 Overage = Literal["raise", "charge"]
+IfExists = Literal["verify", "keep", "update"]
 
 
 class HasPath(Protocol):
@@ -163,6 +164,30 @@ class Correct(Command):
         event_id = checks.identifier("event_id", self.event_id)
         actual, reason = figure("actual", self.actual), checks.text("reason", self.reason, 2_000)
         return hold_step(settlement.correct, self.hold_id, event_id, actual, reason)
+
+
+@dataclass(slots=True)
+class CreateBudget(Command):
+    """`store.create_budget`, or `child` for a path with a parent."""
+
+    budget: BudgetRef
+    _: KW_ONLY
+    limits: Limits | None = None
+    deadline: datetime | None = None
+    timeout: Duration | None = None
+    if_exists: IfExists = "verify"
+
+    def step(self) -> Step:
+        place = place_for("budget", self.budget)
+        arguments = (
+            place,
+            {} if self.limits is None else stored_limits(self.limits),
+            None if self.deadline is None else checks.instant("deadline", self.deadline),
+            None if self.timeout is None else checks.duration("timeout", self.timeout),
+            checks.choice("if_exists", self.if_exists, "verify", "keep", "update"),
+            repeatable_id(None, f"budget:{place.id}:limits"),
+        )
+        return Step(budgets.create, arguments, (place.account,))
 
 
 @dataclass(slots=True)

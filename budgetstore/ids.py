@@ -10,6 +10,10 @@ from secrets import token_hex
 from typing import Self
 
 _STORE_MADE = re.compile(r"budgetstore-[0-9a-f]{32}")
+_DERIVED = re.compile(
+    rf":(authorize(:again|:rollback:\d+)?|capture-invocation:\d+|reconcile|reap:\w+"
+    rf"|[\w-]+:{_STORE_MADE.pattern})"
+)
 _GRANT_INDEX = re.compile(r"0|[1-9][0-9]{0,18}")
 
 
@@ -93,6 +97,11 @@ class Provisional(str):
 def numbered(stem: str, commit_index: int) -> str:
     """`stem` followed by a commit index. Until its commit, an event's index is negative."""
     return f"{stem}{commit_index}" if commit_index > 0 else Provisional.of(stem, commit_index)
+
+
+def is_derived(event_id: str, hold_id: str) -> bool:
+    """Whether an event id is one that the store makes from its hold's id."""
+    return event_id.startswith(hold_id) and bool(_DERIVED.fullmatch(event_id, len(hold_id)))
 
 
 def authorize_event(hold_id: str) -> str:

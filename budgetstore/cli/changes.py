@@ -6,12 +6,10 @@ from typing import Any
 
 import click
 
-from budgetstore import BudgetStore, Decision, Limit, Period
+from budgetstore import BudgetStore, CreateBudget, Decision, Limit, Period
 from budgetstore.cli import output, values
 from budgetstore.cli.app import F, command
-from budgetstore.commands import Overage
-from budgetstore.handles.budget import IfExists
-from budgetstore.paths import checked_place
+from budgetstore.commands import IfExists, Overage
 
 
 def _limit_options(run: F) -> F:
@@ -57,15 +55,12 @@ def create(
     **limits: Any,
 ) -> None:
     """Create the budget at PATH, with LIMITS such as cost=50000/month or tokens=1000000."""
-    place = checked_place("path", path)
-    make = store.budget(place.ancestors[-1].path).child if place.ancestors else store.create_budget
-    make(
-        place.name,
-        limits=_limits(**limits),
-        deadline=deadline,
-        timeout=timeout,
-        if_exists=if_exists,
+    making = CreateBudget(
+        path, limits=_limits(**limits), deadline=deadline, timeout=timeout, if_exists=if_exists
     )
+    [result] = store.apply([making])
+    if isinstance(result, Exception):
+        raise result
     output.say(f"Budget {path} is ready.")
 
 

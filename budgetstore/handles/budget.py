@@ -3,27 +3,33 @@
 from collections.abc import Awaitable, Iterable
 from datetime import datetime
 from functools import partial
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from budgetstore import checks, commands
 from budgetstore.checks import Amounts, Duration
-from budgetstore.commands import BudgetRef, Cancel, Consume, SetLimits, TopUp
+from budgetstore.commands import (
+    BudgetRef,
+    Cancel,
+    Consume,
+    CreateBudget,
+    IfExists,
+    SetLimits,
+    TopUp,
+)
 from budgetstore.handles import running
 from budgetstore.handles.faces import Awaiting, Blocking, Handle, call, hold_call
 from budgetstore.handles.hold import HoldCalls, admitted
-from budgetstore.limits import Limits, stored_limits
+from budgetstore.limits import Limits
 from budgetstore.paths import Place, child_place
 from budgetstore.records import Decision, Snapshot, Window
-from budgetstore.rules import admission, budgets, views
+from budgetstore.rules import admission, views
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.vocabulary import Period
 from budgetstore.work.executor import Executor
-from budgetstore.work.jobs import Step
 
 B = TypeVar("B")
 T = TypeVar("T")
-IfExists = Literal["verify", "keep", "update"]
 PAGE = 1_000
 
 
@@ -42,15 +48,10 @@ class BudgetMaker(Handle, Generic[B]):
         timeout: Duration | None,
         if_exists: IfExists,
     ) -> B:
-        arguments = (
-            place,
-            {} if limits is None else stored_limits(limits),
-            None if deadline is None else checks.instant("deadline", deadline),
-            None if timeout is None else checks.duration("timeout", timeout),
-            checks.choice("if_exists", if_exists, "verify", "keep", "update"),
-            commands.repeatable_id(None, f"budget:{place.id}:limits"),
+        command = CreateBudget(
+            place.path, limits=limits, deadline=deadline, timeout=timeout, if_exists=if_exists
         )
-        self._executor.decide(Step(budgets.create, arguments, (place.account,)))
+        self._executor.decide(command.step())
         return self._budget_at(place)
 
     def _list(self, parent: Place | None, after: str | None, limit: int) -> list[B]:

@@ -11,9 +11,10 @@ from sqlalchemy.orm import Session, scoped_session
 
 from budgetstore import checks
 from budgetstore.checks import Duration
+from budgetstore.commands import IfExists
 from budgetstore.errors import InvalidInputError
 from budgetstore.grants import DEFAULT_AUTHORITY, Authority
-from budgetstore.handles.budget import PAGE, AsyncBudget, Budget, BudgetMaker, IfExists
+from budgetstore.handles.budget import PAGE, AsyncBudget, Budget, BudgetMaker
 from budgetstore.handles.faces import Awaiting, Blocking, call
 from budgetstore.handles.grant_calls import GrantCalls
 from budgetstore.handles.joining import borrower

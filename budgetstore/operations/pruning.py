@@ -4,7 +4,6 @@ A request goes whole: all its holds and their events. What they added to counter
 checkpoints, and the ids that a caller could send again leave a digest. Events with no hold stay.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -25,10 +24,6 @@ from budgetstore.work.executor import Executor
 from budgetstore.work.unit import new_token
 
 _BATCH = 500
-# What the store adds to a hold's id to make an event's. Such an id is dead once the hold is.
-_OWN_SUFFIX = re.compile(
-    r":(authorize(:again|:rollback:\d+)?|capture-invocation:\d+|reconcile|reap:\w+)"
-)
 
 
 def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
@@ -113,7 +108,8 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
     _checkpoint(tx, holds)
     journal = _lock_journal(tx)
     deleted = maintenance.delete_holds(tx, [hold.hold_id for hold in holds])
-    named = [event.event_id for event in deleted if _is_a_callers(event.event_id, event.hold_id)]
+    # An id that the store made is dead once its hold is.
+    named = [e.event_id for e in deleted if not ids.is_derived(e.event_id, e.hold_id)]
     _record(tx, journal, deleted, [*named, *_request_traces(requests)])
     return Pruned(len(holds), len(deleted))
 
@@ -121,12 +117,6 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
 def _lock_journal(tx: Transaction) -> Journal:
     """Followers lock the journal and then events. The same order here avoids a deadlock."""
     return maintenance.journal(tx, lock=True)
-
-
-def _is_a_callers(event_id: str, hold_id: str) -> bool:
-    suffix = event_id.removeprefix(hold_id)
-    is_own = _OWN_SUFFIX.fullmatch(suffix) or ids.is_fresh(suffix.rpartition(":")[2])
-    return suffix == event_id or not is_own
 
 
 def _request_traces(requests: list[list[Hold]]) -> Iterator[str]:

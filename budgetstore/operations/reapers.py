@@ -114,9 +114,9 @@ def _pages(
 
 def _commits(executor: Executor, steps: list[Step]) -> list[list[Step]]:
     """Where accounts lock separately, each gets its own commit, and never waits for another."""
-    if executor.context.database.backend.repository.single_writer:
-        return [steps]
     by_lock = defaultdict(list)
     for step in steps:
         by_lock[step.accounts].append(step)
+    if executor.context.database.backend.repository.single_writer:
+        return [[step for group in by_lock.values() for step in group]]  # in the same order
     return [*by_lock.values()]

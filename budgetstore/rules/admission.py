@@ -17,6 +17,8 @@ from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import COST, INVOCATIONS, NOTHING, Entry, Hold, Outcome, Quantities
 from budgetstore.vocabulary import EventKind
 
+_ATTEMPTS_REVIEWED = 100
+
 
 class Request(NamedTuple):
     """What a caller asks to hold: from a grant, from budgets, or from a grant under a budget."""
@@ -69,9 +71,11 @@ def _attempt(ledger: Ledger, request: Request, kind: EventKind) -> Outcome:
     hold_id = request.hold_id
     first = ledger.hold_if_any(hold_id, request.account)
     if first is not None:
-        latest = ledger.hold(ids.attempt(first.hold_id, first.attempts), request.account)
-        for earlier in (latest, first):
-            if not earlier.given_back:
+        # Not just the latest: a late figure can revive any attempt that a reaper gave back.
+        numbers = range(max(2, first.attempts - _ATTEMPTS_REVIEWED), first.attempts + 1)
+        retries = [ledger.hold_if_any(ids.attempt(hold_id, n), request.account) for n in numbers]
+        for earlier in (*reversed(retries), first):
+            if earlier is not None and not earlier.given_back:
                 return _repeated(ledger, request, kind, earlier)
         hold_id = ids.attempt(first.hold_id, first.attempts + 1)
     event_id, recorded = _admission_event(ledger, hold_id)

@@ -12,6 +12,7 @@ from budgetstore import (
     ConflictError,
     Consume,
     Correct,
+    CreateBudget,
     Decision,
     Grant,
     InvalidInputError,
@@ -115,3 +116,16 @@ def test_a_batch_that_is_not_a_bounded_list_of_commands_is_refused_whole(store):
         for commands in (None, good, [good, "capture"], iter(lambda: good, None)):
             with raises(InvalidInputError, argument="commands"):
                 store.apply(commands)
+
+
+def test_a_batch_can_make_a_tree_and_spend_from_it(store):
+    commands = [
+        CreateBudget("acme", limits={"cost": 5}),
+        CreateBudget("acme/team"),
+        Consume("acme/team", {"cost": 2}),
+        CreateBudget("nobody/team"),
+    ]
+    *made, orphan = store.apply(commands)
+    assert [decision.allowed for decision in made] == [True] * 3
+    assert isinstance(orphan, NotFoundError)
+    assert store.budget("acme").remaining("cost") == 3

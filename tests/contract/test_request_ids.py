@@ -113,3 +113,14 @@ def test_an_attempt_that_a_late_figure_revives_uses_the_id_up(store, org):
     retry.release()
     with raises(DuplicateRequestError, hold_id=slow.id):
         org.spend({"cost": 5}, request_id="r")
+
+
+def test_a_late_figure_for_any_earlier_attempt_uses_the_id_up(store, org):
+    org.reserve({"cost": 5}, request_id="job").release()
+    slow = org.reserve({"cost": 5}, request_id="job", ttl=0)
+    store.reap_expired()
+    org.reserve({"cost": 5}, request_id="job").release()
+    slow.commit({"cost": 3})
+    with pytest.raises(DuplicateRequestError) as raised:
+        org.reserve({"cost": 5}, request_id="job")
+    assert raised.value.hold_id == slow.id
