@@ -4,12 +4,13 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import text
 
-from budgetstore import Grant
+from budgetstore import BudgetStore, Grant
 from budgetstore.storage.engines import POOL_SIZE
-from tests.concurrency.observing import in_line, locked
-from tests.concurrency.racing import counters
-from tests.support.waiting import until, wait_until
+from tests.concurrency.observing import connected, in_line, locked
+from tests.concurrency.racing import admitted, counters, warm_tree
+from tests.support.waiting import PATIENCE, until, wait_until
 
 pytestmark = pytest.mark.budgetstore_db("postgresql")
 COST = {"cost": 1}
@@ -57,3 +58,29 @@ def test_a_call_that_waits_for_one_of_its_trees_leaves_the_other_usable(store, b
         assert not any(future.done() for future in waiting)
     assert all(future.result() for future in waiting)
     assert counters(first) == counters(last) == (4, 0)
+
+
+def test_of_two_guarded_writes_that_queue_for_one_account_only_the_first_lands(
+    store, budget_url, org
+):
+    """Both pass the guard as of their own start, as the lock's holder changes nothing."""
+    queued = text(
+        "SELECT count(*) FROM pg_stat_activity "
+        "WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    )
+    with (
+        BudgetStore(budget_url, lock_timeout=PATIENCE) as other,
+        connected(budget_url) as watcher,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        watcher.execution_options(isolation_level="AUTOCOMMIT")
+        for each in (store, other):
+            warm_tree(each, "org", 0)
+        with locked(budget_url, "org"):
+            calls = [
+                pool.submit(admitted, each.budget("org").consume, {"cost": 600})
+                for each in (store, other)
+            ]
+            wait_until(lambda: watcher.scalar(queued) == 2)
+    assert sum(bool(call.result()) for call in calls) == 1
+    assert counters(org) == (600, 0)
