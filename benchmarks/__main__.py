@@ -1,0 +1,42 @@
+"""python -m benchmarks [--write] [NAME ...]"""
+
+import click
+
+from benchmarks import contention, interfaces, one_caller, page, scale
+from benchmarks.harness import Lab
+from budgetstore.testing.postgres import find_postgres
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        one_caller.peers,
+        one_caller.lifecycle,
+        contention.shared,
+        contention.processes,
+        one_caller.trees,
+        interfaces.interfaces,
+        scale.large,
+        scale.operations,
+        scale.memory,
+    )
+}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--write", is_flag=True, help="Put the results into docs/performance.md.")
+def main(names: tuple[str, ...], write: bool) -> None:
+    """Run the benchmarks named, or all of them. Leave the machine idle meanwhile."""
+    with find_postgres() as postgres:
+        for name in names or BENCHMARKS:
+            print(name, flush=True)
+            table = BENCHMARKS[name](Lab(postgres))
+            print(table.markdown())
+            if write:
+                page.write(name, table.markdown())
+    if write:
+        page.draw()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""Filling databases quickly, through `apply`."""
+
+from benchmarks.harness import COST, PLENTY, new_id
+from budgetstore import Authorize, Budget, BudgetStore, Commit, Consume, CreateBudget, Grant
+
+_BATCH = 1_000
+
+
+def add_children(store: BudgetStore, parent: Budget, count: int) -> None:
+    for start in range(0, count, _BATCH):
+        paths = [f"{parent.path}/{number}" for number in range(start, min(count, start + _BATCH))]
+        _apply(
+            store,
+            [CreateBudget(path) for path in paths] + [Consume(path, {"a": 1}) for path in paths],
+        )
+
+
+def tenant(number: int) -> Grant:
+    return Grant(f"tenant-{number}", max_cost_per_invocation=10, max_total_cost=PLENTY)
+
+
+def add_history(store: BudgetStore, events: int) -> None:
+    """Settled holds of three events each, spread over one grant for every ten events."""
+    holds, accounts = events // 3 + 1, events // 10
+    for start in range(0, holds, _BATCH):
+        commands = []
+        for number in range(start, min(holds, start + _BATCH)):
+            grant, request_id = tenant(number % accounts), new_id()
+            commands += [Authorize(grant, request_id), Commit(grant.hold_id(request_id), COST)]
+        _apply(store, commands)
+
+
+def _apply(store: BudgetStore, commands: list) -> None:
+    failures = [result for result in store.apply(commands) if isinstance(result, Exception)]
+    if failures:
+        raise failures[0]

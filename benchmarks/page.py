@@ -1,0 +1,42 @@
+"""Putting results into docs/performance.md, and drawing its chart from them."""
+
+import re
+from pathlib import Path
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+_TARGETED = re.compile(
+    r"^\| ([^|]+) \| (\w+) \|[^|]+\|[^|]+\| ([\d.]+)x \| ([\d.]+)x", re.MULTILINE
+)
+_COLOURS = {"SQLite": "#3b7ea1", "PostgreSQL": "#d98e32"}
+
+
+def write(name: str, markdown: str) -> None:
+    section = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    text = PAGE.read_text(encoding="utf-8")
+    PAGE.write_text(
+        section.sub(lambda found: found[1] + markdown + found[2], text), encoding="utf-8"
+    )
+
+
+def draw() -> None:
+    from matplotlib import pyplot
+
+    rows = _TARGETED.findall(PAGE.read_text(encoding="utf-8"))
+    labels = [f"{work.replace('`', '')} ({database})" for work, database, _, _ in rows]
+    with pyplot.rc_context({"svg.fonttype": "none", "svg.hashsalt": "budgetstore"}):
+        figure, axes = pyplot.subplots(figsize=(8.5, 0.3 * len(rows) + 1), layout="constrained")
+        bars = axes.barh(
+            labels, [float(row[2]) for row in rows], color=[_COLOURS[row[1]] for row in rows]
+        )
+        axes.bar_label(bars, fmt="%.1fx", padding=8)
+        axes.scatter(
+            [float(row[3]) for row in rows], labels, marker="|", s=200, c="black", label="target"
+        )
+        axes.set(
+            xscale="log", xlim=(0.8, 100), xlabel="times as fast as the peer, or the ORM baseline"
+        )
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.invert_yaxis()
+        axes.legend(loc="upper right")
+        axes.spines[["top", "right"]].set_visible(False)
+        figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None, "Creator": None})

@@ -1,0 +1,126 @@
+"""Large databases: are calls as fast, and are the bulk operations linear and flat in memory?"""
+
+import asyncio
+import multiprocessing
+import re
+import time
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchmarks.calls import Timings, prepare, script
+from benchmarks.filling import add_history, tenant
+from benchmarks.harness import COST, DATABASES, Lab, Table, new_id
+from budgetstore import AsyncBudgetStore, BudgetStore
+
+SMALL, MEDIUM, LARGE = 1_000, 100_000, 1_000_000
+
+
+def _megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) / 1024
+
+
+def _alone(function: Any, *arguments: Any) -> Any:
+    """In a new process, so that its memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _at_rest(store: BudgetStore) -> int:
+    """Let the database catch up with its filling, as it would have in life, and give its bytes."""
+    with store.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        run = connection.exec_driver_sql
+        if store.engine.name == "sqlite":
+            return run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one()
+        run("VACUUM ANALYZE")
+        return run("SELECT pg_database_size(current_database())").scalar_one()
+
+
+async def _small_and_large(small: BudgetStore, large: BudgetStore) -> list[dict[str, float]]:
+    sides = [(small, SMALL, Timings()), (large, LARGE, Timings())]
+    for store, _, _ in sides:
+        await prepare(store)
+    for _ in range(150):
+        for store, events, timings in sides:
+            await timings.run(script(store, events // 10))
+    return [timings.microseconds() for _, _, timings in sides]
+
+
+def large(lab: Lab) -> Table:
+    table = Table(["Database", "Median ratio", "Calls over 1.2x", "Slowest", "Bytes an event"])
+    for database, title in DATABASES.items():
+        with lab.store(database) as small, lab.store(database) as big:
+            add_history(small, SMALL)
+            add_history(big, LARGE)
+            size = (_at_rest(big) - _at_rest(small)) / (LARGE - SMALL)
+            few, many = asyncio.run(_small_and_large(small, big))
+        ratios = sorted((many[name] / few[name], name) for name in few)
+        over = f"{sum(ratio > 1.2 for ratio, _ in ratios)} of {len(ratios)}"
+        slowest = "; ".join(f"{name} {ratio:.2f}x" for ratio, name in ratios[:-4:-1])
+        table.add(title, f"{ratios[len(ratios) // 2][0]:.2f}x", over, slowest, f"{size:,.0f}")
+    return table
+
+
+def _operate(url: str, name: str, *arguments: Any) -> tuple[float, float]:
+    with BudgetStore(url) as store:
+        started = time.perf_counter()
+        if not getattr(store, name)(*arguments):
+            raise RuntimeError(f"{name} failed")
+        return time.perf_counter() - started, _megabytes("VmHWM")
+
+
+def operations(lab: Lab) -> Table:
+    table = Table(["Database", "Events", "`verify`", "`export_to`", "`import_from`", "`prune`"])
+    for database, title in DATABASES.items():
+        for events in (MEDIUM, LARGE):
+            with (
+                lab.migrated(database) as url,
+                lab.migrated(database) as copy,
+                TemporaryDirectory() as folder,
+            ):
+                with BudgetStore(url) as store:
+                    add_history(store, events)
+                    _at_rest(store)
+                file = f"{folder}/export.jsonl"
+                runs = [
+                    _alone(_operate, url, "verify"),
+                    _alone(_operate, url, "export_to", file),
+                    _alone(_operate, copy, "import_from", file),
+                    _alone(_operate, url, "prune", datetime.now(UTC)),
+                ]
+            table.add(
+                title, f"{events:,}", *(f"{events / s:,.0f}/s, {mb:.0f} MB" for s, mb in runs)
+            )
+    return table
+
+
+async def _resident_sizes(url: str) -> list[float]:
+    """Every request is on a new grant, and one hold in ten is left open: the worst for memory."""
+    tasks, cycles = 50, 2_000  # 200,000 calls a stage
+
+    async def caller() -> None:
+        for number in range(cycles):
+            grant = tenant(int(new_id(), 16))
+            hold = await store.spend(grant, new_id())
+            await (hold.commit(COST) if number % 10 else hold.extend(60))
+
+    sizes = []
+    async with AsyncBudgetStore(url) as store:
+        for _ in range(5):
+            await asyncio.gather(*(caller() for _ in range(tasks)))
+            sizes.append(_megabytes("VmRSS"))
+    return sizes
+
+
+def _watch_memory(url: str) -> list[float]:
+    return asyncio.run(_resident_sizes(url))
+
+
+def memory(lab: Lab) -> Table:
+    table = Table(["After calls", *(f"{200_000 * stage:,}" for stage in range(1, 6))])
+    with lab.migrated("sqlite") as url:
+        table.add("Resident MB", *(f"{size:.0f}" for size in _alone(_watch_memory, url)))
+    return table
