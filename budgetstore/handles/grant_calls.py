@@ -42,8 +42,8 @@ class GrantCalls(Handle):
     def attach(self, hold_id: str) -> HoldCalls:
         """A handle on a hold that any process made. Raises NotFoundError."""
         account, _ = commands.account_of_hold(hold_id)
-        self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
-        return handle_on(self._executor, hold_id)
+        hold = self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
+        return handle_on(self._executor, hold)
 
     @call
     def authorize(

@@ -8,12 +8,18 @@ from typing import Self
 from budgetstore import checks, commands, ids
 from budgetstore.checks import Amounts, Duration
 from budgetstore.commands import Commit, Overage, hold_step
-from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError
+from budgetstore.errors import (
+    BudgetStoreError,
+    DuplicateRequestError,
+    InvalidInputError,
+    InvariantError,
+)
 from budgetstore.handles.faces import Awaiting, Blocking, Handle, call
 from budgetstore.records import Decision
 from budgetstore.rules import admission, settlement, transitions, views
 from budgetstore.rules.admission import Request
-from budgetstore.rules.state import Outcome
+from budgetstore.rules.state import Hold as HoldState
+from budgetstore.rules.state import Outcome, accounts_of
 from budgetstore.work.executor import Executor
 from budgetstore.work.jobs import Step
 
@@ -24,10 +30,12 @@ ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
 class HoldCalls(Handle):
     """Amounts are ints on a grant's hold, and mappings on a budget's."""
 
-    def __init__(self, executor: Executor, hold_id: str, *, closed: bool = False) -> None:
+    def __init__(self, executor: Executor, hold: HoldState, *, dispatched: bool) -> None:
         self._executor = executor
-        self.id = hold_id
-        self._closed = closed  # by capture, so that leaving has nothing to do
+        self.id = hold.hold_id
+        self._accounts = accounts_of(hold.grant, hold.places)
+        self._dispatched = dispatched  # by this handle
+        self._idle = dispatched and hold.closed_by_capture  # leaving owes nothing by default
         self._settled = False
         self._spent = False  # a figure has been given, so the call was made
         self._owed: Step | None = None  # what leaving the `with` has to write
@@ -50,9 +58,7 @@ class HoldCalls(Handle):
     def commit_all(self) -> Decision:
         """Charge everything that is held."""
         self._spent = True
-        self._owed = hold_step(
-            settlement.commit, self.id, ids.reconcile_event(self.id), None, "raise"
-        )
+        self._owed = self._step(settlement.commit, ids.reconcile_event(self.id), None, "raise")
         return self._settle(self._owed)
 
     def report(self, actual: int | Amounts, *, overage: Overage = "raise") -> None:
@@ -66,12 +72,19 @@ class HoldCalls(Handle):
         Raises DuplicateRequestError if it already was, and HoldExpiredError once reaped.
         """
         self._executor.require_unjoined("a handle's capture()", ERASES_A_PAID_CALL)
-        return views.decision(self._executor.decide(hold_step(transitions.dispatch, self.id)))
+        try:
+            outcome = self._executor.decide(self._step(transitions.dispatch))
+        except DuplicateRequestError:
+            # Another handle is making the call, and its figure is the one to charge.
+            self._idle = self._idle or not self._dispatched
+            raise
+        self._dispatched = True
+        return views.decision(outcome)
 
     @call
     def release(self) -> Decision:
         """Commit that the call was never dispatched. Everything comes back, the slot too."""
-        step = hold_step(settlement.withdraw, self.id)
+        step = self._step(settlement.withdraw)
         if not self._spent:
             self._owed = step
         outcome = self._executor.decide(step)
@@ -83,21 +96,28 @@ class HoldCalls(Handle):
         """Commit a new deadline, `ttl` from now. Raises HoldExpiredError once reaped."""
         event_id = commands.repeatable_id(event_id, f"{self.id}:extend")
         seconds = checks.duration("ttl", ttl)
-        step = hold_step(transitions.move_deadline, self.id, event_id, None, seconds)
+        step = self._step(transitions.move_deadline, event_id, None, seconds)
         return views.decision(self._executor.decide(step))
 
     @call
     def grow(self, amounts: Amounts, *, event_id: str | None = None) -> Decision:
         """Hold more, on a budget's hold. BudgetExceededError leaves the hold as it was."""
         event_id = commands.repeatable_id(event_id, f"{self.id}:grow")
-        step = hold_step(admission.grow, self.id, event_id, checks.amounts("amounts", amounts))
+        step = self._step(admission.grow, event_id, checks.amounts("amounts", amounts))
         return views.decision(self._executor.admit(step)).raise_if_denied()
 
     def _owe(self, actual: int | Amounts, overage: Overage) -> Step:
         # If the figure is unusable, the call was still made: leaving then charges in full.
         self._spent, self._owed = True, None
-        self._owed = Commit(self.id, actual, overage=overage).step()
+        self._owed = self._locking(Commit(self.id, actual, overage=overage).step())
         return self._owed
+
+    def _step(self, rule: Callable[..., Outcome], *arguments: object) -> Step:
+        return self._locking(hold_step(rule, self.id, *arguments))
+
+    def _locking(self, step: Step) -> Step:
+        """The id names one account. Naming the rest spares the unit of work finding them out."""
+        return step if len(self._accounts) == 1 else step._replace(accounts=self._accounts)
 
     def _settle(self, step: Step) -> Decision:
         try:
@@ -137,8 +157,8 @@ class HoldCalls(Handle):
                 self._settle(self._owed)
         finally:
             # Also reached when a report turns out to be of the wrong shape for this hold.
-            if self._owed is None and not (self._settled or self._closed):
-                self._settle(hold_step(settlement.leave, self.id, self._spent))
+            if self._owed is None and not (self._settled or self._idle):
+                self._settle(self._step(settlement.leave, self._spent))
 
 
 class Hold(HoldCalls, Blocking):
@@ -175,8 +195,8 @@ class AsyncHold(HoldCalls, Awaiting):
         await self._leave(error)
 
 
-def handle_on(executor: Executor, hold_id: str, *, closed: bool = False) -> HoldCalls:
-    return (AsyncHold if executor.runtime.is_async else Hold)(executor, hold_id, closed=closed)
+def handle_on(executor: Executor, hold: HoldState, *, dispatched: bool = False) -> HoldCalls:
+    return (AsyncHold if executor.runtime.is_async else Hold)(executor, hold, dispatched=dispatched)
 
 
 def admitted(executor: Executor, rule: Callable[..., Outcome], request: Request) -> HoldCalls:
@@ -189,7 +209,7 @@ def admitted(executor: Executor, rule: Callable[..., Outcome], request: Request)
     if outcome.hold is None:
         views.decision(outcome).raise_if_denied()
     assert outcome.hold is not None
-    return handle_on(executor, outcome.hold.hold_id, closed=outcome.hold.closed_at is not None)
+    return handle_on(executor, outcome.hold, dispatched=outcome.hold.captured)
 
 
 def _withdrawal(hold_id: str) -> Step:

@@ -124,3 +124,18 @@ def test_a_late_figure_for_any_earlier_attempt_uses_the_id_up(store, org):
     with pytest.raises(DuplicateRequestError) as raised:
         org.reserve({"cost": 5}, request_id="job")
     assert raised.value.hold_id == slow.id
+
+
+def test_a_duplicate_worker_leaves_the_hold_to_the_one_that_captured_it(store, org):
+    first = org.reserve({"cost": 50})
+    first.capture()
+    with pytest.raises(DuplicateRequestError), store.attach(first.id) as duplicate:
+        duplicate.capture()
+    first.commit({"cost": 12})
+    assert org.remaining("cost") == 88
+
+
+def test_capturing_twice_does_not_excuse_a_handle_from_its_charge(store, org):
+    with pytest.raises(DuplicateRequestError), org.spend({"cost": 50}) as hold:
+        hold.capture()
+    assert store.hold(hold.id).realized == {"cost": 50}
