@@ -86,6 +86,8 @@ def items(argument: str, values: Iterable[T], most: int) -> list[T]:
 
 def counts(argument: str, given: Amounts) -> dict[str, int]:
     """Amounts of any size by resource, in name order, with repeated names added up."""
+    if type(given) is dict and len(given) <= MAX_RESOURCES and _is_plain(given):
+        return dict(sorted(given.items()))
     pairs = []
     entries = given.items() if isinstance(given, Mapping) else given
     for entry in items(argument, entries, MAX_ENTRIES):
@@ -98,6 +100,16 @@ def counts(argument: str, given: Amounts) -> dict[str, int]:
     if len(totals) > MAX_RESOURCES:
         raise InvalidInputError(argument, f"names more than {MAX_RESOURCES:,} resources")
     return totals
+
+
+def _is_plain(given: dict[str, int]) -> bool:
+    """The usual case, which is certainly valid and need not pay for preparing error messages."""
+    for name, value in given.items():
+        if not (type(name) is str and name.isidentifier() and len(name) <= MAX_NAME_LENGTH):
+            return False
+        if type(value) is not int or value < 0:
+            return False
+    return True
 
 
 def amounts(argument: str, given: Amounts) -> dict[str, int]:

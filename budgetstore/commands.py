@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeGuard
 
 from budgetstore import checks, ids
 from budgetstore.checks import MAX_AMOUNT, Amounts, Duration
@@ -257,15 +257,19 @@ def repeatable_id(event_id: str | None, stem: str) -> str:
     return _optional_id(event_id) or f"{stem}:{ids.fresh()}"
 
 
+def _by_resource(given: int | Amounts) -> TypeGuard[Amounts]:
+    return not isinstance(given, (int, str, bytes)) and hasattr(given, "__iter__")
+
+
 def figure(argument: str, given: int | Amounts) -> Given:
-    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+    if _by_resource(given):
         return checks.amounts(argument, given)
     return checks.amount(argument, given)
 
 
 def reported(argument: str, given: int | Amounts) -> Given:
     """Like `figure`, but an overflow is left for the rules, which charge before raising."""
-    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+    if _by_resource(given):
         return {name: min(n, MAX_AMOUNT + 1) for name, n in checks.counts(argument, given).items()}
     return min(checks.count(argument, given), MAX_AMOUNT + 1)
 

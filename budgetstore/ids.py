@@ -5,6 +5,7 @@ its account, escaped, so the account can be read back whatever the request id co
 """
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 from secrets import token_hex
 from typing import Self
@@ -38,6 +39,7 @@ def grant_account(capability_id: str, grant_index: int) -> str:
     return f"grant:{_escaped(capability_id)}:{grant_index}"
 
 
+@lru_cache(maxsize=4096)
 def grant_of(account: str) -> tuple[str, int] | tuple[None, None]:
     """The capability id and index that an account is for, unless it is a tree's."""
     kind, name, *index = account.split(":")

@@ -35,6 +35,11 @@ def place_of(path: str) -> Place:
 
 def checked_place(argument: str, path: object) -> Place:
     checked = checks.text(argument, path, checks.MAX_DEPTH * (checks.MAX_NAME_LENGTH + 1))
+    return _well_formed(argument, checked)
+
+
+@lru_cache(maxsize=4096)
+def _well_formed(argument: str, checked: str) -> Place:
     names = checked.split("/")
     if len(names) > checks.MAX_DEPTH:
         raise InvalidInputError(argument, f"is more than {checks.MAX_DEPTH} budgets deep")

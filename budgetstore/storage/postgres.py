@@ -12,7 +12,7 @@ from sqlalchemy.util import await_only
 from budgetstore.errors import TransactionError
 from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.direct import TUNED, Direct
+from budgetstore.storage.direct import TUNED, DirectPsycopg
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.postgres_repository import PostgresRepository
 from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
@@ -65,8 +65,8 @@ class Postgres(Backend):
     def engine_arguments(self, url: URL, lock_timeout: float) -> tuple[URL, dict[str, Any]]:
         if url.get_driver_name() == "asyncpg":
             return url, {"statement_cache_size": 0}  # SQLAlchemy keeps a cache of its own
-        defaults = {"client_encoding": "utf8", "connect_timeout": "10"}
-        return url, {name: value for name, value in defaults.items() if name not in url.query}
+        patience = {} if "connect_timeout" in url.query else {"connect_timeout": "10"}
+        return url, {"client_encoding": "utf8", **patience}
 
     def prepare(self, engine: Engine, first_wait: float) -> Pool:
         name = engine.dialect.driver
@@ -100,7 +100,7 @@ class Postgres(Backend):
                 cursor = connection.cursor()
                 cursor.execute(f"SELECT {_SETTINGS}, {_DURABLE}".format_map(session))
                 cursor.execute("SET default_transaction_isolation = 'read committed'")
-                record.info[TUNED] = Direct(connection)
+                record.info[TUNED] = DirectPsycopg(connection, record.driver_connection)
 
         return pool
 

@@ -76,13 +76,16 @@ class PostgresRepository(Repository):
     def write(self, tx: Transaction, ledger: Ledger, token: int, *, guarded: bool) -> bool:
         values: dict[str, Any] = {"sequence": self._sequence, "event_count": len(ledger.entries)}
         guard = self._guard(ledger, values) if guarded else None
+        lone = self._lone_account(ledger, token, values)
+        if guard and not lone:
+            self._pass_versions(ledger, values)
         tables = []
-        for table, changed in self._changes(ledger, token):
+        for table, changed in self._changes(ledger, token, lone=lone):
             tables.append(table)
             values[table.name] = to_json(changed)
         events = [_unnumbered_row(entry, token) for entry in ledger.entries.values()]
         values[self.tables.events.name] = to_json(events)
-        statement = self._statement(self._write_statement, guard, *tables)
+        statement = self._statement(self._write_statement, guard, lone, *tables)
         passed = tx.fetch(statement, values, commits_if_alone=True)
         if passed:
             ledger.assign([*map(int, passed[0][0].split())])
@@ -92,7 +95,9 @@ class PostgresRepository(Repository):
         # The unique index would do for a plain retry too, but would put an error in the server log.
         return ledger.assumed_events
 
-    def _write_statement(self, guard: Guard | None, *tables: TableClause) -> Select[Any]:
+    def _write_statement(
+        self, guard: Guard | None, lone: bool, *tables: TableClause
+    ) -> Select[Any]:
         """Every insert selects from `gate`, which has a row only if the guard holds.
 
         Its commit indexes are drawn once the accounts are locked, so they follow each
@@ -100,12 +105,12 @@ class PostgresRepository(Repository):
         """
         series = func.generate_series(number(1), int_value("event_count"))
         drawn = select(self._next_value()).select_from(series).scalar_subquery()
-        passing = select(func.array(drawn, type_=ARRAY(BigInteger)).label("indexes"))
-        if guard is not None:
-            accounts = self._unchanged_accounts(guard.accounts)
-            locked = accounts.order_by(self.tables.accounts.c.account).with_for_update()
-            passing = passing.where(*self._conditions(guard, locked))
-        gate = passing.cte("gate")
+        indexes = func.array(drawn, type_=ARRAY(BigInteger)).label("indexes")
+        if lone:
+            gate = self._lone_update(guard).returning(indexes).cte("gate")
+        else:
+            conditions = (*self._conditions(guard), self._all_unchanged()) if guard else ()
+            gate = select(indexes).where(*conditions).cte("gate")
         inserts = (
             self._insert(table, gate).cte(f"write_{place}")
             for place, table in enumerate((*tables, self.tables.events))

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Select,
     TableClause,
     Text,
+    Update,
     case,
     cast,
     exists,
@@ -47,9 +48,8 @@ FENCE, ACCOUNT, HOLD, EVENT, PRUNED_ID, NODE, COUNTERS = range(7)
 
 
 class Guard(NamedTuple):
-    """The shape of the conditions on a write that was decided from memory."""
+    """The shape of the ids that a write decided from memory has assumed to be new."""
 
-    accounts: Arity
     holds: Arity
     events: Arity
     digests: Arity
@@ -237,41 +237,70 @@ class Repository(ABC):
         return union_all(*parts)
 
     def _guard(self, ledger: Ledger, values: dict[str, Any]) -> Guard:
-        facts = ledger.facts
-        assert facts.fence is not None
-        values["generation"] = facts.fence.generation
-        values["account_count"] = len(facts.accounts)
-        put_list(values, "versions", [f"{a.version} {key}" for key, a in facts.accounts.items()])
+        fence = ledger.facts.fence
+        assert fence is not None
+        values["generation"] = fence.generation
         holds, events = ledger.assumed_holds, ledger.assumed_events
-        digests = [*map(ids.digest, holds + events)] if facts.fence.pruned else []
         return Guard(
-            put_list(values, "accounts", list(facts.accounts)),
             # A hold that is about to be inserted needs no lookup: its unique index is the check.
             put_list(values, "new_holds", [each for each in holds if each not in ledger.holds]),
             put_list(values, "new_events", self._events_to_rule_out(ledger)),
-            put_list(values, "digests", digests),
+            put_list(values, "digests", [*map(ids.digest, holds + events)] if fence.pruned else []),
         )
 
     def _events_to_rule_out(self, ledger: Ledger) -> list[str]:
         return [each for each in ledger.assumed_events if each not in ledger.entries]
 
-    def _unchanged_accounts(self, arity: Arity) -> Select[Any]:
-        accounts = self.tables.accounts.c
-        stamp = cast(accounts.version, Text) + literal_column("' '") + accounts.account
-        return select(accounts.account).where(
-            self._matches(accounts.account, "accounts", arity),
-            self._matches(stamp, "versions", arity),
+    def _lone_account(self, ledger: Ledger, token: int, values: dict[str, Any]) -> bool:
+        """Whether the write is to one account that exists, as most are. If so, pass its row."""
+        if len(ledger.facts.accounts) > 1:
+            return False
+        [(key, account)] = ledger.facts.accounts.items()
+        usage = ledger.usages.get(key) or account.usage or (None, None, None)
+        values["count"], values["held"], values["spent"] = usage
+        values["key"], values["known"], values["token"] = key, account.version, token
+        return bool(account.version)
+
+    def _lone_update(self, guard: Guard | None) -> Update:
+        """One account's update is its own guard: it matches no row unless all still holds."""
+        accounts = self.tables.accounts
+        updating = accounts.update().values(
+            version=int_value("token"),
+            invocation_count=int_value("count"),
+            exposed=int_value("held"),
+            realized=int_value("spent"),
+        )
+        return updating.where(
+            accounts.c.account == text_value("key"),
+            accounts.c.version == int_value("known"),
+            *(self._conditions(guard) if guard else ()),
         )
 
-    def _conditions(self, guard: Guard, unchanged: Select[Any]) -> Iterator[ColumnElement[bool]]:
+    def _pass_versions(self, ledger: Ledger, values: dict[str, Any]) -> None:
+        accounts = ledger.facts.accounts
+        values["accounts"], values["account_count"] = to_json([*accounts]), len(accounts)
+        values["versions"] = to_json([f"{each.version} {key}" for key, each in accounts.items()])
+
+    def _all_unchanged(self) -> ColumnElement[bool]:
+        """Whether every one of several accounts has the version known. Locks them, in order."""
+        accounts = self.tables.accounts.c
+        stamp = cast(accounts.version, Text) + literal_column("' '") + accounts.account
+        unchanged = select(accounts.account).where(
+            self._among(accounts.account, text_value("accounts")),
+            self._among(stamp, text_value("versions")),
+        )
+        locked = unchanged.order_by(accounts.account).with_for_update().subquery("unchanged")
+        return select(func.count()).select_from(locked).scalar_subquery() == int_value(
+            "account_count"
+        )
+
+    def _conditions(self, guard: Guard) -> Iterator[ColumnElement[bool]]:
         t = self.tables
         yield exists().where(
             t.fence.c.id == number(1),
             t.fence.c.generation == int_value("generation"),
             number(REVISION).between(t.fence.c.oldest_writer, t.fence.c.revision),
         )
-        counted = select(func.count()).select_from(unchanged.subquery("unchanged"))
-        yield counted.scalar_subquery() == int_value("account_count")
         for column, name, arity in (
             (t.holds.c.hold_id, "new_holds", guard.holds),
             (t.events.c.event_id, "new_events", guard.events),
@@ -280,10 +309,13 @@ class Repository(ABC):
             if arity:
                 yield ~exists().where(self._matches(column, name, arity))
 
-    def _changes(self, ledger: Ledger, token: int) -> Iterator[tuple[TableClause, list[Row]]]:
+    def _changes(
+        self, ledger: Ledger, token: int, *, lone: bool
+    ) -> Iterator[tuple[TableClause, list[Row]]]:
         """Every row to write but the events, parents first."""
         t = self.tables
-        yield t.accounts, _account_rows(ledger.facts, token, ledger.usages)
+        if not lone:
+            yield t.accounts, _account_rows(ledger.facts, token, ledger.usages)
         if ledger.holds:
             yield t.holds, [*map(rows.hold_row, ledger.holds.values())]
         if ledger.nodes:

@@ -47,7 +47,8 @@ class Sqlite(Backend):
 
         @event.listens_for(pool, "connect")
         def tune(connection: Any, record: ConnectionPoolEntry) -> None:
-            _set(connection, "busy_timeout=0")
+            # 16 MB each. Callers' ids land on random pages, which a checkpoint writes only once.
+            _set(connection, "busy_timeout=0", "cache_size=-16000", "wal_autocheckpoint=4000")
             is_async = engine.dialect.is_async
             record.info[TUNED] = (
                 DirectAiosqlite(record.driver_connection) if is_async else Direct(connection)

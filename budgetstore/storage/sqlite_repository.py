@@ -29,22 +29,26 @@ class SqliteRepository(Repository):
     def write(self, tx: Transaction, ledger: Ledger, token: int, *, guarded: bool) -> bool:
         values: dict[str, Any] = {}
         guard = self._guard(ledger, values) if guarded else None
-        passed = tx.fetch(self._statement(self._last_index_if, guard), values)
+        lone = self._lone_account(ledger, token, values)
+        if guard and not lone:
+            self._pass_versions(ledger, values)
+        passed = tx.fetch(self._statement(self._gate, guard, lone), values)
         if not passed:
             return False
         first = passed[0][0] + 1
         ledger.assign(range(first, first + len(ledger.entries)))
-        for table, changed in self._changes(ledger, token):
+        for table, changed in self._changes(ledger, token, lone=lone):
             self.put(tx, table, changed)
         events = [rows.event_row(entry, token) for entry in ledger.entries.values()]
         self.put(tx, self.tables.events, events)
         return True
 
-    def _last_index_if(self, guard: Guard | None) -> Select[Any]:
+    def _gate(self, guard: Guard | None, lone: bool) -> Select[Any] | Update:
+        """Gives the last commit index, if the guard holds."""
         last = self._last_index()
-        if guard is None:
-            return last
-        return last.where(*self._conditions(guard, self._unchanged_accounts(guard.accounts)))
+        if lone:
+            return self._lone_update(guard).returning(last.scalar_subquery())
+        return last.where(self._all_unchanged(), *self._conditions(guard)) if guard else last
 
     def put(self, tx: Transaction, table: TableClause, new_rows: Sequence[Row]) -> None:
         tx.run_many(self._statement(self._put_statement, table).sql, new_rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import BigInteger, BindParameter, ColumnElement, Dialect, Text, bindparam
@@ -20,6 +21,13 @@ class Statement:
         self.sql = compiled.string
         self.is_query = isinstance(construct, SelectBase)
         self._order = compiled.positiontup
+        self._names = list(dict.fromkeys(compiled.bind_names.values()))
+
+    @cached_property
+    def numbered(self) -> tuple[bytes, list[str]]:
+        """The SQL of a pyformat driver with $1, $2 and so on, and the name of each."""
+        places = {name: f"${place}" for place, name in enumerate(self._names, 1)}
+        return (self.sql % places).encode(), self._names
 
     def bound(self, values: Mapping[str, Any]) -> Any:
         return values if self._order is None else tuple([values[name] for name in self._order])

@@ -75,9 +75,9 @@ class Transaction:
             self.run("BEGIN")
             self.begun = True
 
-    def run(self, sql: str, parameters: Any = (), *, returns_rows: bool = False) -> Sequence[Row]:
+    def run(self, sql: str, parameters: Any = ()) -> Sequence[Row]:
         if self._direct is not None:
-            return self._direct.run(sql, parameters, returns_rows)
+            return self._direct.run(sql, parameters)
         result = self.connection.exec_driver_sql(sql, parameters)
         return result.fetchall() if result.returns_rows else ()
 
@@ -91,7 +91,10 @@ class Transaction:
         self, statement: Statement, values: Mapping[str, Any], *, commits_if_alone: bool = False
     ) -> Sequence[Row]:
         self.in_doubt = commits_if_alone and not self.begun
-        found = self.run(statement.sql, statement.bound(values), returns_rows=statement.is_query)
+        if self._direct is not None:
+            found = self._direct.fetch(statement, values)
+        else:
+            found = self.run(statement.sql, statement.bound(values))
         self.in_doubt = self.in_doubt and bool(found)
         return found
 
