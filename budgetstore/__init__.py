@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        # Every export is a class. Other names are submodules, which the import system finds.
+        # Every export is a type. Other names are submodules, which the import system finds.
         if name == "__all__" or name[:1].isupper():
             exports = vars(import_module("budgetstore.exports"))
             if name in exports:

@@ -18,6 +18,7 @@ MAX_DEPTH = 128
 MAX_RESOURCES = 1_024
 MAX_ENTRIES = 16 * MAX_RESOURCES
 MAX_ALSO = 64
+MAX_COUNTERS = MAX_DEPTH * MAX_RESOURCES  # budgets times resources, which `also` could multiply
 MAX_COMMANDS = 10_000
 MAX_PAGE = 100_000
 MAX_DURATION = timedelta(days=36_500)

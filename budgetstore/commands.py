@@ -4,21 +4,29 @@ A command is checked when it is applied, so that a bad one fails in its place in
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
-from typing import Any, Literal, Protocol, TypeGuard
+from typing import Literal
 
 from budgetstore import checks, ids
-from budgetstore.checks import MAX_AMOUNT, Amounts, Duration
-from budgetstore.errors import InvalidInputError, NotFoundError
+from budgetstore.checks import Amounts, Duration
 from budgetstore.grants import Grant
 from budgetstore.limits import Limits, stored_limits
-from budgetstore.paths import Place, checked_place
 from budgetstore.rules import admission, budgets, settlement, transitions
-from budgetstore.rules.admission import Request
-from budgetstore.rules.state import COST, Outcome, accounts_of
-from budgetstore.rules.transitions import Given
+from budgetstore.rules.state import accounts_of
+from budgetstore.steps import (
+    BudgetRef,
+    figure,
+    grant_request,
+    hold_step,
+    optional_id,
+    place_for,
+    repeatable_id,
+    reported,
+    request_step,
+    tree_request,
+)
 from budgetstore.vocabulary import EventKind, Period
 from budgetstore.work.jobs import Step
 
@@ -26,15 +34,9 @@ Overage = Literal["raise", "charge"]
 IfExists = Literal["verify", "keep", "update"]
 
 
-class HasPath(Protocol):
-    @property
-    def path(self) -> str: ...
-
-
-BudgetRef = HasPath | str  # a budget handle, or its path
-
-
 class Command(ABC):
+    """A mutation as a value, for `store.apply`."""
+
     __slots__ = ()
 
     @abstractmethod
@@ -44,6 +46,8 @@ class Command(ABC):
 
 @dataclass(slots=True)
 class Authorize(Command):
+    """`store.authorize`."""
+
     grant: Grant
     request_id: str
     _: KW_ONLY
@@ -54,7 +58,7 @@ class Authorize(Command):
 
     def step(self) -> Step:
         request = grant_request(self.grant, self.request_id, self.exposure, self.budget, self.ttl)
-        event_id = _optional_id(self.event_id) or ids.authorize_event(request.hold_id)
+        event_id = optional_id(self.event_id) or ids.authorize_event(request.hold_id)
         accounts = accounts_of(request.grant, request.places)
         arguments = (request, event_id)
         return Step(
@@ -64,16 +68,20 @@ class Authorize(Command):
 
 @dataclass(slots=True)
 class Capture(Command):
+    """`store.capture`."""
+
     hold_id: str
     _: KW_ONLY
     event_id: str | None = None
 
     def step(self) -> Step:
-        return hold_step(transitions.capture, self.hold_id, _optional_id(self.event_id))
+        return hold_step(transitions.capture, self.hold_id, optional_id(self.event_id))
 
 
 @dataclass(slots=True)
 class Release(Command):
+    """`store.release`."""
+
     hold_id: str
     amount: int | Amounts
     _: KW_ONLY
@@ -87,30 +95,36 @@ class Release(Command):
 
 @dataclass(slots=True)
 class Reverse(Command):
+    """`store.reverse`."""
+
     hold_id: str
     amount: int | Amounts | None = None
     _: KW_ONLY
     event_id: str | None = None
 
     def step(self) -> Step:
-        event_id = _optional_id(self.event_id)
+        event_id = optional_id(self.event_id)
         amount = None if self.amount is None else figure("amount", self.amount)
         return hold_step(transitions.give_back, self.hold_id, event_id, EventKind.REVERSE, amount)
 
 
 @dataclass(slots=True)
 class CancelBeforeDispatch(Command):
+    """`store.cancel_before_dispatch`."""
+
     hold_id: str
     _: KW_ONLY
     event_id: str | None = None
 
     def step(self) -> Step:
-        event_id, kind = _optional_id(self.event_id), EventKind.CANCEL_BEFORE_DISPATCH
+        event_id, kind = optional_id(self.event_id), EventKind.CANCEL_BEFORE_DISPATCH
         return hold_step(transitions.give_back, self.hold_id, event_id, kind, None)
 
 
 @dataclass(slots=True)
 class Reconcile(Command):
+    """`store.reconcile`."""
+
     hold_id: str
     realized: int | Amounts
     _: KW_ONLY
@@ -118,7 +132,7 @@ class Reconcile(Command):
     event_id: str | None = None
 
     def step(self) -> Step:
-        event_id = _optional_id(self.event_id) or ids.reconcile_event(self.hold_id)
+        event_id = optional_id(self.event_id) or ids.reconcile_event(self.hold_id)
         realized = figure("realized", self.realized)
         exposed = None if self.exposed is None else figure("exposed", self.exposed)
         return hold_step(settlement.reconcile, self.hold_id, event_id, realized, exposed)
@@ -141,6 +155,8 @@ class Commit(Command):
 
 @dataclass(slots=True)
 class MarkReserved(Command):
+    """`store.mark_reserved`."""
+
     hold_id: str
     until: datetime
     _: KW_ONLY
@@ -154,6 +170,8 @@ class MarkReserved(Command):
 
 @dataclass(slots=True)
 class Correct(Command):
+    """`store.correct`."""
+
     hold_id: str
     actual: int | Amounts
     _: KW_ONLY
@@ -192,6 +210,8 @@ class CreateBudget(Command):
 
 @dataclass(slots=True)
 class Consume(Command):
+    """`budget.consume`. Give it a `request_id` if the batch may ever be repeated."""
+
     budget: BudgetRef
     amounts: Amounts
     _: KW_ONLY
@@ -205,6 +225,8 @@ class Consume(Command):
 
 @dataclass(slots=True)
 class SetLimits(Command):
+    """`budget.set_limits`."""
+
     budget: BudgetRef
     limits: Limits
     _: KW_ONLY
@@ -219,6 +241,8 @@ class SetLimits(Command):
 
 @dataclass(slots=True)
 class TopUp(Command):
+    """`budget.top_up`."""
+
     budget: BudgetRef
     resource: str
     amount: int
@@ -241,117 +265,10 @@ class TopUp(Command):
 
 @dataclass(slots=True)
 class Cancel(Command):
+    """`budget.cancel`."""
+
     budget: BudgetRef
 
     def step(self) -> Step:
         place = place_for("budget", self.budget)
         return Step(budgets.cancel, (place,), (place.account,))
-
-
-def _optional_id(event_id: str | None) -> str | None:
-    return None if event_id is None else checks.identifier("event_id", event_id)
-
-
-def repeatable_id(event_id: str | None, stem: str) -> str:
-    """The caller's event id, or a fresh one for a mutation that may rightly happen again."""
-    return _optional_id(event_id) or f"{stem}:{ids.fresh()}"
-
-
-def _by_resource(given: int | Amounts) -> TypeGuard[Amounts]:
-    return not isinstance(given, (int, str, bytes)) and hasattr(given, "__iter__")
-
-
-def figure(argument: str, given: int | Amounts) -> Given:
-    if _by_resource(given):
-        return checks.amounts(argument, given)
-    return checks.amount(argument, given)
-
-
-def reported(argument: str, given: int | Amounts) -> Given:
-    """Like `figure`, but an overflow is left for the rules, which charge before raising."""
-    if _by_resource(given):
-        return {name: min(n, MAX_AMOUNT + 1) for name, n in checks.counts(argument, given).items()}
-    return min(checks.count(argument, given), MAX_AMOUNT + 1)
-
-
-def place_for(argument: str, budget: BudgetRef) -> Place:
-    place = getattr(budget, "_place", None)
-    return place if isinstance(place, Place) else checked_place(argument, budget)
-
-
-def account_of_hold(hold_id: str) -> tuple[str, str]:
-    """The account and the request id that a hold id names."""
-    parsed = ids.parse_hold(checks.identifier("hold_id", hold_id))
-    if parsed is None:
-        raise NotFoundError("hold", hold_id)
-    return parsed[0], parsed[1]
-
-
-def hold_step(rule: Callable[..., Outcome], hold_id: str, *arguments: Any) -> Step:
-    """A step on an existing hold. If the rule takes an event id, that comes first."""
-    account, request_id = account_of_hold(hold_id)
-    event_id = arguments[0] if arguments and isinstance(arguments[0], str) else None
-    return Step(rule, (hold_id, account, *arguments), (account,), event_id, hold_id, request_id)
-
-
-def request_step(rule: Callable[..., Outcome], request: Request) -> Step:
-    accounts = accounts_of(request.grant, request.places)
-    event_id = ids.authorize_event(request.hold_id)
-    return Step(rule, (request,), accounts, event_id, request.hold_id, request.request_id)
-
-
-def grant_request(
-    grant: Grant,
-    request_id: str,
-    exposure: int | None,
-    budget: BudgetRef | None,
-    ttl: Duration | None,
-) -> Request:
-    terms = checks.instance("grant", grant, Grant).terms
-    request_id = checks.text("request_id", request_id)
-    if exposure is not None:
-        worst_case = checks.amount("exposure", exposure)
-    elif terms.max_cost_per_invocation is not None:
-        worst_case = terms.max_cost_per_invocation
-    elif terms.max_total_cost is None and budget is None:
-        worst_case = 0
-    else:
-        raise InvalidInputError(
-            "exposure",
-            "is required: with no max_cost_per_invocation, nothing would count against the cap",
-        )
-    return Request(
-        request_id,
-        ids.grant_hold(request_id, terms.account),
-        terms.account,
-        terms,
-        () if budget is None else (place_for("budget", budget),),
-        {COST: worst_case},
-        None if ttl is None else checks.duration("ttl", ttl),
-        exposure is None,
-    )
-
-
-def tree_request(
-    budget: BudgetRef,
-    amounts: Amounts,
-    request_id: str | None,
-    also: Iterable[BudgetRef],
-    ttl: Duration | None,
-) -> Request:
-    place = place_for("budget", budget)
-    request_id = ids.fresh() if request_id is None else checks.text("request_id", request_id)
-    places = [place]
-    if also != ():
-        others = [place_for("also", each) for each in checks.items("also", also, checks.MAX_ALSO)]
-        by_path = {other.path: other for other in others if other.path != place.path}
-        places += [by_path[path] for path in sorted(by_path)]
-    return Request(
-        request_id,
-        ids.tree_hold(request_id, place.account, place.id),
-        place.account,
-        None,
-        tuple(places),
-        checks.amounts("amounts", amounts),
-        None if ttl is None else checks.duration("ttl", ttl),
-    )

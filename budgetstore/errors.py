@@ -55,7 +55,8 @@ class NotFoundError(BudgetStoreError, LookupError):
     """No hold has that id, or no budget has that path."""
 
     def __init__(self, kind: str, name: str) -> None:
-        super().__init__(f"there is no {kind} {name!r}; check the spelling, or create it first")
+        advice = "and that it was admitted" if kind == "hold" else "or create it first"
+        super().__init__(f"there is no {kind} {name!r}; check the spelling, {advice}")
         self.kind = kind
         self.name = name
 
@@ -175,7 +176,7 @@ class ReservationExceededError(BudgetStoreError):
     def __init__(self, resource: str, reserved: int, actual: int, unaccounted: int) -> None:
         super().__init__(
             f"{actual} of {resource!r} was used but {reserved} was held, so {unaccounted} is "
-            "unaccounted; hold the true worst case, or commit with overage='charge'"
+            "unaccounted. The hold is settled; next time hold more, or pass overage='charge'"
         )
         self.resource = resource
         self.reserved = reserved
@@ -227,7 +228,7 @@ class SchemaTooNewError(SchemaError):
 
 
 class TransactionError(BudgetStoreError):
-    """The call cannot run inside the caller's transaction. Nothing was written."""
+    """The call cannot run inside the caller's transaction, and wrote nothing."""
 
 
 class BusyError(BudgetStoreError):

@@ -1,5 +1,6 @@
 """Every public name. Import them from `budgetstore`."""
 
+from budgetstore.checks import Amounts, Duration
 from budgetstore.commands import (
     Authorize,
     Cancel,
@@ -11,6 +12,7 @@ from budgetstore.commands import (
     Correct,
     CreateBudget,
     MarkReserved,
+    Overage,
     Reconcile,
     Release,
     Reverse,
@@ -47,7 +49,7 @@ from budgetstore.handles.budget import AsyncBudget, Budget
 from budgetstore.handles.hold import AsyncHold, Hold
 from budgetstore.handles.reaper import AsyncReaper, Reaper
 from budgetstore.handles.store import AsyncBudgetStore, BudgetStore
-from budgetstore.limits import Limit
+from budgetstore.limits import Limit, Limits
 from budgetstore.records import (
     Decision,
     Denial,
@@ -74,6 +76,7 @@ from budgetstore.vocabulary import (
 )
 
 __all__ = [
+    "Amounts",
     "AsyncBudget",
     "AsyncBudgetStore",
     "AsyncHold",
@@ -103,6 +106,7 @@ __all__ = [
     "Denial",
     "Disposition",
     "DuplicateRequestError",
+    "Duration",
     "Event",
     "EventKind",
     "FencedError",
@@ -117,11 +121,13 @@ __all__ = [
     "InvariantError",
     "InvocationState",
     "Limit",
+    "Limits",
     "MarkReserved",
     "MeteringProfile",
     "MonetaryState",
     "NotFoundError",
     "OutcomeUnknownError",
+    "Overage",
     "Page",
     "Period",
     "Pruned",

@@ -1,6 +1,7 @@
 """Grants, and the authority under which they are spent."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from budgetstore import checks, ids
@@ -17,7 +18,7 @@ class GrantTerms(NamedTuple):
     max_total_cost: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Grant:
     """Permission to spend, with its caps. A cap of 0 is a cap, and None is none.
 
@@ -30,17 +31,19 @@ class Grant:
     max_invocations: int | None = None
     max_cost_per_invocation: int | None = None
     max_total_cost: int | None = None
-    terms: GrantTerms = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        _ = self.terms
+
+    @cached_property
+    def terms(self) -> GrantTerms:
         capability_id = checks.text("capability_id", self.capability_id)
         index = checks.amount("grant_index", self.grant_index)
         caps = (
             None if getattr(self, cap) is None else checks.amount(cap, getattr(self, cap))
             for cap in GrantTerms._fields[3:]
         )
-        terms = GrantTerms(ids.grant_account(capability_id, index), capability_id, index, *caps)
-        object.__setattr__(self, "terms", terms)
+        return GrantTerms(ids.grant_account(capability_id, index), capability_id, index, *caps)
 
     def hold_id(self, request_id: str) -> str:
         """The id of the hold that `authorize` makes for this request."""

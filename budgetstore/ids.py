@@ -7,6 +7,7 @@ its account, escaped, so the account can be read back whatever the request id co
 import re
 from functools import lru_cache
 from hashlib import blake2b
+from os import urandom
 from secrets import token_hex
 from typing import Self
 
@@ -28,6 +29,11 @@ def digest(value: str) -> str:
 
 def fresh() -> str:
     return f"budgetstore-{token_hex(16)}"
+
+
+def new_token() -> int:
+    """Marks one attempt's writes. Never 0, which is the version of an unwritten account."""
+    return int.from_bytes(urandom(8)) >> 1 or 1
 
 
 def is_fresh(request_id: str) -> bool:

@@ -71,7 +71,17 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
     """Replace the LIMITS named, such as cost=70000/month. cost=none/month removes one."""
     if not limits["limits"]:
         raise click.UsageError("name at least one limit, such as cost=70000/month")
-    _report(store.budget(path).set_limits(_limits(**limits)), f"Limits set on {path}.")
+    budget = store.budget(path)
+    decision = budget.set_limits(_limits(**limits))
+    # Naming another period than the one in force is an easy slip, so show the result.
+    in_force = [
+        f"{name}={window.limit}/{window.per}"
+        for name, resource in budget.snapshot().resources.items()
+        for window in resource.windows
+        if window.scope == path
+    ]
+    news = "Limits changed." if decision.commit_index else "Nothing changed."
+    output.say(f"{news} {path} now has: {' '.join(in_force) or 'no limits'}")
 
 
 @command("top-up")

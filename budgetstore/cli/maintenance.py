@@ -55,7 +55,7 @@ def unclaim(store: BudgetStore) -> None:
 
 
 @command("reap")
-@click.option("--every", type=click.FloatRange(0, 86_400, min_open=True), metavar="SECONDS")
+@click.option("--every", type=values.interval, metavar="SECONDS")
 def reap(store: BudgetStore, every: float | None) -> None:
     """Close the holds whose deadline has passed, once or at an interval."""
     output.say(f"Holds reaped: {store.reap_expired():,}")

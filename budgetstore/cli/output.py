@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import datetime
 from functools import partial
+from io import TextIOWrapper
 
 import click
 from rich.console import Console, RenderableType
@@ -34,6 +35,8 @@ def cell(value: object) -> str:
 
 def show(renderable: RenderableType) -> None:
     console = Console(highlight=False)
+    if isinstance(console.file, TextIOWrapper):
+        console.file.reconfigure(errors="backslashreplace")  # a terminal may not be UTF-8
     if not console.is_terminal:
         console.width = 100_000  # in a pipe, a wrapped id could not be searched for or copied
     console.print(renderable)

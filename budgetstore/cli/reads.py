@@ -1,5 +1,6 @@
 """Commands that show what was spent."""
 
+import signal
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -63,6 +64,8 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
 @json_option
 def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filters: Any) -> None:
     """List holds, oldest first."""
+    if only_open and filters["disposition"]:
+        raise click.UsageError("give either --open or --disposition")
     if only_open:
         filters["disposition"] = Disposition.OPEN
     found = store.holds(limit=limit + 1, **filters)
@@ -102,14 +105,17 @@ def events(
 
 
 def _following(store: BudgetStore, cursor: str | None) -> Iterator[Event]:
+    page = store.follow(cursor)
+    stop_as_before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         while True:
-            page = store.follow(cursor)
             yield from page.events
             cursor = page.cursor
             if not page.events:
                 time.sleep(_POLL)
+            page = store.follow(cursor)
     finally:
+        signal.signal(signal.SIGTERM, stop_as_before)
         if cursor is not None:
             output.remark(f"Resume with --cursor {cursor}")
 

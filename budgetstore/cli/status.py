@@ -9,7 +9,7 @@ from rich.text import Text
 from budgetstore import Budget, ResourceSnapshot, Snapshot, Window
 from budgetstore.cli.output import cell, printable
 
-_BAR = 20
+_BAR = 12
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,19 @@ def walk(budgets: list[Budget], most: int, indent: str | None = None) -> Iterato
 
 
 def drawn(branches: list[Branch]) -> Table:
-    figures = (Column(name, justify="right") for name in ("consumed", "reserved", "limit", "left"))
+    figures = (
+        Column(name, justify="right", overflow="fold")
+        for name in ("consumed", "reserved", "limit", "left")
+    )
     names = (Column(name, overflow="fold") for name in ("budget", "resource"))
-    table = Table(*names, "", *figures, "resets", box=None, pad_edge=False)
+    table = Table(
+        *names,
+        Column(min_width=_BAR),
+        *figures,
+        Column("resets", overflow="fold"),
+        box=None,
+        pad_edge=False,
+    )
     for branch in branches:
         snapshot = branch.snapshot
         first = Text(printable(branch.label), "bold")

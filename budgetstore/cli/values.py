@@ -30,6 +30,12 @@ def actual(text: str) -> tuple[str, int]:
     return resource, amount(figure)
 
 
+def interval(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
+        raise ValueError(f"{text!r} is not a number of seconds above 0")
+    return float(text)
+
+
 def day(text: str) -> date:
     try:
         return date.fromisoformat(text)

@@ -5,10 +5,9 @@ from datetime import datetime
 from functools import partial
 from typing import Generic, TypeVar
 
-from budgetstore import checks, commands
+from budgetstore import checks, steps
 from budgetstore.checks import Amounts, Duration
 from budgetstore.commands import (
-    BudgetRef,
     Cancel,
     Consume,
     CreateBudget,
@@ -23,6 +22,7 @@ from budgetstore.limits import Limits
 from budgetstore.paths import Place, child_place
 from budgetstore.records import Decision, Snapshot, Window
 from budgetstore.rules import admission, views
+from budgetstore.steps import BudgetRef
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.vocabulary import Period
@@ -80,6 +80,13 @@ class BudgetCalls(BudgetMaker[B]):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.path!r}>"
 
+    def __eq__(self, other: object) -> bool:
+        same_store = isinstance(other, BudgetCalls) and other._executor is self._executor
+        return same_store and self.path == getattr(other, "path", None)
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
     @call
     def child(
         self,
@@ -93,6 +100,7 @@ class BudgetCalls(BudgetMaker[B]):
         """Commit a budget below this one, as `store.create_budget` does for a root.
 
         Its limits are a ceiling, not an allocation: siblings compete for what is above them.
+        Raises NotFoundError if this budget does not exist.
         """
         return self._make(child_place(self._place, name), limits, deadline, timeout, if_exists)
 
@@ -125,7 +133,7 @@ class BudgetCalls(BudgetMaker[B]):
 
         Raises what `consume` does, and DuplicateRequestError for a request id already admitted.
         """
-        request = commands.tree_request(self, amounts, request_id, also, ttl)
+        request = steps.tree_request(self, amounts, request_id, also, ttl)
         return admitted(self._executor, admission.reserve, request)
 
     @hold_call
@@ -141,12 +149,15 @@ class BudgetCalls(BudgetMaker[B]):
 
         Raises what `reserve` does.
         """
-        request = commands.tree_request(self, amounts, request_id, also, ttl)
+        request = steps.tree_request(self, amounts, request_id, also, ttl)
         return admitted(self._executor, admission.spend, request)
 
     @call
     def set_limits(self, limits: Limits, *, event_id: str | None = None) -> Decision:
-        """Commit changes to the (resource, period) pairs named. Usage and top-ups are kept."""
+        """Commit changes to the (resource, period) pairs named. Usage and top-ups are kept.
+
+        Raises HistoryPrunedError if a new window would have to count pruned spending.
+        """
         return views.decision(
             self._executor.decide(SetLimits(self, limits, event_id=event_id).step())
         )
@@ -155,7 +166,11 @@ class BudgetCalls(BudgetMaker[B]):
     def top_up(
         self, resource: str, amount: int, *, request_id: str, per: str | None = None
     ) -> Decision:
-        """Commit a raise of the current window's limit, or of a lifetime limit for good."""
+        """Commit a raise of the current window's limit, or of a lifetime limit for good.
+
+        Raises InvalidInputError if there is no such limit, or `per` is needed to choose one, and
+        ConflictError if the request id comes again with other arguments.
+        """
         step = TopUp(self, resource, amount, request_id=request_id, per=per).step()
         return views.decision(self._executor.decide(step))
 

@@ -7,7 +7,7 @@ an `Awaiting` class it becomes a coroutine that runs the same code in a greenlet
 from collections.abc import Callable, Coroutine, Generator
 from functools import wraps
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec, TypeVar, overload
 
 from sqlalchemy.util import greenlet_spawn
 
@@ -55,6 +55,12 @@ class Admission(Coroutine[Any, Any, "AsyncHold"]):
 
     def __await__(self) -> Generator[Any, None, "AsyncHold"]:
         return self._admit.__await__()
+
+    def __enter__(self) -> NoReturn:
+        self.close()
+        raise TypeError("a hold from an async store is entered with `async with`")
+
+    def __exit__(self, *_: object) -> None: ...
 
     async def __aenter__(self) -> "AsyncHold":
         self._hold = await self._admit

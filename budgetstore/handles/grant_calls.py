@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from budgetstore import checks, commands
+from budgetstore import checks, commands, steps
 from budgetstore.checks import Amounts, Duration
-from budgetstore.commands import BudgetRef, Command
+from budgetstore.commands import Command
 from budgetstore.errors import BudgetStoreError, InvalidInputError
 from budgetstore.grants import Grant
 from budgetstore.handles.faces import Handle, call, hold_call
@@ -13,6 +13,7 @@ from budgetstore.handles.hold import HoldCalls, admitted, handle_on
 from budgetstore.operations import reapers
 from budgetstore.records import Decision, Reaped
 from budgetstore.rules import admission, views
+from budgetstore.steps import BudgetRef
 from budgetstore.work.jobs import Step
 
 
@@ -35,13 +36,13 @@ class GrantCalls(Handle):
         Raises BudgetExceededError if refused, and DuplicateRequestError if the request id is
         already admitted. A refused or released attempt does not use the id up.
         """
-        request = commands.grant_request(grant, request_id, exposure, budget, ttl)
+        request = steps.grant_request(grant, request_id, exposure, budget, ttl)
         return admitted(self._executor, admission.spend, request)
 
     @hold_call
     def attach(self, hold_id: str) -> HoldCalls:
         """A handle on a hold that any process made. Raises NotFoundError."""
-        account, _ = commands.account_of_hold(hold_id)
+        account, _ = steps.account_of_hold(hold_id)
         hold = self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
         return handle_on(self._executor, hold)
 
@@ -60,6 +61,8 @@ class GrantCalls(Handle):
 
         A refusal is a false Decision, not an error. `exposure` defaults to the grant's cap on one
         call. With `budget`, the hold also counts there, as "cost" and "invocations".
+        Raises ConflictError if the request comes again with other arguments, and what
+        `budget.consume` does for a budget that has ended.
         """
         step = commands.Authorize(
             grant, request_id, exposure=exposure, budget=budget, ttl=ttl, event_id=event_id
@@ -68,12 +71,18 @@ class GrantCalls(Handle):
 
     @call
     def capture(self, hold_id: str, *, event_id: str | None = None) -> Decision:
-        """Commit that the call is being dispatched. A hold of 0 closes as reconciled."""
+        """Commit that the call is being dispatched. A hold of 0 closes as reconciled.
+
+        Raises InvariantError if it is captured or closed, and HoldExpiredError once reaped.
+        """
         return self._decide(commands.Capture(hold_id, event_id=event_id))
 
     @call
     def release(self, hold_id: str, amount: int | Amounts, *, event_id: str) -> Decision:
-        """Commit giving back part or all of an uncaptured hold. The invocation stays spent."""
+        """Commit giving back part or all of an uncaptured hold. The invocation stays spent.
+
+        Raises InvariantError if it is captured, closed, or holds less than `amount`.
+        """
         return self._decide(commands.Release(hold_id, amount, event_id=event_id))
 
     @call
@@ -88,7 +97,10 @@ class GrantCalls(Handle):
 
     @call
     def cancel_before_dispatch(self, hold_id: str, *, event_id: str | None = None) -> Decision:
-        """Commit giving back a captured hold whole, with its invocation."""
+        """Commit giving back a captured hold whole, with its invocation.
+
+        Raises InvariantError if it is not captured, or is closed.
+        """
         return self._decide(commands.CancelBeforeDispatch(hold_id, event_id=event_id))
 
     @call
@@ -113,7 +125,10 @@ class GrantCalls(Handle):
     def mark_reserved(
         self, hold_id: str, until: datetime, *, event_id: str | None = None
     ) -> Decision:
-        """Commit the deadline at which `reap_expired` may close an open hold."""
+        """Commit the deadline at which `reap_expired` may close an open hold.
+
+        Raises InvariantError if it is closed, and HoldExpiredError once reaped.
+        """
         return self._decide(commands.MarkReserved(hold_id, until, event_id=event_id))
 
     @call

@@ -2,18 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from enum import IntEnum, auto
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
-from budgetstore import checks, commands, ids
+from budgetstore import checks, ids, steps
 from budgetstore.checks import Amounts, Duration
-from budgetstore.commands import Commit, Overage, hold_step
-from budgetstore.errors import (
-    BudgetStoreError,
-    DuplicateRequestError,
-    InvalidInputError,
-    InvariantError,
-)
+from budgetstore.commands import Commit, Overage
+from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError, TransactionError
 from budgetstore.handles.faces import Awaiting, Blocking, Handle, call
 from budgetstore.records import Decision
 from budgetstore.rules import admission, settlement, transitions, views
@@ -27,6 +23,16 @@ logger = logging.getLogger("budgetstore")
 ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
 
 
+class _Stage(IntEnum):
+    """How far this handle has got. It only ever moves forward."""
+
+    HOLDING = auto()
+    CAPTURING = auto()  # its capture did not succeed, so it has made no call
+    DISPATCHED = auto()
+    SPENT = auto()  # it has been given a figure, usable or not
+    SETTLED = auto()
+
+
 class HoldCalls(Handle):
     """Amounts are ints on a grant's hold, and mappings on a budget's."""
 
@@ -34,11 +40,10 @@ class HoldCalls(Handle):
         self._executor = executor
         self.id = hold.hold_id
         self._accounts = accounts_of(hold.grant, hold.places)
-        self._dispatched = dispatched  # by this handle
-        self._idle = dispatched and hold.closed_by_capture  # leaving owes nothing by default
-        self._settled = False
-        self._spent = False  # a figure has been given, so the call was made
+        self._closed_by_spend = dispatched and hold.closed_by_capture
+        self._stage = _Stage.DISPATCHED if dispatched else _Stage.HOLDING
         self._owed: Step | None = None  # what leaving the `with` has to write
+        self._actual: Any = None  # as last given, for the error if it cannot be written
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id!r}>"
@@ -57,7 +62,8 @@ class HoldCalls(Handle):
     @call
     def commit_all(self) -> Decision:
         """Charge everything that is held."""
-        self._spent = True
+        self._reach(_Stage.SPENT)
+        self._actual = None
         self._owed = self._step(settlement.commit, ids.reconcile_event(self.id), None, "raise")
         return self._settle(self._owed)
 
@@ -72,29 +78,29 @@ class HoldCalls(Handle):
         Raises DuplicateRequestError if it already was, and HoldExpiredError once reaped.
         """
         self._executor.require_unjoined("a handle's capture()", ERASES_A_PAID_CALL)
-        try:
-            outcome = self._executor.decide(self._step(transitions.dispatch))
-        except DuplicateRequestError:
-            # Another handle is making the call, and its figure is the one to charge.
-            self._idle = self._idle or not self._dispatched
-            raise
-        self._dispatched = True
+        self._reach(_Stage.CAPTURING)
+        outcome = self._executor.admit(self._step(transitions.dispatch, None), undo=_withdrawal)
+        if self._stage < _Stage.SPENT:
+            self._stage, self._owed = _Stage.DISPATCHED, None  # a failed release no longer stands
         return views.decision(outcome)
 
     @call
     def release(self) -> Decision:
-        """Commit that the call was never dispatched. Everything comes back, the slot too."""
-        step = self._step(settlement.withdraw)
-        if not self._spent:
+        """Commit that the call was never dispatched. Everything comes back, the slot too.
+
+        Raises InvariantError if the hold has been charged.
+        """
+        step = self._step(settlement.withdraw, None)
+        if self._stage < _Stage.SPENT:
             self._owed = step
         outcome = self._executor.decide(step)
-        self._settled = True
+        self._reach(_Stage.SETTLED)
         return views.decision(outcome)
 
     @call
     def extend(self, ttl: Duration, *, event_id: str | None = None) -> Decision:
         """Commit a new deadline, `ttl` from now. Raises HoldExpiredError once reaped."""
-        event_id = commands.repeatable_id(event_id, f"{self.id}:extend")
+        event_id = steps.repeatable_id(event_id, f"{self.id}:extend")
         seconds = checks.duration("ttl", ttl)
         step = self._step(transitions.move_deadline, event_id, None, seconds)
         return views.decision(self._executor.decide(step))
@@ -102,18 +108,23 @@ class HoldCalls(Handle):
     @call
     def grow(self, amounts: Amounts, *, event_id: str | None = None) -> Decision:
         """Hold more, on a budget's hold. BudgetExceededError leaves the hold as it was."""
-        event_id = commands.repeatable_id(event_id, f"{self.id}:grow")
+        event_id = steps.repeatable_id(event_id, f"{self.id}:grow")
         step = self._step(admission.grow, event_id, checks.amounts("amounts", amounts))
         return views.decision(self._executor.admit(step)).raise_if_denied()
 
+    def _reach(self, stage: _Stage) -> None:
+        self._stage = max(self._stage, stage)
+
     def _owe(self, actual: int | Amounts, overage: Overage) -> Step:
         # If the figure is unusable, the call was still made: leaving then charges in full.
-        self._spent, self._owed = True, None
+        self._reach(_Stage.SPENT)
+        self._owed = self._actual = None
         self._owed = self._locking(Commit(self.id, actual, overage=overage).step())
+        self._actual = actual
         return self._owed
 
-    def _step(self, rule: Callable[..., Outcome], *arguments: object) -> Step:
-        return self._locking(hold_step(rule, self.id, *arguments))
+    def _step(self, rule: Callable[..., Outcome], event_id: str | None, *arguments: object) -> Step:
+        return self._locking(steps.hold_step(rule, self.id, event_id, *arguments))
 
     def _locking(self, step: Step) -> Step:
         """The id names one account. Naming the rest spares the unit of work finding them out."""
@@ -123,21 +134,25 @@ class HoldCalls(Handle):
         try:
             outcome = self._executor.outcome_of(step)
         except BudgetStoreError as error:
-            error.hold_id = self.id
-            if step.rule is settlement.commit:
-                error.actual = step.arguments[3]
+            error.hold_id, error.actual = self.id, self._actual
             raise
         if isinstance(outcome.error, InvalidInputError):
             self._owed = None
         else:
-            self._settled = True
+            self._reach(_Stage.SETTLED)
         if outcome.error is not None:
             raise outcome.error
         return views.decision(outcome)
 
     def _enter(self) -> Self:
-        self._executor.require_unjoined("`with` on a hold", ERASES_A_PAID_CALL)
-        if self._settled:
+        if self._executor.context.borrow is not None:
+            error = TransactionError(
+                f"`with` cannot join your transaction, because {ERASES_A_PAID_CALL}. The hold is "
+                "still open in it: commit, then use store.attach(hold_id), without using()"
+            )
+            error.hold_id = self.id
+            raise error
+        if self._stage is _Stage.SETTLED:
             raise InvariantError(f"hold {self.id!r} is settled and covers no more work", self.id)
         return self
 
@@ -153,12 +168,13 @@ class HoldCalls(Handle):
 
     def _settle_what_is_owed(self) -> None:
         try:
-            if self._owed is not None and not self._settled:
+            if self._owed is not None and self._stage is not _Stage.SETTLED:
                 self._settle(self._owed)
         finally:
             # Also reached when a report turns out to be of the wrong shape for this hold.
-            if self._owed is None and not (self._settled or self._idle):
-                self._settle(self._step(settlement.leave, self._spent))
+            if self._owed is None and not (self._stage is _Stage.SETTLED or self._closed_by_spend):
+                dispatched = {_Stage.CAPTURING: False, _Stage.SPENT: True}.get(self._stage)
+                self._settle(self._step(settlement.leave, ids.reconcile_event(self.id), dispatched))
 
 
 class Hold(HoldCalls, Blocking):
@@ -205,7 +221,7 @@ def admitted(executor: Executor, rule: Callable[..., Outcome], request: Request)
         executor.require_unjoined("spend", ERASES_A_PAID_CALL)
     if request.ttl is None and executor.default_ttl is not None:
         request = request._replace(ttl=executor.default_ttl)
-    outcome = executor.admit(commands.request_step(rule, request), undo=_withdrawal)
+    outcome = executor.admit(steps.request_step(rule, request), undo=_withdrawal)
     if outcome.hold is None:
         views.decision(outcome).raise_if_denied()
     assert outcome.hold is not None
@@ -213,4 +229,4 @@ def admitted(executor: Executor, rule: Callable[..., Outcome], request: Request)
 
 
 def _withdrawal(hold_id: str) -> Step:
-    return hold_step(settlement.withdraw, hold_id)
+    return steps.hold_step(settlement.withdraw, hold_id, None)

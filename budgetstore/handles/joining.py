@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError, UnboundExecutionError
 from sqlalchemy.orm import Session, scoped_session
 
 from budgetstore.errors import InvalidInputError, StorageError, TransactionError
@@ -20,7 +20,20 @@ def borrower(given: Any, database: str, *, is_async: bool) -> Callable[[], Conne
         kinds = "an AsyncSession or AsyncConnection" if is_async else "a Session or Connection"
         raise InvalidInputError("using", f"takes {kinds}, not {type(given).__name__}")
 
+    # Closing a session gives it a new identity map, which is the only trace that it leaves.
+    identity_map = source.identity_map if isinstance(source, Session) else None
+
     def borrow() -> Connection:
+        if (
+            isinstance(source, Session)
+            and source.identity_map is not identity_map
+            and not source.in_transaction()
+        ):
+            raise TransactionError(
+                "this handle came from using() on a session that has since been closed, so "
+                "nobody would commit the call; use store.budget(path) or store.attach(hold_id), "
+                "or call using() again"
+            )
         try:
             if isinstance(source, Connection):
                 connection = source
@@ -30,6 +43,11 @@ def borrower(given: Any, database: str, *, is_async: bool) -> Callable[[], Conne
         except (DBAPIError, OSError) as error:
             cause = getattr(error, "orig", error)
             raise StorageError(f"could not connect: {faults.summary(cause)}") from cause
+        except UnboundExecutionError as error:
+            raise TransactionError(
+                "there is no usable transaction to join, as the session has no default bind; "
+                "pass session.connection(bind_arguments=...)"
+            ) from error
         except SQLAlchemyError as error:
             raise TransactionError(f"there is no usable transaction to join: {error}") from error
         if connection.dialect.name != database:

@@ -13,7 +13,10 @@ from budgetstore.records import Pruned, Verification
 class OperatorCalls(Handle):
     @call
     def migrate(self) -> None:
-        """Commit any schema upgrade that is due. Any number of replicas may call it at once."""
+        """Commit any schema upgrade that is due. Any number of replicas may call it at once.
+
+        Raises SchemaTooNewError if a later version has migrated past this one.
+        """
         schema.migrate(self._executor)
 
     @call
@@ -31,32 +34,35 @@ class OperatorCalls(Handle):
 
     @call
     def unclaim(self) -> None:
-        """Commit lifting the fence. Any handle may then finish the holds that are open."""
+        """Commit lifting the fence. Any handle may then finish the holds that are open.
+
+        Raises FencedError unless this handle is the owner.
+        """
         fencing.unclaim(self._executor)
 
     @call
-    def verify(self, *, progress: Progress = silent) -> Verification:
+    def verify(self, *, progress: Progress | None = None) -> Verification:
         """Rebuild every hold and counter from the journal, at one instant, and compare."""
-        return verifying.verify(self._executor, progress)
+        return verifying.verify(self._executor, progress or silent)
 
     @call
-    def export_to(self, file: File, *, progress: Progress = silent) -> int:
+    def export_to(self, file: File, *, progress: Progress | None = None) -> int:
         """Write the database at one instant as JSON Lines, and count the events written."""
-        return exporting.export(self._executor, file, progress)
+        return exporting.export(self._executor, file, progress or silent)
 
     @call
-    def import_from(self, file: File, *, progress: Progress = silent) -> int:
+    def import_from(self, file: File, *, progress: Progress | None = None) -> int:
         """Commit a whole export into an empty database, and count the events added.
 
         Importing it again adds none. Raises InvalidExportError, with the line, for a bad file
         and ConflictError for a database that holds other data. Either way nothing is written.
         """
-        return importing.restore(self._executor, file, progress)
+        return importing.restore(self._executor, file, progress or silent)
 
     @call
-    def prune(self, before: datetime, *, progress: Progress = silent) -> Pruned:
+    def prune(self, before: datetime, *, progress: Progress | None = None) -> Pruned:
         """Remove holds settled, and refusals made, before this time, committing batch by batch.
 
         Balances do not change, and a pruned id is never charged again.
         """
-        return pruning.prune(self._executor, checks.instant("before", before), progress)
+        return pruning.prune(self._executor, checks.instant("before", before), progress or silent)

@@ -1,7 +1,6 @@
 """The store's reads. None of them authorizes anything."""
 
-from budgetstore import checks, commands
-from budgetstore.commands import BudgetRef
+from budgetstore import checks, steps
 from budgetstore.errors import InvalidInputError
 from budgetstore.grants import Grant
 from budgetstore.handles.budget import PAGE
@@ -9,6 +8,7 @@ from budgetstore.handles.faces import Handle, call
 from budgetstore.operations import feed
 from budgetstore.records import Event, HoldRecord, Page, Usage
 from budgetstore.rules import views
+from budgetstore.steps import BudgetRef
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.vocabulary import Disposition, EventKind
@@ -25,7 +25,7 @@ class ReadCalls(Handle):
     @call
     def hold(self, hold_id: str) -> HoldRecord:
         """The hold as it stands. Raises NotFoundError, or HistoryPrunedError once pruned."""
-        account, _ = commands.account_of_hold(hold_id)
+        account, _ = steps.account_of_hold(hold_id)
         hold = self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
         return views.hold_record(hold)
 
@@ -109,7 +109,7 @@ class ReadCalls(Handle):
             _, capability_id, grant_index, *_ = checks.instance("grant", grant, Grant).terms
         elif capability_id is not None:
             capability_id = checks.text("capability_id", capability_id)
-        place = None if budget is None else commands.place_for("budget", budget)
+        place = None if budget is None else steps.place_for("budget", budget)
         scope = listing.Scope(
             capability_id,
             grant_index,

@@ -94,7 +94,8 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         """Commit the root of a budget tree.
 
         If it exists, "verify" raises ConflictError unless it was made with these arguments,
-        "keep" returns it as it is, and "update" applies `limits` as `set_limits` would.
+        "keep" returns it as it is, and "update" applies `limits` as `set_limits` would. A deadline
+        never changes.
         """
         return self._make(child_place(None, name), limits, deadline, timeout, if_exists)
 

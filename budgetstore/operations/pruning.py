@@ -17,11 +17,10 @@ from budgetstore.records import Pruned
 from budgetstore.rules import shares
 from budgetstore.rules.facts import Account, Facts, Wanted
 from budgetstore.rules.state import COST, INVOCATIONS, Checkpoint, Fence, Hold, Share, accounts_of
-from budgetstore.storage import maintenance
+from budgetstore.storage import loading, maintenance
 from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work.executor import Executor
-from budgetstore.work.unit import new_token
 
 _BATCH = 500
 
@@ -101,8 +100,8 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
     ]
     holds = [hold for request in requests for hold in request]
     facts = Facts({account: Account() for account in locked})
-    tx.repository.load(tx, facts, Wanted())
-    tx.repository.renew(tx, facts, new_token())
+    loading.load(tx, facts, Wanted())
+    tx.repository.renew(tx, facts, ids.new_token())
     if not holds:
         return Pruned(0, 0)
     _checkpoint(tx, holds)
@@ -110,22 +109,15 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
     deleted = maintenance.delete_holds(tx, [hold.hold_id for hold in holds])
     # An id that the store made is dead once its hold is.
     named = [e.event_id for e in deleted if not ids.is_derived(e.event_id, e.hold_id)]
-    _record(tx, journal, deleted, [*named, *_request_traces(requests)])
+    # Even a request that was given back: a retry would get the hold id that a slow worker has.
+    named += [first.hold_id for first, *_ in requests if not ids.is_fresh(first.request_id)]
+    _record(tx, journal, deleted, named)
     return Pruned(len(holds), len(deleted))
 
 
 def _lock_journal(tx: Transaction) -> Journal:
     """Followers lock the journal and then events. The same order here avoids a deadlock."""
     return maintenance.journal(tx, lock=True)
-
-
-def _request_traces(requests: list[list[Hold]]) -> Iterator[str]:
-    for request in requests:
-        first = request[0]
-        if not ids.is_fresh(first.request_id):
-            # A request that was only ever given back may be tried afresh, but never replayed.
-            unused = all(hold.given_back for hold in request)
-            yield ids.authorize_event(first.hold_id) if unused else first.hold_id
 
 
 def _remove_refusals(refusals: Sequence[Any], _: int, tx: Transaction, __: Fence) -> Pruned:

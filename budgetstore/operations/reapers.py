@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 
-from budgetstore import checks, commands
+from budgetstore import checks
 from budgetstore.checks import Amounts, Duration
 from budgetstore.errors import BudgetStoreError, BusyError, InvalidInputError
 from budgetstore.records import Reaped
 from budgetstore.rules import reaping
 from budgetstore.rules.state import Hold, Outcome, accounts_of
+from budgetstore.steps import figure
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.vocabulary import Disposition
@@ -55,7 +56,7 @@ def reap_orphaned(
 
 def _actual(hold_id: str, given: int | Amounts) -> int | Mapping[str, int]:
     argument = f"realized[{hold_id!r}]"
-    actual = commands.figure(argument, given)
+    actual = figure(argument, given)
     if hold_id.startswith("budget-hold:" if isinstance(actual, Mapping) else "tree-hold:"):
         raise InvalidInputError(argument, "must be an int for a grant and a mapping for a budget")
     return actual

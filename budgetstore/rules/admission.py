@@ -1,5 +1,6 @@
 """Admitting work: authorize, reserve, spend, consume and grow."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from budgetstore import checks, ids
@@ -11,7 +12,7 @@ from budgetstore.errors import (
 )
 from budgetstore.grants import GrantTerms
 from budgetstore.instants import FOREVER
-from budgetstore.paths import Place
+from budgetstore.paths import Place, lineage_of
 from budgetstore.rules import capacity, journal, lanes, lifecycle, transitions
 from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import COST, INVOCATIONS, NOTHING, Entry, Hold, Outcome, Quantities
@@ -31,6 +32,13 @@ class Request(NamedTuple):
     amounts: Quantities
     ttl: int | None = None
     defaulted: bool = False  # the caller left the exposure out, so a replay accepts any
+
+
+def require_bounded(places: Sequence[Place], resources: int) -> None:
+    if resources > checks.MAX_RESOURCES:
+        raise InvalidInputError("amounts", f"would hold over {checks.MAX_RESOURCES:,} resources")
+    if len(places) > 1 and len(lineage_of(places)) * resources > checks.MAX_COUNTERS:
+        raise InvalidInputError("also", f"would move over {checks.MAX_COUNTERS:,} counters at once")
 
 
 def authorize(ledger: Ledger, request: Request, event_id: str) -> Outcome:
@@ -97,7 +105,7 @@ def _admission_event(ledger: Ledger, hold_id: str) -> tuple[str, Entry | None]:
             return event_id, recorded
     except DuplicateRequestError:
         pass
-    # The usual id belongs to a refused `authorize`, or to an attempt that was pruned.
+    # The usual id belongs to a refused `authorize`, perhaps one that has been pruned.
     event_id += ":again"
     return event_id, ledger.recorded(event_id)
 
@@ -179,8 +187,7 @@ def grow(ledger: Ledger, hold_id: str, account: str, event_id: str, amounts: Qua
         return transitions.replay_step(ledger, recorded, hold, EventKind.GROW, amounts)
     transitions.require_authority(ledger, hold)
     lifecycle.require_open(hold)
-    if len({*hold.held, *amounts}) > checks.MAX_RESOURCES:
-        raise InvalidInputError("amounts", f"would hold over {checks.MAX_RESOURCES:,} resources")
+    require_bounded(hold.places, len({*hold.held, *amounts}))
     demand = lifecycle.nonzero(amounts)
     lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
     if demand:

@@ -36,6 +36,7 @@ class Account:
     nodes: dict[str, Node | None] = field(default_factory=dict)
     meters: dict[MeterKey, Meter] = field(default_factory=dict)
     contended: bool = False  # someone else wrote between this handle's last two visits
+    calls_to_lock: int = 0  # while it is hot, how many more calls go straight to the lock
 
     def __len__(self) -> int:
         return 1 + len(self.holds) + len(self.nodes) + len(self.meters)
@@ -47,7 +48,7 @@ class Facts:
 
     accounts: dict[str, Account]
     fence: Fence | None = None
-    confirmed: set[str] = field(default_factory=set)  # accounts read in this transaction
+    confirmed: set[str] = field(default_factory=set)  # accounts read in this attempt
     events: dict[str, Entry | None] = field(default_factory=dict)
     pruned_ids: set[str] = field(default_factory=set)
     tallies: dict[Span, Share | None] = field(default_factory=dict)  # None: pruned

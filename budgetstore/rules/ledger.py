@@ -97,13 +97,12 @@ class Ledger:
 
     def _why_absent(self, hold_id: str, *, looked_up: bool) -> Exception:
         _, request_id, first = ids.parse_hold(hold_id) or ("", "", hold_id)
-        traces = {first, ids.authorize_event(first)}
-        if not (looked_up and traces <= self.wanted.former_ids):
-            self.wanted.former_ids |= traces
+        if not (looked_up and first in self.wanted.former_ids):
+            self.wanted.former_ids.add(first)
             return Missing()
         pruning = self.facts.fence is not None and self.facts.fence.pruned
         # Ids that the store made leave no trace, as no caller can send them again by accident.
-        if traces & self.facts.pruned_ids or (pruning and ids.is_fresh(request_id)):
+        if first in self.facts.pruned_ids or (pruning and ids.is_fresh(request_id)):
             error = HistoryPrunedError(f"hold {hold_id!r} has been pruned and can no longer change")
             error.hold_id = hold_id
             return error

@@ -5,6 +5,7 @@ from budgetstore.checks import MAX_AMOUNT
 from budgetstore.errors import (
     BudgetOverflowError,
     BudgetStoreError,
+    ConflictError,
     ReservationExceededError,
     UnknownResourceError,
 )
@@ -59,8 +60,13 @@ def commit(
     hold = ledger.locked_hold(hold_id, account)
     actual = nonzero(hold.held if given is None else amounts_for(hold, "actual", given))
     if recorded is not None:
-        same = _settled_at(recorded, hold, actual)
-        return _with_its_error(journal.replay(ledger, recorded, same=same, hold=hold))
+        if not _settled_at(recorded, hold, actual):
+            settled = lifecycle.figure(hold, _actual_of(recorded))
+            problem = (
+                f"hold {hold_id!r} was already settled, at {settled}; `correct` can lower that"
+            )
+            raise ConflictError(problem, hold_id, event_id)
+        return _with_its_error(journal.replay(ledger, recorded, same=True, hold=hold))
     require_authority(ledger, hold)
     if hold.closed_at is None and not hold.captured:
         captured = transitions.captured(ledger, hold)
@@ -176,10 +182,10 @@ def _with_its_error(outcome: Outcome) -> Outcome:
     return outcome._replace(error=error)
 
 
-def withdraw(ledger: Ledger, hold_id: str, account: str) -> Outcome:
+def withdraw(ledger: Ledger, hold_id: str, account: str, event_id: str | None) -> Outcome:
     """A handle's release: the call was never dispatched, so everything comes back."""
     hold = ledger.locked_hold(hold_id, account)
-    event_id = ids.rollback_event(hold_id, hold.commit_index)
+    event_id = event_id or ids.rollback_event(hold_id, hold.commit_index)
     recorded = ledger.recorded(event_id)
     if recorded is not None:
         return journal.replay(
@@ -200,14 +206,21 @@ def withdraw(ledger: Ledger, hold_id: str, account: str) -> Outcome:
     return transitions.give_back(ledger, hold_id, account, event_id, kind, None)
 
 
-def leave(ledger: Ledger, hold_id: str, account: str, dispatched: bool) -> Outcome:
-    """The end of a `with` that gave no usable figure. What may have been spent is charged."""
+def leave(
+    ledger: Ledger, hold_id: str, account: str, event_id: str, dispatched: bool | None
+) -> Outcome:
+    """The end of a `with` that gave no usable figure. What may have been spent is charged.
+
+    `dispatched` is whether this handle made the call, or None to go by the hold's capture.
+    """
     hold = ledger.locked_hold(hold_id, account)
     if hold.closed_at is not None and not (hold.reaped and dispatched):
         return Outcome(hold=hold)
-    if hold.captured or dispatched:
-        return commit(ledger, hold_id, account, ids.reconcile_event(hold_id), None, "raise")
-    return withdraw(ledger, hold_id, account)
+    if not (hold.captured or dispatched):
+        return withdraw(ledger, hold_id, account, None)
+    if dispatched is False:  # another handle is making the call, and will have the figure
+        return Outcome(hold=hold)
+    return commit(ledger, hold_id, account, event_id, None, "raise")
 
 
 def correct(

@@ -75,13 +75,13 @@ def capture(ledger: Ledger, hold_id: str, account: str, event_id: str | None) ->
     return journal.advance(ledger, hold, EventKind.CAPTURE, event_id, hold.held)
 
 
-def dispatch(ledger: Ledger, hold_id: str, account: str) -> Outcome:
+def dispatch(ledger: Ledger, hold_id: str, account: str, event_id: str | None) -> Outcome:
     """A handle's capture. It never replays, because its caller is about to make the paid call."""
     hold = ledger.locked_hold(hold_id, account)
     if hold.captured and not (hold.reaped or hold.given_back):
         raise DuplicateRequestError(hold_id, hold.disposition, True)
     lifecycle.require_open(hold)
-    return capture(ledger, hold_id, account, None)
+    return capture(ledger, hold_id, account, event_id)
 
 
 def give_back(

@@ -1,5 +1,6 @@
 """From what the caller gave the store to an engine and its backend."""
 
+import re
 from typing import Any
 
 from sqlalchemy import (
@@ -45,11 +46,13 @@ def checked_url(given: object, *, is_async: bool = False) -> URL:
         raise InvalidInputError(
             _ARGUMENT, "is not a URL such as sqlite:///budget.db or postgresql://host/database"
         ) from None
-    if "@" in (url.host or "") or (
-        url.password is None and url.port and "@" in (url.database or "")
-    ):
-        raise InvalidInputError(_ARGUMENT, "has an '@' or '/' in its password; percent-encode it")
     database, _, driver = url.drivername.partition("+")
+    # The rest of such a password would be taken for the host, and shown in errors.
+    stray = "@" in (url.database or "") or re.search(
+        r"://[^:/]*:.*@.*@", given if isinstance(given, str) else ""
+    )
+    if stray and database != "sqlite":
+        raise InvalidInputError(_ARGUMENT, "has a stray '@'; percent-encode it as %40")
     if database in ("postgres", "postgresql"):
         return url.set(drivername=f"postgresql+{driver or 'psycopg'}")
     default = "aiosqlite" if is_async else "pysqlite"
@@ -76,6 +79,8 @@ def make_engine(given: object, lock_timeout: float, *, is_async: bool) -> tuple[
         from sqlalchemy.ext.asyncio import create_async_engine
 
         return create_async_engine(url, **options).sync_engine, backend
+    except (ArgumentError, ValueError) as error:
+        raise InvalidInputError(_ARGUMENT, "has an option that its driver cannot read") from error
     except ImportError as error:
         extra = "async" if is_async else "postgres"
         raise InvalidInputError(

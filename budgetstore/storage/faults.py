@@ -36,6 +36,17 @@ class CommitLostError(TransientError):
     """The commit was sent and no answer came. It never reaches a caller unresolved."""
 
 
+def public(error: BudgetStoreError) -> BudgetStoreError:
+    """A copy for one caller, of an exported class: the kinds above only steer retries."""
+    restore, (kind, message), fields = error.__reduce__()
+    copy: BudgetStoreError = restore(
+        StorageError if isinstance(error, StorageError) else kind, message
+    )
+    vars(copy).update(fields)
+    copy.__cause__ = error.__cause__
+    return copy
+
+
 def locked() -> BusyError:
     return BusyError(
         "timed out waiting for a lock, and nothing was written; retry, or raise lock_timeout. "

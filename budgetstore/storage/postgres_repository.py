@@ -31,11 +31,11 @@ from sqlalchemy.types import TypeEngine
 from budgetstore.ids import Provisional
 from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import Entry
-from budgetstore.storage import rows
-from budgetstore.storage.repository import Guard, Repository
+from budgetstore.storage import guards, rows
+from budgetstore.storage.guards import Guard
+from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import Row, to_json
 from budgetstore.storage.statements import int_value, number, text_value
-from budgetstore.storage.tables import changing_columns, key_of
 from budgetstore.storage.transaction import Transaction
 
 
@@ -51,12 +51,12 @@ class PostgresRepository(Repository):
     def lock(self, tx: Transaction, accounts: Sequence[str]) -> None:
         tx.ensure_begun()
         unwritten = [rows.account_row(account, 0, None) for account in accounts]
-        tx.fetch(self._statement(self._lock_statement), {"accounts": to_json(unwritten)})
+        tx.fetch(self.statement(self._lock_statement), {"accounts": to_json(unwritten)})
 
     def _lock_statement(self) -> Insert:
         """A missing account is inserted at version 0, so first uses queue like any others."""
         t = self.tables
-        given = self._elements(text_value("accounts"))
+        given = self.elements(text_value("accounts"))
         fields = self._fields(t.accounts, given)
         # Reading the fence here takes its table lock before any row lock, as `claim` expects.
         wanted = select(*fields.values()).where(exists().where(t.fence.c.id == number(1)))
@@ -75,25 +75,20 @@ class PostgresRepository(Repository):
 
     def write(self, tx: Transaction, ledger: Ledger, token: int, *, guarded: bool) -> bool:
         values: dict[str, Any] = {"sequence": self._sequence, "event_count": len(ledger.entries)}
-        guard = self._guard(ledger, values) if guarded else None
-        lone = self._lone_account(ledger, token, values)
-        if guard and not lone:
-            self._pass_versions(ledger, values)
+        # The unique index would catch a plain retry too, but would put an error in the server log.
+        guard = guards.pass_assumptions(ledger, values, ledger.assumed_events) if guarded else None
+        lone = guards.pass_accounts(ledger, values, token)
         tables = []
         for table, changed in self._changes(ledger, token, lone=lone):
             tables.append(table)
             values[table.name] = to_json(changed)
         events = [_unnumbered_row(entry, token) for entry in ledger.entries.values()]
         values[self.tables.events.name] = to_json(events)
-        statement = self._statement(self._write_statement, guard, lone, *tables)
+        statement = self.statement(self._write_statement, guard, lone, *tables)
         passed = tx.fetch(statement, values, commits_if_alone=True)
         if passed:
             ledger.assign([*map(int, passed[0][0].split())])
         return bool(passed)
-
-    def _events_to_rule_out(self, ledger: Ledger) -> list[str]:
-        # The unique index would do for a plain retry too, but would put an error in the server log.
-        return ledger.assumed_events
 
     def _write_statement(
         self, guard: Guard | None, lone: bool, *tables: TableClause
@@ -107,10 +102,9 @@ class PostgresRepository(Repository):
         drawn = select(self._next_value()).select_from(series).scalar_subquery()
         indexes = func.array(drawn, type_=ARRAY(BigInteger)).label("indexes")
         if lone:
-            gate = self._lone_update(guard).returning(indexes).cte("gate")
+            gate = guards.lone_update(self, guard).returning(indexes).cte("gate")
         else:
-            conditions = (*self._conditions(guard), self._all_unchanged()) if guard else ()
-            gate = select(indexes).where(*conditions).cte("gate")
+            gate = select(indexes).where(*guards.conditions(self, guard)).cte("gate")
         inserts = (
             self._insert(table, gate).cte(f"write_{place}")
             for place, table in enumerate((*tables, self.tables.events))
@@ -122,10 +116,10 @@ class PostgresRepository(Repository):
         return func.nextval(cast(text_value("sequence"), REGCLASS))
 
     def put(self, tx: Transaction, table: TableClause, new_rows: Sequence[Row]) -> None:
-        tx.fetch(self._statement(self._insert, table), {table.name: to_json(new_rows)})
+        tx.fetch(self.statement(self._insert, table), {table.name: to_json(new_rows)})
 
     def _insert(self, table: TableClause, gate: FromClause | None = None) -> Insert:
-        given = self._elements(text_value(table.name))
+        given = self.elements(text_value(table.name))
         fields = self._fields(table, given)
         sources: list[FromClause] = [given]
         if gate is not None:
@@ -137,21 +131,16 @@ class PostgresRepository(Repository):
                 place = cast(func.greatest(-index, number(0)), Integer)
                 fields["commit_index"] = func.coalesce(indexes[place], index)
             if "event_id" in fields:
-                suffix = indexes[self._field(given.c.value, len(fields), Integer())]
+                suffix = indexes[self.field(given.c.value, len(fields), Integer())]
                 fields["event_id"] = func.concat(fields["event_id"], suffix)
         adding = insert(table).from_select(
             list(fields), select(*fields.values()).select_from(*sources)
         )
-        if table is self.tables.events:
-            return adding
-        changing = {name: adding.excluded[name] for name in changing_columns(table)}
-        if not changing:
-            return adding.on_conflict_do_nothing()
-        return adding.on_conflict_do_update(index_elements=key_of(table), set_=changing)
+        return self._replacing(adding, table)
 
     def number(self, tx: Transaction, indexes: Sequence[int], first: int) -> None:
         places = {str(index): place for place, index in enumerate(indexes, first)}
-        tx.fetch(self._statement(self._number_statement), {"places": to_json(places)})
+        tx.fetch(self.statement(self._number_statement), {"places": to_json(places)})
 
     def _number_statement(self) -> Update:
         events, places = self.tables.events, select(cast(text_value("places"), JSONB))
@@ -168,24 +157,26 @@ class PostgresRepository(Repository):
         tx.connection.execute(moving, {"sequence": self._sequence, "index": index})
 
     def _fields(self, table: TableClause, given: FromClause) -> dict[str, ColumnElement[Any]]:
-        return {c.name: self._field(given.c.value, at, c.type) for at, c in enumerate(table.c)}
+        return {c.name: self.field(given.c.value, at, c.type) for at, c in enumerate(table.c)}
 
-    def _among(self, column: ColumnElement[Any], array: ColumnElement[str]) -> ColumnElement[bool]:
+    def in_array(
+        self, column: ColumnElement[Any], array: ColumnElement[str]
+    ) -> ColumnElement[bool]:
         # Unlike a join, ANY is planned as index probes whatever the statistics say.
         texts = select(func.jsonb_array_elements_text(cast(array, JSONB)))
         return column == any_(func.array(texts.scalar_subquery()))
 
-    def _elements(self, array: ColumnElement[str]) -> TableValuedAlias:
+    def elements(self, array: ColumnElement[str]) -> TableValuedAlias:
         elements = func.jsonb_array_elements(cast(array, JSONB))
         return elements.table_valued("value", name="r")
 
-    def _field(
+    def field(
         self, array: ColumnElement[Any], at: int, kind: TypeEngine[Any]
     ) -> ColumnElement[Any]:
         item = array.op("->>", return_type=Text)(number(at))
         return item if isinstance(kind, Text) else cast(item, kind)
 
-    def _packed(self, table: TableClause, *, every_row: bool = False) -> ColumnElement[Any]:
+    def packed(self, table: TableClause, *, every_row: bool = False) -> ColumnElement[Any]:
         row = func.json_build_array(*table.columns)
         return cast(func.json_agg(row) if every_row else row, Text)
 

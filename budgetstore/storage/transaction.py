@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sqlalchemy import Connection, Executable
 from sqlalchemy.exc import SQLAlchemyError
 
-from budgetstore.errors import BudgetStoreError
+from budgetstore.errors import BudgetStoreError, TransactionError
 from budgetstore.storage import faults
 from budgetstore.storage.direct import TUNED, Direct, is_observed
 from budgetstore.storage.faults import Fault
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("budgetstore")
 CHUNK = 1_000
+_JOINED = "budgetstore.joined"
 
 
 class Intent(Enum):
@@ -177,7 +178,15 @@ class JoinedTransaction(Transaction):
         self.before_release: list[Callable[[], object]] = []
 
     def _connect(self) -> Connection:
-        return self._borrow()
+        connection = self._borrow()
+        self._info = connection.info
+        # Two calls in one transaction share its locks, so nothing would keep them apart.
+        if self._info.setdefault(_JOINED, self) is not self:
+            raise TransactionError(
+                "another call is still running in this transaction; make joined calls one "
+                "after another, or together with apply()"
+            )
+        return connection
 
     def _begin(self) -> None:
         self.database.backend.join(self)
@@ -199,4 +208,4 @@ class JoinedTransaction(Transaction):
             self.run("RELEASE SAVEPOINT budgetstore")
 
     def _disconnect(self, *, broken: bool) -> None:
-        pass
+        self._info.pop(_JOINED, None)

@@ -9,10 +9,11 @@ from typing import Any, Protocol, TypeVar
 
 from sqlalchemy import Connection
 
-from budgetstore.errors import BudgetStoreError, OutcomeUnknownError, TransactionError
+from budgetstore.errors import BudgetStoreError, OutcomeUnknownError, StorageError, TransactionError
 from budgetstore.rules.facts import Account, Facts, Missing, Wanted
 from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import Fence, Outcome
+from budgetstore.storage import faults
 from budgetstore.storage.faults import CommitLostError
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work.context import Context
@@ -159,6 +160,8 @@ class Executor:
         except BudgetStoreError as error:
             if in_doubt:
                 raise OutcomeUnknownError(None, None, None) from error
+            if isinstance(error, StorageError):
+                raise faults.public(error) from error.__cause__
             raise
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.state import Outcome
+from budgetstore.storage import faults
 
 
 class Step(NamedTuple):
@@ -38,10 +39,4 @@ class Job:
 
     def fail(self, error: Exception) -> None:
         """Each caller gets an error of its own, to which it may add a traceback and fields."""
-        if isinstance(error, BudgetStoreError):
-            restore, arguments, fields = error.__reduce__()
-            self.error = own = restore(*arguments)
-            vars(own).update(fields)
-            own.__cause__ = error.__cause__
-        else:
-            self.error = error
+        self.error = faults.public(error) if isinstance(error, BudgetStoreError) else error

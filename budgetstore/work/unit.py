@@ -1,28 +1,24 @@
 """The unit of work: fence, lock, load, decide, write, commit. Every mutation goes through it."""
 
-import logging
 from collections.abc import Callable, Sequence
-from os import urandom
 from time import monotonic
 from typing import TypeVar
 
-from budgetstore.errors import BudgetStoreError, BusyError, OutcomeUnknownError, StorageError
+from budgetstore.errors import BudgetStoreError, BusyError, StorageError
+from budgetstore.ids import new_token
 from budgetstore.rules.facts import Facts, Missing, Unlocked, Wanted
 from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import Outcome
-from budgetstore.storage import listing
+from budgetstore.storage import listing, loading
 from budgetstore.storage.faults import TransientError, UnreachableError
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.work import recovery
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 
-logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
 
-
-def new_token() -> int:
-    """Never 0, which marks an account that has not been written."""
-    return int.from_bytes(urandom(8)) >> 1 or 1
+_CALLS_TO_LOCK = 100
 
 
 def informed(
@@ -31,7 +27,7 @@ def informed(
     """Load what is wanted and run the rules, until they have had everything they asked for."""
     now = context.now()
     while True:  # each round adds to `wanted`, and the rules can ask for only so much
-        tx.repository.load(tx, facts, wanted)
+        loading.load(tx, facts, wanted)
         assert facts.fence is not None
         authority = context.identity.admit(facts.fence)
         for span in wanted.tallies - facts.tallies.keys():
@@ -43,6 +39,18 @@ def informed(
             continue
         if not (ledger.assumed_events or ledger.assumed_holds):
             return ledger, result
+
+
+def _write_guarded(tx: Transaction, ledger: Ledger, token: int) -> bool:
+    """Write without the lock, if nothing has changed. An answer that writes nothing needs it."""
+    facts = ledger.facts
+    if not (ledger.entries and all(account.version for account in facts.accounts.values())):
+        return False
+    if tx.repository.write(tx, ledger, token, guarded=True):
+        return True
+    for key in facts.confirmed:  # changed within a moment of being read, so it is a hot account
+        facts.accounts[key].calls_to_lock = _CALLS_TO_LOCK
+    return False
 
 
 class UnitOfWork:
@@ -87,47 +95,47 @@ class UnitOfWork:
         context, token = self._context, new_token()
         facts, wanted = context.memory.take(self._accounts), Wanted()
         try:
-            ledger, outcomes = self._guess(facts, wanted)
+            ledger, outcomes = self._from_memory(facts, wanted)
         except Unlocked:  # the next attempt, with more accounts, can use what is remembered
             context.memory.keep(facts, Wanted(), None, token)
             raise
-        tx = context.transaction(Intent.GUESS if outcomes else Intent.WRITE, wait)
+        accounts = facts.accounts.values()
+        current = outcomes and not any(account.contended for account in accounts)
+        worth_reading = len(accounts) == 1 and not any(
+            account.calls_to_lock for account in accounts
+        )
+        tx = context.transaction(Intent.GUESS if current or worth_reading else Intent.WRITE, wait)
         try:
             with tx:
-                if not (outcomes and tx.repository.write(tx, ledger, token, guarded=True)):
+                if not current and not tx.begun:  # a read is one round trip, and a lock is three
+                    ledger, outcomes = informed(context, tx, facts, wanted, self._decide)
+                    current = outcomes
+                if not (current and _write_guarded(tx, ledger, token)):
                     tx.repository.lock(tx, self._accounts)
                     ledger, outcomes = informed(context, tx, facts, wanted, self._decide)
-                    if ledger.entries:
-                        tx.repository.write(tx, ledger, token, guarded=False)
+                    if ledger.entries and not tx.repository.write(tx, ledger, token, guarded=False):
+                        raise TransientError("an account changed while it was locked")
                 # With nothing to write, rolling back removes any account that `lock` made.
-                if ledger.entries or all(account.version for account in facts.accounts.values()):
+                if ledger.entries or all(account.version for account in accounts):
                     tx.commit()
             self._deliver(outcomes)  # in the `try`, so that an interrupt cannot disown the commit
         except BaseException as error:
-            if not (tx.in_doubt and ledger.entries):
-                raise
-            if self._landed(ledger, token):
-                self._deliver(outcomes)
-            if not (isinstance(error, Exception) and all(job.finished for job in self._jobs)):
-                raise
-            return
+            if tx.in_doubt and ledger.entries:
+                self._recover(ledger, outcomes, token)
+                if isinstance(error, Exception) and all(job.finished for job in self._jobs):
+                    return
+            raise
         context.memory.keep(facts, wanted, ledger if ledger.entries else None, token)
 
-    def _guess(self, facts: Facts, wanted: Wanted) -> tuple[Ledger, list[list[Outcome]]]:
-        """Decide from memory. There are no outcomes unless a guarded write is worth trying.
-
-        Even then the run is not wasted, as `wanted` now says what to load under the lock.
-        """
-        context = self._context
-        identity = context.identity
+    def _from_memory(self, facts: Facts, wanted: Wanted) -> tuple[Ledger, list[list[Outcome]]]:
+        """There are no outcomes if memory lacks something. `wanted` then says what to load."""
+        identity = self._context.identity
         authority = identity.admit(facts.fence) if facts.fence else identity.current
-        ledger = Ledger(facts, wanted, context.now(), authority)
+        ledger = Ledger(facts, wanted, self._context.now(), authority)
         try:
-            outcomes = self._decide(ledger)
+            return ledger, self._decide(ledger)
         except Missing:
             return ledger, []
-        current = all(a.version and not a.contended for a in facts.accounts.values())
-        return ledger, outcomes if current and ledger.entries else []
 
     def _decide(self, ledger: Ledger) -> list[list[Outcome]]:
         complete = True
@@ -154,37 +162,17 @@ class UnitOfWork:
         for job, decided in zip(self._jobs, outcomes, strict=True):
             job.outcomes = decided
 
-    def _landed(self, ledger: Ledger, token: int) -> bool:
-        """Find out what became of a lost commit. If that fails, the jobs are failed as unknown."""
-        context = self._context
-
-        def ask(wait: float) -> list[int]:
-            try:
-                with context.transaction(Intent.WRITE, wait) as tx:
-                    # The lock waits out a commit in progress. New versions make sure that a
-                    # guarded write which is still on its way can never land after this.
-                    facts = context.memory.take(self._accounts)
-                    tx.repository.lock(tx, self._accounts)
-                    tx.repository.load(tx, facts, Wanted())
-                    tx.repository.renew(tx, facts, new_token())
-                    indexes = tx.repository.landed(tx, [*ledger.entries.values()], token)
-                    tx.commit()
-            except UnreachableError as error:
-                context.database.sleep(min(wait, 0.2))
-                raise TransientError(str(error)) from error.__cause__
-            return indexes
-
+    def _recover(self, ledger: Ledger, outcomes: list[list[Outcome]], token: int) -> None:
+        """After a lost commit: finish the jobs if it landed, and fail them if nobody can say."""
         try:
-            indexes = context.persist(ask, monotonic() + context.database.lock_timeout)
+            indexes = recovery.landed(self._context, self._accounts, ledger, token)
         except BaseException as error:
-            for job in self._jobs:
-                step = job.steps[0]
-                job.error = OutcomeUnknownError(step.event_id, step.request_id, step.hold_id)
+            for job, decided in zip(self._jobs, outcomes, strict=True):
+                job.error = recovery.unknown(job.steps[0], decided[0])
                 job.error.__cause__ = error
-            if isinstance(error, BusyError | StorageError):
-                return False
-            raise
-        logger.warning("a commit went unanswered, and %s", "landed" if indexes else "did not land")
-        if indexes:
-            ledger.assign(indexes)
-        return bool(indexes)
+            if not isinstance(error, BusyError | StorageError):
+                raise
+        else:
+            if indexes:
+                ledger.assign(indexes)
+                self._deliver(outcomes)

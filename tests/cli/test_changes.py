@@ -23,7 +23,8 @@ def test_create_makes_roots_and_children_with_their_limits(cli, budget_store):
 
 def test_set_limits_changes_and_removes_only_what_it_names(cli, budget_store):
     acme = budget_store.create_budget("acme", limits={"a": 1, "b": 2, "c": 3})
-    cli("set-limits acme a=10 b=none")
+    assert "has: a=10/lifetime c=3/lifetime" in cli("set-limits acme a=10 b=none")
+    assert "Nothing changed" in cli("set-limits acme c=none/month")
     assert [acme.remaining(name) for name in "abc"] == [10, None, 3]
 
 
@@ -85,6 +86,7 @@ def test_a_mistyped_settlement_leaves_the_hold_open(cli, budget_store, actual):
         ("status --authority me", "claim"),
         ("events --cursor v1.0.0.0", "--follow"),
         ("import missing.jsonl", "missing.jsonl"),
+        ("reap --every nan", "seconds above 0"),
         ("frobnicate", "No such command"),
     ],
 )

@@ -23,7 +23,7 @@ def acme(budget_store):
 def test_status_draws_the_tree_with_bars_reset_times_and_grants(cli, acme):
     lines = [" ".join(line.split()) for line in cli("status").splitlines()]
     resets_at = f"{acme.snapshot().resources['cost'].resets_at:%Y-%m-%d %H:%M:%S}Z"
-    assert lines[1] == f"acme cost/year {'█' * 10}{'▒' * 5}{'·' * 5} 50 25 100 25 {resets_at}"
+    assert lines[1] == f"acme cost/year {'█' * 6}{'▒' * 3}{'·' * 3} 50 25 100 25 {resets_at}"
     assert [line.split(" cost")[0] for line in lines[2:4]] == ["├─ a", "└─ b"]
     assert lines[-1] == "api 0 2 20 0"
 
@@ -74,7 +74,7 @@ def test_follow_prints_new_events_and_resumes_from_its_cursor(budget_url, budget
         return json.loads(follower.stdout.readline())["hold_id"].split(":")[1]
 
     def stop(follower):
-        follower.send_signal(signal.SIGINT)
+        follower.send_signal(signal.SIGTERM)
         return follower.communicate()[1].split("--cursor ")[1].split()[0]
 
     budget_store.authorize(Grant("api"), "a")

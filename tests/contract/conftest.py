@@ -1,7 +1,7 @@
-"""Every test here runs on both databases, blocking and async, from memory and under the lock.
+"""Every test here runs on both databases, blocking and async, from memory and from a read.
 
 A handle decides from what it remembers when it can. A "forgetful" one remembers nothing, so each
-of its writes takes the lock. Four runs of a test cover every pair of database, API and path.
+of its writes reads first. Four runs of a test cover every pair of database, API and path.
 """
 
 import asyncio

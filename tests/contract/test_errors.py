@@ -45,3 +45,18 @@ def test_errors_can_be_caught_by_their_families():
         (errors.NotFoundError, LookupError),
     ]:
         assert issubclass(kind, family)
+
+
+@pytest.mark.parametrize("password", ["p@ss/word", "p@ssw?ord", "p@ss"])
+def test_a_password_that_would_spill_into_the_host_is_refused(password):
+    with pytest.raises(budgetstore.InvalidInputError, match="percent-encode") as raised:
+        budgetstore.BudgetStore(f"postgresql://app:{password}@127.0.0.1/db")
+    assert "ss" not in str(raised.value)
+
+
+def test_a_failure_to_connect_is_an_exported_error(tmp_path):
+    with budgetstore.BudgetStore(f"sqlite:///{tmp_path}/missing/budget.db") as store:
+        for call in (store.check, lambda: store.create_budget("acme")):
+            with pytest.raises(budgetstore.StorageError) as raised:
+                call()
+            assert type(raised.value) is budgetstore.StorageError

@@ -7,6 +7,7 @@ from budgetstore import (
     ChangedRequestError,
     ConflictError,
     DuplicateRequestError,
+    HistoryPrunedError,
     InvariantError,
 )
 from tests.contract.helpers import GRANT, authorized, expect, nothing_written, raises, usage, used
@@ -139,3 +140,14 @@ def test_capturing_twice_does_not_excuse_a_handle_from_its_charge(store, org):
     with pytest.raises(DuplicateRequestError), org.spend({"cost": 50}) as hold:
         hold.capture()
     assert store.hold(hold.id).realized == {"cost": 50}
+
+
+def test_a_pruned_hold_id_never_goes_to_a_retry(store, org, clock):
+    slow = org.reserve({"cost": 5}, request_id="job", ttl=0)
+    store.reap_expired()
+    clock.advance(1)
+    store.prune(clock())
+    with pytest.raises(DuplicateRequestError):
+        org.spend({"cost": 5}, request_id="job")
+    with pytest.raises(HistoryPrunedError):
+        slow.commit({"cost": 3})

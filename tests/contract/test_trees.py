@@ -1,6 +1,12 @@
 """Spending in a tree: every ancestor binds, and a refusal says which."""
 
-from budgetstore import BudgetExceededError, BudgetOverflowError, InvariantError, NotFoundError
+from budgetstore import (
+    BudgetExceededError,
+    BudgetOverflowError,
+    InvalidInputError,
+    InvariantError,
+    NotFoundError,
+)
 from tests.contract.helpers import GRANT, MAX, expect, nothing_written, raises, used
 
 
@@ -175,3 +181,9 @@ def test_an_unknown_path_is_not_found_and_never_unlimited(store, org):
             ]:
                 with raises(NotFoundError, kind="budget", name=path):
                     call(*arguments)
+
+
+def test_also_cannot_multiply_the_size_limits(org):
+    others = [f"{tree}/" + "/".join("x" * 100) for tree in "ab"]
+    with raises(InvalidInputError, argument="also"):
+        org.consume({f"r{number}": 1 for number in range(1000)}, also=others)

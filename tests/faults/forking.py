@@ -137,7 +137,7 @@ def child_exits_mid_transaction(store):
 
 
 class StoppingClock:
-    """A cold call reads the clock once before it takes its lock, and once after."""
+    """A cold call reads the clock each time it decides: from memory, a read, then the lock."""
 
     def __init__(self):
         self.stopped, self.resume = threading.Semaphore(0), threading.Semaphore(0)
@@ -150,7 +150,7 @@ class StoppingClock:
     def __call__(self):
         if hasattr(self._thread, "readings"):
             self._thread.readings += 1
-            if self._thread.readings == 2:
+            if self._thread.readings == (2 if URL.startswith("sqlite") else 3):
                 self.stopped.release()
                 self.resume.acquire()
         return datetime.now(UTC)

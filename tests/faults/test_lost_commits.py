@@ -12,6 +12,7 @@ from budgetstore import (
     OutcomeUnknownError,
     StorageError,
 )
+from budgetstore.work import unit
 from tests.faults.traffic import CAPTURE, CREATE, FACES, RECONCILE, REQUESTS_PER_TENANT
 from tests.support.processes import run_in_processes
 from tests.support.proxy import CommitProxy
@@ -30,15 +31,17 @@ def proxy(budget_url):
 
 
 @pytest.fixture
-def armed(traffic, proxy, budget_store, face, path):
+def armed(traffic, proxy, budget_store, face, path, monkeypatch):
     """Gives a client at a random step, and a store whose next commit will be cut."""
     client = traffic.client()
+    if path == "locked":  # as on a hot account, where no guess survives
+        monkeypatch.setattr(unit, "_write_guarded", lambda *_: False)
 
     @contextmanager
     def armed(mode, *, lock_timeout, then_refuse=False):
         cuts = proxy.cuts
         with FACES[face](proxy.url, lock_timeout=lock_timeout) as store:
-            if path == "locked":  # a new handle remembers nothing
+            if path == "locked":
                 client.advance(budget_store, traffic.random.randint(0, 5))
             else:
                 warm_up(client, store, traffic.random)

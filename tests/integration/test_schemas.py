@@ -25,7 +25,7 @@ from tests.integration.workloads import (
 
 # The grants that docs/existing-applications.md gives.
 LEAST_GRANTS = """
-    GRANT SELECT ON budgetstore_fence, budgetstore_pruned_ids TO {role};
+    GRANT SELECT ON budgetstore_fence, budgetstore_checkpoints, budgetstore_pruned_ids TO {role};
     GRANT SELECT, INSERT ON budgetstore_events TO {role};
     GRANT SELECT, INSERT, UPDATE
         ON budgetstore_accounts, budgetstore_holds, budgetstore_budgets, budgetstore_counters

@@ -149,7 +149,7 @@ class Model(Books):
 
     def admit(self, request, grant, paths, amounts, ttl):
         earlier = [hold for hold in self.holds if hold.request == request]
-        require(all(hold.given_back for hold in earlier), "DuplicateRequestError")
+        require(all(h.given_back and not h.pruned for h in earlier), "DuplicateRequestError")
         names = [path.split("/") for path in paths[:1] + sorted(paths[1:])]
         scopes = [*{"/".join(each[: n + 1]): 0 for each in names for n in range(len(each))}]
         if grant:

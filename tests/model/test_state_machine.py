@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack, closing
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -40,6 +40,7 @@ def test_any_history_agrees_with_the_model(lend, budgetstore_db):
             stateful_step_count=40,
             derandomize=True,
             database=None,
+            phases=[Phase.generate],  # shrinking against a real database takes many minutes
             deadline=None,
             suppress_health_check=list(HealthCheck),
         ),

@@ -4,6 +4,7 @@ import pytest
 
 from budgetstore import (
     Authorize,
+    BudgetExceededError,
     BudgetStore,
     Commit,
     DuplicateRequestError,
@@ -72,15 +73,14 @@ def test_a_pruned_request_is_never_charged_again_by_any_handle(store, budget_url
     assert (store.usage(GRANT).committed, budget.snapshot().resources["cost"].consumed) == (1, 3)
 
 
-def test_a_request_that_was_never_dispatched_may_still_run_once(store):
-    store.spend(GRANT, "r").release()
+def test_a_request_that_was_only_refused_may_still_run_once(store):
+    with pytest.raises(BudgetExceededError):
+        store.spend(Grant("g", max_invocations=0), "r")
     store.prune(LATER)
-    with pytest.raises(DuplicateRequestError):
-        store.authorize(GRANT, "r")
-    store.spend(GRANT, "r").commit(2)
+    store.spend(Grant("g"), "r")
     for _ in range(2):
         with pytest.raises(DuplicateRequestError):
-            store.spend(GRANT, "r")
+            store.spend(Grant("g"), "r")
         store.prune(LATER)
     assert store.verify().ok
 
@@ -100,9 +100,9 @@ def test_a_pruned_event_id_is_never_honoured_again(store, event_id):
     hold_id = store.authorize(GRANT, "r").hold_id
     store.release(hold_id, 10, event_id=event_id)
     store.prune(LATER)
-    retry = store.spend(GRANT, "r")
+    other = store.spend(GRANT, "other")
     with pytest.raises(DuplicateRequestError):
-        store.cancel_before_dispatch(retry.id, event_id=event_id)
+        store.cancel_before_dispatch(other.id, event_id=event_id)
 
 
 def test_a_top_up_still_replays(store):
