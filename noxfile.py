@@ -34,8 +34,9 @@ def _python(version: str) -> str:
     return str(max(pyenv.glob(f"versions/{version}.*/bin/python"), default=f"python{version}"))
 
 
-def _pytest(session: nox.Session) -> None:
-    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", *session.posargs)
+def _pytest(session: nox.Session, *default_arguments: str) -> None:
+    arguments = session.posargs or default_arguments
+    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", *arguments)
 
 
 @nox.session
@@ -62,13 +63,14 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lowest(session: nox.Session) -> None:
-    """The suite, with the oldest of every dependency that we declare."""
+    """The oldest of every dependency that we declare. `-- tests` adds the slow folders."""
     project = PYPROJECT["project"]
     extras = [each for extra in project["optional-dependencies"].values() for each in extra]
     floors = (re.match(r"(.+)>=([\d.]+)", each) for each in project["dependencies"] + extras)
     pins = {f"{floor[1]}=={floor[2]}" for floor in floors if floor}
     session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS)
-    _pytest(session)
+    slow = ("docs", "example_app", "faults", "model", "plugin")
+    _pytest(session, *(f"--ignore=tests/{folder}" for folder in slow))
 
 
 @nox.session
