@@ -15,6 +15,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from budgetstore.operations.progress import Progress as Advance
+from budgetstore.operations.progress import silent
 
 
 def printable(text: str) -> str:
@@ -73,9 +74,9 @@ def show_json(value: object) -> None:
 @contextmanager
 def progress(doing: str) -> Iterator[Advance]:
     console = Console(stderr=True)
+    if not console.is_terminal:
+        yield silent
+        return
     columns = (SpinnerColumn(), doing, "{task.completed:,.0f} events", TimeElapsedColumn())
-    quiet = not console.is_terminal
-    with Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=quiet
-    ) as bar:
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         yield partial(bar.advance, bar.add_task(doing, total=None))

@@ -1,8 +1,10 @@
-"""Values as people type them. Each parser raises ValueError saying what it expects."""
+"""Values as people type them. Each parser says what it expects."""
 
 import re
 from datetime import UTC, date, datetime, time
 from urllib.parse import quote, unquote
+
+from click import BadParameter
 
 from budgetstore import Authority, Period
 
@@ -10,7 +12,7 @@ from budgetstore import Authority, Period
 def amount(text: str) -> int:
     # Not commas or points: 1,500 and 1.500 each mean two different things around the world.
     if not re.fullmatch(r"[0-9]{1,19}|[0-9]{1,3}(_[0-9]{3}){1,6}", text.strip()):
-        raise ValueError(f"{text!r} is not a whole number of minor units, such as 1500 or 1_500")
+        raise BadParameter(f"{text!r} is not a whole number of minor units, such as 1500 or 1_500")
     return int(text)
 
 
@@ -20,7 +22,7 @@ def limit(text: str) -> tuple[str, int | None, str | None]:
     figure, slash, per = rest.strip().lower().partition("/")
     if not resource or (slash and per not in list(Period)):
         periods = ", ".join(Period)
-        raise ValueError(f"{text!r} is not RESOURCE=AMOUNT or RESOURCE=AMOUNT/PERIOD ({periods})")
+        raise BadParameter(f"{text!r} is not RESOURCE=AMOUNT or RESOURCE=AMOUNT/PERIOD ({periods})")
     return resource, None if figure == "none" else amount(figure), per or None
 
 
@@ -32,7 +34,7 @@ def actual(text: str) -> tuple[str, int]:
 
 def interval(text: str) -> float:
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
-        raise ValueError(f"{text!r} is not a number of seconds above 0")
+        raise BadParameter(f"{text!r} is not a number of seconds above 0")
     return float(text)
 
 
@@ -40,7 +42,7 @@ def day(text: str) -> date:
     try:
         return date.fromisoformat(text)
     except ValueError:
-        raise ValueError(f"{text!r} is not a date such as 2027-01-31") from None
+        raise BadParameter(f"{text!r} is not a date such as 2027-01-31") from None
 
 
 def moment(text: str) -> datetime:
@@ -50,9 +52,9 @@ def moment(text: str) -> datetime:
             return datetime.combine(date.fromisoformat(text), time(), UTC)
         parsed = datetime.fromisoformat(text)
     except ValueError:
-        raise ValueError(f"{text!r} is not like 2027-01-31 or 2027-01-31T09:00Z") from None
+        raise BadParameter(f"{text!r} is not like 2027-01-31 or 2027-01-31T09:00Z") from None
     if parsed.tzinfo is None:
-        raise ValueError(f"{text!r} names no time zone; end it with Z or an offset such as +09:00")
+        raise BadParameter(f"{text!r} names no time zone; end it with Z or an offset like +09:00")
     return parsed
 
 
@@ -63,5 +65,5 @@ def authority_text(owner: Authority) -> str:
 def authority(text: str) -> Authority:
     match = re.fullmatch(r"([^:]+):([^:]+):([0-9]{1,18})", text.strip())
     if match is None:
-        raise ValueError("it must be exactly what `budgetstore claim` printed")
+        raise BadParameter("it must be exactly what `budgetstore claim` printed")
     return Authority(unquote(match[1]), unquote(match[2]), int(match[3]))

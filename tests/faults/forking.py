@@ -120,8 +120,9 @@ def from_two_threads(store):
 def child_exits_mid_transaction(store):
     """The parent's transaction must not notice."""
     client = Client("parent")
-    for _ in range(FORKS):
-        call = threading.Thread(target=CLOCK.stop_in_a_transaction, args=(store,))
+    for number in range(FORKS):
+        name = f"held-{number}"
+        call = threading.Thread(target=CLOCK.stop_in_a_transaction, args=(store, name))
         call.start()
         CLOCK.stopped.acquire()
         if (pid := os.fork()) == 0:
@@ -130,7 +131,7 @@ def child_exits_mid_transaction(store):
             sys.exit()
         succeeds(pid)
         with BudgetStore(URL, lock_timeout=0) as other:
-            fails(BusyError, other.create_budget, "held")
+            fails(BusyError, other.create_budget, name)
         CLOCK.resume.release()
         call.join()
     work(store, client)
@@ -143,9 +144,9 @@ class StoppingClock:
         self.stopped, self.resume = threading.Semaphore(0), threading.Semaphore(0)
         self._thread = threading.local()
 
-    def stop_in_a_transaction(self, store):
+    def stop_in_a_transaction(self, store, name):
         self._thread.readings = 0
-        store.create_budget("held", limits={"cost": CAP})
+        store.create_budget(name, limits={"cost": CAP})
 
     def __call__(self):
         if hasattr(self._thread, "readings"):
