@@ -25,10 +25,9 @@ def draw() -> None:
     labels = [f"{work.replace('`', '')} ({database})" for work, database, _, _ in rows]
     with pyplot.rc_context({"svg.fonttype": "none", "svg.hashsalt": "budgetstore"}):
         figure, axes = pyplot.subplots(figsize=(8.5, 0.3 * len(rows) + 1), layout="constrained")
-        bars = axes.barh(
-            labels, [float(row[2]) for row in rows], color=[_COLOURS[row[1]] for row in rows]
-        )
-        axes.bar_label(bars, fmt="%.1fx", padding=8)
+        axes.barh(labels, [float(row[2]) for row in rows], color=[_COLOURS[row[1]] for row in rows])
+        for label, (_, _, ratio, target) in zip(labels, rows, strict=True):
+            axes.text(max(float(ratio), float(target)) * 1.08, label, f"{ratio}x", va="center")
         axes.scatter(
             [float(row[3]) for row in rows], labels, marker="|", s=200, c="black", label="target"
         )
