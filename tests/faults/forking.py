@@ -102,7 +102,7 @@ def from_two_threads(store):
     client = Client("parent")
     for number in range(FORKS):
         with ThreadPoolExecutor(1) as pool:
-            call = pool.submit(CLOCK.stop_in_a_transaction, store)
+            call = pool.submit(CLOCK.stop_in_a_transaction, store, f"held-{number}")
             CLOCK.stopped.acquire()
             threads = [
                 threading.Thread(target=fork_and_work, args=(f"child-{number}{x}",)) for x in "ab"
