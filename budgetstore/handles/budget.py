@@ -51,7 +51,7 @@ class BudgetMaker(Handle, Generic[B]):
         command = CreateBudget(
             place.path, limits=limits, deadline=deadline, timeout=timeout, if_exists=if_exists
         )
-        self._executor.decide(command.step())
+        self._decide(command)
         return self._budget_at(place)
 
     def _list(self, parent: Place | None, after: str | None, limit: int) -> list[B]:
@@ -117,8 +117,8 @@ class BudgetCalls(BudgetMaker[B]):
 
         Raises BudgetExceededError, BudgetCancelledError or DeadlineExceededError.
         """
-        step = Consume(self, amounts, request_id=request_id, also=also).step()
-        return views.decision(self._executor.decide(step)).raise_if_denied()
+        command = Consume(self, amounts, request_id=request_id, also=also)
+        return self._decide(command).raise_if_denied()
 
     @hold_call
     def reserve(
@@ -158,9 +158,7 @@ class BudgetCalls(BudgetMaker[B]):
 
         Raises HistoryPrunedError if a new window would have to count pruned spending.
         """
-        return views.decision(
-            self._executor.decide(SetLimits(self, limits, event_id=event_id).step())
-        )
+        return self._decide(SetLimits(self, limits, event_id=event_id))
 
     @call
     def top_up(
@@ -171,13 +169,12 @@ class BudgetCalls(BudgetMaker[B]):
         Raises InvalidInputError if there is no such limit, or `per` is needed to choose one, and
         ConflictError if the request id comes again with other arguments.
         """
-        step = TopUp(self, resource, amount, request_id=request_id, per=per).step()
-        return views.decision(self._executor.decide(step))
+        return self._decide(TopUp(self, resource, amount, request_id=request_id, per=per))
 
     @call
     def cancel(self) -> Decision:
         """Commit the end of this budget and all below it. Open holds can still settle."""
-        return views.decision(self._executor.decide(Cancel(self).step()))
+        return self._decide(Cancel(self))
 
     @call
     def remaining(self, resource: str) -> int | None:

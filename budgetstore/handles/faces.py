@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec
 
 from sqlalchemy.util import greenlet_spawn
 
+from budgetstore.commands import Command
+from budgetstore.records import Decision
+from budgetstore.rules import views
 from budgetstore.work.executor import Executor
 
 if TYPE_CHECKING:
@@ -22,6 +25,9 @@ R = TypeVar("R")
 
 class Handle:
     _executor: Executor
+
+    def _decide(self, command: Command) -> Decision:
+        return views.decision(self._executor.decide(command.step()))
 
 
 class Blocking(Handle):

@@ -18,9 +18,6 @@ from budgetstore.work.jobs import Step
 
 
 class GrantCalls(Handle):
-    def _decide(self, command: Command) -> Decision:
-        return views.decision(self._executor.decide(command.step()))
-
     @hold_call
     def spend(
         self,
