@@ -39,7 +39,8 @@ class _Reporter:
 
     def decided(self, outcomes: Sequence[Outcome]) -> None:
         # No tenant or hold is named on a counter: each would become a time series of its own.
-        for entry, replayed, *_ in outcomes:
+        for outcome in outcomes:
+            entry, replayed = outcome.entry, outcome.replayed
             if entry is None:
                 continue
             answer: dict[str, str | bool] = {

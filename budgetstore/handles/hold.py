@@ -6,6 +6,8 @@ from enum import IntEnum, auto
 from types import TracebackType
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from budgetstore import checks, ids, steps
 from budgetstore.checks import Amounts, Duration
 from budgetstore.commands import Commit, Overage
@@ -128,7 +130,7 @@ class HoldCalls(Handle):
 
     def _locking(self, step: Step) -> Step:
         """The id names one account. Naming the rest spares the unit of work finding them out."""
-        return step if len(self._accounts) == 1 else step._replace(accounts=self._accounts)
+        return step if len(self._accounts) == 1 else replace(step, accounts=self._accounts)
 
     def _settle(self, step: Step) -> Decision:
         try:
@@ -220,7 +222,7 @@ def admitted(executor: Executor, rule: Callable[..., Outcome], request: Request)
     if rule is admission.spend:
         executor.require_unjoined("spend", ERASES_A_PAID_CALL)
     if request.ttl is None and executor.default_ttl is not None:
-        request = request._replace(ttl=executor.default_ttl)
+        request = replace(request, ttl=executor.default_ttl)
     outcome = executor.admit(steps.request_step(rule, request), undo=_withdrawal)
     if outcome.hold is None:
         views.decision(outcome).raise_if_denied()

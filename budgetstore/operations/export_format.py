@@ -3,7 +3,6 @@
 A record's other fields are the columns of its table, with nulls left out and JSON nested.
 """
 
-import json
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -11,8 +10,9 @@ from typing import Any
 from budgetstore import checks, models
 from budgetstore.checks import MAX_AMOUNT
 from budgetstore.instants import BEGINNING, FOREVER
+from budgetstore.jsontext import from_json, to_json
 from budgetstore.operations.rebuild import Inconsistent
-from budgetstore.storage.rows import Row, to_json
+from budgetstore.storage.rows import Row
 
 FORMAT = "budgetstore-export"
 VERSION = 1
@@ -45,7 +45,7 @@ class RecordType:
             del record[name]
         for name in self._nested:
             if name in record:
-                record[name] = json.loads(str(record[name]))
+                record[name] = from_json(str(record[name]))
         return to_json(record) + "\n"
 
     def row(self, record: dict[str, Any]) -> Row:

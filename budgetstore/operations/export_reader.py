@@ -1,14 +1,14 @@
 """Reading an export file into rows, and saying on which line it goes wrong."""
 
-import json
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from budgetstore import checks
 from budgetstore.errors import InvalidExportError
+from budgetstore.jsontext import from_json, to_json
 from budgetstore.operations import export_format as fmt
 from budgetstore.operations.rebuild import DAMAGE, described
-from budgetstore.storage.rows import Row, to_json
+from budgetstore.storage.rows import Row
 from budgetstore.storage.transaction import CHUNK
 
 _CHUNK_CHARACTERS = 4_000_000
@@ -77,7 +77,7 @@ class ExportReader:
     def _read(self) -> dict[str, Any] | None:
         for text in self._lines():
             try:
-                record = json.loads(text)
+                record = from_json(text)
                 # Neither database can store these, and only an escape can bring in the first.
                 if "\\u" in text:
                     checks.text("its text", to_json(record), fmt.MAX_LINE)

@@ -1,6 +1,5 @@
 """Holds, budgets and counters, rebuilt from the journal alone. Verify and import both use it."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from budgetstore import checks, ids, models
 from budgetstore.errors import BudgetStoreError
 from budgetstore.instants import BEGINNING, FOREVER, to_datetime
+from budgetstore.jsontext import from_json
 from budgetstore.operations.scratch import Shelf
 from budgetstore.operations.totals import CounterKey, Totals
 from budgetstore.paths import Place
@@ -58,7 +58,7 @@ def differences(stored: dict[str, Any], rebuilt: dict[str, Any]) -> str:
 def _event_fields(row: rows.Row) -> dict[str, Any]:
     """With JSON parsed, since tools that pass a file through may reorder its keys."""
     return {
-        column.name: json.loads(value) if value and type(column.type) is models.JsonText else value
+        column.name: from_json(value) if value and type(column.type) is models.JsonText else value
         for column, value in zip(models.EventRow.__table__.columns, row, strict=True)
     }
 

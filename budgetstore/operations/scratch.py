@@ -1,12 +1,11 @@
 """Working space for rebuilding a journal of any size in bounded memory."""
 
-import json
 import sqlite3
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from budgetstore.storage.rows import to_json
+from budgetstore.jsontext import from_json, to_json
 
 T = TypeVar("T")
 IN_MEMORY = 20_000  # entries, for each kind of thing
@@ -42,7 +41,7 @@ class Shelf(Generic[T]):
             query = f"SELECT rowid, value FROM {self._name} WHERE key = ?"
             for rowid, text in self._scratch.execute(query, [key]).fetchall():
                 self._scratch.execute(f"DELETE FROM {self._name} WHERE rowid = ?", [rowid])
-                value = self._decode(json.loads(text))
+                value = self._decode(from_json(text))
         return value
 
     def get(self, key: str) -> T | None:
@@ -62,5 +61,5 @@ class Shelf(Generic[T]):
 
     def items(self) -> Iterator[tuple[str, T]]:
         for key, text in self._scratch.execute(f"SELECT key, value FROM {self._name}"):
-            yield key, self._decode(json.loads(text))
+            yield key, self._decode(from_json(text))
         yield from self._recent.items()

@@ -85,12 +85,16 @@ class _Audit:
     def _hold_problem(self, row: Row) -> str | None:
         rebuilt = self._rebuild.holds.take(row[1])
         table = self._tx.repository.tables.holds
-        return _compared(f"hold {row[1]!r}", table, row, rebuilt and rows.hold_row(rebuilt))
+        return _compared(
+            f"hold {row[1]!r}", table, row, rows.hold_row(rebuilt) if rebuilt else None
+        )
 
     def _budget_problem(self, row: Row) -> str | None:
         rebuilt = self._rebuild.nodes.take(row[0])
         table = self._tx.repository.tables.budgets
-        return _compared(f"budget {row[3]!r}", table, row, rebuilt and rows.node_row(rebuilt))
+        return _compared(
+            f"budget {row[3]!r}", table, row, rows.node_row(rebuilt) if rebuilt else None
+        )
 
     def _report_missing(self, noun: str, left_over: Shelf[Any]) -> None:
         for key, _ in left_over.items():

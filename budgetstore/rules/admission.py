@@ -1,7 +1,8 @@
 """Admitting work: authorize, reserve, spend, consume and grow."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from budgetstore import checks, ids
 from budgetstore.errors import (
@@ -21,7 +22,7 @@ from budgetstore.vocabulary import EventKind
 _ATTEMPTS_REVIEWED = 100
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True):
     """What a caller asks to hold: from a grant, from budgets, or from a grant under a budget."""
 
     request_id: str
@@ -56,7 +57,7 @@ def authorize(ledger: Ledger, request: Request, event_id: str) -> Outcome:
             f"hold {request.hold_id!r} exists; repeat its event id, or use a new request id",
             request.hold_id,
         )
-    return _admit(ledger, request, EventKind.AUTHORIZE, request.hold_id, event_id, event_id)
+    return _admit(ledger, request, EventKind.AUTHORIZE, request.hold_id, event_id, may_retry=False)
 
 
 def reserve(ledger: Ledger, request: Request) -> Outcome:
@@ -89,8 +90,7 @@ def _attempt(ledger: Ledger, request: Request, kind: EventKind) -> Outcome:
     event_id, recorded = _admission_event(ledger, hold_id)
     if recorded is not None:
         return journal.replay(ledger, recorded, same=False)
-    refusal_id = ids.refusal_event(hold_id, ledger.next_index)
-    outcome = _admit(ledger, request, kind, hold_id, event_id, refusal_id)
+    outcome = _admit(ledger, request, kind, hold_id, event_id, may_retry=True)
     if first is not None and outcome.hold is not None:
         ledger.holds[first.hold_id] = lifecycle.retried(first, hold_id)
     return outcome
@@ -131,9 +131,15 @@ def _asks(request: Request, kind: EventKind, recorded: Entry) -> bool:
 
 
 def _admit(
-    ledger: Ledger, request: Request, kind: EventKind, hold_id: str, event_id: str, refusal_id: str
+    ledger: Ledger,
+    request: Request,
+    kind: EventKind,
+    hold_id: str,
+    event_id: str,
+    *,
+    may_retry: bool,
 ) -> Outcome:
-    request_id, _, account, grant, places, amounts, ttl, _ = request
+    grant, places, amounts, ttl = request.grant, request.places, request.amounts, request.ttl
     details: dict[str, object] = {}
     usage = denial = None
     if places:
@@ -146,18 +152,20 @@ def _admit(
         if len(places) > 1:
             details["also"] = [place.path for place in places[1:]]
     if grant:
-        usage = ledger.usage(account)
+        usage = ledger.usage(grant.account)
         denial = capacity.grant_denial(grant, usage, amounts[COST])
     if places and denial is None:
         denial = capacity.tree_denial(ledger, lineage, demand, ledger.now)
     if denial is not None:
         details["denial"] = denial
+        if may_retry:  # so the refusal must not use up the admission's event id
+            event_id = ids.refusal_event(hold_id, ledger.next_index)
     elif ttl is not None:
         details["until"] = min(ledger.now + ttl, FOREVER)
 
     entry = Entry(
         ledger.next_index,
-        event_id if denial is None else refusal_id,
+        event_id,
         kind,
         denial is None,
         ledger.now,
@@ -171,7 +179,7 @@ def _admit(
         details,
     )
     if denial is None:
-        return journal.post(ledger, entry, None, lifecycle.opened(entry, request_id))
+        return journal.post(ledger, entry, None, lifecycle.opened(entry, request.request_id))
     entry.after, entry.usage = lanes.DENIED, usage
     ledger.entries[entry.event_id] = entry
     return Outcome(entry)

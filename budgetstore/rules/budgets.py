@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from budgetstore import ids
 from budgetstore.checks import MAX_AMOUNT
 from budgetstore.errors import (
@@ -38,10 +40,10 @@ def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) 
         node = Node(place, details["made_with"], details["deadline"], {}, {}, False)
         details = details["made_with"]
     if kind is EventKind.BUDGET_CANCELLED:
-        return node._replace(cancelled=True)
+        return replace(node, cancelled=True)
     text = json.dumps(merged(node.stored_limits, details["limits"]), sort_keys=True)
     stored, limits = parsed_limits(text)
-    return node._replace(stored_limits=stored, limits=limits)
+    return replace(node, stored_limits=stored, limits=limits)
 
 
 def create(

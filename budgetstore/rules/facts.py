@@ -1,16 +1,19 @@
 """What is known of the database, and what rules have asked to know."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from budgetstore.paths import Place
 from budgetstore.rules.state import Counter, Entry, Fence, GrantUsage, Hold, Node, Share
 
 MeterKey = tuple[str, str]  # budget id, resource
+_version, _contended = attrgetter("version"), attrgetter("contended")
 
 
-class Meter(NamedTuple):
+class Meter(Struct, frozen=True):
     """Every counter of one node and resource that ends after `since`."""
 
     since: int
@@ -26,8 +29,7 @@ class Span(NamedTuple):
     ends_at: int
 
 
-@dataclass(slots=True)
-class Account:
+class Account(Struct):
     """Part of one account, all of it true as of `version`. A None was looked for and not found."""
 
     version: int | None = None  # None until it is read, and 0 for an account never written
@@ -38,12 +40,8 @@ class Account:
     contended: bool = False  # someone else wrote between this handle's last two visits
     calls_to_lock: int = 0  # while it is hot, how many more calls go straight to the lock
 
-    def __len__(self) -> int:
-        return 1 + len(self.holds) + len(self.nodes) + len(self.meters)
 
-
-@dataclass(slots=True)
-class Facts:
+class Facts(Struct):
     """Accounts outlive a unit of work, because a version vouches for them. The rest does not."""
 
     accounts: dict[str, Account]
@@ -54,9 +52,14 @@ class Facts:
     tallies: dict[Span, Share | None] = field(default_factory=dict)  # None: pruned
     inventoried: set[str] = field(default_factory=set)  # budgets with every live counter loaded
 
+    def all_stored(self) -> bool:
+        return all(map(_version, self.accounts.values()))
 
-@dataclass(slots=True)
-class Wanted:
+    def any_contended(self) -> bool:
+        return any(map(_contended, self.accounts.values()))
+
+
+class Wanted(Struct):
     """Everything that rules have looked at, whether or not it was known."""
 
     holds: dict[str, str] = field(default_factory=dict)  # hold id -> account

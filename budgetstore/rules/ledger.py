@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from budgetstore import ids
 from budgetstore.errors import DuplicateRequestError, HistoryPrunedError, NotFoundError
 from budgetstore.grants import Authority
@@ -194,4 +196,4 @@ class Ledger:
         for hold_id, hold in self.holds.items():
             if hold.commit_index < 0:
                 index = indexes[-hold.commit_index - 1]
-                self.holds[hold_id] = Hold._make((hold_id, index, *hold[2:]))
+                self.holds[hold_id] = replace(hold, commit_index=index)

@@ -5,6 +5,8 @@ This is the only place where a hold changes, so the journal can always rebuild i
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from budgetstore import ids
 from budgetstore.errors import HoldExpiredError, InvariantError
 from budgetstore.paths import place_of
@@ -36,7 +38,8 @@ def added(first: Quantities, second: Quantities) -> dict[str, int]:
 
 def first_excess(amounts: Quantities, bounds: Quantities) -> str | None:
     """The first resource, by name, of which there is more in `amounts` than in `bounds`."""
-    return min((name for name, n in amounts.items() if n > bounds.get(name, 0)), default=None)
+    over = [name for name, n in amounts.items() if n > bounds.get(name, 0)]
+    return min(over) if over else None
 
 
 def figure(hold: Hold, amounts: Quantities) -> int | dict[str, int]:
@@ -75,7 +78,7 @@ def retried(first: Hold, hold_id: str) -> Hold:
     """A request's first hold, once its next attempt has been admitted."""
     if hold_id != ids.attempt(first.hold_id, first.attempts + 1):
         raise refusal(first, f"cannot be followed by {hold_id!r}")
-    return first._replace(attempts=first.attempts + 1)
+    return replace(first, attempts=first.attempts + 1)
 
 
 def require_open(hold: Hold) -> None:
@@ -102,7 +105,8 @@ def evolved(hold: Hold, entry: Entry) -> Hold:
 def _closed(
     hold: Hold, entry: Entry, after: Lanes, disposition: Disposition, slot: Slot, *, captured: bool
 ) -> Hold:
-    return hold._replace(
+    return replace(
+        hold,
         disposition=disposition,
         captured=captured,
         reaped="reaper" in entry.details,
@@ -136,14 +140,14 @@ def _capture(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     # A tree's hold stays open, because it can still grow.
     if hold.grant and not hold.held[COST]:
         return _closed(hold, entry, after, Disposition.RECONCILED, Slot.CONSUMED, captured=True)
-    return hold._replace(captured=True, slot=hold.slot and Slot.CONSUMED, lanes=after)
+    return replace(hold, captured=True, slot=hold.slot and Slot.CONSUMED, lanes=after)
 
 
 def _release(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     require_within(hold, entry.exposure, "the release of")
     left = {name: n - entry.exposure.get(name, 0) for name, n in hold.held.items()}
     if any(left.values()):
-        return hold._replace(held=left)
+        return replace(hold, held=left)
     return _closed(hold, entry, after, Disposition.RELEASED, Slot.CONSUMED, captured=False)
 
 
@@ -160,11 +164,11 @@ def _reconcile(hold: Hold, entry: Entry, after: Lanes) -> Hold:
 
 
 def _mark_reserved(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    return hold._replace(reserved_until=entry.details["until"])
+    return replace(hold, reserved_until=entry.details["until"])
 
 
 def _grow(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    return hold._replace(held=added(hold.held, entry.exposure)) if entry.allowed else hold
+    return replace(hold, held=added(hold.held, entry.exposure)) if entry.allowed else hold
 
 
 def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
@@ -172,7 +176,7 @@ def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
         raise refusal(hold, "is still open; settle it before correcting it")
     if nonzero(entry.exposure) != hold.realized:
         raise refusal(hold, "was not charged what this correction replaces")
-    corrected = hold._replace(realized=entry.realized, unaccounted=entry.unaccounted)
+    corrected = replace(hold, realized=entry.realized, unaccounted=entry.unaccounted)
     cause = entry.details["cause"]
     if cause == "refund":
         settled = added(hold.realized, hold.unaccounted)
@@ -187,12 +191,12 @@ def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
         raise refusal(hold, "is not waiting for a late figure")
     if cause == "late_release":
         disposition = hold.disposition if hold.given_back else Disposition.REVERSED
-        return corrected._replace(
-            disposition=disposition, reaped=False, slot=hold.slot and Slot.RETURNED
+        return replace(
+            corrected, disposition=disposition, reaped=False, slot=hold.slot and Slot.RETURNED
         )
     slot = hold.slot and Slot(entry.details.get("slot", Slot.CONSUMED))
-    return corrected._replace(
-        disposition=Disposition.RECONCILED, captured=True, reaped=False, slot=slot
+    return replace(
+        corrected, disposition=Disposition.RECONCILED, captured=True, reaped=False, slot=slot
     )
 
 

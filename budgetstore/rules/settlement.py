@@ -1,5 +1,7 @@
 """Settling a hold to its real cost, on time or late, and correcting it afterwards."""
 
+from msgspec.structs import replace
+
 from budgetstore import ids
 from budgetstore.checks import MAX_AMOUNT
 from budgetstore.errors import (
@@ -179,7 +181,7 @@ def _with_its_error(outcome: Outcome) -> Outcome:
     else:
         return outcome
     error.hold_id = hold.hold_id
-    return outcome._replace(error=error)
+    return replace(outcome, error=error)
 
 
 def withdraw(ledger: Ledger, hold_id: str, account: str, event_id: str | None) -> Outcome:

@@ -1,9 +1,10 @@
 """The state that rules work on. Instants are microseconds, and amounts are keyed by resource."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.grants import Authority, GrantTerms
@@ -46,7 +47,7 @@ class Fence(NamedTuple):
     pruned: bool
 
 
-class Hold(NamedTuple):
+class Hold(Struct, frozen=True):
     """`held` keeps zeros, which are part of the set. `realized` and `unaccounted` do not."""
 
     hold_id: str
@@ -86,8 +87,7 @@ class Hold(NamedTuple):
         )
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(Struct):
     """A journal event. Its commit index is negative, and may be in its id, until it is written."""
 
     commit_index: int
@@ -108,7 +108,7 @@ class Entry:
     usage: GrantUsage | None = None
 
 
-class Node(NamedTuple):
+class Node(Struct, frozen=True):
     place: Place
     made_with: Details
     deadline: int | None
@@ -146,7 +146,7 @@ class Checkpoint(NamedTuple):
     last_admitted_at: int
 
 
-class Outcome(NamedTuple):
+class Outcome(Struct, frozen=True):
     """What a rule decided. Its `error` is raised only after its entry is committed."""
 
     entry: Entry | None = None

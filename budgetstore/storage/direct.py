@@ -1,15 +1,14 @@
 """Running a compiled statement on the driver itself, which saves a third of a call.
 
-It is done only on the store's private connections, and only while the engine has no echo and no
-listener. The moment it has either, statements go through SQLAlchemy again.
+It is done only while there is no echo and no listener. The moment there is either, statements go
+through SQLAlchemy again.
 """
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 from sqlalchemy.util import await_only
 
 from budgetstore.storage.rows import Row
@@ -23,13 +22,19 @@ def echoes(engine: Engine) -> bool:
     return engine.logger.isEnabledFor(logging.INFO)
 
 
-def is_observed(engine: Engine) -> bool:
+def is_observed(connection: Connection) -> bool:
     # SQLAlchemy has no public way to ask. Should these flags go, the slow path is the safe one.
-    listened = getattr(engine, "_has_events", True) or getattr(engine.dialect, "_has_events", True)
-    return listened or echoes(engine)
+    return (
+        getattr(connection, "_has_events", True)
+        or getattr(connection.engine, "_has_events", True)
+        or getattr(connection.dialect, "_has_events", True)
+        or echoes(connection.engine)
+    )
 
 
 class Direct:
+    takes_cells = False  # whether it can run a statement that has a list of CELLS
+
     def __init__(self, dbapi_connection: Any) -> None:
         self._cursor = dbapi_connection.cursor()
 
@@ -42,6 +47,9 @@ class Direct:
 
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
         return self.run(statement.sql, statement.bound(values))
+
+    def roll_back(self) -> None:
+        """Comes before the driver's own rollback, for a subclass that has a better one."""
 
 
 class DirectAiosqlite(Direct):
@@ -58,32 +66,8 @@ class DirectAiosqlite(Direct):
         await_only(self._driver.executemany(sql, rows))
 
 
-class DirectPsycopg(Direct):
-    """A raw cursor for each statement, so that psycopg neither parses it nor adapts it anew."""
-
-    def __init__(self, dbapi_connection: Any, driver_connection: Any) -> None:
-        from psycopg import AsyncRawCursor, RawCursor
-
-        super().__init__(dbapi_connection)
-        self._is_async = dbapi_connection is not driver_connection
-        self._new_cursor: Callable[[], Any] = partial(
-            AsyncRawCursor if self._is_async else RawCursor, driver_connection
-        )
-        self._cursors: dict[Statement, Any] = {}
-
-    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
-        cursor = self._cursors.get(statement)
-        if cursor is None:
-            cursor = self._cursors[statement] = self._new_cursor()
-        sql, names = statement.numbered
-        # As text, a number's size does not choose its type, so one prepared statement serves all.
-        parameters = [None if (value := values[name]) is None else str(value) for name in names]
-        executing = cursor.execute(sql, parameters)
-        if self._is_async:
-            await_only(executing)
-        if not statement.is_query:
-            return ()
-        found: Sequence[Row] = (
-            await_only(cursor.fetchall()) if self._is_async else cursor.fetchall()
-        )
-        return found
+def direct_on(connection: Connection) -> Direct:
+    pooled = connection.connection
+    if connection.dialect.driver == "aiosqlite":
+        return DirectAiosqlite(pooled.driver_connection)
+    return Direct(pooled.dbapi_connection)

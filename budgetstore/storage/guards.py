@@ -15,10 +15,10 @@ from sqlalchemy import (
 )
 
 from budgetstore import ids
+from budgetstore.jsontext import to_json
 from budgetstore.models import REVISION
 from budgetstore.rules.ledger import Ledger
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows import to_json
 from budgetstore.storage.statements import Arity, int_value, number, put_list, text_value
 
 

@@ -1,6 +1,5 @@
 """Loading what the rules want. However many holds, nodes or resources, it is one statement."""
 
-import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,12 +12,13 @@ from sqlalchemy import (
 from sqlalchemy.sql.elements import CompilerElement
 
 from budgetstore import ids
+from budgetstore.jsontext import from_json, to_json
 from budgetstore.paths import Place, lineage_of
 from budgetstore.rules.facts import Account, Facts, Meter, MeterKey, Wanted
 from budgetstore.rules.state import Counter
 from budgetstore.storage import rows
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows import Row, to_json
+from budgetstore.storage.rows import Row
 from budgetstore.storage.statements import Arity, int_value, number, put_list, text_value
 from budgetstore.storage.transaction import Transaction
 
@@ -52,7 +52,7 @@ def load(tx: Transaction, facts: Facts, wanted: Wanted) -> None:
     found: list[list[Row]] = [[] for _ in range(COUNTERS + 1)]
     for part, packed in tx.fetch(repository.statement(_statement, repository, *shape), values):
         if packed is not None:
-            found[part].append(json.loads(packed))
+            found[part].append(from_json(packed))
 
     facts.fence = rows.fence_from(found[FENCE][0]) if found[FENCE] else repository.fence(tx)
     if facts.fence.pruned and not pruning:

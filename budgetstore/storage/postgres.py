@@ -1,20 +1,21 @@
 """PostgreSQL's connections and transactions."""
 
+from collections.abc import Sequence
 from functools import partial
 from math import ceil
 from typing import Any
 
 from sqlalchemy import URL, Engine, Pool, event, text
-from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.util import await_only
 
 from budgetstore.errors import TransactionError
 from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.direct import TUNED, DirectPsycopg
+from budgetstore.storage.direct import TUNED
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.postgres_repository import PostgresRepository
+from budgetstore.storage.rows import Row
 from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
 
 _DIRECT = "budgetstore.direct"
@@ -41,9 +42,8 @@ _DURABLE = """
 _OURS = {"lock_timeout": ":wait", "seqscan": "'off'", "jit": "'off'", "local": "true"}
 
 _BACKEND_PID = "SELECT pg_backend_pid()"
-_CONFIGURE = text(f"SELECT {_SETTINGS}, {_DURABLE}".format_map(_OURS))
-_SWAP_SETTINGS = text(
-    f"""
+_CONFIGURE = f"SELECT {_SETTINGS}, {_DURABLE}".format_map(_OURS)
+_SWAP_SETTINGS = f"""
     SELECT theirs.*, {_SETTINGS}
     FROM (
         SELECT current_setting('transaction_isolation') AS isolation,
@@ -52,10 +52,7 @@ _SWAP_SETTINGS = text(
             current_setting('jit') AS jit
         OFFSET 0
     ) AS theirs""".format_map(_OURS)
-)
-_RESTORE_SETTINGS = text(
-    f"SELECT {_SETTINGS}".format_map(_OURS | {"seqscan": ":seqscan", "jit": ":jit"})
-)
+_RESTORE_SETTINGS = f"SELECT {_SETTINGS}".format_map(_OURS | {"seqscan": ":seqscan", "jit": ":jit"})
 
 
 class Postgres(Backend):
@@ -90,6 +87,9 @@ class Postgres(Backend):
         pool = engine.pool.recreate()
         if name != "psycopg":
             return pool
+        from budgetstore.storage.libpq import Libpq  # psycopg is optional
+
+        is_async = engine.dialect.is_async
         session = _OURS | {"lock_timeout": f"'{_milliseconds(first_wait)}'", "local": "false"}
 
         @event.listens_for(pool, "connect")
@@ -100,14 +100,14 @@ class Postgres(Backend):
                 cursor = connection.cursor()
                 cursor.execute(f"SELECT {_SETTINGS}, {_DURABLE}".format_map(session))
                 cursor.execute("SET default_transaction_isolation = 'read committed'")
-                record.info[TUNED] = DirectPsycopg(connection, record.driver_connection)
+                record.info[TUNED] = Libpq(record.driver_connection, is_async=is_async)
 
         return pool
 
     def begin(self, tx: Transaction) -> None:
         snapshot = tx.intent is Intent.SNAPSHOT
         isolation = "REPEATABLE READ" if snapshot else "READ COMMITTED"
-        if tx.tuned:
+        if tx.private:
             if tx.wait == tx.database.first_wait and not snapshot:
                 tx.begun = False
                 if tx.intent is Intent.WRITE:
@@ -124,7 +124,7 @@ class Postgres(Backend):
             tx.run(f"SET TRANSACTION ISOLATION LEVEL {isolation}")
             if unchecked:
                 _detect_pooler(tx)
-        tx.connection.execute(_CONFIGURE, {"wait": _milliseconds(tx.wait)})
+        _fetch(tx, _CONFIGURE, wait=_milliseconds(tx.wait))
 
     def join(self, tx: JoinedTransaction) -> None:
         if tx.connection.connection.dbapi_connection.autocommit:  # type: ignore[union-attr]
@@ -132,24 +132,35 @@ class Postgres(Backend):
         unchecked = _avoid_prepared_names(tx)
         try:
             tx.save()
-        except DBAPIError as error:
-            if _state_of(error.orig) != _ALREADY_FAILED:
+        except Exception as error:
+            cause = getattr(error, "orig", error)
+            if _state_of(cause) != _ALREADY_FAILED:
                 raise
             raise TransactionError(
                 "an earlier statement has failed your transaction; roll it back first"
-            ) from error.orig
+            ) from cause
         if unchecked:
             _detect_pooler(tx)
-        theirs = tx.connection.execute(_SWAP_SETTINGS, {"wait": _milliseconds(tx.wait)}).one()
+        [theirs] = _fetch(tx, _SWAP_SETTINGS, wait=_milliseconds(tx.wait))
+        isolation, wait, seqscan, jit = theirs[:4]
         # Rolling back to the savepoint restores them by itself.
-        restore = {"wait": theirs.wait, "seqscan": theirs.seqscan, "jit": theirs.jit}
-        tx.before_release.append(partial(tx.connection.execute, _RESTORE_SETTINGS, restore))
-        if tx.intent.writes and theirs.isolation != "read committed":
+        restore = partial(_fetch, tx, _RESTORE_SETTINGS, wait=wait, seqscan=seqscan, jit=jit)
+        tx.before_release.append(restore)
+        if tx.intent.writes and isolation != "read committed":
             assert isinstance(tx.repository, PostgresRepository)
             tx.repository.share_fence(tx)
 
+    def roll_back(self, tx: Transaction) -> None:
+        if tx.direct:
+            tx.direct.roll_back()
+        super().roll_back(tx)
+
     def fault(self, cause: BaseException) -> Fault:
         return _FAULTS.get(_state_of(cause), Fault.OTHER)
+
+
+def _fetch(tx: Transaction, sql: str, **values: str) -> Sequence[Row]:
+    return tx.fetch(tx.repository.statement(text, sql), values)
 
 
 def _state_of(cause: BaseException | None) -> str:

@@ -4,7 +4,7 @@ Subclasses supply what differs between databases. `loading` and `guards` build o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -25,11 +25,12 @@ from sqlalchemy.sql.selectable import TableValuedAlias
 from sqlalchemy.types import TypeEngine
 
 from budgetstore.errors import SchemaError
+from budgetstore.jsontext import to_json
 from budgetstore.rules.facts import Facts
 from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import Entry, Fence, GrantUsage
 from budgetstore.storage import rows
-from budgetstore.storage.rows import Row, to_json
+from budgetstore.storage.rows import Row
 from budgetstore.storage.statements import Arity, Statement, number, text_value
 from budgetstore.storage.tables import Tables, changing_columns, key_of
 from budgetstore.storage.transaction import Transaction
@@ -139,17 +140,18 @@ class Repository(ABC):
 
     def _changes(
         self, ledger: Ledger, token: int, *, lone: bool
-    ) -> Iterator[tuple[TableClause, list[Row]]]:
+    ) -> list[tuple[TableClause, list[Row]]]:
         """Every row to write but the events, parents first."""
-        t = self.tables
+        t, changes = self.tables, []
         if not lone:
-            yield t.accounts, _account_rows(ledger.facts, token, ledger.usages)
+            changes.append((t.accounts, _account_rows(ledger.facts, token, ledger.usages)))
         if ledger.holds:
-            yield t.holds, [*map(rows.hold_row, ledger.holds.values())]
+            changes.append((t.holds, [*map(rows.hold_row, ledger.holds.values())]))
         if ledger.nodes:
-            yield t.budgets, [*map(rows.node_row, ledger.nodes.values())]
+            changes.append((t.budgets, [*map(rows.node_row, ledger.nodes.values())]))
         if ledger.meters and (counters := list[Row](ledger.changed_counters())):
-            yield t.counters, counters
+            changes.append((t.counters, counters))
+        return changes
 
     def renew(self, tx: Transaction, facts: Facts, token: int) -> None:
         """Give locked accounts a new version, so that whatever anyone remembers is stale."""

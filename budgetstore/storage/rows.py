@@ -7,6 +7,7 @@ from typing import Any
 
 from budgetstore import ids
 from budgetstore.grants import Authority, GrantTerms
+from budgetstore.jsontext import from_json, to_json
 from budgetstore.paths import place_of
 from budgetstore.rules.budgets import parsed_limits
 from budgetstore.rules.state import (
@@ -25,7 +26,6 @@ from budgetstore.vocabulary import Disposition, EventKind, InvocationState, Mone
 
 Row = Sequence[Any]
 
-to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _authority = lru_cache(maxsize=256)(Authority)
 
 # Looking a word up here is several times faster than calling its enum.
@@ -68,7 +68,7 @@ def _amounts(
         )
     if tree is None:
         return NOTHING, NOTHING, NOTHING
-    amounts = json.loads(tree)
+    amounts = from_json(tree)
     return amounts["held"], amounts["realized"], amounts["unaccounted"]
 
 
@@ -117,7 +117,7 @@ def hold_from(row: Row) -> Hold:
     commit_index, hold_id, request_id, capability_id, grant_index, max_calls, max_total = row[:7]
     admitted_at, attempts, disposition, captured, reaped, slot, invocation, monetary = row[10:18]
     held, realized, unaccounted, reserved_until, closed_at, _, budget, also, tree = row[18:]
-    paths = (budget, *json.loads(also)) if also else (budget,) if budget else ()
+    paths = (budget, *from_json(also)) if also else (budget,) if budget else ()
     return Hold(
         hold_id,
         commit_index,
@@ -185,7 +185,7 @@ def entry_from(row: Row) -> Entry:
         _grant(*row[7:12]),
         place_of(budget) if budget else None,
         *_amounts(row[12], row[13], row[14], tree),
-        json.loads(details) if details else NO_DETAILS,
+        from_json(details) if details else NO_DETAILS,
         _LANES[row[18], row[20]],
         _LANES[row[19], row[21]],
         None if row[15] is None else (row[15], row[16], row[17]),
@@ -209,5 +209,5 @@ def node_row(node: Node) -> Row:
 def node_from(row: Row) -> Node:
     _, _, _, path, made_with, deadline, limits, cancelled = row
     return Node(
-        place_of(path), json.loads(made_with), deadline, *parsed_limits(limits), bool(cancelled)
+        place_of(path), from_json(made_with), deadline, *parsed_limits(limits), bool(cancelled)
     )

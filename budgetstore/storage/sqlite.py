@@ -57,8 +57,6 @@ class Sqlite(Backend):
         return pool
 
     def begin(self, tx: Transaction) -> None:
-        if not tx.tuned:
-            tx.connection.begin()  # the application may open transactions from this event
         if tx.intent.writes:
             self._lock(tx)
         elif tx.intent is Intent.SNAPSHOT and not _in_transaction(tx):
@@ -67,8 +65,6 @@ class Sqlite(Backend):
     def join(self, tx: JoinedTransaction) -> None:
         if not tx.intent.writes:
             return
-        if not tx.connection.in_transaction():
-            tx.connection.begin()
         if not _in_transaction(tx) and _autocommits(tx):
             raise faults.no_transaction()
         # A savepoint outside a transaction would commit on release, so the lock comes first.
@@ -76,7 +72,7 @@ class Sqlite(Backend):
         tx.save()
 
     def _lock(self, tx: Transaction) -> None:
-        if tx.tuned:
+        if tx.private:
             return _begin_immediate(tx)
         [(timeout,)] = tx.run("PRAGMA busy_timeout")
         upgrading = _in_transaction(tx)
@@ -99,7 +95,7 @@ class Sqlite(Backend):
 
     def commit(self, tx: Transaction) -> None:
         # Under autocommit=True, Python's commit() does nothing.
-        if not tx.tuned and _autocommits(tx) and _in_transaction(tx):
+        if not tx.private and _autocommits(tx) and _in_transaction(tx):
             tx.run("COMMIT")
         super().commit(tx)
 

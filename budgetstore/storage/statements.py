@@ -1,17 +1,20 @@
 """Statements compiled once. Building and caching them is most of what a Core call costs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 from sqlalchemy import BigInteger, BindParameter, ColumnElement, Dialect, Text, bindparam
 from sqlalchemy import literal_column as sql
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.elements import CompilerElement
-from sqlalchemy.sql.selectable import SelectBase
 
-from budgetstore.storage.rows import to_json
+from budgetstore.jsontext import to_json
+
+# A statement with a hundred parameters takes most of them as one list, under this name.
+CELLS = "cells"
 
 
 class Statement:
@@ -19,15 +22,19 @@ class Statement:
         compiled = construct.compile(dialect=dialect)
         assert isinstance(compiled, SQLCompiler)
         self.sql = compiled.string
-        self.is_query = isinstance(construct, SelectBase)
         self._order = compiled.positiontup
-        self._names = list(dict.fromkeys(compiled.bind_names.values()))
+        names = dict.fromkeys(compiled.bind_names.values())
+        self._names = [name for name in names if not name.startswith(CELLS)]
+        self._cells = [f"{CELLS}_{at}" for at in range(len(names) - len(self._names))]
 
     @cached_property
-    def numbered(self) -> tuple[bytes, list[str]]:
-        """The SQL of a pyformat driver with $1, $2 and so on, and the name of each."""
-        places = {name: f"${place}" for place, name in enumerate(self._names, 1)}
-        return (self.sql % places).encode(), self._names
+    def numbered(self) -> bytes:
+        """The SQL of a pyformat driver, with $1, $2 and so on for what `listed` gives."""
+        places = {name: f"${at}" for at, name in enumerate(self._names + self._cells, 1)}
+        return (self.sql % places).encode()
+
+    def listed(self, values: Mapping[str, Any]) -> list[Any]:
+        return [*map(values.__getitem__, self._names), *values.get(CELLS, ())]
 
     def bound(self, values: Mapping[str, Any]) -> Any:
         return values if self._order is None else tuple([values[name] for name in self._order])
@@ -54,6 +61,11 @@ def text_value(name: str) -> BindParameter[str]:
 
 def int_value(name: str) -> BindParameter[int]:
     return bindparam(name, type_=BigInteger())
+
+
+def cells() -> Iterator[BindParameter[Any]]:
+    """A parameter for each item of the CELLS list, in order."""
+    return (bindparam(f"{CELLS}_{at}") for at in count())
 
 
 def number(value: int) -> ColumnElement[int]:

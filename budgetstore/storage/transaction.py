@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BudgetStoreError, TransactionError
 from budgetstore.storage import faults
-from budgetstore.storage.direct import TUNED, Direct, is_observed
+from budgetstore.storage.direct import TUNED, Direct, direct_on, is_observed
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.rows import Row
 from budgetstore.storage.statements import Statement
@@ -39,9 +39,10 @@ class Transaction:
     """Driver errors leave the `with` as the library's errors."""
 
     joined = False
-    tuned = False  # on a private connection, whose session settings are already the store's
     connection: Connection
-    _direct: Direct | None
+    # Of a private connection, whose session settings are already the store's.
+    private: Direct | None = None
+    direct: Direct | None = None  # where statements go, unless they have to go through SQLAlchemy
 
     def __init__(self, database: "Database", intent: Intent, wait: float) -> None:
         self.database = database
@@ -56,9 +57,9 @@ class Transaction:
         self.connection = self._connect()
         try:
             self.repository = self.database.repository_for(self.connection.dialect)
-            direct = None if self.joined else self.connection.info.get(TUNED)
-            self.tuned = direct is not None
-            self._direct = None if is_observed(self.database.engine) else direct
+            self.private = None if self.joined else self.connection.info.get(TUNED)
+            if not is_observed(self.connection):
+                self.direct = self.private or direct_on(self.connection)
             self._begin()
         except BaseException as error:
             self.__exit__(type(error), error, error.__traceback__)
@@ -69,6 +70,8 @@ class Transaction:
         return self.database.connections.take()
 
     def _begin(self) -> None:
+        if not self.private:
+            self.connection.begin()  # the application may open transactions from this event
         self.database.backend.begin(self)
 
     def ensure_begun(self) -> None:
@@ -77,14 +80,14 @@ class Transaction:
             self.begun = True
 
     def run(self, sql: str, parameters: Any = ()) -> Sequence[Row]:
-        if self._direct is not None:
-            return self._direct.run(sql, parameters)
+        if self.direct is not None:
+            return self.direct.run(sql, parameters)
         result = self.connection.exec_driver_sql(sql, parameters)
         return result.fetchall() if result.returns_rows else ()
 
     def run_many(self, sql: str, rows: Sequence[Row]) -> None:
-        if self._direct is not None:
-            self._direct.run_many(sql, rows)
+        if self.direct is not None:
+            self.direct.run_many(sql, rows)
         else:
             self.connection.exec_driver_sql(sql, list(rows))
 
@@ -92,8 +95,8 @@ class Transaction:
         self, statement: Statement, values: Mapping[str, Any], *, commits_if_alone: bool = False
     ) -> Sequence[Row]:
         self.in_doubt = commits_if_alone and not self.begun
-        if self._direct is not None:
-            found = self._direct.fetch(statement, values)
+        if self.direct is not None:
+            found = self.direct.fetch(statement, values)
         else:
             found = self.run(statement.sql, statement.bound(values))
         self.in_doubt = self.in_doubt and bool(found)
@@ -142,7 +145,7 @@ class Transaction:
 
     def _translated(self, error: BaseException) -> BudgetStoreError | None:
         cause = getattr(error, "orig", None) or error
-        if self.tuned and not self.connection.invalidated and self._ends_the_connection(error):
+        if self.direct and not self.connection.invalidated and self._ends_the_connection(error):
             self.connection.invalidate()
         lost = self.connection.invalidated and isinstance(error, Exception)
         from_database = isinstance(
@@ -189,6 +192,9 @@ class JoinedTransaction(Transaction):
         return connection
 
     def _begin(self) -> None:
+        # As any statement through SQLAlchemy would, or the caller's commit() would do nothing.
+        if not self.connection.in_transaction():
+            self.connection.begin()
         self.database.backend.join(self)
 
     def save(self) -> None:

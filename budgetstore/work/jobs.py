@@ -1,15 +1,16 @@
 """What a caller hands to a unit of work."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.state import Outcome
 from budgetstore.storage import faults
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """A checked command: `rule(ledger, *arguments)`, and the accounts that it is known to need."""
 
     rule: Callable[..., Outcome]
@@ -20,8 +21,7 @@ class Step(NamedTuple):
     request_id: str | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Job:
+class Job(Struct, eq=False):
     """One caller's steps, which are decided in order and committed together."""
 
     steps: Sequence[Step]

@@ -24,7 +24,7 @@ class Memory:
 
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
-        self._accounts: OrderedDict[str, Account] = OrderedDict()
+        self._accounts: OrderedDict[str, tuple[Account, int]] = OrderedDict()  # with its size
         self._size = 0
         self.fence: Fence | None = None
 
@@ -34,9 +34,8 @@ class Memory:
             return Facts({key: self._remove(key) or Account() for key in keys}, self.fence)
 
     def _remove(self, key: str) -> Account | None:
-        account = self._accounts.pop(key, None)
-        if account is not None:
-            self._size -= len(account)
+        account, size = self._accounts.pop(key, (None, 0))
+        self._size -= size
         return account
 
     def keep(self, facts: Facts, wanted: Wanted, ledger: Ledger | None, token: int) -> None:
@@ -52,9 +51,10 @@ class Memory:
             self.fence = facts.fence
             for key, account in facts.accounts.items():
                 self._remove(key)
-                if account.version and len(account) <= CAPACITY // 2:
-                    self._accounts[key] = account
-                    self._size += len(account)
+                size = 1 + len(account.holds) + len(account.nodes) + len(account.meters)
+                if account.version and size <= CAPACITY // 2:
+                    self._accounts[key] = account, size
+                    self._size += size
             while self._size > CAPACITY:
                 self._remove(next(iter(self._accounts)))
 

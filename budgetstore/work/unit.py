@@ -44,13 +44,19 @@ def informed(
 def _write_guarded(tx: Transaction, ledger: Ledger, token: int) -> bool:
     """Write without the lock, if nothing has changed. An answer that writes nothing needs it."""
     facts = ledger.facts
-    if not (ledger.entries and all(account.version for account in facts.accounts.values())):
+    if not (ledger.entries and facts.all_stored()):
         return False
     if tx.repository.write(tx, ledger, token, guarded=True):
         return True
     for key in facts.confirmed:  # changed within a moment of being read, so it is a hot account
         facts.accounts[key].calls_to_lock = _CALLS_TO_LOCK
     return False
+
+
+def _worth_reading(facts: Facts) -> bool:
+    """Whether what is read without the lock is likely to be true still at the write."""
+    first, *others = facts.accounts.values()
+    return not (others or first.calls_to_lock)
 
 
 class UnitOfWork:
@@ -63,14 +69,14 @@ class UnitOfWork:
     def __init__(self, context: Context, jobs: Sequence[Job]) -> None:
         self._context = context
         self._jobs = jobs
-        first = jobs[0].accounts
-        shared = all(job.accounts == first for job in jobs)
-        # One order for every caller, so that no two can each hold what the other wants.
-        self._accounts = first if shared else sorted({a for job in jobs for a in job.accounts})
+        self._accounts: Sequence[str] = jobs[0].accounts
+        if len(jobs) > 1:
+            # One order for every caller, so that no two can each hold what the other wants.
+            self._accounts = sorted({account for job in jobs for account in job.accounts})
 
     def run(self) -> None:
         context, jobs = self._context, self._jobs
-        deadline = min(job.deadline for job in jobs)
+        deadline = min([job.deadline for job in jobs])
         patient = len(self._accounts) == 1 or context.database.backend.repository.single_writer
         try:
             context.persist(self._attempt, deadline, patient=patient)
@@ -90,8 +96,9 @@ class UnitOfWork:
                     UnitOfWork(context, [job]).run()
 
     def _attempt(self, wait: float) -> None:
-        if any(job.withdrawn for job in self._jobs):
-            return
+        for job in self._jobs:
+            if job.withdrawn:
+                return
         context, token = self._context, new_token()
         facts, wanted = context.memory.take(self._accounts), Wanted()
         try:
@@ -99,12 +106,9 @@ class UnitOfWork:
         except Unlocked:  # the next attempt, with more accounts, can use what is remembered
             context.memory.keep(facts, Wanted(), None, token)
             raise
-        accounts = facts.accounts.values()
-        current = outcomes and not any(account.contended for account in accounts)
-        worth_reading = len(accounts) == 1 and not any(
-            account.calls_to_lock for account in accounts
-        )
-        tx = context.transaction(Intent.GUESS if current or worth_reading else Intent.WRITE, wait)
+        current = outcomes and not facts.any_contended()
+        intent = Intent.GUESS if current or _worth_reading(facts) else Intent.WRITE
+        tx = context.transaction(intent, wait)
         try:
             with tx:
                 if not current and not tx.begun:  # a read is one round trip, and a lock is three
@@ -116,7 +120,7 @@ class UnitOfWork:
                     if ledger.entries and not tx.repository.write(tx, ledger, token, guarded=False):
                         raise TransientError("an account changed while it was locked")
                 # With nothing to write, rolling back removes any account that `lock` made.
-                if ledger.entries or all(account.version for account in accounts):
+                if ledger.entries or facts.all_stored():
                     tx.commit()
             self._deliver(outcomes)  # in the `try`, so that an interrupt cannot disown the commit
         except BaseException as error:
@@ -138,7 +142,7 @@ class UnitOfWork:
             return ledger, []
 
     def _decide(self, ledger: Ledger) -> list[list[Outcome]]:
-        complete = True
+        complete = locked = True
         outcomes = []
         for job in self._jobs:
             decided: list[Outcome] = []
@@ -150,11 +154,12 @@ class UnitOfWork:
                 except Missing:
                     complete = False  # go on, so that one load serves every step
                 except Unlocked as unlocked:
+                    locked = False
                     job.accounts = tuple(sorted({*job.accounts, *unlocked.accounts}))
             outcomes.append(decided)
         if not complete:
             raise Missing
-        if any(len(each) < len(job.steps) for each, job in zip(outcomes, self._jobs, strict=True)):
+        if not locked:
             raise Unlocked(())
         return outcomes
 
