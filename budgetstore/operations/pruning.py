@@ -87,7 +87,8 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
     locked = _accounts([hold for request in _requests(tx, firsts) for hold in request])
     if not locked:
         return Pruned(0, 0)
-    tx.repository.lock(tx, sorted(locked))
+    facts = Facts({account: Account() for account in locked})
+    loading.load(tx, facts, Wanted(), lock=True)
     # Until the lock, any of them could have been corrected or tried again.
     requests = _requests(tx, maintenance.holds_by_id(tx, (hold.hold_id for hold in firsts)))
     hold_ids = [hold.hold_id for request in requests for hold in request]
@@ -99,8 +100,6 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
         and all(hold.closed_at is not None and hold.hold_id not in recent for hold in request)
     ]
     holds = [hold for request in requests for hold in request]
-    facts = Facts({account: Account() for account in locked})
-    loading.load(tx, facts, Wanted())
     tx.repository.renew(tx, facts, ids.new_token())
     if not holds:
         return Pruned(0, 0)

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.util import await_only
 
 from budgetstore.storage.rows import Row
-from budgetstore.storage.statements import Statement
+from budgetstore.storage.statements import Call, Statement
 
 # In the `info` of a private connection that has been set up once and for all: its `Direct`.
 TUNED = "budgetstore.tuned"
@@ -33,7 +33,7 @@ def is_observed(connection: Connection) -> bool:
 
 
 class Direct:
-    takes_cells = False  # whether it can run a statement that has a list of CELLS
+    pipelines = False  # whether `fetch_together` saves round trips
 
     def __init__(self, dbapi_connection: Any) -> None:
         self._cursor = dbapi_connection.cursor()
@@ -47,6 +47,9 @@ class Direct:
 
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
         return self.run(statement.sql, statement.bound(values))
+
+    def fetch_together(self, calls: Sequence[Call]) -> list[Sequence[Row]]:
+        return [self.fetch(*call) for call in calls]
 
     def roll_back(self) -> None:
         """Comes before the driver's own rollback, for a subclass that has a better one."""

@@ -7,19 +7,23 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
-from psycopg import errors, generators
+from msgspec import json
+from psycopg import capabilities, errors, generators
+from psycopg.abc import PQGen
 from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus, TransactionStatus
-from psycopg.pq.abc import PGresult
+from psycopg.pq.abc import PGconn, PGresult
 from sqlalchemy.util import await_only
 
 from budgetstore.storage.direct import Direct
 from budgetstore.storage.rows import Row
-from budgetstore.storage.statements import Statement
+from budgetstore.storage.statements import Call, Statement
+
+_digits = json.Encoder().encode  # of an int, or true or false; twice as fast as formatting
 
 
 class Libpq(Direct):
-    takes_cells = True
+    pipelines = capabilities.has_pipeline()  # from libpq 14
 
     def __init__(self, driver_connection: Any, *, is_async: bool) -> None:
         self._driver, self._pgconn = driver_connection, driver_connection.pgconn
@@ -32,19 +36,32 @@ class Libpq(Direct):
         return self._execute((sql % parameters).encode(), [])
 
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
-        # As text, which the server reads as the type that the statement gives each parameter.
-        texts = [None if each is None else f"{each}".encode() for each in statement.listed(values)]
-        return self._execute(statement.numbered, texts)
+        return self._execute(statement.numbered, _texts(statement, values))
+
+    def fetch_together(self, calls: Sequence[Call]) -> list[Sequence[Row]]:
+        """In one round trip. After a failure the server skips the rest."""
+        pgconn = self._pgconn
+        names = [self._name_of(statement.numbered) for statement, _ in calls]
+        pgconn.enter_pipeline_mode()
+        for name, (statement, values) in zip(names, calls, strict=True):
+            pgconn.send_query_prepared(name, _texts(statement, values))
+        pgconn.pipeline_sync()
+        results = self._wait(_pipelined(pgconn, len(calls)))
+        found = [self._rows(_checked(result)) for result in results]
+        pgconn.exit_pipeline_mode()
+        return found
 
     def roll_back(self) -> None:
         """psycopg's own rollback would also throw away every prepared statement."""
+        if self._pgconn.pipeline_status:
+            self._pgconn.exit_pipeline_mode()
         if self._pgconn.transaction_status != TransactionStatus.IDLE:
             self._pgconn.send_query(b"ROLLBACK")
             self._answer()
 
     def _execute(self, sql: bytes, parameters: list[bytes | None]) -> Sequence[Row]:
         try:
-            self._pgconn.send_query_prepared(self._names.get(sql) or self._prepare(sql), parameters)
+            self._pgconn.send_query_prepared(self._name_of(sql), parameters)
             result = self._answer()
         except errors.InvalidSqlStatementName:
             # psycopg has thrown them away, as it does after a migration. BEGIN is prepared too,
@@ -53,19 +70,47 @@ class Libpq(Direct):
             if self._pgconn.transaction_status != TransactionStatus.IDLE:
                 raise
             return self._execute(sql, parameters)
-        self._decoder.set_pgresult(result)
-        return self._decoder.load_rows(0, result.ntuples, tuple)
+        return self._rows(result)
 
-    def _prepare(self, sql: bytes) -> bytes:
-        name = b"budgetstore_%d" % next(self._numbers)
-        self._pgconn.send_prepare(name, sql)
-        self._answer()
-        self._names[sql] = name
+    def _name_of(self, sql: bytes) -> bytes:
+        name = self._names.get(sql)
+        if name is None:
+            name = b"budgetstore_%d" % next(self._numbers)
+            self._pgconn.send_prepare(name, sql)
+            self._answer()
+            self._names[sql] = name
         return name
 
     def _answer(self) -> PGresult:
-        answer = self._driver.wait(generators.execute(self._pgconn))
-        result: PGresult = (await_only(answer) if self._is_async else answer)[0]
-        if result.status == ExecStatus.FATAL_ERROR:
-            raise errors.error_from_result(result)
-        return result
+        return _checked(self._wait(generators.execute(self._pgconn))[0])
+
+    def _wait(self, exchange: PQGen[list[PGresult]]) -> list[PGresult]:
+        answer = self._driver.wait(exchange)
+        results: list[PGresult] = await_only(answer) if self._is_async else answer
+        return results
+
+    def _rows(self, result: PGresult) -> Sequence[Row]:
+        self._decoder.set_pgresult(result)
+        return self._decoder.load_rows(0, result.ntuples, tuple)
+
+
+def _texts(statement: Statement, values: Mapping[str, Any]) -> list[bytes | None]:
+    """The server reads each as the type that the statement gives that parameter."""
+    return [
+        None if each is None else each.encode() if isinstance(each, str) else _digits(each)
+        for each in statement.listed(values)
+    ]
+
+
+def _checked(result: PGresult) -> PGresult:
+    if result.status == ExecStatus.FATAL_ERROR:
+        raise errors.error_from_result(result)
+    return result
+
+
+def _pipelined(pgconn: PGconn, statements: int) -> PQGen[list[PGresult]]:
+    yield from generators.send(pgconn)
+    results: list[PGresult] = []
+    for _ in range(statements + 1):  # the last answer marks the end of the pipeline
+        results += yield from generators.fetch_many(pgconn)
+    return results[:statements]

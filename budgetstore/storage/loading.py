@@ -25,7 +25,7 @@ from budgetstore.storage.transaction import Transaction
 FENCE, ACCOUNT, HOLD, EVENT, PRUNED_ID, NODE, COUNTERS = range(7)
 
 
-def load(tx: Transaction, facts: Facts, wanted: Wanted) -> None:
+def load(tx: Transaction, facts: Facts, wanted: Wanted, *, lock: bool = False) -> None:
     """Read the fence, the accounts and all that is wanted into `facts`, at one instant."""
     repository = tx.repository
     places, meters = _nodes_and_meters(wanted)
@@ -50,7 +50,10 @@ def load(tx: Transaction, facts: Facts, wanted: Wanted) -> None:
     if surveyed:
         values["now"] = wanted.inventories[0][1]
     found: list[list[Row]] = [[] for _ in range(COUNTERS + 1)]
-    for part, packed in tx.fetch(repository.statement(_statement, repository, *shape), values):
+    reading = repository.statement(_statement, repository, *shape), values
+    # Two statements, because one that had waited for the lock would read what was there before.
+    locking = repository.locking(tx, sorted(facts.accounts)) if lock else None
+    for part, packed in tx.fetch_together(locking, reading)[1] if locking else tx.fetch(*reading):
         if packed is not None:
             found[part].append(from_json(packed))
 

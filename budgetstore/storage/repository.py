@@ -31,7 +31,7 @@ from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import Entry, Fence, GrantUsage
 from budgetstore.storage import rows
 from budgetstore.storage.rows import Row
-from budgetstore.storage.statements import Arity, Statement, number, text_value
+from budgetstore.storage.statements import Arity, Call, Statement, number, text_value
 from budgetstore.storage.tables import Tables, changing_columns, key_of
 from budgetstore.storage.transaction import Transaction
 
@@ -48,8 +48,8 @@ class Repository(ABC):
         self._statements: dict[tuple[Any, ...], Statement] = {}
 
     @abstractmethod
-    def lock(self, tx: Transaction, accounts: Sequence[str]) -> None:
-        """Lock these accounts, in this order, whether or not they exist yet."""
+    def locking(self, tx: Transaction, accounts: Sequence[str]) -> Call | None:
+        """What locks these accounts, in this order, whether or not they exist yet."""
 
     @abstractmethod
     def lock_fence(self, tx: Transaction) -> None:
@@ -138,7 +138,7 @@ class Repository(ABC):
         pruned = t.journal.c.pruned_through
         return select(case((newest > pruned, newest), else_=pruned))
 
-    def _changes(
+    def changes(
         self, ledger: Ledger, token: int, *, lone: bool
     ) -> list[tuple[TableClause, list[Row]]]:
         """Every row to write but the events, parents first."""

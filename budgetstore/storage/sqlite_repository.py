@@ -20,8 +20,8 @@ from budgetstore.storage.transaction import Transaction
 class SqliteRepository(Repository):
     single_writer = True
 
-    def lock(self, tx: Transaction, accounts: Sequence[str]) -> None:
-        pass
+    def locking(self, tx: Transaction, accounts: Sequence[str]) -> None:
+        return None
 
     def lock_fence(self, tx: Transaction) -> None:
         pass
@@ -36,7 +36,7 @@ class SqliteRepository(Repository):
             return False
         first = passed[0][0] + 1
         ledger.assign(range(first, first + len(ledger.entries)))
-        for table, changed in self._changes(ledger, token, lone=lone):
+        for table, changed in self.changes(ledger, token, lone=lone):
             self.put(tx, table, changed)
         events = [rows.event_row(entry, token) for entry in ledger.entries.values()]
         self.put(tx, self.tables.events, events)

@@ -40,6 +40,9 @@ class Statement:
         return values if self._order is None else tuple([values[name] for name in self._order])
 
 
+Call = tuple[Statement, Mapping[str, Any]]
+
+
 class Arity(IntEnum):
     """How many values a lookup has. One is passed as it is, and many as one JSON array."""
 

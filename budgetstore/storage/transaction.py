@@ -6,7 +6,7 @@ from enum import Enum, auto
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from sqlalchemy import Connection, Executable
+from sqlalchemy import Connection, Executable, text
 from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BudgetStoreError, TransactionError
@@ -14,7 +14,7 @@ from budgetstore.storage import faults
 from budgetstore.storage.direct import TUNED, Direct, direct_on, is_observed
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.rows import Row
-from budgetstore.storage.statements import Statement
+from budgetstore.storage.statements import Call, Statement
 
 if TYPE_CHECKING:
     from budgetstore.storage.database import Database
@@ -91,14 +91,27 @@ class Transaction:
         else:
             self.connection.exec_driver_sql(sql, list(rows))
 
-    def fetch(
-        self, statement: Statement, values: Mapping[str, Any], *, commits_if_alone: bool = False
-    ) -> Sequence[Row]:
-        self.in_doubt = commits_if_alone and not self.begun
+    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
         if self.direct is not None:
-            found = self.direct.fetch(statement, values)
+            return self.direct.fetch(statement, values)
+        return self.run(statement.sql, statement.bound(values))
+
+    def fetch_together(self, *calls: Call) -> list[Sequence[Row]]:
+        if self.direct is not None and self.direct.pipelines:
+            return self.direct.fetch_together(calls)
+        return [self.fetch(*call) for call in calls]
+
+    def fetch_write(self, call: Call, *, final: bool) -> Sequence[Row]:
+        """Run a statement that returns no row unless it writes.
+
+        Outside a transaction it commits by itself. If it is final, COMMIT may travel with it.
+        """
+        if final and self.begun and self.direct is not None and self.direct.pipelines:
+            self.in_doubt, self.begun = True, False
+            found, _ = self.fetch_together(call, (self.repository.statement(text, "COMMIT"), {}))
         else:
-            found = self.run(statement.sql, statement.bound(values))
+            self.in_doubt = not self.begun
+            found = self.fetch(*call)
         self.in_doubt = self.in_doubt and bool(found)
         return found
 

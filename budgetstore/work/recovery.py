@@ -27,8 +27,7 @@ def landed(context: Context, accounts: Sequence[str], ledger: Ledger, token: int
                 # The lock waits out a commit in progress. New versions make sure that a
                 # guarded write which is still on its way can never land after this.
                 facts = context.memory.take(accounts)
-                tx.repository.lock(tx, accounts)
-                loading.load(tx, facts, Wanted())
+                loading.load(tx, facts, Wanted(), lock=True)
                 tx.repository.renew(tx, facts, ids.new_token())
                 indexes = tx.repository.landed(tx, [*ledger.entries.values()], token)
                 tx.commit()

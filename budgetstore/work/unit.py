@@ -1,6 +1,7 @@
 """The unit of work: fence, lock, load, decide, write, commit. Every mutation goes through it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from time import monotonic
 from typing import TypeVar
 
@@ -22,23 +23,28 @@ _CALLS_TO_LOCK = 100
 
 
 def informed(
-    context: Context, tx: Transaction, facts: Facts, wanted: Wanted, rules: Callable[[Ledger], T]
+    context: Context,
+    tx: Transaction,
+    facts: Facts,
+    wanted: Wanted,
+    rules: Callable[[Ledger], T],
+    *,
+    lock: bool = False,
 ) -> tuple[Ledger, T]:
     """Load what is wanted and run the rules, until they have had everything they asked for."""
+    loading.load(tx, facts, wanted, lock=lock)
     now = context.now()
     while True:  # each round adds to `wanted`, and the rules can ask for only so much
-        loading.load(tx, facts, wanted)
         assert facts.fence is not None
         authority = context.identity.admit(facts.fence)
         for span in wanted.tallies - facts.tallies.keys():
             facts.tallies[span] = listing.tally(tx, span)
         ledger = Ledger(facts, wanted, now, authority)
-        try:
+        with suppress(Missing):
             result = rules(ledger)
-        except Missing:
-            continue
-        if not (ledger.assumed_events or ledger.assumed_holds):
-            return ledger, result
+            if not (ledger.assumed_events or ledger.assumed_holds):
+                return ledger, result
+        loading.load(tx, facts, wanted)
 
 
 def _write_guarded(tx: Transaction, ledger: Ledger, token: int) -> bool:
@@ -115,8 +121,7 @@ class UnitOfWork:
                     ledger, outcomes = informed(context, tx, facts, wanted, self._decide)
                     current = outcomes
                 if not (current and _write_guarded(tx, ledger, token)):
-                    tx.repository.lock(tx, self._accounts)
-                    ledger, outcomes = informed(context, tx, facts, wanted, self._decide)
+                    ledger, outcomes = informed(context, tx, facts, wanted, self._decide, lock=True)
                     if ledger.entries and not tx.repository.write(tx, ledger, token, guarded=False):
                         raise TransientError("an account changed while it was locked")
                 # With nothing to write, rolling back removes any account that `lock` made.
