@@ -63,6 +63,15 @@ _ROWID = BigInteger().with_variant(Integer(), "sqlite")
 
 Total = Annotated[int, mapped_column(server_default=text("0"))]
 
+# The conditions of partial indexes. To be served by one, a query has to repeat it word for word.
+UNRECONCILED = "disposition <> 'reconciled'"
+REFUSED = "NOT allowed"
+COMMON_KINDS = ("authorize", "capture", "reconcile")
+RARE_KIND = f"kind NOT IN {COMMON_KINDS}"
+# Most event ids begin with their hold's id, so the unique index finds them by hold too. A second
+# index on every event would cost each write another random page.
+NAMED_BY_CALLER = "event_id NOT BETWEEN hold_id || ':' AND hold_id || ';'"
+
 
 def _partial_index(name: str, *columns: str, where: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
@@ -126,7 +135,9 @@ class HoldRow(Base):
     __table_args__ = (
         UniqueConstraint("hold_id"),
         CheckConstraint("held >= 0 AND realized >= 0 AND unaccounted >= 0", name="amounts"),
-        _partial_index("ix_budgetstore_holds_open", "commit_index", where="closed_at IS NULL"),
+        _partial_index(
+            "ix_budgetstore_holds_disposition", "disposition", "commit_index", where=UNRECONCILED
+        ),
         _partial_index(
             "ix_budgetstore_holds_expiry",
             "reserved_until",
@@ -180,7 +191,9 @@ class EventRow(Base):
     __tablename__ = "budgetstore_events"
     __table_args__ = (
         UniqueConstraint("event_id"),
-        _partial_index("ix_budgetstore_events_hold", "hold_id", where="hold_id IS NOT NULL"),
+        _partial_index("ix_budgetstore_events_hold", "hold_id", where=NAMED_BY_CALLER),
+        _partial_index("ix_budgetstore_events_refused", "allowed", "commit_index", where=REFUSED),
+        _partial_index("ix_budgetstore_events_kind", "kind", "commit_index", where=RARE_KIND),
         _partial_index(
             "ix_budgetstore_events_grant",
             "capability_id",

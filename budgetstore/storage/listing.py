@@ -1,12 +1,13 @@
 """Queries that return many rows: pages for callers, and candidates for the reapers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, TableClause, func, select, tuple_
+from sqlalchemy import ColumnElement, Select, TableClause, false, func, select, text, tuple_
 
 from budgetstore.instants import BEGINNING, FOREVER
+from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.paths import Place, place_of
 from budgetstore.records import Usage
 from budgetstore.rules import shares
@@ -15,6 +16,12 @@ from budgetstore.rules.state import Counter, Entry, Hold, Share
 from budgetstore.storage import rows
 from budgetstore.storage.transaction import Transaction
 from budgetstore.vocabulary import Disposition, EventKind
+
+
+class _Filter(NamedTuple):
+    column: ColumnElement[Any]
+    value: object
+    indexed_where: str | None  # the condition of an index on the column and the commit index
 
 
 @dataclass(frozen=True)
@@ -27,32 +34,48 @@ class Scope:
     after: int
     limit: int
 
-    def page(self, table: TableClause) -> Select[Any]:
-        query = select(table).where(table.c.commit_index > self.after)
+    def filters(self, table: TableClause) -> Iterator[_Filter]:
         if self.capability_id is not None:
-            query = query.where(table.c.capability_id == self.capability_id)
-        if self.grant_index is not None:
-            query = query.where(table.c.grant_index == self.grant_index)
+            yield _Filter(table.c.capability_id, self.capability_id, "capability_id IS NOT NULL")
         if self.place is not None:
-            query = query.where(*_at_or_below(table, self.place))
+            yield _Filter(table.c.root, self.place.root, "root IS NOT NULL")
+        if self.grant_index is not None:
+            yield _Filter(table.c.grant_index, self.grant_index, None)
+
+    def page(self, table: TableClause, filters: Iterable[_Filter]) -> Select[Any]:
+        """The first filter that has an index leads, whatever the statistics say."""
+        query, led = select(table).where(table.c.commit_index > self.after), False
+        for column, value, indexed_where in filters:
+            if indexed_where and not led:
+                # Unlike `=`, this keeps the column in the ordering, which no other index gives.
+                query = query.where(column.in_([value, value]), text(indexed_where))
+                query, led = query.order_by(column), True
+            else:
+                query = query.where(func.coalesce(column == value, false()))  # hidden from indexes
+        if self.place is not None:
+            query = query.where(*_within_tree(table, self.place))
         return query.order_by(table.c.commit_index).limit(self.limit)
 
 
-def _at_or_below(table: TableClause, place: Place) -> Iterator[ColumnElement[bool]]:
-    yield table.c.root == place.root
+def _within_tree(table: TableClause, place: Place) -> Iterator[ColumnElement[bool]]:
     if place.ancestors:
         # Not LIKE: it would treat a name as a pattern, and on SQLite ignore its case.
         prefix = f"{place.path}/"
         yield func.substr(table.c.budget + "/", 1, len(prefix)) == prefix
 
 
+def _holds_page(table: TableClause, scope: Scope, disposition: Disposition | None) -> Select[Any]:
+    filters = [*scope.filters(table)]
+    if disposition is not None:
+        indexed = None if disposition is Disposition.RECONCILED else UNRECONCILED
+        # However long a scope's history is, few holds are open.
+        place = 0 if disposition is Disposition.OPEN else len(filters)
+        filters.insert(place, _Filter(table.c.disposition, disposition.value, indexed))
+    return scope.page(table, filters)
+
+
 def holds(tx: Transaction, scope: Scope, disposition: Disposition | None) -> list[Hold]:
-    table = tx.repository.tables.holds
-    query = scope.page(table)
-    if disposition is Disposition.OPEN:
-        query = query.where(table.c.closed_at.is_(None))
-    elif disposition is not None:
-        query = query.where(table.c.disposition == disposition.value)
+    query = _holds_page(tx.repository.tables.holds, scope, disposition)
     return [*map(rows.hold_from, tx.connection.execute(query))]
 
 
@@ -60,14 +83,18 @@ def events(
     tx: Transaction, scope: Scope, hold_id: str | None, kind: EventKind | None, allowed: bool | None
 ) -> list[Entry]:
     table = tx.repository.tables.events
-    query = scope.page(table)
-    for name, value in {
-        "hold_id": hold_id,
-        "kind": kind and kind.value,
-        "allowed": allowed,
-    }.items():
-        if value is not None:
-            query = query.where(table.c[name] == value)
+    filters = [*scope.filters(table)]
+    if kind is not None:
+        filters.append(
+            _Filter(table.c.kind, kind.value, None if kind in COMMON_KINDS else RARE_KIND)
+        )
+    if allowed is not None:
+        filters.append(_Filter(table.c.allowed, allowed, None if allowed else REFUSED))
+    if hold_id is None:
+        query = scope.page(table, filters)
+    else:
+        query = scope.page(table, [each._replace(indexed_where=None) for each in filters])
+        query = query.where(tx.repository.of_holds([hold_id]))
     return [*map(rows.entry_from, tx.connection.execute(query))]
 
 
@@ -120,9 +147,8 @@ def orphaned(
 ) -> list[Hold]:
     table = tx.repository.tables.holds
     c = table.c
-    query = Scope(None, None, None, after.commit_index if after else 0, limit).page(table)
-    query = query.where(
-        c.closed_at.is_(None),
+    scope = Scope(None, None, None, after.commit_index if after else 0, limit)
+    query = _holds_page(table, scope, Disposition.OPEN).where(
         c.admitted_at <= admitted_by,
         func.coalesce(c.reserved_until, now) <= now,
     )
@@ -147,7 +173,7 @@ def tally(tx: Transaction, span: Span) -> Share | None:
     total = shares.NO_SHARE
     tx.ensure_begun()  # a server-side cursor needs a transaction
     for query in (
-        within.where(*_at_or_below(t.holds, place), c.also_under.is_(None)),
+        within.where(c.root == place.root, *_within_tree(t.holds, place), c.also_under.is_(None)),
         within.where(c.also_under.is_not(None)),
     ):
         for chunk in tx.stream(query):

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, TableClause, false, select
+from sqlalchemy import ColumnElement, Select, TableClause, and_, false, select, text
 
+from budgetstore.models import REFUSED
 from budgetstore.rules.state import Fence, Hold
 from budgetstore.storage import rows
 from budgetstore.storage.statements import number
@@ -80,7 +81,7 @@ def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
 
 
 def _refused_admission(events: TableClause) -> ColumnElement[bool]:
-    return (events.c.allowed == false()) & (events.c.kind != EventKind.GROW.value)
+    return and_(text(REFUSED), events.c.kind != EventKind.GROW.value)
 
 
 def prunable_refusals(tx: Transaction, before: int, after: int, limit: int) -> Sequence[Any]:
@@ -88,15 +89,14 @@ def prunable_refusals(tx: Transaction, before: int, after: int, limit: int) -> S
     c = events.c
     query = select(c.commit_index, c.event_id, c.hold_id)
     query = query.where(c.commit_index > after, c.recorded_at < before, _refused_admission(events))
+    query = query.where(c.allowed == false())  # so that the index is entered at `after`
     return tx.connection.execute(query.order_by(c.commit_index).limit(limit)).all()
 
 
-def holds_with_events_since(tx: Transaction, hold_ids: Iterable[str], since: int) -> set[str]:
+def holds_with_events_since(tx: Transaction, hold_ids: Sequence[str], since: int) -> set[str]:
     events = tx.repository.tables.events
     c = events.c
-    query = select(c.hold_id).where(
-        tx.repository.among(c.hold_id, hold_ids), c.recorded_at >= since
-    )
+    query = select(c.hold_id).where(tx.repository.of_holds(hold_ids), c.recorded_at >= since)
     return set(tx.connection.scalars(query.where(~_refused_admission(events))))
 
 
@@ -111,9 +111,9 @@ def _delete_events(tx: Transaction, *which: ColumnElement[bool]) -> Sequence[Any
 
 def delete_holds(tx: Transaction, hold_ids: Sequence[str]) -> Sequence[Any]:
     """Delete holds and their events, and return the events."""
-    t, among = tx.repository.tables, tx.repository.among
-    tx.connection.execute(t.holds.delete().where(among(t.holds.c.hold_id, hold_ids)))
-    return _delete_events(tx, among(t.events.c.hold_id, hold_ids), ~_refused_admission(t.events))
+    t = tx.repository.tables
+    tx.connection.execute(t.holds.delete().where(tx.repository.among(t.holds.c.hold_id, hold_ids)))
+    return _delete_events(tx, tx.repository.of_holds(hold_ids), ~_refused_admission(t.events))
 
 
 def delete_events(tx: Transaction, event_ids: Iterable[str]) -> Sequence[Any]:

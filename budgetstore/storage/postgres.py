@@ -30,29 +30,34 @@ _FAULTS = {
     "3F000": Fault.NO_SCHEMA,
 }
 
-# A plan prepared while a table was tiny would go on scanning it as it grows. Ruling scans out
-# inflates the cost of those that remain, which would set off the JIT compiler.
-_SETTINGS = """
-    set_config('lock_timeout', {lock_timeout}, {local}),
-    set_config('enable_seqscan', {seqscan}, {local}),
-    set_config('jit', {jit}, {local})"""
+# A plan prepared while a table was tiny would go on scanning or sorting it as it grows. Ruling
+# those out inflates the cost of any that remain, which would set off the JIT compiler.
+_PLANNING = dict.fromkeys(("enable_seqscan", "enable_sort", "jit"), "'off'")
+_SETTINGS = ("lock_timeout", *_PLANNING)
 _DURABLE = """
     CASE current_setting('synchronous_commit')
     WHEN 'off' THEN set_config('synchronous_commit', 'on', {local}) END"""
-_OURS = {"lock_timeout": ":wait", "seqscan": "'off'", "jit": "'off'", "local": "true"}
+
+
+def _setting(values: dict[str, str], local: str = "true") -> str:
+    return ", ".join(f"set_config('{name}', {value}, {local})" for name, value in values.items())
+
+
+def _configuring(wait: str, local: str) -> str:
+    ours = _setting({"lock_timeout": wait, **_PLANNING}, local)
+    return f"SELECT {ours}, {_DURABLE.format(local=local)}"
+
 
 _BACKEND_PID = "SELECT pg_backend_pid()"
-_CONFIGURE = f"SELECT {_SETTINGS}, {_DURABLE}".format_map(_OURS)
+_CONFIGURE = _configuring(":wait", local="true")
 _SWAP_SETTINGS = f"""
-    SELECT theirs.*, {_SETTINGS}
+    SELECT theirs.*, {_setting({"lock_timeout": ":wait", **_PLANNING})}
     FROM (
         SELECT current_setting('transaction_isolation') AS isolation,
-            current_setting('lock_timeout') AS wait,
-            current_setting('enable_seqscan') AS seqscan,
-            current_setting('jit') AS jit
+            {", ".join(f"current_setting('{name}') AS {name}" for name in _SETTINGS)}
         OFFSET 0
-    ) AS theirs""".format_map(_OURS)
-_RESTORE_SETTINGS = f"SELECT {_SETTINGS}".format_map(_OURS | {"seqscan": ":seqscan", "jit": ":jit"})
+    ) AS theirs"""
+_RESTORE_SETTINGS = f"SELECT {_setting({name: f':{name}' for name in _SETTINGS})}"
 
 
 class Postgres(Backend):
@@ -90,7 +95,7 @@ class Postgres(Backend):
         from budgetstore.storage.libpq import Libpq  # psycopg is optional
 
         is_async = engine.dialect.is_async
-        session = _OURS | {"lock_timeout": f"'{_milliseconds(first_wait)}'", "local": "false"}
+        configure_session = _configuring(f"'{_milliseconds(first_wait)}'", local="false")
 
         @event.listens_for(pool, "connect")
         def tune(connection: Any, record: ConnectionPoolEntry) -> None:
@@ -98,7 +103,7 @@ class Postgres(Backend):
             if record.info[_DIRECT]:
                 connection.autocommit = True
                 cursor = connection.cursor()
-                cursor.execute(f"SELECT {_SETTINGS}, {_DURABLE}".format_map(session))
+                cursor.execute(configure_session)
                 cursor.execute("SET default_transaction_isolation = 'read committed'")
                 record.info[TUNED] = Libpq(record.driver_connection, is_async=is_async)
 
@@ -141,11 +146,10 @@ class Postgres(Backend):
             ) from cause
         if unchecked:
             _detect_pooler(tx)
-        [theirs] = _fetch(tx, _SWAP_SETTINGS, wait=_milliseconds(tx.wait))
-        isolation, wait, seqscan, jit = theirs[:4]
+        [(isolation, *theirs)] = _fetch(tx, _SWAP_SETTINGS, wait=_milliseconds(tx.wait))
         # Rolling back to the savepoint restores them by itself.
-        restore = partial(_fetch, tx, _RESTORE_SETTINGS, wait=wait, seqscan=seqscan, jit=jit)
-        tx.before_release.append(restore)
+        restored = dict(zip(_SETTINGS, theirs, strict=False))
+        tx.before_release.append(partial(_fetch, tx, _RESTORE_SETTINGS, **restored))
         if tx.intent.writes and isolation != "read committed":
             assert isinstance(tx.repository, PostgresRepository)
             tx.repository.share_fence(tx)

@@ -19,7 +19,7 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.dialects.postgresql import JSONB, REGCLASS, Insert, insert
-from sqlalchemy.sql.selectable import TableValuedAlias
+from sqlalchemy.sql.selectable import SelectBase, TableValuedAlias
 from sqlalchemy.types import TypeEngine
 
 from budgetstore.jsontext import to_json
@@ -118,12 +118,12 @@ class PostgresRepository(Repository):
         moving = select(func.setval(cast(text_value("sequence"), REGCLASS), highest))
         tx.connection.execute(moving, {"sequence": self.sequence, "index": index})
 
-    def in_array(
-        self, column: ColumnElement[Any], array: ColumnElement[str]
-    ) -> ColumnElement[bool]:
+    def in_query(self, column: ColumnElement[Any], query: SelectBase) -> ColumnElement[bool]:
         # Unlike a join, ANY is planned as index probes whatever the statistics say.
-        texts = select(func.jsonb_array_elements_text(cast(array, JSONB)))
-        return column == any_(func.array(texts.scalar_subquery()))
+        return column == any_(func.array(query.scalar_subquery()))
+
+    def texts(self, array: ColumnElement[str]) -> ColumnElement[str]:
+        return func.jsonb_array_elements_text(cast(array, JSONB), type_=Text).column_valued()
 
     def elements(self, array: ColumnElement[str]) -> TableValuedAlias:
         elements = func.jsonb_array_elements(cast(array, JSONB))

@@ -4,7 +4,7 @@ Subclasses supply what differs between databases. `loading` and `guards` build o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -13,19 +13,21 @@ from sqlalchemy import (
     Select,
     TableClause,
     Text,
-    case,
     func,
     literal,
     select,
+    text,
     union,
+    union_all,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.elements import CompilerElement
-from sqlalchemy.sql.selectable import TableValuedAlias
+from sqlalchemy.sql.selectable import SelectBase, TableValuedAlias
 from sqlalchemy.types import TypeEngine
 
 from budgetstore.errors import SchemaError
 from budgetstore.jsontext import to_json
+from budgetstore.models import NAMED_BY_CALLER
 from budgetstore.rules.facts import Facts
 from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import Entry, Fence, GrantUsage
@@ -76,10 +78,12 @@ class Repository(ABC):
         """Make sure that new events are numbered above rows that came with their own indexes."""
 
     @abstractmethod
-    def in_array(
-        self, column: ColumnElement[Any], array: ColumnElement[str]
-    ) -> ColumnElement[bool]:
-        """Whether the column is in a JSON array of text."""
+    def in_query(self, column: ColumnElement[Any], query: SelectBase) -> ColumnElement[bool]:
+        """`IN`, planned as an index probe for each row of the query."""
+
+    @abstractmethod
+    def texts(self, array: ColumnElement[str]) -> ColumnElement[str]:
+        """A column of the elements of a JSON array of text."""
 
     @abstractmethod
     def elements(self, array: ColumnElement[str]) -> TableValuedAlias:
@@ -102,6 +106,12 @@ class Repository(ABC):
             statement = self._statements[key] = Statement(build(*shape), self._dialect)
         return statement
 
+    def in_array(
+        self, column: ColumnElement[Any], array: ColumnElement[str]
+    ) -> ColumnElement[bool]:
+        """Whether the column is in a JSON array of text."""
+        return self.in_query(column, select(self.texts(array)))
+
     def matches(self, column: ColumnElement[Any], name: str, arity: Arity) -> ColumnElement[bool]:
         value = text_value(name)
         return column == value if arity is Arity.ONE else self.in_array(column, value)
@@ -109,6 +119,19 @@ class Repository(ABC):
     def among(self, column: ColumnElement[Any], items: Iterable[str]) -> ColumnElement[bool]:
         """`IN` for a list of any length, as a single parameter."""
         return self.in_array(column, literal(to_json(list(items)), Text()))
+
+    def of_holds(self, hold_ids: Collection[str]) -> ColumnElement[bool]:
+        """Whether an event belongs to one of these holds."""
+        events = self.tables.events
+        c, listed = events.alias("e").c, literal(to_json(list(hold_ids)), Text())
+        hold_id = self.texts(listed)
+        begins_with_it = c.event_id.between(hold_id + ":", hold_id + ";")
+        found = union_all(
+            # Not `=`, which would invite a hash join with the whole table.
+            select(c.commit_index).where(begins_with_it, c.hold_id.between(hold_id, hold_id)),
+            select(c.commit_index).where(text(NAMED_BY_CALLER), self.in_array(c.hold_id, listed)),
+        )
+        return self.in_query(events.c.commit_index, found)
 
     def _replacing(self, adding: Upsert, table: TableClause) -> Upsert:
         """An insert that replaces the changing columns of a row that exists. Events never do."""
@@ -132,11 +155,11 @@ class Repository(ABC):
         return int(tx.fetch(self.statement(self._last_index), {})[0][0])
 
     def _last_index(self) -> Select[Any]:
-        t = self.tables
-        newest = select(func.max(t.events.c.commit_index).label("newest")).scalar_subquery()
+        index = self.tables.events.c.commit_index
         # Pruning can remove the newest events, and their indexes must not be given out again.
-        pruned = t.journal.c.pruned_through
-        return select(case((newest > pruned, newest), else_=pruned))
+        pruned = self.tables.journal.c.pruned_through
+        newest = select(func.max(index)).where(index > pruned).scalar_subquery()
+        return select(func.coalesce(newest, pruned))
 
     def changes(
         self, ledger: Ledger, token: int, *, lone: bool
@@ -162,7 +185,7 @@ class Repository(ABC):
         events = self.tables.events.c
         ours = select(events.commit_index).where(events.token == token)
         found = union(
-            ours.where(self.among(events.hold_id, {e.hold_id for e in entries if e.hold_id})),
+            ours.where(self.of_holds({e.hold_id for e in entries if e.hold_id})),
             ours.where(self.among(events.event_id, [e.event_id for e in entries if not e.hold_id])),
         )
         return sorted(tx.connection.scalars(found))

@@ -3,9 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, TableClause, Update, func, literal_column, select
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    TableClause,
+    Text,
+    Update,
+    func,
+    literal_column,
+    type_coerce,
+)
 from sqlalchemy.dialects.sqlite import Insert, insert
-from sqlalchemy.sql.selectable import TableValuedAlias
+from sqlalchemy.sql.selectable import SelectBase, TableValuedAlias
 from sqlalchemy.types import TypeEngine
 
 from budgetstore.rules.ledger import Ledger
@@ -66,10 +75,11 @@ class SqliteRepository(Repository):
     def continue_above(self, tx: Transaction, index: int) -> None:
         pass
 
-    def in_array(
-        self, column: ColumnElement[Any], array: ColumnElement[str]
-    ) -> ColumnElement[bool]:
-        return column.in_(select(self.elements(array).c.value))
+    def in_query(self, column: ColumnElement[Any], query: SelectBase) -> ColumnElement[bool]:
+        return column.in_(query)
+
+    def texts(self, array: ColumnElement[str]) -> ColumnElement[str]:
+        return type_coerce(self.elements(array).c.value, Text)
 
     def elements(self, array: ColumnElement[str]) -> TableValuedAlias:
         return func.json_each(array).table_valued("value")

@@ -100,3 +100,19 @@ def test_changing_an_argument_or_a_result_afterwards_changes_nothing(store, org)
     amounts["cost"] = store.hold(hold.id).remaining["cost"] = 99
     hold.commit_all()
     assert org.remaining("cost") == 95
+
+
+def test_a_holds_events_are_found_whatever_their_ids(store):
+    hold_id = authorized(store, "a")
+    lookalike = authorized(store, "a:api:0", exposure=1)
+    assert lookalike.startswith(f"{hold_id}:")
+    named = ["anything", hold_id, f"{hold_id}:", f"{hold_id};", f"{hold_id};x", f"{lookalike}:x"]
+    for event_id in named:
+        store.release(hold_id, 1, event_id=event_id)
+    store.release(lookalike, 1, event_id=f"{hold_id}:theirs")
+
+    def ids_of(hold_id):
+        return [event.event_id for event in store.events(hold_id=hold_id)]
+
+    assert ids_of(hold_id) == [f"{hold_id}:authorize", *named]
+    assert ids_of(lookalike) == [f"{lookalike}:authorize", f"{hold_id}:theirs"]

@@ -53,8 +53,8 @@ def test_upgrade_check_and_a_guarded_downgrade(engine, modelled, monkeypatch):
 def test_check_notices_a_difference_from_the_models(sqlite, monkeypatch):
     monkeypatch.setenv("BUDGETSTORE_URL", url_of(sqlite))
     upgrade(sqlite)
-    run_sql(sqlite, "DROP INDEX ix_budgetstore_holds_open")
-    with pytest.raises(CommandError, match="ix_budgetstore_holds_open"):
+    run_sql(sqlite, "DROP INDEX ix_budgetstore_holds_expiry")
+    with pytest.raises(CommandError, match="ix_budgetstore_holds_expiry"):
         command.check(root_config())
 
 

@@ -120,7 +120,7 @@ def _create_holds(op: Operations, schema: str | None) -> None:
         schema=schema,
     )
     index = partial(create_partial_index, op, schema, "budgetstore_holds")
-    index("open", "commit_index", where="closed_at IS NULL")
+    index("disposition", "disposition", "commit_index", where="disposition <> 'reconciled'")
     index(
         "expiry",
         "reserved_until",
@@ -164,5 +164,7 @@ def _create_events(op: Operations, schema: str | None) -> None:
         schema=schema,
     )
     index = partial(create_partial_index, op, schema, "budgetstore_events")
-    index("hold", "hold_id", where="hold_id IS NOT NULL")
+    index("hold", "hold_id", where="event_id NOT BETWEEN hold_id || ':' AND hold_id || ';'")
+    index("refused", "allowed", "commit_index", where="NOT allowed")
+    index("kind", "kind", "commit_index", where="kind NOT IN ('authorize', 'capture', 'reconcile')")
     index("grant", "capability_id", "commit_index", where="capability_id IS NOT NULL")
