@@ -78,7 +78,7 @@ class PostgresRepository(Repository):
         call = postgres_write.call_for(self, ledger, token, guarded=guarded, by_cell=by_cell)
         passed = tx.fetch_write(call, final=not guarded)
         if passed:
-            ledger.assign([*map(int, passed[0][0].split())])
+            ledger.assign(sorted([index for (index,) in passed]))
         return bool(passed)
 
     def next_value(self) -> ColumnElement[int]:

@@ -19,10 +19,10 @@ from sqlalchemy import (
     cast,
     column,
     func,
-    literal_column,
     select,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, array
+from sqlalchemy.sql.elements import CompilerElement
 from sqlalchemy.types import TypeEngine
 
 from budgetstore.ids import Provisional
@@ -45,7 +45,7 @@ _Batch = tuple[TableClause, int | None]
 def call_for(
     repository: "PostgresRepository", ledger: Ledger, token: int, *, guarded: bool, by_cell: bool
 ) -> Call:
-    """It returns the events' commit indexes, between spaces, or no row if the guard fails."""
+    """It returns the events' commit indexes, or no row if the guard fails."""
     events = [_unnumbered_row(entry, token) for entry in ledger.entries.values()]
     values: dict[str, Any] = {"sequence": repository.sequence, "event_count": len(events)}
     # The unique index would catch a plain retry too, but would put an error in the server log.
@@ -77,7 +77,7 @@ def _unnumbered_row(entry: Entry, token: int) -> Row:
 
 def _write_statement(
     repository: "PostgresRepository", guard: Guard | None, lone: bool, *batches: _Batch
-) -> Select[Any]:
+) -> CompilerElement:
     """Every insert selects from `gate`, which has a row only if the guard holds.
 
     Its commit indexes are drawn once the accounts are locked, so they follow each account's order.
@@ -88,14 +88,14 @@ def _write_statement(
         gate = guards.lone_update(repository, guard).returning(indexes).cte("gate")
     else:
         gate = select(indexes).where(*guards.conditions(repository, guard)).cte("gate")
-    unused, inserts = cells(), list[CTE]()
+    unused, inserts = cells(), []
     for table, count in batches:
         kinds = [each.type for each in table.c] + [Integer()] * (table is events)
         given = _from_cells(kinds, count, unused) if count else repository.from_json(table, kinds)
-        adding = repository.insert(table, _numbered(table, given, gate))
-        inserts.append(adding.cte(f"write_{len(inserts)}"))
-    # As text: to decode an array, asyncpg would change the session's `jit` and name statements.
-    return select(func.array_to_string(gate.c.indexes, literal_column("' '"))).add_cte(*inserts)
+        inserts.append(repository.insert(table, _numbered(table, given, gate)))
+    *others, journaling = inserts
+    others_too = (each.cte(f"write_{at}") for at, each in enumerate(others))
+    return journaling.add_cte(gate, *others_too).returning(events.c.commit_index)
 
 
 def _drawn(next_value: ColumnElement[int], count: int | None) -> ColumnElement[Any]:
