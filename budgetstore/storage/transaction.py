@@ -51,10 +51,11 @@ class Transaction:
         self.begun = True  # False while each statement commits by itself
         self.in_doubt = False  # a commit has been sent and not yet answered
         self.committed = False
+        self._connected = False
         self.restorers: list[Callable[[], object]] = []
 
     def __enter__(self) -> Self:
-        self.connection = self._connect()
+        self.connection, self._connected = self._connect(), True
         try:
             self.repository = self.database.repository_for(self.connection.dialect)
             self.private = None if self.joined else self.connection.info.get(TUNED)
@@ -152,9 +153,16 @@ class Transaction:
             # The outcome is already decided. This must not replace it.
             logger.debug("could not tidy up after a transaction: %r", failure)
         finally:
+            self._connected = False
             self._disconnect(broken=broken)
         if translated is not None:
             raise translated from getattr(error, "orig", error)
+
+    def abandon(self) -> None:
+        """An interrupt can land on the way into `__exit__`, which would leave the locks held."""
+        if self._connected:
+            self._connected = False
+            self._disconnect(broken=True)
 
     def _translated(self, error: BaseException) -> BudgetStoreError | None:
         cause = getattr(error, "orig", None) or error

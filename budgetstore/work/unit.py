@@ -11,7 +11,7 @@ from budgetstore.rules.facts import Facts, Missing, Unlocked, Wanted
 from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.state import Outcome
 from budgetstore.storage import listing, loading
-from budgetstore.storage.faults import TransientError, UnreachableError
+from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work import recovery
 from budgetstore.work.context import Context
@@ -59,6 +59,11 @@ def _write_guarded(tx: Transaction, ledger: Ledger, token: int) -> bool:
     return False
 
 
+def _only_replays(outcomes: list[list[Outcome]]) -> bool:
+    """What was recorded stays so. Any other answer may change with a commit now in progress."""
+    return all(outcome.replayed for decided in outcomes for outcome in decided)
+
+
 def _worth_reading(facts: Facts) -> bool:
     """Whether what is read without the lock is likely to be true still at the write."""
     first, *others = facts.accounts.values()
@@ -93,6 +98,8 @@ class UnitOfWork:
                 if job.deadline <= max(deadline, monotonic()):
                     job.fail(error)
         except Exception as error:
+            if jobs[0].outcomes is not None:
+                raise  # the work is done, so this is the caller's own, as from a signal handler
             for job in jobs:
                 if job.finished:
                     continue
@@ -117,10 +124,11 @@ class UnitOfWork:
         tx = context.transaction(intent, wait)
         try:
             with tx:
+                settled = current and _write_guarded(tx, ledger, token)
                 if not current and not tx.begun:  # a read is one round trip, and a lock is three
                     ledger, outcomes = informed(context, tx, facts, wanted, self._decide)
-                    current = outcomes
-                if not (current and _write_guarded(tx, ledger, token)):
+                    settled = _only_replays(outcomes) or _write_guarded(tx, ledger, token)
+                if not settled:
                     ledger, outcomes = informed(context, tx, facts, wanted, self._decide, lock=True)
                     if ledger.entries and not tx.repository.write(tx, ledger, token, guarded=False):
                         raise TransientError("an account changed while it was locked")
@@ -129,9 +137,10 @@ class UnitOfWork:
                     tx.commit()
             self._deliver(outcomes)  # in the `try`, so that an interrupt cannot disown the commit
         except BaseException as error:
+            tx.abandon()
             if tx.in_doubt and ledger.entries:
                 self._recover(ledger, outcomes, token)
-                if isinstance(error, Exception) and all(job.finished for job in self._jobs):
+                if isinstance(error, CommitLostError) and all(job.finished for job in self._jobs):
                     return
             raise
         context.memory.keep(facts, wanted, ledger if ledger.entries else None, token)

@@ -23,20 +23,22 @@ STEPS = {
     for step in (
         Transaction.run,
         Transaction.run_many,
+        Transaction.fetch,
         Transaction.commit,
+        Transaction.__exit__,
         UnitOfWork._deliver,
         Memory.keep,
     )
 }
 
 
-def interrupted_at(point, call, *arguments):
+def interrupted_at(point, call, *arguments, interrupt=KeyboardInterrupt):
     """Interrupt the call on its way into or out of a step, at the numbered such point."""
     points = count()
 
     def watch(frame, event, _):
         if event in ("call", "return") and frame.f_code in STEPS and next(points) == point:
-            raise KeyboardInterrupt
+            raise interrupt()
 
     sys.setprofile(watch)
     try:
@@ -86,6 +88,32 @@ def test_interrupting_a_shared_commit_at_any_step_spares_the_other_callers(
                 break
     assert point >= 6
     assert budget_store.verify().problems == []
+
+
+class TimeLimit(Exception):
+    """What a task queue raises from a signal handler."""
+
+
+@pytest.mark.parametrize("remembered", [True, False], ids=["guarded", "locked"])
+def test_an_exception_from_a_signal_handler_is_never_swallowed(store, budget_url, org, remembered):
+    budget = store.budget("org")
+    budget.spend(COST).release()
+    raised = []
+
+    def time_limit():
+        raised.append(TimeLimit())
+        return raised[-1]
+
+    with connected(budget_url) as connection:
+        for point in count():
+            cost = COST if remembered else {f"unseen-{point}": 1}
+            try:
+                interrupted_at(point, budget.spend, cost, interrupt=time_limit).release()
+                break
+            except TimeLimit:
+                assert store.holds(disposition="open") == []
+                assert_no_open_transaction(connection)
+    assert point == len(raised) >= 6
 
 
 @pytest.fixture
