@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from sqlalchemy import URL
 
 from budgetstore import BudgetStore, BudgetStoreError
 from budgetstore.cli import values
@@ -77,6 +79,15 @@ def setting(name: str) -> Any:
     return click.get_current_context().meta.get(f"budgetstore.{name}")
 
 
+def _require_file(url: URL) -> None:
+    """SQLite would make an empty file at a mistyped path, and then ask for a migration."""
+    on_disk = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    if on_disk and url.database and not Path(url.database).exists():
+        raise click.UsageError(
+            f"there is no database at {url.database!r}; check --url, or run `budgetstore migrate`"
+        )
+
+
 def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
     """Register a subcommand whose first argument is an open store."""
 
@@ -89,6 +100,8 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
             with BudgetStore(
                 url, schema=setting("schema"), authority=setting("authority")
             ) as store:
+                if name != "migrate":
+                    _require_file(store.engine.url)
                 run(store, **options)
 
         return main.command(name)(_database_options(from_environment=False)(with_store))

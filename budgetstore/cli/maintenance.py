@@ -2,7 +2,7 @@
 
 import sys
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 
 import click
 
@@ -109,6 +109,8 @@ def import_(store: BudgetStore, file: str) -> None:
 @click.option("--before", type=values.moment, required=True, metavar="DATE", help="In UTC.")
 def prune(store: BudgetStore, before: datetime) -> None:
     """Remove holds settled, and refusals made, before a date. Balances do not change."""
+    if before > datetime.now(UTC):  # a slip in the year would remove everything, for good
+        raise click.UsageError(f"--before {before:%Y-%m-%d} is in the future; nothing was pruned")
     with output.progress("Pruning") as advance:
         pruned = store.prune(before, progress=advance)
     output.say(f"Holds pruned: {pruned.holds:,}. Events pruned: {pruned.events:,}.")

@@ -83,6 +83,7 @@ def test_a_mistyped_settlement_leaves_the_hold_open(cli, budget_store, actual):
         ("top-up a cost 5", "--request-id"),
         ("release nonsense", "no hold 'nonsense'"),
         ("prune --before 01/02/2027", "2027-01-31"),
+        ("prune --before 2207-01-31", "in the future"),
         ("status --authority me", "claim"),
         ("events --cursor v1.0.0.0", "--follow"),
         ("import missing.jsonl", "missing.jsonl"),

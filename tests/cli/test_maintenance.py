@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -80,3 +82,25 @@ def test_prune_takes_a_date_as_midnight_utc(cli, budget_store, budget_clock):
     assert "Holds pruned: 0." in cli("prune --before 2020-01-01")
     assert "Holds pruned: 1." in cli("prune --before 2020-01-02")
     assert budget_store.usage(GRANT).realized == 3
+
+
+def test_only_migrate_makes_a_sqlite_file(tmp_path):
+    cli = Cli(f"sqlite:///{tmp_path / 'typo.db'}")
+    assert "no database at" in cli.error("status")
+    assert list(tmp_path.iterdir()) == []
+    cli("migrate")
+    assert "No budgets" in cli("status")
+
+
+def test_reap_every_goes_on_reaping(budget_url, budget_store, budget_clock):
+    budget_clock.set(datetime(2020, 1, 1, tzinfo=UTC))
+    budget_store.authorize(GRANT, "early", ttl=0)
+    command = [sys.executable, "-m", "budgetstore", "--url", budget_url, "reap", "--every", "0.01"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as reaper:
+        try:
+            assert reaper.stdout.readline() == "Holds reaped: 1\n"
+            budget_store.authorize(GRANT, "late", ttl=0)
+            assert reaper.stdout.readline() == "Holds reaped: 1\n"
+        finally:
+            reaper.terminate()
+    assert budget_store.usage(GRANT).realized == 20
