@@ -69,8 +69,35 @@ class DirectAiosqlite(Direct):
         await_only(self._driver.executemany(sql, rows))
 
 
+class DirectPsycopg(Direct):
+    """A raw cursor, since an ordinary one parses a long statement's placeholders every time."""
+
+    def __init__(self, dbapi_connection: Any, driver_connection: Any) -> None:
+        from psycopg import AsyncRawCursor, RawCursor
+
+        self._is_async = dbapi_connection is not driver_connection
+        self._cursor = (AsyncRawCursor if self._is_async else RawCursor)(driver_connection)
+
+    def run(self, sql: str, parameters: Any = ()) -> Sequence[Row]:
+        return self._rows(sql % parameters, None)
+
+    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
+        # As text, a number's size does not choose its type, so one prepared statement serves all.
+        texts = [None if each is None else str(each) for each in statement.listed(values)]
+        return self._rows(statement.numbered, texts)
+
+    def _rows(self, sql: str | bytes, parameters: list[str | None] | None) -> Sequence[Row]:
+        self._done(self._cursor.execute(sql, parameters))
+        return self._done(self._cursor.fetchall()) if self._cursor.pgresult.ntuples else ()
+
+    def _done(self, result: Any) -> Any:
+        return await_only(result) if self._is_async else result
+
+
 def direct_on(connection: Connection) -> Direct:
     pooled = connection.connection
     if connection.dialect.driver == "aiosqlite":
         return DirectAiosqlite(pooled.driver_connection)
+    if connection.dialect.driver == "psycopg":
+        return DirectPsycopg(pooled.dbapi_connection, pooled.driver_connection)
     return Direct(pooled.dbapi_connection)
