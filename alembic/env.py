@@ -8,7 +8,7 @@ from alembic import context
 from alembic.autogenerate.api import AutogenContext
 from alembic.operations import Operations
 from alembic.util import CommandError
-from sqlalchemy import URL, NullPool, create_engine, make_url
+from sqlalchemy import URL, NullPool, create_engine
 from sqlalchemy.types import TypeDecorator, TypeEngine
 
 from budgetstore.errors import BudgetStoreError
@@ -18,17 +18,14 @@ from budgetstore.migrations.lock import advisory_lock, lock_migrations
 from budgetstore.migrations.sql import checked_schema
 from budgetstore.migrations.steps import create_missing_schema
 from budgetstore.models import Base
+from budgetstore.storage.engines import checked_url
 
 arguments = context.get_x_argument(as_dictionary=True)
 
 
 def database_url() -> URL:
-    url = make_url(
-        os.environ.get("BUDGETSTORE_URL") or context.config.get_main_option("sqlalchemy.url", "")
-    )
-    if url.drivername in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    return url
+    configured = context.config.get_main_option("sqlalchemy.url", "")
+    return checked_url(os.environ.get("BUDGETSTORE_URL") or configured)
 
 
 def only_our_tables(name: str | None, type_: str, parent_names: object) -> bool:

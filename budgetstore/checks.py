@@ -61,6 +61,17 @@ def identifier(argument: str, value: object) -> str:
     return checked
 
 
+def schema(value: object) -> str:
+    name = text("schema", value)
+    if not name.isprintable():
+        raise InvalidInputError("schema", f"must be printable text, not {shown(name)}")
+    if len(name.encode()) > 63:
+        raise InvalidInputError("schema", "is longer than the 63 bytes that PostgreSQL keeps")
+    if "%(" in name:
+        raise InvalidInputError("schema", "holds '%(', which SQLAlchemy may take for a parameter")
+    return name
+
+
 def count(argument: str, value: object) -> int:
     """An int from 0 up, of any size."""
     if isinstance(value, bool) or not isinstance(value, int) or value < 0:

@@ -2,20 +2,12 @@
 
 from sqlalchemy import DDL, quoted_name
 
-from budgetstore.errors import InvalidInputError
-
-_LONGEST_NAME = 63  # bytes; PostgreSQL silently cuts off the rest
+from budgetstore import checks
 
 
 def checked_schema(schema: object) -> str | None:
     """The schema as one name, which Alembic would otherwise split at each dot."""
-    if schema is None:
-        return None
-    if not isinstance(schema, str) or not schema or not schema.isprintable():
-        raise InvalidInputError("schema", f"must be None or printable text, not {schema!r}")
-    if len(schema.encode()) > _LONGEST_NAME:
-        raise InvalidInputError("schema", f"must fit in {_LONGEST_NAME} bytes of UTF-8")
-    return quoted_name(schema, quote=True)
+    return None if schema is None else quoted_name(checks.schema(schema), quote=True)
 
 
 def identifier(name: str) -> str:

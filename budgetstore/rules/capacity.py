@@ -32,20 +32,29 @@ def _denial(
     }
 
 
+def grant_room(grant: GrantTerms, usage: GrantUsage | None, resource: str) -> int:
+    """How much more cost, or how many more invocations. Negative once a cap has been lowered."""
+    invocations, exposed, realized = usage or (0, 0, 0)
+    if resource == COST:
+        cap, used = grant.max_total_cost, exposed + realized
+    else:
+        cap, used = grant.max_invocations, invocations
+    return (MAX_AMOUNT if cap is None else cap) - used
+
+
 def grant_denial(grant: GrantTerms, usage: GrantUsage | None, exposure: int) -> Details | None:
     """The invocation count, then the cap on one call, then the total."""
     _, scope, _, max_invocations, max_each, max_total = grant
     invocations, exposed, realized = usage or (0, 0, 0)
-    if max_invocations is not None and invocations >= max_invocations:
+    if max_invocations is not None and grant_room(grant, usage, INVOCATIONS) < 1:
         return _denial(scope, INVOCATIONS, 1, max_invocations, invocations, 0)
     if max_each is not None and exposure > max_each:
         return _denial(scope, "cost_per_invocation", exposure, max_each, 0, 0)
-    total = exposed + realized + exposure
-    if total > MAX_AMOUNT:
+    if exposure <= grant_room(grant, usage, COST):
+        return None
+    if max_total is None or exposed + realized + exposure > MAX_AMOUNT:
         raise BudgetOverflowError(COST)
-    if max_total is not None and total > max_total:
-        return _denial(scope, COST, exposure, max_total, realized, exposed)
-    return None
+    return _denial(scope, COST, exposure, max_total, realized, exposed)
 
 
 def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:

@@ -20,6 +20,10 @@ class Bound(NamedTuple):
     counter: Counter
     limit: int
 
+    @classmethod
+    def of(cls, counter: Counter, amount: int) -> "Bound":
+        return cls(counter, min(amount + counter.top_up, MAX_AMOUNT))
+
     @property
     def remaining(self) -> int:
         return max(0, self.limit - self.counter.consumed - self.counter.reserved)
@@ -73,10 +77,10 @@ def bounds(node: Node, counters: Sequence[Counter], at: int) -> Iterator[Bound]:
     lifetime = lifetime_of(counters)
     limit = node.limits.get(lifetime.resource, {}).get(Period.LIFETIME)
     if limit and limit.amount is not None:
-        yield Bound(lifetime, min(limit.amount + lifetime.top_up, MAX_AMOUNT))
+        yield Bound.of(lifetime, limit.amount)
     for window in counters[1:]:
         if window.window_limit is not None and window.starts_at <= at < window.ends_at:
-            yield Bound(window, min(window.window_limit + window.top_up, MAX_AMOUNT))
+            yield Bound.of(window, window.window_limit)
 
 
 def headroom(counters: Sequence[Counter]) -> int:

@@ -11,7 +11,7 @@ from budgetstore.errors import (
     ReservationExceededError,
     UnknownResourceError,
 )
-from budgetstore.rules import counters, journal, lifecycle, transitions
+from budgetstore.rules import capacity, counters, journal, lifecycle, transitions
 from budgetstore.rules.ledger import Ledger
 from budgetstore.rules.lifecycle import added, first_excess, nonzero
 from budgetstore.rules.state import (
@@ -144,10 +144,8 @@ def _room(ledger: Ledger, hold: Hold, resource: str) -> int:
     """What the hold's budgets, and the caps that its grant was admitted under, can still take."""
     room = counters.room(ledger, hold, resource) if hold.places else MAX_AMOUNT
     if hold.grant:
-        invocations, exposed, realized = ledger.usage(hold.grant.account) or (0, 0, 0)
-        cap = hold.grant.max_total_cost if resource == COST else hold.grant.max_invocations
-        used = exposed + realized if resource == COST else invocations
-        room = min(room, (MAX_AMOUNT if cap is None else cap) - used)
+        usage = ledger.usage(hold.grant.account)
+        room = min(room, capacity.grant_room(hold.grant, usage, resource))
     return max(0, room)
 
 

@@ -131,7 +131,8 @@ def window_record(path: str, counter: Counter, limit: int | None) -> Window:
 
 
 def past_window(path: str, counter: Counter) -> Window:
-    limit = None if counter.window_limit is None else counter.window_limit + counter.top_up
+    amount = counter.window_limit
+    limit = None if amount is None else counters.Bound.of(counter, amount).limit
     return window_record(path, counter, limit)
 
 

@@ -1,24 +1,18 @@
-"""Where the store's own transactions get their connections, and what a fork does to them."""
+"""Where the store's own transactions get their connections."""
 
-import sqlite3
 from asyncio import AbstractEventLoop, get_running_loop
 from contextlib import suppress
 from threading import Lock, RLock
-from time import monotonic, sleep
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Pool, SingletonThreadPool, StaticPool, event, exc
-from sqlalchemy.pool import ConnectionPoolEntry
+from sqlalchemy import Connection, Engine, Pool, SingletonThreadPool, StaticPool, exc
 
 from budgetstore import forks
-from budgetstore.errors import BusyError, StorageError
-from budgetstore.storage import faults
+from budgetstore.errors import BusyError
+from budgetstore.storage import faults, file_locks
 from budgetstore.storage.backend import Backend
 from budgetstore.storage.direct import echoes
 from budgetstore.storage.faults import Fault
-from budgetstore.storage.sqlite import plain_connection
-
-_FORK_WAIT = 5.0
 
 
 class Connections:
@@ -44,17 +38,12 @@ class Connections:
         self._fork_gate = RLock()
         self._in_use: set[object] = set()
         self._unsafe = False
-        self._sqlite_files: dict[int, sqlite3.Connection] = {}
-        if private is not None and self._sqlite:
-            _track(private, self._sqlite_files)
+        self._files = file_locks.OpenFiles(private) if private and self._sqlite else None
         forks.watch(self)
 
     def take(self) -> Connection:
         if self._unsafe:
-            raise StorageError(
-                "this process was forked in the middle of a SQLite transaction and cannot use "
-                "the file safely; fork while no call is running, or use the spawn start method"
-            )
+            raise file_locks.forked_in_a_transaction()
         with self._fork_gate:
             ticket = object()
             self._in_use.add(ticket)
@@ -151,46 +140,24 @@ class Connections:
     def before_fork(self) -> None:
         self._fork_gate.acquire()
         if self._sqlite and not self._engine.dialect.is_async:
-            deadline = monotonic() + _FORK_WAIT
-            while self._in_use and monotonic() < deadline:
-                sleep(0.001)
+            file_locks.wait_until_unused(self._in_use)
 
     def after_fork_in_parent(self) -> None:
         self._fork_gate.release()
 
     def after_fork_in_child(self) -> None:
-        """Drop the parent's connections: sockets untouched, and SQLite files closed.
-
-        SQLite shares lock state among a process's connections. Left open, the inherited ones
-        would convince new ones that they hold locks which only the parent has.
-        """
+        """Drop the parent's connections: sockets untouched, and SQLite files closed."""
         self._fork_gate, self._turn = RLock(), Lock()
         forks.abandon(self._private, self._loop_pools, self._engine.pool, self._spare, self._in_use)
         self._unsafe = self._sqlite and bool(self._in_use)
         self._spare, self._in_use, self._loop_pools = [], set(), {}
         if self._unsafe or self._shared:
             return
-        while self._sqlite_files:
-            self._sqlite_files.popitem()[1].close()
+        if self._files:
+            self._files.close_all()
         self._private = self._private and self._private.recreate()
         self._engine.dispose(close=self._sqlite and not self._engine.dialect.is_async)
 
 
 def _mid_transaction(pooled: Any) -> bool:
     return bool(getattr(pooled.driver_connection, "in_transaction", False))
-
-
-def _track(pool: Pool, files: dict[int, sqlite3.Connection]) -> None:
-    @event.listens_for(pool, "connect")
-    def opened(connection: object, record: ConnectionPoolEntry) -> None:
-        files[id(connection)] = plain_connection(record.driver_connection)
-
-    @event.listens_for(pool, "invalidate")
-    def interrupted(connection: Any, *_: object) -> None:
-        # SQLite puts off closing, and keeps its lock, for as long as a traceback holds a cursor.
-        with suppress(Exception):
-            connection.rollback()
-
-    @event.listens_for(pool, "close")
-    def closed(connection: object, record: ConnectionPoolEntry) -> None:
-        files.pop(id(connection), None)

@@ -97,11 +97,7 @@ def require_mode(dialect: Dialect | type[Dialect], *, is_async: bool) -> None:
 def checked_schema(schema: object, database: str, *, owned: bool) -> str | None:
     if schema is None:
         return None
-    name = checks.text("schema", schema)
-    if database == "postgresql" and len(name.encode()) > 63:
-        raise InvalidInputError("schema", "is longer than the 63 bytes that PostgreSQL keeps")
-    if "%(" in name:
-        raise InvalidInputError("schema", "holds '%(', which SQLAlchemy may take for a parameter")
+    name = checks.schema(schema)
     if database == "sqlite" and owned and name != "main":
         raise InvalidInputError(
             "schema",
