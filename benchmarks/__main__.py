@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import contention, interfaces, one_caller, page, scale
+from benchmarks import commands, contention, interfaces, one_caller, page, scale
 from benchmarks.harness import Lab
 from budgetstore.testing.postgres import find_postgres
 
@@ -15,6 +15,7 @@ BENCHMARKS = {
         contention.processes,
         one_caller.trees,
         interfaces.interfaces,
+        commands.commands,
         scale.large,
         scale.operations,
         scale.memory,

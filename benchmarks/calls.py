@@ -39,7 +39,9 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     yield "reconcile, replayed", lambda: store.reconcile(hold_id, COST)
     yield "correct", lambda: store.correct(hold_id, 1, event_id=new_id(), reason="refund")
     yield "authorize, refused", lambda: store.authorize(GRANT, new_id(), exposure=11)
-    hold_id = (yield "authorize, any account", lambda: store.authorize(cold, new_id())).hold_id
+    # A handle would remember all of a small database's grants, and few of a large one's.
+    store._executor.context.memory.take([cold.terms.account])
+    hold_id = (yield "authorize, cold grant", lambda: store.authorize(cold, new_id())).hold_id
     yield "reverse", lambda: store.reverse(hold_id)
     hold_id = (
         yield "authorize under a tree", lambda: store.authorize(GRANT, new_id(), budget=team)
@@ -69,6 +71,10 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     yield "events, 50", lambda: store.events(limit=50)
     yield "events, 50 of a grant", lambda: store.events(grant=GRANT, limit=50)
     yield "events, 50 of a budget", lambda: store.events(budget="org", limit=50)
+    yield "events, 50 refused", lambda: store.events(allowed=False, limit=50)
+    yield "events, 50 top-ups", lambda: store.events(kind="top_up", limit=50)
+    yield "holds, 50 reversed", lambda: store.holds(disposition="reversed", limit=50)
+    yield "children, 50", lambda: team.children(limit=50)
     yield "events of a hold", lambda: store.events(hold_id=hold_id)
     yield "follow, 50", lambda: store.follow(limit=50)
     if not joined:

@@ -66,8 +66,8 @@ def _add(
     table.add(work, title, *compared(ours.rate, theirs.rate, target), *tails)
 
 
-def _repeat(work: Work) -> list[float]:
-    times, end = [], time.perf_counter() + SECONDS
+def _repeat(work: Work, seconds: float = SECONDS) -> list[float]:
+    times, end = [], time.perf_counter() + seconds
     while (started := time.perf_counter()) < end:
         work(new_id())
         times.append(time.perf_counter() - started)
@@ -161,7 +161,8 @@ def _process(url: str, ours: bool, barrier: Any, results: Any) -> None:
             if ours
             else partial(_baseline_cycle, baseline.engine_for(url))
         )
-        work(new_id())
+        barrier.wait()
+        _repeat(work, 1)  # a new process has yet to connect, and to compile and plan its statements
         barrier.wait()
         results.put(_repeat(work))
     except Exception as error:

@@ -3,6 +3,7 @@
 from benchmarks.harness import COST, PLENTY, new_id
 from budgetstore import Authorize, Budget, BudgetStore, Commit, Consume, CreateBudget, Grant
 
+SMALL, MEDIUM, LARGE = 1_000, 100_000, 1_000_000  # events
 _BATCH = 1_000
 
 
@@ -28,6 +29,16 @@ def add_history(store: BudgetStore, events: int) -> None:
             grant, request_id = tenant(number % accounts), new_id()
             commands += [Authorize(grant, request_id), Commit(grant.hold_id(request_id), COST)]
         _apply(store, commands)
+
+
+def at_rest(store: BudgetStore) -> int:
+    """Let the database catch up with its filling, as it would have in life, and give its bytes."""
+    with store.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        run = connection.exec_driver_sql
+        if store.engine.name == "sqlite":
+            return run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one()
+        run("VACUUM ANALYZE")
+        return run("SELECT pg_database_size(current_database())").scalar_one()
 
 
 def _apply(store: BudgetStore, commands: list) -> None:

@@ -11,11 +11,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.calls import Timings, prepare, script
-from benchmarks.filling import add_history, tenant
+from benchmarks.filling import LARGE, MEDIUM, SMALL, add_history, at_rest, tenant
 from benchmarks.harness import COST, DATABASES, Lab, Table, new_id
 from budgetstore import AsyncBudgetStore, BudgetStore
-
-SMALL, MEDIUM, LARGE = 1_000, 100_000, 1_000_000
 
 
 def _megabytes(field: str) -> float:
@@ -27,16 +25,6 @@ def _alone(function: Any, *arguments: Any) -> Any:
     """In a new process, so that its memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
-
-
-def _at_rest(store: BudgetStore) -> int:
-    """Let the database catch up with its filling, as it would have in life, and give its bytes."""
-    with store.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        run = connection.exec_driver_sql
-        if store.engine.name == "sqlite":
-            return run("PRAGMA page_count").scalar_one() * run("PRAGMA page_size").scalar_one()
-        run("VACUUM ANALYZE")
-        return run("SELECT pg_database_size(current_database())").scalar_one()
 
 
 async def _small_and_large(small: BudgetStore, large: BudgetStore) -> list[dict[str, float]]:
@@ -55,7 +43,7 @@ def large(lab: Lab) -> Table:
         with lab.store(database) as small, lab.store(database) as big:
             add_history(small, SMALL)
             add_history(big, LARGE)
-            size = (_at_rest(big) - _at_rest(small)) / (LARGE - SMALL)
+            size = (at_rest(big) - at_rest(small)) / (LARGE - SMALL)
             few, many = asyncio.run(_small_and_large(small, big))
         ratios = sorted((many[name] / few[name], name) for name in few)
         over = f"{sum(ratio > 1.2 for ratio, _ in ratios)} of {len(ratios)}"
@@ -83,7 +71,7 @@ def operations(lab: Lab) -> Table:
             ):
                 with BudgetStore(url) as store:
                     add_history(store, events)
-                    _at_rest(store)
+                    at_rest(store)
                 file = f"{folder}/export.jsonl"
                 runs = [
                     _alone(_operate, url, "verify"),

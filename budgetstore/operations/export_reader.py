@@ -5,7 +5,7 @@ from typing import IO, Any
 
 from budgetstore import checks
 from budgetstore.errors import InvalidExportError
-from budgetstore.jsontext import from_json, to_json
+from budgetstore.jsontext import from_json
 from budgetstore.operations import export_format as fmt
 from budgetstore.operations.rebuild import DAMAGE, described
 from budgetstore.storage.rows import Row
@@ -78,9 +78,7 @@ class ExportReader:
         for text in self._lines():
             try:
                 record = from_json(text)
-                # Neither database can store these, and only an escape can bring in the first.
-                if "\\u" in text:
-                    checks.text("its text", to_json(record), fmt.MAX_LINE)
+                if "\\u0000" in text:  # which neither database can store
                     _refuse_nul(record)
             except (ValueError, RecursionError) as error:
                 cut = "" if text.endswith("\n") else ", so the file seems cut off"

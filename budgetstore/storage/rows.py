@@ -72,6 +72,7 @@ def _amounts(
     return amounts["held"], amounts["realized"], amounts["unaccounted"]
 
 
+@lru_cache(maxsize=4096)
 def _grant(capability_id: str | None, grant_index: int, *caps: int | None) -> GrantTerms | None:
     if capability_id is None:
         return None

@@ -1,0 +1,67 @@
+"""The `budgetstore` command, from start to exit, on a small and a large database."""
+
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import median
+
+from benchmarks.filling import LARGE, SMALL, add_children, add_history, at_rest
+from benchmarks.harness import COST, DATABASES, GRANT, Lab, Table, new_id
+from budgetstore import BudgetStore
+
+ROUNDS = 3
+
+
+def _script(store: BudgetStore) -> Iterator[tuple[str, str]]:
+    """Each command, and the arguments that its name in the table leaves out."""
+    path = new_id()
+    settled, released = (store.spend(GRANT, new_id()).id for _ in range(2))
+    yield from ((name, "") for name in ("--help", "check", "migrate", "reap"))
+    yield "create", f"{path} cost=10/day"
+    yield "set-limits", f"{path} cost=20/day"
+    yield "top-up", f"{path} cost 1 --request-id {path}"
+    yield "cancel", path
+    yield "settle", f"{settled} {COST}"
+    yield "correct", f"{settled} 1 --event-id {path} --reason refund"
+    yield "release", released
+    for listing in ("status", "holds", "holds --open", "events", "events --refused"):
+        yield listing, "--limit 20"
+    yield "claim", "operator"
+
+
+def _run(store: BudgetStore, seconds: dict[str, list[float]]) -> None:
+    url = store.engine.url.render_as_string(hide_password=False)
+
+    def timed(name: str, arguments: str) -> str:
+        words = f"{name} {arguments}".split()
+        command = [sys.executable, "-m", "budgetstore", "--url", url, *words]
+        started = time.perf_counter()
+        printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        seconds[name].append(time.perf_counter() - started)
+        return printed
+
+    *_, authority = [timed(*each) for each in _script(store)]
+    timed("unclaim", f"--authority {authority}")
+
+
+def _filled(store: BudgetStore, events: int) -> BudgetStore:
+    add_history(store, events)
+    add_children(store, store.create_budget("family"), events // 50)
+    at_rest(store)
+    return store
+
+
+def commands(lab: Lab) -> Table:
+    columns: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for database, title in DATABASES.items():
+        with lab.store(database) as small, lab.store(database) as large:
+            sides = {"small": _filled(small, SMALL), "large": _filled(large, LARGE)}
+            for _ in range(ROUNDS):
+                for size, store in sides.items():
+                    _run(store, columns[f"{title}, {size}"])
+    table = Table(["Command", *columns])
+    for name in columns["SQLite, small"]:
+        table.add(f"`{name}`", *(f"{median(each[name]):.2f}" for each in columns.values()))
+    return table
