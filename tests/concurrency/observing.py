@@ -36,6 +36,10 @@ def in_line(store):
     return sum(len(line.waiting) for line in lines) if lines else None
 
 
+def connections_in_use(store):
+    return len(store._executor.context.database.connections._in_use)
+
+
 def assert_no_open_transaction(connection):
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")

@@ -13,7 +13,13 @@ from budgetstore import BudgetStore
 from budgetstore.storage.transaction import Transaction
 from budgetstore.work.memory import Memory
 from budgetstore.work.unit import UnitOfWork
-from tests.concurrency.observing import assert_no_open_transaction, connected, in_line, locked
+from tests.concurrency.observing import (
+    assert_no_open_transaction,
+    connected,
+    connections_in_use,
+    in_line,
+    locked,
+)
 from tests.concurrency.racing import counters
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -112,6 +118,7 @@ def test_an_exception_from_a_signal_handler_is_never_swallowed(store, budget_url
                 break
             except TimeLimit:
                 assert store.holds(disposition="open") == []
+                assert connections_in_use(store) == 0
                 assert_no_open_transaction(connection)
     assert point == len(raised) >= 6
 

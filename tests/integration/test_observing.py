@@ -8,16 +8,11 @@ import pytest
 from sqlalchemy import event
 
 from tests.integration.drivers import on, statements_on, sync_engine
-from tests.integration.workloads import GRANT, run
+from tests.integration.workloads import GRANT, make_every_call, run
 
 
 def journal_writes(statements):
     return sum("INSERT INTO budgetstore_events" in statement for statement in statements)
-
-
-@pytest.fixture(autouse=True)
-def _remove_the_handler_that_echo_adds(monkeypatch):
-    monkeypatch.setattr(logging.getLogger("sqlalchemy.engine.Engine"), "handlers", [])
 
 
 def test_events_see_our_statements_even_if_added_later(app, whose):
@@ -27,6 +22,21 @@ def test_events_see_our_statements_even_if_added_later(app, whose):
     event.listen(sync_engine(store.engine), "commit", commits.append)
     store.authorize(GRANT, "seen")
     assert (journal_writes(seen), len(commits)) == (1, 1)
+
+
+def test_every_call_works_while_it_is_watched(app, whose, tmp_path):
+    store = app.store_on(whose)
+    seen = statements_on(store.engine)
+    make_every_call(store, tmp_path / "export")
+    assert journal_writes(seen) > 20
+
+
+def test_a_listener_on_one_connection_sees_the_calls_that_join_it(app, engine, store):
+    connection, seen = app.connection(engine), []
+    watched = getattr(connection, "sync_connection", connection)
+    event.listen(watched, "before_cursor_execute", lambda *call: seen.append(call[2]))
+    store.using(connection).authorize(GRANT, "a")
+    assert journal_writes(seen) == 1
 
 
 def test_echo_can_be_switched_on_and_off(app, whose, caplog):
