@@ -160,7 +160,7 @@ def choice(argument: str, value: object, *allowed: str) -> str:
     if not isinstance(value, str) or value not in allowed:
         options = ", ".join(repr(str(option)) for option in allowed)
         raise InvalidInputError(argument, f"must be one of {options}, not {shown(value)}")
-    return value
+    return allowed[allowed.index(value)]  # not the caller's subclass
 
 
 def page_size(value: object) -> int:

@@ -59,9 +59,9 @@ class Authority:
     epoch: int
 
     def __post_init__(self) -> None:
-        checks.text("authority_id", self.authority_id)
-        checks.text("lease_id", self.lease_id)
-        checks.amount("epoch", self.epoch)
+        for name in ("authority_id", "lease_id"):
+            object.__setattr__(self, name, checks.text(name, getattr(self, name)))
+        object.__setattr__(self, "epoch", checks.amount("epoch", self.epoch))
 
 
 DEFAULT_AUTHORITY = Authority("budgetstore", "single-node", 1)

@@ -31,6 +31,7 @@ class Limit:
             object.__setattr__(self, "amount", checks.amount("amount", self.amount))
         per = None if self.per is None else checks.word("per", self.per, Period)
         object.__setattr__(self, "per", None if per is Period.LIFETIME else per)
+        object.__setattr__(self, "tz", checks.text("tz", self.tz))
         object.__setattr__(self, "anchor", _billing_date(self.anchor, _zone(self.tz)))
         object.__setattr__(self, "alert_at", _percentages(self.alert_at))
 
@@ -44,8 +45,7 @@ Limits = Mapping[str, int | Limit | Sequence[int | Limit] | None]
 StoredLimits = dict[str, dict[str, dict[str, Any] | None]]
 
 
-def _zone(name: object) -> ZoneInfo:
-    key = checks.text("tz", name)
+def _zone(key: str) -> ZoneInfo:
     try:
         return ZoneInfo(key)
     except (KeyError, ValueError, OSError):

@@ -7,7 +7,7 @@ from itertools import repeat
 
 import pytest
 
-from budgetstore import Authority, BudgetOverflowError, Grant, InvalidInputError, Limit
+from budgetstore import Authority, Authorize, BudgetOverflowError, Grant, InvalidInputError, Limit
 from tests.contract.helpers import GRANT, MAX, authorized, expect, nothing_written, raises
 
 NAN = float("nan")
@@ -175,3 +175,20 @@ def test_limits_are_checked_when_made():
     )
     late = datetime(2030, 1, 31, 23, tzinfo=UTC)
     expect(Limit(1, "month", "Asia/Tokyo", late).anchor, month=2, day=1)
+
+
+def test_subclasses_of_str_and_int_are_stored_as_plain_values(open_store):
+    class Text(str): ...
+
+    class Number(int): ...
+
+    store = open_store(authority=Authority(Text("node"), Text("lease"), Number(3)))
+    limit = Limit(Number(9), Text("day"), Text("UTC"), alert_at=[Number(50)])
+    org = store.create_budget(Text("org"), limits={Text("cost"): limit})
+    org.top_up(Text("cost"), Number(1), request_id=Text("boost"), per=Text("day"))
+    hold = org.spend({Text("cost"): Number(5)}, request_id=Text("a"))
+    hold.commit({Text("cost"): Number(7)}, overage=Text("charge"))
+    store.correct(Text(hold.id), {"cost": Number(6)}, event_id=Text("e"), reason=Text("asked"))
+    store.apply(Authorize(Grant(Text("api"), grant_index=Number(1)), Text(name)) for name in "abc")
+    assert org.remaining(Text("cost")) == 4
+    assert store.events(kind=Text("authorize"))[-1].authority == Authority("node", "lease", 3)
