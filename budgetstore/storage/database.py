@@ -83,7 +83,8 @@ class Database:
             if patient and self._parking.acquire(blocking=False):
                 try:
                     self.sleep(uniform(0, 0.002))
-                    wait = min(wait * 2, left)
+                    # Half, as one attempt may wait for its turn and then for the row.
+                    wait = min(wait * 2, max(left / 2, _BRIEF_WAIT), left)
                     yield wait
                 finally:
                     self._parking.release()

@@ -5,6 +5,7 @@ through SQLAlchemy again.
 """
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,9 +33,28 @@ def is_observed(connection: Connection) -> bool:
     )
 
 
-class Direct:
+class Direct(ABC):
+    takes_cells = False  # whether a hundred parameters cost it less than JSON does
     pipelines = False  # whether `fetch_together` saves round trips
 
+    @abstractmethod
+    def run(self, sql: str, parameters: Any = ()) -> Sequence[Row]: ...
+
+    def run_many(self, sql: str, rows: Sequence[Row]) -> None:
+        for row in rows:
+            self.run(sql, row)
+
+    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
+        return self.run(statement.sql, statement.bound(values))
+
+    def fetch_together(self, calls: Sequence[Call]) -> list[Sequence[Row]]:
+        return [self.fetch(*call) for call in calls]
+
+    def roll_back(self) -> None:  # noqa: B027
+        """Comes before the driver's own rollback, for a subclass that has a better one."""
+
+
+class DirectCursor(Direct):
     def __init__(self, dbapi_connection: Any) -> None:
         self._cursor = dbapi_connection.cursor()
 
@@ -44,15 +64,6 @@ class Direct:
 
     def run_many(self, sql: str, rows: Sequence[Row]) -> None:
         self._cursor.executemany(sql, rows)
-
-    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
-        return self.run(statement.sql, statement.bound(values))
-
-    def fetch_together(self, calls: Sequence[Call]) -> list[Sequence[Row]]:
-        return [self.fetch(*call) for call in calls]
-
-    def roll_back(self) -> None:
-        """Comes before the driver's own rollback, for a subclass that has a better one."""
 
 
 class DirectAiosqlite(Direct):
@@ -76,7 +87,7 @@ class DirectPsycopg(Direct):
         from psycopg import AsyncRawCursor, RawCursor
 
         self._is_async = dbapi_connection is not driver_connection
-        self._cursor = (AsyncRawCursor if self._is_async else RawCursor)(driver_connection)
+        self._cursor: Any = (AsyncRawCursor if self._is_async else RawCursor)(driver_connection)
 
     def run(self, sql: str, parameters: Any = ()) -> Sequence[Row]:
         return self._rows(sql % parameters, None)
@@ -86,7 +97,7 @@ class DirectPsycopg(Direct):
         texts = [None if each is None else str(each) for each in statement.listed(values)]
         return self._rows(statement.numbered, texts)
 
-    def _rows(self, sql: str | bytes, parameters: list[str | None] | None) -> Sequence[Row]:
+    def _rows(self, sql: str, parameters: list[str | None] | None) -> Sequence[Row]:
         self._done(self._cursor.execute(sql, parameters))
         return self._done(self._cursor.fetchall()) if self._cursor.pgresult.ntuples else ()
 
@@ -98,6 +109,6 @@ def direct_on(connection: Connection) -> Direct:
     pooled = connection.connection
     if connection.dialect.driver == "aiosqlite":
         return DirectAiosqlite(pooled.driver_connection)
-    if connection.dialect.driver == "psycopg":
+    if connection.dialect.driver == "psycopg" and connection.dialect.paramstyle == "pyformat":
         return DirectPsycopg(pooled.dbapi_connection, pooled.driver_connection)
-    return Direct(pooled.dbapi_connection)
+    return DirectCursor(pooled.dbapi_connection)

@@ -16,7 +16,7 @@ class Fault(Enum):
     DOOMED = auto()  # a deadlock or a stale snapshot: only a new transaction can succeed
     COLLISION = auto()
     NO_SCHEMA = auto()
-    DISCONNECTED = auto()
+    PASSING = auto()  # such as a dropped connection
     OTHER = auto()
 
 
@@ -79,7 +79,7 @@ def error_for(fault: Fault, cause: BaseException) -> BudgetStoreError:
         )
     if fault is Fault.NO_SCHEMA:
         return no_schema()
-    kinds = {Fault.COLLISION: CollisionError, Fault.DISCONNECTED: TransientError}
+    kinds = {Fault.COLLISION: CollisionError, Fault.PASSING: TransientError}
     kind = kinds.get(fault, StorageError)
     return kind(f"the database failed, and nothing was written: {summary(cause)}")
 

@@ -23,33 +23,35 @@ _digits = json.Encoder().encode  # of an int, or true or false; twice as fast as
 
 
 class Libpq(Direct):
+    takes_cells = True
     pipelines = capabilities.has_pipeline()  # from libpq 14
 
     def __init__(self, driver_connection: Any, *, is_async: bool) -> None:
         self._driver, self._pgconn = driver_connection, driver_connection.pgconn
         self._is_async = is_async
         self._decoder = Transformer(driver_connection)
-        self._names: dict[bytes, bytes] = {}
+        self._names: dict[str, bytes] = {}
         self._numbers = count()
 
     def run(self, sql: str, parameters: Any = ()) -> Sequence[Row]:
-        return self._execute((sql % parameters).encode(), [])
+        return self._execute(sql % parameters, [])
 
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
         return self._execute(statement.numbered, _texts(statement, values))
 
     def fetch_together(self, calls: Sequence[Call]) -> list[Sequence[Row]]:
         """In one round trip. After a failure the server skips the rest."""
+        if not self.pipelines:
+            return super().fetch_together(calls)
         pgconn = self._pgconn
         names = [self._name_of(statement.numbered) for statement, _ in calls]
         pgconn.enter_pipeline_mode()
         for name, (statement, values) in zip(names, calls, strict=True):
             pgconn.send_query_prepared(name, _texts(statement, values))
         pgconn.pipeline_sync()
-        results = self._wait(_pipelined(pgconn, len(calls)))
-        found = [self._rows(_checked(result)) for result in results]
+        *results, _ = self._answers(_pipelined(pgconn, len(calls)))
         pgconn.exit_pipeline_mode()
-        return found
+        return [*map(self._rows, results)]
 
     def roll_back(self) -> None:
         """psycopg's own rollback would also throw away every prepared statement."""
@@ -57,36 +59,37 @@ class Libpq(Direct):
             self._pgconn.exit_pipeline_mode()
         if self._pgconn.transaction_status != TransactionStatus.IDLE:
             self._pgconn.send_query(b"ROLLBACK")
-            self._answer()
+            self._answers(generators.execute(self._pgconn))
 
-    def _execute(self, sql: bytes, parameters: list[bytes | None]) -> Sequence[Row]:
+    def _execute(self, sql: str, parameters: list[bytes | None]) -> Sequence[Row]:
         try:
             self._pgconn.send_query_prepared(self._name_of(sql), parameters)
-            result = self._answer()
+            [result] = self._answers(generators.execute(self._pgconn))
         except errors.InvalidSqlStatementName:
-            # psycopg has thrown them away, as it does after a migration. BEGIN is prepared too,
-            # so this shows before a transaction has anything to lose.
-            self._names.clear()
             if self._pgconn.transaction_status != TransactionStatus.IDLE:
-                raise
+                raise  # the whole transaction has to be tried again
             return self._execute(sql, parameters)
         return self._rows(result)
 
-    def _name_of(self, sql: bytes) -> bytes:
+    def _name_of(self, sql: str) -> bytes:
         name = self._names.get(sql)
         if name is None:
             name = b"budgetstore_%d" % next(self._numbers)
-            self._pgconn.send_prepare(name, sql)
-            self._answer()
+            self._pgconn.send_prepare(name, sql.encode())
+            self._answers(generators.execute(self._pgconn))
             self._names[sql] = name
         return name
 
-    def _answer(self) -> PGresult:
-        return _checked(self._wait(generators.execute(self._pgconn))[0])
-
-    def _wait(self, exchange: PQGen[list[PGresult]]) -> list[PGresult]:
+    def _answers(self, exchange: PQGen[list[PGresult]]) -> list[PGresult]:
         answer = self._driver.wait(exchange)
         results: list[PGresult] = await_only(answer) if self._is_async else answer
+        # Every one: a statement that commits by itself sends its rows before the commit can fail.
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                error = errors.error_from_result(result)
+                if isinstance(error, errors.InvalidSqlStatementName):
+                    self._names.clear()  # psycopg threw them all away, as it does after DDL
+                raise error
         return results
 
     def _rows(self, result: PGresult) -> Sequence[Row]:
@@ -102,15 +105,9 @@ def _texts(statement: Statement, values: Mapping[str, Any]) -> list[bytes | None
     ]
 
 
-def _checked(result: PGresult) -> PGresult:
-    if result.status == ExecStatus.FATAL_ERROR:
-        raise errors.error_from_result(result)
-    return result
-
-
 def _pipelined(pgconn: PGconn, statements: int) -> PQGen[list[PGresult]]:
     yield from generators.send(pgconn)
     results: list[PGresult] = []
     for _ in range(statements + 1):  # the last answer marks the end of the pipeline
         results += yield from generators.fetch_many(pgconn)
-    return results[:statements]
+    return results

@@ -69,8 +69,8 @@ def _holds_page(table: TableClause, scope: Scope, disposition: Disposition | Non
     if disposition is not None:
         indexed = None if disposition is Disposition.RECONCILED else UNRECONCILED
         # However long a scope's history is, few holds are open.
-        place = 0 if disposition is Disposition.OPEN else len(filters)
-        filters.insert(place, _Filter(table.c.disposition, disposition.value, indexed))
+        rank = 0 if disposition is Disposition.OPEN else len(filters)
+        filters.insert(rank, _Filter(table.c.disposition, disposition.value, indexed))
     return scope.page(table, filters)
 
 

@@ -25,6 +25,7 @@ _FAULTS = {
     "40P01": Fault.DOOMED,
     "40001": Fault.DOOMED,
     "23505": Fault.COLLISION,
+    "26000": Fault.PASSING,  # a prepared statement was thrown away
     "42P01": Fault.NO_SCHEMA,
     "42703": Fault.NO_SCHEMA,
     "3F000": Fault.NO_SCHEMA,

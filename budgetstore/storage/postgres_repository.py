@@ -74,7 +74,7 @@ class PostgresRepository(Repository):
         tx.run(f"SELECT 1 FROM {self._fence_name} FOR SHARE")
 
     def write(self, tx: Transaction, ledger: Ledger, token: int, *, guarded: bool) -> bool:
-        by_cell = tx.direct is not None and tx.direct is tx.private
+        by_cell = tx.direct is not None and tx.direct.takes_cells
         call = postgres_write.call_for(self, ledger, token, guarded=guarded, by_cell=by_cell)
         passed = tx.fetch_write(call, final=not guarded)
         if passed:

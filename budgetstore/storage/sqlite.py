@@ -13,7 +13,7 @@ from sqlalchemy.util import await_only
 
 from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.direct import TUNED, Direct, DirectAiosqlite
+from budgetstore.storage.direct import TUNED, DirectAiosqlite, DirectCursor
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.sqlite_repository import SqliteRepository
 from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
@@ -51,7 +51,7 @@ class Sqlite(Backend):
             _set(connection, "busy_timeout=0", "cache_size=-16000", "wal_autocheckpoint=4000")
             is_async = engine.dialect.is_async
             record.info[TUNED] = (
-                DirectAiosqlite(record.driver_connection) if is_async else Direct(connection)
+                DirectAiosqlite(record.driver_connection) if is_async else DirectCursor(connection)
             )
 
         return pool

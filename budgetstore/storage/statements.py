@@ -28,10 +28,10 @@ class Statement:
         self._cells = [f"{CELLS}_{at}" for at in range(len(names) - len(self._names))]
 
     @cached_property
-    def numbered(self) -> bytes:
+    def numbered(self) -> str:
         """The SQL of a pyformat driver, with $1, $2 and so on for what `listed` gives."""
         places = {name: f"${at}" for at, name in enumerate(self._names + self._cells, 1)}
-        return (self.sql % places).encode()
+        return self.sql % places
 
     def listed(self, values: Mapping[str, Any]) -> list[Any]:
         return [*map(values.__getitem__, self._names), *values.get(CELLS, ())]

@@ -98,7 +98,7 @@ class Transaction:
         return self.run(statement.sql, statement.bound(values))
 
     def fetch_together(self, *calls: Call) -> list[Sequence[Row]]:
-        if self.direct is not None and self.direct.pipelines:
+        if self.direct is not None:
             return self.direct.fetch_together(calls)
         return [self.fetch(*call) for call in calls]
 
@@ -107,13 +107,15 @@ class Transaction:
 
         Outside a transaction it commits by itself. If it is final, COMMIT may travel with it.
         """
-        if final and self.begun and self.direct is not None and self.direct.pipelines:
-            self.in_doubt, self.begun = True, False
+        with_commit = final and self.begun and self.direct is not None and self.direct.pipelines
+        self.in_doubt = with_commit or not self.begun
+        if with_commit:
             found, _ = self.fetch_together(call, (self.repository.statement(text, "COMMIT"), {}))
+            self.begun = False
         else:
-            self.in_doubt = not self.begun
             found = self.fetch(*call)
-        self.in_doubt = self.in_doubt and bool(found)
+        if not found:
+            self.in_doubt = False
         return found
 
     def stream(self, query: Executable) -> Iterator[Sequence[Row]]:
@@ -161,8 +163,7 @@ class Transaction:
     def abandon(self) -> None:
         """An interrupt can land on the way into `__exit__`, which would leave the locks held."""
         if self._connected:
-            self._connected = False
-            self._disconnect(broken=True)
+            self.__exit__(None, None, None)
 
     def _translated(self, error: BaseException) -> BudgetStoreError | None:
         cause = getattr(error, "orig", None) or error
@@ -174,7 +175,7 @@ class Transaction:
         )
         if isinstance(error, BudgetStoreError) or not (lost or from_database):
             return None
-        fault = Fault.DISCONNECTED if lost else self.database.backend.fault(cause)
+        fault = Fault.PASSING if lost else self.database.backend.fault(cause)
         if self.in_doubt and (lost or self.database.backend.may_have_committed(cause)):
             return faults.CommitLostError(f"the commit did not land: {faults.summary(cause)}")
         self.in_doubt = False
@@ -185,7 +186,8 @@ class Transaction:
         dialect = self.connection.dialect
         if isinstance(error, dialect.loaded_dbapi.Error):
             return dialect.is_disconnect(error, self.connection.connection, None)
-        return not isinstance(error, Exception)
+        # After an interrupt the application's connection is kept, if it can be rolled back.
+        return self.private is not None and not isinstance(error, Exception)
 
 
 class JoinedTransaction(Transaction):

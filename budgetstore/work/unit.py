@@ -119,7 +119,7 @@ class UnitOfWork:
         except Unlocked:  # the next attempt, with more accounts, can use what is remembered
             context.memory.keep(facts, Wanted(), None, token)
             raise
-        current = outcomes and not facts.any_contended()
+        current = bool(outcomes) and not facts.any_contended()
         intent = Intent.GUESS if current or _worth_reading(facts) else Intent.WRITE
         tx = context.transaction(intent, wait)
         try:

@@ -1,11 +1,14 @@
 """The whole API on each driver, leaving what it borrows as it was."""
 
+from datetime import UTC, datetime
+from itertools import count
+
 import pytest
 from sqlalchemy import text
 
 from budgetstore import BudgetStore, NotFoundError
-from tests.integration.drivers import POSTGRES, sync_engine
-from tests.integration.workloads import GRANT, in_threads, make_every_call
+from tests.integration.drivers import POSTGRES, on, sync_engine
+from tests.integration.workloads import GRANT, Order, create_orders, in_threads, make_every_call
 
 SETTINGS = {
     "postgresql": "SELECT name, setting FROM pg_settings",
@@ -99,3 +102,35 @@ def test_replicas_may_migrate_at_once(app, request):
         return stores[index].authorize(GRANT, f"r{index}").allowed
 
     assert in_threads(4, start) == [True] * 4
+
+
+@on("psycopg", "psycopg2")
+def test_an_engine_may_have_its_own_paramstyle(app):
+    store = app.store(app.engine(paramstyle="format"))
+    assert [store.authorize(GRANT, name).usage.exposed for name in "ab"] == [10, 20]
+
+
+@on("psycopg", "psycopg2")
+def test_an_engine_may_have_its_own_client_encoding(app):
+    store = app.store(app.engine(client_encoding="latin1"), schema="büdget")
+    store.migrate()
+    assert store.hold(store.authorize(GRANT, "é").hold_id).request_id == "é"
+
+
+@on("pysqlite", "psycopg", "psycopg2")
+def test_an_interrupted_call_leaves_the_callers_transaction_usable(app, engine, session):
+    readings = count()
+
+    def clock():
+        if next(readings) == 1:  # the second is taken under the lock
+            raise KeyboardInterrupt
+        return datetime.now(UTC)
+
+    create_orders(engine)
+    session.add(Order(id=1))
+    session.flush()
+    with pytest.raises(KeyboardInterrupt):
+        app.store(engine, clock=clock).using(session).authorize(GRANT, "a")
+    session.commit()
+    assert session.scalars(text("SELECT id FROM orders")).all() == [1]
+    assert app.store().usage(GRANT) is None

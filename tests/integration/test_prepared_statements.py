@@ -14,7 +14,7 @@ def fail_in_a_transaction(store):
 
 
 @on("psycopg", "psycopg_async")
-@pytest.mark.parametrize("first", ["a read", "a guarded write", "a locked write"])
+@pytest.mark.parametrize("first", ["a read", "a guarded write", "a locked write", "a snapshot"])
 def test_calls_go_on_after_psycopg_discards_every_prepared_statement(app, first):
     """It does so when it rolls back, which it does only while the engine is being watched."""
     store = app.store()
@@ -22,6 +22,8 @@ def test_calls_go_on_after_psycopg_discards_every_prepared_statement(app, first)
         "a read": lambda request_id: store.usage(GRANT),
         "a guarded write": lambda request_id: store.authorize(GRANT, request_id),
         "a locked write": lambda request_id: store.create_budget(request_id),
+        # Its BEGIN is new to the connection, so the loss shows only inside the transaction.
+        "a snapshot": lambda request_id: store.verify() if request_id == "c" else store.usages(),
     }
     for request_id in "ab":
         assert calls["a guarded write"](request_id) and calls[first](f"{request_id} first")
