@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, TableClause, false, func, select, text, tuple_
 
 from budgetstore.instants import BEGINNING, FOREVER
+from budgetstore.jsontext import to_json
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.paths import Place, place_of
 from budgetstore.records import Usage
@@ -94,8 +95,8 @@ def events(
         query = scope.page(table, filters)
     else:
         query = scope.page(table, [each._replace(indexed_where=None) for each in filters])
-        query = query.where(tx.repository.of_holds([hold_id]))
-    return [*map(rows.entry_from, tx.connection.execute(query))]
+        query = query.where(tx.repository.of_holds)
+    return [*map(rows.entry_from, tx.connection.execute(query, {"hold_ids": to_json([hold_id])}))]
 
 
 def usages(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, TableClause, and_, false, select, text
 
+from budgetstore.jsontext import to_json
 from budgetstore.models import REFUSED
 from budgetstore.rules.state import Fence, Hold
 from budgetstore.storage import rows
@@ -96,16 +97,17 @@ def prunable_refusals(tx: Transaction, before: int, after: int, limit: int) -> S
 def holds_with_events_since(tx: Transaction, hold_ids: Sequence[str], since: int) -> set[str]:
     events = tx.repository.tables.events
     c = events.c
-    query = select(c.hold_id).where(tx.repository.of_holds(hold_ids), c.recorded_at >= since)
-    return set(tx.connection.scalars(query.where(~_refused_admission(events))))
+    query = select(c.hold_id).where(tx.repository.of_holds, c.recorded_at >= since)
+    query = query.where(~_refused_admission(events))
+    return set(tx.connection.scalars(query, {"hold_ids": to_json(hold_ids)}))
 
 
-def _delete_events(tx: Transaction, *which: ColumnElement[bool]) -> Sequence[Any]:
+def _delete_events(tx: Transaction, which: ColumnElement[bool], **values: str) -> Sequence[Any]:
     events = tx.repository.tables.events
     c = events.c
-    deleting = events.delete().where(*which)
+    deleting = events.delete().where(which)
     return tx.connection.execute(
-        deleting.returning(c.commit_index, c.event_id, c.hold_id, c.position)
+        deleting.returning(c.commit_index, c.event_id, c.hold_id, c.position), values
     ).all()
 
 
@@ -113,7 +115,8 @@ def delete_holds(tx: Transaction, hold_ids: Sequence[str]) -> Sequence[Any]:
     """Delete holds and their events, and return the events."""
     t = tx.repository.tables
     tx.connection.execute(t.holds.delete().where(tx.repository.among(t.holds.c.hold_id, hold_ids)))
-    return _delete_events(tx, tx.repository.of_holds(hold_ids), ~_refused_admission(t.events))
+    theirs = tx.repository.of_holds & ~_refused_admission(t.events)
+    return _delete_events(tx, theirs, hold_ids=to_json(hold_ids))
 
 
 def delete_events(tx: Transaction, event_ids: Iterable[str]) -> Sequence[Any]:

@@ -4,7 +4,8 @@ Subclasses supply what differs between databases. `loading` and `guards` build o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -120,10 +121,11 @@ class Repository(ABC):
         """`IN` for a list of any length, as a single parameter."""
         return self.in_array(column, literal(to_json(list(items)), Text()))
 
-    def of_holds(self, hold_ids: Collection[str]) -> ColumnElement[bool]:
-        """Whether an event belongs to one of these holds."""
+    @cached_property
+    def of_holds(self) -> ColumnElement[bool]:
+        """Whether an event belongs to a hold in the JSON array `hold_ids`, a parameter."""
         events = self.tables.events
-        c, listed = events.alias("e").c, literal(to_json(list(hold_ids)), Text())
+        c, listed = events.alias("e").c, text_value("hold_ids")
         hold_id = self.texts(listed)
         begins_with_it = c.event_id.between(hold_id + ":", hold_id + ";")
         found = union_all(
@@ -185,10 +187,11 @@ class Repository(ABC):
         events = self.tables.events.c
         ours = select(events.commit_index).where(events.token == token)
         found = union(
-            ours.where(self.of_holds({e.hold_id for e in entries if e.hold_id})),
+            ours.where(self.of_holds),
             ours.where(self.among(events.event_id, [e.event_id for e in entries if not e.hold_id])),
         )
-        return sorted(tx.connection.scalars(found))
+        hold_ids = to_json({e.hold_id for e in entries if e.hold_id})
+        return sorted(tx.connection.scalars(found, {"hold_ids": hold_ids}))
 
 
 def _account_rows(facts: Facts, token: int, usages: dict[str, GrantUsage]) -> list[Row]:
