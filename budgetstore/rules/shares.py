@@ -21,9 +21,8 @@ def grant_share(hold: Hold) -> GrantUsage:
 
 
 def usage_after(usage: GrantUsage | None, before: Hold | None, after: Hold) -> GrantUsage:
-    count, exposed, realized = usage or NO_SHARE
-    old, new = grant_share(before) if before else NO_SHARE, grant_share(after)
-    return count + new[0] - old[0], exposed + new[1] - old[1], realized + new[2] - old[2]
+    total = plus(usage or NO_SHARE, grant_share(after))
+    return plus(total, grant_share(before), -1) if before else total
 
 
 def tree_shares(hold: Hold) -> dict[str, Share]:
