@@ -9,12 +9,9 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from typing import Literal
 
-from budgetstore import checks, ids
-from budgetstore.checks import Amounts, Duration
-from budgetstore.grants import Grant
-from budgetstore.limits import Limits, stored_limits
-from budgetstore.rules import admission, budgets, settlement, transitions
-from budgetstore.rules.state import accounts_of
+from budgetstore.rules.budgets import budgets
+from budgetstore.rules.core.state import accounts_of
+from budgetstore.rules.holds import admission, settlement, transitions
 from budgetstore.steps import (
     BudgetRef,
     figure,
@@ -27,7 +24,11 @@ from budgetstore.steps import (
     request_step,
     tree_request,
 )
-from budgetstore.vocabulary import EventKind, Period
+from budgetstore.values import checks, ids
+from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.grants import Grant
+from budgetstore.values.limits import Limits, stored_limits
+from budgetstore.values.vocabulary import EventKind, Period
 from budgetstore.work.jobs import Step
 
 Overage = Literal["raise", "charge"]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from budgetstore.vocabulary import Disposition
+from budgetstore.values.vocabulary import Disposition
 
 
 class BudgetStoreError(Exception):

@@ -1,6 +1,9 @@
 """Every public name. Import them from `budgetstore`."""
 
-from budgetstore.checks import Amounts, Duration
+from budgetstore.api.budget import AsyncBudget, Budget
+from budgetstore.api.hold import AsyncHold, Hold
+from budgetstore.api.reaper import AsyncReaper, Reaper
+from budgetstore.api.store import AsyncBudgetStore, BudgetStore
 from budgetstore.commands import (
     Authorize,
     Cancel,
@@ -44,13 +47,10 @@ from budgetstore.errors import (
     TransactionError,
     UnknownResourceError,
 )
-from budgetstore.grants import Authority, Grant
-from budgetstore.handles.budget import AsyncBudget, Budget
-from budgetstore.handles.hold import AsyncHold, Hold
-from budgetstore.handles.reaper import AsyncReaper, Reaper
-from budgetstore.handles.store import AsyncBudgetStore, BudgetStore
-from budgetstore.limits import Limit, Limits
-from budgetstore.records import (
+from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.grants import Authority, Grant
+from budgetstore.values.limits import Limit, Limits
+from budgetstore.values.records import (
     Decision,
     Denial,
     Event,
@@ -64,7 +64,7 @@ from budgetstore.records import (
     Verification,
     Window,
 )
-from budgetstore.vocabulary import (
+from budgetstore.values.vocabulary import (
     AuthorityProfile,
     Disposition,
     EventKind,

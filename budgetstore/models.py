@@ -24,7 +24,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from budgetstore.instants import to_datetime, to_instant
+from budgetstore.values.instants import to_datetime, to_instant
 
 # The schema revision that these models, and the code around them, are written for.
 REVISION = 4

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeGuard
 
-from budgetstore import checks, ids
-from budgetstore.checks import MAX_AMOUNT, Amounts, Duration
 from budgetstore.errors import InvalidInputError, NotFoundError
-from budgetstore.grants import Grant
-from budgetstore.paths import Place, checked_place
-from budgetstore.rules import admission
-from budgetstore.rules.admission import Request
-from budgetstore.rules.state import COST, Outcome, accounts_of
-from budgetstore.rules.transitions import Given
+from budgetstore.rules.core.state import COST, Outcome, accounts_of
+from budgetstore.rules.holds import admission
+from budgetstore.rules.holds.admission import Request
+from budgetstore.rules.holds.transitions import Given
+from budgetstore.values import checks, ids
+from budgetstore.values.checks import MAX_AMOUNT, Amounts, Duration
+from budgetstore.values.grants import Grant
+from budgetstore.values.paths import Place, checked_place
 from budgetstore.work.jobs import Step
 
 

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 
 from opentelemetry import metrics, trace
 
-from budgetstore.handles.store import AsyncBudgetStore, BudgetStore
-from budgetstore.rules.state import Outcome
+from budgetstore.api.store import AsyncBudgetStore, BudgetStore
+from budgetstore.rules.core.state import Outcome
 
 
 def instrument(

@@ -1,4 +1,4 @@
-"""Calls go down only: handles, operations, work, storage, rules."""
+"""Calls go down only: api, operations, work, storage, rules."""
 
 import ast
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 import budgetstore
 
 PACKAGE = Path(budgetstore.__file__).parent
-LAYERS = ["cli", "handles", "operations", "work", "storage", "rules"]
+LAYERS = ["cli", "api", "operations", "work", "storage", "rules"]
 
 
 def imports_of(layer):

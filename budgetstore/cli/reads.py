@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from budgetstore import BudgetStore, Disposition, Event, EventKind, HoldRecord
-from budgetstore.checks import MAX_PAGE
 from budgetstore.cli import output, status
 from budgetstore.cli.app import command, json_option
+from budgetstore.values.checks import MAX_PAGE
 
 _POLL = 0.5
 

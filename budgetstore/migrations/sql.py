@@ -2,7 +2,7 @@
 
 from sqlalchemy import DDL, quoted_name
 
-from budgetstore import checks
+from budgetstore.values import checks
 
 
 def checked_schema(schema: object) -> str | None:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from budgetstore import checks, models
-from budgetstore.checks import MAX_AMOUNT
-from budgetstore.instants import BEGINNING, FOREVER
-from budgetstore.jsontext import from_json, to_json
+from budgetstore import models
 from budgetstore.operations.rebuild import Inconsistent
 from budgetstore.storage.rows import Row
+from budgetstore.values import checks
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.jsontext import from_json, to_json
 
 FORMAT = "budgetstore-export"
 VERSION = 1

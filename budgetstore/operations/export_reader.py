@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from budgetstore import checks
 from budgetstore.errors import InvalidExportError
-from budgetstore.jsontext import from_json
 from budgetstore.operations import export_format as fmt
 from budgetstore.operations.rebuild import DAMAGE, described
 from budgetstore.storage.rows import Row
 from budgetstore.storage.transaction import CHUNK
+from budgetstore.values import checks
+from budgetstore.values.jsontext import from_json
 
 _CHUNK_CHARACTERS = 4_000_000
 

@@ -7,12 +7,12 @@ follower gives each committed event a position, under a lock that writers never 
 import re
 from typing import NamedTuple
 
-from budgetstore import checks
 from budgetstore.errors import HistoryPrunedError, InvalidInputError
-from budgetstore.records import Page
 from budgetstore.rules import views
 from budgetstore.storage import maintenance, rows
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values import checks
+from budgetstore.values.records import Page
 from budgetstore.work.executor import Executor
 
 

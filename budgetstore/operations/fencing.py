@@ -1,11 +1,11 @@
 """Claiming the database for one serving owner, and letting it go."""
 
-from budgetstore import checks, ids
 from budgetstore.errors import FencedError
-from budgetstore.grants import DEFAULT_AUTHORITY, Authority
-from budgetstore.rules.state import Fence
+from budgetstore.rules.core.state import Fence
 from budgetstore.storage import maintenance
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values import checks, ids
+from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority
 from budgetstore.work.executor import Executor
 from budgetstore.work.identity import require_schema
 

@@ -13,21 +13,21 @@ from types import NoneType
 
 from sqlalchemy import TableClause
 
-from budgetstore import checks
 from budgetstore.errors import ConflictError
 from budgetstore.operations import export_format as fmt
 from budgetstore.operations.export_reader import ExportReader
 from budgetstore.operations.progress import File, Opened, Progress, opener
 from budgetstore.operations.rebuild import Inconsistent, Rebuild
 from budgetstore.operations.scratch import open_scratch
-from budgetstore.paths import checked_place
 from budgetstore.rules import views
-from budgetstore.rules.state import Checkpoint, Counter, Entry
+from budgetstore.rules.core.state import Checkpoint, Counter, Entry
 from budgetstore.storage import maintenance, rows
 from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.rows import Row
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
-from budgetstore.vocabulary import EventKind
+from budgetstore.values import checks
+from budgetstore.values.paths import checked_place
+from budgetstore.values.vocabulary import EventKind
 from budgetstore.work.executor import Executor
 
 Check = Callable[[Row], str | None]  # gives the problem with a row, if there is one

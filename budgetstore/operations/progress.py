@@ -7,8 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import IO
 
-from budgetstore import checks
 from budgetstore.errors import InvalidInputError, StorageError
+from budgetstore.values import checks
 
 Progress = Callable[[int], object]  # told how many more events have been dealt with
 File = str | PathLike[str] | IO[str]

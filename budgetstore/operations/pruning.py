@@ -8,18 +8,26 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from budgetstore import ids
-from budgetstore.instants import BEGINNING, FOREVER
 from budgetstore.operations.progress import Progress
 from budgetstore.operations.reapers import COMMITS_IN_BATCHES
-from budgetstore.paths import lineage_of
-from budgetstore.records import Pruned
-from budgetstore.rules import shares
-from budgetstore.rules.facts import Account, Facts, Wanted
-from budgetstore.rules.state import COST, INVOCATIONS, Checkpoint, Fence, Hold, Share, accounts_of
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.facts import Account, Facts, Wanted
+from budgetstore.rules.core.state import (
+    COST,
+    INVOCATIONS,
+    Checkpoint,
+    Fence,
+    Hold,
+    Share,
+    accounts_of,
+)
 from budgetstore.storage import loading, maintenance
 from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values import ids
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import lineage_of
+from budgetstore.values.records import Pruned
 from budgetstore.work.executor import Executor
 
 _BATCH = 500

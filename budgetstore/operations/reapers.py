@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 
-from budgetstore import checks
-from budgetstore.checks import Amounts, Duration
 from budgetstore.errors import BudgetStoreError, BusyError, InvalidInputError
-from budgetstore.records import Reaped
-from budgetstore.rules import reaping
-from budgetstore.rules.state import Hold, Outcome, accounts_of
+from budgetstore.rules.core.state import Hold, Outcome, accounts_of
+from budgetstore.rules.holds import reaping
 from budgetstore.steps import figure
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.vocabulary import Disposition
+from budgetstore.values import checks
+from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.records import Reaped
+from budgetstore.values.vocabulary import Disposition
 from budgetstore.work.executor import Executor
 from budgetstore.work.jobs import Step
 

@@ -4,18 +4,22 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any
 
-from budgetstore import checks, ids, models
+from budgetstore import models
 from budgetstore.errors import BudgetStoreError
-from budgetstore.instants import BEGINNING, FOREVER, to_datetime
-from budgetstore.jsontext import from_json
 from budgetstore.operations.scratch import Shelf
 from budgetstore.operations.totals import CounterKey, Totals
-from budgetstore.paths import Place
-from budgetstore.rules import budgets, capacity, lanes, lifecycle, shares, views
-from budgetstore.rules.state import COST, Checkpoint, Counter, Entry, GrantUsage, Hold, Node
+from budgetstore.rules import views
+from budgetstore.rules.budgets import budgets
+from budgetstore.rules.core import lanes, lifecycle, shares
+from budgetstore.rules.core.state import COST, Checkpoint, Counter, Entry, GrantUsage, Hold, Node
+from budgetstore.rules.limits import capacity
 from budgetstore.storage import rows
 from budgetstore.storage.maintenance import Journal
-from budgetstore.vocabulary import EventKind
+from budgetstore.values import checks, ids
+from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
+from budgetstore.values.jsontext import from_json
+from budgetstore.values.paths import Place
+from budgetstore.values.vocabulary import EventKind
 
 _ADMISSIONS = (EventKind.AUTHORIZE, EventKind.CONSUME)
 

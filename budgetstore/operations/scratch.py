@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from budgetstore.jsontext import from_json, to_json
+from budgetstore.values.jsontext import from_json, to_json
 
 T = TypeVar("T")
 IN_MEMORY = 20_000  # entries, for each kind of thing

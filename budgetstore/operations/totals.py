@@ -3,12 +3,12 @@
 import sqlite3
 from collections.abc import Iterator
 
-from budgetstore.instants import BEGINNING, FOREVER
 from budgetstore.operations import scratch as limits
-from budgetstore.paths import lineage_of
-from budgetstore.rules import shares
-from budgetstore.rules.periods import MINUTE
-from budgetstore.rules.state import Counter, Hold, Share
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.state import Counter, Hold, Share
+from budgetstore.rules.limits.periods import MINUTE
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import lineage_of
 
 CounterKey = tuple[str, str, int, int]  # budget id, resource, ends at, starts at
 _KEY = "scope = ? AND resource = ? AND ends_at = ? AND starts_at = ?"

@@ -9,11 +9,11 @@ from sqlalchemy import TableClause
 from budgetstore.operations.progress import Progress
 from budgetstore.operations.rebuild import DAMAGE, Rebuild, described, differences
 from budgetstore.operations.scratch import Shelf, open_scratch
-from budgetstore.records import Verification
-from budgetstore.rules.state import Checkpoint, Counter, Fence
+from budgetstore.rules.core.state import Checkpoint, Counter, Fence
 from budgetstore.storage import maintenance, rows
 from budgetstore.storage.rows import Row
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values.records import Verification
 from budgetstore.work.executor import Executor
 
 MOST_PROBLEMS = 1_000

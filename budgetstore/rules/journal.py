@@ -1,11 +1,20 @@
 """Writing an event, with everything that follows from it, and replaying one."""
 
 from budgetstore.errors import ConflictError
-from budgetstore.paths import Place
-from budgetstore.rules import alerts, counters, lifecycle, shares
-from budgetstore.rules.ledger import Ledger
-from budgetstore.rules.state import NO_DETAILS, NOTHING, Details, Entry, Hold, Outcome, Quantities
-from budgetstore.vocabulary import EventKind
+from budgetstore.rules.core import lifecycle, shares
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import (
+    NO_DETAILS,
+    NOTHING,
+    Details,
+    Entry,
+    Hold,
+    Outcome,
+    Quantities,
+)
+from budgetstore.rules.limits import alerts, counters
+from budgetstore.values.paths import Place
+from budgetstore.values.vocabulary import EventKind
 
 
 def replay(ledger: Ledger, recorded: Entry, *, same: bool, hold: Hold | None = None) -> Outcome:

@@ -5,10 +5,14 @@ from copy import deepcopy
 from typing import Any
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.grants import GrantTerms
-from budgetstore.instants import FOREVER, to_datetime
-from budgetstore.paths import Place
-from budgetstore.records import (
+from budgetstore.rules.core import lifecycle
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import COST, Counter, Entry, GrantUsage, Hold, Node, Outcome
+from budgetstore.rules.limits import capacity, counters
+from budgetstore.values.grants import GrantTerms
+from budgetstore.values.instants import FOREVER, to_datetime
+from budgetstore.values.paths import Place
+from budgetstore.values.records import (
     Decision,
     Denial,
     Event,
@@ -18,10 +22,7 @@ from budgetstore.records import (
     Usage,
     Window,
 )
-from budgetstore.rules import capacity, counters, lifecycle
-from budgetstore.rules.ledger import Ledger
-from budgetstore.rules.state import COST, Counter, Entry, GrantUsage, Hold, Node, Outcome
-from budgetstore.vocabulary import Period
+from budgetstore.values.vocabulary import Period
 
 _INSTANT_DETAILS = ("until", "deadline", "starts_at", "resets_at")
 

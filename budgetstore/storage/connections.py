@@ -7,12 +7,12 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Pool, SingletonThreadPool, StaticPool, exc
 
-from budgetstore import forks
 from budgetstore.errors import BusyError
-from budgetstore.storage import faults, file_locks
+from budgetstore.storage import faults, forks
 from budgetstore.storage.backend import Backend
 from budgetstore.storage.direct import echoes
 from budgetstore.storage.faults import Fault
+from budgetstore.storage.sqlite import file_locks
 
 
 class Connections:

@@ -8,9 +8,8 @@ from typing import TypeVar
 
 from sqlalchemy import Dialect, Engine
 
-from budgetstore import forks
 from budgetstore.errors import BusyError
-from budgetstore.storage import engines
+from budgetstore.storage import engines, forks
 from budgetstore.storage.connections import Connections
 from budgetstore.storage.faults import TransientError
 from budgetstore.storage.repository import Repository

@@ -14,11 +14,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError
 
-from budgetstore import checks
 from budgetstore.errors import InvalidInputError
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.postgres import Postgres
-from budgetstore.storage.sqlite import Sqlite
+from budgetstore.storage.postgres.backend import Postgres
+from budgetstore.storage.sqlite.backend import Sqlite
+from budgetstore.values import checks
 
 POOL_SIZE = 16
 _ARGUMENT = "url_or_engine"

@@ -14,12 +14,12 @@ from sqlalchemy import (
     select,
 )
 
-from budgetstore import ids
-from budgetstore.jsontext import to_json
 from budgetstore.models import REVISION
-from budgetstore.rules.ledger import Ledger
+from budgetstore.rules.core.ledger import Ledger
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.statements import Arity, int_value, number, put_list, text_value
+from budgetstore.values import ids
+from budgetstore.values.jsontext import to_json
 
 
 class Guard(NamedTuple):

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, TableClause, false, func, select, text, tuple_
 
-from budgetstore.instants import BEGINNING, FOREVER
-from budgetstore.jsontext import to_json
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
-from budgetstore.paths import Place, place_of
-from budgetstore.records import Usage
-from budgetstore.rules import shares
-from budgetstore.rules.facts import Span
-from budgetstore.rules.state import Counter, Entry, Hold, Share
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.facts import Span
+from budgetstore.rules.core.state import Counter, Entry, Hold, Share
 from budgetstore.storage import rows
 from budgetstore.storage.transaction import Transaction
-from budgetstore.vocabulary import Disposition, EventKind
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.jsontext import to_json
+from budgetstore.values.paths import Place, place_of
+from budgetstore.values.records import Usage
+from budgetstore.values.vocabulary import Disposition, EventKind
 
 
 class _Filter(NamedTuple):

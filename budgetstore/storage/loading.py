@@ -11,16 +11,16 @@ from sqlalchemy import (
 )
 from sqlalchemy.sql.elements import CompilerElement
 
-from budgetstore import ids
-from budgetstore.jsontext import from_json, to_json
-from budgetstore.paths import Place, lineage_of
-from budgetstore.rules.facts import Account, Facts, Meter, MeterKey, Wanted
-from budgetstore.rules.state import Counter
+from budgetstore.rules.core.facts import Account, Facts, Meter, MeterKey, Wanted
+from budgetstore.rules.core.state import Counter
 from budgetstore.storage import rows
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import Row
 from budgetstore.storage.statements import Arity, int_value, number, put_list, text_value
 from budgetstore.storage.transaction import Transaction
+from budgetstore.values import ids
+from budgetstore.values.jsontext import from_json, to_json
+from budgetstore.values.paths import Place, lineage_of
 
 FENCE, ACCOUNT, HOLD, EVENT, PRUNED_ID, NODE, COUNTERS = range(7)
 

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, TableClause, and_, false, select, text
 
-from budgetstore.jsontext import to_json
 from budgetstore.models import REFUSED
-from budgetstore.rules.state import Fence, Hold
+from budgetstore.rules.core.state import Fence, Hold
 from budgetstore.storage import rows
 from budgetstore.storage.statements import number
 from budgetstore.storage.tables import key_of
 from budgetstore.storage.transaction import Transaction
-from budgetstore.vocabulary import EventKind
+from budgetstore.values.jsontext import to_json
+from budgetstore.values.vocabulary import EventKind
 
 
 class Journal(NamedTuple):

@@ -27,16 +27,16 @@ from sqlalchemy.sql.selectable import SelectBase, TableValuedAlias
 from sqlalchemy.types import TypeEngine
 
 from budgetstore.errors import SchemaError
-from budgetstore.jsontext import to_json
 from budgetstore.models import NAMED_BY_CALLER
-from budgetstore.rules.facts import Facts
-from budgetstore.rules.ledger import Ledger
-from budgetstore.rules.state import Entry, Fence, GrantUsage
+from budgetstore.rules.core.facts import Facts
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Entry, Fence, GrantUsage
 from budgetstore.storage import rows
 from budgetstore.storage.rows import Row
 from budgetstore.storage.statements import Arity, Call, Statement, number, text_value
 from budgetstore.storage.tables import Tables, changing_columns, key_of
 from budgetstore.storage.transaction import Transaction
+from budgetstore.values.jsontext import to_json
 
 Upsert = TypeVar("Upsert", postgresql.Insert, sqlite.Insert)
 

@@ -5,12 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from budgetstore import ids
-from budgetstore.grants import Authority, GrantTerms
-from budgetstore.jsontext import from_json, to_json
-from budgetstore.paths import place_of
-from budgetstore.rules.budgets import parsed_limits
-from budgetstore.rules.state import (
+from budgetstore.rules.budgets.budgets import parsed_limits
+from budgetstore.rules.core.state import (
     COST,
     NO_DETAILS,
     NOTHING,
@@ -22,7 +18,11 @@ from budgetstore.rules.state import (
     Quantities,
     Slot,
 )
-from budgetstore.vocabulary import Disposition, EventKind, InvocationState, MonetaryState
+from budgetstore.values import ids
+from budgetstore.values.grants import Authority, GrantTerms
+from budgetstore.values.jsontext import from_json, to_json
+from budgetstore.values.paths import place_of
+from budgetstore.values.vocabulary import Disposition, EventKind, InvocationState, MonetaryState
 
 Row = Sequence[Any]
 

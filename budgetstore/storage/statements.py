@@ -11,7 +11,7 @@ from sqlalchemy import literal_column as sql
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.elements import CompilerElement
 
-from budgetstore.jsontext import to_json
+from budgetstore.values.jsontext import to_json
 
 # A statement with a hundred parameters takes most of them as one list, under this name.
 CELLS = "cells"

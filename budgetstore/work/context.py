@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from budgetstore import checks
 from budgetstore.storage.database import Database
 from budgetstore.storage.faults import CollisionError
 from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
+from budgetstore.values import checks
 from budgetstore.work.identity import Identity
 from budgetstore.work.memory import Memory
 

@@ -10,9 +10,9 @@ from typing import Any, Protocol, TypeVar
 from sqlalchemy import Connection
 
 from budgetstore.errors import BudgetStoreError, OutcomeUnknownError, StorageError, TransactionError
-from budgetstore.rules.facts import Account, Facts, Missing, Wanted
-from budgetstore.rules.ledger import Ledger
-from budgetstore.rules.state import Fence, Outcome
+from budgetstore.rules.core.facts import Account, Facts, Missing, Wanted
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Fence, Outcome
 from budgetstore.storage import faults
 from budgetstore.storage.faults import CommitLostError
 from budgetstore.storage.transaction import Intent, Transaction

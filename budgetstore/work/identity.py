@@ -1,10 +1,10 @@
 """Whether this handle may use the database, and under which authority it writes."""
 
 from budgetstore.errors import FencedError, SchemaTooNewError
-from budgetstore.grants import Authority
 from budgetstore.models import REVISION
-from budgetstore.rules.state import Fence
+from budgetstore.rules.core.state import Fence
 from budgetstore.storage import faults
+from budgetstore.values.grants import Authority
 
 
 def require_schema(fence: Fence) -> None:

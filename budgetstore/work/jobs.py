@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.rules.state import Outcome
+from budgetstore.rules.core.state import Outcome
 from budgetstore.storage import faults
 
 

@@ -8,10 +8,10 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from threading import RLock
 
-from budgetstore import forks
-from budgetstore.rules.facts import Account, Facts, Meter, Wanted
-from budgetstore.rules.ledger import Ledger
-from budgetstore.rules.state import Fence
+from budgetstore.rules.core.facts import Account, Facts, Meter, Wanted
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Fence
+from budgetstore.storage import forks
 
 CAPACITY = 32_768  # accounts, open holds, nodes and meters, all told
 _MOST_COUNTERS = 32  # in one meter, where ended windows would otherwise pile up

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Sequence
 from time import monotonic
 
-from budgetstore import ids
 from budgetstore.errors import OutcomeUnknownError
-from budgetstore.rules.facts import Wanted
-from budgetstore.rules.ledger import Ledger
-from budgetstore.rules.state import Outcome
+from budgetstore.rules.core.facts import Wanted
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Outcome
 from budgetstore.storage import loading
 from budgetstore.storage.faults import TransientError, UnreachableError
 from budgetstore.storage.transaction import Intent
+from budgetstore.values import ids
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Step
 

@@ -14,7 +14,7 @@ from weakref import WeakSet
 
 from sqlalchemy.util import await_only, greenlet_spawn
 
-from budgetstore import forks
+from budgetstore.storage import forks
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.sharing import Line, line_for

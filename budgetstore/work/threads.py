@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable
 from threading import Lock, RLock, get_ident
 from typing import Any, TypeVar
 
-from budgetstore import forks
-from budgetstore.storage import faults
+from budgetstore.storage import faults, forks
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.sharing import Line, line_for

@@ -6,13 +6,13 @@ from time import monotonic
 from typing import TypeVar
 
 from budgetstore.errors import BudgetStoreError, BusyError, StorageError
-from budgetstore.ids import new_token
-from budgetstore.rules.facts import Facts, Missing, Unlocked, Wanted
-from budgetstore.rules.ledger import Ledger
-from budgetstore.rules.state import Outcome
+from budgetstore.rules.core.facts import Facts, Missing, Unlocked, Wanted
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Outcome
 from budgetstore.storage import listing, loading
 from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values.ids import new_token
 from budgetstore.work import recovery
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job

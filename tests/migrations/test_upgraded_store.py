@@ -15,7 +15,7 @@ from budgetstore import (
     SchemaError,
     migrations,
 )
-from budgetstore.instants import to_datetime
+from budgetstore.values.instants import to_datetime
 from tests.migrations.old_data import GRANT_HOLD, TREE_ADMITTED_AT, TREE_HOLD, populate
 
 GRANT = Grant("search", max_total_cost=80)

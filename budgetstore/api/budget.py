@@ -1,0 +1,228 @@
+"""Budget handles. A handle is only a path: every call goes to the database."""
+
+from collections.abc import Awaitable, Iterable
+from datetime import datetime
+from functools import partial
+from typing import Generic, TypeVar
+
+from budgetstore import steps
+from budgetstore.api import running
+from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
+from budgetstore.api.hold import HoldCalls, admitted
+from budgetstore.commands import (
+    Cancel,
+    Consume,
+    CreateBudget,
+    IfExists,
+    SetLimits,
+    TopUp,
+)
+from budgetstore.rules import views
+from budgetstore.rules.holds import admission
+from budgetstore.steps import BudgetRef
+from budgetstore.storage import listing
+from budgetstore.storage.transaction import Intent
+from budgetstore.values import checks
+from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.limits import Limits
+from budgetstore.values.paths import Place, child_place
+from budgetstore.values.records import Decision, Snapshot, Window
+from budgetstore.values.vocabulary import Period
+from budgetstore.work.executor import Executor
+
+B = TypeVar("B")
+T = TypeVar("T")
+PAGE = 1_000
+
+
+class BudgetMaker(Handle, Generic[B]):
+    """What a store, for roots, and a budget, for children, have in common."""
+
+    def _budget_at(self, place: Place) -> B:
+        kind = AsyncBudget if self._executor.runtime.is_async else Budget
+        return kind(self._executor, place)  # type: ignore[return-value]
+
+    def _make(
+        self,
+        place: Place,
+        limits: Limits | None,
+        deadline: datetime | None,
+        timeout: Duration | None,
+        if_exists: IfExists,
+    ) -> B:
+        command = CreateBudget(
+            place.path, limits=limits, deadline=deadline, timeout=timeout, if_exists=if_exists
+        )
+        self._decide(command)
+        return self._budget_at(place)
+
+    def _list(self, parent: Place | None, after: str | None, limit: int) -> list[B]:
+        start, size = "" if after is None else checks.text("after", after), checks.page_size(limit)
+        if parent is not None:
+            self._executor.view(parent.account, partial(views.require_budget, place=parent))
+        places = self._executor.transact(
+            Intent.READ, lambda tx, _: listing.children(tx, parent, start, size)
+        )
+        return [*map(self._budget_at, places)]
+
+
+class BudgetCalls(BudgetMaker[B]):
+    def __init__(self, executor: Executor, place: Place) -> None:
+        self._executor = executor
+        self._place = place
+
+    @property
+    def path(self) -> str:
+        return self._place.path
+
+    @property
+    def name(self) -> str:
+        return self._place.name
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.path!r}>"
+
+    def __eq__(self, other: object) -> bool:
+        same_store = isinstance(other, BudgetCalls) and other._executor is self._executor
+        return same_store and self.path == getattr(other, "path", None)
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    @call
+    def child(
+        self,
+        name: str,
+        *,
+        limits: Limits | None = None,
+        deadline: datetime | None = None,
+        timeout: Duration | None = None,
+        if_exists: IfExists = "verify",
+    ) -> B:
+        """Commit a budget below this one, as `store.create_budget` does for a root.
+
+        Its limits are a ceiling, not an allocation: siblings compete for what is above them.
+        Raises NotFoundError if this budget does not exist.
+        """
+        return self._make(child_place(self._place, name), limits, deadline, timeout, if_exists)
+
+    @call
+    def children(self, *, after: str | None = None, limit: int = PAGE) -> list[B]:
+        """The budgets directly below, by name. `after` is the last name of the page before."""
+        return self._list(self._place, after, limit)
+
+    @call
+    def consume(
+        self, amounts: Amounts, *, request_id: str | None = None, also: Iterable[BudgetRef] = ()
+    ) -> Decision:
+        """Commit a charge whose size is already known. The same request id again is a replay.
+
+        Raises BudgetExceededError, BudgetCancelledError or DeadlineExceededError.
+        """
+        command = Consume(self, amounts, request_id=request_id, also=also)
+        return self._decide(command).raise_if_denied()
+
+    @hold_call
+    def reserve(
+        self,
+        amounts: Amounts,
+        *,
+        request_id: str | None = None,
+        ttl: Duration | None = None,
+        also: Iterable[BudgetRef] = (),
+    ) -> HoldCalls:
+        """Commit a hold for work that may not happen. Left unsettled, it is released.
+
+        Raises what `consume` does, and DuplicateRequestError for a request id already admitted.
+        """
+        request = steps.tree_request(self, amounts, request_id, also, ttl)
+        return admitted(self._executor, admission.reserve, request)
+
+    @hold_call
+    def spend(
+        self,
+        amounts: Amounts,
+        *,
+        request_id: str | None = None,
+        ttl: Duration | None = None,
+        also: Iterable[BudgetRef] = (),
+    ) -> HoldCalls:
+        """Commit a captured hold for a call about to be made. Left unsettled, it is charged.
+
+        Raises what `reserve` does.
+        """
+        request = steps.tree_request(self, amounts, request_id, also, ttl)
+        return admitted(self._executor, admission.spend, request)
+
+    @call
+    def set_limits(self, limits: Limits, *, event_id: str | None = None) -> Decision:
+        """Commit changes to the (resource, period) pairs named. Usage and top-ups are kept.
+
+        Raises HistoryPrunedError if a new window would have to count pruned spending.
+        """
+        return self._decide(SetLimits(self, limits, event_id=event_id))
+
+    @call
+    def top_up(
+        self, resource: str, amount: int, *, request_id: str, per: str | None = None
+    ) -> Decision:
+        """Commit a raise of the current window's limit, or of a lifetime limit for good.
+
+        Raises InvalidInputError if there is no such limit, or `per` is needed to choose one, and
+        ConflictError if the request id comes again with other arguments.
+        """
+        return self._decide(TopUp(self, resource, amount, request_id=request_id, per=per))
+
+    @call
+    def cancel(self) -> Decision:
+        """Commit the end of this budget and all below it. Open holds can still settle."""
+        return self._decide(Cancel(self))
+
+    @call
+    def remaining(self, resource: str) -> int | None:
+        """What the tightest limit on the lineage has left, or None. It authorizes nothing."""
+        name = checks.text("resource", resource)
+        look = partial(views.remaining, place=self._place, resource=name)
+        return self._executor.view(self._place.account, look)
+
+    @call
+    def snapshot(self) -> Snapshot:
+        """Every resource limited on the lineage or used in the subtree, at one instant."""
+        return self._executor.view(self._place.account, partial(views.snapshot, place=self._place))
+
+    @call
+    def history(
+        self,
+        resource: str,
+        *,
+        per: str | None = None,
+        before: datetime | None = None,
+        limit: int = PAGE,
+    ) -> list[Window]:
+        """This budget's windows that have ended, newest first. An unused window is absent."""
+        place, name, size = self._place, checks.text("resource", resource), checks.page_size(limit)
+        period = None if per is None else checks.word("per", per, Period).value
+        ended_by = self._executor.context.now()
+        if before is not None:
+            ended_by = min(ended_by, checks.instant("before", before) - 1)
+        self._executor.view(place.account, partial(views.require_budget, place=place))
+        past = self._executor.transact(
+            Intent.READ, lambda tx, _: listing.past_windows(tx, place, name, period, ended_by, size)
+        )
+        return [views.past_window(place.path, counter) for counter in past]
+
+
+class Budget(BudgetCalls["Budget"], Blocking):
+    """A node of a budget tree. What it spends counts against every budget above it."""
+
+
+class AsyncBudget(BudgetCalls["AsyncBudget"], Awaiting):
+    """`Budget`, for async code."""
+
+    async def run(self, awaitable: Awaitable[T], *, poll_interval: Duration = 0.5) -> T:
+        """Await some work, and cancel it if this budget is cancelled or its deadline passes.
+
+        Raises BudgetCancelledError before DeadlineExceededError, and either before returning a
+        result. Work never starts on a finished budget. A cancel is seen at the next poll.
+        """
+        return await running.run_within(self._executor, self._place, awaitable, poll_interval)

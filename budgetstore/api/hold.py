@@ -1,0 +1,236 @@
+"""Hold handles: settle explicitly, or leave it to `with`."""
+
+import logging
+from collections.abc import Callable
+from enum import IntEnum, auto
+from types import TracebackType
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from budgetstore import steps
+from budgetstore.api.faces import Awaiting, Blocking, Handle, call
+from budgetstore.commands import Commit, Overage
+from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError, TransactionError
+from budgetstore.rules import views
+from budgetstore.rules.core.state import Hold as HoldState
+from budgetstore.rules.core.state import Outcome, accounts_of
+from budgetstore.rules.holds import admission, settlement, transitions
+from budgetstore.rules.holds.admission import Request
+from budgetstore.values import checks, ids
+from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.records import Decision
+from budgetstore.work.executor import Executor
+from budgetstore.work.jobs import Step
+
+logger = logging.getLogger("budgetstore")
+ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
+
+
+class _Stage(IntEnum):
+    """How far this handle has got. It only ever moves forward."""
+
+    HOLDING = auto()
+    CAPTURING = auto()  # its capture did not succeed, so it has made no call
+    DISPATCHED = auto()
+    SPENT = auto()  # it has been given a figure, usable or not
+    SETTLED = auto()
+
+
+class HoldCalls(Handle):
+    """Amounts are ints on a grant's hold, and mappings on a budget's."""
+
+    def __init__(self, executor: Executor, hold: HoldState, *, dispatched: bool) -> None:
+        self._executor = executor
+        self.id = hold.hold_id
+        self._accounts = accounts_of(hold.grant, hold.places)
+        self._closed_by_spend = dispatched and hold.closed_by_capture
+        self._stage = _Stage.DISPATCHED if dispatched else _Stage.HOLDING
+        self._owed: Step | None = None  # what leaving the `with` has to write
+        self._actual: Any = None  # as last given, for the error if it cannot be written
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id!r}>"
+
+    @call
+    def commit(self, actual: int | Amounts, *, overage: Overage = "raise") -> Decision:
+        """Charge the real cost and free the rest. The same actual again is a replay.
+
+        An actual above the hold charges what was held, journals the rest as unaccounted and
+        raises ReservationExceededError. With overage="charge" the excess is consumed as far as
+        there is room, and nothing is raised. UnknownResourceError and BudgetOverflowError
+        charge the whole hold. The charge is committed before any of the three is raised.
+        """
+        return self._settle(self._owe(actual, overage))
+
+    @call
+    def commit_all(self) -> Decision:
+        """Charge everything that is held."""
+        self._reach(_Stage.SPENT)
+        self._actual = None
+        self._owed = self._step(settlement.commit, ids.reconcile_event(self.id), None, "raise")
+        return self._settle(self._owed)
+
+    def report(self, actual: int | Amounts, *, overage: Overage = "raise") -> None:
+        """Note the cost so far, with no I/O. Leaving the `with` commits the last report."""
+        self._owe(actual, overage)
+
+    @call
+    def capture(self) -> Decision:
+        """Commit that the call is being dispatched, after which leaving charges in full.
+
+        Raises DuplicateRequestError if it already was, and HoldExpiredError once reaped.
+        """
+        self._executor.require_unjoined("a handle's capture()", ERASES_A_PAID_CALL)
+        self._reach(_Stage.CAPTURING)
+        outcome = self._executor.admit(self._step(transitions.dispatch, None), undo=_withdrawal)
+        if self._stage < _Stage.SPENT:
+            self._stage, self._owed = _Stage.DISPATCHED, None  # a failed release no longer stands
+        return views.decision(outcome)
+
+    @call
+    def release(self) -> Decision:
+        """Commit that the call was never dispatched. Everything comes back, the slot too.
+
+        Raises InvariantError if the hold has been charged.
+        """
+        step = self._step(settlement.withdraw, None)
+        if self._stage < _Stage.SPENT:
+            self._owed = step
+        outcome = self._executor.decide(step)
+        self._reach(_Stage.SETTLED)
+        return views.decision(outcome)
+
+    @call
+    def extend(self, ttl: Duration, *, event_id: str | None = None) -> Decision:
+        """Commit a new deadline, `ttl` from now. Raises HoldExpiredError once reaped."""
+        event_id = steps.repeatable_id(event_id, f"{self.id}:extend")
+        seconds = checks.duration("ttl", ttl)
+        step = self._step(transitions.move_deadline, event_id, None, seconds)
+        return views.decision(self._executor.decide(step))
+
+    @call
+    def grow(self, amounts: Amounts, *, event_id: str | None = None) -> Decision:
+        """Hold more, on a budget's hold. BudgetExceededError leaves the hold as it was."""
+        event_id = steps.repeatable_id(event_id, f"{self.id}:grow")
+        step = self._step(admission.grow, event_id, checks.amounts("amounts", amounts))
+        return views.decision(self._executor.admit(step)).raise_if_denied()
+
+    def _reach(self, stage: _Stage) -> None:
+        self._stage = max(self._stage, stage)
+
+    def _owe(self, actual: int | Amounts, overage: Overage) -> Step:
+        # If the figure is unusable, the call was still made: leaving then charges in full.
+        self._reach(_Stage.SPENT)
+        self._owed = self._actual = None
+        self._owed = self._locking(Commit(self.id, actual, overage=overage).step())
+        self._actual = actual
+        return self._owed
+
+    def _step(self, rule: Callable[..., Outcome], event_id: str | None, *arguments: object) -> Step:
+        return self._locking(steps.hold_step(rule, self.id, event_id, *arguments))
+
+    def _locking(self, step: Step) -> Step:
+        """The id names one account. Naming the rest spares the unit of work finding them out."""
+        return step if len(self._accounts) == 1 else replace(step, accounts=self._accounts)
+
+    def _settle(self, step: Step) -> Decision:
+        try:
+            outcome = self._executor.outcome_of(step)
+        except BudgetStoreError as error:
+            error.hold_id, error.actual = self.id, self._actual
+            raise
+        if isinstance(outcome.error, InvalidInputError):
+            self._owed = None
+        else:
+            self._reach(_Stage.SETTLED)
+        if outcome.error is not None:
+            raise outcome.error
+        return views.decision(outcome)
+
+    def _enter(self) -> Self:
+        if self._executor.context.borrow is not None:
+            error = TransactionError(
+                f"`with` cannot join your transaction, because {ERASES_A_PAID_CALL}. The hold is "
+                "still open in it: commit, then use store.attach(hold_id), without using()"
+            )
+            error.hold_id = self.id
+            raise error
+        if self._stage is _Stage.SETTLED:
+            raise InvariantError(f"hold {self.id!r} is settled and covers no more work", self.id)
+        return self
+
+    @call
+    def _leave(self, failure: BaseException | None) -> None:
+        try:
+            self._settle_what_is_owed()
+        except Exception as error:
+            if failure is None:
+                raise
+            logger.error("settling hold %r raised %r", self.id, error)
+            failure.add_note(f"Settling hold {self.id!r} then raised {error!r}")
+
+    def _settle_what_is_owed(self) -> None:
+        try:
+            if self._owed is not None and self._stage is not _Stage.SETTLED:
+                self._settle(self._owed)
+        finally:
+            # Also reached when a report turns out to be of the wrong shape for this hold.
+            if self._owed is None and not (self._stage is _Stage.SETTLED or self._closed_by_spend):
+                dispatched = {_Stage.CAPTURING: False, _Stage.SPENT: True}.get(self._stage)
+                self._settle(self._step(settlement.leave, ids.reconcile_event(self.id), dispatched))
+
+
+class Hold(HoldCalls, Blocking):
+    """A hold on a grant or a budget.
+
+    Leaving `with` unsettled, for any reason, commits the last `report`. With no report, it
+    charges a captured hold in full and releases one that is not.
+    """
+
+    def __enter__(self) -> Self:
+        return self._enter()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._leave(error)
+
+
+class AsyncHold(HoldCalls, Awaiting):
+    """`Hold`, for async code. No cancellation stops `async with` from settling it."""
+
+    async def __aenter__(self) -> Self:
+        return self._enter()
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        await self._leave(error)
+
+
+def handle_on(executor: Executor, hold: HoldState, *, dispatched: bool = False) -> HoldCalls:
+    return (AsyncHold if executor.runtime.is_async else Hold)(executor, hold, dispatched=dispatched)
+
+
+def admitted(executor: Executor, rule: Callable[..., Outcome], request: Request) -> HoldCalls:
+    """The handle for a `spend` or a `reserve`. Raises BudgetExceededError if it is refused."""
+    if rule is admission.spend:
+        executor.require_unjoined("spend", ERASES_A_PAID_CALL)
+    if request.ttl is None and executor.default_ttl is not None:
+        request = replace(request, ttl=executor.default_ttl)
+    outcome = executor.admit(steps.request_step(rule, request), undo=_withdrawal)
+    if outcome.hold is None:
+        views.decision(outcome).raise_if_denied()
+    assert outcome.hold is not None
+    return handle_on(executor, outcome.hold, dispatched=outcome.hold.captured)
+
+
+def _withdrawal(hold_id: str) -> Step:
+    return steps.hold_step(settlement.withdraw, hold_id, None)

@@ -1,0 +1,123 @@
+"""The store's reads. None of them authorizes anything."""
+
+from budgetstore import steps
+from budgetstore.api.budget import PAGE
+from budgetstore.api.faces import Handle, call
+from budgetstore.errors import InvalidInputError
+from budgetstore.operations import feed
+from budgetstore.rules import views
+from budgetstore.steps import BudgetRef
+from budgetstore.storage import listing
+from budgetstore.storage.transaction import Intent
+from budgetstore.values import checks
+from budgetstore.values.grants import Grant
+from budgetstore.values.records import Event, HoldRecord, Page, Usage
+from budgetstore.values.vocabulary import Disposition, EventKind
+
+
+class ReadCalls(Handle):
+    @call
+    def usage(self, grant: Grant) -> Usage | None:
+        """The grant's counters, or None if it has never been admitted."""
+        terms = checks.instance("grant", grant, Grant).terms
+        usage = self._executor.view(terms.account, lambda ledger: ledger.usage(terms.account))
+        return views.usage_record(terms, usage)
+
+    @call
+    def hold(self, hold_id: str) -> HoldRecord:
+        """The hold as it stands. Raises NotFoundError, or HistoryPrunedError once pruned."""
+        account, _ = steps.account_of_hold(hold_id)
+        hold = self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
+        return views.hold_record(hold)
+
+    @call
+    def usages(
+        self, *, capability_id: str | None = None, after: Usage | None = None, limit: int = PAGE
+    ) -> list[Usage]:
+        """Grants' counters, by capability id and index. `after` is the last of the page before."""
+        named = None if capability_id is None else checks.text("capability_id", capability_id)
+        start = None if after is None else checks.instance("after", after, Usage)
+        size = checks.page_size(limit)
+        return self._executor.transact(
+            Intent.READ, lambda tx, _: listing.usages(tx, named, start, size)
+        )
+
+    @call
+    def holds(
+        self,
+        *,
+        grant: Grant | None = None,
+        capability_id: str | None = None,
+        budget: BudgetRef | None = None,
+        disposition: str | None = None,
+        after: int = 0,
+        limit: int = PAGE,
+    ) -> list[HoldRecord]:
+        """Holds, oldest first. `budget` includes its subtree, and `after` is a commit index."""
+        state = (
+            None if disposition is None else checks.word("disposition", disposition, Disposition)
+        )
+        scope = self._scope(grant, capability_id, budget, after, limit)
+        found = self._executor.transact(Intent.READ, lambda tx, _: listing.holds(tx, scope, state))
+        return [*map(views.hold_record, found)]
+
+    @call
+    def events(
+        self,
+        *,
+        grant: Grant | None = None,
+        capability_id: str | None = None,
+        budget: BudgetRef | None = None,
+        hold_id: str | None = None,
+        kind: str | None = None,
+        allowed: bool | None = None,
+        after: int = 0,
+        limit: int = PAGE,
+    ) -> list[Event]:
+        """Events by commit index. To read a live journal without a gap, use `follow`."""
+        filters = (
+            None if hold_id is None else checks.identifier("hold_id", hold_id),
+            None if kind is None else checks.word("kind", kind, EventKind),
+            None if allowed is None else checks.instance("allowed", allowed, bool),
+        )
+        scope = self._scope(grant, capability_id, budget, after, limit)
+        found = self._executor.transact(
+            Intent.READ, lambda tx, _: listing.events(tx, scope, *filters)
+        )
+        return [*map(views.event_record, found)]
+
+    @call
+    def follow(self, cursor: str | None = None, limit: int = PAGE) -> Page:
+        """The events after `cursor`, and the cursor to store for next time.
+
+        No event is missed or repeated, and each account's are in order. It commits the positions
+        that it gives to new events. Raises HistoryPrunedError if unread events have been pruned.
+        """
+        return feed.follow(self._executor, cursor, checks.page_size(limit))
+
+    def _scope(
+        self,
+        grant: Grant | None,
+        capability_id: str | None,
+        budget: BudgetRef | None,
+        after: int,
+        limit: int,
+    ) -> listing.Scope:
+        grant_index = None
+        if grant is not None:
+            if capability_id is not None:
+                raise InvalidInputError("capability_id", "cannot be combined with grant")
+            _, capability_id, grant_index, *_ = checks.instance("grant", grant, Grant).terms
+        elif capability_id is not None:
+            capability_id = checks.text("capability_id", capability_id)
+        place = None if budget is None else steps.place_for("budget", budget)
+        scope = listing.Scope(
+            capability_id,
+            grant_index,
+            place,
+            checks.amount("after", after),
+            checks.page_size(limit),
+        )
+        if place is not None:
+            self._executor.view(place.account, lambda ledger: views.require_budget(ledger, place))
+        return scope

@@ -1,0 +1,175 @@
+"""The store: the handle that everything else comes from."""
+
+import logging
+from collections.abc import Callable
+from copy import copy
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from sqlalchemy import URL, Connection, Engine
+from sqlalchemy.orm import Session, scoped_session
+
+from budgetstore.api.budget import PAGE, AsyncBudget, Budget, BudgetMaker
+from budgetstore.api.faces import Awaiting, Blocking, call
+from budgetstore.api.grant_calls import GrantCalls
+from budgetstore.api.joining import borrower
+from budgetstore.api.operator_calls import OperatorCalls
+from budgetstore.api.read_calls import ReadCalls
+from budgetstore.api.reaper import AsyncReaper, Reaper
+from budgetstore.commands import IfExists
+from budgetstore.errors import InvalidInputError
+from budgetstore.storage.database import Database
+from budgetstore.values import checks
+from budgetstore.values.checks import Duration
+from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority
+from budgetstore.values.limits import Limits
+from budgetstore.values.paths import checked_place, child_place
+from budgetstore.values.vocabulary import AuthorityProfile, GuaranteeLevel, MeteringProfile
+from budgetstore.work.context import Context
+from budgetstore.work.executor import Executor
+from budgetstore.work.identity import Identity
+from budgetstore.work.memory import Memory
+from budgetstore.work.tasks import Tasks
+from budgetstore.work.threads import Threads
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import (
+        AsyncConnection,
+        AsyncEngine,
+        AsyncSession,
+        async_scoped_session,
+    )
+
+logging.getLogger("budgetstore").addHandler(logging.NullHandler())
+B = TypeVar("B")
+
+
+class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
+    guarantee_level = GuaranteeLevel.SINGLE_NODE_ATOMIC
+    authority_profile = AuthorityProfile.AUTHORITATIVE_HOLD_EVENT
+    metering_profile = MeteringProfile.MAX_COST_PREAUTHORIZE_THEN_RECONCILE_ACTUAL
+
+    def __init__(
+        self,
+        url_or_engine: "str | URL | Engine | AsyncEngine",
+        *,
+        schema: str | None = None,
+        authority: Authority | None = None,
+        clock: Callable[[], datetime] | None = None,
+        lock_timeout: Duration = 5.0,
+        default_ttl: Duration | None = None,
+    ) -> None:
+        """Nothing is connected or created until the first call."""
+        if clock is not None and not callable(clock):
+            raise InvalidInputError("clock", "must be a function that returns an aware datetime")
+        authority = DEFAULT_AUTHORITY if authority is None else authority
+        identity = Identity(checks.instance("authority", authority, Authority))
+        ttl = None if default_ttl is None else checks.duration("default_ttl", default_ttl)
+        seconds = checks.duration("lock_timeout", lock_timeout) / 1e6
+        runtime = Tasks() if isinstance(self, Awaiting) else Threads()
+        database = Database(
+            url_or_engine, schema, seconds, runtime.sleep, is_async=runtime.is_async
+        )
+        self._executor = Executor(Context(database, identity, Memory(), clock), runtime, ttl)
+
+    def __repr__(self) -> str:
+        url = self._executor.context.database.engine.url
+        return f"<{type(self).__name__} {url.set(query={})!r}>"
+
+    @property
+    def authority(self) -> Authority:
+        """The authority that this handle last wrote, or will first write, under."""
+        return self._executor.context.identity.current
+
+    @call
+    def create_budget(
+        self,
+        name: str,
+        *,
+        limits: Limits | None = None,
+        deadline: datetime | None = None,
+        timeout: Duration | None = None,
+        if_exists: IfExists = "verify",
+    ) -> B:
+        """Commit the root of a budget tree.
+
+        If it exists, "verify" raises ConflictError unless it was made with these arguments,
+        "keep" returns it as it is, and "update" applies `limits` as `set_limits` would. A deadline
+        never changes.
+        """
+        return self._make(child_place(None, name), limits, deadline, timeout, if_exists)
+
+    def budget(self, path: str) -> B:
+        """A handle by path, such as "acme/research". An unknown path is NotFoundError on use."""
+        return self._budget_at(checked_place("path", path))
+
+    @call
+    def budgets(self, *, after: str | None = None, limit: int = PAGE) -> list[B]:
+        """The roots, by name. `after` is the last name of the page before."""
+        return self._list(None, after, limit)
+
+    @call
+    def close(self) -> None:
+        """Close the connections of an engine that the store made. Yours are left alone."""
+        executor = self._executor
+        if executor.context.borrow is None:
+            executor.runtime.shielded(executor.context.database.close)
+
+    def _joined(self, given: object) -> Self:
+        executor, joined = self._executor, copy(self)
+        database = executor.context.database.engine.name
+        borrow = borrower(given, database, is_async=executor.runtime.is_async)
+        joined._executor = executor.joining(borrow)
+        return joined
+
+
+class BudgetStore(StoreCalls[Budget], Blocking):
+    """Budgets in a SQLite or PostgreSQL database. One handle can serve every thread."""
+
+    @property
+    def engine(self) -> Engine:
+        return self._executor.context.database.engine
+
+    def using(self, transaction: Session | scoped_session[Any] | Connection) -> Self:
+        """The same API inside your transaction: its writes commit or roll back with yours.
+
+        Locks last until then. `spend`, and anything else that a rollback must not erase, raises
+        TransactionError.
+        """
+        return self._joined(transaction)
+
+    def reaper(self, every: Duration = 30) -> Reaper:
+        """A background `reap_expired`, to enter with `with`, or to start and stop."""
+        return Reaper(self._executor, every)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncBudgetStore(StoreCalls[AsyncBudget], Awaiting):
+    """`BudgetStore`, for asyncio. Every call that touches the database is awaited."""
+
+    @property
+    def engine(self) -> "AsyncEngine":
+        from sqlalchemy.ext.asyncio import AsyncEngine
+
+        return AsyncEngine(self._executor.context.database.engine)
+
+    def using(
+        self, transaction: "AsyncSession | async_scoped_session[Any] | AsyncConnection"
+    ) -> Self:
+        """The same API inside your transaction, as `BudgetStore.using`."""
+        return self._joined(transaction)
+
+    def reaper(self, every: Duration = 30) -> AsyncReaper:
+        """A background `reap_expired`, to enter with `async with`, or to start and stop."""
+        return AsyncReaper(self._executor, every)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

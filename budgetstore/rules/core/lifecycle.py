@@ -1,0 +1,213 @@
+"""How each journal event changes a hold.
+
+This is the only place where a hold changes, so the journal can always rebuild it.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from budgetstore.errors import HoldExpiredError, InvariantError
+from budgetstore.rules.core import lanes
+from budgetstore.rules.core.state import COST, NOTHING, Entry, Hold, Lanes, Quantities, Slot
+from budgetstore.values import ids
+from budgetstore.values.paths import place_of
+from budgetstore.values.vocabulary import Disposition, EventKind
+
+_WRONG_LANE = {
+    EventKind.CAPTURE: "is already captured",
+    EventKind.RELEASE: "is captured, so it cannot be released; reconcile it, or cancel it whole",
+    EventKind.REVERSE: "is captured, so it cannot be reversed; use cancel_before_dispatch",
+    EventKind.CANCEL_BEFORE_DISPATCH: "is not captured; use reverse",
+    EventKind.RECONCILE: "was not captured before reconciliation; capture it first",
+}
+_AFTER_A_CLOSING_CAPTURE = (EventKind.CANCEL_BEFORE_DISPATCH, EventKind.RECONCILE)
+
+
+def refusal(hold: Hold, problem: str) -> InvariantError:
+    return InvariantError(f"hold {hold.hold_id!r} {problem}", hold.hold_id)
+
+
+def nonzero(amounts: Quantities) -> Quantities:
+    return amounts if all(amounts.values()) else {name: n for name, n in amounts.items() if n}
+
+
+def added(first: Quantities, second: Quantities) -> dict[str, int]:
+    return {name: first.get(name, 0) + second.get(name, 0) for name in sorted({*first, *second})}
+
+
+def first_excess(amounts: Quantities, bounds: Quantities) -> str | None:
+    """The first resource, by name, of which there is more in `amounts` than in `bounds`."""
+    over = [name for name, n in amounts.items() if n > bounds.get(name, 0)]
+    return min(over) if over else None
+
+
+def figure(hold: Hold, amounts: Quantities) -> int | dict[str, int]:
+    """Amounts as a caller writes them: an int for a grant, a mapping for a tree."""
+    return amounts.get(COST, 0) if hold.grant else dict(amounts)
+
+
+def opened(entry: Entry, request_id: str) -> Hold:
+    """The hold made by an allowed authorize or consume."""
+    assert entry.hold_id is not None
+    consumed = entry.kind is EventKind.CONSUME
+    also = map(place_of, entry.details.get("also", ()))
+    return Hold(
+        entry.hold_id,
+        entry.commit_index,
+        request_id,
+        entry.grant,
+        (entry.place, *also) if entry.place else (),
+        entry.authority,
+        entry.recorded_at,
+        1,
+        Disposition.RECONCILED if consumed else Disposition.OPEN,
+        consumed,
+        False,
+        Slot.RESERVED if entry.grant else None,
+        lanes.opening(entry.kind, priced=any(entry.exposure.values())),
+        entry.exposure,
+        entry.realized,
+        NOTHING,
+        entry.details.get("until"),
+        entry.recorded_at if consumed else None,
+    )
+
+
+def retried(first: Hold, hold_id: str) -> Hold:
+    """A request's first hold, once its next attempt has been admitted."""
+    if hold_id != ids.attempt(first.hold_id, first.attempts + 1):
+        raise refusal(first, f"cannot be followed by {hold_id!r}")
+    return replace(first, attempts=first.attempts + 1)
+
+
+def require_open(hold: Hold) -> None:
+    if hold.reaped:
+        raise HoldExpiredError(hold.hold_id)
+    if hold.closed_at is not None:
+        raise refusal(hold, f"is already {hold.disposition}")
+
+
+def evolved(hold: Hold, entry: Entry) -> Hold:
+    """The hold after a later event. Raises InvariantError if the hold cannot take that step."""
+    kind = entry.kind
+    if hold.closed_at is not None and not (
+        kind is EventKind.CORRECTION
+        or (kind in _AFTER_A_CLOSING_CAPTURE and hold.closed_by_capture)
+    ):
+        require_open(hold)
+    after = lanes.moved(kind, hold.lanes)
+    if after is None:
+        raise refusal(hold, _WRONG_LANE[kind])
+    return _STEPS[kind](hold, entry, after)
+
+
+def _closed(
+    hold: Hold, entry: Entry, after: Lanes, disposition: Disposition, slot: Slot, *, captured: bool
+) -> Hold:
+    return replace(
+        hold,
+        disposition=disposition,
+        captured=captured,
+        reaped="reaper" in entry.details,
+        slot=hold.slot and slot,
+        lanes=after,
+        realized=entry.realized,
+        unaccounted=entry.unaccounted,
+        closed_at=entry.recorded_at,
+    )
+
+
+def require_remainder(hold: Hold, amounts: Quantities, action: str) -> None:
+    if amounts != hold.held and nonzero(amounts) != nonzero(hold.held):
+        raise refusal(
+            hold,
+            f"has {figure(hold, hold.held)} remaining, which does not match the {action} amount "
+            f"{figure(hold, amounts)}; leave the amount out to mean the remainder",
+        )
+
+
+def require_within(hold: Hold, amounts: Quantities, what: str) -> None:
+    if first_excess(amounts, hold.held) is not None:
+        raise refusal(
+            hold,
+            f"has {figure(hold, hold.held)} remaining, less than {what} {figure(hold, amounts)}",
+        )
+
+
+def _capture(hold: Hold, entry: Entry, after: Lanes) -> Hold:
+    require_remainder(hold, entry.exposure, "capture")
+    # A tree's hold stays open, because it can still grow.
+    if hold.grant and not hold.held[COST]:
+        return _closed(hold, entry, after, Disposition.RECONCILED, Slot.CONSUMED, captured=True)
+    return replace(hold, captured=True, slot=hold.slot and Slot.CONSUMED, lanes=after)
+
+
+def _release(hold: Hold, entry: Entry, after: Lanes) -> Hold:
+    require_within(hold, entry.exposure, "the release of")
+    left = {name: n - entry.exposure.get(name, 0) for name, n in hold.held.items()}
+    if any(left.values()):
+        return replace(hold, held=left)
+    return _closed(hold, entry, after, Disposition.RELEASED, Slot.CONSUMED, captured=False)
+
+
+def _reverse(hold: Hold, entry: Entry, after: Lanes) -> Hold:
+    require_remainder(hold, entry.exposure, "reverse")
+    return _closed(hold, entry, after, Disposition.REVERSED, Slot.RETURNED, captured=hold.captured)
+
+
+def _reconcile(hold: Hold, entry: Entry, after: Lanes) -> Hold:
+    require_remainder(hold, entry.exposure, "exposed")
+    if entry.details.get("overage") != "charge":
+        require_within(hold, entry.realized, "the realized spend of")
+    return _closed(hold, entry, after, Disposition.RECONCILED, Slot.CONSUMED, captured=True)
+
+
+def _mark_reserved(hold: Hold, entry: Entry, after: Lanes) -> Hold:
+    return replace(hold, reserved_until=entry.details["until"])
+
+
+def _grow(hold: Hold, entry: Entry, after: Lanes) -> Hold:
+    return replace(hold, held=added(hold.held, entry.exposure)) if entry.allowed else hold
+
+
+def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
+    if hold.closed_at is None:
+        raise refusal(hold, "is still open; settle it before correcting it")
+    if nonzero(entry.exposure) != hold.realized:
+        raise refusal(hold, "was not charged what this correction replaces")
+    corrected = replace(hold, realized=entry.realized, unaccounted=entry.unaccounted)
+    cause = entry.details["cause"]
+    if cause == "refund":
+        settled = added(hold.realized, hold.unaccounted)
+        if first_excess(entry.realized, hold.realized) or first_excess(
+            added(entry.realized, entry.unaccounted), settled
+        ):
+            raise refusal(
+                hold, f"settled at {figure(hold, settled)}; a correction only lowers that"
+            )
+        return corrected
+    if not hold.reaped:
+        raise refusal(hold, "is not waiting for a late figure")
+    if cause == "late_release":
+        disposition = hold.disposition if hold.given_back else Disposition.REVERSED
+        return replace(
+            corrected, disposition=disposition, reaped=False, slot=hold.slot and Slot.RETURNED
+        )
+    slot = hold.slot and Slot(entry.details.get("slot", Slot.CONSUMED))
+    return replace(
+        corrected, disposition=Disposition.RECONCILED, captured=True, reaped=False, slot=slot
+    )
+
+
+_STEPS: dict[EventKind, Callable[[Hold, Entry, Lanes], Hold]] = {
+    EventKind.CAPTURE: _capture,
+    EventKind.RELEASE: _release,
+    EventKind.REVERSE: _reverse,
+    EventKind.CANCEL_BEFORE_DISPATCH: _reverse,
+    EventKind.RECONCILE: _reconcile,
+    EventKind.MARK_RESERVED: _mark_reserved,
+    EventKind.GROW: _grow,
+    EventKind.CORRECTION: _correct,
+}
+HOLD_STEPS = frozenset(_STEPS)

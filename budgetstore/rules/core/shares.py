@@ -1,0 +1,59 @@
+"""What a hold adds to counters. Every counter is the sum of its holds' shares."""
+
+from collections.abc import Iterable
+
+from budgetstore.rules.core.facts import Span
+from budgetstore.rules.core.state import COST, INVOCATIONS, GrantUsage, Hold, Share, Slot
+from budgetstore.values.paths import lineage_of
+
+NO_SHARE: Share = (0, 0, 0)
+_SLOT_SHARES = {Slot.CONSUMED: (1, 0, 0), Slot.RESERVED: (0, 1, 0), Slot.UNACCOUNTED: (0, 0, 1)}
+_COUNTED_SLOTS = (Slot.RESERVED, Slot.CONSUMED)
+
+
+def plus(first: Share, second: Share, sign: int = 1) -> Share:
+    return first[0] + sign * second[0], first[1] + sign * second[1], first[2] + sign * second[2]
+
+
+def grant_share(hold: Hold) -> GrantUsage:
+    exposed = hold.held[COST] if hold.closed_at is None else 0
+    return int(hold.slot in _COUNTED_SLOTS), exposed, hold.realized.get(COST, 0)
+
+
+def usage_after(usage: GrantUsage | None, before: Hold | None, after: Hold) -> GrantUsage:
+    total = plus(usage or NO_SHARE, grant_share(after))
+    return plus(total, grant_share(before), -1) if before else total
+
+
+def tree_shares(hold: Hold) -> dict[str, Share]:
+    """The hold's share of each resource, on every node of its lineage."""
+    if hold.closed_at is None:
+        shares = {name: (0, held, 0) for name, held in hold.held.items() if held}
+    else:
+        shares = {
+            name: (hold.realized.get(name, 0), 0, hold.unaccounted.get(name, 0))
+            for name in {**hold.realized, **hold.unaccounted}
+        }
+    if hold.slot in _SLOT_SHARES:
+        shares[INVOCATIONS] = _SLOT_SHARES[hold.slot]
+    return shares
+
+
+def tree_changes(before: Hold | None, after: Hold) -> dict[str, Share]:
+    """How a step changes the hold's shares. Resources that do not move are left out."""
+    changes = tree_shares(after)
+    if before is None:
+        return changes
+    for name, share in tree_shares(before).items():
+        changes[name] = plus(changes.get(name, NO_SHARE), share, -1)
+    return {name: change for name, change in changes.items() if change != NO_SHARE}
+
+
+def total_in(span: Span, holds: Iterable[Hold]) -> Share:
+    total = NO_SHARE
+    for hold in holds:
+        if span.starts_at <= hold.admitted_at < span.ends_at and any(
+            place.path == span.path for place in lineage_of(hold.places)
+        ):
+            total = plus(total, tree_shares(hold).get(span.resource, NO_SHARE))
+    return total

@@ -1,0 +1,1 @@
+"""The commands on a hold, from admission to settlement."""

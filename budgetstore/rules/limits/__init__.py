@@ -1,0 +1,1 @@
+"""Which limits bind a budget, and how much room each has."""

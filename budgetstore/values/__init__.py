@@ -1,0 +1,1 @@
+"""What users pass and get: grants, limits, records and ids, with the checks on them."""

@@ -1,0 +1,176 @@
+"""Checks on arguments, and the limits on their size. Each error names the argument."""
+
+import reprlib
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from enum import StrEnum
+from itertools import islice
+from typing import TypeVar
+
+from budgetstore.errors import BudgetOverflowError, InvalidInputError
+from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND, to_instant
+
+MAX_AMOUNT = 2**63 - 1
+MAX_NAME_LENGTH = 255
+# Room for the longest id that the store makes, inside a PostgreSQL index entry (2,704 bytes).
+MAX_ID_BYTES = 2_400
+MAX_DEPTH = 128
+MAX_RESOURCES = 1_024
+MAX_ENTRIES = 16 * MAX_RESOURCES
+MAX_ALSO = 64
+MAX_COUNTERS = MAX_DEPTH * MAX_RESOURCES  # budgets times resources, which `also` could multiply
+MAX_COMMANDS = 10_000
+MAX_PAGE = 100_000
+MAX_DURATION = timedelta(days=36_500)
+
+Amounts = Mapping[str, int] | Iterable[tuple[str, int]]
+Duration = float | timedelta
+
+T = TypeVar("T")
+Word = TypeVar("Word", bound=StrEnum)
+
+
+def shown(value: object) -> str:
+    """A short, escaped form of anything, for a message."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge integer"
+    return reprlib.repr(value)
+
+
+def text(argument: str, value: object, longest: int = MAX_NAME_LENGTH) -> str:
+    if not isinstance(value, str) or not value:
+        raise InvalidInputError(argument, f"must be non-empty text, not {shown(value)}")
+    if len(value) > longest:
+        raise InvalidInputError(argument, f"is longer than {longest} characters")
+    if "\0" in value:
+        raise InvalidInputError(argument, "must not contain NUL")
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise InvalidInputError(argument, "must not contain a lone surrogate") from None
+    # A subclass, such as a (str, Enum) member, may format as something other than its text.
+    return value if type(value) is str else str.__str__(value)
+
+
+def identifier(argument: str, value: object) -> str:
+    """An event id or a hold id, which may be one that the store built from several names."""
+    checked = text(argument, value, MAX_ID_BYTES)
+    if not checked.isascii() and len(checked.encode()) > MAX_ID_BYTES:
+        raise InvalidInputError(argument, f"is longer than {MAX_ID_BYTES} bytes in UTF-8")
+    return checked
+
+
+def schema(value: object) -> str:
+    name = text("schema", value)
+    if not name.isprintable():
+        raise InvalidInputError("schema", f"must be printable text, not {shown(name)}")
+    if len(name.encode()) > 63:
+        raise InvalidInputError("schema", "is longer than the 63 bytes that PostgreSQL keeps")
+    if "%(" in name:
+        raise InvalidInputError("schema", "holds '%(', which SQLAlchemy may take for a parameter")
+    return name
+
+
+def count(argument: str, value: object) -> int:
+    """An int from 0 up, of any size."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < 0:
+        raise InvalidInputError(argument, f"must be an int from 0 up, not {shown(value)}")
+    return int(value)
+
+
+def amount(argument: str, value: object) -> int:
+    checked = count(argument, value)
+    if checked > MAX_AMOUNT:
+        raise BudgetOverflowError(argument)
+    return checked
+
+
+def items(argument: str, values: Iterable[T], most: int) -> list[T]:
+    """The items of a collection. Reading stops at the limit, so an endless one is refused too."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InvalidInputError(argument, f"must be a collection, not {shown(values)}")
+    taken = list(islice(values, most + 1))
+    if len(taken) > most:
+        raise InvalidInputError(argument, f"has more than {most:,} entries")
+    return taken
+
+
+def counts(argument: str, given: Amounts) -> dict[str, int]:
+    """Amounts of any size by resource, in name order, with repeated names added up."""
+    if type(given) is dict and len(given) <= MAX_RESOURCES and _is_plain(given):
+        return dict(sorted(given.items()))
+    pairs = []
+    entries = given.items() if isinstance(given, Mapping) else given
+    for entry in items(argument, entries, MAX_ENTRIES):
+        if not isinstance(entry, tuple | list) or len(entry) != 2:
+            raise InvalidInputError(argument, "must be a mapping or (resource, amount) pairs")
+        pairs.append((text(f"a resource name in {argument}", entry[0]), entry[1]))
+    totals: dict[str, int] = {}
+    for resource, value in sorted(pairs, key=lambda pair: pair[0]):
+        totals[resource] = totals.get(resource, 0) + count(f"{argument}[{resource!r}]", value)
+    if len(totals) > MAX_RESOURCES:
+        raise InvalidInputError(argument, f"names more than {MAX_RESOURCES:,} resources")
+    return totals
+
+
+def _is_plain(given: dict[str, int]) -> bool:
+    """The usual case, which is certainly valid and need not pay for preparing error messages."""
+    for name, value in given.items():
+        if not (type(name) is str and name.isidentifier() and len(name) <= MAX_NAME_LENGTH):
+            return False
+        if type(value) is not int or value < 0:
+            return False
+    return True
+
+
+def amounts(argument: str, given: Amounts) -> dict[str, int]:
+    totals = counts(argument, given)
+    for resource, total in totals.items():
+        if total > MAX_AMOUNT:
+            raise BudgetOverflowError(resource)
+    return totals
+
+
+def instant(argument: str, value: object) -> int:
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        raise InvalidInputError(argument, f"must be a timezone-aware datetime, not {value!r:.80}")
+    return min(max(to_instant(value), BEGINNING), FOREVER)
+
+
+def duration(argument: str, value: object) -> int:
+    """Seconds or a timedelta, as microseconds."""
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if (
+        isinstance(seconds, bool)
+        or not isinstance(seconds, int | float)
+        or not 0 <= seconds <= MAX_DURATION.total_seconds()
+    ):
+        raise InvalidInputError(
+            argument, f"must be seconds or a timedelta, from 0 to 100 years, not {shown(value)}"
+        )
+    return (value if isinstance(value, timedelta) else timedelta(seconds=seconds)) // MICROSECOND
+
+
+def word(argument: str, value: object, words: type[Word]) -> Word:
+    return words(choice(argument, value, *words))
+
+
+def choice(argument: str, value: object, *allowed: str) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        options = ", ".join(repr(str(option)) for option in allowed)
+        raise InvalidInputError(argument, f"must be one of {options}, not {shown(value)}")
+    return allowed[allowed.index(value)]  # not the caller's subclass
+
+
+def page_size(value: object) -> int:
+    size = count("limit", value)
+    if not 1 <= size <= MAX_PAGE:
+        raise InvalidInputError("limit", f"must be from 1 to {MAX_PAGE:,}; read the rest by page")
+    return size
+
+
+def instance(argument: str, value: object, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise InvalidInputError(argument, f"must be a {kind.__name__}, not {shown(value)}")
+    return value

@@ -1,0 +1,62 @@
+"""Where a budget sits in its tree. Everything here follows from the path, with no query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.values import checks, ids
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Place:
+    path: str
+    name: str
+    id: str
+    root: str
+    account: str
+    ancestors: tuple["Place", ...]  # from the root down
+
+    @property
+    def lineage(self) -> tuple["Place", ...]:
+        return (*self.ancestors, self)
+
+
+@lru_cache(maxsize=4096)
+def place_of(path: str) -> Place:
+    """The place of a path that is known to be well formed."""
+    above, _, name = path.rpartition("/")
+    if not above:
+        return Place(path, name, ids.digest(name), name, ids.tree_account(name), ())
+    parent = place_of(above)
+    budget_id = ids.digest(f"{parent.id}/{name}")
+    return Place(path, name, budget_id, parent.root, parent.account, parent.lineage)
+
+
+def checked_place(argument: str, path: object) -> Place:
+    checked = checks.text(argument, path, checks.MAX_DEPTH * (checks.MAX_NAME_LENGTH + 1))
+    return _well_formed(argument, checked)
+
+
+@lru_cache(maxsize=4096)
+def _well_formed(argument: str, checked: str) -> Place:
+    names = checked.split("/")
+    if len(names) > checks.MAX_DEPTH:
+        raise InvalidInputError(argument, f"is more than {checks.MAX_DEPTH} budgets deep")
+    for name in names:
+        checks.text(f"each name in {argument}", name)
+    return place_of(checked)
+
+
+def child_place(parent: Place | None, name: object) -> Place:
+    checked = checks.text("name", name)
+    if "/" in checked:
+        raise InvalidInputError("name", "must not contain '/'; make each level with child()")
+    return checked_place("the new path", f"{parent.path}/{checked}" if parent else checked)
+
+
+def lineage_of(places: Sequence[Place]) -> Sequence[Place]:
+    """Each place with its ancestors, root first. A shared ancestor appears once."""
+    if len(places) == 1:
+        return places[0].lineage
+    return list({each.id: each for place in places for each in place.lineage}.values())

@@ -1,0 +1,205 @@
+"""What calls return. Every record is frozen."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Self
+
+from budgetstore.errors import BudgetExceededError
+from budgetstore.values.grants import Authority
+from budgetstore.values.vocabulary import (
+    Disposition,
+    EventKind,
+    InvocationState,
+    MonetaryState,
+    Period,
+)
+
+# An int on a grant's hold, and amounts by resource on a tree's.
+Figure = int | Mapping[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """A grant's counters. Its total cap is compared with `committed`."""
+
+    capability_id: str
+    grant_index: int
+    invocation_count: int
+    exposed: int
+    realized: int
+
+    @property
+    def committed(self) -> int:
+        return self.exposed + self.realized
+
+
+@dataclass(frozen=True, slots=True)
+class Denial:
+    """Which cap refused a request, with that cap's own figures."""
+
+    scope: str
+    resource: str
+    requested: int
+    limit: int
+    consumed: int
+    reserved: int
+    remaining: int
+    resets_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """The outcome of a mutation. It is true when the mutation was allowed.
+
+    `hold_id` is empty when no hold is involved. A call that had nothing to write has an empty
+    `event_id` and a `commit_index` of 0.
+    """
+
+    allowed: bool
+    replayed: bool
+    hold_id: str
+    event_id: str
+    commit_index: int
+    usage: Usage | None
+    denial: Denial | None
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+    def raise_if_denied(self) -> Self:
+        """Raise BudgetExceededError for a refusal, and otherwise return this decision."""
+        if self.denial is not None:
+            error = BudgetExceededError(**asdict(self.denial))
+            error.hold_id = self.hold_id
+            raise error
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class HoldRecord:
+    """A hold as it stands. `commit_index` is that of the event that admitted it."""
+
+    hold_id: str
+    request_id: str
+    commit_index: int
+    capability_id: str | None
+    grant_index: int | None
+    budget: str | None
+    also: tuple[str, ...]
+    disposition: Disposition
+    captured: bool
+    reaped: bool
+    remaining: Figure
+    realized: Figure
+    unaccounted: Figure
+    admitted_at: datetime
+    reserved_until: datetime | None
+    closed_at: datetime | None
+    authority: Authority
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One row of the journal. The reference lists what each kind puts in its fields."""
+
+    commit_index: int
+    event_id: str
+    kind: EventKind
+    allowed: bool
+    recorded_at: datetime
+    hold_id: str | None
+    capability_id: str | None
+    grant_index: int | None
+    budget: str | None
+    exposure: Figure
+    realized: Figure
+    unaccounted: Figure
+    usage: Usage | None
+    denial: Denial | None
+    invocation_state_before: InvocationState
+    invocation_state_after: InvocationState
+    monetary_state_before: MonetaryState
+    monetary_state_after: MonetaryState
+    authority: Authority
+    details: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """One budget's use of one resource in one period. `limit` includes `top_up`."""
+
+    scope: str
+    per: Period
+    starts_at: datetime | None
+    resets_at: datetime | None
+    limit: int | None
+    top_up: int
+    consumed: int
+    reserved: int
+    unaccounted: int
+    remaining: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class ResourceSnapshot:
+    """One resource of a budget.
+
+    `limit`, `per`, `consumed` and `reserved` describe the budget's own tightest limit, or its
+    lifetime if it has none. `windows` lists every limit on the lineage, tightest first, and
+    `remaining` and `resets_at` are those of the first. `unaccounted` is a lifetime total.
+    """
+
+    limit: int | None
+    per: Period
+    consumed: int
+    reserved: int
+    unaccounted: int
+    remaining: int | None
+    resets_at: datetime | None
+    windows: tuple[Window, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A budget at one instant. `cancelled` and `deadline` take its ancestors into account."""
+
+    path: str
+    resources: Mapping[str, ResourceSnapshot]
+    cancelled: bool
+    deadline: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """Events from `follow`, and the cursor that continues after them."""
+
+    events: list[Event]
+    cursor: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reaped:
+    reconciled: int
+    reversed: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    holds: int
+    events: int
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    """What `verify` found. `problems` names each difference from the journal."""
+
+    events: int
+    problems: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
