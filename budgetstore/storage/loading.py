@@ -53,7 +53,9 @@ def load(tx: Transaction, facts: Facts, wanted: Wanted, *, lock: bool = False) -
     reading = repository.statement(_statement, repository, *shape), values
     # Two statements, because one that had waited for the lock would read what was there before.
     locking = repository.locking(tx, sorted(facts.accounts)) if lock else None
-    for part, packed in tx.fetch_together(locking, reading)[1] if locking else tx.fetch(*reading):
+    if locking:
+        tx.fetch(*locking)
+    for part, packed in tx.fetch(*reading):
         if packed is not None:
             found[part].append(from_json(packed))
 

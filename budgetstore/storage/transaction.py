@@ -6,7 +6,7 @@ from enum import Enum, auto
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
-from sqlalchemy import Connection, Executable, text
+from sqlalchemy import Connection, Executable
 from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BudgetStoreError, TransactionError
@@ -14,7 +14,7 @@ from budgetstore.storage import faults
 from budgetstore.storage.direct import TUNED, Direct, direct_on, is_observed
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.rows import Row
-from budgetstore.storage.statements import Call, Statement
+from budgetstore.storage.statements import Statement
 
 if TYPE_CHECKING:
     from budgetstore.storage.database import Database
@@ -27,12 +27,13 @@ _JOINED = "budgetstore.joined"
 class Intent(Enum):
     READ = auto()  # statements that need not agree with each other
     SNAPSHOT = auto()  # reads of one instant
-    GUESS = auto()  # one guarded write, which may turn into a WRITE
+    VIEW = auto()  # reads that bring their own settings
+    CALL = auto()  # reads and guarded writes that do, and that may each commit by themselves
     WRITE = auto()
 
     @property
     def writes(self) -> bool:
-        return self is Intent.GUESS or self is Intent.WRITE
+        return self is Intent.CALL or self is Intent.WRITE
 
 
 class Transaction:
@@ -97,26 +98,14 @@ class Transaction:
             return self.direct.fetch(statement, values)
         return self.run(statement.sql, statement.bound(values))
 
-    def fetch_together(self, *calls: Call) -> list[Sequence[Row]]:
-        if self.direct is not None:
-            return self.direct.fetch_together(calls)
-        return [self.fetch(*call) for call in calls]
+    def fetch_write(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
+        """Run a statement that writes. Outside a transaction it commits by itself."""
+        self.in_doubt = not self.begun
+        return self.fetch(statement, values)
 
-    def fetch_write(self, call: Call, *, final: bool) -> Sequence[Row]:
-        """Run a statement that returns no row unless it writes.
-
-        Outside a transaction it commits by itself. If it is final, COMMIT may travel with it.
-        """
-        with_commit = final and self.begun and self.direct is not None and self.direct.pipelines
-        self.in_doubt = with_commit or not self.begun
-        if with_commit:
-            found, _ = self.fetch_together(call, (self.repository.statement(text, "COMMIT"), {}))
-            self.begun = False
-        else:
-            found = self.fetch(*call)
-        if not found:
-            self.in_doubt = False
-        return found
+    def wrote_nothing(self) -> None:
+        """The last write's guard failed, so there is no commit to be in doubt about."""
+        self.in_doubt = False
 
     def stream(self, query: Executable) -> Iterator[Sequence[Row]]:
         """A large result in chunks, with a chance to be cancelled between them."""

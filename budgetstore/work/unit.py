@@ -120,7 +120,7 @@ class UnitOfWork:
             context.memory.keep(facts, Wanted(), None, token)
             raise
         current = bool(outcomes) and not facts.any_contended()
-        intent = Intent.GUESS if current or _worth_reading(facts) else Intent.WRITE
+        intent = Intent.CALL if current or _worth_reading(facts) else Intent.WRITE
         tx = context.transaction(intent, wait)
         try:
             with tx:

@@ -75,9 +75,10 @@ class PostgresRepository(Repository):
         tx.run(f"SELECT 1 FROM {self._fence_name} FOR SHARE")
 
     def write(self, tx: Transaction, ledger: Ledger, token: int, *, guarded: bool) -> bool:
-        by_cell = tx.direct is not None and tx.direct.takes_cells
-        call = postgres_write.call_for(self, ledger, token, guarded=guarded, by_cell=by_cell)
-        passed = tx.fetch_write(call, final=not guarded)
+        call = postgres_write.call_for(self, ledger, token, guarded=guarded, by_cell=False)
+        passed = tx.fetch_write(*call)
+        if not passed:
+            tx.wrote_nothing()
         if passed:
             ledger.assign(sorted([index for (index,) in passed]))
         return bool(passed)
