@@ -1,29 +1,67 @@
 """Every error that the library raises. Each carries its facts as fields and says what to do."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import wraps
 from typing import Any
 
+from budgetstore.values import portable
 from budgetstore.values.vocabulary import Disposition
+
+_FIELDS = "budgetstore.fields"
+
+
+def _or_from_args(init: Callable[..., None]) -> Callable[..., None]:
+    """Let a constructor take an error's `args` in place of its own arguments."""
+
+    @wraps(init)
+    def construct(self: Exception, /, *args: Any, **kwargs: Any) -> None:
+        match args:
+            case (message, dict(carried)) if _FIELDS in carried:
+                Exception.__init__(self, message)
+                vars(self).update(portable.rebuild(carried[_FIELDS]))
+            case _:
+                init(self, *args, **kwargs)
+
+    return construct
 
 
 class BudgetStoreError(Exception):
     """The base of every error here.
 
     When a handle's commit could not be written, `hold_id` and `actual` say what is still owed.
+    `args` is the message and the fields as JSON data, so `type(error)(*error.args)` is a copy.
+    That is how task queues such as Celery carry an error between processes.
     """
 
     hold_id: str | None = None
     actual: int | Mapping[str, int] | None = None
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.__init__ = _or_from_args(cls.__init__)  # type: ignore[method-assign]
+
+    @_or_from_args
+    def __init__(self, *args: object) -> None:
+        super().__init__(*args)
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        # Read on demand, since fields are also set on an error that is on its way up.
+        return Exception.__str__(self), {_FIELDS: portable.flatten(vars(self))}
+
+    @args.setter
+    def args(self, args: tuple[Any, ...]) -> None:
+        _or_from_args(Exception.__init__)(self, *args)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        # Constructors take fields while `args` holds the message, so the default would not do.
-        return _restore, (type(self), self.args), vars(self)
+        # Pickle can carry the fields as they are, with no need to flatten them.
+        return _restore, (type(self), Exception.__str__(self)), vars(self)
 
 
-def _restore(kind: type[BudgetStoreError], args: tuple[Any, ...]) -> BudgetStoreError:
+def _restore(kind: type[BudgetStoreError], message: str) -> BudgetStoreError:
     error = Exception.__new__(kind)
-    error.args = args
+    Exception.__init__(error, message)
     return error
 
 

@@ -1,7 +1,10 @@
 """Every error is public, carries its facts and survives a trip between processes."""
 
 import inspect
+import os
 import pickle
+import subprocess
+import sys
 
 import pytest
 
@@ -25,7 +28,7 @@ def test_an_error_is_exported_and_pickles_with_its_fields(kind):
     assert issubclass(kind, BudgetStoreError)
     assert getattr(budgetstore, kind.__name__) is kind
     names = [*inspect.signature(kind.__init__).parameters][1:]
-    if names == ["args", "kwargs"]:
+    if names == ["args"]:
         names = ["message"]
     given = {name: NOT_TEXT.get(name, f"<{name}>") for name in names}
     error = kind(*given.values())
@@ -60,3 +63,15 @@ def test_a_failure_to_connect_is_an_exported_error(tmp_path):
             with pytest.raises(budgetstore.StorageError) as raised:
                 call()
             assert type(raised.value) is budgetstore.StorageError
+
+
+def test_a_host_with_no_time_zones_of_its_own_can_make_budgets():
+    script = """
+from budgetstore import BudgetStore, Limit
+with BudgetStore("sqlite://") as store:
+    store.migrate()
+    store.create_budget("acme", limits={"c": 5, "d": Limit(5, per="day", tz="Asia/Tokyo")})
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONTZPATH": ""}, check=True
+    )
