@@ -1,17 +1,22 @@
 """The command group: the options that reach the database, and errors as one line."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from sqlalchemy import URL
 
-from budgetstore import BudgetStore, BudgetStoreError
+import budgetstore
 from budgetstore.cli import values
 from budgetstore.cli.output import printable
+from budgetstore.errors import BudgetStoreError
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -97,7 +102,7 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
             url = setting("url")
             if not url:
                 raise click.UsageError("name the database with --url, or set BUDGETSTORE_URL")
-            with BudgetStore(
+            with budgetstore.BudgetStore(
                 url, schema=setting("schema"), authority=setting("authority")
             ) as store:
                 if name != "migrate":

@@ -1,15 +1,21 @@
 """Commands that change budgets and holds."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetstore import BudgetStore, CreateBudget, Decision, Limit, Period
+import budgetstore
 from budgetstore.cli import output, values
 from budgetstore.cli.app import F, command
-from budgetstore.commands import IfExists, Overage
+from budgetstore.values.vocabulary import Period
+
+if TYPE_CHECKING:
+    from budgetstore import BudgetStore, Decision, Limit, Overage
+    from budgetstore.commands import IfExists
 
 
 def _limit_options(run: F) -> F:
@@ -31,7 +37,9 @@ def _limits(
 ) -> dict[str, list[Limit]]:
     by_resource: dict[str, list[Limit]] = {}
     for resource, amount, per in limits:
-        by_resource.setdefault(resource, []).append(Limit(amount, per, tz, anchor, alert_at))
+        by_resource.setdefault(resource, []).append(
+            budgetstore.Limit(amount, per, tz, anchor, alert_at)
+        )
     return by_resource
 
 
@@ -55,7 +63,7 @@ def create(
     **limits: Any,
 ) -> None:
     """Create the budget at PATH, with LIMITS such as cost=50000/month or tokens=1000000."""
-    making = CreateBudget(
+    making = budgetstore.CreateBudget(
         path, limits=_limits(**limits), deadline=deadline, timeout=timeout, if_exists=if_exists
     )
     [result] = store.apply([making])

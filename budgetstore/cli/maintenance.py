@@ -1,15 +1,21 @@
 """Commands for deploys, audits and moves."""
 
+from __future__ import annotations
+
 import sys
 import time
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import click
 
-from budgetstore import BudgetStore, BusyError, OutcomeUnknownError, StorageError, migrations
+from budgetstore import migrations
 from budgetstore.cli import output, values
 from budgetstore.cli.app import command, json_option, setting
-from budgetstore.models import REVISION
+from budgetstore.errors import BusyError, OutcomeUnknownError, StorageError
+
+if TYPE_CHECKING:
+    from budgetstore import BudgetStore
 
 
 @command("migrate")
@@ -32,6 +38,8 @@ def migrate(store: BudgetStore, sql: bool, starting: str | None) -> None:
 @json_option
 def check(store: BudgetStore, as_json: bool) -> None:
     """Exit non-zero unless this version can use the schema."""
+    from budgetstore.models import REVISION
+
     store.check()
     if as_json:
         output.show_json({"ok": True, "code_revision": f"{REVISION:04}"})

@@ -1,5 +1,7 @@
 """Printing. Whatever came from a user is printed as text, never as markup or terminal escapes."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,15 +9,15 @@ from dataclasses import fields, is_dataclass
 from datetime import datetime
 from functools import partial
 from io import TextIOWrapper
+from typing import TYPE_CHECKING
 
 import click
-from rich.console import Console, RenderableType
-from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-from rich.table import Column, Table
-from rich.text import Text
 
-from budgetstore.operations.progress import Progress as Advance
-from budgetstore.operations.progress import silent
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.table import Table
+
+    from budgetstore.operations.progress import Progress as Advance
 
 
 def printable(text: str) -> str:
@@ -35,6 +37,8 @@ def cell(value: object) -> str:
 
 
 def show(renderable: RenderableType) -> None:
+    from rich.console import Console
+
     console = Console(highlight=False)
     if isinstance(console.file, TextIOWrapper):
         console.file.reconfigure(errors="backslashreplace")  # a terminal may not be UTF-8
@@ -44,6 +48,9 @@ def show(renderable: RenderableType) -> None:
 
 
 def table(headings: Sequence[str], lines: Iterable[Sequence[object]]) -> Table:
+    from rich.table import Column, Table
+    from rich.text import Text
+
     made = Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
     for line in lines:
         made.add_row(*(Text(cell(value)) for value in line))
@@ -73,9 +80,12 @@ def show_json(value: object) -> None:
 
 @contextmanager
 def progress(doing: str) -> Iterator[Advance]:
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
     console = Console(stderr=True)
     if not console.is_terminal:
-        yield silent
+        yield lambda events: None
         return
     columns = (SpinnerColumn(), doing, "{task.completed:,.0f} events", TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:

@@ -1,17 +1,22 @@
 """Commands that show what was spent."""
 
+from __future__ import annotations
+
 import signal
 import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetstore import BudgetStore, Disposition, Event, EventKind, HoldRecord
-from budgetstore.cli import output, status
+from budgetstore.cli import output
 from budgetstore.cli.app import command, json_option
 from budgetstore.values.checks import MAX_PAGE
+from budgetstore.values.vocabulary import Disposition, EventKind
+
+if TYPE_CHECKING:
+    from budgetstore import BudgetStore, Event, HoldRecord
 
 _POLL = 0.5
 
@@ -29,6 +34,8 @@ _capability = click.option("--capability", "capability_id", help="Only this capa
 @json_option
 def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool) -> None:
     """Draw the budget trees, or the one at PATH, and list the grants."""
+    from budgetstore.cli import status
+
     roots = store.budgets(limit=limit + 1) if path is None else [store.budget(path)]
     branches = list(islice(status.walk(roots, limit + 1), limit + 1))
     grants = store.usages(limit=limit + 1) if path is None else []

@@ -1,12 +1,15 @@
 """Values as people type them. Each parser says what it expects."""
 
+from __future__ import annotations
+
 import re
 from datetime import UTC, date, datetime, time
 from urllib.parse import quote, unquote
 
 from click import BadParameter
 
-from budgetstore import Authority, Period
+import budgetstore
+from budgetstore.values.vocabulary import Period
 
 
 def amount(text: str) -> int:
@@ -58,12 +61,12 @@ def moment(text: str) -> datetime:
     return parsed
 
 
-def authority_text(owner: Authority) -> str:
+def authority_text(owner: budgetstore.Authority) -> str:
     return f"{quote(owner.authority_id, safe='')}:{quote(owner.lease_id, safe='')}:{owner.epoch}"
 
 
-def authority(text: str) -> Authority:
+def authority(text: str) -> budgetstore.Authority:
     match = re.fullmatch(r"([^:]+):([^:]+):([0-9]{1,18})", text.strip())
     if match is None:
         raise BadParameter("it must be exactly what `budgetstore claim` printed")
-    return Authority(unquote(match[1]), unquote(match[2]), int(match[3]))
+    return budgetstore.Authority(unquote(match[1]), unquote(match[2]), int(match[3]))
