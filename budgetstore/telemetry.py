@@ -1,12 +1,26 @@
 """OpenTelemetry spans and counters. Needs the `otel` extra."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from opentelemetry import metrics, trace
 
 from budgetstore.api.store import AsyncBudgetStore, BudgetStore
+from budgetstore.errors import (
+    BudgetCancelledError,
+    BudgetExceededError,
+    DeadlineExceededError,
+    DuplicateRequestError,
+)
 from budgetstore.rules.core.state import Outcome
+
+# The store did its job when it said no, so these must not count towards an error rate.
+_REFUSALS = (
+    BudgetCancelledError,
+    BudgetExceededError,
+    DeadlineExceededError,
+    DuplicateRequestError,
+)
 
 
 def instrument(
@@ -34,8 +48,20 @@ class _Reporter:
             "budgetstore.refusals", "{refusal}", "Requests that a cap refused"
         )
 
-    def span(self, call: str) -> AbstractContextManager[trace.Span]:
-        return self._tracer.start_as_current_span(f"budgetstore.{call}")
+    @contextmanager
+    def span(self, call: str) -> Iterator[None]:
+        with self._tracer.start_as_current_span(
+            f"budgetstore.{call}", record_exception=False, set_status_on_exception=False
+        ) as span:
+            try:
+                yield
+            except _REFUSALS as refusal:
+                span.set_attribute("budgetstore.refusal", type(refusal).__name__)
+                raise
+            except Exception as error:
+                span.record_exception(error)
+                span.set_status(trace.StatusCode.ERROR, f"{type(error).__name__}: {error}")
+                raise
 
     def decided(self, outcomes: Sequence[Outcome]) -> None:
         # No tenant or hold is named on a counter: each would become a time series of its own.

@@ -5,7 +5,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from budgetstore import Authorize, BudgetExceededError, Grant
+from budgetstore import Authorize, BudgetExceededError, BudgetStoreError, Grant
 from budgetstore.telemetry import instrument
 
 GRANT = Grant("api", max_invocations=1, max_cost_per_invocation=5)
@@ -40,6 +40,30 @@ def test_each_call_is_a_span(budget_store):
         ("budgetstore.commit", True),
         ("budgetstore.spend", False),
         ("budgetstore.usage", None),
+    ]
+
+
+def test_a_refusal_is_no_error_but_a_mistake_is(budget_store):
+    budget_store.spend(GRANT, "a")
+    ended = budget_store.create_budget("ended")
+    ended.cancel()
+    collector = Collector(budget_store)
+    for call in (
+        lambda: budget_store.spend(GRANT, "b"),
+        lambda: budget_store.spend(GRANT, "a"),
+        lambda: ended.consume({"cost": 1}),
+        lambda: budget_store.attach("nonsense"),
+    ):
+        with pytest.raises(BudgetStoreError):
+            call()
+    assert [
+        (span.status.is_ok, len(span.events), span.attributes.get("budgetstore.refusal"))
+        for span in collector.spans
+    ] == [
+        (True, 0, "BudgetExceededError"),
+        (True, 0, "DuplicateRequestError"),
+        (True, 0, "BudgetCancelledError"),
+        (False, 1, None),
     ]
 
 
