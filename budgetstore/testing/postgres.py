@@ -95,8 +95,8 @@ def find_postgres() -> Iterator[PostgresServer]:
             url = stack.enter_context(LocalPostgres()).url
         else:
             raise PostgresNotFoundError(
-                f"No PostgreSQL found. Set {URL_VARIABLE}, or install testcontainers and Docker,"
-                " or install the PostgreSQL server."
+                f"No PostgreSQL found. Set {URL_VARIABLE}, or install testcontainers (4.15 or"
+                " later) and Docker, or install the PostgreSQL server."
             )
         yield stack.enter_context(closing(PostgresServer(url)))
 
@@ -116,22 +116,26 @@ def _name(url: str) -> str:
 
 
 def _can_run_containers() -> bool:
-    address = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
-    scheme, _, path = address.partition("://")
-    if scheme != "unix" or not Path(path).is_socket() or find_spec("testcontainers") is None:
+    if not (find_spec("testcontainers") and find_spec("testcontainers.community")):
         return False
-    import docker  # type: ignore[import-untyped]
+    from docker.constants import DEFAULT_UNIX_SOCKET  # type: ignore[import-untyped]
+    from docker.errors import DockerException  # type: ignore[import-untyped]
+    from testcontainers.core.docker_client import DockerClient, get_docker_host
 
+    # testcontainers knows where to look: its own settings, DOCKER_HOST, then the Docker context.
+    scheme, _, path = (get_docker_host() or DEFAULT_UNIX_SOCKET).partition("://")
+    if os.name == "posix" and scheme.endswith("unix") and not Path(path).is_socket():
+        return False  # the client would leak a socket in trying, and pytest would warn of it
     try:
-        with closing(docker.DockerClient(base_url=address, timeout=5)) as client:
-            return bool(client.ping())
-    except (docker.errors.DockerException, OSError):
+        with closing(DockerClient(timeout=5).client) as engine:
+            return bool(engine.ping())
+    except (DockerException, OSError):
         return False
 
 
 @contextmanager
 def _container() -> Iterator[str]:
-    from testcontainers.postgres import PostgresContainer
+    from testcontainers.community.postgres import PostgresContainer
 
     container = PostgresContainer("postgres:17", driver="psycopg")
     with container.with_command("postgres -c max_connections=200"):

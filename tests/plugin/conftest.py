@@ -31,6 +31,7 @@ def without_postgres(pytester, monkeypatch):
     """Leave the inner run no URL, no Docker socket and no binaries to find."""
     monkeypatch.delenv(URL_VARIABLE, raising=False)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{pytester.path}/absent.sock")
+    monkeypatch.setenv("HOME", str(pytester.path))  # where testcontainers keeps its settings
     monkeypatch.setenv("PATH", str(pytester.path))
     pytester.makeconftest("""
         from pathlib import Path
