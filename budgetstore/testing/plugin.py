@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from budgetstore.testing.postgres import PostgresServer
 
 _DATABASES = ("sqlite", "postgresql")
+# Either is parametrised with a test's database. The first also serves a test that has both.
+_CHOOSERS = ("_budgetstore_session_db", "budgetstore_db")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -39,10 +41,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "budgetstore_db" in metafunc.fixturenames:
+    if chooser := next((name for name in _CHOOSERS if name in metafunc.fixturenames), None):
         # With none to run on, the test still needs a parameter to be deselected, not skipped.
         databases = _databases_for(metafunc.definition) or _marked(metafunc.definition)
-        metafunc.parametrize("budgetstore_db", databases, indirect=True)
+        metafunc.parametrize(chooser, databases, indirect=True)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -83,6 +85,27 @@ def budget_url(request: pytest.FixtureRequest, budgetstore_db: str) -> Iterator[
 
 
 @pytest.fixture
+def async_budget_url(budget_url: str) -> str:
+    """`budget_url` with a driver that `create_async_engine` accepts."""
+    return _for_async(budget_url)
+
+
+@pytest.fixture(scope="session")
+def session_budget_url(
+    request: pytest.FixtureRequest, _budgetstore_session_db: str
+) -> Iterator[str]:
+    """The URL of a migrated database that the run's tests share, for wider-scoped fixtures."""
+    with request.getfixturevalue(f"_budgetstore_{_budgetstore_session_db}_databases").lend() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def session_async_budget_url(session_budget_url: str) -> str:
+    """`session_budget_url` with a driver that `create_async_engine` accepts."""
+    return _for_async(session_budget_url)
+
+
+@pytest.fixture
 def budget_clock() -> Clock:
     """The stores' clock: frozen at the start of the test until `advance` or `set` moves it."""
     return Clock()
@@ -92,7 +115,12 @@ def budget_clock() -> Clock:
 def budgetstore_db(request: pytest.FixtureRequest) -> str:
     """The database that this run of the test is on: "sqlite" or "postgresql"."""
     # A test that asks through `getfixturevalue` has not been parametrised.
-    return getattr(request, "param", None) or _databases_for(request.node)[0]
+    return _chosen(request.node) or _databases_for(request.node)[0]
+
+
+@pytest.fixture(scope="session")
+def _budgetstore_session_db(request: pytest.FixtureRequest) -> str:
+    return getattr(request, "param", None) or _selected(request.config)[0]
 
 
 @pytest.fixture(scope="session")
@@ -137,6 +165,15 @@ def skip_or_fail_in_ci(reason: str) -> NoReturn:
     pytest.skip(reason)
 
 
+def _for_async(url: str) -> str:
+    return url.replace("sqlite:", "sqlite+aiosqlite:", 1) if url.startswith("sqlite:") else url
+
+
+def _chosen(test: pytest.Item) -> str | None:
+    parameters = test.callspec.params if hasattr(test, "callspec") else {}
+    return next((parameters[name] for name in _CHOOSERS if name in parameters), None)
+
+
 def _selected(config: pytest.Config) -> tuple[str, ...]:
     choice: str = config.getoption("budgetstore_db")
     return _DATABASES if choice == "all" else (choice,)
@@ -157,6 +194,5 @@ def _databases_for(test: pytest.Item) -> tuple[str, ...]:
 
 def _is_wanted(test: pytest.Item) -> bool:
     # A marker on one `pytest.param` comes to light only after the test was parametrised.
-    parameters = test.callspec.params if hasattr(test, "callspec") else {}
     databases = _databases_for(test)
-    return bool(databases) and parameters.get("budgetstore_db") in (None, *databases)
+    return bool(databases) and _chosen(test) in (None, *databases)
