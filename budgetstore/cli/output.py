@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import datetime
 from functools import partial
 from io import TextIOWrapper
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import click
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.table import Table
-
     from budgetstore.operations.progress import Progress as Advance
+
+
+class Styled(list[tuple[str, str]]):
+    """A table's cell in pieces, each some printable text and the name of its rich style."""
 
 
 def printable(text: str) -> str:
@@ -36,25 +38,41 @@ def cell(value: object) -> str:
     return f"{value:,}" if type(value) is int else printable(str(value))
 
 
-def show(renderable: RenderableType) -> None:
-    from rich.console import Console
+def show_table(
+    headings: Sequence[str], lines: Iterable[Sequence[object]], right: Container[str] = ()
+) -> None:
+    """Columns whose headings are in `right` are aligned there. A cell is a value, or `Styled`.
 
-    console = Console(highlight=False)
+    rich's own table takes most of a second for 1,000 lines, and folds ids so that they cannot be
+    copied.
+    """
+    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+    from rich.style import Style
+
+    rows = [
+        [each if isinstance(each, Styled) else Styled([(cell(each), "")]) for each in line]
+        for line in ([Styled([(name, "bold")]) for name in headings], *lines)
+    ]
+    sizes = [[sum(cell_len(text) for text, _ in each) for each in row] for row in rows]
+    widths = [max(column) for column in zip_longest(*sizes, fillvalue=0)]
+    segments = []
+    for row, row_sizes in zip(rows, sizes, strict=True):
+        owed = 0  # spaces, written only if something follows them
+        for name, each, size, width in zip(headings, row, row_sizes, widths, strict=False):
+            before = width - size if name in right else 0
+            owed += before
+            for text, style in each:
+                if text:
+                    segments.append(Segment(" " * owed + text, Style.parse(style)))
+                    owed = 0
+            owed += width - size - before + 2
+        segments.append(Segment.line())
+    console = Console()
     if isinstance(console.file, TextIOWrapper):
         console.file.reconfigure(errors="backslashreplace")  # a terminal may not be UTF-8
-    if not console.is_terminal:
-        console.width = 100_000  # in a pipe, a wrapped id could not be searched for or copied
-    console.print(renderable)
-
-
-def table(headings: Sequence[str], lines: Iterable[Sequence[object]]) -> Table:
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    made = Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
-    for line in lines:
-        made.add_row(*(Text(cell(value)) for value in line))
-    return made
+    console.print(Segments(segments), crop=False)
 
 
 def say(message: str) -> None:

@@ -45,7 +45,7 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
         budgets = [branch.snapshot for branch in branches]
         return output.show_json({"budgets": budgets, "grants": grants, "truncated": truncated})
     if branches:
-        output.show(status.drawn(branches))
+        status.draw(branches)
     if branches and grants:
         output.say("")
     if grants:
@@ -53,7 +53,7 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
             (u.capability_id, u.grant_index, u.invocation_count, u.exposed, u.realized)
             for u in grants
         )
-        output.show(output.table(("grant", "index", "invocations", "exposed", "realized"), lines))
+        output.show_table(("grant", "index", "invocations", "exposed", "realized"), lines)
     if not (branches or grants):
         output.say("No budgets or grants yet.")
     if truncated:
@@ -141,7 +141,7 @@ def _list(
     if as_json:
         output.show_json(found[:limit])
     else:
-        output.show(output.table(headings, map(line, found[:limit])))
+        output.show_table(headings, map(line, found[:limit]))
     if len(found) > limit:
         output.remark(f"There are more; continue with --after {found[limit - 1].commit_index}")
 

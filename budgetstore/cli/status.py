@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rich.table import Column, Table
-from rich.text import Text
-
 from budgetstore import Budget, ResourceSnapshot, Snapshot, Window
-from budgetstore.cli.output import cell, printable
+from budgetstore.cli.output import Styled, cell, printable, show_table
 
 _BAR = 12
+_FIGURES = ("consumed", "reserved", "limit", "left")
 
 
 @dataclass(frozen=True)
@@ -33,58 +31,50 @@ def walk(budgets: list[Budget], most: int, indent: str | None = None) -> Iterato
         yield from walk(children, most, below)
 
 
-def drawn(branches: list[Branch]) -> Table:
-    figures = (
-        Column(name, justify="right", overflow="fold")
-        for name in ("consumed", "reserved", "limit", "left")
-    )
-    names = (Column(name, overflow="fold") for name in ("budget", "resource"))
-    table = Table(
-        *names,
-        Column(min_width=_BAR),
-        *figures,
-        Column("resets", overflow="fold"),
-        box=None,
-        pad_edge=False,
-    )
-    for branch in branches:
-        snapshot = branch.snapshot
-        first = Text(printable(branch.label), "bold")
-        if snapshot.cancelled:
-            first.append(" (cancelled)", "red")
-        elif snapshot.deadline:
-            first.append(f" (until {cell(snapshot.deadline)})", "yellow")
-        lines = [
-            line
-            for name, resource in snapshot.resources.items()
-            for line in _lines(snapshot.path, name, resource)
-        ]
-        for at, line in enumerate(lines or [[]]):
-            table.add_row(Text(branch.indent) if at else first, *line)
-    return table
+def draw(branches: list[Branch]) -> None:
+    rows = (row for branch in branches for row in _rows(branch))
+    show_table(("budget", "resource", "", *_FIGURES, "resets"), rows, right=_FIGURES)
 
 
-def _lines(path: str, name: str, resource: ResourceSnapshot) -> Iterator[list[Text]]:
+def _rows(branch: Branch) -> Iterator[list[object]]:
+    snapshot = branch.snapshot
+    label = Styled([(printable(branch.label), "bold")])
+    if snapshot.cancelled:
+        label.append((" (cancelled)", "red"))
+    elif snapshot.deadline:
+        label.append((f" (until {cell(snapshot.deadline)})", "yellow"))
+    lines = [
+        line
+        for name, resource in snapshot.resources.items()
+        for line in _lines(snapshot.path, name, resource)
+    ]
+    for at, line in enumerate(lines or [[]]):
+        yield [branch.indent if at else label, *line]
+
+
+def _lines(path: str, name: str, resource: ResourceSnapshot) -> Iterator[list[object]]:
     """One for each of the budget's own limits, or else one for what it has used."""
     own = [window for window in resource.windows if window.scope == path]
     for window in own:
         title = name if window.resets_at is None else f"{name}/{window.per}"
         figures = window.consumed, window.reserved, window.limit, window.remaining, window.resets_at
-        yield [Text(printable(title)), _bar(window), *(Text(cell(each)) for each in figures)]
+        yield [title, _bar(window), *figures]
     if not own and (resource.consumed or resource.reserved):
         used = resource.consumed, resource.reserved, None, resource.remaining, resource.resets_at
-        yield [Text(printable(name)), Text(), *(Text(cell(each)) for each in used)]
+        yield [name, None, *used]
     if resource.unaccounted:
-        yield [Text(printable(name)), Text("unaccounted", "red"), Text(cell(resource.unaccounted))]
+        yield [name, Styled([("unaccounted", "red")]), resource.unaccounted]
 
 
-def _bar(window: Window) -> Text:
+def _bar(window: Window) -> Styled:
     def width(used: int) -> int:
         return min(_BAR, used * _BAR // window.limit) if window.limit else _BAR
 
     consumed, taken = width(window.consumed), width(window.consumed + window.reserved)
-    return Text.assemble(
-        ("█" * consumed, "green" if window.remaining else "red"),
-        ("▒" * (taken - consumed), "yellow"),
-        ("·" * (_BAR - taken), "dim"),
+    return Styled(
+        [
+            ("█" * consumed, "green" if window.remaining else "red"),
+            ("▒" * (taken - consumed), "yellow"),
+            ("·" * (_BAR - taken), "dim"),
+        ]
     )

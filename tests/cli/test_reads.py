@@ -28,6 +28,16 @@ def test_status_draws_the_tree_with_bars_reset_times_and_grants(cli, acme):
     assert lines[-1] == "api 0 2 20 0"
 
 
+def test_columns_line_up_under_wide_characters(cli, budget_store):
+    budget_store.create_budget("東京", limits={"cost": 5})
+    budget_store.create_budget("oslo", limits={"cost": 1_000})
+    assert cli("status").splitlines() == [
+        "budget  resource                consumed  reserved  limit   left  resets",
+        "oslo    cost      ············         0         0  1,000  1,000",
+        "東京    cost      ············         0         0      5      5",
+    ]
+
+
 def test_status_of_a_path_shows_that_subtree_alone(cli, acme):
     shown = cli.json("status acme/a")
     assert [budget["path"] for budget in shown["budgets"]] == ["acme/a"]
