@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        # Every export is a type. Other names are submodules, which the import system finds.
-        if name == "__all__" or name[:1].isupper():
+        # Other lower-case names are submodules, which the import system finds.
+        if name in ("__all__", "usd") or name[:1].isupper():
             exports = vars(import_module("budgetstore.exports"))
             if name in exports:
                 return globals().setdefault(name, exports[name])

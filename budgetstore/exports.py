@@ -50,6 +50,7 @@ from budgetstore.errors import (
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Authority, Grant
 from budgetstore.values.limits import Limit, Limits
+from budgetstore.values.money import usd
 from budgetstore.values.records import (
     Decision,
     Denial,
@@ -149,4 +150,5 @@ __all__ = [
     "Usage",
     "Verification",
     "Window",
+    "usd",
 ]
