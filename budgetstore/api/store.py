@@ -18,7 +18,7 @@ from budgetstore.api.read_calls import ReadCalls
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.commands import IfExists
 from budgetstore.errors import InvalidInputError
-from budgetstore.storage.database import Database
+from budgetstore.storage.engines import open_database
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority
@@ -58,6 +58,7 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         clock: Callable[[], datetime] | None = None,
         lock_timeout: Duration = 5.0,
         default_ttl: Duration | None = None,
+        pool_size: int | None = None,
     ) -> None:
         """Nothing is connected or created until the first call."""
         if clock is not None and not callable(clock):
@@ -67,8 +68,8 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         ttl = None if default_ttl is None else checks.duration("default_ttl", default_ttl)
         seconds = checks.duration("lock_timeout", lock_timeout) / 1e6
         runtime = Tasks() if isinstance(self, Awaiting) else Threads()
-        database = Database(
-            url_or_engine, schema, seconds, runtime.sleep, is_async=runtime.is_async
+        database = open_database(
+            url_or_engine, schema, seconds, pool_size, runtime.sleep, is_async=runtime.is_async
         )
         self._executor = Executor(Context(database, identity, Memory(), clock), runtime, ttl)
 
@@ -110,7 +111,7 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
 
     @call
     def close(self) -> None:
-        """Close the connections of an engine that the store made. Yours are left alone."""
+        """Close the store's connections, unless another store shares them. Yours stay open."""
         executor = self._executor
         if executor.context.borrow is None:
             executor.runtime.shielded(executor.context.database.close)

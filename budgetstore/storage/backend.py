@@ -1,52 +1,50 @@
-"""What each database does differently with connections and transactions."""
+"""What each database does differently with engines and new connections."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Engine, Pool
+from sqlalchemy import URL, Engine
 
-from budgetstore.storage.faults import Fault
-from budgetstore.storage.repository import Repository
-from budgetstore.storage.transaction import JoinedTransaction, Transaction
+from budgetstore.errors import BudgetStoreError
+from budgetstore.storage import faults
+from budgetstore.storage.drivers import Driver
+from budgetstore.storage.pool import SidePool
+
+if TYPE_CHECKING:
+    from budgetstore.storage.repository import Repository
+    from budgetstore.storage.transaction import Transaction
 
 
 class Backend(ABC):
-    repository: type[Repository]
+    repository: type["Repository"]
+    transaction: type["Transaction"]
     drivers: tuple[str, ...]
 
     @abstractmethod
     def engine_arguments(self, url: URL, lock_timeout: float) -> tuple[URL, dict[str, Any]]:
         """The URL and connect arguments of an engine that the store makes."""
 
-    @abstractmethod
-    def prepare(self, engine: Engine, first_wait: float) -> Pool:
-        """Set up an engine that the store made, and return a pool for the store's use alone."""
+    def prepare(self, engine: Engine) -> None:  # noqa: B027
+        """Set up an engine that the store made."""
+
+    def connect_defaults(
+        self, pool: SidePool, patience: float, given: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Connect arguments for the store's connections, where the engine gives none."""
+        return {}
+
+    def opened(self, driver: Driver, patience: float) -> None:  # noqa: B027
+        """A connection has been made, and the engine's listeners are about to use it."""
 
     @abstractmethod
-    def begin(self, tx: Transaction) -> None:
-        """Start the store's own transaction. Undo any change to the connection in `restorers`."""
+    def set_up(self, driver: Driver) -> None:
+        """The engine's listeners have finished with a new connection."""
 
-    @abstractmethod
-    def join(self, tx: JoinedTransaction) -> None:
-        """Start a savepoint in the caller's transaction."""
-
-    @abstractmethod
-    def fault(self, cause: BaseException) -> Fault: ...
-
-    def may_have_committed(self, cause: BaseException) -> bool:
-        """Whether a commit that failed with this error, on a live connection, may have landed."""
-        return False
-
-    def commit(self, tx: Transaction) -> None:
-        if tx.connection.in_transaction():
-            tx.connection.commit()
-        elif tx.begun:  # on the driver itself, so SQLAlchemy has not heard of it
-            tx.connection.connection.commit()
-
-    def roll_back(self, tx: Transaction) -> None:
-        tx.connection.rollback()
-        # After a failed commit SQLAlchemy considers the transaction over, but the driver may not.
-        tx.connection.connection.rollback()
+    def could_not_connect(self, cause: BaseException) -> BudgetStoreError:
+        return faults.UnreachableError(
+            f"could not connect to the database: {faults.summary(cause)}"
+        )
 
     def close(self) -> None:  # noqa: B027
         """Let go of anything that the backend holds open."""

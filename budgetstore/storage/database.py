@@ -1,62 +1,124 @@
-"""The database as the rest of the library sees it: transactions, and patience with locks."""
+"""The database as one store sees it: its connections, and its patience with locks."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from random import uniform
-from threading import Semaphore
 from time import monotonic
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from sqlalchemy import Dialect, Engine
+from sqlalchemy import Connection, Dialect, Engine
+from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BusyError
-from budgetstore.storage import engines, forks
-from budgetstore.storage.connections import Connections
+from budgetstore.storage import forks, internals
+from budgetstore.storage.backend import Backend
 from budgetstore.storage.faults import TransientError
-from budgetstore.storage.repository import Repository
+from budgetstore.storage.link import Link, is_gone
+from budgetstore.storage.pool import POOL_SIZE, pool_beside
+from budgetstore.storage.watchdog import watchdog
+
+if TYPE_CHECKING:
+    from budgetstore.storage.repository import Repository
 
 T = TypeVar("T")
 
 _FIRST_WAIT = 0.1
 _BRIEF_WAIT = 0.02
-_MOST_PARKED = engines.POOL_SIZE // 4
+LEAST_PATIENCE = 2.0
 
 
 class Database:
     def __init__(
         self,
-        url_or_engine: object,
-        schema: object,
+        engine: Engine,
+        backend: Backend,
+        schema: str | None,
         lock_timeout: float,
+        pool_size: int | None,
         sleep: Callable[[float], None],
         *,
-        is_async: bool,
+        made_engine: bool,
     ) -> None:
+        self.engine, self.backend, self.schema, self.sleep = engine, backend, schema, sleep
         self.lock_timeout = lock_timeout
         self.first_wait = min(lock_timeout, _FIRST_WAIT)
-        self.sleep = sleep
-        given = getattr(url_or_engine, "sync_engine", url_or_engine)
-        if isinstance(given, Engine):
-            engines.require_mode(given.dialect, is_async=is_async)
-            self.engine, private = given, None
-            self.backend = engines.backend_for(given.dialect.name, given.dialect.driver)
-        else:
-            self.engine, self.backend = engines.make_engine(given, lock_timeout, is_async=is_async)
-            private = self.backend.prepare(self.engine, self.first_wait)
-        self.schema = engines.checked_schema(schema, self.engine.name, owned=private is not None)
-        self.connections = Connections(self.engine, self.backend, private)
-        self._repositories: dict[tuple[str, str], Repository] = {}
+        # How long anything but a lock is waited for: a connection, an answer, or a turn in line.
+        self.patience = max(lock_timeout, LEAST_PATIENCE)
+        # While it is set, every call joins the transaction of the connection that it gives.
+        self.stand_in: Callable[[], Connection] | None = None
+        self.pool = pool_beside(engine)
+        self.pool.stores.add(self)
+        if pool_size is not None:
+            self.pool.size = max(pool_size, self.pool.size or 0)
+        self.errors = _errors_of(engine.dialect)
+        self._made_engine = made_engine
+        self._repositories: dict[Dialect, Repository] = {}
         self.after_fork_in_child()
         forks.watch(self)
 
     def after_fork_in_child(self) -> None:
-        self._parking = Semaphore(_MOST_PARKED)
+        self._parked: set[object] = set()
 
-    def repository_for(self, dialect: Dialect) -> Repository:
+    def repository_for(self, dialect: Dialect) -> "Repository":
         """A joined call may arrive on another driver than the store's own."""
-        key = (dialect.driver, dialect.paramstyle)
-        if key not in self._repositories:
-            self._repositories[key] = self.backend.repository(dialect, self.schema)
-        return self._repositories[key]
+        repository = self._repositories.get(dialect)
+        if repository is None:
+            self.errors = tuple({*self.errors, *_errors_of(dialect)})
+            repository = self._repositories[dialect] = self.backend.repository(dialect, self.schema)
+        return repository
+
+    def connect(self, link: Link) -> bool:
+        """Give a link a new connection. False means that the caller should take another link."""
+        if self.pool.single:
+            return True
+        link.close(broken=not link.expires)
+        defaults = partial(self.backend.connect_defaults, self.pool, self.patience)
+        opened = partial(self.backend.opened, patience=self.patience)
+        try:
+            with self.pool.turn_to_connect(self.patience, self.sleep):
+                link.open(self.engine, internals.connector(self.engine.pool, defaults), opened)
+            assert link.driver is not None
+            self.backend.set_up(link.driver)
+            link.expires = monotonic() + internals.longest_life(self.engine.pool)
+        except self.errors as error:
+            self._unwatch(link)
+            link.close(broken=True)
+            cause = getattr(error, "orig", None) or error
+            failure = self.backend.could_not_connect(cause)
+            if isinstance(failure, BusyError) or not self.pool.do_without(link):
+                raise failure from cause
+            return False
+        return True
+
+    def give_back(self, user: object, link: Link | None, *, sound: bool) -> None:
+        try:
+            if link is not None and link.user is user:
+                self._tidy(link, sound)
+        finally:
+            self.pool.give_back(user)
+
+    def _tidy(self, link: Link, sound: bool) -> None:
+        single, driver, connection = self.pool.single, link.driver, link.connection
+        try:
+            if link.checked_out and connection is not None:
+                if sound and driver is not None:
+                    driver.restore()
+                elif not is_gone(connection):
+                    connection.invalidate()
+                link.check_in()
+        except self.errors:  # the transaction's outcome stands whatever happens here
+            sound = False
+        finally:
+            self._unwatch(link)
+            if single:
+                link.driver = None
+            elif self.pool.connects_each_time or not (sound and link.expires):
+                link.close(broken=not sound)
+
+    def _unwatch(self, link: Link) -> None:
+        if link.driver is not None:
+            link.driver.due = 0
+            watchdog.watched.discard(link.driver)
 
     def persist(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
         """Call `attempt(wait)` until it is not held up, or the deadline passes."""
@@ -77,20 +139,35 @@ class Database:
         A patient caller queues for twice as long each time. One that would hold other locks
         while it waits, or take too many of the pool's connections, only looks in now and then.
         """
-        wait = self.first_wait
+        wait, caller = self.first_wait, object()
         while (left := deadline - monotonic()) > 0:
-            if patient and self._parking.acquire(blocking=False):
+            if patient and len(self._parked) < max(1, (self.pool.size or POOL_SIZE) // 4):
                 try:
+                    self._parked.add(caller)
                     self.sleep(uniform(0, 0.002))
                     # Half, as one attempt may wait for its turn and then for the row.
                     wait = min(wait * 2, max(left / 2, _BRIEF_WAIT), left)
                     yield wait
                 finally:
-                    self._parking.release()
+                    self._parked.discard(caller)
             else:
                 self.sleep(min(left, uniform(0, 6 * _BRIEF_WAIT)))
                 yield _BRIEF_WAIT
 
     def close(self) -> None:
-        self.connections.close()
+        self.pool.stores.discard(self)
+        if self._made_engine:
+            self.engine.dispose()
+        elif not self.pool.stores:
+            self.pool.close()
         self.backend.close()
+
+
+def _errors_of(dialect: Dialect) -> tuple[type[Exception], ...]:
+    """What the database raises. Any other exception is the caller's own, as from a signal."""
+    errors = (SQLAlchemyError, dialect.loaded_dbapi.Error, UnicodeEncodeError)
+    if dialect.driver != "asyncpg":
+        return errors
+    from asyncpg import InterfaceError, InternalClientError, PostgresError  # type: ignore[import-untyped]
+
+    return (*errors, OSError, PostgresError, InterfaceError, InternalClientError)

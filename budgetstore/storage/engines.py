@@ -1,6 +1,7 @@
 """From what the caller gave the store to an engine and its backend."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import (
@@ -16,13 +17,38 @@ from sqlalchemy.exc import ArgumentError
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.storage.backend import Backend
+from budgetstore.storage.database import Database
+from budgetstore.storage.pool import POOL_SIZE
 from budgetstore.storage.postgres.backend import Postgres
 from budgetstore.storage.sqlite.backend import Sqlite
 from budgetstore.values import checks
 
-POOL_SIZE = 16
 _ARGUMENT = "url_or_engine"
 _BACKENDS: dict[str, type[Backend]] = {"sqlite": Sqlite, "postgresql": Postgres}
+
+
+def open_database(
+    url_or_engine: object,
+    schema: object,
+    lock_timeout: float,
+    pool_size: object,
+    sleep: Callable[[float], None],
+    *,
+    is_async: bool,
+) -> Database:
+    """A URL is only a way to get an engine. Nothing is connected yet."""
+    if pool_size is not None and not (type(pool_size) is int and 1 <= pool_size <= 1_000):
+        raise InvalidInputError("pool_size", "must be an int from 1 to 1,000")
+    engine = getattr(url_or_engine, "sync_engine", url_or_engine)
+    made = not isinstance(engine, Engine)
+    if isinstance(engine, Engine):
+        require_mode(engine.dialect, is_async=is_async)
+        backend = backend_for(engine.dialect.name, engine.dialect.driver)
+    else:
+        engine, backend = make_engine(engine, lock_timeout, is_async=is_async)
+        backend.prepare(engine)
+    name = checked_schema(schema, engine.name, made_engine=made)
+    return Database(engine, backend, name, lock_timeout, pool_size, sleep, made_engine=made)
 
 
 def backend_for(database: str, driver: str) -> Backend:
@@ -94,11 +120,11 @@ def require_mode(dialect: Dialect | type[Dialect], *, is_async: bool) -> None:
         raise InvalidInputError(_ARGUMENT, f"uses {dialect.driver!r}, which needs {store}")
 
 
-def checked_schema(schema: object, database: str, *, owned: bool) -> str | None:
+def checked_schema(schema: object, database: str, *, made_engine: bool) -> str | None:
     if schema is None:
         return None
     name = checks.schema(schema)
-    if database == "sqlite" and owned and name != "main":
+    if database == "sqlite" and made_engine and name != "main":
         raise InvalidInputError(
             "schema",
             "names an attached database on SQLite; leave it out, or pass an engine with it",

@@ -16,7 +16,10 @@ class Fault(Enum):
     DOOMED = auto()  # a deadlock or a stale snapshot: only a new transaction can succeed
     COLLISION = auto()
     NO_SCHEMA = auto()
-    PASSING = auto()  # such as a dropped connection
+    TIMED_OUT = auto()  # the server gave up on the statement
+    LOST = auto()  # the connection is gone, or cannot be trusted
+    READ_ONLY = auto()
+    UNSURE = auto()  # the connection is sound, but a commit may have landed all the same
     OTHER = auto()
 
 
@@ -30,6 +33,10 @@ class CollisionError(TransientError):
 
 class UnreachableError(StorageError):
     """No connection could be made."""
+
+
+class CrowdedError(TransientError):
+    """The server has no connection to spare for now."""
 
 
 class CommitLostError(TransientError):
@@ -47,11 +54,18 @@ def public(error: BudgetStoreError) -> BudgetStoreError:
     return copy
 
 
-def locked() -> BusyError:
+def locked(hint: str = "") -> BusyError:
     return BusyError(
         "timed out waiting for a lock, and nothing was written; retry, or raise lock_timeout. "
         "If your own open transaction has written to this database, it may hold that lock: "
-        "commit it first, or join it with store.using(session)"
+        f"commit it first, or join it with store.using(session){hint}"
+    )
+
+
+def no_connection() -> BusyError:
+    return BusyError(
+        "timed out waiting for one of the store's connections, and nothing was written; "
+        "retry, or raise pool_size or lock_timeout"
     )
 
 
@@ -72,6 +86,11 @@ def no_transaction() -> TransactionError:
 def error_for(fault: Fault, cause: BaseException) -> BudgetStoreError:
     if fault is Fault.LOCKED:
         return locked()
+    if fault is Fault.TIMED_OUT:
+        return BusyError(
+            f"the server ended the statement ({summary(cause)}), and nothing was written; it may "
+            "have been waiting for a lock, so retry, or raise statement_timeout"
+        )
     if fault is Fault.DOOMED:
         return BusyError(
             "the transaction met a deadlock, or its snapshot is older than another's write, and "
@@ -79,11 +98,19 @@ def error_for(fault: Fault, cause: BaseException) -> BudgetStoreError:
         )
     if fault is Fault.NO_SCHEMA:
         return no_schema()
-    kinds = {Fault.COLLISION: CollisionError, Fault.PASSING: TransientError}
+    kinds = {Fault.COLLISION: CollisionError, Fault.LOST: TransientError}
     kind = kinds.get(fault, StorageError)
     return kind(f"the database failed, and nothing was written: {summary(cause)}")
 
 
 def summary(cause: BaseException) -> str:
+    if isinstance(cause, UnicodeError):
+        return f"the connection's client_encoding cannot carry this text; use UTF-8 ({cause})"
+    if isinstance(cause, TimeoutError) and not str(cause):
+        return "no answer came within the driver's timeout or command_timeout"
     # Later lines can quote whole rows.
     return str(cause).partition("\n")[0] or type(cause).__name__
+
+
+def silence(seconds: float) -> TimeoutError:
+    return TimeoutError(f"the server sent no answer in {seconds:.1f} seconds")

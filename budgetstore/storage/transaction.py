@@ -1,23 +1,26 @@
 """One transaction: the store's own, or a savepoint in the caller's. Uncommitted, it rolls back."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
+from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from sqlalchemy import Connection, Executable
-from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BudgetStoreError, TransactionError
-from budgetstore.storage import faults
-from budgetstore.storage.direct import TUNED, Direct, direct_on, is_observed
+from budgetstore.storage import faults, internals
+from budgetstore.storage.database import Database
+from budgetstore.storage.drivers import Driver, Rows
 from budgetstore.storage.faults import Fault
-from budgetstore.storage.rows import Row
+from budgetstore.storage.link import Link, driver_of, is_gone
 from budgetstore.storage.statements import Statement
+from budgetstore.storage.watchdog import watchdog
 
 if TYPE_CHECKING:
-    from budgetstore.storage.database import Database
+    from budgetstore.storage.repository import Repository
 
 logger = logging.getLogger("budgetstore")
 CHUNK = 1_000
@@ -36,78 +39,134 @@ class Intent(Enum):
         return self is Intent.CALL or self is Intent.WRITE
 
 
-class Transaction:
-    """Driver errors leave the `with` as the library's errors."""
+class Transaction(ABC):
+    """Driver errors leave the `with` as the library's errors. Each database has a subclass."""
 
-    joined = False
     connection: Connection
-    # Of a private connection, whose session settings are already the store's.
-    private: Direct | None = None
-    direct: Direct | None = None  # where statements go, unless they have to go through SQLAlchemy
+    repository: "Repository"
+    driver: Driver
+    begun = True  # False while each statement commits by itself
+    in_doubt = False  # a commit has been sent and not yet answered
+    committed = False
+    _entered = _connected = _saved = False
+    _observed = True  # whether statements go through SQLAlchemy, for its echo and listeners
+    _link: Link | None = None
 
-    def __init__(self, database: "Database", intent: Intent, wait: float) -> None:
+    def __init__(
+        self,
+        database: Database,
+        intent: Intent,
+        wait: float,
+        borrow: Callable[[], Connection] | None = None,
+    ) -> None:
         self.database = database
         self.intent = intent
         self.wait = wait  # for each lock, in seconds
-        self.begun = True  # False while each statement commits by itself
-        self.in_doubt = False  # a commit has been sent and not yet answered
-        self.committed = False
-        self._connected = False
-        self.restorers: list[Callable[[], object]] = []
+        self.joined = borrow is not None
+        self._borrow = borrow
+        self._longest_silence = database.patience + 2 * wait
+
+    @abstractmethod
+    def _begin(self, link: Link) -> None:
+        """Start the store's own transaction, calling `_check_out` on the way."""
+
+    @abstractmethod
+    def _join(self) -> None:
+        """Start a savepoint in the caller's transaction, if one is needed."""
+
+    @abstractmethod
+    def _fault(self, cause: BaseException) -> Fault: ...
 
     def __enter__(self) -> Self:
-        self.connection, self._connected = self._connect(), True
         try:
-            self.repository = self.database.repository_for(self.connection.dialect)
-            self.private = None if self.joined else self.connection.info.get(TUNED)
-            if not is_observed(self.connection):
-                self.direct = self.private or direct_on(self.connection)
-            self._begin()
+            self._entered = True
+            if self._borrow is None:
+                self._begin(self._take_link())
+            else:
+                self._take_theirs(self._borrow())
+                self._join()
         except BaseException as error:
             self.__exit__(type(error), error, error.__traceback__)
             raise
         return self
 
-    def _connect(self) -> Connection:
-        return self.database.connections.take()
+    def _take_link(self) -> Link:
+        database = self.database
+        while True:
+            link = self._link = database.pool.take(self, database.patience)
+            if link.source is database.engine.pool and monotonic() < link.expires:
+                return link
+            if database.connect(link):
+                return link
 
-    def _begin(self) -> None:
-        if not self.private:
-            self.connection.begin()  # the application may open transactions from this event
-        self.database.backend.begin(self)
+    def _check_out(self, link: Link, hooked: bool) -> None:
+        self._use(link.connection_for(self.database.engine, check_out=hooked), link.driver)
+        link.uses += 1
 
-    def ensure_begun(self) -> None:
-        if not self.begun:
-            self.run("BEGIN")
-            self.begun = True
+    def _take_theirs(self, connection: Connection) -> None:
+        self._info = connection.info
+        # Two calls in one transaction share its locks, so nothing would keep them apart.
+        if self._info.setdefault(_JOINED, self) is not self:
+            if self._borrow is self.database.stand_in:
+                raise faults.locked()
+            raise TransactionError(
+                "another call is still running in this transaction; make joined calls one "
+                "after another, or together with apply()"
+            )
+        self._use(connection, None)
+        # As any statement through SQLAlchemy would, or the caller's commit() would do nothing.
+        if not connection.in_transaction():
+            connection.begin()
 
-    def run(self, sql: str, parameters: Any = ()) -> Sequence[Row]:
-        if self.direct is not None:
-            return self.direct.run(sql, parameters)
-        result = self.connection.exec_driver_sql(sql, parameters)
-        return result.fetchall() if result.returns_rows else ()
+    def _use(self, connection: Connection, driver: Driver | None) -> None:
+        self.connection = connection
+        self.driver = driver or driver_of(connection)
+        self._connected = True
+        self._observed = internals.is_observed(connection)
+        self.repository = self.database.repository_for(connection.dialect)
 
-    def run_many(self, sql: str, rows: Sequence[Row]) -> None:
-        if self.direct is not None:
-            self.direct.run_many(sql, rows)
+    def _save(self) -> None:
+        self.run("SAVEPOINT budgetstore")
+        self._saved = True
+
+    def ensure_begun(self) -> None:  # noqa: B027
+        """From here on, statements commit together."""
+
+    def allow_pauses(self) -> None:  # noqa: B027
+        """Keep the locks however long the caller takes between statements."""
+
+    def run(self, sql: str, parameters: Any = ()) -> Rows:
+        driver = self.driver
+        driver.due = monotonic() + self._longest_silence
+        if self._observed:
+            result = self.connection.exec_driver_sql(sql, parameters)
+            rows: Rows = result.fetchall() if result.returns_rows else ()
         else:
-            self.connection.exec_driver_sql(sql, list(rows))
+            rows = driver.run(sql, parameters)
+        driver.due = 0
+        return rows
 
-    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
-        if self.direct is not None:
-            return self.direct.fetch(statement, values)
+    def run_many(self, sql: str, rows: Rows) -> None:
+        self.driver.due = monotonic() + self._longest_silence
+        if self._observed:
+            self.connection.exec_driver_sql(sql, list(rows))
+        else:
+            self.driver.run_many(sql, rows)
+        self.driver.due = 0
+
+    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         return self.run(statement.sql, statement.bound(values))
 
-    def fetch_write(self, statement: Statement, values: Mapping[str, Any]) -> Sequence[Row]:
+    def fetch_write(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         """Run a statement that writes. Outside a transaction it commits by itself."""
         self.in_doubt = not self.begun
-        return self.fetch(statement, values)
+        return self.run(statement.sql, statement.bound(values))
 
     def wrote_nothing(self) -> None:
         """The last write's guard failed, so there is no commit to be in doubt about."""
         self.in_doubt = False
 
-    def stream(self, query: Executable) -> Iterator[Sequence[Row]]:
+    def stream(self, query: Executable) -> Iterator[Rows]:
         """A large result in chunks, with a chance to be cancelled between them."""
         with self.connection.execute(query, execution_options={"yield_per": CHUNK}) as result:
             for chunk in result.partitions(CHUNK):
@@ -115,15 +174,30 @@ class Transaction:
                 self.database.sleep(0)
 
     def commit(self) -> None:
-        self.in_doubt = True
-        self.database.backend.commit(self)
+        if not self.joined:
+            self.in_doubt = True
+            self._end("commit")
+        elif self._saved:
+            self.run("RELEASE SAVEPOINT budgetstore")
         self.committed = True
 
     def _roll_back(self) -> None:
-        self.database.backend.roll_back(self)
+        if not self.joined:
+            self._end("rollback")
+        elif self._saved:
+            self.run("ROLLBACK TO SAVEPOINT budgetstore")
+            self.run("RELEASE SAVEPOINT budgetstore")
 
-    def _disconnect(self, *, broken: bool) -> None:
-        self.database.connections.give_back(self.connection, broken=broken)
+    def _end(self, how: str) -> None:
+        driver = self.driver
+        driver.due = monotonic() + self._longest_silence
+        known = self.connection.get_transaction() is not None
+        if known:
+            getattr(self.connection, how)()
+        # SQLAlchemy has not heard of what went straight to the driver, and forgets a failed commit.
+        if self.begun and (not known or how == "rollback"):
+            getattr(driver.dbapi, how)()
+        driver.due = 0
 
     def __exit__(
         self,
@@ -131,99 +205,72 @@ class Transaction:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        translated, broken = None, True
+        translated, sound = None, False
         try:
-            translated = None if error is None else self._translated(error)
-            if not self.connection.invalidated:
-                if not self.committed:
+            if error is not None:
+                translated = self._translated(error)
+            if self._connected and not (is_gone(self.connection) or self.driver.silenced):
+                # What an interrupt left half done is not worth the risk on a link of our own.
+                interrupted = self.driver.due and translated is None and self._can_reconnect()
+                if not (self.committed or interrupted):
                     self._roll_back()
-                while self.restorers:
-                    self.restorers.pop()()
-                broken = False
-        except Exception as failure:
+                sound = not interrupted
+        except self.database.errors as failure:
             # The outcome is already decided. This must not replace it.
             logger.debug("could not tidy up after a transaction: %r", failure)
         finally:
             self._connected = False
-            self._disconnect(broken=broken)
+            self._let_go(sound)
+            self._entered = False
         if translated is not None:
             raise translated from getattr(error, "orig", error)
 
+    def _can_reconnect(self) -> bool:
+        return not (self.joined or self.database.pool.single)
+
+    def _let_go(self, sound: bool) -> None:
+        if not self.joined:
+            self.database.give_back(self, self._link, sound=sound)
+        elif hasattr(self, "_info") and self._info.get(_JOINED) is self:
+            del self._info[_JOINED]
+            if hasattr(self, "driver"):
+                self.driver.due = 0
+                watchdog.watched.discard(self.driver)
+                self.driver.restore()
+
     def abandon(self) -> None:
         """An interrupt can land on the way into `__exit__`, which would leave the locks held."""
-        if self._connected:
+        if self._entered:
             self.__exit__(None, None, None)
 
     def _translated(self, error: BaseException) -> BudgetStoreError | None:
-        cause = getattr(error, "orig", None) or error
-        if self.direct and not self.connection.invalidated and self._ends_the_connection(error):
-            self.connection.invalidate()
-        lost = self.connection.invalidated and isinstance(error, Exception)
-        from_database = isinstance(
-            error, SQLAlchemyError | self.connection.dialect.loaded_dbapi.Error
-        )
-        if isinstance(error, BudgetStoreError) or not (lost or from_database):
+        if not isinstance(error, self.database.errors):
             return None
-        fault = Fault.PASSING if lost else self.database.backend.fault(cause)
-        if self.in_doubt and (lost or self.database.backend.may_have_committed(cause)):
+        cause = getattr(error, "orig", None) or error
+        driver = self.driver if self._connected else getattr(self._link, "driver", None)
+        if driver is not None and driver.silenced:
+            fault, cause = Fault.LOST, faults.silence(self._longest_silence)
+        else:
+            fault = Fault.LOST if self._is_disconnect(cause) else self._fault(cause)
+        if fault is Fault.LOST:
+            if self._connected and not is_gone(self.connection):
+                self.connection.invalidate()
+            if not self.joined:
+                self.database.pool.expire()
+        if self.in_doubt and fault in (Fault.LOST, Fault.UNSURE):
             return faults.CommitLostError(f"the commit did not land: {faults.summary(cause)}")
         self.in_doubt = False
+        return self._error_for(fault, cause)
+
+    def _error_for(self, fault: Fault, cause: BaseException) -> BudgetStoreError:
         return faults.error_for(fault, cause)
 
-    def _ends_the_connection(self, error: BaseException) -> bool:
-        """SQLAlchemy's own judgement, for an error that did not pass through it."""
-        dialect = self.connection.dialect
-        if isinstance(error, dialect.loaded_dbapi.Error):
-            return dialect.is_disconnect(error, self.connection.connection, None)
-        # After an interrupt the application's connection is kept, if it can be rolled back.
-        return self.private is not None and not isinstance(error, Exception)
-
-
-class JoinedTransaction(Transaction):
-    """A savepoint. The caller's transaction stays usable whatever happens inside it."""
-
-    joined = True
-
-    def __init__(
-        self, database: "Database", intent: Intent, wait: float, borrow: Callable[[], Connection]
-    ) -> None:
-        super().__init__(database, intent, wait)
-        self._borrow = borrow
-        self._saved = False
-        self.before_release: list[Callable[[], object]] = []
-
-    def _connect(self) -> Connection:
-        connection = self._borrow()
-        self._info = connection.info
-        # Two calls in one transaction share its locks, so nothing would keep them apart.
-        if self._info.setdefault(_JOINED, self) is not self:
-            raise TransactionError(
-                "another call is still running in this transaction; make joined calls one "
-                "after another, or together with apply()"
-            )
-        return connection
-
-    def _begin(self) -> None:
-        # As any statement through SQLAlchemy would, or the caller's commit() would do nothing.
-        if not self.connection.in_transaction():
-            self.connection.begin()
-        self.database.backend.join(self)
-
-    def save(self) -> None:
-        self.run("SAVEPOINT budgetstore")
-        self._saved = True
-
-    def commit(self) -> None:
-        for step in self.before_release:
-            step()
-        if self._saved:
-            self.run("RELEASE SAVEPOINT budgetstore")
-        self.committed = True
-
-    def _roll_back(self) -> None:
-        if self._saved:
-            self.run("ROLLBACK TO SAVEPOINT budgetstore")
-            self.run("RELEASE SAVEPOINT budgetstore")
-
-    def _disconnect(self, *, broken: bool) -> None:
-        self._info.pop(_JOINED, None)
+    def _is_disconnect(self, cause: Any) -> bool:
+        """SQLAlchemy's own judgement, also for an error that did not pass through it."""
+        if isinstance(cause, OSError) or (self._connected and is_gone(self.connection)):
+            return True
+        dialect = self.connection.dialect if self._connected else self.database.engine.dialect
+        pooled = self.connection.connection if self._connected else None
+        return isinstance(cause, dialect.loaded_dbapi.Error) and dialect.is_disconnect(
+            cause, pooled, None
+        )

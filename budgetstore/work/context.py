@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from budgetstore.storage.database import Database
 from budgetstore.storage.faults import CollisionError
-from budgetstore.storage.transaction import Intent, JoinedTransaction, Transaction
+from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.work.identity import Identity
 from budgetstore.work.memory import Memory
@@ -32,9 +32,9 @@ class Context:
         return checks.instant("what clock returns", self.clock())
 
     def transaction(self, intent: Intent, wait: float) -> Transaction:
-        if self.borrow is None:
-            return Transaction(self.database, intent, wait)
-        return JoinedTransaction(self.database, intent, wait, self.borrow)
+        database = self.database
+        borrow = self.borrow or database.stand_in
+        return database.backend.transaction(database, intent, wait, borrow)
 
     def persist(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
         """A joined call waits once: it cannot let go of the locks that its transaction holds."""

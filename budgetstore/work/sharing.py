@@ -4,15 +4,14 @@ Each lock has a line. The jobs that gather in it while one commit runs make up t
 lone caller never waits for company.
 """
 
-from collections import deque
-from collections.abc import Callable, Hashable
-from typing import Any, Generic, Protocol, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Protocol, TypeVar
 
+from budgetstore.storage import internals
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 
 T = TypeVar("T")
-Signal = TypeVar("Signal")
 
 _MOST_STEPS = 1_000  # in a shared commit, which keeps the lock from being held for long
 
@@ -35,27 +34,20 @@ class Runtime(Protocol):
 
 
 def line_for(context: Context, job: Job) -> Hashable:
-    return () if context.database.backend.repository.single_writer else job.accounts
+    """A commit runs in one caller's context, so a listener that reads it forbids sharing."""
+    database = context.database
+    if database.pool.connects_each_time or internals.tells_callers_apart(database.engine):
+        return job
+    return () if database.backend.repository.single_writer else job.accounts
 
 
-class Line(Generic[Signal]):
-    def __init__(self) -> None:
-        self.waiting: deque[Job] = deque()
-        self.signals: dict[Job, Signal] = {}
-
-    def next_batch(self) -> list[Job]:
-        batch = [self.waiting.popleft()]
-        steps = len(batch[0].steps)
-        while self.waiting and (steps := steps + len(self.waiting[0].steps)) <= _MOST_STEPS:
-            batch.append(self.waiting.popleft())
-        return batch
-
-    def after(self, batch: list[Job], context: Context, key: Hashable) -> list[Job]:
-        """The jobs whose callers should wake. The rest keep their place at the front."""
-        leaving = []
-        for job in reversed(batch):
-            if job.finished or line_for(context, job) != key:
-                leaving.append(job)
-            else:
-                self.waiting.appendleft(job)
-        return leaving[::-1]
+def next_batch(waiting: Iterable[Job]) -> list[Job]:
+    """The jobs at the front of a line that go into one commit."""
+    batch: list[Job] = []
+    steps = 0
+    for job in waiting:
+        steps += len(job.steps)
+        if batch and steps > _MOST_STEPS:
+            break
+        batch.append(job)
+    return batch

@@ -9,22 +9,38 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from time import monotonic
 from typing import Any, TypeVar
 from weakref import WeakSet
 
 from sqlalchemy.util import await_only, greenlet_spawn
 
-from budgetstore.storage import forks
+from budgetstore.storage import faults, forks
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
-from budgetstore.work.sharing import Line, line_for
+from budgetstore.work.sharing import line_for, next_batch
 from budgetstore.work.unit import UnitOfWork
 
 T = TypeVar("T")
 
 
-class _TaskLine(Line[asyncio.Future[None]]):
+class _TaskLine:
     server: asyncio.Task[None]  # the loop keeps only a weak reference
+
+    def __init__(self) -> None:
+        self.waiting: list[Job] = []
+        self.signals: dict[Job, asyncio.Future[None]] = {}
+
+    def turn_away_the_late(self, context: Context) -> None:
+        """Or each slow commit ahead of a caller would add to its wait."""
+        database = context.database
+        too_late = monotonic() - (database.patience - database.lock_timeout)
+        late = [job for job in self.waiting if job.deadline < too_late]
+        if late:
+            self.waiting = [job for job in self.waiting if job.deadline >= too_late]
+            for job in late:
+                job.fail(faults.locked())
+            self.wake(late)
 
     def wake(self, jobs: list[Job]) -> None:
         for job in jobs:
@@ -105,9 +121,15 @@ class Tasks:
         self, context: Context, key: tuple[asyncio.AbstractEventLoop, Hashable], line: _TaskLine
     ) -> None:
         while line.waiting:
-            batch = line.next_batch()
+            batch = next_batch(line.waiting)
+            del line.waiting[: len(batch)]
             await greenlet_spawn(UnitOfWork(context, batch).run)
-            line.wake(line.after(batch, context, key[1]))
+            staying = [
+                job for job in batch if not job.finished and line_for(context, job) == key[1]
+            ]
+            line.waiting[:0] = staying
+            line.wake([job for job in batch if job not in staying])
+            line.turn_away_the_late(context)
         del self._lines[key]
 
     def _close(

@@ -1,22 +1,52 @@
-"""Waiting by blocking. The first caller in a line runs the commit for those behind it."""
+"""Waiting by blocking. A caller that finds its line idle runs the commit for all who are in it.
 
+A signal handler may raise between any two steps, so each step that others depend on can be
+repeated. `threading` and `time` are looked into at each use, as gevent may patch them later.
+"""
+
+from __future__ import annotations
+
+import threading
 import time
 from collections.abc import Callable, Hashable
-from threading import Lock, RLock, get_ident
 from typing import Any, TypeVar
 
+from budgetstore.errors import OutcomeUnknownError
 from budgetstore.storage import faults, forks
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
-from budgetstore.work.sharing import Line, line_for
+from budgetstore.work.sharing import line_for, next_batch
 from budgetstore.work.unit import UnitOfWork
 
 T = TypeVar("T")
 
+_LONGEST_COMMIT = 10  # times the store's patience, after which its leader is given up for lost
 
-class _ThreadLine(Line[Lock]):
-    leader: Job | None = None  # its caller runs the next batch
-    thread: int | None = None  # the one that is running a batch
+
+class _Line:
+    def __init__(self) -> None:
+        # Every caller that is present, with the lock that it sleeps on. Each removes only itself.
+        self.callers: dict[Job, threading.Lock | None] = {}
+        self.leader: Job | None = None
+        # Only while there is a leader: what it is committing, in which thread, and by when.
+        self.batch: list[Job] = []
+        self.thread = 0
+        self.overdue = 0.0
+
+    @property
+    def waiting(self) -> list[Job]:
+        return [job for job in self.callers if not (job.finished or self.is_deciding(job))]
+
+    def is_deciding(self, job: Job) -> bool:
+        return self.leader is not None and job in self.batch
+
+    def wake(self) -> None:
+        """Those that have been through a commit, and the first of the rest to lead the next."""
+        for job in [*self.batch, *self.waiting[:1]]:
+            signal = self.callers.get(job)
+            if signal is not None and signal.locked():
+                signal.release()
+        self.batch = []
 
 
 class Threads:
@@ -27,8 +57,8 @@ class Threads:
         forks.watch(self)
 
     def after_fork_in_child(self) -> None:
-        self._mutex = RLock()
-        self._lines: dict[Hashable, _ThreadLine] = {}
+        self._mutex = threading.RLock()
+        self._lines: dict[Hashable, _Line] = {}
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -42,60 +72,85 @@ class Threads:
     def submit(self, context: Context, job: Job) -> None:
         while not job.finished:
             key = line_for(context, job)
-            line, signal, batch = None, None, []
             try:
-                with self._mutex:
-                    line = self._lines.get(key)
-                    if line is None:
-                        line = self._lines[key] = _ThreadLine()
-                        line.leader = job
-                    elif line.thread == get_ident():
-                        # A finalizer or signal handler is calling from inside this thread's commit.
-                        return job.fail(faults.locked())
-                    else:
-                        signal = line.signals[job] = Lock()
-                        signal.acquire()
-                    line.waiting.append(job)
-                if signal is not None:
-                    signal.acquire()
-                while line.leader is job:
-                    with self._mutex:
-                        batch, line.thread = line.next_batch(), get_ident()
-                    UnitOfWork(context, batch).run()
-                    self._hand_on(context, key, line, batch)
+                self._stand_in_line(context, key, job)
+                self._leave(key, job)
             except BaseException:
                 job.withdrawn = True
-                if line is not None:
-                    self._leave(context, key, line, job, batch)
+                self._leave(key, job)
                 raise
+
+    def _stand_in_line(self, context: Context, key: Hashable, job: Job) -> None:
+        """Return when the job is finished, or needs other locks than this line's."""
+        patience, accounts = context.database.patience, job.accounts
+        give_up = time.monotonic() + patience
+        while not job.finished and job.accounts is accounts:
+            with self._mutex:
+                line, now = self._lines.get(key), time.monotonic()
+                if line is None:
+                    line = self._lines[key] = _Line()
+                signal: threading.Lock | None = None
+                line.callers[job] = None
+                if job.finished:
+                    return None
+                if line.leader is None or now > line.overdue:
+                    if line.is_deciding(job):
+                        step = job.steps[0]
+                        return job.fail(
+                            OutcomeUnknownError(step.event_id, step.request_id, step.hold_id)
+                        )
+                    line.thread = threading.get_ident()
+                    line.overdue = now + _LONGEST_COMMIT * patience
+                    line.leader = None
+                    alone = len(line.callers) == 1
+                    batch = line.batch = [job] if alone else next_batch(line.waiting)
+                    line.leader = job
+                elif line.is_deciding(job):
+                    signal, until = _sleeper(line, job), line.overdue
+                elif now >= give_up or line.thread == threading.get_ident():
+                    # The second is a finalizer or signal handler, inside this thread's own commit.
+                    return job.fail(faults.locked())
+                else:
+                    signal, until = _sleeper(line, job), give_up
+            if signal is not None:
+                signal.acquire(timeout=min(until - now, threading.TIMEOUT_MAX))
+                continue
+            UnitOfWork(context, batch).run()
+            if not job.finished:
+                with self._mutex:
+                    line.leader = None
+                    line.wake()
         return None
 
-    def _hand_on(
-        self, context: Context, key: Hashable, line: _ThreadLine, batch: list[Job]
-    ) -> None:
+    def _leave(self, key: Hashable, job: Job) -> None:
+        """Strand nobody behind, and learn the fate of a job that another thread is deciding."""
         with self._mutex:
-            waking = line.after(batch, context, key)
-            batch.clear()
-            line.leader, line.thread = line.waiting[0] if line.waiting else None, None
-            if line.leader is None:
-                del self._lines[key]
-            else:
-                waking.append(line.leader)
-            for job in waking:
-                if job in line.signals:
-                    line.signals.pop(job).release()
+            line = self._lines.get(key)
+            if line is None:
+                return
+            undecided = job.outcomes is None and job.error is None
+            deciding = undecided and line.leader is not job and line.is_deciding(job)
+            signal = _sleeper(line, job) if deciding else None
+            if signal is None:
+                line.callers.pop(job, None)
+                if line.leader is job:
+                    line.leader = None
+                if not line.callers:
+                    del self._lines[key]
+                elif line.leader is None:
+                    line.wake()
+                return
+        left = min(max(0, line.overdue - time.monotonic()), threading.TIMEOUT_MAX)
+        try:
+            signal.acquire(timeout=left)
+        finally:
+            with self._mutex:
+                line.batch = [each for each in line.batch if each is not job]
+                self._leave(key, job)
 
-    def _leave(
-        self, context: Context, key: Hashable, line: _ThreadLine, job: Job, batch: list[Job]
-    ) -> None:
-        """Step out of the line after an interrupt, without stranding anyone behind."""
-        with self._mutex:
-            signal = line.signals.get(job)
-            if job in line.waiting:
-                line.waiting.remove(job)
-                line.signals.pop(job, None)
-                signal = None
-            if line.leader is job:
-                self._hand_on(context, key, line, batch)
-        if signal is not None:
-            signal.acquire()  # another thread is deciding it
+
+def _sleeper(line: _Line, job: Job) -> threading.Lock:
+    signal = threading.Lock()
+    signal.acquire()
+    line.callers[job] = signal
+    return signal

@@ -37,7 +37,7 @@ def in_line(store):
 
 
 def connections_in_use(store):
-    return len(store._executor.context.database.connections._in_use)
+    return store._executor.context.database.pool.in_use()
 
 
 def assert_no_open_transaction(connection):

@@ -10,8 +10,9 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
+
+from sqlalchemy import event
 
 from budgetstore import BudgetStore, BusyError, StorageError
 from tests.faults.traffic import CAP, FACES, Client
@@ -102,15 +103,15 @@ def from_two_threads(store):
     client = Client("parent")
     for number in range(FORKS):
         with ThreadPoolExecutor(1) as pool:
-            call = pool.submit(CLOCK.stop_in_a_transaction, store, f"held-{number}")
-            CLOCK.stopped.acquire()
+            call = pool.submit(BRAKE.stop_in_a_transaction, store, f"held-{number}")
+            BRAKE.stopped.acquire()
             threads = [
                 threading.Thread(target=fork_and_work, args=(f"child-{number}{x}",)) for x in "ab"
             ]
             for thread in threads:
                 thread.start()
                 forking.acquire()
-            CLOCK.resume.release()
+            BRAKE.resume.release()
             call.result()
             for thread in threads:
                 thread.join()
@@ -122,9 +123,9 @@ def child_exits_mid_transaction(store):
     client = Client("parent")
     for number in range(FORKS):
         name = f"held-{number}"
-        call = threading.Thread(target=CLOCK.stop_in_a_transaction, args=(store, name))
+        call = threading.Thread(target=BRAKE.stop_in_a_transaction, args=(store, name))
         call.start()
-        CLOCK.stopped.acquire()
+        BRAKE.stopped.acquire()
         if (pid := os.fork()) == 0:
             if URL.startswith("sqlite"):
                 fails(StorageError, store.check)  # it has inherited locks that it does not hold
@@ -132,29 +133,30 @@ def child_exits_mid_transaction(store):
         succeeds(pid)
         with BudgetStore(URL, lock_timeout=0) as other:
             fails(BusyError, other.create_budget, name)
-        CLOCK.resume.release()
+        BRAKE.resume.release()
         call.join()
     work(store, client)
 
 
-class StoppingClock:
-    """A cold call reads the clock each time it decides: from memory, a read, then the lock."""
+class Brake:
+    """Stops a call just before its commit, while it holds its locks."""
 
     def __init__(self):
         self.stopped, self.resume = threading.Semaphore(0), threading.Semaphore(0)
-        self._thread = threading.local()
 
     def stop_in_a_transaction(self, store, name):
-        self._thread.readings = 0
-        store.create_budget(name, limits={"cost": CAP})
+        def open_a_transaction(connection):
+            connection.exec_driver_sql("SELECT 1")
 
-    def __call__(self):
-        if hasattr(self._thread, "readings"):
-            self._thread.readings += 1
-            if self._thread.readings == (2 if URL.startswith("sqlite") else 3):
-                self.stopped.release()
-                self.resume.acquire()
-        return datetime.now(UTC)
+        def stop(_):
+            self.stopped.release()
+            self.resume.acquire()
+
+        engine = getattr(store.engine, "sync_engine", store.engine)
+        event.listen(engine, "begin", open_a_transaction)
+        event.listen(engine, "commit", stop, once=True)
+        store.create_budget(name, limits={"cost": CAP})
+        event.remove(engine, "begin", open_a_transaction)
 
 
 PROGRAMS = {
@@ -168,6 +170,6 @@ PROGRAMS = {
 
 if __name__ == "__main__":
     program, face, URL, FOLDER, forks = sys.argv[1:]
-    FORKS, CLOCK = int(forks), StoppingClock()
-    with FACES[face](URL, clock=CLOCK, lock_timeout=PATIENCE) as store:
+    FORKS, BRAKE = int(forks), Brake()
+    with FACES[face](URL, lock_timeout=PATIENCE) as store:
         PROGRAMS[program](store)

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sqlalchemy import create_engine, make_url
+from sqlalchemy import create_engine, event, make_url
 
 from budgetstore import BudgetStore, Grant, StorageError
 from tests.faults.traffic import FACES
@@ -24,14 +24,13 @@ def pages_in(file):
         return connection.execute("PRAGMA page_count").fetchone()[0]
 
 
-@pytest.fixture(params=["the store's", "the application's"])
-def small_store(request, budget_url):
+@pytest.fixture
+def small_store(budget_url):
     """A store, and a function that limits its file to so many pages."""
     engine, connections = create_engine(budget_url), []
-    with BudgetStore(budget_url if request.param == "the store's" else engine) as store:
+    event.listen(engine, "connect", lambda connection, _: connections.append(connection))
+    with BudgetStore(engine) as store:
         store.check()
-        with store._executor.context.database.connections.take() as connection:
-            connections.append(connection.connection.driver_connection)  # the limit is its own
         yield store, lambda pages: connections[0].execute(f"PRAGMA max_page_count={pages}")
     engine.dispose()
 

@@ -179,6 +179,10 @@ class Awaited:
     def _runner(self):
         return self._runners[os.getpid()]  # no event loop survives a fork
 
+    @property
+    def engine(self):
+        return self._store.engine
+
     def __getattr__(self, name):
         async def call(arguments, options):
             return await getattr(self._store, name)(*arguments, **options)

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from sqlalchemy import AsyncAdaptedQueuePool, QueuePool, select, text
+from sqlalchemy import select, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import Session
@@ -175,15 +175,6 @@ def test_an_unjoined_call_behind_the_callers_own_write_names_that_cause(
         store.authorize(GRANT, "unjoined")
     session.commit()
     assert store.authorize(GRANT, "unjoined").usage.exposed == 20
-
-
-@on("psycopg", "aiosqlite")
-def test_an_unjoined_call_on_a_pool_that_the_caller_has_emptied_is_busy(app):
-    pool = AsyncAdaptedQueuePool if app.is_async else QueuePool
-    engine = app.engine(poolclass=pool, pool_size=1, max_overflow=0, pool_timeout=0.01)
-    app.connection(engine)
-    with pytest.raises(BusyError, match="your own open transaction"):
-        app.store(engine, lock_timeout=0).authorize(GRANT, "a")
 
 
 def test_a_joined_call_that_waits_too_long_is_busy_and_can_be_repeated(app, engine, session):

@@ -28,7 +28,7 @@ class Meter:
         if engine.name == "sqlite":
             event.listen(engine, "connect", self._count_steps)
         else:
-            event.listen(engine, "after_cursor_execute", self._note_start)
+            event.listen(engine, "begin", self._note_start)
             event.listen(engine, "commit", self._note_end)
 
     def _count_steps(self, connection, _):
@@ -41,9 +41,8 @@ class Meter:
         cursor = connection.connection.cursor()
         return cursor.execute(ROWS_READ, ()).fetchone()[0]
 
-    def _note_start(self, connection, cursor, statement, *_):
-        if statement.startswith("SET TRANSACTION"):
-            self._start = self._read(connection)
+    def _note_start(self, connection):
+        self._start = self._read(connection)
 
     def _note_end(self, connection):
         self.rows += self._read(connection) - self._start

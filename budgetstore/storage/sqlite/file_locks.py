@@ -5,50 +5,24 @@ would convince new ones that they hold locks which only the parent has. They can
 if none was in a transaction, so a fork waits for the calls in progress.
 """
 
-import sqlite3
-from collections.abc import Collection
-from contextlib import suppress
-from time import monotonic, sleep
-from typing import Any
-
-from sqlalchemy import Pool, event
-from sqlalchemy.pool import ConnectionPoolEntry
+import time
+from collections.abc import Callable, Iterable
 
 from budgetstore.errors import StorageError
-from budgetstore.storage.sqlite.backend import plain_connection
+from budgetstore.storage.drivers import Driver, sqlite3_connection
 
 _FORK_WAIT = 5.0
 
 
-class OpenFiles:
-    """The sqlite3 connections of a pool, and of the pools that are recreated from it."""
-
-    def __init__(self, pool: Pool) -> None:
-        self._open: dict[int, sqlite3.Connection] = {}
-        event.listen(pool, "connect", self._opened)
-        event.listen(pool, "invalidate", self._interrupted)
-        event.listen(pool, "close", self._closed)
-
-    def _opened(self, connection: object, record: ConnectionPoolEntry) -> None:
-        self._open[id(connection)] = plain_connection(record.driver_connection)
-
-    def _interrupted(self, connection: Any, *_: object) -> None:
-        # SQLite puts off closing, and keeps its lock, for as long as a traceback holds a cursor.
-        with suppress(Exception):
-            connection.rollback()
-
-    def _closed(self, connection: object, record: ConnectionPoolEntry) -> None:
-        self._open.pop(id(connection), None)
-
-    def close_all(self) -> None:
-        while self._open:
-            self._open.popitem()[1].close()
+def wait_until_unused(in_use: Callable[[], int]) -> None:
+    deadline = time.monotonic() + _FORK_WAIT
+    while in_use() and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
-def wait_until_unused(in_use: Collection[object]) -> None:
-    deadline = monotonic() + _FORK_WAIT
-    while in_use and monotonic() < deadline:
-        sleep(0.001)
+def close_inherited(drivers: Iterable[Driver | None]) -> None:
+    for driver in filter(None, drivers):
+        sqlite3_connection(driver).close()
 
 
 def forked_in_a_transaction() -> StorageError:

@@ -1,0 +1,120 @@
+"""The private parts of SQLAlchemy that the store leans on. Each has a test."""
+
+from collections.abc import Callable, Iterator, Mapping
+from logging import INFO
+from types import CellType, FunctionType
+from typing import Any
+
+from sqlalchemy import Connection, Engine, Pool, StaticPool, event
+from sqlalchemy.pool import ConnectionPoolEntry
+from sqlalchemy.pool.base import _AdhocProxiedConnection
+
+Connect = Callable[[ConnectionPoolEntry], Any]
+# Their listeners only take notes, so they cannot send one caller's statement somewhere else.
+_TRACERS = ("sentry_sdk.", "opentelemetry.", "ddtrace.")
+
+
+def root_of(engine: Any) -> Engine:
+    """The engine that owns the pool, from any copy made by `execution_options`."""
+    return root_of(engine._proxied) if hasattr(engine, "_proxied") else engine
+
+
+def on_dispose(engine: Engine, listener: Callable[[Engine], None]) -> None:
+    """As `event.listen`, but without making each of the application's statements look for more."""
+    had_listeners = "_has_events" in vars(engine)
+    event.listen(engine, "engine_disposed", listener)
+    if not had_listeners:
+        del vars(engine)["_has_events"]
+
+
+def connector(pool: Pool, defaults: Callable[[Mapping[str, Any]], dict[str, Any]]) -> Connect:
+    """How the pool connects. Unless it has a `creator`, `defaults` adds to its arguments."""
+    creator: Any = pool._creator
+    if getattr(creator, "__qualname__", None) != "create_engine.<locals>.connect":
+        return pool._invoke_creator
+    cells = dict(zip(creator.__code__.co_freevars, creator.__closure__, strict=True))
+    given = cells["cparams"].cell_contents
+    cells["cparams"] = CellType({**defaults(given), **given})
+    return FunctionType(creator.__code__, creator.__globals__, closure=tuple(cells.values()))
+
+
+def pool_of_one(like: Pool, connect: Connect) -> StaticPool:
+    """It has the listeners of the pool that it is like, those yet to be added included."""
+    pool = StaticPool(connect, dialect=like._dialect, reset_on_return=None)  # type: ignore[arg-type]
+    pool.dispatch = like.dispatch
+    return pool
+
+
+def longest_life(pool: Pool) -> float:
+    return pool._recycle if pool._recycle >= 0 else float("inf")
+
+
+def connection_on(engine: Engine, pool: Pool, *, check_out: bool) -> Connection:
+    """A connection that never turns to the engine's own pool. Without a checkout it can be kept."""
+    if check_out:
+        return Connection(engine, pool.connect(), _allow_revalidate=False)
+    assert isinstance(pool, StaticPool) and pool.connection.dbapi_connection is not None
+    pooled = _AdhocProxiedConnection(pool.connection.dbapi_connection, pool.connection)
+    return Connection(engine, pooled, _allow_revalidate=False)
+
+
+def is_current(connection: Connection, engine: Engine) -> bool:
+    """A connection takes its engine's echo and options when it is made."""
+    return (
+        connection.engine is engine
+        and connection._echo == engine.logger.isEnabledFor(INFO)
+        and connection._execution_options is engine._execution_options
+    )
+
+
+def is_observed(connection: Connection) -> bool:
+    return bool(
+        connection._has_events
+        or connection.engine._has_events
+        or connection._echo
+        or (connection.dialect._has_events and connection.dialect.dispatch.do_execute)
+    )
+
+
+def hears_checkouts(engine: Engine) -> bool:
+    """Whether the application expects to be told each time that a connection is taken or left."""
+    pool = engine.pool.dispatch
+    if pool.checkout or pool.checkin or pool.reset:
+        return True
+    return engine._has_events and bool(engine.dispatch.engine_connect or engine.dispatch.begin)
+
+
+def steers_statements(engine: Engine) -> bool:
+    """Whether a listener of the application's could act just before a statement is sent."""
+    return engine._has_events and any(_steering(engine.dispatch.before_cursor_execute))
+
+
+def tells_callers_apart(engine: Engine) -> bool:
+    """Whether a listener could send two callers' statements to different places."""
+    checkout, dialect = engine.pool.dispatch.checkout, engine.dialect
+    if (checkout and any(_steering(checkout))) or (
+        dialect._has_events and dialect.dispatch.do_execute
+    ):
+        return True
+    if not engine._has_events:
+        return False
+    events = engine.dispatch
+    return any(_steering([*events.before_cursor_execute, *events.begin, *events.engine_connect]))
+
+
+def _steering(listeners: Any) -> Iterator[bool]:
+    for listener in listeners:
+        if getattr(listener, "__name__", None) == "wrap_before_cursor_execute":
+            listener = listener.__closure__[0].cell_contents
+        yield not (getattr(listener, "__module__", None) or "").startswith(_TRACERS)
+
+
+def after_the_listeners(connection: Connection, last: Callable[[], None]) -> None:
+    """Call `last` between the engine's `before_cursor_execute` listeners and each statement."""
+
+    def listener(_: object, __: object, statement: str, parameters: object, *___: object) -> object:
+        last()
+        return statement, parameters
+
+    theirs = connection.engine.dispatch.before_cursor_execute
+    setattr(connection.dispatch, "before_cursor_execute", [*theirs, listener])  # noqa: B010

@@ -1,0 +1,155 @@
+"""PostgreSQL's transactions. A statement that brings its own settings needs none around it."""
+
+from math import ceil
+from time import monotonic
+
+from budgetstore.errors import BudgetStoreError, TransactionError
+from budgetstore.storage import faults, internals
+from budgetstore.storage.drivers import Driver
+from budgetstore.storage.faults import Fault
+from budgetstore.storage.link import Link
+from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.storage.watchdog import watchdog
+
+_SELF_CONTAINED = (Intent.VIEW,)
+_ALREADY_FAILED = "25P02"
+_FAULTS = {
+    "55P03": Fault.LOCKED,
+    "57014": Fault.TIMED_OUT,
+    "40P01": Fault.DOOMED,
+    "40001": Fault.DOOMED,
+    "40003": Fault.LOST,  # statement_completion_unknown
+    "25P03": Fault.LOST,  # idle_in_transaction_session_timeout
+    "25006": Fault.READ_ONLY,
+    "23505": Fault.COLLISION,
+    "42P01": Fault.NO_SCHEMA,
+    "42703": Fault.NO_SCHEMA,
+    "42883": Fault.NO_SCHEMA,
+    "3F000": Fault.NO_SCHEMA,
+}
+_CONNECTION_STATES = ("08", "57P")  # which a proxy may report and still keep the socket open
+
+# Statistics taken while a table was tiny would have it scanned or sorted as it grows. Ruling
+# those out inflates the cost of any that remain, which would set off the JIT compiler.
+_PLANNING = dict.fromkeys(("enable_seqscan", "enable_sort", "jit"), "off")
+_IDLE = "idle_in_transaction_session_timeout"
+_DURABLE = """
+    CASE current_setting('synchronous_commit')
+    WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"""
+
+
+class PostgresTransaction(Transaction):
+    _theirs: dict[str, str] | None = (
+        None  # the caller's settings, which a savepoint does not restore
+    )
+
+    def _begin(self, link: Link) -> None:
+        engine = self.database.engine
+        hooked = self.database.pool.single or internals.hears_checkouts(engine)
+        if hooked:
+            self._run_hooks(link)
+        else:
+            self._check_out(link, hooked=False)
+        driver = self._watched(self.driver)
+        if not (hooked and driver.in_transaction()):
+            self.begun = not (self.intent in _SELF_CONTAINED and driver.commits_alone)
+            if self.begun:
+                driver.set_mode(self._level(driver))
+            else:
+                driver.set_mode(None)
+        if self.intent not in _SELF_CONTAINED:
+            settings = self._settings()
+            if self.intent.writes:  # so that a stopped client cannot keep its locks
+                settings[_IDLE] = _milliseconds(self.database.patience)
+            self.run(f"SELECT {_setting(settings)}, {_DURABLE}")
+
+    def _run_hooks(self, link: Link) -> None:
+        """What a listener runs opens our transaction, so its SET LOCAL reaches our statements."""
+        if link.driver is not None:
+            driver = self._watched(link.driver)
+            driver.due = monotonic() + self._longest_silence
+            driver.restore()
+            if not driver.autocommits():
+                driver.set_mode(self._level(driver))
+        self._check_out(link, hooked=True)
+        driver = self._watched(self.driver)
+        if not driver.in_transaction():
+            driver.set_mode(self._level(driver))
+        if not self.connection.in_transaction():
+            self.connection.begin()
+        driver.due = 0
+
+    def _level(self, driver: Driver) -> object:
+        return driver.levels[self.intent is Intent.SNAPSHOT]
+
+    def _watched(self, driver: Driver) -> Driver:
+        watchdog.watch(driver)
+        driver.name_no_statements()
+        self.wait = min(self.wait, driver.longest_wait)
+        return driver
+
+    def _settings(self) -> dict[str, str]:
+        return {"lock_timeout": _milliseconds(self.wait), **_PLANNING}
+
+    def ensure_begun(self) -> None:
+        if not self.begun:
+            self.driver.set_mode(self._level(self.driver))
+            self.begun = True
+
+    def allow_pauses(self) -> None:
+        self.run(f"SET LOCAL {_IDLE} = 0")
+
+    def _join(self) -> None:
+        if self._watched(self.driver).autocommits():
+            raise faults.no_transaction()
+        self._save()
+        if self.intent in _SELF_CONTAINED:
+            return
+        ours = self._settings()
+        current = ", ".join(f"current_setting('{name}') AS {name}" for name in ours)
+        [(isolation, *theirs)] = self.run(
+            f"SELECT current_setting('transaction_isolation'), theirs.*, {_setting(ours)} "
+            f"FROM (SELECT {current} OFFSET 0) AS theirs"
+        )
+        self._theirs = dict(zip(ours, theirs, strict=False))
+        if self.intent.writes and isolation != "read committed":
+            self.repository.share_fence(self)  # type: ignore[attr-defined]
+
+    def commit(self) -> None:
+        if self._theirs is not None:
+            self.run(f"SELECT {_setting(self._theirs)}")
+        super().commit()
+
+    def _fault(self, cause: BaseException) -> Fault:
+        state = _state_of(cause)
+        return (
+            Fault.LOST if state.startswith(_CONNECTION_STATES) else _FAULTS.get(state, Fault.OTHER)
+        )
+
+    def _error_for(self, fault: Fault, cause: BaseException) -> BudgetStoreError:
+        if self.joined and _state_of(cause) == _ALREADY_FAILED:
+            return TransactionError(
+                "an earlier statement has failed your transaction; roll it back first"
+            )
+        pool = self.database.pool
+        if fault is Fault.READ_ONLY and self._link is not None:
+            # The primary may have moved. Only a new connection that looked for it settles that.
+            if self._link.uses > 1 or not pool.seeks_primary:
+                fault = Fault.LOST
+            pool.seeks_primary = True
+            pool.expire()
+        return faults.error_for(fault, cause)
+
+
+def _setting(values: dict[str, str]) -> str:
+    """The values are ours or the server's: numbers with units, and on or off."""
+    return ", ".join(f"set_config('{name}', '{value}', true)" for name, value in values.items())
+
+
+def _state_of(cause: BaseException) -> str:
+    return getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None) or ""
+
+
+def _milliseconds(seconds: float) -> str:
+    # To the server, 0 would mean no limit.
+    return str(min(max(1, ceil(seconds * 1000)), 2**31 - 1))
