@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Annotated, Any, ClassVar
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     CheckConstraint,
     Dialect,
@@ -22,12 +23,13 @@ from sqlalchemy import (
     false,
     text,
 )
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from budgetstore.values.instants import to_datetime, to_instant
 
 # The schema revision that these models, and the code around them, are written for.
-REVISION = 4
+REVISION = 5
 
 
 class Instant(TypeDecorator[datetime]):
@@ -44,13 +46,13 @@ class Instant(TypeDecorator[datetime]):
 
 
 class JsonText(TypeDecorator[Any]):
-    """JSON in a text column, which every driver hands over unchanged."""
+    """JSON in a text column, with its keys in order, so that equal values are equal text."""
 
     impl = Text
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else json.dumps(value)
+        return None if value is None else json.dumps(value, sort_keys=True)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)
@@ -61,6 +63,9 @@ _TEXT = Text().with_variant(Text(collation="C"), "postgresql")
 # Only a key declared exactly INTEGER becomes SQLite's 64-bit rowid.
 _ROWID = BigInteger().with_variant(Integer(), "sqlite")
 
+_JSON = JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
+
+Json = Annotated[Any, mapped_column(_JSON, nullable=True)]  # null when it would be empty
 Total = Annotated[int, mapped_column(server_default=text("0"))]
 
 # The conditions of partial indexes. To be served by one, a query has to repeat it word for word.
@@ -109,7 +114,8 @@ class FenceRow(Base):
 class AccountRow(Base):
     """The row that writers lock: one for each grant, with its usage, and one for each tree.
 
-    The usage columns are null for a tree, and for a grant that has only ever been refused.
+    Every other row of that grant or tree carries its `account`. The usage columns are null for a
+    tree, and for a grant that has only ever been refused.
     """
 
     __tablename__ = "budgetstore_accounts"
@@ -120,21 +126,21 @@ class AccountRow(Base):
     )
 
     account: Mapped[str] = mapped_column(primary_key=True)
-    version: Mapped[int]  # the token of the last write to anything in the account
+    version: Mapped[int]  # random, and replaced to stop every write that is on its way
     capability_id: Mapped[str | None]
     grant_index: Mapped[int | None]
     invocation_count: Mapped[int | None]
     exposed: Mapped[int | None]
     realized: Mapped[int | None]
+    owed: Mapped[int | None]
 
 
 class HoldRow(Base):
-    """One admitted call. A grant's figures are in columns and a tree's are in `amounts`."""
+    """One admitted call. Its amounts are JSON by resource, and a grant's resource is "cost"."""
 
     __tablename__ = "budgetstore_holds"
     __table_args__ = (
         UniqueConstraint("hold_id"),
-        CheckConstraint("held >= 0 AND realized >= 0 AND unaccounted >= 0", name="amounts"),
         _partial_index(
             "ix_budgetstore_holds_disposition", "disposition", "commit_index", where=UNRECONCILED
         ),
@@ -161,28 +167,27 @@ class HoldRow(Base):
     request_id: Mapped[str]
     capability_id: Mapped[str | None]
     grant_index: Mapped[int | None]
-    max_invocations: Mapped[int | None]
-    max_total_cost: Mapped[int | None]
-    authority_id: Mapped[str]
-    lease_id: Mapped[str]
-    epoch: Mapped[int]
     admitted_at: Mapped[datetime]
     attempts: Mapped[int]  # on a request's first hold: how many holds the request has had
     disposition: Mapped[str]
     captured: Mapped[bool]
     reaped: Mapped[bool]  # a reaper closed it, and the holder has not reported since
     slot: Mapped[str | None]
-    invocation_state: Mapped[str]
-    monetary_state: Mapped[str]
-    held: Mapped[int | None]  # counts against caps only while the hold is open
-    realized: Mapped[int | None]
-    unaccounted: Mapped[int | None]
+    held: Mapped[Json]  # counts against caps only while the hold is open
+    realized: Mapped[Json]
+    unaccounted: Mapped[Json]
     reserved_until: Mapped[datetime | None]
     closed_at: Mapped[datetime | None]
     root: Mapped[str | None]
     budget: Mapped[str | None]
-    also_under: Mapped[Any] = mapped_column(JsonText, nullable=True)
-    amounts: Mapped[Any] = mapped_column(JsonText, nullable=True)
+    also_under: Mapped[Json]
+    account: Mapped[str]
+    version: Mapped[int]  # the token of the write that last changed it
+    lanes: Mapped[int]  # a digit for the invocation lane, and one for the monetary
+    owed: Mapped[Json]  # the part of `unaccounted` that counts against caps
+    tags: Mapped[Json]
+    caps: Mapped[Json]  # a grant's three, as it was admitted under them
+    authority: Mapped[Json]  # id, lease id and epoch, unless they are the default
 
 
 class EventRow(Base):
@@ -219,27 +224,23 @@ class EventRow(Base):
     hold_id: Mapped[str | None]
     capability_id: Mapped[str | None]
     grant_index: Mapped[int | None]
-    max_invocations: Mapped[int | None]
-    max_cost_per_invocation: Mapped[int | None]
-    max_total_cost: Mapped[int | None]
-    exposure: Mapped[int | None]
-    realized: Mapped[int | None]
-    unaccounted: Mapped[int | None]
+    exposure: Mapped[Json]
+    realized: Mapped[Json]
+    unaccounted: Mapped[Json]
     invocation_count_after: Mapped[int | None]
     exposed_after: Mapped[int | None]
     realized_after: Mapped[int | None]
-    invocation_state_before: Mapped[str]
-    invocation_state_after: Mapped[str]
-    monetary_state_before: Mapped[str]
-    monetary_state_after: Mapped[str]
-    authority_id: Mapped[str]
-    lease_id: Mapped[str]
-    epoch: Mapped[int]
-    details: Mapped[Any] = mapped_column(JsonText, nullable=True)
+    details: Mapped[Json]
     root: Mapped[str | None]
     budget: Mapped[str | None]
-    amounts: Mapped[Any] = mapped_column(JsonText, nullable=True)
     position: Mapped[int | None]  # the place in `follow`'s order, given by the first follower
+    account: Mapped[str]
+    lanes: Mapped[int]  # the hold's two digits before the event, then those after it
+    owed: Mapped[Json]
+    owed_after: Mapped[int | None]
+    tags: Mapped[Json]  # those that this event added to its hold
+    caps: Mapped[Json]  # on an authorize
+    authority: Mapped[Json]
 
 
 class BudgetRow(Base):
@@ -256,16 +257,16 @@ class BudgetRow(Base):
     deadline: Mapped[datetime | None]
     limits: Mapped[Any] = mapped_column(JsonText, nullable=False)
     cancelled: Mapped[bool]
+    account: Mapped[str]
+    version: Mapped[int]  # the token of the write that last changed it, or its counters' terms
 
 
 class CounterRow(Base):
     """What a node's subtree has used of one resource, over its lifetime or in one window."""
 
     __tablename__ = "budgetstore_counters"
-    __table_args__ = (
-        CheckConstraint("consumed >= 0 AND reserved >= 0 AND unaccounted >= 0", name="amounts"),
-        {"sqlite_with_rowid": False},
-    )
+    # No CHECK on the figures: a write offers their differences as a row, and those may be negative.
+    __table_args__ = ({"sqlite_with_rowid": False},)
 
     budget_id: Mapped[str] = mapped_column(ForeignKey(BudgetRow.budget_id), primary_key=True)
     resource: Mapped[str] = mapped_column(primary_key=True)
@@ -274,11 +275,13 @@ class CounterRow(Base):
     consumed: Mapped[int]
     reserved: Mapped[int]
     unaccounted: Mapped[int]
-    per: Mapped[str] = mapped_column(server_default="lifetime")
+    per: Mapped[str] = mapped_column(primary_key=True, server_default="lifetime")
     window_limit: Mapped[int | None]  # the limit last in force in this window, before top-ups
     top_up: Mapped[Total]
     alerted: Mapped[str] = mapped_column(server_default="")  # percentages, such as "80,100"
     last_admitted_at: Mapped[datetime | None]  # kept on the lifetime counter only
+    account: Mapped[str]
+    owed: Mapped[Total]
 
 
 class JournalRow(Base):
@@ -308,6 +311,8 @@ class CheckpointRow(Base):
     consumed: Mapped[int]
     unaccounted: Mapped[int]
     last_admitted_at: Mapped[datetime]
+    account: Mapped[str]
+    owed: Mapped[Total]
 
 
 class PrunedIdRow(Base):
@@ -317,3 +322,4 @@ class PrunedIdRow(Base):
     __table_args__ = ({"sqlite_with_rowid": False},)
 
     digest: Mapped[str] = mapped_column(primary_key=True)
+    account: Mapped[str]  # empty if it was pruned before revision 0005

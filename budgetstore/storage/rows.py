@@ -1,214 +1,211 @@
-"""State to rows and back. A row is a tuple in the order of its model's columns."""
+"""State to records and back.
 
-import json
-from collections.abc import Sequence
+A field that has a column of its own name needs nothing here. Only those that are spread over
+several columns, or packed into one, are spelt out.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
 from functools import lru_cache
-from typing import Any
+from operator import attrgetter
+from typing import Any, Generic, TypeVar, get_args
 
-from budgetstore.rules.budgets.budgets import parsed_limits
+from msgspec import Struct, structs
+
+from budgetstore import models
+from budgetstore.rules.core.nodes import parsed_limits
 from budgetstore.rules.core.state import (
-    COST,
-    NO_DETAILS,
-    NOTHING,
+    Account,
+    Checkpoint,
+    Counter,
     Entry,
     Fence,
     GrantUsage,
     Hold,
     Node,
     Quantities,
-    Slot,
 )
+from budgetstore.storage.tables import Record, Table
 from budgetstore.values import ids
-from budgetstore.values.grants import Authority, GrantTerms
-from budgetstore.values.jsontext import from_json, to_json
-from budgetstore.values.paths import place_of
-from budgetstore.values.vocabulary import Disposition, EventKind, InvocationState, MonetaryState
+from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority, GrantTerms
+from budgetstore.values.paths import Place, place_of
+from budgetstore.values.vocabulary import EventKind, InvocationState, MonetaryState
 
-Row = Sequence[Any]
+State = TypeVar("State", bound=Struct)
+Row = Sequence[Any]  # as a driver gives it
+
+
+class RowKind(Generic[State]):
+    """`spread` gives the columns that are not fields, and `gather` the fields that are not."""
+
+    def __init__(
+        self,
+        model: type[models.Base],
+        state: type[State],
+        spread: Callable[[State], Record] = lambda _: {},
+        gather: Callable[[Record], dict[str, Any]] = lambda _: {},
+        gathered: tuple[str, ...] = (),
+    ) -> None:
+        self._state, self._spread, self._gather = state, spread, gather
+        table = Table(model, None)
+        plain = [
+            field
+            for field in structs.fields(state)
+            if field.name in table.columns and field.name not in gathered
+        ]
+        self._names = [field.name for field in plain]
+        self._values = attrgetter(*self._names)
+        self._documents = [name for name in self._names if name in table.documents]
+        self._amounts = [field.name for field in plain if field.type == Quantities]
+        self._words = [
+            (field.name, {word.value: word for word in kind})
+            for field in plain
+            for kind in (field.type, *get_args(field.type))
+            if isinstance(kind, type) and issubclass(kind, Enum)
+        ]
+
+    def record(self, state: State) -> Record:
+        record = self._spread(state)
+        for name, value in zip(self._names, self._values(state), strict=True):
+            if value or not (value is None or name in self._documents):
+                record[name] = value
+        return record
+
+    def state(self, record: Record) -> State:
+        fields: dict[str, Any] = dict(zip(self._names, map(record.get, self._names), strict=True))
+        for name in self._documents:
+            if fields[name] is None:
+                fields[name] = {}
+        for name in self._amounts:
+            if len(fields[name]) > 1:  # rules go by name, and PostgreSQL orders keys by length
+                fields[name] = dict(sorted(fields[name].items()))
+        for name, words in self._words:
+            if fields[name] is not None:
+                fields[name] = words[fields[name]]
+        return self._state(**fields, **self._gather(record))
+
+
+# Stored, so a word keeps its digit for good.
+_INVOCATION = {"absent": 0, "authorized": 1, "denied": 2, "captured": 3, "reversed": 4}
+_MONETARY = {"none": 0, "exposed": 1, "released": 2, "reversed": 3, "reconciled": 4}
+DIGITS = {
+    (i, m): 10 * _INVOCATION[i] + _MONETARY[m] for i in InvocationState for m in MonetaryState
+}
+_LANES = {digits: lanes for lanes, digits in DIGITS.items()}
+
+USAGE = ("invocation_count", "exposed", "realized", "owed")
+USAGE_AFTER = tuple(f"{name}_after" for name in USAGE)
+_NO_CAPS = (None, None, None)
+
+
+def _parties(
+    account: str, authority: Authority, grant: GrantTerms | None, place: Place | None, *, caps: bool
+) -> Record:
+    """The columns by which a hold or an event says whose it is."""
+    record: Record = {"account": account}
+    if authority is not DEFAULT_AUTHORITY and authority != DEFAULT_AUTHORITY:
+        record["authority"] = [authority.authority_id, authority.lease_id, authority.epoch]
+    if grant:
+        record["capability_id"], record["grant_index"] = grant.capability_id, grant.grant_index
+        if caps and grant[3:] != _NO_CAPS:
+            record["caps"] = [*grant[3:]]
+    if place:
+        record["root"], record["budget"] = place.root, place.path
+    return record
+
 
 _authority = lru_cache(maxsize=256)(Authority)
 
-# Looking a word up here is several times faster than calling its enum.
-_KINDS = {word.value: word for word in EventKind}
-_DISPOSITIONS = {word.value: word for word in Disposition}
-_SLOTS = {None: None} | {word.value: word for word in Slot}
-_LANES = {(i.value, m.value): (i, m) for i in InvocationState for m in MonetaryState}
-
-
-def fence_from(row: Row) -> Fence:
-    return Fence._make((*row[1:8], bool(row[8])))
-
-
-def account_row(account: str, version: int, usage: GrantUsage | None) -> Row:
-    return account, version, *ids.grant_of(account), *(usage or (None, None, None))
-
-
-def usage_from(row: Row) -> GrantUsage | None:
-    return None if row[4] is None else (row[4], row[5], row[6])
-
-
-def _figures(grant: GrantTerms | None, *amounts: Quantities) -> tuple[Any, ...]:
-    """A grant's three figures for their columns, or else a tree's as JSON."""
-    first, second, third = amounts
-    if grant:
-        return first.get(COST, 0), second.get(COST, 0), third.get(COST, 0), None
-    if not (first or second or third):
-        return None, None, None, None
-    return None, None, None, to_json({"held": first, "realized": second, "unaccounted": third})
-
-
-def _amounts(
-    held: int | None, realized: int | None, unaccounted: int | None, tree: str | None
-) -> tuple[Quantities, Quantities, Quantities]:
-    if held is not None:
-        return (
-            {COST: held},
-            {COST: realized} if realized else NOTHING,
-            {COST: unaccounted} if unaccounted else NOTHING,
-        )
-    if tree is None:
-        return NOTHING, NOTHING, NOTHING
-    amounts = from_json(tree)
-    return amounts["held"], amounts["realized"], amounts["unaccounted"]
-
 
 @lru_cache(maxsize=4096)
-def _grant(capability_id: str | None, grant_index: int, *caps: int | None) -> GrantTerms | None:
-    if capability_id is None:
-        return None
+def _grant(capability_id: str, grant_index: int, *caps: int | None) -> GrantTerms:
     account = ids.grant_account(capability_id, grant_index)
     return GrantTerms(account, capability_id, grant_index, *caps)
 
 
-def hold_row(hold: Hold) -> Row:
-    grant, places, authority = hold.grant, hold.places, hold.authority
-    _, capability_id, grant_index, max_invocations, _, max_total_cost = grant or (None,) * 6
-    held, realized, unaccounted, tree = _figures(grant, hold.held, hold.realized, hold.unaccounted)
-    return (
-        hold.commit_index,
-        hold.hold_id,
-        hold.request_id,
-        capability_id,
-        grant_index,
-        max_invocations,
-        max_total_cost,
-        authority.authority_id,
-        authority.lease_id,
-        authority.epoch,
-        hold.admitted_at,
-        hold.attempts,
-        hold.disposition,
-        hold.captured,
-        hold.reaped,
-        hold.slot,
-        *hold.lanes,
-        held,
-        realized,
-        unaccounted,
-        hold.reserved_until,
-        hold.closed_at,
-        places[0].root if places else None,
-        places[0].path if places else None,
-        to_json([place.path for place in places[1:]]) if len(places) > 1 else None,
-        tree,
-    )
+def _gather_parties(record: Record) -> dict[str, Any]:
+    authority, capability_id = record.get("authority"), record.get("capability_id")
+    return {
+        "authority": _authority(*authority) if authority else DEFAULT_AUTHORITY,
+        "grant": capability_id
+        and _grant(capability_id, record["grant_index"], *record.get("caps", _NO_CAPS)),
+    }
 
 
-def hold_from(row: Row) -> Hold:
-    commit_index, hold_id, request_id, capability_id, grant_index, max_calls, max_total = row[:7]
-    admitted_at, attempts, disposition, captured, reaped, slot, invocation, monetary = row[10:18]
-    held, realized, unaccounted, reserved_until, closed_at, _, budget, also, tree = row[18:]
-    paths = (budget, *from_json(also)) if also else (budget,) if budget else ()
-    return Hold(
-        hold_id,
-        commit_index,
-        request_id,
-        _grant(capability_id, grant_index, max_calls, None, max_total),
-        tuple(map(place_of, paths)),
-        _authority(*row[7:10]),
-        admitted_at,
-        attempts,
-        _DISPOSITIONS[disposition],
-        bool(captured),
-        bool(reaped),
-        _SLOTS[slot],
-        _LANES[invocation, monetary],
-        *_amounts(held, realized, unaccounted, tree),
-        reserved_until,
-        closed_at,
-    )
+def _usage(record: Mapping[str, Any], names: tuple[str, ...]) -> GrantUsage | None:
+    count, exposed, realized, owed = names
+    if count not in record:
+        return None
+    return record[count], record[exposed], record[realized], record.get(owed, 0)
 
 
-def event_row(entry: Entry, token: int, position: int | None = None) -> Row:
-    grant, place, authority = entry.grant, entry.place, entry.authority
-    if grant is None:
-        terms: tuple[Any, ...] = (None, None, None, None, None)
-    else:
-        terms = grant[1:] if entry.kind is EventKind.AUTHORIZE else (*grant[1:3], None, None, None)
-    *figures, tree = _figures(grant, entry.exposure, entry.realized, entry.unaccounted)
-    return (
-        entry.commit_index,
-        entry.event_id,
-        token,
-        entry.kind,
-        entry.allowed,
-        entry.recorded_at,
-        entry.hold_id,
-        *terms,
-        *figures,
-        *(entry.usage or (None, None, None)),
-        entry.before[0],
-        entry.after[0],
-        entry.before[1],
-        entry.after[1],
-        authority.authority_id,
-        authority.lease_id,
-        authority.epoch,
-        to_json(entry.details) if entry.details else None,
-        place.root if place else None,
-        place.path if place else None,
-        tree,
-        position,
-    )
+def _spread_account(account: Account) -> Record:
+    capability_id, grant_index = ids.grant_of(account.account)
+    record: Record = dict(zip(USAGE, account.usage or (), strict=False))
+    if capability_id is not None:
+        record["capability_id"], record["grant_index"] = capability_id, grant_index
+    return record
 
 
-def entry_from(row: Row) -> Entry:
-    commit_index, event_id, _, kind, allowed, recorded_at, hold_id = row[:7]
-    details, _, budget, tree, _ = row[25:]
-    return Entry(
-        commit_index,
-        event_id,
-        _KINDS[kind],
-        bool(allowed),
-        recorded_at,
-        _authority(*row[22:25]),
-        hold_id,
-        _grant(*row[7:12]),
-        place_of(budget) if budget else None,
-        *_amounts(row[12], row[13], row[14], tree),
-        from_json(details) if details else NO_DETAILS,
-        _LANES[row[18], row[20]],
-        _LANES[row[19], row[21]],
-        None if row[15] is None else (row[15], row[16], row[17]),
-    )
+def _spread_hold(hold: Hold) -> Record:
+    places = hold.places
+    first = places[0] if places else None
+    record = _parties(hold.account, hold.authority, hold.grant, first, caps=True)
+    record["lanes"] = DIGITS[hold.lanes]
+    if len(places) > 1:
+        record["also_under"] = [place.path for place in places[1:]]
+    return record
 
 
-def node_row(node: Node) -> Row:
+def _gather_hold(record: Record) -> dict[str, Any]:
+    paths = (record["budget"], *record.get("also_under", ())) if "budget" in record else ()
+    return _gather_parties(record) | {
+        "places": tuple(map(place_of, paths)),
+        "lanes": _LANES[record["lanes"]],
+    }
+
+
+def _spread_entry(entry: Entry) -> Record:
+    admits = entry.kind is EventKind.AUTHORIZE
+    record = _parties(entry.account, entry.authority, entry.grant, entry.place, caps=admits)
+    record["lanes"] = 100 * DIGITS[entry.before] + DIGITS[entry.after]
+    if entry.usage:
+        record.update(zip(USAGE_AFTER, entry.usage, strict=True))
+    return record
+
+
+def _gather_entry(record: Record) -> dict[str, Any]:
+    before, after = divmod(record["lanes"], 100)
+    return _gather_parties(record) | {
+        "place": place_of(record["budget"]) if "budget" in record else None,
+        "before": _LANES[before],
+        "after": _LANES[after],
+        "usage": _usage(record, USAGE_AFTER),
+    }
+
+
+def _spread_node(node: Node) -> Record:
     place = node.place
-    return (
-        place.id,
-        place.ancestors[-1].id if place.ancestors else None,
-        place.name,
-        place.path,
-        json.dumps(node.made_with, sort_keys=True),
-        node.deadline,
-        json.dumps(node.stored_limits, sort_keys=True),
-        node.cancelled,
-    )
+    parent = {"parent_id": place.ancestors[-1].id} if place.ancestors else {}
+    names = {"account": place.account, "budget_id": place.id, "name": place.name}
+    return {**names, **parent, "path": place.path, "limits": node.stored_limits}
 
 
-def node_from(row: Row) -> Node:
-    _, _, _, path, made_with, deadline, limits, cancelled = row
-    return Node(
-        place_of(path), from_json(made_with), deadline, *parsed_limits(limits), bool(cancelled)
-    )
+def _gather_node(record: Record) -> dict[str, Any]:
+    stored = record["limits"]
+    return {
+        "place": place_of(record["path"]),
+        "stored_limits": stored,
+        "limits": parsed_limits(stored),
+    }
+
+
+FENCE = RowKind(models.FenceRow, Fence)
+ACCOUNT = RowKind(
+    models.AccountRow, Account, _spread_account, lambda r: {"usage": _usage(r, USAGE)}
+)
+HOLD = RowKind(models.HoldRow, Hold, _spread_hold, _gather_hold, ("authority", "lanes"))
+EVENT = RowKind(models.EventRow, Entry, _spread_entry, _gather_entry, ("authority",))
+BUDGET = RowKind(models.BudgetRow, Node, _spread_node, _gather_node, ("limits",))
+COUNTER = RowKind(models.CounterRow, Counter)
+CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)

@@ -1,49 +1,110 @@
-"""The models' tables in the store's schema, with each column as the driver sees it."""
+"""The one description of each table, drawn from its model, and the forms that its rows take."""
 
+import json
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, TableClause, Text, TypeDecorator, column, table
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Select,
+    TableClause,
+    Text,
+    TypeDecorator,
+    cast,
+    column,
+    select,
+    table,
+)
 from sqlalchemy.types import TypeEngine
 
 from budgetstore import models
+from budgetstore.values.jsontext import from_json, to_json
+
+# Values by column name, with nulls left out, JSON parsed and instants as microseconds.
+Record = dict[str, Any]
 
 
 def _plain_type(source: Column[Any]) -> TypeEngine[Any]:
+    if isinstance(source.type, JSON):
+        return Text()
     stored = source.type.impl_instance if isinstance(source.type, TypeDecorator) else source.type
     return {int: BigInteger, str: Text, bool: Boolean}[stored.python_type]()  # type: ignore[no-any-return]
 
 
+class Table:
+    """A model's table in the store's schema, with each column as the driver sees it."""
+
+    def __init__(self, model: type[models.Base], schema: str | None) -> None:
+        columns = models.Base.metadata.tables[model.__tablename__].columns
+        self.name = model.__tablename__
+        self.clause: TableClause = table(
+            self.name, *(column(each.name, _plain_type(each)) for each in columns), schema=schema
+        )
+        self.c = self.clause.c
+        self.columns = [each.name for each in columns]
+        self.key = [each.name for each in columns if each.primary_key]
+        # Leaving alone what never changes spares its indexes.
+        self.changing = [name for name in self.columns if name not in {*self.key, *_FIXED}]
+        self.documents = [each.name for each in columns if isinstance(each.type, JSON)]
+        self.texts = [each.name for each in columns if isinstance(each.type, models.JsonText)]
+        self._flags = [each.name for each in columns if isinstance(each.type, Boolean)]
+
+    def select(self) -> Select[Any]:
+        """Every column, for `record`. JSON comes as text, which all drivers treat alike."""
+        return select(
+            *(cast(c, Text).label(c.name) if c.name in self.documents else c for c in self.c)
+        )
+
+    def record(self, row: Sequence[Any]) -> Record:
+        """A row that was selected, in the order of the columns."""
+        record = {n: v for n, v in zip(self.columns, row, strict=True) if v is not None}
+        for name in self.documents:
+            if name in record:
+                record[name] = from_json(record[name])
+        return self._parsed(record)
+
+    def unpacked(self, packed: Record) -> Record:
+        """A row that the database gave as a JSON object."""
+        return self._parsed({name: value for name, value in packed.items() if value is not None})
+
+    def _parsed(self, record: Record) -> Record:
+        for name in self.texts:
+            record[name] = from_json(record[name])
+        for name in self._flags:
+            record[name] = bool(record[name])
+        return record
+
+    def packed(self, record: Record) -> Record:
+        """The record as the database takes it in a JSON object."""
+        if not self.texts:
+            return record
+        return record | {name: json.dumps(record[name], sort_keys=True) for name in self.texts}
+
+    def row(self, record: Record) -> tuple[Any, ...]:
+        """The record as parameters, in the order of the columns."""
+        texts = {name: to_json(record[name]) for name in self.documents if name in record}
+        return tuple(map((self.packed(record) | texts).get, self.columns))
+
+
 class Tables:
     def __init__(self, schema: str | None) -> None:
-        def plain(model: type[models.Base]) -> TableClause:
-            source = models.Base.metadata.tables[model.__tablename__]
-            columns = (column(each.name, _plain_type(each)) for each in source.columns)
-            return table(source.name, *columns, schema=schema)
-
         self.schema = schema
-        self.fence = plain(models.FenceRow)
-        self.accounts = plain(models.AccountRow)
-        self.holds = plain(models.HoldRow)
-        self.events = plain(models.EventRow)
-        self.budgets = plain(models.BudgetRow)
-        self.counters = plain(models.CounterRow)
-        self.journal = plain(models.JournalRow)
-        self.checkpoints = plain(models.CheckpointRow)
-        self.pruned_ids = plain(models.PrunedIdRow)
-
-
-def key_of(target: TableClause) -> list[str]:
-    return [each.name for each in models.Base.metadata.tables[target.name].primary_key]
-
-
-def changing_columns(target: TableClause) -> list[str]:
-    """The columns that a later write may replace. Leaving the rest alone spares their indexes."""
-    names = [each.name for each in target.columns if each.name not in key_of(target)]
-    return [name for name in names if name not in _FIXED]
+        self.fence = Table(models.FenceRow, schema)
+        self.accounts = Table(models.AccountRow, schema)
+        self.holds = Table(models.HoldRow, schema)
+        self.events = Table(models.EventRow, schema)
+        self.budgets = Table(models.BudgetRow, schema)
+        self.counters = Table(models.CounterRow, schema)
+        self.journal = Table(models.JournalRow, schema)
+        self.checkpoints = Table(models.CheckpointRow, schema)
+        self.pruned_ids = Table(models.PrunedIdRow, schema)
 
 
 _FIXED = {
-    *("capability_id", "grant_index", "max_invocations", "max_total_cost"),
-    *("hold_id", "request_id", "authority_id", "lease_id", "epoch", "admitted_at"),
-    *("root", "budget", "also_under", "parent_id", "name", "path", "made_with", "deadline", "per"),
+    *("account", "capability_id", "grant_index", "caps", "hold_id", "request_id", "authority"),
+    *("admitted_at", "root", "budget", "also_under", "parent_id", "name", "path", "made_with"),
+    "deadline",
 }

@@ -71,6 +71,7 @@ def opened(entry: Entry, request_id: str) -> Hold:
         NOTHING,
         entry.details.get("until"),
         entry.recorded_at if consumed else None,
+        tags=entry.tags,
     )
 
 
@@ -99,7 +100,10 @@ def evolved(hold: Hold, entry: Entry) -> Hold:
     after = lanes.moved(kind, hold.lanes)
     if after is None:
         raise refusal(hold, _WRONG_LANE[kind])
-    return _STEPS[kind](hold, entry, after)
+    if first_excess(entry.owed, entry.unaccounted):
+        raise refusal(hold, "cannot owe more than is unaccounted")
+    changed = _STEPS[kind](hold, entry, after)
+    return replace(changed, tags={**entry.tags, **hold.tags}) if entry.tags else changed
 
 
 def _closed(
@@ -114,6 +118,7 @@ def _closed(
         lanes=after,
         realized=entry.realized,
         unaccounted=entry.unaccounted,
+        owed=entry.owed,
         closed_at=entry.recorded_at,
     )
 
@@ -176,7 +181,9 @@ def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
         raise refusal(hold, "is still open; settle it before correcting it")
     if nonzero(entry.exposure) != hold.realized:
         raise refusal(hold, "was not charged what this correction replaces")
-    corrected = replace(hold, realized=entry.realized, unaccounted=entry.unaccounted)
+    corrected = replace(
+        hold, realized=entry.realized, unaccounted=entry.unaccounted, owed=entry.owed
+    )
     cause = entry.details["cause"]
     if cause == "refund":
         settled = added(hold.realized, hold.unaccounted)

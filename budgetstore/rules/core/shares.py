@@ -2,37 +2,48 @@
 
 from collections.abc import Iterable
 
-from budgetstore.rules.core.facts import Span
-from budgetstore.rules.core.state import COST, INVOCATIONS, GrantUsage, Hold, Share, Slot
+from budgetstore.rules.core.state import COST, INVOCATIONS, GrantUsage, Hold, Share, Slot, Span
 from budgetstore.values.paths import lineage_of
 
-NO_SHARE: Share = (0, 0, 0)
-_SLOT_SHARES = {Slot.CONSUMED: (1, 0, 0), Slot.RESERVED: (0, 1, 0), Slot.UNACCOUNTED: (0, 0, 1)}
+NO_SHARE: Share = (0, 0, 0, 0)
+_SLOT_SHARES = {
+    Slot.CONSUMED: (1, 0, 0, 0),
+    Slot.RESERVED: (0, 1, 0, 0),
+    Slot.UNACCOUNTED: (0, 0, 1, 0),
+}
 _COUNTED_SLOTS = (Slot.RESERVED, Slot.CONSUMED)
 
 
 def plus(first: Share, second: Share, sign: int = 1) -> Share:
-    return first[0] + sign * second[0], first[1] + sign * second[1], first[2] + sign * second[2]
+    a, b, c, d = second
+    return first[0] + sign * a, first[1] + sign * b, first[2] + sign * c, first[3] + sign * d
 
 
 def grant_share(hold: Hold) -> GrantUsage:
     exposed = hold.held[COST] if hold.closed_at is None else 0
-    return int(hold.slot in _COUNTED_SLOTS), exposed, hold.realized.get(COST, 0)
+    realized, owed = hold.realized.get(COST, 0), hold.owed.get(COST, 0)
+    return int(hold.slot in _COUNTED_SLOTS), exposed, realized, owed
 
 
-def usage_after(usage: GrantUsage | None, before: Hold | None, after: Hold) -> GrantUsage:
-    total = plus(usage or NO_SHARE, grant_share(after))
-    return plus(total, grant_share(before), -1) if before else total
+def grant_change(before: Hold | None, after: Hold) -> GrantUsage:
+    return plus(grant_share(after), grant_share(before), -1) if before else grant_share(after)
+
+
+def grant_used(usage: GrantUsage | None, resource: str) -> int:
+    """What counts against a grant's cap on cost, or on invocations."""
+    invocations, exposed, realized, owed = usage or NO_SHARE
+    return exposed + realized + owed if resource == COST else invocations
 
 
 def tree_shares(hold: Hold) -> dict[str, Share]:
     """The hold's share of each resource, on every node of its lineage."""
     if hold.closed_at is None:
-        shares = {name: (0, held, 0) for name, held in hold.held.items() if held}
+        shares = {name: (0, held, 0, 0) for name, held in hold.held.items() if held}
     else:
+        realized, unaccounted, owed = hold.realized, hold.unaccounted, hold.owed
         shares = {
-            name: (hold.realized.get(name, 0), 0, hold.unaccounted.get(name, 0))
-            for name in {**hold.realized, **hold.unaccounted}
+            name: (realized.get(name, 0), 0, unaccounted.get(name, 0), owed.get(name, 0))
+            for name in {**realized, **unaccounted}
         }
     if hold.slot in _SLOT_SHARES:
         shares[INVOCATIONS] = _SLOT_SHARES[hold.slot]
@@ -53,7 +64,7 @@ def total_in(span: Span, holds: Iterable[Hold]) -> Share:
     total = NO_SHARE
     for hold in holds:
         if span.starts_at <= hold.admitted_at < span.ends_at and any(
-            place.path == span.path for place in lineage_of(hold.places)
+            place.id == span.budget_id for place in lineage_of(hold.places)
         ):
             total = plus(total, tree_shares(hold).get(span.resource, NO_SHARE))
     return total

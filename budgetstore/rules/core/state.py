@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from enum import StrEnum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
@@ -28,9 +28,13 @@ NOTHING: Quantities = {}
 Details = Mapping[str, Any]
 NO_DETAILS: Details = {}
 
+Tags = Mapping[str, str]
+NO_TAGS: Tags = {}
+
 Lanes = tuple[InvocationState, MonetaryState]
-GrantUsage = tuple[int, int, int]  # invocation count, exposed, realized
-Share = tuple[int, int, int]  # consumed, reserved, unaccounted
+GrantUsage = tuple[int, int, int, int]  # invocation count, exposed, realized, owed
+Share = tuple[int, int, int, int]  # consumed, reserved, unaccounted, owed
+CounterKey = tuple[int, int, str]  # ends at, starts at, per
 
 
 class Slot(StrEnum):
@@ -42,7 +46,7 @@ class Slot(StrEnum):
     UNACCOUNTED = auto()  # used after a reaper gave it back, with no room left to take it again
 
 
-class Fence(NamedTuple):
+class Fence(Struct, frozen=True):
     revision: int
     oldest_writer: int
     generation: int
@@ -53,8 +57,16 @@ class Fence(NamedTuple):
     pruned: bool
 
 
+class Account(Struct, frozen=True):
+    """What a writer locks: one grant, with its usage once it has any, or one whole tree."""
+
+    account: str
+    version: int
+    usage: GrantUsage | None
+
+
 class Hold(Struct, frozen=True):
-    """`held` keeps zeros, which are part of the set. `realized` and `unaccounted` do not."""
+    """`held` keeps zeros, which are part of the set. The other amounts do not."""
 
     hold_id: str
     commit_index: int
@@ -74,6 +86,9 @@ class Hold(Struct, frozen=True):
     unaccounted: Quantities
     reserved_until: int | None
     closed_at: int | None
+    owed: Quantities = NOTHING  # the part of `unaccounted` that counts against caps
+    tags: Tags = NO_TAGS
+    version: int = 0
 
     @property
     def account(self) -> str:
@@ -112,6 +127,16 @@ class Entry(Struct):
     before: Lanes = (InvocationState.ABSENT, MonetaryState.NONE)
     after: Lanes = (InvocationState.ABSENT, MonetaryState.NONE)
     usage: GrantUsage | None = None
+    owed: Quantities = NOTHING
+    tags: Tags = NO_TAGS  # those that it adds to its hold
+    token: int = 0
+    position: int | None = None
+
+    @property
+    def account(self) -> str:
+        owner = self.grant or self.place
+        assert owner is not None
+        return owner.account
 
 
 class Node(Struct, frozen=True):
@@ -121,34 +146,57 @@ class Node(Struct, frozen=True):
     stored_limits: StoredLimits
     limits: Mapping[str, Mapping[str, Limit]]  # resource -> period -> limit
     cancelled: bool
+    version: int = 0
 
 
-class Counter(NamedTuple):
-    """A counter that exists is exact: it sums every hold admitted within its span."""
+class Span(Struct, frozen=True):
+    """A counter without its figures: which one it is, and its terms.
 
+    The terms belong to the budget's shape, so its version vouches for them. The figures move with
+    every worker's calls, and rules get at them only through a `Meter`, which guards what it tells.
+    """
+
+    account: str
     budget_id: str
     resource: str
     ends_at: int = FOREVER
     starts_at: int = BEGINNING
-    consumed: int = 0
-    reserved: int = 0
-    unaccounted: int = 0
     per: str = Period.LIFETIME.value
     window_limit: int | None = None
     top_up: int = 0
     alerted: str = ""
+
+    @property
+    def key(self) -> CounterKey:
+        return self.ends_at, self.starts_at, self.per
+
+
+class Counter(Span, frozen=True):
+    """A counter that exists is exact: it sums every hold admitted within its span."""
+
+    consumed: int = 0
+    reserved: int = 0
+    unaccounted: int = 0
+    owed: int = 0
     last_admitted_at: int | None = None
 
+    @property
+    def used(self) -> int:
+        """What counts against a limit."""
+        return self.consumed + self.reserved + self.owed
 
-class Checkpoint(NamedTuple):
+
+class Checkpoint(Struct, frozen=True):
     """What pruned holds had added to a counter, or to a grant's cost or invocations."""
 
+    account: str
     scope: str  # a budget id, or a grant's account
     resource: str
     ends_at: int
     starts_at: int
     consumed: int
     unaccounted: int
+    owed: int
     last_admitted_at: int
 
 
@@ -159,6 +207,7 @@ class Outcome(Struct, frozen=True):
     replayed: bool = False
     error: BudgetStoreError | None = None
     hold: Hold | None = None
+    valid_until: int | None = None  # when the first window that admitted the hold ends
 
 
 def accounts_of(grant: GrantTerms | None, places: tuple[Place, ...]) -> tuple[str, ...]:
