@@ -4,24 +4,6 @@ from budgetstore.api.budget import AsyncBudget, Budget
 from budgetstore.api.hold import AsyncHold, Hold
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.api.store import AsyncBudgetStore, BudgetStore
-from budgetstore.commands import (
-    Authorize,
-    Cancel,
-    CancelBeforeDispatch,
-    Capture,
-    Command,
-    Commit,
-    Consume,
-    Correct,
-    CreateBudget,
-    MarkReserved,
-    Overage,
-    Reconcile,
-    Release,
-    Reverse,
-    SetLimits,
-    TopUp,
-)
 from budgetstore.errors import (
     BudgetCancelledError,
     BudgetExceededError,
@@ -46,6 +28,18 @@ from budgetstore.errors import (
     StorageError,
     TransactionError,
     UnknownResourceError,
+)
+from budgetstore.rules.budgets.changes import Cancel, CreateBudget, SetLimits, TopUp
+from budgetstore.rules.core.command import Command
+from budgetstore.rules.holds.admission import Authorize, Consume, Grow, Reserve, Spend, SpendGrant
+from budgetstore.rules.holds.settlement import Commit, Correct, Overage, Reconcile
+from budgetstore.rules.holds.transitions import (
+    CancelBeforeDispatch,
+    Capture,
+    Extend,
+    MarkReserved,
+    Release,
+    Reverse,
 )
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Authority, Grant
@@ -110,8 +104,10 @@ __all__ = [
     "Duration",
     "Event",
     "EventKind",
+    "Extend",
     "FencedError",
     "Grant",
+    "Grow",
     "GuaranteeLevel",
     "HistoryPrunedError",
     "Hold",
@@ -137,12 +133,15 @@ __all__ = [
     "Reconcile",
     "Release",
     "ReservationExceededError",
+    "Reserve",
     "ResourceSnapshot",
     "Reverse",
     "SchemaError",
     "SchemaTooNewError",
     "SetLimits",
     "Snapshot",
+    "Spend",
+    "SpendGrant",
     "StorageError",
     "TopUp",
     "TransactionError",

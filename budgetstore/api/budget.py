@@ -1,31 +1,22 @@
 """Budget handles. A handle is only a path: every call goes to the database."""
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
 from typing import Generic, TypeVar
 
-from budgetstore import steps
 from budgetstore.api import running
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
 from budgetstore.api.hold import HoldCalls, admitted
-from budgetstore.commands import (
-    Cancel,
-    Consume,
-    CreateBudget,
-    IfExists,
-    SetLimits,
-    TopUp,
-)
 from budgetstore.rules import views
-from budgetstore.rules.holds import admission
-from budgetstore.steps import BudgetRef
+from budgetstore.rules.budgets.changes import Cancel, CreateBudget, IfExists, SetLimits, TopUp
+from budgetstore.rules.holds.admission import Consume, Reserve, Spend
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.limits import Limits
-from budgetstore.values.paths import Place, child_place
+from budgetstore.values.paths import BudgetRef, Place, child_place
 from budgetstore.values.records import Decision, Snapshot, Window
 from budgetstore.values.vocabulary import Period
 from budgetstore.work.executor import Executor
@@ -113,13 +104,18 @@ class BudgetCalls(BudgetMaker[B]):
 
     @call
     def consume(
-        self, amounts: Amounts, *, request_id: str | None = None, also: Iterable[BudgetRef] = ()
+        self,
+        amounts: Amounts,
+        *,
+        request_id: str | None = None,
+        also: Iterable[BudgetRef] = (),
+        tags: Mapping[str, str] | None = None,
     ) -> Decision:
         """Commit a charge whose size is already known. The same request id again is a replay.
 
         Raises BudgetExceededError, BudgetCancelledError or DeadlineExceededError.
         """
-        command = Consume(self, amounts, request_id=request_id, also=also)
+        command = Consume(self, amounts, request_id=request_id, also=also, tags=tags)
         return self._decide(command).raise_if_denied()
 
     @hold_call
@@ -130,13 +126,14 @@ class BudgetCalls(BudgetMaker[B]):
         request_id: str | None = None,
         ttl: Duration | None = None,
         also: Iterable[BudgetRef] = (),
+        tags: Mapping[str, str] | None = None,
     ) -> HoldCalls:
         """Commit a hold for work that may not happen. Left unsettled, it is released.
 
         Raises what `consume` does, and DuplicateRequestError for a request id already admitted.
         """
-        request = steps.tree_request(self, amounts, request_id, also, ttl)
-        return admitted(self._executor, admission.reserve, request)
+        request = Reserve(self, amounts, request_id=request_id, ttl=ttl, also=also, tags=tags)
+        return admitted(self._executor, request)
 
     @hold_call
     def spend(
@@ -146,13 +143,14 @@ class BudgetCalls(BudgetMaker[B]):
         request_id: str | None = None,
         ttl: Duration | None = None,
         also: Iterable[BudgetRef] = (),
+        tags: Mapping[str, str] | None = None,
     ) -> HoldCalls:
         """Commit a captured hold for a call about to be made. Left unsettled, it is charged.
 
         Raises what `reserve` does.
         """
-        request = steps.tree_request(self, amounts, request_id, also, ttl)
-        return admitted(self._executor, admission.spend, request)
+        request = Spend(self, amounts, request_id=request_id, ttl=ttl, also=also, tags=tags)
+        return admitted(self._executor, request)
 
     @call
     def set_limits(self, limits: Limits, *, event_id: str | None = None) -> Decision:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec
 
 from sqlalchemy.util import greenlet_spawn
 
-from budgetstore.commands import Command
 from budgetstore.rules import views
+from budgetstore.rules.core.command import Command
 from budgetstore.values.records import Decision
 from budgetstore.work.executor import Executor
 
@@ -27,7 +27,7 @@ class Handle:
     _executor: Executor
 
     def _decide(self, command: Command) -> Decision:
-        return views.decision(self._executor.decide(command.step()))
+        return views.decision(self._executor.decide(command))
 
 
 class Blocking(Handle):

@@ -3,20 +3,19 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from budgetstore import commands, steps
 from budgetstore.api.faces import Handle, call, hold_call
 from budgetstore.api.hold import HoldCalls, admitted, handle_on
-from budgetstore.commands import Command
 from budgetstore.errors import BudgetStoreError, InvalidInputError
 from budgetstore.operations import reapers
 from budgetstore.rules import views
-from budgetstore.rules.holds import admission
-from budgetstore.steps import BudgetRef
+from budgetstore.rules.core.command import Command, account_of_hold
+from budgetstore.rules.holds import admission, settlement, transitions
 from budgetstore.values import checks
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant
+from budgetstore.values.paths import BudgetRef
 from budgetstore.values.records import Decision, Reaped
-from budgetstore.work.jobs import Step
+from budgetstore.work.executor import ERASES_A_PAID_CALL
 
 
 class GrantCalls(Handle):
@@ -29,19 +28,22 @@ class GrantCalls(Handle):
         exposure: int | None = None,
         budget: BudgetRef | None = None,
         ttl: Duration | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> HoldCalls:
         """Commit an authorize and its capture, and return the hold's handle.
 
         Raises BudgetExceededError if refused, and DuplicateRequestError if the request id is
         already admitted. A refused or released attempt does not use the id up.
         """
-        request = steps.grant_request(grant, request_id, exposure, budget, ttl)
-        return admitted(self._executor, admission.spend, request)
+        request = admission.SpendGrant(
+            grant, request_id, exposure=exposure, budget=budget, ttl=ttl, tags=tags
+        )
+        return admitted(self._executor, request)
 
     @hold_call
     def attach(self, hold_id: str) -> HoldCalls:
         """A handle on a hold that any process made. Raises NotFoundError."""
-        account, _ = steps.account_of_hold(hold_id)
+        account, _ = account_of_hold(checks.identifier("hold_id", hold_id))
         hold = self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
         return handle_on(self._executor, hold)
 
@@ -55,6 +57,7 @@ class GrantCalls(Handle):
         budget: BudgetRef | None = None,
         ttl: Duration | None = None,
         event_id: str | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> Decision:
         """Commit a hold of `exposure` and one invocation, or commit the refusal.
 
@@ -63,10 +66,16 @@ class GrantCalls(Handle):
         Raises ConflictError if the request comes again with other arguments, and what
         `budget.consume` does for a budget that has ended.
         """
-        step = commands.Authorize(
-            grant, request_id, exposure=exposure, budget=budget, ttl=ttl, event_id=event_id
-        ).step()
-        return views.decision(self._executor.admit(step))
+        request = admission.Authorize(
+            grant,
+            request_id,
+            exposure=exposure,
+            budget=budget,
+            ttl=ttl,
+            event_id=event_id,
+            tags=tags,
+        )
+        return views.decision(self._executor.admit(request))
 
     @call
     def capture(self, hold_id: str, *, event_id: str | None = None) -> Decision:
@@ -74,7 +83,7 @@ class GrantCalls(Handle):
 
         Raises InvariantError if it is captured or closed, and HoldExpiredError once reaped.
         """
-        return self._decide(commands.Capture(hold_id, event_id=event_id))
+        return self._decide(transitions.Capture(hold_id, event_id=event_id))
 
     @call
     def release(self, hold_id: str, amount: int | Amounts, *, event_id: str) -> Decision:
@@ -82,7 +91,7 @@ class GrantCalls(Handle):
 
         Raises InvariantError if it is captured, closed, or holds less than `amount`.
         """
-        return self._decide(commands.Release(hold_id, amount, event_id=event_id))
+        return self._decide(transitions.Release(hold_id, amount, event_id=event_id))
 
     @call
     def reverse(
@@ -92,7 +101,7 @@ class GrantCalls(Handle):
 
         Raises InvariantError if `amount` is given and is not exactly the remainder.
         """
-        return self._decide(commands.Reverse(hold_id, amount, event_id=event_id))
+        return self._decide(transitions.Reverse(hold_id, amount, event_id=event_id))
 
     @call
     def cancel_before_dispatch(self, hold_id: str, *, event_id: str | None = None) -> Decision:
@@ -100,7 +109,7 @@ class GrantCalls(Handle):
 
         Raises InvariantError if it is not captured, or is closed.
         """
-        return self._decide(commands.CancelBeforeDispatch(hold_id, event_id=event_id))
+        return self._decide(transitions.CancelBeforeDispatch(hold_id, event_id=event_id))
 
     @call
     def reconcile(
@@ -117,7 +126,7 @@ class GrantCalls(Handle):
         not its remainder, or if `realized` is more than that.
         """
         return self._decide(
-            commands.Reconcile(hold_id, realized, exposed=exposed, event_id=event_id)
+            settlement.Reconcile(hold_id, realized, exposed=exposed, event_id=event_id)
         )
 
     @call
@@ -128,7 +137,7 @@ class GrantCalls(Handle):
 
         Raises InvariantError if it is closed, and HoldExpiredError once reaped.
         """
-        return self._decide(commands.MarkReserved(hold_id, until, event_id=event_id))
+        return self._decide(transitions.MarkReserved(hold_id, until, event_id=event_id))
 
     @call
     def correct(
@@ -138,7 +147,7 @@ class GrantCalls(Handle):
 
         Resources left out stay as they are. Raises InvariantError for an open hold or a raise.
         """
-        return self._decide(commands.Correct(hold_id, actual, event_id=event_id, reason=reason))
+        return self._decide(settlement.Correct(hold_id, actual, event_id=event_id, reason=reason))
 
     @call
     def apply(self, commands: Iterable[Command]) -> list[Decision | BudgetStoreError]:
@@ -147,9 +156,11 @@ class GrantCalls(Handle):
         Each is decided as if alone, and sees those before it. Its refusal (a false Decision) or
         its error is returned in its place. Only a failure of the commit itself is raised.
         """
-        prepared = [*map(_prepared, checks.items("commands", commands, checks.MAX_COMMANDS))]
-        outcomes = iter(self._executor.decide_all([s for s in prepared if isinstance(s, Step)]))
-        return [views.result(next(outcomes)) if isinstance(s, Step) else s for s in prepared]
+        batch = [*map(_prepared, checks.items("commands", commands, checks.MAX_COMMANDS))]
+        if any(command.dispatches for command in batch):
+            self._executor.require_unjoined("spend", ERASES_A_PAID_CALL)
+        outcomes = iter(self._executor.decide_all([each for each in batch if not each.error]))
+        return [command.error or views.result(next(outcomes)) for command in batch]
 
     @call
     def reap_expired(self, now: datetime | None = None) -> int:
@@ -171,10 +182,7 @@ class GrantCalls(Handle):
         return reapers.reap_orphaned(self._executor, realized, older_than)
 
 
-def _prepared(command: Command) -> Step | BudgetStoreError:
+def _prepared(command: Command) -> Command:
     if not isinstance(command, Command):
         raise InvalidInputError("commands", f"holds {checks.shown(command)}, which is no Command")
-    try:
-        return command.step()
-    except BudgetStoreError as error:
-        return error
+    return command.for_one_use()

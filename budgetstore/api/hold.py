@@ -1,30 +1,28 @@
 """Hold handles: settle explicitly, or leave it to `with`."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Mapping
+from datetime import datetime
 from enum import IntEnum, auto
 from types import TracebackType
-from typing import Any, Self
+from typing import Self
 
-from msgspec.structs import replace
-
-from budgetstore import steps
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call
-from budgetstore.commands import Commit, Overage
 from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError, TransactionError
 from budgetstore.rules import views
+from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.state import Hold as HoldState
 from budgetstore.rules.core.state import Outcome, accounts_of
-from budgetstore.rules.holds import admission, settlement, transitions
-from budgetstore.rules.holds.admission import Request
-from budgetstore.values import checks, ids
+from budgetstore.rules.holds.admission import Grow
+from budgetstore.rules.holds.request import Request
+from budgetstore.rules.holds.settlement import Commit, CommitAll, Leave, Overage, Withdraw
+from budgetstore.rules.holds.transitions import Dispatch, Extend
 from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Decision
-from budgetstore.work.executor import Executor
-from budgetstore.work.jobs import Step
+from budgetstore.work.executor import ERASES_A_PAID_CALL, Executor
 
 logger = logging.getLogger("budgetstore")
-ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
 
 
 class _Stage(IntEnum):
@@ -40,20 +38,34 @@ class _Stage(IntEnum):
 class HoldCalls(Handle):
     """Amounts are ints on a grant's hold, and mappings on a budget's."""
 
-    def __init__(self, executor: Executor, hold: HoldState, *, dispatched: bool) -> None:
+    def __init__(self, executor: Executor, hold: HoldState, admission: Outcome | None) -> None:
+        dispatched = admission is not None and hold.captured
+        self._admission = admission
         self._executor = executor
         self.id = hold.hold_id
         self._accounts = accounts_of(hold.grant, hold.places)
         self._closed_by_spend = dispatched and hold.closed_by_capture
         self._stage = _Stage.DISPATCHED if dispatched else _Stage.HOLDING
-        self._owed: Step | None = None  # what leaving the `with` has to write
-        self._actual: Any = None  # as last given, for the error if it cannot be written
+        self._owed: Command | None = None  # what leaving the `with` has to write
+        self._tags: Mapping[str, str] = {}  # of the reports so far
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id!r}>"
 
+    @property
+    def valid_until(self) -> datetime | None:
+        """When the first window or budget that admitted it ends. None on an attached handle."""
+        until = self._admission and self._admission.valid_until
+        return None if until == FOREVER else to_datetime(until)
+
     @call
-    def commit(self, actual: int | Amounts, *, overage: Overage = "raise") -> Decision:
+    def commit(
+        self,
+        actual: int | Amounts,
+        *,
+        overage: Overage = "raise",
+        tags: Mapping[str, str] | None = None,
+    ) -> Decision:
         """Charge the real cost and free the rest. The same actual again is a replay.
 
         An actual above the hold charges what was held, journals the rest as unaccounted and
@@ -61,19 +73,24 @@ class HoldCalls(Handle):
         there is room, and nothing is raised. UnknownResourceError and BudgetOverflowError
         charge the whole hold. The charge is committed before any of the three is raised.
         """
-        return self._settle(self._owe(actual, overage))
+        return self._settle(self._owe(actual, overage, tags))
 
     @call
     def commit_all(self) -> Decision:
         """Charge everything that is held."""
         self._reach(_Stage.SPENT)
-        self._actual = None
-        self._owed = self._step(settlement.commit, ids.reconcile_event(self.id), None, "raise")
+        self._owed = CommitAll(self.id)
         return self._settle(self._owed)
 
-    def report(self, actual: int | Amounts, *, overage: Overage = "raise") -> None:
+    def report(
+        self,
+        actual: int | Amounts,
+        *,
+        overage: Overage = "raise",
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
         """Note the cost so far, with no I/O. Leaving the `with` commits the last report."""
-        self._owe(actual, overage)
+        self._owe(actual, overage, tags)
 
     @call
     def capture(self) -> Decision:
@@ -83,7 +100,7 @@ class HoldCalls(Handle):
         """
         self._executor.require_unjoined("a handle's capture()", ERASES_A_PAID_CALL)
         self._reach(_Stage.CAPTURING)
-        outcome = self._executor.admit(self._step(transitions.dispatch, None), undo=_withdrawal)
+        outcome = self._executor.admit(Dispatch(self.id), self._accounts, undo=Withdraw)
         if self._stage < _Stage.SPENT:
             self._stage, self._owed = _Stage.DISPATCHED, None  # a failed release no longer stands
         return views.decision(outcome)
@@ -94,51 +111,46 @@ class HoldCalls(Handle):
 
         Raises InvariantError if the hold has been charged.
         """
-        step = self._step(settlement.withdraw, None)
+        withdrawal = Withdraw(self.id)
         if self._stage < _Stage.SPENT:
-            self._owed = step
-        outcome = self._executor.decide(step)
+            self._owed = withdrawal
+        outcome = self._executor.decide(withdrawal, self._accounts)
         self._reach(_Stage.SETTLED)
         return views.decision(outcome)
 
     @call
     def extend(self, ttl: Duration, *, event_id: str | None = None) -> Decision:
         """Commit a new deadline, `ttl` from now. Raises HoldExpiredError once reaped."""
-        event_id = steps.repeatable_id(event_id, f"{self.id}:extend")
-        seconds = checks.duration("ttl", ttl)
-        step = self._step(transitions.move_deadline, event_id, None, seconds)
-        return views.decision(self._executor.decide(step))
+        command = Extend(self.id, ttl, event_id=event_id)
+        return views.decision(self._executor.decide(command, self._accounts))
 
     @call
     def grow(self, amounts: Amounts, *, event_id: str | None = None) -> Decision:
         """Hold more, on a budget's hold. BudgetExceededError leaves the hold as it was."""
-        event_id = steps.repeatable_id(event_id, f"{self.id}:grow")
-        step = self._step(admission.grow, event_id, checks.amounts("amounts", amounts))
-        return views.decision(self._executor.admit(step)).raise_if_denied()
+        command = Grow(self.id, amounts, event_id=event_id)
+        return views.decision(self._executor.admit(command, self._accounts)).raise_if_denied()
 
     def _reach(self, stage: _Stage) -> None:
         self._stage = max(self._stage, stage)
 
-    def _owe(self, actual: int | Amounts, overage: Overage) -> Step:
+    def _owe(
+        self, actual: int | Amounts, overage: Overage, tags: Mapping[str, str] | None
+    ) -> Command:
         # If the figure is unusable, the call was still made: leaving then charges in full.
         self._reach(_Stage.SPENT)
-        self._owed = self._actual = None
-        self._owed = self._locking(Commit(self.id, actual, overage=overage).step())
-        self._actual = actual
-        return self._owed
+        self._owed = None
+        commit = Commit(self.id, actual, overage=overage, tags=tags)
+        if commit.error is not None:
+            raise commit.error
+        self._owed = commit = commit.after(self._tags)
+        self._tags = commit.tags
+        return commit
 
-    def _step(self, rule: Callable[..., Outcome], event_id: str | None, *arguments: object) -> Step:
-        return self._locking(steps.hold_step(rule, self.id, event_id, *arguments))
-
-    def _locking(self, step: Step) -> Step:
-        """The id names one account. Naming the rest spares the unit of work finding them out."""
-        return step if len(self._accounts) == 1 else replace(step, accounts=self._accounts)
-
-    def _settle(self, step: Step) -> Decision:
+    def _settle(self, command: Command) -> Decision:
         try:
-            outcome = self._executor.outcome_of(step)
+            outcome = self._executor.outcome_of(command, self._accounts)
         except BudgetStoreError as error:
-            error.hold_id, error.actual = self.id, self._actual
+            error.hold_id, error.actual = self.id, getattr(command, "actual", None)
             raise
         if isinstance(outcome.error, InvalidInputError):
             self._owed = None
@@ -178,7 +190,7 @@ class HoldCalls(Handle):
             # Also reached when a report turns out to be of the wrong shape for this hold.
             if self._owed is None and not (self._stage is _Stage.SETTLED or self._closed_by_spend):
                 dispatched = {_Stage.CAPTURING: False, _Stage.SPENT: True}.get(self._stage)
-                self._settle(self._step(settlement.leave, ids.reconcile_event(self.id), dispatched))
+                self._settle(Leave(self.id, dispatched))
 
 
 class Hold(HoldCalls, Blocking):
@@ -215,22 +227,16 @@ class AsyncHold(HoldCalls, Awaiting):
         await self._leave(error)
 
 
-def handle_on(executor: Executor, hold: HoldState, *, dispatched: bool = False) -> HoldCalls:
-    return (AsyncHold if executor.runtime.is_async else Hold)(executor, hold, dispatched=dispatched)
+def handle_on(executor: Executor, hold: HoldState, admission: Outcome | None = None) -> HoldCalls:
+    return (AsyncHold if executor.runtime.is_async else Hold)(executor, hold, admission)
 
 
-def admitted(executor: Executor, rule: Callable[..., Outcome], request: Request) -> HoldCalls:
+def admitted(executor: Executor, request: Request) -> HoldCalls:
     """The handle for a `spend` or a `reserve`. Raises BudgetExceededError if it is refused."""
-    if rule is admission.spend:
+    if request.dispatches:
         executor.require_unjoined("spend", ERASES_A_PAID_CALL)
-    if request.ttl is None and executor.default_ttl is not None:
-        request = replace(request, ttl=executor.default_ttl)
-    outcome = executor.admit(steps.request_step(rule, request), undo=_withdrawal)
+    outcome = executor.admit(request, undo=Withdraw)
     if outcome.hold is None:
         views.decision(outcome).raise_if_denied()
     assert outcome.hold is not None
-    return handle_on(executor, outcome.hold, dispatched=outcome.hold.captured)
-
-
-def _withdrawal(hold_id: str) -> Step:
-    return steps.hold_step(settlement.withdraw, hold_id, None)
+    return handle_on(executor, outcome.hold, outcome)

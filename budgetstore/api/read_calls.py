@@ -1,16 +1,16 @@
 """The store's reads. None of them authorizes anything."""
 
-from budgetstore import steps
 from budgetstore.api.budget import PAGE
 from budgetstore.api.faces import Handle, call
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import feed
 from budgetstore.rules import views
-from budgetstore.steps import BudgetRef
+from budgetstore.rules.core.command import account_of_hold
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
 from budgetstore.values.grants import Grant
+from budgetstore.values.paths import BudgetRef, place_for
 from budgetstore.values.records import Event, HoldRecord, Page, Usage
 from budgetstore.values.vocabulary import Disposition, EventKind
 
@@ -20,13 +20,15 @@ class ReadCalls(Handle):
     def usage(self, grant: Grant) -> Usage | None:
         """The grant's counters, or None if it has never been admitted."""
         terms = checks.instance("grant", grant, Grant).terms
-        usage = self._executor.view(terms.account, lambda ledger: ledger.usage(terms.account))
+        usage = self._executor.view(
+            terms.account, lambda ledger: ledger.grant(terms.account).exact()
+        )
         return views.usage_record(terms, usage)
 
     @call
     def hold(self, hold_id: str) -> HoldRecord:
         """The hold as it stands. Raises NotFoundError, or HistoryPrunedError once pruned."""
-        account, _ = steps.account_of_hold(hold_id)
+        account, _ = account_of_hold(checks.identifier("hold_id", hold_id))
         hold = self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
         return views.hold_record(hold)
 
@@ -110,7 +112,7 @@ class ReadCalls(Handle):
             _, capability_id, grant_index, *_ = checks.instance("grant", grant, Grant).terms
         elif capability_id is not None:
             capability_id = checks.text("capability_id", capability_id)
-        place = None if budget is None else steps.place_for("budget", budget)
+        place = None if budget is None else place_for("budget", budget)
         scope = listing.Scope(
             capability_id,
             grant_index,

@@ -16,7 +16,6 @@ from budgetstore.api.joining import borrower
 from budgetstore.api.operator_calls import OperatorCalls
 from budgetstore.api.read_calls import ReadCalls
 from budgetstore.api.reaper import AsyncReaper, Reaper
-from budgetstore.commands import IfExists
 from budgetstore.errors import InvalidInputError
 from budgetstore.storage.engines import open_database
 from budgetstore.values import checks
@@ -71,7 +70,7 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         database = open_database(
             url_or_engine, schema, seconds, pool_size, runtime.sleep, is_async=runtime.is_async
         )
-        self._executor = Executor(Context(database, identity, Memory(), clock), runtime, ttl)
+        self._executor = Executor(Context(database, identity, Memory(), clock, ttl), runtime)
 
     def __repr__(self) -> str:
         url = self._executor.context.database.engine.url

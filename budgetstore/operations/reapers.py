@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 
 from budgetstore.errors import BudgetStoreError, BusyError, InvalidInputError
-from budgetstore.rules.core.state import Hold, Outcome, accounts_of
+from budgetstore.rules.core.command import Command
+from budgetstore.rules.core.state import Hold
 from budgetstore.rules.holds import reaping
-from budgetstore.steps import figure
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
@@ -16,7 +16,6 @@ from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.records import Reaped
 from budgetstore.values.vocabulary import Disposition
 from budgetstore.work.executor import Executor
-from budgetstore.work.jobs import Step
 
 logger = logging.getLogger("budgetstore")
 COMMITS_IN_BATCHES = "it commits batch by batch so as not to hold many locks for long"
@@ -29,7 +28,7 @@ def reap_expired(executor: Executor, now: datetime | None) -> int:
     closed = _reap(
         executor,
         lambda tx, after: listing.expired(tx, cutoff, after, _BATCH),
-        lambda hold: _step(reaping.expire, hold, cutoff),
+        lambda hold: reaping.Expire(hold, cutoff),
     )
     return closed.total()
 
@@ -49,43 +48,38 @@ def reap_orphaned(
     closed = _reap(
         executor,
         lambda tx, after: listing.orphaned(tx, cutoff, now, after, _BATCH),
-        lambda hold: _step(reaping.adopt, hold, known.get(hold.hold_id)),
+        lambda hold: reaping.Adopt(hold, known.get(hold.hold_id)),
     )
     return Reaped(closed[Disposition.RECONCILED], closed[Disposition.REVERSED])
 
 
 def _actual(hold_id: str, given: int | Amounts) -> int | Mapping[str, int]:
     argument = f"realized[{hold_id!r}]"
-    actual = figure(argument, given)
+    actual = checks.figure(argument, given)
     if hold_id.startswith("budget-hold:" if isinstance(actual, Mapping) else "tree-hold:"):
         raise InvalidInputError(argument, "must be an int for a grant and a mapping for a budget")
     return actual
 
 
-def _step(rule: Callable[..., Outcome], hold: Hold, argument: object) -> Step:
-    accounts = accounts_of(hold.grant, hold.places)
-    return Step(rule, (hold.hold_id, hold.account, argument), accounts, hold_id=hold.hold_id)
-
-
 def _reap(
     executor: Executor,
     find: Callable[[Transaction, Hold | None], list[Hold]],
-    step_for: Callable[[Hold], Step],
+    command_for: Callable[[Hold], Command],
 ) -> Counter[Disposition]:
     """A hold that cannot be closed does not keep the others open. Its error is raised last."""
     closed: Counter[Disposition] = Counter()
     failures: list[BudgetStoreError] = []
     stuck: set[tuple[str, ...]] = set()
     for holds in _pages(executor, find):
-        for steps in _commits(executor, [*map(step_for, holds)]):
-            if steps[0].accounts in stuck:
+        for commands in _commits(executor, [*map(command_for, holds)]):
+            if commands[0].accounts in stuck:
                 continue
             try:
-                outcomes = executor.decide_all(steps)
+                outcomes = executor.decide_all(commands)
             except BusyError as error:
                 if executor.context.database.backend.repository.single_writer:
                     raise
-                stuck.add(steps[0].accounts)
+                stuck.add(commands[0].accounts)
                 failures.append(error)
                 continue
             closed.update(each.hold.disposition for each in outcomes if each.hold)
@@ -113,11 +107,11 @@ def _pages(
         executor.give_way()
 
 
-def _commits(executor: Executor, steps: list[Step]) -> list[list[Step]]:
+def _commits(executor: Executor, commands: list[Command]) -> list[list[Command]]:
     """Where accounts lock separately, each gets its own commit, and never waits for another."""
     by_lock = defaultdict(list)
-    for step in steps:
-        by_lock[step.accounts].append(step)
+    for command in commands:
+        by_lock[command.accounts].append(command)
     if executor.context.database.backend.repository.single_writer:
-        return [[step for group in by_lock.values() for step in group]]  # in the same order
+        return [[command for group in by_lock.values() for command in group]]  # in the same order
     return [*by_lock.values()]

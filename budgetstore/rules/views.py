@@ -1,6 +1,6 @@
 """State as callers see it. Nothing here changes the ledger."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -8,7 +8,8 @@ from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import COST, Counter, Entry, GrantUsage, Hold, Node, Outcome
-from budgetstore.rules.limits import capacity, counters
+from budgetstore.rules.limits import capacity, windows
+from budgetstore.rules.limits.bound import with_top_up
 from budgetstore.values.grants import GrantTerms
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.paths import Place
@@ -59,9 +60,9 @@ def result(outcome: Outcome) -> Decision | BudgetStoreError:
 
 def event_record(entry: Entry) -> Event:
     grant = entry.grant
-    exposure, realized, unaccounted = (
+    exposure, realized, unaccounted, owed = (
         amounts.get(COST, 0) if grant else dict(amounts)
-        for amounts in (entry.exposure, entry.realized, entry.unaccounted)
+        for amounts in (entry.exposure, entry.realized, entry.unaccounted, entry.owed)
     )
     details: dict[str, Any] = {
         name: to_datetime(value) if name in _INSTANT_DETAILS else deepcopy(value)
@@ -89,6 +90,8 @@ def event_record(entry: Entry) -> Event:
         entry.after[1],
         entry.authority,
         details,
+        owed,
+        dict(entry.tags),
     )
 
 
@@ -112,6 +115,8 @@ def hold_record(hold: Hold) -> HoldRecord:
         to_datetime(hold.reserved_until),
         to_datetime(hold.closed_at),
         hold.authority,
+        lifecycle.figure(hold, hold.owed),
+        dict(hold.tags),
     )
 
 
@@ -127,31 +132,33 @@ def window_record(path: str, counter: Counter, limit: int | None) -> Window:
         counter.consumed,
         counter.reserved,
         counter.unaccounted,
-        None if limit is None else counters.Bound(counter, limit).remaining,
+        None if limit is None else max(0, limit - counter.used),
+        counter.owed,
     )
 
 
 def past_window(path: str, counter: Counter) -> Window:
     amount = counter.window_limit
-    limit = None if amount is None else counters.Bound.of(counter, amount).limit
+    limit = None if amount is None else with_top_up(counter, amount)
     return window_record(path, counter, limit)
 
 
 def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:
     """Every limit on the lineage, tightest first. Of two as tight, the later to reset binds."""
-
-    def bounds() -> Iterator[tuple[Node, counters.Bound]]:
-        for node in lineage:
-            current = counters.in_force(ledger, node, resource, ledger.now)
-            yield from ((node, bound) for bound in counters.bounds(node, current, ledger.now))
-
-    ordered = sorted(bounds(), key=lambda pair: (pair[1].remaining, -pair[1].counter.ends_at))
-    return [window_record(node.place.path, *bound) for node, bound in ordered]
+    found = [
+        (bound.room(), -bound.resets_at, node.place.path, bound)
+        for node in lineage
+        for bound in capacity.bounds(
+            node, windows.in_force(ledger, node, resource, ledger.now), ledger.now
+        )
+    ]
+    found.sort(key=lambda each: each[:2])
+    return [window_record(path, bound.figures(), bound.limit) for _, _, path, bound in found]
 
 
 def remaining(ledger: Ledger, place: Place, resource: str) -> int | None:
-    windows = _windows(ledger, ledger.lineage((place,), (resource,), ledger.now), resource)
-    return windows[0].remaining if windows else None
+    found = _windows(ledger, ledger.lineage((place,), (resource,), ledger.now), resource)
+    return found[0].remaining if found else None
 
 
 def snapshot(ledger: Ledger, place: Place) -> Snapshot:
@@ -169,10 +176,11 @@ def snapshot(ledger: Ledger, place: Place) -> Snapshot:
 
 def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSnapshot:
     path = lineage[-1].place.path
-    windows = _windows(ledger, lineage, name)
-    lifetime = counters.lifetime_of(counters.stored(ledger, lineage[-1], name, ledger.now))
-    own = next((w for w in windows if w.scope == path), window_record(path, lifetime, None))
-    binding = windows[0] if windows else own
+    found = _windows(ledger, lineage, name)
+    meter = ledger.meter(lineage[-1].place, name, ledger.now)
+    lifetime = meter.counter(meter.lifetime)
+    own = next((w for w in found if w.scope == path), window_record(path, lifetime, None))
+    binding = found[0] if found else own
     return ResourceSnapshot(
         own.limit,
         own.per,
@@ -181,7 +189,8 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
         lifetime.unaccounted,
         binding.remaining,
         binding.resets_at,
-        tuple(windows),
+        tuple(found),
+        lifetime.owed,
     )
 
 

@@ -1,105 +1,98 @@
-"""The conditions under which a write that was decided without the lock may go ahead."""
+"""What must still be true, account by account, for a ledger's decisions to be written."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-from sqlalchemy import (
-    ColumnElement,
-    Text,
-    Update,
-    cast,
-    exists,
-    func,
-    literal_column,
-    select,
-)
+from typing import Any
 
 from budgetstore.models import REVISION
+from budgetstore.rules.core import shares
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.storage.repository import Repository
-from budgetstore.storage.statements import Arity, int_value, number, put_list, text_value
+from budgetstore.rules.core.meters import Gauge, Range
+from budgetstore.rules.core.state import COST, INVOCATIONS, Account
+from budgetstore.storage import rows
 from budgetstore.values import ids
-from budgetstore.values.jsontext import to_json
+from budgetstore.values.checks import MAX_AMOUNT
+
+# Lists and values by name, for one account. What would be empty is left out.
+Part = dict[str, Any]
+
+_ANY = Range()
+_GAUGE_FIELDS = ("budget_id", "resource", *Gauge._fields, "low", "high")
 
 
-class Guard(NamedTuple):
-    """The shape of the ids that the ledger has assumed to be new."""
+def append(part: Part, name: str, item: object) -> None:
+    if name in part:
+        part[name].append(item)
+    else:
+        part[name] = [item]
 
-    holds: Arity
-    events: Arity
-    digests: Arity
 
-
-def pass_assumptions(ledger: Ledger, values: dict[str, Any], events: list[str]) -> Guard:
-    """`events` are the assumed ids to look for. Those being inserted have their unique index."""
-    fence, holds = ledger.facts.fence, ledger.assumed_holds
+def fence_guard(ledger: Ledger) -> dict[str, Any]:
+    """More than the generation, which another schema or a restored backup could have too."""
+    fence = ledger.fence
     assert fence is not None
-    values["generation"] = fence.generation
-    digests = [*map(ids.digest, holds + ledger.assumed_events)] if fence.pruned else []
-    return Guard(
-        put_list(values, "new_holds", [each for each in holds if each not in ledger.holds]),
-        put_list(values, "new_events", events),
-        put_list(values, "digests", digests),
-    )
+    return {
+        "revision": REVISION,
+        "generation": fence.generation,
+        "lease_id": fence.lease_id,
+        "pruned": fence.pruned,
+    }
 
 
-def pass_accounts(ledger: Ledger, values: dict[str, Any], token: int) -> bool:
-    """Returns whether the write is to one account that already exists, as most are."""
-    accounts = ledger.facts.accounts
-    if len(accounts) == 1:
-        [(key, account)] = accounts.items()
-        if account.version:
-            usage = ledger.usages.get(key) or account.usage or (None, None, None)
-            values["count"], values["held"], values["spent"] = usage
-            values["key"], values["known"], values["token"] = key, account.version, token
-            return True
-    values["accounts"], values["account_count"] = to_json([*accounts]), len(accounts)
-    values["versions"] = to_json([f"{each.version} {key}" for key, each in accounts.items()])
-    return False
+def written_account(ledger: Ledger, key: str, token: int) -> Account:
+    """An account's row after the write. A grant's first usage is a change that others must see."""
+    stored, meter = ledger.account(key), ledger.grants.get(key)
+    usage = meter.believed if meter else stored and stored.usage
+    if stored is None or (usage and not stored.usage):
+        return Account(key, token, usage)
+    return stored if usage is stored.usage else Account(key, stored.version, usage)
 
 
-def lone_update(repository: Repository, guard: Guard | None) -> Update:
-    """One account's update is its own guard: it matches no row unless all still holds."""
-    accounts = repository.tables.accounts
-    updating = accounts.update().values(
-        version=int_value("token"),
-        invocation_count=int_value("count"),
-        exposed=int_value("held"),
-        realized=int_value("spent"),
-    )
-    return updating.where(
-        accounts.c.account == text_value("key"),
-        accounts.c.version == int_value("known"),
-        *(_fence_and_ids(repository, guard) if guard else ()),
-    )
+def account_guards(ledger: Ledger, token: int, *, of_written_rows: bool) -> dict[str, Part]:
+    """Without `of_written_rows`, the statements that write holds and events must guard those."""
+    parts = {key: _account_guard(ledger, key, token) for key in ledger.wanted.accounts}
+    for place, known in ledger.seen_budgets.items():
+        version = known and known.node.version
+        append(parts[place.account], "budget_versions", {"id": place.id, "version": version})
+    for meter in ledger.meters.values():
+        place = meter.place
+        for gauge, allowed in meter.ranges.items():
+            if allowed.low > 0 or allowed.high < MAX_AMOUNT:
+                values = place.id, meter.resource, *gauge, *allowed.storable()
+                append(
+                    parts[place.account], "gauges", dict(zip(_GAUGE_FIELDS, values, strict=True))
+                )
+
+    pruning = ledger.fence is not None and ledger.fence.pruned
+    for hold_id, hold in ledger.seen_holds.items():
+        part = parts[ledger.wanted.holds[hold_id]]
+        if of_written_rows or hold_id not in ledger.holds:
+            append(part, "hold_versions", {"id": hold_id, "version": hold and hold.version})
+        if pruning and hold is None and hold_id not in ledger.facts.pruned_ids:
+            append(part, "unused_digests", ids.digest(hold_id))
+    for event_id, account in ledger.unused_event_ids.items():
+        if of_written_rows or event_id not in ledger.entries:
+            append(parts[account], "unused_ids", event_id)
+        if pruning:
+            append(parts[account], "unused_digests", ids.digest(event_id))
+    return parts
 
 
-def conditions(repository: Repository, guard: Guard | None) -> Iterator[ColumnElement[bool]]:
-    """The guard on several accounts. It locks them, in order."""
-    if guard is None:
-        return
-    yield from _fence_and_ids(repository, guard)
-    accounts = repository.tables.accounts.c
-    stamp = cast(accounts.version, Text) + literal_column("' '") + accounts.account
-    unchanged = select(accounts.account).where(
-        repository.in_array(accounts.account, text_value("accounts")),
-        repository.in_array(stamp, text_value("versions")),
-    )
-    locked = unchanged.order_by(accounts.account).with_for_update().subquery("unchanged")
-    yield select(func.count()).select_from(locked).scalar_subquery() == int_value("account_count")
-
-
-def _fence_and_ids(repository: Repository, guard: Guard) -> Iterator[ColumnElement[bool]]:
-    t = repository.tables
-    yield exists().where(
-        t.fence.c.id == number(1),
-        t.fence.c.generation == int_value("generation"),
-        number(REVISION).between(t.fence.c.oldest_writer, t.fence.c.revision),
-    )
-    for column, name, arity in (
-        (t.holds.c.hold_id, "new_holds", guard.holds),
-        (t.events.c.event_id, "new_events", guard.events),
-        (t.pruned_ids.c.digest, "digests", guard.digests),
-    ):
-        if arity:
-            yield ~exists().where(repository.matches(column, name, arity))
+def _account_guard(ledger: Ledger, key: str, token: int) -> Part:
+    stored, meter = ledger.account(key), ledger.grants.get(key)
+    if stored is None:
+        return {
+            "account": key,
+            "new_account": rows.ACCOUNT.record(written_account(ledger, key, token)),
+        }
+    if meter is None or meter.believed is None:
+        return {"account": key, "version": stored.version}
+    assumed = meter.stored or shares.NO_SHARE
+    invocations, cost = meter.ranges.get(INVOCATIONS, _ANY), meter.ranges.get(COST, _ANY)
+    return {
+        "account": key,
+        "version": stored.version,
+        "next_version": written_account(ledger, key, token).version,
+        "assumed": assumed,
+        "added": shares.plus(meter.believed, assumed, -1),
+        "ranges": (*invocations.storable(), *cost.storable()),
+        "pinned": meter.pinned and meter.stored is not None,
+    }

@@ -4,15 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, TableClause, false, func, select, text, tuple_
+from sqlalchemy import ColumnElement, Select, false, func, select, text, tuple_
 
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
-from budgetstore.rules.core import shares
-from budgetstore.rules.core.facts import Span
-from budgetstore.rules.core.state import Counter, Entry, Hold, Share
+from budgetstore.rules.core.state import Counter, Entry, Hold
 from budgetstore.storage import rows
+from budgetstore.storage.tables import Table
 from budgetstore.storage.transaction import Transaction
-from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.jsontext import to_json
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.records import Usage
@@ -35,7 +33,7 @@ class Scope:
     after: int
     limit: int
 
-    def filters(self, table: TableClause) -> Iterator[_Filter]:
+    def filters(self, table: Table) -> Iterator[_Filter]:
         if self.capability_id is not None:
             yield _Filter(table.c.capability_id, self.capability_id, "capability_id IS NOT NULL")
         if self.place is not None:
@@ -43,9 +41,9 @@ class Scope:
         if self.grant_index is not None:
             yield _Filter(table.c.grant_index, self.grant_index, None)
 
-    def page(self, table: TableClause, filters: Iterable[_Filter]) -> Select[Any]:
+    def page(self, table: Table, filters: Iterable[_Filter]) -> Select[Any]:
         """The first filter that has an index leads, whatever the statistics say."""
-        query, led = select(table).where(table.c.commit_index > self.after), False
+        query, led = table.select().where(table.c.commit_index > self.after), False
         for column, value, indexed_where in filters:
             if indexed_where and not led:
                 # Unlike `=`, this keeps the column in the ordering, which no other index gives.
@@ -54,18 +52,22 @@ class Scope:
             else:
                 query = query.where(func.coalesce(column == value, false()))  # hidden from indexes
         if self.place is not None:
-            query = query.where(*_within_tree(table, self.place))
+            query = query.where(*within_tree(table, self.place))
         return query.order_by(table.c.commit_index).limit(self.limit)
 
 
-def _within_tree(table: TableClause, place: Place) -> Iterator[ColumnElement[bool]]:
+def within_tree(table: Table, place: Place) -> Iterator[ColumnElement[bool]]:
     if place.ancestors:
         # Not LIKE: it would treat a name as a pattern, and on SQLite ignore its case.
         prefix = f"{place.path}/"
         yield func.substr(table.c.budget + "/", 1, len(prefix)) == prefix
 
 
-def _holds_page(table: TableClause, scope: Scope, disposition: Disposition | None) -> Select[Any]:
+def as_holds(tx: Transaction, found: Iterable[rows.Row]) -> list[Hold]:
+    return [*map(rows.HOLD.state, map(tx.repository.tables.holds.record, found))]
+
+
+def _holds_page(table: Table, scope: Scope, disposition: Disposition | None) -> Select[Any]:
     filters = [*scope.filters(table)]
     if disposition is not None:
         indexed = None if disposition is Disposition.RECONCILED else UNRECONCILED
@@ -77,7 +79,7 @@ def _holds_page(table: TableClause, scope: Scope, disposition: Disposition | Non
 
 def holds(tx: Transaction, scope: Scope, disposition: Disposition | None) -> list[Hold]:
     query = _holds_page(tx.repository.tables.holds, scope, disposition)
-    return [*map(rows.hold_from, tx.connection.execute(query))]
+    return as_holds(tx, tx.connection.execute(query))
 
 
 def events(
@@ -96,14 +98,17 @@ def events(
     else:
         query = scope.page(table, [each._replace(indexed_where=None) for each in filters])
         query = query.where(tx.repository.of_holds)
-    return [*map(rows.entry_from, tx.connection.execute(query, {"hold_ids": to_json([hold_id])}))]
+    found = tx.connection.execute(query, {"hold_ids": to_json([hold_id])})
+    return [rows.EVENT.state(table.record(row)) for row in found]
 
 
 def usages(
     tx: Transaction, capability_id: str | None, after: Usage | None, limit: int
 ) -> list[Usage]:
     c = tx.repository.tables.accounts.c
-    query = select(c.capability_id, c.grant_index, c.invocation_count, c.exposed, c.realized)
+    query = select(
+        c.capability_id, c.grant_index, c.invocation_count, c.exposed, c.realized, c.owed
+    )
     start = (after.capability_id, after.grant_index) if after else ("", 0)
     query = query.where(tuple_(c.capability_id, c.grant_index) > start, c.exposed.is_not(None))
     if capability_id is not None:
@@ -123,24 +128,27 @@ def past_windows(
 ) -> list[Counter]:
     table = tx.repository.tables.counters
     c = table.c
-    query = select(table).where(
-        c.budget_id == place.id, c.resource == resource, c.ends_at <= ended_by
+    query = table.select().where(
+        c.account == place.account,
+        c.budget_id == place.id,
+        c.resource == resource,
+        c.ends_at <= ended_by,
     )
     if per is not None:
         query = query.where(c.per == per)
     query = query.order_by(c.ends_at.desc(), c.starts_at.desc()).limit(limit)
-    return [*map(Counter._make, tx.connection.execute(query))]
+    return [rows.COUNTER.state(table.record(row)) for row in tx.connection.execute(query)]
 
 
 def expired(tx: Transaction, now: int, after: Hold | None, limit: int) -> list[Hold]:
     table = tx.repository.tables.holds
     c = table.c
-    query = select(table).where(c.closed_at.is_(None), c.reserved_until <= now)
+    query = table.select().where(c.closed_at.is_(None), c.reserved_until <= now)
     if after is not None:
         start = (after.reserved_until, after.commit_index)
         query = query.where(tuple_(c.reserved_until, c.commit_index) > start)
     query = query.order_by(c.reserved_until, c.commit_index).limit(limit)
-    return [*map(rows.hold_from, tx.connection.execute(query))]
+    return as_holds(tx, tx.connection.execute(query))
 
 
 def orphaned(
@@ -153,30 +161,4 @@ def orphaned(
         c.admitted_at <= admitted_by,
         func.coalesce(c.reserved_until, now) <= now,
     )
-    return [*map(rows.hold_from, tx.connection.execute(query))]
-
-
-def tally(tx: Transaction, span: Span) -> Share | None:
-    """What a budget's holds add up to in a span, or None if some of them have been pruned."""
-    t, place = tx.repository.tables, place_of(span.path)
-    mark = t.checkpoints.c
-    pruned = select(mark.scope).where(
-        mark.scope == place.id,
-        mark.resource == span.resource,
-        mark.ends_at == FOREVER,
-        mark.starts_at == BEGINNING,
-        mark.last_admitted_at >= span.starts_at,
-    )
-    if tx.connection.scalar(pruned):
-        return None
-    c = t.holds.c
-    within = select(t.holds).where(c.admitted_at >= span.starts_at, c.admitted_at < span.ends_at)
-    total = shares.NO_SHARE
-    tx.ensure_begun()  # a server-side cursor needs a transaction
-    for query in (
-        within.where(c.root == place.root, *_within_tree(t.holds, place), c.also_under.is_(None)),
-        within.where(c.also_under.is_not(None)),
-    ):
-        for chunk in tx.stream(query):
-            total = shares.plus(total, shares.total_in(span, map(rows.hold_from, chunk)))
-    return total
+    return as_holds(tx, tx.connection.execute(query))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 from enum import StrEnum
 from itertools import islice
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 from budgetstore.errors import BudgetOverflowError, InvalidInputError
 from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND, to_instant
@@ -20,6 +20,7 @@ MAX_ENTRIES = 16 * MAX_RESOURCES
 MAX_ALSO = 64
 MAX_COUNTERS = MAX_DEPTH * MAX_RESOURCES  # budgets times resources, which `also` could multiply
 MAX_COMMANDS = 10_000
+MAX_TAGS = 32
 MAX_PAGE = 100_000
 MAX_DURATION = timedelta(days=36_500)
 
@@ -130,6 +131,33 @@ def amounts(argument: str, given: Amounts) -> dict[str, int]:
         if total > MAX_AMOUNT:
             raise BudgetOverflowError(resource)
     return totals
+
+
+def _by_resource(given: int | Amounts) -> TypeGuard[Amounts]:
+    return not isinstance(given, (int, str, bytes)) and hasattr(given, "__iter__")
+
+
+def figure(argument: str, given: int | Amounts) -> int | dict[str, int]:
+    """An int for a grant's hold, or amounts by resource for a budget's."""
+    return amounts(argument, given) if _by_resource(given) else amount(argument, given)
+
+
+def reported(argument: str, given: int | Amounts) -> int | dict[str, int]:
+    """Like `figure`, but an overflow is left for the rules, which charge before raising."""
+    if _by_resource(given):
+        return {name: min(n, MAX_AMOUNT + 1) for name, n in counts(argument, given).items()}
+    return min(count(argument, given), MAX_AMOUNT + 1)
+
+
+def tags(given: Mapping[str, str] | None) -> dict[str, str]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise InvalidInputError("tags", f"must be a mapping, not {shown(given)}")
+    return {
+        text("a key in tags", key): text(f"tags[{key!r}]", value)
+        for key, value in items("tags", given.items(), MAX_TAGS)
+    }
 
 
 def instant(argument: str, value: object) -> int:

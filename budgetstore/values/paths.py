@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import checks, ids
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Place:
     path: str
     name: str
@@ -20,6 +21,23 @@ class Place:
     @property
     def lineage(self) -> tuple["Place", ...]:
         return (*self.ancestors, self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Place) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return repr(self.path)
+
+
+class HasPath(Protocol):
+    @property
+    def path(self) -> str: ...
+
+
+BudgetRef = HasPath | str  # a budget handle, or its path
 
 
 @lru_cache(maxsize=4096)
@@ -46,6 +64,11 @@ def _well_formed(argument: str, checked: str) -> Place:
     for name in names:
         checks.text(f"each name in {argument}", name)
     return place_of(checked)
+
+
+def place_for(argument: str, budget: BudgetRef) -> Place:
+    place = getattr(budget, "_place", None)
+    return place if isinstance(place, Place) else checked_place(argument, budget)
 
 
 def child_place(parent: Place | None, name: object) -> Place:

@@ -28,10 +28,11 @@ class Usage:
     invocation_count: int
     exposed: int
     realized: int
+    owed: int = 0  # really spent, though it did not fit under the cap
 
     @property
     def committed(self) -> int:
-        return self.exposed + self.realized
+        return self.exposed + self.realized + self.owed
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,7 @@ class Denial:
     reserved: int
     remaining: int
     resets_at: datetime | None
+    owed: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +99,8 @@ class HoldRecord:
     reserved_until: datetime | None
     closed_at: datetime | None
     authority: Authority
+    owed: Figure
+    tags: Mapping[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +127,8 @@ class Event:
     monetary_state_after: MonetaryState
     authority: Authority
     details: Mapping[str, Any]
+    owed: Figure
+    tags: Mapping[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +145,7 @@ class Window:
     reserved: int
     unaccounted: int
     remaining: int | None
+    owed: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +154,8 @@ class ResourceSnapshot:
 
     `limit`, `per`, `consumed` and `reserved` describe the budget's own tightest limit, or its
     lifetime if it has none. `windows` lists every limit on the lineage, tightest first, and
-    `remaining` and `resets_at` are those of the first. `unaccounted` is a lifetime total.
+    `remaining` and `resets_at` are those of the first. `unaccounted` and `owed` are lifetime
+    totals.
     """
 
     limit: int | None
@@ -158,6 +166,7 @@ class ResourceSnapshot:
     remaining: int | None
     resets_at: datetime | None
     windows: tuple[Window, ...]
+    owed: int
 
 
 @dataclass(frozen=True, slots=True)

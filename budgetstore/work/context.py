@@ -24,6 +24,7 @@ class Context:
     identity: Identity
     memory: Memory
     clock: Callable[[], datetime] | None
+    default_ttl: int | None
     borrow: Callable[[], Connection] | None = None  # the caller's connection, when joined
 
     def now(self) -> int:

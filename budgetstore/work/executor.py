@@ -1,4 +1,4 @@
-"""The three things that a handle can ask for: decide some steps, look at a view, or transact."""
+"""The three things that a handle can ask for: decide some commands, look at a view, or transact."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -10,19 +10,21 @@ from typing import Any, Protocol, TypeVar
 from sqlalchemy import Connection
 
 from budgetstore.errors import BudgetStoreError, OutcomeUnknownError, StorageError, TransactionError
-from budgetstore.rules.core.facts import Account, Facts, Missing, Wanted
+from budgetstore.rules.core.command import Command
+from budgetstore.rules.core.facts import Facts, Missing, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence, Outcome
 from budgetstore.storage import faults
 from budgetstore.storage.faults import CommitLostError
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work.context import Context
-from budgetstore.work.jobs import Job, Step
+from budgetstore.work.jobs import Job
 from budgetstore.work.sharing import Runtime
 from budgetstore.work.unit import UnitOfWork, informed
 
 logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
+ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
 
 
 class Observer(Protocol):
@@ -37,7 +39,6 @@ class Observer(Protocol):
 class Executor:
     context: Context
     runtime: Runtime
-    default_ttl: int | None
     observer: Observer | None = None
 
     def joining(self, borrow: Callable[[], Connection]) -> "Executor":
@@ -53,31 +54,44 @@ class Executor:
     def _deadline(self) -> float:
         return monotonic() + self.context.database.lock_timeout
 
-    def decide(self, step: Step) -> Outcome:
-        """Commit one step, and then raise its error if it has one."""
-        return _raised(self.outcome_of(step))
+    def _job(self, command: Command, accounts: tuple[str, ...] | None) -> Job:
+        """`accounts` are those of the command's hold, if the caller knows more than its id says."""
+        if command.error is not None:
+            raise command.error
+        return Job((command,), accounts or command.accounts, self._deadline())
 
-    def outcome_of(self, step: Step) -> Outcome:
-        """Commit one step. Only a failure to decide it at all is raised."""
-        return self._finish(Job((step,), step.accounts, self._deadline()))[0]
+    def decide(self, command: Command, accounts: tuple[str, ...] | None = None) -> Outcome:
+        """Commit one command, and then raise its error if it has one."""
+        return _raised(self.outcome_of(command, accounts))
 
-    def decide_all(self, steps: Sequence[Step]) -> list[Outcome]:
-        accounts = tuple(sorted({account for step in steps for account in step.accounts}))
-        return self._finish(Job(steps, accounts, self._deadline())) if steps else []
+    def outcome_of(self, command: Command, accounts: tuple[str, ...] | None = None) -> Outcome:
+        """Commit one command. Only a failure to decide it at all is raised."""
+        return self._finish(self._job(command, accounts))[0]
 
-    def admit(self, step: Step, undo: Callable[[str], Step] | None = None) -> Outcome:
+    def decide_all(self, commands: Sequence[Command]) -> list[Outcome]:
+        """Commit commands that all passed their checks."""
+        accounts = tuple(sorted({account for each in commands for account in each.accounts}))
+        return self._finish(Job(commands, accounts, self._deadline())) if commands else []
+
+    def admit(
+        self,
+        command: Command,
+        accounts: tuple[str, ...] | None = None,
+        undo: Callable[[str], Command] | None = None,
+    ) -> Outcome:
         """Like `decide`, but a cancelled caller need not wait for a lock.
 
         If the hold was made all the same, `undo` gives it back, as nobody will ever hold it.
         """
-        job = Job((step,), step.accounts, self._deadline(), withdrawable=True)
+        job = self._job(command, accounts)
+        job.withdrawable = True
         try:
             return _raised(self._finish(job)[0])
         except BaseException:
             hold = job.outcomes[0].hold if job.outcomes else None
             if undo is not None and hold is not None:
                 try:
-                    self.decide(undo(hold.hold_id))
+                    self.decide(undo(hold.hold_id), job.accounts)
                 except BudgetStoreError as error:
                     logger.error("hold %r is left open for a reaper: %r", hold.hold_id, error)
             raise
@@ -90,9 +104,7 @@ class Executor:
                 self.runtime.shielded(UnitOfWork(self.context, [job]).run)
         except BaseException:
             if job.error is not None:
-                logger.error(
-                    "an interrupted call on %r failed: %r", job.steps[0].hold_id, job.error
-                )
+                logger.error("an interrupted call failed: %r, on %r", job.error, job.commands[0])
             raise
         if job.error is not None:
             raise job.error
@@ -106,12 +118,12 @@ class Executor:
         context = self.context
 
         def read(tx: Transaction) -> T:
-            facts, wanted = Facts({account: Account()}, context.memory.fence), Wanted()
-            with suppress(Missing):
-                look(Ledger(facts, wanted, context.now(), context.identity.current))
-            return informed(context, tx, facts, wanted, look)[1]
+            wanted = Wanted((account,))
+            with suppress(Missing):  # a dry run, to find out what to read
+                look(Ledger(Facts(), wanted, context.now(), context.identity.current))
+            return informed(context, tx, wanted, look)[1]
 
-        return self.unfenced(Intent.READ, read)
+        return self.unfenced(Intent.VIEW, read)
 
     def transact(
         self, intent: Intent, work: Callable[[Transaction, Fence], T], *, patient: bool = True

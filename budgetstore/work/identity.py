@@ -28,7 +28,11 @@ class Identity:
             self.current = self.configured
             return self.configured
         owner = self.current
-        if (owner.authority_id, owner.lease_id, owner.epoch) != fence[3:6]:
+        if (owner.authority_id, owner.lease_id, owner.epoch) != (
+            fence.owner_id,
+            fence.lease_id,
+            fence.epoch,
+        ):
             owner = Authority(fence.owner_id, fence.lease_id, fence.epoch)
             if owner != self.configured and fence.lease_id not in self.leases:
                 raise FencedError(fence.owner_id, fence.epoch)

@@ -1,30 +1,19 @@
 """What a caller hands to a unit of work."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
+from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.state import Outcome
 from budgetstore.storage import faults
 
 
-class Step(Struct, frozen=True):
-    """A checked command: `rule(ledger, *arguments)`, and the accounts that it is known to need."""
-
-    rule: Callable[..., Outcome]
-    arguments: tuple[Any, ...]
-    accounts: tuple[str, ...]
-    event_id: str | None = None
-    hold_id: str | None = None
-    request_id: str | None = None
-
-
 class Job(Struct, eq=False):
-    """One caller's steps, which are decided in order and committed together."""
+    """One caller's commands, which are decided in order and committed together."""
 
-    steps: Sequence[Step]
+    commands: Sequence[Command]
     accounts: tuple[str, ...]
     deadline: float
     # Only an admission may be dropped when its caller is cancelled. A settlement is owed.

@@ -1,20 +1,50 @@
-"""What a handle remembers of its accounts, so that most writes need no read before them.
+"""What a handle remembers, so that most writes need no read before them.
 
-Memory is never trusted. A write decided from it is guarded by each account's version, a random
-token that every write replaces, so a rollback, a restore or another process only costs a retry.
+Memory is never trusted. A write decided from it is guarded, so a rollback, a restore or another
+process only costs a retry. Everything in it is immutable, so any thread may read it at any time.
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable
 from threading import RLock
+from typing import Generic, TypeVar
 
-from budgetstore.rules.core.facts import Account, Facts, Meter, Wanted
+from msgspec.structs import replace
+
+from budgetstore.rules.core.facts import Counters, Facts, KnownBudget
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.state import Fence
-from budgetstore.storage import forks
+from budgetstore.rules.core.state import Account, Hold
+from budgetstore.storage import forks, guards
 
-CAPACITY = 32_768  # accounts, open holds, nodes and meters, all told
-_MOST_COUNTERS = 32  # in one meter, where ended windows would otherwise pile up
+T = TypeVar("T")
+
+CAPACITY = 32_768  # accounts; a quarter as many open holds, and four times as many counters
+_MOST_COUNTERS = 32  # of one resource, where ended windows would otherwise pile up
+
+
+class _Recent(Generic[T]):
+    """The most recently stored values, up to a total weight."""
+
+    def __init__(self, weigh: Callable[[T], float]) -> None:
+        self.values: OrderedDict[str, T | None] = OrderedDict()
+        self._weigh, self._weight = weigh, 0.0
+
+    def put(self, key: str, value: T | None) -> None:
+        values, old = self.values, self.values.get(key)
+        if old is not None:
+            self._weight -= self._weigh(old)
+        if value is None:
+            values.pop(key, None)
+            return
+        values[key] = value
+        values.move_to_end(key)
+        self._weight += self._weigh(value)
+        while self._weight > CAPACITY and values:
+            self.put(next(iter(values)), None)
+
+
+def _budget_weight(known: KnownBudget) -> float:
+    return (1 + sum([1 + len(each.by_key) for each in known.counters.values()])) / 4
 
 
 class Memory:
@@ -24,56 +54,48 @@ class Memory:
 
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
-        self._accounts: OrderedDict[str, tuple[Account, int]] = OrderedDict()  # with its size
-        self._size = 0
-        self.fence: Fence | None = None
+        self._accounts = _Recent[Account](lambda _: 1)
+        self._holds = _Recent[Hold](lambda _: 4)
+        self._budgets = _Recent[KnownBudget](_budget_weight)
+        self.facts = Facts(None, self._accounts.values, self._holds.values, self._budgets.values)
 
-    def take(self, keys: Iterable[str]) -> Facts:
-        """The accounts are removed while in use, so no two threads ever share one."""
+    def learn(self, facts: Facts) -> None:
+        """Remember what was just read, and forget what was looked for and is not there."""
         with self._lock:
-            return Facts({key: self._remove(key) or Account() for key in keys}, self.fence)
-
-    def _remove(self, key: str) -> Account | None:
-        account, size = self._accounts.pop(key, (None, 0))
-        self._size -= size
-        return account
-
-    def keep(self, facts: Facts, wanted: Wanted, ledger: Ledger | None, token: int) -> None:
-        """Put accounts back after a transaction that ended well, with what it wrote."""
-        if ledger is not None:
-            _absorb(facts, ledger, token)
-        for hold_id, key in wanted.holds.items():
-            holds = facts.accounts[key].holds
-            hold = holds.get(hold_id)
-            if hold is None or hold.closed_at is not None:
-                holds.pop(hold_id, None)
-        with self._lock:
-            self.fence = facts.fence
+            self.facts.fence = facts.fence
             for key, account in facts.accounts.items():
-                self._remove(key)
-                size = 1 + len(account.holds) + len(account.nodes) + len(account.meters)
-                if account.version and size <= CAPACITY // 2:
-                    self._accounts[key] = account, size
-                    self._size += size
-            while self._size > CAPACITY:
-                self._remove(next(iter(self._accounts)))
+                self._accounts.put(key, account)
+            for hold_id, hold in facts.holds.items():
+                self._holds.put(hold_id, hold if hold and hold.closed_at is None else None)
+            for budget_id, known in facts.budgets.items():
+                self._put_budget(budget_id, known)
 
+    def keep(self, ledger: Ledger, token: int) -> None:
+        """Remember what a write that has committed has made of the rows that it read."""
+        moved: dict[str, dict[str, Counters]] = {}
+        for (budget_id, resource), meter in ledger.meters.items():
+            moved.setdefault(budget_id, {})[resource] = meter.written()
+        with self._lock:
+            for key in ledger.wanted.accounts:
+                self._accounts.put(key, guards.written_account(ledger, key, token))
+            for hold_id, hold in ledger.holds.items():
+                is_open = hold.closed_at is None
+                self._holds.put(hold_id, replace(hold, version=token) if is_open else None)
+            for place, known in ledger.seen_budgets.items():
+                counters = moved.get(place.id, {})
+                if place.id in ledger.nodes:
+                    node = replace(ledger.nodes[place.id], version=token)
+                    self._put_budget(place.id, KnownBudget(node, counters))
+                elif known is not None:
+                    self._put_budget(place.id, KnownBudget(known.node, counters))
 
-def _absorb(facts: Facts, ledger: Ledger, token: int) -> None:
-    accounts = facts.accounts
-    for account in accounts.values():
-        account.version = token
-    for key, usage in ledger.usages.items():
-        accounts[key].usage = usage
-    for hold_id, hold in ledger.holds.items():
-        if hold.closed_at is None:
-            accounts[hold.account].holds[hold_id] = hold
-        else:
-            accounts[hold.account].holds.pop(hold_id, None)
-    for node in ledger.nodes.values():
-        accounts[node.place.account].nodes[node.place.id] = node
-    for meter_key, (key, counters) in ledger.meters.items():
-        meters = accounts[key].meters
-        since = meters.pop(meter_key).since
-        if len(counters) <= _MOST_COUNTERS:
-            meters[meter_key] = Meter(since, counters)
+    def _put_budget(self, budget_id: str, known: KnownBudget | None) -> None:
+        """Counters of other resources are kept for as long as the budget's version is the same."""
+        if known is not None:
+            old = self._budgets.values.get(budget_id)
+            counters = known.counters
+            if old is not None and old.node.version == known.node.version:
+                counters = {**old.counters, **counters}
+            kept = {name: c for name, c in counters.items() if len(c.by_key) <= _MOST_COUNTERS}
+            known = KnownBudget(known.node, kept)
+        self._budgets.put(budget_id, known)

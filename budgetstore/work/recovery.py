@@ -1,49 +1,47 @@
 """Finding out what became of a commit whose answer was lost."""
 
 import logging
-from collections.abc import Sequence
 from time import monotonic
 
 from budgetstore.errors import OutcomeUnknownError
-from budgetstore.rules.core.facts import Wanted
+from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.state import Outcome
-from budgetstore.storage import loading
+from budgetstore.rules.core.state import Entry, Outcome
 from budgetstore.storage.faults import TransientError, UnreachableError
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import ids
 from budgetstore.work.context import Context
-from budgetstore.work.jobs import Step
 
 logger = logging.getLogger("budgetstore")
 
 
-def landed(context: Context, accounts: Sequence[str], ledger: Ledger, token: int) -> list[int]:
-    """The commit indexes of the attempt's events, or none if it has not landed and never will."""
+def landed(context: Context, ledger: Ledger, token: int) -> bool:
+    """Whether the attempt's write has landed. If it has not, it never will."""
+    entries = [*ledger.entries.values()]
 
-    def ask(wait: float) -> list[int]:
+    def ask(wait: float) -> list[Entry]:
         try:
             with context.transaction(Intent.WRITE, wait) as tx:
-                # The lock waits out a commit in progress. New versions make sure that a
-                # guarded write which is still on its way can never land after this.
-                facts = context.memory.take(accounts)
-                loading.load(tx, facts, Wanted(), lock=True)
-                tx.repository.renew(tx, facts, ids.new_token())
-                indexes = tx.repository.landed(tx, [*ledger.entries.values()], token)
+                tx.repository.fence(tx)  # whose lock comes before any account's
+                # This waits out a commit in progress, and fails one that is still on its way.
+                tx.repository.renew(tx, ledger.wanted.accounts)
+                stored = tx.repository.landed(tx, entries, token)
                 tx.commit()
         except UnreachableError as error:
             context.database.sleep(min(wait, 0.2))
             raise TransientError(str(error)) from error.__cause__
-        return indexes
+        return stored
 
-    indexes = context.persist(ask, monotonic() + context.database.lock_timeout)
-    logger.warning("a commit went unanswered, and %s", "landed" if indexes else "did not land")
-    return indexes
+    stored = context.persist(ask, monotonic() + context.database.lock_timeout)
+    logger.warning("a commit went unanswered, and %s", "landed" if stored else "did not land")
+    for entry, its in zip(entries, stored, strict=bool(stored)):
+        entry.commit_index, entry.event_id, entry.usage = its.commit_index, its.event_id, its.usage
+    return bool(stored)
 
 
-def unknown(step: Step, outcome: Outcome) -> OutcomeUnknownError:
-    """Only the outcome knows which attempt at a request the step became."""
-    entry = outcome.entry
+def unknown(command: Command, outcome: Outcome) -> OutcomeUnknownError:
+    """Only the outcome knows which attempt at a request the command became."""
+    entry, request_id = outcome.entry, getattr(command, "request_id", None)
     if entry is None or not entry.allowed or isinstance(entry.event_id, ids.Provisional):
-        return OutcomeUnknownError(step.event_id, step.request_id, step.hold_id)
-    return OutcomeUnknownError(entry.event_id, step.request_id, entry.hold_id)
+        return OutcomeUnknownError(command.event_id, request_id, getattr(command, "hold_id", None))
+    return OutcomeUnknownError(entry.event_id, request_id, entry.hold_id)

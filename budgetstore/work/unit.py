@@ -1,7 +1,6 @@
-"""The unit of work: fence, lock, load, decide, write, commit. Every mutation goes through it."""
+"""The unit of work: decide, then write under a guard, and commit. Every mutation goes through it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from time import monotonic
 from typing import TypeVar
 
@@ -9,7 +8,7 @@ from budgetstore.errors import BudgetStoreError, BusyError, StorageError
 from budgetstore.rules.core.facts import Facts, Missing, Unlocked, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
-from budgetstore.storage import listing, loading
+from budgetstore.storage import answers
 from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.ids import new_token
@@ -18,56 +17,46 @@ from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 
 T = TypeVar("T")
+Outcomes = list[list[Outcome]]  # for each job, one for each of its commands
 
-_CALLS_TO_LOCK = 100
+GUARDED_TRIES = 2  # after which the rules run under the lock
+
+
+def ledger_on(context: Context, facts: Facts, wanted: Wanted, now: int) -> Ledger:
+    identity = context.identity
+    authority = identity.admit(facts.fence) if facts.fence else identity.current
+    return Ledger(facts, wanted, now, authority, context.default_ttl)
 
 
 def informed(
     context: Context,
     tx: Transaction,
-    facts: Facts,
     wanted: Wanted,
     rules: Callable[[Ledger], T],
-    *,
-    lock: bool = False,
+    facts: Facts | None = None,
 ) -> tuple[Ledger, T]:
-    """Load what is wanted and run the rules, until they have had everything they asked for."""
-    loading.load(tx, facts, wanted, lock=lock)
-    now = context.now()
+    """Read what is wanted and run the rules, until they have had everything that they asked for."""
+    now, earlier = None, context.memory.facts
     while True:  # each round adds to `wanted`, and the rules can ask for only so much
-        assert facts.fence is not None
-        authority = context.identity.admit(facts.fence)
-        for span in wanted.tallies - facts.tallies.keys():
-            facts.tallies[span] = listing.tally(tx, span)
-        ledger = Ledger(facts, wanted, now, authority)
-        with suppress(Missing):
+        if facts is None:
+            lock = wanted.lock and tx.intent.writes
+            facts = tx.repository.read(tx, wanted, earlier.fence, lock=lock)
+        facts.final |= not tx.intent.writes
+        context.memory.learn(facts)
+        if now is None or facts.final != earlier.final:  # a lock may have taken a while
+            now = context.now()
+        else:
+            facts.answers = earlier.answers
+        ledger = ledger_on(context, facts, wanted, now)
+        for question in wanted.questions - facts.answers.keys():
+            facts.answers[question] = answers.answer(question, tx)
+        try:
             result = rules(ledger)
-            if not (ledger.assumed_events or ledger.assumed_holds):
+            if not ledger.assuming:
                 return ledger, result
-        loading.load(tx, facts, wanted)
-
-
-def _write_guarded(tx: Transaction, ledger: Ledger, token: int) -> bool:
-    """Write without the lock, if nothing has changed. An answer that writes nothing needs it."""
-    facts = ledger.facts
-    if not (ledger.entries and facts.all_stored()):
-        return False
-    if tx.repository.write(tx, ledger, token, guarded=True):
-        return True
-    for key in facts.confirmed:  # changed within a moment of being read, so it is a hot account
-        facts.accounts[key].calls_to_lock = _CALLS_TO_LOCK
-    return False
-
-
-def _only_replays(outcomes: list[list[Outcome]]) -> bool:
-    """What was recorded stays so. Any other answer may change with a commit now in progress."""
-    return all(outcome.replayed for decided in outcomes for outcome in decided)
-
-
-def _worth_reading(facts: Facts) -> bool:
-    """Whether what is read without the lock is likely to be true still at the write."""
-    first, *others = facts.accounts.values()
-    return not (others or first.calls_to_lock)
+        except Missing:
+            pass
+        earlier, facts = facts, None
 
 
 class UnitOfWork:
@@ -84,6 +73,7 @@ class UnitOfWork:
         if len(jobs) > 1:
             # One order for every caller, so that no two can each hold what the other wants.
             self._accounts = sorted({account for job in jobs for account in job.accounts})
+        self._sent: tuple[Ledger, Outcomes] | None = None
 
     def run(self) -> None:
         context, jobs = self._context, self._jobs
@@ -112,86 +102,100 @@ class UnitOfWork:
         for job in self._jobs:
             if job.withdrawn:
                 return
-        context, token = self._context, new_token()
-        facts, wanted = context.memory.take(self._accounts), Wanted()
-        try:
-            ledger, outcomes = self._from_memory(facts, wanted)
-        except Unlocked:  # the next attempt, with more accounts, can use what is remembered
-            context.memory.keep(facts, Wanted(), None, token)
-            raise
-        current = bool(outcomes) and not facts.any_contended()
-        intent = Intent.CALL if current or _worth_reading(facts) else Intent.WRITE
-        tx = context.transaction(intent, wait)
+        context, token, wanted = self._context, new_token(), Wanted(self._accounts)
+        decided, self._sent = self._from_memory(wanted), None
+        tx = context.transaction(Intent.CALL, wait)
         try:
             with tx:
-                settled = current and _write_guarded(tx, ledger, token)
-                if not current and not tx.begun:  # a read is one round trip, and a lock is three
-                    ledger, outcomes = informed(context, tx, facts, wanted, self._decide)
-                    settled = _only_replays(outcomes) or _write_guarded(tx, ledger, token)
-                if not settled:
-                    ledger, outcomes = informed(context, tx, facts, wanted, self._decide, lock=True)
-                    if ledger.entries and not tx.repository.write(tx, ledger, token, guarded=False):
-                        raise TransientError("an account changed while it was locked")
-                # With nothing to write, rolling back removes any account that `lock` made.
-                if ledger.entries or facts.all_stored():
+                ledger, outcomes = self._write(tx, wanted, decided, token)
+                if ledger.entries:  # otherwise rolling back removes any account that locking made
                     tx.commit()
             self._deliver(outcomes)  # in the `try`, so that an interrupt cannot disown the commit
         except BaseException as error:
             tx.abandon()
-            if tx.in_doubt and ledger.entries:
-                self._recover(ledger, outcomes, token)
+            if tx.in_doubt and self._sent:
+                self._recover(*self._sent, token)
                 if isinstance(error, CommitLostError) and all(job.finished for job in self._jobs):
                     return
             raise
-        context.memory.keep(facts, wanted, ledger if ledger.entries else None, token)
+        if ledger.entries:
+            context.memory.keep(ledger, token)
 
-    def _from_memory(self, facts: Facts, wanted: Wanted) -> tuple[Ledger, list[list[Outcome]]]:
-        """There are no outcomes if memory lacks something. `wanted` then says what to load."""
-        identity = self._context.identity
-        authority = identity.admit(facts.fence) if facts.fence else identity.current
-        ledger = Ledger(facts, wanted, self._context.now(), authority)
+    def _from_memory(self, wanted: Wanted) -> tuple[Ledger, Outcomes] | None:
+        """None if memory lacks something. `wanted` then says what to read."""
+        context = self._context
+        ledger = ledger_on(context, context.memory.facts, wanted, context.now())
         try:
             return ledger, self._decide(ledger)
         except Missing:
-            return ledger, []
+            return None
 
-    def _decide(self, ledger: Ledger) -> list[list[Outcome]]:
+    def _write(
+        self, tx: Transaction, wanted: Wanted, decided: tuple[Ledger, Outcomes] | None, token: int
+    ) -> tuple[Ledger, Outcomes]:
+        """Decide until a decision's guard holds. An answer that writes nothing is guarded too."""
+        facts, failures = None, 0
+        while True:
+            wanted.lock |= failures >= GUARDED_TRIES
+            if wanted.lock and not (facts and facts.final):
+                decided = facts = None
+            ledger, outcomes = decided or informed(self._context, tx, wanted, self._decide, facts)
+            if not ledger.entries and (ledger.facts.final or _only_replays(outcomes)):
+                return ledger, outcomes
+            self._sent = (ledger, outcomes) if ledger.entries else None
+            stale = tx.repository.write(tx, ledger, token)
+            if stale is None:
+                return ledger, outcomes
+            if ledger.facts.final and failures > GUARDED_TRIES:
+                raise StorageError(f"the database failed, and nothing was written: {stale.reason}")
+            decided, facts, failures = None, stale.facts, failures + 1
+
+    def _decide(self, ledger: Ledger) -> Outcomes:
         complete = locked = True
         outcomes = []
         for job in self._jobs:
             decided: list[Outcome] = []
-            for step in job.steps:
+            for command in job.commands:
+                savepoint = ledger.savepoint()
                 try:
-                    decided.append(step.rule(ledger, *step.arguments))
+                    decided.append(command.decide(ledger))
+                    continue
                 except BudgetStoreError as error:
                     decided.append(Outcome(error=error))
                 except Missing:
-                    complete = False  # go on, so that one load serves every step
+                    complete = False  # go on, so that one read serves every command
                 except Unlocked as unlocked:
                     locked = False
                     job.accounts = tuple(sorted({*job.accounts, *unlocked.accounts}))
+                ledger.roll_back(savepoint)
             outcomes.append(decided)
-        if not complete:
-            raise Missing
         if not locked:
             raise Unlocked(())
+        if not complete or ledger.fence is None:
+            raise Missing
+        for key in self._accounts:
+            ledger.account(key)
         return outcomes
 
-    def _deliver(self, outcomes: list[list[Outcome]]) -> None:
+    def _deliver(self, outcomes: Outcomes) -> None:
         for job, decided in zip(self._jobs, outcomes, strict=True):
             job.outcomes = decided
 
-    def _recover(self, ledger: Ledger, outcomes: list[list[Outcome]], token: int) -> None:
+    def _recover(self, ledger: Ledger, outcomes: Outcomes, token: int) -> None:
         """After a lost commit: finish the jobs if it landed, and fail them if nobody can say."""
         try:
-            indexes = recovery.landed(self._context, self._accounts, ledger, token)
+            landed = recovery.landed(self._context, ledger, token)
         except BaseException as error:
             for job, decided in zip(self._jobs, outcomes, strict=True):
-                job.error = recovery.unknown(job.steps[0], decided[0])
+                job.error = recovery.unknown(job.commands[0], decided[0])
                 job.error.__cause__ = error
             if not isinstance(error, BusyError | StorageError):
                 raise
         else:
-            if indexes:
-                ledger.assign(indexes)
+            if landed:
                 self._deliver(outcomes)
+
+
+def _only_replays(outcomes: Outcomes) -> bool:
+    """What was recorded stays so. Any other answer may change with a commit now in progress."""
+    return all(outcome.replayed for decided in outcomes for outcome in decided)

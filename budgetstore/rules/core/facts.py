@@ -1,73 +1,77 @@
 """What is known of the database, and what rules have asked to know."""
 
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, field
 
-from budgetstore.rules.core.state import Counter, Entry, Fence, GrantUsage, Hold, Node, Share
-from budgetstore.values.paths import Place
+from budgetstore.rules.core.state import Account, Counter, CounterKey, Entry, Fence, Hold, Node
+from budgetstore.values.paths import Place, lineage_of
 
-MeterKey = tuple[str, str]  # budget id, resource
-_version, _contended = attrgetter("version"), attrgetter("contended")
+Answer = TypeVar("Answer")
 
 
-class Meter(Struct, frozen=True):
-    """Every counter of one node and resource that ends after `since`."""
+class Counters(Struct, frozen=True):
+    """Every counter of one budget and resource that ends after `since`."""
 
     since: int
-    counters: Sequence[Counter]
+    by_key: Mapping[CounterKey, Counter]
 
 
-class Span(NamedTuple):
-    """A window with no counter yet, whose use has to be added up from its holds."""
+class KnownBudget(Struct, frozen=True):
+    """A budget, and counters that were all read while it had this version."""
 
-    path: str
-    resource: str
-    starts_at: int
-    ends_at: int
+    node: Node
+    counters: Mapping[str, Counters]  # by resource
+    complete_since: int | None = None  # no other resource has a counter that ends after this
 
 
-class Account(Struct):
-    """Part of one account, all of it true as of `version`. A None was looked for and not found."""
-
-    version: int | None = None  # None until it is read, and 0 for an account never written
-    usage: GrantUsage | None = None
-    holds: dict[str, Hold | None] = field(default_factory=dict)
-    nodes: dict[str, Node | None] = field(default_factory=dict)
-    meters: dict[MeterKey, Meter] = field(default_factory=dict)
-    contended: bool = False  # someone else wrote between this handle's last two visits
-    calls_to_lock: int = 0  # while it is hot, how many more calls go straight to the lock
+class Question(Struct, Generic[Answer], frozen=True):
+    """What takes a query of its own to find out. Storage has an answer for each kind."""
 
 
 class Facts(Struct):
-    """Accounts outlive a unit of work, because a version vouches for them. The rest does not."""
+    """Either one reading of the database, or what a handle remembers of many.
 
-    accounts: dict[str, Account]
+    A None was looked for and not found. Memory has no Nones, and no events.
+    """
+
     fence: Fence | None = None
-    confirmed: set[str] = field(default_factory=set)  # accounts read in this attempt
+    accounts: dict[str, Account | None] = field(default_factory=dict)
+    holds: dict[str, Hold | None] = field(default_factory=dict)
+    budgets: dict[str, KnownBudget | None] = field(default_factory=dict)
     events: dict[str, Entry | None] = field(default_factory=dict)
     pruned_ids: set[str] = field(default_factory=set)
-    tallies: dict[Span, Share | None] = field(default_factory=dict)  # None: pruned
-    inventoried: set[str] = field(default_factory=set)  # budgets with every live counter loaded
-
-    def all_stored(self) -> bool:
-        return all(map(_version, self.accounts.values()))
-
-    def any_contended(self) -> bool:
-        return any(map(_contended, self.accounts.values()))
+    answers: dict[Question[Any], Any] = field(default_factory=dict)
+    fresh: bool = False  # read during this call
+    final: bool = False  # and needing no guard: read under the lock, or only to be looked at
 
 
 class Wanted(Struct):
-    """Everything that rules have looked at, whether or not it was known."""
+    """Everything that rules have looked at, whether or not it was known. Ids map to accounts."""
 
-    holds: dict[str, str] = field(default_factory=dict)  # hold id -> account
-    events: set[str] = field(default_factory=set)
-    former_ids: set[str] = field(default_factory=set)
+    accounts: Sequence[str]
+    holds: dict[str, str] = field(default_factory=dict)
+    events: dict[str, str] = field(default_factory=dict)
+    former_ids: dict[str, str] = field(default_factory=dict)
     lineages: list[tuple[Sequence[Place], Iterable[str], int]] = field(default_factory=list)
-    inventories: list[tuple[Sequence[Place], int]] = field(default_factory=list)
-    tallies: set[Span] = field(default_factory=set)
+    inventories: dict[Place, int] = field(default_factory=dict)
+    questions: set[Question[Any]] = field(default_factory=set)
+    lock: bool = False
+
+    def budgets(self) -> dict[str, tuple[Place, dict[str, int]]]:
+        """Each budget by id, and for each resource the earliest instant that was asked about."""
+        budgets: dict[str, tuple[Place, dict[str, int]]] = {}
+        for places, resources, at in self.lineages:
+            for place in lineage_of(places):
+                if place.id not in budgets:
+                    budgets[place.id] = place, dict.fromkeys(resources, at)
+                    continue
+                since = budgets[place.id][1]
+                for resource in resources:
+                    if since.get(resource, at) >= at:
+                        since[resource] = at
+        return budgets
 
 
 class Missing(Exception):
@@ -75,7 +79,7 @@ class Missing(Exception):
 
 
 class Unlocked(Exception):
-    """A hold reaches accounts that its id does not name. Run again with these locked too."""
+    """A hold reaches accounts that its id does not name. Run again with these too."""
 
     def __init__(self, accounts: tuple[str, ...]) -> None:
         self.accounts = accounts

@@ -1,108 +1,168 @@
 """The rules' view of the database: known facts, with this unit of work's changes laid over them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-
-from msgspec.structs import replace
+from typing import Any
 
 from budgetstore.errors import DuplicateRequestError, HistoryPrunedError, NotFoundError
-from budgetstore.rules.core.facts import Facts, MeterKey, Missing, Span, Unlocked, Wanted
-from budgetstore.rules.core.state import Counter, Entry, GrantUsage, Hold, Node, Share, accounts_of
+from budgetstore.rules.core.facts import (
+    Answer,
+    Counters,
+    Facts,
+    KnownBudget,
+    Missing,
+    Question,
+    Unlocked,
+    Wanted,
+)
+from budgetstore.rules.core.meters import GrantMeter, Meter, Undo
+from budgetstore.rules.core.state import Account, Entry, Hold, Node, Span, accounts_of
 from budgetstore.values import ids
 from budgetstore.values.grants import Authority
+from budgetstore.values.instants import BEGINNING
 from budgetstore.values.paths import Place, lineage_of
 
 
 class Ledger:
-    """A rule either changes the ledger and returns, or raises having changed nothing.
+    """It notes all that the rules read, and the write goes ahead only while that still holds.
 
-    An id that has not been looked up is assumed to be new, which is nearly always so. The
-    assumptions are listed, and the database confirms them before anything is written.
+    An id that has not been looked up is assumed to be new, which is nearly always so.
     """
 
-    __slots__ = (
-        "assumed_events",
-        "assumed_holds",
-        "authority",
-        "entries",
-        "facts",
-        "holds",
-        "meters",
-        "nodes",
-        "now",
-        "usages",
-        "wanted",
-    )
-
-    def __init__(self, facts: Facts, wanted: Wanted, now: int, authority: Authority) -> None:
-        self.facts = facts
-        self.wanted = wanted
-        self.now = now
-        self.authority = authority
-        self.assumed_events: list[str] = []
-        self.assumed_holds: list[str] = []
+    def __init__(
+        self,
+        facts: Facts,
+        wanted: Wanted,
+        now: int,
+        authority: Authority,
+        default_ttl: int | None = None,
+    ) -> None:
+        self.facts, self.wanted, self.fence = facts, wanted, facts.fence
+        self.now, self.authority, self.default_ttl = now, authority, default_ttl
+        self.assuming = False  # that some id is new
+        # What was read, as it was stored. Memory may change under a ledger, so each is read once.
+        self.seen_accounts: dict[str, Account | None] = {}
+        self.seen_holds: dict[str, Hold | None] = {}
+        self.seen_budgets: dict[Place, KnownBudget | None] = {}
+        self.unused_event_ids: dict[str, str] = {}
+        # What is to be written. Meters are both.
         self.entries: dict[str, Entry] = {}
-        self.usages: dict[str, GrantUsage] = {}
         self.holds: dict[str, Hold] = {}
         self.nodes: dict[str, Node] = {}
-        self.meters: dict[MeterKey, tuple[str, Sequence[Counter]]] = {}
+        self.meters: dict[tuple[str, str], Meter] = {}
+        self.grants: dict[str, GrantMeter] = {}
+        self._undo: Undo = []
+
+    def savepoint(self) -> int:
+        return len(self._undo)
+
+    def roll_back(self, savepoint: int) -> None:
+        """Take back the changes since. What was read stays noted, as it led to this."""
+        while len(self._undo) > savepoint:
+            mapping, key, value = self._undo.pop()
+            if value is None:
+                del mapping[key]
+            else:
+                mapping[key] = value
+
+    def _set(self, mapping: dict[str, Any], key: str, value: object) -> None:
+        self._undo.append((mapping, key, mapping.get(key)))
+        mapping[key] = value
+
+    def require_fresh(self) -> None:
+        """Have the rule run on what is read now, rather than on what is remembered."""
+        if not self.facts.fresh:
+            raise Missing
+
+    def require_lock(self) -> None:
+        """Have the rule run under the lock, for it depends on something that no guard covers."""
+        if not self.facts.final:
+            self.wanted.lock = True
+            raise Missing
+
+    def ask(self, question: Question[Answer]) -> Answer:
+        """What the stored rows say. No guard covers it, so hold the lock if it must stay true."""
+        self.wanted.questions.add(question)
+        if question not in self.facts.answers:
+            raise Missing
+        answer: Answer = self.facts.answers[question]
+        return answer
+
+    def account(self, key: str) -> Account | None:
+        if key not in self.seen_accounts:
+            try:
+                self.seen_accounts[key] = self.facts.accounts[key]
+            except KeyError:
+                raise Missing from None
+        return self.seen_accounts[key]
+
+    def grant(self, key: str) -> GrantMeter:
+        if key not in self.grants:
+            account = self.account(key)
+            self.grants[key] = GrantMeter(account and account.usage, self._undo)
+        return self.grants[key]
 
     @property
     def next_index(self) -> int:
         """The provisional commit index of the next entry: -1, then -2, and so on."""
         return -1 - len(self.entries)
 
-    def recorded(self, event_id: str) -> Entry | None:
+    def recorded(self, event_id: str, account: str) -> Entry | None:
         """The event that already has this id."""
         if event_id in self.entries:
             return self.entries[event_id]
         if type(event_id) is ids.Provisional:
             return None
-        self.wanted.events.add(event_id)
-        if event_id not in self.facts.events:
-            self.assumed_events.append(event_id)
-            return None
+        self.wanted.events[event_id] = account
         if event_id in self.facts.pruned_ids:
             raise DuplicateRequestError(None, None, None)
-        return self.facts.events[event_id]
+        self.assuming |= event_id not in self.facts.events
+        entry = self.facts.events.get(event_id)
+        if entry is None:
+            self.unused_event_ids[event_id] = account
+        return entry
+
+    def put_entry(self, entry: Entry) -> None:
+        self._set(self.entries, entry.event_id, entry)
 
     def hold_if_any(self, hold_id: str, account: str) -> Hold | None:
         """The hold that already has an id which a request would like to use."""
-        if hold_id in self.holds:
-            return self.holds[hold_id]
-        self.wanted.holds[hold_id] = account
-        known = self.facts.accounts[account].holds
-        if hold_id not in known:
-            self.assumed_holds.append(hold_id)
-            return None
-        if hold_id in self.facts.pruned_ids:
-            raise DuplicateRequestError(hold_id, None, None)
-        return known[hold_id]
-
-    def hold(self, hold_id: str, account: str) -> Hold:
-        hold = self.holds.get(hold_id)
+        hold = self._hold(hold_id, account)
         if hold is None:
-            self.wanted.holds[hold_id] = account
-            known = self.facts.accounts[account].holds
-            hold = known.get(hold_id)
-            if hold is None:
-                raise self._why_absent(hold_id, looked_up=hold_id in known)
+            if hold_id in self.facts.pruned_ids:
+                raise DuplicateRequestError(hold_id, None, None)
+            self.assuming |= hold_id not in self.facts.holds
         return hold
 
+    def hold(self, hold_id: str, account: str) -> Hold:
+        hold = self._hold(hold_id, account)
+        if hold is None:
+            raise self._why_absent(hold_id, account)
+        return hold
+
+    def _hold(self, hold_id: str, account: str) -> Hold | None:
+        if hold_id in self.holds:
+            return self.holds[hold_id]
+        if hold_id not in self.seen_holds:
+            self.wanted.holds[hold_id] = account
+            self.seen_holds[hold_id] = self.facts.holds.get(hold_id)
+        return self.seen_holds[hold_id]
+
     def locked_hold(self, hold_id: str, account: str) -> Hold:
-        """A hold that is about to change, so every account that it touches must be locked."""
+        """A hold that is about to change, so the write must lock every account that it touches."""
         hold = self.hold(hold_id, account)
-        if hold.places:
+        if len(hold.places) + bool(hold.grant) > 1:
             accounts = accounts_of(hold.grant, hold.places)
-            if not all(map(self.facts.accounts.__contains__, accounts)):
+            if not all(map(self.wanted.accounts.__contains__, accounts)):
                 raise Unlocked(accounts)
         return hold
 
-    def _why_absent(self, hold_id: str, *, looked_up: bool) -> Exception:
+    def _why_absent(self, hold_id: str, account: str) -> Exception:
         _, request_id, first = ids.parse_hold(hold_id) or ("", "", hold_id)
-        if not (looked_up and first in self.wanted.former_ids):
-            self.wanted.former_ids.add(first)
+        asked = first in self.wanted.former_ids
+        self.wanted.former_ids[first] = account
+        if not (asked and self.facts.fresh and hold_id in self.facts.holds):
             return Missing()
-        pruning = self.facts.fence is not None and self.facts.fence.pruned
+        pruning = self.fence is not None and self.fence.pruned
         # Ids that the store made leave no trace, as no caller can send them again by accident.
         if first in self.facts.pruned_ids or (pruning and ids.is_fresh(request_id)):
             error = HistoryPrunedError(f"hold {hold_id!r} has been pruned and can no longer change")
@@ -110,26 +170,20 @@ class Ledger:
             return error
         return NotFoundError("hold", hold_id)
 
-    def usage(self, account: str) -> GrantUsage | None:
-        if account in self.usages:
-            return self.usages[account]
-        known = self.facts.accounts[account]
-        if known.version is None:
-            raise Missing
-        return known.usage
+    def put_hold(self, hold: Hold) -> None:
+        self._set(self.holds, hold.hold_id, hold)
 
-    def node_if_any(self, place: Place) -> Node | None:
-        try:
-            return self.nodes.get(place.id) or self.facts.accounts[place.account].nodes[place.id]
-        except KeyError:
-            raise Missing from None
+    def changed_holds(self) -> Iterator[tuple[Hold | None, Hold]]:
+        """Each as it is stored, and as it now is."""
+        for hold_id, hold in self.holds.items():
+            yield self.seen_holds.get(hold_id), hold
 
     def expect(self, places: Sequence[Place], resources: Iterable[str], at: int) -> None:
         """Say which lineages and resources will be read, so that one statement can load them."""
         self.wanted.lineages.append((places, resources, at))
 
     def lineage(self, places: Sequence[Place], resources: Iterable[str], at: int) -> list[Node]:
-        """The nodes of these places and their ancestors, root first, ready for `counters`."""
+        """The nodes of these places and their ancestors, root first, ready for `meter`."""
         self.expect(places, resources, at)
         nodes = []
         for place in lineage_of(places):
@@ -140,60 +194,61 @@ class Ledger:
             nodes.append(node)
         return nodes
 
-    def counters(self, place: Place, resource: str, at: int) -> Sequence[Counter]:
-        """The node's known counters for a resource, among them every one that spans `at`."""
-        key = (place.id, resource)
-        meter = self.facts.accounts[place.account].meters.get(key)
-        if meter is None and place.id in self.facts.inventoried:
-            return ()
+    def node_if_any(self, place: Place) -> Node | None:
+        if place.id in self.nodes:
+            return self.nodes[place.id]
+        known = self._budget(place)
+        return known and known.node
+
+    def _budget(self, place: Place) -> KnownBudget | None:
+        if place not in self.seen_budgets:
+            try:
+                self.seen_budgets[place] = self.facts.budgets[place.id]
+            except KeyError:
+                self.expect((place,), (), self.now)
+                raise Missing from None
+        return self.seen_budgets[place]
+
+    def put_node(self, node: Node) -> None:
+        """Store a budget under a new version, which stops whatever others decided on the old."""
+        self._set(self.nodes, node.place.id, node)
+
+    def revise(self, node: Node, meter: Meter, span: Span, **terms: Any) -> Span:
+        """Change a counter's terms, which are part of its budget's shape."""
+        self.put_node(self.nodes.get(node.place.id, node))
+        return meter.revise(span, **terms)
+
+    def meter(self, place: Place, resource: str, at: int) -> Meter:
+        """The budget's counters of a resource, among them every known one that spans `at`."""
+        meter = self.meters.get((place.id, resource))
+        if meter is None:
+            counters = _counters(self._budget(place), resource)
+            if counters is not None:
+                meter = self.meters[place.id, resource] = Meter(
+                    place, resource, counters, self._undo
+                )
         if meter is None or at < meter.since:
+            self.expect((place,), (resource,), at)
             raise Missing
-        return self.meters[key][1] if key in self.meters else meter.counters
-
-    def put_counters(self, place: Place, resource: str, counters: Sequence[Counter]) -> None:
-        self.meters[place.id, resource] = (place.account, counters)
-
-    def changed_counters(self) -> Iterator[Counter]:
-        for key, (account, counters) in self.meters.items():
-            stored = self.facts.accounts[account].meters[key].counters
-            yield from (counter for counter in counters if counter not in stored)
+        return meter
 
     def observed_resources(self, place: Place) -> list[str]:
         """The resources that the node's subtree has ever held or used."""
-        self.wanted.inventories.append((place.lineage, self.now))
-        if place.id not in self.facts.inventoried:
+        self.wanted.inventories.update(dict.fromkeys(place.lineage, self.now))
+        self.lineage((place,), (), self.now)
+        known = self._budget(place)
+        if known is None or known.complete_since is None:
             raise Missing
         return [
             resource
-            for (budget_id, resource), meter in self.facts.accounts[place.account].meters.items()
-            if budget_id == place.id
-            and any(counter.last_admitted_at is not None for counter in meter.counters)
+            for resource, counters in known.counters.items()
+            if any(counter.last_admitted_at is not None for counter in counters.by_key.values())
         ]
 
-    def tally(self, span: Span) -> Share:
-        """What the stored holds add up to in a span, before this unit of work's changes."""
-        self.wanted.tallies.add(span)
-        if span not in self.facts.tallies:
-            raise Missing
-        tally = self.facts.tallies[span]
-        if tally is None:
-            raise HistoryPrunedError(
-                f"a new window on {span.resource!r} of {span.path!r} would have to count "
-                "spending that has been pruned; choose a shorter period, or wait for the next"
-            )
-        return tally
 
-    def changed_holds(self) -> Iterator[tuple[Hold | None, Hold]]:
-        for hold_id, hold in self.holds.items():
-            yield self.facts.accounts[hold.account].holds.get(hold_id), hold
-
-    def assign(self, indexes: Sequence[int]) -> None:
-        """Replace the provisional commit indexes with those that the database gave out."""
-        for entry, index in zip(self.entries.values(), indexes, strict=True):
-            entry.commit_index = index
-            if isinstance(entry.event_id, ids.Provisional):
-                entry.event_id = f"{entry.event_id.stem}{indexes[entry.event_id.place - 1]}"
-        for hold_id, hold in self.holds.items():
-            if hold.commit_index < 0:
-                index = indexes[-hold.commit_index - 1]
-                self.holds[hold_id] = replace(hold, commit_index=index)
+def _counters(known: KnownBudget | None, resource: str) -> Counters | None:
+    if known is None:  # a budget that is yet to be stored has none
+        return Counters(BEGINNING, {})
+    if resource not in known.counters and known.complete_since is not None:
+        return Counters(known.complete_since, {})
+    return known.counters.get(resource)

@@ -11,6 +11,7 @@ from budgetstore.errors import HoldExpiredError, InvariantError
 from budgetstore.rules.core import lanes
 from budgetstore.rules.core.state import COST, NOTHING, Entry, Hold, Lanes, Quantities, Slot
 from budgetstore.values import ids
+from budgetstore.values.grants import GrantTerms
 from budgetstore.values.paths import place_of
 from budgetstore.values.vocabulary import Disposition, EventKind
 
@@ -47,6 +48,11 @@ def figure(hold: Hold, amounts: Quantities) -> int | dict[str, int]:
     return amounts.get(COST, 0) if hold.grant else dict(amounts)
 
 
+def _lasting(grant: GrantTerms) -> GrantTerms:
+    """The cap on one call has no say once the call is admitted."""
+    return GrantTerms(*grant[:4], None, grant.max_total_cost)
+
+
 def opened(entry: Entry, request_id: str) -> Hold:
     """The hold made by an allowed authorize or consume."""
     assert entry.hold_id is not None
@@ -56,7 +62,7 @@ def opened(entry: Entry, request_id: str) -> Hold:
         entry.hold_id,
         entry.commit_index,
         request_id,
-        entry.grant,
+        entry.grant and _lasting(entry.grant),
         (entry.place, *also) if entry.place else (),
         entry.authority,
         entry.recorded_at,

@@ -207,7 +207,7 @@ class Outcome(Struct, frozen=True):
     replayed: bool = False
     error: BudgetStoreError | None = None
     hold: Hold | None = None
-    valid_until: int | None = None  # when the first window that admitted the hold ends
+    valid_until: int | None = None  # the first end of a window or budget that admitted the hold
 
 
 def accounts_of(grant: GrantTerms | None, places: tuple[Place, ...]) -> tuple[str, ...]:

@@ -1,11 +1,15 @@
 """Steps on a hold that charge nothing: capture, giving back, and moving its deadline."""
 
+from datetime import datetime
+
 from budgetstore.errors import ConflictError, DuplicateRequestError, InvalidInputError
-from budgetstore.rules import journal
+from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
+from budgetstore.rules.core.command import HoldCommand
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import COST, NO_DETAILS, Details, Entry, Hold, Outcome, Quantities
-from budgetstore.values import ids
+from budgetstore.values import checks, ids
+from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.vocabulary import EventKind
 
@@ -23,7 +27,7 @@ def amounts_for(hold: Hold, argument: str, given: Given) -> Quantities:
 def require_authority(ledger: Ledger, hold: Hold) -> None:
     if hold.authority is ledger.authority or hold.authority == ledger.authority:
         return
-    fence = ledger.facts.fence
+    fence = ledger.fence
     # While the database is claimed, only its owner gets as far as the rules.
     if fence and (fence.owner_id is not None or 0 < hold.commit_index <= fence.adoptable_through):
         return
@@ -43,77 +47,137 @@ def replay_step(
     ledger: Ledger, recorded: Entry, hold: Hold, kind: EventKind, amounts: Quantities | None = None
 ) -> Outcome:
     same = recorded.kind is kind and recorded.hold_id == hold.hold_id
-    return journal.replay(ledger, recorded, same=same and amounts in (None, recorded.exposure))
-
-
-def step_id(ledger: Ledger, event_id: str) -> str:
-    """The id for a step that the store takes by itself, which no caller's event may have."""
-    recorded = ledger.recorded(event_id)
-    if recorded is not None:
-        journal.replay(ledger, recorded, same=False)
-    return event_id
+    return posting.replay(ledger, recorded, same=same and amounts in (None, recorded.exposure))
 
 
 def captured(ledger: Ledger, hold: Hold, event_id: str = "", details: Details = NO_DETAILS) -> Hold:
     """The hold, captured on the way to another step if it is not already."""
     if hold.captured:
         return hold
-    event_id = step_id(ledger, event_id or ids.capture_event(hold.hold_id, hold.commit_index))
-    outcome = journal.advance(ledger, hold, EventKind.CAPTURE, event_id, hold.held, details=details)
+    event_id = event_id or ids.capture_event(hold.hold_id, hold.commit_index)
+    posting.step_id(ledger, event_id, hold.account)
+    outcome = posting.advance(ledger, hold, EventKind.CAPTURE, event_id, hold.held, details=details)
     assert outcome.hold is not None
     return outcome.hold
 
 
-def capture(ledger: Ledger, hold_id: str, account: str, event_id: str | None) -> Outcome:
-    hold = ledger.locked_hold(hold_id, account)
-    event_id = event_id or ids.capture_event(hold_id, hold.commit_index)
-    recorded = ledger.recorded(event_id)
-    if recorded is not None:
-        outcome = replay_step(ledger, recorded, hold, EventKind.CAPTURE)
-        require_cover(hold)
-        return outcome
-    require_authority(ledger, hold)
-    return journal.advance(ledger, hold, EventKind.CAPTURE, event_id, hold.held)
-
-
-def dispatch(ledger: Ledger, hold_id: str, account: str, event_id: str | None) -> Outcome:
-    """A handle's capture. It never replays, because its caller is about to make the paid call."""
-    hold = ledger.locked_hold(hold_id, account)
-    if hold.captured and not (hold.reaped or hold.given_back):
-        raise DuplicateRequestError(hold_id, hold.disposition, True)
-    lifecycle.require_open(hold)
-    return capture(ledger, hold_id, account, event_id)
-
-
 def give_back(
-    ledger: Ledger,
-    hold_id: str,
-    account: str,
-    event_id: str | None,
-    kind: EventKind,
-    amount: Given | None,
+    ledger: Ledger, hold: Hold, event_id: str | None, kind: EventKind, amount: Given | None
 ) -> Outcome:
     """Release, reverse or cancel before dispatch. An amount of None is the remainder."""
-    hold = ledger.locked_hold(hold_id, account)
     amounts = None if amount is None else amounts_for(hold, "amount", amount)
-    event_id = event_id or ids.rollback_event(hold_id, hold.commit_index)
-    recorded = ledger.recorded(event_id)
+    event_id = event_id or ids.rollback_event(hold.hold_id, hold.commit_index)
+    recorded = ledger.recorded(event_id, hold.account)
     if recorded is not None:
         return replay_step(ledger, recorded, hold, kind, amounts)
     require_authority(ledger, hold)
-    return journal.advance(ledger, hold, kind, event_id, hold.held if amounts is None else amounts)
+    return posting.advance(ledger, hold, kind, event_id, hold.held if amounts is None else amounts)
 
 
-def move_deadline(
-    ledger: Ledger, hold_id: str, account: str, event_id: str, until: int | None, ttl: int = 0
-) -> Outcome:
-    """Set the deadline to `until`, or else to `ttl` from now. A replay does not compare `ttl`."""
-    recorded = ledger.recorded(event_id)
-    hold = ledger.locked_hold(hold_id, account)
-    if recorded is not None:
-        if until not in (None, recorded.details.get("until")):
-            return journal.replay(ledger, recorded, same=False)
-        return replay_step(ledger, recorded, hold, EventKind.MARK_RESERVED)
-    require_authority(ledger, hold)
-    details = {"until": min(ledger.now + ttl, FOREVER) if until is None else until}
-    return journal.advance(ledger, hold, EventKind.MARK_RESERVED, event_id, details=details)
+class Capture(HoldCommand):
+    """`store.capture`."""
+
+    def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
+        self._on(hold_id, event_id)
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        hold = ledger.locked_hold(self.hold_id, self.account)
+        event_id = self.event_id or ids.capture_event(self.hold_id, hold.commit_index)
+        recorded = ledger.recorded(event_id, self.account)
+        if recorded is not None:
+            outcome = replay_step(ledger, recorded, hold, EventKind.CAPTURE)
+            require_cover(hold)
+            return outcome
+        require_authority(ledger, hold)
+        return posting.advance(ledger, hold, EventKind.CAPTURE, event_id, hold.held)
+
+
+class Dispatch(Capture):
+    """A handle's capture. It never replays, because its caller is about to make the paid call."""
+
+    dispatches = True
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        hold = ledger.locked_hold(self.hold_id, self.account)
+        if hold.captured and not (hold.reaped or hold.given_back):
+            raise DuplicateRequestError(self.hold_id, hold.disposition, True)
+        lifecycle.require_open(hold)
+        return super().decide(ledger)
+
+
+class _GivingBack(HoldCommand):
+    kind: EventKind
+    amount: Given | None = None
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        hold = ledger.locked_hold(self.hold_id, self.account)
+        return give_back(ledger, hold, self.event_id, self.kind, self.amount)
+
+
+class Release(_GivingBack):
+    """`store.release`."""
+
+    kind = EventKind.RELEASE
+
+    def __init__(self, hold_id: str, amount: int | Amounts, *, event_id: str) -> None:
+        self.amount = checks.figure("amount", amount)
+        self._on(hold_id, checks.identifier("event_id", event_id))
+
+
+class Reverse(_GivingBack):
+    """`store.reverse`."""
+
+    kind = EventKind.REVERSE
+
+    def __init__(
+        self, hold_id: str, amount: int | Amounts | None = None, *, event_id: str | None = None
+    ) -> None:
+        self.amount = None if amount is None else checks.figure("amount", amount)
+        self._on(hold_id, event_id)
+
+
+class CancelBeforeDispatch(_GivingBack):
+    """`store.cancel_before_dispatch`."""
+
+    kind = EventKind.CANCEL_BEFORE_DISPATCH
+
+    def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
+        self._on(hold_id, event_id)
+
+
+class _MovingDeadline(HoldCommand):
+    """Sets the deadline to `until`, or else to `ttl` from now. A replay does not compare `ttl`."""
+
+    event_id: str
+    until: int | None = None
+    ttl = 0
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        kind, until = EventKind.MARK_RESERVED, self.until
+        recorded = ledger.recorded(self.event_id, self.account)
+        hold = ledger.locked_hold(self.hold_id, self.account)
+        if recorded is not None:
+            if until not in (None, recorded.details.get("until")):
+                return posting.replay(ledger, recorded, same=False)
+            return replay_step(ledger, recorded, hold, kind)
+        require_authority(ledger, hold)
+        details = {"until": min(ledger.now + self.ttl, FOREVER) if until is None else until}
+        return posting.advance(ledger, hold, kind, self.event_id, details=details)
+
+
+class MarkReserved(_MovingDeadline):
+    """`store.mark_reserved`."""
+
+    def __init__(self, hold_id: str, until: datetime, *, event_id: str | None = None) -> None:
+        self.until = checks.instant("until", until)
+        self._on(hold_id)
+        self.event_id = self._repeatable(event_id, f"{hold_id}:mark-reserved")
+
+
+class Extend(_MovingDeadline):
+    """A hold handle's `extend`."""
+
+    def __init__(self, hold_id: str, ttl: Duration, *, event_id: str | None = None) -> None:
+        self.ttl = checks.duration("ttl", ttl)
+        self._on(hold_id)
+        self.event_id = self._repeatable(event_id, f"{hold_id}:extend")

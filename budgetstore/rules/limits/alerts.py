@@ -2,40 +2,40 @@
 
 from collections.abc import Iterator
 
-from budgetstore.rules.core.state import Counter, Details, Node
-from budgetstore.rules.limits import counters
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import CONSUMED, Meter, gauge_of
+from budgetstore.rules.core.state import Details, Node, Span
+from budgetstore.rules.limits import capacity
 from budgetstore.values.instants import FOREVER
 
 
-def crossed(node: Node, current: list[Counter], at: int) -> Iterator[tuple[str, Details]]:
-    """The id and details of each event now due. Marks those percentages in `current`."""
-    limits = node.limits.get(current[0].resource, {})
+def crossed(ledger: Ledger, node: Node, meter: Meter, at: int) -> Iterator[tuple[str, Details]]:
+    """The id and details of each event now due. Marks those percentages as given."""
+    limits = node.limits.get(meter.resource, {})
     if not any(limit.alert_at for limit in limits.values()):
         return
-    for counter, limit in list(counters.bounds(node, current, at)):
-        due = [
-            percent
-            for percent in (limits[counter.per].alert_at if counter.per in limits else ())
-            if counter.consumed * 100 >= percent * limit
-            and str(percent) not in counter.alerted.split(",")
-        ]
-        current[current.index(counter)] = counter._replace(alerted=marked(counter.alerted, *due))
-        for percent in due:
-            window = f"{counter.budget_id}:{counter.starts_at}:{counter.ends_at}"
-            figures = {"percent": percent, "limit": limit, "consumed": counter.consumed}
-            yield f"threshold:{window}:{percent}:{counter.resource}", naming(counter) | figures
+    for bound in capacity.bounds(node, meter, at):
+        span, consumed = bound.span, gauge_of(bound.span, CONSUMED)
+        for percent in limits[span.per].alert_at if span.per in limits else ():
+            last_below = (percent * bound.limit - 1) // 100
+            if str(percent) in span.alerted.split(",") or meter.at_most(consumed, last_below):
+                continue
+            span = ledger.revise(node, meter, span, alerted=marked(span.alerted, percent))
+            window = f"{span.budget_id}:{span.starts_at}:{span.ends_at}"
+            figures = {"percent": percent, "limit": bound.limit, "consumed": meter.exact(consumed)}
+            yield f"threshold:{window}:{percent}:{span.resource}", naming(span) | figures
 
 
 def marked(alerted: str, *percentages: int) -> str:
     return ",".join(filter(None, [alerted, *map(str, percentages)]))
 
 
-def naming(counter: Counter) -> dict[str, object]:
+def naming(span: Span) -> dict[str, object]:
     """The details by which an event says which counter it is about."""
-    windowed = counter.ends_at != FOREVER
+    windowed = span.ends_at != FOREVER
     return {
-        "resource": counter.resource,
-        "per": counter.per,
-        "starts_at": counter.starts_at if windowed else None,
-        "resets_at": counter.ends_at if windowed else None,
+        "resource": span.resource,
+        "per": span.per,
+        "starts_at": span.starts_at if windowed else None,
+        "resets_at": span.ends_at if windowed else None,
     }

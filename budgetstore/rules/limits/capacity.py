@@ -1,60 +1,37 @@
-"""The checks that admit or refuse. A refusal is returned as the fields of a `Denial`."""
+"""Whether a lineage of budgets admits a request, and how much more it could take."""
 
 from collections.abc import Sequence
 
-from budgetstore.errors import BudgetCancelledError, BudgetOverflowError, DeadlineExceededError
+from budgetstore.errors import (
+    BudgetCancelledError,
+    BudgetOverflowError,
+    DeadlineExceededError,
+    HistoryPrunedError,
+)
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.state import COST, INVOCATIONS, Details, GrantUsage, Node, Quantities
-from budgetstore.rules.limits import counters
+from budgetstore.rules.core.meters import Meter, gauge_of
+from budgetstore.rules.core.state import Details, Hold, Node, Quantities
+from budgetstore.rules.limits import windows
+from budgetstore.rules.limits.bound import Bound
+from budgetstore.rules.limits.grants import grant_room
+from budgetstore.rules.limits.refusals import denial
 from budgetstore.values.checks import MAX_AMOUNT
-from budgetstore.values.grants import GrantTerms
 from budgetstore.values.instants import FOREVER, to_datetime
+from budgetstore.values.vocabulary import Period
 
 
-def _denial(
-    scope: str,
-    resource: str,
-    requested: int,
-    limit: int,
-    consumed: int,
-    reserved: int,
-    ends_at: int = FOREVER,
-) -> Details:
-    return {
-        "scope": scope,
-        "resource": resource,
-        "requested": requested,
-        "limit": limit,
-        "consumed": consumed,
-        "reserved": reserved,
-        "remaining": max(0, limit - consumed - reserved),
-        "resets_at": None if ends_at == FOREVER else ends_at,
-    }
-
-
-def grant_room(grant: GrantTerms, usage: GrantUsage | None, resource: str) -> int:
-    """How much more cost, or how many more invocations. Negative once a cap has been lowered."""
-    invocations, exposed, realized = usage or (0, 0, 0)
-    if resource == COST:
-        cap, used = grant.max_total_cost, exposed + realized
-    else:
-        cap, used = grant.max_invocations, invocations
-    return (MAX_AMOUNT if cap is None else cap) - used
-
-
-def grant_denial(grant: GrantTerms, usage: GrantUsage | None, exposure: int) -> Details | None:
-    """The invocation count, then the cap on one call, then the total."""
-    _, scope, _, max_invocations, max_each, max_total = grant
-    invocations, exposed, realized = usage or (0, 0, 0)
-    if max_invocations is not None and grant_room(grant, usage, INVOCATIONS) < 1:
-        return _denial(scope, INVOCATIONS, 1, max_invocations, invocations, 0)
-    if max_each is not None and exposure > max_each:
-        return _denial(scope, "cost_per_invocation", exposure, max_each, 0, 0)
-    if exposure <= grant_room(grant, usage, COST):
-        return None
-    if max_total is None or exposed + realized + exposure > MAX_AMOUNT:
-        raise BudgetOverflowError(COST)
-    return _denial(scope, COST, exposure, max_total, realized, exposed)
+def bounds(node: Node, meter: Meter, at: int) -> list[Bound]:
+    """The budget's limits on the meter's resource, for a hold admitted at this instant."""
+    found = [
+        Bound(meter, span, span.window_limit)
+        for span in meter.windows(at)
+        if span.window_limit is not None
+    ]
+    limits = node.limits.get(meter.resource)
+    lifetime = limits and limits.get(Period.LIFETIME)
+    if lifetime and lifetime.amount is not None:
+        found.insert(0, Bound(meter, meter.lifetime, lifetime.amount))
+    return found
 
 
 def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:
@@ -72,21 +49,56 @@ def require_live(lineage: Sequence[Node], now: int) -> None:
         raise DeadlineExceededError(earliest[1], to_datetime(earliest[0]))
 
 
-def tree_denial(
+def admit(
     ledger: Ledger, lineage: Sequence[Node], demand: Quantities, at: int
-) -> Details | None:
-    """The first refusal, from the root down and then by resource name."""
+) -> tuple[Details | None, int]:
+    """The first refusal, from the root down and then by resource, and how long the verdict lasts."""
+    valid_until = FOREVER
     for node in lineage:
+        if node.deadline is not None:
+            valid_until = min(valid_until, node.deadline)
         for resource, requested in demand.items():
-            current = counters.in_force(ledger, node, resource, at)
-            if requested > counters.headroom(current):
+            meter = windows.in_force(ledger, node, resource, at)
+            if not meter.at_most(gauge_of(meter.lifetime), MAX_AMOUNT - requested):
                 raise BudgetOverflowError(resource)
-            if resource not in node.limits and len(current) == 1:
-                continue
-            full = [b for b in counters.bounds(node, current, at) if requested > b.remaining]
+            full = []
+            for bound in bounds(node, meter, at):
+                valid_until = min(valid_until, bound.span.ends_at)
+                if not bound.fits(requested):
+                    full.append(bound)
             if full:
                 # The window that resets last says when a retry can succeed.
-                used, limit = max(full, key=lambda b: (b.counter.ends_at, -b.remaining))
-                figures = used.consumed, used.reserved, used.ends_at
-                return _denial(node.place.path, resource, requested, limit, *figures)
-    return None
+                last = max(full, key=lambda bound: (bound.resets_at, -bound.room()))
+                return _denial(node, last, requested), valid_until
+    return None, valid_until
+
+
+def _denial(node: Node, bound: Bound, requested: int) -> Details:
+    used = bound.figures()
+    figures = used.consumed, used.reserved, used.owed, bound.resets_at
+    return denial(node.place.path, used.resource, requested, bound.limit, *figures)
+
+
+def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
+    """How much of `most` all the caps that a hold is under can take, in the hold's own windows."""
+    least, at = min(grant_room(ledger, hold, resource, most), most), hold.admitted_at
+    for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
+        try:
+            meter = windows.in_force(ledger, node, resource, at)
+        except HistoryPrunedError:
+            return 0  # a settlement must go through, and no room can be shown to exist
+        for bound in bounds(node, meter, at):
+            if not bound.fits(most):
+                least = min(least, bound.room())
+    return min(least, headroom(ledger, hold, resource, most))
+
+
+def headroom(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
+    """How much of `most` the hold's counters could store, whatever the limits."""
+    least, at = grant_room(ledger, hold, resource, most, capped=False), hold.admitted_at
+    for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
+        meter = ledger.meter(node.place, resource, at)
+        used = gauge_of(meter.lifetime)
+        if not meter.at_most(used, MAX_AMOUNT - most):
+            least = min(least, MAX_AMOUNT - meter.exact(used))
+    return least

@@ -1,6 +1,7 @@
-"""PostgreSQL's statements, apart from the write itself."""
+"""PostgreSQL's statements. A call goes through the functions in `migrations.functions`."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
 from sqlalchemy import (
@@ -8,28 +9,32 @@ from sqlalchemy import (
     ColumnElement,
     Dialect,
     Select,
-    TableClause,
     Text,
     Update,
     any_,
     cast,
-    false,
+    column,
     func,
-    literal_column,
     select,
 )
 from sqlalchemy.dialects.postgresql import JSONB, REGCLASS, Insert, insert
-from sqlalchemy.sql.selectable import SelectBase, TableValuedAlias
-from sqlalchemy.types import TypeEngine
+from sqlalchemy.sql.functions import Function
+from sqlalchemy.sql.selectable import SelectBase
 
+from budgetstore.rules.core.facts import Facts, Wanted
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.storage import rows
-from budgetstore.storage.postgres import write as postgres_write
-from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows import Row
-from budgetstore.storage.statements import Call, int_value, number, text_value
+from budgetstore.rules.core.state import Fence
+from budgetstore.storage import changes, guards
+from budgetstore.storage.loading import Lookups
+from budgetstore.storage.repository import Repository, Stale
+from budgetstore.storage.statements import int_value, text_value
+from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
-from budgetstore.values.jsontext import to_json
+from budgetstore.values import ids
+from budgetstore.values.jsontext import from_json, to_json
+
+_READ = ("account", "wanted", "wait", "own", "lock_token")
+_WRITE = ("account", "change", "wanted", "wait", "own")
 
 
 class PostgresRepository(Repository):
@@ -37,35 +42,54 @@ class PostgresRepository(Repository):
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         super().__init__(dialect, schema)
-        namespace = '"{}".'.format(schema.replace('"', '""')) if schema else ""
-        self.sequence = f"{namespace}{self.tables.events.name}_commit_index_seq"
-        self._fence_name = dialect.identifier_preparer.format_table(self.tables.fence)
+        self._namespace = '"{}".'.format(schema.replace('"', '""')) if schema else ""
+        self.sequence = f"{self._namespace}{self.tables.events.name}_commit_index_seq"
+        self._fence_name = dialect.identifier_preparer.format_table(self.tables.fence.clause)
+        self._read = self.statement(self._call, "budgetstore_read", _READ)
+        self._write = self.statement(self._call, "budgetstore_write", _WRITE)
 
-    def locking(self, tx: Transaction, accounts: Sequence[str]) -> Call:
-        tx.ensure_begun()
-        unwritten = [rows.account_row(account, 0, None) for account in accounts]
-        values = {self.tables.accounts.name: to_json(unwritten), "account": accounts[0]}
-        # Only a caller that holds no other lock, and will take none, is safe in a queue.
-        queued = len(accounts) == 1 and not tx.joined
-        return self.statement(self._lock_statement, queued), values
+    def _call(self, function: str, parameters: Sequence[str]) -> Select[Any]:
+        arguments = map(text_value, parameters)
+        packages = (self.tables.schema,) if self.tables.schema else ()
+        return select(Function(function, *arguments, packagenames=packages, type_=Text))
 
-    def _lock_statement(self, queued: bool) -> Insert:
-        """A missing account is inserted at version 0, so first uses wait like any others."""
-        t = self.tables
-        # Reading the fence here takes its table lock before any row lock, as `claim` expects.
-        turn = select(self._turn() if queued else t.fence.c.id).where(t.fence.c.id == number(1))
-        given = self.from_json(t.accounts, [each.type for each in t.accounts.c])
-        wanted = select(*given).where(turn.scalar_subquery().is_not(None))
-        adding = insert(t.accounts).from_select(t.accounts.c.keys(), wanted)
-        # This locks an existing row without writing a new version of it.
-        return adding.on_conflict_do_update(
-            index_elements=["account"], set_={"version": number(0)}, where=false()
-        )
+    def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
+        lookups = Lookups(wanted, fence)
+        if lock:
+            tx.ensure_begun()
+            for part in lookups.parts:  # for the row of an account that is new
+                part["capability_id"], part["grant_index"] = ids.grant_of(part["account"])
+        values = _values(tx, lookups) | {"lock_token": str(ids.new_token()) if lock else None}
+        facts = self._facts(lookups, from_json(tx.fetch(self._read, values)[0][0]))
+        facts.final = lock
+        return facts
 
-    def _turn(self) -> ColumnElement[Any]:
-        """A fair queue for the row lock, whose own waiters all wake and race after each commit."""
-        this_store = cast(literal_column("tableoid"), BigInteger)
-        return func.pg_advisory_xact_lock(func.hashtextextended(text_value("account"), this_store))
+    def _facts(self, lookups: Lookups, state: Any) -> Facts:
+        fence, by_account = state
+        return lookups.facts(self.tables, fence, (row for found in by_account for row in found))
+
+    def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
+        parts = guards.account_guards(ledger, token, of_written_rows=False)
+        for name, record in changes.records(ledger):
+            packed = self.tables.budgets.packed(record) if name == "budgets" else record
+            guards.append(parts[packed.pop("account")], name, packed)
+        change = guards.fence_guard(ledger)
+        change.update(token=token, events=len(ledger.entries), parts=[*parts.values()])
+        lookups = Lookups(ledger.wanted, ledger.fence)
+        values = _values(tx, lookups)
+        values["change"] = to_json(change)
+        answer = from_json(tx.fetch_write(self._write, values)[0][0])
+        if "failure" in answer:
+            tx.wrote_nothing()
+            return Stale(self._facts(lookups, answer["state"]), answer["failure"])
+        shifts = answer["shifts"]
+        by_grant = {
+            key: tuple(shifts[4 * at : 4 * at + 4])
+            for at, (key, part) in enumerate(parts.items())
+            if "added" in part
+        }
+        changes.complete(ledger, answer["indexes"], by_grant)
+        return None
 
     def lock_fence(self, tx: Transaction) -> None:
         tx.run(f"LOCK TABLE {self._fence_name} IN ACCESS EXCLUSIVE MODE")
@@ -74,33 +98,22 @@ class PostgresRepository(Repository):
         """Above READ COMMITTED a plain read could miss a claim. A locking read fails instead."""
         tx.run(f"SELECT 1 FROM {self._fence_name} FOR SHARE")
 
-    def write(self, tx: Transaction, ledger: Ledger, token: int, *, guarded: bool) -> bool:
-        call = postgres_write.call_for(self, ledger, token, guarded=guarded, by_cell=False)
-        passed = tx.fetch_write(*call)
-        if not passed:
-            tx.wrote_nothing()
-        if passed:
-            ledger.assign(sorted([index for (index,) in passed]))
-        return bool(passed)
+    def put(
+        self,
+        tx: Transaction,
+        table: Table,
+        records: Sequence[Record],
+        replacing: tuple[str, ...] | None = None,
+    ) -> None:
+        given = {"records": to_json([*map(table.packed, records)])}
+        tx.fetch(self.statement(self._put_statement, table, replacing), given)
 
-    def next_value(self) -> ColumnElement[int]:
-        return func.nextval(cast(text_value("sequence"), REGCLASS))
-
-    def put(self, tx: Transaction, table: TableClause, new_rows: Sequence[Row]) -> None:
-        tx.fetch(self.statement(self._put_statement, table), {table.name: to_json(new_rows)})
-
-    def _put_statement(self, table: TableClause) -> Insert:
-        return self.insert(table, select(*self.from_json(table, [each.type for each in table.c])))
-
-    def insert(self, table: TableClause, source: Select[Any]) -> Insert:
-        return self._replacing(insert(table).from_select(table.c.keys(), source), table)
-
-    def from_json(
-        self, table: TableClause, kinds: Sequence[TypeEngine[Any]]
-    ) -> list[ColumnElement[Any]]:
-        """The items of each row in the parameter that is named after the table."""
-        each = self.elements(text_value(table.name)).c.value
-        return [self.field(each, at, kind) for at, kind in enumerate(kinds)]
+    def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
+        columns = (column(c.name, JSONB if c.name in table.documents else c.type) for c in table.c)
+        recordset = func.jsonb_to_recordset(cast(text_value("records"), JSONB))
+        given = recordset.table_valued(*columns).render_derived("r", with_types=True)
+        adding = insert(table.clause).from_select(table.columns, select(given))
+        return self._replacing(adding, table, replacing)
 
     def number(self, tx: Transaction, indexes: Sequence[int], first: int) -> None:
         places = {str(index): place for place, index in enumerate(indexes, first)}
@@ -111,13 +124,14 @@ class PostgresRepository(Repository):
         keys = func.jsonb_object_keys(cast(text_value("places"), JSONB))
         indexes = func.array(select(cast(keys, BigInteger)).scalar_subquery())
         place = places.scalar_subquery().op("->>")(cast(events.c.commit_index, Text))
-        chosen = events.update().where(events.c.commit_index == any_(indexes))
+        chosen = events.clause.update().where(events.c.commit_index == any_(indexes))
         return chosen.values(position=cast(place, BigInteger))
 
     def continue_above(self, tx: Transaction, index: int) -> None:
         # A sequence ignores rollbacks, so it is only ever moved up.
-        highest = func.greatest(self.next_value(), int_value("index"))
-        moving = select(func.setval(cast(text_value("sequence"), REGCLASS), highest))
+        sequence = cast(text_value("sequence"), REGCLASS)
+        highest = func.greatest(func.nextval(sequence), int_value("index"))
+        moving = select(func.setval(sequence, highest))
         tx.connection.execute(moving, {"sequence": self.sequence, "index": index})
 
     def in_query(self, column: ColumnElement[Any], query: SelectBase) -> ColumnElement[bool]:
@@ -127,16 +141,12 @@ class PostgresRepository(Repository):
     def texts(self, array: ColumnElement[str]) -> ColumnElement[str]:
         return func.jsonb_array_elements_text(cast(array, JSONB), type_=Text).column_valued()
 
-    def elements(self, array: ColumnElement[str]) -> TableValuedAlias:
-        elements = func.jsonb_array_elements(cast(array, JSONB))
-        return elements.table_valued("value", name="r")
 
-    def field(
-        self, array: ColumnElement[Any], at: int, kind: TypeEngine[Any]
-    ) -> ColumnElement[Any]:
-        item = array.op("->>", return_type=Text)(number(at))
-        return item if isinstance(kind, Text) else cast(item, kind)
-
-    def packed(self, table: TableClause, *, every_row: bool = False) -> ColumnElement[Any]:
-        row = func.json_build_array(*table.columns)
-        return cast(func.json_agg(row) if every_row else row, Text)
+def _values(tx: Transaction, lookups: Lookups) -> dict[str, str | None]:
+    """The arguments that both functions take."""
+    return {
+        "account": lookups.parts[0]["account"],
+        "wanted": to_json(lookups.parts),
+        "wait": str(min(max(1, ceil(tx.wait * 1000)), 2**31 - 1)),  # 0 would mean no limit
+        "own": "false" if tx.joined else "true",
+    }

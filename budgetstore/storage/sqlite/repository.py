@@ -1,75 +1,115 @@
-"""SQLite's statements. The transaction already holds the one write lock, and a trip is free."""
+"""SQLite's statements. A call that writes already holds the one write lock, and a trip is free."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Select,
-    TableClause,
-    Text,
-    Update,
-    func,
-    literal_column,
-    type_coerce,
-)
+from sqlalchemy import ColumnElement, Select, Text, Update, func, type_coerce
 from sqlalchemy.dialects.sqlite import Insert, insert
-from sqlalchemy.sql.selectable import SelectBase, TableValuedAlias
-from sqlalchemy.types import TypeEngine
+from sqlalchemy.sql.selectable import SelectBase
 
+from budgetstore.errors import BudgetOverflowError
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.facts import Facts, Wanted
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.storage import guards, rows
-from budgetstore.storage.guards import Guard
-from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows import Row
+from budgetstore.rules.core.state import COST, INVOCATIONS, Fence, GrantUsage
+from budgetstore.storage import changes, guards, rows
+from budgetstore.storage.guards import Part
+from budgetstore.storage.loading import Lookups
+from budgetstore.storage.repository import Repository, Stale
+from budgetstore.storage.sqlite import statements
 from budgetstore.storage.statements import int_value
+from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.jsontext import from_json, to_json
 
 
 class SqliteRepository(Repository):
     single_writer = True
 
-    def locking(self, tx: Transaction, accounts: Sequence[str]) -> None:
+    def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
+        lookups = Lookups(wanted, fence)
+        values = _lists(lookups.parts, statements.LOOKUPS) | {"accounts": to_json(wanted.accounts)}
+        found = tx.fetch(self.statement(statements.reading, self.tables, (*values,)), values)
+        parsed = [(kind, packed and from_json(packed)) for kind, packed in found]
+        fence_row = parsed.pop(0)[1] if parsed and parsed[0][0] == "fence" else None
+        facts = lookups.facts(self.tables, fence_row, parsed)
+        facts.final = tx.intent.writes
+        return facts
+
+    def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
+        parts = guards.account_guards(ledger, token, of_written_rows=True)
+        lists = _lists(parts.values(), statements.GUARDS)
+        values = {**guards.fence_guard(ledger), **lists, "accounts": to_json([*parts])}
+        passed = tx.fetch(self.statement(self._guarding, (*lists,)), values)
+        shifts = _shifts(parts, from_json(passed[0][1])) if passed else None
+        if shifts is None:
+            return Stale(self.read(tx, ledger.wanted, ledger.fence, lock=True), "a guard failed")
+        if ledger.entries:
+            indexes = range(passed[0][0] + 1, passed[0][0] + 1 + len(ledger.entries))
+            if indexes[-1] > MAX_AMOUNT:
+                raise BudgetOverflowError("commit_index")
+            changes.complete(ledger, indexes, shifts)
+            self._store(tx, ledger, parts, token)
         return None
+
+    def _guarding(self, given: Collection[str]) -> Select[Any]:
+        return statements.guarding(self.tables, self._last_index(), given)
+
+    def _store(self, tx: Transaction, ledger: Ledger, parts: dict[str, Part], token: int) -> None:
+        t = self.tables
+        accounts = [
+            rows.ACCOUNT.record(guards.written_account(ledger, key, token))
+            for key, part in parts.items()
+            if "new_account" in part
+            or any(part.get("added", ()))
+            or part.get("next_version") == token
+        ]
+        if accounts:
+            self.put(tx, t.accounts, accounts)
+        by_table: dict[str, list[Record]] = {}
+        for name, record in changes.records(ledger):
+            if name != "counters":
+                record["token" if name == "events" else "version"] = token
+            guards.append(by_table, name.rpartition("_")[2], record)
+        for name, records in by_table.items():
+            if name == "counters":
+                tx.run_many(self.statement(self._adding).sql, [*map(t.counters.row, records)])
+            else:
+                self.put(tx, getattr(t, name), records)
+
+    def _adding(self) -> Insert:
+        counters = self.tables.counters
+        adding, c = insert(counters.clause), counters.c
+        given = adding.excluded
+        merged: dict[str, Any] = {name: given[name] for name in counters.changing}
+        merged |= {f: c[f] + given[f] for f in ("consumed", "reserved", "unaccounted", "owed")}
+        latest = c.last_admitted_at, given.last_admitted_at
+        merged["last_admitted_at"] = func.coalesce(func.max(*latest), *latest)
+        return adding.on_conflict_do_update(index_elements=counters.key, set_=merged)
 
     def lock_fence(self, tx: Transaction) -> None:
         pass
 
-    def write(self, tx: Transaction, ledger: Ledger, token: int, *, guarded: bool) -> bool:
-        values: dict[str, Any] = {}
-        unwritten = [each for each in ledger.assumed_events if each not in ledger.entries]
-        guard = guards.pass_assumptions(ledger, values, unwritten) if guarded else None
-        lone = guards.pass_accounts(ledger, values, token)
-        passed = tx.fetch(self.statement(self._gate, guard, lone), values)
-        if not passed:
-            return False
-        first = passed[0][0] + 1
-        ledger.assign(range(first, first + len(ledger.entries)))
-        for table, changed in self.changes(ledger, token, lone=lone):
-            self.put(tx, table, changed)
-        events = [rows.event_row(entry, token) for entry in ledger.entries.values()]
-        self.put(tx, self.tables.events, events)
-        return True
+    def put(
+        self,
+        tx: Transaction,
+        table: Table,
+        records: Sequence[Record],
+        replacing: tuple[str, ...] | None = None,
+    ) -> None:
+        putting = self.statement(self._put_statement, table, replacing)
+        tx.run_many(putting.sql, [*map(table.row, records)])
 
-    def _gate(self, guard: Guard | None, lone: bool) -> Select[Any] | Update:
-        """Gives the last commit index, if the guard holds."""
-        last = self._last_index()
-        if lone:
-            return guards.lone_update(self, guard).returning(last.scalar_subquery())
-        return last.where(*guards.conditions(self, guard))
-
-    def put(self, tx: Transaction, table: TableClause, new_rows: Sequence[Row]) -> None:
-        tx.run_many(self.statement(self._put_statement, table).sql, new_rows)
-
-    def _put_statement(self, table: TableClause) -> Insert:
-        return self._replacing(insert(table), table)
+    def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
+        return self._replacing(insert(table.clause), table, replacing)
 
     def number(self, tx: Transaction, indexes: Sequence[int], first: int) -> None:
         tx.run_many(self.statement(self._number_statement).sql, [*enumerate(indexes, first)])
 
     def _number_statement(self) -> Update:
         events = self.tables.events
-        chosen = events.update().where(events.c.commit_index == int_value("index"))
+        chosen = events.clause.update().where(events.c.commit_index == int_value("index"))
         return chosen.values(position=int_value("place"))
 
     def continue_above(self, tx: Transaction, index: int) -> None:
@@ -79,16 +119,31 @@ class SqliteRepository(Repository):
         return column.in_(query)
 
     def texts(self, array: ColumnElement[str]) -> ColumnElement[str]:
-        return type_coerce(self.elements(array).c.value, Text)
+        return type_coerce(func.json_each(array).table_valued("value").c.value, Text)
 
-    def elements(self, array: ColumnElement[str]) -> TableValuedAlias:
-        return func.json_each(array).table_valued("value")
 
-    def field(
-        self, array: ColumnElement[Any], at: int, kind: TypeEngine[Any]
-    ) -> ColumnElement[Any]:
-        return func.json_extract(array, literal_column(f"'$[{at}]'"), type_=kind)
+def _lists(parts: Collection[Part], names: Iterable[str]) -> dict[str, str]:
+    """Each list that any account has, with all the accounts' items."""
+    joined = {name: [item for part in parts for item in part.get(name, ())] for name in names}
+    return {name: to_json(items) for name, items in joined.items() if items}
 
-    def packed(self, table: TableClause, *, every_row: bool = False) -> ColumnElement[Any]:
-        row = func.json_array(*table.columns)
-        return func.json_group_array(row) if every_row else row
+
+def _shifts(parts: dict[str, Part], found: list[list[Any]]) -> dict[str, GrantUsage] | None:
+    """How far each grant's usage is from what was assumed, or None if an account's guard fails."""
+    stored = {account: (version, figures) for account, version, *figures in found}
+    shifts = {}
+    for key, part in parts.items():
+        version, figures = stored.get(key, (None, ()))
+        if version != part.get("version"):
+            return None
+        if "added" in part:
+            usage: Any = shares.NO_SHARE if figures[0] is None else tuple(figures)
+            fewest, most, least_cost, most_cost = part["ranges"]
+            if (
+                not fewest <= shares.grant_used(usage, INVOCATIONS) <= most
+                or not least_cost <= shares.grant_used(usage, COST) <= most_cost
+                or (part["pinned"] and usage != part["assumed"])
+            ):
+                return None
+            shifts[key] = shares.plus(usage, part["assumed"], -1)
+    return shifts

@@ -1,18 +1,24 @@
 """Writing an event, with everything that follows from it, and replaying one."""
 
-from budgetstore.errors import ConflictError
+from budgetstore.errors import BudgetOverflowError, ConflictError, HistoryPrunedError
 from budgetstore.rules.core import lifecycle, shares
 from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import UNACCOUNTED, Meter, gauge_of
 from budgetstore.rules.core.state import (
     NO_DETAILS,
+    NO_TAGS,
     NOTHING,
     Details,
     Entry,
     Hold,
+    Node,
     Outcome,
     Quantities,
+    Share,
+    Tags,
 )
-from budgetstore.rules.limits import alerts, counters
+from budgetstore.rules.limits import alerts, windows
+from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
@@ -30,6 +36,14 @@ def replay(ledger: Ledger, recorded: Entry, *, same: bool, hold: Hold | None = N
     )
 
 
+def step_id(ledger: Ledger, event_id: str, account: str) -> str:
+    """The id for a step that the store takes by itself, which no caller's event may have."""
+    recorded = ledger.recorded(event_id, account)
+    if recorded is not None:
+        replay(ledger, recorded, same=False)
+    return event_id
+
+
 def advance(
     ledger: Ledger,
     hold: Hold,
@@ -39,6 +53,8 @@ def advance(
     realized: Quantities = NOTHING,
     unaccounted: Quantities = NOTHING,
     details: Details = NO_DETAILS,
+    owed: Quantities = NOTHING,
+    tags: Tags = NO_TAGS,
 ) -> Outcome:
     """Take one step on an existing hold."""
     entry = Entry(
@@ -56,32 +72,60 @@ def advance(
         unaccounted,
         details,
         hold.lanes,
+        owed=owed,
+        tags=tags,
     )
     return post(ledger, entry, hold, lifecycle.evolved(hold, entry))
 
 
 def post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold) -> Outcome:
     """Journal a change to a hold, and move every counter that the hold has a share in."""
-    # Whatever can raise comes first, so that a failure leaves the ledger as it was.
-    moves = counters.moved(ledger, before, after) if after.places else ()
     if after.grant:
-        account = after.grant.account
-        entry.usage = shares.usage_after(ledger.usage(account), before, after)
-        ledger.usages[account] = entry.usage
+        usage = ledger.grant(after.grant.account)
+        usage.add(shares.grant_change(before, after))
+        entry.usage = usage.believed
     entry.after = after.lanes
-    ledger.entries[entry.event_id] = entry
-    ledger.holds[after.hold_id] = after
-    for node, current, (consumed, _, _) in moves:
-        if consumed > 0 and node.limits:
-            for event_id, details in alerts.crossed(node, current, after.admitted_at):
+    # Windows are opened before the hold changes, since opening one may add up the holds.
+    moves = _moves(ledger, before, after) if after.places else ()
+    ledger.put_entry(entry)
+    ledger.put_hold(after)
+    for node, meter, change in moves:
+        meter.add(after.admitted_at, change)
+        if change[2] > 0 and not meter.at_most(gauge_of(meter.lifetime, UNACCOUNTED), MAX_AMOUNT):
+            raise BudgetOverflowError(meter.resource)
+        if change[0] > 0 and node.limits:
+            for event_id, details in alerts.crossed(ledger, node, meter, after.admitted_at):
                 note(ledger, EventKind.THRESHOLD, event_id, node.place, details)
-        ledger.put_counters(node.place, current[0].resource, current)
     return Outcome(entry, False, None, after)
+
+
+def _moves(ledger: Ledger, before: Hold | None, after: Hold) -> list[tuple[Node, Meter, Share]]:
+    changes = shares.tree_changes(before, after)
+    if not changes:
+        return []
+    at = after.admitted_at
+    return [
+        (node, _meter(ledger, node, resource, at, change), change)
+        for node in ledger.lineage(after.places, changes, at)
+        for resource, change in changes.items()
+    ]
+
+
+def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) -> Meter:
+    """Whatever adds to the use of a budget must find a counter for each of its limits."""
+    consumed, reserved, unaccounted, _ = change
+    if consumed + reserved > 0 or unaccounted > 0:
+        try:
+            return windows.in_force(ledger, node, resource, at)
+        except HistoryPrunedError:
+            if consumed + reserved > 0:
+                raise
+    return windows.as_stored(ledger, node, resource, at)
 
 
 def note(ledger: Ledger, kind: EventKind, event_id: str, place: Place, details: Details) -> Entry:
     """Journal an event that concerns a budget and no hold."""
-    ledger.entries[event_id] = entry = Entry(
+    entry = Entry(
         ledger.next_index,
         event_id,
         kind,
@@ -96,4 +140,5 @@ def note(ledger: Ledger, kind: EventKind, event_id: str, place: Place, details: 
         NOTHING,
         details,
     )
+    ledger.put_entry(entry)
     return entry

@@ -1,0 +1,155 @@
+"""What a settlement charges, and which error it then raises."""
+
+from msgspec.structs import replace
+
+from budgetstore.errors import (
+    BudgetOverflowError,
+    BudgetStoreError,
+    ReservationExceededError,
+    UnknownResourceError,
+)
+from budgetstore.rules import posting
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.lifecycle import added, first_excess, nonzero
+from budgetstore.rules.core.state import (
+    COST,
+    INVOCATIONS,
+    NO_DETAILS,
+    NO_TAGS,
+    Details,
+    Entry,
+    Hold,
+    Outcome,
+    Quantities,
+    Slot,
+    Tags,
+)
+from budgetstore.rules.limits import capacity
+from budgetstore.values.checks import MAX_AMOUNT, MAX_TAGS
+from budgetstore.values.vocabulary import EventKind
+
+
+def settle(
+    ledger: Ledger,
+    hold: Hold,
+    event_id: str,
+    actual: Quantities,
+    overage: str,
+    details: Details = NO_DETAILS,
+    tags: Tags = NO_TAGS,
+) -> Outcome:
+    """Charge a captured or reaped hold. An actual that cannot be trusted charges all of it."""
+    if not actual and hold.closed_by_capture:
+        return Outcome(hold=hold)
+    if first_excess(actual, hold.held) is None:
+        return _charge(ledger, hold, event_id, actual, actual, details, tags)
+    unknown = sorted(actual.keys() - hold.held.keys())
+    if unknown:
+        fault = {"fault": "unknown_resource", "resource": unknown[0]}
+    else:
+        savepoint = ledger.savepoint()
+        try:
+            if too_large := first_excess(actual, dict.fromkeys(actual, MAX_AMOUNT)):
+                raise BudgetOverflowError(too_large)
+            capped = {name: min(n, hold.held[name]) for name, n in actual.items()}
+            wanted = actual if overage == "charge" else capped
+            noted = {**details, "overage": overage}
+            return _charge(ledger, hold, event_id, actual, wanted, noted, tags)
+        except BudgetOverflowError as error:
+            ledger.roll_back(savepoint)
+            fault = {"fault": "overflow", "resource": error.field}
+    whole = nonzero(hold.held)
+    noted = {**details, **fault, "actual": actual}
+    return _charge(ledger, hold, event_id, whole, whole, noted, tags)
+
+
+def _charge(
+    ledger: Ledger,
+    hold: Hold,
+    event_id: str,
+    actual: Quantities,
+    wanted: Quantities,
+    details: Details,
+    tags: Tags,
+) -> Outcome:
+    """Charge `wanted` as far as there is room, and owe the rest of it.
+
+    All of `actual` that is not charged is unaccounted, whether or not it is owed.
+    """
+    counted = hold.held if hold.closed_at is None else hold.realized
+    if hold.places:
+        ledger.expect(
+            hold.places, [*hold.held, INVOCATIONS] if hold.grant else hold.held, hold.admitted_at
+        )
+    realized, unaccounted, owed = {}, {}, {}
+    for name, used in actual.items():
+        charge, covered = wanted[name], counted.get(name, 0)
+        if (excess := charge - covered) > 0:
+            fits = capacity.room(ledger, hold, name, excess)
+            charge = covered + fits
+            if fits < excess and (debt := capacity.headroom(ledger, hold, name, excess) - fits):
+                owed[name] = debt
+        if charge:
+            realized[name] = charge
+        if used > charge:
+            unaccounted[name] = used - charge
+    if not hold.reaped:
+        kind, exposure = EventKind.RECONCILE, hold.held
+    else:
+        kind, exposure = EventKind.CORRECTION, hold.realized
+        details = {**details, "cause": "late_figure"}
+        if hold.slot is Slot.RETURNED and not capacity.room(ledger, hold, INVOCATIONS, 1):
+            details = {**details, "slot": Slot.UNACCOUNTED.value}
+    return posting.advance(
+        ledger,
+        hold,
+        kind,
+        event_id,
+        exposure,
+        realized,
+        unaccounted,
+        details,
+        owed,
+        _new(hold, tags),
+    )
+
+
+def _new(hold: Hold, tags: Tags) -> Tags:
+    """The tags that a hold lacks and has room for. None of them may stand in a charge's way."""
+    if not tags:
+        return tags
+    new = [(key, value) for key, value in tags.items() if key not in hold.tags]
+    return dict(new[: MAX_TAGS - len(hold.tags)])
+
+
+def actual_of(entry: Entry) -> Quantities:
+    actual: Quantities = entry.details.get("actual") or added(entry.realized, entry.unaccounted)
+    return actual
+
+
+def settled_at(recorded: Entry, hold: Hold, actual: Quantities) -> bool:
+    settles = recorded.kind is EventKind.RECONCILE or recorded.details.get("cause") == "late_figure"
+    return settles and recorded.hold_id == hold.hold_id and actual_of(recorded) == actual
+
+
+def with_its_error(outcome: Outcome) -> Outcome:
+    """The error is read off the event, so a replay raises what the first call raised."""
+    entry, hold = outcome.entry, outcome.hold
+    if entry is None or hold is None or not entry.details:
+        return outcome
+    error: BudgetStoreError
+    if "fault" in entry.details:
+        overflowed = entry.details["fault"] == "overflow"
+        error = (BudgetOverflowError if overflowed else UnknownResourceError)(
+            entry.details["resource"]
+        )
+    elif entry.details.get("overage") == "raise":
+        actual = actual_of(entry)
+        name = first_excess(actual, hold.held) or COST
+        error = ReservationExceededError(
+            name, hold.held[name], actual[name], entry.unaccounted[name]
+        )
+    else:
+        return outcome
+    error.hold_id = hold.hold_id
+    return replace(outcome, error=error)

@@ -1,0 +1,217 @@
+"""What every way of asking for a hold has in common: its ids, its replay and its admission."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, Self
+
+from msgspec.structs import replace
+
+from budgetstore.errors import (
+    ChangedRequestError,
+    DuplicateRequestError,
+    InvalidInputError,
+)
+from budgetstore.rules import posting
+from budgetstore.rules.core import lanes, lifecycle
+from budgetstore.rules.core.command import Command
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import (
+    COST,
+    INVOCATIONS,
+    NOTHING,
+    Entry,
+    Hold,
+    Outcome,
+    Quantities,
+    accounts_of,
+)
+from budgetstore.rules.holds import transitions
+from budgetstore.rules.limits import capacity, grants
+from budgetstore.values import checks, ids
+from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.grants import Grant, GrantTerms
+from budgetstore.values.instants import FOREVER
+from budgetstore.values.paths import BudgetRef, Place, lineage_of, place_for
+from budgetstore.values.vocabulary import EventKind
+
+_ATTEMPTS_REVIEWED = 100
+
+
+class Request(Command):
+    """What a caller asks to hold: from a grant, from budgets, or from a grant under a budget."""
+
+    kind: ClassVar[EventKind] = EventKind.AUTHORIZE
+    strict: ClassVar[bool] = False  # whether a refusal uses up its event id
+
+    request_id: str
+    hold_id: str
+    grant: GrantTerms | None = None
+    places: tuple[Place, ...]
+    amounts: Quantities
+    _any_exposure = False  # the caller left it out, so a replay accepts any
+    _anonymous = False  # the caller gave no request id
+
+    def _from_grant(
+        self, grant: Grant, request_id: str, exposure: int | None, budget: BudgetRef | None
+    ) -> None:
+        self.grant = terms = checks.instance("grant", grant, Grant).terms
+        self.request_id = checks.text("request_id", request_id)
+        self.amounts = {COST: _worst_case(terms, exposure, under_a_budget=budget is not None)}
+        self._any_exposure = exposure is None
+        self.places = () if budget is None else (place_for("budget", budget),)
+        self.account, self.accounts = terms.account, accounts_of(terms, self.places)
+        self.hold_id = ids.grant_hold(self.request_id, self.account)
+
+    def _from_budget(
+        self, budget: BudgetRef, amounts: Amounts, request_id: str | None, also: Iterable[BudgetRef]
+    ) -> None:
+        place = place_for("budget", budget)
+        self._anonymous = request_id is None
+        self.request_id = (
+            ids.fresh() if request_id is None else checks.text("request_id", request_id)
+        )
+        self.places = (place,) if also == () else (place, *_others(place, also))
+        self.amounts = checks.amounts("amounts", amounts)
+        require_bounded(self.places, len(self.amounts))
+        self.account, self.accounts = place.account, accounts_of(None, self.places)
+        self.hold_id = ids.tree_hold(self.request_id, place.account, place.id)
+
+    def _lasting(self, ttl: Duration | None, tags: Mapping[str, str] | None) -> None:
+        self.ttl = None if ttl is None else checks.duration("ttl", ttl)
+        self.tags = checks.tags(tags)
+
+    def for_one_use(self) -> Self:
+        if not self._anonymous:
+            return self
+        request_id, place = ids.fresh(), self.places[0]
+        hold_id = ids.tree_hold(request_id, place.account, place.id)
+        return self._with(request_id=request_id, hold_id=hold_id)
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        """A request id buys one dispatch. A refusal, or a hold given back, does not use it up."""
+        hold_id, account = self.hold_id, self.account
+        first = ledger.hold_if_any(hold_id, account)
+        if first is not None:
+            # Not just the latest: a late figure can revive any attempt that a reaper gave back.
+            numbers = range(max(2, first.attempts - _ATTEMPTS_REVIEWED), first.attempts + 1)
+            retries = [ledger.hold_if_any(ids.attempt(hold_id, n), account) for n in numbers]
+            for earlier in (*reversed(retries), first):
+                if earlier is not None and not earlier.given_back:
+                    return self._repeated(ledger, earlier)
+            hold_id = ids.attempt(first.hold_id, first.attempts + 1)
+        event_id, recorded = self._admission_event(ledger, hold_id)
+        if recorded is not None:
+            return posting.replay(ledger, recorded, same=False)
+        outcome = self._admit(ledger, hold_id, event_id)
+        if outcome.hold is None:
+            return outcome
+        if first is not None:
+            ledger.put_hold(lifecycle.retried(first, hold_id))
+        if self.dispatches:
+            return replace(outcome, hold=transitions.captured(ledger, outcome.hold))
+        return outcome
+
+    def _admission_event(self, ledger: Ledger, hold_id: str) -> tuple[str, Entry | None]:
+        """The id of the event that admits this hold, and that event if it has happened."""
+        event_id = ids.authorize_event(hold_id)
+        try:
+            recorded = ledger.recorded(event_id, self.account)
+            if recorded is None or recorded.allowed:
+                return event_id, recorded
+        except DuplicateRequestError:
+            pass
+        # The usual id belongs to a refused `authorize`, perhaps one that has been pruned.
+        event_id += ":again"
+        return event_id, ledger.recorded(event_id, self.account)
+
+    def _repeated(self, ledger: Ledger, hold: Hold) -> Outcome:
+        _, recorded = self._admission_event(ledger, hold.hold_id)
+        same = recorded is None or self._asks(recorded)
+        if self.kind is EventKind.CONSUME and recorded is not None:
+            return posting.replay(ledger, recorded, same=same)
+        error = DuplicateRequestError if same else ChangedRequestError
+        raise error(hold.hold_id, hold.disposition, hold.captured)
+
+    def _asks(self, recorded: Entry) -> bool:
+        """Whether this is the request that the event answered."""
+        paths = [recorded.place.path, *recorded.details.get("also", ())] if recorded.place else []
+        return (
+            recorded.kind is self.kind
+            and recorded.grant == self.grant
+            and (self._any_exposure or recorded.exposure == self.amounts)
+            and paths == [place.path for place in self.places]
+        )
+
+    def _admit(self, ledger: Ledger, hold_id: str, event_id: str) -> Outcome:
+        grant, places, amounts, now = self.grant, self.places, self.amounts, ledger.now
+        consumes = self.kind is EventKind.CONSUME
+        details: dict[str, object] = {}
+        denial, valid_until = None, FOREVER
+        if places:
+            demand = lifecycle.nonzero({**amounts, INVOCATIONS: 1} if grant else amounts)
+            lineage = ledger.lineage(places, demand, now)
+            if demand:
+                capacity.require_live(lineage, now)
+            elif consumes:
+                return Outcome()
+            if len(places) > 1:
+                details["also"] = [place.path for place in places[1:]]
+        if grant:
+            denial = grants.grant_denial(ledger, grant, amounts[COST])
+        if places and denial is None:
+            denial, valid_until = capacity.admit(ledger, lineage, demand, now)
+        ttl = ledger.default_ttl if self.ttl is None and not (self.strict or consumes) else self.ttl
+        if denial is not None:
+            details["denial"] = denial
+            if not self.strict:
+                event_id = ids.refusal_event(hold_id, ledger.next_index)
+        elif ttl is not None:
+            details["until"] = min(now + ttl, FOREVER)
+
+        entry = Entry(
+            ledger.next_index,
+            event_id,
+            self.kind,
+            denial is None,
+            now,
+            ledger.authority,
+            hold_id,
+            grant,
+            places[0] if places else None,
+            amounts,
+            lifecycle.nonzero(amounts) if consumes and denial is None else NOTHING,
+            NOTHING,
+            details,
+            tags=self.tags,
+        )
+        if denial is None:
+            hold = posting.post(ledger, entry, None, lifecycle.opened(entry, self.request_id)).hold
+            return Outcome(entry, hold=hold, valid_until=valid_until)
+        entry.after = lanes.DENIED
+        entry.usage = ledger.grant(grant.account).believed if grant else None
+        ledger.put_entry(entry)
+        return Outcome(entry)
+
+
+def _worst_case(grant: GrantTerms, exposure: int | None, *, under_a_budget: bool) -> int:
+    if exposure is not None:
+        return checks.amount("exposure", exposure)
+    if grant.max_cost_per_invocation is not None:
+        return grant.max_cost_per_invocation
+    if grant.max_total_cost is None and not under_a_budget:
+        return 0
+    raise InvalidInputError(
+        "exposure",
+        "is required: with no max_cost_per_invocation, nothing would count against the cap",
+    )
+
+
+def _others(place: Place, also: Iterable[BudgetRef]) -> list[Place]:
+    named = {place_for("also", each) for each in checks.items("also", also, checks.MAX_ALSO)}
+    return sorted(named - {place}, key=lambda each: each.path)
+
+
+def require_bounded(places: Sequence[Place], resources: int) -> None:
+    if resources > checks.MAX_RESOURCES:
+        raise InvalidInputError("amounts", f"would hold over {checks.MAX_RESOURCES:,} resources")
+    if len(places) > 1 and len(lineage_of(places)) * resources > checks.MAX_COUNTERS:
+        raise InvalidInputError("also", f"would move over {checks.MAX_COUNTERS:,} counters at once")

@@ -1,0 +1,54 @@
+"""A grant's three caps."""
+
+from collections.abc import Callable
+
+from budgetstore.errors import BudgetOverflowError
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import COST, INVOCATIONS, Details, Hold
+from budgetstore.rules.limits.refusals import denial
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.grants import GrantTerms
+
+PER_INVOCATION = "cost_per_invocation"
+AtMost = Callable[[str, int], bool]  # whether the grant's use of a resource is within a ceiling
+
+
+def _cap(grant: GrantTerms, resource: str) -> int:
+    cap = grant.max_total_cost if resource == COST else grant.max_invocations
+    return MAX_AMOUNT if cap is None else cap
+
+
+def refusing_cap(grant: GrantTerms, exposure: int, at_most: AtMost) -> str | None:
+    """The invocation count, then the cap on one call, then the total."""
+    if not at_most(INVOCATIONS, _cap(grant, INVOCATIONS) - 1):
+        return INVOCATIONS
+    if grant.max_cost_per_invocation is not None and exposure > grant.max_cost_per_invocation:
+        return PER_INVOCATION
+    return None if at_most(COST, _cap(grant, COST) - exposure) else COST
+
+
+def grant_denial(ledger: Ledger, grant: GrantTerms, exposure: int) -> Details | None:
+    meter, scope = ledger.grant(grant.account), grant.capability_id
+    refusing = refusing_cap(grant, exposure, meter.at_most)
+    if refusing is None:
+        return None
+    if refusing == PER_INVOCATION:
+        return denial(scope, refusing, exposure, grant.max_cost_per_invocation or 0, 0, 0)
+    requested = exposure if refusing == COST else 1
+    if not meter.at_most(refusing, MAX_AMOUNT - requested):
+        raise BudgetOverflowError(refusing)
+    invocations, exposed, realized, owed = meter.exact() or shares.NO_SHARE
+    figures = (realized, exposed, owed) if refusing == COST else (invocations, 0, 0)
+    return denial(scope, refusing, requested, _cap(grant, refusing), *figures)
+
+
+def grant_room(ledger: Ledger, hold: Hold, resource: str, most: int, *, capped: bool = True) -> int:
+    """How much of `most` the hold's grant can take: under its caps, or else at all."""
+    if hold.grant is None:
+        return most
+    meter = ledger.grant(hold.grant.account)
+    cap = _cap(hold.grant, resource) if capped else MAX_AMOUNT
+    if meter.at_most(resource, cap - most):
+        return most
+    return max(0, cap - shares.grant_used(meter.exact(), resource))

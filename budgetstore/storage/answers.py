@@ -1,0 +1,44 @@
+"""The query behind each kind of question that rules ask."""
+
+from functools import singledispatch
+from typing import Any
+
+from sqlalchemy import select
+
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.facts import Question
+from budgetstore.rules.core.state import Share
+from budgetstore.rules.limits.windows import Tally
+from budgetstore.storage import listing
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values.instants import BEGINNING, FOREVER
+
+
+@singledispatch
+def answer(question: Question[Any], tx: Transaction) -> Any:
+    raise NotImplementedError(type(question))
+
+
+@answer.register
+def _tally(question: Tally, tx: Transaction) -> Share | None:
+    t, place, span = tx.repository.tables, question.place, question.span
+    mark = t.checkpoints.c
+    pruned = select(mark.scope).where(
+        mark.account == place.account,
+        mark.scope == place.id,
+        mark.resource == span.resource,
+        mark.ends_at == FOREVER,
+        mark.starts_at == BEGINNING,
+        mark.last_admitted_at >= span.starts_at,
+    )
+    if tx.connection.scalar(pruned):
+        return None
+    c = t.holds.c
+    within = t.holds.select().where(c.admitted_at >= span.starts_at, c.admitted_at < span.ends_at)
+    own = c.root == place.root, *listing.within_tree(t.holds, place), c.also_under.is_(None)
+    total = shares.NO_SHARE
+    tx.ensure_begun()  # a server-side cursor needs a transaction
+    for query in (within.where(*own), within.where(c.also_under.is_not(None))):
+        for chunk in tx.stream(query):
+            total = shares.plus(total, shares.total_in(span, listing.as_holds(tx, chunk)))
+    return total
