@@ -2,12 +2,14 @@
 
 import sqlalchemy as sa
 from alembic.operations import Operations
+from sqlalchemy.dialects.postgresql import JSONB
 
 from budgetstore.errors import SchemaError
 from budgetstore.migrations.sql import plpgsql, qualified, statement
 
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 ROWID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+JSON = sa.JSON().with_variant(JSONB(), "postgresql")
 
 _LOCK_FENCE = """
 -- Calls queue behind a waiting lock, so wait briefly and let them through between tries.

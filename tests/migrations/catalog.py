@@ -51,7 +51,7 @@ def _postgresql_facts(connection, schema):
 def _sqlite_facts(connection):
     stored = "SELECT type, tbl_name, sql FROM sqlite_master WHERE sql IS NOT NULL"
     for kind, table, sql in connection.exec_driver_sql(stored):
-        if kind == "index":
+        if kind != "table":
             yield table, sql
             continue
         body, options = sql[sql.index("(") + 1 :].rsplit(")", 1)

@@ -34,7 +34,7 @@ def read_rows(engine):
         return {
             name: [
                 {
-                    key: value
+                    key: json.loads(value) if key == "details" and isinstance(value, str) else value
                     for key, value in row.items()
                     if key not in ("revision", "oldest_writer")
                 }

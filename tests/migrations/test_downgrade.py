@@ -9,11 +9,11 @@ from tests.migrations.old_data import populate, read_rows
 
 def test_each_step_down_restores_the_earlier_schema(engine, modelled):
     schemas = {}
-    for revision in ("0001", "0002", "0003", "0004"):
+    for revision in ("0001", "0002", "0003", "0004", "0005"):
         upgrade(engine, revision)
         schemas[revision] = describe(engine)
 
-    for revision in ("0003", "0002", "0001"):
+    for revision in ("0004", "0003", "0002", "0001"):
         downgrade(engine, revision)
         assert describe(engine) == schemas[revision]
         assert revision_of(engine) == revision
@@ -51,8 +51,9 @@ def test_a_downgrade_needs_force_only_to_go_below_the_data(engine, revision, bel
 def test_a_forced_downgrade_leaves_only_rows_that_the_older_revision_knows(engine):
     revision = "0001"
     with engine.begin() as connection:
-        migrations.upgrade(connection)
+        migrations.upgrade(connection, "0004")
         populate(connection, "0004")
+        migrations.upgrade(connection)
     downgrade(engine, revision, force=True)
     left = read_rows(engine)
 
@@ -96,7 +97,7 @@ def test_a_periodic_limit_is_data_even_before_its_first_use(engine):
 )
 def test_the_refusal_says_what_would_be_lost(sqlite, change, target, loss):
     with sqlite.begin() as connection:
-        migrations.upgrade(connection)
+        migrations.upgrade(connection, "0004")
         populate(connection, "0002")
     run_sql(sqlite, change)
     with pytest.raises(SchemaError, match=loss):

@@ -25,7 +25,7 @@ def test_the_migrations_build_what_the_models_describe(engine, modelled):
 def test_a_new_database_has_its_two_single_rows(engine):
     upgrade(engine)
     assert run_sql(engine, "SELECT * FROM budgetstore_fence") == [
-        (1, 4, 4, 0, None, None, 1, 0, False)
+        (1, 5, 5, 0, None, None, 1, 0, False)
     ]
     assert run_sql(engine, "SELECT * FROM budgetstore_journal") == [(1, 0, 0, 0, 0, 0)]
 
@@ -38,12 +38,13 @@ def test_an_older_database_keeps_every_value(engine, modelled, revision):
     assert run_sql(engine, FENCE) == [(int(revision), int(revision))]
     before = read_rows(engine)
 
-    upgrade(engine)
+    upgrade(engine, "0004")
 
     after = read_rows(engine)
     for name, rows in before.items():
         for old, new in zip(rows, after[name], strict=True):
             assert old.items() <= new.items()
+    upgrade(engine)
     assert describe(engine) == modelled
 
 
@@ -117,7 +118,7 @@ def test_a_newer_database_is_left_alone_until_it_shuts_this_version_out(engine):
 
 
 def test_a_foreign_version_is_named(sqlite):
-    upgrade(sqlite)
+    upgrade(sqlite, "0004")
     run_sql(sqlite, "UPDATE budgetstore_version SET version_num = 'ae1027a6acf'")
     with pytest.raises(SchemaError, match="ae1027a6acf"):
         upgrade(sqlite)

@@ -28,9 +28,8 @@ def store(engine, empty_url, revision):
         migrations.upgrade(connection, revision)
         populate(connection, revision)
     with BudgetStore(empty_url, clock=lambda: to_datetime(TREE_ADMITTED_AT + 1)) as store:
-        if revision != REVISIONS[-1]:
-            with pytest.raises(SchemaError, match="migrate"):
-                store.authorize(GRANT, "early", exposure=1)
+        with pytest.raises(SchemaError, match="migrate"):
+            store.authorize(GRANT, "early", exposure=1)
         store.migrate()
         assert store.verify().problems == []
         yield store

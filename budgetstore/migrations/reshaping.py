@@ -1,0 +1,113 @@
+"""Gives a table that holds data another shape, and keeps what an application has attached to it."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+from alembic.operations import Operations
+from sqlalchemy.schema import AddConstraint, CreateIndex, CreateTable, DropConstraint, DropTable
+
+from budgetstore.errors import SchemaError
+from budgetstore.migrations.sql import literal, qualified, statement
+from budgetstore.migrations.toolkit import execute, on_postgresql
+
+
+def reshape(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[str, str]) -> None:
+    """`values` has SQL, over the old row, for each column that is filled or changes its type."""
+    if on_postgresql(op):
+        _alter(op, before, after, values)
+    else:
+        _rebuild(op, before, after, values)
+
+
+def _alter(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[str, str]) -> None:
+    """In place, for the sake of grants, views and foreign keys, and with one rewrite."""
+    table, dialect = qualified(after.name, after.schema), op.get_context().dialect
+    added = [column for column in after.c if column.name not in before.c]
+    dropped = [column for column in before.c if column.name not in after.c]
+
+    def alter(*actions: str) -> None:
+        if actions:
+            execute(op, f"ALTER TABLE {table}\n    " + ",\n    ".join(actions))
+
+    def retyped(column: sa.Column[Any], sql: str) -> str:
+        return f"ALTER {column.name} TYPE {column.type.compile(dialect)} USING {sql}"
+
+    for constraint in _constraints_only_in(before, after):
+        op.execute(DropConstraint(constraint))
+    for column in added:
+        default = column.server_default and column.server_default.arg  # type: ignore[attr-defined]
+        bare = sa.Column(column.name, column.type, server_default=default)
+        op.add_column(after.name, bare, schema=after.schema)
+    # USING cannot look at other rows.
+    looked_up = {name: sql for name, sql in values.items() if "(SELECT " in sql}
+    if looked_up:
+        changes = ", ".join(f"{name} = {sql}" for name, sql in looked_up.items())
+        execute(op, f"UPDATE {table} SET {changes}")
+    alter(
+        *(retyped(after.c[name], sql) for name, sql in values.items() if name not in looked_up),
+        # Dropping a column would leave its bytes in every row.
+        *(f"ALTER {each.name} DROP NOT NULL, {retyped(each, 'NULL')}" for each in dropped),
+        *(f"ALTER {column.name} SET NOT NULL" for column in added if not column.nullable),
+    )
+    alter(*(f"DROP {each.name}" for each in dropped))
+    for constraint in _constraints_only_in(after, before):
+        op.execute(AddConstraint(constraint))
+
+
+def _constraints_only_in(table: sa.Table, other: sa.Table) -> list[sa.Constraint]:
+    def identity(constraint: sa.Constraint) -> tuple[object, ...]:
+        return constraint.name, *getattr(constraint, "columns", sa.table("").c).keys()
+
+    shared = {identity(each) for each in other.constraints}
+    return sorted(
+        (each for each in table.constraints if identity(each) not in shared), key=identity
+    )
+
+
+def _rebuild(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[str, str]) -> None:
+    """SQLite cannot alter that much. Renaming a copy would break views and move foreign keys."""
+    table = qualified(after.name, after.schema)
+    names = [name for name in after.c.keys() if name in values or name in before.c]  # noqa: SIM118
+    selected = ",\n    ".join(f"{values.get(name, name)} AS {name}" for name in names)
+    attached = [] if op.get_context().as_sql else _attached(op.get_bind(), before)
+    execute(op, "PRAGMA defer_foreign_keys = ON")  # until the commit
+    execute(op, f"CREATE TEMP TABLE budgetstore_copy AS SELECT\n    {selected}\nFROM {table}")
+    op.execute(DropTable(before))
+    op.execute(CreateTable(after))
+    execute(op, f"INSERT INTO {table} ({', '.join(names)}) SELECT * FROM temp.budgetstore_copy")
+    execute(op, "DROP TABLE temp.budgetstore_copy")
+    for index in sorted(after.indexes, key=lambda index: str(index.name)):
+        op.execute(CreateIndex(index))
+    for sql in attached:
+        execute(op, sql)
+
+
+def _attached(connection: sa.Connection, table: sa.Table) -> list[str]:
+    """SQL for the application's own indexes and triggers on a SQLite table."""
+    catalog, name = qualified("sqlite_master", table.schema), literal(table.name)
+    enforced = "(SELECT foreign_keys FROM pragma_foreign_keys)"
+    keys = f"pragma_foreign_key_list(m.name, {literal(table.schema or 'main')})"
+    follower = connection.scalar(
+        statement(
+            f"SELECT m.name FROM {catalog} AS m, {keys} AS k WHERE m.type = 'table' AND {enforced}"
+            f" AND lower(k.\"table\") = {name} AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')"
+        )
+    )
+    if follower is not None:
+        raise SchemaError(
+            f"rebuilding {table.name} would set off the ON DELETE action of {follower}; "
+            "run `budgetstore migrate`, or migrate with PRAGMA foreign_keys = OFF"
+        )
+    ours = {index.name for index in table.indexes}
+    found = connection.execute(
+        statement(
+            f"SELECT name, sql FROM {catalog}"
+            f" WHERE lower(tbl_name) = {name} AND type <> 'table' AND sql IS NOT NULL"
+        )
+    )
+    # SQLite stores each statement in this form, and without its schema.
+    start = re.compile(r"^CREATE (UNIQUE )?(INDEX|TRIGGER) ")
+    prefix = qualified("", table.schema)
+    return [start.sub(lambda m: m[0] + prefix, sql) for each, sql in found if each not in ours]
