@@ -6,20 +6,25 @@ the store: a row changed by hand no longer agrees with the journal.
 
 import json
 from datetime import datetime
+from functools import partial
+from importlib import import_module
 from typing import Annotated, Any, ClassVar
 
 from sqlalchemy import (
     JSON,
     BigInteger,
     CheckConstraint,
+    Connection,
     Dialect,
     ForeignKey,
     Index,
     Integer,
     MetaData,
+    Table,
     Text,
     TypeDecorator,
     UniqueConstraint,
+    event,
     false,
     text,
 )
@@ -323,3 +328,13 @@ class PrunedIdRow(Base):
 
     digest: Mapped[str] = mapped_column(primary_key=True)
     account: Mapped[str]  # empty if it was pruned before revision 0005
+
+
+def _then(finish: str, _: MetaData, connection: object, tables: list[Table], **__: object) -> None:
+    if isinstance(connection, Connection) and FenceRow.__table__ in tables:
+        # Loaded only now, since it needs Alembic and these models.
+        getattr(import_module("budgetstore.migrations.mending"), finish)(connection)
+
+
+event.listen(Base.metadata, "after_create", partial(_then, "finish_create_all"))
+event.listen(Base.metadata, "after_drop", partial(_then, "finish_drop_all"))

@@ -1,7 +1,9 @@
 """The public calls. Each runs inside the caller's transaction and never commits."""
 
+from typing import Any
+
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import URL, Connection, column, make_url, select, table
+from sqlalchemy import URL, Connection, Row, column, inspect, make_url, select, table
 from sqlalchemy.engine.mock import MockConnection
 from sqlalchemy.exc import ArgumentError
 
@@ -9,6 +11,7 @@ from budgetstore.errors import InvalidInputError, SchemaError, SchemaTooNewError
 from budgetstore.migrations import offline, version_table
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
+from budgetstore.migrations.mending import mend
 from budgetstore.migrations.sql import checked_schema
 from budgetstore.migrations.steps import run_steps
 from budgetstore.models import REVISION
@@ -29,16 +32,24 @@ def upgrade(
     Under `alembic upgrade --sql` the database cannot be read, so `starting` says where it is
     (default: "base"). Otherwise `starting` is not used.
 
-    Raises `SchemaTooNewError` if a later revision has shut this version out, and
+    Tables that were dropped or emptied are made usable again. Raises `SchemaError` if they hold
+    data but no fence, `SchemaTooNewError` if a later revision has shut this version out, and
     `TransactionError` under AUTOCOMMIT or above READ COMMITTED. Database errors pass through.
     """
     schema = _checked_arguments(connection, schema)
     target = number_of(revision, "revision")
     start = BASE if starting is None else number_of(starting, "starting")
     if isinstance(connection, Connection):
-        start = _lock_and_read(connection, schema)
-        if start > HEAD and _oldest_writer(connection, schema) > REVISION:
-            raise SchemaTooNewError(start, REVISION)
+        lock_migrations(connection, schema)
+        fence = _fence(connection, schema)
+        if fence is None:
+            with connection.begin_nested():
+                mend(connection, schema)
+        elif fence.oldest_writer > REVISION:
+            raise SchemaTooNewError(fence.revision, REVISION)
+        elif fence.revision >= target:  # every role that may spend can read this much
+            return
+        start = _version(connection, schema)
     if start < target:
         _migrate(connection, schema, start, target, force=False)
 
@@ -63,7 +74,8 @@ def downgrade(
     if not isinstance(force, bool):
         raise InvalidInputError("force", f"must be True or False, not {force!r}")
     if isinstance(connection, Connection):
-        start = _lock_and_read(connection, schema)
+        lock_migrations(connection, schema)
+        start = _version(connection, schema)
     if start is None:
         raise InvalidInputError("starting", "must name the database's revision under --sql")
     if start > HEAD:
@@ -114,8 +126,7 @@ def _migrate(
         run_steps(context, schema, start, target)
 
 
-def _lock_and_read(connection: Connection, schema: str | None) -> int:
-    lock_migrations(connection, schema)
+def _version(connection: Connection, schema: str | None) -> int:
     revision = version_table.read(connection, schema)
     if revision is None:
         return BASE
@@ -127,9 +138,11 @@ def _lock_and_read(connection: Connection, schema: str | None) -> int:
     return int(revision)
 
 
-def _oldest_writer(connection: Connection, schema: str | None) -> int:
-    fence = table("budgetstore_fence", column("oldest_writer"), schema=schema)
-    return int(connection.execute(select(fence.c.oldest_writer)).scalar_one())
+def _fence(connection: Connection, schema: str | None) -> Row[Any] | None:
+    fence = table("budgetstore_fence", column("revision"), column("oldest_writer"), schema=schema)
+    if not inspect(connection).has_table(fence.name, schema):
+        return None
+    return connection.execute(select(fence)).first()
 
 
 def _checked_arguments(connection: object, schema: object) -> str | None:

@@ -25,11 +25,15 @@ def read(connection: Connection, schema: str | None) -> str | None:
     return revision
 
 
+def create(op: Operations, schema: str | None) -> None:
+    # `alembic downgrade base` leaves the table behind, empty.
+    op.execute(CreateTable(_table(schema), if_not_exists=True))
+
+
 def stamp(op: Operations, schema: str | None, before: int, after: int) -> None:
     table = _table(schema)
     if before == BASE:
-        # `alembic downgrade base` leaves the table behind, empty.
-        op.execute(CreateTable(table, if_not_exists=True))
+        create(op, schema)
         op.execute(table.insert().values(version_num=name_of(after)))
         return
     # A script run on a database at some other revision stores NULL here, which stops it.
