@@ -21,7 +21,8 @@ def _columns(**by_type: str) -> dict[str, str]:
 COLUMNS = {
     "budgetstore_holds": _columns(
         text="account hold_id request_id capability_id disposition slot root budget",
-        bigint="commit_index grant_index admitted_at attempts reserved_until closed_at version lanes",
+        bigint="commit_index grant_index admitted_at attempts reserved_until closed_at "
+        "version lanes",
         boolean="captured reaped",
         jsonb="held realized unaccounted owed also_under tags caps authority",
     ),
@@ -44,27 +45,12 @@ COLUMNS = {
     ),
 }
 # What a later write to a row leaves as it is.
-_FIXED = [
-    "account",
-    "commit_index",
-    "hold_id",
-    "request_id",
-    "capability_id",
-    "grant_index",
-    "admitted_at",
-    "root",
-    "budget",
-    "also_under",
-    "caps",
-    "authority",
-    "budget_id",
-    "parent_id",
-    "name",
-    "path",
-    "made_with",
-    "deadline",
-]
-_TABLES = ["fence", "journal", "accounts", "holds", "events", "budgets", "counters", "pruned_ids"]
+_FIXED = {
+    *("account", "commit_index", "hold_id", "request_id", "capability_id", "grant_index", "caps"),
+    *("admitted_at", "root", "budget", "also_under", "authority", "budget_id", "parent_id"),
+    *("name", "path", "made_with", "deadline"),
+}
+_TABLES = ("fence", "journal", "accounts", "holds", "events", "budgets", "counters", "pruned_ids")
 
 # A plan made while a table was tiny would go on scanning it as it grows. Ruling that out inflates
 # the cost of what remains, which would set off the JIT compiler.
@@ -73,7 +59,7 @@ _SETTINGS = """
     SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
     SET lock_timeout = '1s'"""
 
-# A SET clause is undone before COMMIT, so what must outlast the function is set for the transaction.
+# A SET clause is undone before COMMIT, so what must last until then is set for the transaction.
 _PREPARE = """
     setting := set_config('lock_timeout', wait, true);
     IF own::boolean THEN

@@ -1,17 +1,22 @@
 """Reading an export file into rows, and saying on which line it goes wrong."""
 
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO
 
 from budgetstore.errors import InvalidExportError
 from budgetstore.operations import export_format as fmt
-from budgetstore.operations.rebuild import DAMAGE, described
-from budgetstore.storage.rows import Row
+from budgetstore.operations.damage import DAMAGE, described
+from budgetstore.operations.export_fields import RecordType
+from budgetstore.storage.tables import Record
 from budgetstore.storage.transaction import CHUNK
 from budgetstore.values import checks
 from budgetstore.values.jsontext import from_json
 
 _CHUNK_CHARACTERS = 4_000_000
+# Both are above the largest event that the limits allow. Parsed, a value can take 30 times the
+# room of its text, so a line's length alone would not bound memory.
+_MAX_LINE = 32_000_000  # characters
+_MAX_VALUES = 3_000_000
 
 
 class ExportReader:
@@ -23,46 +28,46 @@ class ExportReader:
         header = self._read()
         if header is None or header.get("format") != fmt.FORMAT:
             raise self.refusal("it does not begin with the header of a budgetstore export")
-        if header.get("version") != fmt.VERSION or type(header["version"]) is not int:
+        version = header.get("version")
+        if type(version) is not int or version not in fmt.VERSIONS:
             raise self.refusal(
-                f"its format version is {checks.shown(header.get('version'))} and this library "
-                f"reads version {fmt.VERSION}; upgrade budgetstore"
+                f"its format version is {checks.shown(version)} and this library "
+                f"reads versions 1 to {fmt.VERSION}; upgrade budgetstore"
             )
-        self._next = self._numbered()
+        self.record_types = fmt.VERSIONS[version]
+        self._advance()
 
     def refusal(self, problem: str) -> InvalidExportError:
         return InvalidExportError(max(self.line, 1), problem)
 
-    def chunk(self, kind: fmt.RecordType, check: Callable[[Row], str | None]) -> list[Row]:
-        """The next checked rows of this kind, or none once they are all read."""
-        chunk: list[Row] = []
+    def chunk(self, kind: RecordType, check: Callable[[Record], object]) -> list[Record]:
+        """The next checked records of this type, or none once they are all read."""
+        chunk: list[Record] = []
         self._characters = 0
-        while self._next.get("type") == kind.name:
+        while self._type == kind.name:
             if self._next.get("kind") in fmt.UNSUPPORTED_KINDS:
                 raise self.refusal(f"kind {self._next['kind']!r} uses unsupported composite state")
             try:
-                row = kind.row(self._next)
-                problem = check(row)
+                record = kind.read(self._next)
+                check(record)
             except DAMAGE as damage:
-                problem = described(damage)
-            if problem is not None:
-                raise self.refusal(problem)
-            chunk.append(row)
-            self._next = self._numbered()
+                raise self.refusal(described(damage)) from None
+            chunk.append(record)
+            self._advance()
             if len(chunk) == CHUNK or self._characters > _CHUNK_CHARACTERS:
                 break
         return chunk
 
     def finish(self) -> None:
-        if self._next.get("type") != "end":
-            found = checks.shown(self._next.get("type"))
+        if self._type != "end":
+            found = checks.shown(self._type)
             raise self.refusal(f"a record of type {found} is unknown or out of order")
 
     def require_nothing_more(self) -> None:
         if self._read() is not None:
             raise self.refusal("it goes on after its end record")
 
-    def _numbered(self) -> dict[str, Any]:
+    def _advance(self) -> None:
         record = self._read()
         self._number += 1
         if record is None:
@@ -72,9 +77,10 @@ class ExportReader:
                 f"record {checks.shown(record.get('n'))} stands where {self._number} should; "
                 "lines are missing, repeated or reordered"
             )
-        return record
+        del record["n"]
+        self._type, self._next = record.pop("type", None), record
 
-    def _read(self) -> dict[str, Any] | None:
+    def _read(self) -> Record | None:
         for text in self._lines():
             try:
                 record = from_json(text)
@@ -89,18 +95,20 @@ class ExportReader:
         return None
 
     def _lines(self) -> Iterator[str]:
-        while text := self._stream.readline(fmt.MAX_LINE + 1):
+        while text := self._stream.readline(_MAX_LINE + 1):
             self.line += 1
             self._characters += len(text)
-            if len(text) > fmt.MAX_LINE:
-                raise self.refusal(f"it is longer than {fmt.MAX_LINE:,} characters")
+            if len(text) > _MAX_LINE:
+                raise self.refusal(f"it is longer than {_MAX_LINE:,} characters")
+            if len(text) > _MAX_VALUES and sum(map(text.count, ",[{")) > _MAX_VALUES:
+                raise self.refusal(f"it has more than {_MAX_VALUES:,} values")
             if not text.isascii():
                 text = text.removeprefix("\ufeff")
                 try:
                     text.encode()
                 except UnicodeEncodeError:
                     raise self.refusal("it is not UTF-8 text; save the file as UTF-8") from None
-            if text.strip():
+            if text and not text.isspace():
                 yield text
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -10,44 +11,51 @@ from typing import IO
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import export_format as fmt
-from budgetstore.operations.progress import File, Progress, opener
+from budgetstore.operations.export_fields import RecordType
+from budgetstore.operations.progress import File, GivenFile, Progress
 from budgetstore.operations.verifying import NEEDS_A_SNAPSHOT
-from budgetstore.storage import maintenance, rows
+from budgetstore.storage import maintenance
 from budgetstore.storage.rows import Row
+from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values.jsontext import to_json
 from budgetstore.work.executor import Executor
 
 
 def export(executor: Executor, file: File, progress: Progress) -> int:
     executor.require_unjoined("export_to", NEEDS_A_SNAPSHOT)
-    offload, opened = executor.runtime.offload, opener(file, _replacing)
+    given = GivenFile(file, _replacing)
+    on_file = partial(executor.runtime.offload, given.use)
 
     def write_all(tx: Transaction, _: object) -> int:
-        t, numbers, events = tx.repository.tables, count(2), 0
+        numbers, events = count(2), 0
 
-        def write(kind: fmt.RecordType, chunk: Sequence[Row]) -> None:
-            kept = (row for row in chunk if kind is not fmt.USAGE or rows.usage_from(row))
-            out.write("".join([kind.line(next(numbers), row) for row in kept]))
+        def write(*lines: Record) -> None:
+            out.write("".join([to_json(line) + "\n" for line in lines]))
+
+        def write_rows(kind: RecordType, table: Table, chunk: Sequence[Row]) -> None:
+            private = table.columns - kind.fields.keys()
+            lines = []
+            for record in map(table.record, chunk):
+                if kind is not fmt.USAGE or "invocation_count" in record:
+                    for name in private:
+                        del record[name]
+                    lines.append({"n": next(numbers), "type": kind.name, **record})
+            write(*lines)
 
         with ExitStack() as stack:
-            out = stack.enter_context(opened())
-            out.write(fmt.header_line())
-            for kind, table in (
-                (fmt.JOURNAL, t.journal),
-                (fmt.CHECKPOINT, t.checkpoints),
-                (fmt.PRUNED_ID, t.pruned_ids),
-                (fmt.EVENT, t.events),
-                (fmt.COUNTER, t.counters),
-                (fmt.USAGE, t.accounts),
-            ):
+            out = given.use(lambda: stack.enter_context(given.open()))
+            on_file(write, {"format": fmt.FORMAT, "version": fmt.VERSION})
+            for kind in fmt.RECORD_TYPES:
+                table = getattr(tx.repository.tables, kind.table)
                 for chunk in maintenance.every_row(tx, table):
-                    offload(write, kind, chunk)
+                    on_file(write_rows, kind, table, chunk)
                     if kind is fmt.EVENT:
                         events += len(chunk)
                         progress(len(chunk))
-            out.write(fmt.end_line(next(numbers)))
-            offload(out.flush)
-            offload(stack.close)
+            on_file(write, {"n": next(numbers), "type": "end"})
+            on_file(out.flush)
+            on_file(stack.close)
         return events
 
     return executor.transact(Intent.SNAPSHOT, write_all)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from budgetstore.errors import HistoryPrunedError, InvalidInputError
 from budgetstore.rules import views
-from budgetstore.storage import maintenance, rows
+from budgetstore.storage import maintenance
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.values.records import Page
@@ -64,9 +64,9 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
         raise InvalidInputError("cursor", "is from another database, or was rolled back")
     found = found[:limit]
     if found:
-        position, commit_index = found[-1].position, found[-1].commit_index
+        position, commit_index = found[-1].position or 0, found[-1].commit_index
     if len(found) < limit:  # nothing is left to read among the positions that were pruned
         position = max(position, earlier.pruned_position)
-    events = [views.event_record(rows.entry_from(row)) for row in found]
+    events = [views.event_record(entry) for entry in found]
     more = len(found) < limit and maintenance.has_unnumbered(tx, journal)
     return Page(events, str(Cursor(position, commit_index, journal.prunes))), more

@@ -4,47 +4,48 @@ Holds and budgets are not in the file: the rules that made them rebuild them fro
 """
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import lru_cache, partial
+from itertools import chain, islice
 from pathlib import Path
 from types import NoneType
-
-from sqlalchemy import TableClause
+from typing import Any
 
 from budgetstore.errors import ConflictError
-from budgetstore.operations import export_format as fmt
+from budgetstore.operations.damage import Inconsistent, require
+from budgetstore.operations.export_fields import RecordType
 from budgetstore.operations.export_reader import ExportReader
-from budgetstore.operations.progress import File, Opened, Progress, opener
-from budgetstore.operations.rebuild import Inconsistent, Rebuild
+from budgetstore.operations.progress import File, GivenFile, Opened, Progress
+from budgetstore.operations.rebuild import Rebuild
 from budgetstore.operations.scratch import open_scratch
 from budgetstore.rules import views
-from budgetstore.rules.core.state import Checkpoint, Counter, Entry
-from budgetstore.storage import maintenance, rows
+from budgetstore.rules.core.state import COST, Entry
+from budgetstore.storage import maintenance
 from budgetstore.storage.maintenance import Journal
-from budgetstore.storage.rows import Row
+from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
-from budgetstore.values import checks
+from budgetstore.values import checks, ids
+from budgetstore.values.jsontext import from_json, to_json
 from budgetstore.values.paths import checked_place
 from budgetstore.values.vocabulary import EventKind
 from budgetstore.work.executor import Executor
 
-Check = Callable[[Row], str | None]  # gives the problem with a row, if there is one
 _KINDS = frozenset(EventKind)
 
 
 def restore(executor: Executor, file: File, progress: Progress) -> int:
     executor.require_unjoined("import_from", "it locks the whole database")
-    opened = opener(file, _reading)
+    given = GivenFile(file, _reading)
+    on_file = partial(executor.runtime.offload, given.use)
 
     def fill(tx: Transaction) -> int:
         tx.repository.lock_fence(tx)
         fence = tx.repository.fence(tx)
         executor.context.identity.admit(fence)
-        with opened() as stream, closing(open_scratch()) as scratch:
-            reader = executor.runtime.offload(ExportReader, stream)
-            work = _Import(executor, tx, reader, scratch, progress)
+        with ExitStack() as stack, closing(open_scratch()) as scratch:
+            stream = given.use(lambda: stack.enter_context(given.open()))
+            work = _Import(on_file, tx, on_file(ExportReader, stream), scratch, progress)
             added = work.run()
         last = tx.repository.last_index(tx)
         if work.writing and last:
@@ -65,95 +66,116 @@ class _Import:
 
     def __init__(
         self,
-        executor: Executor,
+        offload: Callable[..., Any],
         tx: Transaction,
         reader: ExportReader,
         scratch: sqlite3.Connection,
         progress: Progress,
     ) -> None:
-        self._offload = executor.runtime.offload
+        self._offload = offload
         self._tx, self._reader, self._scratch, self._progress = tx, reader, scratch, progress
+        self._tables, self._rebuild = tx.repository.tables, Rebuild(scratch)
         self.writing = not tx.repository.last_index(tx)
         self.pruned = False
-        self._last_index = 0
+        self._events = self._last_index = 0
         scratch.execute("CREATE TABLE seen (event_id PRIMARY KEY) WITHOUT ROWID")
+        scratch.execute("CREATE TABLE waiting (checkpoint)")
 
     def run(self) -> int:
-        t, reader = self._tx.repository.tables, self._reader
-        states = self._offload(reader.chunk, fmt.JOURNAL, _in_key_order(1, lambda row: None))
-        if len(states) != 1:
-            raise reader.refusal("the header must be followed by one journal record")
-        journal = Journal(*states[0][1:])
-        self._rebuild = rebuild = Rebuild(self._scratch, journal)
-        checkpoint = _in_key_order(4, lambda row: rebuild.add_checkpoint(Checkpoint(*row)))
-        counter = _in_key_order(4, lambda row: rebuild.counter_problem(Counter(*row)))
-
-        self._copy(fmt.CHECKPOINT, t.checkpoints, checkpoint)
-        digests = self._copy(fmt.PRUNED_ID, t.pruned_ids, _in_key_order(1, lambda row: None))
-        self.pruned = bool(journal.prunes or digests)
-        events = self._copy(fmt.EVENT, t.events, self._event_problem)
-        self._put_all(t.budgets, (rows.node_row(node) for _, node in rebuild.nodes.items()))
-        self._put_all(t.holds, (rows.hold_row(hold) for _, hold in rebuild.holds.items()))
-        self._copy(fmt.COUNTER, t.counters, counter)
-        self._copy(fmt.USAGE, t.accounts, rebuild.usage_problem)
+        reader, rebuild = self._reader, self._rebuild
+        for kind in reader.record_types:
+            self._copy(kind, getattr(self._tables, kind.table))
+            if not rebuild.journal:
+                raise reader.refusal("the header must be followed by one journal record")
+            if kind.table == "events":
+                for shelf in rebuild.rebuilt:
+                    self._put_all(getattr(self._tables, shelf.table), shelf.records())
         self._offload(self._finish)
-        if self.writing:
-            maintenance.save_journal(self._tx, journal)
-        return events if self.writing else 0
+        self._put_all(self._tables.checkpoints, self._placed_checkpoints())
+        self.pruned |= bool(rebuild.journal["prunes"])
+        if not self.writing:
+            return 0
+        maintenance.save_journal(self._tx, Journal(**rebuild.journal))
+        return self._events
 
-    def _copy(self, kind: fmt.RecordType, table: TableClause, check: Check) -> int:
-        copied = 0
+    def _copy(self, kind: RecordType, table: Table) -> None:
+        t = self._tables
+        check = self._add_event if table is t.events else self._in_key_order(kind, table)
         while chunk := self._offload(self._reader.chunk, kind, check):
-            self._put(table, chunk)
-            copied += len(chunk)
+            if table is t.checkpoints:  # their accounts are known only after the events
+                texts = [(to_json(record),) for record in chunk]
+                self._scratch.executemany("INSERT INTO waiting VALUES (?)", texts)
+            elif table is not t.journal:
+                self._put(table, chunk)
+            self.pruned |= table is t.pruned_ids
             if not self.writing:
-                self._require_present(kind, chunk)
-            if kind is fmt.EVENT:
+                self._require_present(table, chunk)
+            if table is t.events:
+                self._events += len(chunk)
                 self._progress(len(chunk))
-        return copied
 
-    def _put_all(self, table: TableClause, new_rows: Iterable[Row]) -> None:
-        remaining: Iterator[Row] = iter(new_rows)
-        while self.writing and (chunk := self._offload(lambda: [*islice(remaining, CHUNK)])):
+    def _in_key_order(self, kind: RecordType, table: Table) -> Callable[[Record], None]:
+        check, last = self._rebuild.checks.get(kind.table), None
+
+        def checked(record: Record) -> None:
+            nonlocal last
+            earlier, last = last, [record.get(name, 0) for name in table.key]
+            require(earlier is None or earlier < last, "this record is repeated or out of order")
+            if check is not None:
+                check(record)
+
+        return checked
+
+    def _placed_checkpoints(self) -> Iterator[Record]:
+        for (text,) in self._scratch.execute("SELECT checkpoint FROM waiting"):
+            try:
+                yield self._rebuild.place_checkpoint(from_json(text))
+            except Inconsistent as problem:
+                raise self._reader.refusal(f"a checkpoint is amiss: {problem}") from None
+
+    def _put_all(self, table: Table, records: Iterator[Record]) -> None:
+        while self.writing and (chunk := self._offload(lambda: [*islice(records, CHUNK)])):
             self._put(table, chunk)
 
-    def _put(self, table: TableClause, chunk: list[Row]) -> None:
+    def _put(self, table: Table, chunk: list[Record]) -> None:
         if self.writing:
+            if "version" in table.columns:
+                token = ids.new_token()
+                for record in chunk:
+                    record["version"] = token
             self._tx.repository.put(self._tx, table, chunk)
         self._tx.database.sleep(0)
 
-    def _require_present(self, kind: fmt.RecordType, chunk: list[Row]) -> None:
-        if kind is fmt.EVENT:
-            stored = maintenance.stored_tokens(self._tx, (row[1] for row in chunk))
-            for commit_index, event_id, token, *_ in chunk:
-                if stored.get(event_id) != (commit_index, token):
-                    raise _other_data(f"event {event_id!r}", event_id)
-        # A file may have no events left to know it by.
-        elif kind is fmt.PRUNED_ID and not maintenance.has_digests(self._tx, [r[0] for r in chunk]):
-            raise _other_data("the file's pruned ids")
+    def _require_present(self, table: Table, chunk: list[Record]) -> None:
+        if table is self._tables.events:
+            stored = maintenance.stored_tokens(self._tx, (each["event_id"] for each in chunk))
+            for event in chunk:
+                if stored.get(event["event_id"]) != (event["commit_index"], event["token"]):
+                    raise _other_data(f"event {event['event_id']!r}", event["event_id"])
+        elif table is self._tables.pruned_ids:  # a file may have no events left to know it by
+            digests = [each["digest"] for each in chunk]
+            if not maintenance.has_digests(self._tx, digests):
+                raise _other_data("the file's pruned ids")
 
-    def _event_problem(self, row: Row) -> str | None:
-        commit_index, event_id, _, kind, *_ = row
-        if kind not in _KINDS:
-            return f"{checks.shown(kind)} is no kind of event"
-        if commit_index <= self._last_index:
-            return f"commit index {commit_index} is not above the {self._last_index} before it"
-        self._last_index = commit_index
+    def _add_event(self, record: Record) -> None:
+        index = record["commit_index"]
+        if record["kind"] not in _KINDS:
+            raise Inconsistent(f"{checks.shown(record['kind'])} is no kind of event")
+        if index <= self._last_index:
+            raise Inconsistent(
+                f"commit index {index} is not above the {self._last_index} before it"
+            )
+        self._last_index = index
         try:
-            self._scratch.execute("INSERT INTO seen VALUES (?)", [event_id])
+            self._scratch.execute("INSERT INTO seen VALUES (?)", [record["event_id"]])
         except sqlite3.IntegrityError:
-            return "an earlier event has the same id"
-        entry = rows.entry_from(row)
-        _require_well_formed(entry)
-        self._rebuild.add_event(entry, row)
-        return None
+            raise Inconsistent("an earlier event has the same id") from None
+        self._rebuild.add_event(record, _require_well_formed)
 
     def _finish(self) -> None:
         self._reader.finish()
-        for problem in self._rebuild.missing_counters():
+        for problem in self._rebuild.missing():
             raise self._reader.refusal(problem)
-        for account, _ in self._rebuild.usages.items():
-            raise self._reader.refusal(f"the usage of {account!r} is missing")
         self._reader.require_nothing_more()
 
 
@@ -165,18 +187,6 @@ def _other_data(missing: str, event_id: str | None = None) -> ConflictError:
     )
 
 
-def _in_key_order(width: int, check: Check) -> Check:
-    """Also refuses a row whose first `width` columns do not come after the last row's."""
-    last: tuple[object, ...] = ()
-
-    def checked(row: Row) -> str | None:
-        nonlocal last
-        earlier, last = last, tuple(row[:width])
-        return check(row) if last > earlier else "this record is repeated or out of order"
-
-    return checked
-
-
 _checked_path = lru_cache(maxsize=4096)(checked_place)
 
 
@@ -185,12 +195,18 @@ def _require_well_formed(entry: Entry) -> None:
     checks.identifier("event_id", entry.event_id)
     if entry.hold_id is not None:
         checks.identifier("hold_id", entry.hold_id)
-    if entry.grant:
-        checks.text("capability_id", entry.grant.capability_id)
+    figures = (entry.exposure, entry.realized, entry.unaccounted, entry.owed)
+    if grant := entry.grant:
+        checks.text("capability_id", grant.capability_id)
+        for cap in (grant.max_invocations, grant.max_cost_per_invocation, grant.max_total_cost):
+            if cap is not None:
+                checks.amount("a cap", cap)
+        require({COST}.issuperset(chain(*figures)), f"a grant's only resource is {COST!r}")
     else:
-        for amounts in (entry.exposure, entry.realized, entry.unaccounted):
-            if amounts != {}:
-                checks.amounts("amounts", dict(amounts.items()))
+        for amounts in filter(None, figures):
+            checks.amounts("amounts", amounts)
+    for text in chain(*entry.tags.items()):
+        require(isinstance(text, str), "tags must be text")
     if entry.place:
         _checked_path("budget", entry.place.path)
     if entry.details:

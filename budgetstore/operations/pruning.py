@@ -4,37 +4,37 @@ A request goes whole: all its holds and their events. What they added to counter
 checkpoints, and the ids that a caller could send again leave a digest. Events with no hold stay.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from budgetstore.errors import InvalidInputError
+from budgetstore.operations import checkpoints
 from budgetstore.operations.progress import Progress
 from budgetstore.operations.reapers import COMMITS_IN_BATCHES
-from budgetstore.rules.core import shares
-from budgetstore.rules.core.facts import Account, Facts, Wanted
 from budgetstore.rules.core.state import (
-    COST,
-    INVOCATIONS,
-    Checkpoint,
     Fence,
     Hold,
-    Share,
     accounts_of,
 )
-from budgetstore.storage import loading, maintenance
+from budgetstore.storage import maintenance
 from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
-from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.paths import lineage_of
+from budgetstore.values.instants import to_datetime
 from budgetstore.values.records import Pruned
 from budgetstore.work.executor import Executor
 
 _BATCH = 500
+_CLOCK_SKEW = 60_000_000  # the date may come from another machine's clock
 
 
 def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
     executor.require_unjoined("prune", COMMITS_IN_BATCHES)
+    if before > executor.context.now() + _CLOCK_SKEW:
+        # A slip in the year would remove everything, for good.
+        date = to_datetime(before).isoformat()
+        raise InvalidInputError("before", f"is in the future ({date}); nothing was pruned")
     holds = events = 0
     for find, remove in (
         (maintenance.prunable_holds, _remove_requests),
@@ -95,8 +95,7 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
     locked = _accounts([hold for request in _requests(tx, firsts) for hold in request])
     if not locked:
         return Pruned(0, 0)
-    facts = Facts({account: Account() for account in locked})
-    loading.load(tx, facts, Wanted(), lock=True)
+    tx.repository.renew(tx, sorted(locked))
     # Until the lock, any of them could have been corrected or tried again.
     requests = _requests(tx, maintenance.holds_by_id(tx, (hold.hold_id for hold in firsts)))
     hold_ids = [hold.hold_id for request in requests for hold in request]
@@ -108,16 +107,15 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
         and all(hold.closed_at is not None and hold.hold_id not in recent for hold in request)
     ]
     holds = [hold for request in requests for hold in request]
-    tx.repository.renew(tx, facts, ids.new_token())
     if not holds:
         return Pruned(0, 0)
-    _checkpoint(tx, holds)
+    checkpoints.add(tx, holds)
     journal = _lock_journal(tx)
     deleted = maintenance.delete_holds(tx, [hold.hold_id for hold in holds])
-    # An id that the store made is dead once its hold is.
-    named = [e.event_id for e in deleted if not ids.is_derived(e.event_id, e.hold_id)]
+    # An event id that is made from a hold's id is dead once its hold is.
+    named = {e.event_id: e.account for e in deleted if not ids.is_derived(e.event_id, e.hold_id)}
     # Even a request that was given back: a retry would get the hold id that a slow worker has.
-    named += [first.hold_id for first, *_ in requests if not ids.is_fresh(first.request_id)]
+    named |= {first.hold_id: first.account for first, *_ in requests}
     _record(tx, journal, deleted, named)
     return Pruned(len(holds), len(deleted))
 
@@ -128,20 +126,27 @@ def _lock_journal(tx: Transaction) -> Journal:
 
 
 def _remove_refusals(refusals: Sequence[Any], _: int, tx: Transaction, __: Fence) -> Pruned:
+    tx.repository.renew(tx, sorted({refusal.account for refusal in refusals}))
     journal = _lock_journal(tx)
     deleted = maintenance.delete_events(tx, (refusal.event_id for refusal in refusals))
-    named = [
-        e.event_id for e in deleted if e.event_id != ids.refusal_event(e.hold_id, e.commit_index)
-    ]
+    named = {
+        e.event_id: e.account
+        for e in deleted
+        if e.event_id != ids.refusal_event(e.hold_id, e.commit_index)
+    }
     _record(tx, journal, deleted, named)
     return Pruned(0, len(deleted))
 
 
-def _record(tx: Transaction, state: Journal, deleted: Sequence[Any], former_ids: list[str]) -> None:
+def _record(
+    tx: Transaction, state: Journal, deleted: Sequence[Any], former_ids: dict[str, str]
+) -> None:
+    """`former_ids` has the account of each id that must never be honoured again."""
     if not deleted:
         return
     if former_ids:
-        digests = sorted({(ids.digest(each),) for each in former_ids})
+        in_order = sorted((ids.digest(each), account) for each, account in former_ids.items())
+        digests = [{"digest": digest, "account": account} for digest, account in in_order]
         tx.repository.put(tx, tx.repository.tables.pruned_ids, digests)
     positions = [event.position for event in deleted]
     # An event that no follower had reached counts as lying beyond every cursor.
@@ -155,40 +160,3 @@ def _record(tx: Transaction, state: Journal, deleted: Sequence[Any], former_ids:
             pruned_through=max(state.pruned_through, *(event.commit_index for event in deleted)),
         ),
     )
-
-
-def _settled_shares(hold: Hold) -> Iterator[tuple[str, str, Share]]:
-    if hold.grant:
-        invocations, _, realized = shares.grant_share(hold)
-        yield hold.grant.account, INVOCATIONS, (invocations, 0, 0)
-        yield hold.grant.account, COST, (realized, 0, 0)
-    if hold.places:
-        for resource, share in shares.tree_shares(hold).items():
-            yield from ((place.id, resource, share) for place in lineage_of(hold.places))
-
-
-def _checkpoint(tx: Transaction, holds: Sequence[Hold]) -> None:
-    t = tx.repository.tables
-    settled = [(*each, hold.admitted_at) for hold in holds for each in _settled_shares(hold)]
-    if not settled:
-        return
-    times = [hold.admitted_at for hold in holds]
-    touching = ({scope for scope, *_ in settled}, min(times), max(times))
-    spans: dict[tuple[str, str], set[tuple[int, int]]] = {}
-    for counter in maintenance.spans_touching(tx, t.counters, *touching):
-        spans.setdefault(counter[:2], set()).add(counter[2:4])
-    stored = {
-        row[:4]: Checkpoint(*row)
-        for row in maintenance.spans_touching(tx, t.checkpoints, *touching)
-    }
-    changed = {}
-    for scope, resource, (consumed, _, unaccounted), at in settled:
-        for ends_at, starts_at in spans.get((scope, resource), [(FOREVER, BEGINNING)]):
-            if starts_at <= at < ends_at:
-                key = (scope, resource, ends_at, starts_at)
-                *_, had, lacked, latest = stored.get(key) or (0, 0, BEGINNING)
-                # Only what was consumed counts against a limit, and so can bar a new window.
-                latest = max(latest, at) if consumed else latest
-                figures = (had + consumed, lacked + unaccounted, latest)
-                stored[key] = changed[key] = Checkpoint(*key, *figures)
-    tx.repository.put(tx, t.checkpoints, [*changed.values()])

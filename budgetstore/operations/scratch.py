@@ -1,13 +1,14 @@
 """Working space for rebuilding a journal of any size in bounded memory."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, cast
 
+from budgetstore.storage.rows import RowKind, State
+from budgetstore.storage.tables import Record
 from budgetstore.values.jsontext import from_json, to_json
 
-T = TypeVar("T")
 IN_MEMORY = 20_000  # entries, for each kind of thing
 
 
@@ -18,48 +19,75 @@ def open_scratch() -> sqlite3.Connection:
     return scratch
 
 
-class Shelf(Generic[T]):
-    """A mapping that keeps its most recently used entries in memory, and the rest on disk."""
+class Numbers:
+    """A set of integers that lie close together, at about a bit for each."""
+
+    def __init__(self) -> None:
+        self._groups: dict[int, int] = {}
+
+    def __contains__(self, number: int) -> bool:
+        return bool(self._groups.get(number >> 10, 0) >> (number & 1023) & 1)
+
+    def add(self, number: int) -> None:
+        self._groups[number >> 10] = self._groups.get(number >> 10, 0) | 1 << (number & 1023)
+
+
+class Shelf(Generic[State]):
+    """A table's rebuilt rows by key: those last used in memory, and the rest on disk."""
 
     def __init__(
-        self,
-        scratch: sqlite3.Connection,
-        name: str,
-        encode: Callable[[T], Any],
-        decode: Callable[[Any], T],
+        self, scratch: sqlite3.Connection, table: str, key: str, kind: RowKind[State]
     ) -> None:
-        self._scratch, self._name = scratch, name
-        self._encode, self._decode = encode, decode
-        self._recent: dict[str, T] = {}
+        self._scratch = scratch
+        self.table, self.key, self.kind = table, key, kind
+        self._recent: dict[str, State] = {}
         self._spilled = False
-        scratch.execute(f"CREATE TABLE {name} (key TEXT PRIMARY KEY, value TEXT)")
+        self._ticked_keys: set[str] = set()
+        self._ticked_rows = Numbers()
+        scratch.execute(f"CREATE TABLE {table} (key TEXT PRIMARY KEY, value TEXT)")
 
-    def take(self, key: str) -> T | None:
+    def take(self, key: str) -> State | None:
         """Remove an entry and return it."""
         value = self._recent.pop(key, None)
-        if value is None and self._spilled:
-            query = f"SELECT rowid, value FROM {self._name} WHERE key = ?"
-            for rowid, text in self._scratch.execute(query, [key]).fetchall():
-                self._scratch.execute(f"DELETE FROM {self._name} WHERE rowid = ?", [rowid])
-                value = self._decode(from_json(text))
+        if value is None and self._spilled and (found := self._on_disk(key)):
+            rowid, text = found
+            self._scratch.execute(f"DELETE FROM {self.table} WHERE rowid = ?", [rowid])
+            value = self.kind.state(from_json(text))
         return value
 
-    def get(self, key: str) -> T | None:
+    def get(self, key: str) -> State | None:
         value = self.take(key)
         if value is not None:
             self.put(key, value)
         return value
 
-    def put(self, key: str, value: T) -> None:
+    def put(self, key: str, value: State) -> None:
         """Add an entry, or replace one that `get` or `take` has just been asked for."""
         self._recent[key] = value
         if len(self._recent) > IN_MEMORY:
             self._spilled = True
-            oldest = [*islice(self._recent, IN_MEMORY // 10)]
-            spilled = [(key, to_json(self._encode(self._recent.pop(key)))) for key in oldest]
-            self._scratch.executemany(f"INSERT INTO {self._name} VALUES (?, ?)", spilled)
+            oldest = [*islice(self._recent, len(self._recent) - IN_MEMORY * 9 // 10)]
+            spilled = [(key, to_json(self.kind.record(self._recent.pop(key)))) for key in oldest]
+            self._scratch.executemany(f"INSERT INTO {self.table} VALUES (?, ?)", spilled)
 
-    def items(self) -> Iterator[tuple[str, T]]:
-        for key, text in self._scratch.execute(f"SELECT key, value FROM {self._name}"):
-            yield key, self._decode(from_json(text))
-        yield from self._recent.items()
+    def tick_off(self, key: str) -> Record | None:
+        """An entry's record, which `records` then leaves out. For when nothing changes any more."""
+        if key in self._recent:
+            self._ticked_keys.add(key)
+            return self.kind.record(self._recent[key])
+        if found := self._on_disk(key):
+            self._ticked_rows.add(found[0])
+            return cast(Record, from_json(found[1]))
+        return None
+
+    def records(self) -> Iterator[Record]:
+        for rowid, text in self._scratch.execute(f"SELECT rowid, value FROM {self.table}"):
+            if rowid not in self._ticked_rows:
+                yield from_json(text)
+        for key, value in self._recent.items():
+            if key not in self._ticked_keys:
+                yield self.kind.record(value)
+
+    def _on_disk(self, key: str) -> Any:
+        query = f"SELECT rowid, value FROM {self.table} WHERE key = ?"
+        return self._scratch.execute(query, [key]).fetchone()

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
-from sqlalchemy import TableClause
-
+from budgetstore.operations import export_format as fmt
+from budgetstore.operations.damage import DAMAGE, Inconsistent, described, require_equal
 from budgetstore.operations.progress import Progress
-from budgetstore.operations.rebuild import DAMAGE, Rebuild, described, differences
+from budgetstore.operations.rebuild import Rebuild
 from budgetstore.operations.scratch import Shelf, open_scratch
-from budgetstore.rules.core.state import Checkpoint, Counter, Fence
-from budgetstore.storage import maintenance, rows
+from budgetstore.rules.core.state import Fence
+from budgetstore.storage import maintenance
 from budgetstore.storage.rows import Row
+from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.records import Verification
 from budgetstore.work.executor import Executor
@@ -25,11 +27,7 @@ def verify(executor: Executor, progress: Progress) -> Verification:
 
     def check(tx: Transaction, fence: Fence) -> Verification:
         with closing(open_scratch()) as scratch:
-            journal = maintenance.journal(tx)
-            audit = _Audit(executor, tx, Rebuild(scratch, journal), progress)
-            if journal.prunes and not fence.pruned:
-                audit.report("the fence does not say that history was pruned, so ids can be reused")
-            return audit.run()
+            return _Audit(executor, tx, Rebuild(scratch), progress).run(fence)
 
     return executor.transact(Intent.SNAPSHOT, check)
 
@@ -42,77 +40,57 @@ class _Audit:
         self._tx = tx
         self._rebuild = rebuild
         self._progress = progress
+        self._events = 0
         self._problems: list[str] = []
         self._unlisted = 0
 
-    def run(self) -> Verification:
-        t, rebuild = self._tx.repository.tables, self._rebuild
-        self._scan(t.checkpoints, "checkpoint", 0, lambda r: rebuild.add_checkpoint(Checkpoint(*r)))
-        events = self._scan(
-            t.events, "event", 1, lambda r: rebuild.add_event(rows.entry_from(r), r)
-        )
-        self._scan(t.counters, "counter", 1, lambda r: rebuild.counter_problem(Counter(*r)))
-        self._offload(lambda: [*map(self.report, rebuild.missing_counters())])
-        self._scan(t.accounts, "account", 0, rebuild.usage_problem)
-        self._scan(t.holds, "hold", 1, self._hold_problem)
-        self._scan(t.budgets, "budget", 3, self._budget_problem)
-        self._offload(self._report_missing, "the usage of", rebuild.usages)
-        self._offload(self._report_missing, "hold", rebuild.holds)
-        self._offload(self._report_missing, "the budget with id", rebuild.nodes)
+    def run(self, fence: Fence) -> Verification:
+        rebuild = self._rebuild
+        for kind in fmt.RECORD_TYPES:
+            if kind.table in rebuild.checks:
+                self._scan(kind.table, rebuild.checks[kind.table])
+            if kind is fmt.EVENT:
+                for shelf in rebuild.rebuilt:
+                    self._scan(shelf.table, partial(self._compare, shelf))
+                    self._offload(self._report_unstored, shelf)
+        self._scan("checkpoints", rebuild.place_checkpoint)
+        self._offload(lambda: [*map(self._report, rebuild.missing())])
+        if rebuild.journal.get("prunes") and not fence.pruned:
+            self._report("the fence does not say that history was pruned, so ids can be reused")
         more = [f"and {self._unlisted:,} more"] if self._unlisted else []
-        return Verification(events, self._problems + more)
+        return Verification(self._events, self._problems + more)
 
-    def _scan(
-        self, table: TableClause, noun: str, name_at: int, check: Callable[[Row], str | None]
-    ) -> int:
+    def _scan(self, name: str, check: Callable[[Record], object]) -> None:
+        table: Table = getattr(self._tx.repository.tables, name)
+
         def check_all(chunk: Sequence[Row]) -> None:
             for row in chunk:
                 try:
-                    problem = check(row)
+                    check(table.record(row))
                 except DAMAGE as damage:
-                    problem = f"{noun} {row[name_at]!r}: {described(damage)}"
-                if problem is not None:
-                    self.report(problem)
+                    unparsed = dict(zip(table.columns, row, strict=True))
+                    self._report(f"{self._rebuild.name_of(name, unparsed)}: {described(damage)}")
 
-        scanned = 0
         for chunk in maintenance.every_row(self._tx, table):
             self._offload(check_all, chunk)
-            scanned += len(chunk)
-            if noun == "event":
+            if name == "events":
+                self._events += len(chunk)
                 self._progress(len(chunk))
-        return scanned
 
-    def _hold_problem(self, row: Row) -> str | None:
-        rebuilt = self._rebuild.holds.take(row[1])
-        table = self._tx.repository.tables.holds
-        return _compared(
-            f"hold {row[1]!r}", table, row, rows.hold_row(rebuilt) if rebuilt else None
-        )
+    def _compare(self, shelf: Shelf[Any], stored: Record) -> None:
+        rebuilt = shelf.tick_off(stored[shelf.key])
+        if rebuilt is None:
+            raise Inconsistent("it is stored but not in the journal")
+        stored["version"] = 0  # as rebuilt, which spares comparing them field by field
+        require_equal(stored, rebuilt)
 
-    def _budget_problem(self, row: Row) -> str | None:
-        rebuilt = self._rebuild.nodes.take(row[0])
-        table = self._tx.repository.tables.budgets
-        return _compared(
-            f"budget {row[3]!r}", table, row, rows.node_row(rebuilt) if rebuilt else None
-        )
+    def _report_unstored(self, shelf: Shelf[Any]) -> None:
+        for record in shelf.records():
+            name = self._rebuild.name_of(shelf.table, record)
+            self._report(f"{name} is in the journal but not stored")
 
-    def _report_missing(self, noun: str, left_over: Shelf[Any]) -> None:
-        for key, _ in left_over.items():
-            self.report(f"{noun} {key!r} is in the journal but not stored")
-
-    def report(self, problem: str) -> None:
+    def _report(self, problem: str) -> None:
         if len(self._problems) < MOST_PROBLEMS:
             self._problems.append(problem)
         else:
             self._unlisted += 1
-
-
-def _compared(name: str, table: TableClause, stored: Row, rebuilt: Row | None) -> str | None:
-    if rebuilt is None:
-        return f"{name} is stored but not in the journal"
-    if tuple(stored) == rebuilt:
-        return None
-    columns = table.columns.keys()
-    return (
-        f"{name}: {differences(*(dict(zip(columns, r, strict=True)) for r in (stored, rebuilt)))}"
-    )

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, TableClause, and_, false, select, text
+from msgspec.structs import replace
+from sqlalchemy import ColumnElement, Select, and_, false, select, text
 
 from budgetstore.models import REFUSED
-from budgetstore.rules.core.state import Fence, Hold
+from budgetstore.rules.core.state import Entry, Fence, Hold
 from budgetstore.storage import rows
 from budgetstore.storage.statements import number
-from budgetstore.storage.tables import key_of
+from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.jsontext import to_json
 from budgetstore.values.vocabulary import EventKind
@@ -23,27 +24,31 @@ class Journal(NamedTuple):
     pruned_through: int
 
 
+def _records(tx: Transaction, table: Table, query: Select[Any]) -> list[Record]:
+    return [*map(table.record, tx.connection.execute(query).all())]
+
+
 def change_fence(tx: Transaction, fence: Fence, **changes: Any) -> Fence:
     """The caller has locked the fence. A new generation fails every write decided before this."""
     changes["generation"] = fence.generation + 1
-    tx.connection.execute(tx.repository.tables.fence.update().values(changes))
-    return fence._replace(**changes)
+    tx.connection.execute(tx.repository.tables.fence.clause.update().values(changes))
+    return replace(fence, **changes)
 
 
 def journal(tx: Transaction, *, lock: bool = False) -> Journal:
     table = tx.repository.tables.journal
-    query = select(table).where(table.c.id == number(1))
-    return Journal(*tx.connection.execute(query.with_for_update() if lock else query).one()[1:])
+    query = select(*(table.c[name] for name in Journal._fields)).where(table.c.id == number(1))
+    return Journal(*tx.connection.execute(query.with_for_update() if lock else query).one())
 
 
 def save_journal(tx: Transaction, state: Journal) -> None:
-    tx.connection.execute(tx.repository.tables.journal.update().values(state._asdict()))
+    tx.connection.execute(tx.repository.tables.journal.clause.update().values(state._asdict()))
 
 
-def events_from(tx: Transaction, position: int, limit: int) -> list[Any]:
+def events_from(tx: Transaction, position: int, limit: int) -> list[Entry]:
     events = tx.repository.tables.events
-    query = select(events).where(events.c.position >= position).order_by(events.c.position)
-    return list(tx.connection.execute(query.limit(limit)))
+    query = events.select().where(events.c.position >= position).order_by(events.c.position)
+    return [*map(rows.EVENT.state, _records(tx, events, query.limit(limit)))]
 
 
 def _unnumbered(tx: Transaction, state: Journal) -> Select[Any]:
@@ -70,25 +75,25 @@ def number_events(tx: Transaction, most: int) -> None:
 
 def prunable_holds(tx: Transaction, before: int, after: int, limit: int) -> list[Hold]:
     table = tx.repository.tables.holds
-    query = select(table).where(table.c.commit_index > after, table.c.closed_at < before)
-    found = tx.connection.execute(query.order_by(table.c.commit_index).limit(limit))
-    return [*map(rows.hold_from, found)]
+    query = table.select().where(table.c.commit_index > after, table.c.closed_at < before)
+    found = _records(tx, table, query.order_by(table.c.commit_index).limit(limit))
+    return [*map(rows.HOLD.state, found)]
 
 
 def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
     table = tx.repository.tables.holds
-    query = select(table).where(tx.repository.among(table.c.hold_id, hold_ids))
-    return [*map(rows.hold_from, tx.connection.execute(query))]
+    query = table.select().where(tx.repository.among(table.c.hold_id, hold_ids))
+    return [*map(rows.HOLD.state, _records(tx, table, query))]
 
 
-def _refused_admission(events: TableClause) -> ColumnElement[bool]:
+def _refused_admission(events: Table) -> ColumnElement[bool]:
     return and_(text(REFUSED), events.c.kind != EventKind.GROW.value)
 
 
 def prunable_refusals(tx: Transaction, before: int, after: int, limit: int) -> Sequence[Any]:
     events = tx.repository.tables.events
     c = events.c
-    query = select(c.commit_index, c.event_id, c.hold_id)
+    query = select(c.commit_index, c.account, c.event_id)
     query = query.where(c.commit_index > after, c.recorded_at < before, _refused_admission(events))
     query = query.where(c.allowed == false())  # so that the index is entered at `after`
     return tx.connection.execute(query.order_by(c.commit_index).limit(limit)).all()
@@ -105,16 +110,17 @@ def holds_with_events_since(tx: Transaction, hold_ids: Sequence[str], since: int
 def _delete_events(tx: Transaction, which: ColumnElement[bool], **values: str) -> Sequence[Any]:
     events = tx.repository.tables.events
     c = events.c
-    deleting = events.delete().where(which)
+    deleting = events.clause.delete().where(which)
     return tx.connection.execute(
-        deleting.returning(c.commit_index, c.event_id, c.hold_id, c.position), values
+        deleting.returning(c.commit_index, c.account, c.event_id, c.hold_id, c.position), values
     ).all()
 
 
 def delete_holds(tx: Transaction, hold_ids: Sequence[str]) -> Sequence[Any]:
     """Delete holds and their events, and return the events."""
     t = tx.repository.tables
-    tx.connection.execute(t.holds.delete().where(tx.repository.among(t.holds.c.hold_id, hold_ids)))
+    listed = tx.repository.among(t.holds.c.hold_id, hold_ids)
+    tx.connection.execute(t.holds.clause.delete().where(listed))
     theirs = tx.repository.of_holds & ~_refused_admission(t.events)
     return _delete_events(tx, theirs, hold_ids=to_json(hold_ids))
 
@@ -126,18 +132,18 @@ def delete_events(tx: Transaction, event_ids: Iterable[str]) -> Sequence[Any]:
 
 
 def spans_touching(
-    tx: Transaction, table: TableClause, scopes: Iterable[str], first: int, last: int
-) -> Sequence[Any]:
+    tx: Transaction, table: Table, scopes: Iterable[str], first: int, last: int
+) -> list[Record]:
     """The counters or checkpoints of these scopes whose spans reach into first..last."""
-    scope = table.columns[0]
-    query = select(table).where(
+    scope = table.c[table.key[0]]
+    query = table.select().where(
         tx.repository.among(scope, scopes), table.c.ends_at > first, table.c.starts_at <= last
     )
-    return tx.connection.execute(query).all()
+    return _records(tx, table, query)
 
 
-def every_row(tx: Transaction, table: TableClause) -> Iterator[Sequence[Any]]:
-    return tx.stream(select(table).order_by(*(table.c[name] for name in key_of(table))))
+def every_row(tx: Transaction, table: Table) -> Iterator[Sequence[Any]]:
+    return tx.stream(table.select().order_by(*(table.c[name] for name in table.key)))
 
 
 def stored_tokens(tx: Transaction, event_ids: Iterable[str]) -> dict[str, tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""The unit of work: decide, then write under a guard, and commit. Every mutation goes through it."""
+"""The unit of work: decide, write under a guard, and commit. Every mutation goes through it."""
 
 from collections.abc import Callable, Sequence
 from time import monotonic

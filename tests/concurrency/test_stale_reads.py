@@ -41,7 +41,7 @@ def test_a_hold_pruned_between_the_read_and_the_write_stays_pruned(
     budget_url, budget_store, budget_clock
 ):
     def prune():
-        return budget_store.prune(budget_clock() + timedelta(days=1))
+        return budget_store.prune(budget_clock() + timedelta(seconds=1))
 
     acme = budget_store.create_budget("acme", limits={"cost": 10})
     acme.consume({"cost": 1})

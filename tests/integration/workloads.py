@@ -104,7 +104,7 @@ def make_every_call(store, file):
     store.unclaim()
     assert store.export_to(file) == len(store.events())
     assert store.import_from(file) == 0
-    assert store.prune(tomorrow).holds > 0
+    assert store.prune(datetime.now(UTC)).holds > 0
     with pytest.raises(DuplicateRequestError):
         store.spend(GRANT, "spent")
     assert store.usage(GRANT).committed == 19

@@ -10,7 +10,7 @@ from threading import Event, Semaphore
 from budgetstore import Grant, Limit
 
 NOON = datetime(2025, 3, 10, 12, tzinfo=UTC)
-DAY = timedelta(days=1)
+SECOND, DAY = timedelta(seconds=1), timedelta(days=1)
 GRANT = Grant("search", max_cost_per_invocation=10, max_total_cost=100)
 OPEN_HOLD = "budget-hold:open:search:0"
 

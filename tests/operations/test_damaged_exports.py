@@ -1,6 +1,7 @@
 """A bad file is refused at its line, and leaves the database empty."""
 
 import json
+import tracemalloc
 from copy import deepcopy
 from io import StringIO
 
@@ -30,6 +31,10 @@ def changed(line, **fields):
     return written(
         [record | fields if n == line else record for n, record in enumerate(RECORDS, 1)]
     )
+
+
+def records_of(store):
+    return [*map(json.loads, exported(store).splitlines())]
 
 
 def refusal(store, text):
@@ -82,7 +87,7 @@ COMPOSITE = ("reserve_invocation", "authorize_cumulative_approval", "reverse_inv
 @pytest.mark.parametrize(
     ("line", "fields", "problem"),
     [
-        (1, {"version": 2}, "upgrade budgetstore"),
+        (1, {"version": 3}, "upgrade budgetstore"),
         (1, {"format": "other"}, "header"),
         *[(PAID, {"kind": kind}, "composite") for kind in (*COMPOSITE, "capture_spend")],
         (PAID, {"kind": "gift"}, "no kind of event"),
@@ -98,6 +103,11 @@ COMPOSITE = ("reserve_invocation", "authorize_cumulative_approval", "reverse_inv
         (PAID, {"realized": 7.0}, "must be int"),
         (PAID, {"realized": True}, "must be int"),
         (PAID, {"commit_index": 1}, "not above"),
+        (PAID, {"commit_index": 2**63 - 1}, "commit_index is out of range"),
+        (2, {"pruned_through": 2**63 - 1}, "pruned_through is out of range"),
+        (2, {"last_position": 2**63 - 1}, "last_position is out of range"),
+        (PAID, {"amounts": {}}, "no amounts"),
+        (PAID, {"max_total_cost": 5}, "caps is"),
         (PAID, {"event_id": RECORDS[PAID - 2]["event_id"]}, "same id"),
         (PAID, {"event_id": "a\0"}, "NUL"),
         (PAID, {"event_id": "\ud800"}, "surrogate"),
@@ -153,6 +163,44 @@ def test_nonsense_in_a_nested_field_is_refused_or_harmless(new_store, budget_clo
         store = new_store()
 
 
+@only_once
+@pytest.mark.parametrize(
+    ("kind", "fields", "problem"),
+    [
+        ("authorize", {"account": "grant:other:0"}, "account is"),
+        ("authorize", {"caps": [None, "10", 100]}, "a cap"),
+        ("authorize", {"caps": [1, 2, 3, 4]}, "malformed"),
+        ("authorize", {"authority": ["a", "b", -1]}, "epoch"),
+        ("authorize", {"exposure": {"cost": 10, "tokens": 1}}, "only resource"),
+        ("authorize", {"tags": {"model": 5}}, "tag"),
+        ("reconcile", {"lanes": 99}, "malformed"),
+        ("reconcile", {"owed": {"cost": 1}}, "cannot owe more"),
+        ("reconcile", {"realized": {"cost": 7.0}}, "out of range"),
+        ("reconcile", {"amounts": {}}, "no known field"),
+        ("consume", {"exposure": {"cost": 2**63}}, "2**63"),
+        ("counter", {"owed": 1}, "owed is 1"),
+        ("counter", {"account": "tree:other"}, "account is"),
+    ],
+)
+def test_todays_version_is_checked_as_closely(filled, new_store, kind, fields, problem):
+    records = records_of(filled)
+    record = next(each for each in records if kind in (each.get("kind"), each.get("type")))
+    record |= fields
+    error = refusal(new_store(), written(records))
+    assert (error.line, problem in str(error)) == (record["n"], True), error
+
+
+@only_once
+def test_a_line_of_millions_of_values_is_refused_before_it_is_parsed(store):
+    text = LINES[0] + '{"n":2,"type":"journal","x":[' + "[]," * 10_000_000 + "[]]}\n"
+    tracemalloc.start()
+    try:
+        assert "values" in str(refusal(store, text))
+        assert tracemalloc.get_traced_memory()[1] < 8 * len(text)
+    finally:
+        tracemalloc.stop()
+
+
 def backwards(pairs):
     return dict(reversed(pairs))
 
@@ -181,8 +229,10 @@ def test_the_ways_that_tools_save_a_file_are_ordinary(store, new_store, tmp_path
     path.write_bytes(saved.encode())
     store.import_from(path)
     from_stream.import_from(StringIO(saved, newline=""))
+    plain = new_store()
+    plain.import_from(VERSION_1)
     for imported in (store, from_stream):
-        assert [*map(json.loads, exported(imported).splitlines())][2:] == RECORDS[2:]
+        assert records_of(imported) == records_of(plain)
         assert imported.verify().problems == []
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import make_url
 
 from budgetstore import BudgetStore, BusyError, Grant, HistoryPrunedError, InvalidInputError
 from budgetstore.testing.local_postgres import find_binaries
-from tests.operations.history import DAY, exported, traffic
+from tests.operations.history import SECOND, exported, traffic
 
 on_postgresql = pytest.mark.budgetstore_db("postgresql")
 
@@ -193,7 +193,7 @@ def test_a_follower_is_told_when_it_has_lost_events_to_a_prune(
     store.spend(Grant("g"), "r", exposure=1).commit(1)
     if read_by_another:
         read(store)
-    store.prune(budget_clock() + DAY)
+    store.prune(budget_clock() + SECOND)
     with pytest.raises(HistoryPrunedError):
         store.follow(cursor)
     seen, cursor = read(store)
@@ -207,7 +207,7 @@ def test_a_follower_that_keeps_up_is_not_disturbed_by_prunes(store, budget_clock
         store.spend(Grant("g"), request_id, exposure=1).commit(1)
         seen, cursor = read(store, cursor)
         assert len(seen) == 3
-        assert store.prune(budget_clock() + DAY).events == 3
+        assert store.prune(budget_clock() + SECOND).events == 3
 
 
 def test_a_follower_that_starts_after_a_prune_pages_through_what_is_left(store, budget_clock):
@@ -215,7 +215,7 @@ def test_a_follower_that_starts_after_a_prune_pages_through_what_is_left(store, 
     store.spend(Grant("g"), "r", exposure=1).commit(1)
     write(store, "c")
     read(store)
-    store.prune(budget_clock() + DAY)
+    store.prune(budget_clock() + SECOND)
     assert [event.event_id for event in drain(store, limit=1)[0]] == ["a", "b", "c"]
 
 

@@ -1,5 +1,6 @@
 """Exporting one database and importing it into another."""
 
+import json
 from io import BytesIO, StringIO
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from budgetstore import (
     InvalidInputError,
     TransactionError,
 )
-from tests.operations.history import DAY, GRANT, OPEN_HOLD, everything, exported, traffic
+from tests.operations.history import DAY, GRANT, OPEN_HOLD, SECOND, everything, exported, traffic
 
 # Written by the first release. Never regenerate it: every later release must import it as it is.
 VERSION_1 = Path(__file__).with_name("export_v1.jsonl")
@@ -33,13 +34,18 @@ def target(target_url, budget_clock):
         yield store
 
 
+def parsed(text):
+    """The two databases keep the keys of nested JSON in different orders."""
+    return [*map(json.loads, text.splitlines())]
+
+
 def test_a_move_changes_nothing_that_can_be_read(filled, target, tmp_path):
     path, written, read = tmp_path / "all.jsonl", [], []
     events = filled.export_to(path, progress=written.append)
     assert target.import_from(str(path), progress=read.append) == events
     assert events == sum(written) == sum(read) == len(filled.events())
     assert everything(target) == everything(filled)
-    assert exported(target) == path.read_text(encoding="utf-8")
+    assert parsed(exported(target)) == parsed(path.read_text(encoding="utf-8"))
     assert target.verify().problems == []
 
 
@@ -71,7 +77,7 @@ def test_the_first_format_still_imports_replays_and_settles(store, budget_clock)
 
 def test_new_indexes_continue_above_even_pruned_ones(store, target, budget_clock):
     last = store.spend(GRANT, "r").commit(3).commit_index
-    store.prune(budget_clock() + DAY)
+    store.prune(budget_clock() + SECOND)
     assert target.import_from(StringIO(exported(store))) == 0
     assert target.usage(GRANT).realized == 3
     assert target.authorize(GRANT, "next").commit_index > last
@@ -90,7 +96,7 @@ def test_importing_again_changes_nothing_even_after_new_work(filled, new_store):
 def test_a_database_with_other_data_is_refused(store, new_store, budget_clock, pruned):
     store.spend(GRANT, "r").commit(3)
     if pruned:
-        store.prune(budget_clock() + DAY)
+        store.prune(budget_clock() + SECOND)
     target = new_store()
     target.spend(GRANT, "other").commit(1)
     before = exported(target)
@@ -101,7 +107,7 @@ def test_a_database_with_other_data_is_refused(store, new_store, budget_clock, p
 
 def test_a_pruned_export_can_be_imported_again(store, new_store, budget_clock):
     store.spend(GRANT, "r").commit(3)
-    store.prune(budget_clock() + DAY)
+    store.prune(budget_clock() + SECOND)
     target = new_store()
     for _ in range(2):
         target.import_from(StringIO(exported(store)))
@@ -162,6 +168,17 @@ def test_a_failed_export_leaves_the_earlier_one_and_no_litter(filled, tmp_path):
     assert ([*tmp_path.iterdir()], path.read_bytes()) == ([path], before)
     filled.export_to(path)
     assert path.read_bytes() != before
+
+
+@pytest.mark.parametrize("call", ["export_to", "import_from"])
+def test_a_failure_in_progress_is_not_blamed_on_the_file(filled, tmp_path, call):
+    def progress(_):
+        raise BrokenPipeError("the terminal has gone")
+
+    path = tmp_path / "all.jsonl"
+    filled.export_to(path)
+    with pytest.raises(BrokenPipeError):
+        getattr(filled, call)(path, progress=progress)
 
 
 def test_an_export_replaces_no_other_kind_of_file(store, tmp_path):

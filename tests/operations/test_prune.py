@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -16,21 +16,23 @@ from budgetstore import (
     ReservationExceededError,
     TransactionError,
 )
+from tests.model.calls import moment
 from tests.operations.history import DAY, GRANT, NOON, balances, exported, traffic
 
-LATER = NOON + 100 * DAY
+LATER = NOON + timedelta(seconds=2)
 
 
 def test_balances_and_open_holds_do_not_change(workload):
     workload.run("prune", 150, without=["prune"])
     store = workload.store
     before, events = (balances(store), store.holds(disposition="open")), len(store.events())
-    pruned = store.prune(LATER)
+    now = moment(workload.model.now + 1)
+    pruned = store.prune(now)
     assert pruned.holds > 10
     assert len(store.events()) == events - pruned.events
     assert (balances(store), store.holds(disposition="open")) == before
     assert store.verify().problems == []
-    assert store.prune(LATER) == Pruned(0, 0)
+    assert store.prune(now) == Pruned(0, 0)
 
 
 def test_a_hold_goes_only_once_its_last_event_is_before_the_date(store, budget_clock):
@@ -40,7 +42,7 @@ def test_a_hold_goes_only_once_its_last_event_is_before_the_date(store, budget_c
     budget_clock.advance(DAY)
     store.correct(hold.id, 4, event_id="refund", reason="late")
     assert store.prune(NOON + DAY) == Pruned(0, 0)
-    assert store.prune(NOON + 2 * DAY) == Pruned(1, 4)
+    assert store.prune(LATER + DAY) == Pruned(1, 4)
 
 
 def test_an_open_hold_keeps_its_whole_request_and_still_settles(store):
@@ -71,6 +73,15 @@ def test_a_pruned_request_is_never_charged_again_by_any_handle(store, budget_url
                 with pytest.raises(DuplicateRequestError):
                     call(handle)
     assert (store.usage(GRANT).committed, budget.snapshot().resources["cost"].consumed) == (1, 3)
+
+
+def test_a_pruned_request_whose_id_the_store_made_is_never_charged_again(store):
+    budget = store.create_budget("acme", limits={"cost": 10})
+    request_id = store.hold(budget.consume({"cost": 1}).hold_id).request_id
+    assert store.prune(LATER).holds == 1
+    with pytest.raises(DuplicateRequestError):
+        budget.consume({"cost": 1}, request_id=request_id)
+    assert budget.remaining("cost") == 9
 
 
 def test_a_request_that_was_only_refused_may_still_run_once(store):
@@ -171,7 +182,7 @@ def test_a_pruned_overage_that_consumed_nothing_does_not_bar_the_current_window(
     assert store.verify().problems == []
 
 
-def test_only_ids_that_callers_supplied_leave_a_trace(store):
+def test_each_request_leaves_one_digest_and_nothing_readable(store):
     budget = store.create_budget("acme")
     for _ in range(3):
         budget.consume({"cost": 1})
@@ -185,7 +196,7 @@ def test_only_ids_that_callers_supplied_leave_a_trace(store):
     budget.consume({"cost": 1}, request_id="x" * 255)
     store.prune(LATER)
     text = exported(store)
-    assert (text.count('"pruned_id"'), "xxx" in text) == (1, False)
+    assert (text.count('"pruned_id"'), "xxx" in text) == (13, False)
 
 
 def test_an_interrupted_prune_leaves_sound_books_and_can_be_finished(store):
@@ -223,6 +234,14 @@ def test_the_date_must_be_an_aware_datetime(store, before):
     assert raised.value.argument == "before"
 
 
+@pytest.mark.parametrize("before", [NOON.replace(year=2099), NOON + timedelta(minutes=2)])
+def test_a_date_in_the_future_removes_nothing(store, before):
+    store.spend(GRANT, "r").commit(1)
+    with pytest.raises(InvalidInputError, match="before is in the future"):
+        store.prune(before)
+    assert len(store.holds()) == 1
+
+
 def test_prune_cannot_join_a_transaction(store):
     with store.engine.connect() as connection, pytest.raises(TransactionError):
         store.using(connection).prune(LATER)
@@ -231,5 +250,5 @@ def test_prune_cannot_join_a_transaction(store):
 @pytest.mark.anyio
 async def test_the_async_store_prunes(filled, async_budget_store):
     before, reports = balances(filled), []
-    assert await async_budget_store.prune(LATER, progress=reports.append) == Pruned(2, 6)
+    assert await async_budget_store.prune(LATER + DAY, progress=reports.append) == Pruned(2, 6)
     assert (sum(reports), balances(filled)) == (6, before)

@@ -9,32 +9,42 @@ OPEN = f"hold_id = '{OPEN_HOLD}'"
 USED = "kind = 'consume'"
 LIFETIME = "resource = 'tokens' AND per = 'lifetime'"
 TODAY = "top_up > 0"
+
+
+def cost(amount):
+    return f"""'{{"cost": {amount}}}'"""
+
+
 # The table, the change (None deletes), the rows, and what a problem must say.
 TAMPERING = [
     ("accounts", "realized = 9", "exposed > 0", "realized is 9 but the journal gives 10"),
     ("accounts", "exposed = 0", "exposed > 0", "exposed is 0 but the journal gives 10"),
     ("accounts", "invocation_count = 2", "exposed > 0", "invocation_count is 2"),
-    ("accounts", "grant_index = 1", "exposed > 0", "another grant"),
-    ("accounts", None, "exposed > 0", "'grant:search:0' is in the journal but not stored"),
-    ("holds", "held = 1", OPEN, f"hold '{OPEN_HOLD}': held is 1 but the journal gives 10"),
+    ("accounts", "grant_index = 1", "exposed > 0", "grant_index is 1"),
+    ("accounts", "owed = 1", "exposed > 0", "owed is 1"),
+    ("accounts", None, "exposed > 0", "the usage of 'grant:search:0' is missing"),
+    ("holds", f"held = {cost(1)}", OPEN, f"hold '{OPEN_HOLD}': held is {{'cost': 1}} but"),
     ("holds", "disposition = 'reversed'", OPEN, "disposition is 'reversed'"),
     ("holds", "captured = TRUE", OPEN, "captured is"),
     ("holds", "reserved_until = NULL", OPEN, "reserved_until is None"),
-    ("holds", "epoch = 2", OPEN, "epoch is 2"),
+    ("holds", "authority = '[1, 2, 3]'", OPEN, "authority is [1, 2, 3]"),
+    ("holds", "account = 'tree:ann'", OPEN, "account is 'tree:ann'"),
     ("holds", "attempts = 1", "attempts = 2", "attempts is 1"),
     ("holds", "also_under = NULL", "request_id = 'used'", "also_under is None"),
-    ("holds", "hold_id = 'forged'", OPEN, "'forged' is stored but not in the journal"),
+    ("holds", "hold_id = 'forged'", OPEN, "'forged': it is stored but not in the journal"),
     ("holds", None, OPEN, f"'{OPEN_HOLD}' is in the journal but not stored"),
-    ("events", "realized = 1", PAID, "its usage is"),
-    ("events", "realized = 11", PAID, "less than the realized spend"),
+    ("events", f"realized = {cost(1)}", PAID, "its usage is"),
+    ("events", f"realized = {cost(11)}", PAID, "less than the realized spend"),
     ("events", "exposed_after = 3", PAID, "its usage is"),
-    ("events", "monetary_state_after = 'released'", PAID, "the lane table"),
-    ("events", "invocation_state_before = 'absent'", PAID, "the lane table"),
+    ("events", "lanes = 3132", PAID, "the lane table"),
+    ("events", "lanes = 134", PAID, "the lane table"),
     ("events", "kind = 'capture_spend'", PAID, "capture_spend"),
-    ("events", "max_total_cost = 5", OPENED, "past its grant's caps"),
+    ("events", "caps = '[null, null, 5]'", OPENED, "past its grant's caps"),
     ("events", "allowed = TRUE", "allowed = FALSE", "refused"),
-    ("events", "amounts = '{'", USED, "malformed"),
-    ("events", "amounts = replace(amounts, '13', '99999999999999999999')", USED, "used"),
+    ("events", "exposure = '{'", USED, "malformed"),
+    ("events", f"realized = {cost(10**20)}", USED, "out of range"),
+    ("events", "account = 'tree:ann'", USED, "account is 'tree:ann'"),
+    ("events", f"owed = {cost(1)}", PAID, "cannot owe more"),
     ("events", "root = 'ann'", USED, "root is 'ann'"),
     ("events", "position = NULL", PAID, "position"),
     ("events", "position = 999", PAID, "position"),
@@ -44,11 +54,13 @@ TAMPERING = [
     ("events", None, "kind = 'top_up'", "top_up is 5 but the journal gives 0"),
     ("events", None, "kind = 'threshold'", "alerted is '50'"),
     ("events", None, "kind = 'budget_created'", "no earlier event made budget"),
-    ("budgets", "limits = '{}'", "name = 'acme'", "budget 'acme': limits is '{}'"),
+    ("budgets", "limits = '{}'", "name = 'acme'", "budget 'acme': limits is {}"),
     ("budgets", "cancelled = FALSE", "name = 'ann'", "budget 'ann': cancelled is"),
     ("budgets", "deadline = 5", "name = 'ann'", "deadline is 5"),
     ("budgets", "parent_id = NULL", "name = 'équipe'", "parent_id is None"),
     ("counters", "consumed = 1", LIFETIME, "'tokens' on 'ann': consumed is 1"),
+    ("counters", "owed = 1", LIFETIME, "owed is 1"),
+    ("counters", "account = ''", LIFETIME, "account is ''"),
     ("counters", "unaccounted = 1", LIFETIME, "unaccounted is 1"),
     ("counters", "last_admitted_at = NULL", LIFETIME, "last_admitted_at is None"),
     ("counters", "reserved = 0", TODAY, "window from 2025-03-11T00:00:00+00:00: reserved is 0"),
@@ -58,6 +70,7 @@ TAMPERING = [
     ("counters", None, LIFETIME, "'tokens' on 'ann' is missing"),
     ("counters", None, TODAY, "is missing"),
     ("checkpoints", "consumed = 0", "scope = 'grant:search:0'", "the usage of 'grant:search:0'"),
+    ("checkpoints", "account = ''", "scope <> ''", "names another account"),
     ("checkpoints", None, "scope <> 'grant:search:0'", "consumed is 17 but the journal gives 13"),
     ("journal", "last_position = 3", "id = 1", "position"),
     ("fence", "pruned = FALSE", "id = 1", "pruned"),
@@ -97,7 +110,7 @@ def test_verify_counts_every_event_and_changes_nothing(filled):
 
 def test_a_flood_of_problems_is_cut_short_and_counted(store):
     store.apply([Authorize(Grant("g"), str(number)) for number in range(1_005)])
-    run_sql(store, "UPDATE budgetstore_holds SET held = 1")
+    run_sql(store, "UPDATE budgetstore_holds SET attempts = 2")
     assert store.verify().problems[1_000:] == ["and 5 more"]
 
 

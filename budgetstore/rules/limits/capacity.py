@@ -52,7 +52,7 @@ def require_live(lineage: Sequence[Node], now: int) -> None:
 def admit(
     ledger: Ledger, lineage: Sequence[Node], demand: Quantities, at: int
 ) -> tuple[Details | None, int]:
-    """The first refusal, from the root down and then by resource, and how long the verdict lasts."""
+    """The first refusal, from the root down and then by resource, and when the verdict lapses."""
     valid_until = FOREVER
     for node in lineage:
         if node.deadline is not None:

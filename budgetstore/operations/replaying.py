@@ -1,0 +1,158 @@
+"""Events, replayed in commit order through the rules that made them."""
+
+import sqlite3
+
+from budgetstore.operations.damage import Inconsistent, require
+from budgetstore.operations.scratch import Shelf
+from budgetstore.operations.totals import Totals
+from budgetstore.rules.core import lanes, lifecycle, nodes, shares
+from budgetstore.rules.core.state import (
+    COST,
+    Account,
+    Entry,
+    GrantUsage,
+    Hold,
+    Lanes,
+    Node,
+    Quantities,
+)
+from budgetstore.rules.limits import grants
+from budgetstore.storage import rows
+from budgetstore.values import checks, ids
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import Place
+from budgetstore.values.vocabulary import EventKind
+
+_ADMISSIONS = (EventKind.AUTHORIZE, EventKind.CONSUME)
+
+
+class Replay:
+    def __init__(self, scratch: sqlite3.Connection) -> None:
+        self.pruned_through = 0
+        self.totals = Totals(scratch)
+        self.holds = Shelf(scratch, "holds", "hold_id", rows.HOLD)
+        self.nodes = Shelf(scratch, "budgets", "budget_id", rows.BUDGET)
+        self.usages = Shelf(scratch, "accounts", "account", rows.ACCOUNT)
+
+    def usage(self, account: str) -> GrantUsage | None:
+        found = self.usages.get(account)
+        return found.usage if found else None
+
+    def add_usage(self, account: str, usage: GrantUsage | None, change: GrantUsage) -> GrantUsage:
+        """`usage` is what `self.usage` has just given."""
+        usage = shares.plus(usage or shares.NO_SHARE, change)
+        self.usages.put(account, Account(account, 0, usage))
+        return usage
+
+    def add(self, entry: Entry) -> None:
+        """Raises one of DAMAGE if the event cannot follow those before it."""
+        _require_amounts(entry.exposure, entry.realized, entry.unaccounted, entry.owed)
+        usage = self.usage(entry.grant.account) if entry.grant else None
+        # An earlier event's usage counted holds that are now known only as a checkpoint.
+        usage_is_known = entry.commit_index > self.pruned_through
+        if entry.hold_id is None:
+            self._change_budget(entry)
+            moved = (lanes.ABSENT, lanes.ABSENT)
+        elif not entry.allowed and entry.kind in _ADMISSIONS:
+            moved = (lanes.ABSENT, lanes.DENIED)
+        else:
+            before, after = self._change_hold(entry, entry.hold_id)
+            moved = (before.lanes if before else lanes.ABSENT, after.lanes)
+            if after.places:
+                self.totals.move(before, after)
+            if entry.grant:
+                passed = before is None and usage_is_known and _passes_a_cap(entry, usage)
+                change = shares.grant_change(before, after)
+                usage = self.add_usage(entry.grant.account, usage, change)
+                require(not passed, "it was allowed past its grant's caps")
+        if moved != (entry.before, entry.after):
+            raise Inconsistent(
+                f"its lanes move {_lanes(entry.before, entry.after)} "
+                f"but the lane table gives {_lanes(*moved)}"
+            )
+        require(entry.allowed != ("denial" in entry.details), "its verdict and its denial disagree")
+        if usage_is_known and entry.usage != usage:
+            raise Inconsistent(f"its usage is {entry.usage} but the journal gives {usage}")
+
+    def _change_hold(self, entry: Entry, hold_id: str) -> tuple[Hold | None, Hold]:
+        before = self.holds.get(hold_id)
+        if entry.kind in _ADMISSIONS:
+            require(before is None, "its hold was already admitted")
+            after = self._open(entry, hold_id)
+        else:
+            if before is None or entry.kind not in lifecycle.HOLD_STEPS:
+                raise Inconsistent("no earlier event admitted a hold that could take this step")
+            require(entry.allowed or entry.kind is EventKind.GROW, "this kind cannot be refused")
+            require(entry.account == before.account, "it names another account than its hold does")
+            after = lifecycle.evolved(before, entry)
+            if entry.kind is EventKind.GROW:
+                _require_amounts(after.held)
+        self.holds.put(hold_id, after)
+        return before, after
+
+    def _open(self, entry: Entry, hold_id: str) -> Hold:
+        account, request_id, first_id = ids.parse_hold(hold_id) or ("", "", "")
+        hold = lifecycle.opened(entry, request_id)
+        require(account == hold.account, "its hold id does not name its grant or budget")
+        charged = lifecycle.nonzero(entry.exposure) if entry.kind is EventKind.CONSUME else {}
+        require(entry.realized == charged, "its realized amount does not fit its exposure")
+        for place in hold.places:
+            self._node(place)
+        if first_id != hold_id:
+            first = self.holds.get(first_id)
+            if first is None:
+                raise Inconsistent("its request had no earlier attempt")
+            self.holds.put(first_id, lifecycle.retried(first, hold_id))
+        return hold
+
+    def _node(self, place: Place) -> Node:
+        node = self.nodes.get(place.id)
+        if node is None:
+            raise Inconsistent(f"no earlier event made budget {place.path!r}")
+        return node
+
+    def _change_budget(self, entry: Entry) -> None:
+        kind, place, details = entry.kind, entry.place, entry.details
+        if place is None or kind in lifecycle.HOLD_STEPS or kind in _ADMISSIONS:
+            raise Inconsistent("it names neither a hold nor a budget that it could apply to")
+        if kind is EventKind.BUDGET_CREATED:
+            require(self.nodes.get(place.id) is None, "its budget was already made")
+            for parent in place.ancestors[-1:]:
+                self._node(parent)
+            self.nodes.put(place.id, nodes.evolved(None, kind, place, details))
+        elif kind in (EventKind.TOP_UP, EventKind.THRESHOLD):
+            self._node(place)
+            self._mark_counter(place, entry)
+        else:
+            self.nodes.put(place.id, nodes.evolved(self._node(place), kind, place, details))
+
+    def _mark_counter(self, place: Place, entry: Entry) -> None:
+        details = entry.details
+        start, end = details["starts_at"], details["resets_at"]
+        if end is None:
+            start, end = BEGINNING, FOREVER
+        where = (place.id, checks.text("resource", details["resource"]), end, start)
+        per = checks.text("per", details["per"])
+        if entry.kind is EventKind.TOP_UP:
+            self.totals.mark(where, per, top_up=checks.amount("amount", details["amount"]))
+        else:
+            self.totals.mark(where, per, percent=checks.amount("percent", details["percent"]))
+
+
+def _require_amounts(*figures: Quantities) -> None:
+    for amounts in figures:
+        for amount in amounts.values():
+            if type(amount) is not int or not 0 <= amount <= checks.MAX_AMOUNT:
+                raise Inconsistent(f"the amount {checks.shown(amount)} is out of range")
+
+
+def _passes_a_cap(entry: Entry, usage: GrantUsage | None) -> bool:
+    def at_most(resource: str, bound: int) -> bool:
+        return shares.grant_used(usage, resource) <= bound
+
+    assert entry.grant is not None
+    return grants.refusing_cap(entry.grant, entry.exposure[COST], at_most) is not None
+
+
+def _lanes(before: Lanes, after: Lanes) -> str:
+    return f"({before[0]} to {after[0]}, {before[1]} to {after[1]})"

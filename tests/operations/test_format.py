@@ -1,0 +1,23 @@
+"""The export format lists its fields itself, so it has to be kept in step with the models."""
+
+from contextlib import closing
+
+from budgetstore.operations import export_format
+from budgetstore.operations.rebuild import Rebuild
+from budgetstore.operations.scratch import open_scratch
+from budgetstore.storage.tables import Table, Tables
+
+# Each belongs to one database alone.
+STAYS_BEHIND = {"journal": {"id", "numbered_through"}, "accounts": {"version"}}
+
+
+def test_every_column_is_exported_rebuilt_or_meant_to_stay_behind():
+    """If this fails after version 2 is released, add a version rather than change that one."""
+    with closing(open_scratch()) as scratch:
+        rebuilt = {shelf.table for shelf in Rebuild(scratch).rebuilt}
+    columns = {
+        name: set(table.columns) - STAYS_BEHIND.get(name, set())
+        for name, table in vars(Tables(None)).items()
+        if isinstance(table, Table) and name not in {"fence", *rebuilt}
+    }
+    assert {kind.table: set(kind.fields) for kind in export_format.RECORD_TYPES} == columns
