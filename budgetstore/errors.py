@@ -170,11 +170,13 @@ class BudgetExceededError(BudgetStoreError):
         reserved: int,
         remaining: int,
         resets_at: datetime | None = None,
+        owed: int = 0,
     ) -> None:
+        owing = f", owed {owed}" if owed else ""
         wait = f"wait until {resets_at.isoformat()}, " if resets_at else ""
         super().__init__(
             f"{scope!r} has {remaining} of {resource!r} left and {requested} was requested "
-            f"(limit {limit}, consumed {consumed}, reserved {reserved}); "
+            f"(limit {limit}, consumed {consumed}, reserved {reserved}{owing}); "
             f"{wait}ask for less or raise the limit"
         )
         self.scope = scope
@@ -185,6 +187,7 @@ class BudgetExceededError(BudgetStoreError):
         self.reserved = reserved
         self.remaining = remaining
         self.resets_at = resets_at
+        self.owed = owed
 
 
 class BudgetCancelledError(BudgetStoreError):

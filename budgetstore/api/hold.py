@@ -55,7 +55,7 @@ class HoldCalls(Handle):
     @property
     def valid_until(self) -> datetime | None:
         """When the first window or budget that admitted it ends. None on an attached handle."""
-        until = self._admission and self._admission.valid_until
+        until = self._admission.valid_until if self._admission else None
         return None if until == FOREVER else to_datetime(until)
 
     @call

@@ -274,11 +274,11 @@ BEGIN {prepare}
             END IF;
         END LOOP;
         IF drawn IS NULL THEN
-            RAISE SQLSTATE 'BS000';
+            RAISE SQLSTATE 'BS002';
         END IF;
         RETURN json_build_object('indexes', indexes, 'shifts', shifts);
     EXCEPTION
-        WHEN SQLSTATE 'BS000' THEN  -- the guard holds, and there was nothing to write
+        WHEN SQLSTATE 'BS002' THEN  -- the guard holds, and there was nothing to write
             RETURN json_build_object('indexes', indexes, 'shifts', shifts);
         -- Differences that were worked out from stale rows can break a constraint first.
         WHEN SQLSTATE 'BS001' OR unique_violation OR check_violation OR numeric_value_out_of_range

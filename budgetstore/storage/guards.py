@@ -40,7 +40,7 @@ def fence_guard(ledger: Ledger) -> dict[str, Any]:
 def written_account(ledger: Ledger, key: str, token: int) -> Account:
     """An account's row after the write. A grant's first usage is a change that others must see."""
     stored, meter = ledger.account(key), ledger.grants.get(key)
-    usage = meter.believed if meter else stored and stored.usage
+    usage = meter.believed if meter else stored.usage if stored else None
     if stored is None or (usage and not stored.usage):
         return Account(key, token, usage)
     return stored if usage is stored.usage else Account(key, stored.version, usage)

@@ -140,7 +140,7 @@ class UnitOfWork:
             if wanted.lock and not (facts and facts.final):
                 decided = facts = None
             ledger, outcomes = decided or informed(self._context, tx, wanted, self._decide, facts)
-            if not ledger.entries and (ledger.facts.final or _only_replays(outcomes)):
+            if not ledger.entries and _needs_no_guard(ledger.facts, outcomes):
                 return ledger, outcomes
             self._sent = (ledger, outcomes) if ledger.entries else None
             stale = tx.repository.write(tx, ledger, token)
@@ -196,6 +196,6 @@ class UnitOfWork:
                 self._deliver(outcomes)
 
 
-def _only_replays(outcomes: Outcomes) -> bool:
+def _needs_no_guard(facts: Facts, outcomes: Outcomes) -> bool:
     """What was recorded stays so. Any other answer may change with a commit now in progress."""
-    return all(outcome.replayed for decided in outcomes for outcome in decided)
+    return facts.final or (facts.fresh and all(each.replayed for job in outcomes for each in job))

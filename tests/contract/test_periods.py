@@ -118,4 +118,5 @@ def test_a_long_run_of_windows_stays_exact(store, clock):
         clock.advance(HOUR)
     slow.commit({"cost": 5}, overage="charge")
     assert [w.consumed for w in budget.history("cost")] == [1] * 39 + [2]
-    assert budget.remaining("cost") == 1
+    cost = budget.snapshot().resources["cost"]
+    assert (cost.consumed, cost.owed, cost.remaining) == (41, 4, 0)

@@ -98,7 +98,7 @@ class Ledger:
     def grant(self, key: str) -> GrantMeter:
         if key not in self.grants:
             account = self.account(key)
-            self.grants[key] = GrantMeter(account and account.usage, self._undo)
+            self.grants[key] = GrantMeter(account.usage if account else None, self._undo)
         return self.grants[key]
 
     @property
@@ -198,7 +198,7 @@ class Ledger:
         if place.id in self.nodes:
             return self.nodes[place.id]
         known = self._budget(place)
-        return known and known.node
+        return known.node if known else None
 
     def _budget(self, place: Place) -> KnownBudget | None:
         if place not in self.seen_budgets:

@@ -133,7 +133,7 @@ def _shifts(parts: dict[str, Part], found: list[list[Any]]) -> dict[str, GrantUs
     stored = {account: (version, figures) for account, version, *figures in found}
     shifts = {}
     for key, part in parts.items():
-        version, figures = stored.get(key, (None, ()))
+        version, figures = stored.get(key, (None, []))
         if version != part.get("version"):
             return None
         if "added" in part:
