@@ -11,6 +11,7 @@ from budgetstore.errors import SchemaError
 from budgetstore.migrations import functions, version_table
 from budgetstore.migrations.autogenerate import TABLES, VERSION_TABLE
 from budgetstore.migrations.history import name_of
+from budgetstore.migrations.rights import publish_journal
 from budgetstore.migrations.sql import checked_schema
 from budgetstore.migrations.toolkit import on_postgresql
 from budgetstore.models import REVISION, Base
@@ -82,6 +83,7 @@ def _start_afresh(op: Operations, schema: str | None, *, made_by_revisions: bool
         version_table.create(op, schema)
         if on_postgresql(op):
             functions.install(op, schema)
+        publish_journal(op, schema)
     _replace_rows(op, schema, VERSION_TABLE, version_num=name_of(REVISION))
 
 

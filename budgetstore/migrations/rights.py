@@ -3,7 +3,7 @@
 from alembic.operations import Operations
 
 from budgetstore.migrations.sql import literal, plpgsql, qualified
-from budgetstore.migrations.toolkit import on_postgresql
+from budgetstore.migrations.toolkit import execute, on_postgresql
 
 # A table that nobody was granted has no list, and its owner may not be the role that migrates.
 _FOR_EACH_RIGHT = """
@@ -41,6 +41,12 @@ def grant_like(
 def grant_functions(op: Operations, schema: str | None) -> None:
     """Let every role that can read the fence run the functions, which act with its own rights."""
     _for_each_right(op, schema, "budgetstore_fence", ("SELECT",), _ON_FUNCTIONS)
+
+
+def publish_journal(op: Operations, schema: str | None) -> None:
+    """Every write reads its one row, which tells no more than `pg_stat_user_tables` does."""
+    if on_postgresql(op):
+        execute(op, f"GRANT SELECT ON {qualified('budgetstore_journal', schema)} TO PUBLIC")
 
 
 def _for_each_right(

@@ -95,7 +95,7 @@ def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _
     locked = _accounts([hold for request in _requests(tx, firsts) for hold in request])
     if not locked:
         return Pruned(0, 0)
-    tx.repository.renew(tx, sorted(locked))
+    tx.repository.renew(tx, locked)
     # Until the lock, any of them could have been corrected or tried again.
     requests = _requests(tx, maintenance.holds_by_id(tx, (hold.hold_id for hold in firsts)))
     hold_ids = [hold.hold_id for request in requests for hold in request]
@@ -126,7 +126,7 @@ def _lock_journal(tx: Transaction) -> Journal:
 
 
 def _remove_refusals(refusals: Sequence[Any], _: int, tx: Transaction, __: Fence) -> Pruned:
-    tx.repository.renew(tx, sorted({refusal.account for refusal in refusals}))
+    tx.repository.renew(tx, {refusal.account for refusal in refusals})
     journal = _lock_journal(tx)
     deleted = maintenance.delete_events(tx, (refusal.event_id for refusal in refusals))
     named = {

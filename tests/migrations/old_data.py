@@ -36,7 +36,7 @@ def read_rows(engine):
                 {
                     key: json.loads(value) if key == "details" and isinstance(value, str) else value
                     for key, value in row.items()
-                    if key not in ("revision", "oldest_writer")
+                    if key not in ("revision", "oldest_writer", "version")
                 }
                 for row in connection.execute(select(found).order_by(*found.primary_key)).mappings()
             ]

@@ -46,13 +46,13 @@ def upgrade(op: Operations, schema: str | None) -> None:
     account_of = f"SELECT b.account FROM {qualified('budgetstore_budgets', schema)} AS b WHERE"
     old, new = tables(schema, new=False), tables(schema, new=True)
     for name, values in {
-        "holds": _packed(sql, "holds") | {"also_under": sql.parsed("also_under"), "version": "0"},
+        "holds": _packed(sql, "holds") | {"also_under": sql.parsed("also_under"), "version": sql.random},
         "events": _packed(sql, "events")
         | {
             "details": sql.parsed("details"),
             "owed_after": "CASE WHEN invocation_count_after IS NOT NULL THEN 0 END",
         },
-        "budgets": {"account": f"'tree:' || {_escaped(sql.root)}", "version": "0"},
+        "budgets": {"account": f"'tree:' || {_escaped(sql.root)}", "version": sql.random},
         "counters": {"account": f"({account_of} b.budget_id = budgetstore_counters.budget_id)"},
         "checkpoints": {"account": f"coalesce(({account_of} b.budget_id = scope), scope)"},
         "pruned_ids": {"account": "''"},
@@ -160,6 +160,7 @@ _NEW_LIMIT = f"""EXISTS (
 
 
 class _SqliteJson:
+    random = "random() & 0x7fffffffffffffff | 1"
     root = "substr(path, 1, instr(path || '/', '/') - 1)"
     has_a_new_limit = _NEW_LIMIT.format(each="json_each", limits="limits")
 
@@ -181,6 +182,7 @@ class _SqliteJson:
 
 
 class _PostgresqlJson:
+    random = "(random() * 9e18)::bigint | 1"
     root = "split_part(path, '/', 1)"
     has_a_new_limit = _NEW_LIMIT.format(each="jsonb_each", limits="CAST(limits AS jsonb)")
 

@@ -4,7 +4,7 @@ from alembic.operations import Operations
 
 from budgetstore.migrations import functions
 from budgetstore.migrations.parts import r0005_rows
-from budgetstore.migrations.rights import grant_functions, grant_like
+from budgetstore.migrations.rights import grant_functions, publish_journal
 from budgetstore.migrations.toolkit import lock_fence, on_postgresql, set_fence
 
 revision = "0005"
@@ -24,8 +24,7 @@ def upgrade(op: Operations, schema: str | None) -> None:
     if on_postgresql(op):
         functions.install(op, schema)
     grant_functions(op, schema)
-    # `verify` and export read it.
-    grant_like(op, schema, "budgetstore_journal", "budgetstore_events", "SELECT")
+    publish_journal(op, schema)
     set_fence(op, schema, revision=5, oldest_writer=5)
 
 
