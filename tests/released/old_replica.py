@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import count
 from threading import Barrier
 
-from budgetstore import BudgetStore, BusyError, Grant, SchemaTooNewError
+from budgetstore import BudgetStore, BusyError, Grant, SchemaError
 from budgetstore.models import REVISION
 
 WORKERS = 3
@@ -24,7 +24,7 @@ def settle(hold, actual, books):
     try:
         patiently(hold.commit, actual)
         books["charged"].append(hold.id)
-    except SchemaTooNewError as error:
+    except SchemaError as error:
         books["handed_over"].append((error.hold_id, error.actual))
 
 
@@ -36,7 +36,7 @@ def work(store, name, under_way, books):
             under_way.wait()
         try:
             hold = patiently(store.spend, Grant(name), str(number), exposure=5, budget=tree)
-        except SchemaTooNewError:
+        except SchemaError:
             return settle(slow, {"cost": 2}, books)
         settle(hold, 2, books)
 
