@@ -1,7 +1,7 @@
 """Single calls, each written twice: for the store, and for the model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
@@ -31,6 +31,7 @@ METHODS = {
     lib.SetLimits: "set_limits",
     lib.TopUp: "top_up",
     lib.Commit: "commit",
+    lib.Grow: "grow",
 }
 
 
@@ -44,22 +45,26 @@ def figure(hold, amounts):
 
 @dataclass
 class Call:
-    real: lib.Command | Callable  # a function is given a store
+    real: partial | Callable  # a command's class with its arguments, or a function of a store
     modelled: Callable  # raises Refused, or returns the hold that it made, if any
     hold: Hold | None = None
     replays: bool = True
 
+    @property
+    def command(self):
+        return self.real() if isinstance(self.real, partial) else None
+
     def send(self, store):
         """The call's result or its error, by way of the method that a user would call."""
         try:
-            if not isinstance(self.real, lib.Command):
+            if not isinstance(self.real, partial):
                 return self.real(store)
-            arguments = {each.name: getattr(self.real, each.name) for each in fields(self.real)}
-            if isinstance(self.real, lib.Commit):
-                store = store.attach(arguments.pop("hold_id"))
-            elif isinstance(self.real, lib.Consume | lib.SetLimits | lib.TopUp):
-                store = store.budget(arguments.pop("budget"))
-            return getattr(store, METHODS[type(self.real)])(**arguments)
+            kind, arguments = self.real.func, [*self.real.args]
+            if kind in (lib.Commit, lib.Grow):
+                store = store.attach(arguments.pop(0))
+            elif kind in (lib.Consume, lib.SetLimits, lib.TopUp):
+                store = store.budget(arguments.pop(0))
+            return getattr(store, METHODS[kind])(*arguments, **self.real.keywords)
         except lib.BudgetStoreError as error:
             return error
 
@@ -129,9 +134,9 @@ class Calls:
             return getattr(store.budget(paths[0]), kind)(amounts, ttl=ttl, **options)
 
         if kind == "authorize":
-            return Call(lib.Authorize(grant, request_id, **options), modelled)
+            return Call(partial(lib.Authorize, grant, request_id, **options), modelled)
         if kind == "consume":
-            return Call(lib.Consume(paths[0], amounts, **options), modelled)
+            return Call(partial(lib.Consume, paths[0], amounts, **options), modelled)
         return Call(for_a_handle, modelled, replays=False)
 
     def step(self, hold, *, commands_only=False):
@@ -140,17 +145,17 @@ class Calls:
         given, until = figure(hold, amounts), self.model.now + self.pick((60, 4_000))
         overage = self.pick(("charge", "raise"))
         steps = {
-            "commit": (lib.Commit(hold.id, given, overage=overage), amounts, overage),
-            "capture": (lib.Capture(hold.id, **named),),
-            "release": (lib.Release(hold.id, given, **named), amounts),
-            "reverse": (lib.Reverse(hold.id, **named),),
-            "cancel_before_dispatch": (lib.CancelBeforeDispatch(hold.id, **named),),
-            "reconcile": (lib.Reconcile(hold.id, given, **named), amounts),
-            "mark_reserved": (lib.MarkReserved(hold.id, moment(until), **named), until),
-            "correct": (lib.Correct(hold.id, given, reason="«refund»", **named), amounts),
+            "commit": (partial(lib.Commit, hold.id, given, overage=overage), amounts, overage),
+            "capture": (partial(lib.Capture, hold.id, **named),),
+            "release": (partial(lib.Release, hold.id, given, **named), amounts),
+            "reverse": (partial(lib.Reverse, hold.id, **named),),
+            "cancel_before_dispatch": (partial(lib.CancelBeforeDispatch, hold.id, **named),),
+            "reconcile": (partial(lib.Reconcile, hold.id, given, **named), amounts),
+            "mark_reserved": (partial(lib.MarkReserved, hold.id, moment(until), **named), until),
+            "correct": (partial(lib.Correct, hold.id, given, reason="«refund»", **named), amounts),
+            "grow": (partial(lib.Grow, hold.id, amounts, **named), amounts),
         }
         if not commands_only:
-            steps["grow"] = (lambda store: store.attach(hold.id).grow(amounts, **named), amounts)
             steps["withdraw"] = (lambda store: store.attach(hold.id).release(),)
         likely = ["commit", "commit"] if hold.state == "open" or hold.reaped else ["correct"] * 4
         name = self.pick([*likely, *steps])
@@ -163,11 +168,11 @@ class Calls:
         alert_at = self.pick(((), (50, 100))) if amount else ()
         per = None if key[2] == "lifetime" else key[2]
         limits = {key[1]: lib.Limit(amount, per=per, alert_at=alert_at)}
-        command = lib.SetLimits(key[0], limits, event_id=self.new_id())
+        command = partial(lib.SetLimits, key[0], limits, event_id=self.new_id())
         return Call(command, partial(self.model.set_limit, *key, amount, alert_at))
 
     def top_up(self):
         path, resource, per = self.pick([key for key in self.model.limits if key[0] in PATHS])
         amount = self.pick((1, 7))
-        command = lib.TopUp(path, resource, amount, request_id=self.new_id(), per=per)
+        command = partial(lib.TopUp, path, resource, amount, request_id=self.new_id(), per=per)
         return Call(command, partial(self.model.top_up, path, resource, per, amount))

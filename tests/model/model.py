@@ -38,6 +38,7 @@ class Hold:
     committed: tuple | None = None
     realized: Counter = field(default_factory=Counter)
     unaccounted: Counter = field(default_factory=Counter)
+    owed: Counter = field(default_factory=Counter)
 
     @property
     def given_back(self):
@@ -53,7 +54,7 @@ class Hold:
             return Counter([self.slot] if self.slot else [])
         reserved = self.held.get(resource, 0) if self.state == "open" else 0
         spent = {"consumed": self.realized[resource], "unaccounted": self.unaccounted[resource]}
-        return +Counter(spent, reserved=reserved)
+        return +Counter(spent, reserved=reserved, owed=self.owed[resource])
 
 
 class Books:
@@ -80,7 +81,7 @@ class Books:
                 if per != "lifetime" and key not in self.opened:
                     self.require_history(*key)
                 used, limit = self.used(*key), limit + self.top_ups[key]
-                yield key, limit, max(0, limit - used["consumed"] - used["reserved"])
+                yield key, limit, max(0, limit - used["consumed"] - used["reserved"] - used["owed"])
 
     def require_history(self, scope, resource, per, window):
         later = (h for h in self.holds if scope in h.scopes and h.at // SECONDS[per] >= window)
@@ -115,6 +116,9 @@ class Books:
             for scope in hold.scopes:
                 if new["consumed"] + new["reserved"] > old["consumed"] + old["reserved"]:
                     self.open_windows(scope, resource, hold.at)
+                elif new["unaccounted"] > old["unaccounted"]:
+                    with suppress(Refused):
+                        self.open_windows(scope, resource, hold.at)
                 if new["consumed"] > old["consumed"]:
                     self.alert(scope, resource, hold.at)
 
@@ -205,7 +209,7 @@ class Model(Books):
         if hold.reaped:
             hold.state = hold.state if hold.given_back else "reversed"
             hold.reaped, hold.slot, hold.touched = False, None, self.now
-            hold.realized, hold.unaccounted = Counter(), Counter()
+            hold.realized, hold.unaccounted, hold.owed = Counter(), Counter(), Counter()
         elif hold.captured and not hold.given_back:
             self.cancel_before_dispatch(hold)
         elif not hold.given_back:
@@ -238,10 +242,12 @@ class Model(Books):
             error = "ReservationExceededError"
         covered = held if hold.state == "open" else hold.realized
         most = Counter({name: covered[name] + self.room(hold, name) for name in actual})
-        realized = (actual if overage == "charge" else actual & held) & most
+        wanted = actual if overage == "charge" else actual & held
+        realized = wanted & most
         fits = hold.slot or self.room(hold, "invocations")
         with self.changing(hold):
             hold.realized, hold.unaccounted = realized, actual - realized
+            hold.owed = wanted - realized
             hold.slot = hold.grant and ("consumed" if fits else "unaccounted")
             hold.state, hold.captured, hold.reaped = "reconciled", True, False
         return error
@@ -250,6 +256,7 @@ class Model(Books):
         settled = hold.realized + hold.unaccounted
         require(hold.state != "open" and Counter(actual) <= settled)
         total = Counter({**settled, **actual})
+        hold.owed -= settled - total
         hold.realized &= total
         hold.unaccounted, hold.touched = total - hold.realized, self.now
 

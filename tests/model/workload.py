@@ -108,7 +108,7 @@ class Workload:
 
         makers = (admission, admission, step, step, self.calls.limit_change, self.calls.top_up)
         calls = [self.pick(makers)() for _ in range(self.pick((2, 4, 7)))]
-        results = self.store.apply([call.real for call in calls])
+        results = self.store.apply([call.command for call in calls])
         for call, result in zip(calls, results, strict=True):
             self._check(call, result)
 
@@ -116,21 +116,21 @@ class Workload:
         return [
             (call, first)
             for call, first in reversed(self._sent)
-            if isinstance(first, lib.Decision) and isinstance(call.real, lib.Command)
-            if first.event_id and (first.allowed or isinstance(call.real, lib.Authorize))
+            if isinstance(first, lib.Decision) and call.command
+            if first.event_id and (first.allowed or isinstance(call.command, lib.Authorize))
         ]
 
     def replay(self):
         call, first = self.pick(self._journaled() or [(None, None)])
         if call is None or (call.hold and call.hold.pruned):
             return
-        if isinstance(call.real, lib.Commit) and not first.event_id.endswith(":reconcile"):
+        if isinstance(call.command, lib.Commit) and not first.event_id.endswith(":reconcile"):
             return  # its capture closed the hold, and left no settlement to replay
-        if isinstance(call.real, lib.Consume) and call.hold.given_back:
+        if isinstance(call.command, lib.Consume) and call.hold.given_back:
             return
         again = call.send(self.store)
         self.results.append(again)
-        if isinstance(call.real, lib.Authorize | lib.Capture) and first and call.hold.given_back:
+        if isinstance(call.command, lib.Authorize | lib.Capture) and first and call.hold.given_back:
             assert answer(again) == ("InvariantError",)
         elif first or not isinstance(again, lib.DuplicateRequestError):  # a pruned refusal
             assert again == lib.Decision(first.allowed, True, *_recorded(first))
@@ -164,8 +164,15 @@ class Workload:
         for grant in GRANTS:
             name, usage = grant.capability_id, self.store.usage(grant)
             cost, calls = self.model.used(name, "cost"), self.model.used(name, "invocations")
-            assert (usage and (usage.invocation_count, usage.exposed, usage.realized)) == (
-                (calls["consumed"] + calls["reserved"], cost["reserved"], cost["consumed"])
+            assert (
+                usage and (usage.invocation_count, usage.exposed, usage.realized, usage.owed)
+            ) == (
+                (
+                    calls["consumed"] + calls["reserved"],
+                    cost["reserved"],
+                    cost["consumed"],
+                    cost["owed"],
+                )
                 if any(hold.grant == name for hold in self.model.holds)
                 else None
             )
@@ -190,7 +197,7 @@ class Workload:
             (w.scope, w.per): (w.limit, w.remaining, w.consumed, w.reserved) for w in shown.windows
         }
         assert shown.remaining == min((left for _, left, *_ in expected.values()), default=None)
-        assert shown.unaccounted == total["unaccounted"]
+        assert (shown.unaccounted, shown.owed) == (total["unaccounted"], total["owed"])
         if shown.limit is None:
             assert (shown.consumed, shown.reserved) == (total["consumed"], total["reserved"])
 

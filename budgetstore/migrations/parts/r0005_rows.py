@@ -46,7 +46,8 @@ def upgrade(op: Operations, schema: str | None) -> None:
     account_of = f"SELECT b.account FROM {qualified('budgetstore_budgets', schema)} AS b WHERE"
     old, new = tables(schema, new=False), tables(schema, new=True)
     for name, values in {
-        "holds": _packed(sql, "holds") | {"also_under": sql.parsed("also_under"), "version": sql.random},
+        "holds": _packed(sql, "holds")
+        | {"also_under": sql.parsed("also_under"), "version": sql.random},
         "events": _packed(sql, "events")
         | {
             "details": sql.parsed("details"),
