@@ -161,7 +161,6 @@ DECLARE
     assumed bigint[];
     added bigint[];
     ranges bigint[];
-    changed bigint;
 BEGIN {prepare}
     -- Raising inside this block takes back the write, and the locks with it.
     BEGIN
@@ -204,17 +203,6 @@ BEGIN {prepare}
             END IF;
             IF NOT FOUND THEN {stale} END IF;
             shifts := shifts || shift;
-        END LOOP;
-
-        -- Drawn under the locks, so that they rise with each account's commits.
-        FOR n IN 1 .. (change ->> 'events')::integer LOOP
-            {draw}
-            indexes := indexes || drawn;
-        END LOOP;
-
-        FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-            part := parts -> n;
-            this := part ->> 'account';
             IF part ? 'budget_versions' THEN
                 PERFORM FROM jsonb_to_recordset(part -> 'budget_versions')
                     AS r(id text, version bigint)
@@ -247,15 +235,28 @@ BEGIN {prepare}
                 JOIN {events} AS t ON t.event_id = r.id;
                 IF FOUND THEN {stale} END IF;
             END IF;
+            -- After the ids, since `prune` turns one into its digest without the account's lock.
+            IF part ? 'unused_digests' THEN
+                PERFORM FROM jsonb_array_elements_text(part -> 'unused_digests') AS r(id)
+                JOIN {pruned_ids} AS t ON t.digest = r.id;
+                IF FOUND THEN {stale} END IF;
+            END IF;
+        END LOOP;
 
-            -- A new row's id needs no look, as its unique index refuses one that is taken.
+        -- Drawn under the locks, so that they rise with each account's commits.
+        FOR n IN 1 .. (change ->> 'events')::integer LOOP
+            {draw}
+            indexes := indexes || drawn;
+        END LOOP;
+
+        FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
+            part := parts -> n;
+            this := part ->> 'account';
             IF part ? 'new_holds' THEN
                 {insert_holds};
             END IF;
             IF part ? 'changed_holds' THEN
                 {update_holds};
-                GET DIAGNOSTICS changed = ROW_COUNT;
-                IF changed <> jsonb_array_length(part -> 'changed_holds') THEN {stale} END IF;
             END IF;
             IF part ? 'budgets' THEN
                 {put_budgets};
@@ -265,12 +266,6 @@ BEGIN {prepare}
             END IF;
             IF part ? 'events' THEN
                 {insert_events};
-            END IF;
-            -- Last, since `prune` turns an id into its digest without the account's lock.
-            IF part ? 'unused_digests' THEN
-                PERFORM FROM jsonb_array_elements_text(part -> 'unused_digests') AS r(id)
-                JOIN {pruned_ids} AS t ON t.digest = r.id;
-                IF FOUND THEN {stale} END IF;
             END IF;
         END LOOP;
         IF drawn IS NULL THEN
@@ -379,7 +374,7 @@ def _row_statements(names: dict[str, str]) -> dict[str, str]:
         "update_holds": (
             f"UPDATE {names['holds']} AS t SET {assignments('holds', 'r', version='new_version')}"
             f" FROM {given('holds', 'changed_holds')}"
-            " WHERE t.account = this AND t.hold_id = r.hold_id AND t.version = r.version"
+            " WHERE t.account = this AND t.hold_id = r.hold_id"
         ),
         "put_budgets": (
             insert("budgets", given("budgets", "budgets"), version="new_version")

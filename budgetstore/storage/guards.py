@@ -46,8 +46,7 @@ def written_account(ledger: Ledger, key: str, token: int) -> Account:
     return stored if usage is stored.usage else Account(key, stored.version, usage)
 
 
-def account_guards(ledger: Ledger, token: int, *, of_written_rows: bool) -> dict[str, Part]:
-    """Without `of_written_rows`, the statements that write holds and events must guard those."""
+def account_guards(ledger: Ledger, token: int) -> dict[str, Part]:
     parts = {key: _account_guard(ledger, key, token) for key in ledger.wanted.accounts}
     for place, known in ledger.seen_budgets.items():
         version = known and known.node.version
@@ -64,13 +63,11 @@ def account_guards(ledger: Ledger, token: int, *, of_written_rows: bool) -> dict
     pruning = ledger.fence is not None and ledger.fence.pruned
     for hold_id, hold in ledger.seen_holds.items():
         part = parts[ledger.wanted.holds[hold_id]]
-        if of_written_rows or hold_id not in ledger.holds:
-            append(part, "hold_versions", {"id": hold_id, "version": hold and hold.version})
+        append(part, "hold_versions", {"id": hold_id, "version": hold and hold.version})
         if pruning and hold is None and hold_id not in ledger.facts.pruned_ids:
             append(part, "unused_digests", ids.digest(hold_id))
     for event_id, account in ledger.unused_event_ids.items():
-        if of_written_rows or event_id not in ledger.entries:
-            append(parts[account], "unused_ids", event_id)
+        append(parts[account], "unused_ids", event_id)
         if pruning:
             append(parts[account], "unused_digests", ids.digest(event_id))
     return parts

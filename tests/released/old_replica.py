@@ -39,6 +39,7 @@ def work(store, name, under_way, books):
         except SchemaError:
             return settle(slow, {"cost": 2}, books)
         settle(hold, 2, books)
+    return None
 
 
 def main(url):
