@@ -17,6 +17,7 @@ from budgetstore.api.operator_calls import OperatorCalls
 from budgetstore.api.read_calls import ReadCalls
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.errors import InvalidInputError
+from budgetstore.rules.budgets.changes import IfExists
 from budgetstore.storage.engines import open_database
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration

@@ -41,7 +41,7 @@ def landed(context: Context, ledger: Ledger, token: int) -> bool:
 
 def unknown(command: Command, outcome: Outcome) -> OutcomeUnknownError:
     """Only the outcome knows which attempt at a request the command became."""
-    entry, request_id = outcome.entry, getattr(command, "request_id", None)
+    entry, request_id = outcome.entry, command.request_id
     if entry is None or not entry.allowed or isinstance(entry.event_id, ids.Provisional):
-        return OutcomeUnknownError(command.event_id, request_id, getattr(command, "hold_id", None))
+        return OutcomeUnknownError(command.event_id, request_id, command.hold_id)
     return OutcomeUnknownError(entry.event_id, request_id, entry.hold_id)

@@ -46,7 +46,7 @@ def next_batch(waiting: Iterable[Job]) -> list[Job]:
     batch: list[Job] = []
     steps = 0
     for job in waiting:
-        steps += len(job.steps)
+        steps += len(job.commands)
         if batch and steps > _MOST_STEPS:
             break
         batch.append(job)

@@ -95,7 +95,7 @@ class Threads:
                     return None
                 if line.leader is None or now > line.overdue:
                     if line.is_deciding(job):
-                        step = job.steps[0]
+                        step = job.commands[0]
                         return job.fail(
                             OutcomeUnknownError(step.event_id, step.request_id, step.hold_id)
                         )

@@ -26,6 +26,8 @@ class Command(ABC):
     account: str  # the one that its event belongs to
     accounts: tuple[str, ...]  # all that it is known to touch, in the order in which they lock
     event_id: str | None = None
+    hold_id: str | None = None
+    request_id: str | None = None
     _stem: str | None = None  # of an event id that was left to the store
 
     def __init_subclass__(cls) -> None:
@@ -80,6 +82,8 @@ class Command(ABC):
 
 class HoldCommand(Command):
     """A step on a hold that exists."""
+
+    hold_id: str
 
     def _on(self, hold_id: str, event_id: str | None = None) -> None:
         self.hold_id = checks.identifier("hold_id", hold_id)

@@ -11,7 +11,7 @@ from budgetstore.storage.link import Link
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.storage.watchdog import watchdog
 
-_SELF_CONTAINED = (Intent.VIEW,)
+_SELF_CONTAINED = (Intent.VIEW, Intent.CALL)
 _ALREADY_FAILED = "25P02"
 _FAULTS = {
     "55P03": Fault.LOCKED,
