@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import commands, contention, interfaces, one_caller, page, scale
+from benchmarks import commands, contention, interfaces, leases, one_caller, page, scale
 from benchmarks.harness import Lab
 from budgetstore.testing.postgres import find_postgres
 
@@ -14,6 +14,7 @@ BENCHMARKS = {
         contention.shared,
         contention.processes,
         one_caller.trees,
+        leases.leases,
         interfaces.interfaces,
         commands.commands,
         scale.large,

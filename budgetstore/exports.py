@@ -2,6 +2,8 @@
 
 from budgetstore.api.budget import AsyncBudget, Budget
 from budgetstore.api.hold import AsyncHold, Hold
+from budgetstore.api.leases.hold import AsyncLeaseHold, LeaseHold
+from budgetstore.api.leases.lease import AsyncLease, Lease
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.api.store import AsyncBudgetStore, BudgetStore
 from budgetstore.errors import (
@@ -75,6 +77,8 @@ __all__ = [
     "AsyncBudget",
     "AsyncBudgetStore",
     "AsyncHold",
+    "AsyncLease",
+    "AsyncLeaseHold",
     "AsyncReaper",
     "Authority",
     "AuthorityProfile",
@@ -117,6 +121,8 @@ __all__ = [
     "InvalidInputError",
     "InvariantError",
     "InvocationState",
+    "Lease",
+    "LeaseHold",
     "Limit",
     "Limits",
     "MarkReserved",

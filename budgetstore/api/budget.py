@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from budgetstore.api import running
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
 from budgetstore.api.hold import HoldCalls, admitted
+from budgetstore.api.leases.lease import AsyncLease, Lease
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, CreateBudget, IfExists, SetLimits, TopUp
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
@@ -213,9 +214,35 @@ class BudgetCalls(BudgetMaker[B]):
 class Budget(BudgetCalls["Budget"], Blocking):
     """A node of a budget tree. What it spends counts against every budget above it."""
 
+    def lease(
+        self,
+        block: Amounts,
+        *,
+        ttl: Duration = 30,
+        also: Iterable[BudgetRef] = (),
+        tags: Mapping[str, str] | None = None,
+    ) -> Lease:
+        """Spend in memory from blocks of this size, for calls too small for a commit each.
+
+        It commits a hold for each block, and its settlement. A crash is charged its whole block,
+        and a cancel is seen within `ttl`. Raises TransactionError on a joined handle.
+        """
+        return Lease(self._executor, self.spend, block, ttl, also, tags)
+
 
 class AsyncBudget(BudgetCalls["AsyncBudget"], Awaiting):
     """`Budget`, for async code."""
+
+    def lease(
+        self,
+        block: Amounts,
+        *,
+        ttl: Duration = 30,
+        also: Iterable[BudgetRef] = (),
+        tags: Mapping[str, str] | None = None,
+    ) -> AsyncLease:
+        """`Budget.lease`, to enter with `async with`."""
+        return AsyncLease(self._executor, self.spend, block, ttl, also, tags)
 
     async def run(self, awaitable: Awaitable[T], *, poll_interval: Duration = 0.5) -> T:
         """Await some work, and cancel it if this budget is cancelled or its deadline passes.

@@ -1,0 +1,1 @@
+"""Spending in memory from blocks, each of which is an ordinary captured hold."""

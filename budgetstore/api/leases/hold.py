@@ -1,0 +1,173 @@
+"""An inner hold: part of a lease's block, held and settled in memory."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Self
+
+from sqlalchemy.util import greenlet_spawn
+
+from budgetstore.api.leases.block import Block
+from budgetstore.api.leases.supply import Quantities, Supply
+from budgetstore.errors import (
+    BudgetOverflowError,
+    BudgetStoreError,
+    InvariantError,
+    ReservationExceededError,
+    UnknownResourceError,
+)
+from budgetstore.rules.holds.settlement import Overage
+from budgetstore.values import checks
+from budgetstore.values.checks import MAX_AMOUNT, Amounts
+
+logger = logging.getLogger("budgetstore")
+Sequel = Callable[[], None] | None  # what is left to do that may wait or raise; usually nothing
+
+
+class _LeaseHoldCalls:
+    __slots__ = ("_actual", "_block", "_held", "_open", "_overage", "_supply")
+
+    def __init__(self, supply: Supply, block: Block, held: Quantities) -> None:
+        self._supply = supply
+        self._block = block
+        self._held = self._actual = held
+        self._overage = "raise"
+        self._open = [None]  # popped by whichever thread settles it
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._held!r} of {self._block.hold.id!r}>"
+
+    def __del__(self) -> None:
+        if self._open:  # so it stays charged in full, and its block does not wait for ever
+            self._block.dropped_holds.append(None)
+
+    def report(self, actual: Amounts, *, overage: Overage = "raise") -> None:
+        """Note the cost so far. Leaving the `with` commits the last report."""
+        self._actual = self._held  # if the figure is unusable, the call was still made
+        if overage != "raise":
+            checks.choice("overage", overage, "raise", "charge")
+        self._actual, self._overage = checks.counts("actual", actual), overage
+
+    def _entered(self) -> Self:
+        if not self._open:
+            raise _already_settled()
+        return self
+
+    def _settle(self, actual: Quantities) -> Sequel:
+        try:
+            self._open.pop()
+        except IndexError:
+            raise _already_settled() from None
+        held = self._held
+        for resource, amount in actual.items():
+            if amount > held.get(resource, 0):
+                return self._settle_above_the_hold(actual)
+        if self._supply.put_back(self._block, held, actual):
+            return partial(self._finish, True, {}, None)
+        return None
+
+    def _settle_above_the_hold(self, actual: Quantities) -> Sequel:
+        held = self._held
+        excess = {
+            name: n - held.get(name, 0) for name, n in actual.items() if n > held.get(name, 0)
+        }
+        error: BudgetStoreError | None = None
+        charged, unaccounted = held, {}
+        if unknown := [name for name in excess if name not in held]:
+            error = UnknownResourceError(unknown[0])
+        elif too_large := [name for name in excess if actual[name] > MAX_AMOUNT]:
+            error = BudgetOverflowError(too_large[0])
+        elif self._overage == "charge":
+            charged = actual
+        else:
+            name = min(excess)
+            error = ReservationExceededError(name, held[name], actual[name], excess[name])
+            charged = {name: n - excess.get(name, 0) for name, n in actual.items()}
+            unaccounted = excess
+        finished = self._supply.put_back(self._block, held, charged)
+        return partial(self._finish, finished, unaccounted, error)
+
+    def _finish(self, finished: bool, unaccounted: Quantities, error: Exception | None) -> None:
+        if unaccounted:
+            self._supply.journal_excess(unaccounted)
+        if finished:
+            try:
+                self._supply.settle_finished()
+            except BudgetStoreError as failure:  # the figure is safe in the block
+                logger.warning("block %r will be settled later: %r", self._block.hold.id, failure)
+        if error is not None:
+            raise error
+
+    def _leave(self, failure: BaseException | None) -> Sequel:
+        sequel = self._settle(self._actual) if self._open else None
+        return sequel and partial(without_masking, sequel, failure)
+
+
+class LeaseHold(_LeaseHoldCalls):
+    """Leaving `with` unsettled commits the last `report`, or else all that is held."""
+
+    __slots__ = ()
+
+    def commit(self, actual: Amounts, *, overage: Overage = "raise") -> None:
+        """Charge the real cost to the block, and give it back the rest.
+
+        An actual above the hold is treated as by `Hold.commit`, with the same errors. Raises
+        InvariantError if the hold is settled already.
+        """
+        self.report(actual, overage=overage)
+        if sequel := self._settle(self._actual):
+            sequel()
+
+    def commit_all(self) -> None:
+        """Charge everything that is held."""
+        self.commit(self._held)
+
+    def release(self) -> None:
+        """Give everything back to the block, as the call was never made."""
+        self.commit({})
+
+    def __enter__(self) -> Self:
+        return self._entered()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if sequel := self._leave(error):
+            sequel()
+
+
+class AsyncLeaseHold(_LeaseHoldCalls):
+    """`LeaseHold`, for async code."""
+
+    __slots__ = ()
+
+    async def commit(self, actual: Amounts, *, overage: Overage = "raise") -> None:
+        self.report(actual, overage=overage)
+        if sequel := self._settle(self._actual):
+            await greenlet_spawn(sequel)
+
+    async def commit_all(self) -> None:
+        await self.commit(self._held)
+
+    async def release(self) -> None:
+        await self.commit({})
+
+    async def __aenter__(self) -> Self:
+        return self._entered()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if sequel := self._leave(error):
+            await greenlet_spawn(sequel)
+
+
+def without_masking(settle: Callable[[], None], failure: BaseException | None) -> None:
+    """Settle at the end of a `with`, and let the error that ended it be the one raised."""
+    try:
+        settle()
+    except Exception as error:
+        if failure is None:
+            raise
+        logger.error("settling raised %r", error)
+        failure.add_note(f"Settling then raised {error!r}")
+
+
+def _already_settled() -> InvariantError:
+    return InvariantError("this hold of a lease is settled already, and covers no more work")

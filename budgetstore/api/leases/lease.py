@@ -1,0 +1,119 @@
+"""Lease handles. Only a call that needs the database leaves the caller's frame for a greenlet."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from typing import Any, Protocol, Self, cast
+
+from sqlalchemy.util import greenlet_spawn
+
+from budgetstore.api.faces import Admission
+from budgetstore.api.leases.hold import AsyncLeaseHold, LeaseHold, without_masking
+from budgetstore.api.leases.supply import Quantities, Supply
+from budgetstore.errors import InvalidInputError
+from budgetstore.values import checks
+from budgetstore.values.checks import MAX_DURATION, Amounts, Duration
+from budgetstore.values.paths import BudgetRef
+from budgetstore.work.executor import Executor
+
+_SHORTEST_TTL = 0.01
+
+
+class _HoldToCome(
+    Awaitable[AsyncLeaseHold], AbstractAsyncContextManager[AsyncLeaseHold, None], Protocol
+): ...
+
+
+class _LeaseCalls:
+    def __init__(
+        self,
+        executor: Executor,
+        spend: Callable[..., Any],
+        block: Amounts,
+        ttl: Duration,
+        also: Iterable[BudgetRef],
+        tags: Mapping[str, str] | None,
+    ) -> None:
+        executor.require_unjoined("lease", "a rollback would erase a block that was spent from")
+        size = checks.amounts("block", block)
+        if not any(size.values()):
+            raise InvalidInputError("block", "must have more than 0 of some resource")
+        lifetime = checks.duration("ttl", ttl)
+        if not _SHORTEST_TTL <= lifetime / 1e6 <= MAX_DURATION.total_seconds() / 2:
+            raise InvalidInputError("ttl", f"must be from {_SHORTEST_TTL} seconds to 50 years")
+        others = checks.items("also", also, checks.MAX_ALSO)
+        spend = partial(spend, also=others, tags=checks.tags(tags))
+        self._supply = Supply(executor, spend, size, lifetime)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} in blocks of {self._supply.size!r}>"
+
+    def _need(self, amounts: Amounts) -> Quantities:
+        need, size = checks.amounts("amounts", amounts), self._supply.size
+        for resource in need:
+            if resource not in size:
+                problem = f"names {resource!r}, which is not in the lease's block (0 is enough)"
+                raise InvalidInputError("amounts", problem)
+        return need
+
+
+class Lease(_LeaseCalls):
+    """Spends from a block in memory. One lease can serve every thread.
+
+    Entering `with` takes the first block, and leaving it closes the lease.
+    """
+
+    def consume(self, amounts: Amounts) -> None:
+        """Charge the block. The charge is committed when the block settles.
+
+        Raises what `Budget.consume` does, if a new block is needed and cannot be had.
+        """
+        need = self._need(amounts)
+        if not self._supply.draw(need, 0):
+            self._supply.renew(need, 0)
+
+    def spend(self, amounts: Amounts) -> LeaseHold:
+        """Hold part of the block for a call about to be made. Raises what `consume` does."""
+        need, supply = self._need(amounts), self._supply
+        return LeaseHold(supply, supply.draw(need, 1) or supply.renew(need, 1), need)
+
+    def close(self) -> None:
+        """Commit what was spent, and free the rest. A block with inner holds settles after them.
+
+        If the database fails, the timer goes on trying, and so does another `close`.
+        """
+        self._supply.close()
+
+    def __enter__(self) -> Self:
+        self.consume({})
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        without_masking(self._supply.close, error)
+
+
+class AsyncLease(_LeaseCalls):
+    """`Lease`, for the tasks of one event loop."""
+
+    async def consume(self, amounts: Amounts) -> None:
+        need = self._need(amounts)
+        if not self._supply.draw(need, 0):
+            await greenlet_spawn(self._supply.renew, need, 0)
+
+    def spend(self, amounts: Amounts) -> _HoldToCome:
+        return cast(_HoldToCome, Admission(cast(Any, self._spend(amounts))))
+
+    async def _spend(self, amounts: Amounts) -> AsyncLeaseHold:
+        need, supply = self._need(amounts), self._supply
+        block = supply.draw(need, 1) or await greenlet_spawn(supply.renew, need, 1)
+        return AsyncLeaseHold(supply, block, need)
+
+    async def close(self) -> None:
+        await greenlet_spawn(self._supply.close)
+
+    async def __aenter__(self) -> Self:
+        await self.consume({})
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await greenlet_spawn(without_masking, self._supply.close, error)
