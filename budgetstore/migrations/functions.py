@@ -2,7 +2,8 @@
 
 `budgetstore_write` checks versions and ranges, adds differences and stores rows. `budgetstore_read`
 returns rows. Both take JSON with a part for each account, which `storage.guards`, `storage.changes`
-and `storage.loading` make. Like the revision that installs them, they may not change once released.
+and `storage.loading` make. `function_lists` has what they do with each list in a part. Like the
+revision that installs them, they may not change once released.
 
 They are functions, and not single statements, for three reasons. Each statement in them sees what
 was committed while an earlier one waited for a lock. Their settings need no trips to make and undo.
@@ -11,46 +12,11 @@ And their plans are kept by the server, whatever the driver or pooler.
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.sql import literal, qualified, statement
+from budgetstore.migrations import function_lists
+from budgetstore.migrations.function_lists import STALE, Style
+from budgetstore.migrations.sql import dollar_quoted, literal, qualified, statement
 
-
-def _columns(**by_type: str) -> dict[str, str]:
-    return {name: kind for kind, names in by_type.items() for name in names.split()}
-
-
-COLUMNS = {
-    "budgetstore_holds": _columns(
-        text="account hold_id request_id capability_id disposition slot root budget",
-        bigint="commit_index grant_index admitted_at attempts reserved_until closed_at "
-        "version lanes",
-        boolean="captured reaped",
-        jsonb="held realized unaccounted owed also_under tags caps authority",
-    ),
-    "budgetstore_events": _columns(
-        text="account event_id kind hold_id capability_id root budget",
-        bigint="commit_index token recorded_at grant_index position lanes "
-        "invocation_count_after exposed_after realized_after owed_after",
-        boolean="allowed",
-        jsonb="exposure realized unaccounted owed details tags caps authority",
-    ),
-    "budgetstore_budgets": _columns(
-        text="account budget_id parent_id name path made_with limits",
-        bigint="deadline version",
-        boolean="cancelled",
-    ),
-    "budgetstore_counters": _columns(
-        text="account budget_id resource per alerted",
-        bigint="ends_at starts_at consumed reserved unaccounted owed window_limit top_up "
-        "last_admitted_at",
-    ),
-}
-# What a later write to a row leaves as it is.
-_FIXED = {
-    *("account", "commit_index", "hold_id", "request_id", "capability_id", "grant_index", "caps"),
-    *("admitted_at", "root", "budget", "also_under", "authority", "budget_id", "parent_id"),
-    *("name", "path", "made_with", "deadline"),
-}
-_TABLES = ("fence", "journal", "accounts", "holds", "events", "budgets", "counters", "pruned_ids")
+_TABLES = ("fence", "journal", "accounts", "events")
 
 # A plan made while a table was tiny would go on scanning it as it grows. Ruling that out inflates
 # the cost of what remains, which would set off the JIT compiler.
@@ -78,48 +44,16 @@ _STATE = """
 DECLARE
     part jsonb;
     this text;
-    found_rows jsonb;
+    found_rows jsonb;{variables}
 BEGIN
     FOR n IN 0 .. jsonb_array_length(wanted) - 1 LOOP
         part := wanted -> n;
         this := part ->> 'account';
-        found_rows := jsonb_build_array(jsonb_build_array(
-            'accounts', (SELECT to_jsonb(t) FROM {accounts} AS t WHERE t.account = this)));
-        IF part ? 'holds' THEN
-            found_rows := found_rows || {holds_by_id};
-        END IF;
-        IF part ? 'events' THEN
-            found_rows := found_rows || {events_by_id};
-        END IF;
-        IF part ? 'pruned_ids' THEN
-            found_rows := found_rows || {pruned_ids_by_id};
-        END IF;
-        IF part ? 'budgets' THEN
-            found_rows := found_rows || {budgets_by_id};
-        END IF;
-        IF part ? 'counters' THEN
-            found_rows := found_rows || (
-                SELECT coalesce(jsonb_agg(jsonb_build_array('counters', t)), '[]')
-                FROM jsonb_to_recordset(part -> 'counters')
-                    AS r(budget_id text, resource text, since bigint)
-                JOIN {counters} AS t ON t.account = this AND t.budget_id = r.budget_id
-                    AND t.resource = r.resource AND t.ends_at > r.since);
-        END IF;
-        IF part ? 'inventories' THEN
-            found_rows := found_rows || (
-                SELECT coalesce(jsonb_agg(jsonb_build_array('counters', t)), '[]')
-                FROM jsonb_to_recordset(part -> 'inventories') AS r(budget_id text, since bigint)
-                JOIN {counters} AS t ON t.account = this AND t.budget_id = r.budget_id
-                    AND t.ends_at > r.since);
-        END IF;
+        {start_with_account}
+        {lookups}
         RETURN NEXT found_rows;
     END LOOP;
 END"""
-
-_BY_ID = """(
-                SELECT coalesce(jsonb_agg(jsonb_build_array('{kind}', t)), '[]')
-                FROM jsonb_array_elements_text(part -> '{kind}') AS r(id)
-                JOIN {table} AS t ON {condition})"""
 
 _READ = """
 DECLARE
@@ -160,7 +94,7 @@ DECLARE
     shift bigint[];
     assumed bigint[];
     added bigint[];
-    ranges bigint[];
+    ranges bigint[];{variables}
 BEGIN {prepare}
     -- Raising inside this block takes back the write, and the locks with it.
     BEGIN
@@ -177,9 +111,7 @@ BEGIN {prepare}
             this := part ->> 'account';
             shift := '{{0,0,0,0}}';
             IF part ? 'new_account' THEN
-                INSERT INTO {accounts}
-                SELECT * FROM jsonb_populate_record(NULL::{accounts}, part -> 'new_account')
-                ON CONFLICT DO NOTHING;
+                {add_account}
             ELSIF part ? 'added' THEN
                 assumed := translate(part ->> 'assumed', '[]', '{{}}');
                 added := translate(part ->> 'added', '[]', '{{}}');
@@ -203,70 +135,16 @@ BEGIN {prepare}
             END IF;
             IF NOT FOUND THEN {stale} END IF;
             shifts := shifts || shift;
-            IF part ? 'budget_versions' THEN
-                PERFORM FROM jsonb_to_recordset(part -> 'budget_versions')
-                    AS r(id text, version bigint)
-                WHERE r.version IS DISTINCT FROM (
-                    SELECT t.version FROM {budgets} AS t
-                    WHERE t.account = this AND t.budget_id = r.id)
-                UNION ALL
-                SELECT FROM jsonb_to_recordset(part -> 'gauges') AS r(
-                    budget_id text, resource text, per text, ends_from bigint, ends_to bigint,
-                    starts_from bigint, starts_to bigint, figures integer, low bigint, high bigint)
-                WHERE (
-                    SELECT coalesce(sum(t.consumed * (r.figures & 1)
-                        + t.reserved * (r.figures >> 1 & 1) + t.unaccounted * (r.figures >> 2 & 1)
-                        + t.owed * (r.figures >> 3 & 1)), 0) NOT BETWEEN r.low AND r.high
-                    FROM {counters} AS t
-                    WHERE t.account = this AND t.budget_id = r.budget_id AND t.resource = r.resource
-                        AND t.ends_at BETWEEN r.ends_from AND r.ends_to
-                        AND t.starts_at BETWEEN r.starts_from AND r.starts_to AND t.per = r.per);
-                IF FOUND THEN {stale} END IF;
-            END IF;
-            IF part ? 'hold_versions' THEN
-                PERFORM FROM jsonb_to_recordset(part -> 'hold_versions')
-                    AS r(id text, version bigint)
-                WHERE r.version IS DISTINCT FROM (
-                    SELECT t.version FROM {holds} AS t WHERE t.account = this AND t.hold_id = r.id);
-                IF FOUND THEN {stale} END IF;
-            END IF;
-            IF part ? 'unused_ids' THEN
-                PERFORM FROM jsonb_array_elements_text(part -> 'unused_ids') AS r(id)
-                JOIN {events} AS t ON t.event_id = r.id;
-                IF FOUND THEN {stale} END IF;
-            END IF;
-            -- After the ids, since `prune` turns one into its digest without the account's lock.
-            IF part ? 'unused_digests' THEN
-                PERFORM FROM jsonb_array_elements_text(part -> 'unused_digests') AS r(id)
-                JOIN {pruned_ids} AS t ON t.digest = r.id;
-                IF FOUND THEN {stale} END IF;
-            END IF;
+            {guards}
         END LOOP;
 
         -- Drawn under the locks, so that they rise with each account's commits.
-        FOR n IN 1 .. (change ->> 'events')::integer LOOP
-            {draw}
-            indexes := indexes || drawn;
-        END LOOP;
+        {draw}
 
         FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
             part := parts -> n;
             this := part ->> 'account';
-            IF part ? 'new_holds' THEN
-                {insert_holds};
-            END IF;
-            IF part ? 'changed_holds' THEN
-                {update_holds};
-            END IF;
-            IF part ? 'budgets' THEN
-                {put_budgets};
-            END IF;
-            IF part ? 'counters' THEN
-                {add_counters};
-            END IF;
-            IF part ? 'events' THEN
-                {insert_events};
-            END IF;
+            {stores}
         END LOOP;
         IF drawn IS NULL THEN
             RAISE SQLSTATE 'BS002';
@@ -287,12 +165,20 @@ END"""
 # Logical replication does not copy sequences, so after a cutover ours may be behind its table.
 _HIGHEST = """greatest((SELECT max(commit_index) FROM {events}),
             (SELECT pruned_through FROM {journal} WHERE id = 1), 0)"""
-_DRAW = """LOOP
+_DRAW = """FOR n IN 1 .. (change ->> 'events')::integer LOOP
+            LOOP
                 drawn := nextval({sequence});
                 EXIT WHEN drawn > highest;
-            END LOOP;"""
+            END LOOP;
+            indexes := indexes || drawn;
+        END LOOP;"""
+_START_WITH_ACCOUNT = """found_rows := jsonb_build_array(jsonb_build_array(
+            'accounts', (SELECT to_jsonb(t) FROM {accounts} AS t WHERE t.account = this)));"""
+_ADD_ACCOUNT = """INSERT INTO {accounts}
+                SELECT * FROM jsonb_populate_record(NULL::{accounts}, part -> 'new_account')
+                ON CONFLICT DO NOTHING;"""
 
-_SIGNATURES = {
+SIGNATURES = {
     "state": ("wanted jsonb", "SETOF jsonb LANGUAGE plpgsql STABLE"),
     "read": (
         "first_account text, wanted text, wait text, own text, lock_token text",
@@ -306,94 +192,40 @@ _SIGNATURES = {
 
 
 def install(op: Operations, schema: str | None) -> None:
-    fragments = _fragments(schema)
+    install_from(op, fragments(Style(schema)))
+
+
+def install_from(op: Operations, fragments: dict[str, str]) -> None:
     for name, template in (("state", _STATE), ("read", _READ), ("write", _WRITE)):
-        arguments, result = _SIGNATURES[name]
-        body, tag = template.format_map(fragments), ""
-        while f"${tag}$" in body:
-            tag += "_"
-        heading = f"CREATE OR REPLACE FUNCTION {fragments[name]}({arguments})\nRETURNS {result}"
-        op.execute(statement(f"{heading}\nAS ${tag}${body}\n${tag}$"))
+        create(op, fragments[name], *SIGNATURES[name], template.format_map(fragments))
+
+
+def create(op: Operations, name: str, arguments: str, result: str, body: str) -> None:
+    heading = f"CREATE OR REPLACE FUNCTION {name}({arguments})\nRETURNS {result}"
+    op.execute(statement(f"{heading}\nAS {dollar_quoted(body)}"))
 
 
 def remove(op: Operations, schema: str | None) -> None:
-    for name, (arguments, _) in _SIGNATURES.items():
+    for name, (arguments, _) in SIGNATURES.items():
         function = qualified(f"budgetstore_{name}", schema)
         op.execute(statement(f"DROP FUNCTION IF EXISTS {function}({arguments})"))
 
 
-def _fragments(schema: str | None) -> dict[str, str]:
-    names = {name: qualified(f"budgetstore_{name}", schema) for name in (*_TABLES, *_SIGNATURES)}
-    sequence = literal(qualified("budgetstore_events_commit_index_seq", schema))
-    lookups = {
-        "holds": "t.account = this AND t.hold_id = r.id",
-        "budgets": "t.account = this AND t.budget_id = r.id",
-        # An event's id is unique in the whole database.
-        "events": "t.event_id = r.id",
-        "pruned_ids": "t.digest = r.id",
+def fragments(style: Style) -> dict[str, str]:
+    """What fills the templates. Citus has its own of some."""
+    names = {name: style.table(name) for name in (*_TABLES, *SIGNATURES)}
+    names["sequence"] = literal(style.table("events_commit_index_seq"))
+    pieces = {
+        "prepare": _PREPARE,
+        "highest": _HIGHEST,
+        "draw": _DRAW,
+        "start_with_account": _START_WITH_ACCOUNT,
+        "add_account": _ADD_ACCOUNT,
     }
     return {
         **names,
-        **_row_statements(names),
-        **{
-            f"{kind}_by_id": _BY_ID.format(kind=kind, table=names[kind], condition=condition)
-            for kind, condition in lookups.items()
-        },
-        "prepare": _PREPARE.format_map(names),
-        "highest": _HIGHEST.format_map(names),
-        "draw": _DRAW.format(sequence=sequence),
-        "stale": "RAISE 'a guard failed' USING ERRCODE = 'BS001';",
-    }
-
-
-def _row_statements(names: dict[str, str]) -> dict[str, str]:
-    def given(table: str, key: str, **extra: str) -> str:
-        columns = COLUMNS[f"budgetstore_{table}"] | extra
-        listed = ", ".join(f'"{name}" {kind}' for name, kind in columns.items())
-        return f"jsonb_to_recordset(part -> '{key}') AS r({listed})"
-
-    def insert(table: str, source: str, **computed: str) -> str:
-        columns = COLUMNS[f"budgetstore_{table}"]
-        values = ", ".join(({"account": "this"} | computed).get(c, f"r.{c}") for c in columns)
-        target = f"{names[table]} AS t ({', '.join(columns)})"
-        return f"INSERT INTO {target}\n{' ' * 16}SELECT {values}\n{' ' * 16}FROM {source}"
-
-    def assignments(table: str, source: str, **computed: str) -> str:
-        changing = (name for name in COLUMNS[f"budgetstore_{table}"] if name not in _FIXED)
-        return ", ".join(f"{name} = {computed.get(name, f'{source}.{name}')}" for name in changing)
-
-    index = "indexes[-r.commit_index]"  # a provisional index of -n stands for the nth drawn
-    usage = ("invocation_count", "exposed", "realized", "owed")
-    added = [f"{f} = t.{f} + excluded.{f}" for f in ("consumed", "reserved", "unaccounted", "owed")]
-    terms = [f"{name} = excluded.{name}" for name in ("window_limit", "top_up", "alerted")]
-    latest = "last_admitted_at = greatest(t.last_admitted_at, excluded.last_admitted_at)"
-    return {
-        "insert_holds": insert(
-            "holds", given("holds", "new_holds"), commit_index=index, version="new_version"
-        ),
-        "update_holds": (
-            f"UPDATE {names['holds']} AS t SET {assignments('holds', 'r', version='new_version')}"
-            f" FROM {given('holds', 'changed_holds')}"
-            " WHERE t.account = this AND t.hold_id = r.hold_id"
-        ),
-        "put_budgets": (
-            insert("budgets", given("budgets", "budgets"), version="new_version")
-            + " ON CONFLICT ON CONSTRAINT pk_budgetstore_budgets"
-            + f" DO UPDATE SET {assignments('budgets', 'excluded')}"
-        ),
-        "add_counters": (
-            insert("counters", given("counters", "counters"))
-            + " ON CONFLICT ON CONSTRAINT pk_budgetstore_counters"
-            + f" DO UPDATE SET {', '.join([*added, *terms, latest])}"
-        ),
-        "insert_events": insert(
-            "events",
-            given("events", "events", ends_with="integer"),
-            commit_index=index,
-            token="new_version",
-            event_id="concat(r.event_id, indexes[r.ends_with])",
-            **{
-                f"{n}_after": f"r.{n}_after + shifts[4 * n + {at}]" for at, n in enumerate(usage, 1)
-            },
-        ),
+        **{name: piece.format_map(names) for name, piece in pieces.items()},
+        **function_lists.fragments(style),
+        "variables": style.variables,
+        "stale": STALE,
     }

@@ -27,9 +27,14 @@ def statement(sql: str) -> DDL:
     return DDL(sql.replace("%", "%%"))  # type: ignore[no-untyped-call]
 
 
-def plpgsql(block: str) -> DDL:
-    """An anonymous code block, between dollar quotes that do not occur in it."""
+def dollar_quoted(block: str) -> str:
+    """Between dollar quotes that do not occur in it."""
     tag = ""
     while f"${tag}$" in block:
         tag += "_"
-    return statement(f"DO ${tag}$\n{block.strip()}\n${tag}$")
+    return f"${tag}$\n{block.strip()}\n${tag}$"
+
+
+def plpgsql(block: str) -> DDL:
+    """An anonymous code block."""
+    return statement(f"DO {dollar_quoted(block)}")
