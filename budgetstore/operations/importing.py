@@ -40,6 +40,7 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
     on_file = partial(executor.runtime.offload, given.use)
 
     def fill(tx: Transaction) -> int:
+        tx.allow_pauses()
         tx.repository.lock_fence(tx)
         fence = tx.repository.fence(tx)
         executor.context.identity.admit(fence)
