@@ -33,7 +33,7 @@ class Numbers:
 
 
 class Shelf(Generic[State]):
-    """A table's rebuilt rows by key: those last used in memory, and the rest on disk."""
+    """A table's rebuilt rows by key: the newest in memory, and the rest on disk."""
 
     def __init__(
         self, scratch: sqlite3.Connection, table: str, key: str, kind: RowKind[State]
@@ -56,8 +56,8 @@ class Shelf(Generic[State]):
         return value
 
     def get(self, key: str) -> State | None:
-        value = self.take(key)
-        if value is not None:
+        value = self._recent.get(key)
+        if value is None and self._spilled and (value := self.take(key)) is not None:
             self.put(key, value)
         return value
 
