@@ -20,6 +20,7 @@ BENCHMARKS = {
         scale.large,
         scale.operations,
         scale.memory,
+        upgrading.upgrade,
     )
 }
 
