@@ -1,7 +1,7 @@
 """Migrating the schema, and checking it."""
 
 from budgetstore import migrations
-from budgetstore.storage.transaction import Intent
+from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work.executor import Executor
 from budgetstore.work.identity import require_schema
 
@@ -13,9 +13,12 @@ def migrate(executor: Executor) -> None:
     executor.require_unjoined("migrate", "budgetstore.migrations.upgrade(connection) is for that")
     database = executor.context.database
     upgrade = executor.runtime.offload(lambda: migrations.upgrade)  # imports Alembic
-    executor.unfenced(
-        Intent.WRITE, lambda tx: upgrade(tx.connection, schema=database.schema), timeout=_PATIENCE
-    )
+
+    def run(tx: Transaction) -> None:
+        tx.allow_pauses()
+        upgrade(tx.connection, schema=database.schema)
+
+    executor.unfenced(Intent.WRITE, run, timeout=_PATIENCE)
 
 
 def check(executor: Executor) -> None:

@@ -10,6 +10,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
+from budgetstore import BudgetStore, Grant
 from budgetstore.migrations.history import HEAD, name_of
 from tests.migrations.catalog import describe, describe_models
 from tests.migrations.commands import (
@@ -21,7 +22,6 @@ from tests.migrations.commands import (
     upgrade,
     url_of,
 )
-from tests.migrations.old_data import populate
 
 ROOT = Path(__file__).parents[2]
 
@@ -38,8 +38,8 @@ def test_upgrade_check_and_a_guarded_downgrade(engine, modelled, monkeypatch):
     assert describe(engine) == modelled
     command.check(root_config())
 
-    with engine.begin() as connection:
-        populate(connection, "0001")
+    with BudgetStore(engine) as store:
+        store.authorize(Grant("search"), "first")
     with pytest.raises(CommandError, match="-x force=true"):
         command.downgrade(root_config(), "base")
     assert describe(engine) == modelled

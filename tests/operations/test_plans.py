@@ -30,6 +30,7 @@ class Meter:
         else:
             event.listen(engine, "begin", self._note_start)
             event.listen(engine, "commit", self._note_end)
+            event.listen(engine, "rollback", self._note_end)  # of a call that wrote nothing
 
     def _count_steps(self, connection, _):
         def count():
