@@ -32,6 +32,7 @@ from budgetstore.values.vocabulary import EventKind
 from budgetstore.work.executor import Executor
 
 _KINDS = frozenset(EventKind)
+_ONLY_COST = frozenset([COST])
 
 
 def restore(executor: Executor, file: File, progress: Progress) -> int:
@@ -191,23 +192,28 @@ def _other_data(missing: str, event_id: str | None = None) -> ConflictError:
 _checked_path = lru_cache(maxsize=4096)(checked_place)
 
 
+@lru_cache(maxsize=4096, typed=True)
+def _check_grant(capability_id: str, _: int, *caps: object) -> None:
+    checks.text("capability_id", capability_id)
+    for cap in caps:
+        if cap is not None:
+            checks.amount("a cap", cap)
+
+
 def _require_well_formed(entry: Entry) -> None:
     """Hold a file to the limits that a caller is held to."""
     checks.identifier("event_id", entry.event_id)
     if entry.hold_id is not None:
         checks.identifier("hold_id", entry.hold_id)
     figures = (entry.exposure, entry.realized, entry.unaccounted, entry.owed)
-    if grant := entry.grant:
-        checks.text("capability_id", grant.capability_id)
-        for cap in (grant.max_invocations, grant.max_cost_per_invocation, grant.max_total_cost):
-            if cap is not None:
-                checks.amount("a cap", cap)
-        require({COST}.issuperset(chain(*figures)), f"a grant's only resource is {COST!r}")
+    if entry.grant:
+        _check_grant(*entry.grant[1:])
+        require(_ONLY_COST.issuperset(chain(*figures)), "a grant's only resource is 'cost'")
     else:
         for amounts in filter(None, figures):
             checks.amounts("amounts", amounts)
-    for text in chain(*entry.tags.items()):
-        require(isinstance(text, str), "tags must be text")
+    if entry.tags:
+        require(all(type(value) is str for value in entry.tags.values()), "tags must be text")
     if entry.place:
         _checked_path("budget", entry.place.path)
     if entry.details:

@@ -6,6 +6,7 @@ checkpoints, and the ids that a caller could send again leave a digest. Events w
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from budgetstore.errors import InvalidInputError
@@ -25,6 +26,9 @@ from budgetstore.values.instants import to_datetime
 from budgetstore.values.records import Pruned
 from budgetstore.work.executor import Executor
 
+# A batch to remove and the commit index that it reaches, or None when there is no more to look at.
+Found = tuple[Sequence[Any], int] | None
+
 _BATCH = 500
 _CLOCK_SKEW = 60_000_000  # the date may come from another machine's clock
 
@@ -36,25 +40,20 @@ def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
         date = to_datetime(before).isoformat()
         raise InvalidInputError("before", f"is in the future ({date}); nothing was pruned")
     holds = events = 0
-    for find, remove in (
-        (maintenance.prunable_holds, _remove_requests),
-        (maintenance.prunable_refusals, _remove_refusals),
-    ):
-        after = 0
-        while batch := executor.transact(Intent.READ, partial(_next_batch, find, before, after)):
-            if not after:
+    for find, remove in ((_old_requests, _remove_requests), (_old_refusals, _remove_refusals)):
+        after, started = 0, False
+        while found := executor.transact(Intent.READ, partial(find, before, after)):
+            batch, after = found
+            if not batch:
+                continue
+            if not started:
                 _start_checking_digests(executor)
-            removal = partial(remove, batch, before)
-            removed = executor.transact(Intent.WRITE, removal, patient=False)
+                started = True
+            removed = executor.transact(Intent.WRITE, partial(remove, batch), patient=False)
             holds, events = holds + removed.holds, events + removed.events
-            after = batch[-1].commit_index
             progress(removed.events)
             executor.give_way()
     return Pruned(holds, events)
-
-
-def _next_batch(find: Any, before: int, after: int, tx: Transaction, _: Fence) -> Any:
-    return find(tx, before, after, _BATCH)
 
 
 def _start_checking_digests(executor: Executor) -> None:
@@ -70,43 +69,36 @@ def _start_checking_digests(executor: Executor) -> None:
         executor.unfenced(Intent.WRITE, mark, patient=False)
 
 
-def _requests(tx: Transaction, firsts: Sequence[Hold]) -> list[list[Hold]]:
-    """Each request's holds, in order of attempt."""
-    retries = [ids.attempt(h.hold_id, n) for h in firsts for n in range(2, h.attempts + 1)]
-    found = {hold.hold_id: hold for hold in maintenance.holds_by_id(tx, retries)} if retries else {}
-    return [
-        [
-            first,
-            *filter(
-                None,
-                (found.get(ids.attempt(first.hold_id, n)) for n in range(2, first.attempts + 1)),
-            ),
-        ]
-        for first in firsts
-    ]
+def _old_requests(before: int, after: int, tx: Transaction, _: Fence) -> Found:
+    """Each request's holds, in order of attempt, if all are settled with no event since."""
+    candidates = maintenance.prunable_holds(tx, before, after, _BATCH)
+    if not candidates:
+        return None
+    attempts = {
+        first.hold_id: [ids.attempt(first.hold_id, n) for n in range(1, first.attempts + 1)]
+        for first in candidates
+        if not ids.is_retry(first.hold_id)
+    }
+    retries = [hold_id for hold_ids in attempts.values() for hold_id in hold_ids[1:]]
+    holds = [*candidates, *maintenance.holds_by_id(tx, retries)] if retries else candidates
+    settled = {hold.hold_id: hold for hold in holds if hold.closed_at is not None}
+    old = settled.keys() - maintenance.holds_with_events_since(tx, [*settled], before)
+    requests = [[settled[each] for each in its] for its in attempts.values() if old.issuperset(its)]
+    return requests, candidates[-1].commit_index
 
 
-def _accounts(holds: Sequence[Hold]) -> set[str]:
-    return {account for hold in holds for account in accounts_of(hold.grant, hold.places)}
+def _old_refusals(before: int, after: int, tx: Transaction, _: Fence) -> Found:
+    refusals = maintenance.prunable_refusals(tx, before, after, _BATCH)
+    return (refusals, refusals[-1].commit_index) if refusals else None
 
 
-def _remove_requests(candidates: Sequence[Hold], before: int, tx: Transaction, _: Fence) -> Pruned:
-    firsts = [hold for hold in candidates if not ids.is_retry(hold.hold_id)]
-    locked = _accounts([hold for request in _requests(tx, firsts) for hold in request])
-    if not locked:
-        return Pruned(0, 0)
-    tx.repository.renew(tx, locked)
-    # Until the lock, any of them could have been corrected or tried again.
-    requests = _requests(tx, maintenance.holds_by_id(tx, (hold.hold_id for hold in firsts)))
-    hold_ids = [hold.hold_id for request in requests for hold in request]
-    recent = maintenance.holds_with_events_since(tx, hold_ids, before)
-    requests = [
-        request
-        for request in requests
-        if _accounts(request) <= locked
-        and all(hold.closed_at is not None and hold.hold_id not in recent for hold in request)
-    ]
-    holds = [hold for request in requests for hold in request]
+def _remove_requests(requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fence) -> Pruned:
+    holds = [*chain(*requests)]
+    tx.repository.renew(tx, {each for h in holds for each in accounts_of(h.grant, h.places)})
+    # Until that lock, any of them could have been corrected, tried again or pruned.
+    versions = maintenance.hold_versions(tx, (hold.hold_id for hold in holds))
+    requests = [its for its in requests if all(versions.get(h.hold_id) == h.version for h in its)]
+    holds = [*chain(*requests)]
     if not holds:
         return Pruned(0, 0)
     checkpoints.add(tx, holds)
@@ -125,7 +117,7 @@ def _lock_journal(tx: Transaction) -> Journal:
     return maintenance.journal(tx, lock=True)
 
 
-def _remove_refusals(refusals: Sequence[Any], _: int, tx: Transaction, __: Fence) -> Pruned:
+def _remove_refusals(refusals: Sequence[Any], tx: Transaction, _: Fence) -> Pruned:
     tx.repository.renew(tx, {refusal.account for refusal in refusals})
     journal = _lock_journal(tx)
     deleted = maintenance.delete_events(tx, (refusal.event_id for refusal in refusals))

@@ -102,10 +102,8 @@ class Rebuild:
         require_equal(record, rows.COUNTER.record(expected) | {"account": account})
 
     def _check_usage(self, record: Record) -> None:
-        """A grant's rebuilt usage is taken, so that those left over are missing."""
-        account = record["account"]
-        rebuilt = self._replay.usages.take(account) or Account(account, 0, None)
-        require_equal(record, rows.ACCOUNT.record(rebuilt))
+        rebuilt = self._replay.usages.tick_off(record["account"])
+        require_equal(record, rebuilt or rows.ACCOUNT.record(Account(record["account"], 0, None)))
 
     def missing(self) -> Iterator[str]:
         """What the journal needs and no record gave."""

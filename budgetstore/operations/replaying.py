@@ -140,7 +140,7 @@ class Replay:
 
 
 def _require_amounts(*figures: Quantities) -> None:
-    for amounts in figures:
+    for amounts in filter(None, figures):
         for amount in amounts.values():
             if type(amount) is not int or not 0 <= amount <= checks.MAX_AMOUNT:
                 raise Inconsistent(f"the amount {checks.shown(amount)} is out of range")

@@ -42,33 +42,25 @@ class Shelf(Generic[State]):
         self.table, self.key, self.kind = table, key, kind
         self._recent: dict[str, State] = {}
         self._spilled = False
+        self._lookup = f"SELECT rowid, value FROM {table} WHERE key = ?"
         self._ticked_keys: set[str] = set()
         self._ticked_rows = Numbers()
         scratch.execute(f"CREATE TABLE {table} (key TEXT PRIMARY KEY, value TEXT)")
 
-    def take(self, key: str) -> State | None:
-        """Remove an entry and return it."""
-        value = self._recent.pop(key, None)
-        if value is None and self._spilled and (found := self._on_disk(key)):
-            rowid, text = found
-            self._scratch.execute(f"DELETE FROM {self.table} WHERE rowid = ?", [rowid])
-            value = self.kind.state(from_json(text))
-        return value
-
     def get(self, key: str) -> State | None:
         value = self._recent.get(key)
-        if value is None and self._spilled and (value := self.take(key)) is not None:
-            self.put(key, value)
+        if value is None and (found := self._on_disk(key)):
+            self.put(key, value := self.kind.state(from_json(found[1])))
         return value
 
     def put(self, key: str, value: State) -> None:
-        """Add an entry, or replace one that `get` or `take` has just been asked for."""
-        self._recent[key] = value
-        if len(self._recent) > IN_MEMORY:
+        recent = self._recent
+        recent[key] = value
+        if len(recent) > IN_MEMORY:
             self._spilled = True
-            oldest = [*islice(self._recent, len(self._recent) - IN_MEMORY * 9 // 10)]
-            spilled = [(key, to_json(self.kind.record(self._recent.pop(key)))) for key in oldest]
-            self._scratch.executemany(f"INSERT INTO {self.table} VALUES (?, ?)", spilled)
+            oldest = [*islice(recent, len(recent) - IN_MEMORY * 9 // 10)]
+            spilled = [(key, to_json(self.kind.record(recent.pop(key)))) for key in oldest]
+            self._scratch.executemany(f"REPLACE INTO {self.table} VALUES (?, ?)", spilled)
 
     def tick_off(self, key: str) -> Record | None:
         """An entry's record, which `records` then leaves out. For when nothing changes any more."""
@@ -81,13 +73,12 @@ class Shelf(Generic[State]):
         return None
 
     def records(self) -> Iterator[Record]:
-        for rowid, text in self._scratch.execute(f"SELECT rowid, value FROM {self.table}"):
-            if rowid not in self._ticked_rows:
+        for rowid, key, text in self._scratch.execute(f"SELECT rowid, * FROM {self.table}"):
+            if rowid not in self._ticked_rows and key not in self._recent:
                 yield from_json(text)
         for key, value in self._recent.items():
             if key not in self._ticked_keys:
                 yield self.kind.record(value)
 
     def _on_disk(self, key: str) -> Any:
-        query = f"SELECT rowid, value FROM {self.table} WHERE key = ?"
-        return self._scratch.execute(query, [key]).fetchone()
+        return self._spilled and self._scratch.execute(self._lookup, (key,)).fetchone()

@@ -86,6 +86,12 @@ def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
     return [*map(rows.HOLD.state, _records(tx, table, query))]
 
 
+def hold_versions(tx: Transaction, hold_ids: Iterable[str]) -> dict[str, int]:
+    c = tx.repository.tables.holds.c
+    query = select(c.hold_id, c.version).where(tx.repository.among(c.hold_id, hold_ids))
+    return dict(map(tuple, tx.connection.execute(query).all()))
+
+
 def _refused_admission(events: Table) -> ColumnElement[bool]:
     return and_(text(REFUSED), events.c.kind != EventKind.GROW.value)
 

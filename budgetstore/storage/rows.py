@@ -7,7 +7,7 @@ several columns, or packed into one, are spelt out.
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from functools import lru_cache
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, Generic, TypeVar, get_args
 
 from msgspec import Struct, structs
@@ -15,6 +15,7 @@ from msgspec import Struct, structs
 from budgetstore import models
 from budgetstore.rules.core.nodes import parsed_limits
 from budgetstore.rules.core.state import (
+    NOTHING,
     Account,
     Checkpoint,
     Counter,
@@ -53,12 +54,18 @@ class RowKind(Generic[State]):
             for field in structs.fields(state)
             if field.name in table.columns and field.name not in gathered
         ]
-        self._names = [field.name for field in plain]
-        self._values = attrgetter(*self._names)
-        self._documents = [name for name in self._names if name in table.documents]
+        nullable = {c.name for c in model.__table__.columns if c.nullable}
+        names = [field.name for field in plain]
+        self._required = [name for name in names if name not in nullable]
+        self._documents = [name for name in names if name in table.documents]
+        self._optional = [
+            name for name in names if name in nullable and name not in self._documents
+        ]
+        self._absent = dict.fromkeys(self._optional) | dict.fromkeys(self._documents, NOTHING)
+        self._in_order = itemgetter(*state.__struct_fields__)
         self._amounts = [field.name for field in plain if field.type == Quantities]
         self._words = [
-            (field.name, {word.value: word for word in kind})
+            (field.name, {None: None} | {word.value: word for word in kind})
             for field in plain
             for kind in (field.type, *get_args(field.type))
             if isinstance(kind, type) and issubclass(kind, Enum)
@@ -66,23 +73,24 @@ class RowKind(Generic[State]):
 
     def record(self, state: State) -> Record:
         record = self._spread(state)
-        for name, value in zip(self._names, self._values(state), strict=True):
-            if value or not (value is None or name in self._documents):
+        for name in self._required:
+            record[name] = getattr(state, name)
+        for name in self._optional:
+            if (value := getattr(state, name)) is not None:
+                record[name] = value
+        for name in self._documents:
+            if value := getattr(state, name):
                 record[name] = value
         return record
 
     def state(self, record: Record) -> State:
-        fields: dict[str, Any] = dict(zip(self._names, map(record.get, self._names), strict=True))
-        for name in self._documents:
-            if fields[name] is None:
-                fields[name] = {}
+        fields = {**self._absent, **record, **self._gather(record)}
         for name in self._amounts:
             if len(fields[name]) > 1:  # rules go by name, and PostgreSQL orders keys by length
                 fields[name] = dict(sorted(fields[name].items()))
         for name, words in self._words:
-            if fields[name] is not None:
-                fields[name] = words[fields[name]]
-        return self._state(**fields, **self._gather(record))
+            fields[name] = words[fields[name]]
+        return self._state(*self._in_order(fields))
 
 
 # Stored, so a word keeps its digit for good.
