@@ -29,7 +29,9 @@ class ExportReader:
         if header is None or header.get("format") != fmt.FORMAT:
             raise self.refusal("it does not begin with the header of a budgetstore export")
         version = header.get("version")
-        if type(version) is not int or version not in fmt.VERSIONS:
+        if type(version) is not int:
+            raise self.refusal(f"version must be a whole number, not {checks.shown(version)}")
+        if version not in fmt.VERSIONS:
             raise self.refusal(
                 f"its format version is {checks.shown(version)} and this library "
                 f"reads versions 1 to {fmt.VERSION}; upgrade budgetstore"
