@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import commands, contention, interfaces, leases, one_caller, page, scale
+from benchmarks import commands, contention, interfaces, leases, one_caller, page, scale, upgrading
 from benchmarks.harness import Lab
 from budgetstore.testing.postgres import find_postgres
 

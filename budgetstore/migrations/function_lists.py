@@ -64,7 +64,7 @@ class Check(NamedTuple):
 
 
 class Style:
-    """One statement for each list."""
+    """Rows are found one key at a time. A join planned on a small table walks its whole index."""
 
     variables = ""
     # Event ids and digests are unique in the whole database, whatever their account.
@@ -79,8 +79,9 @@ class Style:
     def lookup(self, each: Lookup) -> str:
         return f"""found_rows := found_rows || (
                 SELECT coalesce(jsonb_agg(jsonb_build_array('{each.table}', t)), '[]')
-                FROM {each.source}
-                JOIN {self.table(each.table)} AS t ON {each.condition});"""
+                FROM {each.source}, LATERAL (
+                    SELECT * FROM {self.table(each.table)} AS t WHERE {each.condition} OFFSET 0
+                ) AS t);"""
 
     def guard(self, *checks: Check) -> str:
         failures = (
@@ -98,7 +99,11 @@ class Style:
                 FROM {source}{ending};"""
 
     def update(self, source: str, change: str, condition: str) -> str:
-        return f"UPDATE {change} FROM {source} WHERE {condition};"
+        return f"""DECLARE r record; BEGIN
+                    FOR r IN SELECT * FROM {source} LOOP
+                        UPDATE {change} WHERE {condition};
+                    END LOOP;
+                END;"""
 
 
 def fragments(style: Style) -> dict[str, str]:
