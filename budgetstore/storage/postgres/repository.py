@@ -15,10 +15,11 @@ from sqlalchemy import (
     cast,
     column,
     func,
+    literal_column,
     select,
+    tuple_,
 )
 from sqlalchemy.dialects.postgresql import JSONB, REGCLASS, Insert, insert
-from sqlalchemy.sql.functions import Function
 from sqlalchemy.sql.selectable import SelectBase
 
 from budgetstore.rules.core.facts import Facts, Wanted
@@ -49,9 +50,9 @@ class PostgresRepository(Repository):
         self._write = self.statement(self._call, "budgetstore_write", _WRITE)
 
     def _call(self, function: str, parameters: Sequence[str]) -> Select[Any]:
-        arguments = map(text_value, parameters)
-        packages = (self.tables.schema,) if self.tables.schema else ()
-        return select(Function(function, *arguments, packagenames=packages, type_=Text))
+        # Not `func`, which loses the escape of a "%" in the schema's name.
+        name = literal_column(f"{self._namespace}{function}", Text)
+        return select(name.op("")(tuple_(*map(text_value, parameters))))
 
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups = Lookups(wanted, fence)
