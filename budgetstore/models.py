@@ -193,6 +193,7 @@ class HoldRow(Base):
     tags: Mapped[Json]
     caps: Mapped[Json]  # a grant's three, as it was admitted under them
     authority: Mapped[Json]  # id, lease id and epoch, unless they are the default
+    ttl_implied: Mapped[bool] = mapped_column(server_default=false())  # nobody set its deadline
 
 
 class EventRow(Base):

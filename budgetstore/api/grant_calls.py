@@ -157,6 +157,9 @@ class GrantCalls(Handle):
         its error is returned in its place. Only a failure of the commit itself is raised.
         """
         batch = [*map(_prepared, checks.items("commands", commands, checks.MAX_COMMANDS))]
+        if sum(each.counters for each in batch if not each.error) > checks.MAX_BATCH_COUNTERS:
+            problem = f"would move over {checks.MAX_BATCH_COUNTERS:,} counters at once; split them"
+            raise InvalidInputError("commands", problem)
         if any(command.dispatches for command in batch):
             self._executor.require_unjoined("spend", ERASES_A_PAID_CALL)
         outcomes = iter(self._executor.decide_all([each for each in batch if not each.error]))
@@ -174,7 +177,7 @@ class GrantCalls(Handle):
     def reap_orphaned(
         self, realized: Mapping[str, int | Amounts], *, older_than: Duration
     ) -> Reaped:
-        """Close the open holds at least this old that have no deadline still ahead, in batches.
+        """Close the open holds at least this old with no chosen deadline still ahead, in batches.
 
         A hold in `realized` is charged that much. Any other is charged its worst case if it was
         captured, and reversed if not.

@@ -47,6 +47,7 @@ class HoldCalls(Handle):
         self._closed_by_spend = dispatched and hold.closed_by_capture
         self._stage = _Stage.DISPATCHED if dispatched else _Stage.HOLDING
         self._owed: Command | None = None  # what leaving the `with` has to write
+        self._inside = False  # a `with`, whose end will try a failed settlement again
         self._tags: Mapping[str, str] = {}  # of the reports so far
 
     def __repr__(self) -> str:
@@ -147,10 +148,13 @@ class HoldCalls(Handle):
         return commit
 
     def _settle(self, command: Command) -> Decision:
+        self._executor.backlog.discard(self.id)
         try:
             outcome = self._executor.outcome_of(command, self._accounts)
         except BudgetStoreError as error:
             error.hold_id, error.actual = self.id, getattr(command, "actual", None)
+            if not self._inside:
+                self._executor.settle_later(command, self._accounts, error)
             raise
         if isinstance(outcome.error, InvalidInputError):
             self._owed = None
@@ -170,10 +174,12 @@ class HoldCalls(Handle):
             raise error
         if self._stage is _Stage.SETTLED:
             raise InvariantError(f"hold {self.id!r} is settled and covers no more work", self.id)
+        self._inside = True
         return self
 
     @call
     def _leave(self, failure: BaseException | None) -> None:
+        self._inside = False
         try:
             self._settle_what_is_owed()
         except Exception as error:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from copy import copy
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sqlalchemy import URL, Connection, Engine
@@ -18,6 +18,7 @@ from budgetstore.api.read_calls import ReadCalls
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.errors import InvalidInputError
 from budgetstore.rules.budgets.changes import IfExists
+from budgetstore.rules.core.state import DefaultTtl
 from budgetstore.storage.engines import open_database
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
 
 logging.getLogger("budgetstore").addHandler(logging.NullHandler())
 B = TypeVar("B")
+_A_DAY = timedelta(hours=24)
 
 
 class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
@@ -57,7 +59,7 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         authority: Authority | None = None,
         clock: Callable[[], datetime] | None = None,
         lock_timeout: Duration = 5.0,
-        default_ttl: Duration | None = None,
+        default_ttl: Duration | None = _A_DAY,
         pool_size: int | None = None,
     ) -> None:
         """Nothing is connected or created until the first call."""
@@ -65,7 +67,9 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
             raise InvalidInputError("clock", "must be a function that returns an aware datetime")
         authority = DEFAULT_AUTHORITY if authority is None else authority
         identity = Identity(checks.instance("authority", authority, Authority))
-        ttl = None if default_ttl is None else checks.duration("default_ttl", default_ttl)
+        ttl = None
+        if default_ttl is not None:
+            ttl = DefaultTtl(checks.duration("default_ttl", default_ttl), default_ttl is _A_DAY)
         seconds = checks.duration("lock_timeout", lock_timeout) / 1e6
         runtime = Tasks() if isinstance(self, Awaiting) else Threads()
         database = open_database(
@@ -111,10 +115,13 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
 
     @call
     def close(self) -> None:
-        """Close the store's connections, unless another store shares them. Yours stay open."""
+        """Commit any delayed settlement, and close the connections that only this store uses."""
         executor = self._executor
         if executor.context.borrow is None:
-            executor.runtime.shielded(executor.context.database.close)
+            try:
+                executor.backlog.close()
+            finally:
+                executor.runtime.shielded(executor.context.database.close)
 
     def _joined(self, given: object) -> Self:
         executor, joined = self._executor, copy(self)

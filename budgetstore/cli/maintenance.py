@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
@@ -64,13 +64,27 @@ def unclaim(store: BudgetStore) -> None:
 
 @command("reap")
 @click.option("--every", type=values.interval, metavar="SECONDS")
-def reap(store: BudgetStore, every: float | None) -> None:
+@click.option(
+    "--orphaned",
+    type=values.age,
+    metavar="AGE",
+    help="Also close holds this old, such as 90m or 2d, that have no chosen deadline still ahead.",
+)
+def reap(store: BudgetStore, every: float | None, orphaned: timedelta | None) -> None:
     """Close the holds whose deadline has passed, once or at an interval."""
-    output.say(f"Holds reaped: {store.reap_expired():,}")
+
+    def sweep() -> int:
+        expired = store.reap_expired()
+        if orphaned is None:
+            return expired
+        closed = store.reap_orphaned({}, older_than=orphaned)
+        return expired + closed.reconciled + closed.reversed
+
+    output.say(f"Holds reaped: {sweep():,}")
     while every is not None:
         time.sleep(every)
         try:
-            if reaped := store.reap_expired():
+            if reaped := sweep():
                 output.say(f"Holds reaped: {reaped:,}")
         except (BusyError, StorageError, OutcomeUnknownError) as error:
             output.remark(f"Will try again: {error}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from urllib.parse import quote, unquote
 
 from click import BadParameter
@@ -39,6 +39,15 @@ def interval(text: str) -> float:
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", text) or not float(text):
         raise BadParameter(f"{text!r} is not a number of seconds above 0")
     return float(text)
+
+
+def age(text: str) -> timedelta:
+    """Seconds, or a number with its unit."""
+    match = re.fullmatch(r"([0-9]{1,8})([smhd]?)", text.strip())
+    if match is None:
+        raise BadParameter(f"{text!r} is not a length of time such as 3600, 90m, 12h or 2d")
+    units = {"": "seconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+    return timedelta(**{units[match[2]]: int(match[1])})
 
 
 def day(text: str) -> date:

@@ -18,7 +18,7 @@ COLUMNS = {
         text="account hold_id request_id capability_id disposition slot root budget",
         bigint="commit_index grant_index admitted_at attempts reserved_until closed_at "
         "version lanes",
-        boolean="captured reaped",
+        boolean="captured reaped ttl_implied",
         jsonb="held realized unaccounted owed also_under tags caps authority",
     ),
     "budgetstore_events": _columns(

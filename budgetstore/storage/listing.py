@@ -159,6 +159,6 @@ def orphaned(
     scope = Scope(None, None, None, after.commit_index if after else 0, limit)
     query = _holds_page(table, scope, Disposition.OPEN).where(
         c.admitted_at <= admitted_by,
-        func.coalesce(c.reserved_until, now) <= now,
+        (func.coalesce(c.reserved_until, now) <= now) | c.ttl_implied,
     )
     return as_holds(tx, tx.connection.execute(query))

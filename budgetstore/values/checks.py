@@ -21,6 +21,7 @@ MAX_ALSO = 64
 MAX_COUNTERS = MAX_DEPTH * MAX_RESOURCES  # budgets times resources, which `also` could multiply
 MAX_COMMANDS = 10_000
 MAX_TAGS = 32
+MAX_BATCH_COUNTERS = 2 * MAX_COUNTERS
 MAX_PAGE = 100_000
 MAX_DURATION = timedelta(days=36_500)
 
@@ -164,6 +165,14 @@ def instant(argument: str, value: object) -> int:
     if not isinstance(value, datetime) or value.utcoffset() is None:
         raise InvalidInputError(argument, f"must be a timezone-aware datetime, not {value!r:.80}")
     return min(max(to_instant(value), BEGINNING), FOREVER)
+
+
+def present(argument: str, value: object) -> int:
+    """An instant that leaves room, before and after it, for the longest window or deadline."""
+    checked, margin = instant(argument, value), 2 * MAX_DURATION // MICROSECOND
+    if not BEGINNING + margin <= checked <= FOREVER - margin:
+        raise InvalidInputError(argument, f"must be between the years 201 and 9799, not {value}")
+    return checked
 
 
 def duration(argument: str, value: object) -> int:

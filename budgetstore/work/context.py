@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from budgetstore.rules.core.state import DefaultTtl
 from budgetstore.storage.database import Database
 from budgetstore.storage.faults import CollisionError
 from budgetstore.storage.transaction import Intent, Transaction
@@ -24,13 +25,13 @@ class Context:
     identity: Identity
     memory: Memory
     clock: Callable[[], datetime] | None
-    default_ttl: int | None
+    default_ttl: DefaultTtl | None
     borrow: Callable[[], Connection] | None = None  # the caller's connection, when joined
 
     def now(self) -> int:
         if self.clock is None:
             return time_ns() // 1000
-        return checks.instant("what clock returns", self.clock())
+        return checks.present("what clock returns", self.clock())
 
     def transaction(self, intent: Intent, wait: float) -> Transaction:
         database = self.database

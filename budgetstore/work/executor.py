@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from time import monotonic
 from typing import Any, Protocol, TypeVar
 
@@ -14,9 +15,13 @@ from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.facts import Facts, Missing, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence, Outcome
-from budgetstore.storage import faults
+from budgetstore.storage import (
+    faults,
+    hold_answers,  # noqa: F401 - which registers them
+)
 from budgetstore.storage.faults import CommitLostError
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.work.backlog import PASSING, Backlog
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.sharing import Runtime
@@ -35,11 +40,20 @@ class Observer(Protocol):
     def decided(self, outcomes: Sequence[Outcome]) -> None: ...
 
 
-@dataclass(slots=True)
+@dataclass
 class Executor:
     context: Context
     runtime: Runtime
     observer: Observer | None = None
+
+    @cached_property
+    def backlog(self) -> Backlog:
+        return Backlog(self.runtime, self.decide)
+
+    def settle_later(self, command: Command, accounts: tuple[str, ...], error: Exception) -> None:
+        """See to a settlement that met this error, if trying again can help."""
+        if isinstance(error, PASSING) and self.context.borrow is None:
+            self.backlog.add(command, accounts)
 
     def joining(self, borrow: Callable[[], Connection]) -> "Executor":
         return replace(self, context=replace(self.context, borrow=borrow))
@@ -93,7 +107,8 @@ class Executor:
                 try:
                     self.decide(undo(hold.hold_id), job.accounts)
                 except BudgetStoreError as error:
-                    logger.error("hold %r is left open for a reaper: %r", hold.hold_id, error)
+                    logger.error("hold %r is still open: %r", hold.hold_id, error)
+                    self.settle_later(undo(hold.hold_id), job.accounts, error)
             raise
 
     def _finish(self, job: Job) -> list[Outcome]:

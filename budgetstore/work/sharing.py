@@ -4,6 +4,7 @@ Each lock has a line. The jobs that gather in it while one commit runs make up t
 lone caller never waits for company.
 """
 
+import contextvars
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Protocol, TypeVar
 
@@ -31,6 +32,12 @@ class Runtime(Protocol):
 
     def offload(self, work: Callable[..., T], *arguments: Any) -> T:
         """Run blocking work that does not touch the database."""
+
+    def start(self, work: Callable[[], None]) -> Callable[[], bool]:
+        """Run `work` in the background, and give a function that tells whether it has ended."""
+
+    def within(self, variables: contextvars.Context, work: Callable[[], T]) -> T:
+        """Run `work` with these context variables."""
 
 
 def line_for(context: Context, job: Job) -> Hashable:

@@ -5,6 +5,7 @@ drivers. Database work runs in tasks of its own, which a caller's cancellation d
 """
 
 import asyncio
+import contextvars
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -71,9 +72,21 @@ class Tasks:
     def shielded(self, work: Callable[[], T]) -> T:
         return await_only(self._apart(work))
 
-    async def _apart(self, work: Callable[[], T]) -> T:
+    def start(self, work: Callable[[], None]) -> Callable[[], bool]:
+        async def started() -> asyncio.Task[None]:
+            return asyncio.create_task(greenlet_spawn(work), name="budgetstore")
+
+        task = await_only(started())
+        return lambda: task.done() or not task.get_loop().is_running()
+
+    def within(self, variables: contextvars.Context, work: Callable[[], T]) -> T:
+        return await_only(self._apart(work, variables))
+
+    async def _apart(
+        self, work: Callable[[], T], variables: contextvars.Context | None = None
+    ) -> T:
         # Made outside the caller's greenlet, to which a task that starts eagerly would yield.
-        task = asyncio.create_task(greenlet_spawn(work))
+        task = asyncio.create_task(greenlet_spawn(work), context=variables)
         try:
             return await asyncio.shield(task)
         except asyncio.CancelledError:

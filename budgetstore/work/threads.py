@@ -6,6 +6,7 @@ repeated. `threading` and `time` are looked into at each use, as gevent may patc
 
 from __future__ import annotations
 
+import contextvars
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -68,6 +69,14 @@ class Threads:
 
     def offload(self, work: Callable[..., T], *arguments: Any) -> T:
         return work(*arguments)
+
+    def start(self, work: Callable[[], None]) -> Callable[[], bool]:
+        thread = threading.Thread(target=work, name="budgetstore", daemon=True)
+        thread.start()
+        return lambda: not thread.is_alive()
+
+    def within(self, variables: contextvars.Context, work: Callable[[], T]) -> T:
+        return variables.run(work)
 
     def submit(self, context: Context, job: Job) -> None:
         while not job.finished:

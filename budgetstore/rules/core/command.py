@@ -48,6 +48,11 @@ class Command(ABC):
     def decide(self, ledger: Ledger) -> Outcome:
         """Apply the rule. If it raises, the ledger takes back whatever it had changed."""
 
+    @property
+    def counters(self) -> int:
+        """How many counters it may move, as far as its arguments tell."""
+        return 1
+
     def for_one_use(self) -> Self:
         """The command to apply. With no id from its caller, each use is a new mutation."""
         return self if self._stem is None else self._with(event_id=f"{self._stem}:{ids.fresh()}")

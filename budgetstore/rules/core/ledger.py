@@ -1,6 +1,6 @@
 """The rules' view of the database: known facts, with this unit of work's changes laid over them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from budgetstore.errors import DuplicateRequestError, HistoryPrunedError, NotFoundError
@@ -15,7 +15,7 @@ from budgetstore.rules.core.facts import (
     Wanted,
 )
 from budgetstore.rules.core.meters import GrantMeter, Meter, Undo
-from budgetstore.rules.core.state import Account, Entry, Hold, Node, Span, accounts_of
+from budgetstore.rules.core.state import Account, DefaultTtl, Entry, Hold, Node, Span, accounts_of
 from budgetstore.values import ids
 from budgetstore.values.grants import Authority
 from budgetstore.values.instants import BEGINNING
@@ -34,7 +34,7 @@ class Ledger:
         wanted: Wanted,
         now: int,
         authority: Authority,
-        default_ttl: int | None = None,
+        default_ttl: DefaultTtl | None = None,
     ) -> None:
         self.facts, self.wanted, self.fence = facts, wanted, facts.fence
         self.now, self.authority, self.default_ttl = now, authority, default_ttl
@@ -151,10 +151,13 @@ class Ledger:
         """A hold that is about to change, so the write must lock every account that it touches."""
         hold = self.hold(hold_id, account)
         if len(hold.places) + bool(hold.grant) > 1:
-            accounts = accounts_of(hold.grant, hold.places)
-            if not all(map(self.wanted.accounts.__contains__, accounts)):
-                raise Unlocked(accounts)
+            self.require_accounts(accounts_of(hold.grant, hold.places))
         return hold
+
+    def require_accounts(self, accounts: Collection[str]) -> None:
+        """Have the unit of work start again if it lacks one, so that all are locked in order."""
+        if not all(map(self.wanted.accounts.__contains__, accounts)):
+            raise Unlocked(tuple(accounts))
 
     def _why_absent(self, hold_id: str, account: str) -> Exception:
         _, request_id, first = ids.parse_hold(hold_id) or ("", "", hold_id)

@@ -78,6 +78,7 @@ def opened(entry: Entry, request_id: str) -> Hold:
         entry.details.get("until"),
         entry.recorded_at if consumed else None,
         tags=entry.tags,
+        ttl_implied="implied" in entry.details,
     )
 
 
@@ -175,7 +176,7 @@ def _reconcile(hold: Hold, entry: Entry, after: Lanes) -> Hold:
 
 
 def _mark_reserved(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    return replace(hold, reserved_until=entry.details["until"])
+    return replace(hold, reserved_until=entry.details["until"], ttl_implied=False)
 
 
 def _grow(hold: Hold, entry: Entry, after: Lanes) -> Hold:

@@ -46,6 +46,11 @@ class Slot(StrEnum):
     UNACCOUNTED = auto()  # used after a reaper gave it back, with no room left to take it again
 
 
+class DefaultTtl(Struct, frozen=True):
+    length: int
+    implied: bool  # the library's own, rather than one that the application chose
+
+
 class Fence(Struct, frozen=True):
     revision: int
     oldest_writer: int
@@ -88,6 +93,7 @@ class Hold(Struct, frozen=True):
     closed_at: int | None
     owed: Quantities = NOTHING  # the part of `unaccounted` that counts against caps
     tags: Tags = NO_TAGS
+    ttl_implied: bool = False  # its deadline is the library's default, which nobody chose
     version: int = 0
 
     @property

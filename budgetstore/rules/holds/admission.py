@@ -8,7 +8,7 @@ from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.command import HoldCommand
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
-from budgetstore.rules.holds import transitions
+from budgetstore.rules.holds import reaping, transitions
 from budgetstore.rules.holds.request import Request, require_bounded
 from budgetstore.rules.limits import capacity
 from budgetstore.values import checks, ids
@@ -146,5 +146,8 @@ class Grow(HoldCommand):
         if demand:
             capacity.require_live(lineage, ledger.now)
         denial, _ = capacity.admit(ledger, lineage, demand, hold.admitted_at)
+        while denial and reaping.make_room(ledger, denial, sparing=self.hold_id):
+            lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
+            denial, _ = capacity.admit(ledger, lineage, demand, hold.admitted_at)
         details = {"denial": denial} if denial else {}
         return posting.advance(ledger, hold, kind, self.event_id, amounts, details=details)

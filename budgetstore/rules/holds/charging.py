@@ -24,6 +24,7 @@ from budgetstore.rules.core.state import (
     Slot,
     Tags,
 )
+from budgetstore.rules.holds import attempts
 from budgetstore.rules.limits import capacity
 from budgetstore.values.checks import MAX_AMOUNT, MAX_TAGS
 from budgetstore.values.vocabulary import EventKind
@@ -81,6 +82,9 @@ def _charge(
         ledger.expect(
             hold.places, [*hold.held, INVOCATIONS] if hold.grant else hold.held, hold.admitted_at
         )
+    charged_elsewhere = hold.given_back and not attempts.may_revive(ledger, hold)
+    if charged_elsewhere:
+        wanted = dict.fromkeys(actual, 0)
     realized, unaccounted, owed = {}, {}, {}
     for name, used in actual.items():
         charge, covered = wanted[name], counted.get(name, 0)
@@ -98,7 +102,9 @@ def _charge(
     else:
         kind, exposure = EventKind.CORRECTION, hold.realized
         details = {**details, "cause": "late_figure"}
-        if hold.slot is Slot.RETURNED and not capacity.room(ledger, hold, INVOCATIONS, 1):
+        if hold.slot is Slot.RETURNED and (
+            charged_elsewhere or not capacity.room(ledger, hold, INVOCATIONS, 1)
+        ):
             details = {**details, "slot": Slot.UNACCOUNTED.value}
     return posting.advance(
         ledger,

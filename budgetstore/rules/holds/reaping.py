@@ -2,12 +2,48 @@
 
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.command import HoldCommand
+from budgetstore.rules.core.command import HoldCommand, account_of_hold
+from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.state import Hold, Outcome, Quantities, accounts_of
+from budgetstore.rules.core.state import (
+    INVOCATIONS,
+    Details,
+    Hold,
+    Outcome,
+    Quantities,
+    accounts_of,
+)
 from budgetstore.rules.holds import charging, transitions
 from budgetstore.rules.holds.transitions import Given
 from budgetstore.values.vocabulary import EventKind
+
+MOST_CLOSED = 100  # for each budget that would refuse, in one call
+_SECOND = 1_000_000
+
+
+class Expired(Question[list[str]], frozen=True):
+    """The ids of open holds that count against a budget, and whose deadline is no later."""
+
+    path: str
+    now: int
+
+
+def make_room(ledger: Ledger, denial: Details, sparing: str = "") -> bool:
+    """Close expired holds that count against a budget which is about to refuse, if it has any."""
+    if not denial["reserved"]:
+        return False
+    # Rounded up, so that the question is the same when the rules run again a moment later.
+    due = ledger.ask(Expired(denial["scope"], ledger.now + -ledger.now % _SECOND))
+    accounts = {hold_id: account_of_hold(hold_id)[0] for hold_id in due if hold_id != sparing}
+    ledger.require_accounts(accounts.values())
+    # A hold that is not loaded yet is taken not to exist, and the rules then run again with it.
+    found = [ledger.hold_if_any(hold_id, account) for hold_id, account in accounts.items()]
+    holds = [hold for hold in found if hold and hold.closed_at is None]
+    ledger.require_accounts([key for h in holds for key in accounts_of(h.grant, h.places)])
+    for hold in holds:
+        ledger.expect(hold.places, (*hold.held, INVOCATIONS), hold.admitted_at)
+    closed = [Expire(hold, ledger.now).decide(ledger).hold for hold in holds]
+    return any(closed)
 
 
 class _Reaping(HoldCommand):
@@ -42,7 +78,8 @@ class Adopt(_Reaping):
 
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
-        if hold.closed_at is not None or (hold.reserved_until or 0) > ledger.now:
+        shielded = not hold.ttl_implied and (hold.reserved_until or 0) > ledger.now
+        if hold.closed_at is not None or shielded:
             return Outcome()
         if self.realized is not None:
             actual = transitions.amounts_for(hold, f"realized[{self.hold_id!r}]", self.realized)

@@ -24,7 +24,7 @@ from budgetstore.rules.core.state import (
     Quantities,
     accounts_of,
 )
-from budgetstore.rules.holds import transitions
+from budgetstore.rules.holds import attempts, reaping, transitions
 from budgetstore.rules.limits import capacity, grants
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
@@ -32,8 +32,6 @@ from budgetstore.values.grants import Grant, GrantTerms
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.paths import BudgetRef, Place, lineage_of, place_for
 from budgetstore.values.vocabulary import EventKind
-
-_ATTEMPTS_REVIEWED = 100
 
 
 class Request(Command):
@@ -79,6 +77,10 @@ class Request(Command):
         self.ttl = None if ttl is None else checks.duration("ttl", ttl)
         self.tags = checks.tags(tags)
 
+    @property
+    def counters(self) -> int:
+        return len(lineage_of(self.places)) * len(self.amounts)
+
     def for_one_use(self) -> Self:
         if not self._anonymous:
             return self
@@ -91,12 +93,8 @@ class Request(Command):
         hold_id, account = self.hold_id, self.account
         first = ledger.hold_if_any(hold_id, account)
         if first is not None:
-            # Not just the latest: a late figure can revive any attempt that a reaper gave back.
-            numbers = range(max(2, first.attempts - _ATTEMPTS_REVIEWED), first.attempts + 1)
-            retries = [ledger.hold_if_any(ids.attempt(hold_id, n), account) for n in numbers]
-            for earlier in (*reversed(retries), first):
-                if earlier is not None and not earlier.given_back:
-                    return self._repeated(ledger, earlier)
+            if live := attempts.live_attempt(ledger, first):
+                return self._repeated(ledger, live)
             hold_id = ids.attempt(first.hold_id, first.attempts + 1)
         event_id, recorded = self._admission_event(ledger, hold_id)
         if recorded is not None:
@@ -159,13 +157,19 @@ class Request(Command):
             denial = grants.grant_denial(ledger, grant, amounts[COST])
         if places and denial is None:
             denial, valid_until = capacity.admit(ledger, lineage, demand, now)
-        ttl = ledger.default_ttl if self.ttl is None and not (self.strict or consumes) else self.ttl
+            while denial and reaping.make_room(ledger, denial):
+                lineage = ledger.lineage(places, demand, now)
+                denial, valid_until = capacity.admit(ledger, lineage, demand, now)
         if denial is not None:
             details["denial"] = denial
             if not self.strict:
                 event_id = ids.refusal_event(hold_id, ledger.next_index)
-        elif ttl is not None:
-            details["until"] = min(now + ttl, FOREVER)
+        elif self.ttl is not None:
+            details["until"] = min(now + self.ttl, FOREVER)
+        elif ledger.default_ttl and not (self.strict or consumes):
+            details["until"] = min(now + ledger.default_ttl.length, FOREVER)
+            if ledger.default_ttl.implied:
+                details["implied"] = True
 
         entry = Entry(
             ledger.next_index,

@@ -113,6 +113,10 @@ class Commit(CommitAll):
         self._on(hold_id)
         self.event_id = ids.reconcile_event(self.hold_id)
 
+    @property
+    def counters(self) -> int:
+        return len(self.actual) if isinstance(self.actual, dict) else 1
+
     def after(self, earlier: Tags) -> Self:
         """The same, following reports that gave these tags. The first value of a tag is kept."""
         return self._with(tags={**earlier, **self.tags, **earlier}) if earlier else self

@@ -1,0 +1,50 @@
+"""A request that was tried more than once is still charged only once."""
+
+from budgetstore.rules import posting
+from budgetstore.rules.core.facts import Question
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Hold
+from budgetstore.values import ids
+from budgetstore.values.vocabulary import EventKind
+
+
+class LiveRetries(Question[list[str]], frozen=True):
+    """The ids of a request's later attempts that have not been given back."""
+
+    account: str
+    first_id: str
+    version: int  # of the first attempt, which changes whenever the answer could grow
+
+
+def live_attempt(ledger: Ledger, first: Hold) -> Hold | None:
+    """The attempt that has the request's one dispatch. A late figure can revive any of them."""
+    if not first.given_back:
+        return first
+    if first.attempts == 1:
+        return None
+    ledger.require_fresh()
+    stored = ledger.seen_holds.get(first.hold_id)
+    known = ledger.ask(LiveRetries(first.account, first.hold_id, stored.version)) if stored else []
+    unwritten = [each for each in ledger.holds if each.startswith(f"{first.hold_id}#")]
+    retries = [ledger.hold(hold_id, first.account) for hold_id in (*known, *unwritten)]
+    return next((hold for hold in retries if not hold.given_back), None)
+
+
+def may_revive(ledger: Ledger, hold: Hold) -> bool:
+    """Whether a late figure may charge an attempt that a reaper gave back.
+
+    Not once another attempt has been dispatched. One that has not is given back in its favour.
+    """
+    _, _, first_id = ids.parse_hold(hold.hold_id) or ("", "", hold.hold_id)
+    first = ledger.hold(first_id, hold.account)
+    rival = live_attempt(ledger, first)
+    ledger.put_hold(first)  # under a new version, which stops a retry decided meanwhile
+    if rival is None:
+        return True
+    if rival.captured:
+        return False
+    rival = ledger.locked_hold(rival.hold_id, rival.account)
+    kind = EventKind.REVERSE
+    event_id = posting.step_id(ledger, f"{rival.hold_id}:reap:{kind}", rival.account)
+    posting.advance(ledger, rival, kind, event_id, rival.held, details={"reaper": "superseded"})
+    return True

@@ -1,0 +1,96 @@
+"""Settlements that could not be written when they were made, and are written as soon as can be."""
+
+import logging
+from collections.abc import Callable
+from contextvars import Context, copy_context
+from functools import partial
+from threading import RLock
+from time import monotonic
+from typing import NamedTuple
+
+from budgetstore.errors import BudgetStoreError, BusyError, OutcomeUnknownError, StorageError
+from budgetstore.rules.core.command import Command
+from budgetstore.storage import forks
+from budgetstore.work.sharing import Runtime
+
+logger = logging.getLogger("budgetstore")
+
+PASSING = (BusyError, StorageError, OutcomeUnknownError)  # what a later try may well get past
+_FIRST_PAUSE, _LONGEST_PAUSE, _GLANCE = 0.1, 5.0, 0.05
+
+
+class _Owed(NamedTuple):
+    command: Command
+    accounts: tuple[str, ...]
+    context: Context  # its caller's, by which an application's listeners may choose the schema
+
+
+class Backlog:
+    def __init__(
+        self, runtime: Runtime, write: Callable[[Command, tuple[str, ...]], object]
+    ) -> None:
+        self._runtime, self._write = runtime, write
+        self.after_fork_in_child()
+        forks.watch(self)
+
+    def after_fork_in_child(self) -> None:
+        self._lock = RLock()
+        self._owed: dict[str | None, _Owed] = {}  # by hold id
+        self._worker: Callable[[], bool] | None = None  # tells whether it has ended
+
+    def add(self, command: Command, accounts: tuple[str, ...]) -> None:
+        with self._lock:
+            self._owed[command.hold_id] = _Owed(command, accounts, copy_context())
+            self.resume()
+
+    def resume(self) -> None:
+        """Start the worker if it is needed. An event loop that ends takes its worker with it."""
+        with self._lock:
+            if self._owed and (self._worker is None or self._worker()):
+                self._worker = self._runtime.start(self._work)
+
+    def discard(self, hold_id: str) -> None:
+        """Its handle is settling it again, perhaps to another figure."""
+        if self._owed:
+            self._owed.pop(hold_id, None)
+            self.resume()
+
+    def _work(self) -> None:
+        pause = _FIRST_PAUSE
+        while True:
+            wake_at = monotonic() + pause
+            while self._owed and monotonic() < wake_at:
+                self._runtime.sleep(_GLANCE)
+            self._try_each()
+            with self._lock:
+                if not self._owed:
+                    self._worker = None
+                    return
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _try_each(self) -> None:
+        stuck = set()
+        for hold_id, owed in self._owed.copy().items():
+            if owed.accounts in stuck or self._owed.get(hold_id) is not owed:
+                continue
+            try:
+                write = partial(self._write, owed.command, owed.accounts)
+                self._runtime.within(owed.context.copy(), write)
+            except PASSING:
+                stuck.add(owed.accounts)
+                continue
+            except BudgetStoreError as error:
+                logger.error("a delayed settlement raised %r: %r", error, owed.command)
+            with self._lock:
+                if self._owed.get(hold_id) is owed:
+                    del self._owed[hold_id]
+
+    def close(self) -> None:
+        self._try_each()
+        with self._lock:
+            left, self._owed = self._owed, {}
+        for owed in left.values():
+            logger.error("the store closed before it could write %r; apply that", owed.command)
+        deadline = monotonic() + 2 * _LONGEST_PAUSE
+        while (ended := self._worker) and not ended() and monotonic() < deadline:
+            self._runtime.sleep(_GLANCE / 5)
