@@ -41,8 +41,9 @@ def _pytest(session: nox.Session, *default_arguments: str) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """ruff, on all code."""
-    session.install("ruff")
+    """ruff on all code, and import-linter on the source."""
+    session.install("ruff", "import-linter>=2.6")
+    session.run("lint-imports", "--no-cache")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
 

@@ -2,13 +2,25 @@
 
 import click
 
-from benchmarks import commands, contention, interfaces, leases, one_caller, page, scale, upgrading
+from benchmarks import (
+    commands,
+    contention,
+    interfaces,
+    leases,
+    one_caller,
+    page,
+    scale,
+    upgrading,
+    workers,
+)
 from benchmarks.harness import Lab
 from budgetstore.testing.postgres import find_postgres
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
+        workers.workers,
+        workers.scaling,
         one_caller.peers,
         one_caller.lifecycle,
         contention.shared,

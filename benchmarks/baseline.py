@@ -14,7 +14,8 @@ from sqlalchemy.orm import Session
 from budgetstore import Grant
 from budgetstore.models import AccountRow, EventRow, HoldRow
 
-_AUTHORITY = {"authority_id": "baseline", "lease_id": "single-node", "epoch": 1}
+# The digits of the lanes, as `storage.rows` packs them.
+_AUTHORIZED, _CAPTURED, _RECONCILED = 11, 31, 34
 
 
 def _options(url: str) -> dict[str, Any]:
@@ -61,7 +62,7 @@ async def async_call(engine: AsyncEngine, step: Callable[..., None], *arguments:
 
 
 def open_account(session: Session, grant: Grant) -> None:
-    counters = {"invocation_count": 0, "exposed": 0, "realized": 0}
+    counters = {"invocation_count": 0, "exposed": 0, "realized": 0, "owed": 0}
     names = {"capability_id": grant.capability_id, "grant_index": grant.grant_index}
     session.add(AccountRow(account=grant.terms.account, version=1, **names, **counters))
 
@@ -74,7 +75,7 @@ def authorize(session: Session, grant: Grant, request_id: str, captured: bool = 
         raise RuntimeError("a benchmark's cap is never reached")
     account.invocation_count += 1
     account.exposed += exposure
-    lanes = ("absent", "authorized", "none", "exposed")
+    lanes = (0, _AUTHORIZED)
     recorded = _record(session, account, hold_id, "authorize", lanes, exposure, 0)
     session.flush()
     session.add(
@@ -84,19 +85,17 @@ def authorize(session: Session, grant: Grant, request_id: str, captured: bool = 
             request_id=request_id,
             capability_id=grant.capability_id,
             grant_index=grant.grant_index,
-            max_total_cost=grant.max_total_cost,
+            caps=[None, None, grant.max_total_cost],
             admitted_at=recorded.recorded_at,
             attempts=1,
             disposition="open",
             captured=captured,
             reaped=False,
             slot="reserved",
-            invocation_state="authorized",
-            monetary_state="exposed",
-            held=exposure,
-            realized=0,
-            unaccounted=0,
-            **_AUTHORITY,
+            lanes=_AUTHORIZED,
+            held={"cost": exposure},
+            account=account.account,
+            version=1,
         )
     )
 
@@ -104,22 +103,22 @@ def authorize(session: Session, grant: Grant, request_id: str, captured: bool = 
 def capture(session: Session, grant: Grant, hold_id: str) -> None:
     account = _locked(session, grant, f"{hold_id}:capture")
     hold = _open_hold(session, hold_id)
-    hold.captured, hold.slot, hold.invocation_state = True, "consumed", "captured"
-    lanes = ("authorized", "captured", "exposed", "exposed")
-    _record(session, account, hold_id, "capture", lanes, hold.held, 0)
+    hold.captured, hold.slot, hold.lanes = True, "consumed", _CAPTURED
+    lanes = (_AUTHORIZED, _CAPTURED)
+    _record(session, account, hold_id, "capture", lanes, hold.held["cost"], 0)
 
 
 def reconcile(session: Session, grant: Grant, hold_id: str, realized: int) -> None:
     account = _locked(session, grant, f"{hold_id}:reconcile")
     hold = _open_hold(session, hold_id)
-    if not hold.captured or realized > hold.held:
+    if not hold.captured or realized > hold.held["cost"]:
         raise RuntimeError("the hold cannot be reconciled")
-    account.exposed -= hold.held
+    account.exposed -= hold.held["cost"]
     account.realized += realized
-    hold.disposition = hold.monetary_state = "reconciled"
-    hold.realized, hold.closed_at = realized, datetime.now(UTC)
-    lanes = ("captured", "captured", "exposed", "reconciled")
-    _record(session, account, hold_id, "reconcile", lanes, hold.held, realized)
+    hold.disposition, hold.lanes = "reconciled", _RECONCILED
+    hold.realized, hold.closed_at = {"cost": realized}, datetime.now(UTC)
+    lanes = (_CAPTURED, _RECONCILED)
+    _record(session, account, hold_id, "reconcile", lanes, hold.held["cost"], realized)
 
 
 def _locked(session: Session, grant: Grant, event_id: str) -> Any:
@@ -138,7 +137,7 @@ def _record(
     account: AccountRow,
     hold_id: str,
     kind: str,
-    lanes: tuple[str, str, str, str],
+    lanes: tuple[int, int],
     exposure: int | None,
     realized: int,
 ) -> EventRow:
@@ -151,17 +150,13 @@ def _record(
         hold_id=hold_id,
         capability_id=account.capability_id,
         grant_index=account.grant_index,
-        exposure=exposure,
-        realized=realized,
-        unaccounted=0,
+        exposure={"cost": exposure},
+        realized={"cost": realized} if realized else None,
         invocation_count_after=account.invocation_count,
         exposed_after=account.exposed,
         realized_after=account.realized,
-        invocation_state_before=lanes[0],
-        invocation_state_after=lanes[1],
-        monetary_state_before=lanes[2],
-        monetary_state_after=lanes[3],
-        **_AUTHORITY,
+        lanes=100 * lanes[0] + lanes[1],
+        account=account.account,
     )
     session.add(row)
     return row

@@ -10,6 +10,7 @@ from typing import Any
 from benchmarks.filling import tenant
 from benchmarks.harness import COST, GRANT, PLENTY, new_id
 from budgetstore import Authorize, Limit
+from budgetstore.rules.core.facts import Facts
 
 AMOUNTS = {"cost": 10, "tokens": 100}
 
@@ -40,7 +41,8 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     yield "correct", lambda: store.correct(hold_id, 1, event_id=new_id(), reason="refund")
     yield "authorize, refused", lambda: store.authorize(GRANT, new_id(), exposure=11)
     # A handle would remember all of a small database's grants, and few of a large one's.
-    store._executor.context.memory.take([cold.terms.account])
+    memory = store._executor.context.memory
+    memory.learn(Facts(memory.facts.fence, {cold.terms.account: None}))
     hold_id = (yield "authorize, cold grant", lambda: store.authorize(cold, new_id())).hold_id
     yield "reverse", lambda: store.reverse(hold_id)
     hold_id = (

@@ -39,7 +39,7 @@ class Load:
     worst: float
 
 
-def _load(run: Callable[[], list[list[float]]]) -> Load:
+def load(run: Callable[[], list[list[float]]]) -> Load:
     """`run` gives each caller's cycle times. The longest total is the length of the run."""
     by_caller = run()
     times = [each for caller in by_caller for each in caller]
@@ -47,7 +47,7 @@ def _load(run: Callable[[], list[list[float]]]) -> Load:
 
 
 def _in_turns(*runs: Callable[[], list[list[float]]]) -> list[Load]:
-    rounds = [[_load(run) for run in runs] for _ in range(ROUNDS)]
+    rounds = [[load(run) for run in runs] for _ in range(ROUNDS)]
     return [
         Load(
             median(x.rate for x in loads), median(x.p99 for x in loads), max(x.worst for x in loads)
@@ -154,13 +154,17 @@ def _threads_and_tasks(lab: Lab, database: str, table: Table) -> None:
         _add(table, f"{callers}, one root", DATABASES[database], tree, theirs, 10)
 
 
-def _process(url: str, ours: bool, barrier: Any, results: Any) -> None:
+def _our_worker(url: str) -> Work:
+    return partial(_cycle, BudgetStore(url), None)
+
+
+def _baseline_worker(url: str) -> Work:
+    return partial(_baseline_cycle, baseline.engine_for(url))
+
+
+def _process(make: Callable[[], Work], barrier: Any, results: Any) -> None:
     try:
-        work = (
-            partial(_cycle, BudgetStore(url), None)
-            if ours
-            else partial(_baseline_cycle, baseline.engine_for(url))
-        )
+        work = make()
         barrier.wait()
         _repeat(work, 1)  # a new process has yet to connect, and to compile and plan its statements
         barrier.wait()
@@ -170,12 +174,12 @@ def _process(url: str, ours: bool, barrier: Any, results: Any) -> None:
         results.put(error)
 
 
-def _processes(url: str, ours: bool, count: int) -> list[list[float]]:
+def in_processes(make: Callable[[], Work], count: int) -> list[list[float]]:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "psycopg"])
     barrier, results = context.Barrier(count), context.Queue()
     workers = [
-        context.Process(target=_process, args=(url, ours, barrier, results)) for _ in range(count)
+        context.Process(target=_process, args=(make, barrier, results)) for _ in range(count)
     ]
     for worker in workers:
         worker.start()
@@ -203,7 +207,8 @@ def processes(lab: Lab) -> Table:
     for database, count, target in (("sqlite", 8, 3), ("sqlite", 16, None), ("postgresql", 8, 3)):
         with lab.migrated(database) as url, lab.baseline(database) as (orm_url, _):
             loads = _in_turns(
-                partial(_processes, url, True, count), partial(_processes, orm_url, False, count)
+                partial(in_processes, partial(_our_worker, url), count),
+                partial(in_processes, partial(_baseline_worker, orm_url), count),
             )
         _add(table, f"{count} processes", DATABASES[database], *loads, target)
     return table

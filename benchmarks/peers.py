@@ -20,26 +20,45 @@ SETTLED = 7
 WARM_UP = 20  # cycles; few, because some peers slow down as their ledger grows
 
 
-def budgetgate_on_postgresql(url: str, cycles: int) -> float:
-    from actiongate_postgres import BudgetGatePostgresStore, ConnectionManager, create_tables
+def prepare_budgetgate(url: str) -> None:
+    from actiongate_postgres import ConnectionManager, create_tables
+
+    with (
+        ConnectionManager(_dsn(url), open=True) as manager,
+        manager.pool.connection() as connection,
+    ):
+        create_tables(connection)
+
+
+def _budgetgate(url: str, cap: int) -> tuple[Any, Callable[..., None], Callable[[], Decimal]]:
+    """Its pool, one cycle, and what it has recorded as spent."""
+    from actiongate_postgres import BudgetGatePostgresStore, ConnectionManager
     from budgetgate import Budget, Engine, Ledger
 
-    ledger, cap = Ledger("bench", "calls"), Decimal(_cap(cycles))
-    admitted, settled = Decimal(ADMITTED), Decimal(SETTLED)
+    ledger, admitted, settled = Ledger("bench", "calls"), Decimal(ADMITTED), Decimal(SETTLED)
     # A pool of several would rotate one caller through them all, with colder caches.
-    with ConnectionManager(_dsn(url), min_size=1, open=True) as manager:
-        with manager.pool.connection() as connection:
-            create_tables(connection)
-        engine = Engine(store=BudgetGatePostgresStore(manager))
-        engine.register(ledger, Budget(max_spend=cap, window=None))
+    manager = ConnectionManager(_dsn(url), min_size=1, open=True)
+    engine = Engine(store=BudgetGatePostgresStore(manager))
+    engine.register(ledger, Budget(max_spend=Decimal(cap), window=None))
 
-        def cycle() -> None:
-            reservation, decision = engine.reserve(ledger, admitted)
-            engine.enforce(decision)
-            engine.commit(reservation, settled)
+    def cycle(_request_id: str = "") -> None:
+        reservation, decision = engine.reserve(ledger, admitted)
+        engine.enforce(decision)
+        engine.commit(reservation, settled)
 
+    return manager, cycle, lambda: cap - engine.get_remaining(ledger)
+
+
+def budgetgate_worker(url: str) -> Callable[[str], None]:
+    return _budgetgate(url, 10**12)[1]
+
+
+def budgetgate_on_postgresql(url: str, cycles: int) -> float:
+    prepare_budgetgate(url)
+    manager, cycle, spent = _budgetgate(url, _cap(cycles))
+    with manager:
         seconds = _time(cycle, cycles)
-        _check_spend(cap - engine.get_remaining(ledger), cycles)
+        _check_spend(spent(), cycles)
     return seconds
 
 

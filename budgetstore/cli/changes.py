@@ -15,7 +15,7 @@ from budgetstore.values.vocabulary import Period
 
 if TYPE_CHECKING:
     from budgetstore import BudgetStore, Decision, Limit, Overage
-    from budgetstore.commands import IfExists
+    from budgetstore.rules.budgets.changes import IfExists
 
 
 def _limit_options(run: F) -> F:
