@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from budgetstore.values import portable
-from budgetstore.values.vocabulary import Disposition
+from budgetstore import portable
+
+if TYPE_CHECKING:
+    from budgetstore.values.vocabulary import Disposition
 
 _FIELDS = "budgetstore.fields"
 
@@ -135,7 +137,7 @@ class DuplicateRequestError(BudgetStoreError):
     """
 
     def __init__(
-        self, hold_id: str | None, disposition: Disposition | None, captured: bool | None
+        self, hold_id: str | None, disposition: "Disposition | None", captured: bool | None
     ) -> None:
         state = "since pruned" if disposition is None else f"now {disposition}"
         BudgetStoreError.__init__(

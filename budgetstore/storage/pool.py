@@ -17,9 +17,8 @@ from weakref import WeakSet, WeakValueDictionary
 from sqlalchemy import Engine, NullPool, Pool, SingletonThreadPool, StaticPool
 from sqlalchemy.util import await_only
 
-from budgetstore.storage import faults, forks, internals
+from budgetstore.storage import faults, file_locks, forks, internals
 from budgetstore.storage.link import Link
-from budgetstore.storage.sqlite import file_locks
 from budgetstore.storage.watchdog import cut
 
 POOL_SIZE = 16
