@@ -32,7 +32,7 @@ class Replay:
         self.totals = Totals(scratch)
         self.holds = Shelf(scratch, "holds", "hold_id", rows.HOLD)
         self.nodes = Shelf(scratch, "budgets", "budget_id", rows.BUDGET)
-        self.usages = Shelf(scratch, "accounts", "account", rows.ACCOUNT)
+        self.usages = Shelf(scratch, "accounts", "account", rows.ACCOUNT, small=True)
 
     def usage(self, account: str) -> GrantUsage | None:
         found = self.usages.get(account)

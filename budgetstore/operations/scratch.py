@@ -36,11 +36,18 @@ class Shelf(Generic[State]):
     """A table's rebuilt rows by key: the newest in memory, and the rest on disk."""
 
     def __init__(
-        self, scratch: sqlite3.Connection, table: str, key: str, kind: RowKind[State]
+        self,
+        scratch: sqlite3.Connection,
+        table: str,
+        key: str,
+        kind: RowKind[State],
+        *,
+        small: bool = False,
     ) -> None:
         self._scratch = scratch
         self.table, self.key, self.kind = table, key, kind
         self._recent: dict[str, State] = {}
+        self._room = IN_MEMORY * (5 if small else 1)
         self._spilled = False
         self._lookup = f"SELECT rowid, value FROM {table} WHERE key = ?"
         self._ticked_keys: set[str] = set()
@@ -56,9 +63,9 @@ class Shelf(Generic[State]):
     def put(self, key: str, value: State) -> None:
         recent = self._recent
         recent[key] = value
-        if len(recent) > IN_MEMORY:
+        if len(recent) > self._room:
             self._spilled = True
-            oldest = [*islice(recent, len(recent) - IN_MEMORY * 9 // 10)]
+            oldest = [*islice(recent, len(recent) - self._room * 9 // 10)]
             spilled = [(key, to_json(self.kind.record(recent.pop(key)))) for key in oldest]
             self._scratch.executemany(f"REPLACE INTO {self.table} VALUES (?, ?)", spilled)
 

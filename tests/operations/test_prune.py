@@ -16,6 +16,7 @@ from budgetstore import (
     ReservationExceededError,
     TransactionError,
 )
+from budgetstore.operations import pruning
 from tests.model.calls import moment
 from tests.operations.history import DAY, GRANT, NOON, balances, exported, traffic
 
@@ -209,6 +210,22 @@ def test_an_interrupted_prune_leaves_sound_books_and_can_be_finished(store):
     assert store.verify().problems == []
     assert store.prune(LATER).holds == left
     assert store.usage(Grant("g")).realized == 600
+
+
+def test_a_request_that_changes_after_it_was_chosen_stays(store, monkeypatch):
+    store.spend(GRANT, "refunded").commit(5)
+    store.spend(GRANT, "retried").release()
+    store.spend(GRANT, "left alone").commit(1)
+    start_checking_digests = pruning._start_checking_digests
+
+    def meanwhile(executor):
+        store.correct(GRANT.hold_id("refunded"), 2, event_id="refund", reason="late")
+        store.spend(GRANT, "retried")
+        start_checking_digests(executor)
+
+    monkeypatch.setattr(pruning, "_start_checking_digests", meanwhile)
+    assert store.prune(LATER) == Pruned(1, 3)
+    assert store.verify().problems == []
 
 
 def test_pruning_under_traffic_loses_nothing(store):

@@ -13,6 +13,7 @@ from budgetstore import (
     HistoryPrunedError,
     InvariantError,
 )
+from budgetstore.operations import scratch
 from tests.released.history import ACME_LIMITS, NOW, ODD, ODD_GRANT, SEARCH, TEAM_LIMITS, WORKER
 from tests.released.loading import EXPORT, load_dump, recorded
 from tests.released.reading import plain, reads
@@ -133,3 +134,11 @@ def test_open_holds_settle_limits_bind_and_history_prunes(store, source, release
     budget_clock.advance(timedelta(days=1))
     assert store.prune(budget_clock()).holds > 25
     assert (moved.remaining("cost"), store.usage(SEARCH).realized) == (11, after.realized)
+
+
+def test_an_export_too_large_for_memory_opens_just_as_well(budget_store, budget_clock, monkeypatch):
+    monkeypatch.setattr(scratch, "IN_MEMORY", 1)
+    budget_clock.set(NOW)
+    budget_store.import_from(EXPORT)
+    assert reads(budget_store) == recorded("sqlite")[0]
+    assert budget_store.verify().problems == []
