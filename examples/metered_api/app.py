@@ -106,8 +106,14 @@ async def admit(store: AsyncBudgetStore, tenant: str, prompt: Prompt, key: str |
 
 @app.post("/tenants/{tenant}/completions")
 async def complete(
-    tenant: str, prompt: Prompt, store: Store, idempotency_key: IdempotencyKey = None
+    tenant: str,
+    prompt: Prompt,
+    store: Store,
+    session: Session,
+    idempotency_key: IdempotencyKey = None,
 ) -> dict[str, str]:
+    if await session.get(Tenant, tenant) is None:
+        raise HTTPException(404, "there is no such tenant")
     # If the provider fails, what it billed is unknown, and leaving the block charges in full.
     async with await admit(store, tenant, prompt, idempotency_key) as hold:
         words = [word async for word in provider.generate(prompt.text, prompt.max_words)]

@@ -1,11 +1,11 @@
-"""The example's endpoints, over real connections to two workers."""
+"""The FastAPI example's endpoints, over real connections to two workers."""
 
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+import re
 
 import pytest
 
-from tests.example_app.conftest import wait_until
+from tests.example_app.serving import statuses
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -100,9 +100,16 @@ def test_two_workers_admit_exactly_the_cap(client, deployment):
 
     def call(number):
         endpoint = ["completions", "streams"][number % 2]
-        return client.post(f"/tenants/busy/{endpoint}", json=prompt(2, 2)).status_code
+        return client.post(f"/tenants/busy/{endpoint}", json=prompt(2, 2))
 
-    with ThreadPoolExecutor(8) as threads:
-        assert Counter(threads.map(call, range(60))) == {200: 20, 429: 40}
+    assert statuses(call, 80) == {200: 20, 429: 60}
     assert settled_usage(client, "busy") == 40
     assert deployment.store.verify().ok
+
+
+def test_requests_that_hold_every_pooled_connection_are_all_served_and_charged(client, deployment):
+    sign_up(client, "loaded", 10_000)
+    path = "/tenants/loaded/completions"
+    assert statuses(lambda _: client.post(path, json=prompt(5, 8)), 160) == {200: 160}
+    assert settled_usage(client, "loaded") == 160 * 5
+    assert len(set(re.findall(rf'<(\d+)> .*{path} HTTP/1.1" 200', deployment.server.log))) == 2
