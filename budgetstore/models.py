@@ -108,7 +108,7 @@ class FenceRow(Base):
     id: Mapped[int] = mapped_column(_ROWID, primary_key=True, autoincrement=False)
     revision: Mapped[int]
     oldest_writer: Mapped[int]  # the lowest REVISION whose code may still run
-    generation: Mapped[int]  # rises whenever a column below changes
+    generation: Mapped[int]  # rises whenever a column below changes, or a plan is defined
     owner_id: Mapped[str | None]
     lease_id: Mapped[str | None]
     epoch: Mapped[int]
@@ -265,6 +265,21 @@ class BudgetRow(Base):
     cancelled: Mapped[bool]
     account: Mapped[str]
     version: Mapped[int]  # the token of the write that last changed it, or its counters' terms
+    plan: Mapped[str | None]  # as of its last write, so a change that was due may be missing
+    terms: Mapped[Json]  # what it has from its plan and its ancestors, and any change to come
+    suspension: Mapped[Json]  # its reason, while it is suspended
+
+
+class PlanRow(Base):
+    """One revision of a plan. It never changes."""
+
+    __tablename__ = "budgetstore_plans"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    revision: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    defined_at: Mapped[datetime]
+    limits: Mapped[Json]
+    each_child: Mapped[str | None]
 
 
 class CounterRow(Base):

@@ -29,9 +29,10 @@ COLUMNS = {
         jsonb="exposure realized unaccounted owed details tags caps authority",
     ),
     "budgetstore_budgets": _columns(
-        text="account budget_id parent_id name path made_with limits",
+        text="account budget_id parent_id name path made_with limits plan",
         bigint="deadline version",
         boolean="cancelled",
+        jsonb="terms suspension",
     ),
     "budgetstore_counters": _columns(
         text="account budget_id resource per alerted",

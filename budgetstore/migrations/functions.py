@@ -16,7 +16,7 @@ from budgetstore.migrations import function_lists
 from budgetstore.migrations.function_lists import STALE, Style
 from budgetstore.migrations.sql import dollar_quoted, literal, qualified, statement
 
-_TABLES = ("fence", "journal", "accounts", "events")
+_TABLES = ("fence", "journal", "accounts", "events", "plans")
 
 # A plan made while a table was tiny would go on scanning it as it grows. Ruling that out inflates
 # the cost of what remains, which would set off the JIT compiler.
@@ -51,6 +51,13 @@ BEGIN
         this := part ->> 'account';
         {start_with_account}
         {lookups}
+        IF part ? 'plans_of' THEN  -- the generation whose plans the caller has
+            PERFORM FROM {fence} WHERE id = 1 AND generation = (part ->> 'plans_of')::bigint;
+            IF NOT FOUND THEN
+                SELECT found_rows || coalesce(jsonb_agg(jsonb_build_array('plans', t)), '[]')
+                INTO found_rows FROM {plans} AS t;
+            END IF;
+        END IF;
         RETURN NEXT found_rows;
     END LOOP;
 END"""

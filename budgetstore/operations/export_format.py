@@ -40,6 +40,12 @@ CHECKPOINT = RecordType(
     },
 )
 PRUNED_ID = RecordType("pruned_id", "pruned_ids", {TEXT: "digest account"})
+PLAN = RecordType(
+    "plan",
+    "plans",
+    {TEXT: "name", NUMBER: "revision", INSTANT: "defined_at"},
+    {OBJECT: "limits", TEXT: "each_child"},
+)
 EVENT = RecordType(
     "event",
     "events",
@@ -75,5 +81,5 @@ USAGE = RecordType(
 )
 
 # In the order in which they appear, between the header and the end. `verify` reads the same.
-RECORD_TYPES = [JOURNAL, CHECKPOINT, PRUNED_ID, EVENT, COUNTER, USAGE]
+RECORD_TYPES = [JOURNAL, CHECKPOINT, PRUNED_ID, PLAN, EVENT, COUNTER, USAGE]
 VERSIONS = {1: export_v1.RECORD_TYPES, VERSION: RECORD_TYPES}

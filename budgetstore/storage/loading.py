@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from budgetstore.rules.core.facts import Counters, Facts, KnownBudget, Wanted
 from budgetstore.rules.core.state import Counter, CounterKey, Fence
+from budgetstore.rules.core.terms import by_name
 from budgetstore.storage import faults, rows
 from budgetstore.storage.guards import Part, append
 from budgetstore.storage.tables import Record, Tables
@@ -35,6 +38,9 @@ class Lookups:
                 self._digests[digest := ids.digest(former)] = former
                 append(parts[key], "pruned_ids", digest)
         self.parts = [*parts.values()]
+        # Plans come back only if the generation is another, so once for each definition.
+        self._known = fence
+        self.parts[0]["plans_of"] = -1 if fence is None else fence.generation
 
     def facts(
         self, tables: Tables, fence: Record | None, found: Iterable[tuple[str, Record | None]]
@@ -42,14 +48,14 @@ class Lookups:
         """`found` has a table's short name, and one of its rows as a JSON object."""
         if fence is None:
             raise faults.no_schema()
-        wanted, facts = self._wanted, Facts(rows.FENCE.state(tables.fence.unpacked(fence)))
+        wanted, facts = self._wanted, Facts()
         facts.fresh = True
         facts.accounts = dict.fromkeys(wanted.accounts)
         facts.budgets = dict.fromkeys(self._budgets)
         # If history was pruned in the meantime, an id that was not found may yet have been used.
         if self._checks_digests or not fence["pruned"]:
             facts.holds, facts.events = dict.fromkeys(wanted.holds), dict.fromkeys(wanted.events)
-        nodes = []
+        nodes, revisions = [], []
         counters: dict[str, dict[str, dict[CounterKey, Counter]]] = {}
         for kind, packed in found:
             if packed is None:
@@ -63,12 +69,19 @@ class Lookups:
                 facts.events[record["event_id"]] = rows.EVENT.state(record)
             elif kind == "pruned_ids":
                 facts.pruned_ids.add(self._digests[record["digest"]])
+            elif kind == "plans":
+                revisions.append(rows.PLAN.state(record))
             elif kind == "budgets":
                 nodes.append(rows.BUDGET.state(record))
             else:
                 counter = rows.COUNTER.state(record)
                 of_budget = counters.setdefault(counter.budget_id, {})
                 of_budget.setdefault(counter.resource, {})[counter.key] = counter
+        known, read = self._known, rows.FENCE.state(tables.fence.unpacked(fence))
+        if known and known.generation == read.generation and not revisions:
+            facts.fence = replace(read, plans=known.plans)
+        else:
+            facts.fence = replace(read, plans=by_name(revisions))
         for node in nodes:
             its, asked = counters.get(node.place.id, {}), self._budgets[node.place.id][1]
             complete_since = wanted.inventories.get(node.place)

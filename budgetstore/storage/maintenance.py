@@ -1,6 +1,7 @@
 """Statements on the fence, on events' positions, and for pruning."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from secrets import randbits
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -30,7 +31,8 @@ def _records(tx: Transaction, table: Table, query: Select[Any]) -> list[Record]:
 
 def change_fence(tx: Transaction, fence: Fence, **changes: Any) -> Fence:
     """The caller has locked the fence. A new generation fails every write decided before this."""
-    changes["generation"] = fence.generation + 1
+    # By a random step: one store may see several schemas, or a backup, with other plans in each.
+    changes["generation"] = fence.generation + 1 + randbits(32)
     tx.connection.execute(tx.repository.tables.fence.clause.update().values(changes))
     return replace(fence, **changes)
 

@@ -26,6 +26,7 @@ from budgetstore.rules.core.state import (
     Node,
     Quantities,
 )
+from budgetstore.rules.core.terms import NO_PLANS, Revision, restored_terms, stored_terms
 from budgetstore.storage.tables import Record, Table
 from budgetstore.values import ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority, GrantTerms
@@ -196,24 +197,31 @@ def _spread_node(node: Node) -> Record:
     place = node.place
     parent = {"parent_id": place.ancestors[-1].id} if place.ancestors else {}
     names = {"account": place.account, "budget_id": place.id, "name": place.name}
-    return {**names, **parent, "path": place.path, "limits": node.stored_limits}
+    record: Record = {**names, **parent, "path": place.path, "limits": node.stored_limits}
+    if terms := stored_terms(node.terms):
+        record["terms"] = terms
+    if node.terms.plan is not None:
+        record["plan"] = node.terms.plan
+    return record
 
 
 def _gather_node(record: Record) -> dict[str, Any]:
-    stored = record["limits"]
+    stored, terms = record["limits"], restored_terms(record.get("terms"))
     return {
         "place": place_of(record["path"]),
         "stored_limits": stored,
         "limits": parsed_limits(stored),
+        "terms": terms,
     }
 
 
-FENCE = RowKind(models.FenceRow, Fence)
+FENCE = RowKind(models.FenceRow, Fence, gather=lambda _: {"plans": NO_PLANS})
 ACCOUNT = RowKind(
     models.AccountRow, Account, _spread_account, lambda r: {"usage": _usage(r, USAGE)}
 )
 HOLD = RowKind(models.HoldRow, Hold, _spread_hold, _gather_hold, ("authority", "lanes"))
 EVENT = RowKind(models.EventRow, Entry, _spread_entry, _gather_entry, ("authority",))
-BUDGET = RowKind(models.BudgetRow, Node, _spread_node, _gather_node, ("limits",))
+BUDGET = RowKind(models.BudgetRow, Node, _spread_node, _gather_node, ("limits", "terms"))
+PLAN = RowKind(models.PlanRow, Revision)
 COUNTER = RowKind(models.CounterRow, Counter)
 CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)

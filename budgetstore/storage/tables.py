@@ -97,6 +97,7 @@ class Tables:
         self.holds = Table(models.HoldRow, schema)
         self.events = Table(models.EventRow, schema)
         self.budgets = Table(models.BudgetRow, schema)
+        self.plans = Table(models.PlanRow, schema)
         self.counters = Table(models.CounterRow, schema)
         self.journal = Table(models.JournalRow, schema)
         self.checkpoints = Table(models.CheckpointRow, schema)

@@ -3,7 +3,7 @@
 from alembic.operations import Operations
 
 from budgetstore.migrations import functions
-from budgetstore.migrations.parts import r0005_deadlines, r0005_rows
+from budgetstore.migrations.parts import r0005_deadlines, r0005_plans, r0005_rows
 from budgetstore.migrations.rights import grant_functions, publish_journal
 from budgetstore.migrations.toolkit import lock_fence, on_postgresql, set_fence
 
@@ -14,6 +14,7 @@ down_revision = "0004"
 # `grant_like`, and one that drops anything calls `refuse_to_lose`.
 PARTS = [
     r0005_rows,
+    r0005_plans,
     r0005_deadlines,
 ]
 

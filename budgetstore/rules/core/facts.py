@@ -78,6 +78,13 @@ class Missing(Exception):
     """A rule needs something that is not loaded. It is now in `Wanted`: load it and run again."""
 
 
+class Behind(Exception):
+    """A budget has yet to be made, or to take on new terms. Do that and run again."""
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+
+
 class Unlocked(Exception):
     """A hold reaches accounts that its id does not name. Run again with these too."""
 

@@ -6,6 +6,7 @@ from typing import Any
 from budgetstore.errors import DuplicateRequestError, HistoryPrunedError, NotFoundError
 from budgetstore.rules.core.facts import (
     Answer,
+    Behind,
     Counters,
     Facts,
     KnownBudget,
@@ -16,6 +17,7 @@ from budgetstore.rules.core.facts import (
 )
 from budgetstore.rules.core.meters import GrantMeter, Meter, Undo
 from budgetstore.rules.core.state import Account, DefaultTtl, Entry, Hold, Node, Span, accounts_of
+from budgetstore.rules.core.terms import NO_TERMS, Plans, Terms
 from budgetstore.values import ids
 from budgetstore.values.grants import Authority
 from budgetstore.values.instants import BEGINNING
@@ -188,14 +190,29 @@ class Ledger:
     def lineage(self, places: Sequence[Place], resources: Iterable[str], at: int) -> list[Node]:
         """The nodes of these places and their ancestors, root first, ready for `meter`."""
         self.expect(places, resources, at)
-        nodes = []
+        nodes, any_terms = [], False
         for place in lineage_of(places):
             node = self.node_if_any(place)
             if node is None:
-                lost = next(each for each in places if self.node_if_any(each) is None)
+                if any_terms and self.terms_above(place).each_child:
+                    raise Behind(place)
+                lost = next(each for each in places if place in each.lineage)
                 raise NotFoundError("budget", lost.path)
+            any_terms = any_terms or node.terms is not NO_TERMS
+            if any_terms and node.terms.are_behind(self.terms_above(place), self.plans, self.now):
+                raise Behind(place)
             nodes.append(node)
         return nodes
+
+    @property
+    def plans(self) -> Plans:
+        if self.fence is None:
+            raise Missing
+        return self.fence.plans
+
+    def terms_above(self, place: Place) -> Terms:
+        parent = self.node_if_any(place.ancestors[-1]) if place.ancestors else None
+        return parent.terms if parent else NO_TERMS
 
     def node_if_any(self, place: Place) -> Node | None:
         if place.id in self.nodes:

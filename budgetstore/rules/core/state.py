@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
+from budgetstore.rules.core.terms import NO_PLANS, NO_TERMS, Plans, Terms
 from budgetstore.values.grants import Authority, GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limits import Limit, StoredLimits
@@ -60,6 +61,7 @@ class Fence(Struct, frozen=True):
     epoch: int
     adoptable_through: int
     pruned: bool
+    plans: Plans = NO_PLANS  # read with it for the rules, as its generation guards them
 
 
 class Account(Struct, frozen=True):
@@ -153,6 +155,8 @@ class Node(Struct, frozen=True):
     limits: Mapping[str, Mapping[str, Limit]]  # resource -> period -> limit
     cancelled: bool
     version: int = 0
+    terms: Terms = NO_TERMS
+    suspension: Details = NO_DETAILS
 
 
 class Span(Struct, frozen=True):

@@ -29,7 +29,8 @@ class SqliteRepository(Repository):
 
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups = Lookups(wanted, fence)
-        values = _lists(lookups.parts, statements.LOOKUPS) | {"accounts": to_json(wanted.accounts)}
+        always = {"accounts": to_json(wanted.accounts), "plans_of": lookups.parts[0]["plans_of"]}
+        values = _lists(lookups.parts, statements.LOOKUPS) | always
         found = tx.fetch(self.statement(statements.reading, self.tables, (*values,)), values)
         parsed = [(kind, packed and from_json(packed)) for kind, packed in found]
         fence_row = parsed.pop(0)[1] if parsed and parsed[0][0] == "fence" else None

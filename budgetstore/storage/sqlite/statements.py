@@ -17,6 +17,7 @@ from sqlalchemy import (
     literal_column,
     null,
     select,
+    true,
     union_all,
 )
 from sqlalchemy.sql.selectable import TableValuedAlias
@@ -64,6 +65,11 @@ def reading(t: Tables, given: Collection[str]) -> CompoundSelect[Any]:
         if name in given:
             table = getattr(t, name)
             parts.append(_by_id(table, key, name, _word(name), _object(table)))
+    # An outer join keeps the fence first, so that the plans are not scanned for nothing.
+    plans = t.fence.clause.outerjoin(t.plans.clause, true())
+    changed = t.fence.c.id == number(1), t.fence.c.generation != int_value("plans_of")
+    row = func.iif(t.plans.c.name.is_(None), null(), _object(t.plans))
+    parts.append(select(_word("plans"), row).select_from(plans).where(*changed))
     c = t.counters.c
     for name in ("counters", "inventories"):
         if name in given:

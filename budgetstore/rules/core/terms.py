@@ -1,0 +1,80 @@
+"""What a budget has from outside itself: a plan's limits, and the calendar of its ancestors.
+
+A budget keeps a copy of both, which changes only by an event on that budget. So a plan is defined
+without a visit to its members. Each one finds, at its next call, that it is behind.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct, convert, to_builtins
+
+from budgetstore.values.limits import StoredLimits
+
+
+class Revision(Struct, frozen=True):
+    """One definition of a plan. They are numbered from 1, and never change."""
+
+    name: str
+    revision: int
+    defined_at: int
+    limits: StoredLimits
+    each_child: str | None
+
+
+Plans = Mapping[str, Sequence[Revision]]  # by name, oldest first
+NO_PLANS: Plans = {}
+
+
+def by_name(revisions: Iterable[Revision]) -> Plans:
+    plans: dict[str, list[Revision]] = {}
+    for each in sorted(revisions, key=lambda each: (each.name, each.revision)):
+        plans.setdefault(each.name, []).append(each)
+    return plans
+
+
+class Calendar(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    tz: str | None = None
+    anchor: str | None = None  # as `values.calendars` stores it
+
+    def under(self, above: "Calendar") -> "Calendar":
+        return Calendar(self.tz or above.tz, self.anchor or above.anchor)
+
+
+NO_CALENDAR = Calendar()
+
+
+class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    plan: str | None = None
+    revision: int = 0
+    limits: StoredLimits = {}
+    plan_each_child: str | None = None
+    next_plan: str | None = None
+    next_plan_at: int | None = None
+    own_each_child: str | None = None
+    own_calendar: Calendar = NO_CALENDAR
+    calendar: Calendar = NO_CALENDAR  # its own, under its parent's
+    calendar_since: int = 0
+
+    @property
+    def each_child(self) -> str | None:
+        return self.own_each_child or self.plan_each_child
+
+    def are_behind(self, parent: "Terms", plans: Plans, now: int) -> bool:
+        return (
+            (self.plan is not None and len(plans.get(self.plan, ())) > self.revision)
+            or (self.next_plan_at is not None and self.next_plan_at <= now)
+            or self.calendar != self.own_calendar.under(parent.calendar)
+        )
+
+
+NO_TERMS = Terms()
+
+
+def stored_terms(terms: Terms) -> dict[str, Any]:
+    """With whatever is empty left out, so that equal terms are stored alike."""
+    return {} if terms is NO_TERMS else {k: v for k, v in to_builtins(terms).items() if v != {}}
+
+
+def restored_terms(stored: Mapping[str, Any] | None) -> Terms:
+    return convert(stored, Terms) if stored else NO_TERMS

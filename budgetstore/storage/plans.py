@@ -1,0 +1,34 @@
+"""Statements on the table of plans."""
+
+from sqlalchemy import func, select
+
+from budgetstore.rules.core.state import Fence
+from budgetstore.rules.core.terms import Plans, Revision, by_name
+from budgetstore.storage import rows
+from budgetstore.storage.transaction import Transaction
+
+
+def every(tx: Transaction) -> Plans:
+    table = tx.repository.tables.plans
+    found = tx.connection.execute(table.select()).all()
+    return by_name(rows.PLAN.state(table.record(row)) for row in found)
+
+
+def latest(tx: Transaction, name: str) -> Revision | None:
+    table = tx.repository.tables.plans
+    query = table.select().where(table.c.name == name).order_by(table.c.revision.desc()).limit(1)
+    row = tx.connection.execute(query).first()
+    return None if row is None else rows.PLAN.state(table.record(row))
+
+
+def count(tx: Transaction) -> int:
+    """Of all plans' revisions."""
+    table = tx.repository.tables.plans
+    return tx.connection.execute(select(func.count()).select_from(table.clause)).scalar_one()
+
+
+def lock(tx: Transaction) -> Fence:
+    """Keep out other definers. Only the fence's row is locked, so calls go on meanwhile."""
+    table = tx.repository.tables.fence
+    row = tx.connection.execute(table.select().where(table.c.id == 1).with_for_update()).one()
+    return rows.FENCE.state(table.record(row))
