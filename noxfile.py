@@ -17,7 +17,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 ROOT = Path(__file__).parent
 PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 TEST_TOOLS = nox.project.dependency_groups(PYPROJECT, "test")
-EVERYTHING = ".[postgres,async,otel]"
+LLM_SDKS = nox.project.dependency_groups(PYPROJECT, "llm")
+EVERYTHING = ".[postgres,async,llm,otel]"
 PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15"]
 
 SPEND = """
@@ -51,14 +52,14 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """mypy --strict, on the source."""
-    session.install("--editable", EVERYTHING, "mypy", *TEST_TOOLS)
+    session.install("--editable", EVERYTHING, "mypy", *TEST_TOOLS, *LLM_SDKS)
     session.run("mypy")
 
 
 @nox.session
 def tests(session: nox.Session) -> None:
     """The suite, on both databases, with the newest of every dependency."""
-    session.install("--editable", EVERYTHING, *TEST_TOOLS)
+    session.install("--editable", EVERYTHING, *TEST_TOOLS, *LLM_SDKS)
     _pytest(session)
 
 
@@ -69,8 +70,9 @@ def lowest(session: nox.Session) -> None:
     extras = [each for extra in project["optional-dependencies"].values() for each in extra]
     floors = (re.match(r"(.+)>=([\d.]+)", each) for each in project["dependencies"] + extras)
     pins = {f"{floor[1]}=={floor[2]}" for floor in floors if floor}
-    session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS)
-    slow = ("docs", "example_app", "faults", "model", "plugin")
+    sdks = LLM_SDKS if session.posargs else ()
+    session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS, *sdks)
+    slow = ("docs", "example_app", "faults", "llm", "model", "plugin")
     _pytest(session, *(f"--ignore=tests/{folder}" for folder in slow))
 
 

@@ -1,0 +1,33 @@
+"""Cap what model calls cost. This needs the extra `llm`, and uses only the public API.
+
+    client = OpenAI(http_client=http_client())
+    with charging(store.budget("acme/ann")):
+        client.chat.completions.create(...)
+
+A `transport` sees each HTTP attempt. One of the `wires` reads its request, `prices` gives the
+worst case, and an `attempt` holds that until the reply, or the `events` of a stream, say more.
+"""
+
+from budgetstore import usd
+from budgetstore.llm.blocks import charging
+from budgetstore.llm.prices import Price, cost
+from budgetstore.llm.refusals import UnmeteredError, refusal_in
+from budgetstore.llm.transport import (
+    AsyncMeteredTransport,
+    MeteredTransport,
+    async_http_client,
+    http_client,
+)
+
+__all__ = [
+    "AsyncMeteredTransport",
+    "MeteredTransport",
+    "Price",
+    "UnmeteredError",
+    "async_http_client",
+    "charging",
+    "cost",
+    "http_client",
+    "refusal_in",
+    "usd",
+]

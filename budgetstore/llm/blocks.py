@@ -1,0 +1,139 @@
+"""`charging`: who pays for the calls in a block."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, Protocol, TypeVar
+
+from budgetstore import AsyncBudget, Budget, InvalidInputError
+from budgetstore.llm import refusals, running
+from budgetstore.llm.running import Work
+
+T = TypeVar("T")
+
+
+class OpenStream(Protocol):
+    idle: bool
+
+    async def settle(self) -> None: ...
+
+
+class Block:
+    """What `charging` gives. It is entered once."""
+
+    def __init__(
+        self,
+        budget: Budget | AsyncBudget,
+        tags: dict[str, str],
+        also: tuple[Budget | AsyncBudget | str, ...],
+        shrink: bool,
+    ) -> None:
+        self.budget, self.tags, self.also, self.shrink = budget, tags, also, shrink
+        self.is_async = isinstance(budget, AsyncBudget)
+        self.streams: set[OpenStream] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._outer: Block | None = None
+        self._entered = self.has_ended = False
+
+    def start(self, work: Work[T]) -> asyncio.Task[T]:
+        """Use the budget in a task of its own, which the caller's cancellation does not reach."""
+        task = asyncio.create_task(
+            work if self.is_async else asyncio.to_thread(running.at_once, work)
+        )
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def run(self, work: Work[T]) -> T:
+        task = self.start(work)
+        try:
+            await running.finish([task])
+        except asyncio.CancelledError:
+            task.exception()  # nobody else will ask
+            raise
+        return task.result()
+
+    def __enter__(self) -> None:
+        if self._entered:
+            raise InvalidInputError("charging", "was already entered; call it for each block")
+        self._entered, self._outer = True, current.get()
+        current.set(self)
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        for stream in self._leave():
+            if not self.is_async:
+                running.at_once(stream.settle())
+            elif _in_an_event_loop():
+                self.start(stream.settle())
+            else:
+                asyncio.run(stream.settle())
+        _raise_refusal(error)
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        for stream in self._leave():
+            self.start(stream.settle())
+        loop = asyncio.get_running_loop()
+        await running.finish([task for task in self._tasks.copy() if task.get_loop() is loop])
+        _raise_refusal(error)
+
+    def _leave(self) -> list[OpenStream]:
+        """Gives the streams that nobody is waiting on."""
+        # Not `reset`: a server may run each step of a generator in another copy of the context.
+        current.set(self._outer)
+        self.has_ended = True
+        return [stream for stream in self.streams.copy() if stream.idle]
+
+
+current: ContextVar[Block | None] = ContextVar("budgetstore.llm.charging", default=None)
+
+
+def charging(
+    budget: Budget | AsyncBudget,
+    *,
+    tags: Mapping[str, str] | None = None,
+    also: Iterable[Budget | AsyncBudget | str] = (),
+    shrink: bool = False,
+) -> Block:
+    """Have this budget pay for the model calls inside `with` or `async with`.
+
+    Each attempt commits a hold on its worst case before it is sent, and its real cost afterwards.
+    Leaving settles the streams that were left unfinished. With `shrink`, a request that does not
+    fit has its output cap lowered to what does.
+
+    A request that was not sent leaves the block as what `budget.spend` raised, such as
+    BudgetExceededError, or as UnmeteredError.
+    """
+    if not isinstance(budget, Budget | AsyncBudget):
+        raise InvalidInputError("budget", f"must be such as store.budget(path), not {budget!r:.80}")
+    if not isinstance(tags, Mapping | None):
+        raise InvalidInputError("tags", f"must be a mapping, not {tags!r:.80}")
+    if isinstance(also, str) or not isinstance(also, Iterable):
+        raise InvalidInputError("also", f"must be a collection, not {also!r:.80}")
+    return Block(budget, dict(tags or {}), tuple(also), shrink)
+
+
+def _raise_refusal(error: BaseException | None) -> None:
+    if error is not None and (refusal := refusals.unwrapped(error)) is not error:
+        raise refusal from refusal.__cause__
+
+
+def _in_an_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
