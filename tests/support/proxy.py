@@ -63,6 +63,12 @@ class CommitProxy:
         link.send_and_wait(request)
         link.close()
 
+    def go_away(self):
+        """Cut every connection, and refuse new ones until `restore()`."""
+        self._refusing = True
+        for link in [*self._links]:
+            link.close()
+
     def restore(self):
         """Accept connections again, and forget a cut that has not been made."""
         with self._lock:

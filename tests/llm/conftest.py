@@ -1,0 +1,49 @@
+import os
+import socket
+
+import pytest
+
+from budgetstore.llm.loopback import Loopback
+from tests.llm.rig import Rig
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    """Nothing in the environment may send an SDK elsewhere, and no other name resolves."""
+    for name in list(os.environ):
+        elsewhere = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")
+        if name.startswith(elsewhere) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    database = os.environ.get("BUDGETSTORE_TEST_POSTGRES_URL", "")
+    resolve = socket.getaddrinfo
+
+    def resolve_loopback(host, *arguments, **options):
+        name = host.decode() if isinstance(host, bytes) else host
+        assert name in ("127.0.0.1", "localhost") or f"@{name}" in database, name
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_loopback)
+
+
+@pytest.fixture
+def provider():
+    with Loopback() as server:
+        yield server
+
+
+@pytest.fixture
+def wire():
+    return "chat"
+
+
+@pytest.fixture
+def mode():
+    return "blocking"
+
+
+@pytest.fixture
+async def rig(wire, mode, provider, budget_store, async_budget_store):
+    rig = Rig(wire, mode, provider, budget_store, async_budget_store)
+    yield rig
+    await rig.close()
+    assert budget_store.holds(disposition="open") == []

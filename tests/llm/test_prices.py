@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import pytest
+
+from budgetstore import InvalidInputError
+from budgetstore.llm import Price, UnmeteredError, cost, usd
+from budgetstore.llm.prices import PriceList
+from tests.llm.sdks import MODEL, PRICES
+
+THOUSANDS = {"input_tokens": 1_000, "output_tokens": 1_000}
+
+
+@pytest.mark.parametrize(
+    ("model", "counts", "dollars"),
+    [
+        ("text-embedding-3-small", {"input_tokens": 1, "output_tokens": 0}, "0.00000002"),
+        ("gpt-5", THOUSANDS, "0.01125"),
+        ("gpt-5", THOUSANDS | {"service_tier": "priority"}, "0.0225"),
+        ("claude-haiku-4-5", THOUSANDS | {"cache_write_tokens": 1_000}, "0.00625"),
+        ("claude-haiku-4-5", THOUSANDS | {"cache_write_1h_tokens": 1_000}, "0.007"),
+        ("claude-sonnet-4-5", {"input_tokens": 200_001, "output_tokens": 0}, "1.200006"),
+        (MODEL, {"input_tokens": 10_000, "cached_tokens": 8_000, "output_tokens": 500}, "0.0096"),
+    ],
+)
+def test_cost(model, counts, dollars):
+    assert cost(model, **counts, prices=PRICES) == usd(dollars)
+
+
+def test_own_prices_win_and_a_fraction_rounds_up():
+    assert cost("gpt-5", **THOUSANDS, prices={"gpt-5": Price(input="0.0000001")}) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ({"input_tokens": -1}, "input_tokens"),
+        ({"output_tokens": 1.5}, "output_tokens"),
+        ({"cached_tokens": 1_001}, "input_tokens"),
+        ({"provider": "nobody"}, "provider"),
+        ({"prices": {"m": 2}}, "prices"),
+        ({"prices": {"m": Price(input=0.1)}}, "prices"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, named):
+    with pytest.raises(InvalidInputError, match=named):
+        cost("gpt-5", **THOUSANDS | arguments)
+
+
+def test_a_seller_that_is_named_must_list_the_model():
+    with pytest.raises(UnmeteredError, match="gpt-5"):
+        cost("gpt-5", **THOUSANDS, provider="anthropic")
+
+
+@pytest.mark.parametrize(
+    ("url", "seller"),
+    [
+        ("https://api.openai.com/v1/responses", "openai"),
+        ("https://api.groq.com/openai/v1/chat/completions", "groq"),
+        ("http://127.0.0.1/v1/chat/completions", None),
+    ],
+)
+def test_an_address_tells_whose_prices_apply(url, seller):
+    assert getattr(PriceList(None, None).seller(url), "id", None) == seller
+
+
+def test_the_core_does_not_import_this_package():
+    program = "import sys, budgetstore.exports; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"budgetstore.llm", "genai_prices", "httpx2"}.isdisjoint(modules)
