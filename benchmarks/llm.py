@@ -1,0 +1,136 @@
+"""What metering adds to a model call, in CPU time. `python -m benchmarks.llm` runs it small."""
+
+import multiprocessing
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from statistics import median
+
+import anthropic
+import httpx2
+import openai
+
+from benchmarks.harness import PLENTY, Lab, Table
+from budgetstore import Budget, BudgetStore
+from budgetstore.llm import charging, http_client
+from budgetstore.llm.loopback import Loopback, Reply
+
+CHUNKS = 2_000
+INTERVAL = 0.0003  # far faster than a model, and slow enough that each chunk is read alone
+CONVERSATION = [{"role": role, "content": "word " * 100} for role in ("user", "assistant") * 10]
+HUGE = [{"role": "user", "content": "word " * 2_000_000}]
+FIGURE = {"cost": 9_000, "input_tokens": 900, "output_tokens": 90, "tokens": 990, "requests": 1}
+
+Call = Callable[[int, bool, list], object]  # output tokens, whether to stream, messages
+
+
+def _serve(pipe: Connection, interval: float) -> None:
+    with Loopback(Reply(output_tokens=10**6, interval=interval)) as provider:
+        pipe.send(provider.url)
+        while not pipe.poll(0.5):
+            provider.served.clear()
+
+
+@contextmanager
+def _provider(interval: float = 0) -> Iterator[str]:
+    """In a process of its own, so that its CPU time is not counted."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs, interval), daemon=True)
+    process.start()
+    try:
+        yield ours.recv()
+    finally:
+        ours.send(None)
+        process.join()
+
+
+def _openai(url: str, http: httpx2.Client) -> Call:
+    sdk = openai.OpenAI(base_url=f"{url}/v1", api_key="unused", http_client=http)
+    return lambda cap, stream, messages: sdk.chat.completions.create(
+        model="gpt-5", messages=messages, max_completion_tokens=cap, stream=stream
+    )
+
+
+def _anthropic(url: str, http: httpx2.Client) -> Call:
+    sdk = anthropic.Anthropic(base_url=url, api_key="unused", http_client=http)
+    return lambda cap, stream, messages: sdk.messages.create(
+        model="claude-haiku-4-5", messages=messages, max_tokens=cap, stream=stream
+    )
+
+
+def _make(call: Call, cap: int, stream: bool, messages: list) -> None:
+    reply = call(cap, stream, messages)
+    for _ in reply if stream else ():
+        pass
+
+
+def _milliseconds(work: Callable[[], None]) -> float:
+    started = time.process_time()
+    work()
+    return (time.process_time() - started) * 1e3
+
+
+def _compare(budget: Budget, plain: Call, metered: Call, request: tuple, pairs: int) -> list[float]:
+    """The median CPU of a plain call in a hold made by hand, and of what metering adds to it."""
+
+    def by_hand() -> None:
+        with budget.spend(FIGURE, tags={"model": "gpt-5", "provider": "openai"}) as hold:
+            _make(plain, *request)
+            hold.report(FIGURE, overage="charge")
+
+    def by_meter() -> None:
+        with charging(budget):
+            _make(metered, *request)
+
+    taken = [(_milliseconds(by_hand), _milliseconds(by_meter)) for _ in range(pairs + 1)][1:]
+    return [median(hand for hand, _ in taken), median(meter - hand for hand, meter in taken)]
+
+
+def _peak_kilobytes(budget: Budget, metered: Call, chunks: int) -> float:
+    tracemalloc.start()
+    with charging(budget):
+        _make(metered, chunks, True, CONVERSATION)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e3
+
+
+def _measure(store: BudgetStore, scale: int) -> Table:
+    table = Table(["Call", "SDK", "By hand", "Metering adds", "Target"])
+    budget = store.create_budget("bench", limits={"cost": PLENTY})
+    with _provider() as url, _provider(INTERVAL) as paced_url:
+        for name, connect in {"openai": _openai, "anthropic": _anthropic}.items():
+            calls = connect(url, httpx2.Client()), connect(url, http_client())
+
+            hand, added = _compare(budget, *calls, (20, False, CONVERSATION), 100 * scale)
+            target = "1 ms" + ("" if added <= 1 else ", missed")
+            table.add("20 messages", name, f"{hand:.1f} ms", f"{added:.2f} ms", target)
+
+            paced = connect(paced_url, httpx2.Client()), connect(paced_url, http_client())
+            for how, each in {"one by one": paced, "all at once": calls}.items():
+                hand, added = _compare(budget, *each, (CHUNKS, True, CONVERSATION), 7 * scale)
+                target = "5%" + ("" if added <= 0.05 * hand else ", missed")
+                what = f"{CHUNKS:,} chunks that arrive {how}"
+                table.add(what, name, f"{hand:.0f} ms", f"{added / hand:.1%}", target)
+
+            hand, added = _compare(budget, *calls, (20, False, HUGE), 2 * scale)
+            table.add("A 10 MB request", name, f"{hand:.0f} ms", f"{added:.0f} ms", "")
+
+            short, long = (_peak_kilobytes(budget, calls[1], n) for n in (1_000, 4_000 * scale))
+            what = f"Peak memory at 1,000 and {4_000 * scale:,} chunks"
+            table.add(what, name, "", f"{short:,.0f} and {long:,.0f} kB in all", "no growth")
+    return table
+
+
+def llm(lab: Lab) -> Table:
+    with lab.store("sqlite") as store:
+        return _measure(store, 3)
+
+
+if __name__ == "__main__":
+    with BudgetStore("sqlite://") as in_memory:
+        in_memory.migrate()
+        _measure(in_memory, 1)
