@@ -11,6 +11,7 @@ from sqlalchemy import make_url
 
 import budgetstore
 from budgetstore.cli import main
+from budgetstore.llm.loopback import Loopback
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,14 +44,22 @@ def pages_with(language):
             yield pytest.param(page, id=page.name, marks=mark)
 
 
+@pytest.fixture(scope="module")
+def provider():
+    with Loopback() as server:
+        yield server
+
+
 @pytest.fixture
-def run(page, budget_url, request, tmp_path):
+def run(page, provider, budget_url, request, tmp_path):
     url = (
         request.getfixturevalue("pgbouncer")(budget_url) if "pgbouncer" in page.name else budget_url
     )
     plain = make_url(url).set(drivername=make_url(url).get_backend_name())
     environment = os.environ | {
         "DATABASE_URL": plain.render_as_string(hide_password=False),
+        "OPENAI_API_KEY": "unused",
+        "OPENAI_BASE_URL": provider.url,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
     }
     options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
