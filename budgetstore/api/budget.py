@@ -128,7 +128,7 @@ class BudgetCalls(BudgetMaker[B]):
         ttl: Duration | None = None,
         also: Iterable[BudgetRef] = (),
         tags: Mapping[str, str] | None = None,
-    ) -> HoldCalls:
+    ) -> HoldCalls[Amounts]:
         """Commit a hold for work that may not happen. Left unsettled, it is released.
 
         Raises what `consume` does, and DuplicateRequestError for a request id already admitted.
@@ -145,7 +145,7 @@ class BudgetCalls(BudgetMaker[B]):
         ttl: Duration | None = None,
         also: Iterable[BudgetRef] = (),
         tags: Mapping[str, str] | None = None,
-    ) -> HoldCalls:
+    ) -> HoldCalls[Amounts]:
         """Commit a captured hold for a call about to be made. Left unsettled, it is charged.
 
         Raises what `reserve` does.

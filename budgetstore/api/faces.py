@@ -13,14 +13,22 @@ from sqlalchemy.util import greenlet_spawn
 
 from budgetstore.rules import views
 from budgetstore.rules.core.command import Command
+from budgetstore.values.checks import Amounts
 from budgetstore.values.records import Decision
 from budgetstore.work.executor import Executor
 
 if TYPE_CHECKING:
-    from budgetstore.api.hold import AsyncHold, Hold
+    from budgetstore.api.hold import AsyncHold, Hold, HoldCalls
 
 P = ParamSpec("P")
 R = TypeVar("R")
+# What a hold is settled with: an int on a grant, `Amounts` on a budget, and Any if left unsaid.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Actual = typing_extensions.TypeVar("Actual", bound=int | Amounts, default=Any)
+else:
+    Actual = TypeVar("Actual")
 
 
 class Handle:
@@ -44,10 +52,10 @@ class Awaiting(Handle):
                 setattr(cls, name, adapted)
 
 
-class Admission(Coroutine[Any, Any, "AsyncHold"]):
+class Admission(Coroutine[Any, Any, "AsyncHold[Actual]"], Generic[Actual]):
     """A hold to come. Await it for the handle, or enter it with `async with`."""
 
-    def __init__(self, admit: Coroutine[Any, Any, "AsyncHold"]) -> None:
+    def __init__(self, admit: Coroutine[Any, Any, "AsyncHold[Actual]"]) -> None:
         self._admit = admit
 
     def send(self, value: Any) -> Any:
@@ -59,7 +67,7 @@ class Admission(Coroutine[Any, Any, "AsyncHold"]):
     def close(self) -> None:
         self._admit.close()
 
-    def __await__(self) -> Generator[Any, None, "AsyncHold"]:
+    def __await__(self) -> Generator[Any, None, "AsyncHold[Actual]"]:
         return self._admit.__await__()
 
     def __enter__(self) -> NoReturn:
@@ -68,7 +76,7 @@ class Admission(Coroutine[Any, Any, "AsyncHold"]):
 
     def __exit__(self, *_: object) -> None: ...
 
-    async def __aenter__(self) -> "AsyncHold":
+    async def __aenter__(self) -> "AsyncHold[Actual]":
         self._hold = await self._admit
         return await self._hold.__aenter__()
 
@@ -121,14 +129,14 @@ if TYPE_CHECKING:
         def __get__(self, on: Blocking, owner: Any) -> Callable[P, R]: ...
         def __get__(self, on: Any, owner: Any) -> Any: ...
 
-    class hold_call(Generic[P]):
+    class hold_call(Generic[P, Actual]):
         """A `call` that gives a hold handle, so that its async form can be entered directly."""
 
-        def __init__(self, method: Callable[Concatenate[Any, P], Any]) -> None: ...
+        def __init__(self, method: Callable[Concatenate[Any, P], HoldCalls[Actual]]) -> None: ...
         @overload
-        def __get__(self, on: Awaiting, owner: Any) -> Callable[P, Admission]: ...
+        def __get__(self, on: Awaiting, owner: Any) -> Callable[P, Admission[Actual]]: ...
         @overload
-        def __get__(self, on: Blocking, owner: Any) -> Callable[P, Hold]: ...
+        def __get__(self, on: Blocking, owner: Any) -> Callable[P, Hold[Actual]]: ...
         def __get__(self, on: Any, owner: Any) -> Any: ...
 
 else:

@@ -29,7 +29,7 @@ class GrantCalls(Handle):
         budget: BudgetRef | None = None,
         ttl: Duration | None = None,
         tags: Mapping[str, str] | None = None,
-    ) -> HoldCalls:
+    ) -> HoldCalls[int]:
         """Commit an authorize and its capture, and return the hold's handle.
 
         Raises BudgetExceededError if refused, and DuplicateRequestError if the request id is

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import datetime
 from enum import IntEnum, auto
 from types import TracebackType
-from typing import Self
+from typing import Generic, Self
 
-from budgetstore.api.faces import Awaiting, Blocking, Handle, call
+from budgetstore.api.faces import Actual, Awaiting, Blocking, Handle, call
 from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError, TransactionError
 from budgetstore.rules import views
 from budgetstore.rules.core.command import Command
@@ -35,7 +35,7 @@ class _Stage(IntEnum):
     SETTLED = auto()
 
 
-class HoldCalls(Handle):
+class HoldCalls(Handle, Generic[Actual]):
     """Amounts are ints on a grant's hold, and mappings on a budget's."""
 
     def __init__(self, executor: Executor, hold: HoldState, admission: Outcome | None) -> None:
@@ -62,7 +62,7 @@ class HoldCalls(Handle):
     @call
     def commit(
         self,
-        actual: int | Amounts,
+        actual: Actual,
         *,
         overage: Overage = "raise",
         tags: Mapping[str, str] | None = None,
@@ -85,7 +85,7 @@ class HoldCalls(Handle):
 
     def report(
         self,
-        actual: int | Amounts,
+        actual: Actual,
         *,
         overage: Overage = "raise",
         tags: Mapping[str, str] | None = None,
@@ -199,8 +199,8 @@ class HoldCalls(Handle):
                 self._settle(Leave(self.id, dispatched))
 
 
-class Hold(HoldCalls, Blocking):
-    """A hold on a grant or a budget.
+class Hold(HoldCalls[Actual], Blocking):
+    """A hold on a grant, which is a `Hold[int]`, or on a budget, which is a `Hold[Amounts]`.
 
     Leaving `with` unsettled, for any reason, commits the last `report`. With no report, it
     charges a captured hold in full and releases one that is not.
@@ -218,7 +218,7 @@ class Hold(HoldCalls, Blocking):
         self._leave(error)
 
 
-class AsyncHold(HoldCalls, Awaiting):
+class AsyncHold(HoldCalls[Actual], Awaiting):
     """`Hold`, for async code. No cancellation stops `async with` from settling it."""
 
     async def __aenter__(self) -> Self:

@@ -32,12 +32,13 @@ class Place:
         return repr(self.path)
 
 
-class HasPath(Protocol):
-    @property
-    def path(self) -> str: ...
+class HasPlace(Protocol):
+    """A budget handle. Asking only for a `path` would let in a URL, or a web request."""
+
+    _place: Place
 
 
-BudgetRef = HasPath | str  # a budget handle, or its path
+BudgetRef = HasPlace | str  # a budget handle, or its path
 
 
 @lru_cache(maxsize=4096)
