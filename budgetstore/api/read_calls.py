@@ -3,7 +3,7 @@
 from budgetstore.api.budget import PAGE
 from budgetstore.api.faces import Handle, call
 from budgetstore.errors import InvalidInputError
-from budgetstore.operations import feed
+from budgetstore.operations import feed, survey
 from budgetstore.rules import views
 from budgetstore.rules.core.command import account_of_hold
 from budgetstore.storage import listing
@@ -11,7 +11,7 @@ from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
 from budgetstore.values.grants import Grant
 from budgetstore.values.paths import BudgetRef, place_for
-from budgetstore.values.records import Event, HoldRecord, Page, Usage
+from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
 from budgetstore.values.vocabulary import Disposition, EventKind
 
 
@@ -43,6 +43,15 @@ class ReadCalls(Handle):
         return self._executor.transact(
             Intent.READ, lambda tx, _: listing.usages(tx, named, start, size)
         )
+
+    @call
+    def snapshots(self, *, budget: BudgetRef | None = None, limit: int = PAGE) -> list[Snapshot]:
+        """`budget` and all below it, or every tree: each budget before its children, by name.
+
+        Raises NotFoundError.
+        """
+        top = None if budget is None else place_for("budget", budget)
+        return survey.snapshots(self._executor, top, checks.page_size(limit))
 
     @call
     def holds(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import signal
 import time
 from collections.abc import Iterator
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -36,17 +35,15 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
     """Draw the budget trees, or the one at PATH, and list the grants."""
     from budgetstore.cli import status
 
-    roots = store.budgets(limit=limit + 1) if path is None else [store.budget(path)]
-    branches = list(islice(status.walk(roots, limit + 1), limit + 1))
+    budgets = store.snapshots(budget=path, limit=limit + 1)
     grants = store.usages(limit=limit + 1) if path is None else []
-    truncated = max(len(branches), len(grants)) > limit
-    branches, grants = branches[:limit], grants[:limit]
+    truncated = max(len(budgets), len(grants)) > limit
+    budgets, grants = budgets[:limit], grants[:limit]
     if as_json:
-        budgets = [branch.snapshot for branch in branches]
         return output.show_json({"budgets": budgets, "grants": grants, "truncated": truncated})
-    if branches:
-        status.draw(branches)
-    if branches and grants:
+    if budgets:
+        status.draw(budgets)
+    if budgets and grants:
         output.say("")
     if grants:
         lines = (
@@ -54,7 +51,7 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
             for u in grants
         )
         output.show_table(("grant", "index", "invocations", "exposed", "realized"), lines)
-    if not (branches or grants):
+    if not (budgets or grants):
         output.say("No budgets or grants yet.")
     if truncated:
         output.remark(f"Only the first {limit:,} are shown; name a PATH, or raise --limit.")

@@ -1,9 +1,9 @@
-"""Gathering and drawing the budget trees."""
+"""Drawing the budget trees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from budgetstore import Budget, ResourceSnapshot, Snapshot, Window
+from budgetstore import ResourceSnapshot, Snapshot, Window
 from budgetstore.cli.output import Styled, cell, printable, show_table
 
 _BAR = 12
@@ -17,22 +17,23 @@ class Branch:
     indent: str  # the lines that pass by its further rows
 
 
-def walk(budgets: list[Budget], most: int, indent: str | None = None) -> Iterator[Branch]:
-    """Depth first. The caller stops reading when it has enough."""
-    for budget in budgets:
-        last = budget is budgets[-1]
-        if indent is None:
-            label, below = budget.path, ""
-        else:
-            label = f"{indent}{'└─' if last else '├─'} {budget.name}"
-            below = indent + ("   " if last else "│  ")
-        children = budget.children(limit=most)
-        yield Branch(budget.snapshot(), label, below + ("│" if children else ""))
-        yield from walk(children, most, below)
+def _branches(snapshots: list[Snapshot]) -> Iterator[Branch]:
+    """They come depth first."""
+    last_child = {snapshot.path.rpartition("/")[0]: snapshot.path for snapshot in snapshots}
+    indents: dict[str, str] = {}
+    for snapshot in snapshots:
+        parent, _, name = snapshot.path.rpartition("/")
+        label, below = snapshot.path, ""
+        if parent in indents:
+            last = last_child[parent] == snapshot.path
+            label = f"{indents[parent]}{'└─' if last else '├─'} {name}"
+            below = indents[parent] + ("   " if last else "│  ")
+        indents[snapshot.path] = below
+        yield Branch(snapshot, label, below + ("│" if snapshot.path in last_child else ""))
 
 
-def draw(branches: list[Branch]) -> None:
-    rows = (row for branch in branches for row in _rows(branch))
+def draw(snapshots: list[Snapshot]) -> None:
+    rows = (row for branch in _branches(snapshots) for row in _rows(branch))
     show_table(("budget", "resource", "", *_FIGURES, "resets"), rows, right=_FIGURES)
 
 

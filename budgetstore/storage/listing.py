@@ -1,10 +1,10 @@
 """Queries that return many rows: pages for callers, and candidates for the reapers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, false, func, select, text, tuple_
+from sqlalchemy import ColumnElement, Select, bindparam, exists, false, func, select, text, tuple_
 
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.rules.core.state import Counter, Entry, Hold
@@ -121,6 +121,28 @@ def children(tx: Transaction, parent: Place | None, after: str, limit: int) -> l
     c = tx.repository.tables.budgets.c
     query = select(c.path).where(c.parent_id == (parent.id if parent else None), c.name > after)
     return [*map(place_of, tx.connection.scalars(query.order_by(c.name).limit(limit)))]
+
+
+def depth_first(tx: Transaction, top: Place | None, limit: int) -> list[Place]:
+    """`top` and all below it, or every tree: each budget before its children, and those by name."""
+    budgets = tx.repository.tables.budgets.clause
+    c, below = budgets.c, budgets.alias().c
+    has_children = exists().where(below.account == c.account, below.parent_id == c.budget_id)
+    listed = select(c.path, has_children).order_by(c.name).limit(bindparam("most"))
+    of_parent = listed.where(c.account == bindparam("tree"), c.parent_id == bindparam("parent"))
+    if top is None:
+        roots = tx.connection.execute(listed.where(c.parent_id.is_(None)), {"most": limit})
+        ahead: list[Sequence[Any]] = [*reversed(roots.all())]
+    else:
+        ahead = [(top.path, True)]
+    found: list[Place] = []
+    while ahead and len(found) < limit:
+        path, is_parent = ahead.pop()
+        found.append(place := place_of(path))
+        if is_parent:
+            asked = {"tree": place.account, "parent": place.id, "most": limit - len(found)}
+            ahead += reversed(tx.connection.execute(of_parent, asked).all())
+    return found
 
 
 def past_windows(

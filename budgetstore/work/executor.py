@@ -128,12 +128,12 @@ class Executor:
             self.observer.decided(job.outcomes)
         return job.outcomes
 
-    def view(self, account: str, look: Callable[[Ledger], T]) -> T:
-        """Run a rule that only reads, on one instant of an account, with no lock."""
+    def view(self, account: str | Sequence[str], look: Callable[[Ledger], T]) -> T:
+        """Run a rule that only reads, on one instant of an account or several, with no lock."""
         context = self.context
 
         def read(tx: Transaction) -> T:
-            wanted = Wanted((account,))
+            wanted = Wanted((account,) if isinstance(account, str) else account)
             with suppress(Missing):  # a dry run, to find out what to read
                 look(Ledger(Facts(), wanted, context.now(), context.identity.current))
             return informed(context, tx, wanted, look)[1]

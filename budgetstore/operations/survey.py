@@ -1,0 +1,36 @@
+"""Snapshots of many budgets, for a few statements rather than a few for each."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from budgetstore.rules import views
+from budgetstore.rules.core.facts import Missing
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.storage import listing
+from budgetstore.storage.transaction import Intent
+from budgetstore.values.paths import Place
+from budgetstore.values.records import Snapshot
+from budgetstore.work.executor import Executor
+
+_AT_ONCE = 250  # so that a statement stays far within its deadline
+
+
+def snapshots(executor: Executor, top: Place | None, limit: int) -> list[Snapshot]:
+    places = executor.transact(Intent.READ, lambda tx, _: listing.depth_first(tx, top, limit))
+    found = []
+    for start in range(0, len(places), _AT_ONCE):
+        some = places[start : start + _AT_ONCE]
+        accounts = sorted({place.account for place in some})
+        found += executor.view(accounts, partial(_look, places=some))
+    return found
+
+
+def _look(ledger: Ledger, places: Sequence[Place]) -> list[Snapshot]:
+    found = []
+    for place in places:
+        with suppress(Missing):  # carry on, so that one read fetches what they all lack
+            found.append(views.snapshot(ledger, place))
+    if len(found) < len(places):
+        raise Missing
+    return found
