@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 import pytest
+from sqlalchemy import make_url
 
 from budgetstore.testing.plugin import skip_or_fail_in_ci
 from tests.support.pgbouncer import find_pgbouncer, run_pgbouncer
@@ -28,6 +29,22 @@ def empty_postgres_url(budgetstore_postgres):
     url = budgetstore_postgres.create_database()
     yield url
     budgetstore_postgres.drop_database(url)
+
+
+@pytest.fixture(scope="session")
+def through_pgbouncer():
+    """Turns a direct URL into one through a PgBouncer that the whole run shares."""
+    if find_pgbouncer() is None:
+        skip_or_fail_in_ci("PgBouncer is not installed.")
+    with ExitStack() as stack:
+        pooled = []
+
+        def through(url):
+            if not pooled:
+                pooled.append(make_url(stack.enter_context(run_pgbouncer(url, pool_size=4))))
+            return pooled[0].set(database=make_url(url).database).render_as_string(False)
+
+        yield through
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from budgetstore.api import running
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
 from budgetstore.api.hold import HoldCalls, admitted
+from budgetstore.api.joining import for_a_handle
 from budgetstore.api.leases.lease import AsyncLease, Lease
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, CreateBudget, IfExists, SetLimits, TopUp
@@ -60,7 +61,7 @@ class BudgetMaker(Handle, Generic[B]):
 
 class BudgetCalls(BudgetMaker[B]):
     def __init__(self, executor: Executor, place: Place) -> None:
-        self._executor = executor
+        self._executor = for_a_handle(executor)
         self._place = place
 
     @property

@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Generic, Self
 
 from budgetstore.api.faces import Actual, Awaiting, Blocking, Handle, call
+from budgetstore.api.joining import for_a_handle
 from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError, TransactionError
 from budgetstore.rules import views
 from budgetstore.rules.core.command import Command
@@ -41,7 +42,7 @@ class HoldCalls(Handle, Generic[Actual]):
     def __init__(self, executor: Executor, hold: HoldState, admission: Outcome | None) -> None:
         dispatched = admission is not None and hold.captured
         self._admission = admission
-        self._executor = executor
+        self._executor = for_a_handle(executor)
         self.id = hold.hold_id
         self._accounts = accounts_of(hold.grant, hold.places)
         self._closed_by_spend = dispatched and hold.closed_by_capture

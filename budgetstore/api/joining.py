@@ -1,7 +1,7 @@
 """Getting at the connection behind whatever a caller passes to `using`."""
 
 import sys
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,22 +11,39 @@ from sqlalchemy.orm import Session, scoped_session
 from budgetstore.errors import InvalidInputError, StorageError, TransactionError
 from budgetstore.models import AccountRow
 from budgetstore.storage import engines, faults
+from budgetstore.work.executor import Executor
 
 
-def borrower(given: Any, database: str, *, is_async: bool) -> Callable[[], Connection]:
-    """A function that gives the caller's current connection. It is asked anew for each call."""
+def borrower(given: Any, database: str, *, is_async: bool) -> "Borrower":
     source = _behind_async(given) if is_async else given
     if not isinstance(source, Session | scoped_session | Connection):
         kinds = "an AsyncSession or AsyncConnection" if is_async else "a Session or Connection"
         raise InvalidInputError("using", f"takes {kinds}, not {type(given).__name__}")
+    return Borrower(source, database)
 
-    # Closing a session gives it a new identity map, which is the only trace that it leaves.
-    identity_map = source.identity_map if isinstance(source, Session) else None
 
-    def borrow() -> Connection:
+def for_a_handle(executor: Executor) -> Executor:
+    """A joined store follows a scoped session from one session to the next. Its handles do not."""
+    borrow = executor.context.borrow
+    if isinstance(borrow, Borrower) and isinstance(borrow.source, scoped_session):
+        with suppress(RuntimeError):  # there is no scope yet, as outside a Flask request
+            return executor.joining(Borrower(borrow.source(), borrow.database))
+    return executor
+
+
+class Borrower:
+    """Gives the caller's current connection. It is asked anew for each call."""
+
+    def __init__(self, source: Session | scoped_session[Any] | Connection, database: str) -> None:
+        self.source, self.database = source, database
+        # Closing a session gives it a new identity map, which is the only trace that it leaves.
+        self._identity_map = source.identity_map if isinstance(source, Session) else None
+
+    def __call__(self) -> Connection:
+        source, database = self.source, self.database
         if (
             isinstance(source, Session)
-            and source.identity_map is not identity_map
+            and source.identity_map is not self._identity_map
             and not source.in_transaction()
         ):
             raise TransactionError(
@@ -54,8 +71,6 @@ def borrower(given: Any, database: str, *, is_async: bool) -> Callable[[], Conne
             raise InvalidInputError("using", f"got {connection.dialect.name}, not {database}")
         engines.backend_for(database, connection.dialect.driver)
         return connection
-
-    return borrow
 
 
 def _behind_async(given: Any) -> object:

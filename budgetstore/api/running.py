@@ -21,6 +21,8 @@ from budgetstore.work.tasks import outlast
 logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
 
+_LAST_LOOK = 0.5  # seconds to learn of a cancellation, which would be reported before the deadline
+
 
 async def run_within(
     executor: Executor, place: Place, awaitable: Awaitable[T], poll_interval: Duration
@@ -30,6 +32,7 @@ async def run_within(
     look = partial(executor.view, place.account, partial(views.require_budget, place=place))
     now = executor.context.now
     work: asyncio.Future[T] | None = awaitable if isinstance(awaitable, asyncio.Future) else None
+    poll = None
     try:
         executor.require_unjoined("run", "its polls would race the work for your connection")
         interval = max(checks.duration("poll_interval", poll_interval), 1_000)
@@ -37,19 +40,31 @@ async def run_within(
         capacity.require_live(lineage, now())
         deadline = capacity.earliest_deadline(lineage)
         work = asyncio.ensure_future(awaitable)
+
+        def seconds_to_wait() -> float:
+            return (interval if deadline is None else min(interval, deadline[0] - now())) / 1e6
+
         while True:
-            wait = interval if deadline is None else min(interval, deadline[0] - now())
-            finished, _ = await asyncio.wait([work], timeout=wait / 1e6)
+            finished, _ = await asyncio.wait([work], timeout=seconds_to_wait())
             checked_at = now()
+            poll = asyncio.ensure_future(greenlet_spawn(look))
+            while not poll.done() and (seconds := seconds_to_wait()) > 0:
+                await asyncio.wait([poll], timeout=seconds)
+            if not poll.done():  # the deadline has come, and it needs no query
+                checked_at = checked_at if finished else now()
+                work.cancel()
+                await asyncio.wait([poll], timeout=_LAST_LOOK)
             try:
-                lineage = await greenlet_spawn(look)
+                lineage = poll.result() if poll.done() else lineage
             except (BusyError, StorageError) as error:
-                # Stopping paid work over a blip would waste it, and the deadline needs no query.
+                # Stopping paid work over a blip would waste it.
                 logger.warning("could not check whether %r is cancelled: %r", place.path, error)
             capacity.require_live(lineage, checked_at)
             if finished:
                 return work.result()
     finally:
+        if poll is not None and not poll.done():
+            poll.cancel()
         if work is not None:
             work.cancel()
             await outlast(work)

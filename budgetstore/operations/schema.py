@@ -1,6 +1,9 @@
 """Migrating the schema, and checking it."""
 
+from contextlib import suppress
+
 from budgetstore import migrations
+from budgetstore.errors import BusyError
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work.executor import Executor
 from budgetstore.work.identity import require_schema
@@ -18,6 +21,9 @@ def migrate(executor: Executor) -> None:
         tx.allow_pauses()
         upgrade(tx.connection, schema=database.schema)
 
+    if database.backend.repository.single_writer:
+        with suppress(BusyError):  # a later call's BusyError says how to try again
+            executor.unfenced(Intent.READ, lambda tx: tx.stop_readers_blocking())
     executor.unfenced(Intent.WRITE, run, timeout=_PATIENCE)
 
 

@@ -1,6 +1,6 @@
 """The private parts of SQLAlchemy that the store leans on. Each has a test."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from logging import INFO
 from types import CellType, FunctionType
 from typing import Any
@@ -10,8 +10,8 @@ from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.pool.base import _AdhocProxiedConnection
 
 Connect = Callable[[ConnectionPoolEntry], Any]
-# Their listeners only take notes, so they cannot send one caller's statement somewhere else.
-_TRACERS = ("sentry_sdk.", "opentelemetry.", "ddtrace.")
+# Their listeners treat every caller alike, so they cannot send one's statement somewhere else.
+_BYSTANDERS = ("sentry_sdk.", "opentelemetry.", "ddtrace.", "sqlalchemy.engine.default")
 
 
 def root_of(engine: Any) -> Engine:
@@ -68,12 +68,15 @@ def is_current(connection: Connection, engine: Engine) -> bool:
 
 
 def is_observed(connection: Connection) -> bool:
-    return bool(
-        connection._has_events
-        or connection.engine._has_events
-        or connection._echo
-        or (connection.dialect._has_events and connection.dialect.dispatch.do_execute)
-    )
+    """Whether anything would see a statement, or the end of its transaction."""
+    dialect = connection.dialect
+    if connection._echo or (dialect._has_events and _hears_statements(dialect.dispatch)):
+        return True
+    return connection._has_events or connection.engine._has_events
+
+
+def _hears_statements(events: Any) -> bool:
+    return bool(events.do_execute or events.do_executemany or events.handle_error)
 
 
 def hears_checkouts(engine: Engine) -> bool:
@@ -86,35 +89,47 @@ def hears_checkouts(engine: Engine) -> bool:
 
 def steers_statements(engine: Engine) -> bool:
     """Whether a listener of the application's could act just before a statement is sent."""
-    return engine._has_events and any(_steering(engine.dispatch.before_cursor_execute))
+    return engine._has_events and _any_steers(engine.dispatch.before_cursor_execute)
 
 
 def tells_callers_apart(engine: Engine) -> bool:
     """Whether a listener could send two callers' statements to different places."""
-    checkout, dialect = engine.pool.dispatch.checkout, engine.dialect
-    if (checkout and any(_steering(checkout))) or (
-        dialect._has_events and dialect.dispatch.do_execute
+    dialect, events = engine.dialect, engine.dispatch
+    if engine._has_events and _any_steers(
+        [*events.before_cursor_execute, *events.begin, *events.engine_connect]
     ):
         return True
-    if not engine._has_events:
-        return False
-    events = engine.dispatch
-    return any(_steering([*events.before_cursor_execute, *events.begin, *events.engine_connect]))
+    if dialect._has_events and dialect.dispatch.do_execute:
+        return True
+    return _any_steers(engine.pool.dispatch.checkout)
 
 
-def _steering(listeners: Any) -> Iterator[bool]:
+def _any_steers(listeners: Iterable[Any]) -> bool:
     for listener in listeners:
         if getattr(listener, "__name__", None) == "wrap_before_cursor_execute":
             listener = listener.__closure__[0].cell_contents
-        yield not (getattr(listener, "__module__", None) or "").startswith(_TRACERS)
+        if not (getattr(listener, "__module__", None) or "").startswith(_BYSTANDERS):
+            return True
+    return False
 
 
-def after_the_listeners(connection: Connection, last: Callable[[], None]) -> None:
+def after_the_listeners(connection: Connection, last: Callable[[], None] | None) -> None:
     """Call `last` between the engine's `before_cursor_execute` listeners and each statement."""
 
     def listener(_: object, __: object, statement: str, parameters: object, *___: object) -> object:
-        last()
+        if last is not None:
+            last()
         return statement, parameters
 
-    theirs = connection.engine.dispatch.before_cursor_execute
-    setattr(connection.dispatch, "before_cursor_execute", [*theirs, listener])  # noqa: B010
+    events: Any = connection.dispatch
+    if last is None:
+        del events.before_cursor_execute
+    else:
+        events.before_cursor_execute = [*connection.engine.dispatch.before_cursor_execute, listener]
+
+
+def outermost_savepoint(connection: Connection) -> str | None:
+    nested = connection.get_nested_transaction()
+    while nested is not None and nested._previous_nested is not None:
+        nested = nested._previous_nested
+    return None if nested is None else nested._savepoint

@@ -135,6 +135,9 @@ class Transaction(ABC):
     def allow_pauses(self) -> None:  # noqa: B027
         """Keep the locks however long the caller takes between statements."""
 
+    def stop_readers_blocking(self) -> None:  # noqa: B027
+        """For good, and for every connection to this database."""
+
     def run(self, sql: str, parameters: Any = ()) -> Rows:
         driver = self.driver
         driver.due = monotonic() + self._longest_silence

@@ -4,5 +4,6 @@ Every pytest run imports this package, so it loads only the standard library.
 """
 
 from budgetstore.testing.clock import Clock
+from budgetstore.testing.joining import joined
 
-__all__ = ["Clock"]
+__all__ = ["Clock", "joined"]

@@ -170,13 +170,16 @@ class Executor:
 
         def attempt(wait: float) -> T:
             nonlocal in_doubt
+            tx = context.transaction(intent, wait)
             try:
-                with context.transaction(intent, wait) as tx:
+                with tx:
                     result = work(tx)
                     tx.commit()
             except CommitLostError:
                 in_doubt = intent.writes
                 raise
+            finally:
+                tx.abandon()
             return result
 
         deadline = max(self._deadline(), monotonic() + timeout)

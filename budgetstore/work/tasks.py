@@ -136,7 +136,12 @@ class Tasks:
         while line.waiting:
             batch = next_batch(line.waiting)
             del line.waiting[: len(batch)]
-            await greenlet_spawn(UnitOfWork(context, batch).run)
+            try:
+                await greenlet_spawn(UnitOfWork(context, batch).run)
+            except Exception as error:  # the application's own, as from its clock or a listener
+                for job in batch:
+                    if not job.finished:
+                        job.fail(error)
             staying = [
                 job for job in batch if not job.finished and line_for(context, job) == key[1]
             ]

@@ -87,9 +87,7 @@ class UnitOfWork:
             for job in jobs:
                 if job.deadline <= max(deadline, monotonic()):
                     job.fail(error)
-        except Exception as error:
-            if jobs[0].outcomes is not None:
-                raise  # the work is done, so this is the caller's own, as from a signal handler
+        except BudgetStoreError as error:  # any other is this thread's own, as from a signal
             for job in jobs:
                 if job.finished:
                     continue

@@ -5,11 +5,15 @@ import pytest
 from budgetstore import AsyncBudgetStore, BudgetStore
 from tests.concurrency import racing
 from tests.support.waiting import PATIENCE
+from tests.support.ways import way_in
 
 
 @pytest.fixture
-def race(budget_url, budget_clock):
-    return partial(racing.race, budget_url, budget_clock)
+def race(request, budget_url, budget_clock):
+    pooled_url = budget_url
+    if not budget_url.startswith("sqlite"):
+        pooled_url = request.getfixturevalue("through_pgbouncer")(budget_url)
+    return partial(racing.race, budget_url, pooled_url, budget_clock)
 
 
 @pytest.fixture
@@ -21,11 +25,12 @@ def org(budget_store):
 @pytest.fixture
 def store(budget_url):
     """A store whose calls outwait any lock that a test holds."""
-    with BudgetStore(budget_url, lock_timeout=PATIENCE) as store:
+    with BudgetStore(way_in(budget_url), lock_timeout=PATIENCE) as store:
         yield store
 
 
 @pytest.fixture
 async def async_store(budget_url, budget_clock):
-    async with AsyncBudgetStore(budget_url, clock=budget_clock, lock_timeout=PATIENCE) as store:
+    given = way_in(budget_url, is_async=True)
+    async with AsyncBudgetStore(given, clock=budget_clock, lock_timeout=PATIENCE) as store:
         yield store

@@ -3,15 +3,23 @@
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from inspect import isfunction
 from itertools import count
+from random import Random
 
 import pytest
 
 from budgetstore import BudgetStore
+from budgetstore.storage.database import Database
+from budgetstore.storage.link import Link
+from budgetstore.storage.pool import SidePool
 from budgetstore.storage.transaction import Transaction
 from budgetstore.work.memory import Memory
+from budgetstore.work.threads import Threads
 from budgetstore.work.unit import UnitOfWork
 from tests.concurrency.observing import (
     assert_no_open_transaction,
@@ -22,6 +30,7 @@ from tests.concurrency.observing import (
 )
 from tests.concurrency.racing import counters
 from tests.support.waiting import PATIENCE, wait_until
+from tests.support.ways import way_in
 
 COST = {"cost": 1}
 STEPS = {
@@ -30,6 +39,7 @@ STEPS = {
         Transaction.run,
         Transaction.run_many,
         Transaction.fetch,
+        Transaction.fetch_write,
         Transaction.commit,
         Transaction.__exit__,
         UnitOfWork._deliver,
@@ -38,12 +48,12 @@ STEPS = {
 }
 
 
-def interrupted_at(point, call, *arguments, interrupt=KeyboardInterrupt):
+def interrupted_at(point, call, *arguments, interrupt=KeyboardInterrupt, among=STEPS):
     """Interrupt the call on its way into or out of a step, at the numbered such point."""
     points = count()
 
     def watch(frame, event, _):
-        if event in ("call", "return") and frame.f_code in STEPS and next(points) == point:
+        if event in ("call", "return") and frame.f_code in among and next(points) == point:
             raise interrupt()
 
     sys.setprofile(watch)
@@ -96,6 +106,10 @@ def test_interrupting_a_shared_commit_at_any_step_spares_the_other_callers(
     assert budget_store.verify().problems == []
 
 
+def steps_of(*classes):
+    return {each.__code__ for kind in classes for each in vars(kind).values() if isfunction(each)}
+
+
 class TimeLimit(Exception):
     """What a task queue raises from a signal handler."""
 
@@ -121,6 +135,66 @@ def test_an_exception_from_a_signal_handler_is_never_swallowed(store, budget_url
                 assert connections_in_use(store) == 0
                 assert_no_open_transaction(connection)
     assert point == len(raised) >= 6
+
+
+@pytest.mark.parametrize("call", ["write", "read"])
+def test_no_interrupt_in_the_plumbing_costs_a_connection_or_a_turn(budget_url, org, call):
+    plumbing = steps_of(Threads, Database, SidePool, Link, Transaction)
+    with BudgetStore(way_in(budget_url), pool_size=1, lock_timeout=PATIENCE) as store:
+        budget = store.budget("org")
+        work = partial(budget.consume, COST) if call == "write" else store.events
+        for point in count():
+            budget.consume({"cost": 0})
+            try:
+                interrupted_at(point, work, interrupt=TimeLimit, among=plumbing)
+                break
+            except TimeLimit:
+                assert (connections_in_use(store), in_line(store)) == (0, None), point
+    assert point > 30
+
+
+def test_time_limits_reach_their_thread_and_no_other(budget_url, budget_store):
+    """A real timer, which can fire between any two instructions of a shared commit."""
+    if threading.current_thread() is not threading.main_thread():
+        pytest.skip("Signals reach only the main thread.")
+    random, stop, fired = Random(0), threading.Event(), []
+
+    def time_limit(*_):
+        fired.append(TimeLimit())
+        raise fired[-1]
+
+    def keep_consuming(name):
+        calls = 0
+        while not stop.is_set():
+            calls += budget.consume({name: 1}).allowed
+        return calls
+
+    def press():
+        time.sleep(random.uniform(0.001, 0.01))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+    budget_store.create_budget("org")
+    with ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, time_limit))
+        given = way_in(budget_url, "engine")
+        store = stack.enter_context(BudgetStore(given, pool_size=2, lock_timeout=PATIENCE))
+        pool, budget = stack.enter_context(ThreadPoolExecutor(4)), store.budget("org")
+        stack.callback(stop.set)
+        others = {name: pool.submit(keep_consuming, name) for name in "abc"}
+        for number in range(60):
+            asked = threading.Lock()
+            asked.acquire()
+            pool.submit(lambda asked=asked: (asked.acquire(), press()))
+            with pytest.raises(TimeLimit):
+                asked.release()
+                while len(fired) == number:
+                    budget.consume({"main": 1})
+        stop.set()
+        calls = {name: future.result() for name, future in others.items()}
+        assert (connections_in_use(store), in_line(store)) == (0, None)
+        resources = budget.snapshot().resources
+        assert {name: resources[name].consumed for name in calls} == calls
+    assert budget_store.verify().problems == []
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """Every test here runs on both databases, blocking and async, from memory and from a read.
 
 A handle decides from what it remembers when it can. A "forgetful" one remembers nothing, so each
-of its writes reads first. Four runs of a test cover every pair of database, API and path.
+of its writes reads first. Four runs of a test cover every pair of database, API and path. Each
+run also takes one of the ways in which a store can be given its database.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ from budgetstore import AsyncBudgetStore, BudgetStore
 from budgetstore.testing import Clock
 from budgetstore.work import memory
 from tests.contract.driving import Driven
+from tests.support.ways import way_for, way_in
 
 pytest.register_assert_rewrite("tests.contract.helpers")
 
@@ -31,14 +33,22 @@ def open_store(request, budgetstore_db, budget_url, clock, monkeypatch):
     """Opens a handle, by default on this test's database, as another process would."""
     if (budgetstore_db, request.param) in FORGETFUL:
         monkeypatch.setattr(memory, "CAPACITY", 0)
+    way, is_async, usual_url = way_for(), request.param == "async", budget_url
+    if way == "pgbouncer" and budgetstore_db == "postgresql":
+        usual_url, way = request.getfixturevalue("through_pgbouncer")(budget_url), "engine"
     with ExitStack() as stack:
         runner = stack.enter_context(asyncio.Runner(loop_factory=asyncio.new_event_loop))
 
-        def open_store(url=budget_url, **options):
+        def open_store(url=None, **options):
             options.setdefault("clock", clock)
-            if request.param == "blocking":
-                return stack.enter_context(BudgetStore(url, **options))
-            return stack.enter_context(Driven(AsyncBudgetStore(url, **options), runner))
+            given = url or way_in(usual_url, way, is_async=is_async)
+            if not is_async:
+                store = stack.enter_context(BudgetStore(given, **options))
+            else:
+                store = stack.enter_context(Driven(AsyncBudgetStore(given, **options), runner))
+            if not url:
+                stack.callback(lambda: store.engine.dispose())
+            return store
 
         yield open_store
 

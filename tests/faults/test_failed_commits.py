@@ -25,7 +25,7 @@ DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION sabotage()
 @pytest.fixture(params=["guarded", "locked"])
 def store(request, budget_url, face, monkeypatch):
     if request.param == "locked":
-        monkeypatch.setattr(unit, "_write_guarded", lambda *_: False)
+        monkeypatch.setattr(unit, "GUARDED_TRIES", 0)
     with FACES[face](budget_url) as store:
         store.authorize(GRANT, "first")
         yield store

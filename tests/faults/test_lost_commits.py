@@ -35,7 +35,7 @@ def armed(traffic, proxy, budget_store, face, path, monkeypatch):
     """Gives a client at a random step, and a store whose next commit will be cut."""
     client = traffic.client()
     if path == "locked":  # as on a hot account, where no guess survives
-        monkeypatch.setattr(unit, "_write_guarded", lambda *_: False)
+        monkeypatch.setattr(unit, "GUARDED_TRIES", 0)
 
     @contextmanager
     def armed(mode, *, lock_timeout, then_refuse=False):
@@ -72,7 +72,6 @@ def test_the_store_finds_out_and_carries_on(traffic, armed, budget_store, mode):
 
 @each_face
 @pytest.mark.parametrize("path", ["guarded"])
-@pytest.mark.skip(reason="A guarded write does not yet commit by itself.")
 def test_a_guarded_write_that_arrives_late_cannot_land(traffic, armed, proxy, budget_store):
     for _ in traffic.faults("delayed COMMIT", per_thousand=20, at_least=2):
         with armed("delayed", lock_timeout=PATIENCE) as (client, store):
@@ -115,7 +114,6 @@ def test_with_nobody_to_ask_the_outcome_is_unknown_and_a_retry_settles_it(
 
 
 @each_face
-@pytest.mark.skip(reason="A guarded write does not yet commit by itself.")
 def test_a_lost_write_stays_lost_when_there_is_no_time_to_retry(proxy, budget_store, face):
     """The store has said that nothing was written, so the delayed write must not land."""
     with FACES[face](proxy.url, lock_timeout=0) as store:

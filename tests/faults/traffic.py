@@ -24,6 +24,7 @@ from budgetstore import (
     StorageError,
 )
 from tests.support.waiting import wait_until
+from tests.support.ways import way_in
 
 CAP = 40  # of each tenant. One client alone would spend 48, so caps keep being reached.
 REQUESTS_PER_TENANT = 6
@@ -172,7 +173,7 @@ class Awaited:
     """An async store whose calls block, on a loop of its own, so that one client drives both."""
 
     def __init__(self, url, **options):
-        self._store = AsyncBudgetStore(url, **options)
+        self._store = AsyncBudgetStore(way_in(url, is_async=True), **options)
         self._runners = defaultdict(lambda: asyncio.Runner(loop_factory=_new_loop))
 
     @property
@@ -202,4 +203,8 @@ def _new_loop():
     return asyncio.SelectorEventLoop(selectors.SelectSelector())
 
 
-FACES = {"sync": BudgetStore, "async": Awaited}
+def blocking(url, **options):
+    return BudgetStore(way_in(url), **options)
+
+
+FACES = {"sync": blocking, "async": Awaited}

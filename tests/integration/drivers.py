@@ -90,13 +90,13 @@ class Application(ExitStack):
         self.driver = driver
         self.url = url
         self.is_async = driver in ASYNC
-        self._portal = portal
+        self.portal = portal
 
     def _url(self, url):
         return make_url(url or self.url).set(drivername=f"{database_of(self.driver)}+{self.driver}")
 
     def kept(self, made, closing):
-        made = Blocking(made, self._portal) if self.is_async else made
+        made = Blocking(made, self.portal) if self.is_async else made
         self.callback(getattr(made, closing))
         return made
 

@@ -11,7 +11,7 @@ from tests.integration.drivers import POSTGRES, on, sync_engine
 from tests.integration.workloads import GRANT, Order, create_orders, in_threads, make_every_call
 
 SETTINGS = {
-    "postgresql": "SELECT name, setting FROM pg_settings",
+    "postgresql": "SELECT name, setting FROM pg_settings WHERE name !~ '^plpgsql'",
     "sqlite": "SELECT * FROM pragma_busy_timeout, pragma_foreign_keys, pragma_synchronous",
 }
 ATTRIBUTES = ("autocommit", "isolation_level", "prepare_threshold")

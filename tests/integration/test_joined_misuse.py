@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, scoped_session, sessionmaker
 
 from budgetstore import Grant, TransactionError
 
@@ -31,6 +31,25 @@ def test_a_joined_handle_lasts_through_commits_but_not_past_its_session(budget_s
     with pytest.raises(TransactionError, match="closed"):
         acme.consume({"cost": 1})
     assert budget_store.budget("acme").consume({"cost": 4})
+
+
+@pytest.mark.parametrize("ending", ["close", "remove"])
+def test_handles_from_a_scoped_session_end_with_its_session(budget_store, ending):
+    scoped = scoped_session(sessionmaker(budget_store.engine))
+    joined = budget_store.using(scoped)
+    acme = joined.create_budget("acme", limits={"cost": 5})
+    hold = acme.reserve({"cost": 2})
+    scoped.commit()
+    getattr(scoped, ending)()
+    for call in (hold.commit, acme.consume):
+        with pytest.raises(TransactionError, match="closed"):
+            call({"cost": 1})
+    assert budget_store.attach(hold.id).commit({"cost": 1})
+
+    joined.budget("acme").consume({"cost": 4})  # the joined store itself goes on to the next
+    scoped.commit()
+    scoped.remove()
+    assert budget_store.budget("acme").remaining("cost") == 0
 
 
 def test_entering_a_joined_hold_says_which_hold_is_left_open(budget_store):

@@ -90,14 +90,14 @@ def test_errors_leave_the_transaction_usable(store, session):
 def test_a_write_that_the_database_rejects_is_undone_whole(app, engine, store, session):
     run(
         engine,
-        "CREATE TRIGGER picky BEFORE INSERT ON budgetstore_events WHEN NEW.exposure = 7 "
+        "CREATE TRIGGER picky BEFORE INSERT ON budgetstore_events WHEN NEW.hold_id LIKE '%seven%' "
         "BEGIN SELECT RAISE(FAIL, 'no sevens'); END"
         if app.driver in SQLITE
-        else "ALTER TABLE budgetstore_events ADD CHECK (exposure <> 7)",
+        else "ALTER TABLE budgetstore_events ADD CHECK (strpos(hold_id, 'seven') = 0)",
     )
     store.using(session).authorize(GRANT, "a", exposure=1)
     with pytest.raises(StorageError):
-        store.using(session).authorize(GRANT, "b", exposure=7)
+        store.using(session).authorize(GRANT, "seven", exposure=7)
     session.commit()
     assert store.usage(GRANT).exposed == 1
     assert store.verify().ok

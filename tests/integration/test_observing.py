@@ -10,9 +10,11 @@ from sqlalchemy import event
 from tests.integration.drivers import on, statements_on, sync_engine
 from tests.integration.workloads import GRANT, make_every_call, run
 
+WRITES = ("INSERT INTO budgetstore_events", "budgetstore_write")
+
 
 def journal_writes(statements):
-    return sum("INSERT INTO budgetstore_events" in statement for statement in statements)
+    return sum(any(write in statement for write in WRITES) for statement in statements)
 
 
 def test_events_see_our_statements_even_if_added_later(app, whose):

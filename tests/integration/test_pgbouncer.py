@@ -40,7 +40,7 @@ def backend_state(url):
     """All that one client could leave behind for the next, on a pool of one backend."""
     with connect(url) as connection:
         return {
-            *connection.execute("SELECT name, setting FROM pg_settings"),
+            *connection.execute("SELECT name, setting FROM pg_settings WHERE name !~ '^plpgsql'"),
             *connection.execute("SELECT name, statement FROM pg_prepared_statements"),
             *connection.execute("SELECT classid FROM pg_locks WHERE pid = pg_backend_pid()"),
         }

@@ -1,6 +1,8 @@
 """Where the tables are, who may use them, and which revisions the code accepts."""
 
+import re
 import secrets
+from pathlib import Path
 
 import pytest
 from sqlalchemy import event, func, make_url, select
@@ -23,14 +25,8 @@ from tests.integration.workloads import (
     run,
 )
 
-# The grants that docs/existing-applications.md gives.
-LEAST_GRANTS = """
-    GRANT SELECT ON budgetstore_fence, budgetstore_checkpoints, budgetstore_pruned_ids TO {role};
-    GRANT SELECT, INSERT ON budgetstore_events TO {role};
-    GRANT SELECT, INSERT, UPDATE
-        ON budgetstore_accounts, budgetstore_holds, budgetstore_budgets, budgetstore_counters
-        TO {role};
-    GRANT USAGE ON budgetstore_events_commit_index_seq TO {role}"""
+PAGE = (Path(__file__).parents[2] / "docs" / "existing-applications.md").read_text("utf-8")
+LEAST_GRANTS = ";".join(re.findall(r"^(GRANT [^;]+);", PAGE, re.M)).replace("TO app", "TO {role}")
 EVERY_GRANT = """
     GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO {role};
     GRANT USAGE, UPDATE ON budgetstore_events_commit_index_seq TO {role}"""

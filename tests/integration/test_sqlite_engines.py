@@ -56,6 +56,23 @@ def test_every_call_works_and_the_journal_mode_is_kept(app, set_up, journal_mode
     assert pragma(app, "journal_mode") == journal_mode
 
 
+@pytest.mark.parametrize("written_before", [False, True])
+def test_a_joined_write_in_a_nested_transaction_follows_the_outer_one(app, set_up, written_before):
+    engine = set_up(app)
+    create_orders(engine)
+    store, session = app.store(engine), app.session(engine)
+    nest = session.run_sync if app.is_async else lambda work: work(session)
+    for end, kept in [(session.rollback, 0), (session.commit, 2)]:
+        if written_before:
+            session.execute(text("INSERT INTO orders (id) VALUES (1)"))
+        for request_id, keep in [("a", True), ("dropped", False), ("b", True)]:
+            outer, inner = (nest(lambda each: each.begin_nested()) for _ in range(2))
+            store.using(session).authorize(GRANT, request_id)
+            nest(lambda _: (inner.commit(), outer.commit() if keep else outer.rollback()))  # noqa: B023
+        end()
+        assert len(store.holds()) == kept
+
+
 def test_a_joined_first_write_rolls_back(app, set_up):
     engine = set_up(app)
     store, session = app.store(engine), app.session(engine)

@@ -11,6 +11,7 @@ CONTEXT.set_forkserver_preload(
     [
         "budgetstore.exports",
         "psycopg",
+        "psycopg2",
         "pytest",
         "sqlalchemy.dialects.postgresql",
         "sqlalchemy.dialects.sqlite",

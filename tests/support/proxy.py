@@ -1,4 +1,4 @@
-"""A loopback proxy in front of PostgreSQL that can cut a connection at its next commit."""
+"""A loopback proxy in front of PostgreSQL that counts round trips, cuts commits and goes silent."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from sqlalchemy import make_url
 
-MODES = ("before", "during", "after", "delayed")
+MODES = ("before", "during", "after", "delayed", "unresolved")
 PATIENCE = 30  # seconds to wait for the server's answer
 
 ENCRYPTION_REQUESTS = (struct.pack("!i", 80877103), struct.pack("!i", 80877104))  # TLS, GSSAPI
@@ -24,7 +24,8 @@ class CommitProxy:
 
     def __init__(self, direct_url):
         direct = make_url(direct_url)
-        self.cuts = 0
+        self.cuts = self.round_trips = 0
+        self._silent = False
         self._server_address = (direct.host, direct.port or 5432)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._lock = threading.Lock()
@@ -49,6 +50,7 @@ class CommitProxy:
         during:  the server is sent the commit, and both sides are cut at once.
         after:   the server has committed by the time the client is cut.
         delayed: the server's side stays open, and gets the commit only on `deliver()`.
+        unresolved: the server commits, and the client gets SQLSTATE 08007 and stays connected.
 
         With `then_refuse`, new connections fail from the cut until `restore()`.
         """
@@ -69,8 +71,16 @@ class CommitProxy:
         for link in [*self._links]:
             link.close()
 
+    def go_silent(self):
+        """Take what clients send, on new connections too, and never pass it on."""
+        self._silent = True
+
     def restore(self):
         """Accept connections again, and forget a cut that has not been made."""
+        if self._silent:
+            self._silent = False
+            for link in list(self._links):
+                link.close()
         with self._lock:
             self._mode, self._refusing = None, False
 
@@ -100,10 +110,16 @@ class CommitProxy:
         mode = None
         with suppress(OSError):
             for request, commits in link.requests():
-                if commits and (mode := self._take_cut()):
+                self.round_trips += 1
+                if self._silent:
+                    continue
+                if not (commits and (mode := self._take_cut())):
+                    link.send(request)
+                elif mode == "unresolved":
+                    link.answer_with_error(request, "08007")
+                else:
                     self._cut(link, request, mode)
                     break
-                link.send(request)
         if mode != "delayed":
             link.close()
         self._links.discard(link)
@@ -170,6 +186,13 @@ class Link:
             if not self._progress.wait_for(lambda: self._answers_due <= 0, PATIENCE):
                 raise RuntimeError("The server did not answer the commit.")
 
+    def answer_with_error(self, request, sqlstate):
+        self.muted = True
+        self.send_and_wait(request)
+        self.muted = False
+        error = f"SERROR\0VERROR\0C{sqlstate}\0Mthe proxy lost its server\0\0".encode()
+        self.client.sendall(_frame(b"E", error) + _frame(b"Z", b"I"))
+
     def close(self):
         _hang_up(self.client)
         _hang_up(self.server)
@@ -194,17 +217,18 @@ class Link:
     def _commits(self, sql):
         if BEGIN.search(sql):  # a pipeline sends what follows before the server has said so
             self._in_transaction = True
-        writes_an_event = "INSERT INTO" in sql and "budgetstore_events" in sql
+        writes_an_event = "budgetstore_write" in sql
         return bool(COMMIT.search(sql)) or (writes_an_event and not self._in_transaction)
 
     def _relay_answers(self):
         with suppress(OSError), self.server.makefile("rb") as stream:
             while kind := stream.read(1):
                 body = _read_body(stream)
+                muted = self.muted
                 if kind == b"Z":  # ReadyForQuery, with the transaction's status
                     self._in_transaction = body != b"I"
                     self._expect_answers(-1)
-                if not self.muted:
+                if not muted:
                     self.client.sendall(_frame(kind, body))
         self.close()
         self._expect_answers(-math.inf)

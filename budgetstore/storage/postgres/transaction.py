@@ -39,9 +39,8 @@ _DURABLE = """
 
 
 class PostgresTransaction(Transaction):
-    _theirs: dict[str, str] | None = (
-        None  # the caller's settings, which a savepoint does not restore
-    )
+    _theirs: dict[str, str] | None = None  # the caller's settings, to put back
+    _steered = False
 
     def _begin(self, link: Link) -> None:
         engine = self.database.engine
@@ -53,10 +52,10 @@ class PostgresTransaction(Transaction):
         driver = self._watched(self.driver)
         if not (hooked and driver.in_transaction()):
             self.begun = not (self.intent in _SELF_CONTAINED and driver.commits_alone)
-            if self.begun:
-                driver.set_mode(self._level(driver))
-            else:
-                driver.set_mode(None)
+            if self._observed and not self.begun and internals.steers_statements(engine):
+                self._steered = True
+                internals.after_the_listeners(self.connection, self._commit_alone_if_unused)
+            driver.set_mode(self._level(driver) if self.begun or self._steered else None)
         if self.intent not in _SELF_CONTAINED:
             settings = self._settings()
             if self.intent.writes:  # so that a stopped client cannot keep its locks
@@ -78,6 +77,19 @@ class PostgresTransaction(Transaction):
         if not self.connection.in_transaction():
             self.connection.begin()
         driver.due = 0
+
+    def _commit_alone_if_unused(self) -> None:
+        """The same for a listener that runs just before each statement."""
+        if self.driver.in_transaction():
+            self.begun, self.in_doubt = True, False
+        elif not self.begun:
+            self.driver.set_mode(None)
+
+    def _let_go(self, sound: bool) -> None:
+        if self._steered:
+            self._steered = False
+            internals.after_the_listeners(self.connection, None)
+        super()._let_go(sound)
 
     def _level(self, driver: Driver) -> object:
         return driver.levels[self.intent is Intent.SNAPSHOT]

@@ -11,6 +11,7 @@ from budgetstore.errors import BudgetStoreError, StorageError
 from budgetstore.storage import faults, internals
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.link import Link, is_gone
+from budgetstore.storage.sqlite import savepoints
 from budgetstore.storage.transaction import Intent, Transaction
 
 _READERS_BLOCK = (
@@ -71,6 +72,8 @@ class SqliteTransaction(Transaction):
         finally:
             if not is_gone(self.connection):
                 self.run(f"PRAGMA busy_timeout={int(timeout)}")
+        if upgrading and self.connection.in_nested_transaction() and not self.driver.autocommits():
+            savepoints.keep_the_outermost(self.connection)
         self._save()
 
     def _lock(self) -> None:
@@ -97,14 +100,31 @@ class SqliteTransaction(Transaction):
 
     def _write_nothing(self) -> None:
         """Take the write lock in a transaction that has begun without it."""
-        preparer, schema = self.connection.dialect.identifier_preparer, self.database.schema
-        prefix = f"{preparer.quote_identifier(schema)}." if schema else ""
         try:
-            self.run(f"UPDATE {prefix}budgetstore_fence SET id = 1 WHERE id < 0")
+            self.run(f"UPDATE {self._file()}.budgetstore_fence SET id = 1 WHERE id < 0")
         except (OperationalError, sqlite3.OperationalError) as error:
             # Before the first migration there is no fence to write to. The runner locks for itself.
             if self._fault(getattr(error, "orig", error)) is not Fault.NO_SCHEMA:
                 raise
+
+    def _file(self) -> str:
+        preparer = self.connection.dialect.identifier_preparer
+        return preparer.quote_identifier(self.database.schema or "main")
+
+    def stop_readers_blocking(self) -> None:
+        [(mode,)] = self.run(f"PRAGMA {self._file()}.journal_mode")
+        if self.joined or mode in ("wal", "memory"):
+            return
+        # The mode cannot change in a transaction, and some engines always have one open.
+        opened = self.driver.in_transaction()
+        if opened:
+            self.run("ROLLBACK")
+        self.database.pool.expire()  # their busy timeouts were chosen for the old mode
+        try:
+            self.run(f"PRAGMA {self._file()}.journal_mode=WAL")
+        finally:
+            if opened:
+                self.run("BEGIN")
 
     def _end(self, how: str) -> None:
         super()._end(how)

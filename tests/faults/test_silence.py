@@ -1,0 +1,137 @@
+"""A peer that acknowledges and never answers, and a client that stops while it holds a lock."""
+
+import asyncio
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+from sqlalchemy import create_engine, event
+
+from budgetstore import (
+    AsyncBudgetStore,
+    BudgetStore,
+    DeadlineExceededError,
+    Grant,
+    StorageError,
+)
+from budgetstore.storage import database
+from tests.faults.traffic import OUTAGES
+from tests.integration.drivers import POSTGRES, Application
+from tests.support.processes import CONTEXT
+from tests.support.proxy import CommitProxy
+from tests.support.waiting import PATIENCE
+
+pytestmark = pytest.mark.budgetstore_db("postgresql")
+GRANT = Grant("api", max_total_cost=100)
+COST = {"cost": 1}
+
+
+@pytest.fixture
+def proxy(budget_url):
+    with CommitProxy(budget_url) as proxy:
+        yield proxy
+
+
+def test_every_call_ends_though_the_server_never_answers(proxy, budget_url, budget_store):
+    """All drivers wait at once, since nothing can make the wait itself short."""
+
+    def failure_of(call):
+        with pytest.raises(OUTAGES) as caught:
+            call()
+        return caught.value
+
+    budget_store.create_budget("org")
+    with start_blocking_portal() as portal, Application("psycopg", proxy.url, portal) as outer:
+        calls, budgets = [], []
+        for driver in POSTGRES:
+            app = outer.enter_context(Application(driver, proxy.url, portal))
+            writer, reader, cold = (app.store(app.engine(), lock_timeout=2) for _ in range(3))
+            session = app.session(app.engine())
+            joined = writer.using(session)
+            budgets.append(budget := writer.budget("org"))
+            budget.consume(COST), reader.check(), joined.check()
+            calls += [lambda b=budget: b.consume(COST)] * 3
+            calls += [
+                reader.events,
+                cold.check,
+                lambda j=joined: j.authorize(GRANT, "r", exposure=1),
+            ]
+        outer.callback(proxy.restore)
+        proxy.go_silent()
+        started = time.monotonic()
+        with ThreadPoolExecutor(len(calls)) as pool:
+            failures = list(pool.map(failure_of, calls))
+        assert time.monotonic() - started < 15  # 6 or so on an idle machine, and once for ever
+        assert all("no answer" in str(each) for each in failures[3::6] + failures[5::6]), failures
+        proxy.restore()
+        assert all(budget.consume(COST) for budget in budgets)
+    assert budget_store.budget("org").snapshot().resources["cost"].consumed == 8
+
+
+@pytest.mark.anyio
+async def test_a_deadline_stops_the_work_without_the_database(proxy, budget_store, budget_clock):
+    budget_store.create_budget("job", timeout=1_000)
+
+    async def work():
+        proxy.go_silent()
+        await asyncio.sleep(0.05)  # by when a poll is hanging
+        budget_clock.advance(1_000)
+        await asyncio.Future()
+
+    async with AsyncBudgetStore(proxy.url, clock=budget_clock, lock_timeout=PATIENCE) as store:
+        with pytest.raises(DeadlineExceededError):
+            await asyncio.wait_for(store.budget("job").run(work(), poll_interval=0.01), 20)
+        proxy.restore()
+
+
+def stop_before_committing(url, call):
+    engine = create_engine(url)
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("SELECT 1"))
+    event.listen(engine, "commit", lambda _: os.kill(os.getpid(), signal.SIGSTOP))
+    store = BudgetStore(engine, lock_timeout=1)
+    store.claim("stopped") if call == "claim" else store.authorize(GRANT, "stopped", exposure=1)
+
+
+@pytest.mark.parametrize("call", ["authorize", "claim"])
+def test_the_server_frees_the_locks_of_a_stopped_worker(budget_url, call):
+    stopped = CONTEXT.Process(target=stop_before_committing, args=(budget_url, call))
+    stopped.start()
+    try:
+        holding = "SELECT count(*) FROM pg_locks WHERE relation = 'budgetstore_fence'::regclass"
+        with BudgetStore(budget_url, lock_timeout=20) as store, store.engine.connect() as watcher:
+            while not watcher.exec_driver_sql(holding).scalar():
+                time.sleep(0.005)
+            time.sleep(0.1)
+            assert store.claim("rescuer", force=True).epoch == 2
+            assert store.authorize(GRANT, "next", exposure=5).usage.exposed == 5
+    finally:
+        stopped.kill()
+        stopped.join()
+
+
+def test_a_slow_listing_is_not_taken_for_silence(budget_url, monkeypatch):
+    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.2)
+    engine = create_engine(budget_url)
+
+    @event.listens_for(engine, "before_cursor_execute", retval=True)
+    def slow_down(connection, cursor, statement, parameters, *_):
+        if "FROM budgetstore_holds" in statement:
+            statement = f"SELECT slow.* FROM pg_sleep(0.8) LEFT JOIN ({statement}) slow ON true"
+        return statement, parameters
+
+    with BudgetStore(budget_url) as store:
+        store.authorize(GRANT, "r", exposure=1)
+    with BudgetStore(engine, lock_timeout=0.2) as store:
+        assert len(store.holds()) == 1
+
+
+def test_a_silent_server_is_named_as_the_cause(proxy, monkeypatch):
+    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.2)
+    with BudgetStore(proxy.url, lock_timeout=0) as store:
+        store.check()
+        proxy.go_silent()
+        with pytest.raises(StorageError, match="sent no answer"):
+            store.usage(GRANT)
