@@ -1,14 +1,14 @@
 """Every error that the library raises. Each carries its facts as fields and says what to do."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 from budgetstore import portable
 
 if TYPE_CHECKING:
-    from budgetstore.values.vocabulary import Disposition
+    from budgetstore.values.vocabulary import Disposition, LimitKind, Period, Reason
 
 _FIELDS = "budgetstore.fields"
 
@@ -160,7 +160,7 @@ class ChangedRequestError(DuplicateRequestError, ConflictError):
 
 
 class BudgetExceededError(BudgetStoreError):
-    """A cap refused the request. The refusal is in the journal and nothing is held."""
+    """A cap refused the request. It is in the journal and nothing is held. See `Denial`."""
 
     def __init__(
         self,
@@ -173,13 +173,18 @@ class BudgetExceededError(BudgetStoreError):
         remaining: int,
         resets_at: datetime | None = None,
         owed: int = 0,
+        reason: "Reason | None" = None,
+        retry_at: datetime | None = None,
+        blockers: tuple[Any, ...] = (),
+        kind: "LimitKind | None" = None,
+        per: "Period | timedelta | None" = None,
     ) -> None:
         owing = f", owed {owed}" if owed else ""
-        wait = f"wait until {resets_at.isoformat()}, " if resets_at else ""
+        also = f", and {len(blockers)} limits refuse it in all" if len(blockers) > 1 else ""
         super().__init__(
             f"{scope!r} has {remaining} of {resource!r} left and {requested} was requested "
-            f"(limit {limit}, consumed {consumed}, reserved {reserved}{owing}); "
-            f"{wait}ask for less or raise the limit"
+            f"(limit {limit}, consumed {consumed}, reserved {reserved}{owing}){also}; "
+            f"{_advice(reason, retry_at)}"
         )
         self.scope = scope
         self.resource = resource
@@ -190,6 +195,20 @@ class BudgetExceededError(BudgetStoreError):
         self.remaining = remaining
         self.resets_at = resets_at
         self.owed = owed
+        self.reason = reason
+        self.retry_at = retry_at
+        self.blockers = blockers
+        self.kind = kind
+        self.per = per
+
+
+def _advice(reason: str | None, retry_at: datetime | None) -> str:
+    if reason == "in_flight":
+        return "open holds have the room, so try again once they have settled"
+    if reason == "too_large":
+        return "that is more than a limit ever allows, so ask for less or raise the limit"
+    wait = f"wait until {retry_at.isoformat()}, " if retry_at else ""
+    return f"{wait}ask for less or raise the limit"
 
 
 class BudgetCancelledError(BudgetStoreError):

@@ -45,7 +45,7 @@ from budgetstore.rules.holds.transitions import (
 )
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Authority, Grant
-from budgetstore.values.limits import Limit, Limits
+from budgetstore.values.limits import Concurrent, Limit, Limits
 from budgetstore.values.money import usd
 from budgetstore.values.records import (
     Decision,
@@ -67,9 +67,11 @@ from budgetstore.values.vocabulary import (
     EventKind,
     GuaranteeLevel,
     InvocationState,
+    LimitKind,
     MeteringProfile,
     MonetaryState,
     Period,
+    Reason,
 )
 
 __all__ = [
@@ -96,6 +98,7 @@ __all__ = [
     "ChangedRequestError",
     "Command",
     "Commit",
+    "Concurrent",
     "ConflictError",
     "Consume",
     "Correct",
@@ -124,6 +127,7 @@ __all__ = [
     "Lease",
     "LeaseHold",
     "Limit",
+    "LimitKind",
     "Limits",
     "MarkReserved",
     "MeteringProfile",
@@ -136,6 +140,7 @@ __all__ = [
     "Pruned",
     "Reaped",
     "Reaper",
+    "Reason",
     "Reconcile",
     "Release",
     "ReservationExceededError",

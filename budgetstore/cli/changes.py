@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from datetime import date, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,18 +11,19 @@ import click
 import budgetstore
 from budgetstore.cli import output, values
 from budgetstore.cli.app import F, command
-from budgetstore.values.vocabulary import Period
 
 if TYPE_CHECKING:
-    from budgetstore import BudgetStore, Decision, Limit, Overage
+    from budgetstore import BudgetStore, Decision, Overage
     from budgetstore.rules.budgets.changes import IfExists
+    from budgetstore.values.limits import Declared
 
 
 def _limit_options(run: F) -> F:
     options: list[Callable[[F], F]] = [
-        click.option("--tz", default="UTC", help="The time zone of these limits' windows."),
-        click.option("--anchor", type=values.day, metavar="DATE", help="Their billing date."),
-        click.option("--alert-at", type=int, multiple=True, help="A percentage; may repeat."),
+        click.option("--tz", help="The time zone of these limits' windows."),
+        click.option("--anchor", metavar="TIME", help="Their billing date or time, or none."),
+        click.option("--trial", is_flag=True, help="They warn, and refuse nothing."),
+        click.option("--alert-at", multiple=True, help="A percentage, or none; may repeat."),
     ]
     for option in reversed(options):
         run = option(run)
@@ -30,16 +31,30 @@ def _limit_options(run: F) -> F:
 
 
 def _limits(
-    limits: Sequence[tuple[str, int | None, str | None]],
-    tz: str,
-    anchor: date | None,
-    alert_at: Sequence[int],
-) -> dict[str, list[Limit]]:
-    by_resource: dict[str, list[Limit]] = {}
-    for resource, amount, per in limits:
-        by_resource.setdefault(resource, []).append(
-            budgetstore.Limit(amount, per, tz, anchor, alert_at)
-        )
+    limits: Sequence[tuple[str, int | None, dict[str, Any] | None]],
+    tz: str | None,
+    anchor: str | None,
+    alert_at: Sequence[str],
+    trial: bool,
+) -> dict[str, list[Declared]]:
+    """Only the options that were typed are passed on, so the others keep their values."""
+    calendar: dict[str, Any] = {} if tz is None else {"tz": tz}
+    if anchor is not None:
+        calendar["anchor"] = values.anchor(anchor)
+    options: dict[str, Any] = {"enforce": not trial}
+    if alert_at:
+        options["alert_at"] = [values.amount(each) for each in alert_at if each != "none"]
+    by_resource: dict[str, list[Declared]] = {}
+    for resource, amount, window in limits:
+        limit: Declared
+        if window is not None:
+            given = window if "rolling" in window else window | calendar
+            limit = budgetstore.Limit(amount, **given, **options)
+        elif trial:
+            raise click.UsageError("a concurrent limit cannot be a trial")
+        else:
+            limit = budgetstore.Concurrent(amount)
+        by_resource.setdefault(resource, []).append(limit)
     return by_resource
 
 
@@ -76,14 +91,14 @@ def create(
 @click.argument("path")
 @_limit_options
 def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
-    """Replace the LIMITS named, such as cost=70000/month. cost=none/month removes one."""
+    """Change the LIMITS named, such as cost=70000/month. cost=none/month removes one."""
     if not limits["limits"]:
         raise click.UsageError("name at least one limit, such as cost=70000/month")
     budget = store.budget(path)
     decision = budget.set_limits(_limits(**limits))
     # Naming another period than the one in force is an easy slip, so show the result.
     in_force = [
-        f"{name}={window.limit}/{window.per}"
+        f"{name}={window.limit}/{values.window_text(window)}"
         for name, resource in budget.snapshot().resources.items()
         for window in resource.windows
         if window.scope == path
@@ -97,7 +112,7 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
 @click.argument("resource")
 @click.argument("amount", type=values.amount)
 @click.option("--request-id", required=True, help="Repeating it does not top up twice.")
-@click.option("--per", type=click.Choice([*map(str, Period)]), help="Which of several limits.")
+@click.option("--per", type=values.period, metavar="PERIOD", help="Which of several limits.")
 def top_up(store: BudgetStore, path: str, resource: str, amount: int, **options: Any) -> None:
     """Raise the current window's limit, or a lifetime limit for good."""
     decision = store.budget(path).top_up(resource, amount, **options)

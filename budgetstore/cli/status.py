@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from budgetstore import ResourceSnapshot, Snapshot, Window
 from budgetstore.cli.output import Styled, cell, printable, show_table
+from budgetstore.cli.values import window_text
 
 _BAR = 12
 _FIGURES = ("consumed", "reserved", "limit", "left")
@@ -57,7 +58,7 @@ def _lines(path: str, name: str, resource: ResourceSnapshot) -> Iterator[list[ob
     """One for each of the budget's own limits, or else one for what it has used."""
     own = [window for window in resource.windows if window.scope == path]
     for window in own:
-        title = name if window.resets_at is None else f"{name}/{window.per}"
+        title = f"{name}/{window_text(window)}".removesuffix("/lifetime")
         figures = window.consumed, window.reserved, window.limit, window.remaining, window.resets_at
         yield [title, _bar(window), *figures]
     if not own and (resource.consumed or resource.reserved):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 from urllib.parse import quote, unquote
 
 from click import BadParameter
 
 import budgetstore
-from budgetstore.values.vocabulary import Period
+from budgetstore.values.vocabulary import LimitKind, Period
 
 
 def amount(text: str) -> int:
@@ -19,14 +20,42 @@ def amount(text: str) -> int:
     return int(text)
 
 
-def limit(text: str) -> tuple[str, int | None, str | None]:
-    """RESOURCE=AMOUNT[/PERIOD], where an amount of `none` removes the limit."""
+_UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+
+
+def period(text: str) -> str | timedelta:
+    """A calendar period, or a length such as 5h."""
+    if match := re.fullmatch(r"([0-9]{1,9})([dhms])", text):
+        return timedelta(seconds=int(match[1]) * _UNITS[match[2]])
+    if text not in list(Period):
+        raise BadParameter(f"{text!r} is not a length such as 5h, or one of {', '.join(Period)}")
+    return text
+
+
+def limit(text: str) -> tuple[str, int | None, dict[str, Any] | None]:
+    """RESOURCE=AMOUNT[/WINDOW]. The window is a `Limit`'s arguments, or None for `concurrent`."""
     resource, _, rest = text.rpartition("=")
-    figure, slash, per = rest.strip().lower().partition("/")
-    if not resource or (slash and per not in list(Period)):
-        periods = ", ".join(Period)
-        raise BadParameter(f"{text!r} is not RESOURCE=AMOUNT or RESOURCE=AMOUNT/PERIOD ({periods})")
-    return resource, None if figure == "none" else amount(figure), per or None
+    figure, slash, window = rest.strip().lower().partition("/")
+    if not resource:
+        raise BadParameter(f"{text!r} is not RESOURCE=AMOUNT or RESOURCE=AMOUNT/PERIOD")
+    size = None if figure == "none" else amount(figure)
+    if window == "concurrent":
+        return resource, size, None
+    if window.startswith("rolling-"):
+        return resource, size, {"rolling": period(window.removeprefix("rolling-"))}
+    return resource, size, {"per": period(window) if slash else None}
+
+
+def window_text(window: budgetstore.Window) -> str:
+    """As it would be typed after the slash."""
+    per = window.per
+    if isinstance(per, timedelta):
+        seconds = int(per.total_seconds())
+        length = next(f"{seconds // n}{unit}" for unit, n in _UNITS.items() if not seconds % n)
+        text = f"rolling-{length}" if window.kind is LimitKind.ROLLING else length
+    else:
+        text = window.kind if per is Period.LIFETIME else per
+    return text if window.enforced else f"{text} (trial)"
 
 
 def actual(text: str) -> tuple[str, int]:
@@ -50,11 +79,11 @@ def age(text: str) -> timedelta:
     return timedelta(**{units[match[2]]: int(match[1])})
 
 
-def day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise BadParameter(f"{text!r} is not a date such as 2027-01-31") from None
+def anchor(text: str) -> date | None:
+    if text == "none":
+        return None
+    parsed = moment(text)
+    return parsed.date() if len(text) <= len("2027-01-31") else parsed
 
 
 def moment(text: str) -> datetime:

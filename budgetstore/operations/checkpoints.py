@@ -10,9 +10,11 @@ from budgetstore.storage import maintenance
 from budgetstore.storage.tables import Record
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import lineage_of
 
 Subject = tuple[str, str, str]  # account, scope, resource
+_LIFETIME = [(FOREVER, BEGINNING, FOREVER)]
 _NONE_YET = {"consumed": 0, "unaccounted": 0, "owed": 0, "last_admitted_at": BEGINNING}
 
 
@@ -29,14 +31,14 @@ def add(tx: Transaction, holds: Sequence[Hold]) -> None:
     spans = defaultdict(set)
     for counter in maintenance.spans_touching(tx, t.counters, *touching):
         spans[counter["budget_id"], counter["resource"]].add(
-            (counter["ends_at"], counter["starts_at"])
+            (counter["ends_at"], counter["starts_at"], counter["ends_at"] - lag(counter["per"]))
         )
     key_of = itemgetter(*t.checkpoints.key)
     stored = {key_of(r): r for r in maintenance.spans_touching(tx, t.checkpoints, *touching)}
     changed = []
     for (account, scope, resource), parts in settled.items():
-        for ends_at, starts_at in spans.get((scope, resource), [(FOREVER, BEGINNING)]):
-            if within := [(at, share) for at, share in parts if starts_at <= at < ends_at]:
+        for ends_at, starts_at, until in spans.get((scope, resource), _LIFETIME):
+            if within := [(at, share) for at, share in parts if starts_at <= at < until]:
                 key = (scope, resource, ends_at, starts_at)
                 new = dict(zip(t.checkpoints.key, key, strict=True), account=account, **_NONE_YET)
                 changed.append(_raised(stored.get(key, new), within))

@@ -16,7 +16,7 @@ from budgetstore.rules.core.state import (
     Node,
     Quantities,
 )
-from budgetstore.rules.limits import grants
+from budgetstore.rules.limits import alerts, grants
 from budgetstore.storage import rows
 from budgetstore.values import checks, ids
 from budgetstore.values.instants import BEGINNING, FOREVER
@@ -120,7 +120,7 @@ class Replay:
             for parent in place.ancestors[-1:]:
                 self._node(parent)
             self.nodes.put(place.id, nodes.evolved(None, kind, place, details))
-        elif kind in (EventKind.TOP_UP, EventKind.THRESHOLD):
+        elif kind in (EventKind.TOP_UP, EventKind.THRESHOLD, EventKind.THRESHOLD_ARMED):
             self._node(place)
             self._mark_counter(place, entry)
         else:
@@ -136,7 +136,9 @@ class Replay:
         if entry.kind is EventKind.TOP_UP:
             self.totals.mark(where, per, top_up=checks.amount("amount", details["amount"]))
         else:
-            self.totals.mark(where, per, percent=checks.amount("percent", details["percent"]))
+            checks.amount("percent", details["percent"])
+            sign = "-" if entry.kind is EventKind.THRESHOLD_ARMED else ""
+            self.totals.mark(where, per, alert=sign + alerts.mark_of(details))
 
 
 def _require_amounts(*figures: Quantities) -> None:
@@ -151,7 +153,7 @@ def _passes_a_cap(entry: Entry, usage: GrantUsage | None) -> bool:
         return shares.grant_used(usage, resource) <= bound
 
     assert entry.grant is not None
-    return grants.refusing_cap(entry.grant, entry.exposure[COST], at_most) is not None
+    return any(grants.refusing_caps(entry.grant, entry.exposure[COST], at_most))
 
 
 def _lanes(before: Lanes, after: Lanes) -> str:

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from budgetstore.operations import scratch as limits
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Counter, Hold, Share
+from budgetstore.rules.limits import alerts
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import lineage_of
 
 Where = tuple[str, str, int, int]  # budget id, resource, ends at, starts at
@@ -35,7 +37,7 @@ class Totals:
             ) WITHOUT ROWID;
             CREATE TABLE marks (
                 scope, resource, ends_at, starts_at, per,
-                consumed, reserved, unaccounted, owed, top_up, percent
+                consumed, reserved, unaccounted, owed, top_up, alert
             );
             CREATE INDEX marks_by_counter ON marks (scope, resource, ends_at, starts_at);
             CREATE TABLE checked (scope, resource, ends_at, starts_at);
@@ -68,10 +70,10 @@ class Totals:
         per: str | None = None,
         share: Share = shares.NO_SHARE,
         top_up: int = 0,
-        percent: int = 0,
+        alert: str = "",
     ) -> None:
         """Add what is not a retained hold's. With no `per`, to each counter of that span."""
-        row = (*where, per, *share, top_up, percent)
+        row = (*where, per, *share, top_up, alert)
         self._scratch.execute("INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def expected(self, stated: Counter) -> Counter:
@@ -83,29 +85,27 @@ class Totals:
         latest, *halves = self._scratch.execute(
             f"SELECT max(at), {_SUMS} FROM shares"
             " WHERE scope = ? AND resource = ? AND at < ? AND at >= ?",
-            where,
+            (*where[:2], stated.ends_at - lag(stated.per), stated.starts_at),
         ).fetchone()
-        total, top_up, alerted = shares.NO_SHARE, 0, []
+        total, top_up, alerted = shares.NO_SHARE, 0, ""
         if latest is not None:
             a, b, c, d = ((halves[at] << 32) + halves[at + 1] for at in range(0, 8, 2))
             total = a, b, c, d
-        for a, b, c, d, raised, percent in self._scratch.execute(
-            f"SELECT {', '.join(_FIGURES)}, top_up, percent FROM marks"
+        for a, b, c, d, raised, alert in self._scratch.execute(
+            f"SELECT {', '.join(_FIGURES)}, top_up, alert FROM marks"
             " WHERE scope = ? AND resource = ? AND ends_at = ? AND starts_at = ?"
             " AND coalesce(per = ?, TRUE) ORDER BY rowid",
             (*where, stated.per),
         ):
             total = shares.plus(total, (a, b, c, d))
             top_up += raised
-            alerted += [str(percent)] if percent else []
+            alerted = alerts.marked(alerted, alert) if alert else alerted
         # It only has to be an upper bound, and only the lifetime counter keeps it.
         bound = stated.last_admitted_at
         if stated.ends_at == FOREVER and latest is not None:
             bound = latest if bound is None else max(bound, latest)
         figures = dict(zip(_FIGURES, total, strict=True))
-        return replace(
-            stated, **figures, top_up=top_up, alerted=",".join(alerted), last_admitted_at=bound
-        )
+        return replace(stated, **figures, top_up=top_up, alerted=alerted, last_admitted_at=bound)
 
     def unchecked(self) -> Iterator[Where]:
         """The counters that the journal needs and `expected` was never asked for."""

@@ -94,7 +94,8 @@ def post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold) -> Outc
         if change[2] > 0 and not meter.at_most(gauge_of(meter.lifetime, UNACCOUNTED), MAX_AMOUNT):
             raise BudgetOverflowError(meter.resource)
         if change[0] > 0 and node.limits:
-            for event_id, details in alerts.crossed(ledger, node, meter, after.admitted_at):
+            due = alerts.crossed(ledger, node, meter.resource, after.admitted_at, entry.event_id)
+            for event_id, details in due:
                 note(ledger, EventKind.THRESHOLD, event_id, node.place, details)
     return Outcome(entry, False, None, after)
 
@@ -116,7 +117,7 @@ def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) ->
     consumed, reserved, unaccounted, _ = change
     if consumed + reserved > 0 or unaccounted > 0:
         try:
-            return windows.in_force(ledger, node, resource, at)
+            return windows.for_use(ledger, node, resource, at)
         except HistoryPrunedError:
             if consumed + reserved > 0:
                 raise

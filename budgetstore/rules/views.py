@@ -5,13 +5,16 @@ from copy import deepcopy
 from typing import Any
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.rules.core import lifecycle
+from budgetstore.rules.core import lifecycle, nodes
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import COST, Counter, Entry, GrantUsage, Hold, Node, Outcome
-from budgetstore.rules.limits import capacity, windows
-from budgetstore.rules.limits.bound import with_top_up
+from budgetstore.rules.limits import capacity, refusals
+from budgetstore.rules.limits.bound import Bound
+from budgetstore.rules.limits.window import with_top_up
+from budgetstore.values import limit_names
 from budgetstore.values.grants import GrantTerms
-from budgetstore.values.instants import FOREVER, to_datetime
+from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
+from budgetstore.values.limits import Declared
 from budgetstore.values.paths import Place
 from budgetstore.values.records import (
     Decision,
@@ -23,7 +26,6 @@ from budgetstore.values.records import (
     Usage,
     Window,
 )
-from budgetstore.values.vocabulary import Period
 
 _INSTANT_DETAILS = ("until", "deadline", "starts_at", "resets_at")
 
@@ -32,9 +34,8 @@ def usage_record(grant: GrantTerms | None, usage: GrantUsage | None) -> Usage | 
     return Usage(grant.capability_id, grant.grant_index, *usage) if grant and usage else None
 
 
-def _denial(entry: Entry) -> Denial:
-    fields = entry.details["denial"]
-    return Denial(**fields | {"resets_at": to_datetime(fields["resets_at"])})
+def _warnings(entry: Entry) -> tuple[Denial, ...]:
+    return tuple(map(refusals.blocker_record, entry.details.get("warnings", ())))
 
 
 def decision(outcome: Outcome) -> Decision:
@@ -50,7 +51,8 @@ def decision(outcome: Outcome) -> Decision:
         entry.event_id,
         entry.commit_index,
         usage_record(entry.grant, entry.usage),
-        None if entry.allowed else _denial(entry),
+        None if entry.allowed else refusals.denial_record(entry.details["denial"]),
+        _warnings(entry) if entry.details else (),
     )
 
 
@@ -69,6 +71,8 @@ def event_record(entry: Entry) -> Event:
         for name, value in entry.details.items()
         if name != "denial"
     }
+    if "warnings" in details:
+        details["warnings"] = _warnings(entry)
     return Event(
         entry.commit_index,
         entry.event_id,
@@ -83,7 +87,7 @@ def event_record(entry: Entry) -> Event:
         realized,
         unaccounted,
         usage_record(grant, entry.usage),
-        None if entry.allowed else _denial(entry),
+        None if entry.allowed else refusals.denial_record(entry.details["denial"]),
         entry.before[0],
         entry.after[0],
         entry.before[1],
@@ -122,9 +126,10 @@ def hold_record(hold: Hold) -> HoldRecord:
 
 def window_record(path: str, counter: Counter, limit: int | None) -> Window:
     windowed = counter.ends_at != FOREVER
+    kind, per = limit_names.meaning(counter.per)
     return Window(
         path,
-        Period(counter.per),
+        per,
         to_datetime(counter.starts_at) if windowed else None,
         to_datetime(counter.ends_at) if windowed else None,
         limit,
@@ -134,6 +139,29 @@ def window_record(path: str, counter: Counter, limit: int | None) -> Window:
         counter.unaccounted,
         None if limit is None else max(0, limit - counter.used),
         counter.owed,
+        kind,
+        True,
+    )
+
+
+def _limit_record(path: str, bound: Bound) -> Window:
+    kind, per = limit_names.meaning(bound.name)
+    consumed, reserved, unaccounted, owed = bound.figures()
+    resets_at = bound.resets_at()
+    return Window(
+        path,
+        per,
+        None if bound.starts_at == BEGINNING else to_datetime(bound.starts_at),
+        None if resets_at == FOREVER else to_datetime(resets_at),
+        bound.limit,
+        bound.top_up,
+        consumed,
+        reserved,
+        unaccounted,
+        bound.room(),
+        owed,
+        kind,
+        bound.enforced,
     )
 
 
@@ -146,19 +174,22 @@ def past_window(path: str, counter: Counter) -> Window:
 def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:
     """Every limit on the lineage, tightest first. Of two as tight, the later to reset binds."""
     found = [
-        (bound.room(), -bound.resets_at, node.place.path, bound)
+        (node.place.path, bound)
         for node in lineage
-        for bound in capacity.bounds(
-            node, windows.in_force(ledger, node, resource, ledger.now), ledger.now
-        )
+        for bound in capacity.bounds(ledger, node, resource, ledger.now)
     ]
-    found.sort(key=lambda each: each[:2])
-    return [window_record(path, bound.figures(), bound.limit) for _, _, path, bound in found]
+    found.sort(key=lambda each: (not each[1].enforced, each[1].room(), -each[1].resets_at()))
+    return [_limit_record(path, bound) for path, bound in found]
+
+
+def limits(ledger: Ledger, place: Place) -> dict[str, list[Declared]]:
+    own = nodes.parsed_limits(require_budget(ledger, place)[-1].stored_limits)
+    return {resource: [*by_name.values()] for resource, by_name in own.items()}
 
 
 def remaining(ledger: Ledger, place: Place, resource: str) -> int | None:
     found = _windows(ledger, ledger.lineage((place,), (resource,), ledger.now), resource)
-    return found[0].remaining if found else None
+    return found[0].remaining if found and found[0].enforced else None
 
 
 def snapshot(ledger: Ledger, place: Place) -> Snapshot:
@@ -179,8 +210,9 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
     found = _windows(ledger, lineage, name)
     meter = ledger.meter(lineage[-1].place, name, ledger.now)
     lifetime = meter.counter(meter.lifetime)
-    own = next((w for w in found if w.scope == path), window_record(path, lifetime, None))
-    binding = found[0] if found else own
+    enforced = [window for window in found if window.enforced]
+    own = next((w for w in enforced if w.scope == path), window_record(path, lifetime, None))
+    binding = enforced[0] if enforced else own
     return ResourceSnapshot(
         own.limit,
         own.per,

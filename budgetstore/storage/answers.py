@@ -12,6 +12,7 @@ from budgetstore.rules.limits.windows import Tally
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.limit_names import lag
 
 
 @singledispatch
@@ -20,8 +21,9 @@ def answer(question: Question[Any], tx: Transaction) -> Any:
 
 
 @answer.register
-def _tally(question: Tally, tx: Transaction) -> Share | None:
-    t, place, span = tx.repository.tables, question.place, question.span
+def _tally(question: Tally, tx: Transaction) -> tuple[list[Share], bool]:
+    t, place, spans = tx.repository.tables, question.place, question.spans
+    span, until = spans[0], spans[-1].ends_at - lag(spans[-1].per)
     mark = t.checkpoints.c
     pruned = select(mark.scope).where(
         mark.account == place.account,
@@ -31,14 +33,13 @@ def _tally(question: Tally, tx: Transaction) -> Share | None:
         mark.starts_at == BEGINNING,
         mark.last_admitted_at >= span.starts_at,
     )
-    if tx.connection.scalar(pruned):
-        return None
     c = t.holds.c
-    within = t.holds.select().where(c.admitted_at >= span.starts_at, c.admitted_at < span.ends_at)
+    within = t.holds.select().where(c.admitted_at >= span.starts_at, c.admitted_at < until)
     own = c.root == place.root, *listing.within_tree(t.holds, place), c.also_under.is_(None)
-    total = shares.NO_SHARE
+    totals = [shares.NO_SHARE for _ in spans]
     tx.ensure_begun()  # a server-side cursor needs a transaction
     for query in (within.where(*own), within.where(c.also_under.is_not(None))):
         for chunk in tx.stream(query):
-            total = shares.plus(total, shares.total_in(span, listing.as_holds(tx, chunk)))
-    return total
+            holds = listing.as_holds(tx, chunk)
+            totals = [*map(shares.plus, totals, (shares.total_in(each, holds) for each in spans))]
+    return totals, tx.connection.scalar(pruned) is not None

@@ -1,65 +1,123 @@
 """Limits on a resource, and the form in which they are stored."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date, datetime
-from typing import Any
-from zoneinfo import ZoneInfo
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import date, timedelta
+from typing import Any, ClassVar, Self
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.values import checks
-from budgetstore.values.vocabulary import Period
+from budgetstore.values import calendars, checks, limit_names
+from budgetstore.values.calendars import LEFT_OUT
+from budgetstore.values.vocabulary import LimitKind, Period
+
+MAX_LIMITS = 16  # on one resource of one budget
+
+Fields = dict[str, Any]
+_DEFAULTS: Fields = {"tz": None, "anchor": None, "alert_at": []}
 
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """At most `amount` in each calendar period of the zone `tz`, or for good when `per` is None.
+    """At most `amount`: for good, in each window of `per`, or in any span as long as `rolling`.
 
-    `anchor` is a billing date: weeks start on its weekday, months on its day, years on its
-    anniversary. `alert_at` lists the percentages at which a threshold event is written.
-    An amount of None removes the limit for that period.
+    `per` is a calendar period in the zone `tz`, or a length of time that starts at first use.
+    `anchor` is a date or an instant from which windows follow each other. `alert_at` lists the
+    percentages at which a threshold event is written. With `enforce=False` the limit only warns.
+
+    An amount of None removes the limit. In a change, an option that is left out keeps its value.
     """
 
     amount: int | None
-    per: str | None = None
-    tz: str = "UTC"
-    anchor: date | None = None
-    alert_at: Sequence[int] = ()
+    per: str | timedelta | None = None
+    tz: str | None = LEFT_OUT
+    anchor: date | None = LEFT_OUT
+    alert_at: Sequence[int] = LEFT_OUT
+    _: KW_ONLY
+    rolling: timedelta | None = None
+    enforce: bool = True
+    period: str = field(init=False, repr=False, compare=False)  # the name of its counters
+    _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        if self.amount is not None:
-            object.__setattr__(self, "amount", checks.amount("amount", self.amount))
-        per = None if self.per is None else checks.word("per", self.per, Period)
-        object.__setattr__(self, "per", None if per is Period.LIFETIME else per)
-        object.__setattr__(self, "tz", checks.text("tz", self.tz))
-        object.__setattr__(self, "anchor", _billing_date(self.anchor, _zone(self.tz)))
-        object.__setattr__(self, "alert_at", _percentages(self.alert_at))
+        named = {name: v for name in _DEFAULTS if (v := getattr(self, name)) is not LEFT_OUT}
+        per = Period.LIFETIME if self.per is None else limit_names.checked_per(self.per)
+        checked = {
+            "amount": _amount(self.amount),
+            "per": None if per is Period.LIFETIME else per,
+            "tz": calendars.zone_name(named.get("tz")),
+            "anchor": calendars.checked_anchor(named.get("anchor")),
+            "alert_at": _percentages(named.get("alert_at", ())),
+            "enforce": checks.instance("enforce", self.enforce, bool),
+            "period": limit_names.name_of(per),
+            "_named": tuple(named),
+        }
+        if self.rolling is not None:
+            length = limit_names.checked_length("rolling", self.rolling)
+            if checked["per"] or checked["anchor"]:
+                raise InvalidInputError("rolling", "has no fixed windows, so no `per` or `anchor`")
+            checked["period"] = limit_names.name_of(length, limit_names.ROLLING)
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
 
     @property
-    def period(self) -> str:
-        return self.per or Period.LIFETIME
+    def name(self) -> str:
+        return self.period if self.enforce else limit_names.TRIAL + self.period
+
+    def under(self, tz: str | None, anchor: date | None) -> Self:
+        """With a budget's calendar for whatever it lacks. A window from first use stays one."""
+        if self.per is None:
+            return self
+        inherited = None if isinstance(self.per, timedelta) else anchor
+        return replace(self, tz=self.tz or tz, anchor=self.anchor or inherited)
+
+    def stored(self) -> Fields:
+        anchor, alert_at = calendars.stored_anchor(self.anchor), list(self.alert_at)
+        options = {"tz": self.tz, "anchor": anchor, "alert_at": alert_at}
+        return {"amount": self.amount} | {name: options[name] for name in self._named}
+
+    @classmethod
+    def restored(cls, name: str, fields: Fields) -> Self:
+        kind, per = limit_names.meaning(name)
+        rolling = per if kind is LimitKind.ROLLING and isinstance(per, timedelta) else None
+        return cls(
+            fields["amount"],
+            None if rolling else per,
+            fields.get("tz"),
+            calendars.restored_anchor(fields.get("anchor")),
+            fields.get("alert_at", ()),
+            rolling=rolling,
+            enforce=not name.startswith(limit_names.TRIAL),
+        )
 
 
-Limits = Mapping[str, int | Limit | Sequence[int | Limit] | None]
-# resource -> period -> the fields of its Limit, or None where the limit is being removed
-StoredLimits = dict[str, dict[str, dict[str, Any] | None]]
+@dataclass(frozen=True, slots=True)
+class Concurrent:
+    """At most `amount` in open holds at once. An amount of None removes the limit."""
+
+    amount: int | None
+    name: ClassVar[str] = LimitKind.CONCURRENT.value
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "amount", _amount(self.amount))
+
+    def stored(self) -> Fields:
+        return {"amount": self.amount}
+
+    @classmethod
+    def restored(cls, fields: Fields) -> Self:
+        return cls(fields["amount"])
 
 
-def _zone(key: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(key)
-    except (KeyError, ValueError, OSError):
-        raise InvalidInputError("tz", f"must be an IANA time zone, not {key!r}") from None
+Declared = Limit | Concurrent
+_NAMED_KINDS: dict[str, Callable[[Fields], Declared]] = {Concurrent.name: Concurrent.restored}
+
+Limits = Mapping[str, int | Declared | Sequence[int | Declared] | None]
+# resource -> a limit's name -> its fields, or None where the limit is being removed
+StoredLimits = dict[str, dict[str, Fields | None]]
 
 
-def _billing_date(anchor: object, zone: ZoneInfo) -> date | None:
-    if isinstance(anchor, datetime):
-        checks.instant("anchor", anchor)
-        try:
-            return anchor.astimezone(zone).date()
-        except OverflowError:
-            raise InvalidInputError("anchor", "has no date in that time zone") from None
-    return None if anchor is None else checks.instance("anchor", anchor, date)
+def _amount(given: int | None) -> int | None:
+    return None if given is None else checks.amount("amount", given)
 
 
 def _percentages(given: Sequence[int]) -> tuple[int, ...]:
@@ -80,40 +138,59 @@ def stored_limits(limits: Limits) -> StoredLimits:
         listed: Sequence[object] = given if isinstance(given, list | tuple) else [given]
         if not listed:
             raise InvalidInputError(argument, "is an empty list; None removes a limit")
-        periods = stored[resource] = {}
-        for each in listed:
-            limit = _as_limit(argument, each)
-            if limit.period in periods:
-                raise InvalidInputError(argument, f"has two limits for the {limit.period} window")
-            periods[str(limit.period)] = None if limit.amount is None else _fields(limit)
+        by_name = stored[resource] = {}
+        for each in checks.items(argument, listed, 2 * MAX_LIMITS):  # as many again may be removed
+            limit = _declared(argument, each)
+            if limit.name in by_name:
+                raise InvalidInputError(argument, f"has two limits for the {limit.name} window")
+            by_name[limit.name] = None if limit.amount is None else limit.stored()
     return stored
 
 
-def _as_limit(argument: str, given: object) -> Limit:
-    if isinstance(given, Limit):
+def _declared(argument: str, given: object) -> Declared:
+    if isinstance(given, Declared):
         return given
     return Limit(None if given is None else checks.amount(argument, given))
 
 
-def _fields(limit: Limit) -> dict[str, Any]:
-    return {
-        "amount": limit.amount,
-        "tz": limit.tz,
-        "anchor": limit.anchor and limit.anchor.isoformat(),
-        "alert_at": list(limit.alert_at),
-    }
-
-
 def merged(current: StoredLimits, changes: StoredLimits) -> StoredLimits:
-    """`current` with only the (resource, period) pairs named in `changes` replaced or removed."""
+    """`current` with only the limits named in `changes`, and their options named, changed."""
     result = dict(current)
-    for resource, periods in changes.items():
-        combined = result.pop(resource, {}) | periods
-        if kept := {per: fields for per, fields in combined.items() if fields is not None}:
-            result[resource] = dict(kept)
+    for resource, by_name in changes.items():
+        kept = dict(result.pop(resource, {}))
+        for name, fields in by_name.items():
+            old = kept.pop(name, None)
+            if fields is not None:
+                kept[name] = _changed(old or ({} if name in _NAMED_KINDS else _DEFAULTS), fields)
+        if len(kept) > MAX_LIMITS:
+            raise InvalidInputError(f"limits[{resource!r}]", f"would be over {MAX_LIMITS} limits")
+        if kept:
+            result[resource] = kept
     return result
 
 
-def restored_limit(per: str, fields: Mapping[str, Any]) -> Limit:
-    anchor = fields["anchor"] and date.fromisoformat(fields["anchor"])
-    return Limit(fields["amount"], per, fields["tz"], anchor, fields["alert_at"])
+def _changed(old: Fields, given: Fields) -> Fields:
+    new = old | given
+    if "anchor" in old and calendars.same_anchor(old["anchor"], new["anchor"], new.get("tz")):
+        new["anchor"] = old["anchor"]
+    return new
+
+
+def same_limits(recorded: StoredLimits, given: StoredLimits) -> bool:
+    """Whether a repeated call says what it said before, perhaps to a release that stored more."""
+    first, second = (
+        {(resource, name): each[resource][name] for resource in each for name in each[resource]}
+        for each in (recorded, given)
+    )
+    return first.keys() == second.keys() and all(_same(first[key], second[key]) for key in first)
+
+
+def _same(recorded: Fields | None, given: Fields | None) -> bool:
+    if recorded is None or given is None:
+        return recorded is given
+    old, new = (_DEFAULTS | each | {"tz": each.get("tz") or "UTC"} for each in (recorded, given))
+    return old.keys() == new.keys() and _changed(old, new) == old
+
+
+def restored_limit(name: str, fields: Fields) -> Declared:
+    return _NAMED_KINDS[name](fields) if name in _NAMED_KINDS else Limit.restored(name, fields)

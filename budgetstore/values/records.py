@@ -1,8 +1,8 @@
 """What calls return. Every record is frozen."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from datetime import datetime
+from dataclasses import dataclass, field, fields
+from datetime import datetime, timedelta
 from typing import Any, Self
 
 from budgetstore.errors import BudgetExceededError
@@ -11,8 +11,10 @@ from budgetstore.values.vocabulary import (
     Disposition,
     EventKind,
     InvocationState,
+    LimitKind,
     MonetaryState,
     Period,
+    Reason,
 )
 
 # An int on a grant's hold, and amounts by resource on a tree's.
@@ -37,7 +39,12 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Denial:
-    """Which cap refused a request, with that cap's own figures."""
+    """The first cap that refused a request, with that cap's own figures.
+
+    `blockers` has a Denial for each cap that refused. `reason` is the gravest of theirs, and
+    `retry_at` is when all of them will have room, or None if no reset would help. `kind` and `per`
+    say which of a budget's limits this is, and are None for a grant's cap.
+    """
 
     scope: str
     resource: str
@@ -48,6 +55,14 @@ class Denial:
     remaining: int
     resets_at: datetime | None
     owed: int = 0
+    reason: Reason = field(default=Reason.EXHAUSTED, compare=False)
+    retry_at: datetime | None = field(default=None, compare=False)
+    blockers: tuple["Denial", ...] = field(default=(), compare=False)
+    kind: LimitKind | None = field(default=None, compare=False)
+    per: Period | timedelta | None = field(default=None, compare=False)
+
+    def error(self) -> BudgetExceededError:
+        return BudgetExceededError(**{each.name: getattr(self, each.name) for each in fields(self)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +80,7 @@ class Decision:
     commit_index: int
     usage: Usage | None
     denial: Denial | None
+    warnings: tuple[Denial, ...] = ()  # what trial limits would have refused
 
     def __bool__(self) -> bool:
         return self.allowed
@@ -72,7 +88,7 @@ class Decision:
     def raise_if_denied(self) -> Self:
         """Raise BudgetExceededError for a refusal, and otherwise return this decision."""
         if self.denial is not None:
-            error = BudgetExceededError(**asdict(self.denial))
+            error = self.denial.error()
             error.hold_id = self.hold_id
             raise error
         return self
@@ -133,10 +149,13 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """One budget's use of one resource in one period. `limit` includes `top_up`."""
+    """One budget's use of one resource in one period. `limit` includes `top_up`.
+
+    `per` is a length of time for a limit that was given one. A trial is not `enforced`.
+    """
 
     scope: str
-    per: Period
+    per: Period | timedelta
     starts_at: datetime | None
     resets_at: datetime | None
     limit: int | None
@@ -146,6 +165,8 @@ class Window:
     unaccounted: int
     remaining: int | None
     owed: int
+    kind: LimitKind
+    enforced: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,13 +174,13 @@ class ResourceSnapshot:
     """One resource of a budget.
 
     `limit`, `per`, `consumed` and `reserved` describe the budget's own tightest limit, or its
-    lifetime if it has none. `windows` lists every limit on the lineage, tightest first, and
-    `remaining` and `resets_at` are those of the first. `unaccounted` and `owed` are lifetime
-    totals.
+    lifetime if it has none. `windows` lists every limit on the lineage, tightest first and
+    trials last. `remaining` and `resets_at` are those of the first that is enforced.
+    `unaccounted` and `owed` are lifetime totals.
     """
 
     limit: int | None
-    per: Period
+    per: Period | timedelta
     consumed: int
     reserved: int
     unaccounted: int

@@ -19,6 +19,9 @@ class EventKind(StrEnum):
     LIMITS_SET = auto()
     TOP_UP = auto()
     THRESHOLD = auto()
+    THRESHOLD_ARMED = auto()
+    FREE = auto()
+    FREE_UNDONE = auto()
 
 
 class Disposition(StrEnum):
@@ -45,12 +48,30 @@ class MonetaryState(StrEnum):
 
 
 class Period(StrEnum):
+    MINUTE = auto()
     HOUR = auto()
     DAY = auto()
     WEEK = auto()
     MONTH = auto()
+    QUARTER = auto()
     YEAR = auto()
     LIFETIME = auto()
+
+
+class LimitKind(StrEnum):
+    LIFETIME = auto()
+    PERIODIC = auto()
+    ROLLING = auto()
+    CONCURRENT = auto()
+    ALLOWANCE = auto()
+
+
+class Reason(StrEnum):
+    """Why a limit refuses, from the mildest to the gravest."""
+
+    IN_FLIGHT = auto()  # it would fit but for holds that are still open
+    EXHAUSTED = auto()  # it would not fit even without them
+    TOO_LARGE = auto()  # it is more than the whole limit
 
 
 class GuaranteeLevel(StrEnum):

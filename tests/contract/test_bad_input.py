@@ -8,7 +8,7 @@ from itertools import repeat
 import pytest
 
 from budgetstore import Authority, Authorize, BudgetOverflowError, Grant, InvalidInputError, Limit
-from tests.contract.helpers import GRANT, MAX, authorized, expect, nothing_written, raises
+from tests.contract.helpers import GRANT, MAX, authorized, nothing_written, raises
 
 NAN = float("nan")
 AMOUNTS = [-7, True, 1.0, NAN, Decimal(1), "1", b"1", -(10**5000)]
@@ -167,14 +167,12 @@ def test_grants_and_authorities_are_checked_when_made():
 def test_limits_are_checked_when_made():
     refuses(AMOUNTS, ("amount", Limit))
     refuses(["daily", "", 1], ("per", lambda per: Limit(1, per)))
-    refuses(["Mars/Base", "America", "+09:00", "", None], ("tz", lambda tz: Limit(1, "day", tz)))
+    refuses(["Mars/Base", "America", "+09:00", "", 9], ("tz", lambda tz: Limit(1, "day", tz)))
     refuses([[0], [101], [0.8], [True], 80, "80"], ("alert_at", lambda at: Limit(1, alert_at=at)))
     refuses(
         [*INSTANTS, datetime.max.replace(tzinfo=UTC)],
         ("anchor", lambda anchor: Limit(1, "month", "Asia/Tokyo", anchor)),
     )
-    late = datetime(2030, 1, 31, 23, tzinfo=UTC)
-    expect(Limit(1, "month", "Asia/Tokyo", late).anchor, month=2, day=1)
 
 
 def test_subclasses_of_str_and_int_are_stored_as_plain_values(open_store):

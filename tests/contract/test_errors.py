@@ -18,6 +18,7 @@ ERRORS = [
 NOT_TEXT = {
     "deadline": utc("2030-01-01"),
     "resets_at": utc("2030-01-01"),
+    "retry_at": utc("2030-01-01"),
     "revision": 9,
     "supported": 4,
 }

@@ -66,7 +66,8 @@ class Books:
         self.limits = {}  # (scope, resource, per): (amount, percentages to alert at)
         self.opened = {}  # (scope, resource, per, window): the limit last in force there
         self.top_ups = Counter()
-        self.alerts = set()
+        self.alerts = []
+        self.given = set()  # those that have not been armed again
 
     def used(self, scope, resource, per="lifetime", window=0):
         within = (h for h in self.holds if scope in h.scopes and h.at // SECONDS[per] == window)
@@ -128,8 +129,16 @@ class Books:
             amount, percentages = self.limits.get(key[:3], (None, ()))
             limit = amount if per == "lifetime" else self.opened.get(key)
             for percent in percentages if limit is not None else ():
-                if 100 * self.used(*key)["consumed"] >= percent * (limit + self.top_ups[key]):
-                    self.alerts.add((*key, percent))
+                if self.reached(key, limit, percent) and (*key, percent) not in self.given:
+                    self.alerts.append((*key, percent))
+                    self.given.add((*key, percent))
+
+    def reached(self, key, limit, percent):
+        return 100 * self.used(*key)["consumed"] >= percent * (limit + self.top_ups[key])
+
+    def arm(self, key):
+        limit, percentages = self.limits[key[:3]]
+        self.given -= {(*key, p) for p in percentages if not self.reached(key, limit, p)}
 
     def set_limit(self, scope, resource, per, amount, alert_at):
         key = (scope, resource, per, self.now // SECONDS[per])
@@ -137,7 +146,10 @@ class Books:
             return
         if amount is not None and per != "lifetime" and key not in self.opened:
             self.require_history(*key)
+        before = self.limits.get(key[:3], [None])[0]
         self.limits[key[:3]] = (amount, alert_at)
+        if amount is not None and (before is None or amount > before):
+            self.arm(key)
         if key in self.opened:
             self.opened[key] = amount
         self.open_windows(scope, resource, self.now)
@@ -146,6 +158,7 @@ class Books:
         require(self.limits.get((scope, resource, per), [None])[0] is not None, "InvalidInputError")
         self.open_windows(scope, resource, self.now)
         self.top_ups[scope, resource, per, self.now // SECONDS[per]] += amount
+        self.arm((scope, resource, per, self.now // SECONDS[per]))
 
 
 class Model(Books):

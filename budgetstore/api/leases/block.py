@@ -1,10 +1,12 @@
 """What a lease keeps in memory: its blocks, and the last refusal."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from budgetstore.errors import BudgetExceededError
+from budgetstore.rules.limits import refusals
+from budgetstore.rules.limits.bound import reason_for
 
 
 @dataclass(slots=True, eq=False)
@@ -42,7 +44,16 @@ class Shortage:
     room: int  # what the budget had left, followed since through this lease's own blocks
 
     def error(self, requested: int, remaining: int) -> BudgetExceededError:
-        last = self.refusal
-        reserved = max(0, last.reserved + last.remaining - remaining)
-        figures = requested, last.limit, last.consumed, reserved, remaining
-        return BudgetExceededError(last.scope, last.resource, *figures, last.resets_at, last.owed)
+        first, *others = self.refusal.blockers
+        reserved = max(0, first.reserved + first.remaining - remaining)
+        reason = reason_for(requested, first.limit, first.consumed, first.owed)
+        own = replace(
+            first, requested=requested, reserved=reserved, remaining=remaining, reason=reason
+        )
+        # The block was larger than the call, which the other limits may well have room for.
+        blockers = [
+            replace(each, requested=requested)
+            for each in others
+            if each.resource == own.resource and each.remaining < requested
+        ]
+        return refusals.summary([own, *blockers]).error()

@@ -1,23 +1,23 @@
 """The commands that make a budget, change its limits, top it up and cancel it."""
 
-from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from budgetstore.errors import BudgetOverflowError, ConflictError, InvalidInputError, NotFoundError
 from budgetstore.rules import posting
+from budgetstore.rules.budgets import adjusting
 from budgetstore.rules.core import nodes
 from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter
-from budgetstore.rules.core.state import Details, Entry, Node, Outcome, Span
-from budgetstore.rules.limits import alerts, capacity, windows
-from budgetstore.values import checks, ids
+from budgetstore.rules.core.state import Details, Outcome
+from budgetstore.rules.limits import capacity, windows
+from budgetstore.rules.limits.window import WindowBound
+from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT, Duration
 from budgetstore.values.instants import FOREVER
-from budgetstore.values.limits import Limits, StoredLimits, merged, stored_limits
+from budgetstore.values.limits import Limits, StoredLimits, merged, same_limits, stored_limits
 from budgetstore.values.paths import BudgetRef
-from budgetstore.values.vocabulary import EventKind, Period
+from budgetstore.values.vocabulary import EventKind
 
 IfExists = Literal["verify", "keep", "update"]
 
@@ -40,7 +40,8 @@ class SetLimits(BudgetCommand):
         node = ledger.lineage((place,), self.limits, now)[-1]
         kind, details = EventKind.LIMITS_SET, {"limits": self.limits}
         if recorded is not None:
-            same = recorded.place == place and recorded.details == details
+            same = recorded.place == place and recorded.kind is kind
+            same = same and same_limits(recorded.details["limits"], self.limits)
             return posting.replay(ledger, recorded, same=same)
         changed = nodes.evolved(node, kind, place, details)
         if self._stem is not None and changed.stored_limits == node.stored_limits:
@@ -48,28 +49,8 @@ class SetLimits(BudgetCommand):
         ledger.require_lock()  # others open the old limits' windows without a word
         ledger.put_node(changed)
         entry = posting.note(ledger, kind, event_id, place, details)
-        for resource in self.limits:
-            # Opening the windows now counts what was already spent in them, once and in this call.
-            meter = windows.in_force(ledger, changed, resource, now)
-            for span in (meter.lifetime, *meter.windows(now)):
-                meter.keep(span)
-            for span, amount in [*_top_ups_to_carry(node, meter, now)]:
-                carry_id = f"budget:{place.id}:carry:{ids.digest(event_id)}:{span.per}:{resource}"
-                carried = {"amount": amount, "carried": True}
-                _raise_limit(ledger, changed, carry_id, meter, span, carried)
+        adjusting.follow_limits(ledger, node, changed, self.limits, event_id)
         return Outcome(entry)
-
-
-def _top_ups_to_carry(before: Node, meter: Meter, now: int) -> Iterator[tuple[Span, int]]:
-    """A new zone or anchor opens a new window, which is owed the top-ups of the one it replaces."""
-    current = meter.windows(now)
-    for window in current:
-        replaced = [each for each in current if each.per == window.per]
-        if old := before.limits.get(window.resource, {}).get(window.per):
-            replaced = [each for each in replaced if each.key == windows.key_of(old, now)]
-        owed = max((each.top_up for each in replaced), default=0) - window.top_up
-        if owed > 0 and window.window_limit is not None:
-            yield window, owed
 
 
 class CreateBudget(SetLimits):
@@ -102,7 +83,7 @@ class CreateBudget(SetLimits):
         if existing is not None:
             if updating:
                 return super().decide(ledger)
-            if self.if_exists == "verify" and existing.made_with != made_with:
+            if self.if_exists == "verify" and not _same(existing.made_with, made_with):
                 raise ConflictError(
                     f"budget {place.path!r} exists and was made with other arguments; "
                     "pass if_exists='keep' to use it as it is, or 'update' to apply these limits"
@@ -118,6 +99,11 @@ class CreateBudget(SetLimits):
         return Outcome(posting.note(ledger, kind, event_id, place, details))
 
 
+def _same(recorded: Details, given: Details) -> bool:
+    limits = given["limits"]
+    return {**recorded, "limits": limits} == given and same_limits(recorded["limits"], limits)
+
+
 class TopUp(BudgetCommand):
     """`budget.top_up`."""
 
@@ -130,14 +116,14 @@ class TopUp(BudgetCommand):
         amount: int,
         *,
         request_id: str,
-        per: str | None = None,
+        per: str | timedelta | None = None,
     ) -> None:
         self._on(budget)
         self.request_id = checks.text("request_id", request_id)
         self.event_id = f"budget:{self.place.id}:top-up:{self.request_id}"
         self.resource = checks.text("resource", resource)
         self.amount = checks.amount("amount", amount)
-        self.per = None if per is None else checks.word("per", per, Period).value
+        self.per = None if per is None else limit_names.name_of(limit_names.checked_per(per))
 
     def decide(self, ledger: Ledger) -> Outcome:
         place, resource, amount, per = self.place, self.resource, self.amount, self.per
@@ -148,30 +134,28 @@ class TopUp(BudgetCommand):
             same = recorded.kind is EventKind.TOP_UP and asked.items() <= recorded.details.items()
             return posting.replay(ledger, recorded, same=same)
         meter = windows.in_force(ledger, node, resource, ledger.now)
-        bounds = [b for b in capacity.bounds(node, meter, ledger.now) if per in (None, b.span.per)]
+        bounds = {
+            bound.name: bound
+            for bound in capacity.ceilings(node, meter, ledger.now)
+            if isinstance(bound, WindowBound) and bound.enforced and per in (None, bound.name)
+        }
         if not bounds:
             which = f"{per} limit" if per else "limit"
             raise InvalidInputError(
-                "resource", f"{resource!r} has no {which} on {place.path!r} to raise"
+                "resource", f"{resource!r} has no {which} on {place.path!r} that can be topped up"
             )
         if len(bounds) > 1:
-            periods = ", ".join(sorted(repr(bound.span.per) for bound in bounds))
+            periods = ", ".join(sorted(map(repr, bounds)))
             raise InvalidInputError(
                 "per", f"must choose among the limits on {resource!r}: {periods}"
             )
-        [bound] = bounds
+        [bound] = bounds.values()
         if bound.limit + amount > MAX_AMOUNT:
             raise BudgetOverflowError(resource)
-        details = {"amount": amount}
-        return Outcome(_raise_limit(ledger, node, self.event_id, meter, bound.span, details))
-
-
-def _raise_limit(
-    ledger: Ledger, node: Node, event_id: str, meter: Meter, span: Span, details: Details
-) -> Entry:
-    ledger.revise(node, meter, span, top_up=span.top_up + details["amount"])
-    details = {**alerts.naming(span), **details}
-    return posting.note(ledger, EventKind.TOP_UP, event_id, node.place, details)
+        event_id, details = self.event_id, {"amount": amount}
+        entry = adjusting.raise_limit(ledger, node, event_id, meter, bound.span, details)
+        adjusting.arm_alerts(ledger, node, resource, {bound.name} if amount else set(), event_id)
+        return Outcome(entry)
 
 
 class Cancel(BudgetCommand):

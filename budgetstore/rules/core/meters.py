@@ -15,6 +15,7 @@ from budgetstore.rules.core.facts import Counters
 from budgetstore.rules.core.state import Counter, CounterKey, GrantUsage, Share, Span
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import Period
 
@@ -67,13 +68,17 @@ class Gauge(NamedTuple):
         if ends_from == ends_to and starts_from == starts_to:
             counter = counters.get((ends_from, starts_from, per))
             return 0 if counter is None else _sum(counter, figures)
-        return sum(
-            _sum(counter, figures)
+        return sum([_sum(counter, figures) for counter in self.among(counters)])
+
+    def among(self, counters: dict[CounterKey, Counter]) -> list[Counter]:
+        per, ends_from, ends_to, starts_from, starts_to, _ = self
+        return [
+            counter
             for (ends_at, starts_at, its_per), counter in counters.items()
-            if its_per == per
-            and ends_from <= ends_at <= ends_to
+            if ends_from <= ends_at <= ends_to
+            and its_per == per
             and starts_from <= starts_at <= starts_to
-        )
+        ]
 
 
 def gauge_of(span: Span, figures: int = USED) -> Gauge:
@@ -117,9 +122,24 @@ class Meter:
     def span(self, key: CounterKey) -> Span | None:
         return self._current.get(key)
 
+    def current(self, span: Span) -> Span:
+        """The same counter, with its terms as they now are."""
+        return self._current[span.key]
+
+    def is_kept(self, span: Span) -> bool:
+        """Whether the counter is stored, or is about to be."""
+        return span.key in self.stored or span.key in self._touched
+
     def windows(self, at: int) -> list[Span]:
-        """The known counters, other than the lifetime's, whose spans hold this instant."""
-        return [c for c in self._current.values() if c.starts_at <= at < c.ends_at < FOREVER]
+        """The known counters, other than the lifetime's, that take a hold admitted at `at`."""
+        return [
+            c
+            for c in self._current.values()
+            if c.starts_at <= at < c.ends_at < FOREVER and at < c.ends_at - lag(c.per)
+        ]
+
+    def spans_in(self, gauge: Gauge) -> list[Span]:
+        return [*gauge.among(self._current)]
 
     def at_most(self, gauge: Gauge, ceiling: int) -> bool:
         value = gauge.read(self._current)
@@ -166,7 +186,7 @@ class Meter:
         """Move every counter that a hold admitted at this instant has a share in."""
         consumed, reserved, unaccounted, owed = change
         for key, counter in list(self._current.items()):
-            if counter.starts_at <= at < counter.ends_at:
+            if counter.starts_at <= at < counter.ends_at - lag(counter.per):
                 latest = counter.last_admitted_at
                 if key == LIFETIME and (latest is None or latest < at):
                     latest = at

@@ -7,11 +7,11 @@ from msgspec import json
 from msgspec.structs import replace
 
 from budgetstore.rules.core.state import Details, Node
-from budgetstore.values.limits import Limit, StoredLimits, merged, restored_limit
+from budgetstore.values.limits import Declared, StoredLimits, merged, restored_limit
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
-ParsedLimits = Mapping[str, Mapping[str, Limit]]  # resource -> period -> limit
+ParsedLimits = Mapping[str, Mapping[str, Declared]]  # resource -> name -> limit
 
 
 def parsed_limits(stored: StoredLimits) -> ParsedLimits:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from budgetstore.rules.core.state import COST, INVOCATIONS, GrantUsage, Hold, Share, Slot, Span
+from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import lineage_of
 
 NO_SHARE: Share = (0, 0, 0, 0)
@@ -61,9 +62,9 @@ def tree_changes(before: Hold | None, after: Hold) -> dict[str, Share]:
 
 
 def total_in(span: Span, holds: Iterable[Hold]) -> Share:
-    total = NO_SHARE
+    total, closes_at = NO_SHARE, span.ends_at - lag(span.per)
     for hold in holds:
-        if span.starts_at <= hold.admitted_at < span.ends_at and any(
+        if span.starts_at <= hold.admitted_at < closes_at and any(
             place.id == span.budget_id for place in lineage_of(hold.places)
         ):
             total = plus(total, tree_shares(hold).get(span.resource, NO_SHARE))

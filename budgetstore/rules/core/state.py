@@ -10,7 +10,7 @@ from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core.terms import NO_PLANS, NO_TERMS, Plans, Terms
 from budgetstore.values.grants import Authority, GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.limits import Limit, StoredLimits
+from budgetstore.values.limits import Declared, StoredLimits
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import (
     Disposition,
@@ -152,7 +152,7 @@ class Node(Struct, frozen=True):
     made_with: Details
     deadline: int | None
     stored_limits: StoredLimits
-    limits: Mapping[str, Mapping[str, Limit]]  # resource -> period -> limit
+    limits: Mapping[str, Mapping[str, Declared]]  # resource -> name -> limit
     cancelled: bool
     version: int = 0
     terms: Terms = NO_TERMS

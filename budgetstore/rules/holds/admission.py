@@ -145,9 +145,10 @@ class Grow(HoldCommand):
         lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
         if demand:
             capacity.require_live(lineage, ledger.now)
-        denial, _ = capacity.admit(ledger, lineage, demand, hold.admitted_at)
-        while denial and reaping.make_room(ledger, denial, sparing=self.hold_id):
-            lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
-            denial, _ = capacity.admit(ledger, lineage, demand, hold.admitted_at)
-        details = {"denial": denial} if denial else {}
+        at = hold.admitted_at
+        verdict = capacity.admit(ledger, lineage, demand, at, growing=True)
+        while verdict.blockers and reaping.make_room(ledger, verdict.blockers[0], self.hold_id):
+            lineage = ledger.lineage(hold.places, demand, at)
+            verdict = capacity.admit(ledger, lineage, demand, at, growing=True)
+        details = verdict.details()
         return posting.advance(ledger, hold, kind, self.event_id, amounts, details=details)

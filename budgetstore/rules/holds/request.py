@@ -143,7 +143,6 @@ class Request(Command):
         grant, places, amounts, now = self.grant, self.places, self.amounts, ledger.now
         consumes = self.kind is EventKind.CONSUME
         details: dict[str, object] = {}
-        denial, valid_until = None, FOREVER
         if places:
             demand = lifecycle.nonzero({**amounts, INVOCATIONS: 1} if grant else amounts)
             lineage = ledger.lineage(places, demand, now)
@@ -153,15 +152,18 @@ class Request(Command):
                 return Outcome()
             if len(places) > 1:
                 details["also"] = [place.path for place in places[1:]]
-        if grant:
-            denial = grants.grant_denial(ledger, grant, amounts[COST])
-        if places and denial is None:
-            denial, valid_until = capacity.admit(ledger, lineage, demand, now)
-            while denial and reaping.make_room(ledger, denial):
-                lineage = ledger.lineage(places, demand, now)
-                denial, valid_until = capacity.admit(ledger, lineage, demand, now)
-        if denial is not None:
-            details["denial"] = denial
+        blockers = grants.grant_blockers(ledger, grant, amounts[COST]) if grant else []
+        if places:
+            verdict = capacity.admit(ledger, lineage, demand, now, refused_by=blockers)
+            while not blockers and verdict.blockers:
+                if not reaping.make_room(ledger, verdict.blockers[0]):
+                    break
+                verdict = capacity.admit(ledger, ledger.lineage(places, demand, now), demand, now)
+        else:
+            verdict = capacity.Verdict(blockers)
+        details |= verdict.details()
+        allowed = not verdict.blockers
+        if not allowed:
             if not self.strict:
                 event_id = ids.refusal_event(hold_id, ledger.next_index)
         elif self.ttl is not None:
@@ -175,21 +177,21 @@ class Request(Command):
             ledger.next_index,
             event_id,
             self.kind,
-            denial is None,
+            allowed,
             now,
             ledger.authority,
             hold_id,
             grant,
             places[0] if places else None,
             amounts,
-            lifecycle.nonzero(amounts) if consumes and denial is None else NOTHING,
+            lifecycle.nonzero(amounts) if consumes and allowed else NOTHING,
             NOTHING,
             details,
             tags=self.tags,
         )
-        if denial is None:
+        if allowed:
             hold = posting.post(ledger, entry, None, lifecycle.opened(entry, self.request_id)).hold
-            return Outcome(entry, hold=hold, valid_until=valid_until)
+            return Outcome(entry, hold=hold, valid_until=verdict.valid_until)
         entry.after = lanes.DENIED
         entry.usage = ledger.grant(grant.account).believed if grant else None
         ledger.put_entry(entry)

@@ -1,33 +1,79 @@
-"""Threshold events: one for each percentage of each window, however often it is crossed."""
+"""Threshold events: one for each percentage of each window, until a higher limit arms it again.
+
+A counter's `alerted` lists marks: "80" once that alert is given, and "-80" once it is armed again.
+A trial's are "t80" and "-t80".
+"""
 
 from collections.abc import Iterator
 
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import CONSUMED, Meter, gauge_of
+from budgetstore.rules.core.meters import CONSUMED
 from budgetstore.rules.core.state import Details, Node, Span
 from budgetstore.rules.limits import capacity
+from budgetstore.rules.limits.ceiling import Ceiling
+from budgetstore.values import ids
 from budgetstore.values.instants import FOREVER
+from budgetstore.values.limits import Limit
+from budgetstore.values.vocabulary import Period
+
+Due = Iterator[tuple[str, Details]]  # the id and details of each event to write
 
 
-def crossed(ledger: Ledger, node: Node, meter: Meter, at: int) -> Iterator[tuple[str, Details]]:
-    """The id and details of each event now due. Marks those percentages as given."""
-    limits = node.limits.get(meter.resource, {})
-    if not any(limit.alert_at for limit in limits.values()):
+def crossed(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> Due:
+    """The alerts that the event with the id `cause` sets off. Marks them as given."""
+    limits = node.limits.get(resource, {}).values()
+    if not any(isinstance(limit, Limit) and limit.alert_at for limit in limits):
         return
-    for bound in capacity.bounds(node, meter, at):
-        span, consumed = bound.span, gauge_of(bound.span, CONSUMED)
-        for percent in limits[span.per].alert_at if span.per in limits else ():
-            last_below = (percent * bound.limit - 1) // 100
-            if str(percent) in span.alerted.split(",") or meter.at_most(consumed, last_below):
-                continue
-            span = ledger.revise(node, meter, span, alerted=marked(span.alerted, percent))
-            window = f"{span.budget_id}:{span.starts_at}:{span.ends_at}"
-            figures = {"percent": percent, "limit": bound.limit, "consumed": meter.exact(consumed)}
-            yield f"threshold:{window}:{percent}:{span.resource}", naming(span) | figures
+    for bound, percent, details in _alerts(ledger, node, resource, at):
+        mark = mark_of(details)
+        if any(mark in span.alerted.split(",") for span in bound.spans()) or _below(bound, percent):
+            continue
+        span = bound.meter.current(bound.span)
+        which = mark if span.per in list(Period) else f"{mark}.{span.per}"
+        if f"-{mark}" in span.alerted.split(","):
+            which += f".{ids.digest(cause)}"
+        ledger.revise(node, bound.meter, span, alerted=marked(span.alerted, mark))
+        consumed = bound.meter.exact(bound.gauge(CONSUMED))
+        figures = {"limit": bound.limit, "consumed": consumed}
+        yield f"threshold:{_window(span)}:{which}:{resource}", naming(span) | details | figures
 
 
-def marked(alerted: str, *percentages: int) -> str:
-    return ",".join(filter(None, [alerted, *map(str, percentages)]))
+def armed(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: str) -> Due:
+    """The alerts of the limits named in `raised` that usage is now beneath. Arms them again."""
+    for bound, percent, details in _alerts(ledger, node, resource, ledger.now):
+        mark = mark_of(details)
+        for span in bound.spans() if bound.name in raised else ():
+            if mark in span.alerted.split(",") and _below(bound, percent):
+                ledger.revise(node, bound.meter, span, alerted=marked(span.alerted, f"-{mark}"))
+                which = f"{mark}.{span.per}.{ids.digest(cause)}"
+                yield f"armed:{_window(span)}:{which}:{resource}", naming(span) | details
+
+
+def _alerts(
+    ledger: Ledger, node: Node, resource: str, at: int
+) -> Iterator[tuple[Ceiling, int, dict[str, object]]]:
+    meter = ledger.meter(node.place, resource, at)
+    for bound in capacity.ceilings(node, meter, at):
+        for percent in bound.alert_at:
+            yield bound, percent, {"percent": percent} | ({} if bound.enforced else {"trial": True})
+
+
+def _below(bound: Ceiling, percent: int) -> bool:
+    return bound.meter.at_most(bound.gauge(CONSUMED), (percent * bound.limit - 1) // 100)
+
+
+def _window(span: Span) -> str:
+    return f"{span.budget_id}:{span.starts_at}:{span.ends_at}"
+
+
+def mark_of(details: Details) -> str:
+    return f"{'t' if details.get('trial') else ''}{details['percent']}"
+
+
+def marked(alerted: str, mark: str) -> str:
+    """With this mark in place of its opposite."""
+    opposite = mark[1:] if mark[0] == "-" else f"-{mark}"
+    return ",".join([*(each for each in alerted.split(",") if each not in ("", opposite)), mark])
 
 
 def naming(span: Span) -> dict[str, object]:

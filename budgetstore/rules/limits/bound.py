@@ -1,34 +1,48 @@
 """One limit as it stands at one instant, and the questions that every kind of limit answers."""
 
-from budgetstore.rules.core.meters import Meter, gauge_of
-from budgetstore.rules.core.state import Counter, Span
-from budgetstore.values.checks import MAX_AMOUNT
+from abc import ABC, abstractmethod
+
+from budgetstore.rules.core.state import Share
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.vocabulary import Reason
 
 
-def with_top_up(span: Span, amount: int) -> int:
-    return min(amount + span.top_up, MAX_AMOUNT)
+def reason_for(requested: int, limit: int, consumed: int, owed: int) -> Reason:
+    if requested > limit:
+        return Reason.TOO_LARGE
+    return Reason.EXHAUSTED if consumed + owed + requested > limit else Reason.IN_FLIGHT
 
 
-class Bound:
-    """A limit on one counter: the lifetime's, or a calendar window's. `limit` has its top-ups."""
+class Bound(ABC):
+    """Only `fits` is asked on every call, so only it must read ranges rather than figures."""
 
-    __slots__ = ("limit", "meter", "span")
+    name: str  # as in `values.limit_names`
+    limit: int  # with its top-ups
+    top_up = 0
+    enforced = True
+    caps_charges = True  # whether it also bounds what a hold is charged as it closes
+    starts_at = BEGINNING
+    valid_until = FOREVER  # when a new hold would no longer count where this one does
 
-    def __init__(self, meter: Meter, span: Span, amount: int) -> None:
-        self.meter, self.span, self.limit = meter, span, with_top_up(span, amount)
+    @abstractmethod
+    def fits(self, amount: int) -> bool: ...
 
-    def fits(self, amount: int) -> bool:
-        """Asked on every call, so it reads a range and not a figure."""
-        return self.meter.at_most(gauge_of(self.span), self.limit - amount)
+    @abstractmethod
+    def figures(self) -> Share:
+        """What counts against it, for a refusal or a snapshot to show."""
 
     def room(self) -> int:
-        return max(0, self.limit - self.meter.exact(gauge_of(self.span)))
+        consumed, reserved, _, owed = self.figures()
+        return max(0, self.limit - consumed - reserved - owed)
 
-    def figures(self) -> Counter:
-        """What counts against it, for a refusal or a snapshot to show."""
-        return self.meter.counter(self.span)
+    def resets_at(self, amount: int = 0) -> int:
+        """When it frees room by itself, or FOREVER. `amount` is what it has just refused."""
+        return FOREVER
 
-    @property
-    def resets_at(self) -> int:
-        """When it frees room by itself, or FOREVER."""
-        return self.span.ends_at
+    def retry_at(self, amount: int) -> int:
+        """When time alone will have made room for an amount that does not fit, or FOREVER."""
+        return self.resets_at(amount) if amount <= self.limit - self.top_up else FOREVER
+
+    def reason(self, amount: int) -> Reason:
+        consumed, _, _, owed = self.figures()
+        return reason_for(amount, self.limit, consumed, owed)

@@ -1,6 +1,7 @@
 """Whether a lineage of budgets admits a request, and how much more it could take."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from budgetstore.errors import (
     BudgetCancelledError,
@@ -11,26 +12,62 @@ from budgetstore.errors import (
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter, gauge_of
 from budgetstore.rules.core.state import Details, Hold, Node, Quantities
-from budgetstore.rules.limits import windows
+from budgetstore.rules.limits import first_use, refusals, windows
 from budgetstore.rules.limits.bound import Bound
+from budgetstore.rules.limits.ceiling import Ceiling
+from budgetstore.rules.limits.concurrent import ConcurrentBound
 from budgetstore.rules.limits.grants import grant_room
-from budgetstore.rules.limits.refusals import denial
+from budgetstore.rules.limits.rolling import RollingBound
+from budgetstore.rules.limits.window import WindowBound
 from budgetstore.values.checks import MAX_AMOUNT
-from budgetstore.values.instants import FOREVER, to_datetime
-from budgetstore.values.vocabulary import Period
+from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
+from budgetstore.values.limits import Concurrent, Limit
 
 
-def bounds(node: Node, meter: Meter, at: int) -> list[Bound]:
-    """The budget's limits on the meter's resource, for a hold admitted at this instant."""
-    found = [
-        Bound(meter, span, span.window_limit)
-        for span in meter.windows(at)
-        if span.window_limit is not None
-    ]
-    limits = node.limits.get(meter.resource)
-    lifetime = limits and limits.get(Period.LIFETIME)
-    if lifetime and lifetime.amount is not None:
-        found.insert(0, Bound(meter, meter.lifetime, lifetime.amount))
+class Verdict(NamedTuple):
+    """The limits that refuse a request, the trials that would, and when the answer lapses."""
+
+    blockers: Sequence[Details] = ()
+    warnings: Sequence[Details] = ()
+    valid_until: int = FOREVER
+
+    def details(self) -> dict[str, object]:
+        if self.blockers:
+            return {"denial": refusals.denial(self.blockers)}
+        return {"warnings": self.warnings[: refusals.MAX_LISTED]} if self.warnings else {}
+
+
+def bounds(ledger: Ledger, node: Node, resource: str, at: int) -> list[Bound]:
+    """The budget's limits on a resource, trials included, for a hold admitted at this instant."""
+    meter = windows.in_force(ledger, node, resource, at)
+    found: list[Bound] = [*ceilings(node, meter, at)]
+    for limit in node.limits.get(resource, {}).values():
+        if isinstance(limit, Concurrent):
+            found.append(ConcurrentBound(meter, limit.amount or 0))
+    return found
+
+
+def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
+    """The bounds that come from a `Limit`, as far as the meter has counters for them."""
+    limits = node.limits.get(meter.resource, {})
+    found: list[Ceiling] = []
+    for limit in limits.values():
+        if not isinstance(limit, Limit):
+            continue
+        amount = limit.amount or 0
+        if not (limit.per or limit.rolling):
+            found.append(WindowBound(meter, meter.lifetime, amount, limit))
+        elif limit.rolling or not limit.enforce:
+            for span in filter(None, map(meter.span, windows.keys_of(limit, meter, at))):
+                kind = RollingBound if limit.rolling else first_use.kind_of(meter, span, limit)
+                found.append(kind(meter, span, amount, limit))
+    # An enforced window carries its own amount, which stays when the window has ended.
+    for span in meter.windows(at):
+        if span.window_limit is not None:
+            named = limits.get(span.per)
+            declared = named if isinstance(named, Limit) else None
+            window = first_use.kind_of(meter, span, declared)
+            found.append(window(meter, span, span.window_limit, declared))
     return found
 
 
@@ -50,33 +87,46 @@ def require_live(lineage: Sequence[Node], now: int) -> None:
 
 
 def admit(
-    ledger: Ledger, lineage: Sequence[Node], demand: Quantities, at: int
-) -> tuple[Details | None, int]:
-    """The first refusal, from the root down and then by resource, and when the verdict lapses."""
-    valid_until = FOREVER
+    ledger: Ledger,
+    lineage: Sequence[Node],
+    demand: Quantities,
+    at: int,
+    *,
+    refused_by: Sequence[Details] = (),
+    growing: bool = False,
+) -> Verdict:
+    """After a grant's, blockers go from the root down, by resource, and the last to reset first."""
+    earliest = earliest_deadline(lineage)
+    valid_until = earliest[0] if earliest else FOREVER
+    # A hold that grows stays in its own windows, so no reset makes room for it.
+    useful_until = BEGINNING if growing else valid_until
+    blockers, trials = [*refused_by], []
     for node in lineage:
-        if node.deadline is not None:
-            valid_until = min(valid_until, node.deadline)
         for resource, requested in demand.items():
-            meter = windows.in_force(ledger, node, resource, at)
-            if not meter.at_most(gauge_of(meter.lifetime), MAX_AMOUNT - requested):
-                raise BudgetOverflowError(resource)
+            try:
+                found = bounds(ledger, node, resource, at)
+                meter = ledger.meter(node.place, resource, at)
+                if not meter.at_most(gauge_of(meter.lifetime), MAX_AMOUNT - requested):
+                    raise BudgetOverflowError(resource)
+            except (BudgetOverflowError, HistoryPrunedError):
+                if blockers:
+                    continue
+                raise
             full = []
-            for bound in bounds(node, meter, at):
-                valid_until = min(valid_until, bound.span.ends_at)
-                if not bound.fits(requested):
+            for bound in found:
+                valid_until = min(valid_until, bound.valid_until)
+                if not bound.enforced:
+                    trials.append((node.place.path, resource, requested, bound))
+                elif not bound.fits(requested):
                     full.append(bound)
             if full:
-                # The window that resets last says when a retry can succeed.
-                last = max(full, key=lambda bound: (bound.resets_at, -bound.room()))
-                return _denial(node, last, requested), valid_until
-    return None, valid_until
-
-
-def _denial(node: Node, bound: Bound, requested: int) -> Details:
-    used = bound.figures()
-    figures = used.consumed, used.reserved, used.owed, bound.resets_at
-    return denial(node.place.path, used.resource, requested, bound.limit, *figures)
+                full.sort(key=lambda bound: (-bound.resets_at(requested), bound.room()))
+                asked = node.place.path, resource, requested
+                blockers += [refusals.blocker_of(*asked, bound, useful_until) for bound in full]
+    if blockers or not trials:
+        return Verdict(blockers, (), valid_until)
+    failed = (each for each in trials if not each[3].fits(each[2]))
+    return Verdict((), [refusals.blocker_of(*each, useful_until) for each in failed], valid_until)
 
 
 def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
@@ -84,11 +134,11 @@ def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     least, at = min(grant_room(ledger, hold, resource, most), most), hold.admitted_at
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         try:
-            meter = windows.in_force(ledger, node, resource, at)
+            found = bounds(ledger, node, resource, at)
         except HistoryPrunedError:
             return 0  # a settlement must go through, and no room can be shown to exist
-        for bound in bounds(node, meter, at):
-            if not bound.fits(most):
+        for bound in found:
+            if bound.enforced and bound.caps_charges and not bound.fits(most):
                 least = min(least, bound.room())
     return min(least, headroom(ledger, hold, resource, most))
 

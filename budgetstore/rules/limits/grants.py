@@ -1,12 +1,12 @@
 """A grant's three caps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from budgetstore.errors import BudgetOverflowError
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import COST, INVOCATIONS, Details, Hold
-from budgetstore.rules.limits.refusals import denial
+from budgetstore.rules.limits.refusals import blocker
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.grants import GrantTerms
 
@@ -19,28 +19,31 @@ def _cap(grant: GrantTerms, resource: str) -> int:
     return MAX_AMOUNT if cap is None else cap
 
 
-def refusing_cap(grant: GrantTerms, exposure: int, at_most: AtMost) -> str | None:
+def refusing_caps(grant: GrantTerms, exposure: int, at_most: AtMost) -> Iterator[str]:
     """The invocation count, then the cap on one call, then the total."""
     if not at_most(INVOCATIONS, _cap(grant, INVOCATIONS) - 1):
-        return INVOCATIONS
+        yield INVOCATIONS
     if grant.max_cost_per_invocation is not None and exposure > grant.max_cost_per_invocation:
-        return PER_INVOCATION
-    return None if at_most(COST, _cap(grant, COST) - exposure) else COST
+        yield PER_INVOCATION
+    if not at_most(COST, _cap(grant, COST) - exposure):
+        yield COST
 
 
-def grant_denial(ledger: Ledger, grant: GrantTerms, exposure: int) -> Details | None:
+def grant_blockers(ledger: Ledger, grant: GrantTerms, exposure: int) -> list[Details]:
     meter, scope = ledger.grant(grant.account), grant.capability_id
-    refusing = refusing_cap(grant, exposure, meter.at_most)
-    if refusing is None:
-        return None
-    if refusing == PER_INVOCATION:
-        return denial(scope, refusing, exposure, grant.max_cost_per_invocation or 0, 0, 0)
-    requested = exposure if refusing == COST else 1
-    if not meter.at_most(refusing, MAX_AMOUNT - requested):
-        raise BudgetOverflowError(refusing)
-    invocations, exposed, realized, owed = meter.exact() or shares.NO_SHARE
-    figures = (realized, exposed, owed) if refusing == COST else (invocations, 0, 0)
-    return denial(scope, refusing, requested, _cap(grant, refusing), *figures)
+    blockers: list[Details] = []
+    for refusing in refusing_caps(grant, exposure, meter.at_most):
+        requested = 1 if refusing == INVOCATIONS else exposure
+        if refusing == PER_INVOCATION:
+            cap = grant.max_cost_per_invocation or 0
+            blockers.append(blocker(scope, refusing, requested, cap, shares.NO_SHARE))
+        elif meter.at_most(refusing, MAX_AMOUNT - requested):
+            calls, exposed, realized, owed = meter.exact() or shares.NO_SHARE
+            figures = (realized, exposed, 0, owed) if refusing == COST else (calls, 0, 0, 0)
+            blockers.append(blocker(scope, refusing, requested, _cap(grant, refusing), figures))
+        elif not blockers:
+            raise BudgetOverflowError(refusing)
+    return blockers
 
 
 def grant_room(ledger: Ledger, hold: Hold, resource: str, most: int, *, capped: bool = True) -> int:

@@ -1,19 +1,21 @@
-"""What the journal keeps of a refusal: the fields of a `Denial`."""
+"""What the journal keeps of a refusal, and the `Denial` that callers get of it."""
 
-from budgetstore.rules.core.state import Details
-from budgetstore.values.instants import FOREVER
+from collections.abc import Sequence
+from dataclasses import replace
+
+from budgetstore.rules.core.state import Details, Share
+from budgetstore.rules.limits.bound import Bound, reason_for
+from budgetstore.values import limit_names
+from budgetstore.values.instants import FOREVER, to_datetime
+from budgetstore.values.records import Denial
+from budgetstore.values.vocabulary import Reason
+
+MAX_LISTED = 64  # blockers, and warnings, of one request
 
 
-def denial(
-    scope: str,
-    resource: str,
-    requested: int,
-    limit: int,
-    consumed: int,
-    reserved: int,
-    owed: int = 0,
-    resets_at: int = FOREVER,
-) -> Details:
+def blocker(scope: str, resource: str, requested: int, limit: int, figures: Share) -> Details:
+    """A cap that never resets."""
+    consumed, reserved, _, owed = figures
     return {
         "scope": scope,
         "resource": resource,
@@ -22,6 +24,83 @@ def denial(
         "consumed": consumed,
         "reserved": reserved,
         "remaining": max(0, limit - consumed - reserved - owed),
-        "resets_at": None if resets_at == FOREVER else resets_at,
+        "resets_at": None,
         **({"owed": owed} if owed else {}),
     }
+
+
+def blocker_of(
+    scope: str, resource: str, requested: int, bound: Bound, useful_until: int
+) -> Details:
+    """A reset at or after `useful_until` would come too late to help."""
+    resets_at, retry_at = bound.resets_at(requested), bound.retry_at(requested)
+    return {
+        **blocker(scope, resource, requested, bound.limit, bound.figures()),
+        "remaining": bound.room(),
+        "resets_at": None if resets_at == FOREVER else resets_at,
+        "name": bound.name,
+        "reason": bound.reason(requested).value,
+        "retry_at": retry_at if retry_at < useful_until else None,
+    }
+
+
+def denial(blockers: Sequence[Details]) -> Details:
+    """The first blocker, with the others. Of very many, those that decide the advice are kept."""
+    first, *others = blockers
+    if len(blockers) > MAX_LISTED:
+        gravest = max(others, key=lambda each: _gravity(_reason(each)))
+        latest = max(others, key=lambda each: _retry_at(each) or FOREVER)
+        listed = others[: MAX_LISTED - 3]
+        others = [each for each in others if each is gravest or each is latest or each in listed]
+    return {**first, "others": others} if others else first
+
+
+def denial_record(stored: Details) -> Denial:
+    return summary([blocker_record(stored), *map(blocker_record, stored.get("others", ()))])
+
+
+def summary(blockers: Sequence[Denial]) -> Denial:
+    times = [each.retry_at for each in blockers if each.retry_at is not None]
+    return replace(
+        blockers[0],
+        blockers=tuple(blockers),
+        reason=max((each.reason for each in blockers), key=_gravity),
+        retry_at=max(times) if len(times) == len(blockers) else None,
+    )
+
+
+def blocker_record(stored: Details) -> Denial:
+    kind, per = limit_names.meaning(stored["name"]) if "name" in stored else (None, None)
+    return Denial(
+        stored["scope"],
+        stored["resource"],
+        stored["requested"],
+        stored["limit"],
+        stored["consumed"],
+        stored["reserved"],
+        stored["remaining"],
+        to_datetime(stored["resets_at"]),
+        stored.get("owed", 0),
+        _reason(stored),
+        to_datetime(_retry_at(stored)),
+        kind=kind,
+        per=per,
+    )
+
+
+def _gravity(reason: Reason) -> int:
+    return list(Reason).index(reason)
+
+
+def _reason(stored: Details) -> Reason:
+    """A grant's refusal has only its figures to go by, as has one from an earlier release."""
+    if "reason" in stored:
+        return Reason(stored["reason"])
+    owed = stored.get("owed", 0)
+    return reason_for(stored["requested"], stored["limit"], stored["consumed"], owed)
+
+
+def _retry_at(stored: Details) -> int | None:
+    by_figures = None if _reason(stored) is Reason.TOO_LARGE else stored["resets_at"]
+    retry_at: int | None = stored.get("retry_at", by_figures)
+    return retry_at

@@ -1,78 +1,114 @@
-"""Keeping a counter for each window of a periodic limit.
+"""Keeping a counter for each window of a periodic limit, and each bucket of a rolling one.
 
 A window's counter is opened by whoever first needs it. Usually it starts from zero, and then any
 number of workers may open it at once, as their differences add up. One that has to start from
 what was already spent is opened under the lock, as a change to the budget's shape.
 """
 
+from collections.abc import Iterator, Sequence
+
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter
+from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import CounterKey, Node, Share, Span
-from budgetstore.rules.limits.periods import window_of
+from budgetstore.rules.limits import first_use, rolling
 from budgetstore.values.limits import Limit
 from budgetstore.values.paths import Place
 
 
-class Tally(Question[Share | None], frozen=True):
-    """What a budget's stored holds add up to in a span, or None if some have been pruned."""
+class Tally(Question[tuple[Sequence[Share], bool]], frozen=True):
+    """What a budget's stored holds add up to in each span, and whether some have been pruned.
+
+    The spans are of one resource, in order, and take no hold twice.
+    """
 
     place: Place
-    span: Span
+    spans: tuple[Span, ...]
 
 
-def key_of(limit: Limit, at: int) -> CounterKey:
+def keys_of(limit: Limit, meter: Meter, at: int) -> Sequence[CounterKey]:
+    """The counters that the limit needs for a hold admitted at this instant."""
+    if limit.rolling:
+        return (rolling.key_of(limit, at),)
+    if first_use.length_of(limit):
+        return first_use.keys(limit, meter, at)
     starts_at, ends_at = window_of(limit, at)
-    return ends_at, starts_at, str(limit.period)
+    return ((ends_at, starts_at, limit.period),)
 
 
-def _due(node: Node, resource: str, at: int) -> dict[CounterKey, int | None]:
-    """The windows that the budget's limits have at this instant, and the limit in each."""
-    limits = node.limits.get(resource)
-    if not limits:
-        return {}
-    return {key_of(limit, at): limit.amount for limit in limits.values() if limit.per}
+def _windowed(node: Node, resource: str) -> Iterator[Limit]:
+    for limit in node.limits.get(resource, {}).values():
+        if isinstance(limit, Limit) and (limit.per or limit.rolling):
+            yield limit
 
 
 def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     """The meter, with a counter for each limit's window at `at`, marked with that limit."""
     meter = ledger.meter(node.place, resource, at)
-    due = _due(node, resource, at)
+    due: dict[CounterKey, Limit] = {}
+    for limit in _windowed(node, resource):
+        if limit.rolling and (unfilled := rolling.unfilled(limit, meter, at)):
+            _add_up(ledger, node, meter, limit, unfilled)
+        for key in keys_of(limit, meter, at):
+            if limit.enforce or key not in due:
+                due[key] = limit
     for span in meter.windows(at):
-        amount = due.pop(span.key, None)
+        amount = _window_limit(due.pop(span.key, None))
         # A window that has ended keeps the limit that it ended with.
         if span.window_limit != amount and ledger.now < span.ends_at:
             ledger.revise(node, meter, span, window_limit=amount)
-    for key, amount in due.items():
-        _open(ledger, node, meter, key, amount)
+    latest = meter.last_admitted_at
+    for key, limit in due.items():
+        if latest is None or latest < key[1]:
+            meter.open(key, _window_limit(limit))
+        else:
+            _add_up(ledger, node, meter, limit, [key])
+    return meter
+
+
+def _window_limit(limit: Limit | None) -> int | None:
+    return limit.amount if limit and limit.enforce and not limit.rolling else None
+
+
+def for_use(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
+    """`in_force`, for a hold that is about to count, and so starts any window from first use."""
+    meter = in_force(ledger, node, resource, at)
+    for limit in _windowed(node, resource):
+        for key in first_use.keys(limit, meter, at) if first_use.length_of(limit) else ():
+            if (span := meter.span(key)) and not meter.is_kept(span):
+                ledger.revise(node, meter, span)
     return meter
 
 
 def as_stored(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     """The meter with every counter that a hold admitted at `at` is in, and no new ones."""
     meter = ledger.meter(node.place, resource, at)
-    if not all(map(meter.span, _due(node, resource, at))):
-        ledger.require_fresh()  # another worker may have opened it for this very hold
+    for limit in _windowed(node, resource):
+        if not all(map(meter.span, keys_of(limit, meter, at))):
+            ledger.require_fresh()  # another worker may have opened it for this very hold
     return meter
 
 
-def _open(ledger: Ledger, node: Node, meter: Meter, key: CounterKey, amount: int | None) -> None:
-    latest = meter.last_admitted_at
-    if latest is None or latest < key[1]:
-        meter.open(key, amount)
-        return
+def _add_up(
+    ledger: Ledger, node: Node, meter: Meter, limit: Limit, keys: Sequence[CounterKey]
+) -> None:
+    """Open these counters from the holds. Of several, the empty ones but the last are left out."""
     ledger.require_lock()
-    place = node.place
-    span = Span(place.account, place.id, meter.resource, *key)
-    stored = ledger.ask(Tally(place, span))
-    if stored is None:
+    place, resource = node.place, meter.resource
+    spans = tuple(Span(place.account, place.id, resource, *key) for key in keys)
+    stored, pruned = ledger.ask(Tally(place, spans))
+    # Neither a trial nor a plan's limit may fail a call. They count what is left.
+    if pruned and limit.enforce and limit.name in node.stored_limits.get(resource, ()):
         raise HistoryPrunedError(
-            f"a new window on {span.resource!r} of {place.path!r} would have to count "
+            f"a new window on {resource!r} of {place.path!r} would have to count "
             "spending that has been pruned; choose a shorter period, or wait for the next"
         )
     changed = list(ledger.changed_holds())
-    total = shares.plus(stored, shares.total_in(span, (new for _, new in changed)))
-    total = shares.plus(total, shares.total_in(span, (old for old, _ in changed if old)), -1)
-    ledger.revise(node, meter, meter.open(key, amount, total))
+    for span, share in zip(spans, stored, strict=True):
+        total = shares.plus(share, shares.total_in(span, (new for _, new in changed)))
+        total = shares.plus(total, shares.total_in(span, (old for old, _ in changed if old)), -1)
+        if total != shares.NO_SHARE or span is spans[-1]:
+            ledger.revise(node, meter, meter.open(span.key, _window_limit(limit), total))

@@ -1,0 +1,84 @@
+"""What follows from a change in a budget's limits: new windows, carried top-ups, armed alerts."""
+
+from collections.abc import Iterable, Iterator
+
+from budgetstore.rules import posting
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import Meter, gauge_of
+from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
+from budgetstore.rules.limits import alerts, first_use, windows
+from budgetstore.values import ids
+from budgetstore.values.limits import Limit
+from budgetstore.values.vocabulary import EventKind
+
+
+def follow_limits(
+    ledger: Ledger, before: Node, after: Node, resources: Iterable[str], cause: str
+) -> None:
+    """Call it under the lock, once `after` is in the ledger. `cause` is the event of the change."""
+    now, stem = ledger.now, f"budget:{after.place.id}:carry:{ids.digest(cause)}"
+    for resource in resources:
+        old, new = before.limits.get(resource, {}), after.limits.get(resource, {})
+        # Opening the windows now counts what was already spent in them, once and in this call.
+        meter = windows.in_force(ledger, after, resource, now)
+        for limit in new.values():
+            if isinstance(limit, Limit) and limit.per and not first_use.length_of(limit):
+                for span in filter(None, map(meter.span, windows.keys_of(limit, meter, now))):
+                    meter.keep(span)
+        meter.keep(meter.lifetime)
+        for span, amount in [*_to_carry(before, after, meter, now)]:
+            details = {"amount": amount, "carried": True}
+            raise_limit(ledger, after, f"{stem}:{span.per}:{resource}", meter, span, details)
+        raised = {
+            name
+            for name, limit in new.items()
+            if name not in old or (limit.amount or 0) > (old[name].amount or 0)
+        }
+        arm_alerts(ledger, after, resource, raised, cause)
+
+
+def raise_limit(
+    ledger: Ledger, node: Node, event_id: str, meter: Meter, span: Span, details: Details
+) -> Entry:
+    ledger.revise(node, meter, span, top_up=span.top_up + details["amount"])
+    details = {**alerts.naming(span), **details}
+    return posting.note(ledger, EventKind.TOP_UP, event_id, node.place, details)
+
+
+def arm_alerts(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: str) -> None:
+    for event_id, details in alerts.armed(ledger, node, resource, raised, cause):
+        posting.note(ledger, EventKind.THRESHOLD_ARMED, event_id, node.place, details)
+
+
+def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
+    """The limits that can be topped up, by their counters."""
+    return {
+        key: limit.amount or 0
+        for limit in node.limits.get(meter.resource, {}).values()
+        if isinstance(limit, Limit) and limit.enforce and not limit.rolling
+        for key in (windows.keys_of(limit, meter, now) if limit.per else [meter.lifetime.key])
+    }
+
+
+def _to_carry(before: Node, after: Node, meter: Meter, now: int) -> Iterator[tuple[Span, int]]:
+    """A window that takes another's place is owed its top-ups, less what was spent of them."""
+    was, amounts = _amounts(before, meter, now), _amounts(after, meter, now)
+    current = [meter.lifetime, *meter.windows(now)]
+    retired = [span for span in current if span.top_up and span.key not in amounts]
+    for span in current:
+        if span.key in amounts and span.key not in was:
+            unspent = (
+                # Where the old limit is long gone, any spending may have been of the top-up.
+                old.top_up - max(0, _used_before(meter, old, span) - was.get(old.key, 0))
+                for old in retired
+                if old.key in was or old.per == span.per
+            )
+            if (owed := max(unspent, default=0) - span.top_up) > 0:
+                yield span, owed
+
+
+def _used_before(meter: Meter, old: Span, new: Span) -> int:
+    """Both hold the present, so the one that began later has no hold that the other lacks."""
+    if new.starts_at <= old.starts_at:
+        return 0
+    return meter.exact(gauge_of(old)) - meter.exact(gauge_of(new))

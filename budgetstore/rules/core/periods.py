@@ -1,0 +1,86 @@
+"""Which window of a periodic limit an instant falls in. No job resets anything."""
+
+from calendar import monthrange
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import Protocol
+from zoneinfo import ZoneInfo
+
+from budgetstore.values.calendars import local_anchor
+from budgetstore.values.instants import MICROSECOND, to_datetime, to_instant
+from budgetstore.values.vocabulary import Period
+
+MINUTE = 60_000_000
+_A_MONDAY_THE_FIRST_OF_JANUARY = date(2001, 1, 1)
+_MONTHS: dict[str, int] = {Period.MONTH: 1, Period.QUARTER: 3, Period.YEAR: 12}
+
+
+class Periodic(Protocol):
+    @property
+    def per(self) -> str | timedelta | None: ...
+    @property
+    def tz(self) -> str | None: ...
+    @property
+    def anchor(self) -> date | None: ...
+
+
+def window_of(limit: Periodic, at: int) -> tuple[int, int]:
+    """The start of the window that holds `at`, and the start of the next."""
+    per, tz, anchor = limit.per, limit.tz or "UTC", limit.anchor
+    if isinstance(per, timedelta):
+        length = per // MICROSECOND
+        start = at - (at - _instant(tz, anchor or _A_MONDAY_THE_FIRST_OF_JANUARY)) % length
+        return start, start + length
+    # Windows begin a whole number of minutes apart, so every call in one can share the answer.
+    minute = at - (at - (to_instant(anchor) if isinstance(anchor, datetime) else 0)) % MINUTE
+    if per == Period.MINUTE:
+        return minute, minute + MINUTE
+    return _window(per, tz, anchor or _A_MONDAY_THE_FIRST_OF_JANUARY, minute)
+
+
+def _instant(tz: str, anchor: date) -> int:
+    if isinstance(anchor, datetime):
+        return to_instant(anchor)
+    return to_instant(datetime(anchor.year, anchor.month, anchor.day, tzinfo=ZoneInfo(tz)))
+
+
+@lru_cache(maxsize=4096)
+def _window(per: str, tz: str, anchor: date, at: int) -> tuple[int, int]:
+    zone = ZoneInfo(tz)
+    first = local_anchor(anchor, zone)
+    if per == Period.HOUR:
+        return _hour(zone, first.minute, at)
+    today = to_datetime(at).astimezone(zone).date()
+    # Comparing instants, not dates, keeps this right where a clock change crosses the start.
+    starts = [
+        to_instant(datetime.combine(day, first.time(), zone))
+        for day in _first_days(per, first.date(), today)
+    ]
+    return max(each for each in starts if each <= at), min(each for each in starts if each > at)
+
+
+def _hour(zone: ZoneInfo, minute: int, at: int) -> tuple[int, int]:
+    # Stepping to where the clock reads that minute also suits zones that change by half an hour.
+    def on_the_hour(instant: int, step: int) -> int:
+        steps = range(instant, instant + 120 * step, step)
+        return next((m for m in steps if to_datetime(m).astimezone(zone).minute == minute), instant)
+
+    return on_the_hour(at, -MINUTE), on_the_hour(at + MINUTE, MINUTE)
+
+
+def _first_days(per: str, anchor: date, today: date) -> list[date]:
+    """The first days of the periods around today."""
+    nearby = range(-2, 3)
+    if per == Period.DAY:
+        return [today + timedelta(days=n) for n in nearby]
+    if per == Period.WEEK:
+        this_week = today - timedelta(days=(today - anchor).days % 7)
+        return [this_week + timedelta(weeks=n) for n in nearby]
+    step = _MONTHS[per]
+    latest = today.year * 12 + today.month - 1 - (today.month - anchor.month) % step
+    months = [divmod(latest + n * step, 12) for n in nearby]
+    return [_on_or_before(year, month + 1, anchor.day) for year, month in months]
+
+
+def _on_or_before(year: int, month: int, day: int) -> date:
+    return date(year, month, min(day, monthrange(year, month)[1]))

@@ -1,0 +1,40 @@
+"""A window of a fixed length that opens at the first admission after the last one ended.
+
+It does not follow from the clock alone, so the hold that opens one gives the budget a new version.
+"""
+
+from datetime import timedelta
+
+from budgetstore.rules.core.meters import Meter
+from budgetstore.rules.core.state import CounterKey, Span
+from budgetstore.rules.limits.window import WindowBound
+from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
+from budgetstore.values.limits import Limit
+
+
+def length_of(limit: Limit) -> int:
+    """0 for any other kind of limit."""
+    unanchored = limit.anchor is None
+    return limit.per // MICROSECOND if unanchored and isinstance(limit.per, timedelta) else 0
+
+
+def keys(limit: Limit, meter: Meter, at: int) -> list[CounterKey]:
+    """Two overlap only if a clock ran behind, or an old hold grew, and then both of them bind."""
+    running = [span.key for span in meter.windows(at) if span.per == limit.period]
+    return running or [(min(at + length_of(limit), FOREVER - 1), at, limit.period)]
+
+
+class UnopenedBound(WindowBound):
+    """The window that a hold would open. Until one does, no time is running."""
+
+    def __init__(self, meter: Meter, span: Span, amount: int, declared: Limit | None) -> None:
+        super().__init__(meter, span, amount, declared)
+        self.starts_at = BEGINNING
+
+    def resets_at(self, amount: int = 0) -> int:
+        return FOREVER
+
+
+def kind_of(meter: Meter, span: Span, declared: Limit | None) -> type[WindowBound]:
+    unopened = declared is not None and length_of(declared) and not meter.is_kept(span)
+    return UnopenedBound if unopened else WindowBound

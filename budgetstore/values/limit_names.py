@@ -1,0 +1,56 @@
+"""The names that tell one resource's limits apart, in stored limits and on counters.
+
+A name is a calendar period, "lifetime", "concurrent", "every:18000" or "rolling:86400", where the
+numbers are seconds. A trial's name has "trial:" before that of the counters that it reads.
+"""
+
+from datetime import timedelta
+from functools import lru_cache
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.values import checks
+from budgetstore.values.instants import MICROSECOND
+from budgetstore.values.vocabulary import LimitKind, Period
+
+TRIAL, EVERY, ROLLING = "trial:", "every:", "rolling:"
+SECOND = timedelta(seconds=1)
+MAX_LENGTH = timedelta(days=3_660)
+
+
+def checked_length(argument: str, given: object) -> timedelta:
+    length = checks.instance(argument, given, timedelta)
+    if length % SECOND or not SECOND <= length <= MAX_LENGTH:
+        raise InvalidInputError(
+            argument, f"must be whole seconds, from 1 second to 3,660 days, not {length}"
+        )
+    return length
+
+
+def checked_per(given: object) -> Period | timedelta:
+    if isinstance(given, timedelta):
+        return checked_length("per", given)
+    return checks.word("per", given, Period)
+
+
+def name_of(per: str | timedelta, prefix: str = EVERY) -> str:
+    return f"{prefix}{per // SECOND}" if isinstance(per, timedelta) else str(per)
+
+
+@lru_cache(maxsize=1024)
+def meaning(name: str) -> tuple[LimitKind, Period | timedelta]:
+    """The kind of limit with this name, and its period or length."""
+    name = name.removeprefix(TRIAL)
+    for prefix, kind in ((EVERY, LimitKind.PERIODIC), (ROLLING, LimitKind.ROLLING)):
+        if name.startswith(prefix):
+            return kind, checked_length("per", int(name.removeprefix(prefix)) * SECOND)
+    if name in list(LimitKind):
+        return LimitKind(name), Period.LIFETIME
+    return LimitKind.PERIODIC, Period(name)
+
+
+@lru_cache(maxsize=1024)
+def lag(name: str) -> int:
+    """For how long a counter of this name goes on counting after it has taken its last hold."""
+    if not name.startswith(ROLLING):
+        return 0
+    return int(name.removeprefix(ROLLING)) * (SECOND // MICROSECOND)
