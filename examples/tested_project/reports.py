@@ -1,0 +1,30 @@
+"""The code under test. It knows nothing of how it is tested."""
+
+from collections.abc import Callable
+
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+
+from budgetstore import BudgetStore
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Report(Base):
+    __tablename__ = "reports"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    customer: Mapped[str]
+    text: Mapped[str]
+
+
+def order_report(
+    session: Session, store: BudgetStore, customer: str, write: Callable[[], tuple[str, int]]
+) -> None:
+    """Pay `write` for a report, up to 60 cents, and keep it."""
+    with store.budget(customer).spend({"cents": 60}) as hold:
+        text, cents = write()
+        hold.commit({"cents": cents})
+    session.add(Report(customer=customer, text=text))
+    session.commit()
