@@ -98,7 +98,9 @@ class Workload:
         self.model.now += self.pick((60, 1, 1_400, 3_600, 86_400))
         self.clock.set(moment(self.model.now))
 
-    def batch(self):
+    def command(self):
+        """Any call that can go into a batch."""
+
         def admission():
             return self.calls.admission(("authorize", "consume"))
 
@@ -107,7 +109,10 @@ class Workload:
             return self.calls.step(hold, commands_only=True) if hold else admission()
 
         makers = (admission, admission, step, step, self.calls.limit_change, self.calls.top_up)
-        calls = [self.pick(makers)() for _ in range(self.pick((2, 4, 7)))]
+        return self.pick(makers)()
+
+    def batch(self):
+        calls = [self.command() for _ in range(self.pick((2, 4, 7)))]
         results = self.store.apply([call.command for call in calls])
         for call, result in zip(calls, results, strict=True):
             self._check(call, result)
