@@ -122,6 +122,8 @@ class Calls:
 
         def modelled():
             hold = self.model.admit(request_id, name, paths, amounts, ttl)
+            if ttl is None and kind not in ("authorize", "consume"):
+                hold.until, hold.implied = self.model.now + SECONDS["day"], True
             if kind not in ("authorize", "reserve"):
                 self.model.capture(hold)
             if kind == "consume":

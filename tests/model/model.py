@@ -33,6 +33,7 @@ class Hold:
     state: str = "open"
     captured: bool = False
     reaped: bool = False
+    implied: bool = False  # nobody chose its deadline
     pruned: bool = False
     touched: int = 0
     committed: tuple | None = None
@@ -164,6 +165,22 @@ class Books:
 class Model(Books):
     """The life of a hold."""
 
+    def make_room(self, scopes, amounts, at, grant=None, sparing=None):
+        """A budget with holds in its way closes those that have expired before it refuses."""
+        while True:
+            try:
+                return self.require_room(scopes, amounts, at)
+            except Refused as refusal:
+                if refusal.args[0] != "denied" or refusal.args[1] == grant:
+                    raise
+                _, scope, resource = refusal.args
+                full = [w for w in self.windows(scope, resource, at) if amounts[resource] > w[2]]
+                key = max(full, key=lambda w: ((w[0][3] + 1) * SECONDS[w[0][2]], -w[2]))[0]
+                due = [h for h in self.expired() if scope in h.scopes and h is not sparing]
+                if not (due and self.used(*key)["reserved"]):
+                    raise
+                self.expire(due)
+
     def admit(self, request, grant, paths, amounts, ttl):
         earlier = [hold for hold in self.holds if hold.request == request]
         require(all(h.given_back and not h.pruned for h in earlier), "DuplicateRequestError")
@@ -172,7 +189,7 @@ class Model(Books):
         if grant:
             self.require_room([grant], {"invocations": 1}, self.now)
             scopes.insert(0, grant)
-        self.require_room(scopes, {**amounts, "invocations": int(bool(grant))}, self.now)
+        self.make_room(scopes, {**amounts, "invocations": int(bool(grant))}, self.now, grant)
         hold = Hold(request, grant, scopes, self.now, {}, ttl and self.now + ttl, None)
         self.holds.append(hold)
         with self.changing(hold):
@@ -189,7 +206,7 @@ class Model(Books):
     def grow(self, hold, amounts):
         require(hold.state == "open" and not hold.grant)
         try:
-            self.require_room(hold.scopes, amounts, hold.at)
+            self.make_room(hold.scopes, amounts, hold.at, sparing=hold)
         except Refused as refusal:
             if refusal.args[0] == "denied":
                 hold.touched = self.now
@@ -199,7 +216,7 @@ class Model(Books):
 
     def mark_reserved(self, hold, until):
         require(hold.state == "open")
-        hold.until, hold.touched = until, self.now
+        hold.until, hold.implied, hold.touched = until, False, self.now
 
     def release(self, hold, amounts):
         require(hold.state == "open" and not hold.captured)
@@ -253,11 +270,16 @@ class Model(Books):
             actual, error = +held, "UnknownResourceError"
         elif actual - held and overage == "raise":
             error = "ReservationExceededError"
+        rivals = [h for h in self.holds if h.request == hold.request and not h.given_back]
+        paid = hold.given_back and any(rival.captured for rival in rivals)
+        for rival in rivals if hold.given_back and not paid else ():
+            self.reverse(rival)
+            rival.reaped = True
         covered = held if hold.state == "open" else hold.realized
         most = Counter({name: covered[name] + self.room(hold, name) for name in actual})
-        wanted = actual if overage == "charge" else actual & held
+        wanted = Counter() if paid else actual if overage == "charge" else actual & held
         realized = wanted & most
-        fits = hold.slot or self.room(hold, "invocations")
+        fits = hold.slot or (not paid and self.room(hold, "invocations"))
         with self.changing(hold):
             hold.realized, hold.unaccounted = realized, actual - realized
             hold.owed = wanted - realized
@@ -279,8 +301,14 @@ class Model(Books):
         self.settle(hold, actual, "raise")
         hold.reaped = True
 
-    def reap_expired(self):
+    def expired(self):
         due = [h for h in self.holds if h.state == "open" and h.until and h.until <= self.now]
+        return sorted(due, key=lambda hold: hold.until)
+
+    def reap_expired(self):
+        return self.expire(self.expired())
+
+    def expire(self, due):
         for hold in due:
             if hold.grant or hold.captured:
                 self.reap(hold, hold.held)
@@ -291,7 +319,7 @@ class Model(Books):
 
     def reap_orphaned(self, known, age):
         due = [h for h in self.holds if h.state == "open" and h.at <= self.now - age]
-        due = [hold for hold in due if (hold.until or 0) <= self.now]
+        due = [hold for hold in due if hold.implied or (hold.until or 0) <= self.now]
         for hold in due:
             if hold in known or hold.captured:
                 self.reap(hold, known.get(hold, hold.held))
