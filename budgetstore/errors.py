@@ -91,11 +91,14 @@ class BudgetOverflowError(BudgetStoreError, OverflowError):
         self.field = field
 
 
+_NOT_FOUND_ADVICE = {"hold": "and that it was admitted", "credit or top-up": "and the budget"}
+
+
 class NotFoundError(BudgetStoreError, LookupError):
     """No hold has that id, or no budget has that path."""
 
     def __init__(self, kind: str, name: str) -> None:
-        advice = "and that it was admitted" if kind == "hold" else "or create it first"
+        advice = _NOT_FOUND_ADVICE.get(kind, "or create it first")
         super().__init__(f"there is no {kind} {name!r}; check the spelling, {advice}")
         self.kind = kind
         self.name = name

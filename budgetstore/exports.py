@@ -32,6 +32,7 @@ from budgetstore.errors import (
     UnknownResourceError,
 )
 from budgetstore.rules.budgets.changes import Cancel, CreateBudget, SetLimits, TopUp
+from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.holds.admission import Authorize, Consume, Grow, Reserve, Spend, SpendGrant
 from budgetstore.rules.holds.settlement import Commit, Correct, Overage, Reconcile
@@ -44,6 +45,7 @@ from budgetstore.rules.holds.transitions import (
     Reverse,
 )
 from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.credits import Allowance, Balance, Lot
 from budgetstore.values.grants import Authority, Grant
 from budgetstore.values.limits import Concurrent, Limit, Limits
 from budgetstore.values.money import usd
@@ -75,6 +77,7 @@ from budgetstore.values.vocabulary import (
 )
 
 __all__ = [
+    "Allowance",
     "Amounts",
     "AsyncBudget",
     "AsyncBudgetStore",
@@ -85,6 +88,7 @@ __all__ = [
     "Authority",
     "AuthorityProfile",
     "Authorize",
+    "Balance",
     "Budget",
     "BudgetCancelledError",
     "BudgetExceededError",
@@ -103,6 +107,7 @@ __all__ = [
     "Consume",
     "Correct",
     "CreateBudget",
+    "Credit",
     "DeadlineExceededError",
     "Decision",
     "Denial",
@@ -129,6 +134,7 @@ __all__ = [
     "Limit",
     "LimitKind",
     "Limits",
+    "Lot",
     "MarkReserved",
     "MeteringProfile",
     "MonetaryState",
@@ -147,6 +153,7 @@ __all__ = [
     "Reserve",
     "ResourceSnapshot",
     "Reverse",
+    "Revoke",
     "SchemaError",
     "SchemaTooNewError",
     "SetLimits",

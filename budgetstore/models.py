@@ -268,6 +268,7 @@ class BudgetRow(Base):
     plan: Mapped[str | None]  # as of its last write, so a change that was due may be missing
     terms: Mapped[Json]  # what it has from its plan and its ancestors, and any change to come
     suspension: Mapped[Json]  # its reason, while it is suspended
+    wallets: Mapped[Json]  # by resource: its lots and debt as of its last `balance` event
 
 
 class PlanRow(Base):

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from budgetstore.api import running
+from budgetstore.api.credit_calls import CreditCalls
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
 from budgetstore.api.hold import HoldCalls, admitted
 from budgetstore.api.joining import for_a_handle
@@ -59,7 +60,7 @@ class BudgetMaker(Handle, Generic[B]):
         return [*map(self._budget_at, places)]
 
 
-class BudgetCalls(BudgetMaker[B]):
+class BudgetCalls(CreditCalls, BudgetMaker[B]):
     def __init__(self, executor: Executor, place: Place) -> None:
         self._executor = for_a_handle(executor)
         self._place = place

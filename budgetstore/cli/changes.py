@@ -24,6 +24,9 @@ def _limit_options(run: F) -> F:
         click.option("--anchor", metavar="TIME", help="Their billing date or time, or none."),
         click.option("--trial", is_flag=True, help="They warn, and refuse nothing."),
         click.option("--alert-at", multiple=True, help="A percentage, or none; may repeat."),
+        click.option("--rollover", type=values.amount, help="How much may carry on at a reset."),
+        click.option("--priority", type=int, help="An allowance's place among the lots."),
+        click.option("--alert-below", multiple=True, help="A balance, or none; may repeat."),
     ]
     for option in reversed(options):
         run = option(run)
@@ -36,6 +39,7 @@ def _limits(
     anchor: str | None,
     alert_at: Sequence[str],
     trial: bool,
+    **terms: Any,
 ) -> dict[str, list[Declared]]:
     """Only the options that were typed are passed on, so the others keep their values."""
     calendar: dict[str, Any] = {} if tz is None else {"tz": tz}
@@ -44,21 +48,28 @@ def _limits(
     options: dict[str, Any] = {"enforce": not trial}
     if alert_at:
         options["alert_at"] = [values.amount(each) for each in alert_at if each != "none"]
+    terms = {name: value for name, value in terms.items() if value not in (None, ())}
+    if levels := terms.get("alert_below"):
+        terms["alert_below"] = [values.amount(each) for each in levels if each != "none"]
+    if terms and not any("allowance" in (window or ()) for _, _, window in limits):
+        raise click.UsageError("that option needs an allowance, such as cost=100/allowance-month")
     by_resource: dict[str, list[Declared]] = {}
     for resource, amount, window in limits:
         limit: Declared
-        if window is not None:
+        if window is not None and "allowance" not in window:
             given = window if "rolling" in window else window | calendar
             limit = budgetstore.Limit(amount, **given, **options)
         elif trial:
-            raise click.UsageError("a concurrent limit cannot be a trial")
+            raise click.UsageError("a concurrent limit or an allowance cannot be a trial")
+        elif window is not None:
+            limit = budgetstore.Allowance(amount, window["allowance"], **calendar, **terms)
         else:
             limit = budgetstore.Concurrent(amount)
         by_resource.setdefault(resource, []).append(limit)
     return by_resource
 
 
-def _report(decision: Decision, done: str) -> None:
+def report(decision: Decision, done: str) -> None:
     changed = decision.commit_index and not decision.replayed
     output.say(done if changed else "Already done; nothing changed.")
 
@@ -116,14 +127,14 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
 def top_up(store: BudgetStore, path: str, resource: str, amount: int, **options: Any) -> None:
     """Raise the current window's limit, or a lifetime limit for good."""
     decision = store.budget(path).top_up(resource, amount, **options)
-    _report(decision, f"Added {amount:,} of {resource} to {path}.")
+    report(decision, f"Added {amount:,} of {resource} to {path}.")
 
 
 @command("cancel")
 @click.argument("path")
 def cancel(store: BudgetStore, path: str) -> None:
     """Cancel the budget at PATH and all below it. This is permanent."""
-    _report(store.budget(path).cancel(), f"Cancelled {path}.")
+    report(store.budget(path).cancel(), f"Cancelled {path}.")
 
 
 def _figure(actual: Sequence[tuple[str, int]]) -> int | Sequence[tuple[str, int]]:
@@ -151,14 +162,14 @@ def settle(
         raise click.UsageError("give either an actual cost or --all")
     hold = store.attach(hold_id)
     decision = hold.commit_all() if in_full else hold.commit(_figure(actual), overage=overage)
-    _report(decision, "Settled.")
+    report(decision, "Settled.")
 
 
 @command("release")
 @click.argument("hold_id")
 def release(store: BudgetStore, hold_id: str) -> None:
     """Give back a stuck hold whose call was never made."""
-    _report(store.attach(hold_id).release(), "Released.")
+    report(store.attach(hold_id).release(), "Released.")
 
 
 @command("correct")
@@ -170,4 +181,4 @@ def correct(
     store: BudgetStore, hold_id: str, actual: Sequence[tuple[str, int]], **options: str
 ) -> None:
     """Lower a settled hold to its ACTUAL cost."""
-    _report(store.correct(hold_id, _figure(actual), **options), "Corrected.")
+    report(store.correct(hold_id, _figure(actual), **options), "Corrected.")

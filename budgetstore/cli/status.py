@@ -61,6 +61,11 @@ def _lines(path: str, name: str, resource: ResourceSnapshot) -> Iterator[list[ob
         title = f"{name}/{window_text(window)}".removesuffix("/lifetime")
         figures = window.consumed, window.reserved, window.limit, window.remaining, window.resets_at
         yield [title, _bar(window), *figures]
+    for lot in resource.balance.lots if resource.balance else ():
+        title, drawn = f"  {lot.request_id or '(allowance)'}", lot.amount - lot.remaining
+        yield [title, None, drawn, None, lot.amount, lot.remaining, lot.expires]
+    if resource.balance and resource.balance.debt:
+        yield [name, Styled([("debt", "red")]), resource.balance.debt]
     if not own and (resource.consumed or resource.reserved):
         used = resource.consumed, resource.reserved, None, resource.remaining, resource.resets_at
         yield [name, None, *used]

@@ -41,6 +41,8 @@ def limit(text: str) -> tuple[str, int | None, dict[str, Any] | None]:
     size = None if figure == "none" else amount(figure)
     if window == "concurrent":
         return resource, size, None
+    if window == "allowance" or window.startswith("allowance-"):
+        return resource, size, {"allowance": period(window.partition("-")[2] or "lifetime")}
     if window.startswith("rolling-"):
         return resource, size, {"rolling": period(window.removeprefix("rolling-"))}
     return resource, size, {"per": period(window) if slash else None}
@@ -55,6 +57,8 @@ def window_text(window: budgetstore.Window) -> str:
         text = f"rolling-{length}" if window.kind is LimitKind.ROLLING else length
     else:
         text = window.kind if per is Period.LIFETIME else per
+    if window.kind is LimitKind.ALLOWANCE and per is not Period.LIFETIME:
+        text = f"allowance-{text}"
     return text if window.enforced else f"{text} (trial)"
 
 

@@ -32,7 +32,7 @@ COLUMNS = {
         text="account budget_id parent_id name path made_with limits plan",
         bigint="deadline version",
         boolean="cancelled",
-        jsonb="terms suspension",
+        jsonb="wallets terms suspension",
     ),
     "budgetstore_counters": _columns(
         text="account budget_id resource per alerted",

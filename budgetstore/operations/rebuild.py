@@ -14,6 +14,7 @@ from budgetstore.operations.replaying import Replay
 from budgetstore.operations.scratch import Numbers, Shelf
 from budgetstore.operations.totals import Where
 from budgetstore.rules import views
+from budgetstore.rules.core.meters import LIFETIME
 from budgetstore.rules.core.state import COST, Account, Entry
 from budgetstore.storage import rows
 from budgetstore.storage.tables import Record
@@ -47,7 +48,7 @@ class Rebuild:
 
     def _add_journal(self, record: Record) -> None:
         self.journal = {"numbered_through": 0} | record
-        self._replay.pruned_through = record["pruned_through"]
+        self._replay.pruned_through = self._replay.lots.pruned_through = record["pruned_through"]
 
     def _add_checkpoint(self, record: Record) -> None:
         scope, resource, consumed, owed = itemgetter("scope", "resource", "consumed", "owed")(
@@ -100,6 +101,8 @@ class Rebuild:
         expected = self._replay.totals.expected(stated)
         views.past_window("", stated)  # fails on whatever a later read would
         require_equal(record, rows.COUNTER.record(expected) | {"account": account})
+        if stated.key == LIFETIME and (node := self._replay.nodes.get(stated.budget_id)):
+            self._replay.lots.check_counter(node, stated)
 
     def _check_usage(self, record: Record) -> None:
         rebuilt = self._replay.usages.tick_off(record["account"])

@@ -3,12 +3,14 @@
 import sqlite3
 
 from budgetstore.operations.damage import Inconsistent, require
+from budgetstore.operations.lot_audit import LOT_EVENTS, LotAudit
 from budgetstore.operations.scratch import Shelf
-from budgetstore.operations.totals import Totals
+from budgetstore.operations.totals import Totals, Where
 from budgetstore.rules.core import lanes, lifecycle, nodes, shares
 from budgetstore.rules.core.state import (
     COST,
     Account,
+    Details,
     Entry,
     GrantUsage,
     Hold,
@@ -30,6 +32,7 @@ class Replay:
     def __init__(self, scratch: sqlite3.Connection) -> None:
         self.pruned_through = 0
         self.totals = Totals(scratch)
+        self.lots = LotAudit(scratch)
         self.holds = Shelf(scratch, "holds", "hold_id", rows.HOLD)
         self.nodes = Shelf(scratch, "budgets", "budget_id", rows.BUDGET)
         self.usages = Shelf(scratch, "accounts", "account", rows.ACCOUNT, small=True)
@@ -60,6 +63,8 @@ class Replay:
             moved = (before.lanes if before else lanes.ABSENT, after.lanes)
             if after.places:
                 self.totals.move(before, after)
+            if "draws" in entry.details:
+                self.lots.add_draws(entry, after, shares.tree_changes(before, after))
             if entry.grant:
                 passed = before is None and usage_is_known and _passes_a_cap(entry, usage)
                 change = shares.grant_change(before, after)
@@ -120,25 +125,43 @@ class Replay:
             for parent in place.ancestors[-1:]:
                 self._node(parent)
             self.nodes.put(place.id, nodes.evolved(None, kind, place, details))
+        elif kind in LOT_EVENTS or "below" in details:
+            self._change_balance(self._node(place), entry)
         elif kind in (EventKind.TOP_UP, EventKind.THRESHOLD, EventKind.THRESHOLD_ARMED):
             self._node(place)
             self._mark_counter(place, entry)
         else:
             self.nodes.put(place.id, nodes.evolved(self._node(place), kind, place, details))
 
+    def _change_balance(self, node: Node, entry: Entry) -> None:
+        if entry.kind is EventKind.BALANCE:
+            changed = nodes.evolved(node, entry.kind, node.place, entry.details)
+            self.nodes.put(node.place.id, changed)
+            self.lots.check_event(entry, node, changed)
+        elif "windows" in entry.details:  # a top-up is revoked
+            for window in entry.details["windows"]:
+                amount = checks.amount("amount", window["amount"])
+                self.totals.mark(*_counter_named(node.place, window), top_up=-amount)
+        elif entry.kind is not EventKind.THRESHOLD:
+            self.lots.add(entry, node.place)
+
     def _mark_counter(self, place: Place, entry: Entry) -> None:
         details = entry.details
-        start, end = details["starts_at"], details["resets_at"]
-        if end is None:
-            start, end = BEGINNING, FOREVER
-        where = (place.id, checks.text("resource", details["resource"]), end, start)
-        per = checks.text("per", details["per"])
+        where, per = _counter_named(place, details)
         if entry.kind is EventKind.TOP_UP:
             self.totals.mark(where, per, top_up=checks.amount("amount", details["amount"]))
         else:
             checks.amount("percent", details["percent"])
             sign = "-" if entry.kind is EventKind.THRESHOLD_ARMED else ""
             self.totals.mark(where, per, alert=sign + alerts.mark_of(details))
+
+
+def _counter_named(place: Place, details: Details) -> tuple[Where, str]:
+    start, end = details["starts_at"], details["resets_at"]
+    if end is None:
+        start, end = BEGINNING, FOREVER
+    where = (place.id, checks.text("resource", details["resource"]), end, start)
+    return where, checks.text("per", details["per"])
 
 
 def _require_amounts(*figures: Quantities) -> None:

@@ -1,9 +1,12 @@
 """Writing an event, with everything that follows from it, and replaying one."""
 
+from functools import partial
+
 from budgetstore.errors import BudgetOverflowError, ConflictError, HistoryPrunedError
 from budgetstore.rules.core import lifecycle, shares
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import UNACCOUNTED, Meter, gauge_of
+from budgetstore.rules.core.notes import note as note
 from budgetstore.rules.core.state import (
     NO_DETAILS,
     NO_TAGS,
@@ -17,9 +20,9 @@ from budgetstore.rules.core.state import (
     Share,
     Tags,
 )
+from budgetstore.rules.credits import drawing
 from budgetstore.rules.limits import alerts, windows
 from budgetstore.values.checks import MAX_AMOUNT
-from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
 
@@ -90,7 +93,11 @@ def post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold) -> Outc
     ledger.put_entry(entry)
     ledger.put_hold(after)
     for node, meter, change in moves:
-        meter.add(after.admitted_at, change)
+        if meter.resource in node.wallets:
+            move = partial(meter.add, after.admitted_at, change)
+            drawing.draw(ledger, entry, after, node, meter, change, move)
+        else:
+            meter.add(after.admitted_at, change)
         if change[2] > 0 and not meter.at_most(gauge_of(meter.lifetime, UNACCOUNTED), MAX_AMOUNT):
             raise BudgetOverflowError(meter.resource)
         if change[0] > 0 and node.limits:
@@ -122,24 +129,3 @@ def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) ->
             if consumed + reserved > 0:
                 raise
     return windows.as_stored(ledger, node, resource, at)
-
-
-def note(ledger: Ledger, kind: EventKind, event_id: str, place: Place, details: Details) -> Entry:
-    """Journal an event that concerns a budget and no hold."""
-    entry = Entry(
-        ledger.next_index,
-        event_id,
-        kind,
-        True,
-        ledger.now,
-        ledger.authority,
-        None,
-        None,
-        place,
-        NOTHING,
-        NOTHING,
-        NOTHING,
-        details,
-    )
-    ledger.put_entry(entry)
-    return entry

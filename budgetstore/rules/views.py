@@ -8,6 +8,8 @@ from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core import lifecycle, nodes
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import COST, Counter, Entry, GrantUsage, Hold, Node, Outcome
+from budgetstore.rules.credits import allowances
+from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.limits import capacity, refusals
 from budgetstore.rules.limits.bound import Bound
 from budgetstore.rules.limits.window import with_top_up
@@ -27,7 +29,7 @@ from budgetstore.values.records import (
     Window,
 )
 
-_INSTANT_DETAILS = ("until", "deadline", "starts_at", "resets_at")
+_INSTANT_DETAILS = ("until", "deadline", "starts_at", "resets_at", "expires_at")
 
 
 def usage_record(grant: GrantTerms | None, usage: GrantUsage | None) -> Usage | None:
@@ -223,6 +225,7 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
         binding.resets_at,
         tuple(found),
         lifetime.owed,
+        balance_of(ledger, lineage[-1], name) if allowances.of(lineage[-1], name) else None,
     )
 
 

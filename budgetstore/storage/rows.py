@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar, get_args
 from msgspec import Struct, structs
 
 from budgetstore import models
+from budgetstore.rules.core import wallets
 from budgetstore.rules.core.nodes import parsed_limits
 from budgetstore.rules.core.state import (
     NOTHING,
@@ -198,6 +199,8 @@ def _spread_node(node: Node) -> Record:
     parent = {"parent_id": place.ancestors[-1].id} if place.ancestors else {}
     names = {"account": place.account, "budget_id": place.id, "name": place.name}
     record: Record = {**names, **parent, "path": place.path, "limits": node.stored_limits}
+    if node.wallets:
+        record["wallets"] = wallets.stored(node.wallets)
     if terms := stored_terms(node.terms):
         record["terms"] = terms
     if node.terms.plan is not None:
@@ -210,6 +213,7 @@ def _gather_node(record: Record) -> dict[str, Any]:
     return {
         "place": place_of(record["path"]),
         "stored_limits": stored,
+        "wallets": wallets.restored(record.get("wallets", {})),
         "limits": parsed_limits(stored),
         "terms": terms,
     }
@@ -221,7 +225,7 @@ ACCOUNT = RowKind(
 )
 HOLD = RowKind(models.HoldRow, Hold, _spread_hold, _gather_hold, ("authority", "lanes"))
 EVENT = RowKind(models.EventRow, Entry, _spread_entry, _gather_entry, ("authority",))
-BUDGET = RowKind(models.BudgetRow, Node, _spread_node, _gather_node, ("limits", "terms"))
+BUDGET = RowKind(models.BudgetRow, Node, _spread_node, _gather_node, ("limits", "wallets", "terms"))
 PLAN = RowKind(models.PlanRow, Revision)
 COUNTER = RowKind(models.CounterRow, Counter)
 CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)

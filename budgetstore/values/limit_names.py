@@ -1,7 +1,8 @@
 """The names that tell one resource's limits apart, in stored limits and on counters.
 
 A name is a calendar period, "lifetime", "concurrent", "every:18000" or "rolling:86400", where the
-numbers are seconds. A trial's name has "trial:" before that of the counters that it reads.
+numbers are seconds. A trial's name has "trial:" before that of the counters that it reads, and an
+allowance's has "allowance:" before that of its period.
 """
 
 from datetime import timedelta
@@ -13,6 +14,7 @@ from budgetstore.values.instants import MICROSECOND
 from budgetstore.values.vocabulary import LimitKind, Period
 
 TRIAL, EVERY, ROLLING = "trial:", "every:", "rolling:"
+ALLOWANCE = "allowance:"
 SECOND = timedelta(seconds=1)
 MAX_LENGTH = timedelta(days=3_660)
 
@@ -39,6 +41,8 @@ def name_of(per: str | timedelta, prefix: str = EVERY) -> str:
 @lru_cache(maxsize=1024)
 def meaning(name: str) -> tuple[LimitKind, Period | timedelta]:
     """The kind of limit with this name, and its period or length."""
+    if name.startswith(ALLOWANCE):
+        return LimitKind.ALLOWANCE, meaning(name.removeprefix(ALLOWANCE))[1]
     name = name.removeprefix(TRIAL)
     for prefix, kind in ((EVERY, LimitKind.PERIODIC), (ROLLING, LimitKind.ROLLING)):
         if name.startswith(prefix):

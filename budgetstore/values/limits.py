@@ -6,8 +6,9 @@ from datetime import date, timedelta
 from typing import Any, ClassVar, Self
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.values import calendars, checks, limit_names
+from budgetstore.values import calendars, checks, credits, limit_names
 from budgetstore.values.calendars import LEFT_OUT
+from budgetstore.values.credits import Allowance
 from budgetstore.values.vocabulary import LimitKind, Period
 
 MAX_LIMITS = 16  # on one resource of one budget
@@ -108,7 +109,7 @@ class Concurrent:
         return cls(fields["amount"])
 
 
-Declared = Limit | Concurrent
+Declared = Limit | Concurrent | Allowance
 _NAMED_KINDS: dict[str, Callable[[Fields], Declared]] = {Concurrent.name: Concurrent.restored}
 
 Limits = Mapping[str, int | Declared | Sequence[int | Declared] | None]
@@ -161,12 +162,18 @@ def merged(current: StoredLimits, changes: StoredLimits) -> StoredLimits:
         for name, fields in by_name.items():
             old = kept.pop(name, None)
             if fields is not None:
-                kept[name] = _changed(old or ({} if name in _NAMED_KINDS else _DEFAULTS), fields)
+                kept[name] = _changed(old or _defaults(name), fields)
         if len(kept) > MAX_LIMITS:
             raise InvalidInputError(f"limits[{resource!r}]", f"would be over {MAX_LIMITS} limits")
         if kept:
             result[resource] = kept
     return result
+
+
+def _defaults(name: str) -> Fields:
+    if name.startswith(limit_names.ALLOWANCE):
+        return dict(credits.DEFAULTS)
+    return {} if name in _NAMED_KINDS else _DEFAULTS
 
 
 def _changed(old: Fields, given: Fields) -> Fields:
@@ -193,4 +200,6 @@ def _same(recorded: Fields | None, given: Fields | None) -> bool:
 
 
 def restored_limit(name: str, fields: Fields) -> Declared:
+    if name.startswith(limit_names.ALLOWANCE):
+        return Allowance.restored(name, fields)
     return _NAMED_KINDS[name](fields) if name in _NAMED_KINDS else Limit.restored(name, fields)

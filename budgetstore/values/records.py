@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from budgetstore.errors import BudgetExceededError
+from budgetstore.values.credits import Balance
 from budgetstore.values.grants import Authority
 from budgetstore.values.vocabulary import (
     Disposition,
@@ -176,7 +177,7 @@ class ResourceSnapshot:
     `limit`, `per`, `consumed` and `reserved` describe the budget's own tightest limit, or its
     lifetime if it has none. `windows` lists every limit on the lineage, tightest first and
     trials last. `remaining` and `resets_at` are those of the first that is enforced.
-    `unaccounted` and `owed` are lifetime totals.
+    `unaccounted` and `owed` are lifetime totals. `balance` is the budget's own, if it has one.
     """
 
     limit: int | None
@@ -188,6 +189,7 @@ class ResourceSnapshot:
     resets_at: datetime | None
     windows: tuple[Window, ...]
     owed: int
+    balance: Balance | None = None
 
 
 @dataclass(frozen=True, slots=True)

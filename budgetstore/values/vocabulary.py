@@ -22,6 +22,10 @@ class EventKind(StrEnum):
     THRESHOLD_ARMED = auto()
     FREE = auto()
     FREE_UNDONE = auto()
+    CREDIT = auto()
+    REVOKE = auto()
+    DEBT_PAID = auto()
+    BALANCE = auto()
 
 
 class Disposition(StrEnum):

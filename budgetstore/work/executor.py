@@ -16,6 +16,7 @@ from budgetstore.rules.core.facts import Facts, Missing, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence, Outcome
 from budgetstore.storage import (
+    credit_answers,  # noqa: F401 - likewise
     faults,
     hold_answers,  # noqa: F401 - which registers them
 )

@@ -5,11 +5,12 @@ from typing import Literal
 
 from budgetstore.errors import BudgetOverflowError, ConflictError, InvalidInputError, NotFoundError
 from budgetstore.rules import posting
-from budgetstore.rules.budgets import adjusting
+from budgetstore.rules.budgets import adjusting, top_ups
 from budgetstore.rules.core import nodes
 from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Details, Outcome
+from budgetstore.rules.credits import keeping
 from budgetstore.rules.limits import capacity, windows
 from budgetstore.rules.limits.window import WindowBound
 from budgetstore.values import checks, limit_names
@@ -50,6 +51,7 @@ class SetLimits(BudgetCommand):
         ledger.put_node(changed)
         entry = posting.note(ledger, kind, event_id, place, details)
         adjusting.follow_limits(ledger, node, changed, self.limits, event_id)
+        keeping.follow_allowances(ledger, changed)
         return Outcome(entry)
 
 
@@ -95,8 +97,10 @@ class CreateBudget(SetLimits):
             deadline = min(ledger.now + self.timeout, FOREVER if deadline is None else deadline)
         kind, details = EventKind.BUDGET_CREATED, {"made_with": made_with, "deadline": deadline}
         posting.step_id(ledger, event_id, self.account)
-        ledger.put_node(nodes.evolved(None, kind, place, details))
-        return Outcome(posting.note(ledger, kind, event_id, place, details))
+        ledger.put_node(node := nodes.evolved(None, kind, place, details))
+        entry = posting.note(ledger, kind, event_id, place, details)
+        keeping.follow_allowances(ledger, node)
+        return Outcome(entry)
 
 
 def _same(recorded: Details, given: Details) -> bool:
@@ -120,7 +124,7 @@ class TopUp(BudgetCommand):
     ) -> None:
         self._on(budget)
         self.request_id = checks.text("request_id", request_id)
-        self.event_id = f"budget:{self.place.id}:top-up:{self.request_id}"
+        self.event_id = top_ups.top_up_id(self.place, self.request_id)
         self.resource = checks.text("resource", resource)
         self.amount = checks.amount("amount", amount)
         self.per = None if per is None else limit_names.name_of(limit_names.checked_per(per))
@@ -141,9 +145,9 @@ class TopUp(BudgetCommand):
         }
         if not bounds:
             which = f"{per} limit" if per else "limit"
-            raise InvalidInputError(
-                "resource", f"{resource!r} has no {which} on {place.path!r} that can be topped up"
-            )
+            problem = f"{resource!r} has no {which} on {place.path!r} that can be topped up"
+            advice = "; a balance takes `credit`" if resource in node.wallets else ""
+            raise InvalidInputError("resource", problem + advice)
         if len(bounds) > 1:
             periods = ", ".join(sorted(map(repr, bounds)))
             raise InvalidInputError(

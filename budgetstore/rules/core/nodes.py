@@ -6,6 +6,7 @@ from functools import lru_cache
 from msgspec import json
 from msgspec.structs import replace
 
+from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Details, Node
 from budgetstore.values.limits import Declared, StoredLimits, merged, restored_limit
 from budgetstore.values.paths import Place
@@ -32,6 +33,8 @@ def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) 
     if node is None:
         node = Node(place, details["made_with"], details["deadline"], {}, {}, False)
         details = details["made_with"]
+    if kind is EventKind.BALANCE:
+        return replace(node, wallets=wallets.with_event(node.wallets, details))
     if kind is EventKind.BUDGET_CANCELLED:
         return replace(node, cancelled=True)
     stored = merged(node.stored_limits, details["limits"])

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core.terms import NO_PLANS, NO_TERMS, Plans, Terms
+from budgetstore.rules.core.wallets import NO_WALLETS, Wallets
 from budgetstore.values.grants import Authority, GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limits import Declared, StoredLimits
@@ -157,6 +158,7 @@ class Node(Struct, frozen=True):
     version: int = 0
     terms: Terms = NO_TERMS
     suspension: Details = NO_DETAILS
+    wallets: Wallets = NO_WALLETS
 
 
 class Span(Struct, frozen=True):

@@ -187,7 +187,7 @@ class Correct(HoldCommand):
         actual = amounts_for(hold, "actual", self.actual)
         details = {"cause": "refund", "reason": self.reason, "actual": dict(actual)}
         if recorded is not None:
-            same = recorded.hold_id == self.hold_id and recorded.details == details
+            same = recorded.hold_id == self.hold_id and details.items() <= recorded.details.items()
             return posting.replay(ledger, recorded, same=same)
         require_authority(ledger, hold)
         totals = {**added(hold.realized, hold.unaccounted), **actual}

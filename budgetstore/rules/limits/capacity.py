@@ -12,7 +12,9 @@ from budgetstore.errors import (
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter, gauge_of
 from budgetstore.rules.core.state import Details, Hold, Node, Quantities
+from budgetstore.rules.core.wallets import EMPTY
 from budgetstore.rules.limits import first_use, refusals, windows
+from budgetstore.rules.limits.balance import BalanceBound
 from budgetstore.rules.limits.bound import Bound
 from budgetstore.rules.limits.ceiling import Ceiling
 from budgetstore.rules.limits.concurrent import ConcurrentBound
@@ -44,6 +46,8 @@ def bounds(ledger: Ledger, node: Node, resource: str, at: int) -> list[Bound]:
     for limit in node.limits.get(resource, {}).values():
         if isinstance(limit, Concurrent):
             found.append(ConcurrentBound(meter, limit.amount or 0))
+    if node.wallets and node.wallets.get(resource, EMPTY).allowances:
+        found.append(BalanceBound(ledger, node, meter))
     return found
 
 

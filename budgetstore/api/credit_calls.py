@@ -1,0 +1,61 @@
+"""A budget's calls on its balances."""
+
+from datetime import datetime
+from functools import partial
+
+from budgetstore.api.faces import Handle, call
+from budgetstore.rules.budgets.credits import Credit, Revoke
+from budgetstore.rules.credits import views
+from budgetstore.values import checks
+from budgetstore.values.credits import DEFAULT_PRIORITY, Balance
+from budgetstore.values.paths import Place
+from budgetstore.values.records import Decision
+
+
+class CreditCalls(Handle):
+    _place: Place
+
+    @call
+    def credit(
+        self,
+        resource: str,
+        amount: int,
+        *,
+        request_id: str,
+        expires: datetime | None = None,
+        starts: datetime | None = None,
+        priority: int = DEFAULT_PRIORITY,
+    ) -> Decision:
+        """Commit a lot, which is live from `starts` until `expires`. It pays any debt first.
+
+        Raises InvalidInputError if the resource has no Allowance here, and ConflictError if the
+        request id comes again with another resource, amount or priority.
+        """
+        command = Credit(
+            self._place.path,
+            resource,
+            amount,
+            request_id=request_id,
+            expires=expires,
+            starts=starts,
+            priority=priority,
+        )
+        return self._decide(command)
+
+    @call
+    def revoke(self, request_id: str) -> Decision:
+        """Commit the end of what is unspent of a credit or a top-up. Again, it is a replay.
+
+        Raises NotFoundError if this budget has had neither under that request id.
+        """
+        return self._decide(Revoke(self._place.path, request_id))
+
+    @call
+    def balance(self, resource: str) -> Balance:
+        """This budget's own lots and debt, whatever binds it from above. It authorizes nothing.
+
+        Raises InvalidInputError if the resource has never had an Allowance here.
+        """
+        name = checks.text("resource", resource)
+        look = partial(views.balance, place=self._place, resource=name)
+        return self._executor.view(self._place.account, look)

@@ -1,0 +1,129 @@
+"""The commands that add a credit, and that revoke a credit or a top-up."""
+
+from datetime import datetime
+
+from budgetstore.errors import BudgetOverflowError, InvalidInputError, NotFoundError
+from budgetstore.rules import posting
+from budgetstore.rules.budgets import top_ups
+from budgetstore.rules.core.command import BudgetCommand
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Entry, Node, Outcome
+from budgetstore.rules.credits import allowances, keeping, lots
+from budgetstore.rules.credits.refunds import looked_up
+from budgetstore.rules.credits.views import no_allowance
+from budgetstore.values import checks
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.credits import DEFAULT_PRIORITY, MAX_LOTS
+from budgetstore.values.paths import BudgetRef
+from budgetstore.values.vocabulary import EventKind
+
+
+class Credit(BudgetCommand):
+    """`budget.credit`."""
+
+    event_id: str
+    request_id: str
+
+    def __init__(
+        self,
+        budget: BudgetRef,
+        resource: str,
+        amount: int,
+        *,
+        request_id: str,
+        expires: datetime | None = None,
+        starts: datetime | None = None,
+        priority: int = DEFAULT_PRIORITY,
+    ) -> None:
+        self._on(budget)
+        self.request_id = checks.text("request_id", request_id)
+        self.event_id = lots.credit_id(self.place, lots.lot_id(self.request_id))
+        self.resource = checks.text("resource", resource)
+        self.amount = checks.amount("amount", amount)
+        self.expires = None if expires is None else checks.instant("expires", expires)
+        self.starts = None if starts is None else checks.instant("starts", starts)
+        self.priority = checks.amount("priority", priority)
+        if self.starts is not None and self.expires is not None and self.expires <= self.starts:
+            raise InvalidInputError("expires", "must be later than `starts`")
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        """A replay does not compare the dates, which callers often work out from the clock."""
+        place, resource, kind = self.place, self.resource, EventKind.CREDIT
+        recorded = ledger.recorded(self.event_id, self.account)
+        node = ledger.lineage((place,), (resource,), ledger.now)[-1]
+        asked = {"resource": resource, "amount": self.amount, "priority": self.priority}
+        if recorded is not None:
+            same = recorded.kind is kind and asked.items() <= recorded.details.items()
+            return posting.replay(ledger, recorded, same=same)
+        if not allowances.of(node, resource):
+            raise no_allowance(place, resource)
+        meter = ledger.meter(place, resource, ledger.now)
+        book = keeping.caught_up(ledger, node, meter)
+        unspent = [lot for lot in book.lots.values() if lot.remaining and book.now < lot.expires_at]
+        if sum(lot.allowance is None for lot in unspent) >= MAX_LOTS:
+            problem = f"already has {MAX_LOTS:,} unspent credits on {place.path!r}"
+            raise InvalidInputError("resource", f"{resource!r} {problem}; add fewer, larger ones")
+        if sum(lot.remaining for lot in unspent) + self.amount > MAX_AMOUNT:
+            raise BudgetOverflowError(resource)
+        details = asked | {
+            "request_id": self.request_id,
+            "lot": lots.lot_id(self.request_id),
+            "starts_at": self.starts,
+            "expires_at": self.expires,
+            "age": book.wallet.serial + 1,
+        }
+        entry = posting.note(ledger, kind, self.event_id, place, details)
+        lot = lots.credited(entry)
+        book.lots[lot.id] = lot
+        book.pay_debt()
+        keeping.store(ledger, meter, book)
+        return Outcome(entry)
+
+
+class Revoke(BudgetCommand):
+    """`budget.revoke`."""
+
+    event_id: str
+    request_id: str
+
+    def __init__(self, budget: BudgetRef, request_id: str) -> None:
+        self._on(budget)
+        self.request_id = checks.text("request_id", request_id)
+        self.event_id = lots.revoke_id(self.place, lots.lot_id(self.request_id))
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        """One payment may have bought both a credit and a top-up, and then both go."""
+        place, request_id = self.place, self.request_id
+        ledger.expect((place,), (), ledger.now)
+        credit_id = lots.credit_id(place, lots.lot_id(request_id))
+        credit, top_up, *revoked = looked_up(
+            ledger,
+            place,
+            *(credit_id, top_ups.top_up_id(place, request_id)),
+            *(self.event_id, top_ups.revoke_id(place, request_id)),
+        )
+        ledger.lineage((place,), (), ledger.now)
+        outcomes, voids = [], (_void, top_ups.void)
+        for granted, done, void in zip((credit, top_up), revoked, voids, strict=True):
+            if done is not None:
+                outcomes.append(posting.replay(ledger, done, same=done.kind is EventKind.REVOKE))
+            elif granted is not None and granted.kind in (EventKind.CREDIT, EventKind.TOP_UP):
+                node = ledger.lineage((place,), (granted.details["resource"],), ledger.now)[-1]
+                outcomes.append(Outcome(void(ledger, node, granted, request_id)))
+        if not outcomes:
+            raise NotFoundError("credit or top-up", request_id)
+        return min(outcomes, key=lambda outcome: outcome.replayed)
+
+
+def _void(ledger: Ledger, node: Node, credit: Entry, request_id: str) -> Entry:
+    place, resource, lot_id = node.place, credit.details["resource"], credit.details["lot"]
+    meter = ledger.meter(place, resource, ledger.now)
+    book, voided = keeping.caught_up(ledger, node, meter), 0
+    if lot := book.lots.get(lot_id):
+        voided = lot.remaining if book.now < lot.expires_at else 0
+        lapsed = lot.lapsed + lot.remaining - voided  # so that no open hold draws on it either
+        book.change(lot, remaining=0, revoked=voided, lapsed=lapsed)
+    details = {"resource": resource, "amount": voided, "request_id": request_id, "lot": lot_id}
+    entry = posting.note(ledger, EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
+    keeping.store(ledger, meter, book)
+    return entry

@@ -1,0 +1,67 @@
+"""Revoking a top-up, in its own window and in any that a change of limits carried it to."""
+
+from budgetstore.rules.core.facts import Question
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import CONSUMED, OWED, Meter, gauge_of
+from budgetstore.rules.core.notes import note
+from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
+from budgetstore.rules.limits import alerts, capacity, windows
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import Place
+from budgetstore.values.vocabulary import EventKind
+
+
+class LaterTopUps(Question[list[Entry]], frozen=True):
+    """A budget's stored top-ups after a commit index."""
+
+    place: Place
+    after: int
+
+
+def top_up_id(place: Place, request_id: str) -> str:
+    return f"budget:{place.id}:top-up:{request_id}"
+
+
+def revoke_id(place: Place, request_id: str) -> str:
+    return f"budget:{place.id}:revoke-top-up:{request_id}"
+
+
+def void(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
+    """It counts as the last of its window to be spent. A window that has ended stays as it was."""
+    place, resource = node.place, top_up.details["resource"]
+    meter = windows.in_force(ledger, node, resource, ledger.now)
+    limits = {b.span.key: b.limit for b in capacity.ceilings(node, meter, ledger.now) if b.enforced}
+    lowered: list[Details] = []
+    for span in _holding(ledger, meter, top_up):
+        amount = min(top_up.details["amount"], span.top_up)
+        if span.key in limits:
+            spent = meter.exact(gauge_of(span, CONSUMED | OWED))
+            amount = min(amount, max(0, limits[span.key] - spent))
+        ledger.revise(node, meter, span, top_up=span.top_up - amount)
+        lowered.append({**alerts.naming(span), "amount": amount})
+    voided = max((each["amount"] for each in lowered), default=0)
+    details = {"resource": resource, "amount": voided, "request_id": request_id, "windows": lowered}
+    return note(ledger, EventKind.REVOKE, revoke_id(place, request_id), place, details)
+
+
+def _holding(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
+    """The current counters that have the top-up in them."""
+    own, resource = _key(top_up.details), meter.resource
+    spans = (meter.lifetime, *meter.windows(ledger.now))
+    raised = [span for span in spans if span.top_up and span.starts_at < own[0]]
+    keys = {own}
+    if any(span.key != own for span in raised):
+        ledger.require_lock()
+        since = top_up.commit_index
+        stored = ledger.ask(LaterTopUps(meter.place, since)) if since > 0 else []
+        for entry in (*stored, *ledger.entries.values()):
+            carried = entry.kind is EventKind.TOP_UP and entry.details.get("carried")
+            if carried and entry.place == meter.place and entry.details["resource"] == resource:
+                keys.add(_key(entry.details))
+    return [span for span in raised if span.key in keys]
+
+
+def _key(details: Details) -> CounterKey:
+    if details["resets_at"] is None:
+        return FOREVER, BEGINNING, details["per"]
+    return details["resets_at"], details["starts_at"], details["per"]

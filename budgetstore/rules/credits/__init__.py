@@ -1,0 +1,1 @@
+"""Balances: allowances, lots of credit, and debt."""

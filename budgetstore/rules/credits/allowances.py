@@ -1,0 +1,44 @@
+"""A budget's allowances, and their periods."""
+
+from datetime import timedelta
+
+from budgetstore.rules.core.periods import window_of
+from budgetstore.rules.core.state import Node
+from budgetstore.rules.core.wallets import Allowances
+from budgetstore.values.credits import Allowance
+from budgetstore.values.instants import FOREVER, MICROSECOND
+from budgetstore.values.vocabulary import Period
+
+_YEAR = timedelta(days=365.2425)
+_ON_AVERAGE: dict[object, timedelta] = {
+    Period.MINUTE: timedelta(minutes=1),
+    Period.HOUR: timedelta(hours=1),
+    Period.DAY: timedelta(days=1),
+    Period.WEEK: timedelta(weeks=1),
+    Period.MONTH: _YEAR / 12,
+    Period.QUARTER: _YEAR / 4,
+    Period.YEAR: _YEAR,
+}
+
+
+def of(node: Node, resource: str) -> Allowances:
+    limits = node.limits.get(resource, {})
+    return {name: limit for name, limit in limits.items() if isinstance(limit, Allowance)}
+
+
+def period(terms: Allowance, at: int, boundary: int) -> tuple[int, int]:
+    """The period that holds `at`. Lengths of time with no anchor follow on from `boundary`."""
+    if terms.per is None:
+        return at, FOREVER
+    if isinstance(terms.per, timedelta) and terms.anchor is None:
+        length = terms.per // MICROSECOND
+        start = at - (at - boundary) % length
+        return start, start + length
+    return window_of(terms, at)
+
+
+def periods_between(terms: Allowance, start: int, end: int) -> int:
+    """How many periods lie between two resets. No reset drifts half a period from the average."""
+    per = terms.per
+    length = (per if isinstance(per, timedelta) else _ON_AVERAGE[per]) // MICROSECOND
+    return (end - start + length // 2) // length

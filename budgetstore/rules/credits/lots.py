@@ -1,0 +1,42 @@
+"""A credit's lot, and the events that are its record once it has left the wallet."""
+
+from budgetstore.rules.core.state import Entry
+from budgetstore.rules.core.wallets import Lot
+from budgetstore.values import ids
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import Place
+
+
+def lot_id(request_id: str) -> str:
+    """A digest, so that the events of the holds that draw on it do not repeat the caller's id."""
+    return ids.digest(request_id)
+
+
+def is_credit(lot_id: str) -> bool:
+    """An allowance's lots are named for it and their start."""
+    return "@" not in lot_id
+
+
+def credit_id(place: Place, lot_id: str) -> str:
+    return f"budget:{place.id}:credit:{lot_id}"
+
+
+def revoke_id(place: Place, lot_id: str) -> str:
+    return f"budget:{place.id}:revoke:{lot_id}"
+
+
+def credited(entry: Entry, *, spent: bool = False) -> Lot:
+    """The lot that a `credit` event adds."""
+    details = entry.details
+    amount, starts_at, expires_at = details["amount"], details["starts_at"], details["expires_at"]
+    return Lot(
+        details["lot"],
+        details["priority"],
+        BEGINNING if starts_at is None else starts_at,
+        amount,
+        0 if spent else amount,
+        FOREVER if expires_at is None else expires_at,
+        details["age"],
+        amount if spent else 0,
+        request_id=details.get("request_id"),
+    )

@@ -1,0 +1,115 @@
+"""Allowances, and what `budget.balance` returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
+from typing import Any, Self
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.values import calendars, checks, limit_names
+from budgetstore.values.calendars import LEFT_OUT
+from budgetstore.values.vocabulary import Period
+
+MAX_LOTS = 1_000  # unspent credits, on one resource of one budget
+MAX_ALERTS = 100
+DEFAULT_PRIORITY = 100
+
+DEFAULTS: Mapping[str, Any] = {
+    "tz": None,
+    "anchor": None,
+    "rollover": 0,
+    "priority": DEFAULT_PRIORITY,
+    "alert_below": [],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """Gives a budget a balance, and grants it `amount` in each period of `per`, or once.
+
+    What is unused at a reset lapses, except that up to `rollover` in all carries on. Its lots have
+    `priority`, and the lowest number is used first. `alert_below` lists the balances at which a
+    threshold event is written. `per`, `tz` and `anchor` are as for a `Limit`.
+
+    An amount of None removes it. In a change, an option that is left out keeps its value.
+    """
+
+    amount: int | None
+    per: str | timedelta | None = None
+    tz: str | None = LEFT_OUT
+    anchor: date | None = LEFT_OUT
+    rollover: int = LEFT_OUT
+    priority: int = LEFT_OUT
+    alert_below: Sequence[int] = LEFT_OUT
+    name: str = field(init=False, repr=False, compare=False)
+    _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        named = {name: v for name in DEFAULTS if (v := getattr(self, name)) is not LEFT_OUT}
+        given = {**DEFAULTS, **named}
+        per = Period.LIFETIME if self.per is None else limit_names.checked_per(self.per)
+        levels = checks.items("alert_below", given["alert_below"], MAX_ALERTS)
+        checked = {
+            "amount": None if self.amount is None else checks.amount("amount", self.amount),
+            "per": None if per is Period.LIFETIME else per,
+            "tz": calendars.zone_name(given["tz"]),
+            "anchor": calendars.checked_anchor(given["anchor"]),
+            "rollover": checks.amount("rollover", given["rollover"]),
+            "priority": checks.amount("priority", given["priority"]),
+            "alert_below": tuple(sorted({checks.amount("alert_below", n) for n in levels})),
+            "name": limit_names.ALLOWANCE + limit_names.name_of(per),
+            "_named": tuple(named),
+        }
+        if checked["rollover"] and checked["per"] is None:
+            raise InvalidInputError("rollover", "needs a `per`: what is granted once never lapses")
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    def under(self, tz: str | None, anchor: date | None) -> Self:
+        """With a budget's calendar for whatever it lacks."""
+        if self.per is None:
+            return self
+        return replace(self, tz=self.tz or tz, anchor=self.anchor or anchor)
+
+    def stored(self) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in DEFAULTS} | {
+            "anchor": calendars.stored_anchor(self.anchor),
+            "alert_below": list(self.alert_below),
+        }
+        return {"amount": self.amount} | {name: options[name] for name in self._named}
+
+    @classmethod
+    def restored(cls, name: str, fields: Mapping[str, Any]) -> Self:
+        anchor = calendars.restored_anchor(fields.get("anchor"))
+        return cls(**{**DEFAULTS, **fields, "anchor": anchor, "per": limit_names.meaning(name)[1]})
+
+
+@dataclass(frozen=True, slots=True)
+class Lot:
+    """A credit, or an allowance's current period, which has no `request_id`.
+
+    `id` is what an event's `draws` call it. `carried` is the part of `amount` that rolled over.
+    """
+
+    request_id: str | None
+    amount: int
+    remaining: int
+    expires: datetime | None
+    priority: int
+    starts: datetime | None
+    carried: int
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Balance:
+    """`available` is what `lots` have left, less `reserved` and `debt`, and never below 0.
+
+    `lots` are in the order of use, and `upcoming` are those that have yet to start.
+    """
+
+    available: int
+    reserved: int
+    debt: int
+    lots: tuple[Lot, ...]
+    upcoming: tuple[Lot, ...]
