@@ -11,6 +11,7 @@ from budgetstore.llm import refusals, running
 from budgetstore.llm.running import Work
 
 T = TypeVar("T")
+MOST_TAGS = 29  # a hold takes 32, and metering adds up to three
 
 
 class OpenStream(Protocol):
@@ -119,8 +120,8 @@ def charging(
     """
     if not isinstance(budget, Budget | AsyncBudget):
         raise InvalidInputError("budget", f"must be such as store.budget(path), not {budget!r:.80}")
-    if not isinstance(tags, Mapping | None):
-        raise InvalidInputError("tags", f"must be a mapping, not {tags!r:.80}")
+    if not isinstance(tags, Mapping | None) or len(tags or ()) > MOST_TAGS:
+        raise InvalidInputError("tags", f"must be a mapping of up to {MOST_TAGS}, not {tags!r:.80}")
     if isinstance(also, str) or not isinstance(also, Iterable):
         raise InvalidInputError("also", f"must be a collection, not {also!r:.80}")
     return Block(budget, dict(tags or {}), tuple(also), shrink)

@@ -12,10 +12,12 @@ WITH_A_PREAMBLE = frozenset({"tools", "functions", "output_config", "response_fo
 # Fields that name something which the provider has or will fetch, of a size that we cannot see.
 REFERENCES = frozenset(
     {
-        *("url", "image_url", "file_url", "file_id", "fileUri", "file_uri"),
+        *("image_url", "file_url", "file_id", "fileUri", "file_uri"),
         *("previous_response_id", "previous_message_id", "cachedContent", "cached_content"),
     }
 )
+# Objects of the user's own design, which are text to the model whatever their fields are called.
+FREE_FORM = frozenset({"input", "args", "response", "parameters", "input_schema", "schema"})
 MEDIA_TYPES = ("media_type", "mimeType", "mime_type", "format")
 
 
@@ -56,11 +58,13 @@ def measure(body: dict[str, Any], size: int) -> Prompt:
         elif type(node) is dict:
             for key, value in node.items():
                 if type(value) is str:
-                    if key in REFERENCES or key in ("data", "file_data"):
+                    if key in REFERENCES or key in ("url", "data", "file_data"):
                         _note_attachment(prompt, node, key, value)
-                elif key == "cache_control" and type(value) is dict:
+                elif type(value) is not dict:
+                    unseen.append(value)
+                elif key == "cache_control":
                     prompt.cache = "1h" if "1h" in (prompt.cache, value.get("ttl")) else "5m"
-                else:
+                elif key not in FREE_FORM:
                     unseen.append(value)
     return prompt
 

@@ -113,6 +113,21 @@ async def test_every_choice_is_charged(rig, provider, stream):
     assert rig.charged() == figure(25, 30)
 
 
+@pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
+async def test_the_sdks_stream_helpers_are_metered(rig, provider, wire):
+    provider.script(Reply(input_tokens=25, output_tokens=15))
+    rig.connect(strict=False)
+    sdk, messages = rig.caller.sdk, [{"role": "user", "content": PROMPT}]
+    if wire == "responses":
+        helper = sdk.responses.stream(model=MODEL, input=PROMPT)
+    else:
+        resource = sdk.chat.completions if wire == "chat" else sdk.messages
+        helper = resource.stream(model=MODEL, messages=messages, max_tokens=100)
+    with charging(rig.budget), helper as stream:
+        stream.until_done()
+    assert (rig.charged(), rig.estimated()) == (figure(25, 15), [False])
+
+
 async def test_an_embedding_token_costs_twenty(rig, provider):
     provider.script(Reply(input_tokens=1))
     async with rig.charging():

@@ -1,5 +1,8 @@
 """pydantic-ai and LangChain take the same client."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
@@ -50,6 +53,25 @@ async def test_a_pydantic_ai_agent_pays_for_each_step_until_it_is_refused(rig, p
             await agent.run("Go on for ever.")
     assert len(provider.served) == 6
     assert rig.charged() == figure(6 * 25, 6 * 15, requests=6)
+
+
+def test_run_sync_is_paid_by_a_blocking_budget(provider, budget_store):
+    budget = budget_store.create_budget("acme", limits={"requests": 1})
+    http = async_http_client(prices=PRICES)
+    connected = OpenAIProvider(base_url=provider.url, api_key="unused", http_client=http)
+    agent = Agent(OpenAIChatModel(MODEL, provider=connected))
+
+    def run_twice():
+        with asyncio.Runner() as runner:
+            runner.get_loop()  # run_sync uses this thread's loop
+            with pytest.raises(BudgetExceededError), charging(budget):
+                agent.run_sync("Go.")
+                agent.run_sync("Go.")
+            runner.run(http.aclose())
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(run_twice).result()
+    assert (len(provider.served), budget.remaining("requests")) == (1, 0)
 
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "messages"])

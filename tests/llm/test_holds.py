@@ -85,6 +85,9 @@ def inline(media_type):
         ("messages", inline("image/png"), 16_384),
         ("messages", inline("application/pdf"), 100_000),
         ("messages", inline("text/plain"), 100_000),
+        ("messages", {"source": {"type": "url", "url": "https://example.com/a.png"}}, 16_384),
+        ("messages", {"type": "tool_use", "input": {"url": "https://example.com"}}, 0),
+        ("messages", {"type": "tool_use", "input": inline("image/png")}, 100_000),
         ("gemini", {"inline_data": {"mime_type": "image/png", "data": b"x" * 75_000}}, 16_384),
     ],
 )

@@ -166,7 +166,8 @@ async def test_the_transports_go_in_a_client_of_ones_own(rig, provider):
 
 
 async def test_bad_arguments_are_named(rig):
-    for argument, given in [("budget", "acme"), ("tags", "chat"), ("also", "project")]:
+    many = dict.fromkeys(map(str, range(30)), "tag")
+    for argument, given in [("budget", "acme"), ("tags", "a"), ("tags", many), ("also", "acme")]:
         with pytest.raises(InvalidInputError, match=argument):
             charging(**{"budget": rig.budget, argument: given})
     with pytest.raises(InvalidInputError, match="tags"), charging(rig.budget, tags={"n": 1}):

@@ -24,7 +24,7 @@ FREE_POSTS = re.compile(
         /messages/count_tokens | /responses/input_tokens | :countTokens | :computeTokens
         | /moderations | [/:]cancel | /oauth/token
         | /(v1\w*|openai)/files | /uploads(/[^/]+/(parts|complete))?
-        | /conversations(/[^/]+(/items)?)? | /chat/completions/[^/]+
+        | /conversations(/[^/]+(/items)?)? | /chat/completions/chatcmpl-[^/]+
     )$""",
     re.VERBOSE,
 )
@@ -32,7 +32,10 @@ FREE_POSTS = re.compile(
 
 def is_free(request: httpx2.Request) -> bool:
     if request.method == "POST":
-        return FREE_POSTS.search(request.url.path) is not None
+        path = request.url.path
+        if request.url.host.endswith("mistral.ai") and "/conversations" in path:
+            return False  # OpenAI's only store messages, but these run a model
+        return FREE_POSTS.search(path) is not None
     return request.method in ("GET", "HEAD", "DELETE") and "upgrade" not in request.headers
 
 
