@@ -21,7 +21,7 @@ class Watcher:
     def __init__(self, wire: Wire) -> None:
         self.over_allowance = False
         self._wire = wire
-        self._hides_usage = wire.hides_usage
+        self._hides_usage = self._awaits_finish = wire.hides_usage
         self._has_usage = re.compile(rb'"%b": ?\{' % wire.usage_field.encode()).search
         self._unfinished = bytearray()  # the start of an event
         self._unread = bytearray()  # events that the caller has had
@@ -43,6 +43,12 @@ class Watcher:
         """The events that this chunk completes, as the caller is to see them."""
         if self._unfinished or not chunk.endswith(BREAKS):
             chunk = self._completed_by(chunk, last)
+        if self._awaits_finish and chunk.rfind(b'"finish_reason":"') > 0:
+            # Many callers stop here, so it waits for the next event, which has the usage.
+            self._awaits_finish = False
+            if not (last or self._has_usage(chunk)):
+                self._unfinished[:0] = chunk
+                return b""
         self._unread += chunk
         if len(self._unread) > self._patience:
             self.output_tokens()

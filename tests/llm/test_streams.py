@@ -69,6 +69,18 @@ async def test_chunks_arrive_at_once_and_an_abandoned_stream_ends_with_its_block
     assert_estimated_from(rig, 7)
 
 
+@both_modes
+async def test_stopping_at_the_finish_reason_is_charged_the_usage(rig, provider, mode):
+    provider.script(Reply(input_tokens=25, output_tokens=90, reasoning_tokens=80, interval=0.002))
+    async with rig.charging():
+        stream = await rig.send(stream=True)
+        await rig.read(stream, 10)
+        finish = next(stream) if mode == "blocking" else await anext(stream)
+        assert finish.choices[0].finish_reason == "stop"
+        await settled(stream.close())
+    assert (rig.charged(), rig.estimated()) == (figure(25, 90), [False])
+
+
 @eager_wires  # Google's SDK sends nothing until its stream is read
 @both_modes
 async def test_a_stream_that_is_never_read_is_charged_its_input(rig, provider):
