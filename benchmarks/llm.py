@@ -111,7 +111,7 @@ def _measure(store: BudgetStore, scale: int) -> Table:
 
             paced = connect(paced_url, httpx2.Client()), connect(paced_url, http_client())
             for how, each in {"one by one": paced, "all at once": calls}.items():
-                hand, added = _compare(budget, *each, (CHUNKS, True, CONVERSATION), 7 * scale)
+                hand, added = _compare(budget, *each, (CHUNKS, True, CONVERSATION), 11 * scale)
                 target = "5%" + ("" if added <= 0.05 * hand else ", missed")
                 what = f"{CHUNKS:,} chunks that arrive {how}"
                 table.add(what, name, f"{hand:.0f} ms", f"{added / hand:.1%}", target)

@@ -13,10 +13,10 @@ from budgetstore import AsyncHold, BudgetExceededError, BudgetStoreError, Hold
 from budgetstore.llm import wires
 from budgetstore.llm.bills import Bill, Figure
 from budgetstore.llm.blocks import Block
-from budgetstore.llm.events import Watcher
+from budgetstore.llm.events import Watcher, tokens_written
 from budgetstore.llm.prices import PriceList
 from budgetstore.llm.running import answer
-from budgetstore.llm.wires.wire import UNREADABLE, Json
+from budgetstore.llm.wires.wire import UNREADABLE
 
 logger = logging.getLogger("budgetstore")
 
@@ -104,9 +104,9 @@ class Attempt:
             reply = {}
         if isinstance(reply, list) and reply:  # Gemini's stream, where events were not asked for
             reply = reply[-1]
-        if (figure := self._bill.reported(reply)) is None:
-            self.watcher.feed(content, last=True)
-        await self._settle_at(figure, reply)
+        reported = self._bill.reported(reply)
+        figure = reported or self._bill.estimated(reply, tokens_written(self.wire, content))
+        await self._charge(figure, estimated=reported is None)
 
     def begin_stream(self) -> None:
         self.block.streams.add(self)
@@ -117,7 +117,9 @@ class Attempt:
         """Charge a stream for what has arrived, less what it was charged before."""
         self._charged_up_to = self.watcher.size
         reply, final = self.watcher.reported()
-        await self._settle_at(self._bill.reported(reply) if final else None, reply)
+        reported = self._bill.reported(reply) if final else None
+        figure = reported or self._bill.estimated(reply, self.watcher.output_tokens())
+        await self._charge(figure, estimated=reported is None)
 
     @property
     def is_settled(self) -> bool:
@@ -142,10 +144,6 @@ class Attempt:
 
     def _watch_the_hold(self) -> None:
         self.watcher.allow(self._cap * self.wire.choices if self.wire.cap is None else None)
-
-    async def _settle_at(self, reported: Figure | None, reply: Json) -> None:
-        figure = reported or self._bill.estimated(reply, self.watcher.output_tokens())
-        await self._charge(figure, estimated=reported is None)
 
     async def _hold(self, figure: Mapping[str, int]) -> Hold | AsyncHold:
         hold = self.block.budget.spend(dict(figure), also=self.block.also, tags=self._tags)

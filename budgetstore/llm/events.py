@@ -62,7 +62,7 @@ class Watcher:
         """An estimate, of all that was fed. Each piece of a stream is at least one token."""
         events, self._unread = bytes(self._unread), bytearray()
         self._read_bytes += len(events)
-        pieces = self._wire.output.findall(events)
+        pieces = self._wire.streamed_output.findall(events)
         self._pieces += len(pieces)
         self._text_bytes += sum(map(len, pieces))
         if found := self._has_usage(events):
@@ -97,6 +97,11 @@ class Watcher:
             return b"" if data and not data.get("choices") and not data.get("error") else event[0]
         except UNREADABLE:
             return event[0]
+
+
+def tokens_written(wire: Wire, reply: bytes) -> int:
+    """An estimate of a plain reply's output."""
+    return -(-sum(map(len, wire.output.findall(reply))) // BYTES_A_TOKEN)
 
 
 def _after_last_break(data: bytes | bytearray, start: int, end: int) -> int:

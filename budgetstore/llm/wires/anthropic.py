@@ -7,7 +7,8 @@ from budgetstore.llm.wires.wire import Json, Wire, named, positive, text_of
 
 class Messages(Wire):
     maker = "anthropic"
-    output = text_of("text", "partial_json", "thinking")
+    output = text_of("text", "thinking")
+    streamed_output = text_of("text", "partial_json", "thinking", within="delta")
 
     def read_request(self, path: str) -> None:
         cap = self.body.get("max_tokens")

@@ -6,7 +6,7 @@ from budgetstore.llm.wires.wire import Json, Wire, named, positive, text_of
 class GenerateContent(Wire):
     maker = "google"
     usage_field = "usageMetadata"
-    output = text_of("text")
+    output = streamed_output = text_of("text")
 
     def model_in(self, path: str) -> str:
         return path.rpartition("/")[2].rpartition(":")[0]

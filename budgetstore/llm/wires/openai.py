@@ -5,12 +5,12 @@ from typing import Any
 from budgetstore.llm.wires.wire import Json, Wire, positive, text_of
 
 CAPS = ("max_completion_tokens", "max_tokens")
-DELTAS, WHOLE_TEXT = text_of("delta"), text_of("text", "arguments", "refusal")
+CHAT_TEXT = ("content", "arguments", "refusal", "reasoning", "reasoning_content")
 
 
 class Chat(Wire):
     maker, flavor = "openai", "chat"
-    output = text_of("content", "arguments", "refusal", "reasoning", "reasoning_content")
+    output, streamed_output = text_of(*CHAT_TEXT), text_of(*CHAT_TEXT, within="delta")
     caches_unasked = True
 
     def read_request(self, path: str) -> None:
@@ -39,6 +39,8 @@ class Chat(Wire):
 
 class Responses(Wire):
     maker, flavor = "openai", "responses"
+    output = text_of("text", "arguments", "refusal")
+    streamed_output = text_of("delta")  # the other events say it all again
     caches_unasked = True
     least_cap = 16
 
@@ -46,8 +48,6 @@ class Responses(Wire):
         if self.body.get("background"):
             raise ValueError("a background response goes on spending after its request has ended")
         self.cap = positive(self.body.get("max_output_tokens"))
-        # A stream says all its text again as each part ends.
-        self.output = DELTAS if self.streams else WHOLE_TEXT
 
     def write_cap(self, cap: int, provider: str) -> None:
         self.body["max_output_tokens"] = cap
@@ -63,7 +63,7 @@ class Responses(Wire):
 
 class Embeddings(Wire):
     maker, flavor = "openai", "embeddings"
-    output = text_of("content")
+    output = streamed_output = text_of("content")
 
     def read_request(self, path: str) -> None:
         self.cap = 0

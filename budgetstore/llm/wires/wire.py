@@ -17,7 +17,8 @@ class Wire:
     maker: ClassVar[str]  # whose format it is, as genai-prices names them
     flavor: ClassVar[str] = "default"  # and its name for the format
     usage_field: ClassVar[str] = "usage"
-    output: re.Pattern[bytes]  # finds what the model wrote, in a reply or its events
+    output: ClassVar[re.Pattern[bytes]]  # finds what the model wrote, in a plain reply
+    streamed_output: ClassVar[re.Pattern[bytes]]
     caches_unasked: ClassVar[bool] = False
 
     cap: int | None = None  # on the output of each choice
@@ -61,10 +62,12 @@ class Wire:
         return {}
 
 
-def text_of(*fields: str) -> re.Pattern[bytes]:
+def text_of(*fields: str, within: str | None = None) -> re.Pattern[bytes]:
     """Finds these fields' non-empty strings. Inside a string, their quotes would be escaped."""
     names = "|".join(fields).encode()
-    return re.compile(rb'"(?:%b)": ?"(?!")([^"\\]*+(?:\\.[^"\\]*+)*+)' % names)
+    # Starting from the object that has them is twice as fast as trying every key.
+    start = rb'%b": ?\{.*?' % within.encode() if within else b""
+    return re.compile(start + rb'"(?:%b)": ?"(?!")([^"\\]*+(?:\\.[^"\\]*+)*+)' % names)
 
 
 def positive(value: object) -> int | None:
