@@ -21,4 +21,4 @@ def test_its_rollback_fixture_works_on_the_database_that_the_flag_names(request,
         text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout.count(f"[{budgetstore_db}] PASSED") == 3
+    assert result.stdout.count(f"[{budgetstore_db}] PASSED") == 4

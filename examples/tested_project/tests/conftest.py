@@ -26,6 +26,8 @@ def store(engine):
 @pytest.fixture(autouse=True)
 def session(engine, store):
     with engine.connect() as connection, connection.begin() as transaction:
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN")  # or sqlite3 would commit a session's savepoint
         with (
             joined(store, connection),
             Session(connection, join_transaction_mode="create_savepoint") as session,

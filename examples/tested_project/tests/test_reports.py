@@ -1,4 +1,4 @@
-"""Each test makes the same budget and counts the reports, so any leak between them would show."""
+"""The tests make the same budget and list every report, so any leak between them would show."""
 
 import pytest
 from reports import Report, order_report
@@ -10,6 +10,12 @@ from budgetstore import BudgetExceededError
 @pytest.fixture
 def acme(store):
     return store.create_budget("acme", limits={"cents": 100})
+
+
+def test_a_report_can_be_filed_by_hand(session):
+    session.add(Report(customer="acme", text="free"))
+    session.commit()
+    assert session.scalars(select(Report.text)).all() == ["free"]
 
 
 def test_a_report_is_charged_its_real_cost(session, store, acme):
