@@ -54,6 +54,14 @@ def test_reap_closes_expired_holds(cli, budget_store):
     assert budget_store.usage(GRANT).realized == 10
 
 
+def test_reap_closes_orphans_of_the_age_given(cli, budget_store, budget_clock):
+    budget_clock.advance(-3_600)
+    budget_store.authorize(GRANT, "a")
+    assert cli("reap", "--orphaned", "2h") == "Holds reaped: 0\n"
+    assert cli("reap", "--orphaned", "30m") == "Holds reaped: 1\n"
+    assert budget_store.usage(GRANT).committed == 0
+
+
 def test_verify_exits_non_zero_and_names_the_difference(cli, budget_store):
     budget_store.spend(GRANT, "a").commit(3)
     assert cli.json("verify") == {"ok": True, "events": 3, "problems": []}
