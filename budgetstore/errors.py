@@ -95,7 +95,7 @@ _NOT_FOUND_ADVICE = {"hold": "and that it was admitted", "credit or top-up": "an
 
 
 class NotFoundError(BudgetStoreError, LookupError):
-    """No hold has that id, or no budget has that path."""
+    """No hold has that id, no budget that path, or no plan that name."""
 
     def __init__(self, kind: str, name: str) -> None:
         advice = _NOT_FOUND_ADVICE.get(kind, "or create it first")
@@ -222,6 +222,16 @@ class BudgetCancelledError(BudgetStoreError):
         self.scope = scope
 
 
+class BudgetSuspendedError(BudgetStoreError):
+    """The budget, or one above it, is suspended."""
+
+    def __init__(self, scope: str, reason: str | None = None) -> None:
+        why = "" if reason is None else f" ({reason!r})"
+        super().__init__(f"budget {scope!r} is suspended{why}; it admits nothing until resumed")
+        self.scope = scope
+        self.reason = reason
+
+
 class DeadlineExceededError(BudgetStoreError):
     """The deadline of the budget, or of one above it, has passed."""
 
@@ -281,15 +291,24 @@ class SchemaError(BudgetStoreError):
 
 
 class SchemaTooNewError(SchemaError):
-    """A later revision changed admission or settlement, so this version may no longer run."""
+    """A later release changed admission, or stored a kind of limit that this one does not know.
 
-    def __init__(self, revision: int, supported: int) -> None:
-        super().__init__(
+    In the second case only `unknown` is set, and only the budgets that have it are stopped.
+    """
+
+    def __init__(
+        self, revision: int | None = None, supported: int | None = None, unknown: str | None = None
+    ) -> None:
+        problem = (
             f"the schema is at revision {revision:04}, which code written for {supported:04} "
-            "may not use; upgrade the budgetstore package"
+            "may not use"
+            if unknown is None
+            else f"this release does not know {unknown}"
         )
+        super().__init__(f"{problem}; upgrade the budgetstore package")
         self.revision = revision
         self.supported = supported
+        self.unknown = unknown
 
 
 class TransactionError(BudgetStoreError):

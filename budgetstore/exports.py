@@ -11,6 +11,7 @@ from budgetstore.errors import (
     BudgetExceededError,
     BudgetOverflowError,
     BudgetStoreError,
+    BudgetSuspendedError,
     BusyError,
     ChangedRequestError,
     ConflictError,
@@ -31,7 +32,7 @@ from budgetstore.errors import (
     TransactionError,
     UnknownResourceError,
 )
-from budgetstore.rules.budgets.changes import Cancel, CreateBudget, SetLimits, TopUp
+from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.holds.admission import Authorize, Consume, Grow, Reserve, Spend, SpendGrant
@@ -44,6 +45,8 @@ from budgetstore.rules.holds.transitions import (
     Release,
     Reverse,
 )
+from budgetstore.rules.plans.commands import Resume, SetPlan, Suspend
+from budgetstore.rules.plans.creation import CreateBudget
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.credits import Allowance, Balance, Lot
 from budgetstore.values.grants import Authority, Grant
@@ -55,6 +58,7 @@ from budgetstore.values.records import (
     Event,
     HoldRecord,
     Page,
+    Plan,
     Pruned,
     Reaped,
     ResourceSnapshot,
@@ -95,6 +99,7 @@ __all__ = [
     "BudgetOverflowError",
     "BudgetStore",
     "BudgetStoreError",
+    "BudgetSuspendedError",
     "BusyError",
     "Cancel",
     "CancelBeforeDispatch",
@@ -143,6 +148,7 @@ __all__ = [
     "Overage",
     "Page",
     "Period",
+    "Plan",
     "Pruned",
     "Reaped",
     "Reaper",
@@ -152,15 +158,18 @@ __all__ = [
     "ReservationExceededError",
     "Reserve",
     "ResourceSnapshot",
+    "Resume",
     "Reverse",
     "Revoke",
     "SchemaError",
     "SchemaTooNewError",
     "SetLimits",
+    "SetPlan",
     "Snapshot",
     "Spend",
     "SpendGrant",
     "StorageError",
+    "Suspend",
     "TopUp",
     "TransactionError",
     "UnknownResourceError",

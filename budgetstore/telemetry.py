@@ -9,6 +9,7 @@ from budgetstore.api.store import AsyncBudgetStore, BudgetStore
 from budgetstore.errors import (
     BudgetCancelledError,
     BudgetExceededError,
+    BudgetSuspendedError,
     DeadlineExceededError,
     DuplicateRequestError,
 )
@@ -18,6 +19,7 @@ from budgetstore.rules.core.state import Outcome
 _REFUSALS = (
     BudgetCancelledError,
     BudgetExceededError,
+    BudgetSuspendedError,
     DeadlineExceededError,
     DuplicateRequestError,
 )

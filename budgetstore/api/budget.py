@@ -1,9 +1,11 @@
 """Budget handles. A handle is only a path: every call goes to the database."""
 
 from collections.abc import Awaitable, Iterable, Mapping
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+from msgspec.structs import replace
 
 from budgetstore.api import running
 from budgetstore.api.credit_calls import CreditCalls
@@ -11,9 +13,11 @@ from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
 from budgetstore.api.hold import HoldCalls, admitted
 from budgetstore.api.joining import for_a_handle
 from budgetstore.api.leases.lease import AsyncLease, Lease
+from budgetstore.api.plan_calls import MemberCalls
 from budgetstore.rules import views
-from budgetstore.rules.budgets.changes import Cancel, CreateBudget, IfExists, SetLimits, TopUp
+from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
+from budgetstore.rules.plans.creation import CreateBudget, IfExists
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
@@ -36,18 +40,8 @@ class BudgetMaker(Handle, Generic[B]):
         kind = AsyncBudget if self._executor.runtime.is_async else Budget
         return kind(self._executor, place)  # type: ignore[return-value]
 
-    def _make(
-        self,
-        place: Place,
-        limits: Limits | None,
-        deadline: datetime | None,
-        timeout: Duration | None,
-        if_exists: IfExists,
-    ) -> B:
-        command = CreateBudget(
-            place.path, limits=limits, deadline=deadline, timeout=timeout, if_exists=if_exists
-        )
-        self._decide(command)
+    def _make(self, place: Place, **options: Any) -> B:
+        self._decide(CreateBudget(place.path, **options))
         return self._budget_at(place)
 
     def _list(self, parent: Place | None, after: str | None, limit: int) -> list[B]:
@@ -60,7 +54,7 @@ class BudgetMaker(Handle, Generic[B]):
         return [*map(self._budget_at, places)]
 
 
-class BudgetCalls(CreditCalls, BudgetMaker[B]):
+class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B]):
     def __init__(self, executor: Executor, place: Place) -> None:
         self._executor = for_a_handle(executor)
         self._place = place
@@ -92,13 +86,28 @@ class BudgetCalls(CreditCalls, BudgetMaker[B]):
         deadline: datetime | None = None,
         timeout: Duration | None = None,
         if_exists: IfExists = "verify",
+        plan: str | None = None,
+        tz: str | None = None,
+        anchor: date | None = None,
+        each_child: str | None = None,
     ) -> B:
         """Commit a budget below this one, as `store.create_budget` does for a root.
 
         Its limits are a ceiling, not an allocation: siblings compete for what is above them.
-        Raises NotFoundError if this budget does not exist.
+        With no `plan` it is on this budget's `each_child`, if any. Raises NotFoundError if this
+        budget, or a plan that is named, does not exist.
         """
-        return self._make(child_place(self._place, name), limits, deadline, timeout, if_exists)
+        return self._make(
+            child_place(self._place, name),
+            limits=limits,
+            deadline=deadline,
+            timeout=timeout,
+            if_exists=if_exists,
+            plan=plan,
+            tz=tz,
+            anchor=anchor,
+            each_child=each_child,
+        )
 
     @call
     def children(self, *, after: str | None = None, limit: int = PAGE) -> list[B]:
@@ -116,7 +125,8 @@ class BudgetCalls(CreditCalls, BudgetMaker[B]):
     ) -> Decision:
         """Commit a charge whose size is already known. The same request id again is a replay.
 
-        Raises BudgetExceededError, BudgetCancelledError or DeadlineExceededError.
+        Raises BudgetExceededError, BudgetCancelledError, BudgetSuspendedError or
+        DeadlineExceededError.
         """
         command = Consume(self, amounts, request_id=request_id, also=also, tags=tags)
         return self._decide(command).raise_if_denied()
@@ -206,10 +216,12 @@ class BudgetCalls(CreditCalls, BudgetMaker[B]):
         ended_by = self._executor.context.now()
         if before is not None:
             ended_by = min(ended_by, checks.instant("before", before) - 1)
-        self._executor.view(place.account, partial(views.require_budget, place=place))
+        look = partial(views.unwritten_limits, place=place, resource=name)
+        limits = self._executor.view(place.account, look)
         past = self._executor.transact(
             Intent.READ, lambda tx, _: listing.past_windows(tx, place, name, period, ended_by, size)
         )
+        past = [replace(c, window_limit=limits.get(c.key, c.window_limit)) for c in past]
         return [views.past_window(place.path, counter) for counter in past]
 
 
@@ -247,7 +259,7 @@ class AsyncBudget(BudgetCalls["AsyncBudget"], Awaiting):
         return AsyncLease(self._executor, self.spend, block, ttl, also, tags)
 
     async def run(self, awaitable: Awaitable[T], *, poll_interval: Duration = 0.5) -> T:
-        """Await some work, and cancel it if this budget is cancelled or its deadline passes.
+        """Await some work, and cancel it if this budget is cancelled, suspended or out of time.
 
         Raises BudgetCancelledError before DeadlineExceededError, and either before returning a
         result. Work never starts on a finished budget. A cancel is seen at the next poll.

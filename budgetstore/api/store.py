@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from copy import copy
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sqlalchemy import URL, Connection, Engine
@@ -14,11 +14,12 @@ from budgetstore.api.faces import Awaiting, Blocking, call
 from budgetstore.api.grant_calls import GrantCalls
 from budgetstore.api.joining import borrower
 from budgetstore.api.operator_calls import OperatorCalls
+from budgetstore.api.plan_calls import PlanCalls
 from budgetstore.api.read_calls import ReadCalls
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.errors import InvalidInputError
-from budgetstore.rules.budgets.changes import IfExists
 from budgetstore.rules.core.state import DefaultTtl
+from budgetstore.rules.plans.creation import IfExists
 from budgetstore.storage.engines import open_database
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
@@ -46,7 +47,7 @@ B = TypeVar("B")
 _A_DAY = timedelta(hours=24)
 
 
-class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
+class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
     guarantee_level = GuaranteeLevel.SINGLE_NODE_ATOMIC
     authority_profile = AuthorityProfile.AUTHORITATIVE_HOLD_EVENT
     metering_profile = MeteringProfile.MAX_COST_PREAUTHORIZE_THEN_RECONCILE_ACTUAL
@@ -95,14 +96,32 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         deadline: datetime | None = None,
         timeout: Duration | None = None,
         if_exists: IfExists = "verify",
+        plan: str | None = None,
+        tz: str | None = None,
+        anchor: date | None = None,
+        each_child: str | None = None,
     ) -> B:
         """Commit the root of a budget tree.
 
         If it exists, "verify" raises ConflictError unless it was made with these arguments,
-        "keep" returns it as it is, and "update" applies `limits` as `set_limits` would. A deadline
-        never changes.
+        "keep" returns it as it is, and "update" applies `limits` as `set_limits` would, and
+        whichever of the last four are given. A deadline never changes.
+
+        `tz` and `anchor` are the default for its limits, its plan's and its descendants'.
+        `each_child` is the plan of children, which are then made on first use. Raises
+        NotFoundError for an unknown plan.
         """
-        return self._make(child_place(None, name), limits, deadline, timeout, if_exists)
+        return self._make(
+            child_place(None, name),
+            limits=limits,
+            deadline=deadline,
+            timeout=timeout,
+            if_exists=if_exists,
+            plan=plan,
+            tz=tz,
+            anchor=anchor,
+            each_child=each_child,
+        )
 
     def budget(self, path: str) -> B:
         """A handle by path, such as "acme/research". An unknown path is NotFoundError on use."""

@@ -14,11 +14,11 @@ from budgetstore.cli.app import F, command
 
 if TYPE_CHECKING:
     from budgetstore import BudgetStore, Decision, Overage
-    from budgetstore.rules.budgets.changes import IfExists
+    from budgetstore.rules.plans.creation import IfExists
     from budgetstore.values.limits import Declared
 
 
-def _limit_options(run: F) -> F:
+def limit_options(run: F) -> F:
     options: list[Callable[[F], F]] = [
         click.option("--tz", help="The time zone of these limits' windows."),
         click.option("--anchor", metavar="TIME", help="Their billing date or time, or none."),
@@ -33,7 +33,7 @@ def _limit_options(run: F) -> F:
     return click.argument("limits", nargs=-1, type=values.limit)(run)
 
 
-def _limits(
+def limits_of(
     limits: Sequence[tuple[str, int | None, dict[str, Any] | None]],
     tz: str | None,
     anchor: str | None,
@@ -76,21 +76,31 @@ def report(decision: Decision, done: str) -> None:
 
 @command("create")
 @click.argument("path")
-@_limit_options
+@limit_options
 @click.option("--deadline", type=values.moment, metavar="TIME", help="When the budget ends.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="How long it lasts.")
 @click.option("--if-exists", type=click.Choice(["verify", "keep", "update"]), default="verify")
+@click.option("--plan", metavar="NAME", help="The plan that it is on.")
+@click.option("--each-child", metavar="PLAN", help="The plan of children, made on first use.")
 def create(
     store: BudgetStore,
     path: str,
     deadline: datetime | None,
     timeout: float | None,
     if_exists: IfExists,
+    plan: str | None,
+    each_child: str | None,
     **limits: Any,
 ) -> None:
-    """Create the budget at PATH, with LIMITS such as cost=50000/month or tokens=1000000."""
+    """Create the budget at PATH, with LIMITS such as cost=50000/month or tokens=1000000.
+
+    With a plan, or with no LIMITS, --tz and --anchor are the budget's calendar.
+    """
+    options: dict[str, Any] = {"deadline": deadline, "timeout": timeout, "if_exists": if_exists}
+    if plan or each_child or not limits["limits"]:
+        options |= {"tz": limits["tz"], "anchor": values.anchor(limits["anchor"] or "none")}
     making = budgetstore.CreateBudget(
-        path, limits=_limits(**limits), deadline=deadline, timeout=timeout, if_exists=if_exists
+        path, limits=limits_of(**limits), plan=plan, each_child=each_child, **options
     )
     [result] = store.apply([making])
     if isinstance(result, Exception):
@@ -100,13 +110,13 @@ def create(
 
 @command("set-limits")
 @click.argument("path")
-@_limit_options
+@limit_options
 def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
     """Change the LIMITS named, such as cost=70000/month. cost=none/month removes one."""
     if not limits["limits"]:
         raise click.UsageError("name at least one limit, such as cost=70000/month")
     budget = store.budget(path)
-    decision = budget.set_limits(_limits(**limits))
+    decision = budget.set_limits(limits_of(**limits))
     # Naming another period than the one in force is an easy slip, so show the result.
     in_force = [
         f"{name}={window.limit}/{values.window_text(window)}"

@@ -43,8 +43,12 @@ def _rows(branch: Branch) -> Iterator[list[object]]:
     label = Styled([(printable(branch.label), "bold")])
     if snapshot.cancelled:
         label.append((" (cancelled)", "red"))
+    elif snapshot.suspended:
+        label.append((" (suspended)", "red"))
     elif snapshot.deadline:
         label.append((f" (until {cell(snapshot.deadline)})", "yellow"))
+    if snapshot.plan or snapshot.next_plan_at:
+        label.append((f" [{_plan(snapshot)}]", "cyan"))
     lines = [
         line
         for name, resource in snapshot.resources.items()
@@ -52,6 +56,11 @@ def _rows(branch: Branch) -> Iterator[list[object]]:
     ]
     for at, line in enumerate(lines or [[]]):
         yield [branch.indent if at else label, *line]
+
+
+def _plan(snapshot: Snapshot) -> str:
+    now, then = (cell(name or "no plan") for name in (snapshot.plan, snapshot.next_plan))
+    return f"{now}, then {then} at {cell(snapshot.next_plan_at)}" if snapshot.next_plan_at else now
 
 
 def _lines(path: str, name: str, resource: ResourceSnapshot) -> Iterator[list[object]]:

@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 from click import BadParameter
 
 import budgetstore
+from budgetstore.values import limit_names
 from budgetstore.values.vocabulary import LimitKind, Period
 
 
@@ -50,16 +51,24 @@ def limit(text: str) -> tuple[str, int | None, dict[str, Any] | None]:
 
 def window_text(window: budgetstore.Window) -> str:
     """As it would be typed after the slash."""
-    per = window.per
+    return _typed(window.kind, window.per, window.enforced)
+
+
+def name_text(name: str) -> str:
+    """The same, for a limit's stored name."""
+    return _typed(*limit_names.meaning(name), not name.startswith(limit_names.TRIAL))
+
+
+def _typed(kind: LimitKind, per: Period | timedelta, enforced: bool) -> str:
     if isinstance(per, timedelta):
         seconds = int(per.total_seconds())
         length = next(f"{seconds // n}{unit}" for unit, n in _UNITS.items() if not seconds % n)
-        text = f"rolling-{length}" if window.kind is LimitKind.ROLLING else length
+        text = f"rolling-{length}" if kind is LimitKind.ROLLING else length
     else:
-        text = window.kind if per is Period.LIFETIME else per
-    if window.kind is LimitKind.ALLOWANCE and per is not Period.LIFETIME:
+        text = kind if per is Period.LIFETIME else per
+    if kind is LimitKind.ALLOWANCE and per is not Period.LIFETIME:
         text = f"allowance-{text}"
-    return text if window.enforced else f"{text} (trial)"
+    return text if enforced else f"{text} (trial)"
 
 
 def actual(text: str) -> tuple[str, int]:

@@ -21,7 +21,7 @@ from budgetstore.operations.rebuild import Rebuild
 from budgetstore.operations.scratch import open_scratch
 from budgetstore.rules import views
 from budgetstore.rules.core.state import COST, Entry
-from budgetstore.storage import maintenance
+from budgetstore.storage import maintenance, plans, rows
 from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
@@ -50,8 +50,9 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
             work = _Import(on_file, tx, on_file(ExportReader, stream), scratch, progress)
             added = work.run()
         last = tx.repository.last_index(tx)
-        if work.writing and last:
-            tx.repository.continue_above(tx, last)
+        if work.writing:
+            if last:
+                tx.repository.continue_above(tx, last)
             maintenance.change_fence(tx, fence, adoptable_through=last, pruned=work.pruned)
         return added
 
@@ -104,6 +105,8 @@ class _Import:
         t = self._tables
         check = self._add_event if table is t.events else self._in_key_order(kind, table)
         while chunk := self._offload(self._reader.chunk, kind, check):
+            if table is t.plans:
+                self._require_same_plans(chunk)
             if table is t.checkpoints:  # their accounts are known only after the events
                 texts = [(to_json(record),) for record in chunk]
                 self._scratch.executemany("INSERT INTO waiting VALUES (?)", texts)
@@ -147,6 +150,14 @@ class _Import:
                     record["version"] = token
             self._tx.repository.put(self._tx, table, chunk)
         self._tx.database.sleep(0)
+
+    def _require_same_plans(self, chunk: list[Record]) -> None:
+        """A database with no events counts as empty, yet start-up code may have defined plans."""
+        stored = plans.every(self._tx)
+        for plan in map(rows.PLAN.state, chunk):
+            found = stored.get(plan.name, ())[plan.revision - 1 : plan.revision]
+            if (found or not self.writing) and not any(map(plan.defines_as, found)):
+                raise _other_data(f"the file's revision {plan.revision} of plan {plan.name!r}")
 
     def _require_present(self, table: Table, chunk: list[Record]) -> None:
         if table is self._tables.events:

@@ -10,12 +10,14 @@ from operator import itemgetter
 from typing import Any
 
 from budgetstore.operations.damage import Inconsistent, require, require_equal
+from budgetstore.operations.plan_checks import PlanChecks
 from budgetstore.operations.replaying import Replay
 from budgetstore.operations.scratch import Numbers, Shelf
 from budgetstore.operations.totals import Where
 from budgetstore.rules import views
 from budgetstore.rules.core.meters import LIFETIME
 from budgetstore.rules.core.state import COST, Account, Entry
+from budgetstore.rules.core.terms import restored_terms
 from budgetstore.storage import rows
 from budgetstore.storage.tables import Record
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
@@ -27,6 +29,7 @@ _NAMES = {
     "checkpoints": ("checkpoint", "scope"),
     "events": ("event", "event_id"),
     "holds": ("hold", "hold_id"),
+    "plans": ("plan", "name"),
 }
 
 
@@ -35,12 +38,13 @@ class Rebuild:
 
     def __init__(self, scratch: sqlite3.Connection) -> None:
         self._replay = replay = Replay(scratch)
-        self._positions = Numbers()
+        self._positions, self._plans = Numbers(), PlanChecks()
         self.journal: Record = {}
         self.rebuilt: list[Shelf[Any]] = [replay.nodes, replay.holds]  # parents first
         self.checks: dict[str, Callable[[Record], object]] = {
             "journal": self._add_journal,
             "checkpoints": self._add_checkpoint,
+            "plans": self._plans.add,
             "events": self.add_event,
             "counters": self._check_counter,
             "accounts": self._check_usage,
@@ -68,6 +72,8 @@ class Rebuild:
         if vet is not None:
             vet(entry)
         self._replay.add(entry)
+        if "terms" in entry.details:
+            self._plans.require_copy(restored_terms(entry.details["terms"]))
         require_equal(record, rows.EVENT.record(entry))
         self._take_position(entry.commit_index, entry.position)
 
@@ -110,6 +116,7 @@ class Rebuild:
 
     def missing(self) -> Iterator[str]:
         """What the journal needs and no record gave."""
+        yield from self._plans.missing()
         for where in list(self._replay.totals.unchecked()):
             yield f"{self._counter_name(where)} is missing"
         for record in self._replay.usages.records():

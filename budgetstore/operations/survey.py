@@ -1,12 +1,12 @@
 """Snapshots of many budgets, for a few statements rather than a few for each."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 from budgetstore.rules import views
 from budgetstore.rules.core.facts import Missing
 from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.plans.following import up_to_date
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values.paths import Place
@@ -29,8 +29,11 @@ def snapshots(executor: Executor, top: Place | None, limit: int) -> list[Snapsho
 def _look(ledger: Ledger, places: Sequence[Place]) -> list[Snapshot]:
     found = []
     for place in places:
-        with suppress(Missing):  # carry on, so that one read fetches what they all lack
-            found.append(views.snapshot(ledger, place))
+        savepoint = ledger.savepoint()
+        try:
+            found.append(up_to_date(ledger, partial(views.snapshot, place=place)))
+        except Missing:  # carry on, so that one read fetches what they all lack
+            ledger.roll_back(savepoint)
     if len(found) < len(places):
         raise Missing
     return found

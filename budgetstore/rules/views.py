@@ -5,15 +5,26 @@ from copy import deepcopy
 from typing import Any
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.rules.core import lifecycle, nodes
+from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.state import COST, Counter, Entry, GrantUsage, Hold, Node, Outcome
+from budgetstore.rules.core.merging import parsed_limits
+from budgetstore.rules.core.state import (
+    COST,
+    Counter,
+    CounterKey,
+    Entry,
+    GrantUsage,
+    Hold,
+    Node,
+    Outcome,
+)
 from budgetstore.rules.credits import allowances
 from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.limits import capacity, refusals
 from budgetstore.rules.limits.bound import Bound
 from budgetstore.rules.limits.window import with_top_up
 from budgetstore.values import limit_names
+from budgetstore.values.calendars import restored_anchor
 from budgetstore.values.grants import GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
 from budgetstore.values.limits import Declared
@@ -29,7 +40,7 @@ from budgetstore.values.records import (
     Window,
 )
 
-_INSTANT_DETAILS = ("until", "deadline", "starts_at", "resets_at", "expires_at")
+_INSTANT_DETAILS = ("at", "since", "until", "deadline", "starts_at", "resets_at", "expires_at")
 
 
 def usage_record(grant: GrantTerms | None, usage: GrantUsage | None) -> Usage | None:
@@ -185,7 +196,7 @@ def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Win
 
 
 def limits(ledger: Ledger, place: Place) -> dict[str, list[Declared]]:
-    own = nodes.parsed_limits(require_budget(ledger, place)[-1].stored_limits)
+    own = parsed_limits(require_budget(ledger, place)[-1].stored_limits)
     return {resource: [*by_name.values()] for resource, by_name in own.items()}
 
 
@@ -198,12 +209,19 @@ def snapshot(ledger: Ledger, place: Place) -> Snapshot:
     observed = ledger.observed_resources(place)
     lineage = ledger.lineage((place,), (), ledger.now)
     names = sorted({*observed, *(name for node in lineage for name in node.limits)})
-    earliest = capacity.earliest_deadline(lineage)
+    earliest, terms = capacity.earliest_deadline(lineage), lineage[-1].terms
     return Snapshot(
         place.path,
         {name: _resource(ledger, lineage, name) for name in names},
         any(node.cancelled for node in lineage),
         to_datetime(earliest[0]) if earliest else None,
+        any(node.suspension for node in lineage),
+        terms.plan,
+        terms.next_plan,
+        to_datetime(terms.next_plan_at),
+        terms.each_child,
+        terms.calendar.tz,
+        restored_anchor(terms.calendar.anchor),
     )
 
 
@@ -227,6 +245,13 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
         lifetime.owed,
         balance_of(ledger, lineage[-1], name) if allowances.of(lineage[-1], name) else None,
     )
+
+
+def unwritten_limits(ledger: Ledger, place: Place, resource: str) -> dict[CounterKey, int | None]:
+    """The limits that windows have from a change of plan which the budget is yet to store."""
+    require_budget(ledger, place)
+    meter = ledger.meters.get((place.id, resource))
+    return {each.key: each.window_limit for each in meter.differences()} if meter else {}
 
 
 def require_budget(ledger: Ledger, place: Place) -> list[Node]:

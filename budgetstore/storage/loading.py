@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from budgetstore.errors import SchemaTooNewError
 from budgetstore.rules.core.facts import Counters, Facts, KnownBudget, Wanted
 from budgetstore.rules.core.state import Counter, CounterKey, Fence
 from budgetstore.rules.core.terms import by_name
@@ -72,7 +73,10 @@ class Lookups:
             elif kind == "plans":
                 revisions.append(rows.PLAN.state(record))
             elif kind == "budgets":
-                nodes.append(rows.BUDGET.state(record))
+                try:
+                    nodes.append(rows.BUDGET.state(record))
+                except SchemaTooNewError as error:  # which must not stop the other budgets' calls
+                    facts.too_new[record["budget_id"]] = str(error.unknown)
             else:
                 counter = rows.COUNTER.state(record)
                 of_budget = counters.setdefault(counter.budget_id, {})

@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 
 from budgetstore import models
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.nodes import parsed_limits
+from budgetstore.rules.core.merging import parsed_limits
 from budgetstore.rules.core.state import (
     NOTHING,
     Account,
@@ -214,7 +214,7 @@ def _gather_node(record: Record) -> dict[str, Any]:
         "place": place_of(record["path"]),
         "stored_limits": stored,
         "wallets": wallets.restored(record.get("wallets", {})),
-        "limits": parsed_limits(stored),
+        "limits": parsed_limits(stored, terms),
         "terms": terms,
     }
 

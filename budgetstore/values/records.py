@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, Self
 
 from budgetstore.errors import BudgetExceededError
 from budgetstore.values.credits import Balance
 from budgetstore.values.grants import Authority
+from budgetstore.values.limits import Declared
 from budgetstore.values.vocabulary import (
     Disposition,
     EventKind,
@@ -194,12 +195,34 @@ class ResourceSnapshot:
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """A budget at one instant. `cancelled` and `deadline` take its ancestors into account."""
+    """A budget at one instant.
+
+    `cancelled`, `deadline`, `suspended`, `tz` and `anchor` take its ancestors into account. It
+    moves to `next_plan`, which may be None, at `next_plan_at`, if that is set.
+    """
 
     path: str
     resources: Mapping[str, ResourceSnapshot]
     cancelled: bool
     deadline: datetime | None
+    suspended: bool = False
+    plan: str | None = None
+    next_plan: str | None = None
+    next_plan_at: datetime | None = None
+    each_child: str | None = None
+    tz: str | None = None
+    anchor: date | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """One revision of a plan. `limits` are in the form that `define_plan` takes."""
+
+    name: str
+    revision: int
+    defined_at: datetime
+    limits: Mapping[str, list[Declared]]
+    each_child: str | None
 
 
 @dataclass(frozen=True, slots=True)

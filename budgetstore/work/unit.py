@@ -8,6 +8,7 @@ from budgetstore.errors import BudgetStoreError, BusyError, StorageError
 from budgetstore.rules.core.facts import Facts, Missing, Unlocked, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
+from budgetstore.rules.plans.following import up_to_date
 from budgetstore.storage import answers
 from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
 from budgetstore.storage.transaction import Intent, Transaction
@@ -51,7 +52,7 @@ def informed(
         for question in wanted.questions - facts.answers.keys():
             facts.answers[question] = answers.answer(question, tx)
         try:
-            result = rules(ledger)
+            result = up_to_date(ledger, rules)
             if not ledger.assuming:
                 return ledger, result
         except Missing:
@@ -144,7 +145,12 @@ class UnitOfWork:
             stale = tx.repository.write(tx, ledger, token)
             if stale is None:
                 return ledger, outcomes
-            if ledger.facts.final and failures > GUARDED_TRIES:
+            # No account's lock keeps a plan from being defined, so that is no sign of a fault.
+            if (
+                ledger.facts.final
+                and failures > GUARDED_TRIES
+                and stale.facts.fence == ledger.fence
+            ):
                 raise StorageError(f"the database failed, and nothing was written: {stale.reason}")
             decided, facts, failures = None, stale.facts, failures + 1
 
@@ -156,7 +162,7 @@ class UnitOfWork:
             for command in job.commands:
                 savepoint = ledger.savepoint()
                 try:
-                    decided.append(command.decide(ledger))
+                    decided.append(up_to_date(ledger, command.decide))
                     continue
                 except BudgetStoreError as error:
                     decided.append(Outcome(error=error))

@@ -1,26 +1,22 @@
-"""The commands that make a budget, change its limits, top it up and cancel it."""
+"""The commands that change a budget's limits, top it up and cancel it."""
 
-from datetime import datetime, timedelta
-from typing import Literal
+from datetime import timedelta
 
-from budgetstore.errors import BudgetOverflowError, ConflictError, InvalidInputError, NotFoundError
+from budgetstore.errors import BudgetOverflowError, InvalidInputError
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting, top_ups
 from budgetstore.rules.core import nodes
 from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.state import Details, Outcome
+from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.credits import keeping
 from budgetstore.rules.limits import capacity, windows
 from budgetstore.rules.limits.window import WindowBound
 from budgetstore.values import checks, limit_names
-from budgetstore.values.checks import MAX_AMOUNT, Duration
-from budgetstore.values.instants import FOREVER
-from budgetstore.values.limits import Limits, StoredLimits, merged, same_limits, stored_limits
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.limits import Limits, StoredLimits, same_limits, stored_limits
 from budgetstore.values.paths import BudgetRef
 from budgetstore.values.vocabulary import EventKind
-
-IfExists = Literal["verify", "keep", "update"]
 
 
 class SetLimits(BudgetCommand):
@@ -53,59 +49,6 @@ class SetLimits(BudgetCommand):
         adjusting.follow_limits(ledger, node, changed, self.limits, event_id)
         keeping.follow_allowances(ledger, changed)
         return Outcome(entry)
-
-
-class CreateBudget(SetLimits):
-    """`store.create_budget`, or `child` for a path with a parent."""
-
-    def __init__(
-        self,
-        budget: BudgetRef,
-        *,
-        limits: Limits | None = None,
-        deadline: datetime | None = None,
-        timeout: Duration | None = None,
-        if_exists: IfExists = "verify",
-    ) -> None:
-        self._on(budget)
-        self.limits = {} if limits is None else stored_limits(limits)
-        self.deadline = None if deadline is None else checks.instant("deadline", deadline)
-        self.timeout = None if timeout is None else checks.duration("timeout", timeout)
-        self.if_exists = checks.choice("if_exists", if_exists, "verify", "keep", "update")
-        self.event_id = self._repeatable(None, f"budget:{self.place.id}:limits")
-
-    def decide(self, ledger: Ledger) -> Outcome:
-        place, deadline, updating = self.place, self.deadline, self.if_exists == "update"
-        ledger.expect((place,), self.limits if updating else (), ledger.now)
-        event_id = f"budget:{place.id}:create"
-        ledger.recorded(event_id, self.account)  # so that the first read looks for it too
-        limits = merged({}, self.limits)
-        made_with = {"limits": limits, "deadline": deadline, "timeout": self.timeout}
-        existing = ledger.node_if_any(place)
-        if existing is not None:
-            if updating:
-                return super().decide(ledger)
-            if self.if_exists == "verify" and not _same(existing.made_with, made_with):
-                raise ConflictError(
-                    f"budget {place.path!r} exists and was made with other arguments; "
-                    "pass if_exists='keep' to use it as it is, or 'update' to apply these limits"
-                )
-            return Outcome()
-        if place.ancestors and ledger.node_if_any(place.ancestors[-1]) is None:
-            raise NotFoundError("budget", place.ancestors[-1].path)
-        if self.timeout is not None:
-            deadline = min(ledger.now + self.timeout, FOREVER if deadline is None else deadline)
-        kind, details = EventKind.BUDGET_CREATED, {"made_with": made_with, "deadline": deadline}
-        posting.step_id(ledger, event_id, self.account)
-        ledger.put_node(node := nodes.evolved(None, kind, place, details))
-        entry = posting.note(ledger, kind, event_id, place, details)
-        keeping.follow_allowances(ledger, node)
-        return Outcome(entry)
-
-
-def _same(recorded: Details, given: Details) -> bool:
-    limits = given["limits"]
-    return {**recorded, "limits": limits} == given and same_limits(recorded["limits"], limits)
 
 
 class TopUp(BudgetCommand):

@@ -41,6 +41,7 @@ class Facts(Struct):
     holds: dict[str, Hold | None] = field(default_factory=dict)
     budgets: dict[str, KnownBudget | None] = field(default_factory=dict)
     events: dict[str, Entry | None] = field(default_factory=dict)
+    too_new: dict[str, str] = field(default_factory=dict)  # by budget id: what cannot be read
     pruned_ids: set[str] = field(default_factory=set)
     answers: dict[Question[Any], Any] = field(default_factory=dict)
     fresh: bool = False  # read during this call

@@ -3,7 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from budgetstore.errors import DuplicateRequestError, HistoryPrunedError, NotFoundError
+from budgetstore.errors import (
+    DuplicateRequestError,
+    HistoryPrunedError,
+    NotFoundError,
+    SchemaTooNewError,
+)
 from budgetstore.rules.core.facts import (
     Answer,
     Behind,
@@ -222,6 +227,8 @@ class Ledger:
 
     def _budget(self, place: Place) -> KnownBudget | None:
         if place not in self.seen_budgets:
+            if place.id in self.facts.too_new:
+                raise SchemaTooNewError(unknown=self.facts.too_new[place.id])
             try:
                 self.seen_budgets[place] = self.facts.budgets[place.id]
             except KeyError:
@@ -257,7 +264,9 @@ class Ledger:
         self.wanted.inventories.update(dict.fromkeys(place.lineage, self.now))
         self.lineage((place,), (), self.now)
         known = self._budget(place)
-        if known is None or known.complete_since is None:
+        if known is None:  # it is yet to be made
+            return []
+        if known.complete_since is None:
             raise Missing
         return [
             resource

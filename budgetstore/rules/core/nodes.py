@@ -1,41 +1,30 @@
 """How each journal event changes a budget. Like a hold, it can be rebuilt from the journal."""
 
-from collections.abc import Mapping
-from functools import lru_cache
-
-from msgspec import json
 from msgspec.structs import replace
 
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.state import Details, Node
-from budgetstore.values.limits import Declared, StoredLimits, merged, restored_limit
+from budgetstore.rules.core.merging import parsed_limits
+from budgetstore.rules.core.state import NO_DETAILS, Details, Node
+from budgetstore.rules.core.terms import restored_terms
+from budgetstore.values.limits import merged
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
-
-ParsedLimits = Mapping[str, Mapping[str, Declared]]  # resource -> name -> limit
-
-
-def parsed_limits(stored: StoredLimits) -> ParsedLimits:
-    return _parsed(json.encode(stored, order="sorted"))
-
-
-@lru_cache(maxsize=1024)
-def _parsed(text: bytes) -> ParsedLimits:
-    """Tenants tend to have the same few limits, so the same text comes up again and again."""
-    return {
-        resource: {per: restored_limit(per, fields) for per, fields in periods.items()}
-        for resource, periods in json.decode(text).items()
-    }
 
 
 def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) -> Node:
     """The budget after one of its events."""
     if node is None:
         node = Node(place, details["made_with"], details["deadline"], {}, {}, False)
-        details = details["made_with"]
+        node, details = replace(node, terms=restored_terms(details.get("terms"))), node.made_with
     if kind is EventKind.BALANCE:
         return replace(node, wallets=wallets.with_event(node.wallets, details))
     if kind is EventKind.BUDGET_CANCELLED:
         return replace(node, cancelled=True)
+    if kind in (EventKind.BUDGET_SUSPENDED, EventKind.BUDGET_RESUMED):
+        suspended = kind is EventKind.BUDGET_SUSPENDED
+        return replace(node, suspension={"reason": details["reason"]} if suspended else NO_DETAILS)
+    if kind in (EventKind.PLAN_SET, EventKind.PLAN_SCHEDULED):
+        terms = restored_terms(details["terms"])
+        return replace(node, terms=terms, limits=parsed_limits(node.stored_limits, terms))
     stored = merged(node.stored_limits, details["limits"])
-    return replace(node, stored_limits=stored, limits=parsed_limits(stored))
+    return replace(node, stored_limits=stored, limits=parsed_limits(stored, node.terms))

@@ -7,8 +7,9 @@ without a visit to its members. Each one finds, at its next call, that it is beh
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct, convert, to_builtins
+from msgspec import Struct, ValidationError, convert, to_builtins
 
+from budgetstore.errors import SchemaTooNewError
 from budgetstore.values.limits import StoredLimits
 
 
@@ -20,6 +21,9 @@ class Revision(Struct, frozen=True):
     defined_at: int
     limits: StoredLimits
     each_child: str | None
+
+    def defines_as(self, other: "Revision") -> bool:
+        return (self.limits, self.each_child) == (other.limits, other.each_child)
 
 
 Plans = Mapping[str, Sequence[Revision]]  # by name, oldest first
@@ -77,4 +81,7 @@ def stored_terms(terms: Terms) -> dict[str, Any]:
 
 
 def restored_terms(stored: Mapping[str, Any] | None) -> Terms:
-    return convert(stored, Terms) if stored else NO_TERMS
+    try:
+        return convert(stored, Terms) if stored else NO_TERMS
+    except ValidationError as error:
+        raise SchemaTooNewError(unknown=f"a budget's terms ({error})") from None

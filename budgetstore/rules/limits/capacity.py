@@ -6,6 +6,7 @@ from typing import NamedTuple
 from budgetstore.errors import (
     BudgetCancelledError,
     BudgetOverflowError,
+    BudgetSuspendedError,
     DeadlineExceededError,
     HistoryPrunedError,
 )
@@ -81,13 +82,16 @@ def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:
 
 
 def require_live(lineage: Sequence[Node], now: int) -> None:
-    """Cancellation outranks a deadline."""
+    """Cancellation outranks a deadline, and both a suspension, which is not for good."""
     for node in lineage:
         if node.cancelled:
             raise BudgetCancelledError(node.place.path)
     earliest = earliest_deadline(lineage)
     if earliest is not None and now >= earliest[0]:
         raise DeadlineExceededError(earliest[1], to_datetime(earliest[0]))
+    for node in lineage:
+        if node.suspension:
+            raise BudgetSuspendedError(node.place.path, node.suspension["reason"])
 
 
 def admit(
@@ -106,6 +110,8 @@ def admit(
     useful_until = BEGINNING if growing else valid_until
     blockers, trials = [*refused_by], []
     for node in lineage:
+        if node.terms.next_plan_at is not None:
+            valid_until = min(valid_until, node.terms.next_plan_at)
         for resource, requested in demand.items():
             try:
                 found = bounds(ledger, node, resource, at)

@@ -1,0 +1,38 @@
+"""What `verify` and import require of plans, and of the copies that budgets have taken."""
+
+from collections.abc import Iterator
+
+from budgetstore.operations.damage import require
+from budgetstore.operations.plans import MAX_REVISIONS, checked_limits
+from budgetstore.rules.core.terms import Revision, Terms
+from budgetstore.storage import rows
+from budgetstore.storage.tables import Record
+from budgetstore.values import checks
+
+
+class PlanChecks:
+    """It is given the plans in key order, and then the events. Each check raises one of DAMAGE."""
+
+    def __init__(self) -> None:
+        self._revisions: dict[tuple[str, int], Revision] = {}
+
+    def add(self, record: Record) -> None:
+        plan = rows.PLAN.state(record)
+        require(len(self._revisions) < MAX_REVISIONS, "there are too many revisions of plans")
+        self._revisions[checks.text("name", plan.name), plan.revision] = plan
+        follows = plan.revision == 1 or (plan.name, plan.revision - 1) in self._revisions
+        require(follows, f"revision {plan.revision} follows no other")
+        checked_limits(plan.limits)
+
+    def require_copy(self, terms: Terms) -> None:
+        plan = self._revisions.get((terms.plan or "", terms.revision))
+        require(plan or terms.plan is None, f"there is no such revision of plan {terms.plan!r}")
+        defined = (plan.limits, plan.each_child) if plan else ({}, None)
+        require((terms.limits, terms.plan_each_child) == defined, "its terms are not its plan's")
+        for name in filter(None, (terms.next_plan, terms.own_each_child)):
+            require((name, 1) in self._revisions, f"there is no plan {name!r}")
+
+    def missing(self) -> Iterator[str]:
+        for name in sorted({plan.each_child or plan.name for plan in self._revisions.values()}):
+            if (name, 1) not in self._revisions:
+                yield f"plan {name!r} is missing"

@@ -1,0 +1,67 @@
+"""The limits that bind a budget: its own over its plan's, on its calendar."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from msgspec import json
+
+from budgetstore.errors import InvalidInputError, SchemaTooNewError
+from budgetstore.rules.core.terms import NO_TERMS, Terms
+from budgetstore.values import calendars
+from budgetstore.values.limits import Concurrent, Declared, StoredLimits, restored_limit
+
+ParsedLimits = Mapping[str, Mapping[str, Declared]]  # resource -> name -> limit
+
+
+def parsed_limits(own: StoredLimits, terms: Terms = NO_TERMS) -> ParsedLimits:
+    """Raises SchemaTooNewError for a limit that this release could only ignore, or half obey."""
+    text = json.encode(_over(own, terms.limits) if terms.limits else own, order="sorted")
+    return _on_calendar(text, terms.calendar.tz, terms.calendar.anchor)
+
+
+def _over(own: StoredLimits, planned: StoredLimits) -> StoredLimits:
+    limits = {resource: dict(by_name) for resource, by_name in planned.items()}
+    for resource, by_name in own.items():
+        for name, fields in by_name.items():
+            old, new = limits.setdefault(resource, {}).get(name) or {}, fields or {}
+            # Another amount is no reason to move the window.
+            kept = {key: old[key] for key in ("tz", "anchor") if old.get(key) and not new.get(key)}
+            limits[resource][name] = new | kept
+    return limits
+
+
+@lru_cache(maxsize=1024)
+def _on_calendar(text: bytes, tz: str | None, stored_anchor: str | None) -> ParsedLimits:
+    if tz is None and stored_anchor is None:
+        return _parsed(text)
+    zone, anchor = calendars.zone_name(tz), calendars.restored_anchor(stored_anchor)
+    return {
+        resource: {
+            name: limit if isinstance(limit, Concurrent) else limit.under(zone, anchor)
+            for name, limit in by_name.items()
+        }
+        for resource, by_name in _parsed(text).items()
+    }
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: bytes) -> ParsedLimits:
+    """Tenants tend to have the same few limits, so the same text comes up again and again."""
+    return {
+        resource: {name: _restored(resource, name, fields) for name, fields in by_name.items()}
+        for resource, by_name in json.decode(text).items()
+    }
+
+
+def _restored(resource: str, name: str, fields: dict[str, Any]) -> Declared:
+    what = f"the limit {name!r} on {resource!r}"
+    try:
+        limit = restored_limit(name, fields)
+    except InvalidInputError:  # a known kind, with a bad value
+        raise
+    except (LookupError, TypeError, ValueError):
+        raise SchemaTooNewError(unknown=what) from None
+    if limit.name != name or fields.keys() - limit.stored().keys():
+        raise SchemaTooNewError(unknown=what)
+    return limit

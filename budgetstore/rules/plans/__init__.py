@@ -1,0 +1,1 @@
+"""Plans, calendars, children made on first use, and suspension."""

@@ -1,0 +1,109 @@
+"""The commands that put a budget on a plan, suspend it and resume it."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from budgetstore.rules import posting
+from budgetstore.rules.core import nodes
+from budgetstore.rules.core.command import BudgetCommand
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Details, Entry, Node, Outcome
+from budgetstore.rules.core.terms import stored_terms
+from budgetstore.rules.plans import following, steps
+from budgetstore.rules.plans.steps import Step
+from budgetstore.values import checks
+from budgetstore.values.paths import BudgetRef
+from budgetstore.values.vocabulary import EventKind
+
+MAX_REASON_LENGTH = 2_000
+
+
+def _journal(ledger: Ledger, node: Node, kind: EventKind, event_id: str, details: Details) -> Entry:
+    """For a change that leaves the limits as they are, so the budget's version is guard enough."""
+    ledger.put_node(nodes.evolved(node, kind, node.place, details))
+    return posting.note(ledger, kind, event_id, node.place, details)
+
+
+class SetPlan(BudgetCommand):
+    """`budget.set_plan`."""
+
+    event_id: str
+
+    def __init__(
+        self,
+        budget: BudgetRef,
+        name: str | None,
+        *,
+        at: datetime | None = None,
+        event_id: str | None = None,
+    ) -> None:
+        self._on(budget)
+        self.event_id = self._repeatable(event_id, f"budget:{self.place.id}:plan")
+        self.name = None if name is None else checks.text("name", name)
+        self.at = None if at is None else checks.instant("at", at)
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        """A change that changes nothing is written only if the caller named it, for replay."""
+        name, at, now = self.name, self.at, ledger.now
+        recorded = ledger.recorded(self.event_id, self.account)
+        node = ledger.lineage((self.place,), (), now)[-1]
+        asked = {"cause": "set", "plan": name, "at": at}
+        if recorded is not None:
+            same = recorded.place == self.place and asked.items() <= recorded.details.items()
+            return posting.replay(ledger, recorded, same=same)
+        terms = steps.on_plan(node.terms, ledger.plans, name)
+        later = at is not None and at > now and name != node.terms.plan
+        if later:
+            terms = replace(node.terms, next_plan=name, next_plan_at=at)
+        if self._stem is not None and terms == node.terms:
+            return Outcome()
+        if later:
+            details = asked | {"terms": stored_terms(terms)}
+            return Outcome(_journal(ledger, node, EventKind.PLAN_SCHEDULED, self.event_id, details))
+        step = Step("set", now, terms)
+        return Outcome(following.take(ledger, node, [step], self.event_id, asked))
+
+
+class _Suspension(BudgetCommand):
+    """Descendants are not touched: every admission reads its whole lineage."""
+
+    kind: EventKind
+    event_id: str
+    details: Details
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        place, kind, details = self.place, self.kind, self.details
+        recorded = ledger.recorded(self.event_id, self.account)
+        node = ledger.lineage((place,), (), ledger.now)[-1]
+        if recorded is not None:
+            same = (recorded.kind, recorded.place, recorded.details) == (kind, place, details)
+            return posting.replay(ledger, recorded, same=same)
+        if self._stem is not None and node.suspension == details:
+            return Outcome()
+        return Outcome(_journal(ledger, node, kind, self.event_id, details))
+
+
+class Suspend(_Suspension):
+    """`budget.suspend`."""
+
+    kind = EventKind.BUDGET_SUSPENDED
+
+    def __init__(
+        self, budget: BudgetRef, reason: str | None = None, *, event_id: str | None = None
+    ) -> None:
+        self._on(budget)
+        self.event_id = self._repeatable(event_id, f"budget:{self.place.id}:suspend")
+        checked = None if reason is None else checks.text("reason", reason, MAX_REASON_LENGTH)
+        self.details = {"reason": checked}
+
+
+class Resume(_Suspension):
+    """`budget.resume`."""
+
+    kind = EventKind.BUDGET_RESUMED
+
+    def __init__(self, budget: BudgetRef, *, event_id: str | None = None) -> None:
+        self._on(budget)
+        self.event_id = self._repeatable(event_id, f"budget:{self.place.id}:resume")
+        self.details = {}

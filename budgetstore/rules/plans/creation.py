@@ -1,0 +1,99 @@
+"""The command that makes a budget, with its limits, its plan and its calendar."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from msgspec.structs import replace
+
+from budgetstore.errors import ConflictError
+from budgetstore.rules.budgets.changes import SetLimits
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Details, Outcome
+from budgetstore.rules.core.terms import NO_TERMS, Calendar, Terms
+from budgetstore.rules.plans import following, steps
+from budgetstore.rules.plans.steps import Step
+from budgetstore.values import calendars, checks
+from budgetstore.values.checks import Duration
+from budgetstore.values.instants import FOREVER
+from budgetstore.values.limits import Limits, merged, same_limits, stored_limits
+from budgetstore.values.paths import BudgetRef
+
+IfExists = Literal["verify", "keep", "update"]
+
+
+class CreateBudget(SetLimits):
+    """`store.create_budget`, or `child` for a path with a parent."""
+
+    def __init__(
+        self,
+        budget: BudgetRef,
+        *,
+        limits: Limits | None = None,
+        deadline: datetime | None = None,
+        timeout: Duration | None = None,
+        if_exists: IfExists = "verify",
+        plan: str | None = None,
+        tz: str | None = None,
+        anchor: date | None = None,
+        each_child: str | None = None,
+    ) -> None:
+        self._on(budget)
+        self.limits = {} if limits is None else stored_limits(limits)
+        self.deadline = None if deadline is None else checks.instant("deadline", deadline)
+        self.timeout = None if timeout is None else checks.duration("timeout", timeout)
+        self.if_exists = checks.choice("if_exists", if_exists, "verify", "keep", "update")
+        self.event_id = self._repeatable(None, f"budget:{self.place.id}:limits")
+        options = {
+            "plan": None if plan is None else checks.text("plan", plan),
+            "tz": calendars.zone_name(tz),
+            "anchor": calendars.stored_anchor(calendars.checked_anchor(anchor)),
+            "each_child": None if each_child is None else checks.text("each_child", each_child),
+        }
+        self.options = {name: value for name, value in options.items() if value is not None}
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        place, deadline, updating = self.place, self.deadline, self.if_exists == "update"
+        ledger.expect((place,), self.limits if updating else (), ledger.now)
+        ledger.recorded(following.creation_id(place), self.account)  # for the first read
+        limits = merged({}, self.limits)
+        made_with = {"limits": limits, "deadline": deadline, "timeout": self.timeout} | self.options
+        existing = ledger.node_if_any(place)
+        if existing is not None:
+            if updating:
+                return self._update(ledger)
+            if self.if_exists == "verify" and not _same(existing.made_with, made_with):
+                raise ConflictError(
+                    f"budget {place.path!r} exists and was made with other arguments; "
+                    "pass if_exists='keep' to use it as it is, or 'update' to apply these"
+                )
+            return Outcome()
+        if place.ancestors:
+            ledger.lineage(place.ancestors[-1:], (), ledger.now)
+        if self.timeout is not None:
+            deadline = min(ledger.now + self.timeout, FOREVER if deadline is None else deadline)
+        terms = self._terms(ledger, NO_TERMS)
+        return Outcome(following.make(ledger, place, made_with, deadline, terms))
+
+    def _update(self, ledger: Ledger) -> Outcome:
+        node = ledger.lineage((self.place,), (), ledger.now)[-1]
+        terms = self._terms(ledger, node.terms)
+        if terms == node.terms:
+            return super().decide(ledger)
+        entry = following.take(ledger, node, [Step("updated", ledger.now, terms)])
+        return Outcome(super().decide(ledger).entry or entry)
+
+    def _terms(self, ledger: Ledger, terms: Terms) -> Terms:
+        """What is left out keeps its value. So does a change to come, if the plan is the same."""
+        options = self.options
+        if options.get("plan", terms.plan) != terms.plan:
+            terms = steps.on_plan(terms, ledger.plans, options["plan"])
+        if "each_child" in options:
+            steps.revisions_of(ledger.plans, options["each_child"])
+            terms = replace(terms, own_each_child=options["each_child"])
+        own = Calendar(options.get("tz"), options.get("anchor")).under(terms.own_calendar)
+        return steps.on_calendar(terms, own, ledger.terms_above(self.place), ledger.now)
+
+
+def _same(recorded: Details, given: Details) -> bool:
+    limits = given["limits"]
+    return {**recorded, "limits": limits} == given and same_limits(recorded["limits"], limits)

@@ -1,0 +1,67 @@
+"""From one set of terms to the next. Nothing here touches a ledger."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from budgetstore.errors import NotFoundError
+from budgetstore.rules.core.terms import Calendar, Plans, Revision, Terms
+from budgetstore.values.instants import BEGINNING, FOREVER
+
+
+class Step(NamedTuple):
+    cause: str
+    since: int
+    terms: Terms
+
+
+def revisions_of(plans: Plans, name: str) -> Sequence[Revision]:
+    if name not in plans:
+        raise NotFoundError("plan", name)
+    return plans[name]
+
+
+def on_plan(terms: Terms, plans: Plans, name: str | None, at: int = FOREVER) -> Terms:
+    """Under this plan as it stood at an instant, and with no change to come."""
+    terms = replace(terms, next_plan=None, next_plan_at=None)
+    if name is None:
+        return replace(terms, plan=None, revision=0, limits={}, plan_each_child=None)
+    revisions = revisions_of(plans, name)
+    in_force = (each for each in reversed(revisions) if each.defined_at <= at)
+    return _revised(terms, next(in_force, revisions[0]))
+
+
+def _revised(terms: Terms, to: Revision) -> Terms:
+    return replace(
+        terms, plan=to.name, revision=to.revision, limits=to.limits, plan_each_child=to.each_child
+    )
+
+
+def on_calendar(terms: Terms, own: Calendar, parent: Terms, since: int) -> Terms:
+    calendar = own.under(parent.calendar)
+    if calendar == terms.calendar:
+        return replace(terms, own_calendar=own)
+    return replace(terms, own_calendar=own, calendar=calendar, calendar_since=since)
+
+
+def missed(terms: Terms, parent: Terms, plans: Plans, now: int) -> Iterator[Step]:
+    """What has happened to a budget's terms since it last took them on, oldest first."""
+    latest = BEGINNING
+    while due := _due(terms, parent, plans, now):
+        cause, since, terms = min(due, key=lambda step: step.since)
+        latest = min(max(latest, since), now)  # the clock that dated it may be ahead of ours
+        yield Step(cause, latest, terms)
+
+
+def _due(terms: Terms, parent: Terms, plans: Plans, now: int) -> list[Step]:
+    due = []
+    if (at := terms.next_plan_at) is not None and at <= now:
+        due.append(Step("scheduled", at, on_plan(terms, plans, terms.next_plan, at)))
+    if terms.plan is not None:
+        for revision in plans.get(terms.plan, ())[terms.revision : terms.revision + 1]:
+            due.append(Step("revised", revision.defined_at, _revised(terms, revision)))
+    moved = on_calendar(terms, terms.own_calendar, parent, parent.calendar_since)
+    if moved != terms:
+        due.append(Step("calendar", parent.calendar_since, moved))
+    return due

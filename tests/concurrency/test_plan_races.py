@@ -1,0 +1,52 @@
+from budgetstore import Limit
+from tests.concurrency.racing import ROUNDS, admitted, counters, warm_tree
+
+
+def _first_call(store, name, _index):
+    return admitted(store.budget(f"{name}/ann").consume, {"cost": 30}) is not None
+
+
+def test_a_newcomers_first_calls_share_one_child(budget_store, race):
+    budget_store.define_plan("seat", {"cost": Limit(100, per="month")})
+    roots = [budget_store.create_budget(name, each_child="seat") for name in ROUNDS]
+    results = race(_first_call, _warm_root)
+    for root in roots:
+        [ann] = root.children()
+        assert (sum(results[root.name]), counters(ann)) == (3, (90, 0))
+
+
+def _warm_root(store, name, _index):
+    store.budget(name).snapshot()
+
+
+def _spend_or_define(store, name, index):
+    """Each definition moves the limit to other counters, so a hold that missed one would show."""
+    if index == 0:
+        for per in ("day", "week", "month", "year", "hour") * 2:
+            store.define_plan(name, {"cost": Limit(100, per=per)})
+        return 0
+    budget, spent = store.budget(name), 0
+    for _ in range(6):
+        if hold := admitted(budget.spend, {"cost": 3}):
+            hold.commit_all()
+            spent += 3
+    return spent
+
+
+def test_no_cap_is_passed_while_a_plan_is_revised(budget_store, race):
+    for name in ROUNDS:
+        budget_store.define_plan(name, {"cost": 100})
+        budget_store.create_budget(name, plan=name)
+    for name, spent in race(_spend_or_define, warm_tree).items():
+        assert (sum(spent), counters(budget_store.budget(name))) == (99, (99, 0))
+
+
+def _define(store, name, index):
+    store.define_plan(f"{name}-shared", {"cost": 1})
+    return store.define_plan(name, {"cost": index}).revision
+
+
+def test_definers_take_turns(budget_store, race):
+    for revisions in race(_define).values():
+        assert sorted(revisions) == [*range(1, 9)]
+    assert [plan.revision for plan in budget_store.plans() if "shared" in plan.name] == [1, 1, 1]
