@@ -81,6 +81,13 @@ def test_priority_comes_before_expiry_and_age_after_it(wallet):
     assert lots(wallet) == [("older", 5), ("newer", 10)]
 
 
+def test_a_credit_is_older_than_the_period_that_began_before_it_started(member, clock):
+    member.credit("cost", 10, request_id="older", starts=utc("2030-02-02"), expires=MARCH)
+    clock.set(utc("2030-02-03"))
+    member.credit("cost", 10, request_id="newer", expires=MARCH)
+    assert [name for name, _ in lots(member)] == ["older", None, "newer"]
+
+
 def test_overlapping_holds_leave_the_paid_pack_alone(wallet):
     wallet.credit("cost", 100, request_id="pack")
     wallet.credit("cost", 50, request_id="promotion", priority=10)

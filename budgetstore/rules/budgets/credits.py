@@ -70,7 +70,7 @@ class Credit(BudgetCommand):
             "lot": lots.lot_id(self.request_id),
             "starts_at": self.starts,
             "expires_at": self.expires,
-            "age": book.wallet.serial + 1,
+            "age": book.wallet.serial,
         }
         entry = posting.note(ledger, kind, self.event_id, place, details)
         lot = lots.credited(entry)

@@ -32,9 +32,10 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     claims: int = 0  # once it has expired: what is still reserved by holds that were open then
 
     @property
-    def rank(self) -> tuple[int, int, int, int, str]:
-        """Its place in the order of use."""
-        return self.priority, self.expires_at, self.age, self.starts_at, self.id
+    def rank(self) -> tuple[int, int, int, bool, int, str]:
+        """Its place in the order of use. A write renews allowances before it adds a credit."""
+        is_credit = self.allowance is None
+        return self.priority, self.expires_at, self.age, is_credit, self.starts_at, self.id
 
 
 class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
@@ -120,7 +121,7 @@ def stored(value: object) -> Any:
 
 
 def restored(fields: Mapping[str, Any]) -> Wallets:
-    return convert(fields, dict[str, Wallet])
+    return {resource: convert(wallet, Wallet) for resource, wallet in fields.items()}
 
 
 def evolved(wallet: Wallet, details: Mapping[str, Any]) -> Wallet:
