@@ -76,6 +76,7 @@ from budgetstore.values.vocabulary import (
     LimitKind,
     MeteringProfile,
     MonetaryState,
+    Per,
     Period,
     Reason,
 )
@@ -147,6 +148,7 @@ __all__ = [
     "OutcomeUnknownError",
     "Overage",
     "Page",
+    "Per",
     "Period",
     "Plan",
     "Pruned",

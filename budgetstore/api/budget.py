@@ -25,7 +25,7 @@ from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.limits import Limits
 from budgetstore.values.paths import BudgetRef, Place, child_place
 from budgetstore.values.records import Decision, Snapshot, Window
-from budgetstore.values.vocabulary import Period
+from budgetstore.values.vocabulary import Per, Period
 from budgetstore.work.executor import Executor
 
 B = TypeVar("B")
@@ -175,7 +175,7 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B]):
 
     @call
     def top_up(
-        self, resource: str, amount: int, *, request_id: str, per: str | None = None
+        self, resource: str, amount: int, *, request_id: str, per: Per | None = None
     ) -> Decision:
         """Commit a raise of the current window's limit, or of a lifetime limit for good.
 
@@ -206,7 +206,7 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B]):
         self,
         resource: str,
         *,
-        per: str | None = None,
+        per: Per | None = None,
         before: datetime | None = None,
         limit: int = PAGE,
     ) -> list[Window]:

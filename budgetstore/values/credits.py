@@ -8,7 +8,7 @@ from typing import Any, Self
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import calendars, checks, limit_names
 from budgetstore.values.calendars import LEFT_OUT
-from budgetstore.values.vocabulary import Period
+from budgetstore.values.vocabulary import Per, Period
 
 MAX_LOTS = 1_000  # unspent credits, on one resource of one budget
 MAX_ALERTS = 100
@@ -35,7 +35,7 @@ class Allowance:
     """
 
     amount: int | None
-    per: str | timedelta | None = None
+    per: Per | timedelta | None = None
     tz: str | None = LEFT_OUT
     anchor: date | None = LEFT_OUT
     rollover: int = LEFT_OUT

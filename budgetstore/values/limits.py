@@ -9,7 +9,7 @@ from budgetstore.errors import InvalidInputError
 from budgetstore.values import calendars, checks, credits, limit_names
 from budgetstore.values.calendars import LEFT_OUT
 from budgetstore.values.credits import Allowance
-from budgetstore.values.vocabulary import LimitKind, Period
+from budgetstore.values.vocabulary import LimitKind, Per, Period
 
 MAX_LIMITS = 16  # on one resource of one budget
 
@@ -29,7 +29,7 @@ class Limit:
     """
 
     amount: int | None
-    per: str | timedelta | None = None
+    per: Per | timedelta | None = None
     tz: str | None = LEFT_OUT
     anchor: date | None = LEFT_OUT
     alert_at: Sequence[int] = LEFT_OUT

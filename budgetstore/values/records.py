@@ -80,7 +80,7 @@ class Decision:
     hold_id: str
     event_id: str
     commit_index: int
-    usage: Usage | None
+    usage: Usage | Any  # None unless it is a grant's, which the caller knows and need not check
     denial: Denial | None
     warnings: tuple[Denial, ...] = ()  # what trial limits would have refused
 

@@ -1,6 +1,7 @@
 """The library's closed sets of words. Their values are what the tables store."""
 
 from enum import StrEnum, auto
+from typing import Literal
 
 
 class EventKind(StrEnum):
@@ -64,6 +65,9 @@ class Period(StrEnum):
     QUARTER = auto()
     YEAR = auto()
     LIFETIME = auto()
+
+
+Per = Period | Literal["minute", "hour", "day", "week", "month", "quarter", "year", "lifetime"]
 
 
 class LimitKind(StrEnum):

@@ -16,7 +16,7 @@ from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.limits import Limits, StoredLimits, same_limits, stored_limits
 from budgetstore.values.paths import BudgetRef
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.values.vocabulary import EventKind, Per
 
 
 class SetLimits(BudgetCommand):
@@ -63,7 +63,7 @@ class TopUp(BudgetCommand):
         amount: int,
         *,
         request_id: str,
-        per: str | timedelta | None = None,
+        per: Per | timedelta | None = None,
     ) -> None:
         self._on(budget)
         self.request_id = checks.text("request_id", request_id)
