@@ -5,6 +5,7 @@ import click
 from benchmarks import (
     commands,
     contention,
+    credits,
     interfaces,
     leases,
     llm,
@@ -29,6 +30,7 @@ BENCHMARKS = {
         contention.processes,
         one_caller.trees,
         plans.plans,
+        credits.credits,
         leases.leases,
         llm.llm,
         interfaces.interfaces,
