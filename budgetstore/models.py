@@ -81,6 +81,9 @@ RARE_KIND = f"kind NOT IN {COMMON_KINDS}"
 # Most event ids begin with their hold's id, so the unique index finds them by hold too. A second
 # index on every event would cost each write another random page.
 NAMED_BY_CALLER = "event_id NOT BETWEEN hold_id || ':' AND hold_id || ';'"
+# A longer path could outgrow an index entry, so it is found through its mentions instead.
+INDEXED_PATH = 500
+BELOW_THE_ROOT = f"budget <> root AND length(budget) <= {INDEXED_PATH}"
 
 
 def _partial_index(name: str, *columns: str, where: str) -> Index:
@@ -164,7 +167,11 @@ class HoldRow(Base):
         _partial_index(
             "ix_budgetstore_holds_tree", "root", "commit_index", where="root IS NOT NULL"
         ),
-        _partial_index("ix_budgetstore_holds_also", "admitted_at", where="also_under IS NOT NULL"),
+        _partial_index(
+            "ix_budgetstore_holds_budget",
+            *("budget", "commit_index", "admitted_at"),
+            where=BELOW_THE_ROOT,
+        ),
     )
 
     commit_index: Mapped[int] = mapped_column(_ROWID, primary_key=True, autoincrement=False)
@@ -214,6 +221,9 @@ class EventRow(Base):
         _partial_index(
             "ix_budgetstore_events_tree", "root", "commit_index", where="root IS NOT NULL"
         ),
+        _partial_index(
+            "ix_budgetstore_events_budget", "budget", "commit_index", where=BELOW_THE_ROOT
+        ),
         _partial_index("ix_budgetstore_events_position", "position", where="position IS NOT NULL"),
         # SQLite commits in index order, so there the unnumbered events are simply the last ones.
         _partial_index(
@@ -247,6 +257,23 @@ class EventRow(Base):
     tags: Mapped[Json]  # those that this event added to its hold
     caps: Mapped[Json]  # on an authorize
     authority: Mapped[Json]
+
+
+class MentionRow(Base):
+    """A budget that an event counts under through `also`. It shares the event's commit index."""
+
+    __tablename__ = "budgetstore_mentions"
+    __table_args__ = (
+        Index("ix_budgetstore_mentions_prefix", "prefix", "commit_index"),
+        {"sqlite_with_rowid": False},
+    )
+
+    commit_index: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    # Its place in `also`, from 1. The event's own budget is 0, if its path is too long to index.
+    ordinal: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    account: Mapped[str]  # the event's
+    path: Mapped[str]
+    prefix: Mapped[str]  # as much of the path as can be indexed
 
 
 class BudgetRow(Base):

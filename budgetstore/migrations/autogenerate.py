@@ -28,6 +28,7 @@ TABLES = frozenset(
         "budgetstore_fence",
         "budgetstore_holds",
         "budgetstore_journal",
+        "budgetstore_mentions",
         "budgetstore_plans",
         "budgetstore_pruned_ids",
     }

@@ -28,6 +28,7 @@ COLUMNS = {
         boolean="allowed",
         jsonb="exposure realized unaccounted owed details tags caps authority",
     ),
+    "budgetstore_mentions": _columns(text="account path prefix", bigint="commit_index ordinal"),
     "budgetstore_budgets": _columns(
         text="account budget_id parent_id name path made_with limits plan",
         bigint="deadline version",
@@ -226,6 +227,7 @@ def _stores(style: Style) -> dict[str, str]:
         "counters": insert(
             "counters", given("counters", "counters"), ", ".join([*added, *terms, latest])
         ),
+        "mentions": insert("mentions", given("mentions", "mentions"), commit_index=index),
         "events": insert(
             "events",
             given("events", "events", ends_with="integer"),

@@ -18,17 +18,19 @@ from budgetstore.rules import views
 from budgetstore.rules.core.meters import LIFETIME
 from budgetstore.rules.core.state import COST, Account, Entry
 from budgetstore.rules.core.terms import restored_terms
-from budgetstore.storage import rows
+from budgetstore.storage import rows, subtrees
 from budgetstore.storage.tables import Record
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
 
 _WHERE = itemgetter("budget_id", "resource", "ends_at", "starts_at")
+_MENTION_KEY = "{commit_index}.{ordinal}".format_map
 _NAMES = {
     "accounts": ("the usage of", "account"),
     "budgets": ("budget", "path"),
     "checkpoints": ("checkpoint", "scope"),
     "events": ("event", "event_id"),
     "holds": ("hold", "hold_id"),
+    "mentions": ("a mention by event number", "commit_index"),
     "plans": ("plan", "name"),
 }
 
@@ -40,7 +42,8 @@ class Rebuild:
         self._replay = replay = Replay(scratch)
         self._positions, self._plans = Numbers(), PlanChecks()
         self.journal: Record = {}
-        self.rebuilt: list[Shelf[Any]] = [replay.nodes, replay.holds]  # parents first
+        self._mentions = Shelf(scratch, "mentions", _MENTION_KEY, subtrees.MENTION)
+        self.rebuilt: list[Shelf[Any]] = [replay.nodes, replay.holds, self._mentions]
         self.checks: dict[str, Callable[[Record], object]] = {
             "journal": self._add_journal,
             "checkpoints": self._add_checkpoint,
@@ -76,6 +79,10 @@ class Rebuild:
             self._plans.require_copy(restored_terms(entry.details["terms"]))
         require_equal(record, rows.EVENT.record(entry))
         self._take_position(entry.commit_index, entry.position)
+        if entry.place:
+            hold = self._replay.holds.get(entry.hold_id) if entry.hold_id else None
+            for mention in subtrees.mentions(entry, hold):
+                self._mentions.put(_MENTION_KEY(subtrees.MENTION.record(mention)), mention)
 
     def _take_position(self, commit_index: int, position: int | None) -> None:
         """Followers would miss an event with no position of its own."""

@@ -1,8 +1,9 @@
 """Working space for rebuilding a journal of any size in bounded memory."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
+from operator import itemgetter
 from typing import Any, Generic, cast
 
 from budgetstore.storage.rows import RowKind, State
@@ -39,13 +40,14 @@ class Shelf(Generic[State]):
         self,
         scratch: sqlite3.Connection,
         table: str,
-        key: str,
+        key: str | Callable[[Record], str],
         kind: RowKind[State],
         *,
         small: bool = False,
     ) -> None:
         self._scratch = scratch
-        self.table, self.key, self.kind = table, key, kind
+        self.table, self.kind = table, kind
+        self.key_of: Callable[[Record], str] = itemgetter(key) if isinstance(key, str) else key
         self._recent: dict[str, State] = {}
         self._room = IN_MEMORY * (5 if small else 1)
         self._spilled = False

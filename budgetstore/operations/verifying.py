@@ -78,7 +78,7 @@ class _Audit:
                 self._progress(len(chunk))
 
     def _compare(self, shelf: Shelf[Any], stored: Record) -> None:
-        rebuilt = shelf.tick_off(stored[shelf.key])
+        rebuilt = shelf.tick_off(shelf.key_of(stored))
         if rebuilt is None:
             raise Inconsistent("it is stored but not in the journal")
         stored["version"] = 0  # as rebuilt, which spares comparing them field by field

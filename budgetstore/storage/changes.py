@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import GrantUsage
-from budgetstore.storage import rows
+from budgetstore.storage import rows, subtrees
 from budgetstore.storage.tables import Record
 from budgetstore.values import ids
 
@@ -26,6 +26,9 @@ def records(ledger: Ledger) -> Iterator[tuple[str, Record]]:
         if type(entry.event_id) is ids.Provisional:
             record["event_id"], record["ends_with"] = entry.event_id.stem, entry.event_id.place
         yield "events", record
+        if entry.place:
+            for mention in subtrees.mentions(entry, ledger.holds.get(entry.hold_id or "")):
+                yield "mentions", subtrees.MENTION.record(mention)
 
 
 def complete(ledger: Ledger, indexes: Sequence[int], shifts: Mapping[str, GrantUsage]) -> None:

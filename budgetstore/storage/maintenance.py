@@ -116,8 +116,10 @@ def holds_with_events_since(tx: Transaction, hold_ids: Sequence[str], since: int
 
 
 def _delete_events(tx: Transaction, which: ColumnElement[bool], **values: str) -> Sequence[Any]:
-    events = tx.repository.tables.events
+    events, mentions = tx.repository.tables.events, tx.repository.tables.mentions
     c = events.c
+    theirs = tx.repository.in_query(mentions.c.commit_index, select(c.commit_index).where(which))
+    tx.connection.execute(mentions.clause.delete().where(theirs), values)
     deleting = events.clause.delete().where(which)
     return tx.connection.execute(
         deleting.returning(c.commit_index, c.account, c.event_id, c.hold_id, c.position), values

@@ -96,6 +96,7 @@ class Tables:
         self.accounts = Table(models.AccountRow, schema)
         self.holds = Table(models.HoldRow, schema)
         self.events = Table(models.EventRow, schema)
+        self.mentions = Table(models.MentionRow, schema)
         self.budgets = Table(models.BudgetRow, schema)
         self.plans = Table(models.PlanRow, schema)
         self.counters = Table(models.CounterRow, schema)
@@ -107,5 +108,5 @@ class Tables:
 _FIXED = {
     *("account", "capability_id", "grant_index", "caps", "hold_id", "request_id", "authority"),
     *("admitted_at", "root", "budget", "also_under", "parent_id", "name", "path", "made_with"),
-    "deadline",
+    *("deadline", "prefix"),
 }

@@ -3,7 +3,13 @@
 from alembic.operations import Operations
 
 from budgetstore.migrations import functions
-from budgetstore.migrations.parts import r0005_credits, r0005_deadlines, r0005_plans, r0005_rows
+from budgetstore.migrations.parts import (
+    r0005_credits,
+    r0005_deadlines,
+    r0005_plans,
+    r0005_rows,
+    r0005_subtrees,
+)
 from budgetstore.migrations.rights import grant_functions, publish_journal
 from budgetstore.migrations.toolkit import lock_fence, on_postgresql, set_fence
 
@@ -17,6 +23,7 @@ PARTS = [
     r0005_plans,
     r0005_deadlines,
     r0005_credits,
+    r0005_subtrees,
 ]
 
 

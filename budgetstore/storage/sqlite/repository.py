@@ -70,7 +70,7 @@ class SqliteRepository(Repository):
             self.put(tx, t.accounts, accounts)
         by_table: dict[str, list[Record]] = {}
         for name, record in changes.records(ledger):
-            if name != "counters":
+            if name not in ("counters", "mentions"):
                 record["token" if name == "events" else "version"] = token
             guards.append(by_table, name.rpartition("_")[2], record)
         for name, records in by_table.items():
