@@ -1,5 +1,6 @@
 """Settlements that could not be written when they were made, and are written as soon as can be."""
 
+import atexit
 import logging
 from collections.abc import Callable
 from contextvars import Context, copy_context
@@ -7,6 +8,7 @@ from functools import partial
 from threading import RLock
 from time import monotonic
 from typing import NamedTuple
+from weakref import WeakSet
 
 from budgetstore.errors import BudgetStoreError, BusyError, OutcomeUnknownError, StorageError
 from budgetstore.rules.core.command import Command
@@ -40,6 +42,8 @@ class Backlog:
 
     def add(self, command: Command, accounts: tuple[str, ...]) -> None:
         with self._lock:
+            if not self._runtime.is_async:
+                _blocking.add(self)
             self._owed[command.hold_id] = _Owed(command, accounts, copy_context())
             self.resume()
 
@@ -94,3 +98,13 @@ class Backlog:
         deadline = monotonic() + 2 * _LONGEST_PAUSE
         while (ended := self._worker) and not ended() and monotonic() < deadline:
             self._runtime.sleep(_GLANCE / 5)
+
+
+_blocking: WeakSet[Backlog] = WeakSet()
+
+
+@atexit.register
+def _close_at_exit() -> None:
+    """Many applications never close their store, as Flask has no moment at which to."""
+    for backlog in [*_blocking]:
+        backlog.close()
