@@ -101,11 +101,13 @@ class Database:
         single, driver, connection = self.pool.single, link.driver, link.connection
         try:
             if link.checked_out and connection is not None:
-                if sound and driver is not None:
-                    driver.restore()
-                elif not is_gone(connection):
+                if not (sound or is_gone(connection)):
                     connection.invalidate()
+                elif sound and single and driver is not None:
+                    driver.restore()
                 link.check_in()
+                if sound and not single and driver is not None and driver.in_transaction():
+                    driver.dbapi.rollback()  # a listener has just opened one
         except self.errors:  # the transaction's outcome stands whatever happens here
             sound = False
         finally:

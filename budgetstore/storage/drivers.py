@@ -25,17 +25,13 @@ class Driver:
         self.dbapi, self.raw = dbapi, raw
         self._originals: dict[tuple[Any, str], object] = {}
 
-    @cached_property
-    def _cursor(self) -> Any:
-        return self.dbapi.cursor()
-
     def run(self, sql: str, parameters: Any) -> Rows:
-        cursor = self._cursor
-        cursor.execute(sql, parameters)
-        return cursor.fetchall() if cursor.description else ()
+        # A cursor that was kept would keep the file open after the connection is closed.
+        rows: Rows = self.raw.execute(sql, parameters).fetchall()
+        return rows
 
     def run_many(self, sql: str, rows: Rows) -> None:
-        self._cursor.executemany(sql, rows)
+        self.raw.executemany(sql, rows)
 
     def in_transaction(self) -> bool:
         return bool(self.raw.in_transaction)
@@ -51,6 +47,11 @@ class Driver:
 
     def name_no_statements(self) -> None:
         """Behind a pooler, a prepared statement's name may mean another client's statement."""
+
+    def before_closing(self) -> None:
+        # SQLite puts off closing, and keeps its lock, for as long as a traceback holds a cursor.
+        if self.in_transaction():
+            self.dbapi.rollback()
 
     def fileno(self) -> int:
         return int(self.raw.fileno())
@@ -93,6 +94,21 @@ def sqlite3_connection(driver: Driver) -> sqlite3.Connection:
 
 
 class _PostgresDriver(Driver):
+    @cached_property
+    def _cursor(self) -> Any:
+        return self.dbapi.cursor()
+
+    def run(self, sql: str, parameters: Any) -> Rows:
+        cursor = self._cursor
+        cursor.execute(sql, parameters)
+        return cursor.fetchall() if cursor.description else ()
+
+    def run_many(self, sql: str, rows: Rows) -> None:
+        self._cursor.executemany(sql, rows)
+
+    def before_closing(self) -> None:
+        self.restore()  # a `creator` may have borrowed it from a pool of its own
+
     def autocommits(self) -> bool:
         return bool(self.dbapi.autocommit)
 

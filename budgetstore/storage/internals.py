@@ -38,11 +38,23 @@ def connector(pool: Pool, defaults: Callable[[Mapping[str, Any]], dict[str, Any]
     return FunctionType(creator.__code__, creator.__globals__, closure=tuple(cells.values()))
 
 
-def pool_of_one(like: Pool, connect: Connect) -> StaticPool:
+class PoolOfOne(StaticPool):
     """It has the listeners of the pool that it is like, those yet to be added included."""
-    pool = StaticPool(connect, dialect=like._dialect, reset_on_return=None)  # type: ignore[arg-type]
-    pool.dispatch = like.dispatch
-    return pool
+
+    def __init__(self, like: Pool, connect: Connect, closing: Callable[[], None]) -> None:
+        super().__init__(connect, dialect=like._dialect, reset_on_return=None)  # type: ignore[arg-type]
+        self.dispatch = like.dispatch
+        self._closing = closing
+
+    def record(self) -> ConnectionPoolEntry | None:
+        """Unlike `connection`, it does not connect."""
+        return vars(self).get("connection")
+
+    def _close_connection(self, connection: Any, *, terminate: bool = False) -> None:
+        try:
+            self._closing()
+        finally:
+            super()._close_connection(connection, terminate=terminate)
 
 
 def longest_life(pool: Pool) -> float:
@@ -92,16 +104,18 @@ def steers_statements(engine: Engine) -> bool:
     return engine._has_events and _any_steers(engine.dispatch.before_cursor_execute)
 
 
+def steers_checkouts(engine: Engine) -> bool:
+    """Whether one could act as a connection is taken, or as its transaction begins."""
+    events = engine.dispatch
+    return _any_steers(engine.pool.dispatch.checkout) or (
+        engine._has_events and (_any_steers(events.begin) or _any_steers(events.engine_connect))
+    )
+
+
 def tells_callers_apart(engine: Engine) -> bool:
     """Whether a listener could send two callers' statements to different places."""
-    dialect, events = engine.dialect, engine.dispatch
-    if engine._has_events and _any_steers(
-        [*events.before_cursor_execute, *events.begin, *events.engine_connect]
-    ):
-        return True
-    if dialect._has_events and dialect.dispatch.do_execute:
-        return True
-    return _any_steers(engine.pool.dispatch.checkout)
+    executes = engine.dialect._has_events and bool(engine.dialect.dispatch.do_execute)
+    return executes or steers_statements(engine) or steers_checkouts(engine)
 
 
 def _any_steers(listeners: Iterable[Any]) -> bool:

@@ -1,9 +1,10 @@
 """One place in the store's pool, and the connection that fills it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Pool, StaticPool
+from sqlalchemy import Connection, Engine, Pool
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from budgetstore.storage import internals
@@ -36,7 +37,7 @@ class Link:
         self.expires = 0.0
         self.uses = 0
         self.checked_out = False
-        self._pool: StaticPool | None = None
+        self._pool: internals.PoolOfOne | None = None
 
     def open(
         self, engine: Engine, connect: internals.Connect, made: Callable[[Driver], None]
@@ -51,7 +52,7 @@ class Link:
             return dbapi
 
         self.source = engine.pool
-        self._pool = internals.pool_of_one(engine.pool, create)
+        self._pool = internals.PoolOfOne(engine.pool, create, self._closing)
         self._pool.connection  # noqa: B018 - connects
 
     def connection_for(self, engine: Engine, *, check_out: bool) -> Connection:
@@ -71,17 +72,17 @@ class Link:
         if connection is not None:
             connection.close()
 
+    def _closing(self) -> None:
+        if self.driver is not None:
+            with suppress(Exception):  # it may be broken in any way, and is about to be closed
+                self.driver.before_closing()
+
     def close(self, *, broken: bool = False) -> None:
-        pool, driver = self._pool, self.driver
+        self.expires = 0  # first, so that it is never used again even if this is interrupted
+        record = self._pool and self._pool.record()
+        if record and broken:
+            record.invalidate()
+        elif record:
+            record.close()
         self._pool = self.driver = self.connection = self.source = None
-        self.checked_out, self.expires = False, 0
-        record = pool and vars(pool).get("connection")  # asking for it would connect
-        if record and driver:
-            try:
-                driver.restore()  # a `creator` may have borrowed it from a pool of its own
-            except Exception:
-                broken = True
-            if broken:
-                record.invalidate()
-            else:
-                record.close()
+        self.checked_out = False

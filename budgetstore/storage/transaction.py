@@ -274,6 +274,4 @@ class Transaction(ABC):
             return True
         dialect = self.connection.dialect if self._connected else self.database.engine.dialect
         pooled = self.connection.connection if self._connected else None
-        return isinstance(cause, dialect.loaded_dbapi.Error) and dialect.is_disconnect(
-            cause, pooled, None
-        )
+        return dialect.is_disconnect(cause, pooled, None)

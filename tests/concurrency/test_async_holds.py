@@ -61,7 +61,7 @@ async def test_a_settlement_that_cannot_be_written_says_what_is_owed(budget_url,
             async with hold:
                 hold.report({"cost": 12})
     assert (caught.value.hold_id, caught.value.actual) == (hold.id, {"cost": 12})
-    assert counters(org) == (0, 50)
+    assert counters(org) == (12, 0)  # closing the store wrote it
 
 
 async def test_the_loop_runs_on_while_a_call_waits_for_a_lock(async_store, budget_url, org):

@@ -1,7 +1,6 @@
 """On PostgreSQL a handle that remembers nothing reads without a lock, then writes under a guard."""
 
 from contextlib import contextmanager
-from datetime import timedelta
 
 import pytest
 from sqlalchemy import event
@@ -20,7 +19,7 @@ def overtaken(url, rival):
 
         @event.listens_for(cold.engine, "before_cursor_execute")
         def get_in_first(connection, cursor, statement, *_):
-            if statement.startswith("WITH gate") and not results:
+            if "budgetstore_write" in statement and not results:
                 results.append(rival())
 
         yield cold
@@ -41,7 +40,8 @@ def test_a_hold_pruned_between_the_read_and_the_write_stays_pruned(
     budget_url, budget_store, budget_clock
 ):
     def prune():
-        return budget_store.prune(budget_clock() + timedelta(seconds=1))
+        budget_clock.advance(1)
+        return budget_store.prune(budget_clock())
 
     acme = budget_store.create_budget("acme", limits={"cost": 10})
     acme.consume({"cost": 1})

@@ -44,11 +44,12 @@ class PostgresTransaction(Transaction):
 
     def _begin(self, link: Link) -> None:
         engine = self.database.engine
-        hooked = self.database.pool.single or internals.hears_checkouts(engine)
-        if hooked:
+        single = self.database.pool.single
+        hooked = single or internals.hears_checkouts(engine)
+        if single or (hooked and internals.steers_checkouts(engine)):
             self._run_hooks(link)
         else:
-            self._check_out(link, hooked=False)
+            self._check_out(link, hooked)
         driver = self._watched(self.driver)
         if not (hooked and driver.in_transaction()):
             self.begun = not (self.intent in _SELF_CONTAINED and driver.commits_alone)
