@@ -51,9 +51,9 @@ def pragma(app, name):
         return connection.execute(f"PRAGMA {name}").fetchone()[0]
 
 
-def test_every_call_works_and_the_journal_mode_is_kept(app, set_up, journal_mode, tmp_path):
+def test_every_call_works_and_migrate_turns_wal_on(app, set_up, journal_mode, tmp_path):
     make_every_call(app.store(set_up(app)), tmp_path / "export")
-    assert pragma(app, "journal_mode") == journal_mode
+    assert pragma(app, "journal_mode") == "wal"
 
 
 @pytest.mark.parametrize("written_before", [False, True])

@@ -1,0 +1,134 @@
+"""What the store assumes of the private parts of SQLAlchemy and the drivers."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
+from sqlalchemy import create_engine, event
+
+from budgetstore import BudgetStore
+from budgetstore.storage import internals
+from budgetstore.storage.drivers import driver_for, sqlite3_connection
+from tests.integration.drivers import POSTGRES, SQLITE, on, sync_engine
+from tests.support.ways import trace
+
+
+@pytest.fixture
+def plain(tmp_path):
+    engine = create_engine(f"sqlite:///{tmp_path / 'plain.db'}", pool_recycle=70)
+    yield engine
+    engine.dispose()
+
+
+def test_a_store_does_not_make_its_engine_seem_watched(plain):
+    BudgetStore(plain)
+    with plain.connect() as connection:
+        assert not internals.is_observed(connection)
+        event.listen(plain, "commit", lambda _: None)
+        assert internals.is_observed(connection)
+
+
+def test_an_engines_pool_and_its_options_can_be_read(plain):
+    assert internals.root_of(plain.execution_options(a=1).execution_options(b=2)) is plain
+    assert internals.longest_life(plain.pool) == 70
+
+
+def test_defaults_are_added_to_the_stores_connect_arguments_alone(plain):
+    seen = []
+    event.listen(plain, "do_connect", lambda *call: seen.append(dict(call[3])))
+    defaults = {"timeout": 9, "check_same_thread": True}
+    internals.connector(plain.pool, lambda _: defaults)(None).close()
+    plain.connect().close()
+    assert seen == [{"timeout": 9, "check_same_thread": False}, {"check_same_thread": False}]
+
+
+@pytest.mark.parametrize(
+    "name", ["checkout", "engine_connect", "begin", "before_cursor_execute", "do_execute"]
+)
+def test_only_the_applications_own_listeners_tell_callers_apart(plain, name):
+    engine = plain.execution_options(isolation_level="SERIALIZABLE")
+    trace(plain)
+    assert not internals.tells_callers_apart(engine)
+    event.listen(plain, name, lambda *_: None)
+    assert internals.tells_callers_apart(engine)
+
+
+def driver_in(app, work):
+    """Run `work(driver)` on one of an engine's connections."""
+    connection = app.connection(app.engine())
+
+    def run(plain):
+        return work(driver_for(plain.engine, plain.connection.dbapi_connection))
+
+    return connection.run_sync(run) if app.is_async else run(connection)
+
+
+@on(*POSTGRES)
+def test_each_driver_opens_the_transaction_that_it_is_asked_for_and_is_restored(app):
+    def work(driver):
+        found = []
+        for level in [driver.levels[1], None, driver.levels[0]]:
+            driver.set_mode(level)
+            [(isolation,)] = driver.run("SHOW transaction_isolation", ())
+            found.append((isolation, driver.in_transaction()))
+            driver.dbapi.rollback()
+        driver.set_mode(None)
+        driver.restore()
+        return found, driver.autocommits()
+
+    assert driver_in(app, work) == (
+        [("repeatable read", True), ("read committed", False), ("read committed", True)],
+        False,
+    )
+
+
+@on(*POSTGRES)
+def test_the_stores_sockets_are_kept_alive(app, engine, store):
+    opened = []
+    event.listen(sync_engine(engine), "connect", lambda each, _: opened.append(each))
+    store.check()
+    with socket.fromfd(
+        driver_for(sync_engine(engine), opened[0]).fileno(), socket.AF_INET, socket.SOCK_STREAM
+    ) as copy:
+        assert copy.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+
+
+@on(*SQLITE)
+def test_the_file_behind_each_sqlite_driver_can_be_reached(app):
+    def work(driver):
+        return type(sqlite3_connection(driver)).__module__, driver.autocommits()
+
+    assert driver_in(app, work) == ("sqlite3", False)
+
+
+@on(*SQLITE)
+def test_the_stores_sqlite_connections_flush_the_disks_cache(app, whose):
+    store, found = app.store_on(whose), []
+
+    @event.listens_for(sync_engine(store.engine), "commit")
+    def look(connection):
+        found.append(connection.exec_driver_sql("PRAGMA fullfsync").scalar())
+
+    store.create_budget("org")
+    assert found == [1]
+
+
+@on("aiosqlite", "psycopg_async", "asyncpg")
+def test_a_program_that_only_disposes_of_its_engine_ends_quietly(app):
+    script = """
+import asyncio, sys
+from sqlalchemy.ext.asyncio import create_async_engine
+from budgetstore import AsyncBudgetStore
+
+async def main():
+    engine = create_async_engine(sys.argv[1])
+    await AsyncBudgetStore(engine).create_budget("org")
+    await engine.dispose()
+
+asyncio.run(main())
+"""
+    url = sync_engine(app.engine()).url.render_as_string(hide_password=False)
+    command = [sys.executable, "-W", "error::ResourceWarning", "-c", script, url]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stderr) == (0, "")
