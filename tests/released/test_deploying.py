@@ -8,7 +8,15 @@ import sys
 
 import pytest
 
-from budgetstore import BudgetStore, DuplicateRequestError, Grant, SchemaError
+from budgetstore import (
+    BudgetExceededError,
+    BudgetStore,
+    DuplicateRequestError,
+    Grant,
+    Limit,
+    SchemaError,
+)
+from tests.migrations.commands import downgrade
 from tests.released.loading import HERE
 from tests.released.old_replica import WORKERS
 
@@ -55,3 +63,31 @@ def test_an_upgrade_under_traffic_loses_nothing(release, empty_url):
         with pytest.raises(DuplicateRequestError):
             store.spend(Grant("w0"), "0", exposure=5, budget="acme")
         assert store.verify().problems == []
+
+
+BACK_ON_THE_RELEASE = """
+import sys
+from budgetstore import BudgetStore, Limit
+
+with BudgetStore(sys.argv[1]) as store:
+    assert store.verify().problems == [], store.verify().problems
+    acme = store.create_budget("acme", limits={"cost": Limit(50, per="year", tz="Asia/Tokyo")})
+    assert [event.denial.limit for event in store.events(allowed=False)] == [60]
+    store.attach(store.holds(disposition="open")[0].hold_id).commit({"cost": 1, "b": 0, "aa": 2})
+    assert acme.remaining("cost") == 60 - 7 - 1
+    assert store.verify().ok
+"""
+
+
+def test_the_release_carries_on_after_a_downgrade(release, empty_url):
+    with BudgetStore(empty_url) as store:
+        store.migrate()
+        acme = store.create_budget("acme", limits={"cost": Limit(50, per="year", tz="Asia/Tokyo")})
+        acme.set_limits({"cost": Limit(60, per="year"), "tokens": 5})
+        store.spend(Grant("g", max_total_cost=9), "r", exposure=9, budget=acme).commit(7)
+        acme.reserve({"cost": 2, "b": 1, "aa": 3}, also=[store.create_budget('a "b", c')])
+        with pytest.raises(BudgetExceededError):
+            acme.consume({"cost": 61, "tokens": 6})
+        downgrade(store.engine, "0004")
+    command = [sys.executable, "-P", "-c", BACK_ON_THE_RELEASE, empty_url]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(release)}, check=True)

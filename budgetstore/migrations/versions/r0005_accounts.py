@@ -6,6 +6,7 @@ from budgetstore.migrations import functions
 from budgetstore.migrations.parts import (
     r0005_credits,
     r0005_deadlines,
+    r0005_details,
     r0005_plans,
     r0005_rows,
     r0005_subtrees,
@@ -19,6 +20,7 @@ down_revision = "0004"
 # Each has an `upgrade` and a `downgrade`, as a revision does. One that makes a table calls
 # `grant_like`, and one that drops anything calls `refuse_to_lose`.
 PARTS = [
+    r0005_details,
     r0005_rows,
     r0005_plans,
     r0005_deadlines,
