@@ -34,6 +34,7 @@ from budgetstore.errors import (
 )
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.credits import Credit, Revoke
+from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.holds.admission import Authorize, Consume, Grow, Reserve, Spend, SpendGrant
 from budgetstore.rules.holds.settlement import Commit, Correct, Overage, Reconcile
@@ -124,6 +125,7 @@ __all__ = [
     "EventKind",
     "Extend",
     "FencedError",
+    "Free",
     "Grant",
     "Grow",
     "GuaranteeLevel",

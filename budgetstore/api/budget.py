@@ -1,7 +1,7 @@
 """Budget handles. A handle is only a path: every call goes to the database."""
 
 from collections.abc import Awaitable, Iterable, Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -16,16 +16,17 @@ from budgetstore.api.leases.lease import AsyncLease, Lease
 from budgetstore.api.plan_calls import MemberCalls
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
+from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
 from budgetstore.storage import listing
 from budgetstore.storage.transaction import Intent
-from budgetstore.values import checks
+from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import Amounts, Duration
-from budgetstore.values.limits import Limits
+from budgetstore.values.limits import Declared, Limits
 from budgetstore.values.paths import BudgetRef, Place, child_place
 from budgetstore.values.records import Decision, Snapshot, Window
-from budgetstore.values.vocabulary import Per, Period
+from budgetstore.values.vocabulary import Per
 from budgetstore.work.executor import Executor
 
 B = TypeVar("B")
@@ -167,15 +168,20 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B]):
 
     @call
     def set_limits(self, limits: Limits, *, event_id: str | None = None) -> Decision:
-        """Commit changes to the (resource, period) pairs named. Usage and top-ups are kept.
+        """Commit changes to the limits named. Usage, top-ups and options left out are kept.
 
         Raises HistoryPrunedError if a new window would have to count pruned spending.
         """
         return self._decide(SetLimits(self, limits, event_id=event_id))
 
     @call
+    def limits(self) -> dict[str, list[Declared]]:
+        """The limits that were set on this budget itself, in the form that `set_limits` takes."""
+        return self._executor.view(self._place.account, partial(views.limits, place=self._place))
+
+    @call
     def top_up(
-        self, resource: str, amount: int, *, request_id: str, per: Per | None = None
+        self, resource: str, amount: int, *, request_id: str, per: Per | timedelta | None = None
     ) -> Decision:
         """Commit a raise of the current window's limit, or of a lifetime limit for good.
 
@@ -183,6 +189,17 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B]):
         ConflictError if the request id comes again with other arguments.
         """
         return self._decide(TopUp(self, resource, amount, request_id=request_id, per=per))
+
+    @call
+    def free(
+        self, amounts: Amounts, *, request_id: str, also: Iterable[BudgetRef] = ()
+    ) -> Decision:
+        """Commit a fall in lifetime usage, here and above. Windows are left alone.
+
+        Raises InvariantError for more than this budget itself has in use, and ConflictError if the
+        request id comes again with other arguments.
+        """
+        return self._decide(Free(self, amounts, request_id=request_id, also=also))
 
     @call
     def cancel(self) -> Decision:
@@ -206,13 +223,13 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B]):
         self,
         resource: str,
         *,
-        per: Per | None = None,
+        per: Per | timedelta | None = None,
         before: datetime | None = None,
         limit: int = PAGE,
     ) -> list[Window]:
         """This budget's windows that have ended, newest first. An unused window is absent."""
         place, name, size = self._place, checks.text("resource", resource), checks.page_size(limit)
-        period = None if per is None else checks.word("per", per, Period).value
+        period = None if per is None else limit_names.name_of(limit_names.checked_per(per))
         ended_by = self._executor.context.now()
         if before is not None:
             ended_by = min(ended_by, checks.instant("before", before) - 1)

@@ -20,7 +20,7 @@ from budgetstore.rules.holds.settlement import Commit, CommitAll, Leave, Overage
 from budgetstore.rules.holds.transitions import Dispatch, Extend
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER, to_datetime
-from budgetstore.values.records import Decision
+from budgetstore.values.records import Decision, Denial
 from budgetstore.work.executor import ERASES_A_PAID_CALL, Executor
 
 logger = logging.getLogger("budgetstore")
@@ -53,6 +53,11 @@ class HoldCalls(Handle, Generic[Actual]):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id!r}>"
+
+    @property
+    def warnings(self) -> tuple[Denial, ...]:
+        """What trial limits would have refused when this handle's hold was admitted."""
+        return views.decision(self._admission).warnings if self._admission else ()
 
     @property
     def valid_until(self) -> datetime | None:

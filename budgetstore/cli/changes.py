@@ -140,6 +140,18 @@ def top_up(store: BudgetStore, path: str, resource: str, amount: int, **options:
     report(decision, f"Added {amount:,} of {resource} to {path}.")
 
 
+@command("free")
+@click.argument("path")
+@click.argument("amounts", nargs=-1, type=values.actual)
+@click.option("--request-id", required=True, help="Repeating it does not free twice.")
+@click.option("--also", multiple=True, metavar="PATH", help="As it was consumed; may repeat.")
+def free(store: BudgetStore, path: str, amounts: Sequence[tuple[str, int]], **options: Any) -> None:
+    """Lower the lifetime usage of PATH by AMOUNTS, such as bytes=4096."""
+    if not amounts or not all(resource for resource, _ in amounts):
+        raise click.UsageError("give at least one RESOURCE=AMOUNT, such as bytes=4096")
+    report(store.budget(path).free(amounts, **options), "Freed.")
+
+
 @command("cancel")
 @click.argument("path")
 def cancel(store: BudgetStore, path: str) -> None:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import partial
 from io import TextIOWrapper
 from itertools import zip_longest
@@ -89,6 +89,8 @@ def _plain(value: object) -> object:
         return value.isoformat()
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, timedelta):
+        return int(value.total_seconds())
     raise TypeError(type(value))
 
 

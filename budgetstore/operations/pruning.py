@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.operations import checkpoints
+from budgetstore.operations import aging, checkpoints
 from budgetstore.operations.progress import Progress
 from budgetstore.operations.reapers import COMMITS_IN_BATCHES
 from budgetstore.rules.core.state import (
@@ -53,6 +53,8 @@ def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
             holds, events = holds + removed.holds, events + removed.events
             progress(removed.events)
             executor.give_way()
+    # A worker whose clock is behind still counts a bucket that has just ended.
+    aging.remove_buckets(executor, min(before, executor.context.now() - _CLOCK_SKEW))
     return Pruned(holds, events)
 
 

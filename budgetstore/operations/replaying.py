@@ -7,6 +7,7 @@ from budgetstore.operations.lot_audit import LOT_EVENTS, LotAudit
 from budgetstore.operations.scratch import Shelf
 from budgetstore.operations.totals import Totals, Where
 from budgetstore.rules.core import lanes, lifecycle, nodes, shares
+from budgetstore.rules.core.meters import LIFETIME
 from budgetstore.rules.core.state import (
     COST,
     Account,
@@ -18,11 +19,11 @@ from budgetstore.rules.core.state import (
     Node,
     Quantities,
 )
-from budgetstore.rules.limits import alerts, grants
+from budgetstore.rules.limits import alerts, grants, stock
 from budgetstore.storage import rows
 from budgetstore.values import checks, ids
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.paths import Place
+from budgetstore.values.paths import Place, lineage_of, place_of
 from budgetstore.values.vocabulary import EventKind
 
 _ADMISSIONS = (EventKind.AUTHORIZE, EventKind.CONSUME)
@@ -130,6 +131,8 @@ class Replay:
         elif kind in (EventKind.TOP_UP, EventKind.THRESHOLD, EventKind.THRESHOLD_ARMED):
             self._node(place)
             self._mark_counter(place, entry)
+        elif kind in (EventKind.FREE, EventKind.FREE_UNDONE):
+            self._free(place, entry)
         else:
             self.nodes.put(place.id, nodes.evolved(self._node(place), kind, place, details))
 
@@ -144,6 +147,18 @@ class Replay:
                 self.totals.mark(*_counter_named(node.place, window), top_up=-amount)
         elif entry.kind is not EventKind.THRESHOLD:
             self.lots.add(entry, node.place)
+
+    def _free(self, place: Place, entry: Entry) -> None:
+        details, undone = entry.details, entry.kind is EventKind.FREE_UNDONE
+        _require_amounts(details["amounts"], details.get("owed", {}))
+        named = (place, *map(place_of, details.get("also", ())))
+        for each in (place,) if undone else lineage_of(named):
+            self._node(each)
+            for resource, share in stock.shares_in(details).items():
+                for (ends_at, starts_at, per), sign in ((stock.TOTAL_FREED, 1), (LIFETIME, -1)):
+                    if any(share):
+                        moved = shares.plus(shares.NO_SHARE, share, -sign if undone else sign)
+                        self.totals.mark((each.id, resource, ends_at, starts_at), per, moved)
 
     def _mark_counter(self, place: Place, entry: Entry) -> None:
         details = entry.details

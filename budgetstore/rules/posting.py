@@ -21,7 +21,7 @@ from budgetstore.rules.core.state import (
     Tags,
 )
 from budgetstore.rules.credits import drawing
-from budgetstore.rules.limits import alerts, windows
+from budgetstore.rules.limits import alerts, stock, windows
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.vocabulary import EventKind
 
@@ -89,9 +89,11 @@ def post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold) -> Outc
         entry.usage = usage.believed
     entry.after = after.lanes
     # Windows are opened before the hold changes, since opening one may add up the holds.
-    moves = _moves(ledger, before, after) if after.places else ()
+    moves = _moves(ledger, before, after) if after.places else []
     ledger.put_entry(entry)
     ledger.put_hold(after)
+    if before and (before.closed_at is not None or before.grant):  # only these were charged
+        moves = stock.allow_for_freed(ledger, entry, after, moves)
     for node, meter, change in moves:
         if meter.resource in node.wallets:
             move = partial(meter.add, after.admitted_at, change)

@@ -1,6 +1,6 @@
 """The query behind each kind of question that rules ask."""
 
-from functools import singledispatch
+from functools import reduce, singledispatch
 from typing import Any
 
 from sqlalchemy import select
@@ -8,11 +8,12 @@ from sqlalchemy import select
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.state import Share
+from budgetstore.rules.limits.stock import InChildren
 from budgetstore.rules.limits.windows import Tally
-from budgetstore.storage import listing
+from budgetstore.storage import tallies
+from budgetstore.storage.tallies import Drafts
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.limit_names import lag
 
 
 @singledispatch
@@ -20,26 +21,25 @@ def answer(question: Question[Any], tx: Transaction) -> Any:
     raise NotImplementedError(type(question))
 
 
+def answer_all(questions: set[Question[Any]], tx: Transaction, drafts: Drafts) -> dict[Any, Any]:
+    """Tallies are answered together, and may raise `tallies.Unread`."""
+    sums = {question for question in questions if isinstance(question, Tally)}
+    found = tallies.answers(sums, tx, drafts) if sums else {}
+    return found | {question: answer(question, tx) for question in questions - sums}
+
+
 @answer.register
-def _tally(question: Tally, tx: Transaction) -> tuple[list[Share], bool]:
-    t, place, spans = tx.repository.tables, question.place, question.spans
-    span, until = spans[0], spans[-1].ends_at - lag(spans[-1].per)
-    mark = t.checkpoints.c
-    pruned = select(mark.scope).where(
-        mark.account == place.account,
-        mark.scope == place.id,
-        mark.resource == span.resource,
-        mark.ends_at == FOREVER,
-        mark.starts_at == BEGINNING,
-        mark.last_admitted_at >= span.starts_at,
+def _in_children(question: InChildren, tx: Transaction) -> Share:
+    t, place = tx.repository.tables, question.place
+    b, c = t.budgets.c, t.counters.c
+    children = select(b.budget_id).where(b.account == place.account, b.parent_id == place.id)
+    figures = c.consumed, c.reserved, c.unaccounted, c.owed
+    query = select(*figures).where(
+        c.account == place.account,
+        tx.repository.in_query(c.budget_id, children),
+        c.resource == question.resource,
+        c.ends_at == FOREVER,
+        c.starts_at == BEGINNING,
     )
-    c = t.holds.c
-    within = t.holds.select().where(c.admitted_at >= span.starts_at, c.admitted_at < until)
-    own = c.root == place.root, *listing.within_tree(t.holds, place), c.also_under.is_(None)
-    totals = [shares.NO_SHARE for _ in spans]
-    tx.ensure_begun()  # a server-side cursor needs a transaction
-    for query in (within.where(*own), within.where(c.also_under.is_not(None))):
-        for chunk in tx.stream(query):
-            holds = listing.as_holds(tx, chunk)
-            totals = [*map(shares.plus, totals, (shares.total_in(each, holds) for each in spans))]
-    return totals, tx.connection.scalar(pruned) is not None
+    # Not in SQL: a hold that names several of them counts in each, so the sum may pass 64 bits.
+    return reduce(shares.plus, map(tuple, tx.connection.execute(query)), shares.NO_SHARE)

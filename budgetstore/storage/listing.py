@@ -12,6 +12,7 @@ from budgetstore.storage import rows
 from budgetstore.storage.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.jsontext import to_json
+from budgetstore.values.limit_names import ROLLING
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.records import Usage
 from budgetstore.values.vocabulary import Disposition, EventKind
@@ -155,6 +156,7 @@ def past_windows(
         c.budget_id == place.id,
         c.resource == resource,
         c.ends_at <= ended_by,
+        ~c.per.startswith(ROLLING),  # a bucket is no window
     )
     if per is not None:
         query = query.where(c.per == per)

@@ -15,6 +15,7 @@ from budgetstore.values.vocabulary import LimitKind, Period
 
 TRIAL, EVERY, ROLLING = "trial:", "every:", "rolling:"
 ALLOWANCE = "allowance:"
+FREED = "freed"  # no limit's, but the counter of what has been freed
 SECOND = timedelta(seconds=1)
 MAX_LENGTH = timedelta(days=3_660)
 
@@ -43,7 +44,7 @@ def meaning(name: str) -> tuple[LimitKind, Period | timedelta]:
     """The kind of limit with this name, and its period or length."""
     if name.startswith(ALLOWANCE):
         return LimitKind.ALLOWANCE, meaning(name.removeprefix(ALLOWANCE))[1]
-    name = name.removeprefix(TRIAL)
+    name = Period.LIFETIME if name == FREED else name.removeprefix(TRIAL)
     for prefix, kind in ((EVERY, LimitKind.PERIODIC), (ROLLING, LimitKind.ROLLING)):
         if name.startswith(prefix):
             return kind, checked_length("per", int(name.removeprefix(prefix)) * SECOND)

@@ -21,6 +21,7 @@ from budgetstore.storage import (
     hold_answers,  # noqa: F401 - which registers them
 )
 from budgetstore.storage.faults import CommitLostError
+from budgetstore.storage.tallies import Unread
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work.backlog import PASSING, Backlog
 from budgetstore.work.context import Context
@@ -112,12 +113,21 @@ class Executor:
                     self.settle_later(undo(hold.hold_id), job.accounts, error)
             raise
 
+    def _run(self, job: Job) -> None:
+        if self.context.borrow is None:
+            self.runtime.submit(self.context, job)
+        while not job.finished:
+            self.runtime.shielded(UnitOfWork(self.context, [job]).run)
+
     def _finish(self, job: Job) -> list[Outcome]:
         try:
-            if self.context.borrow is None:
-                self.runtime.submit(self.context, job)
-            while not job.finished:
-                self.runtime.shielded(UnitOfWork(self.context, [job]).run)
+            self._run(job)
+            while isinstance(job.error, Unread):
+                # Read by this caller, and out of the line, so that nobody waits behind it.
+                unread, job.error = job.error, None
+                job.drafts |= self.unfenced(Intent.READ, unread.read)
+                job.deadline = self._deadline()
+                self._run(job)
         except BaseException:
             if job.error is not None:
                 logger.error("an interrupted call failed: %r, on %r", job.error, job.commands[0])

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.state import Outcome
 from budgetstore.storage import faults
+from budgetstore.storage.tallies import Drafts
 
 
 class Job(Struct, eq=False):
@@ -21,6 +22,7 @@ class Job(Struct, eq=False):
     withdrawn: bool = False
     outcomes: list[Outcome] | None = None
     error: Exception | None = None
+    drafts: Drafts = field(default_factory=dict)  # what its caller has read outside the lock
 
     @property
     def finished(self) -> bool:

@@ -13,13 +13,16 @@ from msgspec.structs import replace
 
 from budgetstore.rules.core.facts import Counters, Facts, KnownBudget
 from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Account, Hold
 from budgetstore.storage import forks, guards
 
 T = TypeVar("T")
 
 CAPACITY = 32_768  # accounts; a quarter as many open holds, and four times as many counters
-_MOST_COUNTERS = 32  # of one resource, where ended windows would otherwise pile up
+_MOST_COUNTERS = 1_100  # of one resource: room for the buckets of as many limits as it can have
+# Counters that have ended would pile up. The latest are kept, for the holds that are still open.
+_MOST_ENDED, _ENDED_FOR = 64, 600_000_000
 
 
 class _Recent(Generic[T]):
@@ -45,6 +48,17 @@ class _Recent(Generic[T]):
 
 def _budget_weight(known: KnownBudget) -> float:
     return (1 + sum([1 + len(each.by_key) for each in known.counters.values()])) / 4
+
+
+def _trimmed(meter: Meter, now: int) -> Counters:
+    counters = meter.written()
+    if len(counters.by_key) == len(meter.stored):
+        return counters
+    ended = sorted(ends_at for ends_at, _, _ in counters.by_key if ends_at <= now)
+    stale = [at for n, at in enumerate(ended[::-1]) if n >= _MOST_ENDED or at < now - _ENDED_FOR]
+    if not stale:
+        return counters
+    return Counters(stale[0], {key: c for key, c in counters.by_key.items() if key[0] > stale[0]})
 
 
 class Memory:
@@ -74,7 +88,7 @@ class Memory:
         """Remember what a write that has committed has made of the rows that it read."""
         moved: dict[str, dict[str, Counters]] = {}
         for (budget_id, resource), meter in ledger.meters.items():
-            moved.setdefault(budget_id, {})[resource] = meter.written()
+            moved.setdefault(budget_id, {})[resource] = _trimmed(meter, ledger.now)
         with self._lock:
             for key in ledger.wanted.accounts:
                 self._accounts.put(key, guards.written_account(ledger, key, token))

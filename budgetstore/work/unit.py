@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from time import monotonic
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from budgetstore.errors import BudgetStoreError, BusyError, StorageError
-from budgetstore.rules.core.facts import Facts, Missing, Unlocked, Wanted
+from budgetstore.rules.core.facts import Facts, Missing, Question, Unlocked, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.plans.following import up_to_date
 from budgetstore.storage import answers
 from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
+from budgetstore.storage.tallies import Unread
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.ids import new_token
 from budgetstore.work import recovery
@@ -35,6 +36,7 @@ def informed(
     wanted: Wanted,
     rules: Callable[[Ledger], T],
     facts: Facts | None = None,
+    jobs: Sequence[Job] = (),
 ) -> tuple[Ledger, T]:
     """Read what is wanted and run the rules, until they have had everything that they asked for."""
     now, earlier = None, context.memory.facts
@@ -49,8 +51,9 @@ def informed(
         else:
             facts.answers = earlier.answers
         ledger = ledger_on(context, facts, wanted, now)
-        for question in wanted.questions - facts.answers.keys():
-            facts.answers[question] = answers.answer(question, tx)
+        if unanswered := wanted.questions - facts.answers.keys():
+            drafts = {key: draft for job in jobs for key, draft in job.drafts.items()}
+            facts.answers |= answers.answer_all(unanswered, tx, drafts)
         try:
             result = up_to_date(ledger, rules)
             if not ledger.assuming:
@@ -74,6 +77,7 @@ class UnitOfWork:
         if len(jobs) > 1:
             # One order for every caller, so that no two can each hold what the other wants.
             self._accounts = sorted({account for job in jobs for account in job.accounts})
+        self._askers: dict[Question[Any], Job] = {}
         self._sent: tuple[Ledger, Outcomes] | None = None
 
     def run(self) -> None:
@@ -84,6 +88,8 @@ class UnitOfWork:
             context.persist(self._attempt, deadline, patient=patient)
         except Unlocked:
             pass
+        except Unread as unread:  # its caller does the reading, and comes back
+            self._askers[unread.question].error = unread
         except (BusyError, TransientError) as error:
             for job in jobs:
                 if job.deadline <= max(deadline, monotonic()):
@@ -138,7 +144,9 @@ class UnitOfWork:
             wanted.lock |= failures >= GUARDED_TRIES
             if wanted.lock and not (facts and facts.final):
                 decided = facts = None
-            ledger, outcomes = decided or informed(self._context, tx, wanted, self._decide, facts)
+            ledger, outcomes = decided or informed(
+                self._context, tx, wanted, self._decide, facts, self._jobs
+            )
             if not ledger.entries and _needs_no_guard(ledger.facts, outcomes):
                 return ledger, outcomes
             self._sent = (ledger, outcomes) if ledger.entries else None
@@ -173,6 +181,8 @@ class UnitOfWork:
                     job.accounts = tuple(sorted({*job.accounts, *unlocked.accounts}))
                 ledger.roll_back(savepoint)
             outcomes.append(decided)
+            if not complete:
+                self._askers = dict.fromkeys(ledger.wanted.questions, job) | self._askers
         if not locked:
             raise Unlocked(())
         if not complete or ledger.fence is None:

@@ -7,6 +7,7 @@ from typing import Any
 from budgetstore.errors import BudgetExceededError
 from budgetstore.rules.limits import refusals
 from budgetstore.rules.limits.bound import reason_for
+from budgetstore.values.vocabulary import Reason
 
 
 @dataclass(slots=True, eq=False)
@@ -50,6 +51,8 @@ class Shortage:
         own = replace(
             first, requested=requested, reserved=reserved, remaining=remaining, reason=reason
         )
+        if first.reason is Reason.TOO_LARGE and reason is not Reason.TOO_LARGE:
+            own = replace(own, retry_at=first.resets_at)
         # The block was larger than the call, which the other limits may well have room for.
         blockers = [
             replace(each, requested=requested)

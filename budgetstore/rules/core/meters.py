@@ -201,6 +201,12 @@ class Meter:
                 self._set(self._current, key, moved)
                 self._set(self._touched, key, True)
 
+    def move(self, span: Span, change: Share) -> None:
+        """Move one counter alone, by something that is no hold's."""
+        counter = self._current[span.key]
+        consumed, reserved, unaccounted, owed = shares.plus(share_of(counter), change)
+        self.revise(span, consumed=consumed, reserved=reserved, unaccounted=unaccounted, owed=owed)
+
     def _set(self, mapping: dict[CounterKey, Any], key: CounterKey, value: object) -> None:
         self._undo.append((mapping, key, mapping.get(key)))
         mapping[key] = value

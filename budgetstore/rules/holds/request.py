@@ -67,7 +67,7 @@ class Request(Command):
         self.request_id = (
             ids.fresh() if request_id is None else checks.text("request_id", request_id)
         )
-        self.places = (place,) if also == () else (place, *_others(place, also))
+        self.places = (place,) if also == () else (place, *others_named(place, also))
         self.amounts = checks.amounts("amounts", amounts)
         require_bounded(self.places, len(self.amounts))
         self.account, self.accounts = place.account, accounts_of(None, self.places)
@@ -211,7 +211,7 @@ def _worst_case(grant: GrantTerms, exposure: int | None, *, under_a_budget: bool
     )
 
 
-def _others(place: Place, also: Iterable[BudgetRef]) -> list[Place]:
+def others_named(place: Place, also: Iterable[BudgetRef]) -> list[Place]:
     named = {place_for("also", each) for each in checks.items("also", also, checks.MAX_ALSO)}
     return sorted(named - {place}, key=lambda each: each.path)
 

@@ -27,6 +27,7 @@ class Tally(Question[tuple[Sequence[Share], bool]], frozen=True):
 
     place: Place
     spans: tuple[Span, ...]
+    ongoing: bool  # whether the last of them has yet to end
 
 
 def keys_of(limit: Limit, meter: Meter, at: int) -> Sequence[CounterKey]:
@@ -99,7 +100,7 @@ def _add_up(
     ledger.require_lock()
     place, resource = node.place, meter.resource
     spans = tuple(Span(place.account, place.id, resource, *key) for key in keys)
-    stored, pruned = ledger.ask(Tally(place, spans))
+    stored, pruned = ledger.ask(Tally(place, spans, spans[-1].ends_at > ledger.now))
     # Neither a trial nor a plan's limit may fail a call. They count what is left.
     if pruned and limit.enforce and limit.name in node.stored_limits.get(resource, ()):
         raise HistoryPrunedError(

@@ -1,0 +1,86 @@
+"""The command that frees stock."""
+
+from collections.abc import Iterable, Sequence
+
+from budgetstore.errors import BudgetOverflowError, InvariantError
+from budgetstore.rules import posting
+from budgetstore.rules.budgets import adjusting
+from budgetstore.rules.core.command import BudgetCommand
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import Meter
+from budgetstore.rules.core.state import Outcome, Share, accounts_of
+from budgetstore.rules.holds.request import others_named, require_bounded
+from budgetstore.rules.limits import stock
+from budgetstore.values import checks, limit_names
+from budgetstore.values.checks import MAX_AMOUNT, Amounts
+from budgetstore.values.paths import BudgetRef, lineage_of
+from budgetstore.values.vocabulary import EventKind, Period
+
+_LIFETIME_LIMITS = {Period.LIFETIME.value, limit_names.TRIAL + Period.LIFETIME}
+
+
+class Free(BudgetCommand):
+    """`budget.free`."""
+
+    event_id: str
+
+    def __init__(
+        self,
+        budget: BudgetRef,
+        amounts: Amounts,
+        *,
+        request_id: str,
+        also: Iterable[BudgetRef] = (),
+    ) -> None:
+        self._on(budget)
+        self.request_id = checks.text("request_id", request_id)
+        self.event_id = f"budget:{self.place.id}:free:{self.request_id}"
+        self.amounts = checks.amounts("amounts", amounts)
+        self.places = (self.place, *others_named(self.place, also))
+        require_bounded(self.places, len(self.amounts))
+        self.accounts = accounts_of(None, self.places)
+
+    @property
+    def counters(self) -> int:
+        return len(lineage_of(self.places)) * len(self.amounts)
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        kind, now = EventKind.FREE, ledger.now
+        recorded = ledger.recorded(self.event_id, self.account)
+        lineage = ledger.lineage(self.places, self.amounts, now)
+        also = [place.path for place in self.places[1:]]
+        if recorded is not None:
+            said = recorded.kind, recorded.details.get("amounts"), recorded.details.get("also", [])
+            return posting.replay(ledger, recorded, same=said == (kind, self.amounts, also))
+        freed: dict[str, Share] = {}
+        for resource, amount in self.amounts.items():
+            meters = [ledger.meter(node.place, resource, now) for node in lineage]
+            freed[resource] = share = self._share(ledger, meters, amount)
+            for node, meter in zip(lineage, meters, strict=True) if amount else ():
+                stock.free(ledger, node, meter, share)
+        details = stock.described(freed) | ({"also": also} if also else {})
+        entry = posting.note(ledger, kind, self.event_id, self.place, details)
+        for node in lineage:
+            for resource in filter(self.amounts.__getitem__, self.amounts):
+                adjusting.arm_alerts(ledger, node, resource, _LIFETIME_LIMITS, self.event_id)
+        return Outcome(entry)
+
+    def _share(self, ledger: Ledger, meters: Sequence[Meter], amount: int) -> Share:
+        """What is owed goes first. A budget that is above another one named frees through it."""
+        above = {ancestor for place in self.places for ancestor in place.ancestors}
+        usages = [
+            stock.in_use(meter) if meter.place in above else stock.own_use(ledger, meter)
+            for meter in meters
+        ]
+        owed = max(0, min(amount, *(usage[3] for usage in usages)))
+        for meter, usage in reversed([*zip(meters, usages, strict=True)]):
+            if amount - owed > max(0, usage[0]):
+                raise InvariantError(
+                    f"{meter.place.path!r} itself has {max(0, usage[0]) + owed} of "
+                    f"{meter.resource!r} in use, so {amount} cannot be freed; "
+                    "free it on the budget that consumed it"
+                )
+            total = meter.span(stock.TOTAL_FREED)
+            if total and meter.counter(total).used + amount > MAX_AMOUNT:
+                raise BudgetOverflowError(meter.resource)
+        return amount - owed, 0, 0, owed

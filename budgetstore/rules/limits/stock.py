@@ -1,0 +1,97 @@
+"""Usage that is freed without a hold, as when stored bytes are deleted.
+
+Freeing lowers the lifetime counter. A second counter, which spans no holds, adds up what was freed,
+and its absence tells a refund that it has nothing to allow for.
+"""
+
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.facts import Question
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import LIFETIME, Meter, share_of
+from budgetstore.rules.core.notes import note
+from budgetstore.rules.core.state import CounterKey, Details, Entry, Hold, Node, Share
+from budgetstore.rules.credits import keeping
+from budgetstore.values import ids
+from budgetstore.values.instants import FOREVER
+from budgetstore.values.limit_names import FREED
+from budgetstore.values.paths import Place
+from budgetstore.values.vocabulary import EventKind
+
+TOTAL_FREED: CounterKey = (FOREVER, FOREVER, FREED)
+Moves = list[tuple[Node, Meter, Share]]
+
+
+class InChildren(Question[Share], frozen=True):
+    """The sum of the stored lifetime counters of the budgets directly below."""
+
+    place: Place
+    resource: str
+
+
+def in_use(meter: Meter) -> Share:
+    return share_of(meter.counter(meter.lifetime))
+
+
+def own_use(ledger: Ledger, meter: Meter) -> Share:
+    """What a budget has in use that none of its children has."""
+    ledger.require_lock()
+    own = shares.plus(in_use(meter), ledger.ask(InChildren(meter.place, meter.resource)), -1)
+    for each in ledger.meters.values():
+        if each.resource == meter.resource and each.place.ancestors[-1:] == (meter.place,):
+            stored = each.stored.get(LIFETIME)
+            unwritten = shares.plus(
+                in_use(each), share_of(stored) if stored else shares.NO_SHARE, -1
+            )
+            own = shares.plus(own, unwritten, -1)
+    return own
+
+
+def free(ledger: Ledger, node: Node, meter: Meter, share: Share, sign: int = 1) -> None:
+    """Take a share off one budget's lifetime counter, or with a sign of -1, put it back."""
+    with keeping.undrawn(ledger, ledger.node_if_any(node.place) or node, meter):
+        total = meter.span(TOTAL_FREED) or ledger.revise(node, meter, meter.open(TOTAL_FREED, None))
+        meter.move(total, shares.plus(shares.NO_SHARE, share, sign))
+        meter.move(meter.lifetime, shares.plus(shares.NO_SHARE, share, -sign))
+
+
+def described(freed: dict[str, Share]) -> dict[str, object]:
+    """An event's details. `owed` is the part of `amounts` that had been owed and not consumed."""
+    amounts = {resource: consumed + owed for resource, (consumed, _, _, owed) in freed.items()}
+    owing = {resource: share[3] for resource, share in freed.items() if share[3]}
+    return {"amounts": amounts, **({"owed": owing} if owing else {})}
+
+
+def shares_in(details: Details) -> dict[str, Share]:
+    owed = details.get("owed", {})
+    return {
+        resource: (amount - owed.get(resource, 0), 0, 0, owed.get(resource, 0))
+        for resource, amount in details["amounts"].items()
+    }
+
+
+def allow_for_freed(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> Moves:
+    """Before a refund, put back as much of it as was already freed, or it would come off twice."""
+    lowered = [m for m in moves if min(m[2][0], m[2][3]) < 0 and m[1].span(TOTAL_FREED)]
+    own = [
+        (meter, own_use(ledger, meter)) for node, meter, _ in lowered if node.place in hold.places
+    ]
+    for node, meter, change in lowered:
+        beneath = [
+            share
+            for other, share in own
+            if other.resource == meter.resource and node.place in other.place.lineage
+        ]
+        total = meter.span(TOTAL_FREED)
+        assert total is not None
+        freed, usages = share_of(meter.counter(total)), [in_use(meter), *beneath]
+        consumed, owed = (
+            max(0, min(freed[n], -change[n] - max(0, min(each[n] for each in usages))))
+            for n in (0, 3)
+        )
+        if consumed or owed:
+            share, place = (consumed, 0, 0, owed), node.place
+            free(ledger, node, meter, share, -1)
+            event_id = f"budget:{place.id}:unfree:{ids.digest(entry.event_id)}:{meter.resource}"
+            note(ledger, EventKind.FREE_UNDONE, event_id, place, described({meter.resource: share}))
+    # Putting it back may have changed a budget's wallet.
+    return [(ledger.nodes.get(node.place.id, node), meter, change) for node, meter, change in moves]

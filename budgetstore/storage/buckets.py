@@ -1,0 +1,53 @@
+"""Statements that find and remove the ended buckets of rolling limits."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import or_, select, tuple_
+
+from budgetstore.rules.core.state import Counter
+from budgetstore.storage import rows
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values import ids
+from budgetstore.values.limit_names import ROLLING
+
+
+def unfinished_admissions(tx: Transaction, before: int) -> list[int]:
+    """When each old hold that can still grow, or get a late figure, was admitted."""
+    c = tx.repository.tables.holds.c
+    query = select(c.admitted_at).where(c.admitted_at < before)
+    return sorted(tx.connection.scalars(query.where(or_(c.closed_at.is_(None), c.reaped))))
+
+
+def ended(tx: Transaction, before: int, after: Counter | None, limit: int) -> list[Counter]:
+    """A bucket on which an alert is marked is left out. It stays, as that alert's event does."""
+    table = tx.repository.tables.counters
+    c, key = table.c, [table.c[name] for name in table.key]
+    query = table.select().where(c.ends_at <= before, c.per.startswith(ROLLING), c.alerted == "")
+    if after is not None:
+        query = query.where(tuple_(*key) > tuple(getattr(after, name) for name in table.key))
+    found = tx.connection.execute(query.order_by(*key).limit(limit))
+    return [rows.COUNTER.state(table.record(row)) for row in found]
+
+
+def remove(tx: Transaction, buckets: Sequence[Counter]) -> None:
+    """Their budgets get new versions, or a handle that remembers one could bring it back."""
+    t = tx.repository.tables
+    tx.repository.renew(tx, {bucket.account for bucket in buckets})
+    ends: dict[tuple[str, str, str, str], list[tuple[int, int]]] = {}
+    for each in buckets:
+        whose = each.account, each.budget_id, each.resource, each.per
+        ends.setdefault(whose, []).append((each.ends_at, each.starts_at))
+    for (account, budget_id, resource, per), spans in ends.items():
+        for table in (t.counters, t.checkpoints):
+            c = table.c
+            deleting = table.clause.delete().where(
+                c.account == account,
+                c[table.key[0]] == budget_id,
+                c.resource == resource,
+                c.ends_at.between(spans[0][0], spans[-1][0]),
+                tuple_(c.ends_at, c.starts_at).in_(spans),
+            )
+            tx.connection.execute(deleting.where(c.per == per) if "per" in c else deleting)
+        c = t.budgets.c
+        budget = t.budgets.clause.update().where(c.account == account, c.budget_id == budget_id)
+        tx.connection.execute(budget.values(version=ids.new_token()))
