@@ -100,10 +100,12 @@ class Style:
                 SELECT {values}
                 FROM {source}{ending};"""
 
-    def update(self, source: str, change: str, condition: str) -> str:
+    def update(self, key: str, table: str, change: str, condition: str) -> str:
+        name = self.table(table)
         return f"""DECLARE r record; BEGIN
-                    FOR r IN SELECT * FROM {source} LOOP
-                        UPDATE {change} WHERE {condition};
+                    FOR i IN 0 .. jsonb_array_length(part -> '{key}') - 1 LOOP
+                        r := jsonb_populate_record(NULL::{name}, part -> '{key}' -> i);
+                        UPDATE {name} AS t SET {change} WHERE {condition};
                     END LOOP;
                 END;"""
 
@@ -209,13 +211,18 @@ def _stores(style: Style) -> dict[str, str]:
     added = [f"{f} = t.{f} + excluded.{f}" for f in ("consumed", "reserved", "unaccounted", "owed")]
     terms = [f"{name} = excluded.{name}" for name in ("window_limit", "top_up", "alerted")]
     latest = "last_admitted_at = greatest(t.last_admitted_at, excluded.last_admitted_at)"
+    # Always true, unless working it out overflows. That fails the write as any guard does, and
+    # spares most counters a gauge of their own.
+    used = " + ".join(f"(t.{f} + excluded.{f})" for f in ("consumed", "reserved", "owed"))
+    storable = f" WHERE {used} IS NOT NULL"
     return {
         "new_holds": insert(
             "holds", given("holds", "new_holds"), commit_index=index, version="new_version"
         ),
         "changed_holds": style.update(
-            given("holds", "changed_holds"),
-            f"{style.table('holds')} AS t SET {assignments('holds', 'r', version='new_version')}",
+            "changed_holds",
+            "holds",
+            assignments("holds", "r", version="new_version"),
             f"{_OURS} AND t.hold_id = r.hold_id",
         ),
         "budgets": insert(
@@ -225,7 +232,9 @@ def _stores(style: Style) -> dict[str, str]:
             version="new_version",
         ),
         "counters": insert(
-            "counters", given("counters", "counters"), ", ".join([*added, *terms, latest])
+            "counters",
+            given("counters", "counters"),
+            ", ".join([*added, *terms, latest]) + storable,
         ),
         "mentions": insert("mentions", given("mentions", "mentions"), commit_index=index),
         "events": insert(

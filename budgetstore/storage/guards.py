@@ -5,8 +5,8 @@ from typing import Any
 from budgetstore.models import REVISION
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Gauge, Range
-from budgetstore.rules.core.state import COST, INVOCATIONS, Account
+from budgetstore.rules.core.meters import Gauge, Range, gauge_of
+from budgetstore.rules.core.state import COST, INVOCATIONS, Account, Span
 from budgetstore.storage import rows
 from budgetstore.values import ids
 from budgetstore.values.checks import MAX_AMOUNT
@@ -15,6 +15,7 @@ from budgetstore.values.checks import MAX_AMOUNT
 Part = dict[str, Any]
 
 _ANY = Range()
+_LIFETIME_USE = gauge_of(Span("", "", ""))
 _GAUGE_FIELDS = ("budget_id", "resource", *Gauge._fields, "low", "high")
 
 
@@ -46,7 +47,8 @@ def written_account(ledger: Ledger, key: str, token: int) -> Account:
     return stored if usage is stored.usage else Account(key, stored.version, usage)
 
 
-def account_guards(ledger: Ledger, token: int) -> dict[str, Part]:
+def account_guards(ledger: Ledger, token: int, *, overflow_fails: bool) -> dict[str, Part]:
+    """With `overflow_fails`, the database refuses a counter whose use would pass 64 bits."""
     parts = {key: _account_guard(ledger, key, token) for key in ledger.wanted.accounts}
     for place, known in ledger.seen_budgets.items():
         version = known and known.node.version
@@ -54,7 +56,12 @@ def account_guards(ledger: Ledger, token: int) -> dict[str, Part]:
     for meter in ledger.meters.values():
         place = meter.place
         for gauge, allowed in meter.ranges.items():
-            if allowed.low > 0 or allowed.high < MAX_AMOUNT:
+            highest = MAX_AMOUNT
+            if overflow_fails and gauge == _LIFETIME_USE:
+                highest -= max(
+                    0, gauge.read(dict(meter.written().by_key)) - gauge.read(meter.stored)
+                )
+            if allowed.low > 0 or allowed.high < highest:
                 values = place.id, meter.resource, *gauge, *allowed.storable()
                 append(
                     parts[place.account], "gauges", dict(zip(_GAUGE_FIELDS, values, strict=True))

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Text,
     Update,
     any_,
+    bindparam,
     cast,
     column,
     func,
@@ -52,7 +53,8 @@ class PostgresRepository(Repository):
     def _call(self, function: str, parameters: Sequence[str]) -> Select[Any]:
         # Not `func`, which loses the escape of a "%" in the schema's name.
         name = literal_column(f"{self._namespace}{function}", Text)
-        return select(name.op("")(tuple_(*map(text_value, parameters))))
+        # Untyped, since casts would be parsed anew in each call.
+        return select(name.op("")(tuple_(*map(bindparam, parameters))))
 
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups = Lookups(wanted, fence)
@@ -70,7 +72,7 @@ class PostgresRepository(Repository):
         return lookups.facts(self.tables, fence, (row for found in by_account for row in found))
 
     def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
-        parts = guards.account_guards(ledger, token)
+        parts = guards.account_guards(ledger, token, overflow_fails=True)
         for name, record in changes.records(ledger):
             packed = self.tables.budgets.packed(record) if name == "budgets" else record
             guards.append(parts[packed.pop("account")], name, packed)
