@@ -15,7 +15,7 @@ from sqlalchemy import Select, select
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Hold, Share, Span
 from budgetstore.rules.limits.windows import Tally
-from budgetstore.storage import listing, maintenance
+from budgetstore.storage import listing, maintenance, subtrees
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limit_names import lag
@@ -83,11 +83,10 @@ class Draft:
         within = holds.select().where(c.admitted_at >= self.since, c.admitted_at < self.until)
         if self.through is not None:
             return [within.where(tx.repository.in_query(c.hold_id, self._changed(tx)))]
-        own = c.root == place.root, *listing.within_tree(holds, place), c.also_under.is_(None)
-        return [within.where(*own), within.where(c.also_under.is_not(None))]
+        return [within.where(part) for part in subtrees.parts(tx, holds, place)]
 
     def _changed(self, tx: Transaction) -> Select[Any]:
-        """The hold of each later event, in any tree, as it may name this one in `also`."""
+        """The hold of each later event, in any tree. They are few, unlike the subtree's events."""
         c = tx.repository.tables.events.c
         return select(c.hold_id).where(c.commit_index > self.through, c.budget.is_not(None))
 
