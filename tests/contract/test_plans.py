@@ -3,6 +3,7 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from budgetstore import (
+    Allowance,
     BudgetExceededError,
     Concurrent,
     ConflictError,
@@ -286,3 +287,40 @@ def test_bad_input_names_its_cause_and_writes_nothing(store, acme, monkeypatch):
             with raises(InvalidInputError, argument=argument):
                 call()
     assert store.plans(history=True) == before
+
+
+def test_an_idle_members_allowance_rolls_over_under_each_revision(store, clock):
+    store.define_plan("pro", {"cost": Allowance(100, per="month", rollover=50)})
+    acme = store.create_budget("acme", plan="pro")
+    acme.credit("cost", 7, request_id="pack")
+    acme.consume({"cost": 60})
+    clock.set(utc("2030-06-10"))
+    store.define_plan("pro", {"cost": Allowance(1_000, per="month", rollover=5_000)})
+    assert acme.remaining("cost") == 1_000 + 40 + 7
+    clock.set(utc("2030-07-10"))
+    acme.consume({"cost": 1})
+    assert acme.remaining("cost") == 2_000 + 40 + 7 - 1
+
+
+def test_a_downgrade_at_the_reset_grants_only_the_smaller_allowance(store, clock):
+    store.define_plan("free", {"cost": Allowance(2_500, per="month")})
+    store.define_plan("pro", {"cost": Allowance(10_000, per="month")})
+    acme = store.create_budget("acme", plan="pro")
+    acme.consume({"cost": 4_000})
+    acme.set_plan("free", at=resets_at(acme))
+    assert acme.remaining("cost") == 6_000
+    clock.set(JUNE + timedelta(days=3))
+    assert acme.remaining("cost") == 2_500
+    acme.consume({"cost": 2_500})
+
+
+def test_moving_back_and_forth_grants_no_allowance_twice(store):
+    store.define_plan("free", {"cost": Allowance(20, per="month")})
+    store.define_plan("pro", {"cost": Allowance(100, per="month")})
+    store.define_plan("metered", {})
+    acme = store.create_budget("acme", plan="pro")
+    acme.consume({"cost": 60})
+    for other in ("free", "metered"):
+        acme.set_plan(other)
+        acme.set_plan("pro")
+        assert acme.remaining("cost") == 40
