@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from budgetstore.operations.damage import require
-from budgetstore.operations.plans import MAX_REVISIONS, checked_limits
+from budgetstore.operations.plans import require_bounded
+from budgetstore.rules.core.merging import parsed_limits
 from budgetstore.rules.core.terms import Revision, Terms
 from budgetstore.storage import rows
 from budgetstore.storage.tables import Record
 from budgetstore.values import checks
+from budgetstore.values.jsontext import to_json
 
 
 class PlanChecks:
@@ -15,14 +17,16 @@ class PlanChecks:
 
     def __init__(self) -> None:
         self._revisions: dict[tuple[str, int], Revision] = {}
+        self._characters = 0
 
     def add(self, record: Record) -> None:
         plan = rows.PLAN.state(record)
-        require(len(self._revisions) < MAX_REVISIONS, "there are too many revisions of plans")
+        require_bounded(plan, len(self._revisions), self._characters)
+        self._characters += len(to_json(plan.limits))
         self._revisions[checks.text("name", plan.name), plan.revision] = plan
         follows = plan.revision == 1 or (plan.name, plan.revision - 1) in self._revisions
         require(follows, f"revision {plan.revision} follows no other")
-        checked_limits(plan.limits)
+        parsed_limits(plan.limits)  # fails on whatever a member's call would
 
     def require_copy(self, terms: Terms) -> None:
         plan = self._revisions.get((terms.plan or "", terms.revision))

@@ -1,4 +1,6 @@
-"""Defining plans, listing them, and checking them for `verify` and import."""
+"""Defining plans and listing them. Neither touches a member."""
+
+from msgspec.structs import replace
 
 from budgetstore.errors import InvalidInputError, NotFoundError
 from budgetstore.rules.core.merging import parsed_limits
@@ -8,46 +10,56 @@ from budgetstore.storage import maintenance, plans, rows
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.values.instants import to_datetime
-from budgetstore.values.limits import Limits, StoredLimits, merged, stored_limits
+from budgetstore.values.jsontext import to_json
+from budgetstore.values.limits import Limits, merged, stored_limits
 from budgetstore.values.records import Plan
 from budgetstore.work.executor import Executor
 
-# Every process keeps all revisions in memory, and every member a copy of one.
-MAX_REVISIONS = 20_000
+# Every process keeps all revisions in memory. Every member keeps a copy of one, and takes on in a
+# single call all those that it has missed.
+MAX_REVISIONS, MAX_REVISIONS_OF_ONE = 10_000, 2_000
+MAX_CHARACTERS = 4_000_000
 MAX_LIMITS = 256
 
 
 def define(executor: Executor, name: str, limits: Limits, each_child: str | None) -> Plan:
-    name, stored = checks.text("name", name), checked_limits(merged({}, stored_limits(limits)))
+    name, stored = checks.text("name", name), merged({}, stored_limits(limits))
     child = None if each_child is None else checks.text("each_child", each_child)
-
-    def unchanged(last: Revision) -> bool:
-        return (last.limits, last.each_child) == (stored, child)
+    first = Revision(name, 1, executor.context.now(), stored, child)
+    require_bounded(first, 0, 0)
 
     def add(tx: Transaction, _: Fence) -> Revision:
-        fence = plans.lock(tx)
-        last, now = plans.latest(tx, name), executor.context.now()
-        if last and unchanged(last):
-            return last
-        if child not in (None, name) and plans.latest(tx, str(child)) is None:
-            raise NotFoundError("plan", str(child))
-        if plans.count(tx) >= MAX_REVISIONS:
-            raise InvalidInputError("name", f"would make over {MAX_REVISIONS:,} revisions of plans")
-        number, since = (last.revision + 1, max(now, last.defined_at)) if last else (1, now)
-        new = Revision(name, number, since, stored, child)
+        fence, new = plans.lock(tx), first
+        if last := plans.latest(tx, name):
+            if last.defines_as(first):
+                return last
+            since = max(first.defined_at, last.defined_at)
+            new = replace(first, revision=last.revision + 1, defined_at=since)
+        if child and child != name and plans.latest(tx, child) is None:
+            raise NotFoundError("plan", child)
+        require_bounded(new, *plans.size(tx))
         tx.repository.put(tx, tx.repository.tables.plans, [rows.PLAN.record(new)])
         maintenance.change_fence(tx, fence)
         return new
 
     # Start-up code mostly repeats itself, and for that it needs no lock and no right to write.
     last = executor.transact(Intent.READ, lambda tx, _: plans.latest(tx, name))
-    return _record(last if last and unchanged(last) else executor.transact(Intent.WRITE, add))
+    if last is None or not last.defines_as(first):
+        last = executor.transact(Intent.WRITE, add)
+    return _record(last)
 
 
-def checked_limits(stored: StoredLimits) -> StoredLimits:
-    if sum(map(len, stored.values())) > MAX_LIMITS:
+def require_bounded(new: Revision, revisions: int, characters: int) -> None:
+    """`revisions` and `characters` are those of all the plans before it."""
+    if sum(map(len, new.limits.values())) > MAX_LIMITS:
         raise InvalidInputError("limits", f"are more than the {MAX_LIMITS} that a plan may have")
-    return stored
+    if new.revision > MAX_REVISIONS_OF_ONE:
+        problem = f"has had its {MAX_REVISIONS_OF_ONE:,} revisions; move its members to a new plan"
+        raise InvalidInputError("name", problem)
+    if revisions >= MAX_REVISIONS:
+        raise InvalidInputError("name", f"would make over {MAX_REVISIONS:,} revisions of plans")
+    if characters + len(to_json(new.limits)) > MAX_CHARACTERS:
+        raise InvalidInputError("limits", f"would take plans past {MAX_CHARACTERS:,} characters")
 
 
 def listed(executor: Executor, *, history: bool) -> list[Plan]:

@@ -1,6 +1,6 @@
 """Statements on the table of plans."""
 
-from sqlalchemy import func, select
+from sqlalchemy import Text, cast, func, select
 
 from budgetstore.rules.core.state import Fence
 from budgetstore.rules.core.terms import Plans, Revision, by_name
@@ -21,10 +21,11 @@ def latest(tx: Transaction, name: str) -> Revision | None:
     return None if row is None else rows.PLAN.state(table.record(row))
 
 
-def count(tx: Transaction) -> int:
-    """Of all plans' revisions."""
-    table = tx.repository.tables.plans
-    return tx.connection.execute(select(func.count()).select_from(table.clause)).scalar_one()
+def size(tx: Transaction) -> tuple[int, int]:
+    """How many revisions all plans have, and how many characters their limits."""
+    characters = func.sum(func.length(cast(tx.repository.tables.plans.c.limits, Text)))
+    revisions, total = tx.connection.execute(select(func.count(), characters)).one()
+    return revisions, total or 0
 
 
 def lock(tx: Transaction) -> Fence:

@@ -96,6 +96,15 @@ def test_whole_lineages_and_budgets_in_also_are_made(store, acme):
     assert (names(store.budget("orgs/x")), used(store.budget("acme/ann"))) == (["ann"], (7, 0))
 
 
+def test_a_survey_shows_every_member_as_it_is_about_to_be(store, acme):
+    store.apply([Consume(f"acme/{n}", {"cost": n}) for n in (1, 2, 3)])
+    store.define_plan("seat", {"cost": Limit(50, per="day")})
+    with nothing_written(store):
+        left = [each.resources["cost"].remaining for each in store.snapshots()]
+        assert left == [994, 49, 48, 47]
+        assert [each.plan for each in store.snapshots(budget="acme/new")] == ["seat"]
+
+
 def test_the_default_follows_the_parent_and_a_child_keeps_its_plan(store, acme):
     store.budget("acme/ann").consume({"cost": 1})
     store.define_plan("team", {}, each_child="team")

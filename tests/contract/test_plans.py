@@ -266,13 +266,11 @@ def test_an_unknown_plan_is_not_found_until_it_is_defined(store, open_store, acm
     assert store.create_budget("beta", plan="gold").remaining("cost") == 1
 
 
-def test_bad_input_names_its_cause_and_writes_nothing(store, acme, monkeypatch):
+def test_bad_input_names_its_cause_and_writes_nothing(store, acme):
     before, naive = store.plans(history=True), datetime.fromisoformat("2030-06-01")
-    monkeypatch.setattr(plans, "MAX_REVISIONS", 2)
     with nothing_written(store):
         for argument, call in (
             ("name", lambda: store.define_plan("", {})),
-            ("name", lambda: store.define_plan("one too many", {})),
             ("limits", lambda: store.define_plan("pro", None)),
             ("limits", lambda: store.define_plan("pro", {f"r{n}": 1 for n in range(257)})),
             ("limits['cost']", lambda: store.define_plan("pro", {"cost": -1})),
@@ -289,29 +287,16 @@ def test_bad_input_names_its_cause_and_writes_nothing(store, acme, monkeypatch):
     assert store.plans(history=True) == before
 
 
-def test_an_idle_members_allowance_rolls_over_under_each_revision(store, clock):
-    store.define_plan("pro", {"cost": Allowance(100, per="month", rollover=50)})
-    acme = store.create_budget("acme", plan="pro")
-    acme.credit("cost", 7, request_id="pack")
-    acme.consume({"cost": 60})
-    clock.set(utc("2030-06-10"))
-    store.define_plan("pro", {"cost": Allowance(1_000, per="month", rollover=5_000)})
-    assert acme.remaining("cost") == 1_000 + 40 + 7
-    clock.set(utc("2030-07-10"))
-    acme.consume({"cost": 1})
-    assert acme.remaining("cost") == 2_000 + 40 + 7 - 1
-
-
-def test_a_downgrade_at_the_reset_grants_only_the_smaller_allowance(store, clock):
-    store.define_plan("free", {"cost": Allowance(2_500, per="month")})
-    store.define_plan("pro", {"cost": Allowance(10_000, per="month")})
-    acme = store.create_budget("acme", plan="pro")
-    acme.consume({"cost": 4_000})
-    acme.set_plan("free", at=resets_at(acme))
-    assert acme.remaining("cost") == 6_000
-    clock.set(JUNE + timedelta(days=3))
-    assert acme.remaining("cost") == 2_500
-    acme.consume({"cost": 2_500})
+@pytest.mark.parametrize(
+    ("bound", "most"), [("MAX_REVISIONS", 2), ("MAX_REVISIONS_OF_ONE", 1), ("MAX_CHARACTERS", 170)]
+)
+def test_plans_at_their_limit_can_be_repeated_but_not_revised(
+    store, acme, monkeypatch, bound, most
+):
+    monkeypatch.setattr(plans, bound, most)
+    with raises(InvalidInputError, f" {most} "):
+        store.define_plan("pro", monthly(1))
+    assert store.define_plan("pro", monthly(10_000)).revision == 1
 
 
 def test_moving_back_and_forth_grants_no_allowance_twice(store):

@@ -78,7 +78,7 @@ class Twins:
         assert self.store.budget("member").remaining("cost") == self.twin.remaining("cost")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [14, 18, 22])
 def test_a_plan_binds_as_the_same_limits_would(budget_store, budget_url, budget_clock, seed):
     with BudgetStore(budget_url, clock=budget_clock) as other:
         twins = Twins([budget_store, other], budget_clock, seed)

@@ -58,9 +58,10 @@ def test_a_joined_definition_and_its_members_go_with_the_transaction(store, budg
         joined.budget("acme/bob").consume({"cost": 300})
         getattr(connection, ending)()
     if ending == "rollback":
-        store.define_plan("other", {})
+        for name in ("as many", "definitions again"):
+            store.define_plan(name, {})
         with pytest.raises(NotFoundError):
-            store.budget("acme/bob").set_plan("gold")
+            store.create_budget("beta", plan="gold")
     left = [store.budget(f"acme/{name}").remaining("cost") for name in ("ann", "bob")]
     assert left == ([10, 200] if ending == "commit" else [90, 100])
     assert store.verify().problems == []
@@ -127,6 +128,7 @@ def test_a_changed_plan_is_found_by_import_and_verify(store, target, budget_url,
         target.import_from(StringIO(exported(store)))
 
 
+ANN = update(models.BudgetRow).where(models.BudgetRow.name == "ann").values(version=1)
 LATER = [{"cost": {"leaky:60": {"amount": 5}}}, {"cost": {"month": {"amount": 5, "burst": 2}}}]
 
 
@@ -135,10 +137,9 @@ LATER = [{"cost": {"leaky:60": {"amount": 5}}}, {"cost": {"month": {"amount": 5,
 def test_a_later_kind_of_limit_stops_only_the_budgets_that_use_it(store, budget_url, where, limits):
     store.create_budget("beta").consume({"cost": 1})
     store.define_plan("seat", {"cost": 1_000})
-    ann = update(models.BudgetRow).where(models.BudgetRow.name == "ann").values(version=1)
     statements = {
-        "budget": ann.values(limits=limits),
-        "terms": ann.values(terms={"borrows": limits}),
+        "budget": ANN.values(limits=limits),
+        "terms": ANN.values(terms={"borrows": limits}),
         "plan": update(models.PlanRow).where(models.PlanRow.revision == 2).values(limits=limits),
     }
     change(budget_url, statements[where])
@@ -146,6 +147,16 @@ def test_a_later_kind_of_limit_stops_only_the_budgets_that_use_it(store, budget_
     assert (type(stopped), admitted.allowed) == (SchemaTooNewError, True)
     with pytest.raises(SchemaTooNewError, match="upgrade"):
         store.budget("acme/ann").remaining("cost")
+
+
+def test_a_reaper_closes_the_holds_of_the_budgets_that_it_can_read(store, budget_url, budget_clock):
+    for budget in (store.budget("acme/ann"), store.create_budget("beta")):
+        budget.reserve({"cost": 1}, ttl=1)
+    change(budget_url, ANN.values(limits=LATER[0]))
+    budget_clock.advance(2)
+    with pytest.raises(SchemaTooNewError):
+        store.reap_expired()
+    assert [hold.budget for hold in store.holds(disposition="open")] == ["acme/ann"]
 
 
 def test_a_definition_touches_no_member(store, budget_url):
