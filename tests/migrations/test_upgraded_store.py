@@ -1,6 +1,7 @@
 """A database that older code filled goes on working once the store has migrated it."""
 
 import asyncio
+import threading
 import time
 
 import pytest
@@ -74,12 +75,16 @@ async def test_an_async_migrator_leaves_the_loop_free_while_it_waits(
     engine, empty_url, monkeypatch
 ):
     slept, attempts = [], asyncio.Semaphore(0)
+    really_sleep, loop_thread = time.sleep, threading.get_ident()
 
     def note_an_attempt(connection, cursor, statement, *_):
         if "BEGIN IMMEDIATE" in statement or "pg_advisory_xact_lock" in statement:
             attempts.release()
 
-    monkeypatch.setattr(time, "sleep", slept.append)
+    def sleep(seconds):
+        (slept.append if threading.get_ident() == loop_thread else really_sleep)(seconds)
+
+    monkeypatch.setattr(time, "sleep", sleep)
     async with AsyncBudgetStore(empty_url) as store:
         await asyncio.gather(store.check(), return_exceptions=True)
         event.listen(store.engine.sync_engine, "before_cursor_execute", note_an_attempt)
