@@ -1,6 +1,6 @@
-"""Balances: allowances, lots, debt, refunds and low-balance alerts."""
+"""Balances: allowances, lots and low-balance alerts."""
 
-from datetime import date, timedelta
+from datetime import timedelta
 
 import pytest
 
@@ -22,9 +22,7 @@ from budgetstore import (
 from budgetstore.rules.budgets import credits
 from budgetstore.testing import Clock
 from tests.contract.helpers import MAX, expect, nothing_written, raises, utc
-
-FEBRUARY, MARCH = utc("2030-02-01"), utc("2030-03-01")
-MONTHLY = Allowance(100, per="month", rollover=50)
+from tests.contract.wallets import FEBRUARY, MARCH, MONTHLY, lots, refund, use
 
 
 @pytest.fixture
@@ -40,24 +38,6 @@ def wallet(store):
 @pytest.fixture
 def member(store):
     return store.create_budget("member", limits={"cost": MONTHLY})
-
-
-def use(budget, amount):
-    return budget.consume({"cost": amount}).hold_id
-
-
-def lots(budget):
-    return [(lot.request_id, lot.remaining) for lot in budget.balance("cost").lots]
-
-
-def refund(store, hold_id, to):
-    return store.correct(hold_id, {"cost": to}, event_id=f"{hold_id} to {to}", reason="refund")
-
-
-def overrun(budget, held, actual):
-    hold = budget.spend({"cost": held})
-    hold.commit({"cost": actual}, overage="charge")
-    return hold.id
 
 
 def test_the_lot_that_expires_first_is_used_first(wallet, clock):
@@ -203,121 +183,6 @@ def test_a_grant_under_a_budget_draws_on_its_balances(store):
     store.spend(Grant("api"), "made", exposure=50, budget=org).commit(20)
     store.spend(Grant("api"), "not made", exposure=50, budget=org).release()
     assert (org.remaining("cost"), org.remaining("invocations")) == (80, 1)
-
-
-def test_an_overrun_is_debt_until_credit_pays_it(wallet):
-    wallet.credit("cost", 100, request_id="first")
-    overrun(wallet, 90, 130)
-    expect(wallet.balance("cost"), available=0, debt=30, lots=())
-    wallet.credit("cost", 50, request_id="second")
-    expect(wallet.balance("cost"), available=20, debt=0)
-
-
-def test_debt_leaves_other_holds_their_room(wallet):
-    wallet.credit("cost", 100, request_id="pack")
-    other = wallet.spend({"cost": 50})
-    overrun(wallet, 50, 80)
-    expect(wallet.balance("cost"), available=0, reserved=50, debt=30)
-    other.commit({"cost": 10})
-    expect(wallet.balance("cost"), available=10, debt=0)
-
-
-@pytest.mark.parametrize(("days", "debt", "left"), [(2, 9_700, 0), (99, 0, 0), (100, 0, 100)])
-def test_idle_periods_pay_debt(store, clock, days, debt, left):
-    member = store.create_budget("member", limits={"cost": Allowance(100, per="day")})
-    hold_id = overrun(member, 1, 10_000)
-    clock.advance(timedelta(days=days))
-    expect(member.balance("cost"), available=left, debt=debt)
-    refund(store, hold_id, 0)
-    expect(member.balance("cost"), available=100, debt=0)
-
-
-def test_a_chargeback_voids_what_is_unspent(store, wallet):
-    wallet.credit("cost", 100, request_id="pack")
-    hold_id = use(wallet, 30)
-    assert [wallet.revoke("pack").replayed for _ in range(2)] == [False, True]
-    assert [event.details["amount"] for event in store.events(kind="revoke")] == [70]
-    expect(wallet.balance("cost"), available=0, debt=0, lots=())
-    expect(wallet.snapshot().resources["cost"], consumed=30, remaining=0)
-    assert wallet.credit("cost", 100, request_id="pack").replayed
-    refund(store, hold_id, 0)
-    assert wallet.remaining("cost") == 0
-
-
-def test_a_hold_whose_lot_was_revoked_becomes_debt(wallet):
-    wallet.credit("cost", 100, request_id="pack")
-    hold = wallet.spend({"cost": 60})
-    wallet.revoke("pack")
-    hold.commit({"cost": 40})
-    expect(wallet.balance("cost"), available=0, debt=40)
-
-
-@pytest.mark.parametrize("per", [None, "month"])
-def test_revoking_a_top_up_keeps_what_was_spent_of_it(store, per):
-    org = store.create_budget("org", limits={"cost": Limit(100, per=per)})
-    org.top_up("cost", 50, request_id="boost")
-    use(org, 120)
-    assert [org.revoke("boost").replayed for _ in range(2)] == [False, True]
-    expect(org.snapshot().resources["cost"], limit=120, remaining=0)
-
-
-def test_a_revoked_top_up_does_not_come_back_with_another_anchor(store, clock):
-    org = store.create_budget("org", limits={"cost": Limit(100, per="month")})
-    org.top_up("cost", 50, request_id="boost")
-    org.set_limits({"cost": Limit(100, per="month", anchor=date(2030, 1, 10))})
-    org.revoke("boost")
-    assert org.remaining("cost") == 100
-    org.set_limits({"cost": Limit(100, per="month", anchor=None)})
-    assert org.remaining("cost") == 100
-
-
-def test_revoking_an_ended_top_up_leaves_the_next_window_alone(store, clock):
-    org = store.create_budget("org", limits={"cost": Limit(100, per="month")})
-    org.top_up("cost", 50, request_id="january")
-    clock.set(FEBRUARY)
-    org.top_up("cost", 20, request_id="february")
-    org.revoke("january")
-    assert org.remaining("cost") == 120
-
-
-def test_a_refund_returns_to_the_last_lot_first_even_a_spent_one(store, wallet):
-    for name in "abc":
-        wallet.credit("cost", 10, request_id=name)
-    hold_id = use(wallet, 25)
-    refund(store, hold_id, 18)
-    assert lots(wallet) == [("b", 2), ("c", 10)]
-    refund(store, hold_id, 3)
-    assert lots(wallet) == [("a", 7), ("b", 10), ("c", 10)]
-    assert refund(store, hold_id, 3).replayed
-
-
-def test_a_refund_to_a_lapsed_lot_stays_lapsed(store, member, clock):
-    member.credit("cost", 50, request_id="pack")
-    hold_id = use(member, 120)
-    clock.set(FEBRUARY)
-    refund(store, hold_id, 0)
-    assert lots(member) == [(None, 100), ("pack", 50)]
-
-
-def test_a_refund_cancels_its_own_debt_and_then_repays_whoever_paid_it(store, wallet):
-    wallet.credit("cost", 100, request_id="first")
-    mine, other = overrun(wallet, 100, 130), overrun(wallet, 0, 5)
-    wallet.credit("cost", 20, request_id="second")
-    refund(store, mine, 124)
-    expect(wallet.balance("cost"), debt=9)
-    refund(store, other, 0)
-    refund(store, mine, 90)
-    assert lots(wallet) == [("first", 10), ("second", 20)]
-
-
-def test_a_late_figure_gives_back_what_the_reaper_charged(store, wallet, clock):
-    wallet.credit("cost", 100, request_id="pack")
-    hold = wallet.spend({"cost": 100}, ttl=60)
-    clock.advance(61)
-    store.reap_expired()
-    assert wallet.remaining("cost") == 0
-    hold.commit({"cost": 30})
-    assert lots(wallet) == [("pack", 70)]
 
 
 def test_a_changed_allowance_keeps_what_was_used(member, clock):
