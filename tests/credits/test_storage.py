@@ -1,11 +1,11 @@
 """What a wallet costs to keep, in a caller's transaction too, and what `verify` makes of damage."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import create_engine, select, update
 
-from budgetstore import Allowance, BudgetStore, InvalidExportError
+from budgetstore import Allowance, BudgetExceededError, BudgetStore, InvalidExportError
 from budgetstore.models import BudgetRow, EventRow
 from budgetstore.testing import Clock
 from tests.support.proxy import CommitProxy
@@ -109,3 +109,14 @@ def test_credit_that_is_made_or_lost_is_named(store, tmp_path, kind, damage, pro
     with BudgetStore("sqlite://") as copy, pytest.raises(InvalidExportError, match=problem):
         copy.migrate()
         copy.import_from(tmp_path / "export.jsonl")
+
+
+def test_a_lease_does_not_spend_a_lot_past_its_expiry(budget_store, budget_clock):
+    wallet = budget_store.create_budget("acme", limits={"cost": Allowance(0)})
+    wallet.credit("cost", 100, request_id="trial", expires=budget_clock() + timedelta(seconds=5))
+    with wallet.lease({"cost": 50}, ttl=30) as lease:
+        lease.consume(SPENT)
+        budget_clock.advance(5)
+        with pytest.raises(BudgetExceededError):
+            lease.consume(SPENT)
+    assert wallet.balance("cost").debt == 0
