@@ -34,6 +34,7 @@ def test_reads_answer_as_if_it_existed(store, acme):
     with nothing_written(store):
         assert (ann.remaining("cost"), used(ann), ann.snapshot().plan) == (100, (0, 0), "seat")
         assert ann.children() == ann.history("cost") == store.holds(budget=ann) == []
+        assert ann.limits() == {}
     assert names(acme) == []
 
 

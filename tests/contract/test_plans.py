@@ -39,7 +39,7 @@ def test_a_plan_binds_its_member_and_is_not_its_own(acme):
     acme.consume({"cost": 10_000})
     with raises(BudgetExceededError, scope="acme", limit=10_000):
         acme.consume({"cost": 1})
-    assert acme.snapshot().plan == "pro"
+    assert (acme.limits(), acme.snapshot().plan) == ({}, "pro")
 
 
 def test_each_definition_is_a_revision_unless_it_is_unchanged(store, clock):

@@ -80,10 +80,10 @@ class Missing(Exception):
 
 
 class Behind(Exception):
-    """A budget has yet to be made, or to take on new terms. Do that and run again."""
+    """A budget in these lineages has to be made, or to take on new terms, before a rule can run."""
 
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    def __init__(self, places: Sequence[Place]) -> None:
+        self.places = places
 
 
 class Unlocked(Exception):

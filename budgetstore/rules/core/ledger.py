@@ -200,12 +200,12 @@ class Ledger:
             node = self.node_if_any(place)
             if node is None:
                 if any_terms and self.terms_above(place).each_child:
-                    raise Behind(place)
+                    raise Behind(places)
                 lost = next(each for each in places if place in each.lineage)
                 raise NotFoundError("budget", lost.path)
             any_terms = any_terms or node.terms is not NO_TERMS
             if any_terms and node.terms.are_behind(self.terms_above(place), self.plans, self.now):
-                raise Behind(place)
+                raise Behind(places)
             nodes.append(node)
         return nodes
 

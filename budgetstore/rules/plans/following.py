@@ -22,7 +22,7 @@ from budgetstore.rules.plans import steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values import ids
 from budgetstore.values.limits import Limit
-from budgetstore.values.paths import Place
+from budgetstore.values.paths import Place, lineage_of
 from budgetstore.values.vocabulary import EventKind
 
 T = TypeVar("T")
@@ -39,11 +39,12 @@ def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
             break
         except Behind as behind:
             ledger.roll_back(savepoint)
-            if (node := ledger.node_if_any(behind.place)) is not None:
-                _catch_up(ledger, node)
-            else:
-                childless = savepoint if childless is None else childless
-                make(ledger, behind.place, _MADE_WITH_NOTHING, None, NO_TERMS)
+            for place in lineage_of(behind.places):
+                if (node := ledger.node_if_any(place)) is not None:
+                    _catch_up(ledger, node)
+                elif ledger.terms_above(place).each_child:
+                    childless = ledger.savepoint() if childless is None else childless
+                    make(ledger, place, _MADE_WITH_NOTHING, None, NO_TERMS)
     if childless is not None and isinstance(result, Outcome):
         _unmake_unless_used(ledger, childless, result)
     return result
@@ -89,7 +90,8 @@ def make(
 
 def _catch_up(ledger: Ledger, node: Node) -> None:
     parent = ledger.terms_above(node.place)
-    take(ledger, node, [*steps.missed(node.terms, parent, ledger.plans, ledger.now)])
+    if missed := [*steps.missed(node.terms, parent, ledger.plans, ledger.now)]:
+        take(ledger, node, missed)
 
 
 def take(
