@@ -16,7 +16,7 @@ Part = dict[str, Any]
 
 _ANY = Range()
 _LIFETIME_USE = gauge_of(Span("", "", ""))
-_GAUGE_FIELDS = ("budget_id", "resource", *Gauge._fields, "low", "high")
+GAUGE_FIELDS = ("budget_id", "resource", *Gauge._fields, "low", "high")
 
 
 def append(part: Part, name: str, item: object) -> None:
@@ -63,9 +63,7 @@ def account_guards(ledger: Ledger, token: int, *, overflow_fails: bool) -> dict[
                 )
             if allowed.low > 0 or allowed.high < highest:
                 values = place.id, meter.resource, *gauge, *allowed.storable()
-                append(
-                    parts[place.account], "gauges", dict(zip(_GAUGE_FIELDS, values, strict=True))
-                )
+                append(parts[place.account], "gauges", dict(zip(GAUGE_FIELDS, values, strict=True)))
 
     pruning = ledger.fence is not None and ledger.fence.pruned
     for hold_id, hold in ledger.seen_holds.items():

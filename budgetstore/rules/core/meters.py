@@ -98,7 +98,17 @@ def share_of(counter: Counter) -> Share:
 class Meter:
     """One budget's counters of one resource, as a unit of work reads and moves them."""
 
-    __slots__ = ("_current", "_touched", "_undo", "place", "ranges", "resource", "since", "stored")
+    __slots__ = (
+        "_current",
+        "_takers",
+        "_touched",
+        "_undo",
+        "place",
+        "ranges",
+        "resource",
+        "since",
+        "stored",
+    )
 
     def __init__(self, place: Place, resource: str, known: Counters, undo: Undo) -> None:
         self.place, self.resource, self.since = place, resource, known.since
@@ -106,6 +116,7 @@ class Meter:
         self.ranges: dict[Gauge, Range] = {}
         self._current = self.stored.copy()
         self._touched: dict[CounterKey, bool] = {}
+        self._takers: dict[int, list[CounterKey]] = {}
         self._undo = undo
         if LIFETIME not in self._current:
             self._current[LIFETIME] = Counter(place.account, place.id, resource)
@@ -132,11 +143,16 @@ class Meter:
 
     def windows(self, at: int) -> list[Span]:
         """The known counters, other than the lifetime's, that take a hold admitted at `at`."""
-        return [
-            c
-            for c in self._current.values()
-            if c.starts_at <= at < c.ends_at < FOREVER and at < c.ends_at - lag(c.per)
-        ]
+        current = self._current
+        return [current[key] for key in self._taking(at) if key[0] < FOREVER and key in current]
+
+    def _taking(self, at: int) -> list[CounterKey]:
+        """Looked for once, as a rolling limit has many buckets. Some may since be taken back."""
+        keys = self._takers.get(at)
+        if keys is None:
+            keys = [key for key in self._current if key[1] <= at < key[0] - lag(key[2])]
+            self._takers[at] = keys
+        return keys
 
     def spans_in(self, gauge: Gauge) -> list[Span]:
         return [*gauge.among(self._current)]
@@ -168,6 +184,7 @@ class Meter:
         place = self.place
         counter = Counter(place.account, place.id, self.resource, *key, limit, 0, "", *share)
         self._set(self._current, key, counter)
+        self._takers.clear()
         if share != shares.NO_SHARE:
             self.keep(counter)
         return counter
@@ -185,8 +202,8 @@ class Meter:
     def add(self, at: int, change: Share) -> None:
         """Move every counter that a hold admitted at this instant has a share in."""
         consumed, reserved, unaccounted, owed = change
-        for key, counter in list(self._current.items()):
-            if counter.starts_at <= at < counter.ends_at - lag(counter.per):
+        for key in self._taking(at):
+            if counter := self._current.get(key):
                 latest = counter.last_admitted_at
                 if key == LIFETIME and (latest is None or latest < at):
                     latest = at

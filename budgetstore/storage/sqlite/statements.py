@@ -11,6 +11,7 @@ from sqlalchemy import (
     ColumnElement,
     CompoundSelect,
     Select,
+    Subquery,
     and_,
     exists,
     func,
@@ -22,6 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.sql.selectable import TableValuedAlias
 
+from budgetstore.storage.guards import GAUGE_FIELDS
 from budgetstore.storage.statements import int_value, number, text_value
 from budgetstore.storage.tables import Table, Tables
 
@@ -107,25 +109,29 @@ def _failures(t: Tables, name: str) -> Select[Any]:
     if name == "unused_digests":
         return _by_id(t.pruned_ids, "digest", name, number(1))
     each = elements(name)
-    failing = select(number(1)).select_from(each)
     if name == "gauges":
-        return failing.where(_out_of_range(t.counters, each).correlate(each).scalar_subquery())
+        # OFFSET keeps it a subquery, or each field would be parsed again for each counter summed.
+        fields = select(*(_field(each, field).label(field) for field in GAUGE_FIELDS))
+        gauge = fields.suffix_with("LIMIT -1 OFFSET 0").subquery()
+        outside = _out_of_range(t.counters, gauge).correlate(gauge).scalar_subquery()
+        return select(number(1)).select_from(gauge).where(outside)
+    failing = select(number(1)).select_from(each)
     table, key = (t.holds, "hold_id") if name == "hold_versions" else (t.budgets, "budget_id")
     version = select(table.c.version).where(table.c[key] == _field(each, "id")).correlate(each)
     return failing.where(version.scalar_subquery().is_distinct_from(_field(each, "version")))
 
 
-def _out_of_range(counters: Table, gauge: TableValuedAlias) -> Select[Any]:
-    c, figures = counters.c, _field(gauge, "figures")
+def _out_of_range(counters: Table, gauge: Subquery) -> Select[Any]:
+    c, figures = counters.c, gauge.c.figures
     terms = (
         figure * figures.op(">>")(number(bit)).op("&", return_type=BigInteger)(number(1))
         for bit, figure in enumerate((c.consumed, c.reserved, c.unaccounted, c.owed))
     )
     total = func.coalesce(func.sum(sum(terms, number(0))), number(0))
-    return select(~total.between(_field(gauge, "low"), _field(gauge, "high"))).where(
-        c.budget_id == _field(gauge, "budget_id"),
-        c.resource == _field(gauge, "resource"),
-        c.ends_at.between(_field(gauge, "ends_from"), _field(gauge, "ends_to")),
-        c.starts_at.between(_field(gauge, "starts_from"), _field(gauge, "starts_to")),
-        c.per == _field(gauge, "per"),
+    return select(~total.between(gauge.c.low, gauge.c.high)).where(
+        c.budget_id == gauge.c.budget_id,
+        c.resource == gauge.c.resource,
+        c.ends_at.between(gauge.c.ends_from, gauge.c.ends_to),
+        c.starts_at.between(gauge.c.starts_from, gauge.c.starts_to),
+        c.per == gauge.c.per,
     )
