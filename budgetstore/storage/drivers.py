@@ -210,6 +210,10 @@ class Asyncpg(_PostgresDriver):
         )
         self.dbapi._prepared_statement_cache = self._described
 
+    def before_closing(self) -> None:
+        super().before_closing()
+        self.raw.terminate()  # its `close` waits for the server, which may be silent
+
     def fileno(self) -> int:
         return int(self.raw._transport.get_extra_info("socket").fileno())
 

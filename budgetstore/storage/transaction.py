@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
 from time import monotonic
+from traceback import walk_tb
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -249,6 +250,8 @@ class Transaction(ABC):
     def _translated(self, error: BaseException) -> BudgetStoreError | None:
         if not isinstance(error, self.database.errors):
             return None
+        if isinstance(error, OSError | UnicodeError) and not _came_from_a_statement(error):
+            return None  # as from the caller's file, or its `progress`
         cause = getattr(error, "orig", None) or error
         driver = self.driver if self._connected else getattr(self._link, "driver", None)
         if driver is not None and driver.silenced:
@@ -275,3 +278,8 @@ class Transaction(ABC):
         dialect = self.connection.dialect if self._connected else self.database.engine.dialect
         pooled = self.connection.connection if self._connected else None
         return dialect.is_disconnect(cause, pooled, None)
+
+
+def _came_from_a_statement(error: BaseException) -> bool:
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    return any(each.startswith(("sqlalchemy.engine", Driver.__module__)) for each in modules)

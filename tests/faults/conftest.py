@@ -8,11 +8,13 @@ from collections import Counter, defaultdict
 from random import Random
 
 import pytest
+from anyio.from_thread import start_blocking_portal
 
 from budgetstore import BudgetStore
 from budgetstore.testing.local_postgres import LocalPostgres, find_binaries
 from budgetstore.testing.plugin import skip_or_fail_in_ci
 from tests.faults.traffic import Traffic
+from tests.integration.drivers import Application
 
 SOAK = int(os.environ.get("BUDGETSTORE_SOAK_FAULTS") or 0)
 COLUMNS = ("faults injected", "calls acknowledged", "unknown outcomes")
@@ -30,6 +32,12 @@ def traffic(request):
     yield traffic
     # As a property of the report, the tally also finds its way back from an xdist worker.
     request.node.user_properties.append(("faults", traffic.tally()))
+
+
+@pytest.fixture
+def app(driver, budget_url):
+    with start_blocking_portal() as portal, Application(driver, budget_url, portal) as application:
+        yield application
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ from sqlalchemy import make_url
 from budgetstore import BudgetStore, BusyError, Grant, StorageError
 from budgetstore.testing.postgres import connect
 from tests.concurrency.observing import locked
-from tests.integration.conftest import app, driver  # noqa: F401 - fixtures
 from tests.integration.drivers import POSTGRES, on
 from tests.support.processes import run_in_processes
 from tests.support.proxy import CommitProxy
@@ -20,7 +19,7 @@ COST = {"cost": 1}
 
 
 @on(*POSTGRES)
-def test_a_commit_whose_answer_is_an_unknown_resolution_is_looked_for(app):  # noqa: F811
+def test_a_commit_whose_answer_is_an_unknown_resolution_is_looked_for(app):
     with CommitProxy(app.url) as proxy, app.store(app.engine(proxy.url)) as store:
         store.authorize(GRANT, "first", exposure=1)
         proxy.arm("unresolved")
@@ -30,7 +29,7 @@ def test_a_commit_whose_answer_is_an_unknown_resolution_is_looked_for(app):  # n
 
 @on(*POSTGRES)
 @pytest.mark.parametrize("joined", [False, True], ids=["unjoined", "joined"])
-def test_a_short_statement_timeout_makes_a_lock_wait_busy(app, joined):  # noqa: F811
+def test_a_short_statement_timeout_makes_a_lock_wait_busy(app, joined):
     app.store().create_budget("org")
     if app.driver == "asyncpg":
         engine = app.engine(connect_args={"server_settings": {"statement_timeout": "90"}})
@@ -45,7 +44,7 @@ def test_a_short_statement_timeout_makes_a_lock_wait_busy(app, joined):  # noqa:
 
 @on("asyncpg")
 @pytest.mark.parametrize("joined", [False, True], ids=["unjoined", "joined"])
-def test_a_short_command_timeout_makes_a_lock_wait_busy(app, joined):  # noqa: F811
+def test_a_short_command_timeout_makes_a_lock_wait_busy(app, joined):
     app.store().create_budget("org")
     engine = app.engine(connect_args={"command_timeout": 0.5})
     store, session = app.store(engine, lock_timeout=1.5), app.session(engine)
@@ -56,11 +55,23 @@ def test_a_short_command_timeout_makes_a_lock_wait_busy(app, joined):  # noqa: F
 
 
 @on("psycopg", "psycopg2")
-def test_text_that_the_client_encoding_cannot_carry_is_a_typed_error(app):  # noqa: F811
+def test_text_that_the_client_encoding_cannot_carry_is_a_typed_error(app):
     store = app.store(app.engine(client_encoding="latin1"))
     with pytest.raises(StorageError, match="client_encoding"):
         store.authorize(GRANT, "注文", exposure=1)
     assert store.authorize(GRANT, "order", exposure=1).usage.exposed == 1
+
+
+@on("asyncpg", "psycopg")
+@pytest.mark.parametrize("error", [OSError(), UnicodeEncodeError("ascii", "é", 0, 1, "no")])
+def test_the_callers_own_error_is_not_blamed_on_the_connection(app, error):
+    def fail(_):
+        raise error
+
+    store = app.store()
+    store.authorize(GRANT, "r", exposure=1)
+    with pytest.raises(type(error)):
+        store.verify(progress=fail)
 
 
 def fill_to_the_limit(_index, url):
@@ -93,7 +104,7 @@ def turn_read_only(server):
 
 
 @on("psycopg")
-def test_the_store_finds_the_primary_when_its_host_turns_read_only(app, server):  # noqa: F811
+def test_the_store_finds_the_primary_when_its_host_turns_read_only(app, server):
     second = make_url(app.url)
     with connect(server.url) as admin:
         admin.execute(f'CREATE DATABASE "{second.database}"')

@@ -93,8 +93,9 @@ def test_calls_keep_the_cap_where_the_servers_default_is_serializable(app):
 
 
 @on("aiosqlite", "asyncpg")
-def test_callers_share_commits_under_a_tracer(app, engine, store):
-    trace(sync_engine(engine))
+def test_callers_share_commits_under_a_tracer(app):
+    store = app.store()
+    trace(sync_engine(store.engine))
 
     async def together():
         await asyncio.gather(*(bare(store).authorize(GRANT, str(n)) for n in range(10)))

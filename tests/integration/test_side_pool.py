@@ -90,8 +90,9 @@ def test_calls_make_do_with_the_connections_that_the_server_allows(app, limited_
     assert [usage.committed for usage in store.usages()] == [5] * 12
 
 
-def test_disposing_of_the_engine_closes_the_stores_connections_too(app, engine, store):
-    opened = connections_of(engine)
+def test_disposing_of_the_engine_closes_the_stores_connections_too(app):
+    engine = app.engine(poolclass=AsyncAdaptedQueuePool if app.is_async else QueuePool)
+    opened, store = connections_of(engine), app.store(engine)
     store.check()
     assert len(opened) == 1
     engine.dispose()
