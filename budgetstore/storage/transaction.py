@@ -164,7 +164,7 @@ class Transaction(ABC):
     def fetch_write(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         """Run a statement that writes. Outside a transaction it commits by itself."""
         self.in_doubt = not self.begun
-        return self.run(statement.sql, statement.bound(values))
+        return self.fetch(statement, values)
 
     def wrote_nothing(self) -> None:
         """The last write's guard failed, so there is no commit to be in doubt about."""

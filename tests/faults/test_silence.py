@@ -12,6 +12,7 @@ from sqlalchemy import create_engine, event
 
 from budgetstore import (
     AsyncBudgetStore,
+    Authorize,
     BudgetStore,
     DeadlineExceededError,
     Grant,
@@ -27,6 +28,11 @@ from tests.support.waiting import PATIENCE
 pytestmark = pytest.mark.budgetstore_db("postgresql")
 GRANT = Grant("api", max_total_cost=100)
 COST = {"cost": 1}
+SLOW_WRITE = """
+CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN PERFORM pg_sleep(0.5); RETURN NULL; END $$;
+CREATE TRIGGER dawdle AFTER INSERT ON budgetstore_events EXECUTE FUNCTION dawdle()
+"""
 
 
 @pytest.fixture
@@ -126,6 +132,16 @@ def test_a_slow_listing_is_not_taken_for_silence(budget_url, monkeypatch):
         store.authorize(GRANT, "r", exposure=1)
     with BudgetStore(engine, lock_timeout=0.2) as store:
         assert len(store.holds()) == 1
+
+
+def test_a_large_batch_is_given_longer(budget_url, monkeypatch):
+    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.3)
+    with BudgetStore(budget_url, lock_timeout=PATIENCE) as patient:
+        with patient.engine.begin() as connection:
+            connection.exec_driver_sql(SLOW_WRITE)
+        store = BudgetStore(patient.engine, lock_timeout=0)
+        patient.check()
+        assert all(store.apply(Authorize(Grant("big"), f"{n:>200}") for n in range(1_500)))
 
 
 def test_a_silent_server_is_named_as_the_cause(proxy, monkeypatch):

@@ -1,17 +1,21 @@
 """PostgreSQL's transactions. A statement that brings its own settings needs none around it."""
 
+from collections.abc import Mapping
 from math import ceil
 from time import monotonic
+from typing import Any
 
 from budgetstore.errors import BudgetStoreError, TransactionError
 from budgetstore.storage import faults, internals
-from budgetstore.storage.drivers import Driver
+from budgetstore.storage.drivers import Driver, Rows
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.link import Link
+from budgetstore.storage.statements import Statement
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.storage.watchdog import watchdog
 
 _SELF_CONTAINED = (Intent.VIEW, Intent.CALL)
+_BYTES_A_SECOND = 500_000  # a tenth of what a small server gets through
 _ALREADY_FAILED = "25P02"
 _FAULTS = {
     "55P03": Fault.LOCKED,
@@ -103,6 +107,12 @@ class PostgresTransaction(Transaction):
 
     def _settings(self) -> dict[str, str]:
         return {"lock_timeout": _milliseconds(self.wait), **_PLANNING}
+
+    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
+        """A batch at the limits is tens of megabytes, on which the server may work for seconds."""
+        size = sum([len(value) for value in values.values() if isinstance(value, str)])
+        self._longest_silence = self.database.patience + 2 * self.wait + size / _BYTES_A_SECOND
+        return self.run(statement.sql, statement.bound(values))
 
     def ensure_begun(self) -> None:
         if not self.begun:
