@@ -145,9 +145,13 @@ def _lookups(style: Style) -> dict[str, Lookup]:
         ),
         "budgets": Lookup(_ids("budgets"), "budgets", f"{_OURS} AND t.budget_id = r.id"),
         "counters": Lookup(
-            _records("counters", "budget_id text, resource text, since bigint"),
+            _records(
+                "counters",
+                "budget_id text, resource text, since bigint, gap_from bigint, gap_to bigint",
+            ),
             "counters",
-            f"{live_counters} AND t.resource = r.resource",
+            f"{live_counters} AND t.resource = r.resource AND (r.gap_to IS NULL"
+            " OR t.ends_at > r.gap_to OR 2 * t.starts_at - t.ends_at <= r.gap_from)",
         ),
         "inventories": Lookup(
             _records("inventories", "budget_id text, since bigint"), "counters", live_counters

@@ -19,6 +19,7 @@ class Lookups:
 
     def __init__(self, wanted: Wanted, fence: Fence | None) -> None:
         self._wanted, self._budgets = wanted, wanted.budgets()
+        self._gap = gap = wanted.gap()
         parts: dict[str, Part] = {key: {"account": key} for key in wanted.accounts}
         for hold_id, key in wanted.holds.items():
             append(parts[key], "holds", hold_id)
@@ -28,7 +29,10 @@ class Lookups:
             part = parts[place.account]
             append(part, "budgets", place.id)
             for name, since in resources.items():
-                append(part, "counters", {"budget_id": place.id, "resource": name, "since": since})
+                lookup = {"budget_id": place.id, "resource": name, "since": since}
+                if gap:
+                    lookup["gap_from"], lookup["gap_to"] = gap
+                append(part, "counters", lookup)
         for place, since in wanted.inventories.items():
             append(parts[place.account], "inventories", {"budget_id": place.id, "since": since})
         # Until the first prune, no call spends time on digests.
@@ -90,6 +94,8 @@ class Lookups:
             its, asked = counters.get(node.place.id, {}), self._budgets[node.place.id][1]
             complete_since = wanted.inventories.get(node.place)
             since = asked if complete_since is None else dict.fromkeys(its, complete_since) | asked
-            by_resource = {name: Counters(at, its.get(name, {})) for name, at in since.items()}
+            by_resource = {
+                name: Counters(at, its.get(name, {}), self._gap) for name, at in since.items()
+            }
             facts.budgets[node.place.id] = KnownBudget(node, by_resource, complete_since)
         return facts

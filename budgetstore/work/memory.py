@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from budgetstore.rules.core.facts import Counters, Facts, KnownBudget
-from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.ledger import RECENT, Ledger
 from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Account, Hold
 from budgetstore.storage import forks, guards
@@ -22,7 +22,7 @@ T = TypeVar("T")
 CAPACITY = 32_768  # accounts; a quarter as many open holds, and four times as many counters
 _MOST_COUNTERS = 1_100  # of one resource: room for the buckets of as many limits as it can have
 # Counters that have ended would pile up. The latest are kept, for the holds that are still open.
-_MOST_ENDED, _ENDED_FOR = 64, 600_000_000
+_MOST_ENDED = 64
 
 
 class _Recent(Generic[T]):
@@ -55,10 +55,11 @@ def _trimmed(meter: Meter, now: int) -> Counters:
     if len(counters.by_key) == len(meter.stored):
         return counters
     ended = sorted(ends_at for ends_at, _, _ in counters.by_key if ends_at <= now)
-    stale = [at for n, at in enumerate(ended[::-1]) if n >= _MOST_ENDED or at < now - _ENDED_FOR]
+    stale = [at for n, at in enumerate(ended[::-1]) if n >= _MOST_ENDED or at < now - RECENT]
     if not stale:
         return counters
-    return Counters(stale[0], {key: c for key, c in counters.by_key.items() if key[0] > stale[0]})
+    kept = {key: counter for key, counter in counters.by_key.items() if key[0] > stale[0]}
+    return replace(counters, since=stale[0], by_key=kept)
 
 
 class Memory:

@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import func, select
 
 from budgetstore import BudgetExceededError, Concurrent, Consume, HistoryPrunedError, Limit, models
+from budgetstore.storage import rows
 from tests.contract.helpers import DAY, HOUR, expect, raises, utc
 
 A_DAY, AN_HOUR, HOURS_5 = timedelta(days=1), timedelta(hours=1), timedelta(hours=5)
@@ -263,3 +264,29 @@ def test_every_kind_survives_prune_export_and_import(store, open_store, clock, t
     assert copy.budget("b").snapshot() == budget.snapshot()
     assert copy.budget("b").limits() == budget.limits()
     assert budget.remaining("cost") == 3
+
+
+def test_a_step_on_an_old_hold_reads_none_of_the_buckets_since(
+    store, open_store, clock, monkeypatch
+):
+    limits = [Limit(100, rolling=timedelta(seconds=60)), Limit(1_000, "minute"), Limit(999, "day")]
+    budget = store.create_budget("b", limits={"cost": limits})
+    hold = budget.spend({"cost": 1})
+    for amount in [90] + [1] * 15:
+        clock.advance(60)
+        budget.consume({"cost": amount})
+    read, state = set(), rows.COUNTER.state
+
+    def noting(record):
+        read.add((record["per"], record["starts_at"]))
+        return state(record)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(rows.COUNTER, "state", noting)
+        late = open_store()
+        late.attach(hold.id).commit({"cost": 30}, overage="charge")
+    assert len(read) < 12
+    expect(budget.snapshot().resources["cost"], owed=20)
+    assert late.budget("b").remaining("cost") == 98
+    between = store.holds()[8]
+    late.correct(between.hold_id, {"cost": 0}, event_id="refund", reason="in what was not read")

@@ -1,6 +1,7 @@
 """What is known of the database, and what rules have asked to know."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, field
@@ -12,10 +13,15 @@ Answer = TypeVar("Answer")
 
 
 class Counters(Struct, frozen=True):
-    """Every counter of one budget and resource that ends after `since`."""
+    """Every counter of one budget and resource that ends after `since`, but for those in `gap`.
+
+    A step on an old hold needs its own windows and today's, and not the many in between. One is
+    left out if it ends by the gap's end, and starts more than its own length after its start.
+    """
 
     since: int
     by_key: Mapping[CounterKey, Counter]
+    gap: tuple[int, int] | None = None
 
 
 class KnownBudget(Struct, frozen=True):
@@ -59,6 +65,14 @@ class Wanted(Struct):
     inventories: dict[Place, int] = field(default_factory=dict)
     questions: set[Question[Any]] = field(default_factory=set)
     lock: bool = False
+    now: int | None = None  # only if an instant long before it was asked about
+
+    def gap(self) -> tuple[int, int] | None:
+        """The longest stretch of the past in which no instant was asked about."""
+        if self.now is None:
+            return None
+        instants = sorted({self.now, *(at for _, _, at in self.lineages)})
+        return max(pairwise(instants), key=lambda ends: ends[1] - ends[0], default=None)
 
     def budgets(self) -> dict[str, tuple[Place, dict[str, int]]]:
         """Each budget by id, and for each resource the earliest instant that was asked about."""

@@ -28,6 +28,8 @@ from budgetstore.values.grants import Authority
 from budgetstore.values.instants import BEGINNING
 from budgetstore.values.paths import Place, lineage_of
 
+RECENT = 600_000_000  # counters that ended longer ago than this are seldom needed
+
 
 class Ledger:
     """It notes all that the rules read, and the write goes ahead only while that still holds.
@@ -191,6 +193,8 @@ class Ledger:
     def expect(self, places: Sequence[Place], resources: Iterable[str], at: int) -> None:
         """Say which lineages and resources will be read, so that one statement can load them."""
         self.wanted.lineages.append((places, resources, at))
+        if at < self.now - RECENT:
+            self.wanted.now = self.now
 
     def lineage(self, places: Sequence[Place], resources: Iterable[str], at: int) -> list[Node]:
         """The nodes of these places and their ancestors, root first, ready for `meter`."""
@@ -254,7 +258,7 @@ class Ledger:
                 meter = self.meters[place.id, resource] = Meter(
                     place, resource, counters, self._undo
                 )
-        if meter is None or at < meter.since:
+        if meter is None or not meter.knows(at):
             self.expect((place,), (resource,), at)
             raise Missing
         return meter

@@ -100,18 +100,18 @@ class Meter:
 
     __slots__ = (
         "_current",
+        "_known",
         "_takers",
         "_touched",
         "_undo",
         "place",
         "ranges",
         "resource",
-        "since",
         "stored",
     )
 
     def __init__(self, place: Place, resource: str, known: Counters, undo: Undo) -> None:
-        self.place, self.resource, self.since = place, resource, known.since
+        self.place, self.resource, self._known = place, resource, known
         self.stored = dict(known.by_key)
         self.ranges: dict[Gauge, Range] = {}
         self._current = self.stored.copy()
@@ -129,6 +129,11 @@ class Meter:
     def last_admitted_at(self) -> int | None:
         """No hold admitted before the budget's shape last changed is later than this."""
         return self._current[LIFETIME].last_admitted_at
+
+    def knows(self, at: int) -> bool:
+        """Whether it has every counter that matters to a hold admitted at this instant."""
+        gap = self._known.gap
+        return at >= self._known.since and not (gap and gap[0] < at < gap[1])
 
     def span(self, key: CounterKey) -> Span | None:
         return self._current.get(key)
@@ -245,7 +250,8 @@ class Meter:
 
     def written(self) -> Counters:
         """The counters once the differences are added, for all that this handle knows."""
-        return Counters(self.since, self.stored | {k: self._current[k] for k in self._touched})
+        by_key = self.stored | {key: self._current[key] for key in self._touched}
+        return Counters(self._known.since, by_key, self._known.gap)
 
 
 class GrantMeter:

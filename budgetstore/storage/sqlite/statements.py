@@ -79,6 +79,9 @@ def reading(t: Tables, given: Collection[str]) -> CompoundSelect[Any]:
             wanted = [c.budget_id == _field(each, "budget_id"), c.ends_at > _field(each, "since")]
             if name == "counters":
                 wanted.append(c.resource == _field(each, "resource"))
+                reach, gap_to = c.starts_at + c.starts_at - c.ends_at, _field(each, "gap_to")
+                in_gap = and_(reach > _field(each, "gap_from"), c.ends_at <= gap_to)
+                wanted.append(func.iif(in_gap, number(0), number(1)) == number(1))
             # An outer join is the one whose order the planner may not change.
             found = each.outerjoin(t.counters.clause, and_(*wanted))
             row = func.iif(c.budget_id.is_(None), null(), _object(t.counters))
