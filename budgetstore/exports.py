@@ -32,6 +32,7 @@ from budgetstore.errors import (
     TransactionError,
     UnknownResourceError,
 )
+from budgetstore.operations.report import Spending, SpendingRow
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.budgets.freeing import Free
@@ -172,6 +173,8 @@ __all__ = [
     "Snapshot",
     "Spend",
     "SpendGrant",
+    "Spending",
+    "SpendingRow",
     "StorageError",
     "Suspend",
     "TopUp",

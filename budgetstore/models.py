@@ -345,6 +345,7 @@ class JournalRow(Base):
     prunes: Mapped[Total]  # how many batches have been pruned
     pruned_position: Mapped[Total]  # the highest position pruned
     pruned_through: Mapped[Total]  # the highest commit index pruned
+    pruned_until: Mapped[datetime | None]  # nothing at this time or later has been pruned
 
 
 class CheckpointRow(Base):

@@ -6,7 +6,6 @@ python examples/llm_agent.py postgresql://host/database
 """
 
 import sys
-from collections import Counter
 from uuid import uuid4
 
 from openai import OpenAI
@@ -39,12 +38,8 @@ def main(url: str) -> None:
         except BudgetExceededError as refusal:
             print(f"stopped with ${refusal.remaining / 1e9:.4f} of $0.05 left")
 
-        calls, costs = Counter(), Counter()
-        for hold in store.holds(budget=budget):
-            calls[hold.tags["model"]] += 1
-            costs[hold.tags["model"]] += hold.realized["cost"]
-        for model in sorted(calls):
-            print(f"{model}: {calls[model]} calls, ${costs[model] / 1e9:.4f}")
+        for row in budget.spending(by=["tag:model"]):
+            print(f"{row.key[0]}: {row.calls} calls, ${row.amounts['cost'] / 1e9:.4f}")
 
 
 if __name__ == "__main__":

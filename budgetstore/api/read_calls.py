@@ -1,21 +1,29 @@
 """The store's reads. None of them authorizes anything."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+
 from budgetstore.api.budget import PAGE
-from budgetstore.api.faces import Handle, call
+from budgetstore.api.faces import call
+from budgetstore.api.spending_calls import StoreSpending
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import feed, survey
+from budgetstore.operations.event_reading import with_their_holds
 from budgetstore.rules import views
 from budgetstore.rules.core.command import account_of_hold
 from budgetstore.storage import listing
+from budgetstore.storage.paging import Scope
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
 from budgetstore.values.grants import Grant
+from budgetstore.values.groupings import Selection, checked_selection
 from budgetstore.values.paths import BudgetRef, place_for
 from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
 from budgetstore.values.vocabulary import Disposition, EventKind
 
 
-class ReadCalls(Handle):
+class ReadCalls(StoreSpending):
     @call
     def usage(self, grant: Grant) -> Usage | None:
         """The grant's counters, or None if it has never been admitted."""
@@ -61,14 +69,22 @@ class ReadCalls(Handle):
         capability_id: str | None = None,
         budget: BudgetRef | None = None,
         disposition: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        newest_first: bool = False,
         after: int = 0,
         limit: int = PAGE,
     ) -> list[HoldRecord]:
-        """Holds, oldest first. `budget` includes its subtree, and `after` is a commit index."""
+        """Holds by commit index. `after` is the last index of the page before.
+
+        `budget` includes its subtree and `also`. `since` and `until` go by the time of admission.
+        """
         state = (
             None if disposition is None else checks.word("disposition", disposition, Disposition)
         )
-        scope = self._scope(grant, capability_id, budget, after, limit)
+        selection = checked_selection(capability_id, budget, tags, since, until)
+        scope = self._scope(grant, selection, after, limit, newest_first)
         found = self._executor.transact(Intent.READ, lambda tx, _: listing.holds(tx, scope, state))
         return [*map(views.hold_record, found)]
 
@@ -82,20 +98,27 @@ class ReadCalls(Handle):
         hold_id: str | None = None,
         kind: str | None = None,
         allowed: bool | None = None,
+        tags: Mapping[str, str] | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        newest_first: bool = False,
         after: int = 0,
         limit: int = PAGE,
     ) -> list[Event]:
-        """Events by commit index. To read a live journal without a gap, use `follow`."""
+        """Events by commit index. To read a live journal without a gap, use `follow`.
+
+        The filters are as for `holds`, but `since` and `until` go by when an event was recorded.
+        """
         filters = (
             None if hold_id is None else checks.identifier("hold_id", hold_id),
             None if kind is None else checks.word("kind", kind, EventKind),
             None if allowed is None else checks.instance("allowed", allowed, bool),
         )
-        scope = self._scope(grant, capability_id, budget, after, limit)
-        found = self._executor.transact(
-            Intent.READ, lambda tx, _: listing.events(tx, scope, *filters)
+        selection = checked_selection(capability_id, budget, tags, since, until)
+        scope = self._scope(grant, selection, after, limit, newest_first)
+        return self._executor.transact(
+            Intent.READ, lambda tx, _: with_their_holds(tx, listing.events(tx, scope, *filters))
         )
-        return [*map(views.event_record, found)]
 
     @call
     def follow(self, cursor: str | None = None, limit: int = PAGE) -> Page:
@@ -107,28 +130,20 @@ class ReadCalls(Handle):
         return feed.follow(self._executor, cursor, checks.page_size(limit))
 
     def _scope(
-        self,
-        grant: Grant | None,
-        capability_id: str | None,
-        budget: BudgetRef | None,
-        after: int,
-        limit: int,
-    ) -> listing.Scope:
+        self, grant: Grant | None, selection: Selection, after: int, limit: int, newest_first: bool
+    ) -> Scope:
         grant_index = None
         if grant is not None:
-            if capability_id is not None:
+            if selection.capability_id is not None:
                 raise InvalidInputError("capability_id", "cannot be combined with grant")
             _, capability_id, grant_index, *_ = checks.instance("grant", grant, Grant).terms
-        elif capability_id is not None:
-            capability_id = checks.text("capability_id", capability_id)
-        place = None if budget is None else place_for("budget", budget)
-        scope = listing.Scope(
-            capability_id,
+            selection = replace(selection, capability_id=capability_id)
+        scope = Scope(
+            selection,
             grant_index,
-            place,
             checks.amount("after", after),
             checks.page_size(limit),
+            checks.instance("newest_first", newest_first, bool),
         )
-        if place is not None:
-            self._executor.view(place.account, lambda ledger: views.require_budget(ledger, place))
+        self._require_budget(selection)
         return scope

@@ -4,7 +4,7 @@
 they say `budgetstore.Name` where they use it, which loads the library then.
 """
 
-from budgetstore.cli import changes, credits, maintenance, plans, reads
+from budgetstore.cli import changes, credits, maintenance, plans, reads, spending
 from budgetstore.cli.app import main
 
-__all__ = ["changes", "credits", "main", "maintenance", "plans", "reads"]
+__all__ = ["changes", "credits", "main", "maintenance", "plans", "reads", "spending"]

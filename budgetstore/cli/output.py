@@ -14,18 +14,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from budgetstore.values.printing import printable as printable
+
 if TYPE_CHECKING:
     from budgetstore.operations.progress import Progress as Advance
 
 
 class Styled(list[tuple[str, str]]):
     """A table's cell in pieces, each some printable text and the name of its rich style."""
-
-
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def cell(value: object) -> str:

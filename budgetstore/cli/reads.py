@@ -5,11 +5,12 @@ from __future__ import annotations
 import signal
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetstore.cli import output
+from budgetstore.cli import choosing, output, values
 from budgetstore.cli.app import command, json_option
 from budgetstore.values.checks import MAX_PAGE
 from budgetstore.values.vocabulary import Disposition, EventKind
@@ -23,8 +24,11 @@ _limit = click.option(
     "--limit", type=click.IntRange(1, MAX_PAGE - 1), default=1000, help="At most this many (1000)."
 )
 _after = click.option("--after", type=click.IntRange(0), default=0, help="Past this commit index.")
-_budget = click.option("--budget", metavar="PATH", help="Only this budget and those below it.")
-_capability = click.option("--capability", "capability_id", help="Only this capability's grants.")
+_since = click.option("--since", type=values.moment, metavar="WHEN", help="From this time or date.")
+_until = click.option(
+    "--until", type=values.moment, metavar="WHEN", help="Before this time or date."
+)
+_newest_first = click.option("--newest-first", is_flag=True, help="List them backwards.")
 
 
 @command("status")
@@ -59,8 +63,12 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
 
 
 @command("holds")
-@_budget
-@_capability
+@choosing.budget
+@choosing.capability
+@choosing.tag
+@_since
+@_until
+@_newest_first
 @click.option("--disposition", type=click.Choice([*map(str, Disposition)]))
 @click.option("--open", "only_open", is_flag=True, help="The same as --disposition open.")
 @_after
@@ -78,8 +86,12 @@ def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filt
 
 
 @command("events")
-@_budget
-@_capability
+@choosing.budget
+@choosing.capability
+@choosing.tag
+@_since
+@_until
+@_newest_first
 @click.option("--hold", "hold_id", help="Only this hold's events.")
 @click.option("--kind", type=click.Choice([*map(str, EventKind)]))
 @click.option("--allowed/--refused", default=None, help="Only what was allowed, or refused.")
@@ -89,12 +101,21 @@ def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filt
 @_limit
 @json_option
 def events(
-    store: BudgetStore, follow: bool, cursor: str | None, limit: int, as_json: bool, **filters: Any
+    store: BudgetStore,
+    follow: bool,
+    cursor: str | None,
+    newest_first: bool,
+    limit: int,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
     """List the journal, oldest first."""
     if cursor is not None and not follow:
         raise click.UsageError("--cursor needs --follow")
-    found = store.events(limit=1 if follow else limit + 1, **filters)  # which checks the filters
+    if follow and newest_first:
+        raise click.UsageError("give either --follow or --newest-first")
+    # With --follow, this only checks the filters.
+    found = store.events(newest_first=newest_first, limit=1 if follow else limit + 1, **filters)
     if not follow:
         headings = ("index", "recorded", "kind", "scope", "exposure", "realized", "event")
         return _list(found, limit, as_json, headings, _event_line)
@@ -124,10 +145,22 @@ def _following(store: BudgetStore, cursor: str | None) -> Iterator[Event]:
             output.remark(f"Resume with --cursor {cursor}")
 
 
-def _matches(event: Event, budget: str | None, after: int, **exact: object) -> bool:
+def _matches(
+    event: Event,
+    budget: str | None,
+    tags: dict[str, str],
+    since: datetime | None,
+    until: datetime | None,
+    after: int,
+    **exact: object,
+) -> bool:
+    paths = (event.budget or "", *event.also)
     return (
         event.commit_index > after
-        and (budget is None or f"{event.budget or ''}/".startswith(f"{budget}/"))
+        and (budget is None or any(f"{path}/".startswith(f"{budget}/") for path in paths))
+        and tags.items() <= event.tags.items()
+        and (since is None or since <= event.recorded_at)
+        and (until is None or event.recorded_at < until)
         and all(value in (None, getattr(event, name)) for name, value in exact.items())
     )
 

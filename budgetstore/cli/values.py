@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -99,11 +99,11 @@ def anchor(text: str) -> date | None:
     return parsed.date() if len(text) <= len("2027-01-31") else parsed
 
 
-def moment(text: str) -> datetime:
-    """A date, which means its first instant in UTC, or a time with its offset."""
+def moment(text: str, zone: tzinfo = UTC) -> datetime:
+    """A date, which means its first instant in the zone, or a time with its offset."""
     try:
         if len(text) <= len("2027-01-31"):
-            return datetime.combine(date.fromisoformat(text), time(), UTC)
+            return datetime.combine(date.fromisoformat(text), time(), zone)
         parsed = datetime.fromisoformat(text)
     except ValueError:
         raise BadParameter(f"{text!r} is not like 2027-01-31 or 2027-01-31T09:00Z") from None

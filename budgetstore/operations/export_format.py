@@ -28,7 +28,10 @@ UNSUPPORTED_KINDS = (
 )
 
 JOURNAL = RecordType(
-    "journal", "journal", {INDEX: "last_position prunes pruned_position pruned_through"}
+    "journal",
+    "journal",
+    {INDEX: "last_position prunes pruned_position pruned_through"},
+    {INSTANT: "pruned_until"},
 )
 CHECKPOINT = RecordType(
     "checkpoint",

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from budgetstore.errors import HistoryPrunedError, InvalidInputError
-from budgetstore.rules import views
+from budgetstore.operations.event_reading import with_their_holds
 from budgetstore.storage import maintenance
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
@@ -48,7 +48,8 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
     earlier = maintenance.journal(tx)
     position, commit_index, prunes = start or Cursor(0, 0, earlier.prunes)
     found = maintenance.events_from(tx, position, limit + 1)
-    # Read after the events, so that any prune which could have touched them shows here.
+    events = with_their_holds(tx, found)
+    # Read after those, so that any prune which could have touched them shows here.
     journal = maintenance.journal(tx)
     if journal.prunes != prunes and position < journal.pruned_position:
         if start is None:
@@ -58,6 +59,7 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
         )
     if found and found[0].position == position:
         known = found.pop(0).commit_index == commit_index
+        del events[0]
     else:
         known = position <= journal.pruned_position if position else not commit_index
     if not known or prunes > journal.prunes:
@@ -67,6 +69,5 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
         position, commit_index = found[-1].position or 0, found[-1].commit_index
     if len(found) < limit:  # nothing is left to read among the positions that were pruned
         position = max(position, earlier.pruned_position)
-    events = [views.event_record(entry) for entry in found]
     more = len(found) < limit and maintenance.has_unnumbered(tx, journal)
-    return Page(events, str(Cursor(position, commit_index, journal.prunes))), more
+    return Page(events[:limit], str(Cursor(position, commit_index, journal.prunes))), more

@@ -18,7 +18,7 @@ from budgetstore.rules.core.state import (
     Hold,
     accounts_of,
 )
-from budgetstore.storage import maintenance
+from budgetstore.storage import horizon, maintenance
 from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
@@ -116,7 +116,8 @@ def _remove_requests(requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fen
 
 def _lock_journal(tx: Transaction) -> Journal:
     """Followers lock the journal and then events. The same order here avoids a deadlock."""
-    return maintenance.journal(tx, lock=True)
+    journal = maintenance.journal(tx, lock=True)
+    return journal._replace(pruned_until=horizon.pruned_until(tx, journal))
 
 
 def _remove_refusals(refusals: Sequence[Any], tx: Transaction, _: Fence) -> Pruned:
@@ -151,6 +152,7 @@ def _record(
             last_position=last,
             prunes=state.prunes + 1,
             pruned_position=max(state.pruned_position, *(each or last for each in positions)),
+            pruned_until=max(state.pruned_until or 0, *(each.recorded_at + 1 for each in deleted)),
             pruned_through=max(state.pruned_through, *(event.commit_index for event in deleted)),
         ),
     )

@@ -23,7 +23,7 @@ from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.limits import capacity, refusals
 from budgetstore.rules.limits.bound import Bound
 from budgetstore.rules.limits.window import with_top_up
-from budgetstore.values import limit_names
+from budgetstore.values import ids, limit_names
 from budgetstore.values.calendars import restored_anchor
 from budgetstore.values.grants import GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
@@ -73,7 +73,8 @@ def result(outcome: Outcome) -> Decision | BudgetStoreError:
     return decision(outcome) if outcome.error is None else outcome.error
 
 
-def event_record(entry: Entry) -> Event:
+def event_record(entry: Entry, hold: Hold | None = None) -> Event:
+    parsed = ids.parse_hold(entry.hold_id or "")
     grant = entry.grant
     exposure, realized, unaccounted, owed = (
         amounts.get(COST, 0) if grant else dict(amounts)
@@ -108,7 +109,12 @@ def event_record(entry: Entry) -> Event:
         entry.authority,
         details,
         owed,
-        dict(entry.tags),
+        dict((hold or entry).tags),
+        parsed[1] if parsed else entry.details.get("request_id"),
+        to_datetime(hold.admitted_at) if hold else None,
+        tuple(place.path for place in hold.places[1:]) if hold else tuple(details.get("also", ())),
+        # Of all that names an event, only these two hold none of a user's text.
+        f"{entry.commit_index}-{entry.token % 2**64:016x}",
     )
 
 

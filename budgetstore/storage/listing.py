@@ -1,16 +1,18 @@
 """Queries that return many rows: pages for callers, and candidates for the reapers."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, exists, false, func, select, text, tuple_
+from sqlalchemy import ColumnElement, and_, bindparam, case, exists, func, select, true, tuple_
 
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.rules.core.state import Counter, Entry, Hold
 from budgetstore.storage import rows
+from budgetstore.storage.dialects import spelling
+from budgetstore.storage.paging import Filter, Pager, Scope, during, unindexed
 from budgetstore.storage.tables import Table
 from budgetstore.storage.transaction import Transaction
+from budgetstore.values.groupings import EVERYTHING
 from budgetstore.values.jsontext import to_json
 from budgetstore.values.limit_names import ROLLING
 from budgetstore.values.paths import Place, place_of
@@ -18,89 +20,61 @@ from budgetstore.values.records import Usage
 from budgetstore.values.vocabulary import Disposition, EventKind
 
 
-class _Filter(NamedTuple):
-    column: ColumnElement[Any]
-    value: object
-    indexed_where: str | None  # the condition of an index on the column and the commit index
-
-
-@dataclass(frozen=True)
-class Scope:
-    """The filters that holds and events have in common."""
-
-    capability_id: str | None
-    grant_index: int | None
-    place: Place | None
-    after: int
-    limit: int
-
-    def filters(self, table: Table) -> Iterator[_Filter]:
-        if self.capability_id is not None:
-            yield _Filter(table.c.capability_id, self.capability_id, "capability_id IS NOT NULL")
-        if self.place is not None:
-            yield _Filter(table.c.root, self.place.root, "root IS NOT NULL")
-        if self.grant_index is not None:
-            yield _Filter(table.c.grant_index, self.grant_index, None)
-
-    def page(self, table: Table, filters: Iterable[_Filter]) -> Select[Any]:
-        """The first filter that has an index leads, whatever the statistics say."""
-        query, led = table.select().where(table.c.commit_index > self.after), False
-        for column, value, indexed_where in filters:
-            if indexed_where and not led:
-                # Unlike `=`, this keeps the column in the ordering, which no other index gives.
-                query = query.where(column.in_([value, value]), text(indexed_where))
-                query, led = query.order_by(column), True
-            else:
-                query = query.where(func.coalesce(column == value, false()))  # hidden from indexes
-        if self.place is not None:
-            query = query.where(*within_tree(table, self.place))
-        return query.order_by(table.c.commit_index).limit(self.limit)
-
-
-def within_tree(table: Table, place: Place) -> Iterator[ColumnElement[bool]]:
-    if place.ancestors:
-        # Not LIKE: it would treat a name as a pattern, and on SQLite ignore its case.
-        prefix = f"{place.path}/"
-        yield func.substr(table.c.budget + "/", 1, len(prefix)) == prefix
-
-
 def as_holds(tx: Transaction, found: Iterable[rows.Row]) -> list[Hold]:
     return [*map(rows.HOLD.state, map(tx.repository.tables.holds.record, found))]
 
 
-def _holds_page(table: Table, scope: Scope, disposition: Disposition | None) -> Select[Any]:
-    filters = [*scope.filters(table)]
-    if disposition is not None:
-        indexed = None if disposition is Disposition.RECONCILED else UNRECONCILED
-        # However long a scope's history is, few holds are open.
-        rank = 0 if disposition is Disposition.OPEN else len(filters)
-        filters.insert(rank, _Filter(table.c.disposition, disposition.value, indexed))
-    return scope.page(table, filters)
+def _disposed(table: Table, disposition: Disposition) -> Filter:
+    indexed = None if disposition is Disposition.RECONCILED else UNRECONCILED
+    return Filter(table.c.disposition, disposition.value, indexed)
 
 
 def holds(tx: Transaction, scope: Scope, disposition: Disposition | None) -> list[Hold]:
-    query = _holds_page(tx.repository.tables.holds, scope, disposition)
-    return as_holds(tx, tx.connection.execute(query))
+    table, chosen = tx.repository.tables.holds, scope.selection
+    filters = [*scope.filters(table)]
+    only_open = disposition is Disposition.OPEN  # however long a history is, few holds are open
+    if disposition is not None:
+        filters.insert(0 if only_open else len(filters), _disposed(table, disposition))
+    where = [
+        *during(table.c.admitted_at, chosen),
+        *spelling(tx).has_tags(table.c.tags, chosen.tags),
+    ]
+    pager = Pager(tx, table, scope, filters, where)
+    narrow = only_open or chosen.capability_id is not None
+    return [*map(rows.HOLD.state, pager.records(narrow=narrow))]
 
 
 def events(
     tx: Transaction, scope: Scope, hold_id: str | None, kind: EventKind | None, allowed: bool | None
 ) -> list[Entry]:
-    table = tx.repository.tables.events
-    filters = [*scope.filters(table)]
+    table, chosen = tx.repository.tables.events, scope.selection
+    filters, where = [*scope.filters(table)], [*during(table.c.recorded_at, chosen)]
     if kind is not None:
         filters.append(
-            _Filter(table.c.kind, kind.value, None if kind in COMMON_KINDS else RARE_KIND)
+            Filter(table.c.kind, kind.value, None if kind in COMMON_KINDS else RARE_KIND)
         )
     if allowed is not None:
-        filters.append(_Filter(table.c.allowed, allowed, None if allowed else REFUSED))
-    if hold_id is None:
-        query = scope.page(table, filters)
-    else:
-        query = scope.page(table, [each._replace(indexed_where=None) for each in filters])
-        query = query.where(tx.repository.of_holds)
-    found = tx.connection.execute(query, {"hold_ids": to_json([hold_id])})
-    return [rows.EVENT.state(table.record(row)) for row in found]
+        filters.append(Filter(table.c.allowed, allowed, None if allowed else REFUSED))
+    if chosen.tags:
+        where.append(_tagged(tx, chosen.tags))
+    if hold_id is not None:
+        filters = unindexed(filters)
+        where.append(tx.repository.of_holds)
+    pager = Pager(tx, table, scope, filters, where, {"hold_ids": to_json([hold_id])})
+    narrow = hold_id is not None or chosen.capability_id is not None
+    return [*map(rows.EVENT.state, pager.records(narrow=narrow))]
+
+
+def _tagged(tx: Transaction, tags: Mapping[str, str]) -> ColumnElement[bool]:
+    """An event has the tags of its hold. A refused request has no hold, and keeps its own."""
+    t, sql = tx.repository.tables, spelling(tx)
+    c, hold = t.events.c, t.holds.c
+    matches = and_(*sql.has_tags(hold.tags, tags))
+    of_its_hold = select(matches).where(hold.account == c.account, hold.hold_id == c.hold_id)
+    is_refusal = ~func.coalesce(c.allowed, true()) & (c.kind != EventKind.GROW.value)
+    return case(
+        (is_refusal, and_(*sql.has_tags(c.tags, tags))), else_=of_its_hold.scalar_subquery()
+    )
 
 
 def usages(
@@ -180,8 +154,8 @@ def orphaned(
 ) -> list[Hold]:
     table = tx.repository.tables.holds
     c = table.c
-    scope = Scope(None, None, None, after.commit_index if after else 0, limit)
-    query = _holds_page(table, scope, Disposition.OPEN).where(
+    scope = Scope(EVERYTHING, None, after.commit_index if after else 0, limit)
+    query = scope.page(table, [_disposed(table, Disposition.OPEN)]).where(
         c.admitted_at <= admitted_by,
         (func.coalesce(c.reserved_until, now) <= now) | c.ttl_implied,
     )

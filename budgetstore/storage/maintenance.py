@@ -23,6 +23,7 @@ class Journal(NamedTuple):
     prunes: int
     pruned_position: int
     pruned_through: int
+    pruned_until: int | None = None
 
 
 def _records(tx: Transaction, table: Table, query: Select[Any]) -> list[Record]:
@@ -122,7 +123,10 @@ def _delete_events(tx: Transaction, which: ColumnElement[bool], **values: str) -
     tx.connection.execute(mentions.clause.delete().where(theirs), values)
     deleting = events.clause.delete().where(which)
     return tx.connection.execute(
-        deleting.returning(c.commit_index, c.account, c.event_id, c.hold_id, c.position), values
+        deleting.returning(
+            c.commit_index, c.account, c.event_id, c.hold_id, c.position, c.recorded_at
+        ),
+        values,
     ).all()
 
 

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Select, and_, false, func, select, text
+from sqlalchemy import ColumnElement, Select, and_, false, func, select
 
-from budgetstore.models import BELOW_THE_ROOT, INDEXED_PATH, MentionRow
+from budgetstore.models import INDEXED_PATH, MentionRow
 from budgetstore.rules.core.lifecycle import HOLD_STEPS
 from budgetstore.rules.core.state import Entry, Hold
 from budgetstore.storage.rows import RowKind
+from budgetstore.storage.statements import number
 from budgetstore.storage.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.paths import Place
@@ -65,7 +66,9 @@ def own(table: Table, place: Place) -> list[Condition]:
         return [table.c.root == place.root]
     if len(place.path) > INDEXED_PATH:
         return []
-    return [and_(each, text(BELOW_THE_ROOT)) for each in ranges(table.c.budget, place)]
+    c = table.c
+    indexed = c.budget != c.root, func.length(c.budget) <= number(INDEXED_PATH)  # BELOW_THE_ROOT
+    return [and_(each, *indexed) for each in ranges(c.budget, place)]
 
 
 def is_own(table: Table, place: Place) -> Condition:
@@ -91,3 +94,10 @@ def mentioned(tx: Transaction, table: Table, place: Place) -> Condition:
 def parts(tx: Transaction, table: Table, place: Place) -> list[Condition]:
     """Conditions that an index serves. Each hold or event that counts under the place meets one."""
     return [*own(table, place), mentioned(tx, table, place) & ~is_own(table, place)]
+
+
+def first_mention(tx: Transaction, table: Table, place: Place) -> Select[Any]:
+    """A subquery for the first path within the subtree that a row of the table mentions."""
+    c = tx.repository.tables.mentions.c
+    its = select(c.path).where(c.account == table.c.account, c.commit_index == table.c.commit_index)
+    return its.where(within(c.path, place)).order_by(c.ordinal).limit(1).correlate(table.clause)

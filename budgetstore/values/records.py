@@ -146,7 +146,11 @@ class Event:
     authority: Authority
     details: Mapping[str, Any]
     owed: Figure
-    tags: Mapping[str, str]
+    tags: Mapping[str, str]  # its hold's, as they are when it is read
+    request_id: str | None
+    admitted_at: datetime | None  # its hold's, which says what period it belongs to
+    also: tuple[str, ...]
+    key: str  # short, unique and lasting, for another system's idempotency key
 
 
 @dataclass(frozen=True, slots=True)

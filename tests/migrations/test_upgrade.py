@@ -35,7 +35,7 @@ def test_a_new_database_has_its_two_single_rows(engine):
     assert run_sql(engine, "SELECT * FROM budgetstore_fence") == [
         (1, 5, 5, 0, None, None, 1, 0, False)
     ]
-    assert run_sql(engine, "SELECT * FROM budgetstore_journal") == [(1, 0, 0, 0, 0, 0)]
+    assert run_sql(engine, "SELECT * FROM budgetstore_journal") == [(1, 0, 0, 0, 0, 0, None)]
 
 
 @pytest.mark.parametrize("revision", ["0001", "0002", "0003"])

@@ -7,6 +7,7 @@ from budgetstore.migrations.parts import (
     r0005_credits,
     r0005_deadlines,
     r0005_details,
+    r0005_horizon,
     r0005_plans,
     r0005_rows,
     r0005_subtrees,
@@ -26,6 +27,7 @@ PARTS = [
     r0005_deadlines,
     r0005_credits,
     r0005_subtrees,
+    r0005_horizon,
 ]
 
 

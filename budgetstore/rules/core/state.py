@@ -147,6 +147,11 @@ class Entry(Struct):
         assert owner is not None
         return owner.account
 
+    @property
+    def has_a_hold(self) -> bool:
+        """A refused request has none, though it names the id that a later try may get."""
+        return self.hold_id is not None and (self.allowed or self.kind is EventKind.GROW)
+
 
 class Node(Struct, frozen=True):
     place: Place

@@ -1,0 +1,57 @@
+"""A report's periods, which begin where those of a limit in the same zone do."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import islice
+from typing import NamedTuple
+
+from budgetstore.rules.core.periods import MINUTE, window_of
+
+_HOUR = 60 * MINUTE
+_DAY = 24 * _HOUR
+_MOST_PERIODS, _MOST_RUNS = 4_000, 120  # ten years, by day or by month
+
+
+class Calendar(NamedTuple):
+    per: str
+    tz: str
+    anchor: date | None = None
+
+
+class Run(NamedTuple):
+    """Periods of one length, with no gap between them."""
+
+    start: int
+    end: int
+    length: int
+
+
+def runs(calendar: Calendar, first: int, last: int) -> list[Run]:
+    """The periods from the one that holds `last` back to that of `first`, or the newest of them."""
+    found: list[Run] = []
+    for run in islice(_backwards(calendar, first, last), _MOST_PERIODS):
+        if found and found[-1].length == run.length:
+            found[-1] = found[-1]._replace(start=run.start)
+        else:
+            found.append(run)
+    return found[:_MOST_RUNS]
+
+
+def _backwards(calendar: Calendar, first: int, last: int) -> Iterator[Run]:
+    if calendar.per != "hour":
+        yield from _each(calendar, first, last)
+        return
+    for day in _each(calendar._replace(per="day"), first, last):
+        if day.length == _DAY:
+            yield day._replace(length=_HOUR)
+            continue
+        for hour in _each(calendar, day.start, day.end - 1):
+            start, end = max(hour.start, day.start), min(hour.end, day.end)
+            yield Run(start, end, end - start)
+
+
+def _each(calendar: Calendar, first: int, last: int) -> Iterator[Run]:
+    while last >= first:
+        start, end = window_of(calendar, last)
+        yield Run(start, end, end - start)
+        last = start - 1

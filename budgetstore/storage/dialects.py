@@ -1,0 +1,93 @@
+"""The expressions in reports and filters that the two databases spell differently."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Text, cast, func, literal, select
+from sqlalchemy.sql.selectable import TableValuedAlias
+
+from budgetstore.storage.statements import number
+from budgetstore.storage.transaction import Transaction
+
+Value = ColumnElement[Any]
+PIECE = 32  # bits
+
+
+class Spelling(ABC):
+    @abstractmethod
+    def text_at(self, document: Value, key: str) -> Value:
+        """A member of a JSON object, or null. The key is never read as a path."""
+
+    @abstractmethod
+    def number_at(self, document: Value, key: str) -> Value: ...
+
+    @abstractmethod
+    def members(self, document: Value) -> TableValuedAlias:
+        """A table of each `key` and `value`, to be joined to the document's row."""
+
+    @abstractmethod
+    def first_names(self, path: Value, depth: int) -> Value: ...
+
+    @abstractmethod
+    def sums(self, amount: Value) -> list[Value]:
+        """An exact sum, however large. Each piece counts for 2**PIECE times the one before."""
+
+    def allow_scans(self, tx: Transaction) -> None:  # noqa: B027
+        """The rest of the transaction means to read whole tables."""
+
+    def has_tags(self, document: Value, tags: Mapping[str, str]) -> list[ColumnElement[bool]]:
+        return [self.text_at(document, key) == value for key, value in tags.items()]
+
+
+class _Postgres(Spelling):
+    def text_at(self, document: Value, key: str) -> Value:
+        return document.op("->>", return_type=Text)(cast(key, Text))
+
+    def number_at(self, document: Value, key: str) -> Value:
+        return cast(document.op("->")(cast(key, Text)), BigInteger)
+
+    def members(self, document: Value) -> TableValuedAlias:
+        return func.jsonb_each_text(document).table_valued("key", "value")
+
+    def first_names(self, path: Value, depth: int) -> Value:
+        return func.substring(path, cast(f"^[^/]+(?:/[^/]+){{0,{depth - 1}}}", Text), type_=Text)
+
+    def sums(self, amount: Value) -> list[Value]:
+        return [func.sum(amount)]
+
+    def allow_scans(self, tx: Transaction) -> None:
+        tx.run("SET LOCAL enable_seqscan = on")
+
+
+class _Sqlite(Spelling):
+    def text_at(self, document: Value, key: str) -> Value:
+        # A path cannot hold a quote, and before SQLite 3.45 it does not match an escaped key.
+        if re.fullmatch(r"[\w .:/-]+", key, re.ASCII):
+            return func.json_extract(document, f'$."{key}"')
+        each = self.members(document)
+        return (
+            select(each.c.value).where(each.c.key == key).correlate_except(each).scalar_subquery()
+        )
+
+    number_at = text_at
+
+    def members(self, document: Value) -> TableValuedAlias:
+        return func.json_each(document).table_valued("key", "value")
+
+    def first_names(self, path: Value, depth: int) -> Value:
+        names = self.members(literal("[") + func.replace(func.json_quote(path), "/", '","') + "]")
+        joined = select(func.group_concat(names.c.value, "/")).where(names.c.key < depth)
+        return joined.correlate_except(names).scalar_subquery()
+
+    def sums(self, amount: Value) -> list[Value]:
+        low, high = amount.op("&")(number(2**PIECE - 1)), amount.op(">>")(number(PIECE))
+        return [func.sum(low), func.sum(high)]
+
+
+_SPELLINGS = {"postgresql": _Postgres(), "sqlite": _Sqlite()}
+
+
+def spelling(tx: Transaction) -> Spelling:
+    return _SPELLINGS[tx.connection.dialect.name]

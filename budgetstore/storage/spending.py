@@ -1,0 +1,190 @@
+"""The statements that add up calls for a report. The database does no reckoning of time zones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import BigInteger, ColumnElement, Select, case, cast, func, select, text, true
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.models import REFUSED
+from budgetstore.rules.core import timeline
+from budgetstore.rules.core.periods import MINUTE
+from budgetstore.rules.core.state import COST, Slot
+from budgetstore.storage import subtrees
+from budgetstore.storage.dialects import PIECE, Value, spelling
+from budgetstore.storage.paging import during
+from budgetstore.storage.statements import number
+from budgetstore.storage.tables import Table
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values import groupings
+from budgetstore.values.groupings import BUDGET, GRANT, PERIODS, TAG, Grouping, Selection
+from budgetstore.values.instants import BEGINNING
+from budgetstore.values.vocabulary import Disposition, EventKind
+
+# A column for each of a few resources is several times as fast as a row for each amount.
+MOST_COLUMNS = 12
+_KEPT = (Disposition.RECONCILED.value, Disposition.OPEN.value)
+
+
+class Sum(NamedTuple):
+    """Part of one figure of a report's row.
+
+    `group` has a value for each grouping that is no period. Then, if there are periods, it has an
+    instant that lies in the same ones as the calls do.
+    """
+
+    group: tuple[Any, ...]
+    figure: str  # calls, refusals, amounts or unaccounted
+    resource: str
+    amount: int
+
+
+def too_large(most: int, what: str) -> InvalidInputError:
+    return InvalidInputError(
+        "by", f"gives over {most:,} {what}; group by less, or ask for a shorter range at a time"
+    )
+
+
+class Adder:
+    def __init__(self, tx: Transaction, selection: Selection, grouping: Grouping) -> None:
+        self._tx, self._selection, self._grouping = tx, selection, grouping
+        self._tables, self._sql = tx.repository.tables, spelling(tx)
+        self._scoped = selection.place is not None or selection.capability_id is not None
+        self._runs = self._periods() if grouping.periods else []
+
+    def sums(self) -> Iterator[Sum]:
+        resources, t = self._resources(), self._tables
+        if not self._scoped:
+            self._sql.allow_scans(self._tx)
+        # A grant counts a hold that was released bit by bit among its invocations.
+        made = t.holds.c.disposition.in_(_KEPT) | (t.holds.c.slot == Slot.CONSUMED.value)
+        for calls in self._grouped(t.holds, t.holds.c.admitted_at):
+            yield from self._of_calls(calls.where(made), resources)
+        c = t.events.c
+        # Within a scope, its own index leads: that of refusals has everyone's.
+        refused = ~func.coalesce(c.allowed, true()) if self._scoped else text(REFUSED)
+        for events in self._grouped(t.events, c.recorded_at):
+            refusals = events.where(refused, c.kind != EventKind.GROW.value)
+            for group, (count,) in self._totals(refusals, [], lambda: [func.count()]):
+                yield Sum(group, "refusals", "", count)
+
+    def _of_calls(self, calls: Select[Any], resources: Sequence[str]) -> Iterator[Sum]:
+        c, sql = self._tables.holds.c, self._sql
+        named = resources if len(resources) <= MOST_COLUMNS else []
+        width = len(sql.sums(c.realized))
+
+        def figures(unaccounted: Value, *amounts: Value) -> list[Value]:
+            pieces = (piece for amount in amounts for piece in sql.sums(amount))
+            return [func.count(), func.count(unaccounted), *pieces]
+
+        columns = [c.unaccounted, *(sql.number_at(c.realized, name) for name in named)]
+        any_unaccounted = False
+        for group, (count, unaccounted, *pieces) in self._totals(calls, columns, figures):
+            any_unaccounted |= unaccounted > 0
+            yield Sum(group, "calls", "", count)
+            for at, name in enumerate(named):
+                if amount := _whole(pieces[at * width : (at + 1) * width]):
+                    yield Sum(group, "amounts", name, amount)
+        if resources and not named:
+            yield from self._of_members(calls, c.realized, "amounts")
+        if any_unaccounted:
+            yield from self._of_members(calls, c.unaccounted, "unaccounted")
+
+    def _of_members(self, calls: Select[Any], document: Value, figure: str) -> Iterator[Sum]:
+        each = self._sql.members(document)
+        members = calls.select_from(self._tables.holds.clause.join(each, true()))
+        members = members.where(document.is_not(None)).add_columns(each.c.key)
+        amount, most = cast(each.c.value, BigInteger), groupings.MAX_AMOUNTS
+        for group, pieces in self._totals(members, [amount], self._sql.sums, (most, "amounts")):
+            yield Sum(group[:-1], figure, group[-1], _whole(pieces))
+
+    def _totals(
+        self,
+        grouped: Select[Any],
+        columns: Sequence[Value],
+        figures: Callable[..., list[Value]],
+        bound: tuple[int, str] | None = None,
+    ) -> Iterator[tuple[tuple[Any, ...], Sequence[Any]]]:
+        """Each group that `grouped` selects, with the aggregates that `figures(*columns)` gives."""
+        most, what = bound or (groupings.MAX_ROWS, "rows")
+        size = len(grouped.selected_columns)
+        labelled = (
+            each.label(f"c{n}") for n, each in enumerate([*grouped.selected_columns, *columns])
+        )
+        inner = grouped.with_only_columns(*labelled, number(1))
+        *values, _ = (source := inner.subquery()).c
+        query = select(*values[:size], *figures(*values[size:])).select_from(source)
+        # Not streamed, since PostgreSQL gives a cursor's query only one core.
+        found = self._tx.connection.execute(query.group_by(*values[:size]).limit(most + 1)).all()
+        if len(found) > most:
+            raise too_large(most, what)
+        return ((row[:size], row[size:]) for row in found)
+
+    def _grouped(self, table: Table, time: Value) -> Iterator[Select[Any]]:
+        """Queries that between them select each chosen row once, as the group that it is in."""
+        chosen, c = self._selection, table.c
+        where = [*during(time, chosen), *self._sql.has_tags(c.tags, chosen.tags)]
+        if chosen.capability_id is not None:
+            where.append(c.capability_id == chosen.capability_id)
+        parts: list[tuple[ColumnElement[bool], Value]] = [(true(), c.budget)]
+        if chosen.place is not None:
+            *own, mentioned = subtrees.parts(self._tx, table, chosen.place)
+            named = subtrees.first_mention(self._tx, table, chosen.place).scalar_subquery()
+            parts = [*((each, c.budget) for each in own), (mentioned, named)]
+        for part, path in parts:
+            group = select(*self._group(table, time, path)).select_from(table.clause)
+            yield group.where(part, *where)
+
+    def _group(self, table: Table, time: Value, path: Value) -> Iterator[Value]:
+        depth, c = self._grouping.depth, table.c
+        for name in self._grouping.by:
+            if name == BUDGET:
+                yield path if depth is None else self._sql.first_names(path, depth)
+            elif name == GRANT:
+                yield case((c.capability_id.is_not(None), c.account))
+            elif name not in PERIODS:
+                yield self._sql.text_at(c.tags, name.removeprefix(TAG))
+        if self._grouping.periods:
+            # No period begins within a minute, so that suits any call that the runs leave out.
+            by_minute = _floor(time, BEGINNING, MINUTE)
+            arms = [
+                (time.between(number(start), number(end - 1)), _floor(time, start, length))
+                for start, end, length in self._runs
+            ]
+            yield case(*arms, else_=by_minute) if arms else by_minute
+
+    def _periods(self) -> list[timeline.Run]:
+        """Those in which the calls are likely to be, as the first and last events suggest."""
+        periods, chosen, c = self._grouping.periods, self._selection, self._tables.events.c
+        finest = "hour" if "hour" in periods else periods[0] if len(periods) == 1 else "day"
+        ends = (
+            select(c.recorded_at).order_by(order).limit(1).scalar_subquery()
+            for order in (c.commit_index, c.commit_index.desc())
+        )
+        times = [at for at in self._tx.connection.execute(select(*ends)).one() if at is not None]
+        if not times:
+            return []
+        first, last = max(min(times), chosen.since), min(max(times), chosen.until - 1)
+        return timeline.runs(timeline.Calendar(finest, self._grouping.tz), first, last)
+
+    def _resources(self) -> list[str]:
+        """Whatever a budget's calls were charged has a counter on it, and on its root."""
+        place, t = self._selection.place, self._tables
+        if self._selection.capability_id is not None:
+            return [COST]
+        c, budgets = t.counters.c, t.budgets.c
+        names = select(c.resource).distinct().limit(MOST_COLUMNS + 1)
+        if place is not None:
+            ours = names.where(c.account == place.account, c.budget_id == place.id)
+            return [*self._tx.connection.scalars(ours)]
+        roots = select(budgets.budget_id).where(budgets.parent_id.is_(None))
+        of_roots = names.where(self._tx.repository.in_query(c.budget_id, roots))
+        return [*{COST, *self._tx.connection.scalars(of_roots)}]
+
+
+def _floor(time: Value, start: int, length: int) -> Value:
+    return time - (time - number(start)) % number(length)
+
+
+def _whole(pieces: Sequence[Any]) -> int:
+    return sum(int(piece or 0) << PIECE * at for at, piece in enumerate(pieces))

@@ -1,0 +1,90 @@
+"""What a spending report is asked, checked."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.values import checks
+from budgetstore.values.calendars import zone_name
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import BudgetRef, Place, place_for
+
+PERIODS = ("hour", "day", "week", "month")
+BUDGET, GRANT, TAG = "budget", "grant", "tag:"
+MAX_GROUPINGS = len(PERIODS) + 2 + checks.MAX_TAGS
+MAX_ROWS = 500_000
+MAX_AMOUNTS = 4 * MAX_ROWS  # in all of a report's rows
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which calls to list or add up. `since` is inclusive, and `until` is not."""
+
+    capability_id: str | None
+    place: Place | None
+    tags: Mapping[str, str]
+    since: int
+    until: int
+
+
+@dataclass(frozen=True)
+class Grouping:
+    by: tuple[str, ...]
+    tz: str
+    depth: int | None
+
+    @property
+    def periods(self) -> list[str]:
+        return [name for name in self.by if name in PERIODS]
+
+
+EVERYTHING = Selection(None, None, {}, BEGINNING, FOREVER)
+
+
+def checked_selection(
+    capability_id: str | None,
+    budget: BudgetRef | None,
+    tags: Mapping[str, str] | None,
+    since: datetime | None,
+    until: datetime | None,
+) -> Selection:
+    start = BEGINNING if since is None else checks.instant("since", since)
+    end = FOREVER if until is None else checks.instant("until", until)
+    if end < start:
+        raise InvalidInputError("until", f"({until}) is before since ({since})")
+    return Selection(
+        None if capability_id is None else checks.text("capability_id", capability_id),
+        None if budget is None else place_for("budget", budget),
+        checks.tags(tags),
+        start,
+        end,
+    )
+
+
+def checked_grouping(by: str | Iterable[str], tz: str, depth: int | None) -> Grouping:
+    names = _checked_by(by)
+    return Grouping(names, zone_name(tz) or "UTC", _checked_depth(depth, names))
+
+
+def _checked_by(by: str | Iterable[str]) -> tuple[str, ...]:
+    given = [by] if isinstance(by, str) else checks.items("by", by, MAX_GROUPINGS)
+    names = tuple(checks.text("by", each, len(TAG) + checks.MAX_NAME_LENGTH) for each in given)
+    for name in names:
+        if name not in (*PERIODS, BUDGET, GRANT) and (name == TAG or not name.startswith(TAG)):
+            raise InvalidInputError(
+                "by", f"takes {', '.join(PERIODS)}, budget, grant and tag:KEY, not {name!r}"
+            )
+        if names.count(name) > 1:
+            raise InvalidInputError("by", f"has {name!r} twice")
+    return names
+
+
+def _checked_depth(depth: int | None, by: tuple[str, ...]) -> int | None:
+    if depth is None:
+        return None
+    if BUDGET not in by:
+        raise InvalidInputError("depth", 'cuts budgets\' paths, so it needs "budget" in by')
+    if not checks.count("depth", depth):
+        raise InvalidInputError("depth", "must be at least 1, which is the root")
+    return min(depth, checks.MAX_DEPTH)
