@@ -50,7 +50,12 @@ def _object(table: Table) -> ColumnElement[str]:
 
 
 def _by_id(table: Table, key: str, name: str, *columns: Any) -> Select[Any]:
-    return select(*columns).where(table.c[key].in_(select(elements(name).c.value)))
+    """Not `IN`, for which SQLite would first build a temporary index of the list."""
+    each = elements(name)
+    # An outer join is the one whose order the planner may not change. To stay one, it must not
+    # plainly require a match.
+    found = each.outerjoin(table.clause, table.c[key] == each.c.value)
+    return select(*columns).select_from(found).where(func.typeof(table.c[key]) == _word("text"))
 
 
 def reading(t: Tables, given: Collection[str]) -> CompoundSelect[Any]:
@@ -82,7 +87,6 @@ def reading(t: Tables, given: Collection[str]) -> CompoundSelect[Any]:
                 reach, gap_to = c.starts_at + c.starts_at - c.ends_at, _field(each, "gap_to")
                 in_gap = and_(reach > _field(each, "gap_from"), c.ends_at <= gap_to)
                 wanted.append(func.iif(in_gap, number(0), number(1)) == number(1))
-            # An outer join is the one whose order the planner may not change.
             found = each.outerjoin(t.counters.clause, and_(*wanted))
             row = func.iif(c.budget_id.is_(None), null(), _object(t.counters))
             parts.append(select(_word("counters"), row).select_from(found))
