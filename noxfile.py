@@ -112,6 +112,16 @@ def soak(session: nox.Session) -> None:
     session.run("pytest", "tests/faults", *session.posargs, env={"BUDGETSTORE_SOAK_FAULTS": "1000"})
 
 
+@nox.session
+def citus(session: nox.Session) -> None:
+    """The contract, races and cluster faults on Citus: BUDGETSTORE_TEST_CITUS_URL, or Docker."""
+    session.install("--editable", EVERYTHING, *TEST_TOOLS)
+    races = sorted(ROOT.glob("tests/concurrency/test_*_races.py"))
+    operations = [f"tests/operations/test_{name}.py" for name in ("follow", "moving", "prune")]
+    tests = session.posargs or ["tests/contract", *races, *operations, "tests/citus"]
+    session.run("pytest", "--citus", "--budgetstore-db=postgresql", *tests)
+
+
 @nox.session(python=_python("3.13"))
 def bench(session: nox.Session) -> None:
     """Every benchmark, or those named after `--`. The peers need Python 3.13."""

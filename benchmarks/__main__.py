@@ -1,8 +1,11 @@
 """python -m benchmarks [--write] [NAME ...]"""
 
+import os
+
 import click
 
 from benchmarks import (
+    citus,
     commands,
     contention,
     credits,
@@ -43,6 +46,8 @@ BENCHMARKS = {
         upgrading.upgrade,
     )
 }
+if os.environ.get("BUDGETSTORE_TEST_CITUS_URL"):
+    BENCHMARKS["citus"] = citus.citus
 
 
 @click.command()

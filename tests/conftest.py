@@ -11,6 +11,20 @@ from tests.support.pgbouncer import find_pgbouncer, run_pgbouncer
 pytest_plugins = ["pytester"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--citus", action="store_true", help="run PostgreSQL's tests on a cluster")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "not_on_citus: needs event ids to be unique across accounts")
+    if config.getoption("citus"):
+        config.pluginmanager.import_plugin("tests.support.citus")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "citus" and not config.getoption("citus")) or None
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"

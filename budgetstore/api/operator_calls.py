@@ -12,12 +12,13 @@ from budgetstore.values.records import Pruned, Verification
 
 class OperatorCalls(Handle):
     @call
-    def migrate(self) -> None:
+    def migrate(self, *, distribute: bool = False) -> None:
         """Commit any schema upgrade that is due. Any number of replicas may call it at once.
 
+        With `distribute`, the tables are also spread over a Citus cluster, or it is SchemaError.
         Raises SchemaTooNewError if a later version has migrated past this one.
         """
-        schema.migrate(self._executor)
+        schema.migrate(self._executor, distribute=distribute)
 
     @call
     def check(self) -> None:

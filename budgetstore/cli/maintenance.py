@@ -21,8 +21,11 @@ if TYPE_CHECKING:
 @command("migrate")
 @click.option("--sql", is_flag=True, help="Print the SQL for review, without connecting.")
 @click.option("--from", "starting", metavar="REVISION", help="With --sql: where to start from.")
-def migrate(store: BudgetStore, sql: bool, starting: str | None) -> None:
+@click.option("--distribute", is_flag=True, help="Also spread the tables over a Citus cluster.")
+def migrate(store: BudgetStore, sql: bool, starting: str | None, distribute: bool) -> None:
     """Upgrade the schema. Any number of replicas may do so at once."""
+    if sql and distribute:
+        raise click.UsageError("--distribute has to connect, so it cannot go with --sql")
     if sql:
         script = migrations.upgrade_sql(
             store.engine.name, schema=setting("schema"), starting=starting
@@ -30,7 +33,7 @@ def migrate(store: BudgetStore, sql: bool, starting: str | None) -> None:
         return click.echo(script, nl=False)
     if starting is not None:
         raise click.UsageError("--from needs --sql")
-    store.migrate()
+    store.migrate(distribute=distribute)
     return output.say("The schema is up to date.")
 
 

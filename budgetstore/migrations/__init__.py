@@ -12,10 +12,16 @@ from typing import TYPE_CHECKING
 
 from budgetstore.migrations.autogenerate import include_name
 
-__all__ = ["current_revision", "downgrade", "include_name", "upgrade", "upgrade_sql"]
+__all__ = ["current_revision", "distribute", "downgrade", "include_name", "upgrade", "upgrade_sql"]
 
 if TYPE_CHECKING:
-    from budgetstore.migrations.runner import current_revision, downgrade, upgrade, upgrade_sql
+    from budgetstore.migrations.runner import (
+        current_revision,
+        distribute,
+        downgrade,
+        upgrade,
+        upgrade_sql,
+    )
 else:
 
     def __getattr__(name: str) -> object:

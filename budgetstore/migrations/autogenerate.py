@@ -33,6 +33,7 @@ TABLES = frozenset(
         "budgetstore_pruned_ids",
     }
 )
+_ON_ANY_DATABASE = TABLES | {"budgetstore_early_pruned_ids"}  # which only a cluster has
 
 
 def include_name(name: str | None, type_: str, parent_names: Mapping[Any, str | None]) -> bool:
@@ -42,7 +43,7 @@ def include_name(name: str | None, type_: str, parent_names: Mapping[Any, str | 
     installed without its entry points.
     """
     table = name if type_ == "table" else parent_names.get("table_name")
-    return table not in TABLES
+    return table not in _ON_ANY_DATABASE
 
 
 def _hide_tables(context: "AutogenContext", _: "UpgradeOps") -> "PriorityDispatchResult":

@@ -22,7 +22,7 @@ _TABLES = ("fence", "journal", "accounts", "events", "plans")
 # the cost of what remains, which would set off the JIT compiler.
 _SETTINGS = """
     SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-    SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
+    SET enable_mergejoin = off SET jit = off SET plan_cache_mode = {plan_cache_mode}
     SET lock_timeout = '1s'"""
 
 # A SET clause is undone before COMMIT, so what must last until then is set for the transaction.
@@ -204,7 +204,8 @@ def install(op: Operations, schema: str | None) -> None:
 
 def install_from(op: Operations, fragments: dict[str, str]) -> None:
     for name, template in (("state", _STATE), ("read", _READ), ("write", _WRITE)):
-        create(op, fragments[name], *SIGNATURES[name], template.format_map(fragments))
+        pieces = (each.format_map(fragments) for each in (*SIGNATURES[name], template))
+        create(op, fragments[name], *pieces)
 
 
 def create(op: Operations, name: str, arguments: str, result: str, body: str) -> None:
@@ -233,6 +234,7 @@ def fragments(style: Style) -> dict[str, str]:
         **names,
         **{name: piece.format_map(names) for name, piece in pieces.items()},
         **function_lists.fragments(style),
+        "plan_cache_mode": "force_generic_plan",
         "variables": style.variables,
         "stale": STALE,
     }

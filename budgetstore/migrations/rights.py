@@ -21,11 +21,12 @@ BEGIN
 END
 """
 _ON_TABLE = "EXECUTE format('GRANT %s ON %s TO %s', held.privilege, {table}::regclass, held.role);"
+_ON_SEQUENCE = "EXECUTE format('GRANT UPDATE ON %s TO %s', {sequence}::regclass, held.role);"
 _ON_FUNCTIONS = """EXECUTE coalesce((
             SELECT 'GRANT EXECUTE ON FUNCTION ' || string_agg(oid::regprocedure::text, ', ')
             FROM pg_proc
             WHERE pronamespace = held.namespace AND starts_with(proname, 'budgetstore_')
-              AND NOT prosecdef
+              AND NOT prosecdef AND NOT has_function_privilege('public', oid, 'EXECUTE')
         ) || ' TO ' || held.role, '');"""
 _ROW_RIGHTS = ("SELECT", "INSERT", "UPDATE", "DELETE")
 
@@ -41,6 +42,12 @@ def grant_like(
 def grant_functions(op: Operations, schema: str | None) -> None:
     """Let every role that can read the fence run the functions, which act with its own rights."""
     _for_each_right(op, schema, "budgetstore_fence", ("SELECT",), _ON_FUNCTIONS)
+
+
+def let_writers_set(op: Operations, schema: str | None, sequence: str) -> None:
+    """Whoever may add events may move their sequence."""
+    grant = _ON_SEQUENCE.format(sequence=literal(sequence))
+    _for_each_right(op, schema, "budgetstore_events", ("INSERT",), grant)
 
 
 def publish_journal(op: Operations, schema: str | None) -> None:

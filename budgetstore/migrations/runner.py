@@ -9,6 +9,7 @@ from sqlalchemy.exc import ArgumentError
 
 from budgetstore.errors import InvalidInputError, SchemaError, SchemaTooNewError
 from budgetstore.migrations import offline, version_table
+from budgetstore.migrations.citus import tables as citus
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
 from budgetstore.migrations.mending import mend
@@ -81,7 +82,31 @@ def downgrade(
     if start > HEAD:
         raise SchemaTooNewError(start, REVISION)
     if start > target:
+        if isinstance(connection, Connection) and citus.is_distributed(connection, schema):
+            raise SchemaError(
+                "a distributed database cannot be downgraded; "
+                "export it, import that into plain PostgreSQL, and downgrade there"
+            )
         _migrate(connection, schema, start, target, force=force)
+
+
+def distribute(connection: Connection, *, schema: str | None = None) -> None:
+    """Spread the tables and their rows over a Citus cluster, unless they already are.
+
+    The caller commits, and every call waits until then. Raises `SchemaError` without Citus, or
+    if the schema is not at this version's revision. Other errors are those of `upgrade`.
+    """
+    schema = _checked_arguments(connection, schema)
+    if not isinstance(connection, Connection):
+        raise InvalidInputError("connection", "cannot be distributed under --sql")
+    lock_migrations(connection, schema)
+    citus.require_citus(connection)
+    if citus.is_distributed(connection, schema):
+        return
+    if _version(connection, schema) != HEAD:
+        raise SchemaError(f"only a schema at revision {HEAD:04} can be distributed by this version")
+    with connection.begin_nested():
+        citus.distribute(connection, schema)
 
 
 def upgrade_sql(

@@ -5,10 +5,12 @@ follower gives each committed event a position, under a lock that writers never 
 """
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from budgetstore.errors import HistoryPrunedError, InvalidInputError
 from budgetstore.operations.event_reading import with_their_holds
+from budgetstore.rules.core.state import Entry
 from budgetstore.storage import maintenance
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
@@ -43,6 +45,16 @@ def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
     return page
 
 
+def _up_to_a_gap(found: list[Entry], passed: int) -> Iterator[Entry]:
+    """Positions reach a cluster's nodes one node at a time. Only pruning leaves a lasting gap."""
+    for entry in found:
+        position = entry.position or 0
+        if position > passed + 1:
+            return
+        passed = max(passed, position)
+        yield entry
+
+
 def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool]:
     """The page, and whether numbering more events would lengthen it."""
     earlier = maintenance.journal(tx)
@@ -65,9 +77,12 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
     if not known or prunes > journal.prunes:
         raise InvalidInputError("cursor", "is from another database, or was rolled back")
     found = found[:limit]
+    if tx.distributed:
+        found = [*_up_to_a_gap(found, max(position, earlier.pruned_position))]
     if found:
         position, commit_index = found[-1].position or 0, found[-1].commit_index
     if len(found) < limit:  # nothing is left to read among the positions that were pruned
         position = max(position, earlier.pruned_position)
-    more = len(found) < limit and maintenance.has_unnumbered(tx, journal)
-    return Page(events[:limit], str(Cursor(position, commit_index, journal.prunes))), more
+    behind = tx.distributed and position < journal.last_position
+    more = len(found) < limit and (behind or maintenance.has_unnumbered(tx, journal))
+    return Page(events[: len(found)], str(Cursor(position, commit_index, journal.prunes))), more

@@ -81,7 +81,9 @@ class _Import:
         self.writing = not tx.repository.last_index(tx)
         self.pruned = False
         self._events = self._last_index = 0
-        scratch.execute("CREATE TABLE seen (event_id PRIMARY KEY) WITHOUT ROWID")
+        scratch.execute(
+            "CREATE TABLE seen (scope, event_id, PRIMARY KEY (scope, event_id)) WITHOUT ROWID"
+        )
         scratch.execute("CREATE TABLE waiting (checkpoint)")
 
     def run(self) -> int:
@@ -120,11 +122,12 @@ class _Import:
                 self._progress(len(chunk))
 
     def _in_key_order(self, kind: RecordType, table: Table) -> Callable[[Record], None]:
+        key = maintenance.key_of(self._tx, table)
         check, last = self._rebuild.checks.get(kind.table), None
 
         def checked(record: Record) -> None:
             nonlocal last
-            earlier, last = last, [record.get(name, 0) for name in table.key]
+            earlier, last = last, [record.get(name, 0) for name in key]
             require(earlier is None or earlier < last, "this record is repeated or out of order")
             if check is not None:
                 check(record)
@@ -163,7 +166,7 @@ class _Import:
         if table is self._tables.events:
             stored = maintenance.stored_tokens(self._tx, (each["event_id"] for each in chunk))
             for event in chunk:
-                if stored.get(event["event_id"]) != (event["commit_index"], event["token"]):
+                if (event["event_id"], event["commit_index"], event["token"]) not in stored:
                     raise _other_data(f"event {event['event_id']!r}", event["event_id"])
         elif table is self._tables.pruned_ids:  # a file may have no events left to know it by
             digests = [each["digest"] for each in chunk]
@@ -180,7 +183,8 @@ class _Import:
             )
         self._last_index = index
         try:
-            self._scratch.execute("INSERT INTO seen VALUES (?)", [record["event_id"]])
+            scope = record["account"] if self._tx.distributed else ""
+            self._scratch.execute("INSERT INTO seen VALUES (?, ?)", [scope, record["event_id"]])
         except sqlite3.IntegrityError:
             raise Inconsistent("an earlier event has the same id") from None
         self._rebuild.add_event(record, _require_well_formed)

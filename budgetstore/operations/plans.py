@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from budgetstore.errors import InvalidInputError, NotFoundError
 from budgetstore.rules.core.merging import parsed_limits
-from budgetstore.rules.core.state import Fence
 from budgetstore.rules.core.terms import Revision
 from budgetstore.storage import maintenance, plans, rows
 from budgetstore.storage.transaction import Intent, Transaction
@@ -28,8 +27,9 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
     first = Revision(name, 1, executor.context.now(), stored, child)
     require_bounded(first, 0, 0)
 
-    def add(tx: Transaction, _: Fence) -> Revision:
+    def add(tx: Transaction) -> Revision:
         fence, new = plans.lock(tx), first
+        executor.context.identity.admit(fence)
         if last := plans.latest(tx, name):
             if last.defines_as(first):
                 return last
@@ -45,7 +45,8 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
     # Start-up code mostly repeats itself, and for that it needs no lock and no right to write.
     last = executor.transact(Intent.READ, lambda tx, _: plans.latest(tx, name))
     if last is None or not last.defines_as(first):
-        last = executor.transact(Intent.WRITE, add)
+        stalls_calls = executor.context.database.distributed
+        last = executor.unfenced(Intent.WRITE, add, patient=not stalls_calls)
     return _record(last)
 
 

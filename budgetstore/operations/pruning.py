@@ -107,9 +107,9 @@ def _remove_requests(requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fen
     journal = _lock_journal(tx)
     deleted = maintenance.delete_holds(tx, [hold.hold_id for hold in holds])
     # An event id that is made from a hold's id is dead once its hold is.
-    named = {e.event_id: e.account for e in deleted if not ids.is_derived(e.event_id, e.hold_id)}
+    named = {(e.event_id, e.account) for e in deleted if not ids.is_derived(e.event_id, e.hold_id)}
     # Even a request that was given back: a retry would get the hold id that a slow worker has.
-    named |= {first.hold_id: first.account for first, *_ in requests}
+    named |= {(first.hold_id, first.account) for first, *_ in requests}
     _record(tx, journal, deleted, named)
     return Pruned(len(holds), len(deleted))
 
@@ -123,9 +123,9 @@ def _lock_journal(tx: Transaction) -> Journal:
 def _remove_refusals(refusals: Sequence[Any], tx: Transaction, _: Fence) -> Pruned:
     tx.repository.renew(tx, {refusal.account for refusal in refusals})
     journal = _lock_journal(tx)
-    deleted = maintenance.delete_events(tx, (refusal.event_id for refusal in refusals))
+    deleted = maintenance.delete_events(tx, [refusal.commit_index for refusal in refusals])
     named = {
-        e.event_id: e.account
+        (e.event_id, e.account)
         for e in deleted
         if e.event_id != ids.refusal_event(e.hold_id, e.commit_index)
     }
@@ -134,13 +134,13 @@ def _remove_refusals(refusals: Sequence[Any], tx: Transaction, _: Fence) -> Prun
 
 
 def _record(
-    tx: Transaction, state: Journal, deleted: Sequence[Any], former_ids: dict[str, str]
+    tx: Transaction, state: Journal, deleted: Sequence[Any], former_ids: set[tuple[str, str]]
 ) -> None:
     """`former_ids` has the account of each id that must never be honoured again."""
     if not deleted:
         return
     if former_ids:
-        in_order = sorted((ids.digest(each), account) for each, account in former_ids.items())
+        in_order = sorted((ids.digest(each), account) for each, account in former_ids)
         digests = [{"digest": digest, "account": account} for digest, account in in_order]
         tx.repository.put(tx, tx.repository.tables.pruned_ids, digests)
     positions = [event.position for event in deleted]

@@ -16,7 +16,8 @@ from budgetstore.values.vocabulary import EventKind
 @answer.register
 def _draws(question: Draws, tx: Transaction) -> list[Draw]:
     table = tx.repository.tables.events
-    query = table.select().where(table.c.account == question.account, tx.repository.of_holds)
+    of_the_hold = tx.repository.of_holds_in([question.account])
+    query = table.select().where(table.c.account == question.account, of_the_hold)
     found = tx.connection.execute(query, {"hold_ids": to_json([question.hold_id])})
     events = sorted(map(table.record, found), key=lambda event: event["commit_index"])
     return [draw for event in events for draw in event.get("details", {}).get("draws", ())]

@@ -28,6 +28,8 @@ LEAST_PATIENCE = 2.0
 
 
 class Database:
+    distributed = False  # the tables have been found spread over a cluster
+
     def __init__(
         self,
         engine: Engine,

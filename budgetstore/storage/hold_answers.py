@@ -4,8 +4,10 @@ from sqlalchemy import ColumnElement, Text, cast, exists, func, select
 
 from budgetstore.rules.holds.attempts import LiveRetries
 from budgetstore.rules.holds.reaping import MOST_CLOSED, Expired
+from budgetstore.storage import subtrees
 from budgetstore.storage.answers import answer
 from budgetstore.storage.transaction import Transaction
+from budgetstore.values.paths import place_of
 from budgetstore.values.vocabulary import Disposition
 
 
@@ -29,8 +31,10 @@ def _expired(question: Expired, tx: Transaction) -> list[str]:
     def within(path: ColumnElement[str]) -> ColumnElement[bool]:
         return func.substr(path + "/", 1, len(prefix)) == prefix
 
+    home = tx.repository.home_of(tx, place_of(question.path).account, complete=False)
     also = tx.repository.texts(cast(c.also_under, Text))
     query = select(c.hold_id).where(
+        *subtrees.at_home(tx.repository.tables.holds, home),
         c.closed_at.is_(None),
         c.reserved_until <= question.now,
         within(c.budget) | exists(select(also).where(within(also)).correlate(c.also_under.table)),

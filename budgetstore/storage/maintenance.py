@@ -40,6 +40,9 @@ def change_fence(tx: Transaction, fence: Fence, **changes: Any) -> Fence:
 
 def journal(tx: Transaction, *, lock: bool = False) -> Journal:
     table = tx.repository.tables.journal
+    if lock and tx.distributed:
+        # Every node has a copy. Only a write waits until the last writer has committed on all.
+        tx.connection.execute(table.clause.update().values(prunes=table.c.prunes))
     query = select(*(table.c[name] for name in Journal._fields)).where(table.c.id == number(1))
     return Journal(*tx.connection.execute(query.with_for_update() if lock else query).one())
 
@@ -139,10 +142,8 @@ def delete_holds(tx: Transaction, hold_ids: Sequence[str]) -> Sequence[Any]:
     return _delete_events(tx, theirs, hold_ids=to_json(hold_ids))
 
 
-def delete_events(tx: Transaction, event_ids: Iterable[str]) -> Sequence[Any]:
-    return _delete_events(
-        tx, tx.repository.among(tx.repository.tables.events.c.event_id, event_ids)
-    )
+def delete_events(tx: Transaction, indexes: Sequence[int]) -> Sequence[Any]:
+    return _delete_events(tx, tx.repository.tables.events.c.commit_index.in_(indexes))
 
 
 def spans_touching(
@@ -156,19 +157,25 @@ def spans_touching(
     return _records(tx, table, query)
 
 
+def key_of(tx: Transaction, table: Table) -> list[str]:
+    """On a cluster two accounts may have used the same event id, and so have the same digest."""
+    repeats = tx.distributed and table is tx.repository.tables.pruned_ids
+    return [*table.key, "account"] if repeats else table.key
+
+
 def every_row(tx: Transaction, table: Table) -> Iterator[Sequence[Any]]:
-    return tx.stream(table.select().order_by(*(table.c[name] for name in table.key)))
+    return tx.stream(table.select().order_by(*(table.c[name] for name in key_of(tx, table))))
 
 
-def stored_tokens(tx: Transaction, event_ids: Iterable[str]) -> dict[str, tuple[int, int]]:
+def stored_tokens(tx: Transaction, event_ids: Iterable[str]) -> set[tuple[str, int, int]]:
     c = tx.repository.tables.events.c
     query = select(c.event_id, c.commit_index, c.token).where(
         tx.repository.among(c.event_id, event_ids)
     )
-    return {event_id: (index, token) for event_id, index, token in tx.connection.execute(query)}
+    return {(event_id, index, token) for event_id, index, token in tx.connection.execute(query)}
 
 
 def has_digests(tx: Transaction, digests: Sequence[str]) -> bool:
     digest = tx.repository.tables.pruned_ids.c.digest
     found = tx.connection.scalars(select(digest).where(tx.repository.among(digest, digests)))
-    return len(found.all()) == len(digests)
+    return {*found} == {*digests}

@@ -1,7 +1,7 @@
 """What a unit of work asks of a database. The repository never commits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -113,24 +113,33 @@ class Repository(ABC):
     @cached_property
     def of_holds(self) -> ColumnElement[bool]:
         """Whether an event belongs to a hold in the JSON array `hold_ids`, a parameter."""
+        return self.of_holds_in(None)
+
+    def of_holds_in(self, accounts: Sequence[str] | None) -> ColumnElement[bool]:
+        """The same, looking only in these accounts, and so on a cluster in their shards."""
         events = self.tables.events
         c, listed = events.clause.alias("e").c, text_value("hold_ids")
         hold_id = self.texts(listed)
         begins_with_it = c.event_id.between(hold_id + ":", hold_id + ";")
+        indexes = select(c.commit_index)
+        if accounts is not None:
+            indexes = indexes.where(c.account.in_(accounts))
         found = union_all(
             # Not `=`, which would invite a hash join with the whole table.
-            select(c.commit_index).where(begins_with_it, c.hold_id.between(hold_id, hold_id)),
-            select(c.commit_index).where(text(NAMED_BY_CALLER), self.in_array(c.hold_id, listed)),
+            indexes.where(begins_with_it, c.hold_id.between(hold_id, hold_id)),
+            indexes.where(text(NAMED_BY_CALLER), self.in_array(c.hold_id, listed)),
         )
         return self.in_query(events.c.commit_index, found)
 
-    def _replacing(self, adding: Upsert, table: Table, columns: tuple[str, ...] | None) -> Upsert:
+    def _replacing(
+        self, adding: Upsert, table: Table, columns: tuple[str, ...] | None, **key: Any
+    ) -> Upsert:
         if table is self.tables.events:  # which are never replaced
             return adding
         changing = {name: adding.excluded[name] for name in columns or table.changing}
         if not changing:
             return adding.on_conflict_do_nothing()
-        return adding.on_conflict_do_update(index_elements=table.key, set_=changing)
+        return adding.on_conflict_do_update(set_=changing, **key or {"index_elements": table.key})
 
     def fence(self, tx: Transaction) -> Fence:
         found = tx.fetch(self.statement(self._fence_statement), {})
@@ -151,6 +160,18 @@ class Repository(ABC):
         newest = select(func.max(index)).where(index > pruned).scalar_subquery()
         return select(func.coalesce(newest, pruned))
 
+    def index_reached(self, tx: Transaction, accounts: Collection[str]) -> int:
+        """A commit index that every later event of these locked accounts will be above."""
+        return self.last_index(tx)
+
+    def home_of(self, tx: Transaction, account: str, *, complete: bool) -> str | None:
+        """On a cluster, the account to which a search for what counts under a tree can keep.
+
+        None if it has to look everywhere. If it must also be `complete`, this first waits for any
+        commit that has reached only the tree's own node.
+        """
+        return None
+
     def renew(self, tx: Transaction, accounts: Iterable[str]) -> None:
         """Lock accounts and replace their versions, which stops every write that is on its way."""
         renewed = [Account(key, ids.new_token(), None) for key in sorted(accounts)]
@@ -159,10 +180,12 @@ class Repository(ABC):
     def landed(self, tx: Transaction, entries: Sequence[Entry], token: int) -> list[Entry]:
         """The events that the attempt with this token wrote, in order, if it did."""
         events = self.tables.events
-        ours = events.select().where(events.c.token == token)
+        accounts = sorted({entry.account for entry in entries})
+        ours = events.select().where(events.c.token == token, events.c.account.in_(accounts))
         holdless = [entry.event_id for entry in entries if not entry.hold_id]
         found = union(
-            ours.where(self.of_holds), ours.where(self.among(events.c.event_id, holdless))
+            ours.where(self.of_holds_in(accounts)),
+            ours.where(self.among(events.c.event_id, holdless)),
         )
         hold_ids = to_json({entry.hold_id for entry in entries if entry.hold_id})
         stored = map(events.record, tx.connection.execute(found, {"hold_ids": hold_ids}))

@@ -78,22 +78,28 @@ def is_own(table: Table, place: Place) -> Condition:
     return func.coalesce(and_(within(c.budget, place), *short), false())
 
 
-def mentioning(tx: Transaction, place: Place) -> list[Select[Any]]:
+def at_home(table: Table, home: str | None) -> list[Condition]:
+    """`home` is what `Repository.home_of` gave."""
+    return [] if home is None else [table.c.account == home]
+
+
+def mentioning(tx: Transaction, place: Place, home: str | None = None) -> list[Select[Any]]:
     """Queries for the commit indexes of the events that mention the subtree, perhaps twice."""
     c = tx.repository.tables.mentions.c
     exact = [within(c.path, place)] if len(place.path) >= INDEXED_PATH else []
+    exact += at_home(tx.repository.tables.mentions, home)
     return [select(c.commit_index).where(each, *exact) for each in ranges(c.prefix, place)]
 
 
-def mentioned(tx: Transaction, table: Table, place: Place) -> Condition:
+def mentioned(tx: Transaction, table: Table, place: Place, home: str | None = None) -> Condition:
     """A hold has the commit index of the event that admitted it, so this finds holds as well."""
-    first, *others = mentioning(tx, place)
+    first, *others = mentioning(tx, place, home)
     return tx.repository.in_query(table.c.commit_index, first.union_all(*others))
 
 
-def parts(tx: Transaction, table: Table, place: Place) -> list[Condition]:
+def parts(tx: Transaction, table: Table, place: Place, home: str | None = None) -> list[Condition]:
     """Conditions that an index serves. Each hold or event that counts under the place meets one."""
-    return [*own(table, place), mentioned(tx, table, place) & ~is_own(table, place)]
+    return [*own(table, place), mentioned(tx, table, place, home) & ~is_own(table, place)]
 
 
 def first_mention(tx: Transaction, table: Table, place: Place) -> Select[Any]:

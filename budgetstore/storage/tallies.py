@@ -81,19 +81,27 @@ class Draft:
         holds, place = tx.repository.tables.holds, self.place
         c = holds.c
         within = holds.select().where(c.admitted_at >= self.since, c.admitted_at < self.until)
+        home = tx.repository.home_of(tx, place.account, complete=True)
+        within = within.where(*subtrees.at_home(holds, home))
         if self.through is not None:
-            return [within.where(tx.repository.in_query(c.hold_id, self._changed(tx)))]
-        return [within.where(part) for part in subtrees.parts(tx, holds, place)]
+            return [within.where(tx.repository.in_query(c.hold_id, self._changed(tx, home)))]
+        return [within.where(part) for part in subtrees.parts(tx, holds, place, home)]
 
-    def _changed(self, tx: Transaction) -> Select[Any]:
+    def _changed(self, tx: Transaction, home: str | None) -> Select[Any]:
         """The hold of each later event, in any tree. They are few, unlike the subtree's events."""
-        c = tx.repository.tables.events.c
-        return select(c.hold_id).where(c.commit_index > self.through, c.budget.is_not(None))
+        events = tx.repository.tables.events
+        c = events.c
+        later = select(c.hold_id).where(c.commit_index > self.through, c.budget.is_not(None))
+        if tx.distributed and home is None:  # there `through` is as old as the tree's last event
+            mentioned = subtrees.mentioned(tx, events, self.place)
+            return later.where((c.root == self.place.root) | mentioned)
+        return later.where(*subtrees.at_home(events, home))
 
     def needs_reading(self, tx: Transaction) -> bool:
         if self.through is None or self.rounds >= _MOST_ROUNDS:
             return self.rounds < _MOST_ROUNDS
-        beyond = self._changed(tx).offset(MOST_UNDER_LOCK).limit(1)
+        home = tx.repository.home_of(tx, self.place.account, complete=False)
+        beyond = self._changed(tx, home).offset(MOST_UNDER_LOCK).limit(1)
         return tx.connection.execute(beyond).first() is not None
 
 
@@ -123,7 +131,8 @@ def answers(questions: Collection[Tally], tx: Transaction, known: Drafts) -> dic
         drafts[key] = _covering(question, drafts.get(key) or known.get(key), prunes)
     if tx.intent.writes and (unread := {k: d for k, d in drafts.items() if d.needs_reading(tx)}):
         first = next(each for each in questions if _subject(each) in unread)
-        raise Unread(first, unread, tx.repository.last_index(tx))
+        accounts = {place.account for place, _ in unread}
+        raise Unread(first, unread, tx.repository.index_reached(tx, accounts))
     return {
         each: (drafts[_subject(each)].totals(tx, each.spans), _is_pruned(tx, each))
         for each in questions

@@ -49,6 +49,7 @@ class Transaction(ABC):
     begun = True  # False while each statement commits by itself
     in_doubt = False  # a commit has been sent and not yet answered
     committed = False
+    distributed = False  # the tables are spread over a cluster
     _entered = _connected = _saved = False
     _observed = True  # whether statements go through SQLAlchemy, for its echo and listeners
     _link: Link | None = None

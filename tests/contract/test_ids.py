@@ -67,7 +67,10 @@ def test_every_id_made_from_the_widest_names_is_accepted_back(store, clock):
     assert used(leaf, resource) == (1, 0)
     for event in store.events():
         with raises(ConflictError, event_id=event.event_id):
-            store.authorize(GRANT, "r", event_id=event.event_id)
+            if event.capability_id:
+                store.authorize(grant, "r", exposure=1, event_id=event.event_id)
+            else:
+                root.set_limits({"rows": 1}, event_id=event.event_id)
 
 
 def test_an_owner_and_an_authority_may_have_the_widest_names(store, open_store):

@@ -1,6 +1,9 @@
 """An event id names one mutation, and repeating it gives the recorded answer."""
 
 from dataclasses import replace
+from itertools import product
+
+import pytest
 
 from budgetstore import ConflictError, DeadlineExceededError, Grant, InvariantError
 from tests.contract.helpers import (
@@ -54,8 +57,6 @@ def test_a_denial_stays_a_denial_until_a_new_event_id_asks_again(store):
 def test_an_authorize_that_differs_in_anything_conflicts(store, org):
     store.authorize(GRANT, "r", exposure=5, event_id="e")
     changes = [
-        {"grant": replace(GRANT, capability_id="other")},
-        {"grant": replace(GRANT, grant_index=1)},
         {"grant": replace(GRANT, max_invocations=None)},
         {"grant": replace(GRANT, max_cost_per_invocation=51)},
         {"grant": replace(GRANT, max_total_cost=101)},
@@ -89,10 +90,19 @@ def test_a_later_step_that_differs_in_anything_conflicts(store, clock):
             lambda: store.reconcile(hold, 30, exposed=50, event_id="reconcile"),
             lambda: store.reconcile(other, 30, event_id="reconcile"),
             lambda: store.correct(hold, 30, event_id="reconcile", reason="refund"),
-            lambda: store.authorize(Grant("elsewhere"), "r", event_id="capture"),
         ]:
             with raises(ConflictError):
                 call()
+
+
+@pytest.mark.not_on_citus
+def test_an_event_id_that_another_account_has_used_conflicts(store):
+    store.capture(authorized(store, event_id="e"), event_id="capture")
+    others = [replace(GRANT, grant_index=1), Grant("elsewhere")]
+    with nothing_written(store):
+        for grant, event_id in product(others, ("e", "capture")):
+            with raises(ConflictError, event_id=event_id):
+                store.authorize(grant, "r", event_id=event_id)
 
 
 def test_none_matches_the_recorded_amount_and_ttl_is_not_compared(store):

@@ -1,6 +1,6 @@
 """PostgreSQL's statements. A call goes through the functions in `migrations.functions`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import ceil
 from typing import Any
 
@@ -18,16 +18,19 @@ from sqlalchemy import (
     func,
     literal_column,
     select,
+    table,
     tuple_,
 )
 from sqlalchemy.dialects.postgresql import JSONB, REGCLASS, Insert, insert
 from sqlalchemy.sql.selectable import SelectBase
 
+from budgetstore.models import DISTRIBUTED
 from budgetstore.rules.core.facts import Facts, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence
 from budgetstore.storage import changes, guards
 from budgetstore.storage.loading import Lookups
+from budgetstore.storage.postgres import citus
 from budgetstore.storage.repository import Repository, Stale
 from budgetstore.storage.statements import int_value, text_value
 from budgetstore.storage.tables import Record, Table
@@ -47,14 +50,21 @@ class PostgresRepository(Repository):
         self._namespace = '"{}".'.format(schema.replace('"', '""')) if schema else ""
         self.sequence = f"{self._namespace}{self.tables.events.name}_commit_index_seq"
         self._fence_name = dialect.identifier_preparer.format_table(self.tables.fence.clause)
-        self._read = self.statement(self._call, "budgetstore_read", _READ)
-        self._write = self.statement(self._call, "budgetstore_write", _WRITE)
+        marker = dialect.identifier_preparer.format_table(table(DISTRIBUTED, schema=schema))
+        self.is_distributed = "to_regclass('{}') IS NOT NULL".format(marker.replace("'", "''"))
+        self._read, self._write = (
+            [self.statement(self._call, function, parameters, many) for many in (False, True)]
+            for function, parameters in (("budgetstore_read", _READ), ("budgetstore_write", _WRITE))
+        )
 
-    def _call(self, function: str, parameters: Sequence[str]) -> Select[Any]:
+    def _call(self, function: str, parameters: Sequence[str], many: bool) -> Select[Any]:
+        # Untyped, since casts would be parsed anew in each call.
+        arguments: list[ColumnElement[Any]] = [*map(bindparam, parameters)]
+        if many:  # a subquery keeps Citus from sending the call to its first account's worker
+            arguments[0] = select(cast(arguments[0], Text)).scalar_subquery()
         # Not `func`, which loses the escape of a "%" in the schema's name.
         name = literal_column(f"{self._namespace}{function}", Text)
-        # Untyped, since casts would be parsed anew in each call.
-        return select(name.op("")(tuple_(*map(bindparam, parameters))))
+        return select(name.op("")(tuple_(*arguments)))
 
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups = Lookups(wanted, fence)
@@ -63,12 +73,15 @@ class PostgresRepository(Repository):
             for part in lookups.parts:  # for the row of an account that is new
                 part["capability_id"], part["grant_index"] = ids.grant_of(part["account"])
         values = _values(tx, lookups) | {"lock_token": str(ids.new_token()) if lock else None}
-        facts = self._facts(lookups, from_json(tx.fetch(self._read, values)[0][0]))
+        [(state,)] = tx.fetch(self._read[len(lookups.parts) > 1], values)
+        facts = self._facts(tx, lookups, from_json(state))
         facts.final = lock
         return facts
 
-    def _facts(self, lookups: Lookups, state: Any) -> Facts:
+    def _facts(self, tx: Transaction, lookups: Lookups, state: Any) -> Facts:
         fence, by_account = state
+        if fence and "index_floor" in fence:
+            tx.distributed = tx.database.distributed = True
         return lookups.facts(self.tables, fence, (row for found in by_account for row in found))
 
     def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
@@ -81,10 +94,11 @@ class PostgresRepository(Repository):
         lookups = Lookups(ledger.wanted, ledger.fence)
         values = _values(tx, lookups)
         values["change"] = to_json(change)
-        answer = from_json(tx.fetch_write(self._write, values)[0][0])
+        tx.distributed = tx.database.distributed
+        answer = from_json(tx.fetch_write(self._write[len(parts) > 1], values)[0][0])
         if "failure" in answer:
             tx.wrote_nothing()
-            return Stale(self._facts(lookups, answer["state"]), answer["failure"])
+            return Stale(self._facts(tx, lookups, answer["state"]), answer["failure"])
         shifts = answer["shifts"]
         by_grant = {
             key: tuple(shifts[4 * at : 4 * at + 4])
@@ -93,6 +107,22 @@ class PostgresRepository(Repository):
         }
         changes.complete(ledger, answer["indexes"], by_grant)
         return None
+
+    def home_of(self, tx: Transaction, account: str, *, complete: bool) -> str | None:
+        if tx.distributed and not citus.is_shared(tx, account):
+            return account
+        if tx.distributed and complete:
+            citus.require_fresh_reads(tx)
+            citus.await_commits(tx)
+        return None
+
+    def index_reached(self, tx: Transaction, accounts: Collection[str]) -> int:
+        return citus.index_reached(tx, accounts) if tx.distributed else self.last_index(tx)
+
+    def _last_index(self) -> Select[Any]:
+        # With no correlated subquery, which Citus would refuse.
+        newest = select(func.max(self.tables.events.c.commit_index)).scalar_subquery()
+        return select(func.greatest(newest, self.tables.journal.c.pruned_through))
 
     def lock_fence(self, tx: Transaction) -> None:
         tx.run(f"LOCK TABLE {self._fence_name} IN ACCESS EXCLUSIVE MODE")
@@ -110,13 +140,15 @@ class PostgresRepository(Repository):
     ) -> None:
         given = {"records": to_json([*map(table.packed, records)])}
         tx.fetch(self.statement(self._put_statement, table, replacing), given)
+        if tx.distributed and table is self.tables.pruned_ids:
+            citus.copy_early_ids(tx, records)
 
     def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
         columns = (column(c.name, JSONB if c.name in table.documents else c.type) for c in table.c)
         recordset = func.jsonb_to_recordset(cast(text_value("records"), JSONB))
         given = recordset.table_valued(*columns).render_derived("r", with_types=True)
         adding = insert(table.clause).from_select(table.columns, select(given))
-        return self._replacing(adding, table, replacing)
+        return self._replacing(adding, table, replacing, constraint=f"pk_{table.name}")
 
     def number(self, tx: Transaction, indexes: Sequence[int], first: int) -> None:
         places = {str(index): place for place, index in enumerate(indexes, first)}
@@ -131,6 +163,9 @@ class PostgresRepository(Repository):
         return chosen.values(position=cast(place, BigInteger))
 
     def continue_above(self, tx: Transaction, index: int) -> None:
+        if tx.distributed:
+            citus.continue_above(tx, self._namespace, index)
+            return
         # A sequence ignores rollbacks, so it is only ever moved up.
         sequence = cast(text_value("sequence"), REGCLASS)
         highest = func.greatest(func.nextval(sequence), int_value("index"))

@@ -10,6 +10,8 @@ from budgetstore.storage import faults, internals
 from budgetstore.storage.drivers import Driver, Rows
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.link import Link
+from budgetstore.storage.postgres import citus
+from budgetstore.storage.postgres.repository import PostgresRepository
 from budgetstore.storage.statements import Statement
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.storage.watchdog import watchdog
@@ -43,6 +45,7 @@ _DURABLE = """
 
 
 class PostgresTransaction(Transaction):
+    repository: PostgresRepository
     _theirs: dict[str, str] | None = None  # the caller's settings, to put back
     _steered = False
 
@@ -65,7 +68,11 @@ class PostgresTransaction(Transaction):
             settings = self._settings()
             if self.intent.writes:  # so that a stopped client cannot keep its locks
                 settings[_IDLE] = _milliseconds(self.database.patience)
-            self.run(f"SELECT {_setting(settings)}, {_DURABLE}")
+            [(self.distributed, *_)] = self.run(
+                f"SELECT {self.repository.is_distributed}, {_setting(settings)}, {_DURABLE}"
+            )
+            if self.distributed:
+                citus.begin(self, self._settings())
 
     def _run_hooks(self, link: Link) -> None:
         """What a listener runs opens our transaction, so its SET LOCAL reaches our statements."""
@@ -111,6 +118,7 @@ class PostgresTransaction(Transaction):
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         """A batch at the limits is tens of megabytes, on which the server may work for seconds."""
         size = sum([len(value) for value in values.values() if isinstance(value, str)])
+        size *= citus.SLOWER_BY if self.database.distributed else 1
         self._longest_silence = self.database.patience + 2 * self.wait + size / _BYTES_A_SECOND
         return self.run(statement.sql, statement.bound(values))
 
@@ -130,21 +138,27 @@ class PostgresTransaction(Transaction):
             return
         ours = self._settings()
         current = ", ".join(f"current_setting('{name}') AS {name}" for name in ours)
-        [(isolation, *theirs)] = self.run(
-            f"SELECT current_setting('transaction_isolation'), theirs.*, {_setting(ours)} "
-            f"FROM (SELECT {current} OFFSET 0) AS theirs"
+        [(self.distributed, isolation, *theirs)] = self.run(
+            f"SELECT {self.repository.is_distributed}, current_setting('transaction_isolation'), "
+            f"theirs.*, {_setting(ours)} FROM (SELECT {current} OFFSET 0) AS theirs"
         )
         self._theirs = dict(zip(ours, theirs, strict=False))
+        if self.distributed:
+            citus.set_everywhere(self, ours)
         if self.intent.writes and isolation != "read committed":
-            self.repository.share_fence(self)  # type: ignore[attr-defined]
+            self.repository.share_fence(self)
 
     def commit(self) -> None:
-        if self._theirs is not None:
+        if self._theirs is not None and self.distributed:
+            citus.set_everywhere(self, self._theirs)
+        elif self._theirs is not None:
             self.run(f"SELECT {_setting(self._theirs)}")
         super().commit()
 
     def _fault(self, cause: BaseException) -> Fault:
         state = _state_of(cause)
+        if fault := citus.fault(self, state, cause):
+            return fault
         return (
             Fault.LOST if state.startswith(_CONNECTION_STATES) else _FAULTS.get(state, Fault.OTHER)
         )
