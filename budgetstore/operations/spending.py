@@ -24,11 +24,11 @@ def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Sp
     def add_up(tx: Transaction, _: Fence) -> list[Sum]:
         _require_unpruned(tx, selection)
         sums = [*Adder(tx, selection, grouping).sums()]
-        if tx.joined:  # the caller's transaction may see a prune that has committed meanwhile
+        if tx.joined or tx.distributed:  # it may see a prune that has committed meanwhile
             _require_unpruned(tx, selection)
         return sums
 
-    sums = executor.transact(Intent.SNAPSHOT, add_up)
+    sums = executor.transact(Intent.REPORT, add_up)
     return Spending(grouping.by, grouping.tz, executor.runtime.offload(_rows, sums, grouping))
 
 

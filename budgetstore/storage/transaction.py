@@ -31,6 +31,7 @@ _JOINED = "budgetstore.joined"
 class Intent(Enum):
     READ = auto()  # statements that need not agree with each other
     SNAPSHOT = auto()  # reads of one instant
+    REPORT = auto()  # the same, except on a cluster, where that would hold others up
     VIEW = auto()  # reads that bring their own settings
     CALL = auto()  # reads and guarded writes that do, and that may each commit by themselves
     WRITE = auto()

@@ -135,6 +135,13 @@ def test_a_lock_on_a_worker_times_out_for_every_kind_of_call(store, budget_url, 
         first.consume({"cost": 1})
 
 
+def test_a_report_does_not_wait_for_a_commit_across_workers(store, budget_url, trees):
+    trees[0].consume({"cost": 3}, also=[trees[1]])
+    with store.engine.begin() as theirs, BudgetStore(budget_url, lock_timeout=1) as other:
+        store.using(theirs).budget(trees[0].path).consume({"cost": 1}, also=[trees[1]])
+        assert [row.amounts for row in other.spending(budget=trees[1].path)] == [{"cost": 3}]
+
+
 def test_a_joined_call_leaves_the_workers_settings_alone(store, trees):
     setting = "current_setting('lock_timeout' || left(account, 0))"  # so that a worker reads it
     on_workers = f"SELECT DISTINCT {setting} FROM budgetstore_accounts"

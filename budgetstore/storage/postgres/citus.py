@@ -41,7 +41,9 @@ def fault(tx: Transaction, state: str, cause: BaseException) -> Fault | None:
 
 
 def begin(tx: Transaction, settings: dict[str, str]) -> None:
-    tx.database.distributed = True
+    known, tx.database.distributed = tx.database.distributed, True
+    if tx.intent is Intent.REPORT and not known:
+        raise faults.TransientError("the report has to begin again, as one on a cluster")
     if tx.intent.writes:
         [(durability,)] = tx.run("SELECT current_setting('synchronous_commit')")
         settings = {**settings, "synchronous_commit": durability}

@@ -104,7 +104,8 @@ class PostgresTransaction(Transaction):
         super()._let_go(sound)
 
     def _level(self, driver: Driver) -> object:
-        return driver.levels[self.intent is Intent.SNAPSHOT]
+        plain_report = self.intent is Intent.REPORT and not self.database.distributed
+        return driver.levels[plain_report or self.intent is Intent.SNAPSHOT]
 
     def _watched(self, driver: Driver) -> Driver:
         watchdog.watch(driver)

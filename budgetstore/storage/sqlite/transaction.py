@@ -37,7 +37,7 @@ class SqliteTransaction(Transaction):
             self.connection.begin()  # the application may open transactions from this event
         if self.intent.writes:
             self._lock()
-        elif self.intent is Intent.SNAPSHOT and not self.driver.in_transaction():
+        elif self.intent in (Intent.SNAPSHOT, Intent.REPORT) and not self.driver.in_transaction():
             self.run("BEGIN")
 
     def _take_the_only_connection(self, link: Link) -> None:
