@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from datetime import date
 
 import pytest
 
@@ -67,11 +68,13 @@ def test_an_upgrade_under_traffic_loses_nothing(release, empty_url):
 
 BACK_ON_THE_RELEASE = """
 import sys
+from datetime import date
 from budgetstore import BudgetStore, Limit
 
 with BudgetStore(sys.argv[1]) as store:
     assert store.verify().problems == [], store.verify().problems
     acme = store.create_budget("acme", limits={"cost": Limit(50, per="year", tz="Asia/Tokyo")})
+    acme.child("team", limits={"cost": Limit(5, per="week", anchor=date(2025, 1, 31))}).snapshot()
     assert [event.denial.limit for event in store.events(allowed=False)] == [60]
     store.attach(store.holds(disposition="open")[0].hold_id).commit({"cost": 1, "b": 0, "aa": 2})
     assert acme.remaining("cost") == 60 - 7 - 1
@@ -83,6 +86,7 @@ def test_the_release_carries_on_after_a_downgrade(release, empty_url):
     with BudgetStore(empty_url) as store:
         store.migrate()
         acme = store.create_budget("acme", limits={"cost": Limit(50, per="year", tz="Asia/Tokyo")})
+        acme.child("team", limits={"cost": Limit(5, per="week", anchor=date(2025, 1, 31))})
         acme.set_limits({"cost": Limit(60, per="year"), "tokens": 5})
         store.spend(Grant("g", max_total_cost=9), "r", exposure=9, budget=acme).commit(7)
         acme.reserve({"cost": 2, "b": 1, "aa": 3}, also=[store.create_budget('a "b", c')])

@@ -1,6 +1,7 @@
 """On the way down, puts what was journaled since the upgrade in the forms that 0004's code reads.
 
-A refusal loses its advice on when to retry. A limit gets the options that its caller left out.
+A refusal loses its advice on when to retry. A limit gets the options that its caller left out,
+and its anchor is a bare date again.
 """
 
 import json
@@ -65,6 +66,7 @@ def _complete(given: Limits, in_force: Limits) -> None:
             if fields is not None:
                 fields = (current.get(per) or _DEFAULTS) | fields
                 fields["tz"] = fields["tz"] or "UTC"
+                fields["anchor"] = fields["anchor"] and fields["anchor"].partition("T")[0]
             by_period[per] = current[per] = fields
 
 

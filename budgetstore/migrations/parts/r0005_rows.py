@@ -156,7 +156,7 @@ def _escaped(name: str) -> str:
 _NEW_LIMIT = f"""EXISTS (
     SELECT 1 FROM {{each}}({{limits}}) AS r, {{each}}(r.value) AS p, {{each}}(p.value) AS f
     WHERE p.key NOT IN ({_OLD_PERIODS}) OR f.key NOT IN ('amount', 'tz', 'anchor', 'alert_at')
-        OR (f.key = 'anchor' AND CAST(f.value AS text) LIKE '%T%')
+        OR (f.key = 'anchor' AND CAST(f.value AS text) LIKE '%+00:00%')
 )"""
 
 
