@@ -1,9 +1,10 @@
-"""The store's calls on plans, and a budget's on its plan and its suspension."""
+"""The store's calls on plans, and a budget's on its plan, its suspension and its erasure."""
 
 from datetime import datetime
 
 from budgetstore.api.faces import Handle, call
-from budgetstore.operations import plans
+from budgetstore.operations import erasing, plans
+from budgetstore.operations.progress import Progress, silent
 from budgetstore.rules.plans.commands import Resume, SetPlan, Suspend
 from budgetstore.values import checks
 from budgetstore.values.limits import Limits
@@ -52,3 +53,13 @@ class MemberCalls(Handle):
     def resume(self, *, event_id: str | None = None) -> Decision:
         """Commit the end of this budget's own suspension. An ancestor's stays."""
         return self._decide(Resume(self._place.path, event_id=event_id))
+
+    @call
+    def erase(self, *, request_id: str, progress: Progress | None = None) -> None:
+        """Remove the names, request ids, tags and reasons here and below, batch by batch.
+
+        What was spent still counts above, and the name is free. A repeat finishes an erasure that
+        was interrupted, and otherwise does nothing. Raises InvariantError while a hold is open,
+        NotFoundError for an unknown budget, and TransactionError on a joined handle.
+        """
+        erasing.erase(self._executor, self._place, request_id, progress or silent)

@@ -139,3 +139,13 @@ def prune(store: BudgetStore, before: datetime) -> None:
     with output.progress("Pruning") as advance:
         pruned = store.prune(before, progress=advance)
     output.say(f"Holds pruned: {pruned.holds:,}. Events pruned: {pruned.events:,}.")
+
+
+@command("erase")
+@click.argument("path")
+@click.option("--request-id", required=True, help="Repeating it spares the name's next owner.")
+def erase(store: BudgetStore, path: str, request_id: str) -> None:
+    """Remove, for good, the names, ids, tags and reasons of the budget at PATH and all below it."""
+    with output.progress("Erasing") as advance:
+        store.budget(path).erase(request_id=request_id, progress=advance)
+    output.say(f"The erasure of {path} is complete.")

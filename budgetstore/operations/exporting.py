@@ -10,6 +10,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO
 
 from budgetstore.errors import InvalidInputError
+from budgetstore.operations import erasing
 from budgetstore.operations import export_format as fmt
 from budgetstore.operations.export_fields import RecordType
 from budgetstore.operations.progress import File, GivenFile, Progress
@@ -28,6 +29,7 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
     on_file = partial(executor.runtime.offload, given.use)
 
     def write_all(tx: Transaction, _: object) -> int:
+        erasing.require_none_under_way(tx, "an export")
         numbers, events = count(2), 0
 
         def write(*lines: Record) -> None:

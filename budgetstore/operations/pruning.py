@@ -18,7 +18,7 @@ from budgetstore.rules.core.state import (
     Hold,
     accounts_of,
 )
-from budgetstore.storage import horizon, maintenance
+from budgetstore.storage import erasure, horizon, maintenance
 from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
@@ -47,7 +47,7 @@ def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
             if not batch:
                 continue
             if not started:
-                _start_checking_digests(executor)
+                start_checking_digests(executor)
                 started = True
             removed = executor.transact(Intent.WRITE, partial(remove, batch), patient=False)
             holds, events = holds + removed.holds, events + removed.events
@@ -58,8 +58,8 @@ def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
     return Pruned(holds, events)
 
 
-def _start_checking_digests(executor: Executor) -> None:
-    """Until the first prune, no call spends time looking for a digest."""
+def start_checking_digests(executor: Executor) -> None:
+    """Until the first prune or erasure, no call spends time looking for a digest."""
 
     def mark(tx: Transaction) -> None:
         tx.repository.lock_fence(tx)
@@ -96,10 +96,14 @@ def _old_refusals(before: int, after: int, tx: Transaction, _: Fence) -> Found:
 
 def _remove_requests(requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fence) -> Pruned:
     holds = [*chain(*requests)]
-    tx.repository.renew(tx, {each for h in holds for each in accounts_of(h.grant, h.places)})
+    accounts = {each for hold in holds for each in accounts_of(hold.grant, hold.places)}
+    erasure.renew_unless_erased(tx, accounts)
     # Until that lock, any of them could have been corrected, tried again or pruned.
     versions = maintenance.hold_versions(tx, (hold.hold_id for hold in holds))
     requests = [its for its in requests if all(versions.get(h.hold_id) == h.version for h in its)]
+    # Midway through an erasure, a hold and its counters may go by different names.
+    for each in erasure.unfinished(tx):
+        requests = [its for its in requests if not any(map(each.concerns, its))]
     holds = [*chain(*requests)]
     if not holds:
         return Pruned(0, 0)
@@ -121,7 +125,7 @@ def _lock_journal(tx: Transaction) -> Journal:
 
 
 def _remove_refusals(refusals: Sequence[Any], tx: Transaction, _: Fence) -> Pruned:
-    tx.repository.renew(tx, {refusal.account for refusal in refusals})
+    erasure.renew_unless_erased(tx, {refusal.account for refusal in refusals})
     journal = _lock_journal(tx)
     deleted = maintenance.delete_events(tx, [refusal.commit_index for refusal in refusals])
     named = {

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from budgetstore.errors import BudgetCancelledError, NotFoundError
 from budgetstore.rules import views
 from budgetstore.rules.core.facts import Missing
 from budgetstore.rules.core.ledger import Ledger
@@ -22,18 +23,22 @@ def snapshots(executor: Executor, top: Place | None, limit: int) -> list[Snapsho
     for start in range(0, len(places), _AT_ONCE):
         some = places[start : start + _AT_ONCE]
         accounts = sorted({place.account for place in some})
-        found += executor.view(accounts, partial(_look, places=some))
+        found += executor.view(accounts, partial(_look, places=some, top=top))
     return found
 
 
-def _look(ledger: Ledger, places: Sequence[Place]) -> list[Snapshot]:
-    found = []
+def _look(ledger: Ledger, places: Sequence[Place], top: Place | None) -> list[Snapshot]:
+    found, complete = [], True
     for place in places:
         savepoint = ledger.savepoint()
         try:
             found.append(up_to_date(ledger, partial(views.snapshot, place=place)))
         except Missing:  # carry on, so that one read fetches what they all lack
             ledger.roll_back(savepoint)
-    if len(found) < len(places):
+            complete = False
+        except (BudgetCancelledError, NotFoundError):
+            if place == top:  # any other has been erased since it was listed
+                raise
+    if not complete:
         raise Missing
     return found

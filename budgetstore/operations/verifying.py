@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from budgetstore.operations import erasing
 from budgetstore.operations import export_format as fmt
 from budgetstore.operations.damage import DAMAGE, Inconsistent, described, require_equal
 from budgetstore.operations.progress import Progress
@@ -26,6 +27,7 @@ def verify(executor: Executor, progress: Progress) -> Verification:
     executor.require_unjoined("verify", NEEDS_A_SNAPSHOT)
 
     def check(tx: Transaction, fence: Fence) -> Verification:
+        erasing.require_none_under_way(tx, "verify")
         with closing(open_scratch()) as scratch:
             return _Audit(executor, tx, Rebuild(scratch), progress).run(fence)
 

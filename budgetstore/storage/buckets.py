@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import or_, select, tuple_
 
 from budgetstore.rules.core.state import Counter
-from budgetstore.storage import rows
+from budgetstore.storage import erasure, rows
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
 from budgetstore.values.limit_names import ROLLING
@@ -32,7 +32,7 @@ def ended(tx: Transaction, before: int, after: Counter | None, limit: int) -> li
 def remove(tx: Transaction, buckets: Sequence[Counter]) -> None:
     """Their budgets get new versions, or a handle that remembers one could bring it back."""
     t = tx.repository.tables
-    tx.repository.renew(tx, {bucket.account for bucket in buckets})
+    erasure.renew_unless_erased(tx, {bucket.account for bucket in buckets})
     ends: dict[tuple[str, str, str, str], list[tuple[int, int]]] = {}
     for each in buckets:
         whose = each.account, each.budget_id, each.resource, each.per

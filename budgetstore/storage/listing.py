@@ -3,7 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, bindparam, case, exists, func, select, true, tuple_
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    and_,
+    bindparam,
+    case,
+    exists,
+    func,
+    select,
+    true,
+    tuple_,
+    type_coerce,
+)
 
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.rules.core.state import Counter, Entry, Hold
@@ -17,7 +29,7 @@ from budgetstore.values.jsontext import to_json
 from budgetstore.values.limit_names import ROLLING
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.records import Usage
-from budgetstore.values.vocabulary import Disposition, EventKind
+from budgetstore.values.vocabulary import ERASED, Disposition, EventKind
 
 
 def as_holds(tx: Transaction, found: Iterable[rows.Row]) -> list[Hold]:
@@ -92,9 +104,15 @@ def usages(
     return [Usage(*row) for row in tx.connection.execute(query)]
 
 
+def _not_erased(suspension: ColumnElement[Any]) -> ColumnElement[bool]:
+    flag: ColumnElement[str] = type_coerce(suspension, JSON)[ERASED].as_string()
+    return flag.is_(None)
+
+
 def children(tx: Transaction, parent: Place | None, after: str, limit: int) -> list[Place]:
     c = tx.repository.tables.budgets.c
     query = select(c.path).where(c.parent_id == (parent.id if parent else None), c.name > after)
+    query = query.where(_not_erased(c.suspension))
     return [*map(place_of, tx.connection.scalars(query.order_by(c.name).limit(limit)))]
 
 
@@ -104,6 +122,7 @@ def depth_first(tx: Transaction, top: Place | None, limit: int) -> list[Place]:
     c, below = budgets.c, budgets.alias().c
     has_children = exists().where(below.account == c.account, below.parent_id == c.budget_id)
     listed = select(c.path, has_children).order_by(c.name).limit(bindparam("most"))
+    listed = listed.where(_not_erased(c.suspension))
     of_parent = listed.where(c.account == bindparam("tree"), c.parent_id == bindparam("parent"))
     if top is None:
         roots = tx.connection.execute(listed.where(c.parent_id.is_(None)), {"most": limit})

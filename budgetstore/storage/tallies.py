@@ -35,7 +35,7 @@ class Draft:
         self.rounds = rounds  # how often it has been read
         self.prunes = prunes  # how many batches had been pruned before it was read
         self.through: int | None = None  # it has the effect of every event up to this one
-        self._held: dict[str, tuple[int, Share]] = {}
+        self._held: dict[int, tuple[int, Share]] = {}  # by commit index, which `erase` keeps
         self._times: list[int] = []
         self._running = [shares.NO_SHARE]
 
@@ -56,23 +56,23 @@ class Draft:
             shares.plus(self._before(end), self._before(start), -1)
             for start, end in zip(starts, ends, strict=True)
         ]
-        for hold_id, (at, share) in self._unseen(tx):
+        for index, (at, share) in self._unseen(tx):
             n = bisect_left(starts, at + 1) - 1
             if n >= 0 and at < ends[n]:
-                _, known = self._held.get(hold_id, (at, shares.NO_SHARE))
+                _, known = self._held.get(index, (at, shares.NO_SHARE))
                 totals[n] = shares.plus(totals[n], shares.plus(share, known, -1))
         return totals
 
     def _before(self, at: int) -> Share:
         return self._running[bisect_left(self._times, at)]
 
-    def _unseen(self, tx: Transaction) -> Iterator[tuple[str, tuple[int, Share]]]:
+    def _unseen(self, tx: Transaction) -> Iterator[tuple[int, tuple[int, Share]]]:
         tx.ensure_begun()  # a server-side cursor needs a transaction
         for query in self._queries(tx):
             for chunk in tx.stream(query):
                 for hold in filter(self._counts, listing.as_holds(tx, chunk)):
                     share = shares.tree_shares(hold).get(self.resource, shares.NO_SHARE)
-                    yield hold.hold_id, (hold.admitted_at, share)
+                    yield hold.commit_index, (hold.admitted_at, share)
 
     def _counts(self, hold: Hold) -> bool:
         return self.place in lineage_of(hold.places)

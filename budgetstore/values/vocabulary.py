@@ -3,6 +3,8 @@
 from enum import StrEnum, auto
 from typing import Literal
 
+ERASED = "erased"  # the key in a budget's suspension that seals it for good
+
 
 class EventKind(StrEnum):
     AUTHORIZE = auto()
@@ -19,6 +21,7 @@ class EventKind(StrEnum):
     BUDGET_CANCELLED = auto()
     BUDGET_SUSPENDED = auto()
     BUDGET_RESUMED = auto()
+    BUDGET_ERASED = auto()
     PLAN_SET = auto()
     PLAN_SCHEDULED = auto()
     LIMITS_SET = auto()

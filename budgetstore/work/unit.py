@@ -9,7 +9,7 @@ from budgetstore.rules.core.facts import Facts, Missing, Question, Unlocked, Wan
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.plans.following import up_to_date
-from budgetstore.storage import answers
+from budgetstore.storage import answers, erasure
 from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
 from budgetstore.storage.tallies import Unread
 from budgetstore.storage.transaction import Intent, Transaction
@@ -150,8 +150,13 @@ class UnitOfWork:
             if not ledger.entries and _needs_no_guard(ledger.facts, outcomes):
                 return ledger, outcomes
             self._sent = (ledger, outcomes) if ledger.entries else None
+            strays = _stray_accounts(ledger, outcomes) if len(self._accounts) > 1 else ()
+            if strays:
+                tx.ensure_begun()
             stale = tx.repository.write(tx, ledger, token)
             if stale is None:
+                if strays:
+                    erasure.drop_accounts_without_trees(tx, strays)
                 return ledger, outcomes
             # No account's lock keeps a plan from being defined, so that is no sign of a fault.
             if (
@@ -208,6 +213,15 @@ class UnitOfWork:
         else:
             if landed:
                 self._deliver(outcomes)
+
+
+def _stray_accounts(ledger: Ledger, outcomes: Outcomes) -> set[str]:
+    """Those that a commit would store only because a command which failed had named them."""
+    if not (ledger.entries and any(each.error for job in outcomes for each in job)):
+        return set()
+    in_use = {place.account for place, known in ledger.seen_budgets.items() if known}
+    in_use.update(entry.account for entry in ledger.entries.values())
+    return {key for key in ledger.wanted.accounts if key.startswith("tree:")} - in_use
 
 
 def _needs_no_guard(facts: Facts, outcomes: Outcomes) -> bool:

@@ -216,14 +216,14 @@ def test_a_request_that_changes_after_it_was_chosen_stays(store, monkeypatch):
     store.spend(GRANT, "refunded").commit(5)
     store.spend(GRANT, "retried").release()
     store.spend(GRANT, "left alone").commit(1)
-    start_checking_digests = pruning._start_checking_digests
+    start_checking_digests = pruning.start_checking_digests
 
     def meanwhile(executor):
         store.correct(GRANT.hold_id("refunded"), 2, event_id="refund", reason="late")
         store.spend(GRANT, "retried")
         start_checking_digests(executor)
 
-    monkeypatch.setattr(pruning, "_start_checking_digests", meanwhile)
+    monkeypatch.setattr(pruning, "start_checking_digests", meanwhile)
     assert store.prune(LATER) == Pruned(1, 3)
     assert store.verify().problems == []
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from budgetstore.errors import (
+    BudgetCancelledError,
     DuplicateRequestError,
     HistoryPrunedError,
     NotFoundError,
@@ -27,6 +28,7 @@ from budgetstore.values import ids
 from budgetstore.values.grants import Authority
 from budgetstore.values.instants import BEGINNING
 from budgetstore.values.paths import Place, lineage_of
+from budgetstore.values.vocabulary import ERASED
 
 RECENT = 600_000_000  # counters that ended longer ago than this are seldom needed
 
@@ -207,6 +209,8 @@ class Ledger:
                     raise Behind(places)
                 lost = next(each for each in places if place in each.lineage)
                 raise NotFoundError("budget", lost.path)
+            if ERASED in node.suspension:
+                raise BudgetCancelledError(place.path)
             any_terms = any_terms or node.terms is not NO_TERMS
             if any_terms and node.terms.are_behind(self.terms_above(place), self.plans, self.now):
                 raise Behind(places)

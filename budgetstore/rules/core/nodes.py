@@ -8,7 +8,7 @@ from budgetstore.rules.core.state import NO_DETAILS, Details, Node
 from budgetstore.rules.core.terms import restored_terms
 from budgetstore.values.limits import merged
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.values.vocabulary import ERASED, EventKind
 
 
 def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) -> Node:
@@ -20,6 +20,8 @@ def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) 
         return replace(node, wallets=wallets.with_event(node.wallets, details))
     if kind is EventKind.BUDGET_CANCELLED:
         return replace(node, cancelled=True)
+    if kind is EventKind.BUDGET_ERASED:
+        return replace(node, cancelled=True, suspension={ERASED: True})
     if kind in (EventKind.BUDGET_SUSPENDED, EventKind.BUDGET_RESUMED):
         suspended = kind is EventKind.BUDGET_SUSPENDED
         return replace(node, suspension={"reason": details["reason"]} if suspended else NO_DETAILS)

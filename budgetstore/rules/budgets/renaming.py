@@ -1,0 +1,124 @@
+"""What an erasure makes of each budget, hold and event: the same figures, and nobody's text.
+
+The subtree becomes a twin of the same shape under the same parent, so every sum stays as it was.
+"""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from budgetstore.rules.core.state import NO_TAGS, Details, Entry, Hold, Node
+from budgetstore.rules.core.wallets import Lot
+from budgetstore.values import ids
+from budgetstore.values.paths import Place, lineage_of, place_of
+from budgetstore.values.vocabulary import EventKind
+
+# The store makes these events' ids from the path, and will again for the name's next owner.
+_NAMED_BY_THE_STORE = (
+    EventKind.BUDGET_CREATED,
+    EventKind.BUDGET_CANCELLED,
+    EventKind.THRESHOLD,
+    EventKind.THRESHOLD_ARMED,
+    EventKind.FREE_UNDONE,
+    EventKind.DEBT_PAID,
+    EventKind.BALANCE,
+)
+
+
+class Erasure:
+    """Its salt makes every process choose the same names. That goes last, and then none can."""
+
+    def __init__(self, seal: Entry) -> None:
+        assert seal.place is not None
+        self.seal, self.top, self._salt = seal, seal.place, seal.details["salt"]
+        self.twin = self.place(self.top)
+
+    def concerns(self, hold: Hold) -> bool:
+        """Whether the hold counts under the subtree, by either of its names."""
+        return not {self.top, self.twin}.isdisjoint(lineage_of(hold.places))
+
+    def _opaque(self, text: str) -> str:
+        return f"erased-{ids.digest(f'{self._salt}{text}')}"
+
+    def path(self, path: str) -> str:
+        if not f"{path}/".startswith(f"{self.top.path}/"):
+            return path
+        lineage, depth = place_of(path).lineage, len(self.top.ancestors)
+        kept = [each.name for each in lineage[:depth]]
+        return "/".join([*kept, *(self._opaque(each.id) for each in lineage[depth:])])
+
+    def place(self, place: Place) -> Place:
+        return place_of(self.path(place.path))
+
+    def node(self, node: Node) -> Node:
+        wallets = {
+            resource: replace(wallet, lots=tuple(map(self._lot, wallet.lots)))
+            for resource, wallet in node.wallets.items()
+        }
+        suspension = self._details(node.suspension)
+        return replace(node, place=self.place(node.place), suspension=suspension, wallets=wallets)
+
+    def _lot(self, lot: Lot) -> Lot:
+        return replace(lot, request_id=lot.request_id and self._opaque(lot.request_id))
+
+    def hold(self, hold: Hold) -> Hold:
+        places = tuple(map(self.place, hold.places))
+        return replace(
+            hold,
+            hold_id=self._hold_id(hold.hold_id, places[0] if places else None),
+            request_id=self._opaque(hold.request_id),
+            places=places,
+            tags=NO_TAGS,
+        )
+
+    def _hold_id(self, hold_id: str, place: Place | None) -> str:
+        account, request_id, first = ids.parse_hold(hold_id) or ("", "", "")
+        opaque, attempt = self._opaque(request_id), hold_id.removeprefix(first)
+        if place is None or account.startswith("grant:"):
+            return ids.grant_hold(opaque, account) + attempt
+        return ids.tree_hold(opaque, place.account, place.id) + attempt
+
+    def entry(self, entry: Entry) -> Entry:
+        """Its commit index, token and position stay, and so do followers' cursors and keys."""
+        place = entry.place and self.place(entry.place)
+        hold_id = entry.hold_id and self._hold_id(entry.hold_id, place)
+        if hold_id and not entry.has_a_hold:
+            event_id = ids.refusal_event(hold_id, entry.commit_index)
+        else:
+            event_id = f"{hold_id or f'budget:{place and place.id}'}:{entry.kind}:{ids.fresh()}"
+        details = self._details(entry.details)
+        return replace(
+            entry, event_id=event_id, hold_id=hold_id, place=place, details=details, tags=NO_TAGS
+        )
+
+    def _details(self, details: Details) -> Details:
+        changed = {name: self._value(name, value) for name, value in details.items()}
+        changed.pop("salt", None)
+        return changed | {"reason": None} if "reason" in changed else changed
+
+    def _value(self, name: str, value: Any) -> Any:
+        """Only the details named here are entered, as the keys of others are resources."""
+        match name:
+            case "scope":
+                return self.path(value)
+            case "also":
+                return [*map(self.path, value)]
+            case "request_id":
+                return value and self._opaque(value)
+            case "denial" | "wallet":
+                return self._fields(value)
+            case "others" | "warnings" | "lots" | "closed":
+                return [*map(self._fields, value)]
+        return value
+
+    def _fields(self, fields: Details) -> Details:
+        return {name: self._value(name, value) for name, value in fields.items()}
+
+
+def may_come_again(entry: Entry) -> bool:
+    """Whether a retry would send this event's id, with no digest of a hold's id to stop it."""
+    if entry.hold_id is None:
+        return entry.kind not in _NAMED_BY_THE_STORE and "carried" not in entry.details
+    if entry.has_a_hold:
+        return not ids.is_derived(entry.event_id, entry.hold_id)
+    return entry.event_id != ids.refusal_event(entry.hold_id, entry.commit_index)

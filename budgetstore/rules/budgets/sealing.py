@@ -1,0 +1,61 @@
+"""The command that begins an erasure. From then on, no rule can use the budget or any below it."""
+
+from secrets import token_hex
+
+from budgetstore.errors import InvariantError
+from budgetstore.rules import posting
+from budgetstore.rules.core import nodes
+from budgetstore.rules.core.command import BudgetCommand
+from budgetstore.rules.core.facts import Question
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Outcome
+from budgetstore.values import checks, ids
+from budgetstore.values.paths import BudgetRef, Place, lineage_of
+from budgetstore.values.vocabulary import ERASED, EventKind
+
+# An erasure's event loses this start of its id last of all, so it finds those that are unfinished.
+UNFINISHED = "erasing:"
+
+
+class AnOpenHold(Question[str | None], frozen=True):
+    """The id of any stored hold that counts under a budget, and is open."""
+
+    place: Place
+
+
+class Seal(BudgetCommand):
+    """Writes nothing if it is sealed. Raises DuplicateRequestError if this erasure is over."""
+
+    event_id: str
+
+    def __init__(self, budget: BudgetRef, request_id: str) -> None:
+        self._on(budget)
+        self.request_id = checks.text("request_id", request_id)
+        self.event_id = f"{UNFINISHED}{self.place.id}:{ids.digest(self.request_id)}"
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        place, kind = self.place, EventKind.BUDGET_ERASED
+        ledger.require_lock()
+        found = ledger.node_if_any(place)
+        if found is not None and ERASED in found.suspension:
+            return Outcome()
+        posting.step_id(ledger, self.event_id, self.account)
+        node = ledger.lineage((place,), (), ledger.now)[-1]
+        unwritten = (
+            hold.hold_id
+            for hold in ledger.holds.values()
+            if hold.closed_at is None and place in lineage_of(hold.places)
+        )
+        if hold_id := next(unwritten, None) or ledger.ask(AnOpenHold(place)):
+            raise still_open(place, hold_id)
+        details = {"salt": token_hex(16)}
+        ledger.put_node(nodes.evolved(node, kind, place, details))
+        return Outcome(posting.note(ledger, kind, self.event_id, place, details))
+
+
+def still_open(place: Place, hold_id: str) -> InvariantError:
+    return InvariantError(
+        f"budget {place.path!r} cannot be erased while hold {hold_id!r} is open; "
+        "suspend the budget, settle or reap its holds, and erase it again",
+        hold_id,
+    )
