@@ -17,6 +17,7 @@ from benchmarks import (
     page,
     plans,
     scale,
+    spending,
     upgrading,
     workers,
 )
@@ -40,6 +41,7 @@ BENCHMARKS = {
         llm.llm,
         interfaces.interfaces,
         commands.commands,
+        spending.spending,
         scale.large,
         scale.operations,
         scale.memory,

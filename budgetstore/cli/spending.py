@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from io import TextIOWrapper
+from io import StringIO, TextIOWrapper
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
@@ -66,6 +66,8 @@ def spending(
     zone = ZoneInfo(zone_name(asked["tz"]) or "UTC")
     for name in ("since", "until"):
         asked[name] = None if asked[name] is None else values.moment(asked[name], zone)
+    if not (as_csv or as_json):  # a table goes period by period
+        asked["by"] = sorted(asked["by"], key=lambda name: name not in PERIODS)
     report = store.spending(**asked)
     if plot is not None:
         try:
@@ -81,10 +83,14 @@ def spending(
 
 
 def _show_csv(report: Spending) -> None:
+    if sys.stdout.isatty():  # which would obey any escapes in a tag
+        report.to_csv(text := StringIO())
+        for line in text.getvalue().removesuffix("\r\n").split("\r\n"):
+            output.say(line)
+        return
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    if not sys.stdout.isatty():
-        sys.stdout.write("\ufeff")  # by which Excel knows UTF-8
+    sys.stdout.write("\ufeff")  # by which Excel knows UTF-8
     report.to_csv(sys.stdout)
     sys.stdout.flush()
 
@@ -138,18 +144,14 @@ def _folded(
     report: Spending, size: Callable[[SpendingRow], int], top: int | None
 ) -> list[SpendingRow]:
     """Period by period, the largest series first, and then one row for all the rest."""
-    timed = [name in PERIODS for name in report.by]
-    periods: dict[tuple[object, ...], list[SpendingRow]] = defaultdict(list)
-    for row in report:
-        periods[tuple(p for p, is_time in zip(row.key, timed, strict=True) if is_time)].append(row)
-    most, rows = top or (5 if any(timed) else 20), []
-    for _, its in sorted(periods.items()):
-        its.sort(key=size, reverse=True)
+    timed = sum(name in PERIODS for name in report.by)
+    most, rows = top or (5 if timed else 20), []
+    for period, group in groupby(report, lambda row: row.key[:timed]):
+        its = sorted(group, key=size, reverse=True)
         if len(its) > most + 1:
             rest = budgetstore.Spending(report.by, report.tz, its[most:])
-            key = [p if is_time else "" for p, is_time in zip(rest[0].key, timed, strict=True)]
-            key[timed.index(False)] = _Others(len(rest))
-            its[most:] = [replace(rest.total, key=tuple(key))]
+            blanks = [""] * (len(report.by) - timed - 1)
+            its[most:] = [replace(rest.total, key=(*period, _Others(len(rest)), *blanks))]
         rows += its
     return rows
 

@@ -43,6 +43,8 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#e8e8e8",
     "ytick.left": False,
     "legend.frameon": False,
+    "figure.constrained_layout.w_pad": 0.15,
+    "figure.constrained_layout.h_pad": 0.15,
     "svg.fonttype": "none",
 }
 
@@ -127,13 +129,14 @@ def _stack(axes: Axes, calendar: Calendar, drawn: Drawn, legend: bool) -> None:
     axes.yaxis.set_major_formatter(lambda figure, _: _rounded(figure))
     _date_axis(axes, calendar, sorted(edges))
     if legend:
-        labels = [f"{label}  {_rounded(heights.total())}" for label, heights, _ in drawn]
+        labels = [f"{label} ({_rounded(heights.total())})" for label, heights, _ in drawn]
         axes.legend(layers[::-1], labels[::-1], loc="upper left", bbox_to_anchor=(1.01, 1))
 
 
 def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
     """Ticks stand under bars, and far enough apart that their labels cannot touch."""
-    room, ticks = (starts[-1] - starts[0]) / 8, starts[:1]
+    most = 5 if calendar.per == "hour" else 8
+    room, ticks = (starts[-1] - starts[0]) / most, starts[:1]
     for start in starts[1:]:
         if start - ticks[-1] >= room:
             ticks.append(start)
@@ -167,6 +170,6 @@ def _short(text: str) -> str:
 
 def _rounded(figure: float) -> str:
     for size, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if figure >= size:
-            return f"{figure / size:,.4g}{letter}"
+        if figure >= size * 0.9995:
+            return f"{float(f'{figure / size:.3g}'):,g}{letter}"
     return f"{figure:g}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime, timezone
 from functools import cache
+from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -23,7 +24,9 @@ from budgetstore.work.executor import Executor
 def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Spending:
     def add_up(tx: Transaction, _: Fence) -> list[Sum]:
         _require_unpruned(tx, selection)
-        sums = [*Adder(tx, selection, grouping).sums()]
+        sums = [*islice(Adder(tx, selection, grouping).sums(), groupings.MAX_FIGURES + 1)]
+        if len(sums) > groupings.MAX_FIGURES:
+            raise too_large(groupings.MAX_FIGURES, "figures")
         if tx.joined or tx.distributed:  # it may see a prune that has committed meanwhile
             _require_unpruned(tx, selection)
         return sums

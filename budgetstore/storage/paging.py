@@ -110,7 +110,8 @@ class Pager:
                 in_tree = self.scope.page(self.table, [tree]).with_only_columns(c.commit_index)
                 is_below = subtrees.is_own(self.table, place) & (c.budget + "" != place.path)
                 indexes = select(c.commit_index).where(below, self.scope.beyond(c.commit_index + 0))
-                yield from self._among(indexes, in_tree, is_below)
+                # Any order that the index gives rules out a bitmap, which cannot stop early.
+                yield from self._among(indexes.order_by(c.budget), in_tree, is_below)
 
     def _mentioning(self, place: Place) -> list[Record]:
         index = self.tx.repository.tables.mentions.c.commit_index

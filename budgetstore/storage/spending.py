@@ -94,8 +94,8 @@ class Adder:
         each = self._sql.members(document)
         members = calls.select_from(self._tables.holds.clause.join(each, true()))
         members = members.where(document.is_not(None)).add_columns(each.c.key)
-        amount, most = cast(each.c.value, BigInteger), groupings.MAX_AMOUNTS
-        for group, pieces in self._totals(members, [amount], self._sql.sums, (most, "amounts")):
+        amount, most = cast(each.c.value, BigInteger), groupings.MAX_FIGURES
+        for group, pieces in self._totals(members, [amount], self._sql.sums, (most, "figures")):
             yield Sum(group[:-1], figure, group[-1], _whole(pieces))
 
     def _totals(

@@ -14,7 +14,7 @@ PERIODS = ("hour", "day", "week", "month")
 BUDGET, GRANT, TAG = "budget", "grant", "tag:"
 MAX_GROUPINGS = len(PERIODS) + 2 + checks.MAX_TAGS
 MAX_ROWS = 500_000
-MAX_AMOUNTS = 4 * MAX_ROWS  # in all of a report's rows
+MAX_FIGURES = 4 * MAX_ROWS  # in all of a report's rows
 
 
 @dataclass(frozen=True)

@@ -154,6 +154,9 @@ def test_bad_questions_are_refused_by_name(store, org, monkeypatch):
         org.consume({"cost": 1}, tags={"user": user})
     with pytest.raises(InvalidInputError, match="over 2 rows"):
         store.spending(by="tag:user")
+    monkeypatch.setattr(groupings, "MAX_FIGURES", 1)
+    with pytest.raises(InvalidInputError, match="over 1 figures"):
+        store.spending()
 
 
 def test_events_show_their_calls_request_admission_and_tags(store, org, clock):

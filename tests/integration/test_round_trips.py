@@ -1,5 +1,7 @@
 """What a call costs on the wire, while another process spends the same budget."""
 
+from functools import partial
+
 import pytest
 from sqlalchemy import event
 
@@ -11,6 +13,7 @@ from tests.support.ways import trace
 
 pytestmark = on(*POSTGRES)
 HELD, SPENT = {"cost": 10}, {"cost": 7}
+TAGS = {"model": "gpt-5", "feature": "search", "region": "eu"}
 
 
 def spend_when_asked(pipe):
@@ -72,7 +75,7 @@ def test_a_warm_call_is_one_round_trip_and_a_cold_one_two(app, proxy, counted, l
 
     team, trips = app.store(engine).budget("org/team"), []
     for _ in range(4):
-        hold, spending = counted(team.spend, HELD)
+        hold, spending = counted(partial(team.spend, tags=TAGS), HELD)
         trips += [spending, counted(hold.commit, SPENT)[1]]
     assert trips == [2, 1, 1, 1, 1, 1, 1, 1]
     assert counted(team.remaining, "cost") == (10**6 - 14 * 7, 1)
