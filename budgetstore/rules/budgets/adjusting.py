@@ -20,6 +20,7 @@ def follow_limits(
     for resource in resources:
         old, new = before.limits.get(resource, {}), after.limits.get(resource, {})
         # Opening the windows now counts what was already spent in them, once and in this call.
+        windows.fill_new_buckets(ledger, before, after, resource)
         meter = windows.in_force(ledger, after, resource, now)
         for limit in new.values():
             if isinstance(limit, Limit) and limit.per and not first_use.length_of(limit):

@@ -5,7 +5,7 @@ It does not follow from the clock alone, so the hold that opens one gives the bu
 
 from datetime import timedelta
 
-from budgetstore.rules.core.meters import Meter
+from budgetstore.rules.core.meters import UNACCOUNTED, USED, Gauge, Meter
 from budgetstore.rules.core.state import CounterKey, Span
 from budgetstore.rules.limits.window import WindowBound
 from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
@@ -22,6 +22,13 @@ def keys(limit: Limit, meter: Meter, at: int) -> list[CounterKey]:
     """Two overlap only if a clock ran behind, or an old hold grew, and then both of them bind."""
     running = [span.key for span in meter.windows(at) if span.per == limit.period]
     return running or [(min(at + length_of(limit), FOREVER - 1), at, limit.period)]
+
+
+def may_have_holds(meter: Meter, key: CounterKey) -> bool:
+    """Whether a window that overlaps this new one is in use, as a clock that runs ahead can do."""
+    ends_at, starts_at, per = key
+    overlapping = Gauge(per, starts_at + 1, FOREVER, BEGINNING, ends_at - 1, USED | UNACCOUNTED)
+    return not meter.at_most(overlapping, 0)
 
 
 class UnopenedBound(WindowBound):

@@ -32,17 +32,17 @@ def key_of(limit: Limit, at: int) -> CounterKey:
     return _key(limit.period, _number(limit.period, at))
 
 
-def unfilled(limit: Limit, meter: Meter, at: int) -> list[CounterKey]:
+def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list[CounterKey]:
     """The buckets around `at` that may lack holds, as those came before the limit did.
 
     A hold's bucket is opened only after this check. So if the latest hold has one, then a bucket
-    that is missing is empty.
+    that is missing is empty, unless the limit has just been set `anew`.
     """
     if meter.last_admitted_at is None:
         return []
     period = limit.period
     own, latest = _number(period, at), _number(period, meter.last_admitted_at)
-    if abs(latest - own) > BUCKETS or meter.span(_key(period, latest)):
+    if abs(latest - own) > BUCKETS or (not anew and meter.span(_key(period, latest))):
         return []
     keys = (_key(period, number) for number in range(own - BUCKETS, latest + 1))
     return [key for key in keys if not meter.span(key)]

@@ -63,11 +63,24 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
             ledger.revise(node, meter, span, window_limit=amount)
     latest = meter.last_admitted_at
     for key, limit in due.items():
-        if latest is None or latest < key[1]:
-            meter.open(key, _window_limit(limit))
-        else:
+        if (latest is not None and latest >= key[1]) or (
+            first_use.length_of(limit) and first_use.may_have_holds(meter, key)
+        ):
             _add_up(ledger, node, meter, limit, [key])
+        else:
+            meter.open(key, _window_limit(limit))
     return meter
+
+
+def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -> None:
+    """A rolling limit that comes back finds its old buckets, and holds between them with none."""
+    meter = ledger.meter(after.place, resource, ledger.now)
+    kept_up = {limit.period for limit in _windowed(before, resource)}
+    for limit in _windowed(after, resource):
+        if limit.rolling and limit.period not in kept_up:
+            keys = rolling.unfilled(limit, meter, ledger.now, anew=True)
+            if keys:
+                _add_up(ledger, after, meter, limit, keys)
 
 
 def _window_limit(limit: Limit | None) -> int | None:
