@@ -26,7 +26,7 @@ _LONGEST_COMMIT = 10  # times the store's patience, after which its leader is gi
 
 class _Line:
     def __init__(self) -> None:
-        # Every caller that is present, with the lock that it sleeps on. Each removes only itself.
+        # Every caller that is present, with the lock that it sleeps on. Each removes itself.
         self.callers: dict[Job, threading.Lock | None] = {}
         self.leader: Job | None = None
         # Only while there is a leader: what it is committing, in which thread, and by when.
@@ -40,6 +40,15 @@ class _Line:
 
     def is_deciding(self, job: Job) -> bool:
         return self.leader is not None and job in self.batch
+
+    def depose(self) -> None:
+        """An overdue leader may only be stalled, so no job of its batch can go into another."""
+        if self.leader is not None:
+            self.callers.pop(self.leader, None)
+            for job in self.batch:
+                if not (job is self.leader or job.finished):
+                    _give_up_on(job)
+            self.leader = None
 
     def wake(self) -> None:
         """Those that have been through a commit, and the first of the rest to lead the next."""
@@ -104,13 +113,10 @@ class Threads:
                     return None
                 if line.leader is None or now > line.overdue:
                     if line.is_deciding(job):
-                        step = job.commands[0]
-                        return job.fail(
-                            OutcomeUnknownError(step.event_id, step.request_id, step.hold_id)
-                        )
+                        return _give_up_on(job)
+                    line.depose()
                     line.thread = threading.get_ident()
                     line.overdue = now + _LONGEST_COMMIT * patience
-                    line.leader = None
                     alone = len(line.callers) == 1
                     batch = line.batch = [job] if alone else next_batch(line.waiting)
                     line.leader = job
@@ -127,8 +133,9 @@ class Threads:
             UnitOfWork(context, batch).run()
             if not job.finished:
                 with self._mutex:
-                    line.leader = None
-                    line.wake()
+                    if line.leader is job:
+                        line.leader = None
+                        line.wake()
         return None
 
     def _leave(self, key: Hashable, job: Job) -> None:
@@ -156,6 +163,12 @@ class Threads:
             with self._mutex:
                 line.batch = [each for each in line.batch if each is not job]
                 self._leave(key, job)
+
+
+def _give_up_on(job: Job) -> None:
+    step = job.commands[0]
+    job.fail(OutcomeUnknownError(step.event_id, step.request_id, step.hold_id))
+    job.withdrawn = True  # so that a leader who does come back makes no new attempt at it
 
 
 def _sleeper(line: _Line, job: Job) -> threading.Lock:
