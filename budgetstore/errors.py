@@ -324,7 +324,18 @@ class StorageError(BudgetStoreError):
 
 
 class OutcomeUnknownError(BudgetStoreError):
-    """The commit may or may not have landed, and the database cannot be asked."""
+    """The commit may or may not have landed, and the database cannot be asked.
+
+    A budget's hold that was given no request id is given back, unless these fields are read first.
+    """
+
+    __slots__ = ("_before_reading",)  # no field, so that a copy does not carry it
+    _before_reading: Callable[[], None]
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("event_id", "request_id", "hold_id", "__dict__"):
+            getattr(self, "_before_reading", lambda: None)()
+        return super().__getattribute__(name)
 
     def __init__(self, event_id: str | None, request_id: str | None, hold_id: str | None) -> None:
         ids = {"event_id": event_id, "request_id": request_id, "hold_id": hold_id}

@@ -24,6 +24,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE, _GLANCE = 0.1, 5.0, 0.05
 class _Owed(NamedTuple):
     command: Command
     accounts: tuple[str, ...]
+    write: Callable[[], object]
     context: Context  # its caller's, by which an application's listeners may choose the schema
 
 
@@ -40,11 +41,15 @@ class Backlog:
         self._owed: dict[str | None, _Owed] = {}  # by hold id
         self._worker: Callable[[], bool] | None = None  # tells whether it has ended
 
-    def add(self, command: Command, accounts: tuple[str, ...]) -> None:
+    def add(
+        self, command: Command, accounts: tuple[str, ...], write: Callable[[], object] | None = None
+    ) -> None:
+        """`write` is for a command that takes more than committing it."""
+        write = write or partial(self._write, command, accounts)
         with self._lock:
             if not self._runtime.is_async:
                 _blocking.add(self)
-            self._owed[command.hold_id] = _Owed(command, accounts, copy_context())
+            self._owed[command.hold_id] = _Owed(command, accounts, write, copy_context())
             self.resume()
 
     def resume(self) -> None:
@@ -58,6 +63,12 @@ class Backlog:
         if self._owed:
             self._owed.pop(hold_id, None)
             self.resume()
+
+    def forget(self, command: Command) -> None:
+        with self._lock:
+            owed = self._owed.get(command.hold_id)
+            if owed is not None and owed.command is command:
+                self._owed.pop(command.hold_id, None)
 
     def _work(self) -> None:
         pause = _FIRST_PAUSE
@@ -78,8 +89,7 @@ class Backlog:
             if owed.accounts in stuck or self._owed.get(hold_id) is not owed:
                 continue
             try:
-                write = partial(self._write, owed.command, owed.accounts)
-                self._runtime.within(owed.context.copy(), write)
+                self._runtime.within(owed.context.copy(), owed.write)
             except PASSING:
                 stuck.add(owed.accounts)
                 continue
@@ -87,7 +97,7 @@ class Backlog:
                 logger.error("a delayed settlement raised %r: %r", error, owed.command)
             with self._lock:
                 if self._owed.get(hold_id) is owed:
-                    del self._owed[hold_id]
+                    self._owed.pop(hold_id, None)  # `discard` takes no lock
 
     def close(self) -> None:
         self._try_each()

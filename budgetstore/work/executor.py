@@ -23,6 +23,7 @@ from budgetstore.storage import (
 from budgetstore.storage.faults import CommitLostError
 from budgetstore.storage.tallies import Unread
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.work import unheld
 from budgetstore.work.backlog import PASSING, Backlog
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
@@ -111,6 +112,8 @@ class Executor:
                 except BudgetStoreError as error:
                     logger.error("hold %r is still open: %r", hold.hold_id, error)
                     self.settle_later(undo(hold.hold_id), job.accounts, error)
+            elif undo is not None and isinstance(job.error, OutcomeUnknownError):
+                unheld.give_back_unless_asked_for(self, command, job.accounts, undo, job.error)
             raise
 
     def _run(self, job: Job) -> None:
