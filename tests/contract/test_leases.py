@@ -1,11 +1,13 @@
 """A lease spends in memory from blocks, each of which is an ordinary hold."""
 
 import gc
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
 
 from budgetstore import (
+    Allowance,
     BudgetCancelledError,
     BudgetExceededError,
     BudgetOverflowError,
@@ -129,6 +131,27 @@ def test_a_block_and_a_refusal_end_with_their_window(store, clock):
         lease.consume({"cost": 2})
         refusal(lease, 1)
     assert [window.consumed for window in hourly.history("cost")] == [2]
+
+
+def test_a_block_ends_with_the_credit_that_it_relied_on(store, clock):
+    wallet = store.create_budget("wallet", limits={"cost": Allowance(0)})
+    wallet.credit("cost", 50, request_id="promotion", expires=clock() + timedelta(seconds=5))
+    with wallet.lease({"cost": 20}) as lease:
+        lease.consume({"cost": 1})
+        clock.advance(5)
+        assert refusal(lease, 1).remaining == 0
+
+
+def test_no_span_of_a_rolling_limit_admits_more_through_a_lease(store, clock):
+    limit = Limit(10, rolling=timedelta(seconds=60))
+    start, admitted = clock(), []
+    with store.create_budget("paced", limits={"cost": limit}).lease({"cost": 10}) as lease:
+        for second in (0, *[29] * 9, *[62] * 10):
+            clock.set(start + timedelta(seconds=second))
+            with suppress(BudgetExceededError):
+                lease.consume({"cost": 1})
+                admitted.append(second)
+    assert admitted == [0, *[29] * 9, 62]
 
 
 def test_a_block_settles_after_its_inner_holds(org):
