@@ -118,7 +118,13 @@ def citus(session: nox.Session) -> None:
     session.install("--editable", EVERYTHING, *TEST_TOOLS)
     races = sorted(ROOT.glob("tests/concurrency/test_*_races.py"))
     operations = [f"tests/operations/test_{name}.py" for name in ("follow", "moving", "prune")]
-    tests = session.posargs or ["tests/contract", *races, *operations, "tests/citus"]
+    tests = session.posargs or [
+        "tests/contract",
+        *races,
+        *operations,
+        "tests/erasing",
+        "tests/citus",
+    ]
     session.run("pytest", "--citus", "--budgetstore-db=postgresql", *tests)
 
 

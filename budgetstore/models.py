@@ -36,7 +36,7 @@ from budgetstore.values.instants import to_datetime, to_instant
 # The schema revision that these models, and the code around them, are written for.
 REVISION = 5
 # Only a Citus cluster has these: an index that marks it as one, and a copy on every node of the
-# digests from before revision 0005, which have no account.
+# digests that have no account: from before revision 0005, or of an erased root.
 DISTRIBUTED = "ix_budgetstore_fence_distributed"
 EARLY_PRUNED_IDS = "budgetstore_early_pruned_ids"
 

@@ -28,6 +28,8 @@ def _an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
         m.account == c.account, m.commit_index == c.commit_index, subtrees.within(m.path, place)
     )
     query = select(c.hold_id).where(c.disposition == Disposition.OPEN.value, text(UNRECONCILED))
+    home = tx.repository.home_of(tx, place.account, complete=True)
+    query = query.where(*subtrees.at_home(t.holds, home))
     found: str | None = tx.connection.scalar(
         query.where(subtrees.within(c.budget, place) | named).limit(1)
     )

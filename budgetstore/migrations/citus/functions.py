@@ -60,10 +60,12 @@ _START_WITH_ACCOUNT = """SELECT to_jsonb(t) INTO rows_seen FROM {accounts} AS t
         WHERE t.account = this;
         found_rows := jsonb_build_array(jsonb_build_array('accounts', rows_seen));"""
 _ADD_ACCOUNT = """r := jsonb_populate_record(NULL::{accounts}, part -> 'new_account');
-                INSERT INTO {accounts} ({columns}) VALUES ({values}) ON CONFLICT DO NOTHING;"""
+                INSERT INTO {accounts} ({columns}, shared) VALUES ({values}, false)
+                ON CONFLICT DO NOTHING;"""
 
 # Any node may write to an account, and their clocks differ, so the account notes its last index.
 # It also notes having shared a write, without which no other account has a hold against it.
+# That stays null, for unknown, in a row that was made some other way.
 _DRAW = """IF (change ->> 'events')::integer > 0 THEN
             FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
                 this := parts -> n ->> 'account';
@@ -108,7 +110,7 @@ END"""
 
 _MARK_SHARED = """
 BEGIN
-    UPDATE {accounts} SET shared = true WHERE account IN (
+    UPDATE {accounts} SET shared = account IN (
         SELECT DISTINCT
             'tree:' || replace(replace(split_part(path, '/', 1), '%', '%25'), ':', '%3A')
         FROM (

@@ -73,8 +73,7 @@ def reshape(op: Operations, schema: str) -> list[str]:
     sequence = f"{events}_commit_index_seq"
     early = qualified(EARLY_PRUNED_IDS, schema)
     for sql in (
-        f"ALTER TABLE {qualified(_ACCOUNTS, schema)} ADD last_index bigint, "
-        "ADD shared boolean NOT NULL DEFAULT false",
+        f"ALTER TABLE {qualified(_ACCOUNTS, schema)} ADD last_index bigint, ADD shared boolean",
         f"ALTER TABLE {fence} ADD index_floor bigint",
         f"CREATE INDEX {DISTRIBUTED} ON {fence} (index_floor)",
         f"""UPDATE {fence} SET generation = generation + 1, index_floor = greatest(

@@ -21,6 +21,8 @@ SLOWER_BY = 30  # times, at worst, for a large write, which a cluster takes one 
 # What a worker says when it refuses. After any other error, it may have committed all the same.
 _REFUSALS = ("55P03", "40P01", "40001", "23505", "25006", "42501", "42P01", "42703", "42883")
 
+# One connection to each node, so that each has one snapshot and commits its part at once.
+_ONE_EACH = "set_config('citus.max_adaptive_executor_pool_size', '1', true)"
 _PREPARED = """
     SELECT coalesce(string_agg(DISTINCT virtualtransaction, ' '), '')
     FROM pg_locks JOIN pg_class ON oid = relation
@@ -45,7 +47,7 @@ def begin(tx: Transaction, settings: dict[str, str]) -> None:
     if tx.intent is Intent.REPORT and not known:
         raise faults.TransientError("the report has to begin again, as one on a cluster")
     if tx.intent.writes:
-        [(durability,)] = tx.run("SELECT current_setting('synchronous_commit')")
+        [(durability, _)] = tx.run(f"SELECT current_setting('synchronous_commit'), {_ONE_EACH}")
         settings = {**settings, "synchronous_commit": durability}
     set_everywhere(tx, settings)
     if tx.intent is Intent.SNAPSHOT:
@@ -64,7 +66,7 @@ def set_everywhere(tx: Transaction, settings: dict[str, str]) -> None:
 
 def is_shared(tx: Transaction, account: str) -> bool:
     """Whether another account may have holds that count against this one."""
-    return bool(_noted(tx, account, "shared"))
+    return _noted(tx, account, "shared") is not False
 
 
 def index_reached(tx: Transaction, accounts: Collection[str]) -> int:
@@ -105,7 +107,7 @@ def _take_snapshots(tx: Transaction) -> None:
     """
     t = tx.repository.tables
     tx.run(
-        "SELECT set_config('citus.max_adaptive_executor_pool_size', '1', true), "
+        f"SELECT {_ONE_EACH}, "
         # The coordinator's own snapshot is already too old.
         "set_config('citus.enable_local_execution', 'off', true), "
         "set_config('citus.enable_ddl_propagation', 'off', true)"
