@@ -57,11 +57,11 @@ def commands(lab: Lab) -> Table:
     columns: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for database, title in DATABASES.items():
         with lab.store(database) as small, lab.store(database) as large:
-            sides = {"small": _filled(small, SMALL), "large": _filled(large, LARGE)}
+            sides = {SMALL: _filled(small, SMALL), LARGE: _filled(large, LARGE)}
             for _ in range(ROUNDS):
                 for size, store in sides.items():
-                    _run(store, columns[f"{title}, {size}"])
+                    _run(store, columns[f"{title}, {size:,} events"])
     table = Table(["Command", *columns])
-    for name in columns["SQLite, small"]:
+    for name in next(iter(columns.values())):
         table.add(f"`{name}`", *(f"{median(each[name]):.2f}" for each in columns.values()))
     return table

@@ -10,7 +10,7 @@ from functools import partial
 from statistics import median, quantiles
 from typing import Any
 
-from sqlalchemy import Engine
+from sqlalchemy import Engine, create_engine
 
 from benchmarks import baseline
 from benchmarks.harness import (
@@ -131,7 +131,7 @@ async def _baseline_tasks(url: str) -> list[list[float]]:
 def _threads_and_tasks(lab: Lab, database: str, table: Table) -> None:
     with (
         lab.migrated(database) as url,
-        BudgetStore(url) as store,
+        BudgetStore(create_engine(url)) as store,
         lab.baseline(database) as (orm_url, orm),
     ):
         root = store.create_budget("root", limits={"cost": PLENTY})
@@ -155,7 +155,7 @@ def _threads_and_tasks(lab: Lab, database: str, table: Table) -> None:
 
 
 def _our_worker(url: str) -> Work:
-    return partial(_cycle, BudgetStore(url), None)
+    return partial(_cycle, BudgetStore(create_engine(url)), None)
 
 
 def _baseline_worker(url: str) -> Work:

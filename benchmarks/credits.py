@@ -1,9 +1,5 @@
-"""A cycle under a plan with an allowance, lots and two more limits, against a monthly limit.
+"""A cycle under a plan with an allowance, lots and two more limits, against a monthly limit."""
 
-CREDITS_SMALL=1 runs it with a tenth of the children and of the spent lots.
-"""
-
-import os
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
@@ -13,7 +9,7 @@ from random import Random
 from sqlalchemy import create_engine
 
 from benchmarks.contention import in_processes, load
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, Work, side_by_side
+from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, Work, side_by_side, sized
 from budgetstore import (
     Allowance,
     BudgetStore,
@@ -25,8 +21,7 @@ from budgetstore import (
     Limit,
 )
 
-_SHRINK = 10 if os.environ.get("CREDITS_SMALL") else 1
-CHILDREN, SPENT_LOTS, LOTS = 10_000 // _SHRINK, 5_000 // _SHRINK, 20
+CHILDREN, SPENT_LOTS, LOTS = sized(10_000), sized(5_000), 20
 PRO = {
     "cost": [Allowance(PLENTY, per="month"), Limit(PLENTY, rolling=timedelta(hours=5))],
     "runs": Concurrent(1_000),

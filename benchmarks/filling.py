@@ -1,9 +1,9 @@
 """Filling databases quickly, through `apply`."""
 
-from benchmarks.harness import COST, PLENTY, new_id
+from benchmarks.harness import COST, PLENTY, new_id, sized
 from budgetstore import Authorize, Budget, BudgetStore, Commit, Consume, CreateBudget, Grant
 
-SMALL, MEDIUM, LARGE = 1_000, 100_000, 1_000_000  # events
+SMALL, MEDIUM, LARGE = 1_000, sized(100_000), sized(1_000_000)  # events
 _BATCH = 1_000
 
 

@@ -1,5 +1,6 @@
 """What every benchmark shares: fresh databases, fair timing and tables of results."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-from sqlalchemy import Engine
+from sqlalchemy import Engine, create_engine
 
 from benchmarks import baseline
 from budgetstore import BudgetStore, Grant
@@ -20,6 +21,11 @@ GRANT = Grant("bench", max_cost_per_invocation=10, max_total_cost=PLENTY)
 COST = 7
 
 Work = Callable[[str], object]  # takes a new request id
+
+
+def sized(full: int) -> int:
+    """The size of a large database, which BUDGETSTORE_BENCH_SHRINK divides for a quicker run."""
+    return full // int(os.environ.get("BUDGETSTORE_BENCH_SHRINK", "1"))
 
 
 def new_id() -> str:
@@ -77,8 +83,9 @@ class Lab:
 
     @contextmanager
     def store(self, database: str) -> Iterator[BudgetStore]:
-        with self.migrated(database) as url, BudgetStore(url) as store:
+        with self.migrated(database) as url, BudgetStore(create_engine(url)) as store:
             yield store
+            store.engine.dispose()
 
     @contextmanager
     def baseline(self, database: str) -> Iterator[tuple[str, Engine]]:

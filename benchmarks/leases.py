@@ -1,7 +1,6 @@
 """Cycles on a lease, beside the same cycles without one, and beside escrowmint on Redis."""
 
 import multiprocessing
-import os
 import shutil
 import subprocess
 import time
@@ -19,7 +18,7 @@ from budgetstore.testing.local_postgres import free_port
 
 HELD = 10
 BLOCK = 10_000  # so a block lasts about 1,400 cycles
-SECONDS = float(os.environ.get("BUDGETSTORE_BENCH_SECONDS", "2"))
+SECONDS = 2
 ROUNDS = 3
 
 Cycle = Callable[[], None]

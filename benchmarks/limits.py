@@ -1,9 +1,5 @@
-"""A cycle under each kind of limit, and adding a window to a budget with a long history.
+"""A cycle under each kind of limit, and adding a window to a budget with a long history."""
 
-LIMITS_SMALL=1 runs it with a tenth of the holds.
-"""
-
-import os
 import time
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -12,11 +8,11 @@ from multiprocessing import get_context
 
 from sqlalchemy import create_engine
 
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, side_by_side
+from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, side_by_side, sized
 from budgetstore import BudgetStore, Concurrent, Consume, Limit
 from budgetstore.testing import Clock
 
-HOLDS = 100_000 // (10 if os.environ.get("LIMITS_SMALL") else 1)
+HOLDS = sized(100_000)
 HOURS_5 = timedelta(hours=5)
 MONTHLY = Limit(PLENTY, per="month")
 KINDS = {

@@ -1,4 +1,4 @@
-"""What metering adds to a model call, in CPU time. `python -m benchmarks.llm` runs it small."""
+"""What metering adds to a model call, in CPU time."""
 
 import multiprocessing
 import time
@@ -98,39 +98,33 @@ def _peak_kilobytes(budget: Budget, metered: Call, chunks: int) -> float:
     return peak / 1e3
 
 
-def _measure(store: BudgetStore, scale: int) -> Table:
+def _measure(store: BudgetStore) -> Table:
     table = Table(["Call", "SDK", "By hand", "Metering adds", "Target"])
     budget = store.create_budget("bench", limits={"cost": PLENTY})
     with _provider() as url, _provider(INTERVAL) as paced_url:
         for name, connect in {"openai": _openai, "anthropic": _anthropic}.items():
             calls = connect(url, httpx2.Client()), connect(url, http_client())
 
-            hand, added = _compare(budget, *calls, (20, False, CONVERSATION), 100 * scale)
+            hand, added = _compare(budget, *calls, (20, False, CONVERSATION), 300)
             target = "1 ms" + ("" if added <= 1 else ", missed")
             table.add("20 messages", name, f"{hand:.1f} ms", f"{added:.2f} ms", target)
 
             paced = connect(paced_url, httpx2.Client()), connect(paced_url, http_client())
             for how, each in {"one by one": paced, "all at once": calls}.items():
-                hand, added = _compare(budget, *each, (CHUNKS, True, CONVERSATION), 11 * scale)
+                hand, added = _compare(budget, *each, (CHUNKS, True, CONVERSATION), 33)
                 target = "5%" + ("" if added <= 0.05 * hand else ", missed")
                 what = f"{CHUNKS:,} chunks that arrive {how}"
                 table.add(what, name, f"{hand:.0f} ms", f"{added / hand:.1%}", target)
 
-            hand, added = _compare(budget, *calls, (20, False, HUGE), 2 * scale)
+            hand, added = _compare(budget, *calls, (20, False, HUGE), 6)
             table.add("A 10 MB request", name, f"{hand:.0f} ms", f"{added:.0f} ms", "")
 
-            short, long = (_peak_kilobytes(budget, calls[1], n) for n in (1_000, 4_000 * scale))
-            what = f"Peak memory at 1,000 and {4_000 * scale:,} chunks"
+            short, long = (_peak_kilobytes(budget, calls[1], n) for n in (1_000, 12_000))
+            what = "Peak memory at 1,000 and 12,000 chunks"
             table.add(what, name, "", f"{short:,.0f} and {long:,.0f} kB in all", "no growth")
     return table
 
 
 def llm(lab: Lab) -> Table:
     with lab.store("sqlite") as store:
-        return _measure(store, 3)
-
-
-if __name__ == "__main__":
-    with BudgetStore("sqlite://") as in_memory:
-        in_memory.migrate()
-        _measure(in_memory, 1)
+        return _measure(store)

@@ -16,12 +16,14 @@ from benchmarks.harness import (
     comparison,
     seconds_each,
     side_by_side,
+    sized,
 )
 from benchmarks.peers import PEERS, WARM_UP
 from budgetstore import Authorize, Budget, BudgetStore, Capture, Command, Reconcile
 
 CYCLES = 5_000
 BATCH = 501
+DESCENDANTS = sized(100_000)
 
 
 def cycle(store: BudgetStore, request_id: str) -> None:
@@ -114,11 +116,11 @@ def trees(lab: Lab) -> Table:
             )
             few, many = side_by_side(
                 (partial(_tree_cycle, _family(small, 10), "a"), 200),
-                (partial(_tree_cycle, _family(large, 100_000), "a"), 200),
+                (partial(_tree_cycle, _family(large, DESCENDANTS), "a"), 200),
             )
         for work, slow, against, fast, most in (
             ("depth 5, 3 resources", deep, "depth 1, 1 resource", shallow, 2),
-            ("100,000 descendants", many, "10 descendants", few, 1.2),
+            (f"{DESCENDANTS:,} descendants", many, "10 descendants", few, 1.2),
         ):
             bound = f"{most}x" + ("" if slow <= most * fast else ", missed")
             figures = f"{slow * 1e6:,.0f}", against, f"{fast * 1e6:,.0f}", f"{slow / fast:.2f}x"

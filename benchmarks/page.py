@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+# Rows of rates have a ratio with one decimal. Rows of costs, where less is better, have two.
 _TARGETED = re.compile(
-    r"^\| ([^|]+) \| (\w+) \|[^|]+\|[^|]+\| ([\d.]+)x \| ([\d.]+)x", re.MULTILINE
+    r"^\| ([^|]+) \| (\w+) \| [\d,]+ \| [\d,]+ \| (\d+\.\d)x \| ([\d.]+)x", re.MULTILINE
 )
 _COLOURS = {"SQLite": "#3b7ea1", "PostgreSQL": "#d98e32"}
 
@@ -31,9 +32,7 @@ def draw() -> None:
         axes.scatter(
             [float(row[3]) for row in rows], labels, marker="|", s=200, c="black", label="target"
         )
-        axes.set(
-            xscale="log", xlim=(0.8, 100), xlabel="times as fast as the peer, or the ORM baseline"
-        )
+        axes.set(xscale="log", xlim=(0.4, 400), xlabel="times as fast as the other")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.invert_yaxis()
         axes.legend(loc="upper right")

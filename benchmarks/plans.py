@@ -1,9 +1,5 @@
-"""Plans: defining one with many members, and calls by a member and by its many children.
+"""Plans: defining one with many members, and calls by a member and by its many children."""
 
-PLANS_SMALL=1 runs it with a tenth of the budgets.
-"""
-
-import os
 import time
 from functools import partial
 from itertools import count
@@ -13,11 +9,10 @@ from statistics import median
 from sqlalchemy import create_engine
 
 from benchmarks.contention import in_processes, load
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, Work, side_by_side
+from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, Work, side_by_side, sized
 from budgetstore import BudgetStore, CreateBudget, Limit
 
-_SHRINK = 10 if os.environ.get("PLANS_SMALL") else 1
-MEMBERS, CHILDREN = 100_000 // _SHRINK, 10_000 // _SHRINK
+MEMBERS, CHILDREN = sized(100_000), sized(10_000)
 MONTHLY = {"cost": Limit(PLENTY, per="month")}
 
 

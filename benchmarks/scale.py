@@ -38,7 +38,9 @@ async def _small_and_large(small: BudgetStore, large: BudgetStore) -> list[dict[
 
 
 def large(lab: Lab) -> Table:
-    table = Table(["Database", "Median ratio", "Calls over 1.2x", "Slowest", "Bytes an event"])
+    table = Table(
+        ["Database", "Events", "Median ratio", "Calls over 1.2x", "Slowest", "Bytes an event"]
+    )
     for database, title in DATABASES.items():
         with lab.store(database) as small, lab.store(database) as big:
             add_history(small, SMALL)
@@ -48,7 +50,8 @@ def large(lab: Lab) -> Table:
         ratios = sorted((many[name] / few[name], name) for name in few)
         over = f"{sum(ratio > 1.2 for ratio, _ in ratios)} of {len(ratios)}"
         slowest = "; ".join(f"{name} {ratio:.2f}x" for ratio, name in ratios[:-4:-1])
-        table.add(title, f"{ratios[len(ratios) // 2][0]:.2f}x", over, slowest, f"{size:,.0f}")
+        middle = f"{ratios[len(ratios) // 2][0]:.2f}x"
+        table.add(title, f"{LARGE:,}", middle, over, slowest, f"{size:,.0f}")
     return table
 
 

@@ -1,9 +1,5 @@
-"""Spending reports on a large database, and what tags add to a call.
+"""Spending reports on a large database, and what tags add to a call."""
 
-Set BUDGETSTORE_BENCH_CALLS to run it on fewer calls. There is a customer for each hundred.
-"""
-
-import os
 import random
 import time
 from collections.abc import Iterator
@@ -15,12 +11,12 @@ from sqlalchemy import BigInteger, Column, MetaData, Text, text
 from sqlalchemy import Table as PlainTable
 
 from benchmarks.filling import at_rest
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, new_id, side_by_side
+from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, new_id, side_by_side, sized
 from budgetstore import BudgetStore, Consume, CreateBudget
 from budgetstore.testing import Clock
 from budgetstore.values.instants import to_instant
 
-CALLS = int(os.environ.get("BUDGETSTORE_BENCH_CALLS", 1_000_000))
+CALLS = sized(1_000_000)  # with a customer for each hundred
 START, LENGTH = datetime(2027, 1, 1, tzinfo=UTC), timedelta(days=90)
 MONTH = {"since": datetime(2027, 2, 1, tzinfo=UTC), "until": datetime(2027, 3, 1, tzinfo=UTC)}
 BY = ["day", "tag:model"]

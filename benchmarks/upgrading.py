@@ -23,12 +23,12 @@ def _add_tree_history(store: BudgetStore, events: int) -> None:
             raise RuntimeError("a charge was refused")
 
 
-def upgrade(lab: Lab, events: int = LARGE) -> Table:
+def upgrade(lab: Lab) -> Table:
     table = Table(["Database", "Events", "Holds", "Seconds", "Target"])
     for database, title in DATABASES.items():
         with lab.migrated(database) as url, BudgetStore(url) as store:
-            add_history(store, events * 3 // 4)
-            _add_tree_history(store, events // 4)
+            add_history(store, LARGE * 3 // 4)
+            _add_tree_history(store, LARGE // 4)
             with create_engine(url, poolclass=NullPool).begin() as connection:
                 migrations.downgrade(connection, "0004")
                 counts = [
