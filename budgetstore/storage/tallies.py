@@ -133,10 +133,13 @@ def answers(questions: Collection[Tally], tx: Transaction, known: Drafts) -> dic
         first = next(each for each in questions if _subject(each) in unread)
         accounts = {place.account for place, _ in unread}
         raise Unread(first, unread, tx.repository.index_reached(tx, accounts))
-    return {
-        each: (drafts[_subject(each)].totals(tx, each.spans), _is_pruned(tx, each))
-        for each in questions
-    }
+    found = {}
+    for each in questions:
+        totals = drafts[_subject(each)].totals(tx, each.spans)
+        if prunes and not lag(each.spans[0].per):
+            totals = [*map(shares.plus, totals, (_checkpoint(tx, span) for span in each.spans))]
+        found[each] = totals, _is_pruned(tx, each)
+    return found
 
 
 def _subject(question: Tally) -> tuple[Place, str]:
@@ -154,6 +157,20 @@ def _covering(question: Tally, draft: Draft | None, prunes: int) -> Draft:
         return draft
     since, until = min(since, draft.since), max(until, draft.until)
     return Draft(*_subject(question), since, until, prunes, draft.rounds)
+
+
+def _checkpoint(tx: Transaction, span: Span) -> Share:
+    """What was pruned from another period's window with the same ends. The two share that row."""
+    c = tx.repository.tables.checkpoints.c
+    query = select(c.consumed, c.unaccounted, c.owed).where(
+        c.account == span.account,
+        c.scope == span.budget_id,
+        c.resource == span.resource,
+        c.ends_at == span.ends_at,
+        c.starts_at == span.starts_at,
+    )
+    consumed, unaccounted, owed = tx.connection.execute(query).first() or (0, 0, 0)
+    return consumed, 0, unaccounted, owed
 
 
 def _is_pruned(tx: Transaction, question: Tally) -> bool:
