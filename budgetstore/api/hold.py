@@ -44,6 +44,7 @@ class HoldCalls(Handle, Generic[Actual]):
         self._admission = admission
         self._executor = for_a_handle(executor)
         self.id = hold.hold_id
+        self._key = hold.hold_id, hold.admitted_at
         self._accounts = accounts_of(hold.grant, hold.places)
         self._closed_by_spend = dispatched and hold.closed_by_capture
         self._stage = _Stage.DISPATCHED if dispatched else _Stage.HOLDING
@@ -154,13 +155,13 @@ class HoldCalls(Handle, Generic[Actual]):
         return commit
 
     def _settle(self, command: Command) -> Decision:
-        self._executor.backlog.discard(self.id)
+        self._executor.backlog.discard(self._key)
         try:
             outcome = self._executor.outcome_of(command, self._accounts)
         except BudgetStoreError as error:
             error.hold_id, error.actual = self.id, getattr(command, "actual", None)
             if not self._inside:
-                self._executor.settle_later(command, self._accounts, error)
+                self._executor.settle_later(self._key, command, self._accounts, error)
             raise
         if isinstance(outcome.error, InvalidInputError):
             self._owed = None

@@ -53,6 +53,7 @@ class Transaction(ABC):
     distributed = False  # the tables are spread over a cluster
     _entered = _connected = _saved = False
     _observed = True  # whether statements go through SQLAlchemy, for its echo and listeners
+    _written = ""  # the last statement that may have committed by itself
     _link: Link | None = None
 
     def __init__(
@@ -165,7 +166,7 @@ class Transaction(ABC):
 
     def fetch_write(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         """Run a statement that writes. Outside a transaction it commits by itself."""
-        self.in_doubt = not self.begun
+        self.in_doubt, self._written = not self.begun, statement.sql
         return self.fetch(statement, values)
 
     def wrote_nothing(self) -> None:
@@ -265,10 +266,15 @@ class Transaction(ABC):
                 self.connection.invalidate()
             if not self.joined:
                 self.database.pool.expire()
-        if self.in_doubt and fault in (Fault.LOST, Fault.UNSURE):
+        if self.in_doubt and (fault in (Fault.LOST, Fault.UNSURE) or self._is_a_listeners(error)):
             return faults.CommitLostError(f"the commit did not land: {faults.summary(cause)}")
         self.in_doubt = False
         return self._error_for(fault, cause)
+
+    def _is_a_listeners(self, error: BaseException) -> bool:
+        """Such an error may have come after our statement, and so after its commit."""
+        failed = getattr(error, "statement", None) or ""
+        return self._observed and not self.begun and self._written not in failed
 
     def _error_for(self, fault: Fault, cause: BaseException) -> BudgetStoreError:
         return faults.error_for(fault, cause)

@@ -20,6 +20,9 @@ logger = logging.getLogger("budgetstore")
 PASSING = (BusyError, StorageError, OutcomeUnknownError)  # what a later try may well get past
 _FIRST_PAUSE, _LONGEST_PAUSE, _GLANCE = 0.1, 5.0, 0.05
 
+# A hold's id and when it was admitted. Tenants whom a listener keeps apart can have the same ids.
+HoldKey = tuple[str, int]
+
 
 class _Owed(NamedTuple):
     command: Command
@@ -38,18 +41,22 @@ class Backlog:
 
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
-        self._owed: dict[str | None, _Owed] = {}  # by hold id
+        self._owed: dict[HoldKey, _Owed] = {}
         self._worker: Callable[[], bool] | None = None  # tells whether it has ended
 
     def add(
-        self, command: Command, accounts: tuple[str, ...], write: Callable[[], object] | None = None
+        self,
+        key: HoldKey,
+        command: Command,
+        accounts: tuple[str, ...],
+        write: Callable[[], object] | None = None,
     ) -> None:
         """`write` is for a command that takes more than committing it."""
         write = write or partial(self._write, command, accounts)
         with self._lock:
             if not self._runtime.is_async:
                 _blocking.add(self)
-            self._owed[command.hold_id] = _Owed(command, accounts, write, copy_context())
+            self._owed[key] = _Owed(command, accounts, write, copy_context())
             self.resume()
 
     def resume(self) -> None:
@@ -58,17 +65,15 @@ class Backlog:
             if self._owed and (self._worker is None or self._worker()):
                 self._worker = self._runtime.start(self._work)
 
-    def discard(self, hold_id: str) -> None:
+    def discard(self, key: HoldKey) -> None:
         """Its handle is settling it again, perhaps to another figure."""
         if self._owed:
-            self._owed.pop(hold_id, None)
+            self.forget(key)
             self.resume()
 
-    def forget(self, command: Command) -> None:
-        with self._lock:
-            owed = self._owed.get(command.hold_id)
-            if owed is not None and owed.command is command:
-                self._owed.pop(command.hold_id, None)
+    def forget(self, key: HoldKey) -> None:
+        """Unlike `discard`, it may be called from outside the runtime."""
+        self._owed.pop(key, None)
 
     def _work(self) -> None:
         pause = _FIRST_PAUSE
@@ -85,8 +90,8 @@ class Backlog:
 
     def _try_each(self) -> None:
         stuck = set()
-        for hold_id, owed in self._owed.copy().items():
-            if owed.accounts in stuck or self._owed.get(hold_id) is not owed:
+        for key, owed in self._owed.copy().items():
+            if owed.accounts in stuck or self._owed.get(key) is not owed:
                 continue
             try:
                 self._runtime.within(owed.context.copy(), owed.write)
@@ -96,8 +101,8 @@ class Backlog:
             except BudgetStoreError as error:
                 logger.error("a delayed settlement raised %r: %r", error, owed.command)
             with self._lock:
-                if self._owed.get(hold_id) is owed:
-                    self._owed.pop(hold_id, None)  # `discard` takes no lock
+                if self._owed.get(key) is owed:
+                    self.forget(key)
 
     def close(self) -> None:
         self._try_each()

@@ -24,7 +24,7 @@ from budgetstore.storage.faults import CommitLostError
 from budgetstore.storage.tallies import Unread
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work import unheld
-from budgetstore.work.backlog import PASSING, Backlog
+from budgetstore.work.backlog import PASSING, Backlog, HoldKey
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.sharing import Runtime
@@ -53,10 +53,12 @@ class Executor:
     def backlog(self) -> Backlog:
         return Backlog(self.runtime, self.decide)
 
-    def settle_later(self, command: Command, accounts: tuple[str, ...], error: Exception) -> None:
+    def settle_later(
+        self, key: HoldKey, command: Command, accounts: tuple[str, ...], error: Exception
+    ) -> None:
         """See to a settlement that met this error, if trying again can help."""
         if isinstance(error, PASSING) and self.context.borrow is None:
-            self.backlog.add(command, accounts)
+            self.backlog.add(key, command, accounts)
 
     def joining(self, borrow: Callable[[], Connection]) -> "Executor":
         return replace(self, context=replace(self.context, borrow=borrow))
@@ -111,7 +113,8 @@ class Executor:
                     self.decide(undo(hold.hold_id), job.accounts)
                 except BudgetStoreError as error:
                     logger.error("hold %r is still open: %r", hold.hold_id, error)
-                    self.settle_later(undo(hold.hold_id), job.accounts, error)
+                    key = hold.hold_id, hold.admitted_at
+                    self.settle_later(key, undo(hold.hold_id), job.accounts, error)
             elif undo is not None and isinstance(job.error, OutcomeUnknownError):
                 unheld.give_back_unless_asked_for(self, command, job.accounts, undo, job.error)
             raise

@@ -33,7 +33,7 @@ def give_back_unless_asked_for(
 
     def before_reading() -> None:
         if first.setdefault("was", "the reader") == "the reader":
-            executor.backlog.forget(withdrawal)
+            executor.backlog.forget(key)
         else:  # from here on it is a call that never landed, and so is safe to repeat
             error.event_id = ids.authorize_event(str(unused.hold_id))
             error.request_id, error.hold_id = unused.request_id, unused.hold_id
@@ -48,6 +48,6 @@ def give_back_unless_asked_for(
             with suppress(NotFoundError, HistoryPrunedError):  # it did not land
                 executor.decide(withdrawal, accounts)
 
-    withdrawal = undo(hold_id)
+    key, withdrawal = (hold_id, 0), undo(hold_id)  # an id that the store made is unique by itself
     error._before_reading = before_reading
-    executor.backlog.add(withdrawal, accounts, write)
+    executor.backlog.add(key, withdrawal, accounts, write)
