@@ -7,6 +7,7 @@ the leaves up. Whatever still has an old name is what is left to do, so any proc
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import TypeVar
 
 from budgetstore.errors import BusyError, DuplicateRequestError
@@ -25,8 +26,9 @@ from budgetstore.work.executor import Executor
 
 T = TypeVar("T")
 
-_BATCH = 200  # events to start from, or budgets
+_BATCH = 100  # events to start from, or budgets
 _SMALL_ROWS = 1_000  # counters, or digests
+_LONGEST_PAUSE = 0.1
 
 
 class _Finished(Exception):
@@ -92,7 +94,7 @@ class _Run:
 
     def _write(self, work: Callable[[Transaction], T], accounts: Iterable[str] = ()) -> T:
         """New versions fail every write that was decided on the old names."""
-        seal = self._erasure.seal
+        seal, started = self._erasure.seal, monotonic()
 
         def locked(tx: Transaction, _: Fence) -> T:
             tx.repository.renew(tx, {self._account, *accounts})
@@ -103,7 +105,8 @@ class _Run:
             return work(tx)
 
         result = self._executor.transact(Intent.WRITE, locked, patient=False)
-        self._executor.give_way()
+        # Its neighbours share the lock. Without a pause, they would get one commit for each batch.
+        self._executor.context.database.sleep(min(monotonic() - started, _LONGEST_PAUSE))
         return result
 
     def _keep(self, digests: dict[str, str], tx: Transaction) -> None:
