@@ -1,7 +1,7 @@
 """A person who has left text wherever it can be left. All of it contains MARK."""
 
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import MetaData, select
 
@@ -13,6 +13,7 @@ MARK = "zebra"
 TAGS = {f"{MARK}-key": f"{MARK}-value"}
 GRANT = Grant("search", max_total_cost=1_000)
 ROOT, CHILD = f"{MARK}:100%", f"org/{MARK}"
+TODAY = datetime(2030, 5, 16, tzinfo=UTC)  # what came before is pruned
 LONG = f"{MARK}-".ljust(255, "x")
 
 
@@ -88,7 +89,14 @@ def bystanders(store):
     """All that the erasure must leave as it was."""
     budgets = [store.budget(path) for path in ("org", "org/bob", "other")]
     seen = [(budget.snapshot(), budget.history("cost")) for budget in budgets]
-    return seen, store.usages(), store.holds(budget="org/bob"), store.events(budget="org/bob")
+    totals = [[*store.spending(by=["day"], budget=each, since=TODAY)] for each in (None, *budgets)]
+    return (
+        seen,
+        totals,
+        store.usages(),
+        store.holds(budget="org/bob"),
+        store.events(budget="org/bob"),
+    )
 
 
 def amounts(events):

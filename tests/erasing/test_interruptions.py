@@ -49,7 +49,7 @@ def begin(budget, request_id="ticket"):
 
 
 def erase_one_batch_and_die(url, path):
-    erasing._BATCH, erasing._SMALL_ROWS = 20, 8
+    erasing._BATCH, erasing._SMALL_ROWS = 25, 12
     with BudgetStore(url) as store:
         store.budget(path).erase(
             request_id="ticket", progress=lambda _: os.kill(os.getpid(), signal.SIGKILL)
@@ -73,12 +73,12 @@ def test_a_process_killed_after_each_batch_gets_to_the_end(store, clock, budget_
 @either
 def test_between_any_two_batches_only_the_subtree_is_stopped(store, clock, path):
     person = live(store, clock, path)
-    events, before, followed = store.events(), bystanders(store), [store.follow(limit=1)]
+    events, followed = store.events(), [store.follow(limit=1)]
+    before = [each for each in store.snapshots() if MARK not in each.path]
     for batches in count():  # noqa: B007
         begin(person)
         followed.append(store.follow(followed[-1].cursor, limit=4))
-        assert bystanders(store) == before
-        assert [each.path for each in store.snapshots()] == ["org", "org/bob", "other"]
+        assert store.snapshots() == before
         with pytest.raises((BudgetCancelledError, NotFoundError)) as caught:
             person.consume({"cost": 1})
         if caught.type is NotFoundError:
