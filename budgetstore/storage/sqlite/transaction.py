@@ -87,8 +87,8 @@ class SqliteTransaction(Transaction):
             try:
                 if self.driver.in_transaction():
                     self._write_nothing()
-                else:
-                    self.run("BEGIN IMMEDIATE")
+                else:  # unheard, as a driver's own BEGIN is, or each wait would be traced as errors
+                    self.driver.run("BEGIN IMMEDIATE", ())
             except (OperationalError, sqlite3.OperationalError) as error:
                 if not is_locked(getattr(error, "orig", error)) or monotonic() >= deadline:
                     raise
