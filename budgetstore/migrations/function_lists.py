@@ -85,14 +85,10 @@ class Style:
                     SELECT * FROM {self.table(each.table)} AS t WHERE {each.condition} OFFSET 0
                 ) AS t);"""
 
-    def guard(self, *checks: Check) -> str:
-        failures = (
-            f"""FROM {each.source}
+    def guard(self, each: Check) -> str:
+        return f"""PERFORM FROM {each.source}
                 WHERE (SELECT {each.value}
-                    FROM {self.table(each.table)} AS t WHERE {each.condition}) {each.fails_if}"""
-            for each in checks
-        )
-        return f"""PERFORM {" UNION ALL SELECT ".join(failures)};
+                    FROM {self.table(each.table)} AS t WHERE {each.condition}) {each.fails_if};
                 IF FOUND THEN {STALE} END IF;"""
 
     def insert(self, source: str, target: str, values: str, ending: str) -> str:
@@ -112,7 +108,7 @@ class Style:
 
 def fragments(style: Style) -> dict[str, str]:
     lookups = {key: style.lookup(each) for key, each in _lookups(style).items()}
-    guards = {key: style.guard(*checks) for key, checks in _guards(style).items()}
+    guards = {key: style.guard(each) for key, each in _guards(style).items()}
     return {
         "lookups": _if_listed(lookups),
         "guards": _if_listed(guards),
@@ -177,7 +173,7 @@ _GAUGE = Check(
 )
 
 
-def _guards(style: Style) -> dict[str, list[Check]]:
+def _guards(style: Style) -> dict[str, Check]:
     def unchanged(key: str, table: str, id_column: str) -> Check:
         source, row = _records(key, "id text, version bigint"), f"{_OURS} AND t.{id_column} = r.id"
         return Check(source, table, row, "t.version", "IS DISTINCT FROM r.version")
@@ -186,11 +182,12 @@ def _guards(style: Style) -> dict[str, list[Check]]:
         return Check(_ids(key), table, f"{style.in_scope} AND t.{id_column} = r.id", "1", "= 1")
 
     return {
-        "budget_versions": [unchanged("budget_versions", "budgets", "budget_id"), _GAUGE],
-        "hold_versions": [unchanged("hold_versions", "holds", "hold_id")],
-        "unused_ids": [unused("unused_ids", "events", "event_id")],
+        "budget_versions": unchanged("budget_versions", "budgets", "budget_id"),
+        "gauges": _GAUGE,
+        "hold_versions": unchanged("hold_versions", "holds", "hold_id"),
+        "unused_ids": unused("unused_ids", "events", "event_id"),
         # After the ids, since `prune` turns one into its digest without the account's lock.
-        "unused_digests": [unused("unused_digests", "pruned_ids", "digest")],
+        "unused_digests": unused("unused_digests", "pruned_ids", "digest"),
     }
 
 

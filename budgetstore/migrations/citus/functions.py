@@ -34,10 +34,7 @@ class _RowByRow(Style):
         )
         return _for_each(each.source, *reads)
 
-    def guard(self, *checks: Check) -> str:
-        return f"\n{' ' * 16}".join(map(self._check, checks))
-
-    def _check(self, each: Check) -> str:
+    def guard(self, each: Check) -> str:
         reads = (
             f"""SELECT {each.value} INTO seen FROM {place};
                     IF seen {each.fails_if} THEN {STALE} END IF;"""
