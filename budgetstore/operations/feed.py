@@ -60,6 +60,7 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
     earlier = maintenance.journal(tx)
     position, commit_index, prunes = start or Cursor(0, 0, earlier.prunes)
     found = maintenance.events_from(tx, position, limit + 1)
+    last_seen = found.pop(0) if found and found[0].position == position else None
     events = with_their_holds(tx, found)
     # Read after those, so that any prune which could have touched them shows here.
     journal = maintenance.journal(tx)
@@ -69,9 +70,8 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
         raise HistoryPrunedError(
             "events after this cursor have been pruned; start again with no cursor"
         )
-    if found and found[0].position == position:
-        known = found.pop(0).commit_index == commit_index
-        del events[0]
+    if last_seen:
+        known = last_seen.commit_index == commit_index
     else:
         known = position <= journal.pruned_position if position else not commit_index
     if not known or prunes > journal.prunes:
@@ -84,5 +84,5 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
     if len(found) < limit:  # nothing is left to read among the positions that were pruned
         position = max(position, earlier.pruned_position)
     behind = tx.distributed and position < journal.last_position
-    more = len(found) < limit and (behind or maintenance.has_unnumbered(tx, journal))
+    more = len(found) < limit and (behind or bool(maintenance.unnumbered(tx, journal, 1)))
     return Page(events[: len(found)], str(Cursor(position, commit_index, journal.prunes))), more

@@ -10,7 +10,8 @@ from sqlalchemy import ColumnElement, Select, and_, false, select, text
 from budgetstore.models import REFUSED
 from budgetstore.rules.core.state import Entry, Fence, Hold
 from budgetstore.storage import rows
-from budgetstore.storage.statements import number
+from budgetstore.storage.repository import Repository
+from budgetstore.storage.statements import int_value, number, text_value
 from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.jsontext import to_json
@@ -26,8 +27,8 @@ class Journal(NamedTuple):
     pruned_until: int | None = None
 
 
-def _records(tx: Transaction, table: Table, query: Select[Any]) -> list[Record]:
-    return [*map(table.record, tx.connection.execute(query).all())]
+def _records(tx: Transaction, table: Table, query: Select[Any], **values: object) -> list[Record]:
+    return [*map(table.record, tx.connection.execute(query, values).all())]
 
 
 def change_fence(tx: Transaction, fence: Fence, **changes: Any) -> Fence:
@@ -43,34 +44,48 @@ def journal(tx: Transaction, *, lock: bool = False) -> Journal:
     if lock and tx.distributed:
         # Every node has a copy. Only a write waits until the last writer has committed on all.
         tx.connection.execute(table.clause.update().values(prunes=table.c.prunes))
-    query = select(*(table.c[name] for name in Journal._fields)).where(table.c.id == number(1))
-    return Journal(*tx.connection.execute(query.with_for_update() if lock else query).one())
+    query = tx.repository.query(_journal)
+    row: Sequence[Any] = tx.connection.execute(query.with_for_update() if lock else query).one()
+    return Journal(*row)
+
+
+def _journal(repository: Repository) -> Select[Any]:
+    c = repository.tables.journal.c
+    return select(*(c[name] for name in Journal._fields)).where(c.id == number(1))
 
 
 def save_journal(tx: Transaction, state: Journal) -> None:
-    tx.connection.execute(tx.repository.tables.journal.clause.update().values(state._asdict()))
+    tx.connection.execute(tx.repository.tables.journal.clause.update(), state._asdict())
 
 
 def events_from(tx: Transaction, position: int, limit: int) -> list[Entry]:
-    events = tx.repository.tables.events
-    query = events.select().where(events.c.position >= position).order_by(events.c.position)
-    return [*map(rows.EVENT.state, _records(tx, events, query.limit(limit)))]
+    query = tx.repository.query(_events_from)
+    found = _records(tx, tx.repository.tables.events, query, first=position, most=limit)
+    return [*map(rows.EVENT.state, found)]
 
 
-def _unnumbered(tx: Transaction, state: Journal) -> Select[Any]:
-    events = tx.repository.tables.events.c
-    query = select(events.commit_index).order_by(events.commit_index)
-    return query.where(events.position.is_(None), events.commit_index > state.numbered_through)
+def _events_from(repository: Repository) -> Select[Any]:
+    events = repository.tables.events
+    query = events.select().where(events.c.position >= int_value("first"))
+    return query.order_by(events.c.position).limit(int_value("most"))
 
 
-def has_unnumbered(tx: Transaction, state: Journal) -> bool:
-    return tx.connection.scalar(_unnumbered(tx, state).limit(1)) is not None
+def unnumbered(tx: Transaction, state: Journal, most: int) -> Sequence[int]:
+    """The commit indexes of the first events that have no position."""
+    asked = {"after": state.numbered_through, "most": most}
+    return tx.connection.scalars(tx.repository.query(_unnumbered), asked).all()
+
+
+def _unnumbered(repository: Repository) -> Select[Any]:
+    c = repository.tables.events.c
+    query = select(c.commit_index).where(c.position.is_(None), c.commit_index > int_value("after"))
+    return query.order_by(c.commit_index).limit(int_value("most"))
 
 
 def number_events(tx: Transaction, most: int) -> None:
     """Give positions to committed events. An account's events commit in index order."""
     state = journal(tx, lock=True)
-    indexes = tx.connection.scalars(_unnumbered(tx, state).limit(max(most, 1_000))).all()
+    indexes = unnumbered(tx, state, max(most, 1_000))
     if not indexes:
         return
     tx.repository.number(tx, indexes, state.last_position + 1)
@@ -87,9 +102,13 @@ def prunable_holds(tx: Transaction, before: int, after: int, limit: int) -> list
 
 
 def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
-    table = tx.repository.tables.holds
-    query = table.select().where(tx.repository.among(table.c.hold_id, hold_ids))
-    return [*map(rows.HOLD.state, _records(tx, table, query))]
+    table, query = tx.repository.tables.holds, tx.repository.query(_holds_by_id)
+    return [*map(rows.HOLD.state, _records(tx, table, query, hold_ids=to_json([*hold_ids])))]
+
+
+def _holds_by_id(repository: Repository) -> Select[Any]:
+    table = repository.tables.holds
+    return table.select().where(repository.in_array(table.c.hold_id, text_value("hold_ids")))
 
 
 def hold_versions(tx: Transaction, hold_ids: Iterable[str]) -> dict[str, int]:

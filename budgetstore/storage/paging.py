@@ -94,7 +94,7 @@ class Pager:
 
     def _fetch(self, query: Select[Any]) -> list[Record]:
         found = self.tx.connection.execute(query.where(*self.conditions), self.parameters)
-        return [*map(self.table.record, found)]
+        return [*map(self.table.record, found.all())]
 
     def _led_by(self, *leading: Filter) -> Select[Any]:
         return self.scope.page(self.table, [*leading, *unindexed(self.filters)])
@@ -115,6 +115,8 @@ class Pager:
 
     def _mentioning(self, place: Place) -> list[Record]:
         index = self.tx.repository.tables.mentions.c.commit_index
+        if not subtrees.may_be_mentioned(self.tx, place):
+            return []
         first, *others = (
             q.where(self.scope.beyond(index)) for q in subtrees.mentioning(self.tx, place)
         )

@@ -50,6 +50,7 @@ class Repository(ABC):
         self.tables = Tables(schema)
         self._dialect = dialect
         self._statements: dict[tuple[Any, ...], Statement] = {}
+        self._queries: dict[object, Select[Any]] = {}
 
     @abstractmethod
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
@@ -99,6 +100,12 @@ class Repository(ABC):
         if statement is None:
             statement = self._statements[key] = Statement(build(*shape), self._dialect)
         return statement
+
+    def query(self, build: Callable[["Repository"], Select[Any]]) -> Select[Any]:
+        """Built once, which spares SQLAlchemy most of its work each time that it runs."""
+        if build not in self._queries:
+            self._queries[build] = build(self)
+        return self._queries[build]
 
     def in_array(
         self, column: ColumnElement[Any], array: ColumnElement[str]

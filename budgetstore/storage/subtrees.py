@@ -13,8 +13,9 @@ from sqlalchemy import ColumnElement, Select, and_, false, func, select
 from budgetstore.models import INDEXED_PATH, MentionRow
 from budgetstore.rules.core.lifecycle import HOLD_STEPS
 from budgetstore.rules.core.state import Entry, Hold
+from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import RowKind
-from budgetstore.storage.statements import number
+from budgetstore.storage.statements import number, text_value
 from budgetstore.storage.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.paths import Place
@@ -89,6 +90,19 @@ def mentioning(tx: Transaction, place: Place, home: str | None = None) -> list[S
     exact = [within(c.path, place)] if len(place.path) >= INDEXED_PATH else []
     exact += at_home(tx.repository.tables.mentions, home)
     return [select(c.commit_index).where(each, *exact) for each in ranges(c.prefix, place)]
+
+
+def may_be_mentioned(tx: Transaction, place: Place) -> bool:
+    """Most budgets never are, and this costs far less to ask than `mentioning` does to build."""
+    prefix = place.path[:INDEXED_PATH]
+    asked = {"first": prefix, "beyond": f"{prefix}0"}
+    return tx.connection.scalar(tx.repository.query(_any_mention), asked) is not None
+
+
+def _any_mention(repository: Repository) -> Select[Any]:
+    prefix = repository.tables.mentions.c.prefix
+    between = prefix >= text_value("first"), prefix < text_value("beyond")
+    return select(prefix).where(*between).limit(1)
 
 
 def mentioned(tx: Transaction, table: Table, place: Place, home: str | None = None) -> Condition:

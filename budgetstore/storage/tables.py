@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import (
@@ -45,6 +47,7 @@ class Table:
         )
         self.c = self.clause.c
         self.columns = [each.name for each in columns]
+        self._nulls, self._in_order = dict.fromkeys(self.columns), itemgetter(*self.columns)
         self.key = [each.name for each in columns if each.primary_key]
         # Leaving alone what never changes spares its indexes.
         self.changing = [name for name in self.columns if name not in {*self.key, *_FIXED}]
@@ -54,6 +57,10 @@ class Table:
 
     def select(self) -> Select[Any]:
         """Every column, for `record`. JSON comes as text, which all drivers treat alike."""
+        return self._select
+
+    @cached_property
+    def _select(self) -> Select[Any]:
         return select(
             *(cast(c, Text).label(c.name) if c.name in self.documents else c for c in self.c)
         )
@@ -85,8 +92,12 @@ class Table:
 
     def row(self, record: Record) -> tuple[Any, ...]:
         """The record as parameters, in the order of the columns."""
-        texts = {name: to_json(record[name]) for name in self.documents if name in record}
-        return tuple(map((self.packed(record) | texts).get, self.columns))
+        values = self._nulls | self.packed(record)
+        for name in self.documents:
+            if name in record:
+                values[name] = to_json(record[name])
+        row: tuple[Any, ...] = self._in_order(values)
+        return row
 
 
 class Tables:

@@ -1,6 +1,6 @@
 """SQLite's statements. A call that writes already holds the one write lock, and a trip is free."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, Text, Update, func, type_coerce
@@ -123,10 +123,14 @@ class SqliteRepository(Repository):
         return type_coerce(func.json_each(array).table_valued("value").c.value, Text)
 
 
-def _lists(parts: Collection[Part], names: Iterable[str]) -> dict[str, str]:
+def _lists(parts: Collection[Part], names: Sequence[str]) -> dict[str, str]:
     """Each list that any account has, with all the accounts' items."""
-    joined = {name: [item for part in parts for item in part.get(name, ())] for name in names}
-    return {name: to_json(items) for name, items in joined.items() if items}
+    joined: dict[str, list[Any]] = {}
+    for part in parts:
+        for name in names:
+            if name in part:
+                joined.setdefault(name, []).extend(part[name])
+    return {name: to_json(items) for name, items in joined.items()}
 
 
 def _shifts(parts: dict[str, Part], found: list[list[Any]]) -> dict[str, GrantUsage] | None:
