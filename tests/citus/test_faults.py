@@ -154,7 +154,7 @@ def test_a_follower_does_not_step_over_half_a_numbering(budget_url, trees, half_
     with BudgetStore(budget_url, lock_timeout=0.3) as store:
         first = store.follow(limit=1)
         with pytest.raises(BusyError):
-            store.follow(first.cursor)
+            store.follow(first.cursor, limit=1)
         recover()
         assert first.events + store.follow(first.cursor).events == store.events()
 
