@@ -1,6 +1,7 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.model.workload")
+ASSERTING = ("judge", "product", "translation", "workload")
+pytest.register_assert_rewrite(*(f"tests.model.{name}" for name in ASSERTING))
 
 
 @pytest.fixture

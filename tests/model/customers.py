@@ -1,0 +1,192 @@
+"""Budgets under plans, and the room that each limit has. It imports nothing from the library.
+
+There are no counters: each figure is summed from the holds when it is needed. Where the docs leave
+slack, room is a range, and the store may answer anywhere in it.
+"""
+
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from math import inf
+from typing import NamedTuple
+
+from tests.model.model import require
+from tests.model.terms import Calendar, Key
+from tests.model.wallet import Wallet
+
+RESOURCES = ("cost", "runs")
+
+
+class Room(NamedTuple):
+    least: float
+    most: float
+    resets_at: int | None = None
+
+
+@dataclass(eq=False)
+class Budget:
+    plan: str | None
+    calendar: Calendar
+    each_child: str | None = None
+    own: dict = field(default_factory=dict)
+    move: tuple | None = None  # when, and to which plan
+    suspended: bool = False
+    history: list = field(default_factory=list)  # each instant, and the limits from then on
+    sessions: list = field(default_factory=list)  # a limit's key, and when a window of it opened
+    wallets: dict = field(default_factory=dict)
+
+    @property
+    def terms(self):
+        return self.history[-1][1]
+
+    def terms_before(self, instant):
+        return next((terms for at, terms in reversed(self.history) if at < instant), {})
+
+    def always_had(self, key, since):
+        later = [terms for at, terms in self.history if at >= since]
+        return all(key in terms for terms in [self.terms_before(since), *later])
+
+    def window(self, key, at):
+        if key.kind == "calendar":
+            return self.calendar.window(key.per, at)
+        opened = ((start, start + key.per) for each, start in self.sessions if each == key)
+        return next((window for window in opened if window[0] <= at < window[1]), (-inf, inf))
+
+
+def lineages(paths):
+    names = [path.split("/") for path in paths]
+    return [*{"/".join(each[: n + 1]): 0 for each in names for n in range(len(each))}]
+
+
+class Customers:
+    def __init__(self, now):
+        self.now, self.plans, self.budgets = now, {}, {}
+        self.holds = []
+        self.freed = []  # the scopes, a resource, and an amount, which a refund may undo
+
+    def default_below(self, path):
+        budget = self.budgets[path]
+        return budget.each_child or self.plans.get(budget.plan, (None, None))[1]
+
+    def create(self, path, plan=None, calendar=None, each_child=None):
+        calendar = calendar or Calendar()
+        if parent := path.rpartition("/")[0]:
+            plan = plan or self.default_below(parent)
+            calendar = calendar.under(self.budgets[parent].calendar)
+        budget = self.budgets[path] = Budget(plan, calendar, each_child)
+        for resource in RESOURCES:
+            open_holds = partial(self.reserving, path, resource)
+            budget.wallets[resource] = Wallet(self.now, calendar, open_holds)
+        self.follow(budget)
+
+    @contextmanager
+    def imagining(self, paths, keep=False):
+        """Children that first use would make exist inside, and stay if the call is kept."""
+        made = []
+        try:
+            for path in lineages(paths):
+                if path not in self.budgets:
+                    require(self.default_below(path.rpartition("/")[0]), "NotFoundError")
+                    self.create(path)
+                    made.append(path)
+            yield
+            made = [] if keep else made
+        finally:
+            for path in made:
+                del self.budgets[path]
+
+    def follow(self, budget):
+        terms = self.plans.get(budget.plan, [{}])[0] | budget.own
+        budget.history.append((self.now, terms))
+        for resource, wallet in budget.wallets.items():
+            wallet.follow({k.per: t for k, t in terms.items() if k[:2] == (resource, "balance")})
+
+    def define_plan(self, name, terms, each_child):
+        self.plans[name] = terms, each_child
+        for budget in self.budgets.values():
+            if budget.plan == name:
+                self.follow(budget)
+
+    def wait(self, until):
+        for budget in self.budgets.values():
+            if budget.move and budget.move[0] <= until:
+                (self.now, budget.plan), budget.move = budget.move, None
+                for wallet in budget.wallets.values():
+                    wallet.wait(self.now)
+                self.follow(budget)
+            for wallet in budget.wallets.values():
+                wallet.wait(until)
+        self.now = until
+
+    def under(self, scope, resource):
+        return [hold for hold in self.holds if scope in hold.scopes and resource in hold.held]
+
+    def reserving(self, scope, resource):
+        return {h: h.held[resource] for h in self.under(scope, resource) if h.state == "open"}
+
+    def rooms(self, scopes, resource, hold=None):
+        """The room in each limit, by scope and key, for a new request or for more on a hold."""
+        found = {}
+        for scope in scopes:
+            budget = self.budgets[scope]
+            for key in {key for _, terms in budget.history for key in terms}:
+                if key.resource == resource and (room := self._room(scope, key, hold)):
+                    found[scope, key] = room
+            wallet = budget.wallets[resource]
+            if wallet.allowances:
+                lapsed = sum(lot.left for lot in wallet.claimed(hold))
+                room = wallet.available()
+                found[scope, Key(resource, "balance")] = Room(room, room + lapsed)
+        return found
+
+    def _room(self, scope, key, hold):
+        budget, resource, at = self.budgets[scope], key.resource, hold.at if hold else self.now
+        start, end = budget.window(key, at)
+        # A window that has ended keeps the limit that was in force at its end.
+        term = (budget.terms_before(end) if end <= self.now else budget.terms).get(key)
+        if key.kind == "balance" or not (term or key in budget.terms):
+            return None
+        limit, holds = (term or budget.terms[key]).amount, self.under(scope, resource)
+
+        def left(start, end, since=None):
+            """A limit that came after `since` need not count what was pruned."""
+            exact = since is None or budget.always_had(key, since)
+            within = (h for h in holds if start <= h.at < end and (exact or not h.pruned))
+            return max(0, limit - sum(h.takes(resource) for h in within))
+
+        def tightest(length, since=None):
+            starts = {h.at for h in holds if at - length < h.at < at} | {at}
+            return min(left(start, start + length, since) for start in starts)
+
+        if key.kind == "concurrent":
+            return Room(*[max(0, limit - sum(self.reserving(scope, resource).values()))] * 2)
+        if key.kind == "lifetime":
+            limit += sum(n for scopes, r, n in self.freed if scope in scopes and r == resource)
+            return Room(*[left(-inf, inf)] * 2)
+        if key.kind == "rolling":
+            longest = key.per + key.per // 60
+            return Room(tightest(longest), tightest(key.per, at - longest))
+        if end == inf:  # no window is open: the next use opens one, or the hold is older than all
+            return Room(0, inf) if hold else Room(left(at, inf), limit)
+        return Room(left(start, end), left(start, end, start) if term else inf, end)
+
+    def in_use(self, scopes, resource):
+        """What calls on exactly these budgets were charged, and have not freed."""
+        charged = sum(h.charged[resource] for h in self.holds if h.scopes == scopes)
+        return charged - sum(n for *whose, n in self.freed if whose == [scopes, resource])
+
+
+@dataclass(eq=False)
+class Hold:
+    scopes: list
+    at: int
+    held: Counter
+    until: float
+    captured: bool
+    state: str = "open"  # or settled, given back, or reaped: closed, and awaiting its late figure
+    pruned: bool = False
+    charged: Counter = field(default_factory=Counter)  # what is realized, and what is owed
+
+    def takes(self, resource):
+        return self.held[resource] if self.state == "open" else self.charged[resource]
