@@ -75,6 +75,13 @@ def test_what_is_owed_can_be_freed_and_then_refunded(store, org):
     expect(org.snapshot().resources["cost"], consumed=0, owed=0, remaining=100)
 
 
+def test_a_refund_of_what_was_owed_and_freed_still_lowers_what_is_in_use(store, org):
+    charge = org.spend({"cost": 90}).commit({"cost": 130}, overage="charge")
+    org.free({"cost": 40}, request_id="f")
+    refund(store, charge, 105)
+    expect(org.snapshot().resources["cost"], consumed=65, owed=0, remaining=35)
+
+
 def test_freeing_reaches_the_budgets_named_in_also(store, org, team):
     person = store.create_budget("person")
     charge = team.consume({"cost": 30}, also=[person])

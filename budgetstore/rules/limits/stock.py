@@ -84,14 +84,17 @@ def allow_for_freed(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> M
         total = meter.span(TOTAL_FREED)
         assert total is not None
         freed, usages = share_of(meter.counter(total)), [in_use(meter), *beneath]
-        consumed, owed = (
-            max(0, min(freed[n], -change[n] - max(0, min(each[n] for each in usages))))
-            for n in (0, 3)
-        )
-        if consumed or owed:
-            share, place = (consumed, 0, 0, owed), node.place
+        share, place = _already_freed(change, freed, usages), node.place
+        if any(share):
             free(ledger, node, meter, share, -1)
             event_id = f"budget:{place.id}:unfree:{ids.digest(entry.event_id)}:{meter.resource}"
             note(ledger, EventKind.FREE_UNDONE, event_id, place, described({meter.resource: share}))
     # Putting it back may have changed a budget's wallet.
     return [(ledger.nodes.get(node.place.id, node), meter, change) for node, meter, change in moves]
+
+
+def _already_freed(change: Share, freed: Share, usages: list[Share]) -> Share:
+    """What to put back. Consumed and owed are one stock, so each makes up what the other lacks."""
+    left = [max(0, min(usage[n] for usage in usages)) + change[n] for n in (0, 3)]
+    consumed, owed = max(0, min(freed[0], -left[0])), max(0, min(freed[3], -left[1]))
+    return consumed - min(owed, max(0, left[0])), 0, 0, owed - min(consumed, max(0, left[1]))
