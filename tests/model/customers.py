@@ -47,11 +47,20 @@ class Budget:
         later = [terms for at, terms in self.history if at >= since]
         return all(key in terms for terms in [self.terms_before(since), *later])
 
-    def window(self, key, at):
+    def windows(self, key, at):
+        """Two from first use overlap if a hold from before the limit opened the earlier."""
         if key.kind == "calendar":
-            return self.calendar.window(key.per, at)
-        opened = ((start, start + key.per) for each, start in self.sessions if each == key)
-        return next((window for window in opened if window[0] <= at < window[1]), (-inf, inf))
+            return [self.calendar.window(key.per, at)]
+        if key.kind != "first_use":
+            return [(-inf, inf)]
+        # A trial has the same windows as an enforced limit of its length.
+        opened = (start for each, start in self.sessions if each[:3] == key[:3])
+        return [(start, start + key.per) for start in opened if start <= at < start + key.per]
+
+    def use(self, resource, at):
+        for key in self.terms:
+            if key.resource == resource and not self.windows(key, at):
+                self.sessions.append((key, at))
 
 
 def lineages(paths):
@@ -127,12 +136,16 @@ class Customers:
 
     def rooms(self, scopes, resource, hold=None):
         """The room in each limit, by scope and key, for a new request or for more on a hold."""
-        found = {}
+        found, at = {}, hold.at if hold else self.now
         for scope in scopes:
             budget = self.budgets[scope]
             for key in {key for _, terms in budget.history for key in terms}:
-                if key.resource == resource and (room := self._room(scope, key, hold)):
-                    found[scope, key] = room
+                if key.resource != resource or key.kind == "balance":
+                    continue
+                windows = budget.windows(key, at) or [(at, at + key.per)]
+                if rooms := [*filter(None, (self._room(scope, key, at, *w) for w in windows))]:
+                    least, most = min(r.least for r in rooms), min(r.most for r in rooms)
+                    found[scope, key] = Room(least, most, min(rooms).resets_at)
             wallet = budget.wallets[resource]
             if wallet.allowances:
                 lapsed = sum(lot.left for lot in wallet.claimed(hold))
@@ -140,12 +153,11 @@ class Customers:
                 found[scope, Key(resource, "balance")] = Room(room, room + lapsed)
         return found
 
-    def _room(self, scope, key, hold):
-        budget, resource, at = self.budgets[scope], key.resource, hold.at if hold else self.now
-        start, end = budget.window(key, at)
-        # A window that has ended keeps the limit that was in force at its end.
-        term = (budget.terms_before(end) if end <= self.now else budget.terms).get(key)
-        if key.kind == "balance" or not (term or key in budget.terms):
+    def _room(self, scope, key, at, start, end):
+        budget, resource = self.budgets[scope], key.resource
+        kept = key.enforced and end <= self.now  # the limit that was in force at its end
+        term = (budget.terms_before(end) if kept else budget.terms).get(key)
+        if not (term or key in budget.terms):
             return None
         limit, holds = (term or budget.terms[key]).amount, self.under(scope, resource)
 
@@ -167,9 +179,8 @@ class Customers:
         if key.kind == "rolling":
             longest = key.per + key.per // 60
             return Room(tightest(longest), tightest(key.per, at - longest))
-        if end == inf:  # no window is open: the next use opens one, or the hold is older than all
-            return Room(0, inf) if hold else Room(left(at, inf), limit)
-        return Room(left(start, end), left(start, end, start) if term else inf, end)
+        most, is_open = left(start, end, start) if term else inf, budget.windows(key, at)
+        return Room(left(start, end), most, end if is_open else None)
 
     def in_use(self, scopes, resource):
         """What calls on exactly these budgets were charged, and have not freed."""

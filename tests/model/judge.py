@@ -34,6 +34,11 @@ class Judge(Customers):
             for resource in hold.held:
                 yield resource, self.budgets[scope].wallets[resource]
 
+    def _use(self, hold, resources):
+        for scope in hold.scopes:
+            for resource in resources:
+                self.budgets[scope].use(resource, hold.at)
+
     def _admits(self, seen, scopes, amounts, hold=None):
         require(not any(self.budgets[s].suspended for s in scopes), "BudgetSuspendedError")
         named = seen.blockers | seen.warnings
@@ -61,11 +66,7 @@ class Judge(Customers):
         hold = Hold(scopes, self.now, Counter(amounts), self.now + (ttl or inf), how != "reserve")
         self.holds.append(hold)
         self.by_id[seen.hold_id] = hold
-        for budget in map(self.budgets.get, scopes):
-            for key in budget.terms:
-                due = key.kind == "first_use" and key.resource in amounts
-                if due and budget.window(key, self.now)[1] == inf:
-                    budget.sessions.append((key, self.now))
+        self._use(hold, amounts)
         if how == "consume":
             self._settle(hold, hold.held, "settled")
 
@@ -74,6 +75,7 @@ class Judge(Customers):
         require(hold.state == "open")
         if self._admits(seen, hold.scopes, amounts, hold):
             hold.held += Counter(amounts)
+            self._use(hold, amounts)
 
     def _settle(self, hold, charged, state):
         held = hold.held if hold.state == "open" else Counter()
@@ -99,6 +101,7 @@ class Judge(Customers):
                 for side in (0, 1)
             )
             assert least <= seen.realized.get(resource, 0) <= most, rooms
+        self._use(hold, [name for name in actual if actual[name] > hold.takes(name)])
         self._settle(hold, charged, "settled")
         require(charged == actual, "ReservationExceededError")
 

@@ -150,6 +150,7 @@ class Product:
         for resource in RESOURCES:
             figures, rooms = snapshot.resources.get(resource), model.rooms(scopes, resource)
             windows = [w for w in (figures.windows if figures else ()) if w.limit is not None]
+            windows.sort(key=lambda window: -window.remaining)  # of two that overlap, the tighter
             windows = {(w.scope, key_of(resource, w, w.enforced)): w for w in windows}
             assert windows.keys() == rooms.keys()
             for name, room in rooms.items():

@@ -84,7 +84,7 @@ class Wallet:
 
     def follow(self, allowances):
         self.allowances = allowances
-        for per, term in allowances.items():
+        for per, term in sorted(allowances.items(), key=str):
             lot = self._period(per)
             lot.amount, lot.priority = term.amount, term.priority
         self.pay_debt()
@@ -96,7 +96,8 @@ class Wallet:
     def wait(self, until):
         while (at := self.next_change()) <= until:
             self.now = at
-            for lot in [lot for lot in self.lots if lot.expires == at]:
+            ended = (lot for lot in self.lots if lot.expires == at)
+            for lot in sorted(ended, key=lambda lot: str(lot.per)):
                 if not lot.name and lot.per not in self.allowances:
                     continue
                 self.claims += [(hold, lot) for hold in self.open_holds()]
