@@ -75,8 +75,8 @@ class Customers:
         self.freed = []  # the scopes, a resource, and an amount, which a refund may undo
 
     def default_below(self, path):
-        budget = self.budgets[path]
-        return budget.each_child or self.plans.get(budget.plan, (None, None))[1]
+        budget = self.budgets.get(path)
+        return budget and (budget.each_child or self.plans.get(budget.plan, (None, None))[1])
 
     def create(self, path, plan=None, calendar=None, each_child=None):
         calendar = calendar or Calendar()

@@ -1,5 +1,6 @@
 """A product with plans and credits, run on a store and on the model at once."""
 
+import os
 from collections import Counter
 from random import Random
 
@@ -15,8 +16,13 @@ from tests.model.translation import command_for, declared_plan, judge_in_order, 
 
 CALLS = {"admit": 22, "commit": 12, "grow": 4, "give_back": 2, "refund": 5, "free": 3}
 CALLS |= {"credit": 6, "revoke": 2, "set_limit": 3, "set_plan": 3, "suspend": 1}
-STEPS = {"call": 60, "batch": 6, "undone": 3, "wait": 14, "idle": 1, "define": 3, "reap": 1}
+STEPS = {"call": 60, "batch": 6, "undone": 3, "wait": 14, "idle": 1, "revise": 3, "reap": 1}
 STEPS |= {"prune": 1}
+
+
+def seeds(usually):
+    first, _, last = os.environ.get("BUDGETSTORE_TEST_SEEDS", f"0:{usually}").partition(":")
+    return range(int(first), int(last))
 
 
 def seconds(instant):
@@ -32,14 +38,18 @@ class Product:
         self.clock, self.reader, self.writers = clock, reader, writers
         self.read_to, self.alerts, self.done, self.log = 0, Counter(), Counter(), []
         clock.set(moment(START))
+
+    def launch(self):
         for name in PLANS:
-            self.define(name)
+            self.define(name, *self.traffic.plan())
         for path in ROOTS:
-            plan, calendar = self.random.choice(PLANS), self.random.choice(CALENDARS)
-            each_child = self.random.choice([None, "seat"])
-            with self.writer() as store:
-                store.create_budget(path, plan=plan, each_child=each_child, **vars(calendar))
-            self.model.create(path, plan, calendar, each_child)
+            choices = PLANS, CALENDARS, [None, "seat"]
+            self.create(path, *map(self.random.choice, choices))
+
+    def create(self, path, plan, calendar, each_child=None):
+        with self.writer() as store:
+            store.create_budget(path, plan=plan, each_child=each_child, **vars(calendar))
+        self.model.create(path, plan, calendar, each_child)
 
     def writer(self, **options):
         """Either handle, so that what each remembers is often stale."""
@@ -112,8 +122,10 @@ class Product:
     def idle(self):
         self._go_to(self.model.now + self.random.choice([2, 9, 33]) * DAY)
 
-    def define(self, name=None):
-        name, (terms, each_child) = name or self.random.choice(PLANS), self.traffic.plan()
+    def revise(self):
+        self.define(self.random.choice(PLANS), *self.traffic.plan())
+
+    def define(self, name, terms, each_child):
         self._note("define", name, terms, each_child)
         with self.writer() as store:
             store.define_plan(name, declared_plan(terms), each_child=each_child)
@@ -166,9 +178,9 @@ class Product:
             assert (balance.available, balance.reserved, balance.debt) == figures, budget.path
 
     def compare_all(self):
-        for path in PATHS:
-            self.compare(self.reader, path)
         budgets = self.model.budgets
+        for path in sorted({*PATHS, *budgets}):
+            self.compare(self.reader, path)
         assert {snapshot.path for snapshot in self.reader.snapshots()} == budgets.keys()
         alerts = [(p, *alert) for p, b in budgets.items() for alert in b.wallets["cost"].alerts]
         assert self.alerts == Counter(alerts)

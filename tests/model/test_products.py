@@ -1,10 +1,9 @@
 """Every kind of limit, credits and plans together, against the model.
 
-For a longer hunt: BUDGETSTORE_TEST_SEEDS=0:500 pytest tests/model/test_products.py -k seeded
+For a longer hunt: BUDGETSTORE_TEST_SEEDS=0:500 pytest tests/model -k "seeded or customers"
 """
 
 import asyncio
-import os
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from io import StringIO
@@ -14,10 +13,8 @@ import pytest
 from budgetstore import AsyncBudgetStore, BudgetStore
 from budgetstore.testing import Clock
 from tests.contract.driving import Driven
-from tests.model.product import CALLS, Product
+from tests.model.product import CALLS, Product, seeds
 from tests.support.ways import way_in
-
-SEEDS = range(*map(int, os.environ.get("BUDGETSTORE_TEST_SEEDS", "0:3").split(":")))
 
 
 class Handles:
@@ -49,11 +46,12 @@ class Handles:
             connection.commit() if commit else connection.rollback()
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds(3))
 def test_a_seeded_product_does_what_its_model_does(budgetstore_db, budget_url, lend, seed):
     with ExitStack() as stack:
         handles, export = Handles(stack), StringIO()
         product = Product(seed, handles.clock, *handles.on(budget_url))
+        product.launch()
         product.run(150)
         product.compare_all()
 
@@ -70,6 +68,7 @@ def test_every_call_does_the_same_joined_and_async(budget_url, is_async, joined)
     with ExitStack() as stack:
         handles = Handles(stack, is_async, joined)
         product = Product(1, handles.clock, *handles.on(budget_url))
+        product.launch()
         product.run(150)
         product.compare_all()
     assert (+product.done).keys() == CALLS.keys()
