@@ -195,7 +195,7 @@ class Hold:
     held: Counter
     until: float
     captured: bool
-    state: str = "open"  # or settled, given back, or reaped: closed, and awaiting its late figure
+    state: str = "open"  # or settled, given back, erased, or reaped and awaiting a late figure
     pruned: bool = False
     charged: Counter = field(default_factory=Counter)  # what is realized, and what is owed
 

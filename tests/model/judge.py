@@ -27,7 +27,7 @@ class Seen:
 class Judge(Customers):
     def __init__(self, now):
         super().__init__(now)
-        self.by_id = {}
+        self.by_id, self.erased = {}, []
 
     def _wallets(self, hold):
         for scope in hold.scopes:
@@ -60,6 +60,9 @@ class Judge(Customers):
 
     def admit(self, seen, how, paths, amounts, ttl):
         scopes = lineages(paths)
+        expired = any(hold.state == "open" and hold.until <= self.now for hold in self.holds)
+        if seen.blockers and expired and not self.budgets.keys() >= {*scopes}:
+            return  # a refusal makes no child, and holds that it closed on the way stay open too
         with self.imagining(paths, keep=not seen.blockers):
             if not self._admits(seen, scopes, amounts):
                 return
@@ -154,3 +157,17 @@ class Judge(Customers):
     def suspend(self, seen, path, suspended):
         with self.imagining([path], keep=seen.wrote):
             self.budgets[path].suspended = suspended
+
+    def erase(self, path):
+        """What was spent still counts above, under a name that no call can give."""
+        holds = [hold for hold in self.holds if path in hold.scopes]
+        require(all(hold.state != "open" for hold in holds))
+        gone = [each for each in self.budgets if path in lineages([each])]
+        self.erased += [(each, self.budgets.pop(each)) for each in gone]
+
+        def renamed(scopes):
+            return ["erased" if scope in gone else scope for scope in scopes]
+
+        for hold in holds:
+            hold.scopes, hold.state = renamed(hold.scopes), "erased"
+        self.freed = [(renamed(scopes), *what) for scopes, *what in self.freed]

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from functools import partial
 from random import Random
 
 import pytest
@@ -17,7 +18,7 @@ from tests.model.translation import command_for, declared_plan, judge_in_order, 
 CALLS = {"admit": 22, "commit": 12, "grow": 4, "give_back": 2, "refund": 5, "free": 3}
 CALLS |= {"credit": 6, "revoke": 2, "set_limit": 3, "set_plan": 3, "suspend": 1}
 STEPS = {"call": 60, "batch": 6, "undone": 3, "wait": 14, "idle": 1, "revise": 3, "reap": 1}
-STEPS |= {"prune": 1}
+STEPS |= {"prune": 1, "erase": 1}
 
 
 def seeds(usually):
@@ -30,7 +31,7 @@ def seconds(instant):
 
 
 class Product:
-    """`writers` each give a context with a store to write through, and whether it will commit."""
+    """Each of `writers` makes a context with a store in it. Given `commit=False`, it rolls back."""
 
     def __init__(self, seed, clock, reader, writers):
         self.random, self.model = Random(seed), Judge(START)
@@ -123,6 +124,10 @@ class Product:
         self._go_to(self.model.now + self.random.choice([2, 9, 33]) * DAY)
 
     def revise(self):
+        while any(
+            budget.history[-1][0] == self.model.now for budget in self.model.budgets.values()
+        ):
+            self._go_to(self.model.now + 1)  # terms that last no time at all may be passed over
         self.define(self.random.choice(PLANS), *self.traffic.plan())
 
     def define(self, name, terms, each_child):
@@ -144,6 +149,21 @@ class Product:
         for hold_id, hold in self.model.by_id.items():
             hold.pruned = hold_id not in kept
             assert not (hold.pruned and hold.state == "open")
+
+    def erase(self):
+        children = [path for path in self.model.budgets if "/" in path]
+        if not children:
+            return
+        path = self.random.choice(children)
+        self._note("erase", path)
+        erase = partial(self.reader.budget(path).erase, request_id=next(self.traffic.names))
+        try:
+            self.model.erase(path)
+        except Refused:
+            with pytest.raises(lib.InvariantError):
+                erase()
+        else:
+            erase()
 
     def compare(self, store, path):
         try:
@@ -182,6 +202,7 @@ class Product:
         for path in sorted({*PATHS, *budgets}):
             self.compare(self.reader, path)
         assert {snapshot.path for snapshot in self.reader.snapshots()} == budgets.keys()
-        alerts = [(p, *alert) for p, b in budgets.items() for alert in b.wallets["cost"].alerts]
+        everyone = [*budgets.items(), *self.model.erased]
+        alerts = [(path, *alert) for path, b in everyone for alert in b.wallets["cost"].alerts]
         assert self.alerts == Counter(alerts)
         assert self.reader.verify().problems == []

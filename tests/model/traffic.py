@@ -11,9 +11,10 @@ START = int(datetime(2027, 2, 25, 22, 40, tzinfo=UTC).timestamp())  # New York's
 PLANS = ("free", "pro", "seat")
 ROOTS = ("acme", "beta", "person")
 PATHS = (*ROOTS, "acme/ann", "acme/bob", "acme/ann/bot", "beta/cy")
-# A budget, and those in its `also`. Stock is freed only where a budget always names the same.
+# A budget, and those in its `also`. Stock is freed only where a budget always names the same,
+# since each budget's stock is one pool.
 STOCKISTS = (("acme",), ("beta",), ("acme/bob", "person"), ("acme/ann/bot",))
-PAYERS = (*STOCKISTS, ("acme/ann",), ("beta/cy",), ("beta/cy", "acme/ann"), ("person",))
+PAYERS = (*STOCKISTS, ("acme/ann",), ("beta/cy",), ("beta/cy", "acme/ann"))
 CALENDARS = (
     Calendar(),
     Calendar("Asia/Kolkata", date(2027, 1, 31)),
@@ -44,6 +45,7 @@ class Traffic:
     def __init__(self, random, model):
         self.random, self.model, self.choice = random, model, random.choice
         self.names = map("call-{}".format, count())
+        self.admissions = ["consume", "reserve", "spend"]
         # A few kinds to a run, so that the same limits come, go and are overridden.
         self.keys = random.sample([*CEILINGS], random.randint(1, 5))
         self.keys += random.sample([*ALLOWANCES], random.randint(0, 3))
@@ -81,7 +83,7 @@ class Traffic:
 
     def admit(self):
         amounts = {"cost": self.random.randint(1, 25), **self.choice([{}, {"runs": 1}])}
-        how, ttl = self.choice(["consume", "reserve", "spend"]), self.choice([None, 60, 3 * HOUR])
+        how, ttl = self.choice(self.admissions), self.choice([None, 60, 3 * HOUR])
         return "admit", how, self.choice(self.payers), amounts, ttl
 
     def grow(self):
@@ -94,6 +96,7 @@ class Traffic:
             cost = self.random.randint(0, hold.held["cost"] + self.choice([0, 0, 50]))
             overage = self.choice(["charge", "charge", "charge", "raise"])
             return "commit", hold_id, {**hold.held, "cost": cost}, overage
+        return None
 
     def give_back(self):
         hold_id, hold = self._hold("open")
@@ -104,12 +107,14 @@ class Traffic:
         if hold and hold.charged["cost"]:
             cost = self.random.randrange(hold.charged["cost"])
             return "refund", hold_id, {**hold.charged, "cost": cost}
+        return None
 
     def free(self):
         if paths := [payer for payer in self.payers if payer in STOCKISTS]:
             resource = self.choice(RESOURCES)
             amount = self.random.randint(1, 30 if resource == "cost" else 2)
             return "free", self.choice(paths), resource, amount
+        return None
 
     def credit(self):
         starts = self.choice([None, None, self.soon()])
@@ -118,6 +123,7 @@ class Traffic:
             amount, priority = self.random.randint(1, 60), self.choice([10, 100, 100, 200])
             lot = next(self.names), amount, priority, starts, expires
             return "credit", self.path(), "cost", *lot
+        return None
 
     def revoke(self):
         budgets = self.model.budgets.items()

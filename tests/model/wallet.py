@@ -43,9 +43,12 @@ class Wallet:
     def _in_order(self, lots):
         return sorted(lots, key=lambda lot: (lot.priority, lot.expires, lot.made))
 
+    def _counts(self, lot):
+        return bool(self.allowances) if lot.name else lot.per in self.allowances
+
     def live(self):
         lots = (lot for lot in self.lots if lot.starts <= self.now < lot.expires and lot.left)
-        return self._in_order(lot for lot in lots if lot.name or lot.per in self.allowances)
+        return self._in_order(filter(self._counts, lots))
 
     def claimed(self, hold):
         return self._in_order(lot for claimant, lot in self.claims if claimant is hold)
@@ -83,7 +86,7 @@ class Wallet:
         return self.lots[-1]
 
     def follow(self, allowances):
-        self.allowances = allowances
+        self.allowances, self.claims = allowances, self.claims if allowances else []
         for per, term in sorted(allowances.items(), key=str):
             lot = self._period(per)
             lot.amount, lot.priority = term.amount, term.priority
@@ -98,7 +101,7 @@ class Wallet:
             self.now = at
             ended = (lot for lot in self.lots if lot.expires == at)
             for lot in sorted(ended, key=lambda lot: str(lot.per)):
-                if not lot.name and lot.per not in self.allowances:
+                if not self._counts(lot):
                     continue
                 self.claims += [(hold, lot) for hold in self.open_holds()]
                 if not lot.name:
