@@ -7,7 +7,7 @@ slack, room is a range, and the store may answer anywhere in it.
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from math import inf
 from typing import NamedTuple
 
@@ -63,6 +63,25 @@ class Budget:
                 self.sessions.append((key, at))
 
 
+@dataclass(eq=False)
+class Hold:
+    paths: list  # its budget, and those in its `also`
+    at: int
+    held: Counter
+    until: float
+    captured: bool
+    state: str = "open"  # or settled, given back, erased, or reaped and awaiting a late figure
+    pruned: bool = False
+    charged: Counter = field(default_factory=Counter)  # what is realized, and what is owed
+
+    @cached_property
+    def scopes(self):
+        return lineages(self.paths)
+
+    def takes(self, resource):
+        return self.held[resource] if self.state == "open" else self.charged[resource]
+
+
 def lineages(paths):
     names = [path.split("/") for path in paths]
     return [*{"/".join(each[: n + 1]): 0 for each in names for n in range(len(each))}]
@@ -72,7 +91,7 @@ class Customers:
     def __init__(self, now):
         self.now, self.plans, self.budgets = now, {}, {}
         self.holds = []
-        self.freed = []  # the scopes, a resource, and an amount, which a refund may undo
+        self.freed = []  # a path, a resource, and an amount, which a refund may undo
 
     def default_below(self, path):
         budget = self.budgets.get(path)
@@ -174,7 +193,7 @@ class Customers:
         if key.kind == "concurrent":
             return Room(*[max(0, limit - sum(self.reserving(scope, resource).values()))] * 2)
         if key.kind == "lifetime":
-            limit += sum(n for scopes, r, n in self.freed if scope in scopes and r == resource)
+            limit += sum(n for p, r, n in self.freed if scope in lineages([p]) and r == resource)
             return Room(*[left(-inf, inf)] * 2)
         if key.kind == "rolling":
             longest = key.per + key.per // 60
@@ -182,22 +201,7 @@ class Customers:
         most, is_open = left(start, end, start) if term else inf, budget.windows(key, at)
         return Room(left(start, end), most, end if is_open else None)
 
-    def in_use(self, scopes, resource):
-        """What calls on exactly these budgets were charged, and have not freed."""
-        charged = sum(h.charged[resource] for h in self.holds if h.scopes == scopes)
-        return charged - sum(n for *whose, n in self.freed if whose == [scopes, resource])
-
-
-@dataclass(eq=False)
-class Hold:
-    scopes: list
-    at: int
-    held: Counter
-    until: float
-    captured: bool
-    state: str = "open"  # or settled, given back, erased, or reaped and awaiting a late figure
-    pruned: bool = False
-    charged: Counter = field(default_factory=Counter)  # what is realized, and what is owed
-
-    def takes(self, resource):
-        return self.held[resource] if self.state == "open" else self.charged[resource]
+    def in_use(self, path, resource):
+        """What the calls that named this very budget were charged, less what it has freed."""
+        charged = sum(hold.charged[resource] for hold in self.holds if path in hold.paths)
+        return charged - sum(n for *whose, n in self.freed if whose == [path, resource])

@@ -6,6 +6,7 @@ A method is given what the store answered. It fails if the docs rule that answer
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import product
 from math import inf
 
 from tests.model.customers import Customers, Hold, lineages
@@ -66,7 +67,7 @@ class Judge(Customers):
         with self.imagining(paths, keep=not seen.blockers):
             if not self._admits(seen, scopes, amounts):
                 return
-        hold = Hold(scopes, self.now, Counter(amounts), self.now + (ttl or inf), how != "reserve")
+        hold = Hold(paths, self.now, Counter(amounts), self.now + (ttl or inf), how != "reserve")
         self.holds.append(hold)
         self.by_id[seen.hold_id] = hold
         self._use(hold, amounts)
@@ -89,9 +90,9 @@ class Judge(Customers):
                 wallet.refund(hold, -more)
             else:
                 wallet.charge(hold, more, held[resource])
-        for resource in hold.held:
-            if (short := self.in_use(hold.scopes, resource)) < 0:
-                self.freed.append((hold.scopes, resource, short))
+        for path, resource in product(hold.paths, hold.held):
+            if (short := self.in_use(path, resource)) < 0:
+                self.freed.append((path, resource, short))
 
     def commit(self, seen, hold_id, actual, overage):
         hold, actual = self.by_id[hold_id], Counter(actual)
@@ -123,8 +124,8 @@ class Judge(Customers):
 
     def free(self, _, paths, resource, amount):
         with self.imagining(paths):
-            require(amount <= self.in_use(lineages(paths), resource))
-        self.freed.append((lineages(paths), resource, amount))
+            require(all(amount <= self.in_use(path, resource) for path in paths))
+        self.freed += [(path, resource, amount) for path in paths]
 
     def credit(self, _, path, resource, *lot):
         with self.imagining([path], keep=True):
@@ -165,9 +166,10 @@ class Judge(Customers):
         gone = [each for each in self.budgets if path in lineages([each])]
         self.erased += [(each, self.budgets.pop(each)) for each in gone]
 
-        def renamed(scopes):
-            return ["erased" if scope in gone else scope for scope in scopes]
+        def renamed(each):
+            return f"{path.rpartition('/')[0]}/erased" if path in lineages([each]) else each
 
         for hold in holds:
-            hold.scopes, hold.state = renamed(hold.scopes), "erased"
-        self.freed = [(renamed(scopes), *what) for scopes, *what in self.freed]
+            hold.paths, hold.state = [*map(renamed, hold.paths)], "erased"
+            hold.scopes = lineages(hold.paths)
+        self.freed = [(renamed(each), *what) for each, *what in self.freed]

@@ -17,8 +17,6 @@ from tests.model.product import CALLS, Product, seeds
 from tests.model.traffic import USUAL
 from tests.support.ways import way_in
 
-WITH_EVERY_CALL = 2  # a seed under which each call succeeds at least once
-
 
 class Handles:
     """One reader and two writers, on an application's own engines."""
@@ -70,12 +68,14 @@ def test_a_seeded_product_does_what_its_model_does(budgetstore_db, budget_url, l
 def test_every_call_does_the_same_joined_and_async(budget_url, is_async, joined):
     with ExitStack() as stack:
         handles = Handles(stack, is_async, joined)
-        product = Product(WITH_EVERY_CALL, handles.clock, *handles.on(budget_url))
+        product = Product(2, handles.clock, *handles.on(budget_url))
         product.traffic.keys = [*USUAL]
         if joined:
             product.traffic.admissions.remove("spend")  # a rollback would erase a paid call
         product.launch()
-        product.run(150)
+        for _ in range(20):
+            if (+product.done).keys() != CALLS.keys():  # each has to succeed at least once
+                product.run(40)
         product.compare_all()
     assert (+product.done).keys() == CALLS.keys()
     budgets = product.model.budgets.values()

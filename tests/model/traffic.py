@@ -11,10 +11,7 @@ START = int(datetime(2027, 2, 25, 22, 40, tzinfo=UTC).timestamp())  # New York's
 PLANS = ("free", "pro", "seat")
 ROOTS = ("acme", "beta", "person")
 PATHS = (*ROOTS, "acme/ann", "acme/bob", "acme/ann/bot", "beta/cy")
-# A budget, and those in its `also`. Stock is freed only where a budget always names the same,
-# since each budget's stock is one pool.
-STOCKISTS = (("acme",), ("beta",), ("acme/bob", "person"), ("acme/ann/bot",))
-PAYERS = (*STOCKISTS, ("acme/ann",), ("beta/cy",), ("beta/cy", "acme/ann"))
+PAYERS = (*((path,) for path in PATHS), ("acme/bob", "person"), ("beta/cy", "acme/ann"))
 CALENDARS = (
     Calendar(),
     Calendar("Asia/Kolkata", date(2027, 1, 31)),
@@ -61,7 +58,7 @@ class Traffic:
 
     def plan(self):
         terms = {key: self.term(key) for key in self.keys if self.random.random() < 0.7}
-        return terms, self.choice([None, *self.model.plans])
+        return terms, self.choice([None, *self.model.plans, *self.model.plans])
 
     def soon(self):
         """An instant to come, often the very one at which something changes."""
@@ -110,11 +107,9 @@ class Traffic:
         return None
 
     def free(self):
-        if paths := [payer for payer in self.payers if payer in STOCKISTS]:
-            resource = self.choice(RESOURCES)
-            amount = self.random.randint(1, 30 if resource == "cost" else 2)
-            return "free", self.choice(paths), resource, amount
-        return None
+        resource = self.choice(RESOURCES)
+        amount = self.random.randint(1, 30 if resource == "cost" else 2)
+        return "free", self.choice(self.payers), resource, amount
 
     def credit(self):
         starts = self.choice([None, None, self.soon()])
