@@ -1,5 +1,6 @@
 """Writing an event, with everything that follows from it, and replaying one."""
 
+from collections.abc import Callable
 from functools import partial
 
 from budgetstore.errors import BudgetOverflowError, ConflictError, HistoryPrunedError
@@ -92,14 +93,15 @@ def post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold) -> Outc
     moves = _moves(ledger, before, after) if after.places else []
     ledger.put_entry(entry)
     ledger.put_hold(after)
-    if before and (before.closed_at is not None or before.grant):  # only these were charged
-        moves = stock.allow_for_freed(ledger, entry, after, moves)
+    was_charged = before and (before.closed_at is not None or before.grant)
+    put_backs = stock.allow_for_freed(ledger, entry, after, moves) if was_charged else None
     for node, meter, change in moves:
+        put_back = put_backs.get((node.place.id, meter.resource)) if put_backs else None
         if meter.resource in node.wallets:
-            move = partial(meter.add, after.admitted_at, change)
+            move = partial(_move, meter, after.admitted_at, change, put_back)
             drawing.draw(ledger, entry, after, node, meter, change, move)
         else:
-            meter.add(after.admitted_at, change)
+            _move(meter, after.admitted_at, change, put_back)
         if change[2] > 0 and not meter.at_most(gauge_of(meter.lifetime, UNACCOUNTED), MAX_AMOUNT):
             raise BudgetOverflowError(meter.resource)
         if change[0] > 0 and node.limits:
@@ -107,6 +109,12 @@ def post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold) -> Outc
             for event_id, details in due:
                 note(ledger, EventKind.THRESHOLD, event_id, node.place, details)
     return Outcome(entry, False, None, after)
+
+
+def _move(meter: Meter, at: int, change: Share, put_back: Callable[[], None] | None) -> None:
+    if put_back:
+        put_back()
+    meter.add(at, change)
 
 
 def _moves(ledger: Ledger, before: Hold | None, after: Hold) -> list[tuple[Node, Meter, Share]]:

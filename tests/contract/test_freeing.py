@@ -1,5 +1,7 @@
 """Stock, such as stored bytes, that is given back without a hold."""
 
+from datetime import timedelta
+
 import pytest
 
 from budgetstore import (
@@ -130,3 +132,15 @@ def test_freeing_gives_no_credit_back_and_a_refund_does(store):
     assert (budget.balance("cost").available, budget.remaining("cost")) == (420, 80)
     refund(store, charge, 10)
     assert (budget.balance("cost").available, budget.remaining("cost")) == (490, 100)
+
+
+def test_a_refund_of_what_was_freed_leaves_a_journal_that_verifies(store, clock):
+    budget = store.create_budget("b", limits={"cost": Allowance(0)})
+    budget.credit("cost", 10, request_id="first")
+    budget.credit("cost", 50, request_id="later", starts=clock() + timedelta(hours=1))
+    charge = budget.spend({"cost": 10}).commit({"cost": 30}, overage="charge")
+    budget.free({"cost": 30}, request_id="f")
+    clock.advance(timedelta(hours=1))  # the later lot pays the debt, and no write has said so
+    refund(store, charge, 25)
+    assert budget.balance("cost").available == 35
+    assert store.verify().problems == []

@@ -4,12 +4,15 @@ Freeing lowers the lifetime counter. A second counter, which spans no holds, add
 and its absence tells a refund that it has nothing to allow for.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import LIFETIME, Meter, share_of
 from budgetstore.rules.core.notes import note
-from budgetstore.rules.core.state import CounterKey, Details, Entry, Hold, Node, Share
+from budgetstore.rules.core.state import CounterKey, Details, Entry, Hold, Node, Share, Span
 from budgetstore.rules.credits import keeping
 from budgetstore.values import ids
 from budgetstore.values.instants import FOREVER
@@ -19,6 +22,7 @@ from budgetstore.values.vocabulary import EventKind
 
 TOTAL_FREED: CounterKey = (FOREVER, FOREVER, FREED)
 Moves = list[tuple[Node, Meter, Share]]
+PutBacks = dict[tuple[str, str], Callable[[], None]]  # by budget id and resource
 
 
 class InChildren(Question[Share], frozen=True):
@@ -46,12 +50,16 @@ def own_use(ledger: Ledger, meter: Meter) -> Share:
     return own
 
 
-def free(ledger: Ledger, node: Node, meter: Meter, share: Share, sign: int = 1) -> None:
-    """Take a share off one budget's lifetime counter, or with a sign of -1, put it back."""
+def free(ledger: Ledger, node: Node, meter: Meter, share: Share) -> None:
+    """Take a share off one budget's lifetime counter."""
     with keeping.undrawn(ledger, ledger.node_if_any(node.place) or node, meter):
         total = meter.span(TOTAL_FREED) or ledger.revise(node, meter, meter.open(TOTAL_FREED, None))
-        meter.move(total, shares.plus(shares.NO_SHARE, share, sign))
-        meter.move(meter.lifetime, shares.plus(shares.NO_SHARE, share, -sign))
+        _transfer(meter, share, meter.lifetime, total)
+
+
+def _transfer(meter: Meter, share: Share, source: Span, target: Span) -> None:
+    meter.move(target, share)
+    meter.move(source, shares.plus(shares.NO_SHARE, share, -1))
 
 
 def described(freed: dict[str, Share]) -> dict[str, object]:
@@ -69,8 +77,13 @@ def shares_in(details: Details) -> dict[str, Share]:
     }
 
 
-def allow_for_freed(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> Moves:
-    """Before a refund, put back as much of it as was already freed, or it would come off twice."""
+def allow_for_freed(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> PutBacks:
+    """What puts back as much of a refund as was already freed, or it would come off twice.
+
+    Each is to be run with the refund's own move. A wallet that was journaled in between would lack
+    the draws that the refund's event, which comes earlier, already lists.
+    """
+    put_backs: PutBacks = {}
     lowered = [m for m in moves if min(m[2][0], m[2][3]) < 0 and m[1].span(TOTAL_FREED)]
     own = [
         (meter, own_use(ledger, meter)) for node, meter, _ in lowered if node.place in hold.places
@@ -86,11 +99,11 @@ def allow_for_freed(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> M
         freed, usages = share_of(meter.counter(total)), [in_use(meter), *beneath]
         share, place = _already_freed(change, freed, usages), node.place
         if any(share):
-            free(ledger, node, meter, share, -1)
+            put_back = partial(_transfer, meter, share, total, meter.lifetime)
+            put_backs[place.id, meter.resource] = put_back
             event_id = f"budget:{place.id}:unfree:{ids.digest(entry.event_id)}:{meter.resource}"
             note(ledger, EventKind.FREE_UNDONE, event_id, place, described({meter.resource: share}))
-    # Putting it back may have changed a budget's wallet.
-    return [(ledger.nodes.get(node.place.id, node), meter, change) for node, meter, change in moves]
+    return put_backs
 
 
 def _already_freed(change: Share, freed: Share, usages: list[Share]) -> Share:
