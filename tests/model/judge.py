@@ -79,7 +79,7 @@ class Judge(Customers):
         require(hold.state == "open")
         if self._admits(seen, hold.scopes, amounts, hold):
             hold.held += Counter(amounts)
-            self._use(hold, amounts)
+        self._use(hold, amounts)
 
     def _settle(self, hold, charged, state):
         held = hold.held if hold.state == "open" else Counter()
