@@ -5,7 +5,8 @@ and its anchor is a bare date again.
 """
 
 import json
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ from alembic.operations import Operations
 
 _DENIAL = "scope resource requested limit consumed reserved remaining resets_at"
 _DEFAULTS: dict[str, Any] = {"tz": "UTC", "anchor": None, "alert_at": []}
-_STREAMED = {"yield_per": 1_000}
+_PAGE = 1_000
 
 Limits = dict[str, dict[str, Any]]  # resource -> period -> fields, or None for a removal
 
@@ -35,20 +36,18 @@ def downgrade(op: Operations, schema: str | None) -> None:
             text = json.dumps(details, separators=(",", ":"))
             run(events.update().where(c.commit_index == event.commit_index).values(details=text))
 
-    for event in run(sa.select(events).where(sa.text("NOT allowed")), execution_options=_STREAMED):
+    for event in _paged(op, sa.select(events).where(sa.text("NOT allowed")), c.commit_index):
         details = json.loads(event.details)
         save(event, details | {"denial": {n: details["denial"][n] for n in _DENIAL.split()}})
 
     declarations = sa.select(events).where(c.kind.in_(["budget_created", "limits_set"]))
-    in_order = run(declarations.order_by(c.budget, c.commit_index), execution_options=_STREAMED)
-    for _, its_events in groupby(in_order, lambda event: event.budget):
-        in_force: Limits = {}
-        for event in its_events:
-            details = json.loads(event.details)
-            _complete(details.get("made_with", details)["limits"], in_force)
-            save(event, details)
+    in_force: dict[str, Limits] = defaultdict(dict)
+    for event in _paged(op, declarations, c.commit_index):
+        details = json.loads(event.details)
+        _complete(details.get("made_with", details)["limits"], in_force[event.budget])
+        save(event, details)
 
-    for budget in run(sa.select(budgets), execution_options=_STREAMED):
+    for budget in _paged(op, sa.select(budgets), budgets.c.budget_id):
         made_with, limits = json.loads(budget.made_with), json.loads(budget.limits)
         _complete(made_with["limits"], {})
         _complete(limits, {})
@@ -56,6 +55,14 @@ def downgrade(op: Operations, schema: str | None) -> None:
         if texts != [budget.made_with, budget.limits]:
             row = budgets.update().where(budgets.c.budget_id == budget.budget_id)
             run(row.values(made_with=texts[0], limits=texts[1]))
+
+
+def _paged(op: Operations, query: sa.Select[Any], key: sa.ColumnClause[Any]) -> Iterator[Any]:
+    """asyncpg keeps a cursor open until the commit, which would stop the ALTERs that follow."""
+    page = first = query.order_by(key).limit(_PAGE)
+    while rows := op.get_bind().execute(page).all():
+        yield from rows
+        page = first.where(key > getattr(rows[-1], key.name))
 
 
 def _complete(given: Limits, in_force: Limits) -> None:
