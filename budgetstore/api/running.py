@@ -53,6 +53,8 @@ async def run_within(
             if not poll.done():  # the deadline has come, and it needs no query
                 checked_at = checked_at if finished else now()
                 work.cancel()
+                poll.cancel()  # it may have read before a cancellation
+                poll = asyncio.ensure_future(greenlet_spawn(look))
                 await asyncio.wait([poll], timeout=_LAST_LOOK)
             try:
                 lineage = poll.result() if poll.done() else lineage
