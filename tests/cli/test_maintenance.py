@@ -23,7 +23,7 @@ def test_check_fails_until_migrate_has_run(empty_url):
 def test_migrate_sql_needs_no_connection():
     cli = Cli("postgresql://127.0.0.1:1/none")
     assert 'CREATE TABLE "billing".budgetstore_events' in cli("migrate --sql --schema billing")
-    assert "budgetstore_events (" not in cli("migrate --sql --from 0003")
+    assert "CREATE TABLE budgetstore_events" not in cli("migrate --sql --from 0003")
 
 
 def test_the_url_may_stand_on_either_side_of_the_command(budget_url):

@@ -79,7 +79,7 @@ def test_events_with_no_hold_stay_absent(store, org):
     org.consume({"cost": 1})
     org.top_up("cost", 1, request_id="t")
     org.cancel()
+    kinds = "budget_created limits_set threshold top_up threshold_armed budget_cancelled"
     assert [line for line in lanes(store) if not line.startswith("consume")] == [
-        f"{kind} absent>absent none>none"
-        for kind in ("budget_created", "limits_set", "threshold", "top_up", "budget_cancelled")
+        f"{kind} absent>absent none>none" for kind in kinds.split()
     ]

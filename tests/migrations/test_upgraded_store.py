@@ -75,11 +75,15 @@ async def test_an_async_migrator_leaves_the_loop_free_while_it_waits(
     engine, empty_url, monkeypatch
 ):
     slept, attempts = [], asyncio.Semaphore(0)
-    really_sleep, loop_thread = time.sleep, threading.get_ident()
+    really_sleep, really_pause, loop_thread = time.sleep, asyncio.sleep, threading.get_ident()
 
     def note_an_attempt(connection, cursor, statement, *_):
-        if "BEGIN IMMEDIATE" in statement or "pg_advisory_xact_lock" in statement:
+        if "pg_advisory_xact_lock" in statement:
             attempts.release()
+
+    def note_a_pause(seconds):  # SQLite's attempts do not reach a listener
+        attempts.release()
+        return really_pause(seconds)
 
     def sleep(seconds):
         (slept.append if threading.get_ident() == loop_thread else really_sleep)(seconds)
@@ -87,6 +91,7 @@ async def test_an_async_migrator_leaves_the_loop_free_while_it_waits(
     monkeypatch.setattr(time, "sleep", sleep)
     async with AsyncBudgetStore(empty_url) as store:
         await asyncio.gather(store.check(), return_exceptions=True)
+        monkeypatch.setattr(asyncio, "sleep", note_a_pause)
         event.listen(store.engine.sync_engine, "before_cursor_execute", note_an_attempt)
         with engine.begin() as other_migrator:
             migrations.upgrade(other_migrator, "0001")

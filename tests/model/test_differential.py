@@ -1,11 +1,12 @@
 """The same calls give the same answers, errors and order on SQLite and PostgreSQL."""
 
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
-from budgetstore import BudgetStore, BudgetStoreError, Grant, Hold
+from budgetstore import BudgetStore, BudgetStoreError, Event, Grant, Hold
 from budgetstore.testing import Clock
 from tests.model.calls import GRANTS, PATHS, RESOURCES, moment
 from tests.model.workload import START, Workload
@@ -34,10 +35,17 @@ def attempt(call, *arguments, **options):
         return plain(error)
 
 
+def keyless(result):
+    """An event's key has a random part."""
+    if isinstance(result, list | tuple):
+        return [*map(keyless, result)]
+    return replace(result, key="") if isinstance(result, Event) else result
+
+
 def assert_same_on_both(lend, transcript):
     with lend("sqlite") as first, lend("postgresql") as second:
         for on_sqlite, on_postgresql in zip(transcript(first), transcript(second), strict=True):
-            assert on_sqlite == on_postgresql
+            assert keyless(on_sqlite) == keyless(on_postgresql)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -26,7 +26,7 @@ UNTIDY_TESTS = """
 HISTORY = """
     UPDATE budgetstore_fence SET owner_id = 'owner', epoch = 9;
     UPDATE budgetstore_journal SET last_position = 9;
-    INSERT INTO budgetstore_pruned_ids VALUES ('digest');
+    INSERT INTO budgetstore_pruned_ids VALUES ('digest', '');
     SELECT nextval(pg_get_serial_sequence('budgetstore_events', 'commit_index'))
 """
 STATE = """

@@ -12,7 +12,7 @@ from budgetstore.testing.postgres import connect
 from tests.support.processes import run_in_processes
 from tests.support.proxy import CommitProxy
 
-INSERT = "INSERT INTO budgetstore_events VALUES (%s)"
+INSERT = "SELECT budgetstore_write(%s)"
 
 
 @pytest.fixture
@@ -25,6 +25,10 @@ def proxy(empty_postgres_url):
 def written(empty_postgres_url):
     with connect(empty_postgres_url) as direct:
         direct.execute("CREATE TABLE budgetstore_events (n int)")
+        direct.execute(
+            "CREATE FUNCTION budgetstore_write(n int) RETURNS void LANGUAGE sql "
+            "AS 'INSERT INTO budgetstore_events VALUES (n)'"
+        )
         yield lambda: [n for (n,) in direct.execute("SELECT n FROM budgetstore_events ORDER BY n")]
 
 
@@ -65,7 +69,7 @@ def test_the_proxy_follows_asyncpg_too(proxy, written):
         connection = await asyncpg.connect(proxy.url.replace("+psycopg", ""))
         proxy.arm("after")
         with pytest.raises(asyncpg.PostgresConnectionError):
-            await connection.execute("INSERT INTO budgetstore_events VALUES ($1)", 1)
+            await connection.execute("SELECT budgetstore_write($1)", 1)
 
     asyncio.run(write())
     assert written() == [1]
