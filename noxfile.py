@@ -18,7 +18,7 @@ ROOT = Path(__file__).parent
 PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 TEST_TOOLS = nox.project.dependency_groups(PYPROJECT, "test")
 LLM_SDKS = nox.project.dependency_groups(PYPROJECT, "llm")
-EVERYTHING = ".[postgres,async,llm,otel]"
+EVERYTHING = ".[postgres,async,llm,otel,plot]"
 PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15"]
 
 SPEND = """
@@ -72,8 +72,8 @@ def lowest(session: nox.Session) -> None:
     pins = {f"{floor[1]}=={floor[2]}" for floor in floors if floor}
     sdks = LLM_SDKS if session.posargs else ()
     session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS, *sdks)
-    slow = ("docs", "example_app", "faults", "llm", "model", "plugin")
-    _pytest(session, *(f"--ignore=tests/{folder}" for folder in slow))
+    quick = ("cli", "contract", "integration", "migrations", "reports", "test_telemetry.py")
+    _pytest(session, *(f"tests/{name}" for name in quick))
 
 
 @nox.session
