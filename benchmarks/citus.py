@@ -3,7 +3,6 @@
 It needs BUDGETSTORE_TEST_CITUS_URL, with nodes on Linux.
 """
 
-import os
 from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice
@@ -15,7 +14,7 @@ from budgetstore import Budget, BudgetStore, Limit
 from budgetstore.testing.postgres import connect
 from tests.support.cluster import Cluster, find_cluster, worker_commands
 
-CYCLES = int(os.environ.get("BUDGETSTORE_BENCH_CYCLES", "1000"))
+CYCLES = 1_000
 SHARDS, TENANTS, SPREAD = 32, 64, 100_000
 
 _CPU = """
