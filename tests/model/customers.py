@@ -188,7 +188,9 @@ class Customers:
 
         def tightest(length, since=None):
             starts = {h.at for h in holds if at - length < h.at < at} | {at}
-            return min(left(start, start + length, since) for start in starts)
+            if since and not budget.always_had(key, at):  # spans from before the limit may not bind
+                starts = {start for start in starts if start + length > self.now}
+            return min((left(start, start + length, since) for start in starts), default=inf)
 
         if key.kind == "concurrent":
             return Room(*[max(0, limit - sum(self.reserving(scope, resource).values()))] * 2)

@@ -138,6 +138,12 @@ class Judge(Customers):
         [lot] = (lot for wallet in wallets for lot in wallet.lots if lot.name == name)
         lot.revoked = True
 
+    def _follow_now(self, path):
+        """A hold of this very instant is the first use of a limit that has just come."""
+        self.follow(self.budgets[path])
+        if any(hold.at == self.now for hold in self.under(path, "cost")):
+            self.budgets[path].use("cost", self.now)
+
     def set_limit(self, seen, path, key, term):
         with self.imagining([path], keep=seen.wrote):
             budget = self.budgets[path]
@@ -145,7 +151,7 @@ class Judge(Customers):
                 pruned = any(hold.pruned for hold in self.under(path, key.resource))
                 require(not pruned or key.kind in ("lifetime", "concurrent"), seen.error)
             budget.own = {k: t for k, t in (budget.own | {key: term}).items() if t}
-            self.follow(budget)
+            self._follow_now(path)
 
     def set_plan(self, seen, path, name, at):
         with self.imagining([path], keep=seen.wrote):
@@ -153,7 +159,7 @@ class Judge(Customers):
             budget.move = (at, name) if later and name != budget.plan else None
             if not later:
                 budget.plan = name
-                self.follow(budget)
+                self._follow_now(path)
 
     def suspend(self, seen, path, suspended):
         with self.imagining([path], keep=seen.wrote):
