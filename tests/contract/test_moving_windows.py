@@ -183,6 +183,15 @@ def test_a_session_window_opens_at_first_use(session, clock):
     assert [each.reserved for each in session.history("cost")] == [100]
 
 
+def test_a_change_of_plan_opens_no_session(store):
+    store.define_plan("free", {"cost": Limit(10, per=HOURS_5)})
+    store.define_plan("pro", {"cost": Limit(100, per=HOURS_5)})
+    budget = store.create_budget("b", plan="free")
+    store.define_plan("free", {"cost": Limit(20, per=HOURS_5)})
+    budget.set_plan("pro")
+    expect(window(budget), remaining=100, resets_at=None)
+
+
 def test_every_worker_spends_in_the_session_that_one_of_them_opened(session, open_store, clock):
     other = open_store().budget("b")
     other.consume({"cost": 1})

@@ -60,7 +60,10 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
         amount = _window_limit(due.pop(span.key, None))
         # A window that has ended keeps the limit that it ended with.
         if span.window_limit != amount and ledger.now < span.ends_at:
-            ledger.revise(node, meter, span, window_limit=amount)
+            if meter.is_kept(span):
+                ledger.revise(node, meter, span, window_limit=amount)
+            else:  # to keep it would start a window from first use
+                meter.open(span.key, amount)
     latest = meter.last_admitted_at
     for key, limit in due.items():
         if (latest is not None and latest >= key[1]) or (
