@@ -141,7 +141,7 @@ class Judge(Customers):
     def _follow_now(self, path):
         """A hold of this very instant is the first use of a limit that has just come."""
         self.follow(self.budgets[path])
-        if any(hold.at == self.now for hold in self.under(path, "cost")):
+        if any(h.at == self.now and h.takes("cost") for h in self.under(path, "cost")):
             self.budgets[path].use("cost", self.now)
 
     def set_limit(self, seen, path, key, term):

@@ -108,6 +108,7 @@ def send(store, command):
 
 def seen_in(result):
     def named(denials, enforced):
+        denials = sorted(denials, key=lambda each: -each.remaining)  # the tighter of an overlap
         return {(d.scope, key_of(d.resource, d, enforced)): d.remaining for d in denials}
 
     refusal = getattr(result, "denial", result)
