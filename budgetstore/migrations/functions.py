@@ -170,7 +170,8 @@ BEGIN {prepare}
 END"""
 
 # Logical replication does not copy sequences, so after a cutover ours may be behind its table.
-_HIGHEST = """greatest((SELECT max(commit_index) FROM {events}),
+# A max() that was planned on an empty table would go on reading every event.
+_HIGHEST = """greatest((SELECT commit_index FROM {events} ORDER BY commit_index DESC LIMIT 1),
             (SELECT pruned_through FROM {journal} WHERE id = 1), 0)"""
 _DRAW = """FOR n IN 1 .. (change ->> 'events')::integer LOOP
             LOOP

@@ -102,9 +102,9 @@ def calls(store, clock, stem):
     }
 
 
-@pytest.mark.parametrize("analyzed", ["never", "when small", "when large"])
+@pytest.mark.parametrize("analyzed", ["never", "at one event", "when small", "when large"])
 def test_calls_do_not_read_through_other_history(budget_url, budget_store, budget_clock, analyzed):
-    if analyzed == "when small" and budget_store.engine.name == "sqlite":
+    if analyzed in ("at one event", "when small") and budget_store.engine.name == "sqlite":
         pytest.skip("SQLite trusts old statistics, and has no setting that rules out scans.")
 
     def analyze(when):
@@ -114,8 +114,9 @@ def test_calls_do_not_read_through_other_history(budget_url, budget_store, budge
 
     engine = create_engine(budget_url, pool_size=1)
     meter, store, found = Meter(engine), BudgetStore(engine, clock=budget_clock), {}
-    for name in ("busy", "quiet"):
-        store.create_budget(name, limits={"cost": 10**6})
+    store.create_budget("busy", limits={"cost": 10**6})
+    analyze("at one event")
+    store.create_budget("quiet", limits={"cost": 10**6})
     for number in range(12):  # enough for PostgreSQL to settle on each statement's plan
         for call in calls(store, budget_clock, f"early {number}").values():
             call()

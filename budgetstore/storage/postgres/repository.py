@@ -121,7 +121,8 @@ class PostgresRepository(Repository):
 
     def _last_index(self) -> Select[Any]:
         # With no correlated subquery, which Citus would refuse.
-        newest = select(func.max(self.tables.events.c.commit_index)).scalar_subquery()
+        index = self.tables.events.c.commit_index
+        newest = select(index).order_by(index.desc()).limit(literal_column("1")).scalar_subquery()
         return select(func.greatest(newest, self.tables.journal.c.pruned_through))
 
     def lock_fence(self, tx: Transaction) -> None:
