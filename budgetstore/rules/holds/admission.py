@@ -145,10 +145,8 @@ class Grow(HoldCommand):
         lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
         if demand:
             capacity.require_live(lineage, ledger.now)
-        at = hold.admitted_at
-        verdict = capacity.admit(ledger, lineage, demand, at, growing=True)
-        while verdict.blockers and reaping.make_room(ledger, verdict.blockers[0], self.hold_id):
-            lineage = ledger.lineage(hold.places, demand, at)
-            verdict = capacity.admit(ledger, lineage, demand, at, growing=True)
+        verdict = reaping.admit_making_room(
+            ledger, hold.places, lineage, demand, hold.admitted_at, growing=self.hold_id
+        )
         details = verdict.details()
         return posting.advance(ledger, hold, kind, self.event_id, amounts, details=details)

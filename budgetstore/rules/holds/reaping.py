@@ -1,5 +1,7 @@
 """Closing holds that their holders left open. Each rule looks again once the hold is locked."""
 
+from collections.abc import Sequence
+
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.command import HoldCommand, account_of_hold
@@ -9,12 +11,15 @@ from budgetstore.rules.core.state import (
     INVOCATIONS,
     Details,
     Hold,
+    Node,
     Outcome,
     Quantities,
     accounts_of,
 )
 from budgetstore.rules.holds import charging, transitions
 from budgetstore.rules.holds.transitions import Given
+from budgetstore.rules.limits import capacity
+from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
 MOST_CLOSED = 100  # for each budget that would refuse, in one call
@@ -28,7 +33,24 @@ class Expired(Question[list[str]], frozen=True):
     now: int
 
 
-def make_room(ledger: Ledger, denial: Details, sparing: str = "") -> bool:
+def admit_making_room(
+    ledger: Ledger,
+    places: Sequence[Place],
+    lineage: Sequence[Node],
+    demand: Quantities,
+    at: int,
+    *,
+    growing: str = "",
+) -> capacity.Verdict:
+    """No expired hold causes a refusal. `growing` is the id of the hold that asks, if one does."""
+    while True:
+        verdict = capacity.admit(ledger, lineage, demand, at, growing=bool(growing))
+        if not (verdict.blockers and _make_room(ledger, verdict.blockers[0], growing)):
+            return verdict
+        lineage = ledger.lineage(places, demand, at)
+
+
+def _make_room(ledger: Ledger, denial: Details, sparing: str) -> bool:
     """Close expired holds that count against a budget which is about to refuse, if it has any."""
     if not denial["reserved"]:
         return False

@@ -153,14 +153,12 @@ class Request(Command):
             if len(places) > 1:
                 details["also"] = [place.path for place in places[1:]]
         blockers = grants.grant_blockers(ledger, grant, amounts[COST]) if grant else []
-        if places:
-            verdict = capacity.admit(ledger, lineage, demand, now, refused_by=blockers)
-            while not blockers and verdict.blockers:
-                if not reaping.make_room(ledger, verdict.blockers[0]):
-                    break
-                verdict = capacity.admit(ledger, ledger.lineage(places, demand, now), demand, now)
-        else:
+        if not places:
             verdict = capacity.Verdict(blockers)
+        elif blockers:
+            verdict = capacity.admit(ledger, lineage, demand, now, refused_by=blockers)
+        else:
+            verdict = reaping.admit_making_room(ledger, places, lineage, demand, now)
         details |= verdict.details()
         allowed = not verdict.blockers
         if not allowed:
