@@ -58,9 +58,7 @@ def account_guards(ledger: Ledger, token: int, *, overflow_fails: bool) -> dict[
         for gauge, allowed in meter.ranges.items():
             highest = MAX_AMOUNT
             if overflow_fails and gauge == _LIFETIME_USE:
-                highest -= max(
-                    0, gauge.read(dict(meter.written().by_key)) - gauge.read(meter.stored)
-                )
+                highest -= max(0, meter.added_to(gauge))
             if allowed.low > 0 or allowed.high < highest:
                 values = place.id, meter.resource, *gauge, *allowed.storable()
                 append(parts[place.account], "gauges", dict(zip(GAUGE_FIELDS, values, strict=True)))

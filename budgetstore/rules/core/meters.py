@@ -248,6 +248,10 @@ class Meter:
                     owed=now.owed - was.owed,
                 )
 
+    def added_to(self, gauge: Gauge) -> int:
+        """What this unit of work adds to a sum, which no other worker's change alters."""
+        return gauge.read(self._current) - gauge.read(self.stored)
+
     def written(self) -> Counters:
         """The counters once the differences are added, for all that this handle knows."""
         by_key = self.stored | {key: self._current[key] for key in self._touched}
