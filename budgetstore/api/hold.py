@@ -1,7 +1,7 @@
 """Hold handles: settle explicitly, or leave it to `with`."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from enum import IntEnum, auto
 from types import TracebackType
@@ -187,13 +187,7 @@ class HoldCalls(Handle, Generic[Actual]):
     @call
     def _leave(self, failure: BaseException | None) -> None:
         self._inside = False
-        try:
-            self._settle_what_is_owed()
-        except Exception as error:
-            if failure is None:
-                raise
-            logger.error("settling hold %r raised %r", self.id, error)
-            failure.add_note(f"Settling hold {self.id!r} then raised {error!r}")
+        without_masking(self._settle_what_is_owed, failure, self.id)
 
     def _settle_what_is_owed(self) -> None:
         try:
@@ -238,6 +232,20 @@ class AsyncHold(HoldCalls[Actual], Awaiting):
         traceback: TracebackType | None,
     ) -> None:
         await self._leave(error)
+
+
+def without_masking(
+    settle: Callable[[], None], failure: BaseException | None, hold_id: str | None = None
+) -> None:
+    """Settle at the end of a `with`, and let the error that ended it be the one raised."""
+    try:
+        settle()
+    except Exception as error:
+        if failure is None:
+            raise
+        which = f" hold {hold_id!r}" if hold_id else ""
+        logger.error("settling%s raised %r", which, error)
+        failure.add_note(f"Settling{which} then raised {error!r}")
 
 
 def handle_on(executor: Executor, hold: HoldState, admission: Outcome | None = None) -> HoldCalls:

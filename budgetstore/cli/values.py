@@ -88,8 +88,7 @@ def age(text: str) -> timedelta:
     match = re.fullmatch(r"([0-9]{1,8})([smhd]?)", text.strip())
     if match is None:
         raise BadParameter(f"{text!r} is not a length of time such as 3600, 90m, 12h or 2d")
-    units = {"": "seconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-    return timedelta(**{units[match[2]]: int(match[1])})
+    return timedelta(seconds=int(match[1]) * _UNITS[match[2] or "s"])
 
 
 def anchor(text: str) -> date | None:

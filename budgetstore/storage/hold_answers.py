@@ -1,6 +1,6 @@
 """The queries behind the questions that rules ask about holds."""
 
-from sqlalchemy import ColumnElement, Text, cast, exists, func, select
+from sqlalchemy import Text, cast, exists, func, select
 
 from budgetstore.rules.holds.attempts import LiveRetries
 from budgetstore.rules.holds.reaping import MOST_CLOSED, Expired
@@ -26,18 +26,15 @@ def _live_retries(question: LiveRetries, tx: Transaction) -> list[str]:
 
 @answer.register
 def _expired(question: Expired, tx: Transaction) -> list[str]:
-    c, prefix = tx.repository.tables.holds.c, f"{question.path}/"
-
-    def within(path: ColumnElement[str]) -> ColumnElement[bool]:
-        return func.substr(path + "/", 1, len(prefix)) == prefix
-
-    home = tx.repository.home_of(tx, place_of(question.path).account, complete=False)
+    c, place = tx.repository.tables.holds.c, place_of(question.path)
+    home = tx.repository.home_of(tx, place.account, complete=False)
     also = tx.repository.texts(cast(c.also_under, Text))
+    named = select(also).where(subtrees.within(also, place)).correlate(c.also_under.table)
     query = select(c.hold_id).where(
         *subtrees.at_home(tx.repository.tables.holds, home),
         c.closed_at.is_(None),
         c.reserved_until <= question.now,
-        within(c.budget) | exists(select(also).where(within(also)).correlate(c.also_under.table)),
+        subtrees.within(c.budget, place) | exists(named),
     )
     query = query.order_by(c.reserved_until, c.commit_index).limit(MOST_CLOSED)
     return list(tx.connection.scalars(query))

@@ -184,6 +184,11 @@ class Repository(ABC):
         renewed = [Account(key, ids.new_token(), None) for key in sorted(accounts)]
         self.put(tx, self.tables.accounts, [*map(rows.ACCOUNT.record, renewed)], ("version",))
 
+    def stop_late_writes(self, tx: Transaction, accounts: Iterable[str]) -> None:
+        """Wait out a commit in progress on these accounts, and fail one that is on its way."""
+        self.fence(tx)  # whose lock comes before any account's
+        self.renew(tx, accounts)
+
     def landed(self, tx: Transaction, entries: Sequence[Entry], token: int) -> list[Entry]:
         """The events that the attempt with this token wrote, in order, if it did."""
         events = self.tables.events

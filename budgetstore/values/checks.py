@@ -14,6 +14,7 @@ MAX_AMOUNT = 2**63 - 1
 MAX_NAME_LENGTH = 255
 # Room for the longest id that the store makes, inside a PostgreSQL index entry (2,704 bytes).
 MAX_ID_BYTES = 2_400
+MAX_REASON_LENGTH = 2_000
 MAX_DEPTH = 128
 MAX_RESOURCES = 1_024
 MAX_ENTRIES = 16 * MAX_RESOURCES

@@ -22,9 +22,7 @@ def landed(context: Context, ledger: Ledger, token: int) -> bool:
     def ask(wait: float) -> list[Entry]:
         try:
             with context.transaction(Intent.WRITE, wait) as tx:
-                tx.repository.fence(tx)  # whose lock comes before any account's
-                # This waits out a commit in progress, and fails one that is still on its way.
-                tx.repository.renew(tx, ledger.wanted.accounts)
+                tx.repository.stop_late_writes(tx, ledger.wanted.accounts)
                 stored = tx.repository.landed(tx, entries, token)
                 tx.commit()
         except UnreachableError as error:

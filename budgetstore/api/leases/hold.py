@@ -7,6 +7,7 @@ from typing import Self
 
 from sqlalchemy.util import greenlet_spawn
 
+from budgetstore.api.hold import without_masking
 from budgetstore.api.leases.block import Block
 from budgetstore.api.leases.supply import Quantities, Supply
 from budgetstore.errors import (
@@ -156,17 +157,6 @@ class AsyncLeaseHold(_LeaseHoldCalls):
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if sequel := self._leave(error):
             await greenlet_spawn(sequel)
-
-
-def without_masking(settle: Callable[[], None], failure: BaseException | None) -> None:
-    """Settle at the end of a `with`, and let the error that ended it be the one raised."""
-    try:
-        settle()
-    except Exception as error:
-        if failure is None:
-            raise
-        logger.error("settling raised %r", error)
-        failure.add_note(f"Settling then raised {error!r}")
 
 
 def _already_settled() -> InvariantError:

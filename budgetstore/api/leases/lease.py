@@ -8,7 +8,8 @@ from typing import Any, Protocol, Self, cast
 from sqlalchemy.util import greenlet_spawn
 
 from budgetstore.api.faces import Admission
-from budgetstore.api.leases.hold import AsyncLeaseHold, LeaseHold, without_masking
+from budgetstore.api.hold import without_masking
+from budgetstore.api.leases.hold import AsyncLeaseHold, LeaseHold
 from budgetstore.api.leases.supply import Quantities, Supply
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import checks

@@ -178,7 +178,7 @@ class Correct(HoldCommand):
 
     def __init__(self, hold_id: str, actual: int | Amounts, *, event_id: str, reason: str) -> None:
         self.actual = checks.figure("actual", actual)
-        self.reason = checks.text("reason", reason, 2_000)
+        self.reason = checks.text("reason", reason, checks.MAX_REASON_LENGTH)
         self._on(hold_id, checks.identifier("event_id", event_id))
 
     def decide(self, ledger: Ledger) -> Outcome:

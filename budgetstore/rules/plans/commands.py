@@ -16,8 +16,6 @@ from budgetstore.values import checks
 from budgetstore.values.paths import BudgetRef
 from budgetstore.values.vocabulary import EventKind
 
-MAX_REASON_LENGTH = 2_000
-
 
 def _journal(ledger: Ledger, node: Node, kind: EventKind, event_id: str, details: Details) -> Entry:
     """For a change that leaves the limits as they are, so the budget's version is guard enough."""
@@ -94,7 +92,9 @@ class Suspend(_Suspension):
     ) -> None:
         self._on(budget)
         self.event_id = self._repeatable(event_id, f"budget:{self.place.id}:suspend")
-        checked = None if reason is None else checks.text("reason", reason, MAX_REASON_LENGTH)
+        checked = (
+            None if reason is None else checks.text("reason", reason, checks.MAX_REASON_LENGTH)
+        )
         self.details = {"reason": checked}
 
 

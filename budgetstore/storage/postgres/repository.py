@@ -186,6 +186,11 @@ def _values(tx: Transaction, lookups: Lookups) -> dict[str, str | None]:
     return {
         "account": lookups.parts[0]["account"],
         "wanted": to_json(lookups.parts),
-        "wait": str(min(max(1, ceil(tx.wait * 1000)), 2**31 - 1)),  # 0 would mean no limit
+        "wait": milliseconds(tx.wait),
         "own": "false" if tx.joined else "true",
     }
+
+
+def milliseconds(seconds: float) -> str:
+    # To the server, 0 would mean no limit.
+    return str(min(max(1, ceil(seconds * 1000)), 2**31 - 1))

@@ -1,7 +1,6 @@
 """PostgreSQL's transactions. A statement that brings its own settings needs none around it."""
 
 from collections.abc import Mapping
-from math import ceil
 from time import monotonic
 from typing import Any
 
@@ -11,7 +10,7 @@ from budgetstore.storage.drivers import Driver, Rows
 from budgetstore.storage.faults import Fault
 from budgetstore.storage.link import Link
 from budgetstore.storage.postgres import citus
-from budgetstore.storage.postgres.repository import PostgresRepository
+from budgetstore.storage.postgres.repository import PostgresRepository, milliseconds
 from budgetstore.storage.statements import Statement
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.storage.watchdog import watchdog
@@ -67,7 +66,7 @@ class PostgresTransaction(Transaction):
         if self.intent not in _SELF_CONTAINED:
             settings = self._settings()
             if self.intent.writes:  # so that a stopped client cannot keep its locks
-                settings[_IDLE] = _milliseconds(self.database.patience)
+                settings[_IDLE] = milliseconds(self.database.patience)
             [(self.distributed, *_)] = self.run(
                 f"SELECT {self.repository.is_distributed}, {_setting(settings)}, {_DURABLE}"
             )
@@ -114,7 +113,7 @@ class PostgresTransaction(Transaction):
         return driver
 
     def _settings(self) -> dict[str, str]:
-        return {"lock_timeout": _milliseconds(self.wait), **_PLANNING}
+        return {"lock_timeout": milliseconds(self.wait), **_PLANNING}
 
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         """A batch at the limits is tens of megabytes, on which the server may work for seconds."""
@@ -186,8 +185,3 @@ def _setting(values: dict[str, str]) -> str:
 
 def _state_of(cause: BaseException) -> str:
     return getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None) or ""
-
-
-def _milliseconds(seconds: float) -> str:
-    # To the server, 0 would mean no limit.
-    return str(min(max(1, ceil(seconds * 1000)), 2**31 - 1))
