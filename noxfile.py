@@ -72,8 +72,8 @@ def lowest(session: nox.Session) -> None:
     pins = {f"{floor[1]}=={floor[2]}" for floor in floors if floor}
     sdks = LLM_SDKS if session.posargs else ()
     session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS, *sdks)
-    quick = ("cli", "contract", "integration", "migrations", "reports", "test_telemetry.py")
-    _pytest(session, *(f"tests/{name}" for name in quick))
+    slow = ("docs", "example_app", "faults", "llm", "model", "plugin")
+    _pytest(session, *(f"--ignore=tests/{folder}" for folder in slow))
 
 
 @nox.session

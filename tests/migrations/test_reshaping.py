@@ -88,7 +88,10 @@ def test_a_view_on_a_column_that_changes_stops_the_upgrade_by_name(released):
         ("events SET kind = 'new' WHERE kind = 'threshold'", "kinds of event"),
         ("counters SET per = 'minute' WHERE per = 'hour'", "usage of new kinds"),
         ("budgets SET limits = replace(limits, 'hour', 'minute')", "new kinds of limit"),
-        ("budgets SET limits = replace(limits, '01-31', '01-31T13:40:00+00:00')", "kinds of limit"),
+        (
+            "budgets SET limits = replace(limits, '01-31', '01-31T13:40:00+00:00')",
+            "new kinds of limit",
+        ),
     ],
 )
 def test_a_downgrade_refuses_to_lose_what_the_release_cannot_hold(released, change, loss):
