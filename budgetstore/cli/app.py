@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -102,6 +103,8 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
             url = setting("url")
             if not url:
                 raise click.UsageError("name the database with --url, or set BUDGETSTORE_URL")
+            # An async application's own URL serves too, through the default driver.
+            url = re.sub(r"^(\w+)\+(aiosqlite|asyncpg|psycopg_async):", r"\1:", url)
             with budgetstore.BudgetStore(
                 url, schema=setting("schema"), authority=setting("authority")
             ) as store:

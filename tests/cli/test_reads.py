@@ -107,3 +107,9 @@ def test_importing_the_library_loads_nothing_of_the_command():
         "print([m for m in ('rich', 'click', 'alembic', 'opentelemetry') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "[]\n"
+
+
+def test_an_async_applications_url_serves(cli, async_budget_url):
+    cli("create acme cost=5")
+    for url in (async_budget_url, async_budget_url.replace("+psycopg:", "+asyncpg:")):
+        assert "acme" in cli("status --url", url)
