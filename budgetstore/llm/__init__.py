@@ -8,6 +8,14 @@ A `transport` sees each HTTP attempt. One of the `wires` reads its request, `pri
 worst case, and an `attempt` holds that until the reply, or the `events` of a stream, say more.
 """
 
+try:
+    import genai_prices  # noqa: F401
+    import httpx2  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"budgetstore.llm needs {error.name!r}; install budgetstore's `llm` extra", name=error.name
+    ) from error
+
 from budgetstore import usd
 from budgetstore.llm.blocks import charging
 from budgetstore.llm.prices import Price, cost

@@ -109,9 +109,9 @@ def make_engine(given: object, lock_timeout: float, *, is_async: bool) -> tuple[
         raise InvalidInputError(_ARGUMENT, "has an option that its driver cannot read") from error
     except ImportError as error:
         extra = "async" if is_async else "postgres"
-        raise InvalidInputError(
-            _ARGUMENT, f"needs {error.name or driver!r}; install budgetstore's `{extra}` extra"
-        ) from error
+        in_no_extra = error.name in ("psycopg2", "asyncpg")
+        remedy = "install it" if in_no_extra else f"install budgetstore's `{extra}` extra"
+        raise InvalidInputError(_ARGUMENT, f"needs {error.name or driver!r}; {remedy}") from error
 
 
 def require_mode(dialect: Dialect | type[Dialect], *, is_async: bool) -> None:

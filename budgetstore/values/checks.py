@@ -103,6 +103,9 @@ def counts(argument: str, given: Amounts) -> dict[str, int]:
     """Amounts of any size by resource, in name order, with repeated names added up."""
     if type(given) is dict and len(given) <= MAX_RESOURCES and _is_plain(given):
         return dict(sorted(given.items()))
+    if isinstance(given, int | float):
+        example = f"{{'cost': {shown(given)}}}"
+        raise InvalidInputError(argument, f"must name each resource, as in {example}")
     pairs = []
     entries = given.items() if isinstance(given, Mapping) else given
     for entry in items(argument, entries, MAX_ENTRIES):

@@ -190,3 +190,8 @@ def test_subclasses_of_str_and_int_are_stored_as_plain_values(open_store):
     store.apply(Authorize(Grant(Text("api"), grant_index=Number(1)), Text(name)) for name in "abc")
     assert org.remaining(Text("cost")) == 4
     assert store.events(kind=Text("authorize"))[-1].authority == Authority("node", "lease", 3)
+
+
+def test_a_bare_amount_is_shown_how_to_name_its_resource(org):
+    with pytest.raises(InvalidInputError, match=r"as in \{'cost': 5\}"):
+        org.spend(5)
