@@ -42,6 +42,8 @@ def main(url: str) -> None:
         store.migrate()
         print(*pool.map(work, repeat(url), repeat(grant), range(WORKERS)), sep="\n")
 
+        print("\nThe journal: a call is held (authorize), sent (capture) and settled (reconcile).")
+        print("Exposure is its worst case, realized its cost, and committed all held or spent.")
         print("\nindex  event      exposure  realized  committed  hold")
         for event in store.events(grant=grant):
             kind = event.kind if event.allowed else "refused"
