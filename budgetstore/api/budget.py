@@ -14,7 +14,7 @@ from budgetstore.api.hold import HoldCalls, admitted
 from budgetstore.api.joining import for_a_handle
 from budgetstore.api.leases.lease import AsyncLease, Lease
 from budgetstore.api.plan_calls import MemberCalls
-from budgetstore.api.spending_calls import BudgetSpending
+from budgetstore.api.report_calls import BudgetReportCalls
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.freeing import Free
@@ -56,7 +56,7 @@ class BudgetMaker(Handle, Generic[B]):
         return [*map(self._budget_at, places)]
 
 
-class BudgetCalls(MemberCalls, CreditCalls, BudgetSpending, BudgetMaker[B]):
+class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
     def __init__(self, executor: Executor, place: Place) -> None:
         self._executor = for_a_handle(executor)
         self._place = place

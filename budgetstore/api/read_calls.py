@@ -6,7 +6,7 @@ from datetime import datetime
 
 from budgetstore.api.budget import PAGE
 from budgetstore.api.faces import call
-from budgetstore.api.spending_calls import StoreSpending
+from budgetstore.api.report_calls import StoreReportCalls
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import feed, survey
 from budgetstore.operations.event_reading import with_their_holds
@@ -23,7 +23,7 @@ from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
 from budgetstore.values.vocabulary import Disposition, EventKind
 
 
-class ReadCalls(StoreSpending):
+class ReadCalls(StoreReportCalls):
     @call
     def usage(self, grant: Grant) -> Usage | None:
         """The grant's counters, or None if it has never been admitted."""

@@ -22,7 +22,7 @@ from budgetstore.rules.credits import allowances
 from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.limits import capacity, refusals
 from budgetstore.rules.limits.bound import Bound
-from budgetstore.rules.limits.window import with_top_up
+from budgetstore.rules.limits.fixed import with_top_up
 from budgetstore.values import ids, limit_names
 from budgetstore.values.calendars import restored_anchor
 from budgetstore.values.grants import GrantTerms

@@ -11,7 +11,7 @@ from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.credits import keeping
 from budgetstore.rules.limits import capacity, windows
-from budgetstore.rules.limits.window import WindowBound
+from budgetstore.rules.limits.fixed import FixedBound
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.limits import Limits, StoredLimits, same_limits, stored_limits
@@ -84,7 +84,7 @@ class TopUp(BudgetCommand):
         bounds = {
             bound.name: bound
             for bound in capacity.ceilings(node, meter, ledger.now)
-            if isinstance(bound, WindowBound) and bound.enforced and per in (None, bound.name)
+            if isinstance(bound, FixedBound) and bound.enforced and per in (None, bound.name)
         }
         if not bounds:
             which = f"{per} limit" if per else "limit"

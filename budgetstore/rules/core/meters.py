@@ -126,8 +126,12 @@ class Meter:
         return self._current[LIFETIME]
 
     @property
-    def last_admitted_at(self) -> int | None:
-        """No hold admitted before the budget's shape last changed is later than this."""
+    def unguarded_last_admission(self) -> int | None:
+        """When a hold was last admitted, for all that this handle knows. Never admit on it.
+
+        It misses what other workers have admitted since the budget's shape last changed. So it
+        only tells whether a new counter may have holds from before its limit was set.
+        """
         return self._current[LIFETIME].last_admitted_at
 
     def knows(self, at: int) -> bool:

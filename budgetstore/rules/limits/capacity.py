@@ -19,9 +19,9 @@ from budgetstore.rules.limits.balance import BalanceBound
 from budgetstore.rules.limits.bound import Bound
 from budgetstore.rules.limits.ceiling import Ceiling
 from budgetstore.rules.limits.concurrent import ConcurrentBound
+from budgetstore.rules.limits.fixed import FixedBound
 from budgetstore.rules.limits.grants import grant_room
 from budgetstore.rules.limits.rolling import RollingBound
-from budgetstore.rules.limits.window import WindowBound
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
 from budgetstore.values.limits import Concurrent, Limit
@@ -61,7 +61,7 @@ def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
             continue
         amount = limit.amount or 0
         if not (limit.per or limit.rolling):
-            found.append(WindowBound(meter, meter.lifetime, amount, limit))
+            found.append(FixedBound(meter, meter.lifetime, amount, limit))
         elif limit.rolling or not limit.enforce:
             for span in filter(None, map(meter.span, windows.keys_of(limit, meter, at))):
                 kind = RollingBound if limit.rolling else first_use.kind_of(meter, span, limit)

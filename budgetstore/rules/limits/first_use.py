@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from budgetstore.rules.core.meters import UNACCOUNTED, USED, Gauge, Meter
 from budgetstore.rules.core.state import CounterKey, Span
-from budgetstore.rules.limits.window import WindowBound
+from budgetstore.rules.limits.fixed import FixedBound
 from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
 from budgetstore.values.limits import Limit
 
@@ -31,7 +31,7 @@ def may_have_holds(meter: Meter, key: CounterKey) -> bool:
     return not meter.at_most(overlapping, 0)
 
 
-class UnopenedBound(WindowBound):
+class UnopenedBound(FixedBound):
     """The window that a hold would open. Until one does, no time is running."""
 
     def __init__(self, meter: Meter, span: Span, amount: int, declared: Limit | None) -> None:
@@ -42,6 +42,6 @@ class UnopenedBound(WindowBound):
         return FOREVER
 
 
-def kind_of(meter: Meter, span: Span, declared: Limit | None) -> type[WindowBound]:
+def kind_of(meter: Meter, span: Span, declared: Limit | None) -> type[FixedBound]:
     unopened = declared is not None and length_of(declared) and not meter.is_kept(span)
-    return UnopenedBound if unopened else WindowBound
+    return UnopenedBound if unopened else FixedBound

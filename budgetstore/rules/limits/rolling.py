@@ -38,10 +38,11 @@ def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list
     A hold's bucket is opened only after this check. So if the latest hold has one, then a bucket
     that is missing is empty, unless the limit has just been set `anew`.
     """
-    if meter.last_admitted_at is None:
+    last_admission = meter.unguarded_last_admission
+    if last_admission is None:
         return []
     period = limit.period
-    own, latest = _number(period, at), _number(period, meter.last_admitted_at)
+    own, latest = _number(period, at), _number(period, last_admission)
     if abs(latest - own) > BUCKETS or (not anew and meter.span(_key(period, latest))):
         return []
     keys = (_key(period, number) for number in range(own - BUCKETS, latest + 1))

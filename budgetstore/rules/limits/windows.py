@@ -64,7 +64,7 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
                 ledger.revise(node, meter, span, window_limit=amount)
             else:  # to keep it would start a window from first use
                 meter.open(span.key, amount)
-    latest = meter.last_admitted_at
+    latest = meter.unguarded_last_admission
     for key, limit in due.items():
         if (latest is not None and latest >= key[1]) or (
             first_use.length_of(limit) and first_use.may_have_holds(meter, key)

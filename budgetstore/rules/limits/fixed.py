@@ -11,7 +11,7 @@ def with_top_up(span: Span, amount: int) -> int:
     return min(amount + span.top_up, MAX_AMOUNT)
 
 
-class WindowBound(Ceiling):
+class FixedBound(Ceiling):
     """`declared` is None in a window that has outlived its limit."""
 
     def __init__(self, meter: Meter, span: Span, amount: int, declared: Limit | None) -> None:

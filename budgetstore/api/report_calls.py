@@ -22,7 +22,7 @@ class Selecting(Handle):
         return spending.spending(self._executor, selection, grouping)
 
 
-class StoreSpending(Selecting):
+class StoreReportCalls(Selecting):
     @call
     def spending(
         self,
@@ -46,7 +46,7 @@ class StoreSpending(Selecting):
         return self._report(selection, checked_grouping(by, tz, depth))
 
 
-class BudgetSpending(Selecting):
+class BudgetReportCalls(Selecting):
     _place: Place
 
     @call
