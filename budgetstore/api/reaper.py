@@ -11,6 +11,7 @@ from budgetstore.errors import InvalidInputError
 from budgetstore.operations import reapers
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
+from budgetstore.values.instants import ONE_SECOND
 from budgetstore.work.executor import Executor
 from budgetstore.work.tasks import outlast
 
@@ -21,7 +22,7 @@ class _Sweeper:
     def __init__(self, executor: Executor, every: Duration) -> None:
         executor.require_unjoined("a reaper", reapers.COMMITS_IN_BATCHES)
         self._executor = executor
-        self._every = checks.duration("every", every) / 1e6
+        self._every = checks.duration("every", every) / ONE_SECOND
         if not self._every:
             raise InvalidInputError("every", "must be more than 0")
 

@@ -14,6 +14,7 @@ from budgetstore.rules import views
 from budgetstore.rules.limits import capacity
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
+from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.paths import Place
 from budgetstore.work.executor import Executor
 from budgetstore.work.tasks import outlast
@@ -42,7 +43,8 @@ async def run_within(
         work = asyncio.ensure_future(awaitable)
 
         def seconds_to_wait() -> float:
-            return (interval if deadline is None else min(interval, deadline[0] - now())) / 1e6
+            wait = interval if deadline is None else min(interval, deadline[0] - now())
+            return wait / ONE_SECOND
 
         while True:
             finished, _ = await asyncio.wait([work], timeout=seconds_to_wait())

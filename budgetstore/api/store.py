@@ -24,6 +24,7 @@ from budgetstore.storage.engines import open_database
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority
+from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.limits import Limits
 from budgetstore.values.paths import checked_place, child_place
 from budgetstore.values.vocabulary import AuthorityProfile, GuaranteeLevel, MeteringProfile
@@ -71,7 +72,7 @@ class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]
         ttl = None
         if default_ttl is not None:
             ttl = DefaultTtl(checks.duration("default_ttl", default_ttl), default_ttl is _A_DAY)
-        seconds = checks.duration("lock_timeout", lock_timeout) / 1e6
+        seconds = checks.duration("lock_timeout", lock_timeout) / ONE_SECOND
         runtime = Tasks() if isinstance(self, Awaiting) else Threads()
         database = open_database(
             url_or_engine, schema, seconds, pool_size, runtime.sleep, is_async=runtime.is_async

@@ -7,7 +7,7 @@ from budgetstore.errors import BudgetOverflowError, ConflictError, HistoryPruned
 from budgetstore.rules.core import lifecycle, shares
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import UNACCOUNTED, Meter, gauge_of
-from budgetstore.rules.core.notes import note as note
+from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import (
     NO_DETAILS,
     NO_TAGS,

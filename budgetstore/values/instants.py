@@ -5,6 +5,7 @@ from typing import overload
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+ONE_SECOND = 1_000_000  # as a difference of instants
 
 
 def to_instant(moment: datetime) -> int:

@@ -14,6 +14,7 @@ from budgetstore.api.leases.supply import Quantities, Supply
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import checks
 from budgetstore.values.checks import MAX_DURATION, Amounts, Duration
+from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.paths import BudgetRef
 from budgetstore.work.executor import Executor
 
@@ -40,7 +41,7 @@ class _LeaseCalls:
         if not any(size.values()):
             raise InvalidInputError("block", "must have more than 0 of some resource")
         lifetime = checks.duration("ttl", ttl)
-        if not _SHORTEST_TTL <= lifetime / 1e6 <= MAX_DURATION.total_seconds() / 2:
+        if not _SHORTEST_TTL <= lifetime / ONE_SECOND <= MAX_DURATION.total_seconds() / 2:
             raise InvalidInputError("ttl", f"must be from {_SHORTEST_TTL} seconds to 50 years")
         others = checks.items("also", also, checks.MAX_ALSO)
         spend = partial(spend, also=others, tags=checks.tags(tags))

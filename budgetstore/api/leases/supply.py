@@ -22,13 +22,12 @@ from budgetstore.errors import (
     ReservationExceededError,
 )
 from budgetstore.storage import forks
-from budgetstore.values.instants import FOREVER, to_instant
+from budgetstore.values.instants import FOREVER, ONE_SECOND, to_instant
 from budgetstore.work.executor import Executor
 
 logger = logging.getLogger("budgetstore")
 Quantities = Mapping[str, int]
 
-_SECOND = 1_000_000
 _SHRINKS = 4  # beyond one for each resource; then others are racing us, and we ask for the least
 
 
@@ -145,7 +144,7 @@ class Supply:
             for resource, shortage in self._shortages.items():
                 shortage.room -= size[resource]
         if not self._timed:
-            self._waiting.start_timer(min(self._ttl / 4, _SECOND) / _SECOND, self._tick)
+            self._waiting.start_timer(min(self._ttl / 4, ONE_SECOND) / ONE_SECOND, self._tick)
             self._timed = True
         return block
 
@@ -164,7 +163,7 @@ class Supply:
                 size = {**size, resource: remaining} if shrinks > 0 else least
 
     def _remember(self, refusal: BudgetExceededError) -> Shortage:
-        until = self._now() + min(self._ttl, _SECOND)
+        until = self._now() + min(self._ttl, ONE_SECOND)
         if refusal.resets_at is not None:
             until = min(until, to_instant(refusal.resets_at))
         shortage = Shortage(refusal.with_traceback(None), until, refusal.remaining)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from budgetstore.rules import posting
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter, gauge_of
+from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
 from budgetstore.rules.limits import alerts, first_use, windows
 from budgetstore.values import ids
@@ -43,12 +43,12 @@ def raise_limit(
 ) -> Entry:
     ledger.revise(node, meter, span, top_up=span.top_up + details["amount"])
     details = {**alerts.naming(span), **details}
-    return posting.note(ledger, EventKind.TOP_UP, event_id, node.place, details)
+    return note(ledger, EventKind.TOP_UP, event_id, node.place, details)
 
 
 def arm_alerts(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: str) -> None:
     for event_id, details in alerts.armed(ledger, node, resource, raised, cause):
-        posting.note(ledger, EventKind.THRESHOLD_ARMED, event_id, node.place, details)
+        note(ledger, EventKind.THRESHOLD_ARMED, event_id, node.place, details)
 
 
 def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:

@@ -8,6 +8,7 @@ from budgetstore.rules.budgets import adjusting, top_ups
 from budgetstore.rules.core import nodes
 from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.credits import keeping
 from budgetstore.rules.limits import capacity, windows
@@ -45,7 +46,7 @@ class SetLimits(BudgetCommand):
             return Outcome()
         ledger.require_lock()  # others open the old limits' windows without a word
         ledger.put_node(changed)
-        entry = posting.note(ledger, kind, event_id, place, details)
+        entry = note(ledger, kind, event_id, place, details)
         adjusting.follow_limits(ledger, node, changed, self.limits, event_id)
         keeping.follow_allowances(ledger, changed)
         return Outcome(entry)
@@ -122,4 +123,4 @@ class Cancel(BudgetCommand):
             return Outcome(recorded, replayed=True)
         posting.step_id(ledger, self.event_id, self.account)
         ledger.put_node(nodes.evolved(node, kind, place, {}))
-        return Outcome(posting.note(ledger, kind, self.event_id, place, {}))
+        return Outcome(note(ledger, kind, self.event_id, place, {}))

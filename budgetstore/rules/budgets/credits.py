@@ -7,6 +7,7 @@ from budgetstore.rules import posting
 from budgetstore.rules.budgets import top_ups
 from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Entry, Node, Outcome
 from budgetstore.rules.credits import allowances, keeping, lots
 from budgetstore.rules.credits.refunds import looked_up
@@ -72,7 +73,7 @@ class Credit(BudgetCommand):
             "expires_at": self.expires,
             "age": book.wallet.serial,
         }
-        entry = posting.note(ledger, kind, self.event_id, place, details)
+        entry = note(ledger, kind, self.event_id, place, details)
         lot = lots.credited(entry)
         book.lots[lot.id] = lot
         book.pay_debt()
@@ -124,6 +125,6 @@ def _void(ledger: Ledger, node: Node, credit: Entry, request_id: str) -> Entry:
         lapsed = lot.lapsed + lot.remaining - voided  # so that no open hold draws on it either
         book.change(lot, remaining=0, revoked=voided, lapsed=lapsed)
     details = {"resource": resource, "amount": voided, "request_id": request_id, "lot": lot_id}
-    entry = posting.note(ledger, EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
+    entry = note(ledger, EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
     keeping.store(ledger, meter, book)
     return entry

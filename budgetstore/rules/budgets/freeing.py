@@ -8,6 +8,7 @@ from budgetstore.rules.budgets import adjusting
 from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter
+from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Outcome, Share, accounts_of
 from budgetstore.rules.holds.request import others_named, require_bounded
 from budgetstore.rules.limits import stock
@@ -59,7 +60,7 @@ class Free(BudgetCommand):
             for node, meter in zip(lineage, meters, strict=True) if amount else ():
                 stock.free(ledger, node, meter, share)
         details = stock.described(freed) | ({"also": also} if also else {})
-        entry = posting.note(ledger, kind, self.event_id, self.place, details)
+        entry = note(ledger, kind, self.event_id, self.place, details)
         for node in lineage:
             for resource in filter(self.amounts.__getitem__, self.amounts):
                 adjusting.arm_alerts(ledger, node, resource, _LIFETIME_LIMITS, self.event_id)

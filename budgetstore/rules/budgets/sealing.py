@@ -8,6 +8,7 @@ from budgetstore.rules.core import nodes
 from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Outcome
 from budgetstore.values import checks, ids
 from budgetstore.values.paths import BudgetRef, Place, lineage_of
@@ -50,7 +51,7 @@ class Seal(BudgetCommand):
             raise still_open(place, hold_id)
         details = {"salt": token_hex(16)}
         ledger.put_node(nodes.evolved(node, kind, place, details))
-        return Outcome(posting.note(ledger, kind, self.event_id, place, details))
+        return Outcome(note(ledger, kind, self.event_id, place, details))
 
 
 def still_open(place: Place, hold_id: str) -> InvariantError:

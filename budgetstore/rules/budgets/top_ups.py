@@ -4,9 +4,8 @@ from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import CONSUMED, OWED, Meter, gauge_of
 from budgetstore.rules.core.notes import note
-from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
+from budgetstore.rules.core.state import Details, Entry, Node, Span
 from budgetstore.rules.limits import alerts, capacity, windows
-from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
@@ -46,7 +45,7 @@ def void(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
 
 def _holding(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
     """The current counters that have the top-up in them."""
-    own, resource = _key(top_up.details), meter.resource
+    own, resource = alerts.named(top_up.details), meter.resource
     spans = (meter.lifetime, *meter.windows(ledger.now))
     raised = [span for span in spans if span.top_up and span.starts_at < own[0]]
     keys = {own}
@@ -57,11 +56,5 @@ def _holding(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
         for entry in (*stored, *ledger.entries.values()):
             carried = entry.kind is EventKind.TOP_UP and entry.details.get("carried")
             if carried and entry.place == meter.place and entry.details["resource"] == resource:
-                keys.add(_key(entry.details))
+                keys.add(alerts.named(entry.details))
     return [span for span in raised if span.key in keys]
-
-
-def _key(details: Details) -> CounterKey:
-    if details["resets_at"] is None:
-        return FOREVER, BEGINNING, details["per"]
-    return details["resets_at"], details["starts_at"], details["per"]

@@ -19,11 +19,11 @@ from budgetstore.rules.core.state import (
 from budgetstore.rules.holds import charging, transitions
 from budgetstore.rules.holds.transitions import Given
 from budgetstore.rules.limits import capacity
+from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
 MOST_CLOSED = 100  # for each budget that would refuse, in one call
-_SECOND = 1_000_000
 
 
 class Expired(Question[list[str]], frozen=True):
@@ -55,7 +55,7 @@ def _make_room(ledger: Ledger, denial: Details, sparing: str) -> bool:
     if not denial["reserved"]:
         return False
     # Rounded up, so that the question is the same when the rules run again a moment later.
-    due = ledger.ask(Expired(denial["scope"], ledger.now + -ledger.now % _SECOND))
+    due = ledger.ask(Expired(denial["scope"], ledger.now + -ledger.now % ONE_SECOND))
     accounts = {hold_id: account_of_hold(hold_id)[0] for hold_id in due if hold_id != sparing}
     ledger.require_accounts(accounts.values())
     # A hold that is not loaded yet is taken not to exist, and the rules then run again with it.

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import CONSUMED
-from budgetstore.rules.core.state import Details, Node, Span
+from budgetstore.rules.core.state import CounterKey, Details, Node, Span
 from budgetstore.rules.limits import capacity
 from budgetstore.rules.limits.ceiling import Ceiling
 from budgetstore.values import ids
-from budgetstore.values.instants import FOREVER
+from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limits import Limit
 from budgetstore.values.vocabulary import Period
 
@@ -85,3 +85,10 @@ def naming(span: Span) -> dict[str, object]:
         "starts_at": span.starts_at if windowed else None,
         "resets_at": span.ends_at if windowed else None,
     }
+
+
+def named(details: Details) -> CounterKey:
+    """The counter that `naming` gave these details."""
+    if details["resets_at"] is None:
+        return FOREVER, BEGINNING, details["per"]
+    return details["resets_at"], details["starts_at"], details["per"]

@@ -7,6 +7,11 @@ from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.vocabulary import Reason
 
 
+def room_in(limit: int, figures: Share) -> int:
+    consumed, reserved, _, owed = figures
+    return max(0, limit - consumed - reserved - owed)
+
+
 def reason_for(requested: int, limit: int, consumed: int, owed: int) -> Reason:
     if requested > limit:
         return Reason.TOO_LARGE
@@ -32,8 +37,7 @@ class Bound(ABC):
         """What counts against it, for a refusal or a snapshot to show."""
 
     def room(self) -> int:
-        consumed, reserved, _, owed = self.figures()
-        return max(0, self.limit - consumed - reserved - owed)
+        return room_in(self.limit, self.figures())
 
     def resets_at(self, amount: int = 0) -> int:
         """When it frees room by itself, or FOREVER. `amount` is what it has just refused."""

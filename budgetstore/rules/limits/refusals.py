@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from budgetstore.rules.core.state import Details, Share
-from budgetstore.rules.limits.bound import Bound, reason_for
+from budgetstore.rules.limits.bound import Bound, reason_for, room_in
 from budgetstore.values import limit_names
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Denial
@@ -23,7 +23,7 @@ def blocker(scope: str, resource: str, requested: int, limit: int, figures: Shar
         "limit": limit,
         "consumed": consumed,
         "reserved": reserved,
-        "remaining": max(0, limit - consumed - reserved - owed),
+        "remaining": room_in(limit, figures),
         "resets_at": None,
         **({"owed": owed} if owed else {}),
     }
@@ -36,7 +36,6 @@ def blocker_of(
     resets_at, retry_at = bound.resets_at(requested), bound.retry_at(requested)
     return {
         **blocker(scope, resource, requested, bound.limit, bound.figures()),
-        "remaining": bound.room(),
         "resets_at": None if resets_at == FOREVER else resets_at,
         "name": bound.name,
         "reason": bound.reason(requested).value,

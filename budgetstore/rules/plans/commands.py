@@ -8,6 +8,7 @@ from budgetstore.rules import posting
 from budgetstore.rules.core import nodes
 from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Details, Entry, Node, Outcome
 from budgetstore.rules.core.terms import stored_terms
 from budgetstore.rules.plans import following, steps
@@ -20,7 +21,7 @@ from budgetstore.values.vocabulary import EventKind
 def _journal(ledger: Ledger, node: Node, kind: EventKind, event_id: str, details: Details) -> Entry:
     """For a change that leaves the limits as they are, so the budget's version is guard enough."""
     ledger.put_node(nodes.evolved(node, kind, node.place, details))
-    return posting.note(ledger, kind, event_id, node.place, details)
+    return note(ledger, kind, event_id, node.place, details)
 
 
 class SetPlan(BudgetCommand):

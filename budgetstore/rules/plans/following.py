@@ -14,6 +14,7 @@ from budgetstore.rules.budgets import adjusting
 from budgetstore.rules.core import nodes
 from budgetstore.rules.core.facts import Behind
 from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Details, Entry, Node, Outcome
 from budgetstore.rules.core.terms import NO_TERMS, Terms, stored_terms
 from budgetstore.rules.credits import keeping
@@ -83,7 +84,7 @@ def make(
     posting.step_id(ledger, event_id, place.account)
     ledger.assuming = assuming  # the guard checks that id, so it is not worth a read
     ledger.put_node(node := nodes.evolved(None, kind, place, details))
-    entry = posting.note(ledger, kind, event_id, place, details)
+    entry = note(ledger, kind, event_id, place, details)
     keeping.follow_allowances(ledger, node)
     return entry
 
@@ -111,7 +112,7 @@ def take(
         details["terms"] = stored_terms(terms)
         after = nodes.evolved(ledger.node_if_any(place), kind, place, details)
         ledger.put_node(after)
-        entry = posting.note(ledger, kind, event_id or _fresh_id(place), place, details)
+        entry = note(ledger, kind, event_id or _fresh_id(place), place, details)
         for resource in resources:
             _mark_ended_windows(ledger, after, resource, since)
         keeping.follow_allowances(ledger, after, since)
