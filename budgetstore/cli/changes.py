@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, assert_never
 
 import click
 
 import budgetstore
 from budgetstore.cli import output, values
 from budgetstore.cli.app import F, command
+from budgetstore.values.vocabulary import LimitKind
 
 if TYPE_CHECKING:
     from budgetstore import BudgetStore, Decision, Overage
@@ -34,7 +35,7 @@ def limit_options(run: F) -> F:
 
 
 def limits_of(
-    limits: Sequence[tuple[str, int | None, dict[str, Any] | None]],
+    limits: Sequence[values.TypedLimit],
     tz: str | None,
     anchor: str | None,
     alert_at: Sequence[str],
@@ -51,20 +52,24 @@ def limits_of(
     terms = {name: value for name, value in terms.items() if value not in (None, ())}
     if levels := terms.get("alert_below"):
         terms["alert_below"] = [values.amount(each) for each in levels if each != "none"]
-    if terms and not any("allowance" in (window or ()) for _, _, window in limits):
+    if terms and not any(each.kind is LimitKind.ALLOWANCE for each in limits):
         raise click.UsageError("that option needs an allowance, such as cost=100/allowance-month")
     by_resource: dict[str, list[Declared]] = {}
-    for resource, amount, window in limits:
+    for resource, amount, kind, per in limits:
         limit: Declared
-        if window is not None and "allowance" not in window:
-            given = window if "rolling" in window else window | calendar
-            limit = budgetstore.Limit(amount, **given, **options)
-        elif trial:
+        match kind:
+            case LimitKind.LIFETIME | LimitKind.PERIODIC:
+                limit = budgetstore.Limit(amount, per, **calendar, **options)
+            case LimitKind.ROLLING:
+                limit = budgetstore.Limit(amount, rolling=per, **options)
+            case LimitKind.CONCURRENT:
+                limit = budgetstore.Concurrent(amount)
+            case LimitKind.ALLOWANCE:
+                limit = budgetstore.Allowance(amount, per, **calendar, **terms)
+            case _:
+                assert_never(kind)
+        if trial and not isinstance(limit, budgetstore.Limit):
             raise click.UsageError("a concurrent limit or an allowance cannot be a trial")
-        elif window is not None:
-            limit = budgetstore.Allowance(amount, window["allowance"], **calendar, **terms)
-        else:
-            limit = budgetstore.Concurrent(amount)
         by_resource.setdefault(resource, []).append(limit)
     return by_resource
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from click import BadParameter
@@ -33,20 +33,30 @@ def period(text: str) -> str | timedelta:
     return text
 
 
-def limit(text: str) -> tuple[str, int | None, dict[str, Any] | None]:
-    """RESOURCE=AMOUNT[/WINDOW]. The window is a `Limit`'s arguments, or None for `concurrent`."""
+class TypedLimit(NamedTuple):
+    resource: str
+    amount: int | None
+    kind: LimitKind
+    per: Any = None  # a period or a length, which the limit's own class checks
+
+
+def limit(text: str) -> TypedLimit:
+    """RESOURCE=AMOUNT[/WINDOW]."""
     resource, _, rest = text.rpartition("=")
     figure, slash, window = rest.strip().lower().partition("/")
     if not resource:
         raise BadParameter(f"{text!r} is not RESOURCE=AMOUNT or RESOURCE=AMOUNT/PERIOD")
     size = None if figure == "none" else amount(figure)
+    word, dash, per = window.partition("-")
+    if not slash:
+        return TypedLimit(resource, size, LimitKind.LIFETIME)
     if window == "concurrent":
-        return resource, size, None
-    if window == "allowance" or window.startswith("allowance-"):
-        return resource, size, {"allowance": period(window.partition("-")[2] or "lifetime")}
-    if window.startswith("rolling-"):
-        return resource, size, {"rolling": period(window.removeprefix("rolling-"))}
-    return resource, size, {"per": period(window) if slash else None}
+        return TypedLimit(resource, size, LimitKind.CONCURRENT)
+    if word == "allowance":
+        return TypedLimit(resource, size, LimitKind.ALLOWANCE, period(per or "lifetime"))
+    if word == "rolling" and dash:
+        return TypedLimit(resource, size, LimitKind.ROLLING, period(per))
+    return TypedLimit(resource, size, LimitKind.PERIODIC, period(window))
 
 
 def window_text(window: budgetstore.Window) -> str:

@@ -1,9 +1,10 @@
 """Limits on a resource, and the form in which they are stored."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import date, timedelta
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, assert_never
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import calendars, checks, credits, limit_names
@@ -15,6 +16,8 @@ MAX_LIMITS = 16  # on one resource of one budget
 
 Fields = dict[str, Any]
 _DEFAULTS: Fields = {"tz": None, "anchor": None, "alert_at": []}
+# Where a `Limit`'s windows come from. An anchor puts windows of any length on the calendar.
+Form = Literal["lifetime", "calendar", "first_use", "rolling"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,7 @@ class Limit:
     rolling: timedelta | None = None
     enforce: bool = True
     period: str = field(init=False, repr=False, compare=False)  # the name of its counters
+    form: Form = field(init=False, repr=False, compare=False)
     _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -59,6 +63,13 @@ class Limit:
             checked["period"] = limit_names.name_of(length, limit_names.ROLLING)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+        object.__setattr__(self, "form", self._form())
+
+    def _form(self) -> Form:
+        if self.per is None:
+            return "lifetime" if self.rolling is None else "rolling"
+        unanchored_length = isinstance(self.per, timedelta) and self.anchor is None
+        return "first_use" if unanchored_length else "calendar"
 
     @property
     def name(self) -> str:
@@ -101,20 +112,35 @@ class Concurrent:
     def __post_init__(self) -> None:
         object.__setattr__(self, "amount", _amount(self.amount))
 
+    def under(self, tz: str | None, anchor: date | None) -> Self:
+        return self
+
     def stored(self) -> Fields:
         return {"amount": self.amount}
 
     @classmethod
-    def restored(cls, fields: Fields) -> Self:
+    def restored(cls, name: str, fields: Fields) -> Self:
         return cls(fields["amount"])
 
 
 Declared = Limit | Concurrent | Allowance
-_NAMED_KINDS: dict[str, Callable[[Fields], Declared]] = {Concurrent.name: Concurrent.restored}
-
 Limits = Mapping[str, int | Declared | Sequence[int | Declared] | None]
 # resource -> a limit's name -> its fields, or None where the limit is being removed
 StoredLimits = dict[str, dict[str, Fields | None]]
+
+
+def _class_and_defaults(name: str) -> tuple[type[Declared], Mapping[str, Any]]:
+    """Raises ValueError for a name that this release does not know."""
+    kind, _ = limit_names.meaning(name)
+    match kind:
+        case LimitKind.LIFETIME | LimitKind.PERIODIC | LimitKind.ROLLING:
+            return Limit, _DEFAULTS
+        case LimitKind.CONCURRENT:
+            return Concurrent, {}
+        case LimitKind.ALLOWANCE:
+            return Allowance, credits.DEFAULTS
+        case _:
+            assert_never(kind)
 
 
 def _amount(given: int | None) -> int | None:
@@ -171,9 +197,9 @@ def merged(current: StoredLimits, changes: StoredLimits) -> StoredLimits:
 
 
 def _defaults(name: str) -> Fields:
-    if name.startswith(limit_names.ALLOWANCE):
-        return dict(credits.DEFAULTS)
-    return {} if name in _NAMED_KINDS else _DEFAULTS
+    with suppress(ValueError):  # a later release's limit is refused where it is restored
+        return dict(_class_and_defaults(name)[1])
+    return {}
 
 
 def _changed(old: Fields, given: Fields) -> Fields:
@@ -200,6 +226,4 @@ def _same(recorded: Fields | None, given: Fields | None) -> bool:
 
 
 def restored_limit(name: str, fields: Fields) -> Declared:
-    if name.startswith(limit_names.ALLOWANCE):
-        return Allowance.restored(name, fields)
-    return _NAMED_KINDS[name](fields) if name in _NAMED_KINDS else Limit.restored(name, fields)
+    return _class_and_defaults(name)[0].restored(name, fields)

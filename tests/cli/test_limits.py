@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from budgetstore import Concurrent, Limit
+from budgetstore import Concurrent, Limit, LimitKind
 
 
 def test_every_kind_of_limit_can_be_set_and_is_shown_as_it_was_typed(cli, budget_store):
@@ -24,6 +24,14 @@ def test_every_kind_of_limit_can_be_set_and_is_shown_as_it_was_typed(cli, budget
     assert "now has: a=1/quarter a=9/minute (trial)\n" in cli(
         "set-limits acme b=none/5h c=none/rolling-90m d=none/concurrent"
     )
+
+
+def test_no_kind_of_limit_lacks_a_way_to_type_it(cli, budget_store):
+    typed = "a=1/lifetime b=2/day c=3/rolling-1h d=4/concurrent e=5/allowance-day"
+    cli("create acme")
+    assert f"now has: {typed}\n" in cli(f"set-limits acme {typed}")
+    resources = budget_store.budget("acme").snapshot().resources
+    assert {window.kind for name in "abcde" for window in resources[name].windows} == set(LimitKind)
 
 
 def test_set_limits_keeps_the_options_that_are_not_typed(cli, budget_store):

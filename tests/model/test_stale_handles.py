@@ -9,12 +9,15 @@ import os
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from random import Random
+from typing import get_args
 
 import pytest
 from sqlalchemy import text
 
 import budgetstore as lib
 from budgetstore.testing import Clock
+from budgetstore.values.limit_names import meaning
+from budgetstore.values.limits import Declared, Form
 
 SEEDS = range(*map(int, os.environ.get("BUDGETSTORE_STALE_SEEDS", "0:2").split(":")))
 STEPS = 150
@@ -29,25 +32,28 @@ COUNTERS = text("""
     FROM budgetstore_counters""")
 
 
+def kinds_of_limit(random):
+    return [
+        lambda n: lib.Limit(n and 8 * n, alert_at=(20, 50)),
+        lambda n: lib.Limit(n, per="minute", alert_at=(50,)),
+        lambda n: lib.Limit(n, per=MINUTE),
+        lambda n: lib.Limit(n, per=MINUTE, enforce=False),
+        lambda n: lib.Limit(n, per=2 * MINUTE),
+        lambda n: lib.Limit(n, per=2 * MINUTE, anchor=START + random.choice((0, 1)) * MINUTE),
+        lambda n: lib.Limit(n, rolling=MINUTE, alert_at=(80,)),
+        lambda n: lib.Limit(n, rolling=10 * MINUTE),
+        lambda n: lib.Concurrent(n),
+        lambda n: lib.Allowance(n, per="minute", rollover=10, alert_below=(10,)),
+    ]
+
+
 class Calls:
     """Each call is a function of a store, so that it can be made on both databases."""
 
     def __init__(self, random):
         self.random, self.count = random, 0
         self.holds, self.requests, self.gifts = [], [], []
-        kinds = [
-            lambda n: lib.Limit(n and 8 * n, alert_at=(20, 50)),
-            lambda n: lib.Limit(n, per="minute", alert_at=(50,)),
-            lambda n: lib.Limit(n, per=MINUTE),
-            lambda n: lib.Limit(n, per=MINUTE, enforce=False),
-            lambda n: lib.Limit(n, per=2 * MINUTE),
-            lambda n: lib.Limit(n, per=2 * MINUTE, anchor=START + random.choice((0, 1)) * MINUTE),
-            lambda n: lib.Limit(n, rolling=MINUTE, alert_at=(80,)),
-            lambda n: lib.Limit(n, rolling=10 * MINUTE),
-            lambda n: lib.Concurrent(n),
-            lambda n: lib.Allowance(n, per="minute", rollover=10, alert_below=(10,)),
-        ]
-        self.kinds = random.sample(kinds, random.randint(1, 4))
+        self.kinds = random.sample(kinds_of_limit(random), random.randint(1, 4))
 
     def name(self):
         self.count += 1
@@ -144,6 +150,13 @@ def gist(answer):
 def counters(store):
     with store.engine.connect() as connection:
         return {tuple(row) for row in connection.execute(COUNTERS) if any(row[5:11])}
+
+
+def test_no_kind_of_limit_is_left_out():
+    limits = [make(1) for make in kinds_of_limit(Random(0))]
+    assert {type(limit) for limit in limits} == set(get_args(Declared))
+    assert {meaning(limit.name)[0] for limit in limits} == set(lib.LimitKind)
+    assert {limit.form for limit in limits if type(limit) is lib.Limit} == set(get_args(Form))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

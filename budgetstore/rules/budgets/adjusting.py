@@ -6,7 +6,7 @@ from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter, gauge_of
 from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
-from budgetstore.rules.limits import alerts, first_use, windows
+from budgetstore.rules.limits import alerts, windows
 from budgetstore.values import ids
 from budgetstore.values.limits import Limit
 from budgetstore.values.vocabulary import EventKind
@@ -23,8 +23,8 @@ def follow_limits(
         windows.fill_new_buckets(ledger, before, after, resource)
         meter = windows.in_force(ledger, after, resource, now)
         for limit in new.values():
-            if isinstance(limit, Limit) and limit.per and not first_use.length_of(limit):
-                for span in filter(None, map(meter.span, windows.keys_of(limit, meter, now))):
+            if isinstance(limit, Limit) and limit.form == "calendar":
+                for span in windows.spans_of(limit, meter, now):
                     meter.keep(span)
         meter.keep(meter.lifetime)
         for span, amount in [*_to_carry(before, after, meter, now)]:
@@ -56,8 +56,8 @@ def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
     return {
         key: limit.amount or 0
         for limit in node.limits.get(meter.resource, {}).values()
-        if isinstance(limit, Limit) and limit.enforce and not limit.rolling
-        for key in (windows.keys_of(limit, meter, now) if limit.per else [meter.lifetime.key])
+        if isinstance(limit, Limit) and limit.enforce and limit.form != "rolling"
+        for key in windows.keys_of(limit, meter, now)
     }
 
 

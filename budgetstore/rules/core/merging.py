@@ -9,7 +9,7 @@ from msgspec import json
 from budgetstore.errors import InvalidInputError, SchemaTooNewError
 from budgetstore.rules.core.terms import NO_TERMS, Terms
 from budgetstore.values import calendars
-from budgetstore.values.limits import Concurrent, Declared, StoredLimits, restored_limit
+from budgetstore.values.limits import Declared, StoredLimits, restored_limit
 
 ParsedLimits = Mapping[str, Mapping[str, Declared]]  # resource -> name -> limit
 
@@ -37,10 +37,7 @@ def _on_calendar(text: bytes, tz: str | None, stored_anchor: str | None) -> Pars
         return _parsed(text)
     zone, anchor = calendars.zone_name(tz), calendars.restored_anchor(stored_anchor)
     return {
-        resource: {
-            name: limit if isinstance(limit, Concurrent) else limit.under(zone, anchor)
-            for name, limit in by_name.items()
-        }
+        resource: {name: limit.under(zone, anchor) for name, limit in by_name.items()}
         for resource, by_name in _parsed(text).items()
     }
 

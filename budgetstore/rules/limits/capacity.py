@@ -1,7 +1,7 @@
 """Whether a lineage of budgets admits a request, and how much more it could take."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from budgetstore.errors import (
     BudgetCancelledError,
@@ -12,17 +12,19 @@ from budgetstore.errors import (
 )
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter, gauge_of
-from budgetstore.rules.core.state import Details, Hold, Node, Quantities
+from budgetstore.rules.core.state import Details, Hold, Node, Quantities, Span
 from budgetstore.rules.core.wallets import EMPTY
-from budgetstore.rules.limits import first_use, refusals, windows
+from budgetstore.rules.limits import refusals, rolling, windows
 from budgetstore.rules.limits.balance import BalanceBound
 from budgetstore.rules.limits.bound import Bound
 from budgetstore.rules.limits.ceiling import Ceiling
 from budgetstore.rules.limits.concurrent import ConcurrentBound
+from budgetstore.rules.limits.first_use import UnopenedBound
 from budgetstore.rules.limits.fixed import FixedBound
 from budgetstore.rules.limits.grants import grant_room
 from budgetstore.rules.limits.rolling import RollingBound
 from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
 from budgetstore.values.limits import Concurrent, Limit
 
@@ -45,8 +47,13 @@ def bounds(ledger: Ledger, node: Node, resource: str, at: int) -> list[Bound]:
     meter = windows.in_force(ledger, node, resource, at)
     found: list[Bound] = [*ceilings(node, meter, at)]
     for limit in node.limits.get(resource, {}).values():
-        if isinstance(limit, Concurrent):
-            found.append(ConcurrentBound(meter, limit.amount or 0))
+        match limit:
+            case Limit() | Allowance():
+                pass  # among the ceilings above, or in the one balance below
+            case Concurrent():
+                found.append(ConcurrentBound(meter, limit.amount or 0))
+            case _:
+                assert_never(limit)
     if node.wallets and node.wallets.get(resource, EMPTY).allowances:
         found.append(BalanceBound(ledger, node, meter))
     return found
@@ -60,20 +67,31 @@ def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
         if not isinstance(limit, Limit):
             continue
         amount = limit.amount or 0
-        if not (limit.per or limit.rolling):
-            found.append(FixedBound(meter, meter.lifetime, amount, limit))
-        elif limit.rolling or not limit.enforce:
-            for span in filter(None, map(meter.span, windows.keys_of(limit, meter, at))):
-                kind = RollingBound if limit.rolling else first_use.kind_of(meter, span, limit)
-                found.append(kind(meter, span, amount, limit))
+        match limit.form:
+            case "calendar" | "first_use":
+                if not limit.enforce:
+                    for span in windows.spans_of(limit, meter, at):
+                        found.append(_window(meter, span, amount, limit))
+            case "lifetime":
+                found.append(FixedBound(meter, meter.lifetime, amount, limit))
+            case "rolling":
+                if bucket := meter.span(rolling.key_of(limit, at)):
+                    found.append(RollingBound(meter, bucket, amount, limit))
+            case _:
+                assert_never(limit.form)
     # An enforced window carries its own amount, which stays when the window has ended.
     for span in meter.windows(at):
         if span.window_limit is not None:
             named = limits.get(span.per)
             declared = named if isinstance(named, Limit) else None
-            window = first_use.kind_of(meter, span, declared)
-            found.append(window(meter, span, span.window_limit, declared))
+            found.append(_window(meter, span, span.window_limit, declared))
     return found
+
+
+def _window(meter: Meter, span: Span, amount: int, declared: Limit | None) -> FixedBound:
+    if declared and declared.form == "first_use" and not meter.is_kept(span):
+        return UnopenedBound(meter, span, amount, declared)
+    return FixedBound(meter, span, amount, declared)
 
 
 def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:

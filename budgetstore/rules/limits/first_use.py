@@ -12,16 +12,11 @@ from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
 from budgetstore.values.limits import Limit
 
 
-def length_of(limit: Limit) -> int:
-    """0 for any other kind of limit."""
-    unanchored = limit.anchor is None
-    return limit.per // MICROSECOND if unanchored and isinstance(limit.per, timedelta) else 0
-
-
 def keys(limit: Limit, meter: Meter, at: int) -> list[CounterKey]:
     """Two overlap only if a clock ran behind, or an old hold grew, and then both of them bind."""
+    assert isinstance(limit.per, timedelta)
     running = [span.key for span in meter.windows(at) if span.per == limit.period]
-    return running or [(min(at + length_of(limit), FOREVER - 1), at, limit.period)]
+    return running or [(min(at + limit.per // MICROSECOND, FOREVER - 1), at, limit.period)]
 
 
 def may_have_holds(meter: Meter, key: CounterKey) -> bool:
@@ -40,8 +35,3 @@ class UnopenedBound(FixedBound):
 
     def resets_at(self, amount: int = 0) -> int:
         return FOREVER
-
-
-def kind_of(meter: Meter, span: Span, declared: Limit | None) -> type[FixedBound]:
-    unopened = declared is not None and length_of(declared) and not meter.is_kept(span)
-    return UnopenedBound if unopened else FixedBound

@@ -6,12 +6,13 @@ what was already spent is opened under the lock, as a change to the budget's sha
 """
 
 from collections.abc import Iterator, Sequence
+from typing import assert_never
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter
+from budgetstore.rules.core.meters import LIFETIME, Meter
 from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import CounterKey, Node, Share, Span
 from budgetstore.rules.limits import first_use, rolling
@@ -32,17 +33,28 @@ class Tally(Question[tuple[Sequence[Share], bool]], frozen=True):
 
 def keys_of(limit: Limit, meter: Meter, at: int) -> Sequence[CounterKey]:
     """The counters that the limit needs for a hold admitted at this instant."""
-    if limit.rolling:
-        return (rolling.key_of(limit, at),)
-    if first_use.length_of(limit):
-        return first_use.keys(limit, meter, at)
-    starts_at, ends_at = window_of(limit, at)
-    return ((ends_at, starts_at, limit.period),)
+    match limit.form:
+        case "calendar":
+            starts_at, ends_at = window_of(limit, at)
+            return ((ends_at, starts_at, limit.period),)
+        case "rolling":
+            return (rolling.key_of(limit, at),)
+        case "first_use":
+            return first_use.keys(limit, meter, at)
+        case "lifetime":
+            return (LIFETIME,)
+        case _:
+            assert_never(limit.form)
+
+
+def spans_of(limit: Limit, meter: Meter, at: int) -> list[Span]:
+    """Those of them that the meter has."""
+    return [span for key in keys_of(limit, meter, at) if (span := meter.span(key))]
 
 
 def _windowed(node: Node, resource: str) -> Iterator[Limit]:
     for limit in node.limits.get(resource, {}).values():
-        if isinstance(limit, Limit) and (limit.per or limit.rolling):
+        if isinstance(limit, Limit) and limit.form != "lifetime":
             yield limit
 
 
@@ -51,7 +63,7 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     meter = ledger.meter(node.place, resource, at)
     due: dict[CounterKey, Limit] = {}
     for limit in _windowed(node, resource):
-        if limit.rolling and (unfilled := rolling.unfilled(limit, meter, at)):
+        if limit.form == "rolling" and (unfilled := rolling.unfilled(limit, meter, at)):
             _add_up(ledger, node, meter, limit, unfilled)
         for key in keys_of(limit, meter, at):
             if limit.enforce or key not in due:
@@ -67,7 +79,7 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     latest = meter.unguarded_last_admission
     for key, limit in due.items():
         if (latest is not None and latest >= key[1]) or (
-            first_use.length_of(limit) and first_use.may_have_holds(meter, key)
+            limit.form == "first_use" and first_use.may_have_holds(meter, key)
         ):
             _add_up(ledger, node, meter, limit, [key])
         else:
@@ -80,22 +92,22 @@ def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -
     meter = ledger.meter(after.place, resource, ledger.now)
     kept_up = {limit.period for limit in _windowed(before, resource)}
     for limit in _windowed(after, resource):
-        if limit.rolling and limit.period not in kept_up:
+        if limit.form == "rolling" and limit.period not in kept_up:
             keys = rolling.unfilled(limit, meter, ledger.now, anew=True)
             if keys:
                 _add_up(ledger, after, meter, limit, keys)
 
 
 def _window_limit(limit: Limit | None) -> int | None:
-    return limit.amount if limit and limit.enforce and not limit.rolling else None
+    return limit.amount if limit and limit.enforce and limit.form != "rolling" else None
 
 
 def for_use(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     """`in_force`, for a hold that is about to count, and so starts any window from first use."""
     meter = in_force(ledger, node, resource, at)
     for limit in _windowed(node, resource):
-        for key in first_use.keys(limit, meter, at) if first_use.length_of(limit) else ():
-            if (span := meter.span(key)) and not meter.is_kept(span):
+        for span in spans_of(limit, meter, at) if limit.form == "first_use" else ():
+            if not meter.is_kept(span):
                 ledger.revise(node, meter, span)
     return meter
 

@@ -132,7 +132,7 @@ def _mark_ended_windows(ledger: Ledger, node: Node, resource: str, since: int) -
     for span in meter.windows(since):
         if span.ends_at <= ledger.now:
             limit, amount = node.limits.get(resource, {}).get(span.per), None
-            if isinstance(limit, Limit) and limit.per:
+            if isinstance(limit, Limit) and limit.form in ("calendar", "first_use"):
                 amount = limit.amount if span.key in windows.keys_of(limit, meter, since) else None
             if span.window_limit != amount:
                 ledger.revise(node, meter, span, window_limit=amount)
