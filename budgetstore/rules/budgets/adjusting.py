@@ -13,15 +13,21 @@ from budgetstore.values.vocabulary import EventKind
 
 
 def follow_limits(
-    ledger: Ledger, before: Node, after: Node, resources: Iterable[str], cause: str
+    ledger: Ledger,
+    before: Node,
+    after: Node,
+    resources: Iterable[str],
+    cause: str,
+    *,
+    lenient: bool = False,
 ) -> None:
     """Call it under the lock, once `after` is in the ledger. `cause` is the event of the change."""
     now, stem = ledger.now, f"budget:{after.place.id}:carry:{ids.digest(cause)}"
     for resource in resources:
         old, new = before.limits.get(resource, {}), after.limits.get(resource, {})
         # Opening the windows now counts what was already spent in them, once and in this call.
-        windows.fill_new_buckets(ledger, before, after, resource)
-        meter = windows.in_force(ledger, after, resource, now)
+        windows.fill_new_buckets(ledger, before, after, resource, lenient)
+        meter = windows.in_force(ledger, after, resource, now, lenient)
         for limit in new.values():
             if isinstance(limit, Limit) and limit.form == "calendar":
                 for span in windows.spans_of(limit, meter, now):

@@ -58,13 +58,16 @@ def _windowed(node: Node, resource: str) -> Iterator[Limit]:
             yield limit
 
 
-def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
-    """The meter, with a counter for each limit's window at `at`, marked with that limit."""
+def in_force(ledger: Ledger, node: Node, resource: str, at: int, lenient: bool = False) -> Meter:
+    """The meter, with a counter for each limit's window at `at`, marked with that limit.
+
+    A new window that lacks pruned spending raises HistoryPrunedError, unless `lenient`.
+    """
     meter = ledger.meter(node.place, resource, at)
     due: dict[CounterKey, Limit] = {}
     for limit in _windowed(node, resource):
         if limit.form == "rolling" and (unfilled := rolling.unfilled(limit, meter, at)):
-            _add_up(ledger, node, meter, limit, unfilled)
+            _add_up(ledger, node, meter, limit, unfilled, lenient)
         for key in keys_of(limit, meter, at):
             if limit.enforce or key not in due:
                 due[key] = limit
@@ -81,13 +84,15 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
         if (latest is not None and latest >= key[1]) or (
             limit.form == "first_use" and first_use.may_have_holds(meter, key)
         ):
-            _add_up(ledger, node, meter, limit, [key])
+            _add_up(ledger, node, meter, limit, [key], lenient)
         else:
             meter.open(key, _window_limit(limit))
     return meter
 
 
-def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -> None:
+def fill_new_buckets(
+    ledger: Ledger, before: Node, after: Node, resource: str, lenient: bool
+) -> None:
     """A rolling limit that comes back finds its old buckets, and holds between them with none."""
     meter = ledger.meter(after.place, resource, ledger.now)
     kept_up = {limit.period for limit in _windowed(before, resource)}
@@ -95,7 +100,7 @@ def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -
         if limit.form == "rolling" and limit.period not in kept_up:
             keys = rolling.unfilled(limit, meter, ledger.now, anew=True)
             if keys:
-                _add_up(ledger, after, meter, limit, keys)
+                _add_up(ledger, after, meter, limit, keys, lenient)
 
 
 def _window_limit(limit: Limit | None) -> int | None:
@@ -122,7 +127,12 @@ def as_stored(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
 
 
 def _add_up(
-    ledger: Ledger, node: Node, meter: Meter, limit: Limit, keys: Sequence[CounterKey]
+    ledger: Ledger,
+    node: Node,
+    meter: Meter,
+    limit: Limit,
+    keys: Sequence[CounterKey],
+    lenient: bool,
 ) -> None:
     """Open these counters from the holds. Of several, the empty ones but the last are left out."""
     ledger.require_lock()
@@ -130,7 +140,8 @@ def _add_up(
     spans = tuple(Span(place.account, place.id, resource, *key) for key in keys)
     stored, pruned = ledger.ask(Tally(place, spans, spans[-1].ends_at > ledger.now))
     # Neither a trial nor a plan's limit may fail a call. They count what is left.
-    if pruned and limit.enforce and limit.name in node.stored_limits.get(resource, ()):
+    own = limit.name in node.stored_limits.get(resource, ())
+    if pruned and limit.enforce and own and not lenient:
         raise HistoryPrunedError(
             f"a new window on {resource!r} of {place.path!r} would have to count "
             "spending that has been pruned; choose a shorter period, or wait for the next"

@@ -7,8 +7,6 @@ as a call to `set_limits` or `child` would have, and then runs the rule again.
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting
 from budgetstore.rules.core import nodes
@@ -117,8 +115,8 @@ def take(
             _mark_ended_windows(ledger, after, resource, since)
         keeping.follow_allowances(ledger, after, since)
     # Nobody is there to choose a shorter period, so its own limits too count what is unpruned.
-    forgiving = replace(ledger.nodes[place.id], stored_limits={})
-    adjusting.follow_limits(ledger, node, forgiving, resources, entry.event_id)
+    after = ledger.nodes[place.id]
+    adjusting.follow_limits(ledger, node, after, resources, entry.event_id, lenient=True)
     return entry
 
 
