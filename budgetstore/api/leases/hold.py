@@ -14,12 +14,13 @@ from budgetstore.errors import (
     BudgetOverflowError,
     BudgetStoreError,
     InvariantError,
-    ReservationExceededError,
     UnknownResourceError,
 )
+from budgetstore.rules.core.lifecycle import nonzero
+from budgetstore.rules.holds.overage import chargeable, exceeded
 from budgetstore.rules.holds.settlement import Overage
 from budgetstore.values import checks
-from budgetstore.values.checks import MAX_AMOUNT, Amounts
+from budgetstore.values.checks import Amounts
 
 logger = logging.getLogger("budgetstore")
 Sequel = Callable[[], None] | None  # what is left to do that may wait or raise; usually nothing
@@ -68,23 +69,16 @@ class _LeaseHoldCalls:
         return None
 
     def _settle_above_the_hold(self, actual: Quantities) -> Sequel:
-        held = self._held
-        excess = {
-            name: n - held.get(name, 0) for name, n in actual.items() if n > held.get(name, 0)
-        }
-        error: BudgetStoreError | None = None
-        charged, unaccounted = held, {}
-        if unknown := [name for name in excess if name not in held]:
-            error = UnknownResourceError(unknown[0])
-        elif too_large := [name for name in excess if actual[name] > MAX_AMOUNT]:
-            error = BudgetOverflowError(too_large[0])
-        elif self._overage == "charge":
-            charged = actual
+        held, actual = self._held, nonzero(actual)
+        unaccounted: Quantities = {}
+        error: BudgetStoreError | None
+        try:
+            charged = chargeable(actual, held, self._overage)
+        except (UnknownResourceError, BudgetOverflowError) as fault:
+            charged, error = held, fault
         else:
-            name = min(excess)
-            error = ReservationExceededError(name, held[name], actual[name], excess[name])
-            charged = {name: n - excess.get(name, 0) for name, n in actual.items()}
-            unaccounted = excess
+            unaccounted = nonzero({name: n - charged[name] for name, n in actual.items()})
+            error = exceeded(actual, held, unaccounted) if unaccounted else None
         finished = self._supply.put_back(self._block, held, charged)
         return partial(self._finish, finished, unaccounted, error)
 

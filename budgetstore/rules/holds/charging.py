@@ -2,17 +2,11 @@
 
 from msgspec.structs import replace
 
-from budgetstore.errors import (
-    BudgetOverflowError,
-    BudgetStoreError,
-    ReservationExceededError,
-    UnknownResourceError,
-)
+from budgetstore.errors import BudgetOverflowError, BudgetStoreError, UnknownResourceError
 from budgetstore.rules import posting
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.lifecycle import added, first_excess, nonzero
 from budgetstore.rules.core.state import (
-    COST,
     INVOCATIONS,
     NO_DETAILS,
     NO_TAGS,
@@ -25,8 +19,9 @@ from budgetstore.rules.core.state import (
     Tags,
 )
 from budgetstore.rules.holds import attempts
+from budgetstore.rules.holds.overage import chargeable, exceeded
 from budgetstore.rules.limits import capacity
-from budgetstore.values.checks import MAX_AMOUNT, MAX_TAGS
+from budgetstore.values.checks import MAX_TAGS
 from budgetstore.values.vocabulary import EventKind
 
 
@@ -44,21 +39,15 @@ def settle(
         return Outcome(hold=hold)
     if first_excess(actual, hold.held) is None:
         return _charge(ledger, hold, event_id, actual, actual, details, tags)
-    unknown = sorted(actual.keys() - hold.held.keys())
-    if unknown:
-        fault = {"fault": "unknown_resource", "resource": unknown[0]}
-    else:
-        savepoint = ledger.savepoint()
-        try:
-            if too_large := first_excess(actual, dict.fromkeys(actual, MAX_AMOUNT)):
-                raise BudgetOverflowError(too_large)
-            capped = {name: min(n, hold.held[name]) for name, n in actual.items()}
-            wanted = actual if overage == "charge" else capped
-            noted = {**details, "overage": overage}
-            return _charge(ledger, hold, event_id, actual, wanted, noted, tags)
-        except BudgetOverflowError as error:
-            ledger.roll_back(savepoint)
-            fault = {"fault": "overflow", "resource": error.field}
+    savepoint = ledger.savepoint()
+    try:
+        wanted, noted = chargeable(actual, hold.held, overage), {**details, "overage": overage}
+        return _charge(ledger, hold, event_id, actual, wanted, noted, tags)
+    except UnknownResourceError as error:
+        fault = {"fault": "unknown_resource", "resource": error.resource}
+    except BudgetOverflowError as error:
+        ledger.roll_back(savepoint)
+        fault = {"fault": "overflow", "resource": error.field}
     whole = nonzero(hold.held)
     noted = {**details, **fault, "actual": actual}
     return _charge(ledger, hold, event_id, whole, whole, noted, tags)
@@ -150,11 +139,7 @@ def with_its_error(outcome: Outcome) -> Outcome:
             entry.details["resource"]
         )
     elif entry.details.get("overage") == "raise":
-        actual = actual_of(entry)
-        name = first_excess(actual, hold.held) or COST
-        error = ReservationExceededError(
-            name, hold.held[name], actual[name], entry.unaccounted[name]
-        )
+        error = exceeded(actual_of(entry), hold.held, entry.unaccounted)
     else:
         return outcome
     error.hold_id = hold.hold_id
