@@ -1,21 +1,18 @@
 """A background reaper for an application's lifespan. Any number may run at once."""
 
-import asyncio
 import logging
-from threading import Event, Thread
 from typing import Self
 
-from sqlalchemy.util import greenlet_spawn
-
+from budgetstore.api.timers import TaskTimer, ThreadTimer
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import reapers
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
 from budgetstore.values.instants import ONE_SECOND
 from budgetstore.work.executor import Executor
-from budgetstore.work.tasks import outlast
 
 logger = logging.getLogger("budgetstore")
+TIMER_NAME = "budgetstore-reaper"
 
 
 class _Sweeper:
@@ -26,38 +23,28 @@ class _Sweeper:
         if not self._every:
             raise InvalidInputError("every", "must be more than 0")
 
-    def _sweep(self) -> None:
+    def _sweep(self) -> bool:
         try:
             reapers.reap_expired(self._executor, None)
         except Exception:
             logger.exception("reaping failed, and will be tried again")
+        return True
 
 
 class Reaper(_Sweeper):
     """Calls `reap_expired` at once and then at an interval, in a thread."""
 
-    _running: tuple[Thread, Event] | None = None
+    _timer: ThreadTimer | None = None
 
     def start(self) -> None:
-        if self._running is None:
-            stopping = Event()
-            thread = Thread(
-                target=self._run, args=[stopping], name="budgetstore-reaper", daemon=True
-            )
-            self._running = thread, stopping
-            thread.start()
-
-    def _run(self, stopping: Event) -> None:
-        self._sweep()
-        while not stopping.wait(self._every):
-            self._sweep()
+        if self._timer is None:
+            self._timer = ThreadTimer(TIMER_NAME, self._every, self._sweep, at_once=True)
 
     def stop(self) -> None:
         """Wait for a sweep in progress."""
-        if self._running is not None:
-            (thread, stopping), self._running = self._running, None
-            stopping.set()
-            thread.join()
+        if self._timer is not None:
+            timer, self._timer = self._timer, None
+            timer.stop()
 
     def __enter__(self) -> Self:
         self.start()
@@ -70,23 +57,17 @@ class Reaper(_Sweeper):
 class AsyncReaper(_Sweeper):
     """`Reaper`, in a task."""
 
-    _task: asyncio.Task[None] | None = None
+    _timer: TaskTimer | None = None
 
     async def start(self) -> None:
-        if self._task is None:
-            self._task = asyncio.create_task(self._run(), name="budgetstore-reaper")
-
-    async def _run(self) -> None:
-        while True:
-            await greenlet_spawn(self._sweep)
-            await asyncio.sleep(self._every)
+        if self._timer is None:
+            self._timer = TaskTimer(TIMER_NAME, self._every, self._sweep, at_once=True)
 
     async def stop(self) -> None:
         """Wait for a batch in progress."""
-        if self._task is not None:
-            task, self._task = self._task, None
-            task.cancel()
-            await outlast(task)
+        if self._timer is not None:
+            timer, self._timer = self._timer, None
+            await timer.stop()
 
     async def __aenter__(self) -> Self:
         await self.start()

@@ -1,14 +1,12 @@
 """All that differs between a blocking lease and an async one: how it waits."""
 
 import asyncio
-from collections.abc import Callable
-from contextvars import copy_context
-from threading import Event, Lock, Thread
+from threading import Lock
 from typing import Any
 
-from sqlalchemy.util import await_only, greenlet_spawn
+from sqlalchemy.util import await_only
 
-from budgetstore.work.tasks import outlast
+from budgetstore.api.timers import TaskTimer, ThreadTimer, Tick
 
 TIMER_NAME = "budgetstore-lease"
 
@@ -16,7 +14,7 @@ TIMER_NAME = "budgetstore-lease"
 class InThreads:
     def __init__(self) -> None:
         self._turn = Lock()
-        self._timer: tuple[Thread, Event] | None = None
+        self._timer: ThreadTimer | None = None
 
     def result(self, of_call: Any) -> Any:
         return of_call
@@ -27,24 +25,12 @@ class InThreads:
     def end_turn(self) -> None:
         self._turn.release()
 
-    def start_timer(self, every: float, tick: Callable[[], bool]) -> None:
-        """Call `tick` at an interval for as long as it answers True."""
-        stopping = Event()
-
-        def run() -> None:
-            while not stopping.wait(every) and tick():
-                pass
-
-        # An application's connection hooks may read its context, to choose a tenant.
-        thread = Thread(target=copy_context().run, args=[run], name=TIMER_NAME, daemon=True)
-        thread.start()
-        self._timer = thread, stopping
+    def start_timer(self, every: float, tick: Tick) -> None:
+        self._timer = ThreadTimer(TIMER_NAME, every, tick)
 
     def stop_timer(self) -> None:
         if self._timer is not None:
-            thread, stopping = self._timer
-            stopping.set()
-            thread.join()
+            self._timer.stop()
 
 
 class InTasks:
@@ -52,7 +38,7 @@ class InTasks:
 
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
-        self._timer: asyncio.Task[None] | None = None
+        self._timer: TaskTimer | None = None
 
     def result(self, of_call: Any) -> Any:
         return await_only(of_call)
@@ -70,14 +56,9 @@ class InTasks:
     def end_turn(self) -> None:
         self._turn.release()
 
-    def start_timer(self, every: float, tick: Callable[[], bool]) -> None:
-        async def run() -> None:
-            await asyncio.sleep(every)
-            while await greenlet_spawn(tick):
-                await asyncio.sleep(every)
-
-        self._timer = asyncio.create_task(run(), name=TIMER_NAME)
+    def start_timer(self, every: float, tick: Tick) -> None:
+        self._timer = TaskTimer(TIMER_NAME, every, tick)
 
     def stop_timer(self) -> None:
-        if self._timer is not None and self._timer.cancel():
-            await_only(outlast(self._timer))
+        if self._timer is not None:
+            await_only(self._timer.stop())
