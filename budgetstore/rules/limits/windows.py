@@ -79,8 +79,8 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int, lenient: bool =
                 ledger.revise(node, meter, span, window_limit=amount)
             else:  # to keep it would start a window from first use
                 meter.open(span.key, amount)
-    latest = meter.unguarded_last_admission
     for key, limit in due.items():
+        latest = meter.unguarded_last_admission
         if (latest is not None and latest >= key[1]) or (
             limit.form == "first_use" and first_use.may_have_holds(meter, key)
         ):
