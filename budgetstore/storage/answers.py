@@ -24,8 +24,9 @@ def answer(question: Question[Any], tx: Transaction) -> Any:
 def answer_all(questions: set[Question[Any]], tx: Transaction, drafts: Drafts) -> dict[Any, Any]:
     """Tallies are answered together, and may raise `tallies.Unread`."""
     sums = {question for question in questions if isinstance(question, Tally)}
-    found = tallies.answers(sums, tx, drafts) if sums else {}
-    return found | {question: answer(question, tx) for question in questions - sums}
+    with tx.in_time():
+        found = tallies.answers(sums, tx, drafts) if sums else {}
+        return found | {question: answer(question, tx) for question in questions - sums}
 
 
 @answer.register

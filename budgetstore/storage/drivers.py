@@ -15,6 +15,7 @@ class Driver:
     """One open connection, below SQLAlchemy. As it stands, it is sqlite3's."""
 
     due = 0.0  # when the answer to the statement now running is overdue, or 0 between statements
+    all_due = 0.0  # likewise for a stretch of statements, which SQLAlchemy may run unseen
     silenced = False  # the watchdog has cut it
     # The values of `isolation_level` for READ COMMITTED and REPEATABLE READ.
     levels: tuple[object, object]

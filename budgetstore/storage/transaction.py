@@ -3,6 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from enum import Enum, auto
 from time import monotonic
 from traceback import walk_tb
@@ -50,6 +51,7 @@ class Transaction(ABC):
     begun = True  # False while each statement commits by itself
     in_doubt = False  # a commit has been sent and not yet answered
     committed = False
+    overran = False  # it was cut for outlasting `in_time`
     distributed = False  # the tables are spread over a cluster
     _entered = _connected = _saved = False
     _observed = True  # whether statements go through SQLAlchemy, for its echo and listeners
@@ -137,10 +139,25 @@ class Transaction(ABC):
         """From here on, statements commit together."""
 
     def allow_pauses(self) -> None:  # noqa: B027
-        """Keep the locks however long the caller takes between statements."""
+        """Keep the locks however long the caller or a statement takes."""
 
     def stop_readers_blocking(self) -> None:  # noqa: B027
         """For good, and for every connection to this database."""
+
+    @contextmanager
+    def in_time(self, patiences: float = 2) -> Iterator[None]:
+        """Cut our own connection if these statements, however they are run, take longer in all."""
+        driver, seconds = self.driver, patiences * self.database.patience
+        if self.joined or driver.all_due:
+            yield
+            return
+        try:
+            driver.all_due = monotonic() + seconds
+            yield
+        finally:
+            if driver.silenced and 0 < driver.all_due < monotonic():
+                self.overran, self._longest_silence = True, seconds
+            driver.all_due = 0
 
     def run(self, sql: str, parameters: Any = ()) -> Rows:
         driver = self.driver

@@ -42,7 +42,8 @@ class _Watchdog:
             for _ in range(_IDLE_TICKS):
                 time.sleep(_TICK)
                 for driver in list(self.watched):
-                    if 0 < driver.due < time.monotonic() and not driver.silenced:
+                    now = time.monotonic()
+                    if (0 < driver.due < now or 0 < driver.all_due < now) and not driver.silenced:
                         cut(driver)
             self._running = False  # before the last look, so that no newcomer goes unwatched
 

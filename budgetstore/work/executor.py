@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from time import monotonic
 from typing import Any, Protocol, TypeVar
 
@@ -20,7 +21,7 @@ from budgetstore.storage import (
     faults,
     hold_answers,  # noqa: F401 - which registers them
 )
-from budgetstore.storage.faults import CommitLostError
+from budgetstore.storage.faults import CommitLostError, TransientError
 from budgetstore.storage.tallies import Unread
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work import unheld
@@ -33,6 +34,10 @@ from budgetstore.work.unit import UnitOfWork, informed
 logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
 ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
+# A slow statement cannot be told from a silent connection. So work that overruns is tried again on
+# a new connection, for longer. These are in multiples of the store's patience.
+_TIMES_FOR_A_PAGE = (2.0, 20.0, 200.0)
+_TIMES_ALLOWED = {Intent.REPORT: _TIMES_FOR_A_PAGE[1:], Intent.SNAPSHOT: (inf,)}
 
 
 class Observer(Protocol):
@@ -183,27 +188,38 @@ class Executor:
         timeout: float = 0,
     ) -> T:
         """`work` is repeated after a lock wait or a lost commit, so it must be idempotent."""
-        context, in_doubt = self.context, False
+        context, in_doubt, overran = self.context, False, False
+        allowed, *longer = _TIMES_ALLOWED.get(intent, _TIMES_FOR_A_PAGE)
 
         def attempt(wait: float) -> T:
-            nonlocal in_doubt
+            nonlocal in_doubt, overran
             tx = context.transaction(intent, wait)
             try:
                 with tx:
-                    result = work(tx)
+                    with tx.in_time(allowed):
+                        result = work(tx)
                     tx.commit()
             except CommitLostError:
                 in_doubt = intent.writes
                 raise
             finally:
                 tx.abandon()
+                overran = tx.overran
             return result
 
-        deadline = max(self._deadline(), monotonic() + timeout)
+        def persist() -> T:
+            nonlocal allowed
+            while True:
+                deadline = max(self._deadline(), monotonic() + timeout)
+                try:
+                    return context.persist(attempt, deadline, patient=patient)
+                except TransientError:
+                    if not (overran and longer):
+                        raise
+                    allowed = longer.pop(0)
+
         try:
-            return self.runtime.shielded(
-                lambda: context.persist(attempt, deadline, patient=patient)
-            )
+            return self.runtime.shielded(persist)
         except BudgetStoreError as error:
             if in_doubt:
                 raise OutcomeUnknownError(None, None, None) from error

@@ -128,6 +128,7 @@ class PostgresTransaction(Transaction):
             self.begun = True
 
     def allow_pauses(self) -> None:
+        self.driver.all_due = 0
         self.run(f"SET LOCAL {_IDLE} = 0")
 
     def _join(self) -> None:
