@@ -7,6 +7,7 @@ from budgetstore.errors import OutcomeUnknownError
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Entry, Outcome
+from budgetstore.storage.erasure import drop_accounts_without_trees
 from budgetstore.storage.faults import TransientError, UnreachableError
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import ids
@@ -17,12 +18,16 @@ logger = logging.getLogger("budgetstore")
 
 def landed(context: Context, ledger: Ledger, token: int) -> bool:
     """Whether the attempt's write has landed. If it has not, it never will."""
-    entries = [*ledger.entries.values()]
+    entries, accounts = [*ledger.entries.values()], ledger.wanted.accounts
+    # Only its row stops a late write from making a new tree. Any other tree may have been erased.
+    in_use = {place.account for place, known in ledger.seen_budgets.items() if known}
+    not_new = set(accounts) - ({entry.account for entry in entries} - in_use)
 
     def ask(wait: float) -> list[Entry]:
         try:
-            with context.transaction(Intent.WRITE, wait) as tx:
-                tx.repository.stop_late_writes(tx, ledger.wanted.accounts)
+            with context.transaction(Intent.WRITE, wait) as tx, tx.in_time():
+                tx.repository.stop_late_writes(tx, accounts)
+                drop_accounts_without_trees(tx, not_new)
                 stored = tx.repository.landed(tx, entries, token)
                 tx.commit()
         except UnreachableError as error:

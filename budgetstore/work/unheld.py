@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from budgetstore.errors import HistoryPrunedError, NotFoundError, OutcomeUnknownError
 from budgetstore.rules.core.command import Command
-from budgetstore.storage.transaction import Intent
+from budgetstore.storage.erasure import drop_accounts_without_trees
+from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
 
 if TYPE_CHECKING:
@@ -38,8 +39,12 @@ def give_back_unless_asked_for(
             error.event_id = ids.authorize_event(str(unused.hold_id))
             error.request_id, error.hold_id = unused.request_id, unused.hold_id
 
+    def stop_late_writes(tx: Transaction) -> None:
+        tx.repository.stop_late_writes(tx, accounts)
+        drop_accounts_without_trees(tx, accounts)
+
     def write() -> None:
-        executor.unfenced(Intent.WRITE, lambda tx: tx.repository.stop_late_writes(tx, accounts))
+        executor.unfenced(Intent.WRITE, stop_late_writes)
         if first.setdefault("was", "the store") == "the store":
             with suppress(NotFoundError, HistoryPrunedError):  # it did not land
                 executor.decide(withdrawal, accounts)

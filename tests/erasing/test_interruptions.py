@@ -2,27 +2,31 @@
 
 import os
 import signal
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from io import StringIO
 from itertools import count
-from threading import Event
 
 import pytest
+from sqlalchemy import create_engine
 
 from budgetstore import (
     BudgetCancelledError,
     BudgetStore,
     BusyError,
     Consume,
+    DuplicateRequestError,
     InvariantError,
     NotFoundError,
+    OutcomeUnknownError,
     TransactionError,
 )
 from budgetstore.operations import erasing, pruning
+from budgetstore.work import recovery
 from tests.erasing.person import CHILD, GRANT, MARK, ROOT, amounts, bystanders, join, live, traces
-from tests.support.processes import CONTEXT
+from tests.support.processes import CONTEXT, run_in_processes
+from tests.support.proxy import CommitProxy
+from tests.support.waiting import PATIENCE
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 either = pytest.mark.parametrize("path", [ROOT, CHILD], ids=["root", "child"])
@@ -154,45 +158,77 @@ def test_an_ancestor_finishes_an_erasure_below_it(store, clock):
     assert heir.remaining("cost") == 100
 
 
-@either
-def test_spenders_are_charged_once_or_not_at_all(store, budget_url, clock, path):
-    org = store.create_budget("org", limits={"cost": 10**6})
-    person = store.create_budget(path) if path == ROOT else org.child(MARK)
-    going = Event()
-
-    def spend(worker):
-        charged = 0
-        with BudgetStore(budget_url, clock=clock) as own:
-            for number in range(5_000):
-                call = {"request_id": f"{MARK}-{worker}-{number}", "also": ["org"]}
-                try:
-                    if worker:
-                        own.budget(path).consume({"cost": 1}, **call)
-                    else:
-                        own.budget(path).spend({"cost": 2}, **call).commit({"cost": 1})
-                    charged += 1
-                except BudgetCancelledError:
-                    own.budget("org").consume({"cost": 1})
-                    charged += 1
-                except NotFoundError:
-                    return charged
-                if number == 10:
-                    going.set()
-        pytest.fail("the budget was never erased")
-
-    def erase():
-        assert going.wait(60)
+def spend_or_erase(worker, url, path, going):
+    """Gives how many calls were charged. The first three workers spend, and the rest erase."""
+    erasing._BATCH, erasing._SMALL_ROWS = 7, 4
+    with BudgetStore(create_engine(url), lock_timeout=PATIENCE) as store:
+        if worker < 3:
+            return spend_until_erased(store, path, worker, going)
+        assert going.wait(PATIENCE)
         for _ in range(5_000):
             with suppress(InvariantError):
-                return person.erase(request_id="ticket")
-        pytest.fail("a hold was always open")
+                store.budget(path).erase(request_id="ticket")
+                return 0
+    raise AssertionError("a hold was always open")
 
-    with ThreadPoolExecutor(5) as pool:
-        erasers = [pool.submit(erase) for _ in range(2)]
-        charged = sum(pool.map(spend, range(3)))
-        assert [each.result() for each in erasers] == [None, None]
-    assert org.remaining("cost") == 10**6 - charged
-    assert traces(store, path) == []
+
+def spend_until_erased(store, path, worker, going):
+    for number in range(5_000):
+        call = {"request_id": f"{MARK}-{worker}-{number}", "also": ["org"]}
+        try:
+            if worker:
+                store.budget(path).consume({"cost": 1}, **call)
+            else:
+                store.budget(path).spend({"cost": 2}, **call).commit({"cost": 1})
+        except BudgetCancelledError:
+            store.budget("org").consume({"cost": 1})
+        except NotFoundError:
+            return number
+        if number == 10:
+            going.set()
+    raise AssertionError("the budget was never erased")
+
+
+@either
+def test_spenders_are_charged_once_or_not_at_all(budget_url, path):
+    with BudgetStore(budget_url) as store:
+        org = store.create_budget("org", limits={"cost": 10**6})
+        store.create_budget(path) if path == ROOT else org.child(MARK)
+        charged = sum(run_in_processes(spend_or_erase, 5, budget_url, path, CONTEXT.Event()))
+        assert org.remaining("cost") == 10**6 - charged
+        assert traces(store, path) == []
+        assert store.verify().problems == []
+
+
+@pytest.mark.budgetstore_db("postgresql")
+def test_looking_up_a_lost_commit_does_not_bring_a_root_back(store, budget_url, clock, monkeypatch):
+    person, landed = store.create_budget(ROOT), recovery.landed
+
+    def erase_first(*arguments):
+        person.erase(request_id="ticket")
+        return landed(*arguments)
+
+    monkeypatch.setattr(recovery, "landed", erase_first)
+    with CommitProxy(budget_url) as proxy, BudgetStore(proxy.url, clock=clock) as cut_off:
+        proxy.arm("after")
+        with pytest.raises((DuplicateRequestError, NotFoundError)):
+            cut_off.budget(ROOT).consume({"cost": 1})
+    assert traces(store, ROOT) == []
+
+
+@pytest.mark.budgetstore_db("postgresql")
+def test_giving_back_an_unknown_hold_does_not_bring_a_root_back(store, budget_url, clock):
+    person = store.create_budget(ROOT)
+    with (
+        CommitProxy(budget_url) as proxy,
+        BudgetStore(proxy.url, clock=clock, lock_timeout=0.1) as cut_off,
+    ):
+        proxy.arm("before", then_refuse=True)
+        with pytest.raises(OutcomeUnknownError):
+            cut_off.budget(ROOT).spend({"cost": 1})
+        person.erase(request_id="ticket")
+        proxy.restore()
+    assert traces(store, ROOT) == []
 
 
 def test_a_failed_call_in_a_batch_does_not_bring_a_root_back(store):
