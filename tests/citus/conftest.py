@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from budgetstore import BudgetStore
+from budgetstore.llm.loopback import Loopback
 from budgetstore.values import ids
 from tests.faults.traffic import Traffic
 
@@ -37,4 +38,5 @@ def trees(store, cluster, place_of):
 
 @pytest.fixture
 def traffic(request):
-    return Traffic(Random(request.node.name), 0)
+    with Loopback() as provider:
+        yield Traffic(Random(request.node.name), 0, provider)

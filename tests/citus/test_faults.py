@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from budgetstore import BudgetStore, BusyError, Limit, OutcomeUnknownError, StorageError
 from budgetstore.testing.postgres import connect
 from budgetstore.values import ids
-from tests.faults.traffic import REQUESTS_PER_TENANT, whole_journal
+from tests.faults.audit import everything
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(300)
@@ -207,7 +207,7 @@ def following(store):
         finally:
             stopping.append(True)
         follower.result()
-    assert sorted(seen, key=lambda event: event.commit_index) == [*whole_journal(store)]
+    assert sorted(seen, key=lambda event: event.commit_index) == [*everything(store.events)]
 
 
 def test_workers_crash_under_traffic(cluster, budget_url, traffic, crash, recover):
@@ -227,7 +227,7 @@ def test_shards_move_under_traffic(cluster, budget_url, traffic, place_of):
         with traffic.running(a, b, b) as clients, connect(budget_url) as connection:
             for mode in ("force_logical", "block_writes") * 2:
                 traffic.wait_for_progress(clients)
-                tenant = f"tenant-{clients[0].request // REQUESTS_PER_TENANT}"
+                tenant = clients[0].tenant
                 shard, source = place_of(ids.tree_account(tenant))
                 target = next(each for each in cluster.workers if each != source)
                 move = "SELECT citus_move_shard_placement(%s, %s, %s, %s, %s, %s)"

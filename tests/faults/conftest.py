@@ -1,23 +1,25 @@
 """How many faults each test injects, and the summary of what came of them.
 
-BUDGETSTORE_SOAK_FAULTS=1000 spreads about that many over the kinds, by each test's share.
+BUDGETSTORE_SOAK_FAULTS=2000 spreads at least that many over the kinds, by each test's share.
 """
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from random import Random
 
 import pytest
 from anyio.from_thread import start_blocking_portal
 
 from budgetstore import BudgetStore
+from budgetstore.llm.loopback import Loopback
 from budgetstore.testing.local_postgres import LocalPostgres, find_binaries
 from budgetstore.testing.plugin import skip_or_fail_in_ci
 from tests.faults.traffic import Traffic
 from tests.integration.drivers import Application
 
 SOAK = int(os.environ.get("BUDGETSTORE_SOAK_FAULTS") or 0)
-COLUMNS = ("faults injected", "calls acknowledged", "unknown outcomes")
+if SOAK:
+    os.environ.setdefault("BUDGETSTORE_TEST_WAY", "engine")
 
 
 def pytest_collection_modifyitems(items):
@@ -28,8 +30,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def traffic(request):
-    traffic = Traffic(Random(request.node.name), SOAK)
-    yield traffic
+    with Loopback() as provider:
+        traffic = Traffic(Random(request.node.name), SOAK, provider)
+        yield traffic
     # As a property of the report, the tally also finds its way back from an xdist worker.
     request.node.user_properties.append(("faults", traffic.tally()))
 
@@ -61,14 +64,15 @@ def server(make_server):
 
 
 def pytest_terminal_summary(terminalreporter):
-    kinds = defaultdict(Counter)
+    faults, calls, longest = Counter(), Counter(), 0
     for report in terminalreporter.stats.get("", ()):
-        tally = dict(report.user_properties).get("faults")
-        if report.when == "teardown" and tally and tally[0]:
-            kinds[tally[0]].update(dict(zip(COLUMNS, tally[1:], strict=True)))
-    if not kinds:
+        if report.when == "teardown" and (tally := dict(report.user_properties).get("faults")):
+            faults.update(tally[0])
+            calls.update(tally[1])
+            longest = max(longest, tally[2])
+    if not faults:
         return
     terminalreporter.section("faults")
-    terminalreporter.line(f"{'kind':<28}" + "".join(f"{column:>20}" for column in COLUMNS))
-    for kind, row in [*sorted(kinds.items()), ("total", sum(kinds.values(), Counter()))]:
-        terminalreporter.line(f"{kind:<28}" + "".join(f"{row[column]:>20,}" for column in COLUMNS))
+    for label, count in [*sorted(faults.items()), ("all faults", faults.total()), *calls.items()]:
+        terminalreporter.line(f"{label:<32}{count:>10,}")
+    terminalreporter.line(f"{'longest call, in seconds':<32}{longest:>10.1f}")

@@ -15,12 +15,13 @@ from pathlib import Path
 from sqlalchemy import event
 
 from budgetstore import BudgetStore, BusyError, StorageError
-from tests.faults.traffic import CAP, FACES, Client
+from tests.faults.client import Client, Step
+from tests.faults.faces import FACES
 from tests.support.waiting import PATIENCE
 
 
-def work(store, client, calls=10):
-    client.advance(store, calls)
+def work(store, client):
+    client.advance(store, len(Step))
     Path(FOLDER, client.name).write_bytes(pickle.dumps(client))
 
 
@@ -28,7 +29,7 @@ def fork(store, name):
     """The child works on the inherited store, and exits."""
     pid = os.fork()
     if pid == 0:
-        work(store, Client(name))
+        work(store, Client(name, PROVIDER))
         sys.exit()
     return pid
 
@@ -44,7 +45,7 @@ def fails(error, call, *arguments):
 
 
 def side_by_side(store):
-    parent = Client("parent")
+    parent = Client("parent", PROVIDER)
     work(store, parent)
     for number in range(FORKS):
         child = fork(store, f"child-{number}")
@@ -56,7 +57,7 @@ def side_by_side(store):
 def parent_leaves_first(store, *, closing):
     """Each generation ends before the next goes on, as when a server daemonizes."""
     for number in range(FORKS):
-        client = Client(f"generation-{number}")
+        client = Client(f"generation-{number}", PROVIDER)
         work(store, client)
         parent_gone, parent_alive = os.pipe()
         if os.fork():
@@ -66,7 +67,7 @@ def parent_leaves_first(store, *, closing):
         os.close(parent_alive)
         os.read(parent_gone, 1)
         os.close(parent_gone)
-    work(store, Client("last"))
+    work(store, Client("last", PROVIDER))
 
 
 def amid_threads(store):
@@ -76,7 +77,9 @@ def amid_threads(store):
         while not stop.is_set():
             work(store, client)
 
-    threads = [threading.Thread(target=keep_calling, args=(Client(name),)) for name in "abc"]
+    threads = [
+        threading.Thread(target=keep_calling, args=(Client(name, PROVIDER),)) for name in "abc"
+    ]
     for thread in threads:
         thread.start()
     for number in range(FORKS):
@@ -92,7 +95,7 @@ def from_two_threads(store):
     def fork_and_work(name):
         if (pid := os.fork()) == 0:
             try:
-                work(store, Client(name))
+                work(store, Client(name, PROVIDER))
                 os._exit(0)
             finally:
                 os._exit(1)
@@ -100,7 +103,7 @@ def from_two_threads(store):
 
     forking = threading.Semaphore(0)
     os.register_at_fork(before=forking.release)
-    client = Client("parent")
+    client = Client("parent", PROVIDER)
     for number in range(FORKS):
         with ThreadPoolExecutor(1) as pool:
             call = pool.submit(BRAKE.stop_in_a_transaction, store, f"held-{number}")
@@ -120,7 +123,7 @@ def from_two_threads(store):
 
 def child_exits_mid_transaction(store):
     """The parent's transaction must not notice."""
-    client = Client("parent")
+    client = Client("parent", PROVIDER)
     for number in range(FORKS):
         name = f"held-{number}"
         call = threading.Thread(target=BRAKE.stop_in_a_transaction, args=(store, name))
@@ -155,7 +158,7 @@ class Brake:
         engine = getattr(store.engine, "sync_engine", store.engine)
         event.listen(engine, "begin", open_a_transaction)
         event.listen(engine, "commit", stop, once=True)
-        store.create_budget(name, limits={"cost": CAP})
+        store.create_budget(name, limits={"cost": 1})
         event.remove(engine, "begin", open_a_transaction)
 
 
@@ -169,7 +172,7 @@ PROGRAMS = {
 }
 
 if __name__ == "__main__":
-    program, face, URL, FOLDER, forks = sys.argv[1:]
+    program, face, URL, PROVIDER, FOLDER, forks = sys.argv[1:]
     FORKS, BRAKE = int(forks), Brake()
     with FACES[face](URL, lock_timeout=PATIENCE) as store:
         PROGRAMS[program](store)

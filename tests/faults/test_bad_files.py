@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import create_engine, event, make_url
 
 from budgetstore import BudgetStore, Grant, StorageError
-from tests.faults.traffic import FACES
+from tests.faults.faces import FACES
 
 pytestmark = pytest.mark.budgetstore_db("sqlite")
 each_face = pytest.mark.parametrize("face", FACES)
@@ -37,7 +37,7 @@ def small_store(budget_url):
 
 def test_a_full_database_writes_nothing_until_there_is_room(traffic, small_store, file):
     (store, limit_to), client = small_store, traffic.client()
-    for _ in traffic.faults("full database", per_thousand=30, at_least=3):
+    for _ in traffic.faults("full database", share=30, at_least=3):
         limit_to(pages_in(file) + traffic.random.randint(0, 3))
         with pytest.raises(StorageError, match="full") as caught:
             client.advance(store, 10_000)
@@ -45,7 +45,7 @@ def test_a_full_database_writes_nothing_until_there_is_room(traffic, small_store
         assert store.verify().problems == []
         limit_to(1_000_000)
         client.advance(store)
-    assert not any(receipt.replayed for receipt in client.receipts)
+    assert not any(receipt.decision.replayed for receipt in client.receipts)
     traffic.audit(store)
 
 
@@ -53,10 +53,10 @@ def test_a_full_database_writes_nothing_until_there_is_room(traffic, small_store
 def test_a_read_only_file_answers_reads_and_admits_nothing(traffic, budget_store, file, face):
     client = traffic.client()
     with FACES[face](f"sqlite:///file:{file}?mode=ro&uri=true") as read_only:
-        for _ in traffic.faults("read-only file", per_thousand=10):
+        for _ in traffic.faults("read-only file", share=10):
             client.advance(budget_store, traffic.random.randint(2, 6))
             with pytest.raises(StorageError, match="readonly"):
-                client.advance(read_only, 2)  # a tenant that exists needs no write
+                client.advance(read_only, 4)  # three steps in a row may need no write
             assert read_only.events() == budget_store.events()
     traffic.audit(budget_store)
 
@@ -64,7 +64,7 @@ def test_a_read_only_file_answers_reads_and_admits_nothing(traffic, budget_store
 @each_face
 def test_a_file_that_is_no_database_is_refused_and_left_alone(traffic, budget_url, file, face):
     client = traffic.client()
-    for _ in traffic.faults("not a database", per_thousand=10):
+    for _ in traffic.faults("not a database", share=10):
         database, noise = file.read_bytes(), traffic.random.randbytes(5_000)
         file.write_bytes(noise)
         with FACES[face](budget_url) as store:

@@ -4,7 +4,7 @@ import pytest
 
 from budgetstore import Grant, StorageError
 from budgetstore.work import unit
-from tests.faults.traffic import FACES
+from tests.faults.faces import FACES
 
 pytestmark = pytest.mark.budgetstore_db("postgresql")
 GRANT = Grant("api", max_invocations=2)

@@ -13,13 +13,15 @@ from budgetstore import (
     StorageError,
 )
 from budgetstore.work import unit
-from tests.faults.traffic import CAPTURE, CREATE, FACES, RECONCILE, REQUESTS_PER_TENANT
+from tests.faults.client import REQUESTS_PER_TENANT, WRITES, Step
+from tests.faults.faces import FACES
 from tests.support.processes import run_in_processes
 from tests.support.proxy import CommitProxy
 from tests.support.waiting import PATIENCE
 
 pytestmark = pytest.mark.budgetstore_db("postgresql")
 GRANT = Grant("api", max_total_cost=100)
+ALWAYS_REACHED = [step for step in WRITES if step not in (Step.CAPTURE, Step.RECONCILE)]
 each_face = pytest.mark.parametrize("face", FACES)
 each_path = pytest.mark.parametrize("path", ["guarded", "locked"])
 
@@ -42,7 +44,7 @@ def armed(traffic, proxy, budget_store, face, path, monkeypatch):
         cuts = proxy.cuts
         with FACES[face](proxy.url, lock_timeout=lock_timeout) as store:
             if path == "locked":
-                client.advance(budget_store, traffic.random.randint(0, 5))
+                client.advance_to(budget_store, traffic.random.choice(ALWAYS_REACHED))
             else:
                 warm_up(client, store, traffic.random)
             proxy.arm(mode, then_refuse=then_refuse)
@@ -54,37 +56,38 @@ def armed(traffic, proxy, budget_store, face, path, monkeypatch):
 
 def warm_up(client, store, random):
     """Stop at a call for which the store remembers all that it needs."""
-    client.request += -client.request % REQUESTS_PER_TENANT + REQUESTS_PER_TENANT
-    client.step = CREATE
-    client.advance(store, random.choice([CAPTURE, RECONCILE, RECONCILE + 1, RECONCILE + 2]))
+    client.record("skip", (client.request // REQUESTS_PER_TENANT + 1) * REQUESTS_PER_TENANT)
+    client.advance_to(store, Step.LIST)
+    client.advance_to(store, random.choice(WRITES))
 
 
 @each_face
 @each_path
 @pytest.mark.parametrize("mode", ["before", "during", "after"])
 def test_the_store_finds_out_and_carries_on(traffic, armed, budget_store, mode):
-    for _ in traffic.faults(f"cut {mode} COMMIT", per_thousand=20, at_least=2):
+    for _ in traffic.faults(f"cut {mode} COMMIT", share=20, at_least=2):
         with armed(mode, lock_timeout=PATIENCE) as (client, store):
             client.advance(store)
-    assert not any(receipt.replayed for receipt in client.receipts)
+    assert not any(receipt.decision.replayed for receipt in client.receipts)
     traffic.audit(budget_store)
 
 
 @each_face
 @pytest.mark.parametrize("path", ["guarded"])
 def test_a_guarded_write_that_arrives_late_cannot_land(traffic, armed, proxy, budget_store):
-    for _ in traffic.faults("delayed COMMIT", per_thousand=20, at_least=2):
+    for _ in traffic.faults("delayed COMMIT", share=20, at_least=2):
         with armed("delayed", lock_timeout=PATIENCE) as (client, store):
             client.advance(store)
+        [last] = budget_store.events(newest_first=True, limit=1)
         proxy.deliver()
-        assert budget_store.events(after=client.receipts[-1].commit_index) == []
+        assert budget_store.events(after=last.commit_index) == []
     traffic.audit(budget_store)
 
 
 @each_face
 @pytest.mark.parametrize("path", ["locked"])
 def test_a_commit_that_is_still_on_its_way_is_unknown(traffic, armed, proxy, budget_store):
-    for _ in traffic.faults("delayed COMMIT", per_thousand=15):
+    for _ in traffic.faults("delayed COMMIT", share=15):
         with (
             armed("delayed", lock_timeout=0.2) as (client, store),
             pytest.raises(OutcomeUnknownError),
@@ -101,7 +104,7 @@ def test_a_commit_that_is_still_on_its_way_is_unknown(traffic, armed, proxy, bud
 def test_with_nobody_to_ask_the_outcome_is_unknown_and_a_retry_settles_it(
     traffic, armed, proxy, budget_store, mode
 ):
-    for _ in traffic.faults("cut, then unreachable", per_thousand=10):
+    for _ in traffic.faults("cut, then unreachable", share=10):
         with armed(mode, lock_timeout=0.1, then_refuse=True) as (client, store):
             with pytest.raises(OutcomeUnknownError):
                 client.advance(store)
@@ -123,6 +126,16 @@ def test_a_lost_write_stays_lost_when_there_is_no_time_to_retry(proxy, budget_st
             store.authorize(GRANT, "job", exposure=10)
     proxy.deliver()
     assert budget_store.usage(GRANT).exposed == 0
+
+
+def test_nor_does_a_late_write_make_a_new_tree(proxy, budget_store):
+    with BudgetStore(proxy.url, lock_timeout=0) as store:
+        store.create_budget("warm-up")
+        proxy.arm("delayed")
+        with pytest.raises(StorageError):
+            store.create_budget("late")
+    proxy.deliver()
+    assert [each.path for each in budget_store.snapshots()] == ["warm-up"]
 
 
 @pytest.mark.parametrize("mode", ["before", "after"])

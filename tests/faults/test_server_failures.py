@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import NullPool, create_engine
 
 from budgetstore import BudgetStore, Grant, StorageError
-from tests.faults.traffic import Awaited
-from tests.faults.workers import Worker
+from tests.faults.faces import Awaited, blocking
+from tests.faults.workers import Pace, Worker
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.budgetstore_db("postgresql")
@@ -15,12 +15,12 @@ pytestmark = pytest.mark.budgetstore_db("postgresql")
 
 def test_the_same_handles_work_again_after_a_crash(traffic, server):
     with (
-        BudgetStore(server.url, lock_timeout=0.1) as shared,
+        blocking(server.url, lock_timeout=0.1) as shared,
         Awaited(server.url, lock_timeout=0.1) as hasty,
-        BudgetStore(server.url) as patient,
+        blocking(server.url) as patient,
     ):
         with traffic.running(shared, shared, shared, hasty, patient) as clients:
-            for _ in traffic.faults("immediate stop", per_thousand=40, at_least=2):
+            for _ in traffic.faults("immediate stop", share=40, at_least=2):
                 traffic.wait_for_progress(clients)
                 server.stop("immediate")
                 server.start()
@@ -64,15 +64,15 @@ def test_a_promoted_synchronous_standby_has_every_acknowledged_call(traffic, ser
     server.start()
     primary, standby = server, make_server(**synchronous)
     follow(primary, standby)
-    clients = [traffic.client() for _ in range(3)]
-    for _ in traffic.faults("standby promoted", per_thousand=10):
+    clients, pace = [traffic.client() for _ in range(3)], Pace()
+    for _ in traffic.faults("standby promoted", share=10):
         url = (
             "postgresql://postgres@/postgres?target_session_attrs=read-write"
             f"&host=127.0.0.1:{primary.port}&host=127.0.0.1:{standby.port}"
         )
         with ExitStack() as workers:
             for client, face in zip(clients, ["sync", "sync", "async"], strict=True):
-                workers.callback(Worker(client, url, face).kill)
+                workers.callback(Worker([client], url, face, pace).kill)
             traffic.wait_for_progress(clients)
             primary.close()
             standby.run("pg_ctl", "promote")

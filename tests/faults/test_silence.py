@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,10 +17,12 @@ from budgetstore import (
     BudgetStore,
     DeadlineExceededError,
     Grant,
+    OutcomeUnknownError,
     StorageError,
 )
 from budgetstore.storage import database
-from tests.faults.traffic import OUTAGES
+from budgetstore.work import executor
+from tests.faults.client import OUTAGES
 from tests.integration.drivers import POSTGRES, Application
 from tests.support.processes import CONTEXT
 from tests.support.proxy import CommitProxy
@@ -116,6 +119,50 @@ def test_the_server_frees_the_locks_of_a_stopped_worker(budget_url, call):
     finally:
         stopped.kill()
         stopped.join()
+
+
+@pytest.mark.parametrize("listing", ["events", "holds", "spending"])
+def test_a_listing_gets_past_a_connection_that_falls_silent_under_it(
+    proxy, budget_store, monkeypatch, listing
+):
+    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.3)
+    monkeypatch.setattr(executor, "_TIMES_ALLOWED", {})  # or a report would be given longer
+    budget_store.authorize(GRANT, "r", exposure=1)
+    with BudgetStore(silent_at("budgetstore_(holds|events)", proxy), lock_timeout=0) as store:
+        assert getattr(store, listing)() == getattr(budget_store, listing)()
+    assert proxy.silences == 1
+
+
+def test_a_listing_that_is_never_answered_ends(proxy, monkeypatch):
+    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.3)
+    monkeypatch.setattr(executor, "_TIMES_FOR_A_PAGE", (1, 2))
+    engine = silent_at("budgetstore_holds", proxy, times=3)
+    with (
+        BudgetStore(engine, lock_timeout=0) as store,
+        pytest.raises(StorageError, match="no answer"),
+    ):
+        store.holds()
+    assert proxy.silences == 2
+
+
+def test_the_lookup_of_a_lost_commit_ends_too(proxy, monkeypatch):
+    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.3)
+    with BudgetStore(silent_at(r"\.token =", proxy), lock_timeout=0) as store:
+        proxy.arm("after")
+        with pytest.raises(OutcomeUnknownError):
+            store.authorize(GRANT, "r", exposure=1)
+    assert proxy.silences == 1
+
+
+def silent_at(pattern, proxy, times=1):
+    engine = create_engine(proxy.url)
+
+    @event.listens_for(engine, "before_cursor_execute")
+    def fall_silent(connection, cursor, statement, *_):
+        if re.search(pattern, statement) and proxy.silences < times:
+            proxy.lose_answers()
+
+    return engine
 
 
 def test_a_slow_listing_is_not_taken_for_silence(budget_url, monkeypatch):

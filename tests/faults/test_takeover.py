@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from budgetstore import FencedError
-from tests.faults.traffic import FACES
+from tests.faults.faces import FACES
 from tests.support.waiting import PATIENCE
 
 
@@ -31,7 +31,7 @@ def test_no_write_of_the_old_owner_lands_after_a_claim(traffic, budget_url, face
     clients = [traffic.client() for _ in range(3)]
     with open_store() as operator:
         authority = cursor = None
-        for number in traffic.faults("takeover", per_thousand=15, at_least=3):
+        for number in traffic.faults("takeover", share=15, at_least=3):
             with ExitStack() as stack:
                 shared = stack.enter_context(open_store(authority=authority))
                 alone = stack.enter_context(open_store(face, authority=authority))

@@ -10,6 +10,7 @@ CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     [
         "budgetstore.exports",
+        "budgetstore.llm",
         "psycopg",
         "psycopg2",
         "pytest",

@@ -24,8 +24,9 @@ class CommitProxy:
 
     def __init__(self, direct_url):
         direct = make_url(direct_url)
-        self.cuts = self.round_trips = 0
+        self.cuts = self.silences = self.round_trips = 0
         self._silent = False
+        self._answers_lost_at = math.inf  # a count of round trips
         self._server_address = (direct.host, direct.port or 5432)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._lock = threading.Lock()
@@ -75,6 +76,13 @@ class CommitProxy:
         """Take what clients send, on new connections too, and never pass it on."""
         self._silent = True
 
+    def lose_answers(self, *, after=0):
+        """After that many more round trips, no connection then open hears anything ever again.
+
+        Their requests still arrive, and new connections work.
+        """
+        self._answers_lost_at = self.round_trips + after
+
     def restore(self):
         """Accept connections again, and forget a cut that has not been made."""
         if self._silent:
@@ -111,6 +119,7 @@ class CommitProxy:
         with suppress(OSError):
             for request, commits in link.requests():
                 self.round_trips += 1
+                self._lose_answers_if_due()
                 if self._silent:
                     continue
                 if not (commits and (mode := self._take_cut())):
@@ -123,6 +132,14 @@ class CommitProxy:
         if mode != "delayed":
             link.close()
         self._links.discard(link)
+
+    def _lose_answers_if_due(self):
+        with self._lock:
+            if self.round_trips > self._answers_lost_at:
+                for link in [*self._links]:
+                    link.silence()
+                self._answers_lost_at = math.inf
+                self.silences += 1
 
     def _take_cut(self):
         with self._lock:
@@ -148,7 +165,7 @@ class Link:
 
     def __init__(self, client, server):
         self.client, self.server = client, server
-        self.muted = False
+        self.muted = self._silenced = False
         self._in_transaction = False
         self._answers_due = 1  # the server answers the login as it does a query
         self._progress = threading.Condition()
@@ -193,6 +210,10 @@ class Link:
         error = f"SERROR\0VERROR\0C{sqlstate}\0Mthe proxy lost its server\0\0".encode()
         self.client.sendall(_frame(b"E", error) + _frame(b"Z", b"I"))
 
+    def silence(self):
+        """Not even the server's hanging up gets through."""
+        self.muted = self._silenced = True
+
     def close(self):
         _hang_up(self.client)
         _hang_up(self.server)
@@ -230,7 +251,8 @@ class Link:
                     self._expect_answers(-1)
                 if not muted:
                     self.client.sendall(_frame(kind, body))
-        self.close()
+        if not self._silenced:
+            self.close()
         self._expect_answers(-math.inf)
 
 
