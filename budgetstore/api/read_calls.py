@@ -1,6 +1,6 @@
 """The store's reads. None of them authorizes anything."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,7 +9,6 @@ from budgetstore.api.faces import call
 from budgetstore.api.report_calls import StoreReportCalls
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import feed, survey
-from budgetstore.operations.event_reading import with_their_holds
 from budgetstore.rules import views
 from budgetstore.rules.core.command import account_of_hold
 from budgetstore.storage import listing
@@ -98,6 +97,7 @@ class ReadCalls(StoreReportCalls):
         hold_id: str | None = None,
         kind: str | None = None,
         allowed: bool | None = None,
+        among: Iterable[int] | None = None,
         tags: Mapping[str, str] | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
@@ -108,16 +108,18 @@ class ReadCalls(StoreReportCalls):
         """Events by commit index. To read a live journal without a gap, use `follow`.
 
         The filters are as for `holds`, but `since` and `until` go by when an event was recorded.
+        `among` keeps to these commit indexes, as of a page from `follow`.
         """
         filters = (
             None if hold_id is None else checks.identifier("hold_id", hold_id),
             None if kind is None else checks.word("kind", kind, EventKind),
             None if allowed is None else checks.instance("allowed", allowed, bool),
+            None if among is None else _indexes(among),
         )
         selection = checked_selection(capability_id, budget, tags, since, until)
         scope = self._scope(grant, selection, after, limit, newest_first)
         return self._executor.transact(
-            Intent.READ, lambda tx, _: with_their_holds(tx, listing.events(tx, scope, *filters))
+            Intent.READ, lambda tx, _: listing.events(tx, scope, *filters)
         )
 
     @call
@@ -147,3 +149,7 @@ class ReadCalls(StoreReportCalls):
         )
         self._require_budget(selection)
         return scope
+
+
+def _indexes(among: Iterable[int]) -> list[int]:
+    return [checks.amount("among", each) for each in checks.items("among", among, checks.MAX_PAGE)]

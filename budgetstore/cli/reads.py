@@ -5,7 +5,6 @@ from __future__ import annotations
 import signal
 import time
 from collections.abc import Iterator
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -119,22 +118,24 @@ def events(
     if not follow:
         headings = ("index", "recorded", "kind", "scope", "exposure", "realized", "event")
         return _list(found, limit, as_json, headings, _event_line)
-    for event in _following(store, cursor):
-        if not _matches(event, **filters):
-            continue
-        if as_json:
-            output.show_json(event)
-        else:
-            output.say("  ".join(map(output.cell, _event_line(event))))
+    for page in _following(store, cursor):
+        places = {event.commit_index: at for at, event in enumerate(page)}
+        chosen = store.events(among=[*places], limit=len(page), **filters)
+        for event in sorted(chosen, key=lambda event: places[event.commit_index]):
+            if as_json:
+                output.show_json(event)
+            else:
+                output.say("  ".join(map(output.cell, _event_line(event))))
     return None
 
 
-def _following(store: BudgetStore, cursor: str | None) -> Iterator[Event]:
+def _following(store: BudgetStore, cursor: str | None) -> Iterator[list[Event]]:
     page = store.follow(cursor)
     stop_as_before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         while True:
-            yield from page.events
+            if page.events:
+                yield page.events
             cursor = page.cursor
             if not page.events:
                 time.sleep(_POLL)
@@ -143,26 +144,6 @@ def _following(store: BudgetStore, cursor: str | None) -> Iterator[Event]:
         signal.signal(signal.SIGTERM, stop_as_before)
         if cursor is not None:
             output.remark(f"Resume with --cursor {cursor}")
-
-
-def _matches(
-    event: Event,
-    budget: str | None,
-    tags: dict[str, str],
-    since: datetime | None,
-    until: datetime | None,
-    after: int,
-    **exact: object,
-) -> bool:
-    paths = (event.budget or "", *event.also)
-    return (
-        event.commit_index > after
-        and (budget is None or any(f"{path}/".startswith(f"{budget}/") for path in paths))
-        and tags.items() <= event.tags.items()
-        and (since is None or since <= event.recorded_at)
-        and (until is None or event.recorded_at < until)
-        and all(value in (None, getattr(event, name)) for name, value in exact.items())
-    )
 
 
 def _list(

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from budgetstore.errors import HistoryPrunedError, InvalidInputError
-from budgetstore.operations.event_reading import with_their_holds
+from budgetstore.rules import views
 from budgetstore.rules.core.state import Entry
-from budgetstore.storage import maintenance
+from budgetstore.storage import listing, maintenance
+from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.values.records import Page
@@ -55,15 +56,19 @@ def _up_to_a_gap(found: list[Entry], passed: int) -> Iterator[Entry]:
         yield entry
 
 
-def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool]:
+def _read(
+    tx: Transaction, start: Cursor | None, limit: int, earlier: Journal | None = None
+) -> tuple[Page, bool]:
     """The page, and whether numbering more events would lengthen it."""
-    earlier = maintenance.journal(tx)
-    position, commit_index, prunes = start or Cursor(0, 0, earlier.prunes)
-    found = maintenance.events_from(tx, position, limit + 1)
-    last_seen = found.pop(0) if found and found[0].position == position else None
-    events = with_their_holds(tx, found)
+    earlier = earlier if start else maintenance.journal(tx)
+    position, commit_index, prunes = start or Cursor(0, 0, earlier.prunes if earlier else 0)
+    listed = listing.events_from(tx, position, limit + 1)
+    last_seen = listed.pop(0)[0] if listed and listed[0][0].position == position else None
     # Read after those, so that any prune which could have touched them shows here.
     journal = maintenance.journal(tx)
+    if earlier is None and journal.prunes != prunes:
+        return _read(tx, start, limit, journal)
+    earlier = earlier or journal  # as far as pruning had come before the events were read
     if journal.prunes != prunes and position < journal.pruned_position:
         if start is None:
             return _read(tx, None, limit)
@@ -76,7 +81,7 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
         known = position <= journal.pruned_position if position else not commit_index
     if not known or prunes > journal.prunes:
         raise InvalidInputError("cursor", "is from another database, or was rolled back")
-    found = found[:limit]
+    found = [entry for entry, _ in listed[:limit]]
     if tx.distributed:
         found = [*_up_to_a_gap(found, max(position, earlier.pruned_position))]
     if found:
@@ -85,4 +90,5 @@ def _read(tx: Transaction, start: Cursor | None, limit: int) -> tuple[Page, bool
         position = max(position, earlier.pruned_position)
     behind = tx.distributed and position < journal.last_position
     more = len(found) < limit and (behind or bool(maintenance.unnumbered(tx, journal, 1)))
-    return Page(events[: len(found)], str(Cursor(position, commit_index, journal.prunes))), more
+    events = [views.event_record(*each) for each in listed[: len(found)]]
+    return Page(events, str(Cursor(position, commit_index, journal.prunes))), more

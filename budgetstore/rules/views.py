@@ -1,6 +1,6 @@
 """State as callers see it. Nothing here changes the ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -17,6 +17,8 @@ from budgetstore.rules.core.state import (
     Hold,
     Node,
     Outcome,
+    Quantities,
+    Tags,
 )
 from budgetstore.rules.credits import allowances
 from budgetstore.rules.credits.views import balance_of
@@ -33,18 +35,23 @@ from budgetstore.values.records import (
     Decision,
     Denial,
     Event,
+    Figure,
     HoldRecord,
     ResourceSnapshot,
     Snapshot,
     Usage,
     Window,
+    maker,
 )
 
 _INSTANT_DETAILS = ("at", "since", "until", "deadline", "starts_at", "resets_at", "expires_at")
+# What a hold knows of its call and its events may not: when it was admitted, its tags and `also`.
+Call = tuple[int, Tags, Sequence[str]]
+new_usage, _new_event, _new_hold = maker(Usage), maker(Event), maker(HoldRecord)
 
 
 def usage_record(grant: GrantTerms | None, usage: GrantUsage | None) -> Usage | None:
-    return Usage(grant.capability_id, grant.grant_index, *usage) if grant and usage else None
+    return new_usage(grant.capability_id, grant.grant_index, *usage) if grant and usage else None
 
 
 def _warnings(entry: Entry) -> tuple[Denial, ...]:
@@ -73,13 +80,7 @@ def result(outcome: Outcome) -> Decision | BudgetStoreError:
     return decision(outcome) if outcome.error is None else outcome.error
 
 
-def event_record(entry: Entry, hold: Hold | None = None) -> Event:
-    parsed = ids.parse_hold(entry.hold_id or "")
-    grant = entry.grant
-    exposure, realized, unaccounted, owed = (
-        amounts.get(COST, 0) if grant else dict(amounts)
-        for amounts in (entry.exposure, entry.realized, entry.unaccounted, entry.owed)
-    )
+def _details(entry: Entry) -> dict[str, Any]:
     details: dict[str, Any] = {
         name: to_datetime(value) if name in _INSTANT_DETAILS else deepcopy(value)
         for name, value in entry.details.items()
@@ -87,7 +88,15 @@ def event_record(entry: Entry, hold: Hold | None = None) -> Event:
     }
     if "warnings" in details:
         details["warnings"] = _warnings(entry)
-    return Event(
+    return details
+
+
+def event_record(entry: Entry, call: Call | None = None) -> Event:
+    parsed = ids.parse_hold(entry.hold_id or "")
+    grant, details = entry.grant, _details(entry) if entry.details else {}
+    admitted_at, tags, also = call or (None, entry.tags, details.get("also", ()))
+    figure: Callable[[Quantities], Figure] = _cost if grant else dict
+    return _new_event(
         entry.commit_index,
         entry.event_id,
         entry.kind,
@@ -97,9 +106,9 @@ def event_record(entry: Entry, hold: Hold | None = None) -> Event:
         grant.capability_id if grant else None,
         grant.grant_index if grant else None,
         entry.place.path if entry.place else None,
-        exposure,
-        realized,
-        unaccounted,
+        figure(entry.exposure),
+        figure(entry.realized),
+        figure(entry.unaccounted),
         usage_record(grant, entry.usage),
         None if entry.allowed else refusals.denial_record(entry.details["denial"]),
         entry.before[0],
@@ -108,26 +117,30 @@ def event_record(entry: Entry, hold: Hold | None = None) -> Event:
         entry.after[1],
         entry.authority,
         details,
-        owed,
-        dict((hold or entry).tags),
+        figure(entry.owed),
+        dict(tags),
         parsed[1] if parsed else entry.details.get("request_id"),
-        to_datetime(hold.admitted_at) if hold else None,
-        tuple(place.path for place in hold.places[1:]) if hold else tuple(details.get("also", ())),
+        to_datetime(admitted_at),
+        tuple(also),
         # Of all that names an event, only these two hold none of a user's text.
         f"{entry.commit_index}-{entry.token % 2**64:016x}",
     )
 
 
+def _cost(amounts: Quantities) -> int:
+    return amounts.get(COST, 0)
+
+
 def hold_record(hold: Hold) -> HoldRecord:
     remaining = hold.held if hold.closed_at is None else dict.fromkeys(hold.held, 0)
-    return HoldRecord(
+    return _new_hold(
         hold.hold_id,
         hold.request_id,
         hold.commit_index,
         hold.grant.capability_id if hold.grant else None,
         hold.grant.grant_index if hold.grant else None,
         hold.places[0].path if hold.places else None,
-        tuple(place.path for place in hold.places[1:]),
+        tuple([place.path for place in hold.places[1:]]),
         hold.disposition,
         hold.captured,
         hold.reaped,

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Text, cast, func, literal, select
 from sqlalchemy.sql.selectable import TableValuedAlias
 
+from budgetstore.storage.repository import Repository
 from budgetstore.storage.statements import number
 from budgetstore.storage.transaction import Transaction
 
@@ -37,7 +38,7 @@ class Spelling(ABC):
     def allow_scans(self, tx: Transaction) -> None:  # noqa: B027
         """The rest of the transaction means to read whole tables."""
 
-    def has_tags(self, document: Value, tags: Mapping[str, str]) -> list[ColumnElement[bool]]:
+    def has_tags(self, document: Value, tags: Mapping[str, Any]) -> list[ColumnElement[bool]]:
         return [self.text_at(document, key) == value for key, value in tags.items()]
 
 
@@ -89,5 +90,5 @@ class _Sqlite(Spelling):
 _SPELLINGS = {"postgresql": _Postgres(), "sqlite": _Sqlite()}
 
 
-def spelling(tx: Transaction) -> Spelling:
-    return _SPELLINGS[tx.connection.dialect.name]
+def spelling(repository: Repository) -> Spelling:
+    return _SPELLINGS[repository.dialect_name]

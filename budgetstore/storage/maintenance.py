@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Select, and_, false, select, text
 
 from budgetstore.models import REFUSED
-from budgetstore.rules.core.state import Entry, Fence, Hold
+from budgetstore.rules.core.state import Fence, Hold
 from budgetstore.storage import rows
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.statements import int_value, number, text_value
@@ -56,18 +56,6 @@ def _journal(repository: Repository) -> Select[Any]:
 
 def save_journal(tx: Transaction, state: Journal) -> None:
     tx.connection.execute(tx.repository.tables.journal.clause.update(), state._asdict())
-
-
-def events_from(tx: Transaction, position: int, limit: int) -> list[Entry]:
-    query = tx.repository.query(_events_from)
-    found = _records(tx, tx.repository.tables.events, query, first=position, most=limit)
-    return [*map(rows.EVENT.state, found)]
-
-
-def _events_from(repository: Repository) -> Select[Any]:
-    events = repository.tables.events
-    query = events.select().where(events.c.position >= int_value("first"))
-    return query.order_by(events.c.position).limit(int_value("most"))
 
 
 def unnumbered(tx: Transaction, state: Journal, most: int) -> Sequence[int]:

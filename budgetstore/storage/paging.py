@@ -1,27 +1,39 @@
-"""Pages of holds or events, each found through an index that follows its own scope."""
+"""Pages of holds or events, each found through an index that follows its own scope.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+To build a statement costs more than to run it. So each is built once for its `Shape`, and takes
+every value as a parameter.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, false, func, select, text
+from sqlalchemy import ColumnElement, Select, bindparam, false, func, select, text, union_all
 
 from budgetstore.models import BELOW_THE_ROOT
 from budgetstore.storage import subtrees
-from budgetstore.storage.subtrees import Condition
-from budgetstore.storage.tables import Record, Table
+from budgetstore.storage.repository import Repository
+from budgetstore.storage.rows import Row
+from budgetstore.storage.statements import int_value, number, text_value
+from budgetstore.storage.subtrees import AnyPlace, Condition
+from budgetstore.storage.tables import Table
 from budgetstore.storage.transaction import Transaction
+from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.paths import Place
 
 _NEARBY = 20  # rows to look through, for each that a page wants
 
 
 class Filter(NamedTuple):
-    column: ColumnElement[Any]
-    value: object
-    indexed_where: str | None  # the condition of an index on the column and the commit index
+    """A column that must equal the parameter of its name."""
+
+    column: str
+    indexed_where: str | None = None  # the condition of an index on it and the commit index
+
+
+_TREE, _BUDGET = Filter("root", "root IS NOT NULL"), Filter("budget", BELOW_THE_ROOT)
 
 
 @dataclass(frozen=True)
@@ -34,110 +46,165 @@ class Scope:
     limit: int
     newest_first: bool = False
 
-    def filters(self, table: Table) -> Iterator[Filter]:
-        if (capability_id := self.selection.capability_id) is not None:
-            yield Filter(table.c.capability_id, capability_id, "capability_id IS NOT NULL")
+    def filters(self) -> Iterator[Filter]:
+        if self.selection.capability_id is not None:
+            yield Filter("capability_id", "capability_id IS NOT NULL")
         if self.grant_index is not None:
-            yield Filter(table.c.grant_index, self.grant_index, None)
+            yield Filter("grant_index")
 
-    def beyond(self, index: ColumnElement[int]) -> Condition:
-        return index < self.after if self.newest_first and self.after else index > self.after
+    def values(self) -> dict[str, object]:
+        chosen, place = self.selection, self.selection.place
+        return {
+            "capability_id": chosen.capability_id,
+            "grant_index": self.grant_index,
+            "root": place and place.root,
+            "budget": place and place.path,
+            "since": chosen.since if chosen.since > BEGINNING else None,
+            "until": chosen.until if chosen.until < FOREVER else None,
+            **{f"tag_{at}": value for at, value in enumerate(chosen.tags.values())},
+            "bound": (self.after - 1 if self.after else MAX_AMOUNT)
+            if self.newest_first
+            else self.after,
+            "most": self.limit,
+            "nearby": _NEARBY * self.limit,
+        }
 
-    def ordered(self, query: Select[Any], *columns: ColumnElement[Any]) -> Select[Any]:
-        return query.order_by(*(each.desc() if self.newest_first else each for each in columns))
 
-    def page(self, table: Table, filters: Iterable[Filter]) -> Select[Any]:
+class Shape(NamedTuple):
+    """All that a page's statements depend on."""
+
+    table: str
+    rows: Callable[[Repository, "Shape"], Select[Any]]  # the columns, and any other conditions
+    filters: tuple[Filter, ...]
+    given: frozenset[str]  # the parameters that are not None
+    tag_keys: tuple[str, ...]
+    place: AnyPlace | None
+    newest_first: bool
+
+    def tags(self) -> dict[str, ColumnElement[str]]:
+        return {key: text_value(f"tag_{at}") for at, key in enumerate(self.tag_keys)}
+
+    def during(self, time: ColumnElement[int]) -> Iterator[Condition]:
+        if "since" in self.given:
+            yield time >= int_value("since")
+        if "until" in self.given:
+            yield time < int_value("until")
+
+
+def page(
+    tx: Transaction,
+    table: str,
+    rows: Callable[[Repository, Shape], Select[Any]],
+    scope: Scope,
+    filters: Sequence[Filter],
+    values: Mapping[str, object],
+    *,
+    narrow: bool,
+) -> Sequence[Row]:
+    """`narrow` says that few rows pass the first filter, so that it leads even a budget."""
+    values = {name: v for name, v in (scope.values() | {**values}).items() if v is not None}
+    chosen = scope.selection
+    place = AnyPlace.like(chosen.place) if chosen.place else None
+    shape = Shape(
+        table, rows, (*filters,), frozenset(values), (*chosen.tags,), place, scope.newest_first
+    )
+
+    def fetch(method: Callable[..., Select[Any]], *arguments: object) -> Sequence[Row]:
+        query = tx.repository.query(_built, shape, method, *arguments)
+        return tx.connection.execute(query, values).all()
+
+    if place is None or narrow:
+        return fetch(_Queries.filtered)
+    found = [*fetch(_Queries.own)] if place.is_root or place.is_indexed else []
+    # To sort very many scattered rows for each page would make paging through them quadratic.
+    # But where they are so many, the next few in order usually fill the page.
+    for part, count in enumerate(fetch(_Queries.counts)[0]):
+        near = fetch(_Queries.among, part, True) if count == values["nearby"] else ()
+        if count:
+            found += near if len(near) == scope.limit else fetch(_Queries.among, part, False)
+    return sorted(found, key=itemgetter(0), reverse=scope.newest_first)[: scope.limit]
+
+
+def _built(
+    repository: Repository, shape: Shape, method: Callable[..., Select[Any]], *arguments: object
+) -> Select[Any]:
+    return method(_Queries(repository, shape), *arguments)
+
+
+class _Scattered(NamedTuple):
+    """Rows of a subtree that no index gives in order."""
+
+    indexes: Select[Any]  # their commit indexes
+    in_order: Select[Any]  # those and others
+    meets: Condition
+
+
+class _Queries:
+    def __init__(self, repository: Repository, shape: Shape) -> None:
+        self._repository, self._shape, self._place = repository, shape, shape.place
+        self._table: Table = getattr(repository.tables, shape.table)
+
+    def filtered(self) -> Select[Any]:
+        query = self._page(self._shape.filters)
+        if self._place is None:
+            return query
+        mentions_it = subtrees.first_mention(self._repository, self._table, self._place).exists()
+        return query.where(subtrees.is_own(self._table, self._place) | mentions_it)
+
+    def own(self) -> Select[Any]:
+        assert self._place is not None
+        return self._page([_TREE if self._place.is_root else _BUDGET, *self._unindexed()])
+
+    def counts(self) -> Select[Any]:
+        firsts = (each.indexes.limit(int_value("nearby")).subquery() for each in self._scattered())
+        return select(*(select(func.count()).select_from(f).scalar_subquery() for f in firsts))
+
+    def among(self, part: int, nearby: bool) -> Select[Any]:
+        indexes, in_order, meets = [*self._scattered()][part]
+        chosen = in_order.limit(int_value("nearby")) if nearby else indexes
+        listed = self._repository.in_query(self._table.c.commit_index, chosen.correlate(None))
+        return self._page(self._unindexed()).where(listed, meets)
+
+    def _scattered(self) -> Iterator[_Scattered]:
+        table, place, c = self._table, self._place, self._table.c
+        assert place is not None
+        is_own = subtrees.is_own(table, place)
+        for below in subtrees.own(table, place)[1:]:
+            indexes = select(c.commit_index).where(below, self._beyond(c.commit_index + number(0)))
+            yield _Scattered(
+                # Any order that the index gives rules out a bitmap, which cannot stop early.
+                indexes.order_by(c.budget),
+                self._led(select(c.commit_index), [_TREE]),
+                is_own & (c.budget + "" != text_value("budget")),
+            )
+        beyond = self._beyond(self._repository.tables.mentions.c.commit_index)
+        stretches = (each.where(beyond) for each in subtrees.mentioning(self._repository, place))
+        indexes = select(union_all(*stretches).subquery())
+        yield _Scattered(indexes, self._ordered(indexes, indexes.selected_columns[0]), ~is_own)
+
+    def _unindexed(self) -> list[Filter]:
+        return [Filter(each.column) for each in self._shape.filters]
+
+    def _beyond(self, index: ColumnElement[int]) -> Condition:
+        bound = int_value("bound")
+        return index <= bound if self._shape.newest_first else index > bound
+
+    def _ordered(self, query: Select[Any], column: ColumnElement[Any]) -> Select[Any]:
+        return query.order_by(column.desc() if self._shape.newest_first else column)
+
+    def _page(self, filters: Sequence[Filter]) -> Select[Any]:
+        rows = self._shape.rows(self._repository, self._shape)
+        return self._led(rows, filters).limit(int_value("most"))
+
+    def _led(self, query: Select[Any], filters: Sequence[Filter]) -> Select[Any]:
         """The first filter that has an index leads, whatever the statistics say."""
-        query, led = table.select().where(self.beyond(table.c.commit_index)), False
-        for column, value, indexed_where in filters:
+        c, led = self._table.c, False
+        for name, indexed_where in filters:
+            column, value = c[name], bindparam(name, type_=c[name].type)
             if indexed_where and not led:
                 # Unlike `=`, this keeps the column in the ordering, which no other index gives.
                 query = query.where(column.in_([value, value]), text(indexed_where))
-                query, led = self.ordered(query, column), True
+                query, led = self._ordered(query, column), True
             else:
                 query = query.where(func.coalesce(column == value, false()))  # hidden from indexes
-        return self.ordered(query, table.c.commit_index).limit(self.limit)
-
-
-def during(time: ColumnElement[int], selection: Selection) -> Iterator[Condition]:
-    if selection.since > BEGINNING:
-        yield time >= selection.since
-    if selection.until < FOREVER:
-        yield time < selection.until
-
-
-def unindexed(filters: Iterable[Filter]) -> list[Filter]:
-    return [each._replace(indexed_where=None) for each in filters]
-
-
-@dataclass(frozen=True)
-class Pager:
-    tx: Transaction
-    table: Table
-    scope: Scope
-    filters: Sequence[Filter]
-    conditions: Sequence[Condition]
-    parameters: Mapping[str, str] | None = None  # those that the conditions take
-
-    def records(self, *, narrow: bool) -> list[Record]:
-        """`narrow` says that few rows pass the first filter, so that it leads even a budget."""
-        place, table = self.scope.selection.place, self.table
-        if place is None:
-            return self._fetch(self.scope.page(table, self.filters))
-        if narrow:
-            mentions_it = subtrees.first_mention(self.tx, table, place).exists()
-            counts = subtrees.is_own(table, place) | mentions_it
-            return self._fetch(self.scope.page(table, self.filters).where(counts))
-        found = [*self._own(place), *self._mentioning(place)]
-        found.sort(key=lambda record: record["commit_index"], reverse=self.scope.newest_first)
-        return found[: self.scope.limit]
-
-    def _fetch(self, query: Select[Any]) -> list[Record]:
-        found = self.tx.connection.execute(query.where(*self.conditions), self.parameters)
-        return [*map(self.table.record, found.all())]
-
-    def _led_by(self, *leading: Filter) -> Select[Any]:
-        return self.scope.page(self.table, [*leading, *unindexed(self.filters)])
-
-    def _own(self, place: Place) -> Iterator[Record]:
-        c = self.table.c
-        tree = Filter(c.root, place.root, "root IS NOT NULL")
-        if not place.ancestors:
-            yield from self._fetch(self._led_by(tree))
-        elif own := subtrees.own(self.table, place):
-            yield from self._fetch(self._led_by(Filter(c.budget, place.path, BELOW_THE_ROOT)))
-            for below in own[1:]:
-                in_tree = self.scope.page(self.table, [tree]).with_only_columns(c.commit_index)
-                is_below = subtrees.is_own(self.table, place) & (c.budget + "" != place.path)
-                indexes = select(c.commit_index).where(below, self.scope.beyond(c.commit_index + 0))
-                # Any order that the index gives rules out a bitmap, which cannot stop early.
-                yield from self._among(indexes.order_by(c.budget), in_tree, is_below)
-
-    def _mentioning(self, place: Place) -> list[Record]:
-        index = self.tx.repository.tables.mentions.c.commit_index
-        if not subtrees.may_be_mentioned(self.tx, place):
-            return []
-        first, *others = (
-            q.where(self.scope.beyond(index)) for q in subtrees.mentioning(self.tx, place)
-        )
-        indexes = select(first.union_all(*others).subquery())
-        in_order = self.scope.ordered(indexes, *indexes.selected_columns)
-        return self._among(indexes, in_order, ~subtrees.is_own(self.table, place))
-
-    def _among(self, indexes: Select[Any], in_order: Select[Any], meets: Condition) -> list[Record]:
-        """A page of the rows that have these commit indexes, which come in no order.
-
-        To sort very many for each page would make paging through them quadratic. But where they
-        are so many, the first few of `in_order`, which includes them all, usually fill the page.
-        """
-
-        def page(of: Select[Any]) -> list[Record]:
-            listed = self.tx.repository.in_query(self.table.c.commit_index, of.correlate(None))
-            return self._fetch(self._led_by().where(listed, meets))
-
-        nearby = _NEARBY * self.scope.limit
-        counting = select(func.count()).select_from(indexes.limit(nearby).subquery())
-        count = self.tx.connection.scalar(counting)
-        if count == nearby and len(found := page(in_order.limit(nearby))) == self.scope.limit:
-            return found
-        return page(indexes) if count else []
+        return self._ordered(query.where(self._beyond(c.commit_index)), c.commit_index)

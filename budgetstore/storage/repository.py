@@ -1,7 +1,7 @@
 """What a unit of work asks of a database. The repository never commits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,6 +20,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql.elements import CompilerElement
 from sqlalchemy.sql.selectable import SelectBase
+from sqlalchemy.util import LRUCache
 
 from budgetstore.models import NAMED_BY_CALLER
 from budgetstore.rules.core.facts import Facts, Wanted
@@ -48,9 +49,10 @@ class Repository(ABC):
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         self.tables = Tables(schema)
-        self._dialect = dialect
+        self._dialect, self.dialect_name = dialect, dialect.name
         self._statements: dict[tuple[Any, ...], Statement] = {}
-        self._queries: dict[object, Select[Any]] = {}
+        # Bounded, since a listing's shape includes the keys of its tags.
+        self._queries: LRUCache[object, Select[Any]] = LRUCache(200)
 
     @abstractmethod
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
@@ -101,11 +103,12 @@ class Repository(ABC):
             statement = self._statements[key] = Statement(build(*shape), self._dialect)
         return statement
 
-    def query(self, build: Callable[["Repository"], Select[Any]]) -> Select[Any]:
-        """Built once, which spares SQLAlchemy most of its work each time that it runs."""
-        if build not in self._queries:
-            self._queries[build] = build(self)
-        return self._queries[build]
+    def query(self, build: Callable[..., Select[Any]], *shape: Hashable) -> Select[Any]:
+        """Built once for each shape, which spares SQLAlchemy most of its work when it runs."""
+        query = self._queries.get((build, *shape))
+        if query is None:
+            query = self._queries[build, *shape] = build(self, *shape)
+        return query
 
     def in_array(
         self, column: ColumnElement[Any], array: ColumnElement[str]

@@ -12,13 +12,12 @@ from budgetstore.rules.core.periods import MINUTE
 from budgetstore.rules.core.state import COST, Slot
 from budgetstore.storage import subtrees
 from budgetstore.storage.dialects import PIECE, Value, spelling
-from budgetstore.storage.paging import during
 from budgetstore.storage.statements import number
 from budgetstore.storage.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import groupings
 from budgetstore.values.groupings import BUDGET, GRANT, PERIODS, TAG, Grouping, Selection
-from budgetstore.values.instants import BEGINNING
+from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.vocabulary import Disposition, EventKind
 
 # A column for each of a few resources is several times as fast as a row for each amount.
@@ -48,7 +47,7 @@ def too_large(most: int, what: str) -> InvalidInputError:
 class Adder:
     def __init__(self, tx: Transaction, selection: Selection, grouping: Grouping) -> None:
         self._tx, self._selection, self._grouping = tx, selection, grouping
-        self._tables, self._sql = tx.repository.tables, spelling(tx)
+        self._tables, self._sql = tx.repository.tables, spelling(tx.repository)
         self._scoped = selection.place is not None or selection.capability_id is not None
         self._runs = self._periods() if grouping.periods else []
 
@@ -123,13 +122,19 @@ class Adder:
     def _grouped(self, table: Table, time: Value) -> Iterator[Select[Any]]:
         """Queries that between them select each chosen row once, as the group that it is in."""
         chosen, c = self._selection, table.c
-        where = [*during(time, chosen), *self._sql.has_tags(c.tags, chosen.tags)]
+        where = self._sql.has_tags(c.tags, chosen.tags)
+        if chosen.since > BEGINNING:
+            where.append(time >= chosen.since)
+        if chosen.until < FOREVER:
+            where.append(time < chosen.until)
         if chosen.capability_id is not None:
             where.append(c.capability_id == chosen.capability_id)
         parts: list[tuple[ColumnElement[bool], Value]] = [(true(), c.budget)]
         if chosen.place is not None:
             *own, mentioned = subtrees.parts(self._tx, table, chosen.place)
-            named = subtrees.first_mention(self._tx, table, chosen.place).scalar_subquery()
+            named = subtrees.first_mention(
+                self._tx.repository, table, chosen.place
+            ).scalar_subquery()
             parts = [*((each, c.budget) for each in own), (mentioned, named)]
         for part, path in parts:
             group = select(*self._group(table, time, path)).select_from(table.clause)

@@ -5,10 +5,10 @@ or whose path is too long for an index entry, pays for mentions.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Select, and_, false, func, select
+from sqlalchemy import ColumnElement, Select, Text, and_, false, func, literal, select
 
 from budgetstore.models import INDEXED_PATH, MentionRow
 from budgetstore.rules.core.lifecycle import HOLD_STEPS
@@ -46,36 +46,59 @@ def mentions(entry: Entry, hold: Hold | None) -> Iterator[Mention]:
             yield Mention(entry.commit_index, ordinal, entry.account, path, path[:INDEXED_PATH])
 
 
-def within(path: ColumnElement[str], place: Place) -> Condition:
+class AnyPlace(NamedTuple):
+    """All that a statement needs to know of a place whose path is its parameter `budget`."""
+
+    is_root: bool
+    is_indexed: bool  # its whole path fits an index entry
+    fills_the_index: bool  # so that no entry tells it from what is below it
+
+    @classmethod
+    def like(cls, place: "Subtree") -> "AnyPlace":
+        if isinstance(place, AnyPlace):
+            return place
+        length = len(place.path)
+        return cls(not place.ancestors, length <= INDEXED_PATH, length >= INDEXED_PATH)
+
+
+Subtree = Place | AnyPlace
+
+
+def _path(place: Subtree) -> ColumnElement[str]:
+    return literal(place.path, Text()) if isinstance(place, Place) else text_value("budget")
+
+
+def within(path: ColumnElement[str], place: Subtree) -> Condition:
     """Whether a path is the place's, or below it. No index serves this."""
     # Not LIKE: it would treat a name as a pattern, and on SQLite ignore its case.
-    return func.substr(path + "/", 1, len(place.path) + 1) == f"{place.path}/"
+    start = _path(place) + "/"
+    return func.substr(path + "/", 1, func.length(start)) == start
 
 
-def ranges(column: ColumnElement[str], place: Place) -> list[Condition]:
+def ranges(column: ColumnElement[str], place: Subtree) -> list[Condition]:
     """The stretches of an index on paths that hold the place itself, and then all below it."""
-    path = place.path
-    if len(path) >= INDEXED_PATH:
-        return [column == path[:INDEXED_PATH]]
+    path = _path(place)
+    if AnyPlace.like(place).fills_the_index:
+        return [column == func.substr(path, 1, INDEXED_PATH)]
     # One range would take in siblings such as "user-1" of "user". "0" follows "/".
-    return [column == path, and_(column >= f"{path}/", column < f"{path}0")]
+    return [column == path, and_(column >= path + "/", column < path + "0")]
 
 
-def own(table: Table, place: Place) -> list[Condition]:
+def own(table: Table, place: Subtree) -> list[Condition]:
     """Conditions that an index serves, for rows of the subtree. No row meets two."""
-    if not place.ancestors:
-        return [table.c.root == place.root]
-    if len(place.path) > INDEXED_PATH:
+    c, shape = table.c, AnyPlace.like(place)
+    if shape.is_root:
+        return [c.root == _path(place)]
+    if not shape.is_indexed:
         return []
-    c = table.c
     indexed = c.budget != c.root, func.length(c.budget) <= number(INDEXED_PATH)  # BELOW_THE_ROOT
     return [and_(each, *indexed) for each in ranges(c.budget, place)]
 
 
-def is_own(table: Table, place: Place) -> Condition:
+def is_own(table: Table, place: Subtree) -> Condition:
     """Whether a row meets one of `own`. No index serves this."""
     c = table.c
-    short = [func.length(c.budget) <= INDEXED_PATH] if place.ancestors else []
+    short = [] if AnyPlace.like(place).is_root else [func.length(c.budget) <= INDEXED_PATH]
     return func.coalesce(and_(within(c.budget, place), *short), false())
 
 
@@ -84,30 +107,19 @@ def at_home(table: Table, home: str | None) -> list[Condition]:
     return [] if home is None else [table.c.account == home]
 
 
-def mentioning(tx: Transaction, place: Place, home: str | None = None) -> list[Select[Any]]:
+def mentioning(
+    repository: Repository, place: Subtree, home: str | None = None
+) -> list[Select[Any]]:
     """Queries for the commit indexes of the events that mention the subtree, perhaps twice."""
-    c = tx.repository.tables.mentions.c
-    exact = [within(c.path, place)] if len(place.path) >= INDEXED_PATH else []
-    exact += at_home(tx.repository.tables.mentions, home)
+    c = repository.tables.mentions.c
+    exact = [within(c.path, place)] if AnyPlace.like(place).fills_the_index else []
+    exact += at_home(repository.tables.mentions, home)
     return [select(c.commit_index).where(each, *exact) for each in ranges(c.prefix, place)]
-
-
-def may_be_mentioned(tx: Transaction, place: Place) -> bool:
-    """Most budgets never are, and this costs far less to ask than `mentioning` does to build."""
-    prefix = place.path[:INDEXED_PATH]
-    asked = {"first": prefix, "beyond": f"{prefix}0"}
-    return tx.connection.scalar(tx.repository.query(_any_mention), asked) is not None
-
-
-def _any_mention(repository: Repository) -> Select[Any]:
-    prefix = repository.tables.mentions.c.prefix
-    between = prefix >= text_value("first"), prefix < text_value("beyond")
-    return select(prefix).where(*between).limit(1)
 
 
 def mentioned(tx: Transaction, table: Table, place: Place, home: str | None = None) -> Condition:
     """A hold has the commit index of the event that admitted it, so this finds holds as well."""
-    first, *others = mentioning(tx, place, home)
+    first, *others = mentioning(tx.repository, place, home)
     return tx.repository.in_query(table.c.commit_index, first.union_all(*others))
 
 
@@ -116,8 +128,8 @@ def parts(tx: Transaction, table: Table, place: Place, home: str | None = None) 
     return [*own(table, place), mentioned(tx, table, place, home) & ~is_own(table, place)]
 
 
-def first_mention(tx: Transaction, table: Table, place: Place) -> Select[Any]:
+def first_mention(repository: Repository, table: Table, place: Subtree) -> Select[Any]:
     """A subquery for the first path within the subtree that a row of the table mentions."""
-    c = tx.repository.tables.mentions.c
+    c = repository.tables.mentions.c
     its = select(c.path).where(c.account == table.c.account, c.commit_index == table.c.commit_index)
     return its.where(within(c.path, place)).order_by(c.ordinal).limit(1).correlate(table.clause)

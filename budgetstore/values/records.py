@@ -1,9 +1,9 @@
 """What calls return. Every record is frozen."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, make_dataclass
 from datetime import date, datetime, timedelta
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 from budgetstore.errors import BudgetExceededError
 from budgetstore.values.credits import Balance
@@ -21,6 +21,23 @@ from budgetstore.values.vocabulary import (
 
 # An int on a grant's hold, and amounts by resource on a tree's.
 Figure = int | Mapping[str, int]
+Record = TypeVar("Record")
+
+
+def maker(frozen: type[Record]) -> Callable[..., Record]:
+    """A constructor that takes every field, for records that are made by the thousand.
+
+    A frozen class sets each field by a call, which takes five times as long as all the rest. So
+    this fills in a twin that has the same slots, and only then makes it one of the frozen class.
+    """
+    twin = make_dataclass(frozen.__name__, cast(Any, frozen).__slots__, slots=True)
+
+    def make(*values: object) -> Record:
+        made: Any = twin(*values)
+        made.__class__ = frozen
+        return made  # type: ignore[no-any-return]
+
+    return make
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,6 +49,7 @@ def test_filters_combine(store, org):
     c, d = authorized(store, "c", second), authorized(store, "d", Grant("API"))
     store.reverse(b)
     refused = store.authorize(GRANT, "e", exposure=51).hold_id
+    last_four = [event.commit_index for event in store.events()[-4:]]
     for read, filters, expected in [
         (store.holds, {"grant": GRANT}, [a, b]),
         (store.holds, {"capability_id": "api"}, [a, b, c]),
@@ -62,6 +63,10 @@ def test_filters_combine(store, org):
         (store.events, {"allowed": True, "kind": "authorize", "capability_id": "api"}, [a, b, c]),
         (store.events, {"budget": "org"}, [None, a, a]),
         (store.events, {"hold_id": "unknown"}, []),
+        (store.events, {"among": last_four}, [c, d, b, refused]),
+        (store.events, {"among": last_four, "grant": GRANT, "allowed": True}, [b]),
+        (store.events, {"among": last_four, "budget": org}, []),
+        (store.events, {"among": []}, []),
     ]:
         assert [each.hold_id for each in read(**filters)] == expected, filters
 

@@ -7,10 +7,11 @@ from budgetstore.rules.core.state import Details, Share
 from budgetstore.rules.limits.bound import Bound, reason_for, room_in
 from budgetstore.values import limit_names
 from budgetstore.values.instants import FOREVER, to_datetime
-from budgetstore.values.records import Denial
+from budgetstore.values.records import Denial, maker
 from budgetstore.values.vocabulary import Reason
 
 MAX_LISTED = 64  # blockers, and warnings, of one request
+_new_denial, _REASONS = maker(Denial), [*Reason]
 
 
 def blocker(scope: str, resource: str, requested: int, limit: int, figures: Share) -> Details:
@@ -70,7 +71,7 @@ def summary(blockers: Sequence[Denial]) -> Denial:
 
 def blocker_record(stored: Details) -> Denial:
     kind, per = limit_names.meaning(stored["name"]) if "name" in stored else (None, None)
-    return Denial(
+    return _new_denial(
         stored["scope"],
         stored["resource"],
         stored["requested"],
@@ -82,13 +83,14 @@ def blocker_record(stored: Details) -> Denial:
         stored.get("owed", 0),
         _reason(stored),
         to_datetime(_retry_at(stored)),
-        kind=kind,
-        per=per,
+        (),
+        kind,
+        per,
     )
 
 
 def _gravity(reason: Reason) -> int:
-    return list(Reason).index(reason)
+    return _REASONS.index(reason)
 
 
 def _reason(stored: Details) -> Reason:
