@@ -9,6 +9,7 @@ from benchmarks import (
     commands,
     contention,
     credits,
+    crowds,
     interfaces,
     leases,
     limits,
@@ -29,6 +30,7 @@ BENCHMARKS = {
     for benchmark in (
         workers.workers,
         workers.scaling,
+        crowds.crowds,
         one_caller.peers,
         one_caller.lifecycle,
         contention.shared,

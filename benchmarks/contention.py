@@ -162,24 +162,27 @@ def _baseline_worker(url: str) -> Work:
     return partial(_baseline_cycle, baseline.engine_for(url))
 
 
-def _process(make: Callable[[], Work], barrier: Any, results: Any) -> None:
+def _process(make: Callable[[], Work], seconds: float, barrier: Any, results: Any) -> None:
     try:
         work = make()
         barrier.wait()
         _repeat(work, 1)  # a new process has yet to connect, and to compile and plan its statements
         barrier.wait()
-        results.put(_repeat(work))
+        results.put(_repeat(work, seconds))
     except Exception as error:
         barrier.abort()
         results.put(error)
 
 
-def in_processes(make: Callable[[], Work], count: int) -> list[list[float]]:
+def in_processes(
+    make: Callable[[], Work], count: int, seconds: float = SECONDS
+) -> list[list[float]]:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "psycopg"])
     barrier, results = context.Barrier(count), context.Queue()
     workers = [
-        context.Process(target=_process, args=(make, barrier, results)) for _ in range(count)
+        context.Process(target=_process, args=(make, seconds, barrier, results))
+        for _ in range(count)
     ]
     for worker in workers:
         worker.start()
