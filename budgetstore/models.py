@@ -8,12 +8,13 @@ import json
 from datetime import datetime
 from functools import partial
 from importlib import import_module
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from sqlalchemy import (
     JSON,
     BigInteger,
     CheckConstraint,
+    ColumnElement,
     Connection,
     Dialect,
     ForeignKey,
@@ -24,12 +25,16 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    case,
+    cast,
     event,
     false,
+    func,
+    literal_column,
     text,
 )
 from sqlalchemy.dialects.postgresql import JSONB
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
 from budgetstore.values.instants import to_datetime, to_instant
 
@@ -82,16 +87,27 @@ UNRECONCILED = "disposition <> 'reconciled'"
 REFUSED = "NOT allowed"
 COMMON_KINDS = ("authorize", "capture", "reconcile")
 RARE_KIND = f"kind NOT IN {COMMON_KINDS}"
-# Most event ids begin with their hold's id, so the unique index finds them by hold too. A second
-# index on every event would cost each write another random page.
+# Most stored event ids begin with their hold's id, so the unique index finds them by hold too.
 NAMED_BY_CALLER = "event_id NOT BETWEEN hold_id || ':' AND hold_id || ';'"
 # A longer path could outgrow an index entry, so it is found through its mentions instead.
 INDEXED_PATH = 500
 BELOW_THE_ROOT = f"budget <> root AND length(budget) <= {INDEXED_PATH}"
 
 
-def _partial_index(name: str, *columns: str, where: str) -> Index:
-    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    only = text(where)
+    return Index(name, *columns, unique=unique, sqlite_where=only, postgresql_where=only)
+
+
+def whole_event_id(c: Any) -> ColumnElement[str]:
+    """An event's id from its columns, also where it is the usual one and so is not stored."""
+
+    def word(fixed: str) -> ColumnElement[str]:
+        return literal_column(f"'{fixed}'", Text)
+
+    capture = word("capture-invocation:") + cast(c.hold_index, Text)
+    ending = case((c.kind == word("capture"), capture), else_=c.kind)
+    return func.coalesce(c.event_id, c.hold_id + word(":") + ending)
 
 
 class Base(DeclarativeBase):
@@ -208,11 +224,18 @@ class HoldRow(Base):
 
 
 class EventRow(Base):
-    """The journal: one row for each decision, refusals included."""
+    """The journal: one row for each decision, refusals included.
+
+    A hold's usual event ids follow from its own id. Storing and indexing them would take a third
+    of all the bytes, so such an event has `hold_index` instead. The attribute `event_id` has both.
+    """
 
     __tablename__ = "budgetstore_events"
     __table_args__ = (
-        UniqueConstraint("event_id"),
+        _partial_index(
+            "ix_budgetstore_events_id", "event_id", where="event_id IS NOT NULL", unique=True
+        ),
+        _partial_index("ix_budgetstore_events_usual", "hold_index", where="hold_index IS NOT NULL"),
         _partial_index("ix_budgetstore_events_hold", "hold_id", where=NAMED_BY_CALLER),
         _partial_index("ix_budgetstore_events_refused", "allowed", "commit_index", where=REFUSED),
         _partial_index("ix_budgetstore_events_kind", "kind", "commit_index", where=RARE_KIND),
@@ -236,7 +259,8 @@ class EventRow(Base):
     )
 
     commit_index: Mapped[int] = mapped_column(_ROWID, primary_key=True)
-    event_id: Mapped[str]
+    stored_id: Mapped[str | None] = mapped_column("event_id", key="event_id")
+    hold_index: Mapped[int | None]  # its hold's commit index, if its id is not stored
     token: Mapped[int]  # random for each attempt, so a writer can recognise its own commit
     kind: Mapped[str]
     allowed: Mapped[bool]
@@ -261,6 +285,12 @@ class EventRow(Base):
     tags: Mapped[Json]  # those that this event added to its hold
     caps: Mapped[Json]  # on an authorize
     authority: Mapped[Json]
+
+    if TYPE_CHECKING:
+        event_id: Mapped[str]
+
+
+EventRow.event_id = column_property(whole_event_id(EventRow.__table__.c))
 
 
 class MentionRow(Base):

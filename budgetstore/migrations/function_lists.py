@@ -23,7 +23,7 @@ COLUMNS = {
     ),
     "budgetstore_events": _columns(
         text="account event_id kind hold_id capability_id root budget",
-        bigint="commit_index token recorded_at grant_index position lanes "
+        bigint="commit_index token recorded_at grant_index position lanes hold_index "
         "invocation_count_after exposed_after realized_after owed_after",
         boolean="allowed",
         jsonb="exposure realized unaccounted owed details tags caps authority",
@@ -136,6 +136,12 @@ def _lookups(style: Style) -> dict[str, Lookup]:
     return {
         "holds": Lookup(_ids("holds"), "holds", f"{_OURS} AND t.hold_id = r.id"),
         "events": Lookup(_ids("events"), "events", f"{style.in_scope} AND t.event_id = r.id"),
+        "usual_events": Lookup(
+            _records("usual_events", "hold_id text, kind text"),
+            "events",
+            f"{_OURS} AND t.kind = r.kind AND t.hold_index = (SELECT h.commit_index"
+            f" FROM {style.table('holds')} AS h WHERE h.account = this AND h.hold_id = r.hold_id)",
+        ),
         "pruned_ids": Lookup(
             _ids("pruned_ids"), "pruned_ids", f"{style.in_scope} AND t.digest = r.id"
         ),
@@ -243,7 +249,9 @@ def _stores(style: Style) -> dict[str, str]:
             given("events", "events", ends_with="integer"),
             commit_index=index,
             token="new_version",
-            event_id="concat(r.event_id, indexes[r.ends_with])",
+            event_id="coalesce(r.event_id || indexes[r.ends_with], r.event_id)",
+            hold_index="CASE WHEN r.hold_index < 0 THEN indexes[-r.hold_index] "
+            "ELSE r.hold_index END",
             **{
                 f"{n}_after": f"r.{n}_after + shifts[4 * n + {at}]" for at, n in enumerate(usage, 1)
             },

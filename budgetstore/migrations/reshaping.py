@@ -6,7 +6,14 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic.operations import Operations
-from sqlalchemy.schema import AddConstraint, CreateIndex, CreateTable, DropConstraint, DropTable
+from sqlalchemy.schema import (
+    AddConstraint,
+    CreateIndex,
+    CreateTable,
+    DropConstraint,
+    DropIndex,
+    DropTable,
+)
 
 from budgetstore.errors import SchemaError
 from budgetstore.migrations.sql import literal, qualified, statement
@@ -36,6 +43,8 @@ def _alter(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[st
 
     for constraint in _constraints_only_in(before, after):
         op.execute(DropConstraint(constraint))
+    for index in _indexes_only_in(before, after):
+        op.execute(DropIndex(index))
     for column in added:
         default = column.server_default and column.server_default.arg  # type: ignore[attr-defined]
         bare = sa.Column(column.name, column.type, server_default=default)
@@ -49,11 +58,22 @@ def _alter(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[st
         *(retyped(after.c[name], sql) for name, sql in values.items() if name not in looked_up),
         # Dropping a column would leave its bytes in every row.
         *(f"ALTER {each.name} DROP NOT NULL, {retyped(each, 'NULL')}" for each in dropped),
-        *(f"ALTER {column.name} SET NOT NULL" for column in added if not column.nullable),
+        *(
+            f"ALTER {column.name} {'DROP' if column.nullable else 'SET'} NOT NULL"
+            for column in after.c
+            if column.nullable != (column.name not in before.c or before.c[column.name].nullable)
+        ),
     )
     alter(*(f"DROP {each.name}" for each in dropped))
     for constraint in _constraints_only_in(after, before):
         op.execute(AddConstraint(constraint))
+    for index in _indexes_only_in(after, before):
+        op.execute(CreateIndex(index))
+
+
+def _indexes_only_in(table: sa.Table, other: sa.Table) -> list[sa.Index]:
+    shared = {each.name for each in other.indexes}
+    return sorted((i for i in table.indexes if i.name not in shared), key=lambda i: str(i.name))
 
 
 def _constraints_only_in(table: sa.Table, other: sa.Table) -> list[sa.Constraint]:

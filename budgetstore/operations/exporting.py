@@ -41,7 +41,7 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
             for record in map(table.record, chunk):
                 if kind is not fmt.USAGE or "invocation_count" in record:
                     for name in private:
-                        del record[name]
+                        record.pop(name, None)
                     lines.append({"n": next(numbers), "type": kind.name, **record})
             write(*lines)
 

@@ -164,7 +164,7 @@ class _Import:
 
     def _require_present(self, table: Table, chunk: list[Record]) -> None:
         if table is self._tables.events:
-            stored = maintenance.stored_tokens(self._tx, (each["event_id"] for each in chunk))
+            stored = maintenance.stored_tokens(self._tx, [each["commit_index"] for each in chunk])
             for event in chunk:
                 if (event["event_id"], event["commit_index"], event["token"]) not in stored:
                     raise _other_data(f"event {event['event_id']!r}", event["event_id"])
@@ -187,7 +187,9 @@ class _Import:
             self._scratch.execute("INSERT INTO seen VALUES (?, ?)", [scope, record["event_id"]])
         except sqlite3.IntegrityError:
             raise Inconsistent("an earlier event has the same id") from None
-        self._rebuild.add_event(record, _require_well_formed)
+        hold = self._rebuild.add_event(record, _require_well_formed)
+        if self.writing:
+            rows.shortened(record, hold)
 
     def _finish(self) -> None:
         self._reader.finish()

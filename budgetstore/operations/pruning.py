@@ -111,7 +111,8 @@ def _remove_requests(requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fen
     journal = _lock_journal(tx)
     deleted = maintenance.delete_holds(tx, [hold.hold_id for hold in holds])
     # An event id that is made from a hold's id is dead once its hold is.
-    named = {(e.event_id, e.account) for e in deleted if not ids.is_derived(e.event_id, e.hold_id)}
+    stored = (e for e in deleted if e.event_id is not None)
+    named = {(e.event_id, e.account) for e in stored if not ids.is_derived(e.event_id, e.hold_id)}
     # Even a request that was given back: a retry would get the hold id that a slow worker has.
     named |= {(first.hold_id, first.account) for first, *_ in requests}
     _record(tx, journal, deleted, named)

@@ -16,7 +16,7 @@ from budgetstore.operations.scratch import Numbers, Shelf
 from budgetstore.operations.totals import Where
 from budgetstore.rules import views
 from budgetstore.rules.core.meters import LIFETIME
-from budgetstore.rules.core.state import COST, Account, Entry
+from budgetstore.rules.core.state import COST, Account, Entry, Hold
 from budgetstore.rules.core.terms import restored_terms
 from budgetstore.storage import rows, subtrees
 from budgetstore.storage.tables import Record
@@ -69,7 +69,8 @@ class Rebuild:
             where = (scope, resource, record["ends_at"], record["starts_at"])
             replay.totals.mark(where, share=(consumed, 0, record["unaccounted"], owed))
 
-    def add_event(self, record: Record, vet: Callable[[Entry], None] | None = None) -> None:
+    def add_event(self, record: Record, vet: Callable[[Entry], None] | None = None) -> Hold | None:
+        """Gives the event's hold, as it then is."""
         entry = rows.EVENT.state(record)
         require(entry.grant or entry.place, "it names neither a grant nor a budget")
         if vet is not None:
@@ -77,12 +78,16 @@ class Rebuild:
         self._replay.add(entry)
         if "terms" in entry.details:
             self._plans.require_copy(restored_terms(entry.details["terms"]))
-        require_equal(record, rows.EVENT.record(entry))
+        hold = self._replay.holds.get(entry.hold_id) if entry.hold_id else None
+        expected = rows.EVENT.record(entry)
+        if hold and "hold_index" in record:
+            expected["hold_index"] = hold.commit_index
+        require_equal(record, expected)
         self._take_position(entry.commit_index, entry.position)
         if entry.place:
-            hold = self._replay.holds.get(entry.hold_id) if entry.hold_id else None
             for mention in subtrees.mentions(entry, hold):
                 self._mentions.put(_MENTION_KEY(subtrees.MENTION.record(mention)), mention)
+        return hold
 
     def _take_position(self, commit_index: int, position: int | None) -> None:
         """Followers would miss an event with no position of its own."""

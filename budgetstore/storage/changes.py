@@ -22,12 +22,13 @@ def records(ledger: Ledger) -> Iterator[tuple[str, Record]]:
         for counter in meter.differences():
             yield "counters", rows.COUNTER.record(counter)
     for entry in ledger.entries.values():
-        record = rows.EVENT.record(entry)
-        if type(entry.event_id) is ids.Provisional:
-            record["event_id"], record["ends_with"] = entry.event_id.stem, entry.event_id.place
+        its_hold = ledger.holds.get(entry.hold_id or "")
+        record = rows.shortened(rows.EVENT.record(entry), its_hold)
+        if type(event_id := record.get("event_id")) is ids.Provisional:
+            record["event_id"], record["ends_with"] = event_id.stem, event_id.place
         yield "events", record
         if entry.place:
-            for mention in subtrees.mentions(entry, ledger.holds.get(entry.hold_id or "")):
+            for mention in subtrees.mentions(entry, its_hold):
                 yield "mentions", subtrees.MENTION.record(mention)
 
 

@@ -86,12 +86,13 @@ def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[En
         if entry.place
         for mention in subtrees.mentions(entry, by_id.get(entry.hold_id or ""))
     ]
+    events = [rows.shortened(rows.EVENT.record(e), by_id.get(e.hold_id or "")) for e in entries]
     version = {"version": ids.new_token()}
     # A hold has the commit index of the event that admitted it.
     indexes = [entry.commit_index for entry in entries]
     for table, records in (
         (t.holds, [rows.HOLD.record(hold) | version for hold in holds]),
-        (t.events, [*map(rows.EVENT.record, entries)]),
+        (t.events, events),
         (t.mentions, mentions),
     ):
         for at in range(0, len(indexes), 10_000):  # one hold may have any number of events

@@ -25,6 +25,8 @@ class Lookups:
             append(parts[key], "holds", hold_id)
         for event_id, key in wanted.events.items():
             append(parts[key], "events", event_id)
+            if usual := ids.parse_usual(event_id):
+                append(parts[key], "usual_events", {"hold_id": usual[1], "kind": usual[2]})
         for place, resources in self._budgets.values():
             part = parts[place.account]
             append(part, "budgets", place.id)
@@ -71,7 +73,8 @@ class Lookups:
             elif kind == "holds":
                 facts.holds[record["hold_id"]] = rows.HOLD.state(record)
             elif kind == "events":
-                facts.events[record["event_id"]] = rows.EVENT.state(record)
+                entry = rows.EVENT.state(record)
+                facts.events[entry.event_id] = entry
             elif kind == "pruned_ids":
                 facts.pruned_ids.add(self._digests[record["digest"]])
             elif kind == "plans":

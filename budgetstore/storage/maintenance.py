@@ -144,9 +144,10 @@ def delete_holds(tx: Transaction, hold_ids: Sequence[str]) -> Sequence[Any]:
     """Delete holds and their events, and return the events."""
     t = tx.repository.tables
     listed = tx.repository.among(t.holds.c.hold_id, hold_ids)
-    tx.connection.execute(t.holds.clause.delete().where(listed))
     theirs = tx.repository.of_holds & ~_refused_admission(t.events)
-    return _delete_events(tx, theirs, hold_ids=to_json(hold_ids))
+    deleted = _delete_events(tx, theirs, hold_ids=to_json(hold_ids))  # found through their holds
+    tx.connection.execute(t.holds.clause.delete().where(listed))
+    return deleted
 
 
 def delete_events(tx: Transaction, indexes: Sequence[int]) -> Sequence[Any]:
@@ -174,11 +175,11 @@ def every_row(tx: Transaction, table: Table) -> Iterator[Sequence[Any]]:
     return tx.stream(table.select().order_by(*(table.c[name] for name in key_of(tx, table))))
 
 
-def stored_tokens(tx: Transaction, event_ids: Iterable[str]) -> set[tuple[str, int, int]]:
-    c = tx.repository.tables.events.c
-    query = select(c.event_id, c.commit_index, c.token).where(
-        tx.repository.among(c.event_id, event_ids)
-    )
+def stored_tokens(tx: Transaction, indexes: Sequence[int]) -> set[tuple[str, int, int]]:
+    events = tx.repository.tables.events
+    c = events.c
+    query = select(events.readable["event_id"], c.commit_index, c.token)
+    query = query.where(c.commit_index.in_(indexes))
     return {(event_id, index, token) for event_id, index, token in tx.connection.execute(query)}
 
 

@@ -127,14 +127,17 @@ class Repository(ABC):
 
     def of_holds_in(self, accounts: Sequence[str] | None) -> ColumnElement[bool]:
         """The same, looking only in these accounts, and so on a cluster in their shards."""
-        events = self.tables.events
-        c, listed = events.clause.alias("e").c, text_value("hold_ids")
+        events, holds = self.tables.events, self.tables.holds
+        c, h, listed = events.clause.alias("e").c, holds.clause.alias("h").c, text_value("hold_ids")
         hold_id = self.texts(listed)
         begins_with_it = c.event_id.between(hold_id + ":", hold_id + ";")
         indexes = select(c.commit_index)
+        hold_indexes = select(h.commit_index).where(self.in_array(h.hold_id, listed))
         if accounts is not None:
             indexes = indexes.where(c.account.in_(accounts))
+            hold_indexes = hold_indexes.where(h.account.in_(accounts))
         found = union_all(
+            indexes.where(self.in_query(c.hold_index, hold_indexes)),
             # Not `=`, which would invite a hash join with the whole table.
             indexes.where(begins_with_it, c.hold_id.between(hold_id, hold_id)),
             indexes.where(text(NAMED_BY_CALLER), self.in_array(c.hold_id, listed)),

@@ -187,6 +187,8 @@ def _spread_entry(entry: Entry) -> Record:
 def _gather_entry(record: Record) -> dict[str, Any]:
     before, after = divmod(record["lanes"], 100)
     return _gather_parties(record) | {
+        "event_id": record.get("event_id")
+        or ids.usual_event(record["kind"], record["hold_id"], record["hold_index"]),
         "place": place_of(record["budget"]) if "budget" in record else None,
         "before": _LANES[before],
         "after": _LANES[after],
@@ -229,3 +231,13 @@ BUDGET = RowKind(models.BudgetRow, Node, _spread_node, _gather_node, ("limits", 
 PLAN = RowKind(models.PlanRow, Revision)
 COUNTER = RowKind(models.CounterRow, Counter)
 CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)
+
+
+def shortened(event: Record, hold: Hold | None) -> Record:
+    """An event's record as it is stored: with its hold's index in place of a usual id."""
+    if hold and event["event_id"] == ids.usual_event(
+        event["kind"], hold.hold_id, hold.commit_index
+    ):
+        del event["event_id"]
+        event["hold_index"] = hold.commit_index
+    return event

@@ -11,6 +11,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Select,
     TableClause,
     Text,
@@ -47,6 +48,9 @@ class Table:
         )
         self.c = self.clause.c
         self.columns = [each.name for each in columns]
+        self.readable: dict[str, ColumnElement[Any]] = dict(self.c.items())
+        if model is models.EventRow:
+            self.readable["event_id"] = models.whole_event_id(self.c).label("event_id")
         self._nulls, self._in_order = dict.fromkeys(self.columns), itemgetter(*self.columns)
         self.key = [each.name for each in columns if each.primary_key]
         # Leaving alone what never changes spares its indexes.
@@ -61,9 +65,8 @@ class Table:
 
     @cached_property
     def _select(self) -> Select[Any]:
-        return select(
-            *(cast(c, Text).label(c.name) if c.name in self.documents else c for c in self.c)
-        )
+        as_text = {name: cast(self.c[name], Text).label(name) for name in self.documents}
+        return select(*(self.readable | as_text).values())
 
     def record(self, row: Sequence[Any]) -> Record:
         """A row that was selected, in the order of the columns."""

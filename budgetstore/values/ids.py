@@ -16,6 +16,11 @@ _DERIVED = re.compile(
     rf":(authorize(:again|:rollback:\d+)?|capture-invocation:\d+|reconcile|reap:\w+"
     rf"|[\w-]+:{_STORE_MADE.pattern})"
 )
+_USUAL = re.compile(
+    r"((?:budget|tree)-hold:.*:[0-9a-f]+(?:#\d+)?)"
+    r":(?:(authorize|reconcile)|capture-invocation:\d+)",
+    re.DOTALL,
+)
 _GRANT_INDEX = re.compile(r"0|[1-9][0-9]{0,18}")
 
 
@@ -131,3 +136,17 @@ def rollback_event(hold_id: str, commit_index: int) -> str:
 
 def reconcile_event(hold_id: str) -> str:
     return f"{hold_id}:reconcile"
+
+
+def usual_event(kind: str, hold_id: str, hold_index: int) -> str | None:
+    """The id that a hold's authorize, capture or reconcile has unless its caller names another."""
+    if kind == "capture":
+        return capture_event(hold_id, hold_index)
+    return f"{hold_id}:{kind}" if kind in ("authorize", "reconcile") else None
+
+
+def parse_usual(event_id: str) -> tuple[str, str, str] | None:
+    """The account, the hold and the kind of event, if this is shaped like a usual id."""
+    shaped = _USUAL.fullmatch(event_id)
+    hold = shaped and parse_hold(shaped[1])
+    return (hold[0], shaped[1], shaped[2] or "capture") if shaped and hold else None

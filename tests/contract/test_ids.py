@@ -31,6 +31,34 @@ def test_spend_names_its_capture_as_a_separate_capture_would(store):
     assert store.capture(hold.id).replayed
 
 
+def test_a_holds_usual_id_is_taken_once_whoever_names_it(store, open_store):
+    first, second = captured(store, "first"), captured(store, "second")
+    store.reconcile(first, 1)
+    for handle in (store, open_store()):
+        for event in store.events(hold_id=first):
+            with raises(ConflictError, event_id=event.event_id):
+                handle.reconcile(second, 1, event_id=event.event_id)
+    store.correct(first, 0, event_id=f"{second}:reconcile", reason="named after another")
+    with raises(ConflictError, event_id=f"{second}:reconcile"):
+        store.reconcile(second, 1)
+    assert store.reconcile(second, 1, event_id="another").allowed
+
+
+def test_a_usual_id_that_another_handle_took_is_not_taken_again(store, open_store):
+    first, second = captured(store, "first"), captured(store, "second")
+    open_store().reconcile(first, 1)  # while `store` remembers it as open
+    with raises(ConflictError, event_id=f"{first}:reconcile"):
+        store.reconcile(second, 1, event_id=f"{first}:reconcile")
+    assert store.reconcile(first, 1).replayed
+
+
+def test_another_account_cannot_take_a_holds_usual_id(store):
+    hold = captured(store, "first")
+    with raises(ConflictError, hold_id=hold):
+        store.authorize(Grant("other"), "r", event_id=f"{hold}:reconcile")
+    assert store.reconcile(hold, 1).event_id == f"{hold}:reconcile"
+
+
 def test_no_two_holds_share_an_id(store):
     pairs = [("a:b", "c"), ("a", "b:c"), ("a", "b%3Ac"), ("a", "b%253Ac"), ("a#2", "c#2")]
     made = [authorized(store, request_id, Grant(name)) for request_id, name in pairs]

@@ -9,6 +9,7 @@ from budgetstore.storage.tables import Table, Tables
 
 # Each belongs to one database alone.
 STAYS_BEHIND = {"journal": {"id", "numbered_through"}, "accounts": {"version"}}
+STAYS_BEHIND["events"] = {"hold_index"}  # an export has every id in full
 
 
 def test_every_column_is_exported_rebuilt_or_meant_to_stay_behind():

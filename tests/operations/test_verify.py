@@ -3,9 +3,9 @@ import pytest
 from budgetstore import Authorize, Grant, TransactionError
 from tests.operations.history import GRANT, OPEN_HOLD, everything, run_sql, traffic
 
-PAID = "event_id = 'budget-hold:paid:search:0:reconcile'"
-OPENED = f"event_id = '{OPEN_HOLD}:authorize'"
+PAID = "hold_id = 'budget-hold:paid:search:0' AND kind = 'reconcile'"
 OPEN = f"hold_id = '{OPEN_HOLD}'"
+OPENED = f"{OPEN} AND kind = 'authorize'"
 USED = "kind = 'consume'"
 LIFETIME = "resource = 'tokens' AND per = 'lifetime'"
 TODAY = "top_up > 0"
@@ -46,6 +46,7 @@ TAMPERING = [
     ("events", "account = 'tree:ann'", USED, "account is 'tree:ann'"),
     ("events", f"owed = {cost(1)}", PAID, "cannot owe more"),
     ("events", "root = 'ann'", USED, "root is 'ann'"),
+    ("events", "hold_index = 1", PAID, "hold_index is 1"),
     ("events", "position = NULL", PAID, "position"),
     ("events", "position = 999", PAID, "position"),
     ("events", "position = 2", PAID, "position"),

@@ -16,7 +16,6 @@ from budgetstore.models import DISTRIBUTED, EARLY_PRUNED_IDS, Base
 _MODELS = Base.metadata.sorted_tables
 _BY_ACCOUNT = [table.name for table in _MODELS if "account" in table.columns]
 _EVERYWHERE = [table.name for table in _MODELS if "account" not in table.columns]
-_LONG_KEYS = (["hold_id"], ["event_id"])  # with an account, too long for an index entry
 _ACCOUNTS, _FENCE = "budgetstore_accounts", "budgetstore_fence"
 
 
@@ -119,15 +118,22 @@ def _widen_keys(op: Operations, schema: str) -> list[str]:
             keys.append((unique["name"], "UNIQUE", unique["column_names"]))
         for key, kind, columns in keys:
             called = identifier(str(key))
-            if columns in _LONG_KEYS:
-                on, digest = qualified(name, schema), f"decode(md5({columns[0]}), 'hex')"
+            if columns == ["hold_id"]:
                 execute(op, f"{alter} DROP CONSTRAINT {called}")
-                execute(op, f"CREATE INDEX ix_{name}_{columns[0]} ON {on} ({columns[0]})")
-                execute(op, f"CREATE UNIQUE INDEX {called} ON {on} ({digest}, account)")
+                _index_long_key(op, schema, name, "hold_id")
             elif "account" not in columns:
                 adding = f"ADD CONSTRAINT {called} {kind} ({widened(columns)})"
                 execute(op, f"{alter} DROP CONSTRAINT {called}, {adding}")
+    execute(op, f"DROP INDEX {qualified('ix_budgetstore_events_id', schema)}")
+    _index_long_key(op, schema, "budgetstore_events", "event_id")
     return restoring
+
+
+def _index_long_key(op: Operations, schema: str, table: str, key: str) -> None:
+    """With an account, an id could be too long for an index entry. So its digest is unique."""
+    on, digest, only = qualified(table, schema), f"decode(md5({key}), 'hex')", f"{key} IS NOT NULL"
+    execute(op, f"CREATE INDEX ix_{table}_{key} ON {on} ({key}) WHERE {only}")
+    execute(op, f"CREATE UNIQUE INDEX uq_{table}_{key} ON {on} ({digest}, account) WHERE {only}")
 
 
 def _spread(op: Operations, schema: str) -> None:

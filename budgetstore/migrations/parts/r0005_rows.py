@@ -31,6 +31,8 @@ _CAPS = {
     "events": ("max_invocations", "max_cost_per_invocation", "max_total_cost"),
 }
 _DEFAULT_AUTHORITY = {"authority_id": "'budgetstore'", "lease_id": "'single-node'", "epoch": "1"}
+_WHOLE_ID = """coalesce(event_id, hold_id || ':'
+    || CASE kind WHEN 'capture' THEN 'capture-invocation:' || hold_index ELSE kind END)"""
 _OLD_PERIODS = "'lifetime', 'hour', 'day', 'week', 'month', 'year'"
 _OLD_KINDS = """'authorize', 'consume', 'capture', 'release', 'reverse', 'cancel_before_dispatch',
     'reconcile', 'grow', 'mark_reserved', 'correction', 'budget_created', 'limits_set', 'top_up',
@@ -77,7 +79,8 @@ def downgrade(op: Operations, schema: str | None) -> None:
 
     values = {
         "holds": _spread(sql, "holds") | {"also_under": sql.compact("also_under")},
-        "events": _spread(sql, "events") | {"details": sql.compact("details")},
+        "events": _spread(sql, "events")
+        | {"details": sql.compact("details"), "event_id": _WHOLE_ID},
     }
     old, new = tables(schema, new=False), tables(schema, new=True)
     for name in old:

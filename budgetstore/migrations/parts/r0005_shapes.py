@@ -43,8 +43,9 @@ def _optional(type_: Any, names: str) -> list[Any]:
     return [sa.Column(name, type_) for name in names.split()]
 
 
-def _index(name: str, columns: str, where: str) -> sa.Index:
-    return sa.Index(f"ix_budgetstore_{name}", *columns.split(), sqlite_where=sa.text(where))
+def _index(name: str, columns: str, where: str, unique: bool = False) -> sa.Index:
+    only: dict[str, Any] = dict.fromkeys(("sqlite_where", "postgresql_where"), sa.text(where))
+    return sa.Index(f"ix_budgetstore_{name}", *columns.split(), unique=unique, **only)
 
 
 def _of_holds_and_events(table: str, new: bool) -> list[Any]:
@@ -104,7 +105,8 @@ def _holds(new: bool) -> list[Any]:
 def _events(new: bool) -> list[Any]:
     both = [
         *_required(ROWID, "commit_index"),
-        *_required(TEXT, "event_id kind"),
+        *(_optional if new else _required)(TEXT, "event_id"),
+        *_required(TEXT, "kind"),
         *_required(INT, "token recorded_at"),
         *_required(sa.Boolean, "allowed"),
         *_optional(TEXT, "hold_id"),
@@ -112,7 +114,6 @@ def _events(new: bool) -> list[Any]:
         *_optional(JSON if new else sa.Text, "details"),
         *_optional(JSON if new else INT, "exposure"),
         *_of_holds_and_events("events", new),
-        sa.UniqueConstraint("event_id"),
         _index("events_hold", "hold_id", "event_id NOT BETWEEN hold_id || ':' AND hold_id || ';'"),
         _index("events_refused", "allowed commit_index", "NOT allowed"),
         _index(
@@ -121,9 +122,15 @@ def _events(new: bool) -> list[Any]:
         _index("events_position", "position", "position IS NOT NULL"),
     ]
     if new:
-        return [*both, *_optional(INT, "owed_after")]
+        return [
+            *both,
+            *_optional(INT, "owed_after hold_index"),
+            _index("events_id", "event_id", "event_id IS NOT NULL", unique=True),
+            _index("events_usual", "hold_index", "hold_index IS NOT NULL"),
+        ]
     return [
         *both,
+        sa.UniqueConstraint("event_id"),
         *_optional(INT, "max_cost_per_invocation"),
         *_required(TEXT, "invocation_state_before invocation_state_after"),
         *_required(TEXT, "monetary_state_before monetary_state_after"),

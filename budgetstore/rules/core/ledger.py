@@ -5,6 +5,7 @@ from typing import Any
 
 from budgetstore.errors import (
     BudgetCancelledError,
+    ConflictError,
     DuplicateRequestError,
     HistoryPrunedError,
     NotFoundError,
@@ -130,7 +131,24 @@ class Ledger:
         entry = self.facts.events.get(event_id)
         if entry is None:
             self.unused_event_ids[event_id] = account
+            if usual := ids.parse_usual(event_id):
+                self._rule_out(event_id, account, *usual)
         return entry
+
+    def _rule_out(self, event_id: str, account: str, owner: str, hold_id: str, kind: str) -> None:
+        """A usual id is not stored. Whatever takes it changes its hold, so that is the guard."""
+        if owner != account:
+            problem = f"is kept for hold {hold_id!r}; give a new mutation a new id"
+            raise ConflictError(f"event id {event_id!r} {problem}", hold_id, event_id)
+        hold = self._stored_hold(hold_id, account)
+        if hold is None or event_id in self.facts.events:
+            return
+        if (
+            kind == "authorize"
+            or hold.closed_at is not None
+            or (kind == "capture" and hold.captured)
+        ):
+            raise Missing  # it has come far enough to have that event
 
     def put_entry(self, entry: Entry) -> None:
         self._set(self.entries, entry.event_id, entry)
@@ -151,8 +169,9 @@ class Ledger:
         return hold
 
     def _hold(self, hold_id: str, account: str) -> Hold | None:
-        if hold_id in self.holds:
-            return self.holds[hold_id]
+        return self.holds.get(hold_id) or self._stored_hold(hold_id, account)
+
+    def _stored_hold(self, hold_id: str, account: str) -> Hold | None:
         if hold_id not in self.seen_holds:
             self.wanted.holds[hold_id] = account
             self.seen_holds[hold_id] = self.facts.holds.get(hold_id)

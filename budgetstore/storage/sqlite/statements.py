@@ -27,7 +27,7 @@ from budgetstore.storage.guards import GAUGE_FIELDS
 from budgetstore.storage.statements import int_value, number, text_value
 from budgetstore.storage.tables import Table, Tables
 
-LOOKUPS = ("holds", "events", "pruned_ids", "budgets", "counters", "inventories")
+LOOKUPS = ("holds", "events", "usual_events", "pruned_ids", "budgets", "counters", "inventories")
 GUARDS = ("budget_versions", "gauges", "hold_versions", "unused_ids", "unused_digests")
 
 
@@ -72,6 +72,8 @@ def reading(t: Tables, given: Collection[str]) -> CompoundSelect[Any]:
         if name in given:
             table = getattr(t, name)
             parts.append(_by_id(table, key, name, _word(name), _object(table)))
+    if "usual_events" in given:
+        parts.append(_usual_events(t))
     # An outer join keeps the fence first, so that the plans are not scanned for nothing.
     plans = t.fence.clause.outerjoin(t.plans.clause, true())
     changed = t.fence.c.id == number(1), t.fence.c.generation != int_value("plans_of")
@@ -91,6 +93,15 @@ def reading(t: Tables, given: Collection[str]) -> CompoundSelect[Any]:
             row = func.iif(c.budget_id.is_(None), null(), _object(t.counters))
             parts.append(select(_word("counters"), row).select_from(found))
     return union_all(*parts)
+
+
+def _usual_events(t: Tables) -> Select[Any]:
+    each, e, h = elements("usual_events"), t.events.c, t.holds.c
+    found = each.outerjoin(t.holds.clause, h.hold_id == _field(each, "hold_id")).outerjoin(
+        t.events.clause, and_(e.hold_index == h.commit_index, e.kind == _field(each, "kind"))
+    )
+    row = func.iif(e.kind.is_(None), null(), _object(t.events))
+    return select(_word("events"), row).select_from(found)
 
 
 def guarding(t: Tables, last_index: Select[Any], given: Collection[str]) -> Select[Any]:
