@@ -102,6 +102,7 @@ class Style:
                     FOR i IN 0 .. jsonb_array_length(part -> '{key}') - 1 LOOP
                         r := jsonb_populate_record(NULL::{name}, part -> '{key}' -> i);
                         UPDATE {name} AS t SET {change} WHERE {condition};
+                        IF NOT FOUND THEN {STALE} END IF;
                     END LOOP;
                 END;"""
 
@@ -230,7 +231,7 @@ def _stores(style: Style) -> dict[str, str]:
             "changed_holds",
             "holds",
             assignments("holds", "r", version="new_version"),
-            f"{_OURS} AND t.hold_id = r.hold_id",
+            f"{_OURS} AND t.hold_id = r.hold_id AND t.version = r.version",
         ),
         "budgets": insert(
             "budgets",

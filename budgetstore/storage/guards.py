@@ -47,8 +47,11 @@ def written_account(ledger: Ledger, key: str, token: int) -> Account:
     return stored if usage is stored.usage else Account(key, stored.version, usage)
 
 
-def account_guards(ledger: Ledger, token: int, *, overflow_fails: bool) -> dict[str, Part]:
-    """With `overflow_fails`, the database refuses a counter whose use would pass 64 bits."""
+def account_guards(ledger: Ledger, token: int, *, stores_check: bool) -> dict[str, Part]:
+    """With `stores_check`, leave out what storing a row finds out by itself.
+
+    That is a hold which is not as it was, and a counter whose use would pass 64 bits.
+    """
     parts = {key: _account_guard(ledger, key, token) for key in ledger.wanted.accounts}
     for place, known in ledger.seen_budgets.items():
         version = known and known.node.version
@@ -57,7 +60,7 @@ def account_guards(ledger: Ledger, token: int, *, overflow_fails: bool) -> dict[
         place = meter.place
         for gauge, allowed in meter.ranges.items():
             highest = MAX_AMOUNT
-            if overflow_fails and gauge == _LIFETIME_USE:
+            if stores_check and gauge == _LIFETIME_USE:
                 highest -= max(0, meter.added_to(gauge))
             if allowed.low > 0 or allowed.high < highest:
                 values = place.id, meter.resource, *gauge, *allowed.storable()
@@ -66,7 +69,8 @@ def account_guards(ledger: Ledger, token: int, *, overflow_fails: bool) -> dict[
     pruning = ledger.fence is not None and ledger.fence.pruned
     for hold_id, hold in ledger.seen_holds.items():
         part = parts[ledger.wanted.holds[hold_id]]
-        append(part, "hold_versions", {"id": hold_id, "version": hold and hold.version})
+        if not (stores_check and hold_id in ledger.holds):
+            append(part, "hold_versions", {"id": hold_id, "version": hold and hold.version})
         if pruning and hold is None and hold_id not in ledger.facts.pruned_ids:
             append(part, "unused_digests", ids.digest(hold_id))
     for event_id, account in ledger.unused_event_ids.items():

@@ -85,7 +85,7 @@ class PostgresRepository(Repository):
         return lookups.facts(self.tables, fence, (row for found in by_account for row in found))
 
     def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
-        parts = guards.account_guards(ledger, token, overflow_fails=True)
+        parts = guards.account_guards(ledger, token, stores_check=True)
         for name, record in changes.records(ledger):
             packed = self.tables.budgets.packed(record) if name == "budgets" else record
             guards.append(parts[packed.pop("account")], name, packed)

@@ -39,7 +39,7 @@ class SqliteRepository(Repository):
         return facts
 
     def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
-        parts = guards.account_guards(ledger, token, overflow_fails=False)
+        parts = guards.account_guards(ledger, token, stores_check=False)
         lists = _lists(parts.values(), statements.GUARDS)
         values = {**guards.fence_guard(ledger), **lists, "accounts": to_json([*parts])}
         passed = tx.fetch(self.statement(self._guarding, (*lists,)), values)
