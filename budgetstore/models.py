@@ -87,8 +87,7 @@ UNRECONCILED = "disposition <> 'reconciled'"
 REFUSED = "NOT allowed"
 COMMON_KINDS = ("authorize", "capture", "reconcile")
 RARE_KIND = f"kind NOT IN {COMMON_KINDS}"
-# Most stored event ids begin with their hold's id, so the unique index finds them by hold too.
-NAMED_BY_CALLER = "event_id NOT BETWEEN hold_id || ':' AND hold_id || ';'"
+NAMED = "hold_id IS NOT NULL AND hold_index IS NULL"
 # A longer path could outgrow an index entry, so it is found through its mentions instead.
 INDEXED_PATH = 500
 BELOW_THE_ROOT = f"budget <> root AND length(budget) <= {INDEXED_PATH}"
@@ -106,7 +105,8 @@ def whole_event_id(c: Any) -> ColumnElement[str]:
         return literal_column(f"'{fixed}'", Text)
 
     capture = word("capture-invocation:") + cast(c.hold_index, Text)
-    ending = case((c.kind == word("capture"), capture), else_=c.kind)
+    endings = (word("capture"), capture), (word("consume"), word("authorize"))
+    ending = case(*endings, value=c.kind, else_=c.kind)
     return func.coalesce(c.event_id, c.hold_id + word(":") + ending)
 
 
@@ -236,7 +236,7 @@ class EventRow(Base):
             "ix_budgetstore_events_id", "event_id", where="event_id IS NOT NULL", unique=True
         ),
         _partial_index("ix_budgetstore_events_usual", "hold_index", where="hold_index IS NOT NULL"),
-        _partial_index("ix_budgetstore_events_hold", "hold_id", where=NAMED_BY_CALLER),
+        _partial_index("ix_budgetstore_events_named", "hold_id", where=NAMED),
         _partial_index("ix_budgetstore_events_refused", "allowed", "commit_index", where=REFUSED),
         _partial_index("ix_budgetstore_events_kind", "kind", "commit_index", where=RARE_KIND),
         _partial_index(

@@ -140,7 +140,7 @@ def _lookups(style: Style) -> dict[str, Lookup]:
         "usual_events": Lookup(
             _records("usual_events", "hold_id text, kind text"),
             "events",
-            f"{_OURS} AND t.kind = r.kind AND t.hold_index = (SELECT h.commit_index"
+            f"{_OURS} AND t.kind IN (r.kind, 'consume') AND t.hold_index = (SELECT h.commit_index"
             f" FROM {style.table('holds')} AS h WHERE h.account = this AND h.hold_id = r.hold_id)",
         ),
         "pruned_ids": Lookup(

@@ -22,7 +22,7 @@ from sqlalchemy.sql.elements import CompilerElement
 from sqlalchemy.sql.selectable import SelectBase
 from sqlalchemy.util import LRUCache
 
-from budgetstore.models import NAMED_BY_CALLER
+from budgetstore.models import NAMED
 from budgetstore.rules.core.facts import Facts, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Account, Entry, Fence
@@ -129,8 +129,6 @@ class Repository(ABC):
         """The same, looking only in these accounts, and so on a cluster in their shards."""
         events, holds = self.tables.events, self.tables.holds
         c, h, listed = events.clause.alias("e").c, holds.clause.alias("h").c, text_value("hold_ids")
-        hold_id = self.texts(listed)
-        begins_with_it = c.event_id.between(hold_id + ":", hold_id + ";")
         indexes = select(c.commit_index)
         hold_indexes = select(h.commit_index).where(self.in_array(h.hold_id, listed))
         if accounts is not None:
@@ -138,9 +136,7 @@ class Repository(ABC):
             hold_indexes = hold_indexes.where(h.account.in_(accounts))
         found = union_all(
             indexes.where(self.in_query(c.hold_index, hold_indexes)),
-            # Not `=`, which would invite a hash join with the whole table.
-            indexes.where(begins_with_it, c.hold_id.between(hold_id, hold_id)),
-            indexes.where(text(NAMED_BY_CALLER), self.in_array(c.hold_id, listed)),
+            indexes.where(text(NAMED), self.in_array(c.hold_id, listed)),
         )
         return self.in_query(events.c.commit_index, found)
 

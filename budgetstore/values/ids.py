@@ -139,10 +139,12 @@ def reconcile_event(hold_id: str) -> str:
 
 
 def usual_event(kind: str, hold_id: str, hold_index: int) -> str | None:
-    """The id that a hold's authorize, capture or reconcile has unless its caller names another."""
+    """The id that a hold's admission, capture or reconcile has unless its caller names another."""
     if kind == "capture":
         return capture_event(hold_id, hold_index)
-    return f"{hold_id}:{kind}" if kind in ("authorize", "reconcile") else None
+    if kind == "reconcile":
+        return reconcile_event(hold_id)
+    return authorize_event(hold_id) if kind in ("authorize", "consume") else None
 
 
 def parse_usual(event_id: str) -> tuple[str, str, str] | None:

@@ -114,7 +114,7 @@ class UnitOfWork:
             with tx:
                 ledger, outcomes = self._write(tx, wanted, decided, token)
                 if ledger.entries:  # otherwise rolling back removes any account that locking made
-                    tx.commit()
+                    tx.commit()  # on PostgreSQL the write has usually committed by itself
             self._deliver(outcomes)  # in the `try`, so that an interrupt cannot disown the commit
         except BaseException as error:
             tx.abandon()

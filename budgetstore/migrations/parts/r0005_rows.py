@@ -32,7 +32,8 @@ _CAPS = {
 }
 _DEFAULT_AUTHORITY = {"authority_id": "'budgetstore'", "lease_id": "'single-node'", "epoch": "1"}
 _WHOLE_ID = """coalesce(event_id, hold_id || ':'
-    || CASE kind WHEN 'capture' THEN 'capture-invocation:' || hold_index ELSE kind END)"""
+    || CASE kind WHEN 'capture' THEN 'capture-invocation:' || hold_index
+        WHEN 'consume' THEN 'authorize' ELSE kind END)"""
 _OLD_PERIODS = "'lifetime', 'hour', 'day', 'week', 'month', 'year'"
 _OLD_KINDS = """'authorize', 'consume', 'capture', 'release', 'reverse', 'cancel_before_dispatch',
     'reconcile', 'grow', 'mark_reserved', 'correction', 'budget_created', 'limits_set', 'top_up',

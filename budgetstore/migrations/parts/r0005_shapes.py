@@ -114,7 +114,6 @@ def _events(new: bool) -> list[Any]:
         *_optional(JSON if new else sa.Text, "details"),
         *_optional(JSON if new else INT, "exposure"),
         *_of_holds_and_events("events", new),
-        _index("events_hold", "hold_id", "event_id NOT BETWEEN hold_id || ':' AND hold_id || ';'"),
         _index("events_refused", "allowed commit_index", "NOT allowed"),
         _index(
             "events_kind", "kind commit_index", "kind NOT IN ('authorize', 'capture', 'reconcile')"
@@ -126,11 +125,13 @@ def _events(new: bool) -> list[Any]:
             *both,
             *_optional(INT, "owed_after hold_index"),
             _index("events_id", "event_id", "event_id IS NOT NULL", unique=True),
+            _index("events_named", "hold_id", "hold_id IS NOT NULL AND hold_index IS NULL"),
             _index("events_usual", "hold_index", "hold_index IS NOT NULL"),
         ]
     return [
         *both,
         sa.UniqueConstraint("event_id"),
+        _index("events_hold", "hold_id", "event_id NOT BETWEEN hold_id || ':' AND hold_id || ';'"),
         *_optional(INT, "max_cost_per_invocation"),
         *_required(TEXT, "invocation_state_before invocation_state_after"),
         *_required(TEXT, "monetary_state_before monetary_state_after"),

@@ -95,10 +95,11 @@ def reading(t: Tables, given: Collection[str]) -> CompoundSelect[Any]:
     return union_all(*parts)
 
 
-def _usual_events(t: Tables) -> Select[Any]:
+def _usual_events(t: Tables) -> Select[Any, Any]:
     each, e, h = elements("usual_events"), t.events.c, t.holds.c
+    of_that_kind = e.kind.in_([_field(each, "kind"), _word("consume")])
     found = each.outerjoin(t.holds.clause, h.hold_id == _field(each, "hold_id")).outerjoin(
-        t.events.clause, and_(e.hold_index == h.commit_index, e.kind == _field(each, "kind"))
+        t.events.clause, and_(e.hold_index == h.commit_index, of_that_kind)
     )
     row = func.iif(e.kind.is_(None), null(), _object(t.events))
     return select(_word("events"), row).select_from(found)
