@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from enum import IntEnum, auto
+from functools import partial
 from types import TracebackType
 from typing import Generic, Self
 
@@ -155,6 +156,19 @@ class HoldCalls(Handle, Generic[Actual]):
         return commit
 
     def _settle(self, command: Command) -> Decision:
+        """An interrupt waits for one more try, or the hold would expire and be charged in full."""
+        try:
+            return self._try_to_settle(command)
+        except BudgetStoreError:
+            raise
+        except BaseException as interrupt:
+            executor = self._executor
+            # A cancelled task has waited already, and a joined call is its caller's to repeat.
+            if not (self._inside or executor.runtime.is_async or executor.context.borrow):
+                without_masking(partial(self._try_to_settle, command), interrupt, self.id)
+            raise
+
+    def _try_to_settle(self, command: Command) -> Decision:
         self._executor.backlog.discard(self._key)
         try:
             outcome = self._executor.outcome_of(command, self._accounts)
@@ -235,7 +249,7 @@ class AsyncHold(HoldCalls[Actual], Awaiting):
 
 
 def without_masking(
-    settle: Callable[[], None], failure: BaseException | None, hold_id: str | None = None
+    settle: Callable[[], object], failure: BaseException | None, hold_id: str | None = None
 ) -> None:
     """Settle at the end of a `with`, and let the error that ended it be the one raised."""
     try:

@@ -14,6 +14,8 @@ from random import Random
 import pytest
 
 from budgetstore import BudgetStore
+from budgetstore.api.leases.supply import Supply
+from budgetstore.api.leases.waiting import InThreads
 from budgetstore.storage.database import Database
 from budgetstore.storage.link import Link
 from budgetstore.storage.pool import SidePool
@@ -151,6 +153,37 @@ def test_no_interrupt_in_the_plumbing_costs_a_connection_or_a_turn(budget_url, o
             except TimeLimit:
                 assert (connections_in_use(store), in_line(store)) == (0, None), point
     assert point > 30
+
+
+def test_an_interrupted_settlement_is_finished_first(store, org):
+    def leave(hold):
+        with hold:
+            hold.report(COST)
+
+    for point in count():
+        hold = store.budget("org").spend({"cost": 2})
+        try:
+            interrupted_at(point, leave, hold, interrupt=TimeLimit)
+            break
+        except TimeLimit:
+            assert counters(org) == (point + 1, 0)
+    assert point >= 6
+
+
+def test_no_interrupt_leaves_a_lease_unable_to_close(store, org):
+    plumbing = steps_of(Supply, InThreads)
+    for point in count():
+        lease = store.budget("org").lease(COST, ttl=PATIENCE)
+        try:
+            interrupted_at(point, lease.consume, COST, interrupt=TimeLimit, among=plumbing)
+            break
+        except TimeLimit:
+            closing = threading.Thread(target=lease.close, daemon=True)
+            closing.start()
+            closing.join(10)
+            assert not closing.is_alive(), point
+    lease.close()
+    assert point > 10
 
 
 def test_time_limits_reach_their_thread_and_no_other(budget_url, budget_store):

@@ -5,8 +5,8 @@ turn lets one caller at a time go to the database, so that a crowd takes one blo
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from threading import Lock
 from typing import Any
@@ -16,7 +16,6 @@ from budgetstore.api.leases.waiting import InTasks, InThreads
 from budgetstore.errors import (
     BudgetExceededError,
     BudgetOverflowError,
-    BusyError,
     HoldExpiredError,
     InvariantError,
     ReservationExceededError,
@@ -71,8 +70,8 @@ class Supply:
 
     def renew(self, need: Quantities, holds: int) -> Block:
         """Take `need` from a new block, unless another caller has just brought one."""
-        self._require_hope(need)
-        with self._turn(self._executor.context.database.lock_timeout):
+
+        def take() -> Block:
             if block := self.draw(need, holds):
                 return block
             self._require_hope(need)
@@ -82,6 +81,9 @@ class Supply:
                     self._current = None
             self._tend()
             return self._take(need, holds)
+
+        self._require_hope(need)
+        return self._waiting.in_turn(take, self._executor.context.database.lock_timeout)
 
     def put_back(self, block: Block, held: Quantities, used: Quantities) -> bool:
         """Close an inner hold. True if its block was waiting only for that, to settle."""
@@ -200,13 +202,12 @@ class Supply:
                 shortage.room += block.left[resource]
 
     def _tend_in_turn(self) -> None:
-        with self._turn(None):
-            self._tend()
+        self._waiting.in_turn(self._tend)
         if self._closed and not self._unsettled:
             self._waiting.stop_timer()
 
     def _tick(self) -> bool:
-        with self._turn(None):
+        def tend() -> bool:
             try:
                 self._tend()
             except Exception:
@@ -217,12 +218,4 @@ class Supply:
             self._timed = bool(self._unsettled)
             return self._timed
 
-    @contextmanager
-    def _turn(self, timeout: float | None) -> Iterator[None]:
-        waiting = self._waiting
-        if not waiting.take_turn(timeout):
-            raise BusyError("the lease's next block did not come in time; try again")
-        try:
-            yield
-        finally:
-            waiting.end_turn()
+        return self._waiting.in_turn(tend)
