@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.filling import tenant
 from benchmarks.harness import COST, GRANT, PLENTY, new_id
-from budgetstore import Authorize, Limit
+from budgetstore import Allowance, Authorize, Limit
 from budgetstore.rules.core.facts import Facts
 
 AMOUNTS = {"cost": 10, "tokens": 100}
@@ -23,6 +23,7 @@ async def prepare(store: Any) -> None:
     limits = {"cost": Limit(PLENTY, per="month"), "tokens": PLENTY}
     org = await settled(store.create_budget("org", limits=limits, if_exists="keep"))
     team = await settled(org.child("team", if_exists="keep"))
+    await settled(store.define_plan("pro", {"cost": Allowance(PLENTY, per="month")}))
     for _ in range(100):  # so that every first page is full
         await settled(store.authorize(GRANT, new_id(), budget=team))
 
@@ -63,6 +64,18 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     yield "set_limits", lambda: child.set_limits({"cost": Limit(5, per="day")})
     yield "top_up", lambda: child.top_up("cost", 1, request_id="top-up", per="day")
     yield "cancel", lambda: child.cancel()
+    member = yield "create_budget", lambda: store.create_budget(new_id(), limits={"rows": 10})
+    yield "", lambda: member.consume({"rows": 2})
+    yield "free", lambda: member.free({"rows": 1}, request_id="freed")
+    yield "set_plan", lambda: member.set_plan("pro")
+    yield "credit", lambda: member.credit("cost", 10, request_id="pack")
+    yield "balance", lambda: member.balance("cost")
+    yield "revoke", lambda: member.revoke("pack")
+    yield "suspend", lambda: member.suspend()
+    yield "resume", lambda: member.resume()
+    yield "limits", lambda: member.limits()
+    yield "spending of a budget", lambda: member.spending(by="day")
+    yield "plans", lambda: store.plans()
     yield "usage", lambda: store.usage(cold)
     yield "hold", lambda: store.hold(hold_id)
     yield "remaining", lambda: team.remaining("cost")
@@ -77,9 +90,13 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     yield "events, 50 top-ups", lambda: store.events(kind="top_up", limit=50)
     yield "holds, 50 reversed", lambda: store.holds(disposition="reversed", limit=50)
     yield "children, 50", lambda: team.children(limit=50)
+    yield "budgets, 50", lambda: store.budgets(limit=50)
+    yield "snapshots, 50", lambda: store.snapshots(budget="org", limit=50)
     yield "events of a hold", lambda: store.events(hold_id=hold_id)
     yield "follow, 50", lambda: store.follow(limit=50)
     if not joined:
+        yield "check", lambda: store.check()
+        yield "erase", lambda: member.erase(request_id=new_id())
         yield "reap_expired, none due", lambda: store.reap_expired()
         yield "reap_orphaned, none due", lambda: store.reap_orphaned({}, older_than=86_400)
 

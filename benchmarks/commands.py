@@ -22,7 +22,18 @@ def _script(store: BudgetStore) -> Iterator[tuple[str, str]]:
     yield "create", f"{path} cost=10/day"
     yield "set-limits", f"{path} cost=20/day"
     yield "top-up", f"{path} cost 1 --request-id {path}"
+    yield "define-plan", f"{path} tokens=100/allowance-month"
+    yield "set-plan", f"{path} {path}"
+    yield "credit", f"{path} tokens 5 --request-id pack"
+    yield "balance", f"{path} tokens"
+    yield "revoke", f"{path} pack"
+    store.budget(path).consume({"rows": 1})
+    yield "free", f"{path} rows=1 --request-id freed"
+    yield from ((name, path) for name in ("suspend", "resume"))
+    yield "plans", ""
+    yield "spending", f"--budget {path} --by day"
     yield "cancel", path
+    yield "erase", f"{path} --request-id {path}"
     yield "settle", f"{settled} {COST}"
     yield "correct", f"{settled} 1 --event-id {path} --reason refund"
     yield "release", released

@@ -24,6 +24,7 @@ from benchmarks.harness import (
     compared,
     comparison,
     new_id,
+    seconds_each,
 )
 from budgetstore import AsyncBudgetStore, BudgetStore
 
@@ -166,7 +167,7 @@ def _process(make: Callable[[], Work], seconds: float, barrier: Any, results: An
     try:
         work = make()
         barrier.wait()
-        _repeat(work, 1)  # a new process has yet to connect, and to compile and plan its statements
+        seconds_each(work, 25)  # it has yet to connect, and to compile and plan its statements
         barrier.wait()
         results.put(_repeat(work, seconds))
     except Exception as error:

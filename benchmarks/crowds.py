@@ -2,21 +2,16 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from random import Random
-from typing import Any, NamedTuple
-
-from sqlalchemy import create_engine, event, make_url
-from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
-from sqlalchemy.orm import Session
 
 from benchmarks.calls import settled
 from benchmarks.contention import in_processes, load
 from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, Work, sized
-from budgetstore import AsyncBudgetStore, BudgetStore, CreateBudget, Limit
-from tests.support.pgbouncer import run_pgbouncer
+from benchmarks.ways import Way, ways_into
+from budgetstore import BudgetStore, CreateBudget, Limit
 
 TENANTS = sized(100_000)
 SECONDS = 1.0
@@ -24,44 +19,13 @@ SECONDS = 1.0
 LOADS = ((1, False), (4, False), (16, False), (1, True), (4, True), (16, True))
 
 
-class Way(NamedTuple):
-    database: str
-    driver: str
-    how: str = ""
-
-
-WAYS = (
-    Way("sqlite", "pysqlite"),
-    Way("sqlite", "pysqlite", "listener"),
-    Way("sqlite", "pysqlite", "joined"),
-    Way("sqlite", "aiosqlite"),
-    Way("sqlite", "aiosqlite", "joined"),
-    Way("postgresql", "psycopg"),
-    Way("postgresql", "psycopg", "listener"),
-    Way("postgresql", "psycopg", "PgBouncer"),
-    Way("postgresql", "psycopg", "joined"),
-    Way("postgresql", "psycopg2"),
-    Way("postgresql", "psycopg_async"),
-    Way("postgresql", "asyncpg"),
-    Way("postgresql", "asyncpg", "PgBouncer"),
-    Way("postgresql", "asyncpg", "joined"),
-)
-
-
-def _worker(way: Way, spread: bool, plain_url: str) -> Work:
-    url = make_url(plain_url).set(drivername=f"{way.database}+{way.driver}")
-    is_async = way.driver in ("aiosqlite", "psycopg_async", "asyncpg")
-    engine: Any = (create_async_engine if is_async else create_engine)(url)
-    if way.how == "listener":
-        event.listen(engine, "before_cursor_execute", lambda *_: None)
-        event.listen(engine, "after_cursor_execute", lambda *_: None)
-    store: Any = (AsyncBudgetStore if is_async else BudgetStore)(engine)
-    session: Any = (AsyncSession if is_async else Session)(engine)
+def _worker(way: Way, spread: bool, url: str) -> Work:
+    store, session = way.open(url)
     pick, loop = Random().randrange, asyncio.new_event_loop()
 
     async def cycle(request_id: str) -> None:
         path = str(pick(TENANTS) if spread else 0)
-        if way.how == "joined":  # `spend` cannot join, and the caller commits after each call
+        if way.joined:  # `spend` cannot join, and the caller commits after each call
             budget = store.using(session).budget(path)
             hold = await settled(budget.reserve({"cost": 10}, request_id=request_id))
             await settled(session.commit())
@@ -74,7 +38,11 @@ def _worker(way: Way, spread: bool, plain_url: str) -> Work:
     def blocking(request_id: str) -> None:
         next(cycle(request_id).__await__(), None)  # nothing in it suspends
 
-    return (lambda request_id: loop.run_until_complete(cycle(request_id))) if is_async else blocking
+    return (
+        (lambda request_id: loop.run_until_complete(cycle(request_id)))
+        if way.is_async
+        else blocking
+    )
 
 
 @contextmanager
@@ -94,15 +62,13 @@ def crowds(lab: Lab) -> Table:
     table = Table(["Database", "Way in", *columns, "Worst ms"])
     for database, title in DATABASES.items():
         with _with_tenants(lab, database) as direct:
-            for way in (each for each in WAYS if each.database == database):
-                pooled = way.how == "PgBouncer"
-                with run_pgbouncer(direct, pool_size=8) if pooled else nullcontext(direct) as url:
+            for way in ways_into(database):
+                with way.reaching(direct) as url:
                     loads = [
                         load(partial(in_processes, partial(_worker, way, spread, url), n, SECONDS))
                         for n, spread in LOADS
                     ]
                 rates = (f"{each.rate:,.0f}" for each in loads)
                 worst = max(each.worst for each in loads)
-                name = ", ".join(filter(None, (way.driver, way.how)))
-                table.add(title, name, *rates, f"{worst * 1e3:,.0f}")
+                table.add(title, way.name, *rates, f"{worst * 1e3:,.0f}")
     return table

@@ -43,7 +43,7 @@ def peers(lab: Lab) -> Table:
                 with lab.empty(database) as url:
                     theirs[name].append(CYCLES / run(url, CYCLES))
         for name, rates in theirs.items():
-            target = None if "NORMAL" in name else 1 if name == "token-throttle" else 2
+            target = None if "NORMAL" in name else 2
             table.add(
                 f"One caller, against {name}", title, *compared(median(ours), median(rates), target)
             )

@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from statistics import median
 
-from sqlalchemy import create_engine, event
+from sqlalchemy import create_engine
 
 from benchmarks import peers
 from benchmarks.contention import in_processes, load
@@ -22,6 +22,7 @@ from benchmarks.harness import (
     seconds_each,
     side_by_side,
 )
+from benchmarks.ways import listen_like_a_tracer
 from budgetstore import BudgetStore, Limit
 
 ROUNDS = 3
@@ -30,9 +31,8 @@ CYCLES = 5_000
 
 def spender(url: str, *, listening: bool = False) -> Work:
     engine = create_engine(url)
-    if listening:  # the pair that a tracer adds
-        event.listen(engine, "before_cursor_execute", lambda *_: None)
-        event.listen(engine, "after_cursor_execute", lambda *_: None)
+    if listening:
+        listen_like_a_tracer(engine)
     budget = BudgetStore(engine).budget("acme")
     return lambda request_id: budget.spend({"cost": 10}, request_id=request_id).commit(
         {"cost": COST}
