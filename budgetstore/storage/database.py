@@ -66,7 +66,9 @@ class Database:
         repository = self._repositories.get(dialect)
         if repository is None:
             self.errors = tuple({*self.errors, *_errors_of(dialect)})
-            repository = self._repositories[dialect] = self.backend.repository(dialect, self.schema)
+            shared, key = self.pool.repositories, (dialect, self.schema)
+            repository = shared.get(key) or self.backend.repository(dialect, self.schema)
+            self._repositories[dialect] = shared[key] = repository
         return repository
 
     def connect(self, link: Link) -> bool:
