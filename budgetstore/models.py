@@ -91,6 +91,7 @@ NAMED = "hold_id IS NOT NULL AND hold_index IS NULL"
 # A longer path could outgrow an index entry, so it is found through its mentions instead.
 INDEXED_PATH = 500
 BELOW_THE_ROOT = f"budget <> root AND length(budget) <= {INDEXED_PATH}"
+OPEN_ON_A_BUDGET = f"closed_at IS NULL AND length(budget) <= {INDEXED_PATH}"
 
 
 def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
@@ -192,6 +193,7 @@ class HoldRow(Base):
             *("budget", "commit_index", "admitted_at"),
             where=BELOW_THE_ROOT,
         ),
+        _partial_index("ix_budgetstore_holds_open", "budget", where=OPEN_ON_A_BUDGET),
     )
 
     commit_index: Mapped[int] = mapped_column(_ROWID, primary_key=True, autoincrement=False)

@@ -3,17 +3,23 @@
 from functools import reduce, singledispatch
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select, text
 
+from budgetstore.models import RARE_KIND
+from budgetstore.rules.budgets.top_ups import LaterTopUps
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
-from budgetstore.rules.core.state import Share
+from budgetstore.rules.core.state import Entry, Share
+from budgetstore.rules.credits.refunds import Draw, Draws
+from budgetstore.rules.holds.attempts import LiveRetries
 from budgetstore.rules.limits.stock import InChildren
 from budgetstore.rules.limits.windows import Tally
-from budgetstore.storage import tallies
+from budgetstore.storage import erasure, expired, rows, tallies
 from budgetstore.storage.tallies import Drafts
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.jsontext import to_json
+from budgetstore.values.vocabulary import Disposition, EventKind
 
 
 @singledispatch
@@ -44,3 +50,43 @@ def _in_children(question: InChildren, tx: Transaction) -> Share:
     )
     # Not in SQL: a hold that names several of them counts in each, so the sum may pass 64 bits.
     return reduce(shares.plus, map(tuple, tx.connection.execute(query)), shares.NO_SHARE)
+
+
+@answer.register
+def _live_retries(question: LiveRetries, tx: Transaction) -> list[str]:
+    c, first = tx.repository.tables.holds.c, question.first_id
+    query = select(c.hold_id).where(
+        c.account == question.account,
+        c.hold_id.between(f"{first}#1", f"{first}#:"),  # ":" follows the digits
+        func.coalesce(c.disposition, "").in_(
+            [Disposition.OPEN.value, Disposition.RECONCILED.value]
+        ),
+    )
+    return list(tx.connection.scalars(query))
+
+
+@answer.register
+def _draws(question: Draws, tx: Transaction) -> list[Draw]:
+    table = tx.repository.tables.events
+    of_the_hold = tx.repository.of_holds_in([question.account])
+    query = table.select().where(table.c.account == question.account, of_the_hold)
+    found = tx.connection.execute(query, {"hold_ids": to_json([question.hold_id])})
+    events = sorted(map(table.record, found), key=lambda event: event["commit_index"])
+    return [draw for event in events for draw in event.get("details", {}).get("draws", ())]
+
+
+@answer.register
+def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[Entry]:
+    table, place = tx.repository.tables.events, question.place
+    query = table.select().where(
+        table.c.account == place.account,
+        table.c.budget == place.path,
+        table.c.kind == EventKind.TOP_UP.value,
+        text(RARE_KIND),
+        table.c.commit_index > question.after,
+    )
+    return [rows.EVENT.state(table.record(row)) for row in tx.connection.execute(query)]
+
+
+answer.register(expired.holds_under)
+answer.register(erasure.an_open_hold)

@@ -11,7 +11,6 @@ from budgetstore.rules.budgets.renaming import Erasure
 from budgetstore.rules.budgets.sealing import UNFINISHED, AnOpenHold
 from budgetstore.rules.core.state import Entry, Hold, Node
 from budgetstore.storage import rows, subtrees
-from budgetstore.storage.answers import answer
 from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
@@ -20,8 +19,7 @@ from budgetstore.values.paths import Place, place_of
 from budgetstore.values.vocabulary import Disposition, EventKind
 
 
-@answer.register
-def _an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
+def an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
     t, place = tx.repository.tables, question.place
     c, m = t.holds.c, t.mentions.c
     named = exists().where(

@@ -16,11 +16,7 @@ from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.facts import Facts, Missing, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence, Outcome
-from budgetstore.storage import (
-    credit_answers,  # noqa: F401 - likewise
-    faults,
-    hold_answers,  # noqa: F401 - which registers them
-)
+from budgetstore.storage import faults
 from budgetstore.storage.faults import CommitLostError, TransientError
 from budgetstore.storage.tallies import Unread
 from budgetstore.storage.transaction import Intent, Transaction

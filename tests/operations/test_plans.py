@@ -6,7 +6,16 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import create_engine, event
 
-from budgetstore import Authorize, BudgetStore, Commit, Consume, Grant, Reverse
+from budgetstore import (
+    Authorize,
+    BudgetExceededError,
+    BudgetStore,
+    Commit,
+    Consume,
+    Grant,
+    Reserve,
+    Reverse,
+)
 
 BUSY, QUIET = Grant("busy", max_cost_per_invocation=10), Grant("quiet", max_cost_per_invocation=10)
 COST = {"cost": 1}
@@ -134,3 +143,20 @@ def test_calls_do_not_read_through_other_history(budget_url, budget_store, budge
     engine.dispose()
     assert min(found.values()) > 0
     assert {name: rows for name, rows in found.items() if rows > HISTORY / 4} == {}
+
+
+def test_a_refusal_does_not_read_through_the_expired_holds_of_others(
+    budget_url, budget_store, budget_clock
+):
+    root = budget_store.create_budget("app")
+    careless, full = root.child("careless"), root.child("full", limits=COST)
+    assert all(budget_store.apply([Reserve(careless, COST, ttl=1) for _ in range(HISTORY)]))
+    full.reserve(COST, ttl=3600)
+    budget_clock.advance(timedelta(minutes=1))
+
+    engine = create_engine(budget_url, pool_size=1)
+    meter, store = Meter(engine), BudgetStore(engine, clock=budget_clock)
+    with pytest.raises(BudgetExceededError):
+        store.budget(full.path).consume(COST)
+    engine.dispose()
+    assert 0 < meter.rows < HISTORY / 4

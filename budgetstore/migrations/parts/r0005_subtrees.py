@@ -9,6 +9,7 @@ from budgetstore.migrations.toolkit import TEXT, create_partial_index, execute, 
 
 _HOLDS, _EVENTS, _MENTIONS = "budgetstore_holds", "budgetstore_events", "budgetstore_mentions"
 _BELOW_THE_ROOT = "budget <> root AND length(budget) <= 500"
+_OPEN_ON_A_BUDGET = "closed_at IS NULL AND length(budget) <= 500"
 _ADMITS = "e.kind IN ('authorize', 'consume')"
 
 
@@ -17,6 +18,7 @@ def upgrade(op: Operations, schema: str | None) -> None:
     for table, more in ((_HOLDS, ["admitted_at"]), (_EVENTS, [])):
         columns = "budget", "commit_index", *more
         create_partial_index(op, schema, table, "budget", *columns, where=_BELOW_THE_ROOT)
+    create_partial_index(op, schema, _HOLDS, "open", "budget", where=_OPEN_ON_A_BUDGET)
     op.create_table(
         _MENTIONS,
         sa.Column("commit_index", sa.BigInteger, nullable=False, autoincrement=False),
@@ -55,6 +57,7 @@ def _fill(op: Operations, schema: str | None) -> None:
 
 def downgrade(op: Operations, schema: str | None) -> None:
     op.drop_table(_MENTIONS, schema=schema)
+    op.drop_index(f"ix_{_HOLDS}_open", _HOLDS, schema=schema)
     for table in (_HOLDS, _EVENTS):
         op.drop_index(f"ix_{table}_budget", table, schema=schema)
     create_partial_index(op, schema, _HOLDS, "also", "admitted_at", where="also_under IS NOT NULL")
