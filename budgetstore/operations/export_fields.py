@@ -1,8 +1,9 @@
 """How a version of the export format describes a type of record, and checks one against it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta, ValidationError, convert, defstruct
 
 from budgetstore.operations.damage import Inconsistent
 from budgetstore.storage.tables import Record
@@ -14,6 +15,11 @@ class Field(NamedTuple):
     type: type
     lowest: int = 0
     highest: int = checks.MAX_AMOUNT
+
+    @property
+    def annotation(self) -> Any:
+        bounds = Meta(ge=self.lowest, le=self.highest)
+        return Annotated[int, bounds] if self.type is int else self.type
 
 
 TEXT, FLAG, OBJECT, LIST, NUMBER = map(Field, (str, bool, dict, list, int))
@@ -37,33 +43,33 @@ class RecordType:
         self.name, self.table, self._upgraded = name, table, upgraded
         self._required = _by_name(required)
         self.fields = self._required | _by_name(optional or {})
-        self._integers = lru_cache(maxsize=1024)(self._integers_among)
+        fields = [
+            (name, field.annotation) if name in self._required else (name, field.annotation, None)
+            for name, field in self.fields.items()
+        ]
+        self._form = defstruct(name, fields, forbid_unknown_fields=True, gc=False)
 
     def read(self, given: Record) -> Record:
         """A line's fields as a record whose every value suits its column."""
-        if None in given.values():
+        try:
+            convert(given, self._form)
+        except ValidationError:
             given = {name: value for name, value in given.items() if value is not None}
-        for name, lowest, highest in self._integers(tuple(given), tuple(map(type, given.values()))):
-            if not lowest <= given[name] <= highest:
-                raise Inconsistent(f"{name} is out of range")
+            self._explain(given)
         return self._upgraded(given)
 
-    def _integers_among(
-        self, names: Sequence[str], types: Sequence[type]
-    ) -> list[tuple[str, int, int]]:
-        """Check a pattern of names and types, of which a file has only a few."""
-        integers = []
-        for name, found in zip(names, types, strict=True):
-            field = self.fields.get(name)
+    def _explain(self, given: Record) -> None:
+        """Say what is wrong in the format's own words, unless it was only some nulls."""
+        for name, value in given.items():
+            field, found = self.fields.get(name), type(value)
             if field is None:
                 raise Inconsistent(f"{checks.shown(name)} is no known field")
             if found is not field.type:
                 raise Inconsistent(f"{name} must be {field.type.__name__}, not {found.__name__}")
-            if found is int:
-                integers.append((name, field.lowest, field.highest))
-        if missing := self._required.keys() - names:
+            if found is int and not field.lowest <= value <= field.highest:
+                raise Inconsistent(f"{name} is out of range")
+        if missing := self._required.keys() - given:
             raise Inconsistent(f"{min(missing)} is missing")
-        return integers
 
 
 def _by_name(names_by_field: Mapping[Field, str]) -> dict[str, Field]:

@@ -1,6 +1,6 @@
 """Reading an export file into rows, and saying on which line it goes wrong."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import IO
 
 from budgetstore.errors import InvalidExportError
@@ -83,26 +83,27 @@ class ExportReader:
         self._type, self._next = record.pop("type", None), record
 
     def _read(self) -> Record | None:
-        for text in self._lines():
-            try:
-                record = from_json(text)
-                if "\\u0000" in text:  # which neither database can store
-                    _refuse_nul(record)
-            except (ValueError, RecursionError) as error:
-                cut = "" if text.endswith("\n") else ", so the file seems cut off"
-                raise self.refusal(f"it is not valid JSON{cut} ({error})") from None
-            if not isinstance(record, dict):
-                raise self.refusal("it is not a JSON object")
-            return record
-        return None
+        text = self._next_line()
+        if not text:
+            return None
+        try:
+            record = from_json(text)
+            if "\\u0000" in text:  # which neither database can store
+                _refuse_nul(record)
+        except (ValueError, RecursionError) as error:
+            cut = "" if text.endswith("\n") else ", so the file seems cut off"
+            raise self.refusal(f"it is not valid JSON{cut} ({error})") from None
+        if type(record) is not dict:
+            raise self.refusal("it is not a JSON object")
+        return record
 
-    def _lines(self) -> Iterator[str]:
+    def _next_line(self) -> str:
         while text := self._stream.readline(_MAX_LINE + 1):
             self.line += 1
-            self._characters += len(text)
-            if len(text) > _MAX_LINE:
+            self._characters += (length := len(text))
+            if length > _MAX_LINE:
                 raise self.refusal(f"it is longer than {_MAX_LINE:,} characters")
-            if len(text) > _MAX_VALUES and sum(map(text.count, ",[{")) > _MAX_VALUES:
+            if length > _MAX_VALUES and sum(map(text.count, ",[{")) > _MAX_VALUES:
                 raise self.refusal(f"it has more than {_MAX_VALUES:,} values")
             if not text.isascii():
                 text = text.removeprefix("\ufeff")
@@ -111,7 +112,8 @@ class ExportReader:
                 except UnicodeEncodeError:
                     raise self.refusal("it is not UTF-8 text; save the file as UTF-8") from None
             if text and not text.isspace():
-                yield text
+                break
+        return text
 
 
 def _refuse_nul(value: object) -> None:
