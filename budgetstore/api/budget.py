@@ -51,7 +51,7 @@ class BudgetMaker(Handle, Generic[B]):
         if parent is not None:
             self._executor.view(parent.account, partial(views.require_budget, place=parent))
         places = self._executor.transact(
-            Intent.READ, lambda tx, _: listing.children(tx, parent, start, size)
+            Intent.LIST, lambda tx, _: listing.children(tx, parent, start, size)
         )
         return [*map(self._budget_at, places)]
 
@@ -237,7 +237,7 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
         look = partial(views.unwritten_limits, place=place, resource=name)
         limits = self._executor.view(place.account, look)
         past = self._executor.transact(
-            Intent.READ, lambda tx, _: listing.past_windows(tx, place, name, period, ended_by, size)
+            Intent.LIST, lambda tx, _: listing.past_windows(tx, place, name, period, ended_by, size)
         )
         past = [replace(c, window_limit=limits.get(c.key, c.window_limit)) for c in past]
         return [views.past_window(place.path, counter) for counter in past]

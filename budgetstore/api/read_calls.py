@@ -48,7 +48,7 @@ class ReadCalls(StoreReportCalls):
         start = None if after is None else checks.instance("after", after, Usage)
         size = checks.page_size(limit)
         return self._executor.transact(
-            Intent.READ, lambda tx, _: listing.usages(tx, named, start, size)
+            Intent.LIST, lambda tx, _: listing.usages(tx, named, start, size)
         )
 
     @call
@@ -84,7 +84,7 @@ class ReadCalls(StoreReportCalls):
         )
         selection = checked_selection(capability_id, budget, tags, since, until)
         scope = self._scope(grant, selection, after, limit, newest_first)
-        found = self._executor.transact(Intent.READ, lambda tx, _: listing.holds(tx, scope, state))
+        found = self._executor.transact(Intent.LIST, lambda tx, _: listing.holds(tx, scope, state))
         return [*map(views.hold_record, found)]
 
     @call
@@ -119,7 +119,7 @@ class ReadCalls(StoreReportCalls):
         selection = checked_selection(capability_id, budget, tags, since, until)
         scope = self._scope(grant, selection, after, limit, newest_first)
         return self._executor.transact(
-            Intent.READ, lambda tx, _: listing.events(tx, scope, *filters)
+            Intent.LIST, lambda tx, _: listing.events(tx, scope, *filters)
         )
 
     @call

@@ -39,10 +39,10 @@ def _parsed(cursor: object) -> Cursor:
 
 def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
     start = None if cursor is None else _parsed(cursor)
-    page, more = executor.transact(Intent.READ, lambda tx, _: _read(tx, start, limit))
+    page, more = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
     if more:
         executor.transact(Intent.WRITE, lambda tx, _: maintenance.number_events(tx, limit))
-        page, _ = executor.transact(Intent.READ, lambda tx, _: _read(tx, start, limit))
+        page, _ = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
     return page
 
 

@@ -31,6 +31,7 @@ _JOINED = "budgetstore.joined"
 
 class Intent(Enum):
     READ = auto()  # statements that need not agree with each other
+    LIST = auto()  # the same, for a page: the fence comes along with the settings
     SNAPSHOT = auto()  # reads of one instant
     REPORT = auto()  # the same, except on a cluster, where that would hold others up
     VIEW = auto()  # reads that bring their own settings
@@ -53,6 +54,7 @@ class Transaction(ABC):
     committed = False
     overran = False  # it was cut for outlasting `in_time`
     distributed = False  # the tables are spread over a cluster
+    opening_fence: str | None = None  # what `budgetstore_read` gave as the transaction began
     _entered = _connected = _saved = False
     _observed = True  # whether statements go through SQLAlchemy, for its echo and listeners
     _written = ""  # the last statement that may have committed by itself

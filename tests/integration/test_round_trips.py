@@ -81,6 +81,18 @@ def test_a_warm_call_is_one_round_trip_and_a_cold_one_two(app, proxy, counted, l
     assert counted(team.remaining, "cost") == (10**6 - 14 * 7, 1)
 
 
+def test_a_page_takes_four_and_one_of_a_budget_looks_for_that_too(app, proxy, counted):
+    store = app.store(app.engine(proxy.url))
+    org = store.budget("org")
+    org.spend(HELD).commit(SPENT)
+    pages = [store.events, store.holds, store.usages, org.children, partial(org.history, "cost")]
+    pages += [partial(store.follow, store.follow(limit=1).cursor, 1)]
+    pages += [partial(store.events, budget=org)]
+    for page in pages:
+        page()  # asyncpg has each new statement described
+    assert [counted(page)[1] for page in pages] == [4, 4, 4, 5, 5, 5, 6]
+
+
 def test_a_joined_call_adds_three(app, proxy, counted):
     engine = app.engine(proxy.url)
     connection = app.connection(engine)

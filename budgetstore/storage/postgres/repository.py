@@ -28,7 +28,7 @@ from budgetstore.models import DISTRIBUTED
 from budgetstore.rules.core.facts import Facts, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage import changes, guards
+from budgetstore.storage import changes, faults, guards, rows
 from budgetstore.storage.loading import Lookups
 from budgetstore.storage.postgres import citus
 from budgetstore.storage.repository import Repository, Stale
@@ -50,6 +50,8 @@ class PostgresRepository(Repository):
         self._namespace = '"{}".'.format(schema.replace('"', '""')) if schema else ""
         self.sequence = f"{self._namespace}{self.tables.events.name}_commit_index_seq"
         self._fence_name = dialect.identifier_preparer.format_table(self.tables.fence.clause)
+        reader = table("budgetstore_read", schema=schema)
+        self._read_name = dialect.identifier_preparer.format_table(reader)
         marker = dialect.identifier_preparer.format_table(table(DISTRIBUTED, schema=schema))
         self.is_distributed = "to_regclass('{}') IS NOT NULL".format(marker.replace("'", "''"))
         self._read, self._write = (
@@ -65,6 +67,17 @@ class PostgresRepository(Repository):
         # Not `func`, which loses the escape of a "%" in the schema's name.
         name = literal_column(f"{self._namespace}{function}", Text)
         return select(name.op("")(tuple_(*arguments)))
+
+    def fence_call(self, wait: float) -> str:
+        """A plain read would wait for its lock before a `lock_timeout` beside it took effect."""
+        return f"{self._read_name}('', '[]', '{milliseconds(wait)}', 'true', NULL)"
+
+    def fence(self, tx: Transaction) -> Fence:
+        if tx.opening_fence is None:
+            return super().fence(tx)
+        if (found := from_json(tx.opening_fence)[0]) is None:
+            raise faults.no_schema()
+        return rows.FENCE.state(self.tables.fence.unpacked(found))
 
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups = Lookups(wanted, fence)

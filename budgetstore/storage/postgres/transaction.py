@@ -67,8 +67,10 @@ class PostgresTransaction(Transaction):
             settings = self._settings()
             if self.intent.writes:  # so that a stopped client cannot keep its locks
                 settings[_IDLE] = milliseconds(self.database.patience)
-            [(self.distributed, *_)] = self.run(
-                f"SELECT {self.repository.is_distributed}, {_setting(settings)}, {_DURABLE}"
+            repository, listing = self.repository, self.intent is Intent.LIST
+            fence = repository.fence_call(self.wait) if listing else f"NULL, {_DURABLE}"
+            [(self.distributed, self.opening_fence, *_)] = self.run(
+                f"SELECT {repository.is_distributed}, {fence}, {_setting(settings)}"
             )
             if self.distributed:
                 citus.begin(self, self._settings())
