@@ -18,7 +18,7 @@ from budgetstore.operations.export_fields import RecordType
 from budgetstore.operations.export_reader import ExportReader
 from budgetstore.operations.progress import File, GivenFile, Opened, Progress
 from budgetstore.operations.rebuild import Rebuild
-from budgetstore.operations.scratch import open_scratch
+from budgetstore.operations.scratch import Names, open_scratch
 from budgetstore.rules import views
 from budgetstore.rules.core.state import COST, Entry
 from budgetstore.storage import maintenance, plans, rows
@@ -81,9 +81,7 @@ class _Import:
         self.writing = not tx.repository.last_index(tx)
         self.pruned = False
         self._events = self._last_index = 0
-        scratch.execute(
-            "CREATE TABLE seen (scope, event_id, PRIMARY KEY (scope, event_id)) WITHOUT ROWID"
-        )
+        self._event_ids = Names(scratch, "event_ids")
         scratch.execute("CREATE TABLE waiting (checkpoint)")
 
     def run(self) -> int:
@@ -182,11 +180,9 @@ class _Import:
                 f"commit index {index} is not above the {self._last_index} before it"
             )
         self._last_index = index
-        try:
-            scope = record["account"] if self._tx.distributed else ""
-            self._scratch.execute("INSERT INTO seen VALUES (?, ?)", [scope, record["event_id"]])
-        except sqlite3.IntegrityError:
-            raise Inconsistent("an earlier event has the same id") from None
+        event_id = record["event_id"]
+        name = f"{record['account']}\0{event_id}" if self._tx.distributed else event_id
+        require(self._event_ids.add(name), "an earlier event has the same id")
         hold = self._rebuild.add_event(record, _require_well_formed)
         if self.writing:
             rows.shortened(record, hold)
@@ -217,6 +213,12 @@ def _check_grant(capability_id: str, _: int, *caps: object) -> None:
             checks.amount("a cap", cap)
 
 
+@lru_cache(maxsize=256)
+def _check_resources(*names: str) -> None:
+    """Their amounts are checked as they are replayed."""
+    checks.amounts("amounts", dict.fromkeys(names, 0))
+
+
 def _require_well_formed(entry: Entry) -> None:
     """Hold a file to the limits that a caller is held to."""
     checks.identifier("event_id", entry.event_id)
@@ -228,7 +230,7 @@ def _require_well_formed(entry: Entry) -> None:
         require(_ONLY_COST.issuperset(chain(*figures)), "a grant's only resource is 'cost'")
     else:
         for amounts in filter(None, figures):
-            checks.amounts("amounts", amounts)
+            _check_resources(*amounts)
     if entry.tags:
         require(all(type(value) is str for value in entry.tags.values()), "tags must be text")
     if entry.place:

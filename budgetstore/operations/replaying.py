@@ -183,7 +183,9 @@ def _require_amounts(*figures: Quantities) -> None:
     for amounts in filter(None, figures):
         for amount in amounts.values():
             if type(amount) is not int or not 0 <= amount <= checks.MAX_AMOUNT:
-                raise Inconsistent(f"the amount {checks.shown(amount)} is out of range")
+                raise Inconsistent(
+                    f"the amount {checks.shown(amount)} is out of range (0 to 2**63 - 1)"
+                )
 
 
 def _passes_a_cap(entry: Entry, usage: GrantUsage | None) -> bool:

@@ -4,10 +4,9 @@ A field that has a column of its own name needs nothing here. Only those that ar
 several columns, or packed into one, are spelt out.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
-from functools import lru_cache
-from operator import itemgetter
+from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar, get_args
 
 from msgspec import Struct, structs
@@ -29,6 +28,7 @@ from budgetstore.rules.core.state import (
 )
 from budgetstore.rules.core.terms import NO_PLANS, Revision, restored_terms, stored_terms
 from budgetstore.storage.tables import Record, Table
+from budgetstore.storage.unrolling import function
 from budgetstore.values import ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority, GrantTerms
 from budgetstore.values.paths import Place, place_of
@@ -39,60 +39,66 @@ Row = Sequence[Any]  # as a driver gives it
 
 
 class RowKind(Generic[State]):
-    """`spread` gives the columns that are not fields, and `gather` the fields that are not."""
+    """`spread` gives the columns that are not fields. Each keyword gives a field that is not."""
 
     def __init__(
         self,
         model: type[models.Base],
         state: type[State],
         spread: Callable[[State], Record] = lambda _: {},
-        gather: Callable[[Record], dict[str, Any]] = lambda _: {},
-        gathered: tuple[str, ...] = (),
+        **gathered: Callable[[Record], object],
     ) -> None:
-        self._state, self._spread, self._gather = state, spread, gather
-        table = Table(model, None)
-        plain = [
-            field
-            for field in structs.fields(state)
-            if field.name in table.columns and field.name not in gathered
-        ]
-        nullable = {c.name for c in model.__table__.columns if c.nullable}
-        names = [field.name for field in plain]
-        self._required = [name for name in names if name not in nullable]
-        self._documents = [name for name in names if name in table.documents]
-        self._optional = [
-            name for name in names if name in nullable and name not in self._documents
-        ]
-        self._absent = dict.fromkeys(self._optional) | dict.fromkeys(self._documents, NOTHING)
-        self._in_order = itemgetter(*state.__struct_fields__)
-        self._amounts = [field.name for field in plain if field.type == Quantities]
-        self._words = [
-            (field.name, {None: None} | {word.value: word for word in kind})
-            for field in plain
-            for kind in (field.type, *get_args(field.type))
-            if isinstance(kind, type) and issubclass(kind, Enum)
-        ]
+        self._state, self._spread, self._gathered = state, spread, gathered
+        self._documents = Table(model, None).documents
+        if homeless := {*state.__struct_fields__} - {*gathered, *model.__table__.columns.keys()}:
+            raise TypeError(f"{model.__name__} has no column for {sorted(homeless)}")
+        self._nullable = {c.name for c in model.__table__.columns if c.nullable}
 
-    def record(self, state: State) -> Record:
-        record = self._spread(state)
-        for name in self._required:
-            record[name] = getattr(state, name)
-        for name in self._optional:
-            if (value := getattr(state, name)) is not None:
-                record[name] = value
-        for name in self._documents:
-            if value := getattr(state, name):
-                record[name] = value
-        return record
+    @cached_property
+    def record(self) -> Callable[[State], Record]:
+        lines = ["record = spread(state)"]
+        for name in self._state.__struct_fields__:
+            storing = f"record[{name!r}] = state.{name}"
+            if name in self._gathered:
+                continue
+            if name in self._documents:
+                lines += [f"if state.{name}: {storing}"]
+            elif name in self._nullable:
+                lines += [f"if state.{name} is not None: {storing}"]
+            else:
+                lines += [storing]
+        return function("record(state)", [*lines, "return record"], spread=self._spread)
 
-    def state(self, record: Record) -> State:
-        fields = {**self._absent, **record, **self._gather(record)}
-        for name in self._amounts:
-            if len(fields[name]) > 1:  # rules go by name, and PostgreSQL orders keys by length
-                fields[name] = dict(sorted(fields[name].items()))
-        for name, words in self._words:
-            fields[name] = words[fields[name]]
-        return self._state(*self._in_order(fields))
+    @cached_property
+    def state(self) -> Callable[[Record], State]:
+        names: dict[str, Any] = {"State": self._state, "NOTHING": NOTHING, "by_name": _by_name}
+        fields = []
+        for field in structs.fields(self._state):
+            name, value = field.name, f"record[{field.name!r}]"
+            if name in self._documents:
+                value = f"record.get({name!r}, NOTHING)"
+            elif name in self._nullable:
+                value = f"record.get({name!r})"
+            if name in self._gathered:
+                names[name], value = self._gathered[name], f"{name}(record)"
+            elif field.type == Quantities:
+                value = f"by_name(record[{name!r}]) if {name!r} in record else NOTHING"
+            elif words := _words(field.type):
+                names[name], value = words, f"{name}[{value}]"
+            fields.append(value)
+        return function("state(record)", [f"return State({', '.join(fields)})"], **names)
+
+
+def _by_name(amounts: Quantities) -> Quantities:
+    """Rules go by name, and PostgreSQL orders keys by length."""
+    return dict(sorted(amounts.items())) if len(amounts) > 1 else amounts
+
+
+def _words(annotation: Any) -> dict[object, object] | None:
+    for kind in (annotation, *get_args(annotation)):
+        if isinstance(kind, type) and issubclass(kind, Enum):
+            return {None: None} | {word.value: word for word in kind}
+    return None
 
 
 # Stored, so a word keeps its digit for good.
@@ -124,29 +130,29 @@ def _parties(
     return record
 
 
-_authority = lru_cache(maxsize=256)(Authority)
+_known_authority = lru_cache(maxsize=256)(Authority)
+
+
+def _authority(record: Record) -> Authority:
+    named = record.get("authority")
+    return _known_authority(*named) if named else DEFAULT_AUTHORITY
 
 
 @lru_cache(maxsize=4096)
-def _grant(capability_id: str, grant_index: int, *caps: int | None) -> GrantTerms:
+def _known_grant(capability_id: str, grant_index: int, *caps: int | None) -> GrantTerms:
     account = ids.grant_account(capability_id, grant_index)
     return GrantTerms(account, capability_id, grant_index, *caps)
 
 
-def _gather_parties(record: Record) -> dict[str, Any]:
-    authority, capability_id = record.get("authority"), record.get("capability_id")
-    return {
-        "authority": _authority(*authority) if authority else DEFAULT_AUTHORITY,
-        "grant": capability_id
-        and _grant(capability_id, record["grant_index"], *record.get("caps", _NO_CAPS)),
-    }
-
-
-def _usage(record: Mapping[str, Any], names: tuple[str, ...]) -> GrantUsage | None:
-    count, exposed, realized, owed = names
-    if count not in record:
+def _grant(record: Record) -> GrantTerms | None:
+    if not (name := record.get("capability_id")):
         return None
-    return record[count], record[exposed], record[realized], record.get(owed, 0)
+    return _known_grant(name, record["grant_index"], *record.get("caps", _NO_CAPS))
+
+
+def _usage(names: tuple[str, ...]) -> Callable[[Record], GrantUsage | None]:
+    count, exposed, realized, owed = names
+    return lambda r: (r[count], r[exposed], r[realized], r.get(owed, 0)) if count in r else None
 
 
 def _spread_account(account: Account) -> Record:
@@ -167,33 +173,25 @@ def _spread_hold(hold: Hold) -> Record:
     return record
 
 
-def _gather_hold(record: Record) -> dict[str, Any]:
-    paths = (record["budget"], *record.get("also_under", ())) if "budget" in record else ()
-    return _gather_parties(record) | {
-        "places": tuple(map(place_of, paths)),
-        "lanes": _LANES[record["lanes"]],
-    }
+def _places(record: Record) -> tuple[Place, ...]:
+    if "budget" not in record:
+        return ()
+    return place_of(record["budget"]), *map(place_of, record.get("also_under", ()))
 
 
 def _spread_entry(entry: Entry) -> Record:
     admits = entry.kind is EventKind.AUTHORIZE
     record = _parties(entry.account, entry.authority, entry.grant, entry.place, caps=admits)
+    record["event_id"] = entry.event_id
     record["lanes"] = 100 * DIGITS[entry.before] + DIGITS[entry.after]
     if entry.usage:
-        record.update(zip(USAGE_AFTER, entry.usage, strict=True))
+        count, exposed, realized, owed = USAGE_AFTER
+        record[count], record[exposed], record[realized], record[owed] = entry.usage
     return record
 
 
-def _gather_entry(record: Record) -> dict[str, Any]:
-    before, after = divmod(record["lanes"], 100)
-    return _gather_parties(record) | {
-        "event_id": record.get("event_id")
-        or ids.usual_event(record["kind"], record["hold_id"], record["hold_index"]),
-        "place": place_of(record["budget"]) if "budget" in record else None,
-        "before": _LANES[before],
-        "after": _LANES[after],
-        "usage": _usage(record, USAGE_AFTER),
-    }
+def _event_id(r: Record) -> str | None:
+    return r.get("event_id") or ids.usual_event(r["kind"], r["hold_id"], r["hold_index"])
 
 
 def _spread_node(node: Node) -> Record:
@@ -210,24 +208,39 @@ def _spread_node(node: Node) -> Record:
     return record
 
 
-def _gather_node(record: Record) -> dict[str, Any]:
-    stored, terms = record["limits"], restored_terms(record.get("terms"))
-    return {
-        "place": place_of(record["path"]),
-        "stored_limits": stored,
-        "wallets": wallets.restored(record.get("wallets", {})),
-        "limits": parsed_limits(stored, terms),
-        "terms": terms,
-    }
-
-
-FENCE = RowKind(models.FenceRow, Fence, gather=lambda _: {"plans": NO_PLANS})
-ACCOUNT = RowKind(
-    models.AccountRow, Account, _spread_account, lambda r: {"usage": _usage(r, USAGE)}
+FENCE = RowKind(models.FenceRow, Fence, plans=lambda _: NO_PLANS)
+ACCOUNT = RowKind(models.AccountRow, Account, _spread_account, usage=_usage(USAGE))
+HOLD = RowKind(
+    models.HoldRow,
+    Hold,
+    _spread_hold,
+    authority=_authority,
+    grant=_grant,
+    places=_places,
+    lanes=lambda r: _LANES[r["lanes"]],
 )
-HOLD = RowKind(models.HoldRow, Hold, _spread_hold, _gather_hold, ("authority", "lanes"))
-EVENT = RowKind(models.EventRow, Entry, _spread_entry, _gather_entry, ("authority",))
-BUDGET = RowKind(models.BudgetRow, Node, _spread_node, _gather_node, ("limits", "wallets", "terms"))
+EVENT = RowKind(
+    models.EventRow,
+    Entry,
+    _spread_entry,
+    event_id=_event_id,
+    authority=_authority,
+    grant=_grant,
+    place=lambda r: place_of(r["budget"]) if "budget" in r else None,
+    before=lambda r: _LANES[r["lanes"] // 100],
+    after=lambda r: _LANES[r["lanes"] % 100],
+    usage=_usage(USAGE_AFTER),
+)
+BUDGET = RowKind(
+    models.BudgetRow,
+    Node,
+    _spread_node,
+    place=lambda r: place_of(r["path"]),
+    stored_limits=lambda r: r["limits"],
+    limits=lambda r: parsed_limits(r["limits"], restored_terms(r.get("terms"))),
+    terms=lambda r: restored_terms(r.get("terms")),
+    wallets=lambda r: wallets.restored(r.get("wallets", {})),
+)
 PLAN = RowKind(models.PlanRow, Revision)
 COUNTER = RowKind(models.CounterRow, Counter)
 CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)

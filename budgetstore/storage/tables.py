@@ -1,9 +1,8 @@
 """The one description of each table, drawn from its model, and the forms that its rows take."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import (
@@ -24,6 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.types import TypeEngine
 
 from budgetstore import models
+from budgetstore.storage.unrolling import function
 from budgetstore.values.jsontext import from_json, to_json
 
 # Values by column name, with nulls left out, JSON parsed and instants as microseconds.
@@ -51,7 +51,6 @@ class Table:
         self.readable: dict[str, ColumnElement[Any]] = dict(self.c.items())
         if model is models.EventRow:
             self.readable["event_id"] = models.whole_event_id(self.c).label("event_id")
-        self._nulls, self._in_order = dict.fromkeys(self.columns), itemgetter(*self.columns)
         self.key = [each.name for each in columns if each.primary_key]
         # Leaving alone what never changes spares its indexes.
         self.changing = [name for name in self.columns if name not in {*self.key, *_FIXED}]
@@ -68,19 +67,19 @@ class Table:
         as_text = {name: cast(self.c[name], Text).label(name) for name in self.documents}
         return select(*(self.readable | as_text).values())
 
-    def record(self, row: Sequence[Any]) -> Record:
-        """A row that was selected, in the order of the columns."""
-        record = {n: v for n, v in zip(self.columns, row, strict=True) if v is not None}
-        for name in self.documents:
-            if name in record:
-                record[name] = from_json(record[name])
-        return self._parsed(record)
+    @cached_property
+    def record(self) -> Callable[[Sequence[Any]], Record]:
+        """Takes a row that was selected, in the order of the columns."""
+        readers = dict.fromkeys(self.documents + self.texts, "from_json")
+        readers |= dict.fromkeys(self._flags, "bool")
+        lines = [f"{', '.join(self.columns)} = row", "record = {}"]
+        for name in self.columns:
+            lines += [f"if {name} is not None: record[{name!r}] = {readers.get(name, '')}({name})"]
+        return function("record(row)", [*lines, "return record"], from_json=from_json)
 
     def unpacked(self, packed: Record) -> Record:
         """A row that the database gave as a JSON object."""
-        return self._parsed({name: value for name, value in packed.items() if value is not None})
-
-    def _parsed(self, record: Record) -> Record:
+        record = {name: value for name, value in packed.items() if value is not None}
         for name in self.texts:
             record[name] = from_json(record[name])
         for name in self._flags:
@@ -91,16 +90,22 @@ class Table:
         """The record as the database takes it in a JSON object."""
         if not self.texts:
             return record
-        return record | {name: json.dumps(record[name], sort_keys=True) for name in self.texts}
+        return record | {name: _in_order(record[name]) for name in self.texts}
 
-    def row(self, record: Record) -> tuple[Any, ...]:
-        """The record as parameters, in the order of the columns."""
-        values = self._nulls | self.packed(record)
-        for name in self.documents:
-            if name in record:
-                values[name] = to_json(record[name])
-        row: tuple[Any, ...] = self._in_order(values)
-        return row
+    @cached_property
+    def row(self) -> Callable[[Record], tuple[Any, ...]]:
+        """Gives a record as parameters, in the order of the columns."""
+        writers = dict.fromkeys(self.documents, "to_json") | dict.fromkeys(self.texts, "in_order")
+        values = (
+            f"{writers.get(name, '')}(record[{name!r}]) if {name!r} in record else None"
+            for name in self.columns
+        )
+        body = [f"return {', '.join(values)}"]
+        return function("row(record)", body, to_json=to_json, in_order=_in_order)
+
+
+def _in_order(value: object) -> str:
+    return json.dumps(value, sort_keys=True)
 
 
 class Tables:

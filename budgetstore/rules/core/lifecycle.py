@@ -107,7 +107,7 @@ def evolved(hold: Hold, entry: Entry) -> Hold:
     after = lanes.moved(kind, hold.lanes)
     if after is None:
         raise refusal(hold, _WRONG_LANE[kind])
-    if first_excess(entry.owed, entry.unaccounted):
+    if entry.owed and first_excess(entry.owed, entry.unaccounted):
         raise refusal(hold, "cannot owe more than is unaccounted")
     changed = _STEPS[kind](hold, entry, after)
     return replace(changed, tags={**entry.tags, **hold.tags}) if entry.tags else changed

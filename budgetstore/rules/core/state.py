@@ -1,4 +1,7 @@
-"""The state that rules work on. Instants are microseconds, and amounts are keyed by resource."""
+"""The state that rules work on. Instants are microseconds, and amounts are keyed by resource.
+
+What is kept by the thousand, and can be in no cycle, is hidden from the garbage collector.
+"""
 
 from collections.abc import Mapping
 from enum import StrEnum, auto
@@ -65,7 +68,7 @@ class Fence(Struct, frozen=True):
     plans: Plans = NO_PLANS  # read with it for the rules, as its generation guards them
 
 
-class Account(Struct, frozen=True):
+class Account(Struct, frozen=True, gc=False):
     """What a writer locks: one grant, with its usage once it has any, or one whole tree."""
 
     account: str
@@ -73,7 +76,7 @@ class Account(Struct, frozen=True):
     usage: GrantUsage | None
 
 
-class Hold(Struct, frozen=True):
+class Hold(Struct, frozen=True, gc=False):
     """`held` keeps zeros, which are part of the set. The other amounts do not."""
 
     hold_id: str
@@ -117,7 +120,7 @@ class Hold(Struct, frozen=True):
         )
 
 
-class Entry(Struct):
+class Entry(Struct, gc=False):
     """A journal event. Its commit index is negative, and may be in its id, until it is written."""
 
     commit_index: int
