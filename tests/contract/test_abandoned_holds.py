@@ -105,3 +105,13 @@ def test_a_grant_counts_one_invocation_for_a_request_whose_attempts_both_report(
     store.spend(GRANT, "r").commit(4)
     slow.commit(3)
     assert usage(store) == (1, 0, 4)
+
+
+def test_making_room_spares_a_hold_until_the_instant_of_its_deadline(store, org, clock):
+    clock.advance(0.25)
+    hold = org.reserve({"cost": 100}, ttl=0.5)
+    with raises(BudgetExceededError):
+        org.consume({"cost": 1})
+    assert store.hold(hold.id).disposition == "open"
+    clock.advance(0.5)
+    assert org.consume({"cost": 1})

@@ -130,3 +130,19 @@ def test_correct_takes_the_unaccounted_part_first_and_leaves_other_resources(sto
         )
     with raises(InvariantError):
         store.correct(hold.id, {"typo": 1}, event_id="typo", reason="refund")
+
+
+def test_a_late_figure_finds_no_room_in_a_cap_that_has_filled_meanwhile(store, org):
+    hold = org.reserve({"cost": 50}, ttl=0)
+    store.reap_expired()
+    org.consume({"cost": 100})
+    hold.commit({"cost": 30})
+    assert used(org) == (100, 0)
+
+
+def test_a_late_figure_takes_the_last_invocation_if_it_is_free(store, clock):
+    grant = Grant("api", max_invocations=1, max_total_cost=100)
+    hold_id = authorized(store, grant=grant, exposure=50)
+    store.reap_orphaned({}, older_than=0)
+    store.attach(hold_id).commit(30)
+    assert usage(store, grant) == (1, 0, 30)

@@ -6,10 +6,11 @@ import pytest
 
 from budgetstore import (
     Allowance,
+    BudgetExceededError,
     Limit,
 )
 from budgetstore.testing import Clock
-from tests.contract.helpers import expect, utc
+from tests.contract.helpers import expect, raises, utc
 from tests.contract.wallets import FEBRUARY, MONTHLY, lots, overrun, refund, use
 
 
@@ -147,3 +148,11 @@ def test_freeing_stock_leaves_the_balance_alone(store, wallet):
     refund(store, hold_id, 30)
     use(wallet, 5)
     assert lots(wallet) == [("pack", 65)]
+
+
+def test_a_balance_in_debt_admits_nothing_against_what_others_have_reserved(wallet):
+    wallet.credit("cost", 100, request_id="pack")
+    wallet.spend({"cost": 50})
+    overrun(wallet, 50, 80)
+    with raises(BudgetExceededError, owed=30, reason="in_flight"):
+        use(wallet, 1)

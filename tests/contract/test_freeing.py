@@ -144,3 +144,29 @@ def test_a_refund_of_what_was_freed_leaves_a_journal_that_verifies(store, clock)
     refund(store, charge, 25)
     assert budget.balance("cost").available == 35
     assert store.verify().problems == []
+
+
+def test_a_budget_frees_all_its_own_use_whatever_its_batch_did_below_it(store, org, team):
+    org.consume({"cost": 5})
+    team.consume({"cost": 10})
+    batch = [Consume(team, {"cost": 9}), Consume(team.child("user"), {"cost": 2})]
+    batch += [Free(org, {"cost": amount}, request_id=str(amount)) for amount in (6, 5)]
+    failed = [isinstance(each, InvariantError) for each in store.apply(batch)]
+    assert (failed, used(org)) == ([False, False, True, False], (21, 0))
+
+
+def test_a_refund_allows_for_what_was_freed_of_each_resource_apart(store, org):
+    charge = org.consume({"cost": 50, "tokens": 50})
+    org.free({"cost": 50, "tokens": 10}, request_id="f")
+    store.correct(charge.hold_id, {"cost": 20, "tokens": 20}, event_id="refund", reason="asked")
+    assert (used(org), used(org, "tokens")) == ((0, 0), (10, 0))
+
+
+def test_a_refund_of_freed_use_comes_off_what_is_owed_since(store, org):
+    charge = org.consume({"cost": 50})
+    org.free({"cost": 50}, request_id="f")
+    hold, filler = org.spend({"cost": 0}), org.reserve({"cost": 100})
+    hold.commit({"cost": 30}, overage="charge")
+    filler.release()
+    refund(store, charge, 40)
+    expect(org.snapshot().resources["cost"], consumed=0, owed=20, remaining=80)

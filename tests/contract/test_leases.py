@@ -230,3 +230,9 @@ def test_bad_input_takes_no_block(store, org):
     with pytest.raises(NotFoundError), store.budget("nobody").lease({"cost": 5}):
         pass
     assert store.holds() == []
+
+
+def test_a_hold_lapses_with_its_window_though_a_trial_watches_too(store, clock):
+    limits = [Limit(100, "hour"), Limit(5, "day", enforce=False)]
+    budget = store.create_budget("b", limits={"cost": limits})
+    assert budget.spend({"cost": 10}).valid_until == clock() + timedelta(hours=1)

@@ -57,3 +57,23 @@ def test_what_is_owed_stops_at_what_a_counter_can_store(store, org):
     org.consume({"cost": 50})
     org.spend({"cost": 10}).commit({"cost": MAX}, overage="charge")
     expect(org.snapshot().resources["cost"], consumed=100, unaccounted=MAX - 50, owed=MAX - 100)
+
+
+def test_a_grant_owes_what_its_own_cap_had_no_room_for(store):
+    grant = Grant("api", max_total_cost=100)
+    settled = store.spend(grant, "a", exposure=10).commit(130, overage="charge")
+    expect(settled.usage, realized=100, owed=30)
+
+
+def test_an_overage_of_one_unit_does_not_pass_a_full_cap(store, org):
+    hold = org.spend({"cost": 100})
+    hold.commit({"cost": 101}, overage="charge")
+    expect(store.hold(hold.id), realized={"cost": 100}, owed={"cost": 1})
+
+
+def test_a_refund_of_a_hold_that_owes_it_all_charges_nothing(store, org):
+    hold = org.spend({"cost": 0})
+    org.consume({"cost": 100})
+    hold.commit({"cost": 30}, overage="charge")
+    store.correct(hold.id, {"cost": 20}, event_id="some", reason="asked")
+    expect(store.hold(hold.id), realized={}, owed={"cost": 20})

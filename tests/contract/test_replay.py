@@ -158,3 +158,21 @@ def test_replay_comes_before_deadline_and_cancellation(store, clock):
     job.cancel()
     assert job.consume({"cost": 1}, request_id="r").replayed
     assert store.authorize(GRANT, "r", budget=job).replayed
+
+
+def test_growth_repeated_with_another_amount_conflicts(org):
+    hold = org.spend({"cost": 10})
+    hold.grow({"cost": 5}, event_id="more")
+    with raises(ConflictError):
+        hold.grow({"cost": 50}, event_id="more")
+    assert org.remaining("cost") == 85
+
+
+def test_an_event_id_that_the_store_would_choose_is_never_taken_for_its_own_step(store, org):
+    hold = org.spend({"cost": 10}, request_id="first", ttl=0)
+    hold.grow({"cost": 5}, event_id=f"{hold.id}:reap:reconcile")
+    hold.grow({"cost": 5}, event_id=hold.id.replace("first", "r") + ":authorize")
+    with raises(ConflictError):
+        org.spend({"cost": 1}, request_id="r")
+    with nothing_written(store), raises(ConflictError):
+        store.reap_expired()

@@ -1,0 +1,108 @@
+"""The first and last instants of windows, and windows that are opened around existing holds."""
+
+from datetime import timedelta
+
+import pytest
+
+from budgetstore import (
+    BudgetExceededError,
+    Commit,
+    Consume,
+    HistoryPrunedError,
+    Limit,
+    SetLimits,
+)
+from tests.contract.helpers import DAY, HOUR, expect, raises, used
+
+TICK, AN_HOUR = timedelta(microseconds=1), timedelta(hours=1)
+HOURLY, ROLLING, SESSION = Limit(100, "hour"), Limit(100, rolling=AN_HOUR), Limit(100, AN_HOUR)
+
+
+def test_a_new_limit_counts_a_hold_from_the_first_instant_of_its_window(store):
+    budget = store.create_budget("b")
+    budget.consume({"cost": 60})
+    budget.set_limits({"cost": HOURLY})
+    assert budget.remaining("cost") == 40
+
+
+def test_a_new_limit_counts_a_hold_as_its_batch_has_just_settled_it(store):
+    budget = store.create_budget("b")
+    hold = budget.spend({"cost": 60})
+    batch = [Commit(hold.id, {"cost": 25}), SetLimits(budget, {"cost": HOURLY})]
+    batch += [Consume(budget, {"cost": amount}) for amount in (76, 75)]
+    assert [each.allowed for each in store.apply(batch)] == [True, True, False, True]
+
+
+def test_a_window_keeps_its_limit_from_the_instant_that_it_ends(store, clock):
+    budget = store.create_budget("b", limits={"cost": HOURLY})
+    hold = budget.spend({"cost": 60})
+    clock.advance(HOUR)
+    budget.set_limits({"cost": Limit(500, "hour")})
+    with raises(BudgetExceededError, limit=100):
+        hold.grow({"cost": 41})
+
+
+def test_an_old_hold_grows_within_a_limit_that_came_after_its_window(store, clock):
+    for name, limit in [("hourly", HOURLY), ("rolling", ROLLING)]:
+        budget = store.create_budget(name)
+        budget.consume({"cost": 60})
+        clock.advance(600)
+        hold = budget.spend({"cost": 10})
+        clock.advance(3 * HOUR - 600)
+        budget.set_limits({"cost": limit})
+        with raises(BudgetExceededError, consumed=60, reserved=10):
+            hold.grow({"cost": 31})
+        hold.grow({"cost": 30})
+
+
+def test_an_overage_finds_no_room_in_a_window_whose_history_was_pruned(store, clock):
+    budget = store.create_budget("b")
+    budget.consume({"cost": 60})
+    hold = budget.spend({"cost": 10}, ttl=2 * DAY)
+    clock.advance(3 * HOUR)
+    store.prune(clock())
+    budget.set_limits({"cost": HOURLY})
+    with raises(HistoryPrunedError):
+        hold.grow({"cost": 1})
+    hold.commit({"cost": 15}, overage="charge")
+    expect(store.hold(hold.id), realized={"cost": 10}, owed={"cost": 5})
+
+
+def test_a_rolling_limit_counts_a_charge_until_its_last_instant(store, clock):
+    budget = store.create_budget("b", limits={"cost": ROLLING})
+    clock.advance(timedelta(minutes=1) - TICK)
+    budget.consume({"cost": 100})
+    clock.advance(AN_HOUR)
+    assert budget.remaining("cost") == 0
+    clock.advance(TICK)
+    assert budget.remaining("cost") == 100
+
+
+def test_a_new_rolling_limit_counts_the_oldest_spending_that_it_spans(store, clock):
+    budget = store.create_budget("b")
+    clock.advance(59)
+    budget.consume({"cost": 60})
+    clock.advance(HOUR - 1)
+    budget.set_limits({"cost": ROLLING})
+    assert budget.remaining("cost") == 40
+
+
+def test_an_old_hold_cannot_grow_into_the_last_span_that_contains_it(store, clock):
+    budget = store.create_budget("b", limits={"cost": ROLLING})
+    clock.advance(59)
+    hold = budget.spend({"cost": 10})
+    clock.advance(HOUR - 1)
+    budget.consume({"cost": 90})
+    with raises(BudgetExceededError, consumed=90, reserved=10, remaining=0):
+        hold.grow({"cost": 1})
+    hold.commit({"cost": 15}, overage="charge")
+    assert used(budget) == (100, 0)
+
+
+def test_a_session_counts_one_unit_spent_at_its_last_instant_by_a_clock_ahead(store, clock):
+    budget, start = store.create_budget("b", limits={"cost": SESSION}), clock()
+    clock.set(start + AN_HOUR - TICK)
+    budget.consume({"cost": 1})
+    clock.set(start)
+    with pytest.raises(BudgetExceededError):
+        budget.consume({"cost": 100})
