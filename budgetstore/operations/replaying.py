@@ -150,7 +150,10 @@ class Replay:
 
     def _free(self, place: Place, entry: Entry) -> None:
         details, undone = entry.details, entry.kind is EventKind.FREE_UNDONE
-        _require_amounts(details["amounts"], details.get("owed", {}))
+        owed = details.get("owed", {})
+        if undone:  # a refund that finds nothing consumed comes off what is owed
+            owed = {resource: abs(amount) for resource, amount in owed.items()}
+        _require_amounts(details["amounts"], owed)
         named = (place, *map(place_of, details.get("also", ())))
         for each in (place,) if undone else lineage_of(named):
             self._node(each)

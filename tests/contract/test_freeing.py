@@ -1,5 +1,6 @@
 """Stock, such as stored bytes, that is given back without a hold."""
 
+import io
 from datetime import timedelta
 
 import pytest
@@ -162,7 +163,7 @@ def test_a_refund_allows_for_what_was_freed_of_each_resource_apart(store, org):
     assert (used(org), used(org, "tokens")) == ((0, 0), (10, 0))
 
 
-def test_a_refund_of_freed_use_comes_off_what_is_owed_since(store, org):
+def test_a_refund_of_freed_use_comes_off_what_is_owed_since(store, open_store, org):
     charge = org.consume({"cost": 50})
     org.free({"cost": 50}, request_id="f")
     hold, filler = org.spend({"cost": 0}), org.reserve({"cost": 100})
@@ -170,3 +171,8 @@ def test_a_refund_of_freed_use_comes_off_what_is_owed_since(store, org):
     filler.release()
     refund(store, charge, 40)
     expect(org.snapshot().resources["cost"], consumed=0, owed=20, remaining=80)
+    store.export_to(file := io.StringIO())
+    copy = open_store("sqlite://")
+    copy.migrate()
+    copy.import_from(io.StringIO(file.getvalue()))
+    assert copy.budget("org").remaining("cost") == 80
