@@ -13,6 +13,7 @@ from tests.concurrency.observing import locked
 from tests.integration.drivers import POSTGRES, on
 from tests.support.processes import run_in_processes
 from tests.support.proxy import CommitProxy
+from tests.support.waiting import wait_until
 
 GRANT = Grant("api", max_total_cost=100)
 COST = {"cost": 1}
@@ -99,8 +100,12 @@ def turn_read_only(server):
     with connect(server.url) as admin:
         admin.execute("ALTER SYSTEM SET default_transaction_read_only = on")
         admin.execute("SELECT pg_reload_conf()")
-        while admin.execute("SHOW transaction_read_only").fetchone() != ("on",):
-            pass
+
+    def is_read_only():  # a new backend is made only after every old one has been told
+        with connect(server.url) as newcomer:
+            return newcomer.execute("SHOW transaction_read_only").fetchone() == ("on",)
+
+    wait_until(is_read_only)
 
 
 @on("psycopg")

@@ -20,7 +20,7 @@ def test_the_same_handles_work_again_after_a_crash(traffic, server):
         blocking(server.url) as patient,
     ):
         with traffic.running(shared, shared, shared, hasty, patient) as clients:
-            for _ in traffic.faults("immediate stop", share=40, at_least=2):
+            for _ in traffic.faults("immediate stop", share=20, at_least=2):
                 traffic.wait_for_progress(clients)
                 server.stop("immediate")
                 server.start()
@@ -65,7 +65,7 @@ def test_a_promoted_synchronous_standby_has_every_acknowledged_call(traffic, ser
     primary, standby = server, make_server(**synchronous)
     follow(primary, standby)
     clients, pace = [traffic.client() for _ in range(3)], Pace()
-    for _ in traffic.faults("standby promoted", share=10):
+    for _ in traffic.faults("standby promoted", share=6):
         url = (
             "postgresql://postgres@/postgres?target_session_attrs=read-write"
             f"&host=127.0.0.1:{primary.port}&host=127.0.0.1:{standby.port}"

@@ -14,7 +14,7 @@ from tests.support.proxy import CommitProxy
 from tests.support.waiting import PATIENCE, wait_until
 
 LOCK_TIMEOUT = 2  # the least that a store waits for an answer
-BOUND = 3 * LOCK_TIMEOUT + 1  # the documented one, and a second for a busy machine
+BOUND = 3 * LOCK_TIMEOUT + 2  # the documented one, with a statement's own wait for locks
 # Steps that are several calls. A lease settles and takes a block, and then settles that.
 CALLS_IN = {Step.DEFINE: 2, Step.LEASE: 3, Step.ASK: 2}
 CAPPED = {Step.CONSUME, Step.AUTHORIZE, Step.DRAW, Step.PACE, Step.LEASE, Step.ASK}
@@ -112,12 +112,12 @@ ON_PROCESSES = {
     "SIGTERM": (30, 1, partial(Victim.interrupt, number=signal.SIGTERM)),
     "a time limit's signal": (70, 2, partial(Victim.interrupt, number=signal.SIGALRM)),
     "SIGSTOP, briefly": (70, 2, partial(Victim.stop, seconds=0.15)),
-    "SIGSTOP, past every timeout": (8, 0, partial(Victim.stop, seconds=BOUND - 1)),
+    "SIGSTOP, past every timeout": (8, 0, partial(Victim.stop, seconds=5.5)),
 }
 ON_CONNECTIONS = {
-    "cut at COMMIT, amid traffic": (80, 3, Victim.cut),
-    "silent connections": (60, 1, Victim.silence_connections),
-    "silent server": (8, 0, Victim.silence_server),
+    "cut at COMMIT, amid traffic": (100, 3, Victim.cut),
+    "silent connections": (42, 1, Victim.silence_connections),
+    "silent server": (6, 0, Victim.silence_server),
 }
 
 

@@ -148,7 +148,7 @@ class _Signals:
     """Raises only inside the library, since anywhere else it would test the client's records."""
 
     def __init__(self, store):
-        self._store, self._raised, self._number = store, None, None
+        self._store, self._raised, self._number = store, [], None
         self.stopping = False
         signal.signal(ASKED_TO_STOP, lambda *_: setattr(self, "stopping", True))
         for number in RAISED_BY:
@@ -161,12 +161,12 @@ class _Signals:
         if isinstance(self._store, Awaited):
             self._store.cancel()
         elif any(_module(each).startswith("budgetstore") for each, _ in walk_stack(frame)):
-            self._raised = RAISED_BY[number]()
-            raise self._raised
+            self._raised.append(RAISED_BY[number]())
+            raise self._raised[-1]
 
     def caused(self, error):
         self.stopping |= self._number == signal.SIGTERM
-        return error is self._raised or isinstance(error, CancelledError)
+        return error in self._raised or isinstance(error, CancelledError)
 
 
 def _module(frame):
