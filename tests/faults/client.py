@@ -29,7 +29,7 @@ from tests.faults import jobs
 OUTAGES = (BusyError, StorageError, OutcomeUnknownError)
 REQUESTS_PER_TENANT = 6
 # A tenant's. One client alone would pass each of them, so they keep being reached.
-CAPS = {"cost": 40, "rows": 23, "tokens": 280}
+CAPS = {"cost": 40, "rows": 23, "tokens": 300}
 ALLOWANCE = 4
 CALLS, WINDOW = 4, timedelta(seconds=1)
 
@@ -133,7 +133,7 @@ class Client:
         if self.step in JOBS:
             return self._do_a_job(store)
         if self.step is Step.DEFINE:
-            store.define_plan("agent", {"tokens": CAPS["tokens"]})
+            store.define_plan("agent", {"tokens": CAPS["tokens"], "credits": Allowance(ALLOWANCE)})
             store.define_plan("tenant", self._terms(), each_child="agent")
         elif self.step is Step.CREATE:
             store.create_budget(self.tenant, plan="tenant")
@@ -150,7 +150,6 @@ class Client:
         return {
             "cost": CAPS["cost"],
             "rows": CAPS["rows"],
-            "credits": Allowance(ALLOWANCE),
             "calls": Limit(CALLS, rolling=WINDOW),
             "seats": self.request // REQUESTS_PER_TENANT,
         }
@@ -164,9 +163,11 @@ class Client:
             return Authorize(Grant(tenant), request_id, exposure=amount, budget=tenant)
         if self.step is Step.RECONCILE:
             return Reconcile(self.hold_id, EFFECTS[Step.AUTHORIZE][1] + amount)
+        # A credit on the tenant itself would make every store forget its stale counters.
+        path = f"{tenant}/agent" if resource == "credits" else tenant
         if self.step is Step.CREDIT:
-            return Credit(tenant, resource, -amount, request_id=request_id)
-        return Consume(tenant, {resource: amount}, request_id=request_id)
+            return Credit(path, resource, -amount, request_id=request_id)
+        return Consume(path, {resource: amount}, request_id=request_id)
 
     def _do_a_job(self, store):
         job = Job(self.step, self.tenant, token_hex(6))

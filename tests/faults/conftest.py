@@ -4,6 +4,7 @@ BUDGETSTORE_SOAK_FAULTS=2000 spreads at least that many over the kinds, by each 
 """
 
 import os
+import time
 from collections import Counter
 from random import Random
 
@@ -22,6 +23,14 @@ if SOAK:
     os.environ.setdefault("BUDGETSTORE_TEST_WAY", "engine")
 
 
+class Provider(Loopback):
+    """Takes a moment, so that faults often find a paid call under way."""
+
+    def _receive(self, path, body):
+        time.sleep(0.02)
+        return super()._receive(path, body)
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if SOAK and "traffic" in getattr(item, "fixturenames", ()):
@@ -30,7 +39,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def traffic(request):
-    with Loopback() as provider:
+    with Provider() as provider:
         traffic = Traffic(Random(request.node.name), SOAK, provider)
         yield traffic
     # As a property of the report, the tally also finds its way back from an xdist worker.

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from tests.faults.client import Step
+from tests.faults.client import JOBS, Step
 from tests.faults.workers import Pace, Worker
 from tests.support.proxy import CommitProxy
 from tests.support.waiting import PATIENCE, wait_until
@@ -48,6 +48,13 @@ class Victim:
         self._ending = threading.Timer(seconds, lambda: (end(), self.expect_progress()))
         self._ending.start()
         self._stack.callback(self._ending.cancel)
+
+    def await_a_moment(self):
+        """Any will do, but half fall in a job, where there is most to go wrong."""
+        if self._random.random() < 0.5:
+            give_up, step = time.monotonic() + 0.2, self._random.choice(JOBS)
+            wait_until(lambda: self.clients[0].step is step or time.monotonic() > give_up)
+        time.sleep(self._random.uniform(0, 0.03))
 
     def kill(self):
         self.worker.kill()
@@ -133,7 +140,7 @@ def withstand(traffic, url, kinds):
             wait_until(lambda: any(map(Victim.has_recovered, victims)))
             victim = traffic.random.choice([*filter(Victim.has_recovered, victims)])
             pace.hurry_for(0.3)
-            time.sleep(traffic.random.uniform(0, 0.03))  # any moment will do
+            victim.await_a_moment()
             kinds[kind][-1](victim)
             victim.expect_progress()
             traffic.injected[kind] += 1

@@ -39,11 +39,13 @@ class Traffic:
         return sum((client.refusals.copy() for client in self.clients), Counter())
 
     def tally(self):
+        jobs = [notes for client in self.clients for notes in client.jobs.values()]
         seen = {
             "calls answered": sum(client.answers for client in self.clients),
             "calls refused by a cap": self.refusals().total(),
             "calls that failed": sum(client.failures for client in self.clients),
             "unknown outcomes": sum(client.unknown for client in self.clients),
+            "jobs cut short": sum(not notes["finished"] for notes in jobs),
             "requests served by the model": len(self.provider.served),
         }
         return dict(self.injected), seen, self.longest_call

@@ -44,7 +44,7 @@ class Pace:
     def keep(self, client):
         """Between two calls. A client that lagged behind would meet nobody, and only spent caps."""
         if client.step is Step.CONSUME:
-            self._reached.value = reached = max(self._reached.value + 0.4, client.request)
+            self._reached.value = reached = max(self._reached.value + 0.6, client.request)
             client.record("skip", int(reached))
         if time.monotonic() > self._rest_from.value:
             time.sleep(0.03)
