@@ -107,9 +107,9 @@ def package(session: nox.Session) -> None:
 
 @nox.session
 def soak(session: nox.Session) -> None:
-    """The fault tests, with 1,000 faults."""
+    """The fault tests, with 2,000 faults."""
     session.install("--editable", EVERYTHING, *TEST_TOOLS)
-    session.run("pytest", "tests/faults", *session.posargs, env={"BUDGETSTORE_SOAK_FAULTS": "1000"})
+    session.run("pytest", "tests/faults", *session.posargs, env={"BUDGETSTORE_SOAK_FAULTS": "2000"})
 
 
 @nox.session
