@@ -18,7 +18,7 @@ from budgetstore.rules.budgets.renaming import Erasure, may_come_again
 from budgetstore.rules.budgets.sealing import Seal, still_open
 from budgetstore.rules.core.state import Entry, Fence, Hold
 from budgetstore.storage import erasure as stored
-from budgetstore.storage import maintenance
+from budgetstore.storage import listing, maintenance
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
 from budgetstore.values.paths import Place
@@ -165,6 +165,6 @@ class _Run:
 def _attempts(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
     """Every hold of the requests that these belong to."""
     first_ids = {parsed[2] for parsed in map(ids.parse_hold, hold_ids) if parsed}
-    firsts = maintenance.holds_by_id(tx, first_ids)
+    firsts = listing.holds_by_id(tx, first_ids)
     later = [ids.attempt(h.hold_id, n) for h in firsts for n in range(2, h.attempts + 1)]
-    return firsts + maintenance.holds_by_id(tx, later) if later else firsts
+    return firsts + listing.holds_by_id(tx, later) if later else firsts

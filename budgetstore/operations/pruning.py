@@ -13,13 +13,10 @@ from budgetstore.errors import InvalidInputError
 from budgetstore.operations import aging, checkpoints
 from budgetstore.operations.progress import Progress
 from budgetstore.operations.reapers import COMMITS_IN_BATCHES
-from budgetstore.rules.core.state import (
-    Fence,
-    Hold,
-    accounts_of,
-)
-from budgetstore.storage import erasure, horizon, maintenance
+from budgetstore.rules.core.state import Fence, Hold, accounts_of
+from budgetstore.storage import erasure, horizon, listing, maintenance, removal
 from budgetstore.storage.maintenance import Journal
+from budgetstore.storage.removal import Doomed
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
 from budgetstore.values.instants import to_datetime
@@ -29,7 +26,7 @@ from budgetstore.work.executor import Executor
 # A batch to remove and the commit index that it reaches, or None when there is no more to look at.
 Found = tuple[Sequence[Any], int] | None
 
-_BATCH = 500
+_BATCH = 1_000
 _CLOCK_SKEW = 60_000_000  # the date may come from another machine's clock
 
 
@@ -49,7 +46,7 @@ def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
             if not started:
                 start_checking_digests(executor)
                 started = True
-            removed = executor.transact(Intent.WRITE, partial(remove, batch), patient=False)
+            removed = executor.transact(Intent.WRITE, partial(remove, before, batch), patient=False)
             holds, events = holds + removed.holds, events + removed.events
             progress(removed.events)
             executor.give_way()
@@ -72,51 +69,63 @@ def start_checking_digests(executor: Executor) -> None:
 
 
 def _old_requests(before: int, after: int, tx: Transaction, _: Fence) -> Found:
-    """Each request's holds, in order of attempt, if all are settled with no event since."""
-    candidates = maintenance.prunable_holds(tx, before, after, _BATCH)
+    """Each request's holds, in order of attempt, if all are settled."""
+    candidates = removal.settled_holds(tx, before, after, _BATCH)
     if not candidates:
         return None
-    attempts = {
-        first.hold_id: [ids.attempt(first.hold_id, n) for n in range(1, first.attempts + 1)]
-        for first in candidates
-        if not ids.is_retry(first.hold_id)
-    }
-    retries = [hold_id for hold_ids in attempts.values() for hold_id in hold_ids[1:]]
-    holds = [*candidates, *maintenance.holds_by_id(tx, retries)] if retries else candidates
-    settled = {hold.hold_id: hold for hold in holds if hold.closed_at is not None}
-    old = settled.keys() - maintenance.holds_with_events_since(tx, [*settled], before)
-    requests = [[settled[each] for each in its] for its in attempts.values() if old.issuperset(its)]
+    firsts = [hold for hold in candidates if not ids.is_retry(hold.hold_id)]
+    requests = [[first] for first in firsts if first.attempts == 1]
+    retried = [
+        [ids.attempt(first.hold_id, n) for n in range(1, first.attempts + 1)]
+        for first in firsts
+        if first.attempts > 1
+    ]
+    if retried:
+        holds = listing.holds_by_id(tx, chain(*retried))
+        settled = {hold.hold_id: hold for hold in holds if hold.closed_at is not None}
+        requests += [[settled[each] for each in its] for its in retried if settled.keys() >= {*its}]
     return requests, candidates[-1].commit_index
 
 
 def _old_refusals(before: int, after: int, tx: Transaction, _: Fence) -> Found:
-    refusals = maintenance.prunable_refusals(tx, before, after, _BATCH)
+    refusals = removal.old_refusals(tx, before, after, _BATCH)
     return (refusals, refusals[-1].commit_index) if refusals else None
 
 
-def _remove_requests(requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fence) -> Pruned:
+def _remove_requests(
+    before: int, requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fence
+) -> Pruned:
     holds = [*chain(*requests)]
     accounts = {each for hold in holds for each in accounts_of(hold.grant, hold.places)}
     erasure.renew_unless_erased(tx, accounts)
     # Until that lock, any of them could have been corrected, tried again or pruned.
-    versions = maintenance.hold_versions(tx, (hold.hold_id for hold in holds))
-    requests = [its for its in requests if all(versions.get(h.hold_id) == h.version for h in its)]
+    versions = removal.versions(tx, holds)
+    staying = {hold.hold_id for hold in holds if versions.get(hold.commit_index) != hold.version}
     # Midway through an erasure, a hold and its counters may go by different names.
     for each in erasure.unfinished(tx):
-        requests = [its for its in requests if not any(map(each.concerns, its))]
-    holds = [*chain(*requests)]
+        staying.update(hold.hold_id for hold in filter(each.concerns, holds))
+    journal = _lock_journal(tx)
+    events = removal.events_of(tx, holds)
+    staying.update([hold_id for _, _, at, _, hold_id, _ in events if at >= before])
+    if staying:
+        requests = [its for its in requests if staying.isdisjoint(hold.hold_id for hold in its)]
+        holds = [*chain(*requests)]
+        going = {hold.hold_id for hold in holds}
+        events = [event for event in events if event[4] in going]
     if not holds:
         return Pruned(0, 0)
     checkpoints.add(tx, holds)
-    journal = _lock_journal(tx)
-    deleted = maintenance.delete_holds(tx, [hold.hold_id for hold in holds])
+    removal.delete(tx, tx.repository.tables.holds, [hold.commit_index for hold in holds])
     # An event id that is made from a hold's id is dead once its hold is.
-    stored = (e for e in deleted if e.event_id is not None)
-    named = {(e.event_id, e.account) for e in stored if not ids.is_derived(e.event_id, e.hold_id)}
+    named = {
+        (event_id, account)
+        for _, _, _, event_id, hold_id, account in events
+        if event_id is not None and not ids.is_derived(event_id, hold_id)
+    }
     # Even a request that was given back: a retry would get the hold id that a slow worker has.
-    named |= {(first.hold_id, first.account) for first, *_ in requests}
-    _record(tx, journal, deleted, named)
-    return Pruned(len(holds), len(deleted))
+    named |= {(its[0].hold_id, its[0].account) for its in requests}
+    _remove_events(tx, journal, events, named)
+    return Pruned(len(holds), len(events))
 
 
 def _lock_journal(tx: Transaction) -> Journal:
@@ -125,39 +134,43 @@ def _lock_journal(tx: Transaction) -> Journal:
     return journal._replace(pruned_until=horizon.pruned_until(tx, journal))
 
 
-def _remove_refusals(refusals: Sequence[Any], tx: Transaction, _: Fence) -> Pruned:
+def _remove_refusals(before: int, refusals: Sequence[Any], tx: Transaction, _: Fence) -> Pruned:
     erasure.renew_unless_erased(tx, {refusal.account for refusal in refusals})
     journal = _lock_journal(tx)
-    deleted = maintenance.delete_events(tx, [refusal.commit_index for refusal in refusals])
+    events = removal.events_at(tx, [refusal.commit_index for refusal in refusals])
     named = {
-        (e.event_id, e.account)
-        for e in deleted
-        if e.event_id != ids.refusal_event(e.hold_id, e.commit_index)
+        (event_id or ids.authorize_event(hold_id), account)
+        for index, _, _, event_id, hold_id, account in events
+        if event_id != ids.refusal_event(hold_id, index)
     }
-    _record(tx, journal, deleted, named)
-    return Pruned(0, len(deleted))
+    _remove_events(tx, journal, events, named)
+    return Pruned(0, len(events))
 
 
-def _record(
-    tx: Transaction, state: Journal, deleted: Sequence[Any], former_ids: set[tuple[str, str]]
+def _remove_events(
+    tx: Transaction, state: Journal, events: Sequence[Doomed], former_ids: set[tuple[str, str]]
 ) -> None:
     """`former_ids` has the account of each id that must never be honoured again."""
-    if not deleted:
+    if not events:
         return
+    t = tx.repository.tables
+    indexes, positions, times, *_ = zip(*events, strict=True)
+    removal.delete(tx, t.mentions, indexes)
+    removal.delete(tx, t.events, indexes)
     if former_ids:
-        in_order = sorted((ids.digest(each), account) for each, account in former_ids)
+        in_order = sorted([(ids.digest(each), account) for each, account in former_ids])
         digests = [{"digest": digest, "account": account} for digest, account in in_order]
-        tx.repository.put(tx, tx.repository.tables.pruned_ids, digests)
-    positions = [event.position for event in deleted]
+        tx.repository.put(tx, t.pruned_ids, digests)
     # An event that no follower had reached counts as lying beyond every cursor.
     last = state.last_position + (None in positions)
+    reached = last if None in positions else max(positions)
     maintenance.save_journal(
         tx,
         state._replace(
             last_position=last,
             prunes=state.prunes + 1,
-            pruned_position=max(state.pruned_position, *(each or last for each in positions)),
-            pruned_until=max(state.pruned_until or 0, *(each.recorded_at + 1 for each in deleted)),
-            pruned_through=max(state.pruned_through, *(event.commit_index for event in deleted)),
+            pruned_position=max(state.pruned_position, reached),
+            pruned_until=max(state.pruned_until or 0, max(times) + 1),
+            pruned_through=max(state.pruned_through, *indexes),
         ),
     )

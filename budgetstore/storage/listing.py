@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
-    BigInteger,
     ColumnElement,
     Select,
     Text,
@@ -41,6 +40,16 @@ from budgetstore.values.vocabulary import ERASED, Disposition, EventKind
 
 def as_holds(tx: Transaction, found: Iterable[rows.Row]) -> list[Hold]:
     return [*map(rows.HOLD.state, map(tx.repository.tables.holds.record, found))]
+
+
+def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
+    asked = {"hold_ids": to_json([*hold_ids])}
+    return as_holds(tx, tx.connection.execute(tx.repository.query(_holds_by_id), asked).all())
+
+
+def _holds_by_id(repository: Repository) -> Select[Any]:
+    table = repository.tables.holds
+    return table.select().where(repository.in_array(table.c.hold_id, text_value("hold_ids")))
 
 
 def _disposed(disposition: Disposition) -> Filter:
@@ -95,8 +104,7 @@ def _events(repository: Repository, shape: Shape) -> Select[Any]:
     if "hold_ids" in shape.given:
         query = query.where(repository.of_holds)
     if "indexes" in shape.given:
-        indexes = select(cast(repository.texts(text_value("indexes")), BigInteger))
-        query = query.where(repository.in_query(c.commit_index, indexes))
+        query = query.where(repository.in_indexes(c.commit_index))
     return query.where(_tagged(repository, shape.tags())) if shape.tag_keys else query
 
 

@@ -6,10 +6,13 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import (
+    BigInteger,
     ColumnElement,
     Dialect,
+    Executable,
     Select,
     Text,
+    cast,
     func,
     literal,
     select,
@@ -34,6 +37,7 @@ from budgetstore.values import ids
 from budgetstore.values.jsontext import to_json
 
 Upsert = TypeVar("Upsert", postgresql.Insert, sqlite.Insert)
+Query = TypeVar("Query", bound=Executable)
 
 
 class Stale(NamedTuple):
@@ -52,7 +56,7 @@ class Repository(ABC):
         self._dialect, self.dialect_name = dialect, dialect.name
         self._statements: dict[tuple[Any, ...], Statement] = {}
         # Bounded, since a listing's shape includes the keys of its tags.
-        self._queries: LRUCache[object, Select[Any]] = LRUCache(200)
+        self._queries: LRUCache[object, Any] = LRUCache(200)
 
     @abstractmethod
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
@@ -103,9 +107,9 @@ class Repository(ABC):
             statement = self._statements[key] = Statement(build(*shape), self._dialect)
         return statement
 
-    def query(self, build: Callable[..., Select[Any]], *shape: Hashable) -> Select[Any]:
+    def query(self, build: Callable[..., Query], *shape: Hashable) -> Query:
         """Built once for each shape, which spares SQLAlchemy most of its work when it runs."""
-        query = self._queries.get((build, *shape))
+        query: Query | None = self._queries.get((build, *shape))
         if query is None:
             query = self._queries[build, *shape] = build(self, *shape)
         return query
@@ -115,6 +119,10 @@ class Repository(ABC):
     ) -> ColumnElement[bool]:
         """Whether the column is in a JSON array of text."""
         return self.in_query(column, select(self.texts(array)))
+
+    def in_indexes(self, column: ColumnElement[Any]) -> ColumnElement[bool]:
+        """Whether the column is in `indexes`, a parameter that is a JSON array of integers."""
+        return self.in_query(column, select(cast(self.texts(text_value("indexes")), BigInteger)))
 
     def among(self, column: ColumnElement[Any], items: Iterable[str]) -> ColumnElement[bool]:
         """`IN` for a list of any length, as a single parameter."""

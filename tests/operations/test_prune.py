@@ -200,7 +200,8 @@ def test_each_request_leaves_one_digest_and_nothing_readable(store):
     assert (text.count('"pruned_id"'), "xxx" in text) == (13, False)
 
 
-def test_an_interrupted_prune_leaves_sound_books_and_can_be_finished(store):
+def test_an_interrupted_prune_leaves_sound_books_and_can_be_finished(store, monkeypatch):
+    monkeypatch.setattr(pruning, "_BATCH", 500)
     admitted = store.apply([Authorize(Grant("g"), str(n), exposure=1) for n in range(600)])
     store.apply([Commit(each.hold_id, 1) for each in admitted])
     with pytest.raises(ZeroDivisionError):

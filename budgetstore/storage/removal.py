@@ -1,0 +1,109 @@
+"""Statements for `prune`. Each is built once, and takes a whole batch as one JSON array."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Delete, Executable, Select, and_, false, select, text
+
+from budgetstore.models import REFUSED
+from budgetstore.rules.core.state import Hold
+from budgetstore.storage.listing import as_holds
+from budgetstore.storage.repository import Repository
+from budgetstore.storage.statements import int_value, text_value
+from budgetstore.storage.tables import Table
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values.jsontext import to_json
+from budgetstore.values.vocabulary import EventKind
+
+# Commit index, position, time, stored id, hold id and account.
+Doomed = tuple[int, int | None, int, str | None, str, str]
+
+
+def _rows(tx: Transaction, build: Callable[..., Executable], **values: object) -> Sequence[Any]:
+    return tx.connection.execute(tx.repository.query(build), values).all()
+
+
+def settled_holds(tx: Transaction, before: int, after: int, limit: int) -> list[Hold]:
+    return as_holds(tx, _rows(tx, _settled_holds, before=before, after=after, most=limit))
+
+
+def _settled_holds(repository: Repository) -> Select[Any]:
+    table = repository.tables.holds
+    c = table.c
+    old = c.commit_index > int_value("after"), c.closed_at < int_value("before")
+    return table.select().where(*old).order_by(c.commit_index).limit(int_value("most"))
+
+
+def versions(tx: Transaction, holds: Iterable[Hold]) -> dict[int, int]:
+    """By commit index, of those that are still there."""
+    return dict(_rows(tx, _versions, indexes=to_json([hold.commit_index for hold in holds])))
+
+
+def _versions(repository: Repository) -> Select[Any]:
+    c = repository.tables.holds.c
+    return select(c.commit_index, c.version).where(repository.in_indexes(c.commit_index))
+
+
+def _refused_admission(events: Table) -> ColumnElement[bool]:
+    return and_(text(REFUSED), events.c.kind != EventKind.GROW.value)
+
+
+def old_refusals(tx: Transaction, before: int, after: int, limit: int) -> Sequence[Any]:
+    return _rows(tx, _old_refusals, before=before, after=after, most=limit)
+
+
+def _old_refusals(repository: Repository) -> Select[Any]:
+    events = repository.tables.events
+    c = events.c
+    query = select(c.commit_index, c.account).where(
+        c.commit_index > int_value("after"),
+        c.recorded_at < int_value("before"),
+        _refused_admission(events),
+        c.allowed == false(),  # so that the index is entered at `after`
+    )
+    return query.order_by(c.commit_index).limit(int_value("most"))
+
+
+def events_of(tx: Transaction, holds: Iterable[Hold]) -> Sequence[Doomed]:
+    return _rows(tx, _events_of, hold_ids=to_json([hold.hold_id for hold in holds]))
+
+
+def _events_of(repository: Repository) -> Select[Any]:
+    theirs = repository.of_holds & ~_refused_admission(repository.tables.events)
+    return _doomed(repository).where(theirs)
+
+
+def events_at(tx: Transaction, indexes: Sequence[int]) -> Sequence[Doomed]:
+    return _rows(tx, _events_at, indexes=to_json(indexes))
+
+
+def _events_at(repository: Repository) -> Select[Any]:
+    return _doomed(repository).where(repository.in_indexes(repository.tables.events.c.commit_index))
+
+
+def _doomed(repository: Repository) -> Select[Any]:
+    c = repository.tables.events.c
+    return select(c.commit_index, c.position, c.recorded_at, c.event_id, c.hold_id, c.account)
+
+
+def delete(tx: Transaction, table: Table, indexes: Sequence[int]) -> None:
+    tx.connection.execute(tx.repository.query(_deleting, table), {"indexes": to_json(indexes)})
+
+
+def _deleting(repository: Repository, table: Table) -> Delete:
+    return table.clause.delete().where(repository.in_indexes(table.c.commit_index))
+
+
+def spans_touching(
+    tx: Transaction, table: Table, scopes: Iterable[str], first: int, last: int
+) -> Sequence[Any]:
+    """The checkpoints, or the counters' keys, of these scopes that reach into first..last."""
+    asked = {"scopes": to_json([*scopes]), "first": first, "last": last}
+    return tx.connection.execute(tx.repository.query(_touching, table), asked).all()
+
+
+def _touching(repository: Repository, table: Table) -> Select[Any]:
+    c, keys_only = table.c, table is repository.tables.counters
+    query = select(*(c[name] for name in table.key)) if keys_only else table.select()
+    theirs = repository.in_array(c[table.key[0]], text_value("scopes"))
+    return query.where(theirs, c.ends_at > int_value("first"), c.starts_at <= int_value("last"))
