@@ -75,10 +75,9 @@ class Rebuild:
         require(entry.grant or entry.place, "it names neither a grant nor a budget")
         if vet is not None:
             vet(entry)
-        self._replay.add(entry)
+        hold = self._replay.add(entry)
         if "terms" in entry.details:
             self._plans.require_copy(restored_terms(entry.details["terms"]))
-        hold = self._replay.holds.get(entry.hold_id) if entry.hold_id else None
         expected = rows.EVENT.record(entry)
         if hold and "hold_index" in record:
             expected["hold_index"] = hold.commit_index

@@ -48,17 +48,17 @@ class Replay:
         self.usages.put(account, Account(account, 0, usage))
         return usage
 
-    def add(self, entry: Entry) -> None:
-        """Raises one of DAMAGE if the event cannot follow those before it."""
+    def add(self, entry: Entry) -> Hold | None:
+        """Gives the hold that its hold id names. Raises one of DAMAGE if it cannot come next."""
         _require_amounts(entry.exposure, entry.realized, entry.unaccounted, entry.owed)
         usage = self.usage(entry.grant.account) if entry.grant else None
         # An earlier event's usage counted holds that are now known only as a checkpoint.
         usage_is_known = entry.commit_index > self.pruned_through
         if entry.hold_id is None:
             self._change_budget(entry)
-            moved = (lanes.ABSENT, lanes.ABSENT)
+            after, moved = None, (lanes.ABSENT, lanes.ABSENT)
         elif not entry.allowed and entry.kind in _ADMISSIONS:
-            moved = (lanes.ABSENT, lanes.DENIED)
+            after, moved = self.holds.get(entry.hold_id), (lanes.ABSENT, lanes.DENIED)
         else:
             before, after = self._change_hold(entry, entry.hold_id)
             moved = (before.lanes if before else lanes.ABSENT, after.lanes)
@@ -79,6 +79,7 @@ class Replay:
         require(entry.allowed != ("denial" in entry.details), "its verdict and its denial disagree")
         if usage_is_known and entry.usage != usage:
             raise Inconsistent(f"its usage is {entry.usage} but the journal gives {usage}")
+        return after
 
     def _change_hold(self, entry: Entry, hold_id: str) -> tuple[Hold | None, Hold]:
         before = self.holds.get(hold_id)

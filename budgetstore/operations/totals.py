@@ -1,8 +1,8 @@
 """Trees' counters as the journal adds them up, kept in scratch space."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count
 
 from msgspec.structs import replace
 
@@ -11,30 +11,32 @@ from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Counter, Hold, Share
 from budgetstore.rules.limits import alerts
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.jsontext import from_json, to_json
 from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import lineage_of
 
 Where = tuple[str, str, int, int]  # budget id, resource, ends at, starts at
 
 _FIGURES = ("consumed", "reserved", "unaccounted", "owed")
-# In halves, since a damaged journal can add up to more than SQLite's integers hold.
-_SUMS = ", ".join(f"sum({name} >> 32), sum({name} & 0xffffffff)" for name in _FIGURES)
+_RUN = 64  # shares
 
 
 class Totals:
-    """Shares are kept by their instant of admission, since the windows are named only later."""
+    """Shares are kept by their instant of admission, since the windows are named only later.
+
+    A row is a run of one budget's shares, in order of time. Runs are indexed by roughly how long
+    they last, which says how early one can start and still reach into a window.
+    """
 
     def __init__(self, scratch: sqlite3.Connection) -> None:
         self._scratch = scratch
         self._moved: dict[str, tuple[Hold | None, Hold]] = {}
         self._weight = 0
-        self._serials = count()
         scratch.executescript(
             """
-            CREATE TABLE shares (
-                scope, resource, at, serial, consumed, reserved, unaccounted, owed,
-                PRIMARY KEY (scope, resource, at, serial)
-            ) WITHOUT ROWID;
+            CREATE TABLE runs (scope, resource, length INTEGER, first INTEGER, last, shares);
+            CREATE INDEX runs_by_time ON runs (scope, resource, length, first, last);
+            CREATE TABLE lengths (length INTEGER PRIMARY KEY);
             CREATE TABLE marks (
                 scope, resource, ends_at, starts_at, per,
                 consumed, reserved, unaccounted, owed, top_up, alert
@@ -53,16 +55,42 @@ class Totals:
             self._flush()
 
     def _flush(self) -> None:
-        self._scratch.executemany(
-            "INSERT INTO shares VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                (place.id, resource, after.admitted_at, next(self._serials), *change)
-                for before, after in self._moved.values()
-                for resource, change in shares.tree_changes(before, after).items()
-                for place in lineage_of(after.places)
-            ),
-        )
+        timelines: dict[tuple[str, str], list[tuple[int, ...]]] = defaultdict(list)
+        for before, after in self._moved.values():
+            lineage = lineage_of(after.places)
+            for resource, change in shares.tree_changes(before, after).items():
+                timed = (after.admitted_at, *change)
+                for place in lineage:
+                    timelines[place.id, resource].append(timed)
+        runs = []
+        for key, timeline in timelines.items():
+            timeline.sort()
+            for start in range(0, len(timeline), _RUN):
+                run = timeline[start : start + _RUN]
+                first, last = run[0][0], run[-1][0]
+                length = 16 ** (((last - first).bit_length() + 3) // 4)  # rounded up
+                runs.append((*key, length, first, last, to_json(run)))
+        self._scratch.executemany("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", runs)
+        self._scratch.executemany("REPLACE INTO lengths VALUES (?)", {run[2:3] for run in runs})
         self._moved, self._weight = {}, 0
+
+    def _sum(self, scope: str, resource: str, start: int, end: int) -> tuple[Share, int | None]:
+        """The shares that were admitted in this time, and when the last of them was."""
+        total, latest = shares.NO_SHARE, None
+        for first, last, text in self._scratch.execute(
+            "SELECT first, last, shares FROM lengths CROSS JOIN runs USING (length)"
+            " WHERE scope = :scope AND resource = :resource"
+            " AND first > :start - lengths.length AND first < :end AND last >= :start",
+            {"scope": scope, "resource": resource, "start": start, "end": end},
+        ):
+            run = from_json(text)
+            if first < start or last >= end:
+                run = [timed for timed in run if start <= timed[0] < end]
+            if run:
+                times, a, b, c, d = zip(*run, strict=True)
+                total = shares.plus(total, (sum(a), sum(b), sum(c), sum(d)))
+                latest = times[-1] if latest is None else max(latest, times[-1])
+        return total, latest
 
     def mark(
         self,
@@ -82,15 +110,9 @@ class Totals:
             self._flush()
         where = (stated.budget_id, stated.resource, stated.ends_at, stated.starts_at)
         self._scratch.execute("INSERT INTO checked VALUES (?, ?, ?, ?)", where)
-        latest, *halves = self._scratch.execute(
-            f"SELECT max(at), {_SUMS} FROM shares"
-            " WHERE scope = ? AND resource = ? AND at < ? AND at >= ?",
-            (*where[:2], stated.ends_at - lag(stated.per), stated.starts_at),
-        ).fetchone()
-        total, top_up, alerted = shares.NO_SHARE, 0, ""
-        if latest is not None:
-            a, b, c, d = ((halves[at] << 32) + halves[at + 1] for at in range(0, 8, 2))
-            total = a, b, c, d
+        closes_at = stated.ends_at - lag(stated.per)
+        total, latest = self._sum(*where[:2], stated.starts_at, closes_at)
+        top_up, alerted = 0, ""
         for a, b, c, d, raised, alert in self._scratch.execute(
             f"SELECT {', '.join(_FIGURES)}, top_up, alert FROM marks"
             " WHERE scope = ? AND resource = ? AND ends_at = ? AND starts_at = ?"
@@ -111,7 +133,7 @@ class Totals:
         """The counters that the journal needs and `expected` was never asked for."""
         self._flush()
         yield from self._scratch.execute(
-            "SELECT DISTINCT scope, resource, ?, ? FROM shares"
+            "SELECT DISTINCT scope, resource, ?, ? FROM runs"
             " UNION SELECT scope, resource, ends_at, starts_at FROM marks"
             " EXCEPT SELECT * FROM checked",
             [FOREVER, BEGINNING],

@@ -4,7 +4,6 @@ A row is found by its `root`, by its `budget`, or through a mention. Only a call
 or whose path is too long for an index entry, pays for mentions.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -34,16 +33,20 @@ class Mention(Struct, frozen=True):
 MENTION = RowKind(MentionRow, Mention)
 
 
-def mentions(entry: Entry, hold: Hold | None) -> Iterator[Mention]:
+def mentions(entry: Entry, hold: Hold | None) -> list[Mention]:
     """`hold` is the one that the event's hold id names, which a refusal may share or lack."""
     assert entry.place is not None
     if hold and entry.kind in HOLD_STEPS:
         also = [place.path for place in hold.places[1:]]
     else:
         also = entry.details.get("also", ())
-    for ordinal, path in enumerate((entry.place.path, *also)):
-        if ordinal or len(path) > INDEXED_PATH:
-            yield Mention(entry.commit_index, ordinal, entry.account, path, path[:INDEXED_PATH])
+    if not also and len(entry.place.path) <= INDEXED_PATH:
+        return []
+    return [
+        Mention(entry.commit_index, ordinal, entry.account, path, path[:INDEXED_PATH])
+        for ordinal, path in enumerate((entry.place.path, *also))
+        if ordinal or len(path) > INDEXED_PATH
+    ]
 
 
 class AnyPlace(NamedTuple):

@@ -21,7 +21,7 @@ from sqlalchemy import (
     table,
     tuple_,
 )
-from sqlalchemy.dialects.postgresql import JSONB, REGCLASS, Insert, insert
+from sqlalchemy.dialects.postgresql import JSON, JSONB, REGCLASS, Insert, insert
 from sqlalchemy.sql.selectable import SelectBase
 
 from budgetstore.models import DISTRIBUTED
@@ -159,7 +159,7 @@ class PostgresRepository(Repository):
 
     def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
         columns = (column(c.name, JSONB if c.name in table.documents else c.type) for c in table.c)
-        recordset = func.jsonb_to_recordset(cast(text_value("records"), JSONB))
+        recordset = func.json_to_recordset(cast(text_value("records"), JSON))
         given = recordset.table_valued(*columns).render_derived("r", with_types=True)
         adding = insert(table.clause).from_select(table.columns, select(given))
         return self._replacing(adding, table, replacing, constraint=f"pk_{table.name}")
