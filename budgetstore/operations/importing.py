@@ -26,6 +26,8 @@ from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
 from budgetstore.values import checks, ids
+from budgetstore.values.grants import GrantTerms
+from budgetstore.values.instants import to_datetime
 from budgetstore.values.jsontext import from_json, to_json
 from budgetstore.values.paths import checked_place
 from budgetstore.values.vocabulary import EventKind
@@ -33,6 +35,7 @@ from budgetstore.work.executor import Executor
 
 _KINDS = frozenset(EventKind)
 _ONLY_COST = frozenset([COST])
+_ONLY_A_DEADLINE = frozenset(["until", "implied"])
 
 
 def restore(executor: Executor, file: File, progress: Progress) -> int:
@@ -205,10 +208,9 @@ def _other_data(missing: str, event_id: str | None = None) -> ConflictError:
 _checked_path = lru_cache(maxsize=4096)(checked_place)
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _check_grant(capability_id: str, _: int, *caps: object) -> None:
-    checks.text("capability_id", capability_id)
-    for cap in caps:
+def _check_grant(grant: GrantTerms) -> None:
+    checks.text("capability_id", grant.capability_id)
+    for cap in grant[3:]:
         if cap is not None:
             checks.amount("a cap", cap)
 
@@ -226,7 +228,7 @@ def _require_well_formed(entry: Entry) -> None:
         checks.identifier("hold_id", entry.hold_id)
     figures = (entry.exposure, entry.realized, entry.unaccounted, entry.owed)
     if entry.grant:
-        _check_grant(*entry.grant[1:])
+        _check_grant(entry.grant)
         require(_ONLY_COST.issuperset(chain(*figures)), "a grant's only resource is 'cost'")
     else:
         for amounts in filter(None, figures):
@@ -239,4 +241,7 @@ def _require_well_formed(entry: Entry) -> None:
         for name in ("until", "deadline", "starts_at", "resets_at"):
             if type(entry.details.get(name)) not in (int, NoneType):
                 raise Inconsistent(f"{name} must be whole microseconds")
-        views.event_record(entry)  # fails on whatever a later read would
+        if _ONLY_A_DEADLINE.issuperset(entry.details):  # as most admissions have
+            to_datetime(entry.details.get("until"))
+        else:
+            views.event_record(entry)  # fails on whatever a later read would

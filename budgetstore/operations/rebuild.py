@@ -72,7 +72,8 @@ class Rebuild:
     def add_event(self, record: Record, vet: Callable[[Entry], None] | None = None) -> Hold | None:
         """Gives the event's hold, as it then is."""
         entry = rows.EVENT.state(record)
-        require(entry.grant or entry.place, "it names neither a grant nor a budget")
+        if not (entry.grant or entry.place):
+            raise Inconsistent("it names neither a grant nor a budget")
         if vet is not None:
             vet(entry)
         hold = self._replay.add(entry)
@@ -82,17 +83,17 @@ class Rebuild:
         if hold and "hold_index" in record:
             expected["hold_index"] = hold.commit_index
         require_equal(record, expected)
-        self._take_position(entry.commit_index, entry.position)
+        if entry.position is not None:
+            self._take_position(entry.position)
+        elif entry.commit_index <= self.journal["numbered_through"]:
+            raise Inconsistent("it has lost its position")
         if entry.place:
             for mention in subtrees.mentions(entry, hold):
                 self._mentions.put(_MENTION_KEY(subtrees.MENTION.record(mention)), mention)
         return hold
 
-    def _take_position(self, commit_index: int, position: int | None) -> None:
+    def _take_position(self, position: int) -> None:
         """Followers would miss an event with no position of its own."""
-        if position is None:
-            require(commit_index > self.journal["numbered_through"], "it has lost its position")
-            return
         require(0 < position <= self.journal["last_position"], "its position was never given out")
         require(position not in self._positions, "an earlier event has the same position")
         self._positions.add(position)

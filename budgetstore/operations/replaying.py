@@ -51,53 +51,43 @@ class Replay:
     def add(self, entry: Entry) -> Hold | None:
         """Gives the hold that its hold id names. Raises one of DAMAGE if it cannot come next."""
         _require_amounts(entry.exposure, entry.realized, entry.unaccounted, entry.owed)
-        usage = self.usage(entry.grant.account) if entry.grant else None
+        grant, hold_id = entry.grant, entry.hold_id
+        usage = self.usage(grant.account) if grant else None
         # An earlier event's usage counted holds that are now known only as a checkpoint.
         usage_is_known = entry.commit_index > self.pruned_through
-        if entry.hold_id is None:
+        if hold_id is None:
             self._change_budget(entry)
             after, moved = None, (lanes.ABSENT, lanes.ABSENT)
         elif not entry.allowed and entry.kind in _ADMISSIONS:
-            after, moved = self.holds.get(entry.hold_id), (lanes.ABSENT, lanes.DENIED)
+            after, moved = self.holds.get(hold_id), (lanes.ABSENT, lanes.DENIED)
         else:
-            before, after = self._change_hold(entry, entry.hold_id)
+            before = self.holds.get(hold_id)
+            admits = entry.kind in _ADMISSIONS
+            after = self._open(before, entry, hold_id) if admits else _stepped(before, entry)
+            self.holds.put(hold_id, after)
             moved = (before.lanes if before else lanes.ABSENT, after.lanes)
             if after.places:
                 self.totals.move(before, after)
             if "draws" in entry.details:
                 self.lots.add_draws(entry, after, shares.tree_changes(before, after))
-            if entry.grant:
-                passed = before is None and usage_is_known and _passes_a_cap(entry, usage)
-                change = shares.grant_change(before, after)
-                usage = self.add_usage(entry.grant.account, usage, change)
-                require(not passed, "it was allowed past its grant's caps")
+            if grant:
+                passed = admits and usage_is_known and _passes_a_cap(entry, usage)
+                usage = self.add_usage(grant.account, usage, shares.grant_change(before, after))
+                if passed:
+                    raise Inconsistent("it was allowed past its grant's caps")
         if moved != (entry.before, entry.after):
             raise Inconsistent(
                 f"its lanes move {_lanes(entry.before, entry.after)} "
                 f"but the lane table gives {_lanes(*moved)}"
             )
-        require(entry.allowed != ("denial" in entry.details), "its verdict and its denial disagree")
+        if entry.allowed == ("denial" in entry.details):
+            raise Inconsistent("its verdict and its denial disagree")
         if usage_is_known and entry.usage != usage:
             raise Inconsistent(f"its usage is {entry.usage} but the journal gives {usage}")
         return after
 
-    def _change_hold(self, entry: Entry, hold_id: str) -> tuple[Hold | None, Hold]:
-        before = self.holds.get(hold_id)
-        if entry.kind in _ADMISSIONS:
-            require(before is None, "its hold was already admitted")
-            after = self._open(entry, hold_id)
-        else:
-            if before is None or entry.kind not in lifecycle.HOLD_STEPS:
-                raise Inconsistent("no earlier event admitted a hold that could take this step")
-            require(entry.allowed or entry.kind is EventKind.GROW, "this kind cannot be refused")
-            require(entry.account == before.account, "it names another account than its hold does")
-            after = lifecycle.evolved(before, entry)
-            if entry.kind is EventKind.GROW:
-                _require_amounts(after.held)
-        self.holds.put(hold_id, after)
-        return before, after
-
-    def _open(self, entry: Entry, hold_id: str) -> Hold:
+    def _open(self, before: Hold | None, entry: Entry, hold_id: str) -> Hold:
+        require(before is None, "its hold was already admitted")
         account, request_id, first_id = ids.parse_hold(hold_id) or ("", "", "")
         hold = lifecycle.opened(entry, request_id)
         require(account == hold.account, "its hold id does not name its grant or budget")
@@ -173,6 +163,20 @@ class Replay:
             checks.amount("percent", details["percent"])
             sign = "-" if entry.kind is EventKind.THRESHOLD_ARMED else ""
             self.totals.mark(where, per, alert=sign + alerts.mark_of(details))
+
+
+def _stepped(before: Hold | None, entry: Entry) -> Hold:
+    if before is None or entry.kind not in lifecycle.HOLD_STEPS:
+        raise Inconsistent("no earlier event admitted a hold that could take this step")
+    grows = entry.kind is EventKind.GROW
+    if not (entry.allowed or grows):
+        raise Inconsistent("this kind cannot be refused")
+    if entry.account != before.account:
+        raise Inconsistent("it names another account than its hold does")
+    after = lifecycle.evolved(before, entry)
+    if grows:
+        _require_amounts(after.held)
+    return after
 
 
 def _counter_named(place: Place, details: Details) -> tuple[Where, str]:

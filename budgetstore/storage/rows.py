@@ -91,7 +91,8 @@ class RowKind(Generic[State]):
 
 def _by_name(amounts: Quantities) -> Quantities:
     """Rules go by name, and PostgreSQL orders keys by length."""
-    return dict(sorted(amounts.items())) if len(amounts) > 1 else amounts
+    in_order = len(amounts) < 2 or [*amounts] == sorted(amounts)
+    return amounts if in_order else dict(sorted(amounts.items()))
 
 
 def _words(annotation: Any) -> dict[object, object] | None:
@@ -138,16 +139,11 @@ def _authority(record: Record) -> Authority:
     return _known_authority(*named) if named else DEFAULT_AUTHORITY
 
 
-@lru_cache(maxsize=4096)
-def _known_grant(capability_id: str, grant_index: int, *caps: int | None) -> GrantTerms:
-    account = ids.grant_account(capability_id, grant_index)
-    return GrantTerms(account, capability_id, grant_index, *caps)
-
-
 def _grant(record: Record) -> GrantTerms | None:
     if not (name := record.get("capability_id")):
         return None
-    return _known_grant(name, record["grant_index"], *record.get("caps", _NO_CAPS))
+    index, (calls, each, total) = record["grant_index"], record.get("caps", _NO_CAPS)
+    return GrantTerms(ids.grant_account(name, index), name, index, calls, each, total)
 
 
 def _usage(names: tuple[str, ...]) -> Callable[[Record], GrantUsage | None]:
