@@ -1,7 +1,10 @@
+from random import Random
+
 import pytest
 
-from budgetstore import Authorize, Grant, TransactionError
-from tests.operations.history import GRANT, OPEN_HOLD, everything, run_sql, traffic
+from budgetstore import Authorize, Grant, Limit, TransactionError
+from budgetstore.operations import scratch
+from tests.operations.history import GRANT, OPEN_HOLD, SECOND, everything, run_sql, traffic
 
 PAID = "hold_id = 'budget-hold:paid:search:0' AND kind = 'reconcile'"
 OPEN = f"hold_id = '{OPEN_HOLD}'"
@@ -131,6 +134,21 @@ def test_a_journal_too_large_for_memory_is_checked_just_as_well(workload, little
     first = store.holds()[0]
     run_sql(store, f"DELETE FROM budgetstore_holds WHERE commit_index = {first.commit_index}")
     assert store.verify().problems == [f"hold {first.hold_id!r} is in the journal but not stored"]
+
+
+@pytest.mark.budgetstore_db("sqlite")
+def test_windows_may_cut_a_budgets_history_anywhere(store, budget_clock, monkeypatch):
+    limits = [Limit(10**9, per="hour"), Limit(10**9, rolling=90 * SECOND)]
+    team, chance = store.create_budget("acme", limits={"cost": limits}).child("team"), Random(5)
+    held = []
+    for number in range(300):
+        budget_clock.advance(SECOND * chance.choice([0, 1e-6, 0.01, 1, 40]) * (1 + number // 100))
+        held.append(team.reserve({"cost": 1_000}))
+        if chance.random() < 0.7:
+            held.pop(chance.randrange(len(held))).commit({"cost": number})
+    for room in (10_000, 200, 10):
+        monkeypatch.setattr(scratch, "IN_MEMORY", room)
+        assert store.verify().problems == []
 
 
 def test_verify_cannot_join_a_transaction(store):
