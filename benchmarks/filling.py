@@ -31,6 +31,15 @@ def add_history(store: BudgetStore, events: int) -> None:
         _apply(store, commands)
 
 
+def add_leaver(store: BudgetStore, events: int) -> str:
+    """A budget to erase, below one that stays, with a tagged charge for each event."""
+    path = store.create_budget("org").child("leaver").path
+    for start in range(0, events, _BATCH):
+        ids = (new_id() for _ in range(min(_BATCH, events - start)))
+        _apply(store, [Consume(path, {"cost": COST}, request_id=i, tags={"by": i}) for i in ids])
+    return path
+
+
 def at_rest(store: BudgetStore) -> int:
     """Let the database catch up with its filling, as it would have in life, and give its bytes."""
     with store.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.calls import Timings, prepare, script
-from benchmarks.filling import LARGE, MEDIUM, SMALL, add_history, at_rest, tenant
+from benchmarks.filling import LARGE, MEDIUM, SMALL, add_history, add_leaver, at_rest, tenant
 from benchmarks.harness import COST, DATABASES, Lab, Table, new_id
 from budgetstore import AsyncBudgetStore, BudgetStore
 
@@ -63,8 +63,16 @@ def _operate(url: str, name: str, *arguments: Any) -> tuple[float, float]:
         return time.perf_counter() - started, _megabytes("VmHWM")
 
 
+def _erase(url: str, path: str) -> tuple[float, float]:
+    with BudgetStore(url) as store:
+        started = time.perf_counter()
+        store.budget(path).erase(request_id=new_id())
+        return time.perf_counter() - started, _megabytes("VmHWM")
+
+
 def operations(lab: Lab) -> Table:
-    table = Table(["Database", "Events", "`verify`", "`export_to`", "`import_from`", "`prune`"])
+    calls = ("verify", "export_to", "import_from", "prune")
+    table = Table(["Database", "Events", *(f"`{name}`" for name in calls), "`erase`, of a tenth"])
     for database, title in DATABASES.items():
         for events in (MEDIUM, LARGE):
             with (
@@ -82,9 +90,13 @@ def operations(lab: Lab) -> Table:
                     _alone(_operate, copy, "import_from", file),
                     _alone(_operate, url, "prune", datetime.now(UTC)),
                 ]
-            table.add(
-                title, f"{events:,}", *(f"{events / s:,.0f}/s, {mb:.0f} MB" for s, mb in runs)
-            )
+                rates = [(events / seconds, megabytes) for seconds, megabytes in runs]
+                with BudgetStore(copy) as store:
+                    leaver = add_leaver(store, events // 10)
+                    at_rest(store)
+                seconds, megabytes = _alone(_erase, copy, leaver)
+                rates.append((events // 10 / seconds, megabytes))
+            table.add(title, f"{events:,}", *(f"{n:,.0f}/s, {mb:.0f} MB" for n, mb in rates))
     return table
 
 
