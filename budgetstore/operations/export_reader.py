@@ -61,6 +61,8 @@ class ExportReader:
         return chunk
 
     def finish(self) -> None:
+        if self._type is None:
+            raise self.refusal("type is missing")
         if self._type != "end":
             found = checks.shown(self._type)
             raise self.refusal(f"a record of type {found} is unknown or out of order")
@@ -91,8 +93,9 @@ class ExportReader:
             if "\\u0000" in text:  # which neither database can store
                 _refuse_nul(record)
         except (ValueError, RecursionError) as error:
-            cut = "" if text.endswith("\n") else ", so the file seems cut off"
-            raise self.refusal(f"it is not valid JSON{cut} ({error})") from None
+            whole = text.endswith("\n")
+            cause = "each line must be one whole object" if whole else "the file seems cut off"
+            raise self.refusal(f"it is not valid JSON ({error}); {cause}") from None
         if type(record) is not dict:
             raise self.refusal("it is not a JSON object")
         return record

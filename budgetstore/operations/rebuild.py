@@ -109,7 +109,10 @@ class Rebuild:
             return scope
         node = self._replay.nodes.get(scope)
         if node is None:
-            raise Inconsistent(f"no event made a budget with the id {scope!r}")
+            raise Inconsistent(
+                f"no event made a budget with the id {scope!r}; "
+                "an id follows from the exact path, so a name may have been edited or normalised"
+            )
         return node.place.account
 
     def _check_counter(self, record: Record) -> None:

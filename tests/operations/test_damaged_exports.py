@@ -4,6 +4,7 @@ import json
 import tracemalloc
 from copy import deepcopy
 from io import StringIO
+from unicodedata import normalize
 
 import pytest
 
@@ -93,6 +94,7 @@ COMPOSITE = ("reserve_invocation", "authorize_cumulative_approval", "reverse_inv
         *[(PAID, {"kind": kind}, "composite") for kind in (*COMPOSITE, "capture_spend")],
         (PAID, {"kind": "gift"}, "no kind of event"),
         (PAID, {"type": "gift"}, "unknown or out of order"),
+        (PAID, {"type": None}, "type is missing"),
         (PAID, {"colour": "red"}, "no known field"),
         (PAID, {"monetary_state_after": "released"}, "lane table"),
         (PAID, {"invocation_state_before": "authorized"}, "lane table"),
@@ -115,6 +117,7 @@ COMPOSITE = ("reserve_invocation", "authorize_cumulative_approval", "reverse_inv
         (PAID, {"event_id": None}, "missing"),
         (PAID, {"hold_id": OPEN_HOLD}, "no earlier event"),
         (OPENED, {"details": {"until": 1.5}}, "whole microseconds"),
+        (OPENED, {"details": {"until": 2**62}}, "malformed"),
         (OPENED, {"max_total_cost": 19}, "past its grant's caps"),
         (line_of(type="counter"), {"consumed": 99}, "consumed is 99"),
         (line_of(type="usage"), {"realized": 0}, "realized is 0"),
@@ -132,6 +135,19 @@ def test_renumbering_does_not_hide_a_missing_or_repeated_record(store, kind):
     at = line_of(type=kind)
     refusal(store, written(RECORDS[: at - 1] + RECORDS[at:]))
     assert refusal(store, written(RECORDS[:at] + RECORDS[at - 1 :])).line == at + 1
+
+
+@only_once
+def test_an_id_is_known_again_after_it_has_left_memory(store, little_memory):
+    last = line_of(type="counter") - 1
+    error = refusal(store, changed(last, event_id=RECORDS[line_of(type="event") - 1]["event_id"]))
+    assert (error.line, "same id" in str(error)) == (last, True)
+
+
+@only_once
+def test_a_file_that_a_tool_has_rewritten_is_told_how(store):
+    assert "one whole object" in str(refusal(store, json.dumps(RECORDS, indent=2)))
+    assert "normalised" in str(refusal(store, normalize("NFD", TEXT)))
 
 
 def places_in(value, path=()):
