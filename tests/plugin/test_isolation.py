@@ -72,7 +72,7 @@ def test_a_database_with_only_its_rows_changed_is_wiped_and_reused(databases):
         "CREATE TABLE orders (id int)",
         "CREATE SCHEMA billing",
         "CREATE FUNCTION one() RETURNS int LANGUAGE sql AS 'SELECT 1'",
-        "DROP INDEX ix_budgetstore_events_hold",
+        "DROP INDEX ix_budgetstore_events_named",
         "ALTER TABLE budgetstore_holds ALTER hold_id DROP NOT NULL",
         "ALTER TABLE budgetstore_fence DROP CONSTRAINT ck_budgetstore_fence_one_row",
         "GRANT SELECT ON budgetstore_events TO PUBLIC",
