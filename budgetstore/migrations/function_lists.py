@@ -251,8 +251,8 @@ def _stores(style: Style) -> dict[str, str]:
             commit_index=index,
             token="new_version",
             event_id="coalesce(r.event_id || indexes[r.ends_with], r.event_id)",
-            hold_index="CASE WHEN r.hold_index < 0 THEN indexes[-r.hold_index] "
-            "ELSE r.hold_index END",
+            # A subscript has 32 bits, and a plan may work it out even where CASE would skip it.
+            hold_index="coalesce(indexes[greatest(-r.hold_index, 0)], r.hold_index)",
             **{
                 f"{n}_after": f"r.{n}_after + shifts[4 * n + {at}]" for at, n in enumerate(usage, 1)
             },
