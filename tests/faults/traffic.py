@@ -45,7 +45,7 @@ class Traffic:
             "calls refused by a cap": self.refusals().total(),
             "calls that failed": sum(client.failures for client in self.clients),
             "unknown outcomes": sum(client.unknown for client in self.clients),
-            "jobs cut short": sum(not notes["finished"] for notes in jobs),
+            "jobs that did not finish": sum(not notes["finished"] for notes in jobs),
             "requests served by the model": len(self.provider.served),
         }
         return dict(self.injected), seen, self.longest_call

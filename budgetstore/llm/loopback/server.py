@@ -85,7 +85,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self) -> None:
-        content = self.rfile.read(int(self.headers.get("content-length", 0)))
+        length = int(self.headers.get("content-length", 0))
+        if len(content := self.rfile.read(length)) < length:
+            raise ConnectionAbortedError
         is_json = content and "json" in self.headers.get("content-type", "")
         path = self.path.partition("?")[0]
         served = self.server.loopback._receive(path, json.loads(content) if is_json else {})
