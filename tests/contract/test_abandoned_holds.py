@@ -115,3 +115,10 @@ def test_making_room_spares_a_hold_until_the_instant_of_its_deadline(store, org,
     assert store.hold(hold.id).disposition == "open"
     clock.advance(0.5)
     assert org.consume({"cost": 1})
+
+
+def test_a_hold_that_was_extended_is_no_orphan(store, org):
+    hold = org.spend({"cost": 10})
+    hold.extend(60)
+    store.reap_orphaned({}, older_than=0)
+    assert store.hold(hold.id).disposition == "open"

@@ -156,3 +156,29 @@ def test_a_balance_in_debt_admits_nothing_against_what_others_have_reserved(wall
     overrun(wallet, 50, 80)
     with raises(BudgetExceededError, owed=30, reason="in_flight"):
         use(wallet, 1)
+
+
+def test_revoking_a_top_up_takes_what_is_reserved_and_leaves_the_others(store):
+    org = store.create_budget("org", limits={"cost": Limit(100, per="month")})
+    org.top_up("cost", 50, request_id="boost")
+    hold = org.spend({"cost": 150})
+    org.revoke("boost")
+    expect(org.snapshot().resources["cost"], limit=100)
+    hold.release()
+    for name in ("kept", "spent"):
+        org.top_up("cost", 10, request_id=name)
+    use(org, 120)
+    org.revoke("spent")
+    expect(org.snapshot().resources["cost"], limit=120)
+    assert [event.details["amount"] for event in store.events(kind="revoke")] == [50, 0]
+
+
+def test_revoking_a_top_up_leaves_alone_a_window_that_it_was_not_carried_to(store):
+    daily, monthly = Limit(100, per="day"), Limit(1_000, per="month")
+    org = store.create_budget("org", limits={"cost": [daily, monthly], "tokens": daily})
+    org.top_up("cost", 50, request_id="today", per="day")
+    org.top_up("cost", 70, request_id="this month", per="month")
+    org.top_up("tokens", 5, request_id="tokens")
+    org.set_limits({"tokens": [Limit(None, per="day"), monthly]})
+    org.revoke("today")
+    assert [each.limit for each in org.snapshot().resources["cost"].windows] == [100, 1_070]

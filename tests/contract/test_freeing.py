@@ -176,3 +176,11 @@ def test_a_refund_of_freed_use_comes_off_what_is_owed_since(store, open_store, o
     copy.migrate()
     copy.import_from(io.StringIO(file.getvalue()))
     assert copy.budget("org").remaining("cost") == 80
+
+
+def test_what_is_owed_can_be_freed_though_nothing_is_consumed(org):
+    hold, filler = org.spend({"cost": 0}), org.reserve({"cost": 100})
+    hold.commit({"cost": 30}, overage="charge")
+    filler.release()
+    org.free({"cost": 30}, request_id="f")
+    assert org.remaining("cost") == 100

@@ -131,3 +131,9 @@ def test_an_unknown_hold_is_not_found_by_any_call(store):
             for read in (store.hold, store.attach):
                 with raises(NotFoundError, name=hold_id):
                     read(hold_id)
+
+
+def test_a_release_leaves_the_resources_that_it_does_not_name(store, org):
+    hold = org.reserve({"cost": 10, "tokens": 10})
+    store.release(hold.id, {"tokens": 4}, event_id="some")
+    assert store.hold(hold.id).remaining == {"cost": 10, "tokens": 6}

@@ -185,3 +185,21 @@ def test_a_resource_has_a_bounded_number_of_limits_and_each_only_once(store):
                 budget.set_limits({"cost": limits})
         with raises(InvalidInputError, "topped up"):
             budget.top_up("cost", 1, request_id="t")
+
+
+def test_a_top_up_is_carried_to_a_new_window_only_and_not_to_one_beside_it(store):
+    budget = store.create_budget("b", limits={"cost": [Limit(100, "day"), Limit(1_000, "month")]})
+    budget.top_up("cost", 50, request_id="boost", per="day")
+    budget.set_limits({"cost": Limit(500, "week")})
+    budget.set_limits({"cost": Limit(None, "day")})
+    assert [each.limit for each in budget.snapshot().resources["cost"].windows] == [500, 1_000]
+
+
+def test_a_carried_top_up_loses_just_what_was_spent_of_it_before_the_new_window(store, clock):
+    budget = store.create_budget("b", limits={"cost": Limit(100, "month")})
+    budget.top_up("cost", 50, request_id="boost")
+    budget.consume({"cost": 120})
+    clock.advance(timedelta(days=1))
+    budget.consume({"cost": 5})
+    budget.set_limits({"cost": [Limit(None, "month"), Limit(10, "day")]})
+    assert budget.remaining("cost") == 10 + 30 - 5

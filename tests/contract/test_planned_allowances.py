@@ -97,3 +97,10 @@ def test_a_suspended_budget_can_be_credited(acme):
     acme.credit("cost", 5, request_id="pack")
     acme.resume()
     spends_exactly(acme, 45)
+
+
+def test_a_budget_that_leaves_its_plan_leaves_its_limits(store):
+    store.define_plan("small", {"cost": 10})
+    member = store.create_budget("member", plan="small")
+    member.set_plan(None)
+    assert member.remaining("cost") is None

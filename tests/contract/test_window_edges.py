@@ -1,6 +1,6 @@
 """The first and last instants of windows, and windows that are opened around existing holds."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 
@@ -12,7 +12,7 @@ from budgetstore import (
     Limit,
     SetLimits,
 )
-from tests.contract.helpers import DAY, HOUR, expect, raises, used
+from tests.contract.helpers import DAY, HOUR, expect, raises, used, utc
 
 TICK, AN_HOUR = timedelta(microseconds=1), timedelta(hours=1)
 HOURLY, ROLLING, SESSION = Limit(100, "hour"), Limit(100, rolling=AN_HOUR), Limit(100, AN_HOUR)
@@ -106,3 +106,26 @@ def test_a_session_counts_one_unit_spent_at_its_last_instant_by_a_clock_ahead(st
     clock.set(start)
     with pytest.raises(BudgetExceededError):
         budget.consume({"cost": 100})
+
+
+def test_a_new_limit_counts_only_its_own_window_and_budget_in_its_batch(store, clock):
+    budget, other = store.create_budget("b"), store.create_budget("other")
+    clock.advance(-1)
+    earlier = budget.spend({"cost": 7})
+    clock.advance(1)
+    batch = [Commit(earlier.id, {"cost": 3}), Consume(other, {"cost": 5})]
+    batch += [Consume(budget, {"cost": 60}), Consume(budget, {"tokens": 1})]
+    assert all(store.apply([*batch, SetLimits(budget, {"cost": HOURLY})]))
+    assert budget.remaining("cost") == 40
+
+
+def test_windows_of_a_fixed_length_start_at_midnight_of_the_anchor_in_its_zone(store, clock):
+    limit = Limit(100, timedelta(days=2), tz="Asia/Tokyo", anchor=date(2030, 5, 14))
+    budget = store.create_budget("b", limits={"cost": limit})
+    assert budget.spend({"cost": 100}).valid_until == utc("2030-05-15 15:00")
+
+
+def test_a_minute_starts_at_its_anchors_second(store):
+    limit = Limit(100, "minute", anchor=utc("2030-01-01 00:00:20"))
+    budget = store.create_budget("b", limits={"cost": limit})
+    assert budget.spend({"cost": 100}).valid_until == utc("2030-05-15 12:00:20")
