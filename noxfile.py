@@ -113,6 +113,17 @@ def soak(session: nox.Session) -> None:
 
 
 @nox.session
+def mutants(session: nox.Session) -> None:
+    """mutmut, on the rules and the guard. `-- rules.limits.rolling` narrows it to a module."""
+    session.install("--editable", EVERYTHING, "mutmut>=3.10", *TEST_TOOLS)
+    session.run("python", "-m", "tests.support.mutable_copy", ".mutants")
+    with session.chdir(".mutants"):
+        session.run("mutmut", "run", *(f"budgetstore.{name}.*" for name in session.posargs))
+        if not session.posargs:  # a narrowed run has listed its own
+            session.run("mutmut", "results")
+
+
+@nox.session
 def citus(session: nox.Session) -> None:
     """The contract, races and cluster faults on Citus: BUDGETSTORE_TEST_CITUS_URL, or Docker."""
     session.install("--editable", EVERYTHING, *TEST_TOOLS)
