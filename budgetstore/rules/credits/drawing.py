@@ -39,7 +39,6 @@ def draw(
     before = book.funds - book.debt
     if charge < 0:
         draws = refunds.refund(ledger, node.place, book, hold, where, -charge)
-        book.reserve(hold.admitted_at, -freed)
         book.pay_debt()
     else:
         draws = _charge(book, hold, charge, freed)
