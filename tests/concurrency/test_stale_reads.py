@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import event
 
-from budgetstore import BudgetExceededError, BudgetStore, HistoryPrunedError
+from budgetstore import BudgetExceededError, BudgetStore, Grant, HistoryPrunedError
 from tests.concurrency.observing import locked
 
 pytestmark = pytest.mark.budgetstore_db("postgresql")
@@ -57,3 +57,9 @@ def test_a_replay_does_not_wait_for_the_lock(budget_url, budget_store):
     budget_store.create_budget("acme").consume({"cost": 6}, request_id="a")
     with locked(budget_url, "acme"), BudgetStore(budget_url, lock_timeout=0) as cold:
         assert cold.budget("acme").consume({"cost": 6}, request_id="a").replayed
+
+
+def test_two_first_uses_of_a_grant_at_once_both_count(budget_url, budget_store):
+    grant = Grant("api", max_total_cost=100)
+    with overtaken(budget_url, lambda: budget_store.authorize(grant, "a", exposure=60)) as cold:
+        assert not cold.authorize(grant, "b", exposure=60)

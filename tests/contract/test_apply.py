@@ -14,6 +14,7 @@ from budgetstore import (
     Correct,
     CreateBudget,
     Decision,
+    DuplicateRequestError,
     Grant,
     InvalidInputError,
     InvariantError,
@@ -23,6 +24,7 @@ from budgetstore import (
     Reconcile,
     Release,
     ReservationExceededError,
+    Reserve,
     Reverse,
     SetLimits,
     TopUp,
@@ -129,3 +131,13 @@ def test_a_batch_can_make_a_tree_and_spend_from_it(store):
     assert [decision.allowed for decision in made] == [True] * 3
     assert isinstance(orphan, NotFoundError)
     assert store.budget("acme").remaining("cost") == 3
+
+
+def test_a_request_retried_twice_in_one_batch_is_admitted_once(store, org):
+    hold, retry = (
+        org.reserve({"cost": 5}, request_id="r"),
+        Reserve(org, {"cost": 5}, request_id="r"),
+    )
+    _, first, second = store.apply([Reverse(hold.id), retry, retry])
+    assert first.allowed and isinstance(second, DuplicateRequestError)
+    assert org.remaining("cost") == 95

@@ -140,9 +140,10 @@ def test_a_late_figure_finds_no_room_in_a_cap_that_has_filled_meanwhile(store, o
     assert used(org) == (100, 0)
 
 
-def test_a_late_figure_takes_the_last_invocation_if_it_is_free(store, clock):
-    grant = Grant("api", max_invocations=1, max_total_cost=100)
-    hold_id = authorized(store, grant=grant, exposure=50)
+def test_a_late_figure_does_not_pass_a_budgets_cap_on_invocations(store):
+    org = store.create_budget("org", limits={"invocations": 1})
+    hold_id = authorized(store, budget=org)
     store.reap_orphaned({}, older_than=0)
+    captured(store, "another", budget=org)
     store.attach(hold_id).commit(30)
-    assert usage(store, grant) == (1, 0, 30)
+    assert (used(org), used(org, "invocations")) == ((30, 50), (1, 0))

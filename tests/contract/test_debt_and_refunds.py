@@ -182,3 +182,13 @@ def test_revoking_a_top_up_leaves_alone_a_window_that_it_was_not_carried_to(stor
     org.set_limits({"tokens": [Limit(None, per="day"), monthly]})
     org.revoke("today")
     assert [each.limit for each in org.snapshot().resources["cost"].windows] == [100, 1_070]
+
+
+def test_a_top_up_is_revoked_where_it_was_carried_after_its_own_window_has_ended(store, clock):
+    org = store.create_budget("org", limits={"cost": Limit(0, per="day")})
+    org.top_up("cost", 50, request_id="boost")
+    org.set_limits({"cost": [Limit(None, per="day"), Limit(100, per="month")]})
+    clock.advance(timedelta(days=1))
+    assert org.remaining("cost") == 150
+    org.revoke("boost")
+    assert org.remaining("cost") == 100

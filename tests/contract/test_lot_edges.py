@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from budgetstore import Allowance, BudgetExceededError
-from budgetstore.rules.credits import book
+from budgetstore.rules.credits import book, refunds
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, raises, utc
 from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
@@ -47,7 +47,8 @@ def test_an_overage_within_the_first_lot_leaves_other_holds_their_room(wallet):
     expect(wallet.balance("cost"), reserved=80, debt=10)
 
 
-def test_a_refund_returns_to_the_lots_that_paid_each_debt_last_first(store, wallet):
+def test_a_refund_returns_to_the_lots_that_paid_each_debt_last_first(store, wallet, monkeypatch):
+    monkeypatch.setattr(refunds, "_PAYMENTS_AT_ONCE", 2)
     first = overrun(wallet, 0, 10)
     refund(store, first, 6)
     second = overrun(wallet, 0, 10)
@@ -95,7 +96,8 @@ def test_a_refund_at_the_instant_of_expiry_stays_lapsed(store, wallet, clock):
 
 def test_a_hold_admitted_as_a_lot_expires_has_no_claim_on_it(wallet, clock):
     wallet.credit("cost", 100, request_id="trial", expires=FEBRUARY)
-    wallet.credit("cost", 100, request_id="pack")
+    wallet.credit("cost", 20, request_id="small")
+    wallet.credit("cost", 80, request_id="pack")
     clock.set(LAST_MINUTE)
     wallet.spend({"cost": 40})
     clock.set(FEBRUARY)
@@ -107,8 +109,9 @@ def test_each_hold_that_was_open_at_an_expiry_draws_on_what_lapsed(wallet, clock
     wallet.credit("cost", 25, request_id="trial", expires=FEBRUARY)
     wallet.credit("cost", 100, request_id="pack")
     clock.set(LAST_MINUTE)
-    holds = [wallet.spend({"cost": amount}) for amount in (10, 1, 10, 20)]
+    holds = [wallet.spend({"cost": amount}) for amount in (10, 1, 10, 1)]
     clock.set(FEBRUARY)
+    holds[3].grow({"cost": 19})
     for hold in holds[:3]:
         hold.commit_all()
         assert lots(wallet) == [("pack", 100)]
@@ -200,3 +203,32 @@ def test_each_resource_has_its_own_record_of_debt_paid(store):
         budget.credit(resource, 10, request_id=resource)
     store.correct(hold.id, {"cost": 0, "tokens": 0}, event_id="refund", reason="asked")
     assert (budget.remaining("cost"), budget.remaining("tokens")) == (10, 10)
+
+
+def test_a_hold_of_one_unit_whose_lot_was_revoked_becomes_debt(wallet):
+    wallet.credit("cost", 1, request_id="pack")
+    hold = wallet.spend({"cost": 1})
+    wallet.revoke("pack")
+    hold.commit_all()
+    expect(wallet.balance("cost"), debt=1)
+
+
+def test_debt_is_paid_by_a_credit_that_came_and_went_while_nobody_looked(store, wallet, clock):
+    overrun(wallet, 0, 5)
+    wallet.credit("cost", 5, request_id="february", starts=FEBRUARY, expires=MARCH)
+    clock.set(MARCH)
+    second = overrun(wallet, 0, 7)
+    expect(wallet.balance("cost"), debt=7)
+    wallet.credit("cost", 7, request_id="pack")
+    refund(store, second, 0)
+    assert lots(wallet) == [("pack", 7)]
+
+
+def test_an_open_hold_has_no_claim_on_an_allowance_that_was_removed(store, clock):
+    member = store.create_budget("member", limits={"cost": [Allowance(0), Allowance(100, "month")]})
+    clock.set(LAST_MINUTE)
+    hold = member.spend({"cost": 40})
+    member.set_limits({"cost": Allowance(None, "month")})
+    clock.set(FEBRUARY)
+    hold.commit_all()
+    expect(member.balance("cost"), debt=40)

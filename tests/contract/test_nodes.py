@@ -133,3 +133,11 @@ def test_a_call_may_name_1024_resources_and_64_more_budgets(store, org):
     assert org.consume({"cost": 1}, also=[org] * 64)
     with raises(InvalidInputError, "64", argument="also"):
         org.consume({"cost": 1}, also=[org] * 65)
+
+
+def test_a_hold_grows_until_its_budgets_deadline(store, clock):
+    hold = store.create_budget("job", timeout=60).spend({"cost": 1})
+    hold.grow({"cost": 1})
+    clock.advance(60)
+    with raises(DeadlineExceededError):
+        hold.grow({"cost": 1})

@@ -4,6 +4,7 @@ from budgetstore import (
     BudgetOverflowError,
     ConflictError,
     Grant,
+    InvariantError,
     ReservationExceededError,
     UnknownResourceError,
 )
@@ -98,3 +99,17 @@ def test_an_excess_too_large_to_count_still_settles_the_hold(store):
         budget.reserve({"cost": 0}).commit({"cost": MAX})
     assert store.holds(disposition="open") == []
     assert (used(budget), usage(store, grant)) == ((MAX, 0), (2, 0, MAX))
+
+
+def test_a_hold_of_zero_that_was_charged_or_given_back_is_closed_for_good(store):
+    charged, unaccounted, returned = (store.spend(GRANT, name, exposure=0) for name in "abc")
+    charged.commit(5, overage="charge")
+    with raises(ReservationExceededError):
+        unaccounted.commit(5)
+    returned.release()
+    for hold in (charged, unaccounted, returned):
+        with raises(InvariantError):
+            store.cancel_before_dispatch(hold.id, event_id="again")
+        with raises(InvariantError):
+            store.reconcile(hold.id, 0, event_id="again")
+    assert usage(store) == (2, 0, 5)

@@ -7,6 +7,7 @@ import pytest
 from budgetstore import (
     BudgetExceededError,
     Commit,
+    Concurrent,
     Consume,
     HistoryPrunedError,
     Limit,
@@ -55,13 +56,14 @@ def test_an_old_hold_grows_within_a_limit_that_came_after_its_window(store, cloc
         hold.grow({"cost": 30})
 
 
-def test_an_overage_finds_no_room_in_a_window_whose_history_was_pruned(store, clock):
+@pytest.mark.parametrize("limit", [HOURLY, ROLLING], ids=["hourly", "rolling"])
+def test_an_overage_finds_no_room_in_a_window_whose_history_was_pruned(store, clock, limit):
     budget = store.create_budget("b")
     budget.consume({"cost": 60})
     hold = budget.spend({"cost": 10}, ttl=2 * DAY)
     clock.advance(3 * HOUR)
     store.prune(clock())
-    budget.set_limits({"cost": HOURLY})
+    budget.set_limits({"cost": limit})
     with raises(HistoryPrunedError):
         hold.grow({"cost": 1})
     hold.commit({"cost": 15}, overage="charge")
@@ -129,3 +131,40 @@ def test_a_minute_starts_at_its_anchors_second(store):
     limit = Limit(100, "minute", anchor=utc("2030-01-01 00:00:20"))
     budget = store.create_budget("b", limits={"cost": limit})
     assert budget.spend({"cost": 100}).valid_until == utc("2030-05-15 12:00:20")
+
+
+def test_an_old_holds_overage_fits_the_fullest_span_and_not_just_the_latest(store, clock):
+    budget = store.create_budget("b", limits={"cost": ROLLING})
+    budget.consume({"cost": 80})
+    clock.advance(HOUR // 2)
+    hold = budget.spend({"cost": 10})
+    clock.advance(HOUR)
+    budget.consume({"cost": 5})
+    hold.commit({"cost": 40}, overage="charge")
+    expect(store.hold(hold.id), realized={"cost": 20}, owed={"cost": 20})
+
+
+def test_a_new_rolling_limit_counts_a_hold_of_its_own_batch_once(store, clock):
+    budget = store.create_budget("b")
+    hold = budget.spend({"cost": 60})
+    clock.advance(60)
+    batch = [Commit(hold.id, {"cost": 25}), Consume(budget, {"cost": 5})]
+    assert all(store.apply([*batch, SetLimits(budget, {"cost": ROLLING})]))
+    assert budget.remaining("cost") == 70
+
+
+def test_a_session_that_is_lowered_before_its_first_use_binds_in_the_same_batch(store):
+    budget = store.create_budget("b")
+    batch = [SetLimits(budget, {"cost": Limit(amount, AN_HOUR)}) for amount in (100, 50)]
+    assert not store.apply([*batch, Consume(budget, {"cost": 51})])[-1]
+
+
+def test_a_members_own_zone_outranks_its_plans_and_outlasts_its_parents(store):
+    store.define_plan("daily", {"cost": [Limit(100, "day", tz="UTC"), Concurrent(50)]})
+    member = store.create_budget("member", plan="daily", tz="Europe/Paris")
+    member.set_limits({"cost": Limit(100, "day", tz="Asia/Tokyo")})
+    child = store.create_budget("org", tz="Asia/Tokyo").child("a", limits={"cost": Limit(9, "day")})
+    store.budget("org").child("a", tz="Asia/Tokyo", if_exists="update")
+    store.create_budget("org", tz="UTC", if_exists="update")
+    for budget in (member, child):
+        assert budget.spend({"cost": 1}).valid_until == utc("2030-05-15 15:00")

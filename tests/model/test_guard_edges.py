@@ -3,7 +3,7 @@
 Each test leans on one condition of the guard, at its very edge, where random histories seldom go.
 """
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
@@ -72,13 +72,20 @@ def test_no_kind_of_limit_is_passed_by_one_unit_that_another_handle_took(both):
         assert used(theirs) == (0, 100), name
 
 
-def test_one_unit_that_another_handle_gave_back_can_be_spent(other, both):
-    for name, limit in LIMITS.items():
-        mine, theirs = both(name, limit)
-        hold = mine.reserve({"cost": 1})
-        other.attach(hold.id).release()
-        mine.reserve({"cost": 99})
-        assert used(theirs) == (0, 100), name
+def test_one_unit_that_another_handle_refunded_can_be_spent(stale, other):
+    for name in LIMITS.keys() - {"concurrent"}:
+        mine = stale.create_budget(name, limits={"cost": LIMITS[name]})
+        charge = mine.consume({"cost": 100})
+        other.correct(charge.hold_id, {"cost": 99}, event_id=name, reason="refund")
+        assert mine.consume({"cost": 1}), name
+
+
+def test_a_refusal_is_judged_on_its_own_counter_and_not_on_those_beside_it(stale):
+    same_span = [LIMITS["day"], Limit(200, per=24 * HOUR, anchor=date(2030, 1, 1))]
+    team = stale.create_budget("org").child("team", limits={"cost": same_span})
+    team.consume({"cost": 60, "tokens": 7})
+    with raises(lib.BudgetExceededError, consumed=60):
+        team.consume({"cost": 41})
 
 
 def test_what_another_handle_consumed_or_owes_counts_against_a_limit(both):
@@ -196,11 +203,11 @@ def test_a_hold_that_another_handle_settled_is_not_given_back(other, both):
     assert used(theirs) == (1, 1)
 
 
-def test_a_hold_that_another_handle_grew_is_settled_whole(other, both):
+def test_a_hold_that_another_handle_grew_is_judged_at_its_new_size(stale, other, both):
     mine, theirs = both()
     hold = mine.spend({"cost": 10})
     other.attach(hold.id).grow({"cost": 5})
-    hold.commit_all()
+    stale.reconcile(hold.id, {"cost": 15})
     assert used(theirs) == (15, 1)
 
 
@@ -215,22 +222,12 @@ def test_an_id_that_another_handle_used_is_not_paid_out_again(stale, other, both
     assert (used(theirs), usage(other, GRANT)) == ((10, 1), (2, 2, 0))
 
 
-def test_an_id_that_another_handle_used_and_pruned_is_not_paid_out_again(stale, other, both, clock):
-    mine, theirs = both()
-    for request_id in ("before the handle knows of any pruning", "after"):
-        theirs.consume({"cost": 10}, request_id=request_id)
-        clock.advance(1)
-        other.prune(clock())
-        with raises(lib.DuplicateRequestError):
-            mine.consume({"cost": 10}, request_id=request_id)
-        mine.consume({"cost": 1})
-
+def test_an_id_that_another_handle_used_and_pruned_is_not_paid_out_again(stale, other, clock):
+    other.reverse(other.authorize(GRANT, "r", exposure=1, event_id="e").hold_id)
+    clock.advance(1)
+    other.prune(clock())
     stale.authorize(GRANT, "first", exposure=1)
-    for number, (request_id, event_id) in enumerate([("r0", "new"), ("new", "e1")]):
-        theirs = other.authorize(GRANT, f"r{number}", exposure=1, event_id=f"e{number}")
-        other.reverse(theirs.hold_id)
-        clock.advance(1)
-        other.prune(clock())
+    for request_id, event_id in [("r", "new"), ("new", "e")]:
         with raises(lib.DuplicateRequestError):
             stale.authorize(GRANT, request_id, exposure=1, event_id=event_id)
 
@@ -243,3 +240,40 @@ def test_use_that_would_pass_64_bits_with_anothers_is_refused(both):
     with raises(lib.BudgetOverflowError):
         mine.consume({"cost": 10})
     mine.consume({"cost": 9})
+
+
+def test_a_session_counts_one_unit_in_a_window_that_a_clock_ahead_opened(stale, other, clock):
+    mine, start = stale.create_budget("org", limits={"cost": LIMITS["first use"]}), clock()
+    ahead = start + HOUR - timedelta(microseconds=1)
+    clock.set(ahead)
+    mine.top_up("cost", 1, request_id="opens it")
+    other.budget("org").consume({"cost": 1})
+    clock.set(start)
+    with pytest.raises(lib.BudgetExceededError):
+        mine.consume({"cost": 100})
+
+
+def test_a_request_that_another_handle_paid_is_not_reported_as_refused(stale, other):
+    mine = stale.create_budget("org", limits={"cost": 100})
+    mine.consume({"cost": 100})
+    other.budget("org").spend({"tokens": 1}, request_id="r")
+    with raises(lib.ChangedRequestError):
+        mine.spend({"cost": 1}, request_id="r")
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        ("revision = revision + 1, oldest_writer = revision + 1", lib.SchemaTooNewError),
+        ("revision = revision - 1, oldest_writer = 1", lib.SchemaError),
+        ("owner_id = 'rival', lease_id = 'theirs'", lib.FencedError),
+    ],
+    ids=["newer", "older", "claimed"],
+)
+def test_a_restored_fence_of_the_same_generation_still_keeps_a_handle_out(other, change, error):
+    org = other.create_budget("org")
+    org.consume({"cost": 1})
+    with other.engine.begin() as connection:
+        connection.exec_driver_sql(f"UPDATE budgetstore_fence SET {change}")
+    with pytest.raises(error):
+        org.consume({"cost": 1})
