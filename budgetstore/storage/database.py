@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from budgetstore.errors import BusyError
 from budgetstore.storage import forks, internals
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.faults import TransientError
+from budgetstore.storage.faults import CrowdedError, TransientError
 from budgetstore.storage.link import Link, is_gone
 from budgetstore.storage.pool import POOL_SIZE, pool_beside
 from budgetstore.storage.watchdog import watchdog
@@ -89,7 +89,8 @@ class Database:
             link.close(broken=True)
             cause = getattr(error, "orig", None) or error
             failure = self.backend.could_not_connect(cause)
-            if isinstance(failure, BusyError) or not self.pool.do_without(link):
+            crowded = isinstance(failure, CrowdedError)
+            if isinstance(failure, BusyError) or not self.pool.do_without(link, crowded=crowded):
                 raise failure from cause
             return False
         return True

@@ -174,11 +174,15 @@ class SidePool:
             if self._first.get(()) is caller:
                 self._first.clear()
 
-    def do_without(self, link: Link) -> bool:
-        """After a failure to connect: whether there are other connections to wait for instead."""
-        shelf = self._shelf()
+    def do_without(self, link: Link, *, crowded: bool) -> bool:
+        """After a failure to connect: whether there are other connections to wait for instead.
+
+        An expired one has to connect too, which is worth the wait only if it frees a place.
+        """
+        shelf, now = self._shelf(), monotonic()
         with self._mutex:
-            if not any(each.source for each in shelf.links if each is not link):
+            others = (each for each in shelf.links if each.source and each is not link)
+            if not any(crowded or now < each.expires for each in others):
                 return False
             shelf.links.remove(link)
             shelf.crowded_until = monotonic() + _CROWDED_FOR

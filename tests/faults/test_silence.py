@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -189,6 +190,22 @@ def test_a_large_batch_is_given_longer(budget_url, monkeypatch):
         store = BudgetStore(patient.engine, lock_timeout=0)
         patient.check()
         assert all(store.apply(Authorize(Grant("big"), f"{n:>200}") for n in range(1_500)))
+
+
+def test_a_call_does_not_wait_to_reconnect_each_idle_connection_in_turn(proxy):
+    engine, together, tries = create_engine(proxy.url), threading.Barrier(3), []
+    with BudgetStore(engine, lock_timeout=0) as store:
+        store.check()
+        event.listen(engine, "commit", meet := lambda _: together.wait(PATIENCE))
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(lambda _: store.holds(), range(3)))
+        event.remove(engine, "commit", meet)
+        event.listen(engine, "do_connect", lambda *_: tries.append(None))
+        proxy.go_away()
+        for _ in range(2):  # the first finds that its connection has gone
+            with pytest.raises(StorageError):
+                store.check()
+    assert len(tries) == 1
 
 
 def test_a_silent_server_is_named_as_the_cause(proxy, monkeypatch):
