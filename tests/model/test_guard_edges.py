@@ -82,7 +82,8 @@ def test_one_unit_that_another_handle_refunded_can_be_spent(stale, other):
 
 def test_a_refusal_is_judged_on_its_own_counter_and_not_on_those_beside_it(stale):
     same_span = [LIMITS["day"], Limit(200, per=24 * HOUR, anchor=date(2030, 1, 1))]
-    team = stale.create_budget("org").child("team", limits={"cost": same_span})
+    org = stale.create_budget("org", limits={"cost": Limit(500, per="day")})
+    team = org.child("team", limits={"cost": same_span, "tokens": LIMITS["day"]})
     team.consume({"cost": 60, "tokens": 7})
     with raises(lib.BudgetExceededError, consumed=60):
         team.consume({"cost": 41})
@@ -230,6 +231,19 @@ def test_an_id_that_another_handle_used_and_pruned_is_not_paid_out_again(stale, 
     for request_id, event_id in [("r", "new"), ("new", "e")]:
         with raises(lib.DuplicateRequestError):
             stale.authorize(GRANT, request_id, exposure=1, event_id=event_id)
+
+
+def test_a_restored_fence_of_the_same_generation_still_tells_of_pruning(stale, other, clock):
+    stale.authorize(GRANT, "first", exposure=1)
+    with other.engine.connect() as connection:
+        was = connection.exec_driver_sql("SELECT generation FROM budgetstore_fence").scalar()
+    other.reverse(other.authorize(GRANT, "r", exposure=1).hold_id)
+    clock.advance(1)
+    other.prune(clock())
+    with other.engine.begin() as connection:
+        connection.exec_driver_sql(f"UPDATE budgetstore_fence SET generation = {was}")
+    with raises(lib.DuplicateRequestError):
+        stale.authorize(GRANT, "r", exposure=1)
 
 
 def test_use_that_would_pass_64_bits_with_anothers_is_refused(both):
