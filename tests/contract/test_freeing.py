@@ -147,7 +147,9 @@ def test_a_refund_of_what_was_freed_leaves_a_journal_that_verifies(store, clock)
     assert store.verify().problems == []
 
 
-def test_a_budget_frees_all_its_own_use_whatever_its_batch_did_below_it(store, org, team):
+def test_a_budget_frees_all_its_own_use_whatever_its_batch_did_below_it(store):
+    org = store.create_budget("company").child("org")
+    team = org.child("team")
     org.consume({"cost": 5})
     team.consume({"cost": 10})
     batch = [Consume(team, {"cost": 9}), Consume(team.child("user"), {"cost": 2})]

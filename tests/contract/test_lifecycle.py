@@ -134,6 +134,7 @@ def test_an_unknown_hold_is_not_found_by_any_call(store):
 
 
 def test_a_release_leaves_the_resources_that_it_does_not_name(store, org):
-    hold = org.reserve({"cost": 10, "tokens": 10})
+    hold = org.reserve({"cost": 10})
+    hold.grow({"tokens": 10})
     store.release(hold.id, {"tokens": 4}, event_id="some")
     assert store.hold(hold.id).remaining == {"cost": 10, "tokens": 6}

@@ -203,3 +203,13 @@ def test_a_carried_top_up_loses_just_what_was_spent_of_it_before_the_new_window(
     budget.consume({"cost": 5})
     budget.set_limits({"cost": [Limit(None, "month"), Limit(10, "day")]})
     assert budget.remaining("cost") == 10 + 30 - 5
+
+
+def test_a_top_up_comes_back_with_its_limit_less_all_that_was_spent_before(store, clock):
+    budget = store.create_budget("b", limits={"cost": Limit(100, "month")})
+    budget.top_up("cost", 50, request_id="boost")
+    budget.consume({"cost": 20})
+    budget.set_limits({"cost": Limit(None, "month")})
+    clock.advance(timedelta(days=1))
+    budget.set_limits({"cost": Limit(100, "month", anchor=clock())})
+    assert budget.remaining("cost") == 130

@@ -111,12 +111,12 @@ def test_each_hold_that_was_open_at_an_expiry_draws_on_what_lapsed(wallet, clock
     clock.set(LAST_MINUTE)
     holds = [wallet.spend({"cost": amount}) for amount in (10, 1, 10, 1)]
     clock.set(FEBRUARY)
-    holds[3].grow({"cost": 19})
+    holds[3].grow({"cost": 29})
     for hold in holds[:3]:
         hold.commit_all()
         assert lots(wallet) == [("pack", 100)]
     holds[3].commit_all()
-    assert lots(wallet) == [("pack", 84)]
+    assert lots(wallet) == [("pack", 74)]
 
 
 def test_a_late_figure_has_no_claim_on_what_lapsed(store, wallet, clock):
@@ -207,13 +207,14 @@ def test_each_resource_has_its_own_record_of_debt_paid(store):
 
 def test_a_hold_of_one_unit_whose_lot_was_revoked_becomes_debt(wallet):
     wallet.credit("cost", 1, request_id="pack")
-    hold = wallet.spend({"cost": 1})
+    hold = wallet.spend({"cost": 1, "tokens": 5})
     wallet.revoke("pack")
     hold.commit_all()
     expect(wallet.balance("cost"), debt=1)
 
 
-def test_debt_is_paid_by_a_credit_that_came_and_went_while_nobody_looked(store, wallet, clock):
+def test_debt_is_paid_by_a_credit_that_came_and_went_unseen(store, wallet, clock, monkeypatch):
+    monkeypatch.setattr(book, "_RESETS_STEPPED", 0)
     overrun(wallet, 0, 5)
     wallet.credit("cost", 5, request_id="february", starts=FEBRUARY, expires=MARCH)
     clock.set(MARCH)

@@ -113,3 +113,12 @@ def test_a_hold_of_zero_that_was_charged_or_given_back_is_closed_for_good(store)
         with raises(InvariantError):
             store.reconcile(hold.id, 0, event_id="again")
     assert usage(store) == (2, 0, 5)
+
+
+def test_an_excess_that_overflows_beside_another_still_charges_its_hold(org):
+    first, second = org.spend({"cost": 10}), org.spend({"cost": 20})
+    with raises(ReservationExceededError):
+        first.commit({"cost": MAX})
+    with raises(BudgetOverflowError):
+        second.commit({"cost": MAX})
+    assert org.remaining("cost") == 70

@@ -104,3 +104,11 @@ def test_a_budget_that_leaves_its_plan_leaves_its_limits(store):
     member = store.create_budget("member", plan="small")
     member.set_plan(None)
     assert member.remaining("cost") is None
+
+
+def test_a_downgrade_at_the_reset_pays_debt_from_the_smaller_allowance(store, acme, clock):
+    store.define_plan("small", monthly(10))
+    acme.spend({"cost": 40}).commit({"cost": 120}, overage="charge")
+    acme.set_plan("small", at=FEBRUARY)
+    clock.set(FEBRUARY)
+    expect(acme.balance("cost"), debt=70)

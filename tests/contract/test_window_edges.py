@@ -168,3 +168,21 @@ def test_a_members_own_zone_outranks_its_plans_and_outlasts_its_parents(store):
     store.create_budget("org", tz="UTC", if_exists="update")
     for budget in (member, child):
         assert budget.spend({"cost": 1}).valid_until == utc("2030-05-15 15:00")
+
+
+def test_a_new_limit_counts_the_present_though_its_batch_settled_an_older_hold(store, clock):
+    budget = store.create_budget("b")
+    hold = budget.spend({"cost": 7})
+    clock.advance(HOUR)
+    budget.consume({"cost": 60})
+    assert all(store.apply([Commit(hold.id, {"cost": 3}), SetLimits(budget, {"cost": HOURLY})]))
+    assert budget.remaining("cost") == 40
+
+
+def test_what_is_owed_leaves_an_overage_less_room_under_a_rolling_limit(store):
+    budget = store.create_budget("b", limits={"cost": ROLLING})
+    first, second, filler = (budget.spend({"cost": amount}) for amount in (0, 0, 100))
+    first.commit({"cost": 30}, overage="charge")
+    filler.release()
+    second.commit({"cost": 90}, overage="charge")
+    assert used(budget) == (70, 0)

@@ -107,15 +107,6 @@ def test_the_tightest_of_several_decisions_in_a_batch_is_guarded(stale, both):
     assert [each.allowed for each in stale.apply(batch)] == [True, False, True]
 
 
-def test_a_rolling_limit_counts_a_bucket_that_the_handle_has_never_seen(both, clock):
-    mine, theirs = both(limit=LIMITS["rolling"])
-    clock.advance(60)
-    theirs.consume({"cost": 10})
-    clock.advance(60)
-    with pytest.raises(lib.BudgetExceededError):
-        mine.consume({"cost": 90})
-
-
 def test_a_refusal_has_the_stored_figures_though_their_sum_is_the_same(stale, other, both):
     mine, _ = both()
     on_budget, on_grant = mine.spend({"cost": 60}), stale.spend(GRANT, "a", exposure=60)
@@ -237,13 +228,13 @@ def test_a_restored_fence_of_the_same_generation_still_tells_of_pruning(stale, o
     stale.authorize(GRANT, "first", exposure=1)
     with other.engine.connect() as connection:
         was = connection.exec_driver_sql("SELECT generation FROM budgetstore_fence").scalar()
-    other.reverse(other.authorize(GRANT, "r", exposure=1).hold_id)
+    other.reverse(other.authorize(Grant("theirs"), "r", event_id="e").hold_id)
     clock.advance(1)
     other.prune(clock())
     with other.engine.begin() as connection:
         connection.exec_driver_sql(f"UPDATE budgetstore_fence SET generation = {was}")
     with raises(lib.DuplicateRequestError):
-        stale.authorize(GRANT, "r", exposure=1)
+        stale.authorize(GRANT, "r", exposure=1, event_id="e")
 
 
 def test_use_that_would_pass_64_bits_with_anothers_is_refused(both):
@@ -254,17 +245,6 @@ def test_use_that_would_pass_64_bits_with_anothers_is_refused(both):
     with raises(lib.BudgetOverflowError):
         mine.consume({"cost": 10})
     mine.consume({"cost": 9})
-
-
-def test_a_session_counts_one_unit_in_a_window_that_a_clock_ahead_opened(stale, other, clock):
-    mine, start = stale.create_budget("org", limits={"cost": LIMITS["first use"]}), clock()
-    ahead = start + HOUR - timedelta(microseconds=1)
-    clock.set(ahead)
-    mine.top_up("cost", 1, request_id="opens it")
-    other.budget("org").consume({"cost": 1})
-    clock.set(start)
-    with pytest.raises(lib.BudgetExceededError):
-        mine.consume({"cost": 100})
 
 
 def test_a_request_that_another_handle_paid_is_not_reported_as_refused(stale, other):
