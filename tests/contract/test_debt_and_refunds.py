@@ -192,3 +192,14 @@ def test_a_top_up_is_revoked_where_it_was_carried_after_its_own_window_has_ended
     assert org.remaining("cost") == 150
     org.revoke("boost")
     assert org.remaining("cost") == 100
+
+
+def test_a_top_up_is_revoked_however_many_windows_it_was_carried_through(store, clock):
+    org = store.create_budget("org", limits={"cost": Limit(10, per="day")})
+    org.top_up("cost", 50, request_id="boost")
+    org.set_limits({"cost": [Limit(None, per="day"), Limit(100, per="month")]})
+    clock.advance(timedelta(days=2))
+    org.set_limits({"cost": [Limit(10, per="day"), Limit(None, per="month")]})
+    assert org.remaining("cost") == 60
+    org.revoke("boost")
+    assert org.remaining("cost") == 10

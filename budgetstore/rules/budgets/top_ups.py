@@ -47,8 +47,8 @@ def _holding(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
     """The current counters that have the top-up in them."""
     own, resource = alerts.named(top_up.details), meter.resource
     spans = (meter.lifetime, *meter.windows(ledger.now))
-    raised = [span for span in spans if span.top_up and span.starts_at < own[0]]
-    keys = {own}
+    raised = [span for span in spans if span.top_up]
+    keys, lasts_until = {own}, own[0]
     if any(span.key != own for span in raised):
         ledger.require_lock()
         since = top_up.commit_index
@@ -56,5 +56,8 @@ def _holding(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
         for entry in (*stored, *ledger.entries.values()):
             carried = entry.kind is EventKind.TOP_UP and entry.details.get("carried")
             if carried and entry.place == meter.place and entry.details["resource"] == resource:
-                keys.add(alerts.named(entry.details))
+                ends_at, starts_at, _ = key = alerts.named(entry.details)
+                if starts_at < lasts_until:  # it may be carried on from a window that it went to
+                    keys.add(key)
+                    lasts_until = max(lasts_until, ends_at)
     return [span for span in raised if span.key in keys]
