@@ -1,5 +1,7 @@
 """An allowance that a plan brings, changes and takes away, often while its member is idle."""
 
+from datetime import date
+
 import pytest
 
 from budgetstore import Allowance, BudgetExceededError, Concurrent
@@ -112,3 +114,11 @@ def test_a_downgrade_at_the_reset_pays_debt_from_the_smaller_allowance(store, ac
     acme.set_plan("small", at=FEBRUARY)
     clock.set(FEBRUARY)
     expect(acme.balance("cost"), debt=70)
+
+
+def test_a_new_calendar_gives_an_idle_child_no_reset_from_before_it_was_set(store, clock):
+    child = store.create_budget("org").child("a", limits=monthly(100))
+    child.consume({"cost": 60})
+    clock.set(utc("2030-01-25"))
+    store.create_budget("org", anchor=date(2030, 1, 20), if_exists="update")
+    assert child.remaining("cost") == 40
