@@ -10,6 +10,7 @@ from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, raises, utc
 from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
 
+pytestmark = pytest.mark.budgetstore_db("sqlite")  # the sums are the rules' own, on any database
 LAST_MINUTE = FEBRUARY - timedelta(minutes=1)
 
 

@@ -91,9 +91,9 @@ def test_a_refusal_is_judged_on_its_own_counter_and_not_on_those_beside_it(stale
 
 def test_what_another_handle_consumed_or_owes_counts_against_a_limit(both):
     mine, theirs = both("consumed")
-    theirs.consume({"cost": 10})
+    theirs.consume({"cost": 90})
     with pytest.raises(lib.BudgetExceededError):
-        mine.consume({"cost": 90})
+        mine.consume({"cost": 10})
     mine, theirs = both("owed")
     owe(theirs, 9)
     with pytest.raises(lib.BudgetExceededError):
