@@ -3,13 +3,12 @@
 Each test leans on one condition of the guard, at its very edge, where random histories seldom go.
 """
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 
 import pytest
 
 import budgetstore as lib
-from budgetstore import Allowance, BudgetStore, Concurrent, Grant, Limit
-from budgetstore.testing import Clock
+from budgetstore import Allowance, Concurrent, Grant, Limit
 from tests.contract.helpers import MAX, expect, raises, usage, used
 
 HOUR = timedelta(hours=1)
@@ -22,24 +21,6 @@ LIMITS = {
     "allowance": Allowance(100, per="day"),
     "concurrent": Concurrent(100),
 }
-
-
-@pytest.fixture
-def clock():
-    return Clock(datetime(2030, 5, 15, 12, tzinfo=UTC))
-
-
-@pytest.fixture
-def stale(budget_url, clock):
-    with BudgetStore(budget_url, clock=clock) as store:
-        yield store
-        assert store.verify().problems == []
-
-
-@pytest.fixture
-def other(budget_url, clock):
-    with BudgetStore(budget_url, clock=clock) as store:
-        yield store
 
 
 @pytest.fixture

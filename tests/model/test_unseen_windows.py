@@ -1,32 +1,13 @@
 """A hold moves every counter that spans it, even one that its handle has never seen."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
 
-from budgetstore import BudgetExceededError, BudgetStore, Limit
-from budgetstore.testing import Clock
+from budgetstore import BudgetExceededError, Limit
 
 HOUR = timedelta(hours=1)
 HOURLY, SESSION = Limit(100, per="hour"), Limit(100, per=HOUR)
-
-
-@pytest.fixture
-def clock():
-    return Clock(datetime(2030, 5, 15, 12, tzinfo=UTC))
-
-
-@pytest.fixture
-def stale(budget_url, clock):
-    with BudgetStore(budget_url, clock=clock) as store:
-        yield store
-        assert store.verify().problems == []
-
-
-@pytest.fixture
-def other(budget_url, clock):
-    with BudgetStore(budget_url, clock=clock) as store:
-        yield store
 
 
 def test_a_rolling_limit_counts_a_bucket_that_another_handle_opened(stale, other, clock):
