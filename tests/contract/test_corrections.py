@@ -147,3 +147,11 @@ def test_a_late_figure_does_not_pass_a_budgets_cap_on_invocations(store):
     captured(store, "another", budget=org)
     store.attach(hold_id).commit(30)
     assert (used(org), used(org, "invocations")) == ((30, 50), (1, 0))
+
+
+def test_a_late_figure_takes_the_last_invocation_if_it_is_free(store):
+    grant = Grant("api", max_invocations=1, max_total_cost=100)
+    hold_id = authorized(store, grant=grant, exposure=50)
+    store.reap_orphaned({}, older_than=0)
+    store.attach(hold_id).commit(30)
+    assert usage(store, grant) == (1, 0, 30)
