@@ -160,7 +160,7 @@ class _Signals:
         self._number = number
         if isinstance(self._store, Awaited):
             self._store.cancel()
-        elif any(_module(each).startswith("budgetstore") for each, _ in walk_stack(frame)):
+        elif _is_in_a_call(frame):
             self._raised.append(RAISED_BY[number]())
             raise self._raised[-1]
 
@@ -169,5 +169,7 @@ class _Signals:
         return error in self._raised or isinstance(error, CancelledError)
 
 
-def _module(frame):
-    return frame.f_globals.get("__name__", "")
+def _is_in_a_call(frame):
+    """But not in an import: Python would hand the half-made module to a thread waiting for it."""
+    packages = {each.f_globals.get("__name__", "").split(".")[0] for each, _ in walk_stack(frame)}
+    return "budgetstore" in packages and packages.isdisjoint({"importlib", "_frozen_importlib"})
