@@ -111,6 +111,7 @@ BEGIN {prepare}
             AND lease_id IS NOT DISTINCT FROM change ->> 'lease_id'
             AND pruned = (change ->> 'pruned')::boolean;
         IF NOT FOUND THEN {stale} END IF;
+        {queue}
 
         -- Each account's row is updated, not just locked, so that an older snapshot cannot write.
         FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
@@ -169,6 +170,11 @@ BEGIN {prepare}
         'failure', setting, 'state', {read}(first_account, wanted, wait, own, NULL)::json);
 END"""
 
+# Every commit wakes all who wait for a row, but only the first who waits for an advisory lock.
+# A transaction that has written may have the row already, so it never queues.
+_QUEUE = """IF pg_current_xact_id_if_assigned() IS NULL THEN
+            setting := pg_advisory_xact_lock(hashtextextended({name} || first_account, 0));
+        END IF;"""
 # Logical replication does not copy sequences, so after a cutover ours may be behind its table.
 # A max() that was planned on an empty table would go on reading every event.
 _HIGHEST = """greatest((SELECT commit_index FROM {events} ORDER BY commit_index DESC LIMIT 1),
@@ -235,6 +241,7 @@ def fragments(style: Style) -> dict[str, str]:
         **names,
         **{name: piece.format_map(names) for name, piece in pieces.items()},
         **function_lists.fragments(style),
+        "queue": _QUEUE.format(name=literal(names["accounts"])),
         "plan_cache_mode": "force_generic_plan",
         "variables": style.variables,
         "stale": STALE,

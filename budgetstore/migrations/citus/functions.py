@@ -162,6 +162,7 @@ def install(op: Operations, schema: str) -> None:
     ours = {
         # Each time that Citus 14.0 runs a generic plan, it plans again and leaks the result.
         "plan_cache_mode": "force_custom_plan",
+        "queue": "",  # a node cannot tell which rows the transaction has on another
         "highest": "greatest(index_floor, adoptable_through)",
         "draw": _DRAW.format_map(names),
         "start_with_account": _START_WITH_ACCOUNT.format_map(names),
