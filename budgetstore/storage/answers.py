@@ -85,7 +85,8 @@ def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[Entry]:
         text(RARE_KIND),
         table.c.commit_index > question.after,
     )
-    return [rows.EVENT.state(table.record(row)) for row in tx.connection.execute(query)]
+    found = tx.connection.execute(query.order_by(table.c.commit_index))
+    return [rows.EVENT.state(table.record(row)) for row in found]
 
 
 answer.register(expired.holds_under)

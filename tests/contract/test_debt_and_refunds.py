@@ -203,3 +203,24 @@ def test_a_top_up_is_revoked_however_many_windows_it_was_carried_through(store, 
     assert org.remaining("cost") == 60
     org.revoke("boost")
     assert org.remaining("cost") == 10
+
+
+def test_revoking_a_top_up_leaves_alone_another_that_was_carried_over_its_window(store, clock):
+    org = store.create_budget("org", limits={"cost": Limit(10, per="day")})
+    org.top_up("cost", 50, request_id="yesterday")
+    clock.advance(timedelta(days=1))
+    org.top_up("cost", 70, request_id="today")
+    org.set_limits({"cost": [Limit(None, per="day"), Limit(100, per="year")]})
+    org.revoke("yesterday")
+    assert org.remaining("cost") == 170
+    org.revoke("today")
+    assert org.remaining("cost") == 100
+
+
+def test_revoking_a_top_up_leaves_alone_another_that_was_carried_beside_it(store):
+    org = store.create_budget("org", limits={"cost": [Limit(10, "day"), Limit(100, "month")]})
+    org.top_up("cost", 50, request_id="today", per="day")
+    org.top_up("cost", 70, request_id="this month", per="month")
+    org.set_limits({"cost": [Limit(None, per="month"), Limit(1_000, per="year")]})
+    org.revoke("today")
+    assert [each.limit for each in org.snapshot().resources["cost"].windows] == [10, 1_070]

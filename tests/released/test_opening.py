@@ -142,3 +142,10 @@ def test_an_export_too_large_for_memory_opens_just_as_well(budget_store, budget_
     budget_store.import_from(EXPORT)
     assert reads(budget_store) == recorded("sqlite")[0]
     assert budget_store.verify().problems == []
+
+
+def test_a_top_up_that_the_release_carried_is_revoked_where_it_went(store):
+    moved = store.budget("moved")
+    assert moved.remaining("cost") == 15
+    moved.revoke("carried")
+    assert moved.remaining("cost") == 0

@@ -33,8 +33,8 @@ def follow_limits(
                 for span in windows.spans_of(limit, meter, now):
                     meter.keep(span)
         meter.keep(meter.lifetime)
-        for span, amount in [*_to_carry(before, after, meter, now)]:
-            details = {"amount": amount, "carried": True}
+        for retired, span, amount in [*_to_carry(before, after, meter, now)]:
+            details = {"amount": amount, "carried": True, "from": alerts.naming(retired)}
             raise_limit(ledger, after, f"{stem}:{span.per}:{resource}", meter, span, details)
         raised = {
             name
@@ -67,21 +67,24 @@ def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
     }
 
 
-def _to_carry(before: Node, after: Node, meter: Meter, now: int) -> Iterator[tuple[Span, int]]:
+def _to_carry(
+    before: Node, after: Node, meter: Meter, now: int
+) -> Iterator[tuple[Span, Span, int]]:
     """A window that takes another's place is owed its top-ups, less what was spent of them."""
     was, amounts = _amounts(before, meter, now), _amounts(after, meter, now)
     current = [meter.lifetime, *meter.windows(now)]
     retired = [span for span in current if span.top_up and span.key not in amounts]
     for span in current:
         if span.key in amounts and span.key not in was:
-            unspent = (
+            unspent = {
                 # Where the old limit is long gone, any spending may have been of the top-up.
-                old.top_up - max(0, _used_before(meter, old, span) - was.get(old.key, 0))
+                old: old.top_up - max(0, _used_before(meter, old, span) - was.get(old.key, 0))
                 for old in retired
                 if old.key in was or old.per == span.per
-            )
-            if (owed := max(unspent, default=0) - span.top_up) > 0:
-                yield span, owed
+            }
+            richest = max(unspent, key=unspent.__getitem__, default=None)
+            if richest and (owed := unspent[richest] - span.top_up) > 0:
+                yield richest, span, owed
 
 
 def _used_before(meter: Meter, old: Span, new: Span) -> int:

@@ -4,14 +4,14 @@ from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import CONSUMED, OWED, Meter, gauge_of
 from budgetstore.rules.core.notes import note
-from budgetstore.rules.core.state import Details, Entry, Node, Span
+from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
 from budgetstore.rules.limits import alerts, capacity, windows
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
 
 class LaterTopUps(Question[list[Entry]], frozen=True):
-    """A budget's stored top-ups after a commit index."""
+    """A budget's stored top-ups after a commit index, in order."""
 
     place: Place
     after: int
@@ -48,16 +48,21 @@ def _holding(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
     own, resource = alerts.named(top_up.details), meter.resource
     spans = (meter.lifetime, *meter.windows(ledger.now))
     raised = [span for span in spans if span.top_up]
-    keys, lasts_until = {own}, own[0]
+    keys = {own}
     if any(span.key != own for span in raised):
         ledger.require_lock()
         since = top_up.commit_index
         stored = ledger.ask(LaterTopUps(meter.place, since)) if since > 0 else []
         for entry in (*stored, *ledger.entries.values()):
             carried = entry.kind is EventKind.TOP_UP and entry.details.get("carried")
-            if carried and entry.place == meter.place and entry.details["resource"] == resource:
-                ends_at, starts_at, _ = key = alerts.named(entry.details)
-                if starts_at < lasts_until:  # it may be carried on from a window that it went to
-                    keys.add(key)
-                    lasts_until = max(lasts_until, ends_at)
+            ours = carried and entry.place == meter.place and entry.details["resource"] == resource
+            if ours and _came_from(entry, keys):
+                keys.add(alerts.named(entry.details))
     return [span for span in raised if span.key in keys]
+
+
+def _came_from(carried: Entry, keys: set[CounterKey]) -> bool:
+    if "from" in carried.details:
+        return alerts.named(carried.details["from"]) in keys
+    # Release 0.1 did not store that, but it can only have been a window that was then current.
+    return any(carried.recorded_at < ends_at for ends_at, _, _ in keys)
