@@ -14,6 +14,7 @@ from budgetstore.storage.link import Link, is_gone
 from budgetstore.storage.sqlite import savepoints
 from budgetstore.storage.transaction import Intent, Transaction
 
+_RESTS_FOR, _LONGEST_REST = 100, 0.05
 _READERS_BLOCK = (
     ". Unless the file is in WAL mode, which migrate() turns on, an unfinished query blocks it too"
 )
@@ -80,10 +81,12 @@ class SqliteTransaction(Transaction):
         """Wait for the write lock by short random sleeps.
 
         SQLite's own handler sleeps longer the longer it has waited, so under load the oldest
-        waiter starves. Here a caller that has already waited once tries ten times as often.
+        waiter starves. Here a caller that has already waited once tries ten times as often. Each
+        also sleeps many times as long as its try took, or waiters would take the holder's CPU.
         """
         deadline = monotonic() + self.wait
         while True:
+            started = monotonic()
             try:
                 if self.driver.in_transaction():
                     self._write_nothing()
@@ -94,7 +97,8 @@ class SqliteTransaction(Transaction):
                     raise
                 self.driver.due = 0
                 first = self.wait == self.database.first_wait
-                self.database.sleep(uniform(0, 0.010 if first else 0.001))
+                rest = min(_RESTS_FOR * (monotonic() - started), _LONGEST_REST)
+                self.database.sleep(uniform(0, rest + (0.010 if first else 0.001)))
             else:
                 return
 
