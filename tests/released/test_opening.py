@@ -146,6 +146,6 @@ def test_an_export_too_large_for_memory_opens_just_as_well(budget_store, budget_
 
 def test_a_top_up_that_the_release_carried_is_revoked_where_it_went(store):
     moved = store.budget("moved")
-    assert moved.remaining("cost") == 15
+    assert moved.remaining("cost") == 5  # of 125, with 110 consumed and 10 held
     moved.revoke("carried")
     assert moved.remaining("cost") == 0
