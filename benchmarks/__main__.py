@@ -45,6 +45,7 @@ BENCHMARKS = {
         interfaces.postgresql_calls,
         commands.commands,
         spending.spending,
+        scale.disk,
         scale.large,
         scale.operations,
         scale.memory,

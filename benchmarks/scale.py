@@ -4,16 +4,18 @@ import asyncio
 import multiprocessing
 import re
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.calls import Timings, prepare, script
 from benchmarks.filling import LARGE, MEDIUM, SMALL, add_history, add_leaver, at_rest, tenant
-from benchmarks.harness import COST, DATABASES, Lab, Table, new_id
-from budgetstore import AsyncBudgetStore, BudgetStore
+from benchmarks.harness import COST, DATABASES, GRANT, PLENTY, Lab, Table, new_id, seconds_each
+from budgetstore import AsyncBudgetStore, BudgetStore, Limit
 
 
 def _megabytes(field: str) -> float:
@@ -31,27 +33,47 @@ async def _small_and_large(small: BudgetStore, large: BudgetStore) -> list[dict[
     sides = [(small, SMALL, Timings()), (large, LARGE, Timings())]
     for store, _, _ in sides:
         await prepare(store)
-    for _ in range(150):
+    for _ in range(100):
         for store, events, timings in sides:
             await timings.run(script(store, events // 10))
     return [timings.microseconds() for _, _, timings in sides]
 
 
 def large(lab: Lab) -> Table:
-    table = Table(
-        ["Database", "Events", "Median ratio", "Calls over 1.2x", "Slowest", "Bytes an event"]
-    )
+    table = Table(["Database", "Events", "Median ratio", "Calls over 1.2x", "Slowest"])
     for database, title in DATABASES.items():
         with lab.store(database) as small, lab.store(database) as big:
             add_history(small, SMALL)
             add_history(big, LARGE)
-            size = (at_rest(big) - at_rest(small)) / (LARGE - SMALL)
+            at_rest(small)
+            at_rest(big)
             few, many = asyncio.run(_small_and_large(small, big))
         ratios = sorted((many[name] / few[name], name) for name in few)
         over = f"{sum(ratio > 1.2 for ratio, _ in ratios)} of {len(ratios)}"
         slowest = "; ".join(f"{name} {ratio:.2f}x" for ratio, name in ratios[:-4:-1])
         middle = f"{ratios[len(ratios) // 2][0]:.2f}x"
-        table.add(title, f"{LARGE:,}", middle, over, slowest, f"{size:,.0f}")
+        table.add(title, f"{LARGE:,}", middle, over, slowest)
+    return table
+
+
+def _bytes_each(store: BudgetStore, spend: Callable[[str], Any], actual: object) -> str:
+    cycles, before = 4_000, at_rest(store)
+    seconds_each(lambda request_id: spend(request_id).commit(actual), cycles)
+    return f"{(at_rest(store) - before) / cycles:,.0f}"
+
+
+def disk(lab: Lab) -> Table:
+    table = Table(["Database", "Bytes a cycle on a tree", "On a grant"])
+    for database, title in DATABASES.items():
+        with lab.store(database) as trees, lab.store(database) as grants:
+            tree = trees.create_budget("acme", limits={"cost": Limit(PLENTY, per="month")})
+            table.add(
+                title,
+                _bytes_each(
+                    trees, lambda i: tree.spend({"cost": 10}, request_id=i), {"cost": COST}
+                ),
+                _bytes_each(grants, partial(grants.spend, GRANT), COST),
+            )
     return table
 
 
