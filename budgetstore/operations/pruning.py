@@ -139,9 +139,9 @@ def _remove_refusals(before: int, refusals: Sequence[Any], tx: Transaction, _: F
     journal = _lock_journal(tx)
     events = removal.events_at(tx, [refusal.commit_index for refusal in refusals])
     named = {
-        (event_id or ids.authorize_event(hold_id), account)
+        (event_id, account)
         for index, _, _, event_id, hold_id, account in events
-        if event_id != ids.refusal_event(hold_id, index)
+        if event_id and event_id != ids.refusal_event(hold_id, index)
     }
     _remove_events(tx, journal, events, named)
     return Pruned(0, len(events))

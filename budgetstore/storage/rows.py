@@ -244,9 +244,8 @@ CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)
 
 def shortened(event: Record, hold: Hold | None) -> Record:
     """An event's record as it is stored: with its hold's index in place of a usual id."""
-    if hold and event["event_id"] == ids.usual_event(
-        event["kind"], hold.hold_id, hold.commit_index
-    ):
+    usual = hold and ids.usual_event(event["kind"], hold.hold_id, hold.commit_index)
+    if hold and event["allowed"] and event["event_id"] == usual:  # a refusal has no hold
         del event["event_id"]
         event["hold_index"] = hold.commit_index
     return event

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from budgetstore import Authority, ConflictError, Grant, Limit
+from budgetstore import Authority, Authorize, ConflictError, Grant, Limit, SpendGrant
 from tests.contract.helpers import GRANT, MAX, authorized, captured, expect, raises, used
 
 
@@ -106,3 +106,15 @@ def test_an_owner_and_an_authority_may_have_the_widest_names(store, open_store):
     hold_id = authorized(open_store(authority=authority), event_id=widest(3))
     assert store.hold(hold_id).authority == authority
     assert store.claim(widest(4)).authority_id == widest(4)
+
+
+def test_a_capture_that_is_yet_to_come_cannot_have_its_id_taken(store):
+    with raises(ConflictError, hold_id=GRANT.hold_id("r")):
+        store.authorize(GRANT, "q", event_id=f"{GRANT.hold_id('r')}:capture-invocation:2")
+
+
+def test_a_refusal_keeps_its_id_when_the_same_commit_admits_its_request(store):
+    refused, admitted = store.apply([Authorize(GRANT, "r", exposure=MAX), SpendGrant(GRANT, "r")])
+    assert (refused.allowed, admitted.allowed) == (False, True)
+    assert store.authorize(GRANT, "r", exposure=MAX).replayed
+    assert store.verify().problems == []

@@ -137,10 +137,11 @@ class Ledger:
 
     def _rule_out(self, event_id: str, account: str, owner: str, hold_id: str, kind: str) -> None:
         """A usual id is not stored. Whatever takes it changes its hold, so that is the guard."""
-        if owner != account:
+        hold = self._stored_hold(hold_id, account) if owner == account else None
+        # The id of a capture yet to come ends in an index that nobody knows, so it has no guard.
+        if owner != account or (hold is None and kind == "capture"):
             problem = f"is kept for hold {hold_id!r}; give a new mutation a new id"
             raise ConflictError(f"event id {event_id!r} {problem}", hold_id, event_id)
-        hold = self._stored_hold(hold_id, account)
         if hold is None or event_id in self.facts.events:
             return
         if (
@@ -196,7 +197,7 @@ class Ledger:
         if not (asked and self.facts.fresh and hold_id in self.facts.holds):
             return Missing()
         pruning = self.fence is not None and self.fence.pruned
-        # Ids that the store made leave no trace, as no caller can send them again by accident.
+        # Release 0.1 kept no digest of an id that the store had made.
         if first in self.facts.pruned_ids or (pruning and ids.is_fresh(request_id)):
             error = HistoryPrunedError(f"hold {hold_id!r} has been pruned and can no longer change")
             error.hold_id = hold_id
