@@ -110,10 +110,13 @@ class Style:
 def fragments(style: Style) -> dict[str, str]:
     lookups = {key: style.lookup(each) for key, each in _lookups(style).items()}
     guards = {key: style.guard(each) for key, each in _guards(style).items()}
+    stores = _stores(style)
+    # It checks versions too. Failing before indexes are drawn leaves no gap in them.
+    guards["changed_holds"] = stores.pop("changed_holds")
     return {
         "lookups": _if_listed(lookups),
         "guards": _if_listed(guards),
-        "stores": _if_listed(_stores(style)),
+        "stores": _if_listed(stores),
     }
 
 

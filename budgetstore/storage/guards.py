@@ -50,7 +50,7 @@ def written_account(ledger: Ledger, key: str, token: int) -> Account:
 def account_guards(ledger: Ledger, token: int, *, stores_check: bool) -> dict[str, Part]:
     """With `stores_check`, leave out what storing a row finds out by itself.
 
-    That is a hold which is not as it was, and a counter whose use would pass 64 bits.
+    That is a change to a hold that has changed, and a counter whose use would pass 64 bits.
     """
     parts = {key: _account_guard(ledger, key, token) for key in ledger.wanted.accounts}
     for place, known in ledger.seen_budgets.items():
@@ -69,7 +69,7 @@ def account_guards(ledger: Ledger, token: int, *, stores_check: bool) -> dict[st
     pruning = ledger.fence is not None and ledger.fence.pruned
     for hold_id, hold in ledger.seen_holds.items():
         part = parts[ledger.wanted.holds[hold_id]]
-        if not (stores_check and hold_id in ledger.holds):
+        if not (stores_check and hold and hold_id in ledger.holds):
             append(part, "hold_versions", {"id": hold_id, "version": hold and hold.version})
         if pruning and hold is None and hold_id not in ledger.facts.pruned_ids:
             append(part, "unused_digests", ids.digest(hold_id))
