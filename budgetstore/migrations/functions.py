@@ -171,8 +171,8 @@ BEGIN {prepare}
 END"""
 
 # Every commit wakes all who wait for a row, but only the first who waits for an advisory lock.
-# A transaction that has written may have the row already, so it never queues.
-_QUEUE = """IF pg_current_xact_id_if_assigned() IS NULL THEN
+# A transaction that is the caller's, or has written, may have the row already, so it never queues.
+_QUEUE = """IF own::boolean AND pg_current_xact_id_if_assigned() IS NULL THEN
             setting := pg_advisory_xact_lock(hashtextextended({name} || first_account, 0));
         END IF;"""
 # Logical replication does not copy sequences, so after a cutover ours may be behind its table.

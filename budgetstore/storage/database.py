@@ -152,8 +152,8 @@ class Database:
                 try:
                     self._parked.add(caller)
                     self.sleep(uniform(0, 0.002))
-                    # Half, as one attempt may wait for its turn and then for the row.
-                    wait = min(wait * 2, max(left / 2, _BRIEF_WAIT), left)
+                    # A third, as one attempt may wait in two queues and then for the row.
+                    wait = min(wait * 2, max(left / 3, _BRIEF_WAIT), left)
                     yield wait
                 finally:
                     self._parked.discard(caller)
