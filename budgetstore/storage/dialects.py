@@ -38,6 +38,10 @@ class Spelling(ABC):
     def allow_scans(self, tx: Transaction) -> None:  # noqa: B027
         """The rest of the transaction means to read whole tables."""
 
+    def leading(self, condition: ColumnElement[bool]) -> ColumnElement[bool]:
+        """A condition whose index is to be used, however many rows the statistics give it."""
+        return condition
+
     def has_tags(self, document: Value, tags: Mapping[str, Any]) -> list[ColumnElement[bool]]:
         return [self.text_at(document, key) == value for key, value in tags.items()]
 
@@ -73,6 +77,10 @@ class _Sqlite(Spelling):
         )
 
     number_at = text_at
+
+    def leading(self, condition: ColumnElement[bool]) -> ColumnElement[bool]:
+        # Built with STAT4, it would sort the whole table for a value that most rows have.
+        return func.unlikely(condition)
 
     def members(self, document: Value) -> TableValuedAlias:
         return func.json_each(document).table_valued("key", "value")

@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, false, func, select, te
 
 from budgetstore.models import BELOW_THE_ROOT
 from budgetstore.storage import subtrees
+from budgetstore.storage.dialects import spelling
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import Row
 from budgetstore.storage.statements import int_value, number, text_value
@@ -203,7 +204,8 @@ class _Queries:
             column, value = c[name], bindparam(name, type_=c[name].type)
             if indexed_where and not led:
                 # Unlike `=`, this keeps the column in the ordering, which no other index gives.
-                query = query.where(column.in_([value, value]), text(indexed_where))
+                leading = spelling(self._repository).leading(column.in_([value, value]))
+                query = query.where(leading, text(indexed_where))
                 query, led = self._ordered(query, column), True
             else:
                 query = query.where(func.coalesce(column == value, false()))  # hidden from indexes

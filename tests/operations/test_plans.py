@@ -136,6 +136,7 @@ def test_calls_do_not_read_through_other_history(budget_url, budget_store, budge
     add_history(budget_store)
     budget_store.follow(limit=100_000)
     analyze("when large")
+    store.check()  # SQLite loads new statistics once, which is no call's work
 
     for name, call in calls(store, budget_clock, "late").items():
         with meter.noting(name, found):

@@ -56,6 +56,7 @@ def test_a_budgets_reads_pass_over_no_others_rows(org, budget_store, budget_url,
 
     engine = create_engine(budget_url, pool_size=1)
     meter, store, found = Meter(engine), BudgetStore(engine), {}
+    store.check()  # SQLite loads its statistics once, which is no call's work
     for path in ("org/quiet", "org/quiet/leaf"):
         with meter.noting(f"spending of {path}", found):
             assert store.spending(budget=path, by=["month", "budget"]).total.calls == 2
