@@ -88,11 +88,13 @@ class Tasks:
         # Made outside the caller's greenlet, to which a task that starts eagerly would yield.
         task = asyncio.create_task(greenlet_spawn(work), context=variables)
         try:
-            return await asyncio.shield(task)
+            # Not `shield`, which from Python 3.14 logs the error of a task that it let go.
+            await asyncio.wait([task])
         except asyncio.CancelledError:
             self._unwanted.add(task)
             await outlast(task)
             raise
+        return task.result()
 
     def submit(self, context: Context, job: Job) -> None:
         await_only(self._see_through(context, job))
