@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import IntEnum, auto
 from functools import partial
 from types import TracebackType
-from typing import Generic, Self
+from typing import Generic, Self, TypeVar
 
 from budgetstore.api.faces import Actual, Awaiting, Blocking, Handle, call
 from budgetstore.api.joining import for_a_handle
@@ -25,6 +25,7 @@ from budgetstore.values.records import Decision, Denial
 from budgetstore.work.executor import ERASES_A_PAID_CALL, Executor
 
 logger = logging.getLogger("budgetstore")
+T = TypeVar("T")
 
 
 class _Stage(IntEnum):
@@ -123,7 +124,9 @@ class HoldCalls(Handle, Generic[Actual]):
         withdrawal = Withdraw(self.id)
         if self._stage < _Stage.SPENT:
             self._owed = withdrawal
-        outcome = self._executor.decide(withdrawal, self._accounts)
+        outcome = self._despite_an_interrupt(
+            partial(self._executor.decide, withdrawal, self._accounts)
+        )
         self._reach(_Stage.SETTLED)
         return views.decision(outcome)
 
@@ -156,16 +159,19 @@ class HoldCalls(Handle, Generic[Actual]):
         return commit
 
     def _settle(self, command: Command) -> Decision:
+        return self._despite_an_interrupt(partial(self._try_to_settle, command))
+
+    def _despite_an_interrupt(self, settle: Callable[[], T]) -> T:
         """An interrupt waits for one more try, or the hold would expire and be charged in full."""
         try:
-            return self._try_to_settle(command)
+            return settle()
         except BudgetStoreError:
             raise
         except BaseException as interrupt:
             executor = self._executor
             # A cancelled task has waited already, and a joined call is its caller's to repeat.
             if not (self._inside or executor.runtime.is_async or executor.context.borrow):
-                without_masking(partial(self._try_to_settle, command), interrupt, self.id)
+                without_masking(settle, interrupt, self.id)
             raise
 
     def _try_to_settle(self, command: Command) -> Decision:

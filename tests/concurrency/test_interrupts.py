@@ -170,6 +170,17 @@ def test_an_interrupted_settlement_is_finished_first(store, org):
     assert point >= 6
 
 
+def test_an_interrupted_release_is_finished_first(store, org):
+    for point in count():
+        hold = store.budget("org").spend(COST)
+        try:
+            interrupted_at(point, hold.release, interrupt=TimeLimit)
+            break
+        except TimeLimit:
+            assert counters(org) == (0, 0)
+    assert point >= 6
+
+
 def test_no_interrupt_leaves_a_lease_unable_to_close(store, org):
     plumbing = steps_of(Supply, InThreads)
     for point in count():
