@@ -15,7 +15,7 @@ from typing import Any
 from benchmarks.calls import Timings, prepare, script
 from benchmarks.filling import LARGE, MEDIUM, SMALL, add_history, add_leaver, at_rest, tenant
 from benchmarks.harness import COST, DATABASES, GRANT, PLENTY, Lab, Table, new_id, seconds_each
-from budgetstore import AsyncBudgetStore, BudgetStore, Limit
+from budgetstore import AsyncBudgetStore, Budget, BudgetStore, Limit
 
 
 def _megabytes(field: str) -> float:
@@ -62,6 +62,10 @@ def _bytes_each(store: BudgetStore, spend: Callable[[str], Any], actual: object)
     return f"{(at_rest(store) - before) / cycles:,.0f}"
 
 
+def _spend_from(tree: Budget, request_id: str) -> Any:
+    return tree.spend({"cost": 10}, request_id=request_id)
+
+
 def disk(lab: Lab) -> Table:
     table = Table(["Database", "Bytes a cycle on a tree", "On a grant"])
     for database, title in DATABASES.items():
@@ -69,9 +73,7 @@ def disk(lab: Lab) -> Table:
             tree = trees.create_budget("acme", limits={"cost": Limit(PLENTY, per="month")})
             table.add(
                 title,
-                _bytes_each(
-                    trees, lambda i: tree.spend({"cost": 10}, request_id=i), {"cost": COST}
-                ),
+                _bytes_each(trees, partial(_spend_from, tree), {"cost": COST}),
                 _bytes_each(grants, partial(grants.spend, GRANT), COST),
             )
     return table
