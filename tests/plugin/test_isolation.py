@@ -77,7 +77,7 @@ def test_a_database_with_only_its_rows_changed_is_wiped_and_reused(databases):
         "ALTER TABLE budgetstore_fence DROP CONSTRAINT ck_budgetstore_fence_one_row",
         "GRANT SELECT ON budgetstore_events TO PUBLIC",
         "ALTER DATABASE {database} SET lock_timeout = 1",
-        "ANALYZE budgetstore_events",
+        pytest.param(f"{HISTORY}; ANALYZE", id="ANALYZE"),  # of no rows, it changes nothing on 13
     ],
 )
 def test_a_database_with_more_than_its_rows_changed_is_not_reused(databases, change):
