@@ -123,7 +123,7 @@ def reconcile(session: Session, grant: Grant, hold_id: str, realized: int) -> No
 
 def _locked(session: Session, grant: Grant, event_id: str) -> Any:
     account = session.get(AccountRow, grant.terms.account, with_for_update=True)
-    if session.scalar(select(EventRow.commit_index).where(EventRow.event_id == event_id)):
+    if session.scalar(select(EventRow.commit_index).where(EventRow.stored_id == event_id)):
         raise RuntimeError("a benchmark never replays")
     return account
 
@@ -142,7 +142,7 @@ def _record(
     realized: int,
 ) -> EventRow:
     row = EventRow(
-        event_id=f"{hold_id}:{kind}",
+        stored_id=f"{hold_id}:{kind}",
         token=1,
         kind=kind,
         allowed=True,

@@ -11,7 +11,7 @@ from benchmarks.filling import LARGE, SMALL, add_children, add_history, at_rest
 from benchmarks.harness import COST, DATABASES, GRANT, Lab, Table, new_id
 from budgetstore import BudgetStore
 
-ROUNDS = 3
+ROUNDS = 1  # start-up is nearly all of the time, and is steady
 
 
 def _script(store: BudgetStore) -> Iterator[tuple[str, str]]:
