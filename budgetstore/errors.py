@@ -274,6 +274,18 @@ class HistoryPrunedError(BudgetStoreError):
     """The call needs history that `prune` has removed."""
 
 
+class ClockError(BudgetStoreError):
+    """This process's clock is far from the database's, or from one that wrote a balance.
+
+    Nothing was written. `now` is what this clock reads, and `other` is the time it disagrees with.
+    """
+
+    def __init__(self, message: str, now: datetime, other: datetime) -> None:
+        super().__init__(message)
+        self.now = now
+        self.other = other
+
+
 class FencedError(BudgetStoreError):
     """The database is claimed by a serving owner whose authority this handle lacks."""
 
