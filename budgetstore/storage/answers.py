@@ -14,7 +14,7 @@ from budgetstore.rules.credits.refunds import Draw, Draws
 from budgetstore.rules.holds.attempts import LiveRetries
 from budgetstore.rules.limits.stock import InChildren
 from budgetstore.rules.limits.windows import Tally
-from budgetstore.storage import erasure, expired, rows, tallies
+from budgetstore.storage import drawings, erasure, expired, rows, tallies
 from budgetstore.storage.tallies import Drafts
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
@@ -89,5 +89,6 @@ def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[Entry]:
     return [rows.EVENT.state(table.record(row)) for row in found]
 
 
+answer.register(drawings.drawn)
 answer.register(expired.holds_under)
 answer.register(erasure.an_open_hold)
