@@ -6,17 +6,25 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
+from functools import partial
 from tempfile import TemporaryDirectory
-
-import history
-from reading import reads
 
 from budgetstore import BudgetStore
 from budgetstore.models import REVISION
 from budgetstore.testing import Clock
+from tests.released.loading import EXPORTS, HERE
+from tests.released.reading import reads, reads_0_2
 
-HERE = Path(__file__).parent
+# Each history is imported only under its own release, since an older one lacks its names.
+if REVISION == 4:
+    from tests.released import history
+
+    RELEASE, read = "0.1.0", reads
+else:
+    from tests.released import history_0_2 as history
+
+    assert REVISION == 5, "no release is on the path"
+    RELEASE, read = "0.2.0", partial(reads_0_2, without=history.AHEAD, since=history.MARCH)
 
 
 def fill(url, name):
@@ -24,22 +32,27 @@ def fill(url, name):
     with BudgetStore(url, clock=clock) as store:
         store.migrate()
         kept = history.write(store, clock)
-        assert store.verify().ok
+        assert store.verify().problems == []
         if name == "sqlite":
-            store.export_to(HERE / "export_v1.jsonl")
+            store.export_to(EXPORTS[RELEASE])
         sections = [f'"kept": {json.dumps(kept)}']
-        for section, records in reads(store).items():
-            lines = ",\n".join(json.dumps(record, ensure_ascii=False) for record in records)
-            sections.append(f'"{section}": [\n{lines}\n]')
+        sections += [f'"{title}": {by_line(records)}' for title, records in read(store).items()]
     write(f"{name}.reads.json", "{\n" + ",\n".join(sections) + "\n}\n")
 
 
+def by_line(records):
+    """JSON with one record on each line."""
+    dumps = partial(json.dumps, ensure_ascii=False)
+    if isinstance(records, list):
+        return "[\n" + ",\n".join(map(dumps, records)) + "\n]"
+    return "{\n" + ",\n".join(f"{dumps(k)}: {dumps(v)}" for k, v in records.items()) + "\n}"
+
+
 def write(name, text):
-    (HERE / name).write_text(text, encoding="utf-8")
+    (HERE / RELEASE / name).write_text(text, encoding="utf-8")
 
 
 def main(empty_postgres_url):
-    assert REVISION == 4, "the release is not on the path"
     with TemporaryDirectory() as folder:
         fill(f"sqlite:///{folder}/budget.db", "sqlite")
         with closing(sqlite3.connect(f"{folder}/budget.db")) as connection:

@@ -1,4 +1,4 @@
-"""A database or export that the release made opens whole, and goes on working."""
+"""A database or export that release 0.1.0 made opens whole, and goes on working."""
 
 from datetime import timedelta
 
@@ -15,7 +15,7 @@ from budgetstore import (
 )
 from budgetstore.operations import scratch
 from tests.released.history import ACME_LIMITS, NOW, ODD, ODD_GRANT, SEARCH, TEAM_LIMITS, WORKER
-from tests.released.loading import EXPORT, load_dump, recorded
+from tests.released.loading import EXPORT, opened, recorded
 from tests.released.reading import plain, reads
 
 
@@ -27,15 +27,7 @@ def source(request):
 @pytest.fixture
 def store(request, source, budgetstore_db, budget_clock):
     budget_clock.set(NOW)
-    url = request.getfixturevalue("empty_url" if source == "database" else "budget_url")
-    with BudgetStore(url, clock=budget_clock) as store:
-        if source == "database":
-            load_dump(url)
-            store.migrate()
-        else:
-            store.import_from(EXPORT)
-        yield store
-        assert store.verify().problems == []
+    yield from opened(request, source, budget_clock, "0.1.0")
 
 
 @pytest.fixture
