@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
+from budgetstore.models import REVISION
 from budgetstore.rules.core.facts import Counters, Facts, KnownBudget
 from budgetstore.rules.core.ledger import RECENT, Ledger
 from budgetstore.rules.core.meters import Meter
@@ -77,7 +78,10 @@ class Memory:
     def learn(self, facts: Facts) -> None:
         """Remember what was just read, and forget what was looked for and is not there."""
         with self._lock:
-            self.facts.fence = facts.fence
+            # Remembering a schema that stops this code would keep it stopped after a migration.
+            fence = facts.fence
+            usable = fence is not None and fence.oldest_writer <= REVISION <= fence.revision
+            self.facts.fence = fence if usable else None
             for key, account in facts.accounts.items():
                 self._accounts.put(key, account)
             for hold_id, hold in facts.holds.items():
