@@ -39,7 +39,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_colu
 from budgetstore.values.instants import to_datetime, to_instant
 
 # The schema revision that these models, and the code around them, are written for.
-REVISION = 5
+REVISION = 6
 # Only a Citus cluster has these: an index that marks it as one, and a copy on every node of the
 # digests that have no account: from before revision 0005, or of an erased root.
 DISTRIBUTED = "ix_budgetstore_fence_distributed"
@@ -399,6 +399,7 @@ class CheckpointRow(Base):
     last_admitted_at: Mapped[datetime]
     account: Mapped[str]
     owed: Mapped[Total]
+    calls: Mapped[Json]  # a list that records the pruned calls compactly
 
 
 class PrunedIdRow(Base):

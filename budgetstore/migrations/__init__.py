@@ -1,7 +1,7 @@
 """Bring a database to this version's schema, by itself or from an application's own revision.
 
     def upgrade():
-        budgetstore.migrations.upgrade(op.get_bind(), "0005")
+        budgetstore.migrations.upgrade(op.get_bind(), "0006")
 
 The names load on first use. Every `import alembic` imports this package for its plugin, at a
 moment when Alembic is only half loaded.

@@ -29,7 +29,7 @@ def upgrade(
 
     The caller commits, and other migrators wait until then. A failure undoes every step.
 
-    In an application's own revision, pass `op.get_bind()` and a fixed revision such as "0005".
+    In an application's own revision, pass `op.get_bind()` and a fixed revision such as "0006".
     Under `alembic upgrade --sql` the database cannot be read, so `starting` says where it is
     (default: "base"). Otherwise `starting` is not used.
 
@@ -127,7 +127,7 @@ def upgrade_sql(
 
 
 def current_revision(connection: Connection, *, schema: str | None = None) -> str | None:
-    """The database's revision, such as "0005", or None if it has none. Takes no migration lock."""
+    """The database's revision, such as "0006", or None if it has none. Takes no migration lock."""
     schema = _checked_arguments(connection, schema)
     if not isinstance(connection, Connection):
         raise InvalidInputError("connection", "cannot be read under --sql")

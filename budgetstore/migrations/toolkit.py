@@ -5,7 +5,7 @@ from alembic.operations import Operations
 from sqlalchemy.dialects.postgresql import JSONB
 
 from budgetstore.errors import SchemaError
-from budgetstore.migrations.sql import plpgsql, qualified, statement
+from budgetstore.migrations.sql import literal, plpgsql, qualified, statement
 
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 ROWID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -34,6 +34,18 @@ END
 
 def on_postgresql(op: Operations) -> bool:
     return op.get_context().dialect.name == "postgresql"
+
+
+def allow_ddl_on_citus(op: Operations, schema: str | None) -> None:
+    """On a cluster, let this transaction change both distributed and reference tables.
+
+    Citus allows that only over one connection to each node, so call this before `lock_fence`. The
+    server itself looks for the cluster's marker, so one `--sql` script suits any PostgreSQL.
+    """
+    if on_postgresql(op):
+        marker = literal(qualified("ix_budgetstore_fence_distributed", schema))
+        setting = "set_config('citus.multi_shard_modify_mode', 'sequential', true)"
+        op.execute(plpgsql(f"BEGIN PERFORM {setting} WHERE to_regclass({marker}) IS NOT NULL; END"))
 
 
 def lock_fence(op: Operations, schema: str | None) -> None:

@@ -2,9 +2,10 @@
 
 A record's other fields are columns of its table, with nulls left out and JSON nested. They are
 listed here rather than read from the models, so that a new column cannot change a released format.
+To change a released version, copy it to a module such as `export_v2.py` and raise `VERSION`.
 """
 
-from budgetstore.operations import export_v1
+from budgetstore.operations import export_v1, export_v2
 from budgetstore.operations.export_fields import (
     FLAG,
     INDEX,
@@ -17,7 +18,7 @@ from budgetstore.operations.export_fields import (
 )
 
 FORMAT = "budgetstore-export"
-VERSION = 2
+VERSION = 3
 
 # Kinds of the composite path, which holds in this store never take.
 UNSUPPORTED_KINDS = (
@@ -41,6 +42,7 @@ CHECKPOINT = RecordType(
         INSTANT: "starts_at ends_at last_admitted_at",
         NUMBER: "consumed unaccounted owed",
     },
+    {LIST: "calls"},
 )
 PRUNED_ID = RecordType("pruned_id", "pruned_ids", {TEXT: "digest account"})
 PLAN = RecordType(
@@ -85,4 +87,4 @@ USAGE = RecordType(
 
 # In the order in which they appear, between the header and the end. `verify` reads the same.
 RECORD_TYPES = [JOURNAL, CHECKPOINT, PRUNED_ID, PLAN, EVENT, COUNTER, USAGE]
-VERSIONS = {1: export_v1.RECORD_TYPES, VERSION: RECORD_TYPES}
+VERSIONS = {1: export_v1.RECORD_TYPES, 2: export_v2.RECORD_TYPES, VERSION: RECORD_TYPES}

@@ -76,7 +76,7 @@ class RowKind(Generic[State]):
         for field in structs.fields(self._state):
             name, value = field.name, f"record[{field.name!r}]"
             if name in self._documents:
-                value = f"record.get({name!r}, NOTHING)"
+                value = f"record.get({name!r}, {'()' if field.default == () else 'NOTHING'})"
             elif name in self._nullable:
                 value = f"record.get({name!r})"
             if name in self._gathered:

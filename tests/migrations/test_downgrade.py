@@ -9,11 +9,11 @@ from tests.migrations.old_data import populate, read_rows
 
 def test_each_step_down_restores_the_earlier_schema(engine, modelled):
     schemas = {}
-    for revision in ("0001", "0002", "0003", "0004", "0005"):
+    for revision in ("0001", "0002", "0003", "0004", "0005", "0006"):
         upgrade(engine, revision)
         schemas[revision] = describe(engine)
 
-    for revision in ("0004", "0003", "0002", "0001"):
+    for revision in ("0005", "0004", "0003", "0002", "0001"):
         downgrade(engine, revision)
         assert describe(engine) == schemas[revision]
         assert revision_of(engine) == revision

@@ -51,7 +51,7 @@ revision, down_revision = "shop1", None
 
 def upgrade():
     migrations.upgrade(op.get_bind(), "0002", schema={schema!r})
-    migrations.upgrade(op.get_bind(), "0005", schema={schema!r}, starting="0002")
+    migrations.upgrade(op.get_bind(), "0006", schema={schema!r}, starting="0002")
     op.execute("CREATE TABLE orders (id INTEGER)")
 
 def downgrade():
@@ -110,12 +110,12 @@ def test_a_hosts_failure_takes_the_stores_upgrade_with_it(host, engine):
 
 
 def test_a_hosts_scripts_include_the_store(host, engine, modelled):
-    host.write_revision(starting="0005", force=True)
+    host.write_revision(starting="0006", force=True)
     script = host.run(command.upgrade, "head", sql=True)
     assert tables(engine) == set()
     run_script(engine, script)
     assert ours(describe(engine, host.schema)) == modelled
-    assert revision_of(engine, host.schema) == "0005"
+    assert revision_of(engine, host.schema) == "0006"
 
     run_script(engine, host.run(command.downgrade, "shop1:base", sql=True))
     assert (tables(engine) | tables(engine, host.schema)) - {"alembic_version"} == set()
@@ -124,7 +124,7 @@ def test_a_hosts_scripts_include_the_store(host, engine, modelled):
 @pytest.mark.parametrize(
     ("options", "error", "missing"),
     [
-        ({"starting": "0005"}, SchemaError, "force"),
+        ({"starting": "0006"}, SchemaError, "force"),
         ({"force": True}, InvalidInputError, "starting"),
     ],
 )

@@ -33,7 +33,7 @@ def test_the_functions_name_the_columns_of_the_models():
 def test_a_new_database_has_its_two_single_rows(engine):
     upgrade(engine)
     assert run_sql(engine, "SELECT * FROM budgetstore_fence") == [
-        (1, 5, 5, 0, None, None, 1, 0, False)
+        (1, 6, 6, 0, None, None, 1, 0, False)
     ]
     assert run_sql(engine, "SELECT * FROM budgetstore_journal") == [(1, 0, 0, 0, 0, 0, None)]
 

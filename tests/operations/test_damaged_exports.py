@@ -88,7 +88,7 @@ COMPOSITE = ("reserve_invocation", "authorize_cumulative_approval", "reverse_inv
 @pytest.mark.parametrize(
     ("line", "fields", "problem"),
     [
-        (1, {"version": 3}, "upgrade budgetstore"),
+        (1, {"version": 4}, "upgrade budgetstore"),
         (1, {"version": "1"}, "whole number"),
         (1, {"format": "other"}, "header"),
         *[(PAID, {"kind": kind}, "composite") for kind in (*COMPOSITE, "capture_spend")],

@@ -3,7 +3,7 @@
 What is kept by the thousand, and can be in no cycle, is hidden from the garbage collector.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum, auto
 from typing import Any
 
@@ -218,6 +218,7 @@ class Checkpoint(Struct, frozen=True):
     unaccounted: int
     owed: int
     last_admitted_at: int
+    calls: Sequence[Any] = ()  # a compact record of the pruned calls
 
 
 class Outcome(Struct, frozen=True):

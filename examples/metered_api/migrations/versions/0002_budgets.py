@@ -9,7 +9,7 @@ down_revision = "tenants"
 
 
 def upgrade() -> None:
-    budgetstore.migrations.upgrade(op.get_bind(), "0005")
+    budgetstore.migrations.upgrade(op.get_bind(), "0006")
 
 
 def downgrade() -> None:

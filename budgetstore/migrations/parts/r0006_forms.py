@@ -1,0 +1,58 @@
+"""Stops a downgrade once a JSON column holds a form that revision 0005's code cannot read.
+
+The journal is searched as well as the budgets, since `verify` and import read every old event.
+"""
+
+from alembic.operations import Operations
+
+from budgetstore.migrations.toolkit import on_postgresql, refuse_to_lose
+
+_BUDGETS, _EVENTS = "budgetstore_budgets", "budgetstore_events"
+
+# What would be lost, its table, and the paths that show it. A path starts with a column's name,
+# and `*` is any key. Whole paths are matched because a user may name a resource "edition".
+_NEW_FORMS = [
+    ("wallets in their new form", _BUDGETS, ["wallets.*.edition"]),
+    ("wallets in their new form", _EVENTS, ["details.wallet.edition"]),
+    ("budgets' moves between plans", _BUDGETS, ["terms.moves", "terms.parent_moves"]),
+    (
+        "budgets' moves between plans",
+        _EVENTS,
+        ["details.terms.moves", "details.terms.parent_moves"],
+    ),
+    ("limits that inherit a plan's options", _BUDGETS, ["limits.*.*.inherits"]),
+    (
+        "limits that inherit a plan's options",
+        _EVENTS,
+        ["details.limits.*.*.inherits", "details.made_with.limits.*.*.inherits"],
+    ),
+]
+
+
+def upgrade(op: Operations, schema: str | None) -> None:
+    """Today's code reads the old forms as well as the new."""
+
+
+def downgrade(op: Operations, schema: str | None) -> None:
+    has_path = _has_path_on_postgresql if on_postgresql(op) else _has_path_on_sqlite
+    for what, table, paths in _NEW_FORMS:
+        found = " OR ".join(has_path(*path.split(".")) for path in paths)
+        refuse_to_lose(op, schema, what, table, found)
+    overage = "details ->> 'overage'" if on_postgresql(op) else "json_extract(details, '$.overage')"
+    refuse_to_lose(op, schema, "waived overages", _EVENTS, f"{overage} = 'waive'")
+
+
+def _has_path_on_postgresql(column: str, *keys: str) -> str:
+    return f"jsonb_path_exists(CAST({column} AS jsonb), '$.{'.'.join(keys)}')"
+
+
+def _has_path_on_sqlite(document: str, *keys: str) -> str:
+    """SQLite's paths have no wildcard, so each `*` becomes a search through `json_each`."""
+    if "*" not in keys:
+        return f"json_type({document}, '$.{'.'.join(keys)}') IS NOT NULL"
+    before, after = keys[: keys.index("*")], keys[keys.index("*") + 1 :]
+    member = f"member_{len(after)}"
+    return (
+        f"EXISTS (SELECT 1 FROM json_each({document}, '{'.'.join(['$', *before])}') AS {member} "
+        f"WHERE {member}.type = 'object' AND {_has_path_on_sqlite(f'{member}.value', *after)})"
+    )

@@ -1,0 +1,100 @@
+"""Revision 0006 shuts out 0.2, and goes back only while 0.2 can read all that is stored."""
+
+import io
+import json
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import column, table
+
+from budgetstore import BudgetStore, migrations
+from budgetstore.errors import InvalidExportError, SchemaError
+from budgetstore.models import Base
+from budgetstore.testing import Clock
+from tests.migrations.catalog import describe
+from tests.migrations.commands import downgrade, revision_of, run_script, run_sql, upgrade
+from tests.migrations.old_data import read_rows
+
+INHERITING = {"cost": {"day": None, "month": {"amount": 5, "inherits": True}}}
+NEW_FORMS = [
+    ("checkpoints", "calls", [[1, 2]], "pruned calls"),
+    ("budgets", "wallets", {"a": {}, "b": {"edition": 2}}, "wallets"),
+    ("budgets", "terms", {"moves": [1]}, "moves between plans"),
+    ("budgets", "terms", {"parent_moves": 1}, "moves between plans"),
+    ("budgets", "limits", INHERITING, "inherit"),
+    ("events", "details", {"wallet": {"edition": 2}}, "wallets"),
+    ("events", "details", {"terms": {"moves": [1]}}, "moves between plans"),
+    ("events", "details", {"terms": {"parent_moves": 1}}, "moves between plans"),
+    ("events", "details", {"limits": INHERITING}, "inherit"),
+    ("events", "details", {"made_with": {"limits": INHERITING}}, "inherit"),
+    ("events", "details", {"overage": "waive"}, "waived overages"),
+]
+
+
+@pytest.fixture
+def upgraded(engine):
+    """At the head, with a budget, its events and a checkpoint."""
+    clock = Clock()
+    with BudgetStore(engine, clock=clock) as store:
+        store.migrate()
+        store.create_budget("acme", limits={"cost": 100}).consume({"cost": 5})
+        clock.advance(timedelta(days=400))
+        store.prune(clock() - timedelta(days=1))
+    run_sql(engine, "UPDATE budgetstore_checkpoints SET calls = NULL")
+    return engine
+
+
+def overwrite(connection, name, field, value):
+    kind = Base.metadata.tables[f"budgetstore_{name}"].c[field].type
+    change = table(f"budgetstore_{name}", column(field, kind)).update().values({field: value})
+    assert connection.execute(change).rowcount
+
+
+def test_a_downgrade_refuses_each_form_that_the_older_code_cannot_read(upgraded):
+    for name, field, value, loss in NEW_FORMS:
+        with upgraded.connect() as connection:  # never committed
+            overwrite(connection, name, field, value)
+            with pytest.raises(SchemaError, match=loss):
+                migrations.downgrade(connection, "0005")
+            assert migrations.current_revision(connection) == "0006"
+            migrations.downgrade(connection, "0005", force=True)
+            assert migrations.current_revision(connection) == "0005"
+
+
+def test_a_users_own_words_do_not_stop_a_downgrade(upgraded):
+    limits = {word: {"lifetime": {"amount": 5}} for word in ("inherits", "moves")}
+    with upgraded.begin() as connection:
+        overwrite(connection, "budgets", "wallets", {"edition": {"serial": 1}})
+        overwrite(connection, "budgets", "terms", {"plan": "moves", "limits": limits})
+        overwrite(connection, "budgets", "limits", limits)
+        overwrite(connection, "events", "details", {"reason": "waive", "limits": limits})
+    downgrade(upgraded, "0005")
+    assert revision_of(upgraded) == "0005"
+
+
+def test_a_script_takes_a_full_database_from_0005(modelled, upgraded):
+    at_head = read_rows(upgraded)
+    downgrade(upgraded, "0005")
+    run_script(upgraded, migrations.upgrade_sql(upgraded.name, starting="0005"))
+    assert describe(upgraded) == modelled
+    assert read_rows(upgraded) == at_head
+    assert run_sql(upgraded, "SELECT revision, oldest_writer FROM budgetstore_fence") == [(6, 6)]
+
+
+def test_pruned_calls_are_exported_and_imported_in_version_3_only(upgraded):
+    with upgraded.begin() as connection:
+        overwrite(connection, "checkpoints", "calls", [[1, 2]])
+    with BudgetStore(upgraded) as store:
+        store.export_to(exported := io.StringIO())
+    header, *lines = exported.getvalue().splitlines(keepends=True)
+    assert json.loads(header)["version"] == 3
+    downgrade(upgraded, "base", force=True)
+    upgrade(upgraded)
+
+    with BudgetStore(upgraded) as store:
+        with pytest.raises(InvalidExportError, match="'calls' is no known field"):
+            store.import_from(io.StringIO("".join([header.replace("3", "2"), *lines])))
+        store.import_from(io.StringIO(exported.getvalue()))
+        store.export_to(again := io.StringIO())
+    records = map(json.loads, again.getvalue().splitlines())
+    assert {str(r.get("calls")) for r in records if r.get("type") == "checkpoint"} == {"[[1, 2]]"}
