@@ -12,7 +12,7 @@ import click
 from budgetstore import migrations
 from budgetstore.cli import output, values
 from budgetstore.cli.app import command, json_option, setting
-from budgetstore.errors import BusyError, OutcomeUnknownError, StorageError
+from budgetstore.errors import BusyError, ClockError, OutcomeUnknownError, StorageError
 
 if TYPE_CHECKING:
     from budgetstore import BudgetStore
@@ -89,7 +89,7 @@ def reap(store: BudgetStore, every: float | None, orphaned: timedelta | None) ->
         try:
             if reaped := sweep():
                 output.say(f"Holds reaped: {reaped:,}")
-        except (BusyError, StorageError, OutcomeUnknownError) as error:
+        except (BusyError, StorageError, OutcomeUnknownError, ClockError) as error:
             output.remark(f"Will try again: {error}")
 
 

@@ -12,6 +12,7 @@ from budgetstore.values.instants import to_datetime
 from budgetstore.values.jsontext import to_json
 from budgetstore.values.limits import Limits, merged, stored_limits
 from budgetstore.values.records import Plan
+from budgetstore.work.clock_check import checked_now
 from budgetstore.work.executor import Executor
 
 # Every process keeps all revisions in memory. Every member keeps a copy of one, and takes on in a
@@ -24,7 +25,7 @@ MAX_LIMITS = 256
 def define(executor: Executor, name: str, limits: Limits, each_child: str | None) -> Plan:
     name, stored = checks.text("name", name), merged({}, stored_limits(limits))
     child = None if each_child is None else checks.text("each_child", each_child)
-    first = Revision(name, 1, executor.context.now(), stored, child)
+    first = Revision(name, 1, checked_now(executor), stored, child)
     require_bounded(first, 0, 0)
 
     def add(tx: Transaction) -> Revision:

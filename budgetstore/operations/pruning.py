@@ -21,6 +21,7 @@ from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
 from budgetstore.values.instants import to_datetime
 from budgetstore.values.records import Pruned
+from budgetstore.work.clock_check import checked_now
 from budgetstore.work.executor import Executor
 
 # A batch to remove and the commit index that it reaches, or None when there is no more to look at.
@@ -32,7 +33,8 @@ _CLOCK_SKEW = 60_000_000  # the date may come from another machine's clock
 
 def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
     executor.require_unjoined("prune", COMMITS_IN_BATCHES)
-    if before > executor.context.now() + _CLOCK_SKEW:
+    now = checked_now(executor)
+    if before > now + _CLOCK_SKEW:
         # A slip in the year would remove everything, for good.
         date = to_datetime(before).isoformat()
         raise InvalidInputError("before", f"is in the future ({date}); nothing was pruned")
@@ -51,7 +53,7 @@ def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
             progress(removed.events)
             executor.give_way()
     # A worker whose clock is behind still counts a bucket that has just ended.
-    aging.remove_buckets(executor, min(before, executor.context.now() - _CLOCK_SKEW))
+    aging.remove_buckets(executor, min(before, now - _CLOCK_SKEW))
     return Pruned(holds, events)
 
 

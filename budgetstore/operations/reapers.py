@@ -15,6 +15,7 @@ from budgetstore.values import checks
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.records import Reaped
 from budgetstore.values.vocabulary import Disposition
+from budgetstore.work.clock_check import checked_now
 from budgetstore.work.executor import Executor
 
 logger = logging.getLogger("budgetstore")
@@ -24,7 +25,7 @@ _BATCH = 200
 
 def reap_expired(executor: Executor, now: datetime | None) -> int:
     executor.require_unjoined("reap_expired", COMMITS_IN_BATCHES)
-    cutoff = executor.context.now() if now is None else checks.instant("now", now)
+    cutoff = checked_now(executor) if now is None else checks.instant("now", now)
     closed = _reap(
         executor,
         lambda tx, after: listing.expired(tx, cutoff, after, _BATCH),
@@ -43,8 +44,9 @@ def reap_orphaned(
         checks.identifier("a hold id in realized", hold_id): _actual(hold_id, actual)
         for hold_id, actual in realized.items()
     }
-    now = executor.context.now()
-    cutoff = now - checks.duration("older_than", older_than)
+    age = checks.duration("older_than", older_than)
+    now = checked_now(executor)
+    cutoff = now - age
     closed = _reap(
         executor,
         lambda tx, after: listing.orphaned(tx, cutoff, now, after, _BATCH),

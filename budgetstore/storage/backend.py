@@ -20,6 +20,7 @@ class Backend(ABC):
     repository: type["Repository"]
     transaction: type["Transaction"]
     drivers: tuple[str, ...]
+    has_clock = False  # of its own, with which to check this machine's
 
     @abstractmethod
     def engine_arguments(self, url: URL, lock_timeout: float) -> tuple[URL, dict[str, Any]]:
@@ -38,7 +39,7 @@ class Backend(ABC):
         """A connection has been made, and the engine's listeners are about to use it."""
 
     @abstractmethod
-    def set_up(self, driver: Driver) -> None:
+    def set_up(self, pool: SidePool, driver: Driver) -> None:
         """The engine's listeners have finished with a new connection."""
 
     def could_not_connect(self, cause: BaseException) -> BudgetStoreError:

@@ -82,7 +82,7 @@ class Database:
             with self.pool.turn_to_connect(self.patience, self.sleep):
                 link.open(self.engine, internals.connector(self.engine.pool, defaults), opened)
             assert link.driver is not None
-            self.backend.set_up(link.driver)
+            self.backend.set_up(self.pool, link.driver)
             link.expires = monotonic() + internals.longest_life(self.engine.pool)
         except self.errors as error:
             self._unwatch(link)

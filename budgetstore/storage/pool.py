@@ -19,6 +19,7 @@ from sqlalchemy.util import LRUCache, await_only
 
 from budgetstore.storage import faults, file_locks, forks, internals
 from budgetstore.storage.link import Link
+from budgetstore.storage.server_clock import ServerClock
 from budgetstore.storage.watchdog import cut
 
 POOL_SIZE = 16
@@ -81,6 +82,7 @@ class SidePool:
         )
         self.connects_each_time = isinstance(engine.pool, NullPool)
         self.seeks_primary = False
+        self.server_clock = ServerClock()
         self._unsafe = False
         self._start()
         internals.on_dispose(engine, self.close)  # which also keeps this as long as the engine

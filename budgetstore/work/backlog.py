@@ -10,14 +10,21 @@ from time import monotonic
 from typing import NamedTuple
 from weakref import WeakSet
 
-from budgetstore.errors import BudgetStoreError, BusyError, OutcomeUnknownError, StorageError
+from budgetstore.errors import (
+    BudgetStoreError,
+    BusyError,
+    ClockError,
+    OutcomeUnknownError,
+    StorageError,
+)
 from budgetstore.rules.core.command import Command
 from budgetstore.storage import forks
 from budgetstore.work.sharing import Runtime
 
 logger = logging.getLogger("budgetstore")
 
-PASSING = (BusyError, StorageError, OutcomeUnknownError)  # what a later try may well get past
+# What a later try may well get past.
+PASSING = (BusyError, StorageError, OutcomeUnknownError, ClockError)
 _FIRST_PAUSE, _LONGEST_PAUSE, _GLANCE = 0.1, 5.0, 0.05
 
 # A hold's id and when it was admitted. Tenants whom a listener keeps apart can have the same ids.

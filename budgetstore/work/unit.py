@@ -15,6 +15,7 @@ from budgetstore.storage.tallies import Unread
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.ids import new_token
 from budgetstore.work import recovery
+from budgetstore.work.clock_check import require_right_time
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 
@@ -147,6 +148,7 @@ class UnitOfWork:
             ledger, outcomes = decided or informed(
                 self._context, tx, wanted, self._decide, facts, self._jobs
             )
+            require_right_time(self._context, tx, ledger.now)
             if not ledger.entries and _needs_no_guard(ledger.facts, outcomes):
                 return ledger, outcomes
             self._sent = (ledger, outcomes) if ledger.entries else None

@@ -14,6 +14,7 @@ from budgetstore.storage.drivers import Driver
 from budgetstore.storage.pool import SidePool
 from budgetstore.storage.postgres.repository import PostgresRepository
 from budgetstore.storage.postgres.transaction import PostgresTransaction
+from budgetstore.storage.server_clock import SERVER_TIME
 from budgetstore.storage.watchdog import keep_alive, watchdog
 
 # libpq gives no SQLSTATE for a failure to connect.
@@ -24,6 +25,7 @@ class Postgres(Backend):
     repository = PostgresRepository
     transaction = PostgresTransaction
     drivers = ("psycopg", "psycopg2", "asyncpg")
+    has_clock = True
 
     def engine_arguments(self, url: URL, lock_timeout: float) -> tuple[URL, dict[str, Any]]:
         """Statements go unnamed, so that `store.engine` also works behind a pooler."""
@@ -48,11 +50,14 @@ class Postgres(Backend):
         driver.due = monotonic() + patience
         watchdog.watch(driver)
 
-    def set_up(self, driver: Driver) -> None:
+    def set_up(self, pool: SidePool, driver: Driver) -> None:
         if driver.in_transaction():
             driver.dbapi.commit()  # or our first rollback would undo what a listener has set
         driver.set_mode(None)
-        [(default,)] = driver.run("SHOW default_transaction_isolation", ())
+        [(default, server_time)] = driver.run(
+            f"SELECT current_setting('default_transaction_isolation'), {SERVER_TIME}", ()
+        )
+        pool.server_clock.set(server_time)
         driver.restore()
         driver.commits_alone = default == "read committed"
 

@@ -11,6 +11,7 @@ from budgetstore.storage.faults import Fault
 from budgetstore.storage.link import Link
 from budgetstore.storage.postgres import citus
 from budgetstore.storage.postgres.repository import PostgresRepository, milliseconds
+from budgetstore.storage.server_clock import SERVER_TIME
 from budgetstore.storage.statements import Statement
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.storage.watchdog import watchdog
@@ -69,9 +70,10 @@ class PostgresTransaction(Transaction):
                 settings[_IDLE] = milliseconds(self.database.patience)
             repository, listing = self.repository, self.intent is Intent.LIST
             fence = repository.fence_call(self.wait) if listing else f"NULL, {_DURABLE}"
-            [(self.distributed, self.opening_fence, *_)] = self.run(
-                f"SELECT {repository.is_distributed}, {fence}, {_setting(settings)}"
+            [(self.distributed, self.opening_fence, *_, server_time)] = self.run(
+                f"SELECT {repository.is_distributed}, {fence}, {_setting(settings)}, {SERVER_TIME}"
             )
+            self.database.pool.server_clock.set(server_time)
             if self.distributed:
                 citus.begin(self, self._settings())
 

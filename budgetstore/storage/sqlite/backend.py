@@ -10,6 +10,7 @@ from budgetstore.errors import BudgetStoreError
 from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
 from budgetstore.storage.drivers import Driver
+from budgetstore.storage.pool import SidePool
 from budgetstore.storage.sqlite.repository import SqliteRepository
 from budgetstore.storage.sqlite.transaction import SqliteTransaction, is_locked
 
@@ -47,7 +48,7 @@ class Sqlite(Backend):
             cursor.execute(f"PRAGMA {_FLUSH_THE_DISK}")
             cursor.close()
 
-    def set_up(self, driver: Driver) -> None:
+    def set_up(self, pool: SidePool, driver: Driver) -> None:
         [(journal,)] = driver.run("PRAGMA journal_mode", ())
         # Outside WAL mode a commit has to wait for readers, and only SQLite can do that waiting.
         busy_timeout = f"busy_timeout={0 if journal == 'wal' else 20}"

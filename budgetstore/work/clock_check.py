@@ -1,0 +1,65 @@
+"""Keeping a process whose system clock is wrong from writing.
+
+A write that is dated far ahead would expire credits, reap open holds and prune recent history.
+PostgreSQL's own clock is the second opinion. SQLite has none, and a `clock=` is taken on trust.
+"""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from budgetstore.errors import ClockError
+from budgetstore.storage.faults import TransientError
+from budgetstore.storage.server_clock import SERVER_TIME
+from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values.instants import ONE_SECOND, to_datetime
+from budgetstore.work.context import Context
+
+if TYPE_CHECKING:
+    from budgetstore.work.executor import Executor
+
+
+def require_right_time(context: Context, tx: Transaction, now: int) -> None:
+    """Raise ClockError if `now` is far from the server's time. A right one costs no statement."""
+    if _is_trusted(context, now):
+        return
+    # Ask before refusing: the server's clock may have been set, or this machine may have slept.
+    server = context.database.pool.server_clock
+    [(server_time,)] = tx.run(f"SELECT {SERVER_TIME}")
+    server.set(server_time)
+    if server.agrees_with(now):
+        return
+    if server.agrees_with(context.now()):  # so deciding the call again will succeed
+        raise TransientError("the system clock changed during the call, and nothing was written")
+    raise _wrong_clock(now, server.now())
+
+
+def checked_now(executor: "Executor") -> int:
+    """The time, for an operation that acts on it outside a unit of work."""
+    context = executor.context
+
+    def ask(tx: Transaction) -> int:
+        now = context.now()
+        require_right_time(context, tx, now)
+        return now
+
+    now = context.now()
+    return now if _is_trusted(context, now) else executor.unfenced(Intent.READ, ask)
+
+
+def _is_trusted(context: Context, now: int) -> bool:
+    database = context.database
+    if context.clock is not None or not database.backend.has_clock:
+        return True
+    return database.pool.server_clock.agrees_with(now)
+
+
+def _wrong_clock(now: int, server_now: int) -> ClockError:
+    ours, theirs = to_datetime(now), to_datetime(server_now)
+    gap = timedelta(seconds=round(abs(now - server_now) / ONE_SECOND))
+    return ClockError(
+        f"this machine's clock is {gap} {'ahead of' if now > server_now else 'behind'} the "
+        f"database server's, which reads {theirs:%Y-%m-%d %H:%M:%S}Z, so nothing was written; "
+        "correct whichever is wrong. In a test that fakes the time, give the store a `clock=`",
+        ours,
+        theirs,
+    )
