@@ -39,7 +39,7 @@ def main(url: str) -> None:
             print(f"stopped with ${refusal.remaining / 1e9:.4f} of $0.05 left")
 
         for row in budget.spending(by=["tag:model"]):
-            print(f"{row.key[0]}: {row.calls} calls, ${row.amounts['cost'] / 1e9:.4f}")
+            print(f"{row.key[0]}: {row.calls} calls, ${row.spent['cost'] / 1e9:.4f}")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from datetime import datetime
 from io import StringIO, TextIOWrapper
 from itertools import groupby
@@ -21,9 +21,16 @@ from budgetstore.values.groupings import PERIODS, TAG
 
 if TYPE_CHECKING:
     from budgetstore import BudgetStore, Spending, SpendingRow
+    from budgetstore.operations.chart import Parts
 
 _BAR = 24  # cells
 _EIGHTHS = " ▏▎▍▌▋▊▉"
+# For each part of a bar: its cell, its cell where there is no UTF-8, its colour, and its meaning.
+_CELLS = {
+    "charged": ("█", "#", "cyan", "charged"),
+    "owed": ("▒", "+", "red", "owed (over the cap, or over its hold)"),
+    "waived": ("░", ".", "yellow", "waived"),
+}
 _MOST_RESOURCES = 6
 _FORMS = {"hour": "%Y-%m-%d %H:%M %z", "month": "%Y-%m"}
 
@@ -77,13 +84,13 @@ def spending(
     if as_csv:
         _show_csv(report)
     elif as_json:
-        output.show_json([*report])
+        output.show_json([asdict(row) | {"spent": row.spent} for row in report])
     elif plot is None:
         _show_table(report, report.main_resource(resource), top)
 
 
 def _show_csv(report: Spending) -> None:
-    if sys.stdout.isatty():  # which would obey any escapes in a tag
+    if sys.stdout.isatty():  # so it needs no byte order mark
         report.to_csv(text := StringIO())
         for line in text.getvalue().removesuffix("\r\n").split("\r\n"):
             output.say(line)
@@ -96,27 +103,32 @@ def _show_csv(report: Spending) -> None:
 
 
 def _show_table(report: Spending, main: str | None, top: int | None) -> None:
+    from budgetstore.operations.report import parts_of
+
     total = report.total
     if not (total.calls or total.refusals):
         return output.say("No calls.")
 
     def size(row: SpendingRow) -> int:
-        return row.amounts.get(main, 0) if main else row.calls
+        return sum(parts_of(row, main))
 
-    resources = sorted(total.amounts, key=lambda name: name != main)[:_MOST_RESOURCES]
-    unaccounted = [name for name in resources if name in total.unaccounted]
+    resources = sorted(total.spent, key=lambda name: name != main)[:_MOST_RESOURCES]
+
+    def columns(row: SpendingRow) -> Iterator[tuple[str, int]]:
+        yield "calls", row.calls
+        if total.refusals:
+            yield "refusals", row.refusals
+        for name in reversed(resources):  # so that the main one is beside its bar
+            yield name, row.amounts.get(name, 0)
+            if name in total.unaccounted:
+                yield f"unaccounted {name}", row.unaccounted.get(name, 0)
+                yield "of which owed", row.owed.get(name, 0)
+                yield f"spent {name}", row.spent.get(name, 0)
 
     def figures(row: SpendingRow) -> list[int]:
-        return [
-            row.calls,
-            *([row.refusals] if total.refusals else []),
-            *(row.unaccounted.get(name, 0) for name in unaccounted),
-            *(row.amounts.get(name, 0) for name in reversed(resources)),
-        ]
+        return [figure for _, figure in columns(row)]
 
-    counts = ["calls", *(["refusals"] if total.refusals else [])]
-    counts += [*(f"unaccounted {name}" for name in unaccounted), *reversed(resources)]
-    counts = [*map(output.printable, counts)]
+    counts = [output.printable(heading) for heading, _ in columns(total)]
     if not report.by:
         return output.show_table(counts, [figures(total)], right=counts)
 
@@ -125,13 +137,15 @@ def _show_table(report: Spending, main: str | None, top: int | None) -> None:
     for above, row in zip([None, *rows], rows, strict=False):
         share = f"{size(row) / size(total):.1%}" if size(total) else ""
         names = _names(report.by, row, above)
-        lines.append([*names, *figures(row), share, _bar(size(row), largest)])
+        lines.append([*names, *figures(row), share, _bar(parts_of(row, main), largest)])
     last = ["total", *[""] * (len(report.by) - 1), *figures(total)]
     lines.append([output.Styled([(output.cell(each), "bold")]) for each in last])
     # The space keeps a tag called "calls" from being aligned as that column is.
     keys = [f"{output.printable(name.removeprefix(TAG))} " for name in report.by]
     output.show_table([*keys, *counts, "share", ""], lines, right={*counts, "share"})
-    if hidden := len({*total.amounts, *total.unaccounted}) - len(resources):
+    if main in total.unaccounted:
+        _show_legend(parts_of(total, main))
+    if hidden := len(total.spent) - len(resources):
         output.remark(f"{hidden:,} more resources are in --csv and --json.")
     return None
 
@@ -169,8 +183,26 @@ def _names(by: tuple[str, ...], row: SpendingRow, above: SpendingRow | None) -> 
     return names
 
 
-def _bar(size: int, largest: int) -> output.Styled:
+def _bar(parts: Parts, largest: int) -> output.Styled:
+    size = sum(parts)
     cells, eighths = divmod(max(8 * _BAR * size // largest, 1) if size else 0, 8)
-    if (sys.stdout.encoding or "").lower().replace("-", "") != "utf8":
-        return output.Styled([("#" * cells, "cyan")])
-    return output.Styled([(("█" * cells + _EIGHTHS[eighths]).rstrip(), "cyan")])
+    if size == parts.charged:
+        text, colour = _cells("charged", cells)
+        return output.Styled([((text + _EIGHTHS[eighths * _has_utf8()]).rstrip(), colour)])
+    # Each part gets a cell at least, so that a small overage can still be seen.
+    drawn = {part: figure for part, figure in zip(parts._fields, parts, strict=True) if figure}
+    return output.Styled(_cells(p, max(round(_BAR * n / largest), 1)) for p, n in drawn.items())
+
+
+def _show_legend(total: Parts) -> None:
+    shown = (part for part, figure in zip(total._fields, total, strict=True) if figure)
+    output.say("  ".join(f"{_cells(part, 1)[0]} {_CELLS[part][-1]}" for part in shown))
+
+
+def _cells(part: str, count: int) -> tuple[str, str]:
+    block, plain, colour, _ = _CELLS[part]
+    return (block if _has_utf8() else plain) * count, colour
+
+
+def _has_utf8() -> bool:
+    return (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"

@@ -8,7 +8,7 @@ from datetime import datetime
 from importlib.util import find_spec
 from os import PathLike
 from textwrap import fill
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from budgetstore.errors import InvalidInputError
@@ -22,12 +22,23 @@ from budgetstore.values.printing import printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+
+class Parts(NamedTuple):
+    """All that was spent, in the order in which a bar stacks it."""
+
+    charged: int
+    owed: int
+    waived: int
+
+
 Series = tuple[str | None, ...]  # the parts of a key that are no periods
-Bars = Sequence[tuple[tuple[Any, ...], int]]  # each row's key, and its figure
+Bars = Sequence[tuple[tuple[Any, ...], Parts]]  # each row's key, and its figures
+Heights = Counter[tuple[Any, str]]  # by the period's start, and the name of the part
 
 # Paul Tol's muted scheme, which people with colour blindness can tell apart.
 _COLOURS = ("#332288", "#88ccee", "#44aa99", "#ddcc77", "#cc6677", "#117733", "#aa4499", "#999933")
 _GREY = "#d0d0d0"
+_HATCHES = {"charged": "", "owed": "/////", "waived": "...."}
 _MOST_RANKED = 20
 _LONGEST_LABEL = 40
 _STYLE: dict[Any, Any] = {
@@ -42,6 +53,7 @@ _STYLE: dict[Any, Any] = {
     "axes.titlepad": 14,
     "grid.color": "#e8e8e8",
     "ytick.left": False,
+    "hatch.linewidth": 1.2,
     "legend.frameon": False,
     "figure.constrained_layout.w_pad": 0.15,
     "figure.constrained_layout.h_pad": 0.15,
@@ -59,17 +71,18 @@ def draw(
 
     per = next((name for name in PERIODS if name in by), None)
     apart = [at for at, name in enumerate(by) if name not in PERIODS]
-    heights: dict[Series, Counter[Any]] = defaultdict(Counter)  # by the period's start
-    for key, figure in bars:
-        if figure:
-            heights[tuple(key[at] for at in apart)][per and key[by.index(per)]] += figure
+    heights: dict[Series, Heights] = defaultdict(Counter)
+    for key, parts in bars:
+        for part, figure in zip(Parts._fields, parts, strict=True):
+            if figure:
+                heights[tuple(key[at] for at in apart)][per and key[by.index(per)], part] += figure
     names = [by[at].removeprefix(TAG) for at in apart]
     with rc_context(_STYLE):
         picture = Figure(figsize=(10, 5.5), dpi=150, layout="constrained")
         axes = picture.add_subplot()
         grouped = " and ".join([*([per] if per else []), *map(_short, names)])
         title = f"{_short(what)} by {grouped}" if grouped else _short(what)
-        axes.set_title(fill(f"{title}: {sum(figure for _, figure in bars):,} in all", 80))
+        axes.set_title(fill(f"{title}: {sum(sum(parts) for _, parts in bars):,} in all", 80))
         if not heights:
             axes.set_axis_off()
         elif per:
@@ -82,13 +95,13 @@ def draw(
             raise InvalidInputError("file", f"{checks.shown(file)} failed: {error}") from error
 
 
-Drawn = list[tuple[str, Counter[Any], bool]]  # a label, its heights, and whether it is the rest
+Drawn = list[tuple[str, Heights, bool]]  # a label, its heights, and whether it is the rest
 
 
-def _largest(heights: dict[Series, Counter[Any]], most: int) -> Drawn:
+def _largest(heights: dict[Series, Heights], most: int) -> Drawn:
     ranked = sorted(heights, key=lambda series: -heights[series].total())
     drawn = [(_label(series), heights[series], False) for series in ranked[:most]]
-    rest: Counter[Any] = Counter()
+    rest: Heights = Counter()
     for series in ranked[most:]:
         rest.update(heights[series])
     if rest:
@@ -97,13 +110,13 @@ def _largest(heights: dict[Series, Counter[Any]], most: int) -> Drawn:
     return drawn
 
 
-def _stack(axes: Axes, calendar: Calendar, drawn: Drawn, legend: bool) -> None:
+def _stack(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: bool) -> None:
     from matplotlib import dates
     from matplotlib.collections import PolyCollection
 
     date2num: Any = dates.date2num
     edges: dict[datetime, tuple[float, float]] = {}
-    for start in {start for _, heights, _ in drawn for start in heights}:
+    for start in {start for _, heights, _ in drawn for start, _ in heights}:
         left, right = date2num([*map(to_datetime, window_of(calendar, to_instant(start)))])
         edges[start] = left, right
     # Gaps between very thin bars would only shimmer.
@@ -113,24 +126,49 @@ def _stack(axes: Axes, calendar: Calendar, drawn: Drawn, legend: bool) -> None:
         at: (a - (b - a) * (0.5 - gap), a + (b - a) * (0.5 - gap)) for at, (a, b) in edges.items()
     }
     tops: dict[datetime, float] = defaultdict(float)
-    layers = []
-    for (_, heights, is_rest), colour in zip(drawn, (*_COLOURS, _GREY), strict=False):
-        boxes = []
-        for start, height in heights.items():
-            (left, right), low = edges[start], tops[start]
-            high = tops[start] = low + height
-            boxes.append([(left, low), (left, high), (right, high), (right, low)])
-        layers.append(PolyCollection(boxes, facecolors=_GREY if is_rest else colour, linewidths=0))
-        axes.add_collection(layers[-1])
+    entries = []
+    for (label, heights, is_rest), its_colour in zip(drawn, (*_COLOURS, _GREY), strict=False):
+        colour = _GREY if is_rest else its_colour
+        boxes = defaultdict(list)
+        for part in Parts._fields:
+            for start in [start for start, its_part in heights if its_part == part]:
+                (left, right), low = edges[start], tops[start]
+                high = tops[start] = low + heights[start, part]
+                boxes[part].append([(left, low), (left, high), (right, high), (right, low)])
+        for part, its_boxes in boxes.items():
+            axes.add_collection(PolyCollection(its_boxes, **_paint(colour, part)))
+        entries.append((f"{label} ({_rounded(heights.total())})", _paint(colour, "charged")))
     axes.margins(x=0.01)
     axes.autoscale_view()
     axes.set_ylim(bottom=0)
     axes.grid(axis="y")
     axes.yaxis.set_major_formatter(lambda figure, _: _rounded(figure))
     _date_axis(axes, calendar, sorted(edges))
-    if legend:
-        labels = [f"{label} ({_rounded(heights.total())})" for label, heights, _ in drawn]
-        axes.legend(layers[::-1], labels[::-1], loc="upper left", bbox_to_anchor=(1.01, 1))
+    _legend(axes, drawn, entries[::-1] if name_series else [])
+
+
+def _paint(colour: str, part: str) -> dict[str, Any]:
+    """What was charged is solid. The other parts are patterns in the same colour."""
+    face = colour if part == "charged" else "white"
+    return {"facecolor": face, "edgecolor": colour, "hatch": _HATCHES[part], "linewidth": 0}
+
+
+def _legend(axes: Axes, drawn: Drawn, series: list[tuple[str, dict[str, Any]]]) -> None:
+    """The series, and then each pattern that the chart uses."""
+    from matplotlib.patches import Patch
+
+    totals: Counter[str] = Counter()
+    for _, heights, _ in drawn:
+        for (_, part), height in heights.items():
+            totals[part] += height
+    patterns = [
+        (f"of which {part} ({_rounded(totals[part])})", _paint("#555555", part))
+        for part in Parts._fields[1:]
+        if totals[part]
+    ]
+    if entries := series + patterns:
+        patches, labels = [Patch(**paint) for _, paint in entries], [text for text, _ in entries]
+        axes.legend(patches, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
 
 
 def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
@@ -147,10 +185,15 @@ def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
 
 
 def _rank(axes: Axes, drawn: Drawn) -> None:
-    totals = [heights.total() for _, heights, _ in drawn]
-    colours = [_GREY if is_rest else _COLOURS[0] for _, _, is_rest in drawn]
-    bars = axes.barh(range(len(drawn)), [*map(float, totals)], color=colours)
-    axes.bar_label(bars, [f"{total:,}" for total in totals], padding=4)
+    for at, (_, heights, is_rest) in enumerate(drawn):
+        end = 0.0
+        for part in Parts._fields:
+            if height := float(heights[None, part]):
+                paint = _paint(_GREY if is_rest else _COLOURS[0], part)
+                bar = axes.barh(at, height, left=end, **paint)
+                end += height
+        axes.bar_label(bar, [f"{heights.total():,}"], padding=4)
+    _legend(axes, drawn, [])
     axes.set_yticks(range(len(drawn)), [label for label, _, _ in drawn])
     axes.set_ylim(max(len(drawn), 8) - 0.4, -0.6)
     axes.margins(x=0.12)

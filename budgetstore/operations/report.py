@@ -1,9 +1,10 @@
 """A spending report, as callers get it."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -14,12 +15,15 @@ from budgetstore.operations import chart
 from budgetstore.operations.progress import File, GivenFile, Opened
 from budgetstore.rules.core.state import COST
 from budgetstore.values import checks
+from budgetstore.values.printing import printable
 
 # For each grouping: a period's start as a datetime, or text, or None where a call has none.
 Key = tuple[Any, ...]
 
 # A spreadsheet runs a cell that begins with one of these. The last is how it is told not to.
 _NOT_TEXT = (*"=+-@\uff1d\uff0b\uff0d\uff20", "'")
+# A terminal obeys these when a file is printed. Tabs and whole line breaks are ordinary text.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +33,22 @@ class SpendingRow:
     key: Key
     calls: int
     refusals: int
-    amounts: Mapping[str, int]
-    unaccounted: Mapping[str, int]
+    amounts: Mapping[str, int]  # what was charged
+    unaccounted: Mapping[str, int]  # what was spent beyond that
+    owed: Mapping[str, int] = field(default_factory=dict)  # the part of it that counts against caps
+
+    @property
+    def spent(self) -> dict[str, int]:
+        """All that the calls used: `amounts` plus `unaccounted`."""
+        return _added([self.amounts, self.unaccounted])
+
+
+def parts_of(row: SpendingRow, resource: str | None) -> chart.Parts:
+    """What the row spent of a resource, split for drawing. With no resource, its calls."""
+    if resource is None:
+        return chart.Parts(row.calls, 0, 0)
+    owed = row.owed.get(resource, 0)
+    return chart.Parts(row.amounts.get(resource, 0), owed, row.unaccounted.get(resource, 0) - owed)
 
 
 class Spending(Sequence[SpendingRow]):
@@ -67,11 +85,12 @@ class Spending(Sequence[SpendingRow]):
             sum(row.refusals for row in self),
             _added(row.amounts for row in self),
             _added(row.unaccounted for row in self),
+            _added(row.owed for row in self),
         )
 
     def main_resource(self, resource: str | None = None) -> str | None:
         """The one to draw: that named, or else `cost`, or the first by name. None for calls."""
-        used = [*self.total.amounts]
+        used = [*self.total.spent]
         if resource is None:
             return COST if COST in used else next(iter(used), None)
         if checks.text("resource", resource) not in used and used:
@@ -81,8 +100,8 @@ class Spending(Sequence[SpendingRow]):
     def to_csv(self, file: File) -> None:
         """Write to a path, or to a text stream that was opened with `newline=""`.
 
-        Text that a spreadsheet would take for a formula gets an apostrophe before it. Raises
-        InvalidInputError if the file cannot be written.
+        Text that a spreadsheet would take for a formula gets an apostrophe before it, and control
+        characters are spelt out. Raises InvalidInputError if the file cannot be written.
         """
         given = GivenFile(file, _for_spreadsheets)
 
@@ -94,10 +113,13 @@ class Spending(Sequence[SpendingRow]):
 
     def _lines(self) -> Iterator[list[object]]:
         total = self.total
+        resources = [*total.spent]
         headings = [*self.by, "calls", "refusals"]
         # The prefix keeps a resource apart from any other column.
         headings += [f"amount:{n}" if n in headings or ":" in n else n for n in total.amounts]
         headings += [f"unaccounted:{name}" for name in total.unaccounted]
+        headings += [f"owed:{name}" for name in total.owed]
+        headings += [f"spent:{name}" for name in resources]
         yield [*map(_inert, headings)]
         for row in self:
             yield [
@@ -105,16 +127,18 @@ class Spending(Sequence[SpendingRow]):
                 *(row.calls, row.refusals),
                 *(row.amounts.get(name, 0) for name in total.amounts),
                 *(row.unaccounted.get(name, 0) for name in total.unaccounted),
+                *(row.owed.get(name, 0) for name in total.owed),
+                *(sum(parts_of(row, name)) for name in resources),
             ]
 
     def plot(self, file: str | PathLike[str] | IO[bytes], *, resource: str | None = None) -> None:
-        """Draw one resource: as stacked bars over time or, with no period, as a ranking.
+        """Draw all that was spent of one resource: over time or, with no period, as a ranking.
 
         A path's ending chooses the format, such as .png, .svg or .pdf, and a stream gets PNG.
         Raises InvalidInputError, or ImportError without the `plot` extra.
         """
         name = self.main_resource(resource)
-        bars = [(row.key, row.amounts.get(name, 0) if name else row.calls) for row in self]
+        bars = [(row.key, parts_of(row, name)) for row in self]
         chart.draw(file, self.by, self.tz, name or "calls", bars)
 
 
@@ -137,4 +161,5 @@ def _cell(grouping: str, part: datetime | str | None) -> str:
 
 
 def _inert(text: str) -> str:
-    return f"'{text}" if text.lstrip().startswith(_NOT_TEXT) else text
+    shown = _CONTROLS.sub(lambda found: printable(found[0]), text)
+    return f"'{shown}" if text.lstrip().startswith(_NOT_TEXT) else shown

@@ -66,7 +66,7 @@ def _rows(sums: Iterable[Sum], grouping: Grouping) -> list[SpendingRow]:
 
 def _row(key: Key, figures: dict[tuple[str, str], int]) -> SpendingRow:
     calls, refusals = figures.pop(("calls", ""), 0), figures.pop(("refusals", ""), 0)
-    by_resource: dict[str, dict[str, int]] = {"amounts": {}, "unaccounted": {}}
+    by_resource: dict[str, dict[str, int]] = {"amounts": {}, "unaccounted": {}, "owed": {}}
     for (figure, resource), amount in sorted(figures.items()):
         by_resource[figure][resource] = amount
     return SpendingRow(key, calls, refusals, **by_resource)

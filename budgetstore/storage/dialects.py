@@ -17,12 +17,14 @@ PIECE = 32  # bits
 
 
 class Spelling(ABC):
+    pieces_in_a_sum: int
+
     @abstractmethod
     def text_at(self, document: Value, key: str) -> Value:
         """A member of a JSON object, or null. The key is never read as a path."""
 
     @abstractmethod
-    def number_at(self, document: Value, key: str) -> Value: ...
+    def number_at(self, document: Value, key: str | Value) -> Value: ...
 
     @abstractmethod
     def members(self, document: Value) -> TableValuedAlias:
@@ -47,10 +49,12 @@ class Spelling(ABC):
 
 
 class _Postgres(Spelling):
+    pieces_in_a_sum = 1
+
     def text_at(self, document: Value, key: str) -> Value:
         return document.op("->>", return_type=Text)(cast(key, Text))
 
-    def number_at(self, document: Value, key: str) -> Value:
+    def number_at(self, document: Value, key: str | Value) -> Value:
         return cast(document.op("->")(cast(key, Text)), BigInteger)
 
     def members(self, document: Value) -> TableValuedAlias:
@@ -67,9 +71,11 @@ class _Postgres(Spelling):
 
 
 class _Sqlite(Spelling):
-    def text_at(self, document: Value, key: str) -> Value:
+    pieces_in_a_sum = 2
+
+    def text_at(self, document: Value, key: str | Value) -> Value:
         # A path cannot hold a quote, and before SQLite 3.45 it does not match an escaped key.
-        if re.fullmatch(r"[\w .:/-]+", key, re.ASCII):
+        if isinstance(key, str) and re.fullmatch(r"[\w .:/-]+", key, re.ASCII):
             return func.json_extract(document, f'$."{key}"')
         each = self.members(document)
         return (

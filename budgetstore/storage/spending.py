@@ -1,6 +1,6 @@
 """The statements that add up calls for a report. The database does no reckoning of time zones."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, ColumnElement, Select, case, cast, func, select, text, true
@@ -33,7 +33,7 @@ class Sum(NamedTuple):
     """
 
     group: tuple[Any, ...]
-    figure: str  # calls, refusals, amounts or unaccounted
+    figure: str  # calls, refusals, amounts, unaccounted or owed
     resource: str
     amount: int
 
@@ -70,32 +70,46 @@ class Adder:
     def _of_calls(self, calls: Select[Any], resources: Sequence[str]) -> Iterator[Sum]:
         c, sql = self._tables.holds.c, self._sql
         named = resources if len(resources) <= MOST_COLUMNS else []
-        width = len(sql.sums(c.realized))
 
         def figures(unaccounted: Value, *amounts: Value) -> list[Value]:
-            pieces = (piece for amount in amounts for piece in sql.sums(amount))
-            return [func.count(), func.count(unaccounted), *pieces]
+            return [func.count(), func.count(unaccounted), *self._sums(*amounts)]
 
         columns = [c.unaccounted, *(sql.number_at(c.realized, name) for name in named)]
         any_unaccounted = False
         for group, (count, unaccounted, *pieces) in self._totals(calls, columns, figures):
             any_unaccounted |= unaccounted > 0
             yield Sum(group, "calls", "", count)
-            for at, name in enumerate(named):
-                if amount := _whole(pieces[at * width : (at + 1) * width]):
+            for name, amount in zip(named, self._wholes(pieces), strict=True):
+                if amount:
                     yield Sum(group, "amounts", name, amount)
         if resources and not named:
-            yield from self._of_members(calls, c.realized, "amounts")
+            yield from self._of_members(calls, {"amounts": c.realized})
         if any_unaccounted:
-            yield from self._of_members(calls, c.unaccounted, "unaccounted")
+            yield from self._of_members(calls, {"unaccounted": c.unaccounted, "owed": c.owed})
 
-    def _of_members(self, calls: Select[Any], document: Value, figure: str) -> Iterator[Sum]:
-        each = self._sql.members(document)
+    def _of_members(self, calls: Select[Any], figures: Mapping[str, Value]) -> Iterator[Sum]:
+        """Sums of JSON columns, by figure. The first column has every resource that any has."""
+        sql, (document, *others) = self._sql, figures.values()
+        each = sql.members(document)
         members = calls.select_from(self._tables.holds.clause.join(each, true()))
         members = members.where(document.is_not(None)).add_columns(each.c.key)
-        amount, most = cast(each.c.value, BigInteger), groupings.MAX_FIGURES
-        for group, pieces in self._totals(members, [amount], self._sql.sums, (most, "figures")):
-            yield Sum(group[:-1], figure, group[-1], _whole(pieces))
+        amounts: list[Value] = [cast(each.c.value, BigInteger)]
+        amounts += [sql.number_at(other, each.c.key) for other in others]
+        bound = groupings.MAX_FIGURES, "figures"
+        for group, pieces in self._totals(members, amounts, self._sums, bound):
+            for figure, amount in zip(figures, self._wholes(pieces), strict=True):
+                if amount:
+                    yield Sum(group[:-1], figure, group[-1], amount)
+
+    def _sums(self, *amounts: Value) -> list[Value]:
+        return [piece for amount in amounts for piece in self._sql.sums(amount)]
+
+    def _wholes(self, pieces: Sequence[Any]) -> Iterator[int]:
+        """Puts together what `_sums` selected: one total for each amount."""
+        width = self._sql.pieces_in_a_sum
+        for start in range(0, len(pieces), width):
+            its = enumerate(pieces[start : start + width])
+            yield sum(int(piece or 0) << PIECE * at for at, piece in its)
 
     def _totals(
         self,
@@ -189,7 +203,3 @@ class Adder:
 
 def _floor(time: Value, start: int, length: int) -> Value:
     return time - (time - number(start)) % number(length)
-
-
-def _whole(pieces: Sequence[Any]) -> int:
-    return sum(int(piece or 0) << PIECE * at for at, piece in enumerate(pieces))

@@ -43,12 +43,37 @@ def test_json_csv_and_a_picture(cli, tmp_path):
             "refusals": 0,
             "amounts": {"cost": 50},
             "unaccounted": {},
+            "owed": {},
+            "spent": {"cost": 50},
         }
     ]
     written = cli.run("spending --by budget --budget acme/bob --csv").stdout_bytes
-    assert written.decode() == '\ufeff"budget","calls","refusals","cost"\r\n"acme/bob",1,0,200\r\n'
+    assert written.decode() == (
+        '\ufeff"budget","calls","refusals","cost","spent:cost"\r\n"acme/bob",1,0,200,200\r\n'
+    )
     assert cli("spending --by day --plot", str(tmp_path / "a.png")) == ""
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_table_ranks_by_all_that_was_spent_and_marks_what_is_owed(cli, budget_store):
+    small = budget_store.create_budget("small", limits={"cost": 1_000})
+    small.spend({"cost": 10}).commit({"cost": 3_000}, overage="charge")
+    assert lines_of(cli("spending --by budget --depth 1")) == [
+        "budget calls cost unaccounted cost of which owed spent cost share",
+        f"small 1 1,000 2,000 2,000 3,000 60.0% {'█' * 8}{'▒' * 16}",
+        f"acme 4 2,000 0 0 2,000 40.0% {'█' * 16}",
+        "total 5 3,000 2,000 2,000 5,000",
+        "█ charged ▒ owed (over the cap, or over its hold)",
+    ]
+    [row] = cli.json("spending --budget small")
+    assert (row["owed"], row["spent"]) == ({"cost": 2_000}, {"cost": 3_000})
+
+
+def test_csv_in_a_pipe_has_no_terminal_escapes(cli, acme):
+    acme.consume({"cost": 1, "\x1b]0;x\x07": 1}, tags={"model": "a\x9b2J\rb\x08"})
+    written = cli.run("spending --by tag:model --csv").stdout_bytes.decode("utf-8-sig")
+    assert written.replace("\r\n", "").isprintable()
+    assert r'"[b]é\x1b[2J"' in written
 
 
 def test_a_date_begins_in_the_reports_zone(cli):

@@ -50,7 +50,7 @@ def live(store, clock, tz):
         with suppress(BudgetExceededError, ReservationExceededError):
             if number % 40 == 1:  # far more than was held, or than can fit
                 hold = store.budget("a/t/u").spend({"cost": 1}, also=also, tags=tags())
-                hold.commit({"cost": 200})
+                hold.commit({"cost": 200}, overage="charge" if number % 80 == 1 else "raise")
             elif step < 2:
                 budget.consume({"cost": cost, "tokens": 3}, also=also, tags=tags())
             elif step < 4:
@@ -100,13 +100,14 @@ def by_hand(holds, refusals, by, tz, top):
     def named(figure):
         return {"cost": figure} if isinstance(figure, int) else figure
 
-    rows = defaultdict(lambda: [0, 0, Counter(), Counter()])
+    rows = defaultdict(lambda: [0, 0, Counter(), Counter(), Counter()])
     for hold in holds:
         if hold.disposition in ("open", "reconciled") and (not top or path_under(hold, top)):
             row = rows[tuple(part(name, hold, hold.admitted_at) for name in by)]
             row[0] += 1
             row[2] += named(hold.realized)
             row[3] += named(hold.unaccounted)
+            row[4] += named(hold.owed)
     for event in refusals:
         if not top or path_under(event, top):
             rows[tuple(part(name, event, event.recorded_at) for name in by)][1] += 1
@@ -121,7 +122,7 @@ def test_reports_equal_the_counters_and_the_holds(budget_url, tz, monkeypatch):
         live(store, clock, tz)
         holds, refusals = store.holds(), store.events(allowed=False)
         assert refusals
-        assert store.spending().total.unaccounted
+        assert store.spending().total.owed
         clock.advance(timedelta(days=2))
 
         for budget in map(store.budget, PATHS):

@@ -1,5 +1,6 @@
 """Reports beside writers, in a caller's transaction, beside others' history, and on old data."""
 
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
@@ -117,10 +118,20 @@ def test_the_documented_loop_bills_each_charge_once_in_its_month(
     late.commit({"cost": 20})
     budget_store.correct(refunded.hold_id, {"cost": 2}, event_id="refund", reason="goodwill")
     org.consume({"cost": 100})
+    over = org.child("capped", limits={"cost": 10}).spend({"cost": 10})
+    over.commit({"cost": 410}, overage="charge")
+    bill()
+    budget_store.correct(over.id, {"cost": 10}, event_id="forgiven", reason="goodwill")
+    over = org.child("other", limits={"cost": 10}).spend({"cost": 10})
+    over.commit({"cost": 30}, overage="charge")
     bill()
 
-    months = dict.fromkeys(("2030-05", "2030-06"), 0)
-    for _, month, amount in loop["billed"].values():
-        months[month] += amount
-    reported = {f"{row.key[0]:%Y-%m}": row.amounts["cost"] for row in org.spending(by="month")}
-    assert months == reported == {"2030-05": 62, "2030-06": 100}
+    months = {"2030-05": Counter(), "2030-06": Counter()}
+    for _, month, parts in loop["billed"].values():
+        months[month].update(parts)
+    reported = {
+        f"{row.key[0]:%Y-%m}": Counter(charged=row.amounts["cost"], owed=row.owed.get("cost", 0))
+        for row in org.spending(by="month")
+    }
+    assert months == reported
+    assert months == {"2030-05": Counter(charged=62), "2030-06": Counter(charged=120, owed=20)}

@@ -28,7 +28,10 @@ def test_pandas_reads_the_csv_and_no_cell_is_a_formula(org, tmp_path):
 
     assert (tmp_path / "report.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     frame = pd.read_csv(tmp_path / "report.csv", parse_dates=["day"])
-    assert [*frame] == ["day", "tag:é", "calls", "refusals", "'=A1", "amount:calls", "cost"]
+    assert [*frame] == [
+        *("day", "tag:é", "calls", "refusals", "'=A1", "amount:calls", "cost"),
+        *("spent:=A1", "spent:calls", "spent:cost"),
+    ]
     assert {*frame["tag:é"]} == {*plain, *(f"'{each}" for each in formulas)}
     assert {*frame["day"]} == {pd.Timestamp(2030, 5, 30)}
     assert {*frame["amount:calls"]} == {2**58}
@@ -38,8 +41,8 @@ def test_a_stream_gets_the_csv_with_no_mark(org):
     org.consume({"cost": 5})
     org.spending(by=["hour", "grant"], tz="Asia/Kathmandu").to_csv(stream := io.StringIO())
     assert stream.getvalue().splitlines() == [
-        '"hour","grant","calls","refusals","cost"',
-        '"2030-05-31T04:00:00+05:45","",1,0,5',
+        '"hour","grant","calls","refusals","cost","spent:cost"',
+        '"2030-05-31T04:00:00+05:45","",1,0,5,5',
     ]
 
 
