@@ -184,10 +184,15 @@ class BudgetExceededError(BudgetStoreError):
     ) -> None:
         owing = f", owed {owed}" if owed else ""
         also = f", and {len(blockers)} limits refuse it in all" if len(blockers) > 1 else ""
+        shortage = (
+            f"has {remaining} of {resource!r} left and {requested} was requested"
+            if requested
+            else f"has no {resource!r} left, and a hold of 0 is for an amount not yet known"
+        )
         super().__init__(
-            f"{scope!r} has {remaining} of {resource!r} left and {requested} was requested "
+            f"{scope!r} {shortage} "
             f"(limit {limit}, consumed {consumed}, reserved {reserved}{owing}){also}; "
-            f"{_advice(reason, retry_at)}"
+            f"{_advice(reason, retry_at, requested)}"
         )
         self.scope = scope
         self.resource = resource
@@ -205,13 +210,15 @@ class BudgetExceededError(BudgetStoreError):
         self.per = per
 
 
-def _advice(reason: str | None, retry_at: datetime | None) -> str:
+def _advice(reason: str | None, retry_at: datetime | None, requested: int) -> str:
     if reason == "in_flight":
         return "open holds have the room, so try again once they have settled"
     if reason == "too_large":
         return "that is more than a limit ever allows, so ask for less or raise the limit"
-    wait = f"wait until {retry_at.isoformat()}, " if retry_at else ""
-    return f"{wait}ask for less or raise the limit"
+    ways = [f"wait until {retry_at.isoformat()}"] if retry_at else []
+    if requested:
+        ways.append("ask for less")
+    return f"{', '.join(ways)} or raise the limit" if ways else "raise the limit"
 
 
 class BudgetCancelledError(BudgetStoreError):
@@ -244,19 +251,30 @@ class DeadlineExceededError(BudgetStoreError):
 
 
 class ReservationExceededError(BudgetStoreError):
-    """The actual was above the hold. What was held is charged, and the rest is journaled."""
+    """The actual was above the hold. What was held is charged, and the rest is `unaccounted`.
+
+    `owed` is how much of the rest counts against the limits: all of it, unless it was waived.
+    """
 
     actual: int
 
-    def __init__(self, resource: str, reserved: int, actual: int, unaccounted: int) -> None:
+    def __init__(
+        self, resource: str, reserved: int, actual: int, unaccounted: int, owed: int = 0
+    ) -> None:
+        rest = (
+            f"{owed} is owed, and counts against the limits"
+            if owed
+            else f"{unaccounted} is unaccounted, and counts against no limit"
+        )
         super().__init__(
-            f"{actual} of {resource!r} was used but {reserved} was held, so {unaccounted} is "
-            "unaccounted. The hold is settled; next time hold more, or pass overage='charge'"
+            f"{actual} of {resource!r} was used but {reserved} was held, so {rest}. "
+            "The hold is settled; next time hold more, or pass overage='charge'"
         )
         self.resource = resource
         self.reserved = reserved
         self.actual = actual
         self.unaccounted = unaccounted
+        self.owed = owed
 
 
 class UnknownResourceError(BudgetStoreError):

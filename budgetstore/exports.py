@@ -39,7 +39,8 @@ from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.holds.admission import Authorize, Consume, Grow, Reserve, Spend, SpendGrant
-from budgetstore.rules.holds.settlement import Commit, Correct, Overage, Reconcile
+from budgetstore.rules.holds.overage import Overage
+from budgetstore.rules.holds.settlement import Commit, Correct, Reconcile
 from budgetstore.rules.holds.transitions import (
     CancelBeforeDispatch,
     Capture,

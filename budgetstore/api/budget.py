@@ -259,7 +259,7 @@ class Budget(BudgetCalls["Budget"], Blocking):
         It commits a hold for each block, and its settlement. A crash is charged its whole block,
         and a cancel is seen within `ttl`. Raises TransactionError on a joined handle.
         """
-        return Lease(self._executor, self.spend, block, ttl, also, tags)
+        return Lease(self._executor, self, block, ttl, also, tags)
 
 
 class AsyncBudget(BudgetCalls["AsyncBudget"], Awaiting):
@@ -274,7 +274,7 @@ class AsyncBudget(BudgetCalls["AsyncBudget"], Awaiting):
         tags: Mapping[str, str] | None = None,
     ) -> AsyncLease:
         """`Budget.lease`, to enter with `async with`."""
-        return AsyncLease(self._executor, self.spend, block, ttl, also, tags)
+        return AsyncLease(self._executor, self, block, ttl, also, tags)
 
     async def run(self, awaitable: Awaitable[T], *, poll_interval: Duration = 0.5) -> T:
         """Await some work, and cancel it if this budget is cancelled, suspended or out of time.

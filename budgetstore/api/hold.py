@@ -16,8 +16,9 @@ from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.state import Hold as HoldState
 from budgetstore.rules.core.state import Outcome, accounts_of
 from budgetstore.rules.holds.admission import Grow
+from budgetstore.rules.holds.overage import Overage
 from budgetstore.rules.holds.request import Request
-from budgetstore.rules.holds.settlement import Commit, CommitAll, Leave, Overage, Withdraw
+from budgetstore.rules.holds.settlement import Commit, CommitAll, Leave, Withdraw
 from budgetstore.rules.holds.transitions import Dispatch, Extend
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER, to_datetime
@@ -78,10 +79,11 @@ class HoldCalls(Handle, Generic[Actual]):
     ) -> Decision:
         """Charge the real cost and free the rest. The same actual again is a replay.
 
-        An actual above the hold charges what was held, journals the rest as unaccounted and
-        raises ReservationExceededError. With overage="charge" the excess is consumed as far as
-        there is room, and nothing is raised. UnknownResourceError and BudgetOverflowError
-        charge the whole hold. The charge is committed before any of the three is raised.
+        An actual above the hold charges what was held and raises ReservationExceededError. The
+        excess is owed, so it counts against the limits, unless overage="waive". With
+        overage="charge" the excess is consumed as far as there is room, and nothing is raised.
+        UnknownResourceError and BudgetOverflowError charge the whole hold. The charge is committed
+        before any of the three is raised.
         """
         return self._settle(self._owe(actual, overage, tags))
 

@@ -176,7 +176,7 @@ def _figure(actual: Sequence[tuple[str, int]]) -> int | Sequence[tuple[str, int]
 @click.argument("hold_id")
 @click.argument("actual", nargs=-1, type=values.actual)
 @click.option("--all", "in_full", is_flag=True, help="Charge everything that is held.")
-@click.option("--overage", type=click.Choice(["raise", "charge"]), default="raise")
+@click.option("--overage", type=click.Choice(["raise", "charge", "waive"]), default="raise")
 def settle(
     store: BudgetStore,
     hold_id: str,

@@ -4,7 +4,7 @@ import json
 import logging
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -51,6 +51,7 @@ class Attempt:
         }
         self._cap = UNCAPPED_STEP if self.wire.cap is None else self.wire.cap  # that is held for
         self._open: Hold | AsyncHold | None = None
+        self._held: set[str] = set()  # the resources that the open hold has
         self._charged: Figure = Counter()
         self._charged_up_to: int | None = None  # how much of a stream had arrived
         self._taking = threading.Lock()  # a stream's block and its reader may both settle it
@@ -136,34 +137,53 @@ class Attempt:
         while self.wire.cap is None and self.watcher.output_tokens() > cap * self.wire.choices:
             cap += UNCAPPED_STEP
         if self._open is None:
-            self._open = await self._hold(_less(self._bill.worst(cap), self._charged))
+            self._open = await self._hold(self._bill.worst(cap) - self._charged)
         elif cap > self._cap:
-            await answer(self._open.grow(self._bill.worst(cap) - held))
+            more = self._bill.worst(cap) - held
+            await answer(self._open.grow(more))
+            self._held.update(more)
         self._cap = cap
         return self._watch_the_hold()
 
     def _watch_the_hold(self) -> None:
         self.watcher.allow(self._cap * self.wire.choices if self.wire.cap is None else None)
 
-    async def _hold(self, figure: Mapping[str, int]) -> Hold | AsyncHold:
-        hold = self.block.budget.spend(dict(figure), also=self.block.also, tags=self._tags)
+    async def _hold(self, worst: Figure) -> Hold | AsyncHold:
+        """A worst case of 0 is known, so it is left out: a free model needs no money left."""
+        amounts = dict(+worst)
+        hold = self.block.budget.spend(amounts, also=self.block.also, tags=self._tags)
+        self._held = set(amounts)
         return hold if isinstance(hold, Hold) else await hold
 
     async def _charge(self, figure: Figure, *, estimated: bool) -> None:
         self.block.streams.discard(self)
         with self._taking:
             hold, self._open = self._open, None
-            due = _less(figure, self._charged)
+            due = figure - self._charged
             self._charged.update(due)
             self.watcher.over_allowance = True  # for a reader who comes back after this
-        if hold is None and any(due.values()):  # more arrived after its block had settled it
-            try:
-                hold = await self._hold(dict.fromkeys(due, 0))
-            except BudgetStoreError as error:
-                logger.error("could not charge %r for the end of a stream: %s", due, error)
+        tags = ESTIMATED if estimated else {}
+        held = {name: n for name, n in due.items() if hold is not None and name in self._held}
         if hold is not None:
             async with _ending(hold):
-                hold.report(due, overage="charge", tags=ESTIMATED if estimated else None)
+                hold.report(held, overage="charge", tags=tags)
+        if unheld := due - Counter(held):
+            await self._charge_unheld(unheld, tags)
+
+    async def _charge_unheld(self, due: Figure, tags: dict[str, str]) -> None:
+        """For the end of a stream that its block had settled, or a cost that was thought to be 0.
+
+        The money is spent, so this takes a `reserve` of nothing, which no budget refuses.
+        """
+        budget, nothing = self.block.budget, dict.fromkeys(due, 0)
+        try:
+            asked = budget.reserve(nothing, also=self.block.also, tags=self._tags)
+            hold = asked if isinstance(asked, Hold) else await asked
+        except BudgetStoreError as error:
+            logger.error("could not charge %r, which was not held: %s", dict(due), error)
+            return
+        async with _ending(hold):
+            hold.report(dict(due), overage="charge", tags=tags)
 
 
 @asynccontextmanager
@@ -181,11 +201,6 @@ async def _ending(hold: Hold | AsyncHold) -> AsyncIterator[None]:
                 yield
     except BudgetStoreError as error:
         logger.error("could not settle hold %r: %s", hold.id, error)
-
-
-def _less(figure: Figure, other: Figure) -> dict[str, int]:
-    """Unlike a Counter's subtraction this keeps zeros, which make a resource part of a hold."""
-    return {name: max(amount - other[name], 0) for name, amount in figure.items()}
 
 
 def without(headers: httpx2.Headers, *names: str) -> list[tuple[bytes, bytes]]:

@@ -77,7 +77,8 @@ def test_a_cap_of_zero_refuses_and_none_is_unlimited(store):
     for cap in ("max_invocations", "max_cost_per_invocation", "max_total_cost"):
         grant = Grant(cap, **{cap: 0})
         assert not store.authorize(grant, "one", exposure=1)
-        assert store.authorize(grant, "zero", exposure=0).allowed is (cap != "max_invocations")
+        unknown = store.authorize(grant, "zero", exposure=0)
+        assert unknown.allowed is (cap == "max_cost_per_invocation")
     assert store.authorize(Grant("unlimited"), "r", exposure=MAX)
 
 

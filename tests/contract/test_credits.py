@@ -215,7 +215,7 @@ def test_the_low_balance_warning_comes_each_time(store, wallet):
 
 
 def test_a_batch_sees_its_own_credits_and_draws(store, wallet):
-    hold = wallet.spend({"cost": 0})
+    hold = wallet.reserve({"cost": 0})
     results = store.apply(
         [
             Credit(wallet, "cost", 10, request_id="a"),

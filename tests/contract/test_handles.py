@@ -141,17 +141,17 @@ def test_a_failed_exit_leaves_the_hold_open_and_the_bodys_error_on_top(org, open
 def test_an_overage_found_at_exit_is_raised_unless_the_body_failed(store):
     with raises(ReservationExceededError), store.spend(GRANT, "a") as hold:
         hold.report(60)
-    with raises(KeyError), store.spend(GRANT, "b") as hold:
+    with raises(KeyError), store.spend(GRANT, "b", exposure=40) as hold:
         hold.report(60)
         raise KeyError
-    assert usage(store) == (2, 0, 100)
+    assert usage(store) == (2, 0, 90)
 
 
 def test_release_gives_back_everything_and_the_slot(store):
     for hold, last in [
+        (store.spend(GRANT, "closed by capture", exposure=0), "cancel_before_dispatch"),
         (store.attach(authorized(store, "authorized")), "reverse"),
         (store.spend(GRANT, "captured"), "cancel_before_dispatch"),
-        (store.spend(GRANT, "closed by capture", exposure=0), "cancel_before_dispatch"),
     ]:
         with hold:
             hold.release()

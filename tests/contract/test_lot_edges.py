@@ -198,7 +198,7 @@ def test_a_long_idle_spell_pays_debt_only_from_what_no_hold_has_reserved(store, 
 
 def test_each_resource_has_its_own_record_of_debt_paid(store):
     budget = store.create_budget("b", limits={"cost": Allowance(0), "tokens": Allowance(0)})
-    hold = budget.spend({"cost": 0, "tokens": 0})
+    hold = budget.reserve({"cost": 0, "tokens": 0})
     hold.commit({"cost": 5, "tokens": 7}, overage="charge")
     for resource in ("cost", "tokens"):
         budget.credit(resource, 10, request_id=resource)

@@ -74,8 +74,8 @@ def test_a_grants_handle_treats_an_overage_as_a_trees_does(store):
         store.spend(GRANT, "b", exposure=10).commit(MAX + 1)
     hold = store.spend(GRANT, "c", exposure=10)
     hold.commit(95, overage="charge")
-    expect(store.hold(hold.id), realized=80, unaccounted=15)
-    assert usage(store) == (3, 0, 100)
+    expect(store.hold(hold.id), realized=78, unaccounted=17)
+    assert usage(store) == (3, 0, 98)
 
 
 def test_a_cost_on_a_hold_of_zero_is_an_overage(store):
@@ -118,7 +118,7 @@ def test_a_hold_of_zero_that_was_charged_or_given_back_is_closed_for_good(store)
 def test_an_excess_that_overflows_beside_another_still_charges_its_hold(org):
     first, second = org.spend({"cost": 10}), org.spend({"cost": 20})
     with raises(ReservationExceededError):
-        first.commit({"cost": MAX})
+        first.commit({"cost": MAX}, overage="waive")
     with raises(BudgetOverflowError):
         second.commit({"cost": MAX})
     assert org.remaining("cost") == 70

@@ -47,9 +47,9 @@ def test_a_grant_owes_what_its_tree_had_no_room_for(store, org):
     expect(store.authorize(grant, "b", exposure=101).denial, owed=800, remaining=100)
 
 
-def test_an_overage_that_raises_owes_nothing(org):
+def test_an_overage_that_is_waived_owes_nothing(org):
     with raises(ReservationExceededError, unaccounted=120):
-        org.spend({"cost": 10}).commit({"cost": 130})
+        org.spend({"cost": 10}).commit({"cost": 130}, overage="waive")
     expect(org.snapshot().resources["cost"], owed=0, remaining=90)
 
 

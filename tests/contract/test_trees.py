@@ -68,15 +68,14 @@ def test_duplicate_entries_are_added_before_the_check(org):
     assert used(org) == (100, 0)
 
 
-def test_zeros_always_pass_and_make_no_resource_observed(store):
+def test_a_consume_or_reserve_of_zeros_always_passes_and_makes_no_resource_observed(store):
     budget = store.create_budget("spent", limits={"cost": 0}, timeout=0)
     budget.cancel()
     with nothing_written(store):
         assert budget.consume({"cost": 0, "tokens": 0})
         assert budget.consume({})
-    for admit in (budget.reserve, budget.spend):
-        with admit({"tokens": 0}), admit({}) as hold:
-            hold.commit({})
+    with budget.reserve({"cost": 0, "tokens": 0}), budget.reserve({}) as hold:
+        hold.commit({})
     assert [*budget.snapshot().resources] == ["cost"]
 
 

@@ -22,6 +22,7 @@ def refund(store, hold_id, to):
 
 
 def overrun(budget, held, actual):
-    hold = budget.spend({"cost": held})
+    """An empty wallet refuses a `spend` of 0, but not a `reserve` of 0."""
+    hold = (budget.spend if held else budget.reserve)({"cost": held})
     hold.commit({"cost": actual}, overage="charge")
     return hold.id

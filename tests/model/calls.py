@@ -121,7 +121,8 @@ class Calls:
             amounts, ttl = {resource: n or 1 for resource, n in amounts.items()}, None
 
         def modelled():
-            hold = self.model.admit(request_id, name, paths, amounts, ttl)
+            nothing = kind == "reserve" and not any(amounts.values())
+            hold = self.model.admit(request_id, name, paths, amounts, ttl, never_refused=nothing)
             if ttl is None and kind not in ("authorize", "consume"):
                 hold.until, hold.implied = self.model.now + SECONDS["day"], True
             if kind not in ("authorize", "reserve"):
@@ -145,7 +146,7 @@ class Calls:
         """Any step at all, whether or not the hold can take it."""
         amounts, named = self.amounts(hold), {"event_id": self.new_id()}
         given, until = figure(hold, amounts), self.model.now + self.pick((60, 4_000))
-        overage = self.pick(("charge", "raise"))
+        overage = self.pick(("charge", "raise", "waive"))
         steps = {
             "commit": (partial(lib.Commit, hold.id, given, overage=overage), amounts, overage),
             "capture": (partial(lib.Capture, hold.id, **named),),

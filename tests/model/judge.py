@@ -106,7 +106,7 @@ class Judge(Customers):
             )
             assert least <= seen.realized.get(resource, 0) <= most, rooms
         self._use(hold, [name for name in actual if actual[name] > hold.takes(name)])
-        self._settle(hold, charged, "settled")
+        self._settle(hold, charged if overage == "waive" else actual, "settled")
         require(charged == actual, "ReservationExceededError")
 
     def give_back(self, _, hold_id, _captured):

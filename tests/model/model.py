@@ -103,8 +103,9 @@ class Books:
 
     def require_room(self, scopes, amounts, at):
         for scope in scopes:
-            for resource, amount in sorted((+Counter(amounts)).items()):
-                if any(amount > left for _, _, left in list(self.windows(scope, resource, at))):
+            for resource, amount in sorted(amounts.items()):
+                lefts = [left for _, _, left in self.windows(scope, resource, at)]
+                if any(amount > left or not left for left in lefts):
                     raise Refused("denied", scope, resource)
 
     @contextmanager
@@ -174,14 +175,15 @@ class Model(Books):
                 if refusal.args[0] != "denied" or refusal.args[1] == grant:
                     raise
                 _, scope, resource = refusal.args
-                full = [w for w in self.windows(scope, resource, at) if amounts[resource] > w[2]]
+                needed = amounts[resource] or 1
+                full = [w for w in self.windows(scope, resource, at) if needed > w[2]]
                 key = max(full, key=lambda w: ((w[0][3] + 1) * SECONDS[w[0][2]], -w[2]))[0]
                 due = [h for h in self.expired() if scope in h.scopes and h is not sparing]
                 if not (due and self.used(*key)["reserved"]):
                     raise
                 self.expire(due)
 
-    def admit(self, request, grant, paths, amounts, ttl):
+    def admit(self, request, grant, paths, amounts, ttl, *, never_refused=False):
         earlier = [hold for hold in self.holds if hold.request == request]
         require(all(h.given_back and not h.pruned for h in earlier), "DuplicateRequestError")
         names = [path.split("/") for path in paths[:1] + sorted(paths[1:])]
@@ -189,7 +191,9 @@ class Model(Books):
         if grant:
             self.require_room([grant], {"invocations": 1}, self.now)
             scopes.insert(0, grant)
-        self.make_room(scopes, {**amounts, "invocations": int(bool(grant))}, self.now, grant)
+        if not never_refused:
+            asked = {**amounts, "invocations": 1} if grant else amounts
+            self.make_room(scopes, asked, self.now, grant)
         hold = Hold(request, grant, scopes, self.now, {}, ttl and self.now + ttl, None)
         self.holds.append(hold)
         with self.changing(hold):
@@ -205,8 +209,9 @@ class Model(Books):
 
     def grow(self, hold, amounts):
         require(hold.state == "open" and not hold.grant)
+        asked = {name: n for name, n in amounts.items() if n or not hold.held.get(name)}
         try:
-            self.make_room(hold.scopes, amounts, hold.at, sparing=hold)
+            self.make_room(hold.scopes, asked, hold.at, sparing=hold)
         except Refused as refusal:
             if refusal.args[0] == "denied":
                 hold.touched = self.now
@@ -267,8 +272,9 @@ class Model(Books):
         if hold.closed_by_capture and not actual:
             return None
         if actual.keys() - held.keys():
-            actual, error = +held, "UnknownResourceError"
-        elif actual - held and overage == "raise":
+            actual = held | Counter({name: actual[name] for name in held})
+            error, overage = "UnknownResourceError", "waive" if overage == "waive" else "raise"
+        elif actual - held and overage != "charge":
             error = "ReservationExceededError"
         rivals = [h for h in self.holds if h.request == hold.request and not h.given_back]
         paid = hold.given_back and any(rival.captured for rival in rivals)
@@ -276,13 +282,15 @@ class Model(Books):
             self.reverse(rival)
             rival.reaped = True
         covered = held if hold.state == "open" else hold.realized
+        hold.owed = Counter()  # a late figure replaces what a reaper left owed
         most = Counter({name: covered[name] + self.room(hold, name) for name in actual})
         wanted = Counter() if paid else actual if overage == "charge" else actual & held
+        counted = wanted if paid or overage == "waive" else actual
         realized = wanted & most
         fits = hold.slot or (not paid and self.room(hold, "invocations"))
         with self.changing(hold):
             hold.realized, hold.unaccounted = realized, actual - realized
-            hold.owed = wanted - realized
+            hold.owed = counted - realized
             hold.slot = hold.grant and ("consumed" if fits else "unaccounted")
             hold.state, hold.captured, hold.reaped = "reconciled", True, False
         return error

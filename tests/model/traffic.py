@@ -91,7 +91,7 @@ class Traffic:
         hold_id, hold = self._hold("open", "reaped")
         if hold:
             cost = self.random.randint(0, hold.held["cost"] + self.choice([0, 0, 50]))
-            overage = self.choice(["charge", "charge", "charge", "raise"])
+            overage = self.choice(["charge", "charge", "raise", "waive"])
             return "commit", hold_id, {**hold.held, "cost": cost}, overage
         return None
 

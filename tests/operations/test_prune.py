@@ -175,7 +175,7 @@ def test_a_new_window_is_refused_only_if_it_would_count_pruned_spending(store, b
 def test_a_pruned_overage_that_consumed_nothing_does_not_bar_the_current_window(store):
     budget = store.create_budget("acme", limits={"cost": Limit(10, per="month")})
     with pytest.raises(ReservationExceededError):
-        budget.spend({"cost": 0}).commit({"cost": 3})
+        budget.spend({"cost": 0}).commit({"cost": 3}, overage="waive")
     assert store.prune(LATER).holds == 1
     budget.consume({"cost": 1})
     cost = budget.snapshot().resources["cost"]

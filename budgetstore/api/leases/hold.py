@@ -8,17 +8,11 @@ from typing import Self
 from sqlalchemy.util import greenlet_spawn
 
 from budgetstore.api.hold import without_masking
-from budgetstore.api.leases.block import Block
+from budgetstore.api.leases.block import Block, Excess
 from budgetstore.api.leases.supply import Quantities, Supply
-from budgetstore.errors import (
-    BudgetOverflowError,
-    BudgetStoreError,
-    InvariantError,
-    UnknownResourceError,
-)
+from budgetstore.errors import BudgetStoreError, InvariantError
 from budgetstore.rules.core.lifecycle import nonzero
-from budgetstore.rules.holds.overage import chargeable, exceeded
-from budgetstore.rules.holds.settlement import Overage
+from budgetstore.rules.holds.overage import OVERAGES, Overage, exceeded, judge
 from budgetstore.values import checks
 from budgetstore.values.checks import Amounts
 
@@ -47,7 +41,7 @@ class _LeaseHoldCalls:
         """Note the cost so far. Leaving the `with` commits the last report."""
         self._actual = self._held  # if the figure is unusable, the call was still made
         if overage != "raise":
-            checks.choice("overage", overage, "raise", "charge")
+            checks.choice("overage", overage, *OVERAGES)
         self._actual, self._overage = checks.counts("actual", actual), overage
 
     def _entered(self) -> Self:
@@ -65,27 +59,21 @@ class _LeaseHoldCalls:
             if amount > held.get(resource, 0):
                 return self._settle_above_the_hold(actual)
         if self._supply.put_back(self._block, held, actual):
-            return partial(self._finish, True, {}, None)
+            return partial(self._finish, True, None)
         return None
 
     def _settle_above_the_hold(self, actual: Quantities) -> Sequel:
         held, actual = self._held, nonzero(actual)
-        unaccounted: Quantities = {}
-        error: BudgetStoreError | None
-        try:
-            charged = chargeable(actual, held, self._overage)
-        except (UnknownResourceError, BudgetOverflowError) as fault:
-            charged, error = held, fault
-        else:
-            unaccounted = nonzero({name: n - charged[name] for name, n in actual.items()})
-            error = exceeded(actual, held, unaccounted) if unaccounted else None
-        finished = self._supply.put_back(self._block, held, charged)
-        return partial(self._finish, finished, unaccounted, error)
+        used, counted, charged, fault = judge(actual, held, self._overage)
+        unaccounted = nonzero({name: n - charged[name] for name, n in used.items()})
+        owed = nonzero({name: n - charged[name] for name, n in counted.items()})
+        excess = Excess(unaccounted, "raise" if owed else "waive") if unaccounted else None
+        error = fault or (exceeded(actual, held, unaccounted, owed) if unaccounted else None)
+        has_to_write = self._supply.put_back(self._block, held, charged, excess)
+        return partial(self._finish, has_to_write, error)
 
-    def _finish(self, finished: bool, unaccounted: Quantities, error: Exception | None) -> None:
-        if unaccounted:
-            self._supply.journal_excess(unaccounted)
-        if finished:
+    def _finish(self, has_to_write: bool, error: Exception | None) -> None:
+        if has_to_write:
             try:
                 self._supply.settle_finished()
             except BudgetStoreError as failure:  # the figure is safe in the block

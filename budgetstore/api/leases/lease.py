@@ -1,6 +1,6 @@
 """Lease handles. Only a call that needs the database leaves the caller's frame for a greenlet."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any, Protocol, Self, cast
@@ -30,7 +30,7 @@ class _LeaseCalls:
     def __init__(
         self,
         executor: Executor,
-        spend: Callable[..., Any],
+        budget: Any,  # a Budget or an AsyncBudget
         block: Amounts,
         ttl: Duration,
         also: Iterable[BudgetRef],
@@ -44,8 +44,9 @@ class _LeaseCalls:
         if not _SHORTEST_TTL <= lifetime / ONE_SECOND <= MAX_DURATION.total_seconds() / 2:
             raise InvalidInputError("ttl", f"must be from {_SHORTEST_TTL} seconds to 50 years")
         others = checks.items("also", also, checks.MAX_ALSO)
-        spend = partial(spend, also=others, tags=checks.tags(tags))
-        self._supply = Supply(executor, spend, size, lifetime)
+        options = {"also": others, "tags": checks.tags(tags)}
+        spend, reserve = partial(budget.spend, **options), partial(budget.reserve, **options)
+        self._supply = Supply(executor, spend, reserve, size, lifetime)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} in blocks of {self._supply.size!r}>"

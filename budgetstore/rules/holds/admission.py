@@ -141,10 +141,10 @@ class Grow(HoldCommand):
         transitions.require_authority(ledger, hold)
         lifecycle.require_open(hold)
         require_bounded(hold.places, len({*hold.held, *amounts}))
-        demand = lifecycle.nonzero(amounts)
+        # A zero is an amount not known yet, unless the hold has some of that resource already.
+        demand = {name: n for name, n in amounts.items() if n or not hold.held.get(name)}
         lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
-        if demand:
-            capacity.require_live(lineage, ledger.now)
+        capacity.require_live(lineage, ledger.now)
         verdict = reaping.admit_making_room(
             ledger, hold.places, lineage, demand, hold.admitted_at, growing=self.hold_id
         )

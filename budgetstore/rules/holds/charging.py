@@ -19,7 +19,7 @@ from budgetstore.rules.core.state import (
     Tags,
 )
 from budgetstore.rules.holds import attempts
-from budgetstore.rules.holds.overage import chargeable, exceeded
+from budgetstore.rules.holds.overage import Settlement, exceeded, judge
 from budgetstore.rules.limits import capacity
 from budgetstore.values.checks import MAX_TAGS
 from budgetstore.values.vocabulary import EventKind
@@ -38,50 +38,46 @@ def settle(
     if not actual and hold.closed_by_capture:
         return Outcome(hold=hold)
     if first_excess(actual, hold.held) is None:
-        return _charge(ledger, hold, event_id, actual, actual, details, tags)
-    savepoint = ledger.savepoint()
+        return _charge(ledger, hold, event_id, Settlement.of(actual), details, tags)
+    savepoint, settlement = ledger.savepoint(), judge(actual, hold.held, overage)
+    noted = _described(settlement.fault, actual) if settlement.fault else {"overage": overage}
     try:
-        wanted, noted = chargeable(actual, hold.held, overage), {**details, "overage": overage}
-        return _charge(ledger, hold, event_id, actual, wanted, noted, tags)
-    except UnknownResourceError as error:
-        fault = {"fault": "unknown_resource", "resource": error.resource}
-    except BudgetOverflowError as error:
+        return _charge(ledger, hold, event_id, settlement, {**details, **noted}, tags)
+    except BudgetOverflowError as error:  # no counter could store the excess
         ledger.roll_back(savepoint)
-        fault = {"fault": "overflow", "resource": error.field}
-    whole = nonzero(hold.held)
-    noted = {**details, **fault, "actual": actual}
-    return _charge(ledger, hold, event_id, whole, whole, noted, tags)
+        noted = _described(settlement.fault or error, actual)
+    whole = Settlement.of(nonzero(hold.held))
+    return _charge(ledger, hold, event_id, whole, {**details, **noted}, tags)
+
+
+def _described(fault: UnknownResourceError | BudgetOverflowError, actual: Quantities) -> Details:
+    if isinstance(fault, UnknownResourceError):
+        return {"fault": "unknown_resource", "resource": fault.resource, "actual": actual}
+    return {"fault": "overflow", "resource": fault.field, "actual": actual}
 
 
 def _charge(
-    ledger: Ledger,
-    hold: Hold,
-    event_id: str,
-    actual: Quantities,
-    wanted: Quantities,
-    details: Details,
-    tags: Tags,
+    ledger: Ledger, hold: Hold, event_id: str, settlement: Settlement, details: Details, tags: Tags
 ) -> Outcome:
-    """Charge `wanted` as far as there is room, and owe the rest of it.
-
-    All of `actual` that is not charged is unaccounted, whether or not it is owed.
-    """
-    counted = hold.held if hold.closed_at is None else hold.realized
+    """All that was used and is not charged is unaccounted, whether or not it is also owed."""
+    taken = hold.held if hold.closed_at is None else hold.realized
     if hold.places:
         ledger.expect(
             hold.places, [*hold.held, INVOCATIONS] if hold.grant else hold.held, hold.admitted_at
         )
+    actual, counted, charged, _ = settlement
     charged_elsewhere = hold.given_back and not attempts.may_revive(ledger, hold)
     if charged_elsewhere:
-        wanted = dict.fromkeys(actual, 0)
+        counted = charged = dict.fromkeys(actual, 0)
     realized, unaccounted, owed = {}, {}, {}
     for name, used in actual.items():
-        charge, covered = wanted[name], counted.get(name, 0)
-        if (excess := charge - covered) > 0:
-            fits = capacity.room(ledger, hold, name, excess)
-            charge = covered + fits
-            if fits < excess and (debt := capacity.headroom(ledger, hold, name, excess) - fits):
-                owed[name] = debt
+        charge, covered = charged[name], taken.get(name, 0)
+        if charge > covered:
+            charge = covered + capacity.room(ledger, hold, name, charge - covered)
+        if counted[name] > charge:
+            storable = covered + capacity.headroom(ledger, hold, name, counted[name] - covered)
+            if storable > charge:
+                owed[name] = storable - charge
         if charge:
             realized[name] = charge
         if used > charge:
@@ -138,8 +134,8 @@ def with_its_error(outcome: Outcome) -> Outcome:
         error = (BudgetOverflowError if overflowed else UnknownResourceError)(
             entry.details["resource"]
         )
-    elif entry.details.get("overage") == "raise":
-        error = exceeded(actual_of(entry), hold.held, entry.unaccounted)
+    elif entry.details.get("overage") in ("raise", "waive"):
+        error = exceeded(actual_of(entry), hold.held, entry.unaccounted, entry.owed)
     else:
         return outcome
     error.hold_id = hold.hold_id

@@ -139,14 +139,26 @@ class Request(Command):
             and paths == [place.path for place in self.places]
         )
 
+    def _demand(self) -> Quantities:
+        """What the budgets must have room for. A zero in a hold is an amount not known yet.
+
+        A `consume` knows its zeros, and a `reserve` of nothing at all is never refused.
+        """
+        amounts = self.amounts
+        if self.grant:
+            return {**amounts, INVOCATIONS: 1}
+        if self.kind is EventKind.CONSUME:
+            return lifecycle.nonzero(amounts)
+        return amounts if self.dispatches or any(amounts.values()) else NOTHING
+
     def _admit(self, ledger: Ledger, hold_id: str, event_id: str) -> Outcome:
         grant, places, amounts, now = self.grant, self.places, self.amounts, ledger.now
         consumes = self.kind is EventKind.CONSUME
         details: dict[str, object] = {}
         if places:
-            demand = lifecycle.nonzero({**amounts, INVOCATIONS: 1} if grant else amounts)
+            demand = self._demand()
             lineage = ledger.lineage(places, demand, now)
-            if demand:
+            if demand or self.dispatches:
                 capacity.require_live(lineage, now)
             elif consumes:
                 return Outcome()

@@ -1,7 +1,7 @@
 """The commands that end a hold, on time or late, and that correct it afterwards."""
 
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Self
 
 from budgetstore.errors import (
     ConflictError,
@@ -18,12 +18,11 @@ from budgetstore.rules.core.state import (
 )
 from budgetstore.rules.holds import transitions
 from budgetstore.rules.holds.charging import actual_of, settle, settled_at, with_its_error
+from budgetstore.rules.holds.overage import OVERAGES, Overage
 from budgetstore.rules.holds.transitions import Given, amounts_for, require_authority
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts
 from budgetstore.values.vocabulary import EventKind
-
-Overage = Literal["raise", "charge"]
 
 
 class Reconcile(HoldCommand):
@@ -107,7 +106,7 @@ class Commit(CommitAll):
         overage: Overage = "raise",
         tags: Mapping[str, str] | None = None,
     ) -> None:
-        self.overage = checks.choice("overage", overage, "raise", "charge")
+        self.overage = checks.choice("overage", overage, *OVERAGES)
         self.actual = checks.reported("actual", actual)
         self.tags = checks.tags(tags)
         self._on(hold_id)

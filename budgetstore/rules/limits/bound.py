@@ -12,10 +12,16 @@ def room_in(limit: int, figures: Share) -> int:
     return max(0, limit - consumed - reserved - owed)
 
 
+def room_needed(requested: int) -> int:
+    """A hold of 0 is for an amount that is not known yet, which needs some room to be left."""
+    return requested or 1
+
+
 def reason_for(requested: int, limit: int, consumed: int, owed: int) -> Reason:
     if requested > limit:
         return Reason.TOO_LARGE
-    return Reason.EXHAUSTED if consumed + owed + requested > limit else Reason.IN_FLIGHT
+    used_up = consumed + owed + room_needed(requested) > limit
+    return Reason.EXHAUSTED if used_up else Reason.IN_FLIGHT
 
 
 class Bound(ABC):

@@ -16,7 +16,7 @@ from budgetstore.rules.core.state import Details, Hold, Node, Quantities, Span
 from budgetstore.rules.core.wallets import EMPTY
 from budgetstore.rules.limits import refusals, rolling, windows
 from budgetstore.rules.limits.balance import BalanceBound
-from budgetstore.rules.limits.bound import Bound
+from budgetstore.rules.limits.bound import Bound, room_in, room_needed
 from budgetstore.rules.limits.ceiling import Ceiling
 from budgetstore.rules.limits.concurrent import ConcurrentBound
 from budgetstore.rules.limits.first_use import UnopenedBound
@@ -121,7 +121,10 @@ def admit(
     refused_by: Sequence[Details] = (),
     growing: bool = False,
 ) -> Verdict:
-    """After a grant's, blockers go from the root down, by resource, and the last to reset first."""
+    """After a grant's, blockers go from the root down, by resource, and the last to reset first.
+
+    A zero in `demand` is an amount that is not known yet, and a limit with no room refuses it.
+    """
     earliest = earliest_deadline(lineage)
     valid_until = earliest[0] if earliest else FOREVER
     # A hold that grows stays in its own windows, so no reset makes room for it.
@@ -140,43 +143,48 @@ def admit(
                 if blockers:
                     continue
                 raise
-            full = []
+            full, needed = [], room_needed(requested)
             for bound in found:
                 valid_until = min(valid_until, bound.valid_until)
                 if not bound.enforced:
                     trials.append((node.place.path, resource, requested, bound))
-                elif not bound.fits(requested):
+                elif not bound.fits(needed):
                     full.append(bound)
             if full:
-                full.sort(key=lambda bound: (-bound.resets_at(requested), bound.room()))
+                full.sort(key=lambda bound: (-bound.resets_at(needed), bound.room()))
                 asked = node.place.path, resource, requested
                 blockers += [refusals.blocker_of(*asked, bound, useful_until) for bound in full]
     if blockers or not trials:
         return Verdict(blockers, (), valid_until)
-    failed = (each for each in trials if not each[3].fits(each[2]))
+    failed = (each for each in trials if not each[3].fits(room_needed(each[2])))
     return Verdict((), [refusals.blocker_of(*each, useful_until) for each in failed], valid_until)
 
 
 def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
-    """How much of `most` all the caps that a hold is under can take, in the hold's own windows."""
+    """How much of `most` all the caps that a hold is under can take, in the hold's own windows.
+
+    What a reaper left the hold owing is not in the way, since the hold's own figure replaces it.
+    """
     least, at = min(grant_room(ledger, hold, resource, most), most), hold.admitted_at
+    replaced = hold.owed.get(resource, 0)
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         try:
             found = bounds(ledger, node, resource, at)
         except HistoryPrunedError:
             return 0  # a settlement must go through, and no room can be shown to exist
         for bound in found:
-            if bound.enforced and bound.caps_charges and not bound.fits(most):
-                least = min(least, bound.room())
+            if bound.enforced and bound.caps_charges and not bound.fits(most - replaced):
+                least = min(least, room_in(bound.limit + replaced, bound.figures()))
     return min(least, headroom(ledger, hold, resource, most))
 
 
 def headroom(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     """How much of `most` the hold's counters could store, whatever the limits."""
     least, at = grant_room(ledger, hold, resource, most, capped=False), hold.admitted_at
+    ceiling = MAX_AMOUNT + hold.owed.get(resource, 0)
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         meter = ledger.meter(node.place, resource, at)
         used = gauge_of(meter.lifetime)
-        if not meter.at_most(used, MAX_AMOUNT - most):
-            least = min(least, MAX_AMOUNT - meter.exact(used))
+        if not meter.at_most(used, ceiling - most):
+            least = min(least, ceiling - meter.exact(used))
     return least

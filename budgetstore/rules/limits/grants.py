@@ -6,6 +6,7 @@ from budgetstore.errors import BudgetOverflowError
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import COST, INVOCATIONS, Details, Hold
+from budgetstore.rules.limits.bound import room_needed
 from budgetstore.rules.limits.refusals import blocker
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.grants import GrantTerms
@@ -19,20 +20,27 @@ def _cap(grant: GrantTerms, resource: str) -> int:
     return MAX_AMOUNT if cap is None else cap
 
 
-def refusing_caps(grant: GrantTerms, exposure: int, at_most: AtMost) -> Iterator[str]:
-    """The invocation count, then the cap on one call, then the total."""
+def refusing_caps(
+    grant: GrantTerms, exposure: int, at_most: AtMost, *, least_room: int = 0
+) -> Iterator[str]:
+    """The invocation count, then the cap on one call, then the total.
+
+    `least_room` is what the total must have left however small the exposure. An audit leaves it at
+    0, because earlier releases admitted an exposure of 0 on a total that was just used up.
+    """
     if not at_most(INVOCATIONS, _cap(grant, INVOCATIONS) - 1):
         yield INVOCATIONS
     if grant.max_cost_per_invocation is not None and exposure > grant.max_cost_per_invocation:
         yield PER_INVOCATION
-    if not at_most(COST, _cap(grant, COST) - exposure):
+    if not at_most(COST, _cap(grant, COST) - max(exposure, least_room)):
         yield COST
 
 
 def grant_blockers(ledger: Ledger, grant: GrantTerms, exposure: int) -> list[Details]:
     meter, scope = ledger.grant(grant.account), grant.capability_id
     blockers: list[Details] = []
-    for refusing in refusing_caps(grant, exposure, meter.at_most):
+    least_room = 0 if grant.max_total_cost is None else room_needed(0)
+    for refusing in refusing_caps(grant, exposure, meter.at_most, least_room=least_room):
         requested = 1 if refusing == INVOCATIONS else exposure
         if refusing == PER_INVOCATION:
             cap = grant.max_cost_per_invocation or 0
@@ -52,6 +60,7 @@ def grant_room(ledger: Ledger, hold: Hold, resource: str, most: int, *, capped: 
         return most
     meter = ledger.grant(hold.grant.account)
     cap = _cap(hold.grant, resource) if capped else MAX_AMOUNT
+    cap += hold.owed.get(resource, 0)  # a late figure replaces what a reaper left owed
     if meter.at_most(resource, cap - most):
         return most
     return max(0, cap - shares.grant_used(meter.exact(), resource))

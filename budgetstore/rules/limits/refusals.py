@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from budgetstore.rules.core.state import Details, Share
-from budgetstore.rules.limits.bound import Bound, reason_for, room_in
+from budgetstore.rules.limits.bound import Bound, reason_for, room_in, room_needed
 from budgetstore.values import limit_names
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Denial, maker
@@ -34,12 +34,16 @@ def blocker_of(
     scope: str, resource: str, requested: int, bound: Bound, useful_until: int
 ) -> Details:
     """A reset at or after `useful_until` would come too late to help."""
-    resets_at, retry_at = bound.resets_at(requested), bound.retry_at(requested)
+    needed = room_needed(requested)
+    resets_at, retry_at = bound.resets_at(needed), bound.retry_at(needed)
+    reason = bound.reason(needed)
+    if reason is Reason.TOO_LARGE and not requested:  # the limit is 0
+        reason = Reason.EXHAUSTED
     return {
         **blocker(scope, resource, requested, bound.limit, bound.figures()),
         "resets_at": None if resets_at == FOREVER else resets_at,
         "name": bound.name,
-        "reason": bound.reason(requested).value,
+        "reason": reason.value,
         "retry_at": retry_at if retry_at < useful_until else None,
     }
 

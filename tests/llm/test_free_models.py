@@ -1,0 +1,32 @@
+"""What a call is known not to use is left out of its hold."""
+
+import pytest
+
+from budgetstore import BudgetExceededError
+from budgetstore.llm import Price, cost
+from budgetstore.llm.loopback import Reply
+from tests.llm.rig import both_modes, figure, on_sqlite
+from tests.llm.sdks import MODEL
+
+pytestmark = on_sqlite
+
+
+@both_modes
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_free_model_runs_when_the_money_is_gone(rig, provider, stream):
+    rig.budget.set_limits({"cost": 0})
+    with pytest.raises(BudgetExceededError):
+        await rig.ask(stream=stream)
+    rig.connect(prices={MODEL: Price(input=0, output=0)})
+    provider.script(Reply(input_tokens=25, output_tokens=90))
+    await rig.ask(stream=stream)
+    assert rig.charged() == figure(25, 90, cost=0)
+
+
+@both_modes
+async def test_a_free_request_that_a_paid_model_answers_is_charged(rig, provider):
+    free, paid = "text-moderation", "gpt-5"
+    assert cost(free, input_tokens=25, output_tokens=90) == 0
+    provider.script(Reply(input_tokens=25, output_tokens=90, model=paid))
+    await rig.ask(model=free)
+    assert rig.charged() == figure(25, 90, cost(paid, input_tokens=25, output_tokens=90))
