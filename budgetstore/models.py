@@ -92,6 +92,9 @@ NAMED = "hold_id IS NOT NULL AND hold_index IS NULL"
 INDEXED_PATH = 500
 BELOW_THE_ROOT = f"budget <> root AND length(budget) <= {INDEXED_PATH}"
 OPEN_ON_A_BUDGET = f"closed_at IS NULL AND length(budget) <= {INDEXED_PATH}"
+# True of every hold. It keeps the index on time from queries that do not ask for it, where a
+# planner might read everyone's calls of a month to find those of one small budget.
+BY_TIME = "length(account) >= 0"
 
 
 def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
@@ -194,6 +197,7 @@ class HoldRow(Base):
             where=BELOW_THE_ROOT,
         ),
         _partial_index("ix_budgetstore_holds_open", "budget", where=OPEN_ON_A_BUDGET),
+        _partial_index("ix_budgetstore_holds_time", "admitted_at", where=BY_TIME),
     )
 
     commit_index: Mapped[int] = mapped_column(_ROWID, primary_key=True, autoincrement=False)
@@ -240,6 +244,7 @@ class EventRow(Base):
         _partial_index("ix_budgetstore_events_usual", "hold_index", where="hold_index IS NOT NULL"),
         _partial_index("ix_budgetstore_events_named", "hold_id", where=NAMED),
         _partial_index("ix_budgetstore_events_refused", "allowed", "commit_index", where=REFUSED),
+        _partial_index("ix_budgetstore_events_refused_time", "recorded_at", where=REFUSED),
         _partial_index("ix_budgetstore_events_kind", "kind", "commit_index", where=RARE_KIND),
         _partial_index(
             "ix_budgetstore_events_grant",

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, false, func, select, text, union_all
 
-from budgetstore.models import BELOW_THE_ROOT
-from budgetstore.storage import subtrees
+from budgetstore.models import BELOW_THE_ROOT, REFUSED, UNRECONCILED
+from budgetstore.storage import subtrees, time_ranges
 from budgetstore.storage.dialects import spelling
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import Row
@@ -85,6 +85,15 @@ class Shape(NamedTuple):
     def tags(self) -> dict[str, ColumnElement[str]]:
         return {key: text_value(f"tag_{at}") for at, key in enumerate(self.tag_keys)}
 
+    @property
+    def has_indexed_range(self) -> bool:
+        """Of events, only refusals are indexed by time. The few open holds have a better index."""
+        if self.given.isdisjoint({"since", "until"}):
+            return False
+        if self.table == "holds":
+            return Filter("disposition", UNRECONCILED) not in self.filters
+        return Filter("allowed", REFUSED) in self.filters
+
     def during(self, time: ColumnElement[int]) -> Iterator[Condition]:
         if "since" in self.given:
             yield time >= int_value("since")
@@ -114,6 +123,11 @@ def page(
         query = tx.repository.query(_built, shape, method, *arguments)
         return tx.connection.execute(query, values).all()
 
+    if shape.has_indexed_range:
+        # A range has to be sorted for each page, so only a short one may lead.
+        counts = tx.repository.query(_built, shape, _Queries.lengths)
+        if time_ranges.is_shortest(tx, counts, values, _NEARBY * scope.limit):
+            return fetch(_Queries.in_range)
     if place is None or narrow:
         return fetch(_Queries.filtered)
     found = [*fetch(_Queries.own)] if place.is_root or place.is_indexed else []
@@ -146,11 +160,28 @@ class _Queries:
         self._table: Table = getattr(repository.tables, shape.table)
 
     def filtered(self) -> Select[Any]:
-        query = self._page(self._shape.filters)
+        return self._under_the_place(self._page(self._shape.filters))
+
+    def lengths(self) -> Select[Any]:
+        """The rows in the range of time, and then in each scope, counted only so far."""
+        of_a_capability = "capability_id" in self._shape.given
+        capability_id = text_value("capability_id") if of_a_capability else None
+        scopes = time_ranges.in_scopes(self._repository, self._table, self._place, capability_id)
+        return time_ranges.counting(self._table, self._during(), scopes)
+
+    def in_range(self) -> Select[Any]:
+        index = self._table.c.commit_index
+        indexes = time_ranges.in_range(self._table, self._during()).with_only_columns(index)
+        listed = self._repository.in_query(index, indexes.correlate(None))
+        return self._under_the_place(self._page(self._unindexed()).where(listed))
+
+    def _during(self) -> time_ranges.During:
+        return self._shape.during(time_ranges.time_of(self._table))
+
+    def _under_the_place(self, query: Select[Any]) -> Select[Any]:
         if self._place is None:
             return query
-        mentions_it = subtrees.first_mention(self._repository, self._table, self._place).exists()
-        return query.where(subtrees.is_own(self._table, self._place) | mentions_it)
+        return query.where(subtrees.counts_under(self._repository, self._table, self._place))
 
     def own(self) -> Select[Any]:
         assert self._place is not None

@@ -1,16 +1,27 @@
 """The statements that add up calls for a report. The database does no reckoning of time zones."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Select, case, cast, func, select, text, true
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    case,
+    cast,
+    false,
+    func,
+    select,
+    text,
+    true,
+)
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.models import REFUSED
 from budgetstore.rules.core import timeline
 from budgetstore.rules.core.periods import MINUTE
 from budgetstore.rules.core.state import COST, Slot
-from budgetstore.storage import subtrees
+from budgetstore.storage import subtrees, time_ranges
 from budgetstore.storage.dialects import PIECE, Value, spelling
 from budgetstore.storage.statements import number
 from budgetstore.storage.tables import Table
@@ -49,27 +60,52 @@ class Adder:
         self._tx, self._selection, self._grouping = tx, selection, grouping
         self._tables, self._sql = tx.repository.tables, spelling(tx.repository)
         self._scoped = selection.place is not None or selection.capability_id is not None
+        self._ranged = selection.since > BEGINNING or selection.until < FOREVER
         self._runs = self._periods() if grouping.periods else []
 
     def sums(self) -> Iterator[Sum]:
-        resources, t = self._resources(), self._tables
-        if not self._scoped:
+        holds, events = self._tables.holds, self._tables.events
+        by_time = self._time_leads(holds)
+        resources = self._resources(by_time)
+        if not (self._scoped or self._ranged):
             self._sql.allow_scans(self._tx)
         # A grant counts a hold that was released bit by bit among its invocations.
-        made = t.holds.c.disposition.in_(_KEPT) | (t.holds.c.slot == Slot.CONSUMED.value)
-        for calls in self._grouped(t.holds, t.holds.c.admitted_at):
+        made = holds.c.disposition.in_(_KEPT) | (holds.c.slot == Slot.CONSUMED.value)
+        for calls in self._grouped(holds, by_time):
             yield from self._of_calls(calls.where(made), resources)
-        c = t.events.c
-        # Within a scope, its own index leads: that of refusals has everyone's.
-        refused = ~func.coalesce(c.allowed, true()) if self._scoped else text(REFUSED)
-        for events in self._grouped(t.events, c.recorded_at):
-            refusals = events.where(refused, c.kind != EventKind.GROW.value)
+        c, by_time = events.c, self._time_leads(events)
+        # Where a scope's own index leads, this spelling keeps out those of everyone's refusals.
+        scope_leads = self._scoped and not by_time
+        refused = ~func.coalesce(c.allowed, true()) if scope_leads else text(REFUSED)
+        for grouped in self._grouped(events, by_time):
+            refusals = grouped.where(refused, c.kind != EventKind.GROW.value)
             for group, (count,) in self._totals(refusals, [], lambda: [func.count()]):
                 yield Sum(group, "refusals", "", count)
 
-    def _of_calls(self, calls: Select[Any], resources: Sequence[str]) -> Iterator[Sum]:
+    def _time_leads(self, table: Table) -> bool:
+        """Whether the range has fewer rows than the budget or the capability has ever had."""
+        if not (self._ranged and self._scoped):
+            return self._ranged
+        chosen = self._selection
+        scopes = time_ranges.in_scopes(
+            self._tx.repository, table, chosen.place, chosen.capability_id
+        )
+        return self._range_is_shorter(table, scopes)
+
+    def _range_is_shorter(self, table: Table, others: Iterable[time_ranges.Rows]) -> bool:
+        counts = time_ranges.counting(table, self._during(table), others)
+        return time_ranges.is_shortest(self._tx, counts, {})
+
+    def _during(self, table: Table) -> Iterator[ColumnElement[bool]]:
+        chosen, time = self._selection, time_ranges.time_of(table)
+        if chosen.since > BEGINNING:
+            yield time >= chosen.since
+        if chosen.until < FOREVER:
+            yield time < chosen.until
+
+    def _of_calls(self, calls: Select[Any], resources: Sequence[str] | None) -> Iterator[Sum]:
         c, sql = self._tables.holds.c, self._sql
-        named = resources if len(resources) <= MOST_COLUMNS else []
+        named = resources or []
 
         def figures(unaccounted: Value, *amounts: Value) -> list[Value]:
             return [func.count(), func.count(unaccounted), *self._sums(*amounts)]
@@ -82,7 +118,7 @@ class Adder:
             for name, amount in zip(named, self._wholes(pieces), strict=True):
                 if amount:
                     yield Sum(group, "amounts", name, amount)
-        if resources and not named:
+        if resources is None:
             yield from self._of_members(calls, {"amounts": c.realized})
         if any_unaccounted:
             yield from self._of_members(calls, {"unaccounted": c.unaccounted, "owed": c.owed})
@@ -133,29 +169,30 @@ class Adder:
             raise too_large(most, what)
         return ((row[:size], row[size:]) for row in found)
 
-    def _grouped(self, table: Table, time: Value) -> Iterator[Select[Any]]:
+    def _grouped(self, table: Table, by_time: bool) -> Iterator[Select[Any]]:
         """Queries that between them select each chosen row once, as the group that it is in."""
-        chosen, c = self._selection, table.c
-        where = self._sql.has_tags(c.tags, chosen.tags)
-        if chosen.since > BEGINNING:
-            where.append(time >= chosen.since)
-        if chosen.until < FOREVER:
-            where.append(time < chosen.until)
+        chosen, c, repository = self._selection, table.c, self._tx.repository
+        where = [*self._sql.has_tags(c.tags, chosen.tags), *self._during(table)]
+        if by_time:
+            where.append(time_ranges.indexed(table))
         if chosen.capability_id is not None:
-            where.append(c.capability_id == chosen.capability_id)
+            theirs = c.capability_id == chosen.capability_id
+            where.append(func.coalesce(theirs, false()) if by_time else theirs)  # hides its index
         parts: list[tuple[ColumnElement[bool], Value]] = [(true(), c.budget)]
-        if chosen.place is not None:
-            *own, mentioned = subtrees.parts(self._tx, table, chosen.place)
-            named = subtrees.first_mention(
-                self._tx.repository, table, chosen.place
-            ).scalar_subquery()
-            parts = [*((each, c.budget) for each in own), (mentioned, named)]
+        if (place := chosen.place) is not None:
+            named = subtrees.first_mention(repository, table, place).scalar_subquery()
+            if by_time:
+                its_path = case((subtrees.is_own(table, place), c.budget), else_=named)
+                parts = [(subtrees.counts_under(repository, table, place), its_path)]
+            else:
+                *own, mentioned = subtrees.parts(self._tx, table, place)
+                parts = [*((each, c.budget) for each in own), (mentioned, named)]
         for part, path in parts:
-            group = select(*self._group(table, time, path)).select_from(table.clause)
+            group = select(*self._group(table, path)).select_from(table.clause)
             yield group.where(part, *where)
 
-    def _group(self, table: Table, time: Value, path: Value) -> Iterator[Value]:
-        depth, c = self._grouping.depth, table.c
+    def _group(self, table: Table, path: Value) -> Iterator[Value]:
+        depth, c, time = self._grouping.depth, table.c, time_ranges.time_of(table)
         for name in self._grouping.by:
             if name == BUDGET:
                 yield path if depth is None else self._sql.first_names(path, depth)
@@ -186,19 +223,31 @@ class Adder:
         first, last = max(min(times), chosen.since), min(max(times), chosen.until - 1)
         return timeline.runs(timeline.Calendar(finest, self._grouping.tz), first, last)
 
-    def _resources(self) -> list[str]:
-        """Whatever a budget's calls were charged has a counter on it, and on its root."""
-        place, t = self._selection.place, self._tables
+    def _resources(self, by_time: bool) -> list[str] | None:
+        """All that the calls can have been charged, or None if they are better found call by call.
+
+        Whatever a budget's calls were charged has a counter on that budget, and on its root.
+        """
+        place, t, tx = self._selection.place, self._tables, self._tx
         if self._selection.capability_id is not None:
             return [COST]
         c, budgets = t.counters.c, t.budgets.c
-        names = select(c.resource).distinct().limit(MOST_COLUMNS + 1)
+        counters = select(c.resource)
         if place is not None:
-            ours = names.where(c.account == place.account, c.budget_id == place.id)
-            return [*self._tx.connection.scalars(ours)]
-        roots = select(budgets.budget_id).where(budgets.parent_id.is_(None))
-        of_roots = names.where(self._tx.repository.in_query(c.budget_id, roots))
-        return [*{COST, *self._tx.connection.scalars(of_roots)}]
+            counters = counters.where(c.account == place.account, c.budget_id == place.id)
+            search = [counters.order_by(c.resource)]
+        else:
+            roots = select(budgets.budget_id).where(budgets.parent_id.is_(None))
+            in_order = roots.order_by(budgets.parent_id, budgets.name)
+            of_some = tx.repository.in_query(c.budget_id, in_order.limit(time_ranges.ENOUGH))
+            search = [in_order, counters.where(of_some).order_by(c.budget_id)]
+            counters = counters.where(tx.repository.in_query(c.budget_id, roots))
+        if by_time and self._range_is_shorter(t.holds, [search]):
+            return None
+        names = {*tx.connection.scalars(counters.distinct().limit(MOST_COLUMNS + 1))}
+        if place is None:
+            names.add(COST)  # of grants, which have no counters
+        return [*names] if len(names) <= MOST_COLUMNS else None
 
 
 def _floor(time: Value, start: int, length: int) -> Value:

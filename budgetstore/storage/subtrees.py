@@ -4,6 +4,8 @@ A row is found by its `root`, by its `budget`, or through a mention. Only a call
 or whose path is too long for an index entry, pays for mentions.
 """
 
+from collections.abc import Callable
+from operator import eq
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -20,6 +22,7 @@ from budgetstore.storage.transaction import Transaction
 from budgetstore.values.paths import Place
 
 Condition = ColumnElement[bool]
+Equals = Callable[[Any, Any], Condition]  # how to spell "this column has this value"
 
 
 class Mention(Struct, frozen=True):
@@ -78,24 +81,24 @@ def within(path: ColumnElement[str], place: Subtree) -> Condition:
     return func.substr(path + "/", 1, func.length(start)) == start
 
 
-def ranges(column: ColumnElement[str], place: Subtree) -> list[Condition]:
+def ranges(column: ColumnElement[str], place: Subtree, equals: Equals = eq) -> list[Condition]:
     """The stretches of an index on paths that hold the place itself, and then all below it."""
     path = _path(place)
     if AnyPlace.like(place).fills_the_index:
-        return [column == func.substr(path, 1, INDEXED_PATH)]
+        return [equals(column, func.substr(path, 1, INDEXED_PATH))]
     # One range would take in siblings such as "user-1" of "user". "0" follows "/".
-    return [column == path, and_(column >= path + "/", column < path + "0")]
+    return [equals(column, path), and_(column >= path + "/", column < path + "0")]
 
 
-def own(table: Table, place: Subtree) -> list[Condition]:
+def own(table: Table, place: Subtree, equals: Equals = eq) -> list[Condition]:
     """Conditions that an index serves, for rows of the subtree. No row meets two."""
     c, shape = table.c, AnyPlace.like(place)
     if shape.is_root:
-        return [c.root == _path(place)]
+        return [equals(c.root, _path(place))]
     if not shape.is_indexed:
         return []
     indexed = c.budget != c.root, func.length(c.budget) <= number(INDEXED_PATH)  # BELOW_THE_ROOT
-    return [and_(each, *indexed) for each in ranges(c.budget, place)]
+    return [and_(each, *indexed) for each in ranges(c.budget, place, equals)]
 
 
 def is_own(table: Table, place: Subtree) -> Condition:
@@ -136,3 +139,10 @@ def first_mention(repository: Repository, table: Table, place: Subtree) -> Selec
     c = repository.tables.mentions.c
     its = select(c.path).where(c.account == table.c.account, c.commit_index == table.c.commit_index)
     return its.where(within(c.path, place)).order_by(c.ordinal).limit(1).correlate(table.clause)
+
+
+def counts_under(repository: Repository, table: Table, place: Subtree) -> Condition:
+    """Whether a row meets one of `parts`, for a query that another index leads."""
+    # Not EXISTS, for which PostgreSQL may read every mention into a hash table.
+    mention = first_mention(repository, table, place).scalar_subquery()
+    return is_own(table, place) | mention.is_not(None)

@@ -1,8 +1,8 @@
-"""New stored forms of wallets, terms and limits, and a record of the calls that were pruned."""
+"""New stored forms of wallets, terms and limits, a record of pruned calls, and indexes on time."""
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.parts import r0006_forms, r0006_pruned_calls
+from budgetstore.migrations.parts import r0006_forms, r0006_pruned_calls, r0006_times
 from budgetstore.migrations.toolkit import allow_ddl_on_citus, lock_fence, set_fence
 
 revision = "0006"
@@ -12,6 +12,7 @@ down_revision = "0005"
 # `grant_like` and distributes it on a cluster. A part that drops data calls `refuse_to_lose`.
 PARTS = [
     r0006_pruned_calls,
+    r0006_times,
     r0006_forms,
 ]
 
