@@ -222,11 +222,15 @@ def _advice(reason: str | None, retry_at: datetime | None, requested: int) -> st
 
 
 class BudgetCancelledError(BudgetStoreError):
-    """The budget, or one above it, was cancelled."""
+    """The budget, or one above it, was cancelled or erased."""
 
-    def __init__(self, scope: str) -> None:
-        super().__init__(f"budget {scope!r} was cancelled; settle open holds and stop")
+    def __init__(self, scope: str, erased: bool = False) -> None:
+        problem = "was cancelled; settle open holds and stop"
+        if erased:
+            problem = "is being erased, or has been, so neither it nor its holds can be used"
+        super().__init__(f"budget {scope!r} {problem}")
         self.scope = scope
+        self.erased = erased
 
 
 class BudgetSuspendedError(BudgetStoreError):

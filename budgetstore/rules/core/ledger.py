@@ -199,7 +199,7 @@ class Ledger:
         pruning = self.fence is not None and self.fence.pruned
         # Release 0.1 kept no digest of an id that the store had made.
         if first in self.facts.pruned_ids or (pruning and ids.is_fresh(request_id)):
-            error = HistoryPrunedError(f"hold {hold_id!r} has been pruned and can no longer change")
+            error = HistoryPrunedError(f"hold {hold_id!r} was pruned or erased, and cannot change")
             error.hold_id = hold_id
             return error
         return NotFoundError("hold", hold_id)
@@ -230,7 +230,7 @@ class Ledger:
                 lost = next(each for each in places if place in each.lineage)
                 raise NotFoundError("budget", lost.path)
             if ERASED in node.suspension:
-                raise BudgetCancelledError(place.path)
+                raise BudgetCancelledError(place.path, erased=True)
             any_terms = any_terms or node.terms is not NO_TERMS
             if any_terms and node.terms.are_behind(self.terms_above(place), self.plans, self.now):
                 raise Behind(places)
