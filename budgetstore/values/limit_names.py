@@ -21,16 +21,21 @@ MAX_LENGTH = timedelta(days=3_660)
 
 
 def checked_length(argument: str, given: object) -> timedelta:
-    length = checks.instance(argument, given, timedelta)
-    if length % SECOND or not SECOND <= length <= MAX_LENGTH:
-        raise InvalidInputError(
-            argument, f"must be whole seconds, from 1 second to 3,660 days, not {length}"
-        )
-    return length
+    """A window's length, from seconds or a timedelta."""
+    seconds = given.total_seconds() if isinstance(given, timedelta) else given
+    if (
+        isinstance(seconds, bool)
+        or not isinstance(seconds, int | float)
+        or not 1 <= seconds <= MAX_LENGTH.total_seconds()
+        or seconds % 1
+    ):
+        problem = f"must be whole seconds, from 1 second to 3,660 days, not {checks.shown(given)}"
+        raise InvalidInputError(argument, problem)
+    return timedelta(seconds=seconds)
 
 
 def checked_per(given: object) -> Period | timedelta:
-    if isinstance(given, timedelta):
+    if isinstance(given, timedelta | int | float):
         return checked_length("per", given)
     return checks.word("per", given, Period)
 

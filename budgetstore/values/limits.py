@@ -60,6 +60,7 @@ class Limit:
             length = limit_names.checked_length("rolling", self.rolling)
             if checked["per"] or checked["anchor"]:
                 raise InvalidInputError("rolling", "has no fixed windows, so no `per` or `anchor`")
+            checked["rolling"] = length
             checked["period"] = limit_names.name_of(length, limit_names.ROLLING)
         for name, value in checked.items():
             object.__setattr__(self, name, value)

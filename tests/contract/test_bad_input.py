@@ -166,7 +166,7 @@ def test_grants_and_authorities_are_checked_when_made():
 
 def test_limits_are_checked_when_made():
     refuses(AMOUNTS, ("amount", Limit))
-    refuses(["daily", "", 1], ("per", lambda per: Limit(1, per)))
+    refuses(["daily", "", 0], ("per", lambda per: Limit(1, per)))
     refuses(["Mars/Base", "America", "+09:00", "", 9], ("tz", lambda tz: Limit(1, "day", tz)))
     refuses([[0], [101], [0.8], [True], 80, "80"], ("alert_at", lambda at: Limit(1, alert_at=at)))
     refuses(

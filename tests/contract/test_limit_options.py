@@ -164,7 +164,7 @@ def test_a_raised_limit_arms_an_alert_only_if_usage_is_then_beneath_it(store, wi
         ("per", {"per": timedelta(0)}),
         ("per", {"per": timedelta(seconds=1.5)}),
         ("per", {"per": timedelta(days=3_661)}),
-        ("rolling", {"rolling": 60}),
+        ("rolling", {"rolling": "60"}),
         ("rolling", {"rolling": -HOURS_5}),
         ("rolling", {"rolling": HOURS_5, "per": "day"}),
         ("rolling", {"rolling": HOURS_5, "anchor": date(2030, 1, 1)}),
