@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import DDL, Connection
 
-from budgetstore.errors import TransactionError
+from budgetstore.errors import SchemaError, TransactionError
 from budgetstore.migrations.sql import literal, qualified, statement
 
 _LOCK_CLASS = int.from_bytes(b"bdgt")
@@ -17,7 +17,7 @@ _TRANSACTION_STATE = f"""
 SELECT current_setting('transaction_isolation'), EXISTS (
     SELECT FROM pg_locks
     WHERE locktype = 'advisory' AND classid = {_LOCK_CLASS} AND pid = pg_backend_pid()
-)"""
+), current_schema(), current_setting('search_path')"""
 
 
 def lock_migrations(connection: Connection, schema: str | None) -> None:
@@ -37,7 +37,13 @@ def advisory_lock(schema: str | None) -> DDL:
 def _lock_postgresql(connection: Connection, schema: str | None) -> None:
     connection.execute(advisory_lock(schema)).close()
     # Asking the server works for every driver, and for a BEGIN that was sent by hand.
-    isolation, still_locked = connection.exec_driver_sql(_TRANSACTION_STATE).one()
+    state = connection.exec_driver_sql(_TRANSACTION_STATE).one()
+    isolation, still_locked, default_schema, search_path = state
+    if schema is None and default_schema is None:  # the lock's key was null, so none was taken
+        raise SchemaError(
+            f"the search_path ({search_path!r}) names no schema that exists and that this role "
+            "may use; create one, correct the search_path, or pass `schema`"
+        )
     if not still_locked:
         raise _autocommit_error()
     if isolation in ("repeatable read", "serializable"):

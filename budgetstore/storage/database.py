@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BusyError
-from budgetstore.storage import forks, internals
+from budgetstore.storage import faults, forks, internals
 from budgetstore.storage.backend import Backend
 from budgetstore.storage.faults import CrowdedError, TransientError
 from budgetstore.storage.link import Link, is_gone
@@ -93,6 +93,11 @@ class Database:
             if isinstance(failure, BusyError) or not self.pool.do_without(link, crowded=crowded):
                 raise failure from cause
             return False
+        except TypeError as error:
+            # SQLAlchemy passes the URL's options to the driver's `connect` as keyword arguments.
+            if link.driver is None and self.engine.url.query:
+                raise faults.unusable_option(self.engine.driver, error) from error
+            raise
         return True
 
     def give_back(self, user: object, link: Link | None, *, sound: bool) -> None:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from budgetstore.errors import (
     BudgetStoreError,
     BusyError,
+    InvalidInputError,
     SchemaError,
     StorageError,
     TransactionError,
@@ -80,6 +81,13 @@ def no_transaction() -> TransactionError:
     return TransactionError(
         "the connection is in AUTOCOMMIT mode, so there is no transaction to join; "
         "call the store itself, without using()"
+    )
+
+
+def unusable_option(driver: str, cause: TypeError) -> InvalidInputError:
+    hint = "; asyncpg calls that option `ssl`" if "'sslmode'" in str(cause) else ""
+    return InvalidInputError(
+        "url_or_engine", f"has an option in its URL that {driver} cannot use ({cause}){hint}"
     )
 
 

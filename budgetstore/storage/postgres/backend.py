@@ -30,6 +30,10 @@ class Postgres(Backend):
     def engine_arguments(self, url: URL, lock_timeout: float) -> tuple[URL, dict[str, Any]]:
         """Statements go unnamed, so that `store.engine` also works behind a pooler."""
         if url.get_driver_name() == "asyncpg":
+            # Hosted databases give URLs with libpq's `sslmode`, which asyncpg calls `ssl`.
+            if "sslmode" in url.query and "ssl" not in url.query:
+                mode = {"ssl": url.normalized_query["sslmode"][-1]}
+                url = url.difference_update_query(["sslmode"]).update_query_dict(mode)
             return url, {"statement_cache_size": 0, "prepared_statement_name_func": str}
         unnamed = {} if url.get_driver_name() == "psycopg2" else {"prepare_threshold": None}
         return url, {"client_encoding": "utf8", **unnamed}
