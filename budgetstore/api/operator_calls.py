@@ -4,7 +4,7 @@ from datetime import datetime
 
 from budgetstore.api.faces import Handle, call
 from budgetstore.operations import exporting, fencing, importing, pruning, schema, verifying
-from budgetstore.operations.progress import File, Progress, silent
+from budgetstore.operations.progress import File, Progress, checked_progress
 from budgetstore.values import checks
 from budgetstore.values.grants import Authority
 from budgetstore.values.records import Pruned, Verification
@@ -44,12 +44,12 @@ class OperatorCalls(Handle):
     @call
     def verify(self, *, progress: Progress | None = None) -> Verification:
         """Rebuild every hold and counter from the journal, at one instant, and compare."""
-        return verifying.verify(self._executor, progress or silent)
+        return verifying.verify(self._executor, checked_progress(progress))
 
     @call
     def export_to(self, file: File, *, progress: Progress | None = None) -> int:
         """Write the database at one instant as JSON Lines, and count the events written."""
-        return exporting.export(self._executor, file, progress or silent)
+        return exporting.export(self._executor, file, checked_progress(progress))
 
     @call
     def import_from(self, file: File, *, progress: Progress | None = None) -> int:
@@ -58,7 +58,7 @@ class OperatorCalls(Handle):
         Importing it again adds none. Raises InvalidExportError, with the line, for a bad file
         and ConflictError for a database that holds other data. Either way nothing is written.
         """
-        return importing.restore(self._executor, file, progress or silent)
+        return importing.restore(self._executor, file, checked_progress(progress))
 
     @call
     def prune(self, before: datetime, *, progress: Progress | None = None) -> Pruned:
@@ -66,4 +66,6 @@ class OperatorCalls(Handle):
 
         Balances do not change, and a pruned id is never charged again.
         """
-        return pruning.prune(self._executor, checks.instant("before", before), progress or silent)
+        return pruning.prune(
+            self._executor, checks.instant("before", before), checked_progress(progress)
+        )

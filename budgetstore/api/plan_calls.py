@@ -4,7 +4,7 @@ from datetime import datetime
 
 from budgetstore.api.faces import Handle, call
 from budgetstore.operations import erasing, plans
-from budgetstore.operations.progress import Progress, silent
+from budgetstore.operations.progress import Progress, checked_progress
 from budgetstore.rules.plans.commands import Resume, SetPlan, Suspend
 from budgetstore.values import checks
 from budgetstore.values.limits import Limits
@@ -62,4 +62,4 @@ class MemberCalls(Handle):
         was interrupted, and otherwise does nothing. Raises InvariantError while a hold is open,
         NotFoundError for an unknown budget, and TransactionError on a joined handle.
         """
-        erasing.erase(self._executor, self._place, request_id, progress or silent)
+        erasing.erase(self._executor, self._place, request_id, checked_progress(progress))

@@ -5,6 +5,7 @@ from importlib import import_module
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.migrations import versions
+from budgetstore.values import checks
 
 REVISIONS = {
     int(module.revision): module
@@ -25,5 +26,5 @@ def number_of(revision: object, argument: str) -> int:
     known = {"base": BASE, **{name_of(number): number for number in REVISIONS}, "head": HEAD}
     if not isinstance(revision, str) or revision not in known:
         choices = ", ".join(map(repr, known))
-        raise InvalidInputError(argument, f"must be one of {choices}, not {revision!r}")
+        raise InvalidInputError(argument, f"must be one of {choices}, not {checks.shown(revision)}")
     return known[revision]

@@ -16,6 +16,7 @@ from budgetstore.migrations.mending import mend
 from budgetstore.migrations.sql import checked_schema
 from budgetstore.migrations.steps import run_steps
 from budgetstore.models import REVISION
+from budgetstore.values import checks
 
 
 def upgrade(
@@ -73,7 +74,7 @@ def downgrade(
     target = number_of(revision, "revision")
     start = None if starting is None else number_of(starting, "starting")
     if not isinstance(force, bool):
-        raise InvalidInputError("force", f"must be True or False, not {force!r}")
+        raise InvalidInputError("force", f"must be True or False, not {checks.shown(force)}")
     if isinstance(connection, Connection):
         lock_migrations(connection, schema)
         start = _version(connection, schema)

@@ -16,8 +16,12 @@ File = str | PathLike[str] | IO[str]
 Opened = AbstractContextManager[IO[str]]
 
 
-def silent(events: int) -> None:
-    pass
+def checked_progress(given: Progress | None) -> Progress:
+    if given is None:
+        return lambda events: None
+    if not callable(given):
+        raise InvalidInputError("progress", f"must be a function, not {checks.shown(given)}")
+    return given
 
 
 class GivenFile:

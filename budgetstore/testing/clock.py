@@ -19,7 +19,11 @@ class Clock:
 
     def advance(self, by: float | timedelta) -> None:
         """Move by a number of seconds or a timedelta. A negative one moves the clock back."""
-        self._now += by if isinstance(by, timedelta) else timedelta(seconds=by)
+        try:
+            self._now += by if isinstance(by, timedelta) else timedelta(seconds=by)
+        except (TypeError, ValueError, OverflowError):
+            problem = "must be seconds or a timedelta that leaves the clock in the years 1 to 9999"
+            raise InvalidInputError("by", problem) from None
 
     def set(self, now: datetime) -> None:
         """Jump to an aware datetime, in either direction."""

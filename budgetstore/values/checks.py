@@ -33,11 +33,21 @@ T = TypeVar("T")
 Word = TypeVar("Word", bound=StrEnum)
 
 
+class _ShortRepr(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxother = 80  # room for a datetime
+
+    def repr1(self, x: object, level: int) -> str:
+        # Python raises ValueError rather than print thousands of digits, even inside a list.
+        if isinstance(x, int) and x.bit_length() > 128:
+            return "a huge integer"
+        return super().repr1(x, level)
+
+
 def shown(value: object) -> str:
     """A short, escaped form of anything, for a message."""
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a huge integer"
-    return reprlib.repr(value)
+    return _ShortRepr().repr(value)
 
 
 def text(argument: str, value: object, longest: int = MAX_NAME_LENGTH) -> str:
@@ -167,7 +177,7 @@ def tags(given: Mapping[str, str] | None) -> dict[str, str]:
 
 def instant(argument: str, value: object) -> int:
     if not isinstance(value, datetime) or value.utcoffset() is None:
-        raise InvalidInputError(argument, f"must be a timezone-aware datetime, not {value!r:.80}")
+        raise InvalidInputError(argument, f"must be a timezone-aware datetime, not {shown(value)}")
     return min(max(to_instant(value), BEGINNING), FOREVER)
 
 
