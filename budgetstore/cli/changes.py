@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, assert_never
 import click
 
 import budgetstore
-from budgetstore.cli import output, values
+from budgetstore.cli import event_rows, output, values
 from budgetstore.cli.app import F, command
 from budgetstore.values.vocabulary import LimitKind
 
 if TYPE_CHECKING:
-    from budgetstore import BudgetStore, Decision, Overage
+    from budgetstore import BudgetStore, Decision, HoldRecord, Overage
     from budgetstore.rules.plans.creation import IfExists
     from budgetstore.values.limits import Declared
 
@@ -208,4 +208,21 @@ def correct(
     store: BudgetStore, hold_id: str, actual: Sequence[tuple[str, int]], **options: str
 ) -> None:
     """Lower a settled hold to its ACTUAL cost."""
-    report(store.correct(hold_id, _figure(actual), **options), "Corrected.")
+    figure, before = _figure(actual), store.hold(hold_id)
+    decision = store.correct(hold_id, figure, **options)
+    resources = [resource for resource, _ in actual]
+    was, now = (output.cell(_cost(each, resources)) for each in (before, store.hold(hold_id)))
+    report(decision, f"Corrected from {was} to {now}.")
+    if not decision.replayed:
+        [event] = store.events(among=[decision.commit_index])
+        for refund in event_rows.refunds(event):
+            output.say(f"{refund}.")
+
+
+def _cost(hold: HoldRecord, resources: Sequence[str]) -> int | dict[str, int]:
+    """All that a settled hold cost, whether or not it fitted under its caps."""
+    charged, excess = hold.realized, hold.unaccounted
+    if isinstance(charged, int) or isinstance(excess, int):
+        assert isinstance(charged, int) and isinstance(excess, int)
+        return charged + excess
+    return {name: charged.get(name, 0) + excess.get(name, 0) for name in resources}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,12 @@ import click
 from budgetstore.cli import output, values
 from budgetstore.cli.app import command, json_option
 from budgetstore.cli.changes import limit_options, limits_of, report
+from budgetstore.cli.limit_texts import limits_text
+from budgetstore.values.limit_names import TRIAL
+from budgetstore.values.limits import Declared, stored_limits
 
 if TYPE_CHECKING:
-    from budgetstore import BudgetStore, Plan
+    from budgetstore import Budget, BudgetStore, Plan
 
 _event_id = click.option("--event-id", help="Repeating it changes nothing, however late.")
 
@@ -23,8 +27,12 @@ _event_id = click.option("--event-id", help="Repeating it changes nothing, howev
 @click.option("--each-child", metavar="PLAN", help="The plan of its members' new children.")
 def define_plan(store: BudgetStore, name: str, each_child: str | None, **limits: Any) -> None:
     """Make the plan NAME, or replace it whole, with LIMITS such as cost=50000/month."""
+    limited_before = _limited_by_plan(store, name)
     plan = store.define_plan(name, limits_of(**limits), each_child=each_child)
-    output.say(f"Plan {name} is at revision {plan.revision}, with {_limits_text(plan)}.")
+    said = f"Plan {name} is at revision {plan.revision}, with {_limits_text(plan)}."
+    if dropped := limited_before - _limited(plan.limits):
+        said += f" It no longer limits: {', '.join(sorted(dropped))}."
+    output.say(said)
 
 
 @command("plans")
@@ -43,12 +51,7 @@ def show_plans(store: BudgetStore, history: bool, as_json: bool) -> None:
 
 
 def _limits_text(plan: Plan) -> str:
-    texts = [
-        f"{resource}={limit.amount}/{values.name_text(limit.name)}".removesuffix("/lifetime")
-        for resource, limits in plan.limits.items()
-        for limit in limits
-    ]
-    return " ".join(texts) or "no limits"
+    return limits_text(stored_limits(plan.limits))
 
 
 def _plain(plan: Plan) -> dict[str, object]:
@@ -77,9 +80,37 @@ def set_plan(
     """Move the budget at PATH to the plan NAME."""
     if leaving == (name is not None):
         raise click.UsageError("give either a plan's NAME or --none")
-    decision = store.budget(path).set_plan(name, at=at, event_id=event_id)
+    budget = store.budget(path)
+    unlimited = _limited_only_by_its_plan(budget) - _limited_by_plan(store, name)
+    decision = budget.set_plan(name, at=at, event_id=event_id)
     since = f" from {output.cell(at)}" if at else ""
-    report(decision, f"{path} is on {'no plan' if leaving else f'plan {name}'}{since}.")
+    said = f"{path} is on {'no plan' if leaving else f'plan {name}'}{since}."
+    if unlimited:
+        said += f" That leaves it unlimited in: {', '.join(sorted(unlimited))}."
+    report(decision, said)
+
+
+def _limited_only_by_its_plan(budget: Budget) -> set[str]:
+    """The resources on which it has a limit that neither it nor a budget above it has set."""
+    limited_here = {
+        name
+        for name, resource in budget.snapshot().resources.items()
+        if {window.scope for window in resource.windows if window.enforced} == {budget.path}
+    }
+    return limited_here - _limited(budget.limits())
+
+
+def _limited_by_plan(store: BudgetStore, name: str | None) -> set[str]:
+    return next((_limited(plan.limits) for plan in store.plans() if plan.name == name), set())
+
+
+def _limited(limits: Mapping[str, list[Declared]]) -> set[str]:
+    """The resources that have a limit which is not just a trial."""
+    return {
+        resource
+        for resource, its_limits in limits.items()
+        if not all(limit.name.startswith(TRIAL) for limit in its_limits)
+    }
 
 
 @command("suspend")

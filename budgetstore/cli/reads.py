@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetstore.cli import choosing, output, values
+from budgetstore.cli import choosing, event_rows, output, values
 from budgetstore.cli.app import command, json_option
 from budgetstore.values.checks import MAX_PAGE
 from budgetstore.values.vocabulary import Disposition, EventKind
@@ -116,8 +116,7 @@ def events(
     # With --follow, this only checks the filters.
     found = store.events(newest_first=newest_first, limit=1 if follow else limit + 1, **filters)
     if not follow:
-        headings = ("index", "recorded", "kind", "scope", "exposure", "realized", "event")
-        return _list(found, limit, as_json, headings, _event_line)
+        return _list(found, limit, as_json, event_rows.HEADINGS, event_rows.row)
     for page in _following(store, cursor):
         places = {event.commit_index: at for at, event in enumerate(page)}
         chosen = store.events(among=[*places], limit=len(page), **filters)
@@ -125,7 +124,7 @@ def events(
             if as_json:
                 output.show_json(event)
             else:
-                output.say("  ".join(map(output.cell, _event_line(event))))
+                output.say("  ".join(map(output.cell, event_rows.row(event))).rstrip())
     return None
 
 
@@ -163,10 +162,3 @@ def _hold_line(hold: HoldRecord) -> tuple[object, ...]:
     expires = None if hold.closed_at else hold.reserved_until
     index = str(hold.commit_index)
     return index, hold.admitted_at, state, hold.remaining, hold.realized, expires, hold.hold_id
-
-
-def _event_line(event: Event) -> tuple[object, ...]:
-    kind = f"{event.kind} (refused: {event.denial.resource})" if event.denial else event.kind
-    scope = event.capability_id or event.budget
-    index = str(event.commit_index)
-    return index, event.recorded_at, kind, scope, event.exposure, event.realized, event.event_id

@@ -16,6 +16,7 @@ class Branch:
     snapshot: Snapshot
     label: str  # its name, after the lines that join it to its parent
     indent: str  # the lines that pass by its further rows
+    is_top: bool  # its parent, if it has one, is not drawn
 
 
 def _branches(snapshots: list[Snapshot]) -> Iterator[Branch]:
@@ -30,7 +31,8 @@ def _branches(snapshots: list[Snapshot]) -> Iterator[Branch]:
             label = f"{indents[parent]}{'└─' if last else '├─'} {name}"
             below = indents[parent] + ("   " if last else "│  ")
         indents[snapshot.path] = below
-        yield Branch(snapshot, label, below + ("│" if snapshot.path in last_child else ""))
+        indent = below + ("│" if snapshot.path in last_child else "")
+        yield Branch(snapshot, label, indent, is_top=parent not in indents)
 
 
 def draw(snapshots: list[Snapshot]) -> None:
@@ -52,7 +54,7 @@ def _rows(branch: Branch) -> Iterator[list[object]]:
     lines = [
         line
         for name, resource in snapshot.resources.items()
-        for line in _lines(snapshot.path, name, resource)
+        for line in _lines(branch, name, resource)
     ]
     for at, line in enumerate(lines or [[]]):
         yield [branch.indent if at else label, *line]
@@ -63,11 +65,14 @@ def _plan(snapshot: Snapshot) -> str:
     return f"{now}, then {then} at {cell(snapshot.next_plan_at)}" if snapshot.next_plan_at else now
 
 
-def _lines(path: str, name: str, resource: ResourceSnapshot) -> Iterator[list[object]]:
-    """One for each of the budget's own limits, or else one for what it has used."""
+def _lines(branch: Branch, name: str, resource: ResourceSnapshot) -> Iterator[list[object]]:
+    """One for each limit that is not drawn above, and one for usage if it has none of its own."""
+    path = branch.snapshot.path
     own = [window for window in resource.windows if window.scope == path]
-    for window in own:
+    for window in resource.windows if branch.is_top else own:
         title = f"{name}/{window_text(window)}".removesuffix("/lifetime")
+        if window.scope != path:
+            title += f" of {window.scope}"
         figures = window.consumed, window.reserved, window.limit, window.remaining, window.resets_at
         yield [title, _bar(window), *figures]
     for lot in resource.balance.lots if resource.balance else ():
@@ -76,8 +81,8 @@ def _lines(path: str, name: str, resource: ResourceSnapshot) -> Iterator[list[ob
     if resource.balance and resource.balance.debt:
         yield [name, Styled([("debt", "red")]), resource.balance.debt]
     if not own and (resource.consumed or resource.reserved):
-        used = resource.consumed, resource.reserved, None, resource.remaining, resource.resets_at
-        yield [name, None, *used]
+        # With no `left` or `resets`: an ancestor's would make this look like its window's usage.
+        yield [name, Styled([("lifetime", "dim")]), resource.consumed, resource.reserved]
     if resource.unaccounted:
         yield [name, Styled([("unaccounted", "red")]), resource.unaccounted]
 

@@ -53,7 +53,7 @@ def limit(text: str) -> TypedLimit:
     if window == "concurrent":
         return TypedLimit(resource, size, LimitKind.CONCURRENT)
     if word == "allowance":
-        return TypedLimit(resource, size, LimitKind.ALLOWANCE, period(per or "lifetime"))
+        return TypedLimit(resource, size, LimitKind.ALLOWANCE, period(per if dash else "lifetime"))
     if word == "rolling" and dash:
         return TypedLimit(resource, size, LimitKind.ROLLING, period(per))
     return TypedLimit(resource, size, LimitKind.PERIODIC, period(window))
@@ -61,15 +61,18 @@ def limit(text: str) -> TypedLimit:
 
 def window_text(window: budgetstore.Window) -> str:
     """As it would be typed after the slash."""
-    return _typed(window.kind, window.per, window.enforced)
+    return typed_window(window.kind, window.per, window.enforced)
 
 
 def name_text(name: str) -> str:
     """The same, for a limit's stored name."""
-    return _typed(*limit_names.meaning(name), not name.startswith(limit_names.TRIAL))
+    try:
+        return typed_window(*limit_names.meaning(name), not name.startswith(limit_names.TRIAL))
+    except ValueError:  # the journal may name a kind of limit that only a later release knows
+        return name
 
 
-def _typed(kind: LimitKind, per: Period | timedelta, enforced: bool) -> str:
+def typed_window(kind: LimitKind, per: Period | timedelta, enforced: bool = True) -> str:
     if isinstance(per, timedelta):
         seconds = int(per.total_seconds())
         length = next(f"{seconds // n}{unit}" for unit, n in _UNITS.items() if not seconds % n)

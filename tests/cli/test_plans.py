@@ -11,7 +11,8 @@ def test_plans_are_defined_listed_and_shown_in_status(cli):
     assert "pro" in cli("status") and "then seat" in cli("status")
     [acme] = cli.json("status")["budgets"]
     assert (acme["plan"], acme["tz"], acme["anchor"]) == ("pro", "Asia/Tokyo", "2027-01-20")
-    assert cli("set-plan acme --none") == "acme is on no plan.\n"
+    said = cli("set-plan acme --none")
+    assert said == "acme is on no plan. That leaves it unlimited in: cost, runs.\n"
     assert cli("set-plan acme --none") == "Already done; nothing changed.\n"
 
 

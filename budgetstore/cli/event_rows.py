@@ -1,0 +1,113 @@
+"""An event as a row of a table: the columns that all kinds share, and then its own details."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from budgetstore.cli import values
+from budgetstore.cli.limit_texts import limits_text
+from budgetstore.cli.output import cell
+from budgetstore.values.paths import lineage_of, place_of
+from budgetstore.values.vocabulary import EventKind
+
+if TYPE_CHECKING:
+    from budgetstore import Denial, Event
+
+HEADINGS = ("index", "recorded", "kind", "scope", "exposure", "realized", "event", "details")
+
+# The keys of `details` that a row shows as they are, in this order. The reason is free text, so it
+# comes last. What is left out, such as a wallet's state, is there in the JSON.
+_SHOWN = (
+    *("resource", "amount", "amounts", "owed", "request_id", "priority"),
+    *("per", "percent", "consumed", "limit", "trial", "below", "balance", "carried"),
+    *("plan", "also", "at", "starts_at", "resets_at", "expires_at", "until", "deadline"),
+    *("reaper", "fault", "cause", "reason"),
+)
+
+
+def row(event: Event) -> tuple[object, ...]:
+    kind, scope = str(event.kind), event.capability_id or event.budget
+    details = [*_figures(event), *_stored_details(event)]
+    if denial := event.denial:
+        details = [f"caller: {scope}", *_refusal(denial)]
+        kind, scope = f"{kind} (refused: {denial.resource})", denial.scope
+    shared = str(event.commit_index), event.recorded_at, kind, scope, event.exposure, event.realized
+    return *shared, event.event_id, "; ".join(details)
+
+
+def refunds(event: Event) -> Iterator[str]:
+    """How much of a refund each balance got back. Events from before release 0.3 do not say."""
+    refunded: Counter[tuple[int, str]] = Counter()
+    returned: Counter[tuple[int, str]] = Counter()
+    for draw in event.details.get("draws", ()):
+        if "returned" in draw:
+            refunded[draw["level"], draw["resource"]] -= draw["amount"]
+            returned[draw["level"], draw["resource"]] += draw["returned"]
+    for (level, resource), amount in sorted(refunded.items()):
+        lineage = lineage_of([place_of(path) for path in (event.budget, *event.also) if path])
+        path, back = lineage[level].path, returned[level, resource]
+        if back == amount:
+            yield f"{path} got back {back:,} {resource}"
+        else:
+            yield (
+                f"{path} got back {back:,} of {amount:,} {resource}, "
+                "as the rest came from lots that have lapsed or been revoked"
+            )
+
+
+def _refusal(denial: Denial) -> Iterator[str]:
+    yield from map(_shortfall, denial.blockers or (denial,))
+    yield denial.reason
+    if denial.retry_at:
+        yield f"retry at: {cell(denial.retry_at)}"
+
+
+def _shortfall(denial: Denial) -> str:
+    limit = denial.resource
+    if denial.kind and denial.per:
+        limit = f"{limit}/{values.typed_window(denial.kind, denial.per)}".removesuffix("/lifetime")
+    left = f"{denial.remaining:,} of {denial.limit:,} {limit} left"
+    return f"{denial.scope} has {left}, and {denial.requested:,} was asked"
+
+
+def _figures(event: Event) -> Iterator[str]:
+    """Those that have to be worked out, or that are not among the event's `details`."""
+    details = event.details
+    if event.kind is EventKind.CORRECTION and (change := _change(event)):
+        yield f"change: {cell(change)}"
+    if event.unaccounted:
+        yield f"unaccounted: {cell(event.unaccounted)}"
+    if event.owed:
+        yield f"owed: {cell(event.owed)}"
+    yield from refunds(event)
+    for warning in details.get("warnings", ()):
+        yield f"trial: {_shortfall(warning)}"
+    if limits := details.get("made_with", details).get("limits"):
+        yield f"limits: {limits_text(limits)}"
+
+
+def _change(event: Event) -> object:
+    """A correction's `exposure` is what was charged before it."""
+    before, after = event.exposure, event.realized
+    if isinstance(before, int) or isinstance(after, int):
+        assert isinstance(before, int) and isinstance(after, int)
+        return after - before
+    changes = {name: after.get(name, 0) - before.get(name, 0) for name in {**before, **after}}
+    return {name: change for name, change in changes.items() if change}
+
+
+def _stored_details(event: Event) -> Iterator[str]:
+    details = dict(event.details)
+    if "per" in details:
+        details["per"] = values.name_text(details["per"])
+    if "also" in details:
+        details["also"] = ", ".join(details["also"])
+    if "plan" in details:
+        details["plan"] = details["plan"] or "none"
+    for name in _SHOWN:
+        if details.get(name) is not None:
+            yield f"{name.replace('_', ' ')}: {cell(details[name])}"
+    if lapsed := sum(lot.get("lapsed", 0) for lot in details.get("closed", ())):
+        yield f"lapsed: {lapsed:,}"
