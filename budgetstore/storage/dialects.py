@@ -31,6 +31,10 @@ class Spelling(ABC):
         """A table of each `key` and `value`, to be joined to the document's row."""
 
     @abstractmethod
+    def items_at(self, document: Value, key: str) -> TableValuedAlias:
+        """A table of each `value` in a member that is an array. The key must be a plain word."""
+
+    @abstractmethod
     def first_names(self, path: Value, depth: int) -> Value: ...
 
     @abstractmethod
@@ -59,6 +63,9 @@ class _Postgres(Spelling):
 
     def members(self, document: Value) -> TableValuedAlias:
         return func.jsonb_each_text(document).table_valued("key", "value")
+
+    def items_at(self, document: Value, key: str) -> TableValuedAlias:
+        return func.jsonb_array_elements(document.op("->")(cast(key, Text))).table_valued("value")
 
     def first_names(self, path: Value, depth: int) -> Value:
         return func.substring(path, cast(f"^[^/]+(?:/[^/]+){{0,{depth - 1}}}", Text), type_=Text)
@@ -90,6 +97,9 @@ class _Sqlite(Spelling):
 
     def members(self, document: Value) -> TableValuedAlias:
         return func.json_each(document).table_valued("key", "value")
+
+    def items_at(self, document: Value, key: str) -> TableValuedAlias:
+        return func.json_each(document, f"$.{key}").table_valued("value")
 
     def first_names(self, path: Value, depth: int) -> Value:
         names = self.members(literal("[") + func.replace(func.json_quote(path), "/", '","') + "]")
