@@ -14,12 +14,14 @@ from budgetstore.operations import aging, checkpoints
 from budgetstore.operations.progress import Progress
 from budgetstore.operations.reapers import COMMITS_IN_BATCHES
 from budgetstore.rules.core.state import Fence, Hold, accounts_of
+from budgetstore.rules.credits.refunds import Draw
 from budgetstore.storage import erasure, horizon, listing, maintenance, removal
 from budgetstore.storage.maintenance import Journal
 from budgetstore.storage.removal import Doomed
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
 from budgetstore.values.instants import to_datetime
+from budgetstore.values.jsontext import from_json
 from budgetstore.values.records import Pruned
 from budgetstore.work.clock_check import checked_now
 from budgetstore.work.executor import Executor
@@ -108,7 +110,7 @@ def _remove_requests(
         staying.update(hold.hold_id for hold in filter(each.concerns, holds))
     journal = _lock_journal(tx)
     events = removal.events_of(tx, holds)
-    staying.update([hold_id for _, _, at, _, hold_id, _ in events if at >= before])
+    staying.update([hold_id for _, _, at, _, hold_id, _, _ in events if at >= before])
     if staying:
         requests = [its for its in requests if staying.isdisjoint(hold.hold_id for hold in its)]
         holds = [*chain(*requests)]
@@ -116,18 +118,26 @@ def _remove_requests(
         events = [event for event in events if event[4] in going]
     if not holds:
         return Pruned(0, 0)
-    checkpoints.add(tx, holds)
+    checkpoints.add(tx, holds, _draws_by_hold(events))
     removal.delete(tx, tx.repository.tables.holds, [hold.commit_index for hold in holds])
     # An event id that is made from a hold's id is dead once its hold is.
     named = {
         (event_id, account)
-        for _, _, _, event_id, hold_id, account in events
+        for _, _, _, event_id, hold_id, account, _ in events
         if event_id is not None and not ids.is_derived(event_id, hold_id)
     }
     # Even a request that was given back: a retry would get the hold id that a slow worker has.
     named |= {(its[0].hold_id, its[0].account) for its in requests}
     _remove_events(tx, journal, events, named)
     return Pruned(len(holds), len(events))
+
+
+def _draws_by_hold(events: Sequence[Doomed]) -> dict[str, list[Draw]]:
+    by_hold: dict[str, list[Draw]] = {}
+    for _, _, _, _, hold_id, _, draws in events:
+        if draws:
+            by_hold.setdefault(hold_id, []).extend(from_json(draws))
+    return by_hold
 
 
 def _lock_journal(tx: Transaction) -> Journal:
@@ -142,7 +152,7 @@ def _remove_refusals(before: int, refusals: Sequence[Any], tx: Transaction, _: F
     events = removal.events_at(tx, [refusal.commit_index for refusal in refusals])
     named = {
         (event_id, account)
-        for index, _, _, event_id, hold_id, account in events
+        for index, _, _, event_id, hold_id, account, _ in events
         if event_id and event_id != ids.refusal_event(hold_id, index)
     }
     _remove_events(tx, journal, events, named)

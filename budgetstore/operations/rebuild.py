@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from operator import itemgetter
 from typing import Any
 
+from budgetstore.operations import checkpoints
 from budgetstore.operations.damage import Inconsistent, require, require_equal
 from budgetstore.operations.plan_checks import PlanChecks
 from budgetstore.operations.replaying import Replay
@@ -65,6 +66,8 @@ class Rebuild:
         if scope.startswith("grant:"):
             base = (0, 0, consumed, owed) if resource == COST else (consumed, 0, 0, 0)
             replay.add_usage(scope, replay.usage(scope), base)
+        elif "calls" in record:
+            replay.totals.add_runs({(scope, resource): checkpoints.checked_shares(record)})
         else:
             where = (scope, resource, record["ends_at"], record["starts_at"])
             replay.totals.mark(where, share=(consumed, 0, record["unaccounted"], owed))

@@ -62,6 +62,11 @@ class Totals:
                 timed = (after.admitted_at, *change)
                 for place in lineage:
                     timelines[place.id, resource].append(timed)
+        self.add_runs(timelines)
+        self._moved, self._weight = {}, 0
+
+    def add_runs(self, timelines: dict[tuple[str, str], list[tuple[int, ...]]]) -> None:
+        """Add shares, each after its instant of admission, by budget id and resource."""
         runs = []
         for key, timeline in timelines.items():
             timeline.sort()
@@ -72,7 +77,6 @@ class Totals:
                 runs.append((*key, length, first, last, to_json(run)))
         self._scratch.executemany("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", runs)
         self._scratch.executemany("REPLACE INTO lengths VALUES (?)", {run[2:3] for run in runs})
-        self._moved, self._weight = {}, 0
 
     def _sum(self, scope: str, resource: str, start: int, end: int) -> tuple[Share, int | None]:
         """The shares that were admitted in this time, and when the last of them was."""

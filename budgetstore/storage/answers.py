@@ -10,12 +10,13 @@ from budgetstore.rules.budgets.top_ups import LaterTopUps
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.state import Entry, Share
+from budgetstore.rules.credits.drawn import Drawn
 from budgetstore.rules.credits.refunds import Draw, Draws
 from budgetstore.rules.holds.attempts import LiveRetries
 from budgetstore.rules.limits.stock import InChildren
 from budgetstore.rules.limits.windows import Tally
-from budgetstore.storage import drawings, erasure, expired, rows, tallies
-from budgetstore.storage.tallies import Drafts
+from budgetstore.storage import erasure, expired, rows
+from budgetstore.storage.tallies import answering
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.jsontext import to_json
@@ -27,11 +28,13 @@ def answer(question: Question[Any], tx: Transaction) -> Any:
     raise NotImplementedError(type(question))
 
 
-def answer_all(questions: set[Question[Any]], tx: Transaction, drafts: Drafts) -> dict[Any, Any]:
-    """Tallies are answered together, and may raise `tallies.Unread`."""
-    sums = {question for question in questions if isinstance(question, Tally)}
+def answer_all(
+    questions: set[Question[Any]], tx: Transaction, drafts: answering.Drafts, *, may_let_go: bool
+) -> dict[Any, Any]:
+    """Sums of past calls are answered together, and may raise `Unread` if the caller may let go."""
+    sums = {question for question in questions if isinstance(question, Tally | Drawn)}
     with tx.in_time():
-        found = tallies.answers(sums, tx, drafts) if sums else {}
+        found = answering.answers(sums, tx, drafts, may_let_go=may_let_go)
         return found | {question: answer(question, tx) for question in questions - sums}
 
 
@@ -89,6 +92,5 @@ def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[Entry]:
     return [rows.EVENT.state(table.record(row)) for row in found]
 
 
-answer.register(drawings.drawn)
 answer.register(expired.holds_under)
 answer.register(erasure.an_open_hold)

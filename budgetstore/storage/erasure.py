@@ -141,7 +141,7 @@ def some_leaves(tx: Transaction, top: Place, limit: int) -> list[Node]:
 
 
 def move_budgets(tx: Transaction, erasure: Erasure, nodes: Sequence[Node], limit: int) -> bool:
-    """Give their twins about `limit` counters. If that was all, delete them and say so."""
+    """Give their twins about `limit` rows of each table. If that was all, delete them."""
     t, account = tx.repository.tables, erasure.top.account
     twins = {node.place.id: erasure.node(node) for node in nodes}
     version = {"version": ids.new_token()}
@@ -153,10 +153,13 @@ def move_budgets(tx: Transaction, erasure: Erasure, nodes: Sequence[Node], limit
     def span(table: Table) -> list[ColumnElement[Any]]:
         return [table.c[name] for name in table.key[:4]]
 
-    in_order = select(*span(t.counters)).where(*theirs(t.counters)).order_by(*span(t.counters))
-    last = tx.connection.execute(in_order.offset(limit).limit(1)).first()
+    def beyond_the_limit(table: Table) -> tuple[Any, ...]:
+        in_order = select(*span(table)).where(*theirs(table)).order_by(*span(table))
+        return tuple(tx.connection.execute(in_order.offset(limit).limit(1)).first() or ())
+
+    last = min(filter(None, map(beyond_the_limit, (t.counters, t.checkpoints))), default=None)
     for table in (t.counters, t.checkpoints):  # together, as `prune` may remove such a pair
-        which = theirs(table) + ([tuple_(*span(table)) <= tuple(last)] if last else [])
+        which = theirs(table) + ([tuple_(*span(table)) <= last] if last else [])
         records = [*map(table.record, tx.connection.execute(table.select().where(*which)))]
         tx.connection.execute(table.clause.delete().where(*which))
         for record in records:

@@ -7,16 +7,17 @@ from sqlalchemy import ColumnElement, Delete, Executable, Select, and_, false, s
 
 from budgetstore.models import REFUSED
 from budgetstore.rules.core.state import Hold
+from budgetstore.storage.dialects import spelling
 from budgetstore.storage.listing import as_holds
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.statements import int_value, text_value
-from budgetstore.storage.tables import Table
+from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.jsontext import to_json
 from budgetstore.values.vocabulary import EventKind
 
-# Commit index, position, time, stored id, hold id and account.
-Doomed = tuple[int, int | None, int, str | None, str, str]
+# Commit index, position, time, stored id, hold id, account, and the JSON of any draws.
+Doomed = tuple[int, int | None, int, str | None, str, str, str | None]
 
 
 def _rows(tx: Transaction, build: Callable[..., Executable], **values: object) -> Sequence[Any]:
@@ -83,7 +84,8 @@ def _events_at(repository: Repository) -> Select[Any]:
 
 def _doomed(repository: Repository) -> Select[Any]:
     c = repository.tables.events.c
-    return select(c.commit_index, c.position, c.recorded_at, c.event_id, c.hold_id, c.account)
+    what = c.commit_index, c.position, c.recorded_at, c.event_id, c.hold_id, c.account
+    return select(*what, spelling(repository).text_at(c.details, "draws"))
 
 
 def delete(tx: Transaction, table: Table, indexes: Sequence[int]) -> None:
@@ -94,16 +96,22 @@ def _deleting(repository: Repository, table: Table) -> Delete:
     return table.clause.delete().where(repository.in_indexes(table.c.commit_index))
 
 
-def spans_touching(
-    tx: Transaction, table: Table, scopes: Iterable[str], first: int, last: int
-) -> Sequence[Any]:
-    """The checkpoints, or the counters' keys, of these scopes that reach into first..last."""
-    asked = {"scopes": to_json([*scopes]), "first": first, "last": last}
-    return tx.connection.execute(tx.repository.query(_touching, table), asked).all()
+def checkpoints_ending(
+    tx: Transaction, owners: Sequence[tuple[str, str, str]], ends: Sequence[int]
+) -> list[Record]:
+    """Those with any of the owners' scopes, any of their resources, and any of these ends."""
+    asked = {
+        "scopes": to_json({scope for _, scope, _ in owners}),
+        "resources": to_json({resource for _, _, resource in owners}),
+        "indexes": to_json({*ends}),
+    }
+    return [*map(tx.repository.tables.checkpoints.record, _rows(tx, _checkpoints_ending, **asked))]
 
 
-def _touching(repository: Repository, table: Table) -> Select[Any]:
-    c, keys_only = table.c, table is repository.tables.counters
-    query = select(*(c[name] for name in table.key)) if keys_only else table.select()
-    theirs = repository.in_array(c[table.key[0]], text_value("scopes"))
-    return query.where(theirs, c.ends_at > int_value("first"), c.starts_at <= int_value("last"))
+def _checkpoints_ending(repository: Repository) -> Select[Any]:
+    table = repository.tables.checkpoints
+    return table.select().where(
+        repository.in_array(table.c.scope, text_value("scopes")),
+        repository.in_array(table.c.resource, text_value("resources")),
+        repository.in_indexes(table.c.ends_at),
+    )

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from time import monotonic
 from typing import Any, Protocol, TypeVar
@@ -18,13 +18,14 @@ from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence, Outcome
 from budgetstore.storage import faults
 from budgetstore.storage.faults import CommitLostError, TransientError
-from budgetstore.storage.tallies import Unread
+from budgetstore.storage.tallies.answering import Unread
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work import unheld
 from budgetstore.work.backlog import PASSING, Backlog, HoldKey
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.sharing import Runtime
+from budgetstore.work.summing import Summing
 from budgetstore.work.unit import UnitOfWork, informed
 
 logger = logging.getLogger("budgetstore")
@@ -129,12 +130,8 @@ class Executor:
     def _finish(self, job: Job) -> list[Outcome]:
         try:
             self._run(job)
-            while isinstance(job.error, Unread):
-                # Read by this caller, and out of the line, so that nobody waits behind it.
-                unread, job.error = job.error, None
-                job.drafts |= self.unfenced(Intent.READ, unread.read)
-                job.deadline = self._deadline()
-                self._run(job)
+            if isinstance(job.error, Unread):
+                self._run_with_sums(job)
         except BaseException:
             if job.error is not None:
                 logger.error("an interrupted call failed: %r, on %r", job.error, job.commands[0])
@@ -146,17 +143,35 @@ class Executor:
             self.observer.decided(job.outcomes)
         return job.outcomes
 
+    def _summing(self, *, for_all: bool) -> Summing:
+        transact = partial(self.unfenced, times_allowed=_TIMES_FOR_A_PAGE)
+        return Summing(self.context.database, transact, for_all=for_all)
+
+    def _run_with_sums(self, job: Job) -> None:
+        """The job's own caller adds up the holds, out of the line, so nobody waits behind it."""
+        summing = self._summing(for_all=True)
+        while isinstance(job.error, Unread):
+            unread, job.error = job.error, None
+            summing.read_or_wait(unread)
+            job.deadline, job.may_let_go = self._deadline(), summing.may_let_go
+            self._run(job)
+
     def view(self, account: str | Sequence[str], look: Callable[[Ledger], T]) -> T:
         """Run a rule that only reads, on one instant of an account or several, with no lock."""
-        context = self.context
+        context, summing = self.context, self._summing(for_all=False)
 
         def read(tx: Transaction) -> T:
             wanted = Wanted((account,) if isinstance(account, str) else account)
             with suppress(Missing):  # a dry run, to find out what to read
                 look(Ledger(Facts(), wanted, context.now(), context.identity.current))
-            return informed(context, tx, wanted, look)[1]
+            return informed(context, tx, wanted, look, may_let_go=summing.may_let_go)[1]
 
-        return self.unfenced(Intent.VIEW, read)
+        while True:
+            try:
+                return self.unfenced(Intent.VIEW, read)
+            except Unread as error:
+                unread = error
+            summing.read_or_wait(unread)
 
     def transact(
         self, intent: Intent, work: Callable[[Transaction, Fence], T], *, patient: bool = True
@@ -182,10 +197,11 @@ class Executor:
         *,
         patient: bool = True,
         timeout: float = 0,
+        times_allowed: Sequence[float] = (),
     ) -> T:
         """`work` is repeated after a lock wait or a lost commit, so it must be idempotent."""
         context, in_doubt, overran = self.context, False, False
-        allowed, *longer = _TIMES_ALLOWED.get(intent, _TIMES_FOR_A_PAGE)
+        allowed, *longer = times_allowed or _TIMES_ALLOWED.get(intent, _TIMES_FOR_A_PAGE)
 
         def attempt(wait: float) -> T:
             nonlocal in_doubt, overran

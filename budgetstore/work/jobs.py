@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.state import Outcome
 from budgetstore.storage import faults
-from budgetstore.storage.tallies import Drafts
 
 
 class Job(Struct, eq=False):
@@ -22,7 +21,7 @@ class Job(Struct, eq=False):
     withdrawn: bool = False
     outcomes: list[Outcome] | None = None
     error: Exception | None = None
-    drafts: Drafts = field(default_factory=dict)  # what its caller has read outside the lock
+    may_let_go: bool = True  # of the lock, for its caller to add up many holds without it
 
     @property
     def finished(self) -> bool:

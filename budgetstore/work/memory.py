@@ -17,6 +17,7 @@ from budgetstore.rules.core.ledger import RECENT, Ledger
 from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Account, Hold
 from budgetstore.storage import forks, guards
+from budgetstore.storage.tallies.answering import Drafts
 
 T = TypeVar("T")
 
@@ -70,6 +71,7 @@ class Memory:
 
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
+        self.drafts = Drafts()
         self._accounts = _Recent[Account](lambda _: 1)
         self._holds = _Recent[Hold](lambda _: 4)
         self._budgets = _Recent[KnownBudget](_budget_weight)

@@ -11,7 +11,7 @@ from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.plans.following import up_to_date
 from budgetstore.storage import answers, erasure
 from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
-from budgetstore.storage.tallies import Unread
+from budgetstore.storage.tallies.answering import Unread
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.ids import new_token
 from budgetstore.work import recovery
@@ -37,9 +37,13 @@ def informed(
     wanted: Wanted,
     rules: Callable[[Ledger], T],
     facts: Facts | None = None,
-    jobs: Sequence[Job] = (),
+    *,
+    may_let_go: bool = False,
 ) -> tuple[Ledger, T]:
-    """Read what is wanted and run the rules, until they have had everything that they asked for."""
+    """Read what is wanted and run the rules, until they have had everything that they asked for.
+
+    With `may_let_go`, it raises Unread rather than add up many holds in this transaction.
+    """
     now, earlier = None, context.memory.facts
     while True:  # each round adds to `wanted`, and the rules can ask for only so much
         if facts is None:
@@ -53,11 +57,12 @@ def informed(
             facts.answers = earlier.answers
         ledger = ledger_on(context, facts, wanted, now)
         if unanswered := wanted.questions - facts.answers.keys():
-            drafts = {key: draft for job in jobs for key, draft in job.drafts.items()}
-            facts.answers |= answers.answer_all(unanswered, tx, drafts)
+            drafts = context.memory.drafts
+            facts.answers |= answers.answer_all(unanswered, tx, drafts, may_let_go=may_let_go)
         try:
             result = up_to_date(ledger, rules)
-            if not ledger.assuming:
+            # A rule may go on without an answer, so that one round finds all its questions.
+            if not ledger.assuming and wanted.questions <= facts.answers.keys():
                 return ledger, result
         except Missing:
             pass
@@ -146,7 +151,12 @@ class UnitOfWork:
             if wanted.lock and not (facts and facts.final):
                 decided = facts = None
             ledger, outcomes = decided or informed(
-                self._context, tx, wanted, self._decide, facts, self._jobs
+                self._context,
+                tx,
+                wanted,
+                self._decide,
+                facts,
+                may_let_go=all(job.may_let_go for job in self._jobs),
             )
             require_right_time(self._context, tx, ledger.now)
             if not ledger.entries and _needs_no_guard(ledger.facts, outcomes):
@@ -188,7 +198,7 @@ class UnitOfWork:
                     job.accounts = tuple(sorted({*job.accounts, *unlocked.accounts}))
                 ledger.roll_back(savepoint)
             outcomes.append(decided)
-            if not complete:
+            if ledger.wanted.questions:
                 self._askers = dict.fromkeys(ledger.wanted.questions, job) | self._askers
         if not locked:
             raise Unlocked(())

@@ -17,7 +17,7 @@ from budgetstore import (
     Limit,
     TransactionError,
 )
-from budgetstore.storage.tallies import Unread
+from budgetstore.storage.tallies import answering
 from budgetstore.testing.postgres import connect
 from tests.operations.history import everything, exported
 from tests.support.cluster import worker_commands
@@ -105,16 +105,16 @@ def test_a_new_window_catches_up_with_a_node_whose_clock_is_behind(
 ):
     trees[1].consume({"cost": 1}, also=trees[:1] if shared else [])
     run_ahead(cluster, budget_url, trees[0])
-    read = Unread.read
+    monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1)
+    read = answering.Unread.read
 
     def read_and_then_spend(*arguments):
-        drafts = read(*arguments)
+        read(*arguments)
         monkeypatch.undo()
         with BudgetStore(budget_url) as other:
             other.budget(trees[1].path).consume({"cost": 2})
-        return drafts
 
-    monkeypatch.setattr(Unread, "read", read_and_then_spend)
+    monkeypatch.setattr(answering.Unread, "read", read_and_then_spend)
     trees[1].set_limits({"cost": Limit(10, per="year")})
     assert trees[1].remaining("cost") == 7
 

@@ -5,20 +5,21 @@ from datetime import timedelta
 import pytest
 
 from budgetstore import BudgetStore, Limit
-from budgetstore.storage import tallies
+from budgetstore.storage.tallies import answering
 
 
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Runs each function given, in turn, just after a draft has been read."""
-    steps, read = [], tallies.Draft.read
+    steps, read = [], answering.Unread.read
 
-    def read_and_then(draft, tx, through):
-        read(draft, tx, through)
+    def read_and_then(unread, tx):
+        read(unread, tx)
         if steps:
             steps.pop(0)()
 
-    monkeypatch.setattr(tallies.Draft, "read", read_and_then)
+    monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1)
+    monkeypatch.setattr(answering.Unread, "read", read_and_then)
     yield steps
     assert not steps
 
@@ -59,7 +60,7 @@ def test_others_spend_settle_and_refund_meanwhile(
 def test_a_draft_that_falls_far_behind_is_read_again_a_few_times(
     budget_store, other, meanwhile, monkeypatch
 ):
-    monkeypatch.setattr(tallies, "MOST_UNDER_LOCK", 0)
+    monkeypatch.setattr(answering, "MOST_REPLAYED_UNDER_LOCK", 0)
     team = other.budget("org/team")
     team.consume({"cost": 1})
     meanwhile += [lambda: team.consume({"cost": 1})] * 4

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 from sqlalchemy import func, select
 
-from budgetstore import BudgetExceededError, Concurrent, Consume, HistoryPrunedError, Limit, models
+from budgetstore import BudgetExceededError, Concurrent, Consume, Limit, models
 from budgetstore.storage import rows
 from tests.contract.helpers import DAY, HOUR, expect, raises, utc
 
@@ -101,13 +101,13 @@ def test_a_new_rolling_limit_counts_what_was_spent_before_it_and_while_it_was_go
     assert budget.remaining("cost") == 72
 
 
-def test_a_new_rolling_limit_will_not_guess_at_pruned_spending(store, clock):
+def test_a_new_rolling_limit_counts_pruned_spending(store, clock):
     budget = store.create_budget("b")
     budget.consume({"cost": 1})
     clock.advance(600)
     store.prune(clock())
-    with raises(HistoryPrunedError):
-        budget.set_limits({"cost": Limit(100, rolling=AN_HOUR)})
+    budget.set_limits({"cost": Limit(100, rolling=AN_HOUR)})
+    assert budget.remaining("cost") == 99
 
 
 def test_no_span_passes_the_limit_and_no_room_is_withheld_for_long(store, open_store, clock):

@@ -188,7 +188,7 @@ def test_an_idle_member_takes_what_it_missed_in_order(store, clock, acme):
     ]
 
 
-def test_a_plan_or_calendar_counts_what_pruning_has_left(store, clock, acme):
+def test_a_plan_or_calendar_counts_what_was_pruned(store, clock, acme):
     team = acme.child("team", limits=monthly(500))
     team.consume({"cost": 50})
     clock.advance(HOUR)
@@ -197,7 +197,7 @@ def test_a_plan_or_calendar_counts_what_pruning_has_left(store, clock, acme):
     store.define_plan("pro", {"cost": Limit(100, per="day")})
     store.create_budget("acme", tz="Asia/Tokyo", if_exists="update")
     team.consume({"cost": 1})
-    assert (used(acme), used(team)) == ((31, 0), (31, 0))
+    assert (used(acme), used(team)) == ((81, 0), (81, 0))
 
 
 def test_each_member_has_its_own_calendar_and_passes_it_down(store, acme):

@@ -9,7 +9,6 @@ from budgetstore import (
     Commit,
     Concurrent,
     Consume,
-    HistoryPrunedError,
     Limit,
     SetLimits,
 )
@@ -57,17 +56,17 @@ def test_an_old_hold_grows_within_a_limit_that_came_after_its_window(store, cloc
 
 
 @pytest.mark.parametrize("limit", [HOURLY, ROLLING], ids=["hourly", "rolling"])
-def test_an_overage_finds_no_room_in_a_window_whose_history_was_pruned(store, clock, limit):
+def test_an_overage_finds_the_room_left_in_a_window_whose_history_was_pruned(store, clock, limit):
     budget = store.create_budget("b")
     budget.consume({"cost": 60})
     hold = budget.spend({"cost": 10}, ttl=2 * DAY)
     clock.advance(3 * HOUR)
     store.prune(clock())
     budget.set_limits({"cost": limit})
-    with raises(HistoryPrunedError):
-        hold.grow({"cost": 1})
-    hold.commit({"cost": 15}, overage="charge")
-    expect(store.hold(hold.id), realized={"cost": 10}, owed={"cost": 5})
+    with raises(BudgetExceededError, consumed=60, reserved=10):
+        hold.grow({"cost": 31})
+    hold.commit({"cost": 45}, overage="charge")
+    expect(store.hold(hold.id), realized={"cost": 40}, owed={"cost": 5})
 
 
 def test_a_rolling_limit_counts_a_charge_until_its_last_instant(store, clock):

@@ -15,6 +15,7 @@ from tests.migrations.catalog import describe
 from tests.migrations.commands import downgrade, revision_of, run_script, run_sql, upgrade
 from tests.migrations.old_data import read_rows
 
+LAST_PRUNED = "SELECT last_admitted_at FROM budgetstore_checkpoints"
 INHERITING = {"cost": {"day": None, "month": {"amount": 5, "inherits": True}}}
 NEW_FORMS = [
     ("checkpoints", "calls", [[1, 2]], "pruned calls"),
@@ -82,8 +83,9 @@ def test_a_script_takes_a_full_database_from_0005(modelled, upgraded):
 
 
 def test_pruned_calls_are_exported_and_imported_in_version_3_only(upgraded):
+    calls = [["at", str(run_sql(upgraded, LAST_PRUNED)[0][0])], ["consumed", "5"]]
     with upgraded.begin() as connection:
-        overwrite(connection, "checkpoints", "calls", [[1, 2]])
+        overwrite(connection, "checkpoints", "calls", calls)
     with BudgetStore(upgraded) as store:
         store.export_to(exported := io.StringIO())
     header, *lines = exported.getvalue().splitlines(keepends=True)
@@ -97,4 +99,4 @@ def test_pruned_calls_are_exported_and_imported_in_version_3_only(upgraded):
         store.import_from(io.StringIO(exported.getvalue()))
         store.export_to(again := io.StringIO())
     records = map(json.loads, again.getvalue().splitlines())
-    assert {str(r.get("calls")) for r in records if r.get("type") == "checkpoint"} == {"[[1, 2]]"}
+    assert [r.get("calls") for r in records if r.get("type") == "checkpoint"] == [calls]

@@ -180,17 +180,16 @@ class Customers:
             return None
         limit, holds = (term or budget.terms[key]).amount, self.under(scope, resource)
 
-        def left(start, end, since=None):
-            """A limit that came after `since` need not count what was pruned."""
-            exact = since is None or budget.always_had(key, since)
-            within = (h for h in holds if start <= h.at < end and (exact or not h.pruned))
+        def left(start, end):
+            within = (h for h in holds if start <= h.at < end)
             return max(0, limit - sum(h.takes(resource) for h in within))
 
-        def tightest(length, since=None):
+        def tightest(length, leniently=False):
             starts = {h.at for h in holds if at - length < h.at < at} | {at}
-            if since and not budget.always_had(key, at):  # spans from before the limit may not bind
+            # Spans from before the limit may not bind.
+            if leniently and not budget.always_had(key, at):
                 starts = {start for start in starts if start + length > self.now}
-            return min((left(start, start + length, since) for start in starts), default=inf)
+            return min((left(start, start + length) for start in starts), default=inf)
 
         if key.kind == "concurrent":
             return Room(*[max(0, limit - sum(self.reserving(scope, resource).values()))] * 2)
@@ -199,8 +198,8 @@ class Customers:
             return Room(*[left(-inf, inf)] * 2)
         if key.kind == "rolling":
             longest = key.per + key.per // 60
-            return Room(tightest(longest), tightest(key.per, at - longest))
-        most, is_open = left(start, end, start) if term else inf, budget.windows(key, at)
+            return Room(tightest(longest), tightest(key.per, leniently=True))
+        most, is_open = left(start, end) if term else inf, budget.windows(key, at)
         return Room(left(start, end), most, end if is_open else None)
 
     def in_use(self, path, resource):

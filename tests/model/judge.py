@@ -147,9 +147,6 @@ class Judge(Customers):
     def set_limit(self, seen, path, key, term):
         with self.imagining([path], keep=seen.wrote):
             budget = self.budgets[path]
-            if seen.error == "HistoryPrunedError" and term:
-                pruned = any(hold.pruned for hold in self.under(path, key.resource))
-                require(not pruned or key.kind in ("lifetime", "concurrent"), seen.error)
             budget.own = {k: t for k, t in (budget.own | {key: term}).items() if t}
             self._follow_now(path)
 

@@ -5,7 +5,7 @@ budget's path or a grant's name, and a grant's caps are lifetime limits on its s
 """
 
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 SECONDS = {"hour": 3_600, "day": 86_400, "lifetime": 10**12}
@@ -80,15 +80,8 @@ class Books:
             key = (scope, resource, per, at // length)
             limit = self.opened.get(key, self.limits.get(key[:3], [None])[0])
             if limit is not None:
-                if per != "lifetime" and key not in self.opened:
-                    self.require_history(*key)
                 used, limit = self.used(*key), limit + self.top_ups[key]
                 yield key, limit, max(0, limit - used["consumed"] - used["reserved"] - used["owed"])
-
-    def require_history(self, scope, resource, per, window):
-        later = (h for h in self.holds if scope in h.scopes and h.at // SECONDS[per] >= window)
-        lost = any(hold.pruned and hold.figures(resource)["consumed"] for hold in later)
-        require(not lost, "HistoryPrunedError")
 
     def open_windows(self, scope, resource, at):
         for key, limit, _ in list(self.windows(scope, resource, at)):
@@ -96,10 +89,8 @@ class Books:
                 self.opened[key] = limit - self.top_ups[key]
 
     def room(self, hold, resource):
-        with suppress(Refused):
-            found = [w for scope in hold.scopes for w in self.windows(scope, resource, hold.at)]
-            return min((left for _, _, left in found), default=10**9)
-        return 0
+        found = [w for scope in hold.scopes for w in self.windows(scope, resource, hold.at)]
+        return min((left for _, _, left in found), default=10**9)
 
     def require_room(self, scopes, amounts, at):
         for scope in scopes:
@@ -117,11 +108,9 @@ class Books:
         for resource, old in before.items():
             new = hold.figures(resource)
             for scope in hold.scopes:
-                if new["consumed"] + new["reserved"] > old["consumed"] + old["reserved"]:
+                used, was_used = (each["consumed"] + each["reserved"] for each in (new, old))
+                if used > was_used or new["unaccounted"] > old["unaccounted"]:
                     self.open_windows(scope, resource, hold.at)
-                elif new["unaccounted"] > old["unaccounted"]:
-                    with suppress(Refused):
-                        self.open_windows(scope, resource, hold.at)
                 if new["consumed"] > old["consumed"]:
                     self.alert(scope, resource, hold.at)
 
@@ -146,8 +135,6 @@ class Books:
         key = (scope, resource, per, self.now // SECONDS[per])
         if self.limits.get(key[:3], (None, ())) == (amount, alert_at):
             return
-        if amount is not None and per != "lifetime" and key not in self.opened:
-            self.require_history(*key)
         before = self.limits.get(key[:3], [None])[0]
         self.limits[key[:3]] = (amount, alert_at)
         if amount is not None and (before is None or amount > before):

@@ -160,16 +160,16 @@ def test_a_handle_that_remembers_a_pruned_hold_cannot_bring_it_back(store, budge
     assert store.verify().problems == []
 
 
-def test_a_new_window_is_refused_only_if_it_would_count_pruned_spending(store, budget_clock):
+def test_a_new_window_counts_the_pruned_spending_that_is_in_it(store, budget_clock):
     budget = store.create_budget("acme")
     budget.consume({"cost": 3})
     budget_clock.advance(DAY)
     budget.consume({"cost": 2})
     store.prune(budget_clock())
-    with pytest.raises(HistoryPrunedError):
-        budget.set_limits({"cost": Limit(10, per="month")})
     budget.set_limits({"cost": Limit(10, per="day")})
     assert budget.remaining("cost") == 8
+    budget.set_limits({"cost": Limit(10, per="month")})
+    assert budget.remaining("cost") == 5
 
 
 def test_a_pruned_overage_that_consumed_nothing_does_not_bar_the_current_window(store):

@@ -7,7 +7,7 @@ from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import lineage_of
 
 NO_SHARE: Share = (0, 0, 0, 0)
-_SLOT_SHARES = {
+SLOT_SHARES = {
     Slot.CONSUMED: (1, 0, 0, 0),
     Slot.RESERVED: (0, 1, 0, 0),
     Slot.UNACCOUNTED: (0, 0, 1, 0),
@@ -46,8 +46,8 @@ def tree_shares(hold: Hold) -> dict[str, Share]:
             name: (realized.get(name, 0), 0, unaccounted.get(name, 0), owed.get(name, 0))
             for name in {**realized, **unaccounted}
         }
-    if hold.slot in _SLOT_SHARES:
-        shares[INVOCATIONS] = _SLOT_SHARES[hold.slot]
+    if hold.slot in SLOT_SHARES:
+        shares[INVOCATIONS] = SLOT_SHARES[hold.slot]
     return shares
 
 

@@ -32,21 +32,44 @@ def key_of(limit: Limit, at: int) -> CounterKey:
     return _key(limit.period, _number(limit.period, at))
 
 
-def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list[CounterKey]:
-    """The buckets around `at` that may lack holds, as those came before the limit did.
+def window_start(limit: Limit, at: int) -> int:
+    """When the oldest bucket that counts at this instant starts."""
+    return _key(limit.period, _number(limit.period, at) - BUCKETS)[1]
 
-    A hold's bucket is opened only after this check. So if the latest hold has one, then a bucket
-    that is missing is empty, unless the limit has just been set `anew`.
+
+def is_kept_up(limit: Limit, meter: Meter, at: int) -> bool:
+    """Whether the bucket of `at`, if it is missing, is known to be empty.
+
+    The latest hold's bucket is opened only once every bucket that counts with it has been filled,
+    and each later hold opens its own. So a worker whose clock is behind need not add up the holds.
+    """
+    last_admission = meter.unguarded_last_admission
+    if last_admission is None:
+        return True
+    own, latest = _number(limit.period, at), _number(limit.period, last_admission)
+    return own > latest or (
+        latest - own <= BUCKETS and meter.span(_key(limit.period, latest)) is not None
+    )
+
+
+def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list[CounterKey]:
+    """The buckets that may lack holds, as those came before the limit did. Some may exist.
+
+    A limit that is set `anew` may find buckets from an earlier time, and holds between them.
     """
     last_admission = meter.unguarded_last_admission
     if last_admission is None:
         return []
-    period = limit.period
+    period, numbers = limit.period, set[int]()
     own, latest = _number(period, at), _number(period, last_admission)
-    if abs(latest - own) > BUCKETS or (not anew and meter.span(_key(period, latest))):
-        return []
-    keys = (_key(period, number) for number in range(own - BUCKETS, latest + 1))
-    return [key for key in keys if not meter.span(key)]
+    is_near, has_latest = abs(latest - own) <= BUCKETS, meter.span(_key(period, latest)) is not None
+    if is_near and (anew or not has_latest):
+        numbers.update(range(min(own, latest) - BUCKETS, latest + 1))
+    elif latest - own > BUCKETS and (anew or not meter.span(_key(period, own))):
+        numbers.update(range(own - BUCKETS, own + BUCKETS + 1))
+    if anew and has_latest:
+        numbers.update(range(latest - BUCKETS, latest + 1))
+    return [_key(period, number) for number in sorted(numbers)]
 
 
 class RollingBound(Ceiling):

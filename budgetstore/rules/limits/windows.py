@@ -6,11 +6,11 @@ what was already spent is opened under the lock, as a change to the budget's sha
 """
 
 from collections.abc import Iterator, Sequence
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.facts import Question
+from budgetstore.rules.core.facts import Missing, Question
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import LIFETIME, Meter
 from budgetstore.rules.core.periods import window_of
@@ -20,15 +20,18 @@ from budgetstore.values.limits import Limit
 from budgetstore.values.paths import Place
 
 
-class Tally(Question[tuple[Sequence[Share], bool]], frozen=True):
-    """What a budget's stored holds add up to in each span, and whether some have been pruned.
+class Tallied(NamedTuple):
+    shares: Sequence[Share]  # one for each counter
+    # Release 0.1 and 0.2.0 kept no record of the calls that they pruned. This is the last of those.
+    last_unrecorded_at: int
 
-    The spans are of one resource, in order, and take no hold twice.
-    """
+
+class Tally(Question[Tallied], frozen=True):
+    """What a budget's calls, stored or pruned, add up to in each of these counters."""
 
     place: Place
-    spans: tuple[Span, ...]
-    ongoing: bool  # whether the last of them has yet to end
+    resource: str
+    keys: tuple[CounterKey, ...]
 
 
 def keys_of(limit: Limit, meter: Meter, at: int) -> Sequence[CounterKey]:
@@ -61,13 +64,14 @@ def _windowed(node: Node, resource: str) -> Iterator[Limit]:
 def in_force(ledger: Ledger, node: Node, resource: str, at: int, lenient: bool = False) -> Meter:
     """The meter, with a counter for each limit's window at `at`, marked with that limit.
 
-    A new window that lacks pruned spending raises HistoryPrunedError, unless `lenient`.
+    Unless `lenient`, raises HistoryPrunedError if an earlier release pruned a new window's calls.
     """
     meter = ledger.meter(node.place, resource, at)
     due: dict[CounterKey, Limit] = {}
     for limit in _windowed(node, resource):
         if limit.form == "rolling" and (unfilled := rolling.unfilled(limit, meter, at)):
-            _add_up(ledger, node, meter, limit, unfilled, lenient)
+            _load_the_latest_buckets(ledger, meter, at)
+            _add_up(ledger, node, meter, limit, unfilled, at, lenient)
         for key in keys_of(limit, meter, at):
             if limit.enforce or key not in due:
                 due[key] = limit
@@ -80,14 +84,22 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int, lenient: bool =
             else:  # to keep it would start a window from first use
                 meter.open(span.key, amount)
     for key, limit in due.items():
-        latest = meter.unguarded_last_admission
-        if (latest is not None and latest >= key[1]) or (
-            limit.form == "first_use" and first_use.may_have_holds(meter, key)
-        ):
-            _add_up(ledger, node, meter, limit, [key], lenient)
+        if _may_have_holds(ledger, limit, meter, key, at):
+            _add_up(ledger, node, meter, limit, [key], at, lenient)
         else:
             meter.open(key, _window_limit(limit))
     return meter
+
+
+def _may_have_holds(ledger: Ledger, limit: Limit, meter: Meter, key: CounterKey, at: int) -> bool:
+    """Whether a missing counter has to be added up, rather than start from zero."""
+    # An old hold may be from before the limit, in a bucket that an earlier release left unfilled.
+    if limit.form == "rolling" and at >= ledger.now:
+        return not rolling.is_kept_up(limit, meter, at)
+    latest = meter.unguarded_last_admission
+    if latest is not None and latest >= key[1]:
+        return True
+    return limit.form == "first_use" and first_use.may_have_holds(meter, key)
 
 
 def fill_new_buckets(
@@ -98,9 +110,16 @@ def fill_new_buckets(
     kept_up = {limit.period for limit in _windowed(before, resource)}
     for limit in _windowed(after, resource):
         if limit.form == "rolling" and limit.period not in kept_up:
-            keys = rolling.unfilled(limit, meter, ledger.now, anew=True)
-            if keys:
-                _add_up(ledger, after, meter, limit, keys, lenient)
+            _load_the_latest_buckets(ledger, meter, ledger.now)
+            if keys := rolling.unfilled(limit, meter, ledger.now, anew=True):
+                _add_up(ledger, after, meter, limit, keys, ledger.now, lenient)
+
+
+def _load_the_latest_buckets(ledger: Ledger, meter: Meter, at: int) -> None:
+    """Those that count with the latest hold may have ended by `at`, and so not have been read."""
+    last_admission = meter.unguarded_last_admission
+    if last_admission is not None and last_admission < at:
+        ledger.meter(meter.place, meter.resource, last_admission)
 
 
 def _window_limit(limit: Limit | None) -> int | None:
@@ -132,23 +151,33 @@ def _add_up(
     meter: Meter,
     limit: Limit,
     keys: Sequence[CounterKey],
+    at: int,
     lenient: bool,
 ) -> None:
-    """Open these counters from the holds. Of several, the empty ones but the last are left out."""
+    """Open the missing ones of these counters. Those that are empty are left out, but the last."""
     ledger.require_lock()
     place, resource = node.place, meter.resource
-    spans = tuple(Span(place.account, place.id, resource, *key) for key in keys)
-    stored, pruned = ledger.ask(Tally(place, spans, spans[-1].ends_at > ledger.now))
+    try:
+        stored, last_unrecorded_at = ledger.ask(Tally(place, resource, tuple(keys)))
+    except Missing:
+        # The rules will run again. Going on finds their other tallies, to be answered together.
+        if not meter.span(keys[-1]):
+            ledger.revise(node, meter, meter.open(keys[-1], _window_limit(limit)))
+        return
+    starts_at = rolling.window_start(limit, at) if limit.form == "rolling" else keys[0][1]
     # Neither a trial nor a plan's limit may fail a call. They count what is left.
     own = limit.name in node.stored_limits.get(resource, ())
-    if pruned and limit.enforce and own and not lenient:
+    if last_unrecorded_at >= starts_at and limit.enforce and own and not lenient:
         raise HistoryPrunedError(
-            f"a new window on {resource!r} of {place.path!r} would have to count "
-            "spending that has been pruned; choose a shorter period, or wait for the next"
+            f"a new window on {resource!r} of {place.path!r} would have to count spending that "
+            "an earlier release pruned; choose a shorter period, or wait for the next"
         )
     changed = list(ledger.changed_holds())
-    for span, share in zip(spans, stored, strict=True):
-        total = shares.plus(share, shares.total_in(span, (new for _, new in changed)))
+    for key, total in zip(keys, stored, strict=True):
+        if meter.span(key):
+            continue
+        span = Span(place.account, place.id, resource, *key)
+        total = shares.plus(total, shares.total_in(span, (new for _, new in changed)))
         total = shares.plus(total, shares.total_in(span, (old for old, _ in changed if old)), -1)
-        if total != shares.NO_SHARE or span is spans[-1]:
-            ledger.revise(node, meter, meter.open(span.key, _window_limit(limit), total))
+        if total != shares.NO_SHARE or key == keys[-1]:
+            ledger.revise(node, meter, meter.open(key, _window_limit(limit), total))

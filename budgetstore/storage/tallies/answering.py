@@ -1,0 +1,135 @@
+"""Answering the questions that add up past calls, without keeping other callers waiting.
+
+A few holds are added up on the spot. A call that needs the sum of many lets go of its lock, and
+reads them into a draft that its handle keeps. Under the lock again, it has only to catch up with
+the events since. Later reads on that handle use the same draft, until a write stores the sum.
+"""
+
+from collections import OrderedDict
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from budgetstore.rules.credits.drawn import Drawings, Drawn
+from budgetstore.rules.limits.windows import Tallied, Tally
+from budgetstore.storage.tallies import drafts, figures, stored
+from budgetstore.storage.tallies.drafts import Draft, Need
+from budgetstore.storage.tallies.figures import CREDITS, SHARE, Subject
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values.instants import FOREVER
+from budgetstore.values.limit_names import lag
+
+MOST_SUMMED_UNDER_LOCK = 2_000  # rows
+MOST_REPLAYED_UNDER_LOCK = 1_000  # events
+_MOST_REPLAYED = 50_000  # events, beyond which it is quicker to add up the holds again
+_MOST_DRAFTS = 256
+_MOST_DETAIL = 20_000  # edges and subtotals that a draft may gather before it is read afresh
+
+
+class Drafts:
+    """The drafts that a handle has read lately. Each is checked whenever it is used."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[Subject, Draft] = OrderedDict()
+        self.readers: dict[Subject, object] = {}  # who on this handle is reading each now
+
+    def get(self, tx: Transaction, subject: Subject) -> Draft | None:
+        draft = self._kept.get(subject)
+        return draft if draft and draft.is_of_this_history(tx) else None
+
+    def read(self, tx: Transaction, subject: Subject, need: Need) -> None:
+        draft = self.get(tx, subject)
+        if draft and len(draft.need.edges) + len(draft.subtotals) <= _MOST_DETAIL:
+            # The same call may ask its earlier questions again.
+            need |= draft.need
+            draft = _caught_up(tx, draft, need, _MOST_REPLAYED)
+        else:
+            draft = None
+        draft = (draft or drafts.read(tx, subject, need)).to_keep(tx)
+        self._kept.pop(subject, None)
+        self._kept[subject] = draft
+        if len(self._kept) > _MOST_DRAFTS:
+            self._kept.popitem(last=False)
+
+
+class Unread(Exception):
+    """There is too much to add up under the lock. Let go, call `read`, and ask again."""
+
+    def __init__(
+        self, question: Tally | Drawn, needs: Mapping[Subject, Need], kept: Drafts
+    ) -> None:
+        self.question, self.needs, self.kept = question, needs, kept
+        # Every caller with the same questions takes its turn under the same one of them.
+        self.subject = min(needs, key=lambda each: (each.place.path, each.resource))
+
+    def read(self, tx: Transaction) -> None:
+        for subject, need in self.needs.items():
+            self.kept.read(tx, subject, need)
+
+
+def answers(
+    questions: Collection[Tally | Drawn], tx: Transaction, kept: Drafts, *, may_let_go: bool
+) -> dict[Any, Any]:
+    """Raises Unread, if the caller may let go, for all the questions that need it at once."""
+    needs: dict[Subject, Need] = {}
+    for subject in {*map(_subject, questions)}:
+        needs[subject] = _need([each for each in questions if _subject(each) == subject])
+    # On a cluster only the lock, or a snapshot of our own, shows every node at the same event.
+    may_let_go = may_let_go and not (tx.distributed and tx.joined)
+    ready = {each: _draft(tx, kept, each, need, may_let_go) for each, need in needs.items()}
+    found: dict[Any, Any] = {}
+    for question in questions:
+        draft = ready[_subject(question)]
+        if draft is None:
+            raise Unread(question, {s: needs[s] for s in needs if ready[s] is None}, kept)
+        if isinstance(question, Tally):
+            found[question] = _tallied(question, draft)
+        else:
+            found[question] = _drawn(question, draft)
+    return found
+
+
+def _draft(
+    tx: Transaction, kept: Drafts, subject: Subject, need: Need, may_let_go: bool
+) -> Draft | None:
+    most = MOST_REPLAYED_UNDER_LOCK if may_let_go else _MOST_REPLAYED
+    draft = kept.get(tx, subject)
+    if draft := draft and _caught_up(tx, draft, need, most):
+        return draft
+    few = stored.are_few(tx, subject, need.edges[0], MOST_SUMMED_UNDER_LOCK)
+    return drafts.read(tx, subject, need, few=few) if few or not may_let_go else None
+
+
+def _caught_up(tx: Transaction, draft: Draft, need: Need, most: int) -> Draft | None:
+    return draft.caught_up(tx, need, most) if draft.meets(need) else None
+
+
+def _subject(question: Tally | Drawn) -> Subject:
+    return Subject(question.place, question.resource)
+
+
+def _need(questions: Collection[Tally | Drawn]) -> Need:
+    edges = set()
+    for question in questions:
+        if isinstance(question, Drawn):
+            edges |= {question.since, FOREVER}
+        else:
+            edges |= {at for end, start, per in question.keys for at in (start, end - lag(per))}
+    return Need(tuple(sorted(edges)), any(isinstance(each, Drawn) for each in questions))
+
+
+def _tallied(question: Tally, draft: Draft) -> Tallied:
+    totals = []
+    for ends_at, starts_at, per in question.keys:
+        total = draft.total(starts_at, ends_at - lag(per))
+        if not lag(per):  # another period's window with the same ends shares that checkpoint
+            total.update(draft.unrecorded.by_window.get((starts_at, ends_at), {}))
+        totals.append(figures.share_in(total))
+    return Tallied(totals, draft.unrecorded.last_admitted_at)
+
+
+def _drawn(question: Drawn, draft: Draft) -> Drawings:
+    total = draft.total(question.since, FOREVER)
+    paid = {payer: amount for payer, amount in total.items() if amount and payer not in SHARE}
+    by_allowance = {payer: amount for payer, amount in paid.items() if payer != CREDITS}
+    complete = draft.unrecorded.last_admitted_at < question.since
+    return Drawings(by_allowance, sum(paid.values()), total["reserved"], complete)

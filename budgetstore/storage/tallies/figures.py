@@ -1,0 +1,62 @@
+"""What is added up about calls: their share of a counter, and who paid for them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from budgetstore.rules.core.state import Hold, Share
+from budgetstore.rules.credits import lots
+from budgetstore.rules.credits.refunds import Draw
+from budgetstore.values.paths import Place, lineage_of
+
+# Amounts by name. A name is one of SHARE, or a payer: CREDITS, or the name of an allowance.
+Figures = Mapping[str, int]
+SHARE = ("consumed", "reserved", "unaccounted", "owed")
+CREDITS = "credits"
+_UNLIMITED = "unlimited@"  # the lot id of what no balance had to pay
+
+
+class Subject(NamedTuple):
+    """One resource of the calls that count under one budget."""
+
+    place: Place
+    resource: str
+
+
+class Subtotal(NamedTuple):
+    """The figures of some calls that were admitted from `first` to `last`, both included."""
+
+    first: int
+    last: int
+    figures: Figures
+
+
+def total(parts: Iterable[Figures]) -> Counter[str]:
+    summed: Counter[str] = Counter()
+    for figures in parts:
+        summed.update(figures)
+    return summed
+
+
+def of_share(share: Share) -> dict[str, int]:
+    return {name: amount for name, amount in zip(SHARE, share, strict=True) if amount}
+
+
+def share_in(figures: Figures) -> Share:
+    consumed, reserved, unaccounted, owed = (figures.get(name, 0) for name in SHARE)
+    return consumed, reserved, unaccounted, owed
+
+
+def payer_of(lot_id: str | None) -> str | None:
+    """None for a draw that no lot paid, such as debt."""
+    if lot_id is None or lot_id == _UNLIMITED:
+        return None
+    return CREDITS if lots.is_credit(lot_id) else lot_id.partition("@")[0]
+
+
+def payments(hold: Hold, draws: Iterable[Draw]) -> Iterator[tuple[Subject, str, int]]:
+    """The balance, the payer and the amount of each of a hold's draws on a lot."""
+    lineage = lineage_of(hold.places)
+    for draw in draws:
+        if payer := payer_of(draw.get("lot")):
+            yield Subject(lineage[draw["level"]], draw["resource"]), payer, draw["amount"]
