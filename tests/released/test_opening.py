@@ -19,11 +19,6 @@ from tests.released.loading import EXPORT, opened, recorded
 from tests.released.reading import plain, reads
 
 
-@pytest.fixture(params=["database", "export"])
-def source(request):
-    return request.param
-
-
 @pytest.fixture
 def store(request, source, budgetstore_db, budget_clock):
     budget_clock.set(NOW)

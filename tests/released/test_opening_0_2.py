@@ -24,11 +24,6 @@ EVENT_KINDS = """authorize capture release reverse cancel_before_dispatch reconc
     free_undone credit revoke debt_paid balance"""
 
 
-@pytest.fixture(params=["database", "export"])
-def source(request):
-    return request.param
-
-
 @pytest.fixture
 def store(request, source, budgetstore_db, budget_clock):
     budget_clock.set(NOW)

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(params=["database", "export"])
+def source(request):
+    return request.param
