@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime
 from io import StringIO, TextIOWrapper
 from itertools import groupby
@@ -31,6 +31,7 @@ _CELLS = {
     "owed": ("▒", "+", "red", "owed (over the cap, or over its hold)"),
     "waived": ("░", ".", "yellow", "waived"),
 }
+_JSON_FIELDS = ("key", "calls", "refusals", "amounts", "unaccounted", "owed", "spent")
 _MOST_RESOURCES = 6
 _FORMS = {"hour": "%Y-%m-%d %H:%M %z", "month": "%Y-%m"}
 
@@ -84,7 +85,7 @@ def spending(
     if as_csv:
         _show_csv(report)
     elif as_json:
-        output.show_json([asdict(row) | {"spent": row.spent} for row in report])
+        output.show_json([{name: getattr(row, name) for name in _JSON_FIELDS} for row in report])
     elif plot is None:
         _show_table(report, report.main_resource(resource), top)
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from budgetstore import Allowance, Grant
+from budgetstore import Allowance, Grant, ReservationExceededError
 from tests.reports.test_files import labels_of
 
 
@@ -36,6 +36,15 @@ def test_a_grant_owes_too(budget_store):
     budget_store.spend(grant, "first", exposure=10).commit(70, overage="charge")
     [row] = budget_store.spending(by="grant")
     assert (row.amounts, row.owed, row.spent) == ({"cost": 50}, {"cost": 20}, {"cost": 70})
+
+
+def test_a_raised_overage_is_owed_and_a_waived_one_is_only_spent(org, tmp_path):
+    for overage, actual in (("raise", 30), ("waive", 17)):
+        with pytest.raises(ReservationExceededError):
+            org.spend({"cost": 10}).commit({"cost": actual}, overage=overage)
+    [row] = report = org.spending()
+    assert (row.unaccounted, row.owed, row.spent) == ({"cost": 27}, {"cost": 20}, {"cost": 47})
+    assert {"of which owed (20)", "of which waived (7)"} < {*labels_of(report, tmp_path)}
 
 
 def test_the_csv_adds_columns_after_those_of_what_was_charged(acme):
