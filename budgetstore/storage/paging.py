@@ -25,6 +25,7 @@ from budgetstore.values.groupings import Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
 
 _NEARBY = 20  # rows to look through, for each that a page wants
+_SHORT_RANGE = 5_000  # rows that are quick to sort even for a small page
 
 
 class Filter(NamedTuple):
@@ -123,11 +124,10 @@ def page(
         query = tx.repository.query(_built, shape, method, *arguments)
         return tx.connection.execute(query, values).all()
 
-    if shape.has_indexed_range:
-        # A range has to be sorted for each page, so only a short one may lead.
-        counts = tx.repository.query(_built, shape, _Queries.lengths)
-        if time_ranges.is_shortest(tx, counts, values, _NEARBY * scope.limit):
-            return fetch(_Queries.in_range)
+    # A range of time has to be sorted for each page, so only a short one may lead.
+    source, most = getattr(tx.repository.tables, table), max(_NEARBY * scope.limit, _SHORT_RANGE)
+    if shape.has_indexed_range and time_ranges.leads(tx, source, chosen, most):
+        return fetch(_Queries.in_range)
     if place is None or narrow:
         return fetch(_Queries.filtered)
     found = [*fetch(_Queries.own)] if place.is_root or place.is_indexed else []
@@ -162,21 +162,12 @@ class _Queries:
     def filtered(self) -> Select[Any]:
         return self._under_the_place(self._page(self._shape.filters))
 
-    def lengths(self) -> Select[Any]:
-        """The rows in the range of time, and then in each scope, counted only so far."""
-        of_a_capability = "capability_id" in self._shape.given
-        capability_id = text_value("capability_id") if of_a_capability else None
-        scopes = time_ranges.in_scopes(self._repository, self._table, self._place, capability_id)
-        return time_ranges.counting(self._table, self._during(), scopes)
-
     def in_range(self) -> Select[Any]:
-        index = self._table.c.commit_index
-        indexes = time_ranges.in_range(self._table, self._during()).with_only_columns(index)
-        listed = self._repository.in_query(index, indexes.correlate(None))
+        table, index = self._table, self._table.c.commit_index
+        during = self._shape.during(time_ranges.time_of(table))
+        indexes = select(index).where(time_ranges.indexed(table), *during).correlate(None)
+        listed = self._repository.in_query(index, indexes)
         return self._under_the_place(self._page(self._unindexed()).where(listed))
-
-    def _during(self) -> time_ranges.During:
-        return self._shape.during(time_ranges.time_of(self._table))
 
     def _under_the_place(self, query: Select[Any]) -> Select[Any]:
         if self._place is None:

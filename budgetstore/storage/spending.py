@@ -1,6 +1,6 @@
 """The statements that add up calls for a report. The database does no reckoning of time zones."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -86,15 +86,7 @@ class Adder:
         """Whether the range has fewer rows than the budget or the capability has ever had."""
         if not (self._ranged and self._scoped):
             return self._ranged
-        chosen = self._selection
-        scopes = time_ranges.in_scopes(
-            self._tx.repository, table, chosen.place, chosen.capability_id
-        )
-        return self._range_is_shorter(table, scopes)
-
-    def _range_is_shorter(self, table: Table, others: Iterable[time_ranges.Rows]) -> bool:
-        counts = time_ranges.counting(table, self._during(table), others)
-        return time_ranges.is_shortest(self._tx, counts, {})
+        return time_ranges.leads(self._tx, table, self._selection)
 
     def _during(self, table: Table) -> Iterator[ColumnElement[bool]]:
         chosen, time = self._selection, time_ranges.time_of(table)
@@ -172,7 +164,7 @@ class Adder:
     def _grouped(self, table: Table, by_time: bool) -> Iterator[Select[Any]]:
         """Queries that between them select each chosen row once, as the group that it is in."""
         chosen, c, repository = self._selection, table.c, self._tx.repository
-        where = [*self._sql.has_tags(c.tags, chosen.tags), *self._during(table)]
+        where: list[Any] = [*self._sql.has_tags(c.tags, chosen.tags), *self._during(table)]
         if by_time:
             where.append(time_ranges.indexed(table))
         if chosen.capability_id is not None:
@@ -242,7 +234,7 @@ class Adder:
             of_some = tx.repository.in_query(c.budget_id, in_order.limit(time_ranges.ENOUGH))
             search = [in_order, counters.where(of_some).order_by(c.budget_id)]
             counters = counters.where(tx.repository.in_query(c.budget_id, roots))
-        if by_time and self._range_is_shorter(t.holds, [search]):
+        if by_time and time_ranges.is_shorter(tx, t.holds, self._selection, search):
             return None
         names = {*tx.connection.scalars(counters.distinct().limit(MOST_COLUMNS + 1))}
         if place is None:
