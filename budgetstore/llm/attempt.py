@@ -17,6 +17,7 @@ from budgetstore.llm.events import Watcher, tokens_written
 from budgetstore.llm.prices import PriceList
 from budgetstore.llm.running import answer
 from budgetstore.llm.wires.wire import UNREADABLE
+from budgetstore.values.spelling import ExactNames
 
 logger = logging.getLogger("budgetstore")
 
@@ -139,7 +140,7 @@ class Attempt:
         if self._open is None:
             self._open = await self._hold(self._bill.worst(cap) - self._charged)
         elif cap > self._cap:
-            more = self._bill.worst(cap) - held
+            more = ExactNames(self._bill.worst(cap) - held)
             await answer(self._open.grow(more))
             self._held.update(more)
         self._cap = cap
@@ -150,7 +151,7 @@ class Attempt:
 
     async def _hold(self, worst: Figure) -> Hold | AsyncHold:
         """A worst case of 0 is known, so it is left out: a free model needs no money left."""
-        amounts = dict(+worst)
+        amounts = ExactNames(+worst)
         hold = self.block.budget.spend(amounts, also=self.block.also, tags=self._tags)
         self._held = set(amounts)
         return hold if isinstance(hold, Hold) else await hold

@@ -25,6 +25,7 @@ from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.limits import capacity, refusals
 from budgetstore.rules.limits.bound import Bound
 from budgetstore.rules.limits.fixed import with_top_up
+from budgetstore.rules.limits.misspelling import require_no_slip
 from budgetstore.values import ids, limit_names
 from budgetstore.values.calendars import restored_anchor
 from budgetstore.values.grants import GrantTerms
@@ -220,7 +221,9 @@ def limits(ledger: Ledger, place: Place) -> dict[str, list[Declared]]:
 
 
 def remaining(ledger: Ledger, place: Place, resource: str) -> int | None:
-    found = _windows(ledger, ledger.lineage((place,), (resource,), ledger.now), resource)
+    lineage = ledger.lineage((place,), (resource,), ledger.now)
+    require_no_slip("resource", lineage, (resource,))
+    found = _windows(ledger, lineage, resource)
     return found[0].remaining if found and found[0].enforced else None
 
 
@@ -268,7 +271,7 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
 
 def unwritten_limits(ledger: Ledger, place: Place, resource: str) -> dict[CounterKey, int | None]:
     """The limits that windows have from a change of plan which the budget is yet to store."""
-    require_budget(ledger, place)
+    require_no_slip("resource", require_budget(ledger, place), (resource,))
     meter = ledger.meters.get((place.id, resource))
     return {each.key: each.window_limit for each in meter.differences()} if meter else {}
 

@@ -25,6 +25,7 @@ from budgetstore.rules.core.lifecycle import nonzero
 from budgetstore.rules.limits.bound import room_needed
 from budgetstore.storage import forks
 from budgetstore.values.instants import FOREVER, ONE_SECOND, to_instant
+from budgetstore.values.spelling import ExactNames
 from budgetstore.work.executor import Executor
 
 logger = logging.getLogger("budgetstore")
@@ -186,6 +187,7 @@ class Supply:
                     size = {**size, resource: remaining}
                 else:  # it is used up, but this call can do without it
                     size = {name: n for name, n in size.items() if name != resource}
+                size = ExactNames(size)  # the whole block has passed the check of its names
 
     def _remember(self, refusal: BudgetExceededError) -> Shortage:
         until = self._now() + min(self._ttl, ONE_SECOND)

@@ -11,10 +11,12 @@ from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.holds import reaping, transitions
 from budgetstore.rules.holds.request import Request, require_bounded
 from budgetstore.rules.limits import capacity
+from budgetstore.rules.limits.misspelling import require_no_slip
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant
 from budgetstore.values.paths import BudgetRef
+from budgetstore.values.spelling import ExactNames
 from budgetstore.values.vocabulary import EventKind
 
 
@@ -129,6 +131,7 @@ class Grow(HoldCommand):
         self._on(hold_id)
         self.event_id = self._repeatable(event_id, f"{hold_id}:grow")
         self.amounts = checks.amounts("amounts", amounts)
+        self._exact_names = type(amounts) is ExactNames
 
     def decide(self, ledger: Ledger) -> Outcome:
         kind, amounts = EventKind.GROW, self.amounts
@@ -140,10 +143,13 @@ class Grow(HoldCommand):
             return transitions.replay_step(ledger, recorded, hold, kind, amounts)
         transitions.require_authority(ledger, hold)
         lifecycle.require_open(hold)
-        require_bounded(hold.places, len({*hold.held, *amounts}))
+        named = {*hold.held, *amounts}
+        require_bounded(hold.places, len(named))
         # A zero is an amount not known yet, unless the hold has some of that resource already.
         demand = {name: n for name, n in amounts.items() if n or not hold.held.get(name)}
         lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
+        if not self._exact_names:
+            require_no_slip("amounts", lineage, demand, named)
         capacity.require_live(lineage, ledger.now)
         verdict = reaping.admit_making_room(
             ledger, hold.places, lineage, demand, hold.admitted_at, growing=self.hold_id

@@ -26,11 +26,13 @@ from budgetstore.rules.core.state import (
 )
 from budgetstore.rules.holds import attempts, reaping, transitions
 from budgetstore.rules.limits import capacity, grants
+from budgetstore.rules.limits.misspelling import require_no_slip
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant, GrantTerms
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.paths import BudgetRef, Place, lineage_of, place_for
+from budgetstore.values.spelling import ExactNames
 from budgetstore.values.vocabulary import EventKind
 
 
@@ -47,6 +49,7 @@ class Request(Command):
     amounts: Quantities
     _any_exposure = False  # the caller left it out, so a replay accepts any
     _anonymous = False  # the caller gave no request id
+    _exact_names = True  # the library chose its resources' names, so none is a slip
 
     def _from_grant(
         self, grant: Grant, request_id: str, exposure: int | None, budget: BudgetRef | None
@@ -69,6 +72,7 @@ class Request(Command):
         )
         self.places = (place,) if also == () else (place, *others_named(place, also))
         self.amounts = checks.amounts("amounts", amounts)
+        self._exact_names = type(amounts) is ExactNames
         require_bounded(self.places, len(self.amounts))
         self.account, self.accounts = place.account, accounts_of(None, self.places)
         self.hold_id = ids.tree_hold(self.request_id, place.account, place.id)
@@ -80,6 +84,10 @@ class Request(Command):
     @property
     def counters(self) -> int:
         return len(lineage_of(self.places)) * len(self.amounts)
+
+    @property
+    def is_anonymous(self) -> bool:
+        return self._anonymous
 
     def for_one_use(self) -> Self:
         if not self._anonymous:
@@ -158,6 +166,8 @@ class Request(Command):
         if places:
             demand = self._demand()
             lineage = ledger.lineage(places, demand, now)
+            if not self._exact_names:
+                require_no_slip("amounts", lineage, demand, amounts)
             if demand or self.dispatches:
                 capacity.require_live(lineage, now)
             elif consumes:

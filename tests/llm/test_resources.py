@@ -1,4 +1,4 @@
-"""What a call is known not to use is left out of its hold."""
+"""Which resources a model call holds and is charged."""
 
 import pytest
 
@@ -30,3 +30,10 @@ async def test_a_free_request_that_a_paid_model_answers_is_charged(rig, provider
     provider.script(Reply(input_tokens=25, output_tokens=90, model=paid))
     await rig.ask(model=free)
     assert rig.charged() == figure(25, 90, cost(paid, input_tokens=25, output_tokens=90))
+
+
+async def test_the_names_that_metering_uses_are_not_taken_for_slips(rig, provider):
+    rig.budget.set_limits({"request": 0, "Tokens": 0, "cost": 10**12})
+    provider.script(Reply(input_tokens=25, output_tokens=20_000))
+    await rig.ask(stream=True, cap=None)  # so that its hold grows
+    assert rig.charged() == figure(25, 20_000)

@@ -1,0 +1,35 @@
+"""A resource that nothing limits is unlimited, so a slip in a name would pass every cap."""
+
+from collections.abc import Collection, Container, Sequence
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.rules.core.state import Node
+from budgetstore.values.limits import Limit
+from budgetstore.values.spelling import near_misses
+
+
+def require_no_slip(
+    argument: str, lineage: Sequence[Node], asked: Collection[str], named: Container[str] = ()
+) -> None:
+    """Refuse an unlimited name that resembles a limited one, unless that one is `named` too."""
+    limited: tuple[str, ...] = ()
+    for node in lineage:
+        if node.limits:
+            limited += tuple(node.limits)
+    if not limited:
+        return
+    for name in asked:
+        if name not in limited:
+            break
+    else:
+        return
+    for name, meant in near_misses(tuple(asked), limited):
+        for node in () if meant in named else lineage:
+            limits = node.limits.get(meant, {}).values()
+            if any(not isinstance(each, Limit) or each.enforce for each in limits):  # not a trial
+                raise InvalidInputError(
+                    argument,
+                    f"names {name!r}, which nothing limits, but {node.place.path!r} limits "
+                    f"{meant!r}; spell it that way, or if it is another resource, give it a "
+                    "limit of its own (a trial is enough)",
+                )
