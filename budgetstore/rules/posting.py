@@ -104,7 +104,7 @@ def post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold) -> Outc
             _move(meter, after.admitted_at, change, put_back)
         if change[2] > 0 and not meter.at_most(gauge_of(meter.lifetime, UNACCOUNTED), MAX_AMOUNT):
             raise BudgetOverflowError(meter.resource)
-        if change[0] > 0 and node.limits:
+        if (change[0] > 0 or change[3] > 0) and node.limits:
             due = alerts.crossed(ledger, node, meter.resource, after.admitted_at, entry.event_id)
             for event_id, details in due:
                 note(ledger, EventKind.THRESHOLD, event_id, node.place, details)

@@ -8,6 +8,7 @@ from budgetstore import (
     BudgetOverflowError,
     Commit,
     Grant,
+    Limit,
     ReservationExceededError,
     UnknownResourceError,
 )
@@ -109,3 +110,15 @@ def test_a_lease_records_an_excess_on_a_budget_that_has_stopped(org):
         with raises(ReservationExceededError):
             hold.commit({"cost": 30})
     expect(org.snapshot().resources["cost"], consumed=1, owed=29)
+
+
+def test_what_is_owed_sets_off_an_alert(store):
+    budget = store.create_budget("b", limits={"cost": Limit(100, alert_at=(50, 100))})
+    for actual in (60, 1_000):
+        with raises(ReservationExceededError):
+            budget.spend({"cost": 0}).commit({"cost": actual})
+    alerts = [event.details for event in store.events(kind="threshold")]
+    assert [(each["percent"], each["consumed"], each["owed"]) for each in alerts] == [
+        (50, 0, 60),
+        (100, 0, 1_060),
+    ]

@@ -111,7 +111,7 @@ class Books:
                 used, was_used = (each["consumed"] + each["reserved"] for each in (new, old))
                 if used > was_used or new["unaccounted"] > old["unaccounted"]:
                     self.open_windows(scope, resource, hold.at)
-                if new["consumed"] > old["consumed"]:
+                if new["consumed"] > old["consumed"] or new["owed"] > old["owed"]:
                     self.alert(scope, resource, hold.at)
 
     def alert(self, scope, resource, at):
@@ -125,7 +125,8 @@ class Books:
                     self.given.add((*key, percent))
 
     def reached(self, key, limit, percent):
-        return 100 * self.used(*key)["consumed"] >= percent * (limit + self.top_ups[key])
+        used = self.used(*key)
+        return 100 * (used["consumed"] + used["owed"]) >= percent * (limit + self.top_ups[key])
 
     def arm(self, key):
         limit, percentages = self.limits[key[:3]]
@@ -269,8 +270,9 @@ class Model(Books):
             self.reverse(rival)
             rival.reaped = True
         covered = held if hold.state == "open" else hold.realized
-        hold.owed = Counter()  # a late figure replaces what a reaper left owed
+        owing, hold.owed = hold.owed, Counter()  # a late figure replaces what a reaper left owed
         most = Counter({name: covered[name] + self.room(hold, name) for name in actual})
+        hold.owed = owing
         wanted = Counter() if paid else actual if overage == "charge" else actual & held
         counted = wanted if paid or overage == "waive" else actual
         realized = wanted & most

@@ -7,7 +7,7 @@ A trial's are "t80" and "-t80".
 from collections.abc import Iterator
 
 from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import CONSUMED
+from budgetstore.rules.core.meters import CONSUMED, OWED
 from budgetstore.rules.core.state import CounterKey, Details, Node, Span
 from budgetstore.rules.limits import capacity
 from budgetstore.rules.limits.ceiling import Ceiling
@@ -35,6 +35,8 @@ def crossed(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> D
         ledger.revise(node, bound.meter, span, alerted=marked(span.alerted, mark))
         consumed = bound.meter.exact(bound.gauge(CONSUMED))
         figures = {"limit": bound.limit, "consumed": consumed}
+        if owed := bound.meter.exact(bound.gauge(OWED)):
+            figures["owed"] = owed
         yield f"threshold:{_window(span)}:{which}:{resource}", naming(span) | details | figures
 
 
@@ -59,7 +61,8 @@ def _alerts(
 
 
 def _below(bound: Ceiling, percent: int) -> bool:
-    return bound.meter.at_most(bound.gauge(CONSUMED), (percent * bound.limit - 1) // 100)
+    ceiling = (percent * bound.limit - 1) // 100
+    return bound.meter.at_most(bound.gauge(CONSUMED | OWED), ceiling)
 
 
 def _window(span: Span) -> str:
