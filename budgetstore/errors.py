@@ -360,24 +360,28 @@ class StorageError(BudgetStoreError):
 class OutcomeUnknownError(BudgetStoreError):
     """The commit may or may not have landed, and the database cannot be asked.
 
-    A budget's hold that was given no request id is given back, unless these fields are read first.
+    A `spend` or `reserve` that had no request id has no ids here, as its hold is `given_back`.
     """
 
-    __slots__ = ("_before_reading",)  # no field, so that a copy does not carry it
-    _before_reading: Callable[[], None]
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in ("event_id", "request_id", "hold_id", "__dict__"):
-            getattr(self, "_before_reading", lambda: None)()
-        return super().__getattribute__(name)
-
-    def __init__(self, event_id: str | None, request_id: str | None, hold_id: str | None) -> None:
+    def __init__(
+        self,
+        event_id: str | None,
+        request_id: str | None,
+        hold_id: str | None,
+        given_back: bool = False,
+    ) -> None:
         ids = {"event_id": event_id, "request_id": request_id, "hold_id": hold_id}
         named = ", ".join(f"{name}={value!r}" for name, value in ids.items() if value)
+        advice = (
+            "once the database is back. A hold that had no request id will be given back"
+            if given_back
+            else f"with the same ids once the database is back{f' ({named})' if named else ''}"
+        )
         super().__init__(
             "the connection was lost during a commit and its fate is unknown; repeat the call "
-            f"with the same ids once the database is back{f' ({named})' if named else ''}"
+            + advice
         )
         self.event_id = event_id
         self.request_id = request_id
         self.hold_id = hold_id
+        self.given_back = given_back

@@ -75,12 +75,8 @@ class Backlog:
     def discard(self, key: HoldKey) -> None:
         """Its handle is settling it again, perhaps to another figure."""
         if self._owed:
-            self.forget(key)
+            self._owed.pop(key, None)
             self.resume()
-
-    def forget(self, key: HoldKey) -> None:
-        """Unlike `discard`, it may be called from outside the runtime."""
-        self._owed.pop(key, None)
 
     def _work(self) -> None:
         pause = _FIRST_PAUSE
@@ -109,7 +105,7 @@ class Backlog:
                 logger.error("a delayed settlement raised %r: %r", error, owed.command)
             with self._lock:
                 if self._owed.get(key) is owed:
-                    self.forget(key)
+                    self._owed.pop(key, None)
 
     def close(self) -> None:
         self._try_each()

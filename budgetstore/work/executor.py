@@ -117,8 +117,6 @@ class Executor:
                     logger.error("hold %r is still open: %r", hold.hold_id, error)
                     key = hold.hold_id, hold.admitted_at
                     self.settle_later(key, undo(hold.hold_id), job.accounts, error)
-            elif undo is not None and isinstance(job.error, OutcomeUnknownError):
-                unheld.give_back_unless_asked_for(self, command, job.accounts, undo, job.error)
             raise
 
     def _run(self, job: Job) -> None:
@@ -134,9 +132,11 @@ class Executor:
                 self._run_with_sums(job)
         except BaseException:
             if job.error is not None:
+                unheld.give_back(self, job)
                 logger.error("an interrupted call failed: %r, on %r", job.error, job.commands[0])
             raise
         if job.error is not None:
+            unheld.give_back(self, job)
             raise job.error
         assert job.outcomes is not None
         if self.observer is not None:

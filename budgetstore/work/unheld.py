@@ -1,54 +1,49 @@
-"""A hold that may have been made, though its caller got OutcomeUnknownError in its place.
+"""Holds that may have been made, though their caller got OutcomeUnknownError in their place.
 
-Its work never started, so it should go back. But a caller may attach to it and use it, from any
-process and with no trace in the database, and giving it back then would lose a charge. So it goes
-back only if nobody can know its id: the store made that up, and the error's fields are unread.
+Their work never started, so they should go back. A caller who chose the request id may attach to
+the hold and use it, from any process, and giving it back then would lose a charge. So only a hold
+whose id the store made up goes back, and the error keeps that id from the caller.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from budgetstore.errors import HistoryPrunedError, NotFoundError, OutcomeUnknownError
-from budgetstore.rules.core.command import Command
+from budgetstore.rules.holds.admission import Reserve
+from budgetstore.rules.holds.settlement import Withdraw
 from budgetstore.storage.erasure import drop_accounts_without_trees
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.values import ids
+from budgetstore.work.jobs import Job
 
 if TYPE_CHECKING:
     from budgetstore.work.executor import Executor
 
 
-def give_back_unless_asked_for(
-    executor: "Executor",
-    request: Command,
-    accounts: tuple[str, ...],
-    undo: Callable[[str], Command],
-    error: OutcomeUnknownError,
-) -> None:
-    """Whoever comes first has the hold: the backlog, or the first reader of the error's ids."""
-    hold_id, unused = request.hold_id, request.for_one_use()
-    if hold_id is None or unused.hold_id is None or unused.hold_id == hold_id:
-        return  # its caller chose the id
-    first: dict[str, str] = {}  # `setdefault` is atomic, and unlike a lock is safe in a signal
-
-    def before_reading() -> None:
-        if first.setdefault("was", "the reader") == "the reader":
-            executor.backlog.forget(key)
-        else:  # from here on it is a call that never landed, and so is safe to repeat
-            error.event_id = ids.authorize_event(str(unused.hold_id))
-            error.request_id, error.hold_id = unused.request_id, unused.hold_id
+def give_back(executor: "Executor", job: Job) -> None:
+    """If the job's fate is unknown, have the backlog release the holds that nobody can name."""
+    error = job.error
+    if not isinstance(error, OutcomeUnknownError):
+        return
+    unnamed = [each for each in job.commands if isinstance(each, Reserve) and each.is_anonymous]
+    if unnamed and unnamed[0] is job.commands[0]:  # the error has the ids of the first command
+        job.error = OutcomeUnknownError(None, None, None, given_back=True)
+        job.error.__cause__ = error.__cause__
 
     def stop_late_writes(tx: Transaction) -> None:
-        tx.repository.stop_late_writes(tx, accounts)
-        drop_accounts_without_trees(tx, accounts)
+        tx.repository.stop_late_writes(tx, job.accounts)
+        drop_accounts_without_trees(tx, job.accounts)
 
-    def write() -> None:
-        executor.unfenced(Intent.WRITE, stop_late_writes)
-        if first.setdefault("was", "the store") == "the store":
-            with suppress(NotFoundError, HistoryPrunedError):  # it did not land
-                executor.decide(withdrawal, accounts)
+    stop_once = cache(partial(executor.unfenced, Intent.WRITE, stop_late_writes))
+    for request in unnamed:
+        withdrawal, accounts = Withdraw(request.hold_id), request.accounts
+        write = partial(_withdraw, stop_once, partial(executor.decide, withdrawal, accounts))
+        # An id that the store made is unique by itself, so the key needs no time of admission.
+        executor.backlog.add((request.hold_id, 0), withdrawal, accounts, write)
 
-    key, withdrawal = (hold_id, 0), undo(hold_id)  # an id that the store made is unique by itself
-    error._before_reading = before_reading
-    executor.backlog.add(key, withdrawal, accounts, write)
+
+def _withdraw(stop_late_writes: Callable[[], object], decide: Callable[[], object]) -> None:
+    stop_late_writes()
+    with suppress(NotFoundError, HistoryPrunedError):  # it did not land
+        decide()

@@ -2,15 +2,18 @@
 
 import asyncio
 import pickle
+from operator import attrgetter
 
 import pytest
 
 from budgetstore import (
     AsyncBudgetStore,
     BudgetStore,
+    Consume,
     DuplicateRequestError,
-    NotFoundError,
     OutcomeUnknownError,
+    Reserve,
+    Spend,
 )
 from tests.support.proxy import CommitProxy
 from tests.support.waiting import until, wait_until
@@ -76,24 +79,39 @@ def test_a_write_that_is_still_on_its_way_is_stopped(store, proxy, acme):
 
 
 @pytest.mark.parametrize(
-    "request_id_of",
-    [
-        lambda error: error.request_id,
-        lambda error: pickle.loads(pickle.dumps(error)).request_id,
-        lambda error: type(error)(*error.args).request_id,
-    ],
+    "look", [str, dir, vars, pickle.dumps, attrgetter("args"), attrgetter("hold_id")]
 )
-def test_a_caller_who_has_read_the_ids_keeps_the_hold(
-    store, proxy, budget_store, acme, request_id_of
-):
-    error = unanswered(proxy, store.budget("acme").spend)
-    request_id = request_id_of(error)
+def test_looking_at_the_error_changes_nothing(store, proxy, acme, look):
+    look(unanswered(proxy, store.budget("acme").spend))
     proxy.restore()
     store.close()
-    with pytest.raises(DuplicateRequestError):
-        acme.spend(COST, request_id=request_id)
-    budget_store.attach(error.hold_id).commit({"cost": 25})
+    assert acme.remaining("cost") == 100
+
+
+def test_the_error_leads_nobody_to_the_hold_that_is_going_back(store, proxy, acme):
+    error = unanswered(proxy, store.budget("acme").spend)
+    assert (error.event_id, error.request_id, error.hold_id) == (None, None, None)
+    assert "budgetstore-" not in repr(error.args) and "given back" in str(error)
+    with acme.spend({"cost": 30}, request_id=error.request_id) as hold:
+        proxy.restore()
+        store.close()
+        hold.commit({"cost": 25})
     assert acme.remaining("cost") == 75
+
+
+def test_a_batch_gives_back_only_the_holds_whose_ids_the_store_made(store, proxy, acme):
+    batch = [Spend("acme", {"cost": 10}), Reserve("acme", {"cost": 20})]
+    batch += [Spend("acme", {"cost": 3}, request_id="job"), Consume("acme", {"cost": 4})]
+    error = unanswered(proxy, lambda _: store.apply(batch))
+    assert (error.hold_id, acme.remaining("cost")) == (None, 63)
+    proxy.restore()
+    store.close()
+    assert acme.remaining("cost") == 93
+
+
+def test_a_charge_is_repeated_with_the_id_that_the_store_made(store, proxy, acme):
+    error = unanswered(proxy, store.budget("acme").consume)
+    assert acme.consume(COST, request_id=error.request_id).replayed
 
 
 def test_a_caller_who_chose_the_id_keeps_the_hold(store, proxy, budget_store, acme):
@@ -104,16 +122,3 @@ def test_a_caller_who_chose_the_id_keeps_the_hold(store, proxy, budget_store, ac
         acme.spend(COST, request_id="job")
     budget_store.attach(caught.value.hold_id).commit({"cost": 25})
     assert acme.remaining("cost") == 75
-
-
-def test_ids_that_are_read_too_late_are_of_a_call_that_never_landed(
-    store, proxy, budget_store, acme
-):
-    error = unanswered(proxy, store.budget("acme").spend)
-    proxy.restore()
-    store.close()
-    with pytest.raises(NotFoundError):
-        budget_store.attach(error.hold_id)
-    with acme.spend(COST, request_id=error.request_id) as hold:
-        assert hold.id == error.hold_id
-    assert acme.remaining("cost") == 40
