@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Select, Text, cast, exists, select, text, union_all
 
 from budgetstore.models import OPEN_ON_A_BUDGET
-from budgetstore.rules.holds.reaping import MOST_CLOSED, Expired
+from budgetstore.rules.holds.reaping import Expired
 from budgetstore.storage import subtrees
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.statements import int_value, number, text_value
@@ -20,7 +20,7 @@ def holds_under(question: Expired, tx: Transaction) -> list[str]:
     """With no reaper, other budgets' expired holds pile up, so it does not read through those."""
     place = place_of(question.path)
     home = tx.repository.home_of(tx, place.account, complete=False)
-    values = {"budget": place.path, "now": question.now, "home": home}
+    values = {"budget": place.path, "now": question.now, "most": question.most, "home": home}
 
     def fetch(build: Callable[..., Select[Any]]) -> list[Any]:
         query = tx.repository.query(build, AnyPlace.like(place), home is not None)
@@ -28,8 +28,10 @@ def holds_under(question: Expired, tx: Transaction) -> list[str]:
 
     if not fetch(_any_expired):
         return []
-    found = fetch(_its_own) + (fetch(_naming_it) if fetch(_any_mention) else [])
-    return [hold_id for _, _, hold_id in sorted(set(map(tuple, found)))[:MOST_CLOSED]]
+    found = fetch(_its_own)
+    if len(found) < question.most and fetch(_any_mention):
+        found += fetch(_naming_it)
+    return [hold_id for _, _, hold_id in sorted(set(map(tuple, found)))[: question.most]]
 
 
 def _at_home(table: Table, at_home: bool) -> list[Condition]:
@@ -39,7 +41,7 @@ def _at_home(table: Table, at_home: bool) -> list[Condition]:
 def _open_holds(repository: Repository, at_home: bool) -> Select[Any]:
     holds = repository.tables.holds
     in_order = holds.c.reserved_until, holds.c.commit_index
-    query = select(*in_order, holds.c.hold_id).order_by(*in_order).limit(number(MOST_CLOSED))
+    query = select(*in_order, holds.c.hold_id).order_by(*in_order).limit(int_value("most"))
     return query.where(holds.c.closed_at.is_(None), *_at_home(holds, at_home))
 
 
@@ -57,7 +59,8 @@ def _its_own(repository: Repository, place: AnyPlace, at_home: bool) -> Select[A
     due = c.reserved_until + number(0) <= int_value("now")  # hidden from the index of deadlines
     # One range, so it takes in siblings such as "user-1" of "user". "0" follows "/".
     nearby = c.budget >= path, c.budget < path + "0", text(OPEN_ON_A_BUDGET)
-    return _open_holds(repository, at_home).where(*nearby, subtrees.within(c.budget, place), due)
+    query = _open_holds(repository, at_home).where(*nearby, subtrees.within(c.budget, place), due)
+    return query.order_by(None).order_by(c.budget)  # as the index has them, so that it stops early
 
 
 def _any_mention(repository: Repository, place: AnyPlace, at_home: bool) -> Select[Any]:

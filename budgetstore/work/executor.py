@@ -16,11 +16,12 @@ from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.facts import Facts, Missing, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence, Outcome
+from budgetstore.rules.holds.reaping import Crowded
 from budgetstore.storage import faults
 from budgetstore.storage.faults import CommitLostError, TransientError
 from budgetstore.storage.tallies.answering import Unread
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.work import unheld
+from budgetstore.work import clearing, unheld
 from budgetstore.work.backlog import PASSING, Backlog, HoldKey
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
@@ -120,6 +121,11 @@ class Executor:
             raise
 
     def _run(self, job: Job) -> None:
+        self._submit(job)
+        if isinstance(job.error, Crowded):
+            clearing.clear_the_way(job, self._submit, self._finish, self.give_way)
+
+    def _submit(self, job: Job) -> None:
         if self.context.borrow is None:
             self.runtime.submit(self.context, job)
         while not job.finished:

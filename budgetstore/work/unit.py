@@ -8,6 +8,7 @@ from budgetstore.errors import BudgetStoreError, BusyError, StorageError
 from budgetstore.rules.core.facts import Facts, Missing, Question, Unlocked, Wanted
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
+from budgetstore.rules.holds.reaping import Crowded
 from budgetstore.rules.plans.following import up_to_date
 from budgetstore.storage import answers, erasure
 from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
@@ -94,8 +95,8 @@ class UnitOfWork:
             context.persist(self._attempt, deadline, patient=patient)
         except Unlocked:
             pass
-        except Unread as unread:  # its caller does the reading, and comes back
-            self._askers[unread.question].error = unread
+        except (Unread, Crowded) as errand:  # its caller sees to that, and comes back
+            self._askers[errand.question].error = errand
         except (BusyError, TransientError) as error:
             for job in jobs:
                 if job.deadline <= max(deadline, monotonic()):

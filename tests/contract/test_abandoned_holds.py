@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from budgetstore import BudgetExceededError, DuplicateRequestError, HoldExpiredError
+from budgetstore import BudgetExceededError, DuplicateRequestError, HoldExpiredError, Reserve
 from tests.contract.helpers import DAY, GRANT, expect, kinds, raises, usage, used
 
 
@@ -41,13 +41,12 @@ def test_expired_holds_of_other_trees_that_count_through_also_are_closed(store, 
     assert [store.hold(each.id).reaped for each in (crashed, unrelated)] == [True, False]
 
 
-def test_one_call_closes_a_bounded_number(store):
-    budget = store.create_budget("b", limits={"cost": 150})
-    for _ in range(150):
-        budget.reserve({"cost": 1}, ttl=0)
-    with raises(BudgetExceededError, reserved=50):
-        budget.consume({"cost": 150})
-    assert budget.consume({"cost": 150})
+def test_a_call_stops_closing_holds_once_it_has_room(store):
+    budget = store.create_budget("b", limits={"cost": 250})
+    store.apply([Reserve(budget, {"cost": 1}, ttl=0)] * 250)
+    assert budget.consume({"cost": 1})
+    assert used(budget) == (1, 150)
+    assert budget.consume({"cost": 249})
 
 
 def test_growing_makes_room_too_but_never_from_itself(store, org):

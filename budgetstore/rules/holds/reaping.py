@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.command import HoldCommand, account_of_hold
-from budgetstore.rules.core.facts import Question
+from budgetstore.rules.core.command import BudgetCommand, HoldCommand, account_of_hold
+from budgetstore.rules.core.facts import Missing, Question
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import (
     INVOCATIONS,
@@ -23,7 +23,7 @@ from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
-MOST_CLOSED = 100  # for each budget that would refuse, in one call
+MOST_CLOSED = 100  # for one budget, in one transaction
 
 
 class Expired(Question[list[str]], frozen=True):
@@ -31,6 +31,17 @@ class Expired(Question[list[str]], frozen=True):
 
     path: str
     now: int
+    most: int
+
+
+class Crowded(Exception):
+    """A budget would refuse, but may have more expired holds than one transaction closes.
+
+    Commit `CloseExpired` a few times, and run the rule again.
+    """
+
+    def __init__(self, question: Expired, sparing: str) -> None:
+        self.question, self.sparing = question, sparing
 
 
 def admit_making_room(
@@ -54,18 +65,46 @@ def _make_room(ledger: Ledger, denial: Details, sparing: str) -> bool:
     """Close expired holds that count against a budget which is about to refuse, if it has any."""
     if not denial["reserved"]:
         return False
+    question, due = _expired(ledger, denial["scope"])
+    if _close(ledger, due, sparing):
+        return True
+    if len(due) == MOST_CLOSED:
+        raise Crowded(question, sparing)
+    return False
+
+
+def _expired(ledger: Ledger, path: str) -> tuple[Expired, list[str]]:
     # Rounded up, so that the question is the same when the rules run again a moment later.
-    due = ledger.ask(Expired(denial["scope"], ledger.now + -ledger.now % ONE_SECOND))
-    accounts = {hold_id: account_of_hold(hold_id)[0] for hold_id in due if hold_id != sparing}
+    question = Expired(path, ledger.now + -ledger.now % ONE_SECOND, MOST_CLOSED)
+    if len(ledger.ask(question)) == MOST_CLOSED:  # those about to expire may crowd out the expired
+        question = Expired(path, ledger.now, MOST_CLOSED)
+    return question, ledger.ask(question)
+
+
+def _close(ledger: Ledger, hold_ids: Sequence[str], sparing: str) -> list[Hold]:
+    """Close those of the holds that are still open and have expired."""
+    accounts = {each: account_of_hold(each)[0] for each in hold_ids if each != sparing}
     ledger.require_accounts(accounts.values())
-    # A hold that is not loaded yet is taken not to exist, and the rules then run again with it.
     found = [ledger.hold_if_any(hold_id, account) for hold_id, account in accounts.items()]
+    if not accounts.keys() <= ledger.facts.holds.keys():
+        raise Missing  # only now, so that one statement loads them all
     holds = [hold for hold in found if hold and hold.closed_at is None]
     ledger.require_accounts([key for h in holds for key in accounts_of(h.grant, h.places)])
     for hold in holds:
         ledger.expect(hold.places, (*hold.held, INVOCATIONS), hold.admitted_at)
-    closed = [Expire(hold, ledger.now).decide(ledger).hold for hold in holds]
-    return any(closed)
+    return [closed for hold in holds if (closed := Expire(hold, ledger.now).decide(ledger).hold)]
+
+
+class CloseExpired(BudgetCommand):
+    """Closes a batch of the expired holds that count against a budget, and gives the last."""
+
+    def __init__(self, crowded: Crowded) -> None:
+        self._on(crowded.question.path)
+        self.question, self.sparing = crowded.question, crowded.sparing
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        closed = _close(ledger, ledger.ask(self.question), self.sparing)
+        return Outcome(hold=closed[-1] if closed else None)
 
 
 class _Reaping(HoldCommand):
