@@ -35,7 +35,7 @@ from budgetstore.errors import (
 )
 from budgetstore.operations.report import Spending, SpendingRow
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
-from budgetstore.rules.budgets.credits import Credit, Revoke
+from budgetstore.rules.budgets.credits import Credit, Revoke, Rewind
 from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.holds.admission import Authorize, Consume, Grow, Reserve, Spend, SpendGrant
@@ -169,6 +169,7 @@ __all__ = [
     "Resume",
     "Reverse",
     "Revoke",
+    "Rewind",
     "SchemaError",
     "SchemaTooNewError",
     "SetLimits",

@@ -1,13 +1,11 @@
 """Budget handles. A handle is only a path: every call goes to the database."""
 
 from collections.abc import Awaitable, Iterable, Mapping
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from msgspec.structs import replace
-
-from budgetstore.api import running
+from budgetstore.api import history, running
 from budgetstore.api.credit_calls import CreditCalls
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
 from budgetstore.api.hold import HoldCalls, admitted
@@ -182,7 +180,7 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
 
     @call
     def top_up(
-        self, resource: str, amount: int, *, request_id: str, per: Per | timedelta | None = None
+        self, resource: str, amount: int, *, request_id: str, per: Per | Duration | None = None
     ) -> Decision:
         """Commit a raise of the current window's limit, or of a lifetime limit for good.
 
@@ -224,23 +222,17 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
         self,
         resource: str,
         *,
-        per: Per | timedelta | None = None,
+        per: Per | Duration | None = None,
         before: datetime | None = None,
         limit: int = PAGE,
     ) -> list[Window]:
-        """This budget's windows that have ended, newest first. An unused window is absent."""
+        """This budget's ended windows and allowance periods, newest first, without unused ones."""
         place, name, size = self._place, checks.text("resource", resource), checks.page_size(limit)
         period = None if per is None else limit_names.name_of(limit_names.checked_per(per))
         ended_by = self._executor.context.now()
         if before is not None:
             ended_by = min(ended_by, checks.instant("before", before) - 1)
-        look = partial(views.unwritten_limits, place=place, resource=name)
-        limits = self._executor.view(place.account, look)
-        past = self._executor.transact(
-            Intent.LIST, lambda tx, _: listing.past_windows(tx, place, name, period, ended_by, size)
-        )
-        past = [replace(c, window_limit=limits.get(c.key, c.window_limit)) for c in past]
-        return [views.past_window(place.path, counter) for counter in past]
+        return history.ended_windows(self._executor, place, name, period, ended_by, size)
 
 
 class Budget(BudgetCalls["Budget"], Blocking):

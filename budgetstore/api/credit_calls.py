@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import partial
 
 from budgetstore.api.faces import Handle, call
-from budgetstore.rules.budgets.credits import Credit, Revoke
+from budgetstore.rules.budgets.credits import Credit, Revoke, Rewind
 from budgetstore.rules.credits import views
 from budgetstore.values import checks
 from budgetstore.values.credits import DEFAULT_PRIORITY, Balance
@@ -28,8 +28,8 @@ class CreditCalls(Handle):
     ) -> Decision:
         """Commit a lot, which is live from `starts` until `expires`. It pays any debt first.
 
-        Raises InvalidInputError if the resource has no Allowance here, and ConflictError if the
-        request id comes again with another resource, amount or priority.
+        Raises InvalidInputError if the resource has no Allowance here or `expires` has passed, and
+        ConflictError if the request id comes again with another resource, amount or priority.
         """
         command = Credit(
             self._place.path,
@@ -49,6 +49,14 @@ class CreditCalls(Handle):
         Raises NotFoundError if this budget has had neither under that request id.
         """
         return self._decide(Revoke(self._place.path, request_id))
+
+    @call
+    def rewind(self) -> Decision:
+        """Commit the undoing of resets and expiries that a clock far ahead made, here and above.
+
+        It trusts this store's clock. If no balance is ahead of that, it changes nothing.
+        """
+        return self._decide(Rewind(self._place.path))
 
     @call
     def balance(self, resource: str) -> Balance:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from budgetstore.cli.app import command, json_option
 from budgetstore.cli.changes import report
 
 if TYPE_CHECKING:
-    from budgetstore import BudgetStore
+    from budgetstore import Budget, BudgetStore
 
 _FIGURES = ("amount", "remaining", "priority")
 _COLUMNS = (*_FIGURES, "starts", "expires")
@@ -38,6 +39,32 @@ def credit(store: BudgetStore, path: str, resource: str, amount: int, **options:
 def revoke(store: BudgetStore, path: str, request_id: str) -> None:
     """Void what is unspent of the credit or top-up that had REQUEST_ID."""
     report(store.budget(path).revoke(request_id), f"Revoked {request_id}.")
+
+
+@command("rewind")
+@click.argument("path", required=False)
+def rewind(store: BudgetStore, path: str | None) -> None:
+    """Undo resets and expiries that a clock far ahead made: on PATH, or on every budget.
+
+    Check first that this machine's clock is right.
+    """
+    budgets = [store.budget(path)] if path else _every_budget(store.budgets)
+    rewound = 0
+    for budget in budgets:
+        if budget.rewind().event_id:
+            output.say(f"Rewound {budget.path}.")
+            rewound += 1
+    if not rewound:
+        output.say("No balance is ahead of this clock.")
+
+
+def _every_budget(page: Callable[..., list[Budget]]) -> Iterator[Budget]:
+    after = None
+    while budgets := page(after=after):
+        for budget in budgets:
+            yield budget
+            yield from _every_budget(budget.children)
+        after = budgets[-1].name
 
 
 @command("balance")

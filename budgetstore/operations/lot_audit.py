@@ -89,8 +89,11 @@ class LotAudit:
         wallet, earlier = after.wallets[resource], before.wallets.get(resource)
         require(wallet.serial == (earlier.serial if earlier else 0) + 1, "the one before is gone")
         require(wallet.terms.keys() <= wallet.periods.keys(), "an allowance has no lot")
-        listed = (*entry.details["wallet"].get("lots", ()), *entry.details["closed"])
-        for lot in convert(listed, list[Lot]):
+        stated = (*entry.details["wallet"].get("lots", ()), *entry.details["closed"])
+        listed = convert(stated, list[Lot])
+        if "rewound_to" in entry.details:
+            self._allow_for_rewind(entry, place, resource, listed)
+        for lot in listed:
             self._add(entry, place, resource, lot.id)
             self._check_lot(place, resource, lot)
         self._add(entry, place, resource, _DEBT)
@@ -99,6 +102,15 @@ class LotAudit:
         debt = self._tally(place, resource, _DEBT)[1]
         if debt not in (None, wallet.debt):
             raise Inconsistent(f"its debt is {wallet.debt} but the journal gives {debt}")
+
+    def _allow_for_rewind(self, entry: Entry, place: Place, resource: str, back: list[Lot]) -> None:
+        """A lot comes back with the figures that it left with, without refunds made meanwhile."""
+        self._scratch.executemany(
+            "UPDATE lots SET used = ? WHERE scope = ? AND resource = ? AND lot = ?",
+            [(lot.used, place.id, resource, lot.id) for lot in back],
+        )
+        recharged = checks.amount("recharged", entry.details["recharged"])
+        self._add(entry, place, resource, _DEBT, used=recharged)
 
     def _check_lot(self, place: Place, resource: str, lot: Lot) -> None:
         parts = lot.used, lot.lapsed, lot.revoked, lot.remaining
@@ -124,7 +136,7 @@ class LotAudit:
         drawn = lifetime.consumed + lifetime.owed - wallet.mark
         require(0 <= drawn <= wallet.leeway, f"{drawn} has been drawn that no lot accounts for")
         for lot in wallet.live:
-            stated, used = lot.used + drawn, self._tally(place, lifetime.resource, lot.id)[1]
+            stated = lot.used + (drawn if lot.id == wallet.first_lot else 0)
+            used = self._tally(place, lifetime.resource, lot.id)[1]
             if used not in (None, stated):
                 raise Inconsistent(f"lot {lot.id} has {stated} used but its events give {used}")
-            drawn = 0

@@ -23,7 +23,7 @@ MAX_LIMITS = 256
 
 
 def define(executor: Executor, name: str, limits: Limits, each_child: str | None) -> Plan:
-    name, stored = checks.text("name", name), merged({}, stored_limits(limits))
+    name, stored = checks.text("name", name), merged({}, stored_limits(limits), inheriting=False)
     child = None if each_child is None else checks.text("each_child", each_child)
     first = Revision(name, 1, checked_now(executor), stored, child)
     require_bounded(first, 0, 0)

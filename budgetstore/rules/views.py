@@ -11,7 +11,6 @@ from budgetstore.rules.core.merging import parsed_limits
 from budgetstore.rules.core.state import (
     COST,
     Counter,
-    CounterKey,
     Entry,
     GrantUsage,
     Hold,
@@ -21,6 +20,7 @@ from budgetstore.rules.core.state import (
     Tags,
 )
 from budgetstore.rules.credits import allowances
+from budgetstore.rules.credits.book import EndedPeriods
 from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.limits import capacity, refusals
 from budgetstore.rules.limits.bound import Bound
@@ -28,9 +28,10 @@ from budgetstore.rules.limits.fixed import with_top_up
 from budgetstore.rules.limits.misspelling import require_no_slip
 from budgetstore.values import ids, limit_names
 from budgetstore.values.calendars import restored_anchor
+from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.grants import GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
-from budgetstore.values.limits import Declared
+from budgetstore.values.limits import Declared, as_set
 from budgetstore.values.paths import Place
 from budgetstore.values.records import (
     Decision,
@@ -204,6 +205,16 @@ def past_window(path: str, counter: Counter) -> Window:
     return window_record(path, counter, limit)
 
 
+def past_period(path: str, period: EndedPeriods) -> Window:
+    """Its `limit` is the allowance's own. What credits paid for takes `consumed` past that."""
+    key, limit = (
+        (period.ends_at, period.starts_at, period.allowance),
+        period.granted + period.carried,
+    )
+    counter = Counter("", "", "", *key, consumed=period.drawn)
+    return window_record(path, counter, min(limit, MAX_AMOUNT))
+
+
 def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:
     """Every limit on the lineage, tightest first. Of two as tight, the later to reset binds."""
     found = [
@@ -216,8 +227,11 @@ def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Win
 
 
 def limits(ledger: Ledger, place: Place) -> dict[str, list[Declared]]:
-    own = parsed_limits(require_budget(ledger, place)[-1].stored_limits)
-    return {resource: [*by_name.values()] for resource, by_name in own.items()}
+    stored = require_budget(ledger, place)[-1].stored_limits
+    return {
+        resource: [as_set(limit, stored[resource][name] or {}) for name, limit in by_name.items()]
+        for resource, by_name in parsed_limits(stored).items()
+    }
 
 
 def remaining(ledger: Ledger, place: Place, resource: str) -> int | None:
@@ -269,11 +283,11 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
     )
 
 
-def unwritten_limits(ledger: Ledger, place: Place, resource: str) -> dict[CounterKey, int | None]:
-    """The limits that windows have from a change of plan which the budget is yet to store."""
+def unwritten_windows(ledger: Ledger, place: Place, resource: str) -> list[Counter]:
+    """The counters that a change of plan, which the budget is yet to store, opens or alters."""
     require_no_slip("resource", require_budget(ledger, place), (resource,))
     meter = ledger.meters.get((place.id, resource))
-    return {each.key: each.window_limit for each in meter.differences()} if meter else {}
+    return [meter.counter(each) for each in meter.differences()] if meter else []
 
 
 def require_budget(ledger: Ledger, place: Place) -> list[Node]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import Any, Self
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import calendars, checks, limit_names
 from budgetstore.values.calendars import LEFT_OUT
+from budgetstore.values.checks import Duration
 from budgetstore.values.vocabulary import Per, Period
 
 MAX_LOTS = 1_000  # unspent credits, on one resource of one budget
@@ -31,11 +32,11 @@ class Allowance:
     `priority`, and the lowest number is used first. `alert_below` lists the balances at which a
     threshold event is written. `per`, `tz` and `anchor` are as for a `Limit`.
 
-    An amount of None removes it. In a change, an option that is left out keeps its value.
+    An amount of None removes it. An option that is left out keeps its value, or the plan's.
     """
 
     amount: int | None
-    per: Per | timedelta | None = None
+    per: Per | Duration | None = None
     tz: str | None = LEFT_OUT
     anchor: date | None = LEFT_OUT
     rollover: int = LEFT_OUT
@@ -43,6 +44,7 @@ class Allowance:
     alert_below: Sequence[int] = LEFT_OUT
     name: str = field(init=False, repr=False, compare=False)
     _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
+    _inherited: tuple[str, ...] = field(init=False, repr=False, compare=False, default=())
 
     def __post_init__(self) -> None:
         named = {name: v for name in DEFAULTS if (v := getattr(self, name)) is not LEFT_OUT}

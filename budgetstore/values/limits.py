@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any, ClassVar, Literal, Self, assert_never
@@ -9,6 +10,7 @@ from typing import Any, ClassVar, Literal, Self, assert_never
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import calendars, checks, credits, limit_names
 from budgetstore.values.calendars import LEFT_OUT
+from budgetstore.values.checks import Duration
 from budgetstore.values.credits import Allowance
 from budgetstore.values.vocabulary import LimitKind, Per, Period
 
@@ -16,6 +18,10 @@ MAX_LIMITS = 16  # on one resource of one budget
 
 Fields = dict[str, Any]
 _DEFAULTS: Fields = {"tz": None, "anchor": None, "alert_at": []}
+# An option that a budget's own limit leaves out is not stored, and comes from the plan's limit. A
+# zone and an anchor need no such mark, since for them None already means that.
+_INHERITABLE = ("alert_at", "rollover", "priority", "alert_below")
+_INHERITS = "inherits"  # in a change: the options that go back to being left out
 # Where a `Limit`'s windows come from. An anchor puts windows of any length on the calendar.
 Form = Literal["lifetime", "calendar", "first_use", "rolling"]
 
@@ -28,20 +34,21 @@ class Limit:
     `anchor` is a date or an instant from which windows follow each other. `alert_at` lists the
     percentages at which a threshold event is written. With `enforce=False` the limit only warns.
 
-    An amount of None removes the limit. In a change, an option that is left out keeps its value.
+    An amount of None removes the limit. An option that is left out keeps its value, or the plan's.
     """
 
     amount: int | None
-    per: Per | timedelta | None = None
+    per: Per | Duration | None = None
     tz: str | None = LEFT_OUT
     anchor: date | None = LEFT_OUT
     alert_at: Sequence[int] = LEFT_OUT
     _: KW_ONLY
-    rolling: timedelta | None = None
+    rolling: Duration | None = None
     enforce: bool = True
     period: str = field(init=False, repr=False, compare=False)  # the name of its counters
     form: Form = field(init=False, repr=False, compare=False)
     _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
+    _inherited: tuple[str, ...] = field(init=False, repr=False, compare=False, default=())
 
     def __post_init__(self) -> None:
         named = {name: v for name in _DEFAULTS if (v := getattr(self, name)) is not LEFT_OUT}
@@ -171,8 +178,23 @@ def stored_limits(limits: Limits) -> StoredLimits:
             limit = _declared(argument, each)
             if limit.name in by_name:
                 raise InvalidInputError(argument, f"has two limits for the {limit.name} window")
-            by_name[limit.name] = None if limit.amount is None else limit.stored()
+            by_name[limit.name] = None if limit.amount is None else _as_change(limit)
     return stored
+
+
+def _as_change(limit: Declared) -> Fields:
+    inherited = getattr(limit, "_inherited", ())
+    fields = {name: value for name, value in limit.stored().items() if name not in inherited}
+    return fields | ({_INHERITS: list(inherited)} if inherited else {})
+
+
+def as_set(limit: Declared, fields: Fields) -> Declared:
+    """An own limit, in a form that puts back both what it names and what it leaves out."""
+    inherited = tuple(name for name in _INHERITABLE if hasattr(limit, name) and name not in fields)
+    if inherited:
+        limit = copy(limit)
+        object.__setattr__(limit, "_inherited", inherited)
+    return limit
 
 
 def _declared(argument: str, given: object) -> Declared:
@@ -181,15 +203,18 @@ def _declared(argument: str, given: object) -> Declared:
     return Limit(None if given is None else checks.amount(argument, given))
 
 
-def merged(current: StoredLimits, changes: StoredLimits) -> StoredLimits:
-    """`current` with only the limits named in `changes`, and their options named, changed."""
+def merged(current: StoredLimits, changes: StoredLimits, *, inheriting: bool) -> StoredLimits:
+    """`current` with only the limits named in `changes`, and their options named, changed.
+
+    A new limit gets the default of each option that it leaves out, unless it is `inheriting`.
+    """
     result = dict(current)
     for resource, by_name in changes.items():
         kept = dict(result.pop(resource, {}))
         for name, fields in by_name.items():
             old = kept.pop(name, None)
             if fields is not None:
-                kept[name] = _changed(old or _defaults(name), fields)
+                kept[name] = _changed(old or _defaults(name, inheriting), fields)
         if len(kept) > MAX_LIMITS:
             raise InvalidInputError(f"limits[{resource!r}]", f"would be over {MAX_LIMITS} limits")
         if kept:
@@ -197,14 +222,16 @@ def merged(current: StoredLimits, changes: StoredLimits) -> StoredLimits:
     return result
 
 
-def _defaults(name: str) -> Fields:
+def _defaults(name: str, inheriting: bool = False) -> Fields:
     with suppress(ValueError):  # a later release's limit is refused where it is restored
-        return dict(_class_and_defaults(name)[1])
+        defaults = _class_and_defaults(name)[1].items()
+        return {key: value for key, value in defaults if not (inheriting and key in _INHERITABLE)}
     return {}
 
 
 def _changed(old: Fields, given: Fields) -> Fields:
-    new = old | given
+    dropped = (_INHERITS, *given.get(_INHERITS, ()))
+    new = {name: value for name, value in (old | given).items() if name not in dropped}
     if "anchor" in old and calendars.same_anchor(old["anchor"], new["anchor"], new.get("tz")):
         new["anchor"] = old["anchor"]
     return new
@@ -216,13 +243,18 @@ def same_limits(recorded: StoredLimits, given: StoredLimits) -> bool:
         {(resource, name): each[resource][name] for resource in each for name in each[resource]}
         for each in (recorded, given)
     )
-    return first.keys() == second.keys() and all(_same(first[key], second[key]) for key in first)
+    return first.keys() == second.keys() and all(
+        _same(name, first[resource, name], second[resource, name]) for resource, name in first
+    )
 
 
-def _same(recorded: Fields | None, given: Fields | None) -> bool:
+def _same(name: str, recorded: Fields | None, given: Fields | None) -> bool:
     if recorded is None or given is None:
         return recorded is given
-    old, new = (_DEFAULTS | each | {"tz": each.get("tz") or "UTC"} for each in (recorded, given))
+    old, new = (
+        _defaults(name) | _changed({}, each) | {"tz": each.get("tz") or "UTC"}
+        for each in (recorded, given)
+    )
     return old.keys() == new.keys() and _changed(old, new) == old
 
 

@@ -118,7 +118,7 @@ def test_a_hold_across_the_reset_draws_on_what_lapsed(member, clock, actual, lef
     hold = member.spend({"cost": 80})
     assert hold.valid_until == FEBRUARY
     clock.set(utc("2030-02-01T00:01"))
-    assert member.remaining("cost") == 70
+    assert member.remaining("cost") == 120  # 50 of the hold's 80 lapsed
     hold.commit({"cost": actual})
     assert member.remaining("cost") == left
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from budgetstore import Allowance, BudgetExceededError
-from budgetstore.rules.credits import book, refunds
+from budgetstore.rules.credits import journal
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, raises, utc
 from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
@@ -49,7 +49,7 @@ def test_an_overage_within_the_first_lot_leaves_other_holds_their_room(wallet):
 
 
 def test_a_refund_returns_to_the_lots_that_paid_each_debt_last_first(store, wallet, monkeypatch):
-    monkeypatch.setattr(refunds, "_PAYMENTS_AT_ONCE", 2)
+    monkeypatch.setattr(journal, "_FIRST_READ", 1)
     first = overrun(wallet, 0, 10)
     refund(store, first, 6)
     second = overrun(wallet, 0, 10)
@@ -131,15 +131,14 @@ def test_a_late_figure_has_no_claim_on_what_lapsed(store, wallet, clock):
     assert lots(wallet) == [("pack", 90)]
 
 
-def test_open_holds_keep_their_claim_on_the_lots_that_lapsed_last(wallet, clock, monkeypatch):
-    monkeypatch.setattr(book, "_MOST_CLAIMED", 2)
+def test_an_open_hold_is_paid_by_each_lot_that_lapsed_in_turn(wallet, clock):
     for amount in (1, 2, 4):
         wallet.credit("cost", amount, request_id=f"{amount}", expires=clock() + timedelta(amount))
     hold = wallet.spend({"cost": 7}, ttl=9 * DAY)
     clock.advance(5 * DAY)
     wallet.credit("cost", 100, request_id="pack")
     hold.commit_all()
-    assert lots(wallet) == [("pack", 99)]
+    assert lots(wallet) == [("pack", 100)]
 
 
 def test_a_revoked_lot_that_had_expired_voids_nothing_and_pays_nothing(store, wallet, clock):
@@ -188,12 +187,15 @@ def test_a_changed_allowance_keeps_the_period_that_began_with_it(store, clock):
     assert member.remaining("cost") == 200
 
 
-def test_a_long_idle_spell_pays_debt_only_from_what_no_hold_has_reserved(store, clock):
+@pytest.mark.parametrize("actual", [10, 3])
+def test_an_open_hold_keeps_no_idle_period_from_paying_debt(store, clock, actual):
     member = with_allowance(store, 10, "hour")
-    member.spend({"cost": 10}, ttl=99 * DAY)
+    hold = member.spend({"cost": 10}, ttl=99 * DAY)
     overrun(member, 0, 5_000)
     clock.advance(9 * DAY)
-    expect(member.balance("cost"), debt=5_000, reserved=10)
+    hold.commit({"cost": actual})
+    expect(member.balance("cost"), debt=5_000 + actual - 10 * (1 + 9 * 24))
+    assert len(store.events()) < 20
 
 
 def test_each_resource_has_its_own_record_of_debt_paid(store):
@@ -214,8 +216,7 @@ def test_a_hold_of_one_unit_whose_lot_was_revoked_becomes_debt(wallet):
     expect(wallet.balance("cost"), debt=1)
 
 
-def test_debt_is_paid_by_a_credit_that_came_and_went_unseen(store, wallet, clock, monkeypatch):
-    monkeypatch.setattr(book, "_RESETS_STEPPED", 0)
+def test_debt_is_paid_by_a_credit_that_came_and_went_unseen(store, wallet, clock):
     overrun(wallet, 0, 5)
     wallet.credit("cost", 5, request_id="february", starts=FEBRUARY, expires=MARCH)
     clock.set(MARCH)
@@ -226,11 +227,11 @@ def test_debt_is_paid_by_a_credit_that_came_and_went_unseen(store, wallet, clock
     assert lots(wallet) == [("pack", 7)]
 
 
-def test_an_open_hold_has_no_claim_on_an_allowance_that_was_removed(store, clock):
+def test_an_open_hold_is_paid_by_an_allowance_that_was_removed(store, clock):
     member = store.create_budget("member", limits={"cost": [Allowance(0), Allowance(100, "month")]})
     clock.set(LAST_MINUTE)
     hold = member.spend({"cost": 40})
     member.set_limits({"cost": Allowance(None, "month")})
     clock.set(FEBRUARY)
     hold.commit_all()
-    expect(member.balance("cost"), debt=40)
+    expect(member.balance("cost"), debt=0, available=0)

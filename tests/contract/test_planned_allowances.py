@@ -50,12 +50,12 @@ def test_an_idle_period_keeps_the_terms_in_force_at_its_end(store, acme, clock):
     spends_exactly(acme, 40 + 200 + 30 + 30)
 
 
-def test_a_downgrade_at_the_reset_rolls_over_on_the_old_terms(store, acme, clock):
-    store.define_plan("free", monthly(25))
+def test_a_downgrade_at_the_reset_carries_what_both_plans_allow(store, acme, clock):
+    store.define_plan("free", monthly(25, rollover=30))
     acme.set_plan("free", at=FEBRUARY)
     assert acme.remaining("cost") == 40
     clock.set(FEBRUARY)
-    assert acme.remaining("cost") == 65
+    spends_exactly(acme, 55)
     clock.set(MARCH)
     spends_exactly(acme, 25)
 
@@ -68,13 +68,14 @@ def test_nothing_is_drawn_while_the_plan_has_no_allowance(store, acme):
     spends_exactly(acme, 90)
 
 
-def test_an_allowance_that_arrives_mid_call_pays_for_the_hold(store, open_store):
+def test_an_allowance_that_arrives_mid_call_starts_full(store, open_store):
     store.define_plan("pro", {})
     acme = store.create_budget("acme", plan="pro")
     hold = acme.spend({"cost": 80})
     open_store().define_plan("pro", monthly(100))
-    hold.commit({"cost": 30})
-    spends_exactly(acme, 70)
+    assert acme.remaining("cost") == 100
+    hold.commit({"cost": 90}, overage="charge")
+    spends_exactly(acme, 90)
 
 
 def test_an_allowance_resets_on_its_budgets_calendar(store):
@@ -116,9 +117,11 @@ def test_a_downgrade_at_the_reset_pays_debt_from_the_smaller_allowance(store, ac
     expect(acme.balance("cost"), debt=70)
 
 
-def test_a_new_calendar_gives_an_idle_child_no_reset_from_before_it_was_set(store, clock):
+def test_a_new_calendar_counts_what_an_idle_child_drew_since_its_period_began(store, clock):
     child = store.create_budget("org").child("a", limits=monthly(100))
     child.consume({"cost": 60})
+    clock.set(utc("2030-01-22"))
+    child.consume({"cost": 30})
     clock.set(utc("2030-01-25"))
     store.create_budget("org", anchor=date(2030, 1, 20), if_exists="update")
-    assert child.remaining("cost") == 40
+    assert child.remaining("cost") == 70

@@ -9,9 +9,10 @@ from budgetstore import (
     BudgetExceededError,
     BudgetStore,
     BudgetSuspendedError,
+    ClockError,
     DuplicateRequestError,
 )
-from tests.released.corrections import CORRECTIONS
+from tests.released.corrections import CORRECTIONS, HISTORIES
 from tests.released.history_0_2 import AHEAD, KINDS, MARCH, NOW, PRO, TAGS, YEAR
 from tests.released.loading import load_dump, opened, recorded
 from tests.released.reading import changed, reads_0_2
@@ -52,7 +53,11 @@ def test_the_dump_has_rows_in_every_table_and_events_of_every_kind(empty_url):
 
 def test_reads_and_cursors_give_what_they_gave_but_for_known_corrections(store, release):
     then, kept = release
-    assert changed(then, reads_0_2(store, without=AHEAD, since=MARCH)) == CORRECTIONS
+    differences = changed(then, reads_0_2(store, without=AHEAD, since=MARCH))
+    for budget, periods in HISTORIES.items():
+        history = differences.pop(("histories", budget, "cost"))
+        assert [(window["limit"], window["consumed"]) for window in history] == periods
+    assert differences == CORRECTIONS
     unread = [each.commit_index for each in store.follow(kept["cursor"]).events]
     assert unread == [each.commit_index for each in store.events(after=kept["cursor_after"])] != []
 
@@ -125,6 +130,21 @@ def test_wallets_settle_refund_and_pay_their_debts(store, release, budget_clock)
     }.items():
         store.budget(name).consume({"cost": 1})
         assert lots(store.budget(name)) == left
+
+
+def test_a_wallet_that_a_wrong_clock_wrote_is_rewound(store, budget_clock):
+    wallet = store.budget(AHEAD)
+    with pytest.raises(ClockError):
+        wallet.consume({"cost": 1})
+    wallet.rewind()
+    assert wallet.remaining("cost") == 5_099
+    budget_clock.set(datetime(2025, 5, 1, tzinfo=UTC))
+    assert wallet.remaining("cost") == 5_100
+
+
+def test_an_override_keeps_the_defaults_that_it_was_stored_with(store, budget_clock):
+    budget_clock.set(datetime(2025, 5, 1, tzinfo=UTC))
+    assert store.budget("overridden").remaining("cost") == 3_000
 
 
 def test_plans_and_limits_bind_and_history_prunes(store, release, budget_clock):

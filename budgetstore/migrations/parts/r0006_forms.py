@@ -20,12 +20,7 @@ _NEW_FORMS = [
         _EVENTS,
         ["details.terms.moves", "details.terms.parent_moves"],
     ),
-    ("limits that inherit a plan's options", _BUDGETS, ["limits.*.*.inherits"]),
-    (
-        "limits that inherit a plan's options",
-        _EVENTS,
-        ["details.limits.*.*.inherits", "details.made_with.limits.*.*.inherits"],
-    ),
+    ("limits that inherit a plan's options", _EVENTS, ["details.limits.*.*.inherits"]),
 ]
 
 

@@ -2,7 +2,12 @@
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.parts import r0006_forms, r0006_pruned_calls, r0006_times
+from budgetstore.migrations.parts import (
+    r0006_forms,
+    r0006_left_out_options,
+    r0006_pruned_calls,
+    r0006_times,
+)
 from budgetstore.migrations.toolkit import allow_ddl_on_citus, lock_fence, set_fence
 
 revision = "0006"
@@ -13,6 +18,7 @@ down_revision = "0005"
 PARTS = [
     r0006_pruned_calls,
     r0006_times,
+    r0006_left_out_options,
     r0006_forms,
 ]
 

@@ -28,10 +28,6 @@ def follow_limits(
         # Opening the windows now counts what was already spent in them, once and in this call.
         windows.fill_new_buckets(ledger, before, after, resource, lenient)
         meter = windows.in_force(ledger, after, resource, now, lenient)
-        for limit in new.values():
-            if isinstance(limit, Limit) and limit.form == "calendar":
-                for span in windows.spans_of(limit, meter, now):
-                    meter.keep(span)
         meter.keep(meter.lifetime)
         for retired, span, amount in [*_to_carry(before, after, meter, now)]:
             details = {"amount": amount, "carried": True, "from": alerts.naming(retired)}
@@ -42,6 +38,7 @@ def follow_limits(
             if name not in old or (limit.amount or 0) > (old[name].amount or 0)
         }
         arm_alerts(ledger, after, resource, raised, cause)
+        meter.forget_unkept()
 
 
 def raise_limit(

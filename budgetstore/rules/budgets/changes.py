@@ -1,7 +1,5 @@
 """The commands that change a budget's limits, top it up and cancel it."""
 
-from datetime import timedelta
-
 from budgetstore.errors import BudgetOverflowError, InvalidInputError
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting, top_ups
@@ -10,11 +8,11 @@ from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Outcome
-from budgetstore.rules.credits import keeping
+from budgetstore.rules.credits import catching_up
 from budgetstore.rules.limits import capacity, windows
 from budgetstore.rules.limits.fixed import FixedBound
 from budgetstore.values import checks, limit_names
-from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.checks import MAX_AMOUNT, Duration
 from budgetstore.values.limits import Limits, StoredLimits, same_limits, stored_limits
 from budgetstore.values.paths import BudgetRef
 from budgetstore.values.vocabulary import EventKind, Per
@@ -36,7 +34,7 @@ class SetLimits(BudgetCommand):
         place, event_id, now = self.place, self.event_id, ledger.now
         recorded = ledger.recorded(event_id, self.account)
         node = ledger.lineage((place,), self.limits, now)[-1]
-        kind, details = EventKind.LIMITS_SET, {"limits": self.limits}
+        kind, details = EventKind.LIMITS_SET, {"limits": self.limits, "inheriting": True}
         if recorded is not None:
             same = recorded.place == place and recorded.kind is kind
             same = same and same_limits(recorded.details["limits"], self.limits)
@@ -48,7 +46,7 @@ class SetLimits(BudgetCommand):
         ledger.put_node(changed)
         entry = note(ledger, kind, event_id, place, details)
         adjusting.follow_limits(ledger, node, changed, self.limits, event_id)
-        keeping.follow_allowances(ledger, changed)
+        catching_up.follow_allowances(ledger, changed)
         return Outcome(entry)
 
 
@@ -64,7 +62,7 @@ class TopUp(BudgetCommand):
         amount: int,
         *,
         request_id: str,
-        per: Per | timedelta | None = None,
+        per: Per | Duration | None = None,
     ) -> None:
         self._on(budget)
         self.request_id = checks.text("request_id", request_id)

@@ -1,4 +1,4 @@
-"""The commands that add a credit, and that revoke a credit or a top-up."""
+"""The commands that add a credit, revoke a credit or a top-up, and rewind a balance."""
 
 from datetime import datetime
 
@@ -9,12 +9,12 @@ from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Entry, Node, Outcome
-from budgetstore.rules.credits import allowances, keeping, lots
-from budgetstore.rules.credits.refunds import looked_up
+from budgetstore.rules.credits import allowances, earmarks, journal, lots, rewinding
 from budgetstore.rules.credits.views import no_allowance
 from budgetstore.values import checks
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import DEFAULT_PRIORITY, MAX_LOTS
+from budgetstore.values.instants import to_datetime
 from budgetstore.values.paths import BudgetRef
 from budgetstore.values.vocabulary import EventKind
 
@@ -51,16 +51,21 @@ class Credit(BudgetCommand):
         """A replay does not compare the dates, which callers often work out from the clock."""
         place, resource, kind = self.place, self.resource, EventKind.CREDIT
         recorded = ledger.recorded(self.event_id, self.account)
-        node = ledger.lineage((place,), (resource,), ledger.now)[-1]
+        lineage = ledger.lineage((place,), (resource,), ledger.now)
         asked = {"resource": resource, "amount": self.amount, "priority": self.priority}
         if recorded is not None:
             same = recorded.kind is kind and asked.items() <= recorded.details.items()
             return posting.replay(ledger, recorded, same=same)
-        if not allowances.of(node, resource):
-            raise no_allowance(place, resource)
+        if not allowances.of(lineage[-1], resource):
+            raise no_allowance(lineage, resource)
+        if self.expires is not None and self.expires <= ledger.now:
+            problem = f"has passed ({to_datetime(self.expires).isoformat()})"
+            raise InvalidInputError("expires", f"{problem}, so the credit could never be spent")
         meter = ledger.meter(place, resource, ledger.now)
-        book = keeping.caught_up(ledger, node, meter)
-        unspent = [lot for lot in book.lots.values() if lot.remaining and book.now < lot.expires_at]
+        book = journal.opened(ledger, meter)
+        unspent = [
+            lot for lot in book.lots.values() if lot.remaining and book.as_of < lot.expires_at
+        ]
         if sum(lot.allowance is None for lot in unspent) >= MAX_LOTS:
             problem = f"already has {MAX_LOTS:,} unspent credits on {place.path!r}"
             raise InvalidInputError("resource", f"{resource!r} {problem}; add fewer, larger ones")
@@ -74,10 +79,8 @@ class Credit(BudgetCommand):
             "age": book.wallet.serial,
         }
         entry = note(ledger, kind, self.event_id, place, details)
-        lot = lots.credited(entry)
-        book.lots[lot.id] = lot
-        book.pay_debt()
-        keeping.store(ledger, meter, book)
+        book.add_credit(lots.credited(entry), ledger.now)
+        journal.store(ledger, meter, book)
         return Outcome(entry)
 
 
@@ -97,9 +100,8 @@ class Revoke(BudgetCommand):
         place, request_id = self.place, self.request_id
         ledger.expect((place,), (), ledger.now)
         credit_id = lots.credit_id(place, lots.lot_id(request_id))
-        credit, top_up, *revoked = looked_up(
-            ledger,
-            place,
+        credit, top_up, *revoked = ledger.looked_up(
+            self.account,
             *(credit_id, top_ups.top_up_id(place, request_id)),
             *(self.event_id, top_ups.revoke_id(place, request_id)),
         )
@@ -119,12 +121,34 @@ class Revoke(BudgetCommand):
 def _void(ledger: Ledger, node: Node, credit: Entry, request_id: str) -> Entry:
     place, resource, lot_id = node.place, credit.details["resource"], credit.details["lot"]
     meter = ledger.meter(place, resource, ledger.now)
-    book, voided = keeping.caught_up(ledger, node, meter), 0
+    book, voided = journal.opened(ledger, meter), 0
     if lot := book.lots.get(lot_id):
-        voided = lot.remaining if book.now < lot.expires_at else 0
-        lapsed = lot.lapsed + lot.remaining - voided  # so that no open hold draws on it either
-        book.change(lot, remaining=0, revoked=voided, lapsed=lapsed)
+        voided = lot.remaining if book.as_of < lot.expires_at else 0
+        book.put(lot, remaining=0, revoked=voided, lapsed=lot.lapsed + lot.remaining - voided)
+        earmarks.trim(book, without=[lot_id])  # no open hold may draw on it either
+        book.check_alerts()
     details = {"resource": resource, "amount": voided, "request_id": request_id, "lot": lot_id}
     entry = note(ledger, EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
-    keeping.store(ledger, meter, book)
+    journal.store(ledger, meter, book)
     return entry
+
+
+class Rewind(BudgetCommand):
+    """`budget.rewind`."""
+
+    def __init__(self, budget: BudgetRef) -> None:
+        self._on(budget)
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        """A call under this budget was also written to the balances above it."""
+        place, now, entry = self.place, ledger.now, None
+        ahead = [
+            (node.place, resource)
+            for node in ledger.lineage((place,), (), now)
+            for resource, wallet in sorted(node.wallets.items())
+            if rewinding.is_ahead(wallet, now)
+        ]
+        ledger.expect((place,), {resource for _, resource in ahead}, now)
+        for owner, resource in ahead:
+            entry = rewinding.rewind(ledger, ledger.meter(owner, resource, now))
+        return Outcome(entry)

@@ -23,6 +23,7 @@ _NAMED_BY_THE_STORE = (
     EventKind.DEBT_PAID,
     EventKind.BALANCE,
 )
+_UNASKED_CAUSES = ("calendar", "updated")  # of the `plan_set` events that may move a calendar
 
 
 class Erasure:
@@ -118,7 +119,8 @@ class Erasure:
 def may_come_again(entry: Entry) -> bool:
     """Whether a retry would send this event's id, with no digest of a hold's id to stop it."""
     if entry.hold_id is None:
-        return entry.kind not in _NAMED_BY_THE_STORE and "carried" not in entry.details
+        by_the_store = "carried" in entry.details or entry.details.get("cause") in _UNASKED_CAUSES
+        return entry.kind not in _NAMED_BY_THE_STORE and not by_the_store
     if entry.has_a_hold:
         return not ids.is_derived(entry.event_id, entry.hold_id)
     return entry.event_id != ids.refusal_event(entry.hold_id, entry.commit_index)

@@ -94,7 +94,7 @@ class Missing(Exception):
 
 
 class Behind(Exception):
-    """A budget in these lineages has to be made, or to take on new terms, before a rule can run."""
+    """A budget in these lineages has to be made, or brought up to date, before a rule can run."""
 
     def __init__(self, places: Sequence[Place]) -> None:
         self.places = places

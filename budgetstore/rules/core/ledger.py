@@ -1,6 +1,7 @@
 """The rules' view of the database: known facts, with this unit of work's changes laid over them."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from budgetstore.errors import (
@@ -50,6 +51,7 @@ class Ledger:
     ) -> None:
         self.facts, self.wanted, self.fence = facts, wanted, facts.fence
         self.now, self.authority, self.default_ttl = now, authority, default_ttl
+        self.recorded_at = now  # unlike `now`, never set back by `as_of`
         self.assuming = False  # that some id is new
         # What was read, as it was stored. Memory may change under a ledger, so each is read once.
         self.seen_accounts: dict[str, Account | None] = {}
@@ -79,6 +81,15 @@ class Ledger:
     def _set(self, mapping: dict[str, Any], key: str, value: object) -> None:
         self._undo.append((mapping, key, mapping.get(key)))
         mapping[key] = value
+
+    @contextmanager
+    def as_of(self, instant: int) -> Iterator[None]:
+        """Run rules as at an earlier instant, for a change that was due then."""
+        self.now = instant
+        try:
+            yield
+        finally:
+            self.now = self.recorded_at
 
     def require_fresh(self) -> None:
         """Have the rule run on what is read now, rather than on what is remembered."""
@@ -134,6 +145,14 @@ class Ledger:
             if usual := ids.parse_usual(event_id):
                 self._rule_out(event_id, account, *usual)
         return entry
+
+    def looked_up(self, account: str, *event_ids: str) -> list[Entry | None]:
+        """Unlike a new id, these may well be in use, so the rule waits to know."""
+        found = [self.recorded(event_id, account) for event_id in event_ids]
+        for event_id, entry in zip(event_ids, found, strict=True):
+            if entry is None and event_id not in self.facts.events:
+                raise Missing
+        return found
 
     def _rule_out(self, event_id: str, account: str, owner: str, hold_id: str, kind: str) -> None:
         """A usual id is not stored. Whatever takes it changes its hold, so that is the guard."""
@@ -219,7 +238,10 @@ class Ledger:
             self.wanted.now = self.now
 
     def lineage(self, places: Sequence[Place], resources: Iterable[str], at: int) -> list[Node]:
-        """The nodes of these places and their ancestors, root first, ready for `meter`."""
+        """The nodes of these places and their ancestors, root first, ready for `meter`.
+
+        Their terms and wallets are up to date. If one's are not, this raises Behind.
+        """
         self.expect(places, resources, at)
         nodes, any_terms = [], False
         for place in lineage_of(places):
@@ -234,6 +256,9 @@ class Ledger:
             any_terms = any_terms or node.terms is not NO_TERMS
             if any_terms and node.terms.are_behind(self.terms_above(place), self.plans, self.now):
                 raise Behind(places)
+            for wallet in node.wallets.values() if node.wallets else ():
+                if wallet.due_at <= self.now:
+                    raise Behind(places)
             nodes.append(node)
         return nodes
 

@@ -21,13 +21,15 @@ def parsed_limits(own: StoredLimits, terms: Terms = NO_TERMS) -> ParsedLimits:
 
 
 def _over(own: StoredLimits, planned: StoredLimits) -> StoredLimits:
+    """An override keeps each option of the plan's limit that it leaves out."""
     limits = {resource: dict(by_name) for resource, by_name in planned.items()}
     for resource, by_name in own.items():
         for name, fields in by_name.items():
             old, new = limits.setdefault(resource, {}).get(name) or {}, fields or {}
-            # Another amount is no reason to move the window.
-            kept = {key: old[key] for key in ("tz", "anchor") if old.get(key) and not new.get(key)}
-            limits[resource][name] = new | kept
+            calendar = {
+                key: old[key] for key in ("tz", "anchor") if key in old and not new.get(key)
+            }
+            limits[resource][name] = old | new | calendar
     return limits
 
 

@@ -201,6 +201,12 @@ class Meter:
     def keep(self, span: Span) -> None:
         self._set(self._touched, span.key, True)
 
+    def forget_unkept(self) -> None:
+        """Drop the empty windows that were only looked at, or each later search would pass them."""
+        for key in self._current.keys() - self.stored.keys() - self._touched.keys() - {LIFETIME}:
+            self._undo.append((self._current, key, self._current.pop(key)))
+        self._takers.clear()
+
     def revise(self, span: Span, **terms: Any) -> Span:
         """Change a counter's terms. Go through the ledger, which gives the budget a new version."""
         revised = replace(self._current[span.key], **terms)

@@ -28,5 +28,7 @@ def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) 
     if kind in (EventKind.PLAN_SET, EventKind.PLAN_SCHEDULED):
         terms = restored_terms(details["terms"])
         return replace(node, terms=terms, limits=parsed_limits(node.stored_limits, terms))
-    stored = merged(node.stored_limits, details["limits"])
+    # Releases up to 0.2 gave a new limit every default. A creation lists whichever it has.
+    inheriting = kind is EventKind.BUDGET_CREATED or "inheriting" in details
+    stored = merged(node.stored_limits, details["limits"], inheriting=inheriting)
     return replace(node, stored_limits=stored, limits=parsed_limits(stored, node.terms))

@@ -12,7 +12,7 @@ def note(ledger: Ledger, kind: EventKind, event_id: str, place: Place, details: 
         event_id,
         kind,
         True,
-        ledger.now,
+        ledger.recorded_at,
         ledger.authority,
         None,
         None,

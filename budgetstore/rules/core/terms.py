@@ -59,6 +59,8 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     own_calendar: Calendar = NO_CALENDAR
     calendar: Calendar = NO_CALENDAR  # its own, under its parent's
     calendar_since: int = 0
+    moves: int = 0  # how often `calendar` has changed, which numbers the events that changed it
+    parent_moves: int = 0  # how many of its parent's moves it has followed
 
     @property
     def each_child(self) -> str | None:
@@ -68,8 +70,13 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
         return (
             (self.plan is not None and len(plans.get(self.plan, ())) > self.revision)
             or (self.next_plan_at is not None and self.next_plan_at <= now)
-            or self.calendar != self.own_calendar.under(parent.calendar)
+            or self.lag_calendar_of(parent)
         )
+
+    def lag_calendar_of(self, parent: "Terms") -> bool:
+        """Release 0.2 did not count moves, so the calendars themselves are compared too."""
+        inherited = self.own_calendar.under(parent.calendar)
+        return self.parent_moves != parent.moves or self.calendar != inherited
 
 
 NO_TERMS = Terms()

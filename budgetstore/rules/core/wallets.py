@@ -1,5 +1,6 @@
 """A budget's lots of one resource, as its last `balance` event left them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,9 @@ from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER
 
 Allowances = Mapping[str, Allowance]  # those on one resource, by name
+Parts = tuple[tuple[str, int], ...]  # an amount from each of some lots, by lot id
+
+EDITION = 1  # of the stored form. Release 0.2 wrote edition 0.
 
 
 class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -27,46 +31,76 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     lapsed: int = 0
     revoked: int = 0
     request_id: str | None = None
-    allowance: str | None = None  # which of the resource's allowances granted it
-    carried: int = 0  # the part of `amount` that rolled over into it
-    claims: int = 0  # once it has expired: what is still reserved by holds that were open then
+    # The rest describe an allowance's period.
+    allowance: str | None = None  # the allowance's name
+    carried: int = 0  # what rolled over into it
+    drawn: int = 0  # what was drawn in it, from this lot or any other
+    # A new anchor or zone can move a period over calls that the allowance's earlier lots pay for.
+    # These are what such calls were charged, and what they still reserve.
+    used_earlier: int = 0
+    reserved_earlier: int = 0
+    claims: int = 0  # edition 0 only: what was reserved by the holds that were open at its expiry
 
     @property
     def rank(self) -> tuple[int, int, int, bool, int, str]:
-        """Its place in the order of use. A write renews allowances before it adds a credit."""
+        """Its place in the order of use. Allowances are renewed before a credit is added."""
         is_credit = self.allowance is None
         return self.priority, self.expires_at, self.age, is_credit, self.starts_at, self.id
 
 
-class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
-    """Whatever the lifetime counter has settled beyond `mark` was drawn from the first live lot.
+class Earmark(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The lots that will pay for the holds which were open at a reset, expiry or change of terms.
 
-    So an ordinary draw moves only that counter, and leaves the budget's version alone.
+    A hold belongs to the oldest earmark that was made after its admission.
+    """
+
+    serial: int  # of the wallet that it was added to, which names the event that made it
+    reserved: int  # by those of its holds that are still open
+    parts: Parts = ()  # in the order of use
+    commit_index: int | None = None  # of that event, once a later step has looked it up
+    admitted_before: int = FOREVER  # edition 0 told its holds apart by time
+
+    @property
+    def total(self) -> int:
+        return sum(amount for _, amount in self.parts)
+
+
+class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
+    """Ordinary spending does not rewrite the lots, and so leaves the budget's version alone.
+
+    It only raises the lifetime counter. Whatever that has settled beyond `mark` was drawn from
+    `first_lot`.
     """
 
     serial: int = 0
-    as_of: int = BEGINNING
+    as_of: int = BEGINNING  # the last reset, start or expiry that the lots have been through
     mark: int = 0
     allowances: dict[str, dict[str, Any]] = {}  # as stored. With none, nothing is drawn.
     lots: tuple[Lot, ...] = ()  # in the order of use
-    used: int = 0  # since the last reset
+    used: int = 0  # edition 0 only: what was drawn since the last reset
     # Each unit of debt has a number, by which a refund can tell what became of its hold's.
     incurred: int = 0
     unpaid: tuple[tuple[int, int], ...] = ()
     payments: int = 0
+    earmarks: tuple[Earmark, ...] = ()  # oldest first
+    alerted: tuple[int, ...] = ()  # the levels of `alert_below` that wait to be armed again
+    restarts: int = 0  # how often a period began other than by a reset, which keeps lot ids unique
+    edition: int = 0
 
     @cached_property
     def terms(self) -> Allowances:
         return {name: Allowance.restored(name, each) for name, each in self.allowances.items()}
 
     @cached_property
-    def periods(self) -> Mapping[str | None, Lot]:
-        """Each allowance's current lot."""
-        return {lot.allowance: lot for lot in self.lots if self.as_of < lot.expires_at}
+    def periods(self) -> Mapping[str, Lot]:
+        """Each allowance's current lot. A removed allowance has one until its period ends."""
+        current = (lot for lot in self.lots if self.as_of < lot.expires_at)
+        return {lot.allowance: lot for lot in current if lot.allowance}
 
     @cached_property
     def live(self) -> list[Lot]:
-        return [lot for lot in self.lots if is_live(lot, self.as_of, self.allowances)]
+        in_time = (lot for lot in self.lots if is_live(lot, self.as_of, self.allowances))
+        return [lot for lot in in_time if lot.remaining]
 
     @cached_property
     def funds(self) -> int:
@@ -77,11 +111,49 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return sum(end - start for start, end in self.unpaid)
 
     @cached_property
+    def _free(self) -> dict[str, int]:
+        earmarked = earmarked_by_lot(self.earmarks)
+        return {lot.id: free for lot in self.live if (free := free_in(lot, earmarked))}
+
+    @cached_property
+    def first_lot(self) -> str | None:
+        return next(iter(self._free), None)
+
+    @cached_property
+    def spendable(self) -> int:
+        """The funds, and whatever open holds may still draw beyond a lowered allowance."""
+        return sum(self._free.values()) + covered(self.earmarks) - self.covered_by_lapsed
+
+    @cached_property
+    def ceiling(self) -> int:
+        """The most that the lifetime counter may have settled and reserved, in all."""
+        return self.mark + self.spendable + self.covered_by_lapsed - self.debt
+
+    @cached_property
+    def covered_by_lapsed(self) -> int:
+        """How much of what open holds reserve counts in no current period."""
+        live = {lot.id for lot in self.lots if is_live(lot, self.as_of, self.allowances)}
+        on_live = (n for earmark in self.earmarks for lot_id, n in earmark.parts if lot_id in live)
+        moved_over = (self.periods[name].reserved_earlier for name in self.allowances)
+        return covered(self.earmarks) - sum(on_live) - sum(moved_over)
+
+    @cached_property
     def leeway(self) -> int:
-        """How much can be drawn before the first lot is passed, or an alert is due."""
-        levels = (level for each in self.terms.values() for level in each.alert_below)
+        """How much can be drawn before the first lot is used up, or an alert is due."""
+        if self.first_lot is None:
+            return 0
+        levels = alert_levels(self.terms).difference(self.alerted)
         above = [self.funds - level - 1 for level in levels if level < self.funds]
-        return min([self.live[0].remaining, *above]) if self.live else 0
+        return min([self._free[self.first_lot], *above])
+
+    @cached_property
+    def last_reset(self) -> int:
+        return max((self.periods[name].starts_at for name in self.allowances), default=BEGINNING)
+
+    @cached_property
+    def next_to_reset(self) -> Lot:
+        lots = (self.periods[name] for name in self.allowances)
+        return min(lots, key=lambda lot: (lot.expires_at, -lot.starts_at, lot.id))
 
     @cached_property
     def lapses_at(self) -> int:
@@ -90,24 +162,41 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return min((lot.expires_at for lot in lots), default=FOREVER)
 
     @cached_property
-    def changes_at(self) -> int:
-        """When a lot next starts or expires."""
-        return next_change(self.lots, self.as_of)
-
-    @cached_property
-    def claimed_before(self) -> int:
-        """A hold that was admitted before this, and is still open, has a claim on a lapsed lot."""
-        return max((lot.expires_at for lot in self.lots if lot.claims), default=BEGINNING)
+    def due_at(self) -> int:
+        """When it must next be brought up to date. One of an earlier edition is due already."""
+        return next_change(self.lots, self.as_of) if self.edition == EDITION else BEGINNING
 
 
 Wallets = Mapping[str, Wallet]  # by resource
 NO_WALLETS: Wallets = {}
-EMPTY = Wallet()
+EMPTY = Wallet(edition=EDITION)
 
 
 def is_live(lot: Lot, at: int, allowances: Mapping[str, object]) -> bool:
     granted = lot.allowance is None or lot.allowance in allowances
-    return granted and lot.remaining > 0 and lot.starts_at <= at < lot.expires_at
+    return granted and lot.starts_at <= at < lot.expires_at
+
+
+def earmarked_by_lot(earmarks: Iterable[Earmark]) -> Counter[str]:
+    amounts: Counter[str] = Counter()
+    for earmark in earmarks:
+        for lot_id, amount in earmark.parts:
+            amounts[lot_id] += amount
+    return amounts
+
+
+def free_in(lot: Lot, earmarked: Counter[str]) -> int:
+    """What a live lot has for holds without an earmark. A lowered allowance can be overdrawn."""
+    return max(0, lot.remaining - earmarked[lot.id] - lot.reserved_earlier)
+
+
+def covered(earmarks: Iterable[Earmark]) -> int:
+    """How much of what open holds reserve has been set aside for them."""
+    return sum(min(earmark.reserved, earmark.total) for earmark in earmarks)
+
+
+def alert_levels(allowances: Allowances) -> set[int]:
+    return {level for terms in allowances.values() for level in terms.alert_below}
 
 
 def next_change(lots: Iterable[Lot], after: int) -> int:

@@ -6,7 +6,7 @@ from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import Node
 from budgetstore.rules.core.wallets import Allowances
 from budgetstore.values.credits import Allowance
-from budgetstore.values.instants import FOREVER, MICROSECOND
+from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
 from budgetstore.values.vocabulary import Period
 
 _YEAR = timedelta(days=365.2425)
@@ -29,7 +29,7 @@ def of(node: Node, resource: str) -> Allowances:
 def period(terms: Allowance, at: int, boundary: int) -> tuple[int, int]:
     """The period that holds `at`. Lengths of time with no anchor follow on from `boundary`."""
     if terms.per is None:
-        return at, FOREVER
+        return BEGINNING, FOREVER
     if isinstance(terms.per, timedelta) and terms.anchor is None:
         length = terms.per // MICROSECOND
         start = at - (at - boundary) % length
@@ -39,6 +39,15 @@ def period(terms: Allowance, at: int, boundary: int) -> tuple[int, int]:
 
 def periods_between(terms: Allowance, start: int, end: int) -> int:
     """How many periods lie between two resets. No reset drifts half a period from the average."""
-    per = terms.per
-    length = (per if isinstance(per, timedelta) else _ON_AVERAGE[per]) // MICROSECOND
+    length = _average_length(terms)
     return (end - start + length // 2) // length
+
+
+def shortest_span(terms: Allowance, periods: int) -> int:
+    """A length of time that is certainly over before this many periods have passed."""
+    return max(0, periods - 1) * _average_length(terms)
+
+
+def _average_length(terms: Allowance) -> int:
+    per = terms.per
+    return (per if isinstance(per, timedelta) else _ON_AVERAGE[per]) // MICROSECOND

@@ -1,224 +1,259 @@
 """A wallet, open for change. It is all arithmetic: nothing here reads or writes the ledger."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Details
-from budgetstore.rules.core.wallets import Allowances, Lot, Wallet
-from budgetstore.rules.credits import allowances
+from budgetstore.rules.core.wallets import Allowances, Earmark, Lot, Wallet
+from budgetstore.rules.credits import lots
+from budgetstore.rules.credits.debt import Debt
 from budgetstore.values.checks import MAX_AMOUNT
 
-_MOST_CLAIMED = 100  # lapsed lots that open holds may still draw on
-_RESETS_STEPPED = 64  # one by one, while there is debt. Any more are taken together.
+Taken = list[tuple[str, int]]  # what each lot gave, by its id
 
 
-class Payment(NamedTuple):
-    """A lot paid the units of debt from `start` up to `end`."""
+class EndedPeriods(Struct, frozen=True, omit_defaults=True):
+    """A period of an allowance, or a run of `count` periods in which no call was made."""
 
-    lot: str
-    amount: int  # less than that span, if refunds had cancelled some of it
-    start: int
-    end: int
+    allowance: str
+    starts_at: int
+    ends_at: int
+    granted: int  # in each period
+    carried: int = 0  # into the first
+    drawn: int = 0  # in all. A run draws only to pay debt, and the same amount in each period.
+    lapsed: int = 0  # in all
+    count: int = 1
+    terms: dict[str, Any] = {}  # of a run: its allowance as stored, which says where periods end
+
+
+class Alert(NamedTuple):
+    below: int
+    balance: int
 
 
 class Book:
-    """`settled` and `reserved` are the budget's lifetime figures, before the step in hand."""
+    """`settled` and `reserved` are the budget's lifetime figures, before the step in hand.
+
+    It keeps running totals of the live lots, so a change to one lot never visits the others.
+    """
 
     def __init__(self, wallet: Wallet, settled: int, reserved: int) -> None:
-        self.wallet, self.reserved = wallet, reserved
-        self.now, self.used, self.incurred = wallet.as_of, wallet.used, wallet.incurred
-        self.allowances = wallet.terms
+        self.wallet, self.reserved, self.debt = wallet, reserved, Debt(wallet)
+        self.as_of, self.allowances, self.restarts = wallet.as_of, wallet.terms, wallet.restarts
         self.lots = {lot.id: lot for lot in wallet.lots}
-        self.unpaid = list(wallet.unpaid)
-        self.payments: list[Payment] = []
+        self.earmarks = wallet.earmarks
+        self.earmarked = wallets.earmarked_by_lot(self.earmarks)
+        self.alerted = set(wallet.alerted)
+        self.replenished = False  # by new credit or a reset, which alone arm the alerts again
+        # What the next `balance` event will record.
+        self.ended: list[EndedPeriods] = []
+        self.late: Counter[str] = Counter()  # by allowance: drawn for a period that has ended
+        self.alerts: list[Alert] = []
+
+        self._covered = wallets.covered(self.earmarks)
+        self._periods = {name: lot.id for name, lot in wallet.periods.items()}
+        self._remaining: dict[str, int] = {}  # of each live lot, by its id
+        self._free: dict[str, int] = {}  # the same, less what is earmarked
+        self._funds = self._free_funds = 0
+        self.follow(self.allowances)
         if self.allowances:
-            self.take(self.live(), settled - wallet.mark)
-
-    def live(self) -> list[Lot]:
-        """In the order of use."""
-        return _ranked(
-            lot for lot in self.lots.values() if wallets.is_live(lot, self.now, self.allowances)
-        )
+            self.count_drawn(self.take(settled - wallet.mark))
+        self._last_balance = self.balance
+        self.check_alerts()
 
     @property
-    def funds(self) -> int:
-        return sum(lot.remaining for lot in self.live())
+    def balance(self) -> int:
+        return self._funds - self.debt.amount
 
     @property
-    def debt(self) -> int:
-        return sum(end - start for start, end in self.unpaid)
+    def uncovered(self) -> int:
+        """What open holds reserve beyond what has been earmarked for them."""
+        return self.reserved - self._covered
 
     @property
     def unreserved(self) -> int:
-        return max(0, self.funds - self.reserved)
+        return max(0, self._free_funds - self.uncovered)
 
-    def change(self, lot: Lot, **fields: Any) -> None:
-        self.lots[lot.id] = replace(lot, **fields)
+    @property
+    def available(self) -> int:
+        return max(0, self.unreserved - self.debt.amount)
 
-    def take(self, lots: Iterable[Lot], amount: int) -> list[tuple[str, int]]:
-        """Draw up to `amount` from these lots in turn, and say what each gave."""
-        taken = []
-        for lot in lots:
-            if amount <= 0:
-                break
-            part = min(amount, lot.remaining)
-            self.change(lot, used=lot.used + part, remaining=lot.remaining - part)
-            self.used += part if self.now < lot.expires_at else 0
-            taken.append((lot.id, part))
-            amount -= part
-        return taken
+    @property
+    def periods(self) -> dict[str, Lot]:
+        """Each allowance's current lot. A removed allowance has one until its period ends."""
+        return {name: self.lots[lot_id] for name, lot_id in self._periods.items()}
 
-    def give_back(self, lot: Lot, amount: int) -> None:
-        lot = replace(lot, used=lot.used - amount)
-        if lot.expires_at <= self.now:
-            self.change(lot, lapsed=lot.lapsed + amount)
-            return
-        self.used = max(0, self.used - amount)
-        self.change(lot, remaining=lot.remaining + amount)
-        if terms := self.allowances.get(lot.allowance or ""):  # perhaps lowered below what was used
-            self._resize(self.lots[lot.id], terms.amount or 0)
+    def live(self) -> list[Lot]:
+        """The live lots that have something left, in the order of use."""
+        return sorted(map(self.lots.__getitem__, self._remaining), key=lambda lot: lot.rank)
 
-    def claimed_by(self, admitted_at: int) -> list[Lot]:
-        """The lots that lapsed while a hold of this age, which is still open, was open."""
-        return _ranked(
-            lot for lot in self.lots.values() if lot.claims and admitted_at < lot.expires_at
-        )
+    def is_live(self, lot_id: str) -> bool:
+        lot = self.lots.get(lot_id)
+        return lot is not None and wallets.is_live(lot, self.as_of, self.allowances)
 
-    def reserve(self, admitted_at: int, change: int) -> None:
-        self.reserved += change
-        for lot in self.claimed_by(admitted_at):
-            self.change(lot, claims=max(0, min(lot.claims + change, self.reserved)))
+    def free_parts(self) -> Taken:
+        """What each live lot has that is not earmarked, in the order of use."""
+        return sorted(self._free.items(), key=lambda part: self.lots[part[0]].rank)
 
-    def incur(self, amount: int) -> int:
-        """Add to the debt, and give the number of the first new unit."""
-        first = start = self.incurred
-        self.incurred += amount
-        if self.unpaid and self.unpaid[-1][1] == first:
-            start, _ = self.unpaid.pop()
-        self.unpaid.append((start, self.incurred))
-        return first
-
-    def cancel(self, start: int, end: int) -> int:
-        """Strike out these units of debt, and say how many of them were still unpaid."""
-        owed = self.debt
-        parts = (p for a, b in self.unpaid for p in ((a, min(b, start)), (max(a, end), b)))
-        self.unpaid = [(a, b) for a, b in parts if a < b]
-        return owed - self.debt
-
-    def pay_debt(self) -> None:
-        if self.unpaid and self.allowances:
-            self._pay(self.take(self.live(), min(self.debt, self.unreserved)))
-
-    def _pay(self, taken: Iterable[tuple[str, int]]) -> None:
-        """The oldest debt is paid first."""
-        for lot_id, amount in taken:
-            start = end = self.unpaid[0][0]
-            for first, last in self.unpaid:
-                if amount > 0:
-                    end, amount = min(last, first + amount), amount - (last - first)
-            self.payments.append(Payment(lot_id, self.cancel(start, end), start, end))
-
-    def advance(self, to: int) -> None:
-        """Let time pass, with no spending in it. Then `adopt` the allowances of that instant."""
-        # Debt is paid by what was live on the way, even if that has since expired.
-        for _ in range(_RESETS_STEPPED + 2 * len(self.lots)):
-            if not self.unpaid or (at := wallets.next_change(self.lots.values(), self.now)) >= to:
-                break
-            self._jump(at)
-            self.pay_debt()
-        if to > self.now:
-            self._jump(to)
-
-    def _jump(self, to: int) -> None:
-        ended = [lot for lot in self.lots.values() if self.now < lot.expires_at <= to]
-        self.now = to
-        for lot in ended:
-            if lot.allowance and lot.allowance in self.allowances:
-                self._renew(lot, lot.allowance)
-            elif lot.allowance is None and self.allowances:
-                self.change(lot, claims=self.reserved)
-
-    def _renew(self, lot: Lot, name: str) -> None:
-        """End an allowance's period and begin the current one, however many lay between."""
-        terms, ended_at = self.allowances[name], lot.expires_at
-        amount = terms.amount or 0
-        starts_at, ends_at = allowances.period(terms, self.now, ended_at)
-        if idle := allowances.periods_between(terms, ended_at, starts_at):
-            granted = min(self._roll_over(lot, terms.rollover) + idle * amount, MAX_AMOUNT)
-            lot = self._grant(name, ended_at, starts_at, granted)
-            spare = idle * max(0, amount - self.reserved)
-            self._pay(self.take([lot], min(self.debt, spare)))
-            lot = self.lots[lot.id]
-        carried = self._roll_over(lot, terms.rollover)
-        self._resize(replace(self._grant(name, starts_at, ends_at, 0), carried=carried), amount)
-        self.used = 0
-
-    def _roll_over(self, lot: Lot, most: int) -> int:
-        carried = min(lot.remaining, most)
-        left = lot.remaining - carried
-        self.change(lot, amount=lot.amount - carried, remaining=left, claims=self.reserved)
-        return carried
-
-    def _grant(self, name: str, starts_at: int, ends_at: int, amount: int) -> Lot:
-        lot_id, priority = f"{name}@{starts_at}", self.allowances[name].priority
-        age = self.wallet.serial
-        lot = Lot(lot_id, priority, starts_at, amount, amount, ends_at, age, allowance=name)
-        self.lots[lot_id] = lot
+    def put(self, lot: Lot, **fields: Any) -> Lot:
+        """Store a lot with these changes. Also call it when time has started or ended the lot."""
+        if fields:
+            lot = replace(lot, **fields)
+            lot = replace(lot, amount=lot.used + lot.lapsed + lot.revoked + lot.remaining)
+        self.lots[lot.id] = lot
+        self._funds -= self._remaining.pop(lot.id, 0)
+        self._free_funds -= self._free.pop(lot.id, 0)
+        if lot.remaining and self.is_live(lot.id):
+            self._funds += self._remaining.setdefault(lot.id, lot.remaining)
+            if free := wallets.free_in(lot, self.earmarked):
+                self._free_funds += self._free.setdefault(lot.id, free)
+        if lot.allowance and lot.starts_at <= self.as_of < lot.expires_at:
+            self._periods[lot.allowance] = lot.id
+        elif lot.allowance and self._periods.get(lot.allowance) == lot.id:
+            del self._periods[lot.allowance]
         return lot
 
-    def _resize(self, lot: Lot, allowed: int) -> None:
-        amount = max(min(allowed + lot.carried, MAX_AMOUNT), lot.used)
-        self.change(lot, amount=amount, remaining=amount - lot.used)
+    def follow(self, allowances: Allowances) -> None:
+        """Go by these allowances. The lots of any others are kept, but are not live."""
+        self.allowances = allowances
+        for lot in [*self.lots.values()]:
+            self.put(lot)
 
-    def adopt(self, in_force: Allowances) -> None:
-        """Go by these allowances from now on. Each keeps what was used of its current period."""
-        before, self.allowances = self.allowances, in_force
-        current = {lot.allowance: lot for lot in self.lots.values() if self.now < lot.expires_at}
-        for name, terms in in_force.items():
-            lot = current.get(name)
-            if lot is None or terms != before.get(name):
-                _, ends_at = allowances.period(terms, self.now, lot.expires_at if lot else self.now)
-                lot = lot or self._grant(name, self.now, ends_at, 0)
-                lot = replace(lot, expires_at=ends_at, priority=terms.priority)
-                self._resize(lot, terms.amount or 0)
-        self.pay_debt()
+    def set_earmarks(self, earmarks: Iterable[Earmark]) -> None:
+        before, self.earmarks = self.earmarked, tuple(each for each in earmarks if each.reserved)
+        self.earmarked = wallets.earmarked_by_lot(self.earmarks)
+        self._covered = wallets.covered(self.earmarks)
+        for lot_id in {*before, *self.earmarked}:
+            if before[lot_id] != self.earmarked[lot_id] and lot_id in self.lots:
+                self.put(self.lots[lot_id])
+
+    def add_credit(self, lot: Lot, now: int) -> None:
+        if lot.starts_at <= now:
+            self.as_of = max(self.as_of, lot.starts_at)
+        self.put(lot)
+        self.replenished = lot.id in self._remaining
+        self.conclude(now)
+
+    def grant(self, name: str, starts_at: int, ends_at: int, **fields: Any) -> Lot:
+        """Begin a period of an allowance."""
+        self.as_of = max(self.as_of, starts_at)
+        lot_id = lots.period_id(name, starts_at, self.restarts)
+        lot = Lot(lot_id, 0, starts_at, 0, 0, ends_at, self.wallet.serial, allowance=name)
+        return self.refill(lot, **fields)
+
+    def refill(self, lot: Lot, **fields: Any) -> Lot:
+        """Store a period's lot with these changes, and with what its allowance then leaves it."""
+        lot, terms = replace(lot, **fields), self.allowances[lot.allowance or ""]
+        granted = min((terms.amount or 0) + lot.carried, MAX_AMOUNT)
+        remaining = max(0, granted - lot.used - lot.used_earlier)
+        return self.put(lot, remaining=remaining, priority=terms.priority)
+
+    def end_period(self, lot: Lot, *, granted: int, lapsed: int = 0, count: int = 1) -> None:
+        name, figures = lot.allowance or "", (granted, lot.carried, lot.drawn, lapsed, count)
+        terms = self.allowances[name].stored() if count > 1 else {}
+        self.ended.append(EndedPeriods(name, lot.starts_at, lot.expires_at, *figures, terms))
+
+    def draw_from(self, lot_id: str, amount: int) -> None:
+        """An earmark may be for more than a lowered allowance has left, and is still honoured."""
+        lot = self.lots[lot_id]
+        self.put(lot, used=lot.used + amount, remaining=max(0, lot.remaining - amount))
+
+    def take(self, amount: int) -> Taken:
+        """Draw up to `amount` from what is not earmarked, in the order of use."""
+        taken = first_of(self.free_parts(), amount) if amount > 0 else []
+        for lot_id, part in taken:
+            self.draw_from(lot_id, part)
+        return taken
+
+    def count_drawn(self, taken: Taken, admitted_at: int | None = None) -> None:
+        """Count a hold's draws, or negative ones for its refund, in the periods of its admission.
+
+        What a period's own lot pays counts in that period, however old the hold.
+        """
+        for name, period in self.periods.items():
+            in_period = admitted_at is None or admitted_at >= period.starts_at
+            drawn = sum(part for lot_id, part in taken if in_period or lot_id == period.id)
+            self.put(period, drawn=max(0, period.drawn + drawn))
+            if late := total_of(taken) - drawn:
+                self.late[name] += late
+
+    def pay_debt(self, at: int) -> None:
+        if self.debt.amount and self.allowances:
+            taken = self.take(min(self.debt.amount, self.unreserved))
+            self.count_drawn(taken)
+            for lot_id, amount in taken:
+                self.debt.pay(lot_id, amount, at)
+
+    def check_alerts(self) -> None:
+        """Give one alert for each level that the balance has fallen to since the last check."""
+        before, balance = self._last_balance, self.balance
+        levels, self._last_balance = wallets.alert_levels(self.allowances), balance
+        for level in sorted(levels - self.alerted, reverse=True):
+            if balance <= level < before:
+                self.alerts.append(Alert(level, balance))
+        waiting, self.replenished = set() if self.replenished else self.alerted & levels, False
+        self.alerted = waiting | {level for level in levels if balance <= level}
+
+    def conclude(self, at: int) -> None:
+        """After each change: pay what debt the lots now can, and give the alerts that are due."""
+        self.pay_debt(at)
+        self.check_alerts()
 
     def details(self, settled: int) -> Details:
         """What a `balance` event records. `settled` is the lifetime figure after the step."""
-        closed = [self.lots.pop(lot.id) for lot in self._finished()]
-        before = set(self.wallet.lots)
+        finished = {lot.id: lot for lot in self._finished()}
+        unchanged = set(self.wallet.lots)
+        changed = (lot for lot in self.lots.values() if lot not in unchanged)
         wallet = Wallet(
-            self.wallet.serial + 1,
-            self.now,
-            settled,
-            {name: terms.stored() for name, terms in self.allowances.items()},
-            tuple(lot for lot in self.lots.values() if lot not in before),
-            self.used,
-            self.incurred,
-            tuple(self.unpaid),
-            self.wallet.payments + len(self.payments),
+            serial=self.wallet.serial + 1,
+            as_of=self.as_of,
+            mark=settled,
+            allowances={name: terms.stored() for name, terms in self.allowances.items()},
+            lots=tuple(lot for lot in changed if lot.id not in finished),
+            incurred=self.debt.incurred,
+            unpaid=tuple(self.debt.unpaid),
+            payments=self.wallet.payments + len(self.debt.payments),
+            earmarks=self.earmarks,
+            alerted=tuple(sorted(self.alerted)),
+            restarts=self.restarts,
+            edition=wallets.EDITION,
         )
         closed = [
-            replace(lot, lapsed=lot.lapsed + lot.remaining, remaining=0, claims=0) for lot in closed
+            replace(lot, lapsed=lot.lapsed + lot.remaining, remaining=0)
+            for lot in finished.values()
         ]
-        details: Mapping[str, Any] = wallets.stored({"wallet": wallet, "closed": closed})
-        return details
+        details = {"wallet": wallet, "closed": closed} | (
+            {"periods": self.ended} if self.ended else {}
+        )
+        recorded: Details = wallets.stored(details)
+        return recorded
 
     def _finished(self) -> Iterator[Lot]:
-        """The lots that nothing can draw on. An allowance's stays, to remember what was used."""
-        claimed = 0
-        for lot in sorted(self.lots.values(), key=lambda lot: -lot.expires_at):
-            if self.now < lot.expires_at:
-                if not (lot.remaining or lot.allowance):
-                    yield lot
-            elif lot.claims and lot.remaining and self.allowances and claimed < _MOST_CLAIMED:
-                claimed += 1
+        """The lots that nothing can draw on. A period's lot stays, to remember what was used."""
+        for lot in self.lots.values():
+            if lot.allowance:
+                is_over = self._periods.get(lot.allowance) != lot.id
             else:
+                is_over = lot.expires_at <= self.as_of or not lot.remaining
+            if is_over and not self.earmarked[lot.id]:
                 yield lot
 
 
-def _ranked(lots: Iterable[Lot]) -> list[Lot]:
-    return sorted((lot for lot in lots if lot.remaining), key=lambda lot: lot.rank)
+def first_of(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
+    """The parts, in order, that make up `amount`, or as much of it as they can."""
+    taken = []
+    for lot_id, part in parts:
+        if amount <= 0:
+            break
+        taken.append((lot_id, min(part, amount)))
+        amount -= part
+    return taken
+
+
+def total_of(parts: Iterable[tuple[str, int]]) -> int:
+    return sum(amount for _, amount in parts)

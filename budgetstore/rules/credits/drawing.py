@@ -1,17 +1,18 @@
 """What a step on a hold does to the balance of a budget that it is under."""
 
+from collections import Counter
 from collections.abc import Callable
+
+from msgspec.structs import replace
 
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter, gauge_of
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Entry, Hold, Node, Share
-from budgetstore.rules.core.wallets import Wallet
-from budgetstore.rules.credits import keeping, refunds
-from budgetstore.rules.credits.book import Book
+from budgetstore.rules.core.wallets import Earmark, Wallet
+from budgetstore.rules.credits import earmarks, journal, lots, refunds
+from budgetstore.rules.credits.book import Book, total_of
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.values.paths import lineage_of
-from budgetstore.values.vocabulary import EventKind
 
 
 def draw(
@@ -26,25 +27,25 @@ def draw(
     """Have `move` change the counters, and note on the event which lots paid or were paid back."""
     resource, charge, freed = meter.resource, change[0] + change[3], -change[1]
     wallet = node.wallets[resource]
-    if not wallet.allowances and charge >= 0:
+    may_be_earmarked = bool(wallet.earmarks and freed) and _may_be_earmarked(wallet, entry, hold)
+    if not (wallet.allowances or may_be_earmarked or charge < 0):
         return move()
-    level = lineage_of(hold.places).index(node.place)
-    where: Draw = {"level": level, "resource": resource}
-    if ledger.now < wallet.changes_at and _is_ordinary(wallet, meter, hold, charge, freed):
+    where: Draw = {"level": lineage_of(hold.places).index(node.place), "resource": resource}
+    if not may_be_earmarked and _is_ordinary(wallet, meter, hold, charge, freed):
         if charge:
-            _note(entry, [where | {"lot": wallet.live[0].id, "amount": charge}])
+            _note(entry, [where | {"lot": wallet.first_lot, "amount": charge}])
         return move()
 
-    book = keeping.caught_up(ledger, node, meter)
-    before = book.funds - book.debt
+    book = journal.opened(ledger, meter)
     if charge < 0:
-        draws = refunds.refund(ledger, node.place, book, hold, where, -charge)
-        book.pay_debt()
+        draws = refunds.refund(ledger, meter, book, hold, where, -charge)
     else:
-        draws = _charge(book, hold, charge, freed)
+        earmark = _earmark_of(ledger, meter, book, hold) if may_be_earmarked else None
+        draws = _charge(book, hold, earmark, charge, freed, ledger.now)
+    book.conclude(ledger.now)
     move()
-    _alert(ledger, meter, book, before)
-    keeping.store(ledger, meter, book)
+    late = {"late": {"admitted_at": hold.admitted_at, "drawn": dict(book.late)}}
+    journal.store(ledger, meter, book, **(late if book.late else {}))
     return _note(entry, [where | each for each in draws])
 
 
@@ -55,42 +56,68 @@ def _note(entry: Entry, draws: list[Draw]) -> None:
 
 def _is_ordinary(wallet: Wallet, meter: Meter, hold: Hold, charge: int, freed: int) -> bool:
     """Whether the first lot pays it all and nothing else follows. This reads only ranges."""
-    if charge < 0 or wallet.unpaid or hold.admitted_at < wallet.claimed_before:
+    if charge < 0 or wallet.unpaid:
         return False
     if not charge:
         return True
-    if not meter.at_most(keeping.settled(meter), wallet.mark + wallet.leeway - charge):
+    if hold.admitted_at < wallet.last_reset:
         return False
-    covered = wallet.mark + wallet.funds - (charge - freed)
-    return charge <= freed or meter.at_most(gauge_of(meter.lifetime), covered)
+    if not meter.at_most(journal.settled(meter), wallet.mark + wallet.leeway - charge):
+        return False
+    overage = charge - freed
+    return overage <= 0 or meter.at_most(gauge_of(meter.lifetime), wallet.ceiling - overage)
 
 
-def _charge(book: Book, hold: Hold, charge: int, freed: int) -> list[Draw]:
-    """What was reserved is drawn from any lot. An overage takes only what nobody has reserved."""
-    taken = book.take(book.claimed_by(hold.admitted_at), charge) if freed > 0 else []
-    taken += book.take(book.live(), min(charge, freed) - _total(taken))
-    book.reserve(hold.admitted_at, -freed)
-    book.pay_debt()
-    taken += book.take(book.live(), min(charge - _total(taken), book.unreserved))
-    by_lot: dict[str, int] = {}
+def _may_be_earmarked(wallet: Wallet, entry: Entry, hold: Hold) -> bool:
+    if entry.commit_index == hold.commit_index:  # this is its admission
+        return False
+    newest = wallet.earmarks[-1].commit_index
+    return newest is None or _came_before(hold.commit_index, newest)
+
+
+def _earmark_of(ledger: Ledger, meter: Meter, book: Book, hold: Hold) -> Earmark | None:
+    """Commit indexes say which came first, the hold or the earmark. Clocks may tie or disagree.
+
+    An event has no index until it is written, so the first step that needs one looks it up.
+    """
+    place, resource = meter.place, meter.resource
+    unknown = [each.serial for each in book.earmarks if each.commit_index is None]
+    event_ids = (journal.balance_id(place, resource, serial) for serial in unknown)
+    found = dict(zip(unknown, journal.events_with(ledger, place, event_ids), strict=True))
+    indexes = [each.commit_index or found[each.serial].commit_index for each in book.earmarks]
+    book.set_earmarks(
+        replace(earmark, commit_index=index) if index > 0 else earmark
+        for earmark, index in zip(book.earmarks, indexes, strict=True)
+    )
+    for earmark, index in zip(book.earmarks, indexes, strict=True):
+        if _came_before(hold.commit_index, index) and hold.admitted_at < earmark.admitted_before:
+            return earmark
+    return None
+
+
+def _came_before(first: int, second: int) -> bool:
+    """Events that are yet to be written come last, with the indexes -1, -2 and so on."""
+    return (first < 0, abs(first)) < (second < 0, abs(second))
+
+
+def _charge(
+    book: Book, hold: Hold, earmark: Earmark | None, charge: int, freed: int, now: int
+) -> list[Draw]:
+    """What was reserved is drawn from any free lot. An overage takes only what nobody reserves."""
+    taken = earmarks.settle(book, earmark, hold.admitted_at, charge, freed) if earmark else []
+    book.reserved -= freed
+    if book.allowances:
+        taken += book.take(min(charge, freed) - total_of(taken))
+        book.pay_debt(now)
+        taken += book.take(min(charge - total_of(taken), book.unreserved))
+    else:
+        taken.append((lots.UNLIMITED, charge - total_of(taken)))
+    book.count_drawn([part for part in taken if part[0] != lots.UNLIMITED], hold.admitted_at)
+    by_lot: Counter[str] = Counter()
     for lot_id, amount in taken:
-        by_lot[lot_id] = by_lot.get(lot_id, 0) + amount
-    draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in by_lot.items()]
-    if short := charge - _total(taken):
-        payments = book.wallet.payments + len(book.payments)
-        draws.append({"debt": book.incur(short), "payments": payments, "amount": short})
+        by_lot[lot_id] += amount
+    draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in (+by_lot).items()]
+    if short := charge - total_of(taken):
+        payments = book.wallet.payments + len(book.debt.payments)
+        draws.append({"debt": book.debt.incur(short), "payments": payments, "amount": short})
     return draws
-
-
-def _total(taken: list[tuple[str, int]]) -> int:
-    return sum(amount for _, amount in taken)
-
-
-def _alert(ledger: Ledger, meter: Meter, book: Book, before: int) -> None:
-    place, resource, after = meter.place, meter.resource, book.funds - book.debt
-    levels = {level for terms in book.allowances.values() for level in terms.alert_below}
-    for level in sorted(levels, reverse=True):
-        if after <= level < before:
-            event_id = f"threshold:{place.id}:below:{book.wallet.serial}:{level}:{resource}"
-            details = {"resource": resource, "below": level, "balance": after}
-            note(ledger, EventKind.THRESHOLD, event_id, place, details)

@@ -1,10 +1,19 @@
 """What a budget's calls have drawn since an instant, for an allowance whose period has moved."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain, takewhile
 from typing import NamedTuple
 
+from budgetstore.errors import HistoryPrunedError
+from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
-from budgetstore.values.paths import Place
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import Meter
+from budgetstore.rules.core.state import Span
+from budgetstore.rules.credits import journal, lots
+from budgetstore.rules.credits.book import Book
+from budgetstore.values.paths import Place, lineage_of
 
 
 class Drawings(NamedTuple):
@@ -22,3 +31,41 @@ class Drawn(Question[Drawings], frozen=True):
     place: Place
     resource: str
     since: int
+
+
+def since(ledger: Ledger, meter: Meter, book: Book, lenient: bool, start: int) -> Drawings:
+    """What was drawn for the holds admitted from `start` on, and to pay debt from then on."""
+    ledger.require_lock()
+    place, resource, last_admission = meter.place, meter.resource, meter.unguarded_last_admission
+    stored = Drawings({}, 0, 0, complete=True)
+    if last_admission is not None and last_admission >= start:
+        stored = ledger.ask(Drawn(place, resource, start))
+    if not (stored.complete or lenient):
+        raise HistoryPrunedError(
+            f"the new period of {resource!r} on {place.path!r} would have to count spending that "
+            "has been pruned; wait for the next period"
+        )
+    earlier_payments = journal.payments(ledger, meter, range(book.wallet.payments - 1, -1, -1))
+    payments = chain(reversed(book.debt.payments), earlier_payments)
+    paid = ((each.lot, each.amount) for each in takewhile(lambda p: p.at >= start, payments))
+    by_allowance, total = Counter(stored.by_allowance), stored.total
+    for lot_id, amount in chain(paid, _unwritten_draws(ledger, meter, start)):
+        if name := lots.allowance_of(lot_id):
+            by_allowance[name] += amount
+        total += amount
+    span = Span(place.account, place.id, resource, starts_at=start)
+    changed = [*ledger.changed_holds()]
+    _, reserved_now, _, _ = shares.total_in(span, (new for _, new in changed))
+    _, reserved_before, _, _ = shares.total_in(span, (old for old, _ in changed if old))
+    reserved = stored.reserved + reserved_now - reserved_before
+    return Drawings(by_allowance, total, reserved, stored.complete)
+
+
+def _unwritten_draws(ledger: Ledger, meter: Meter, start: int) -> Iterator[tuple[str, int]]:
+    for entry in ledger.entries.values():
+        for draw in entry.details.get("draws", ()):
+            hold = ledger.holds[entry.hold_id or ""]
+            whose = lineage_of(hold.places)[draw["level"]], draw["resource"]
+            is_ours = whose == (meter.place, meter.resource) and hold.admitted_at >= start
+            if is_ours and draw.get("lot", lots.UNLIMITED) != lots.UNLIMITED:
+                yield draw["lot"], draw["amount"]

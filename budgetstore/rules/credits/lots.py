@@ -1,4 +1,4 @@
-"""A credit's lot, and the events that are its record once it has left the wallet."""
+"""The ids of lots, and the events that are a credit's record once it has left the wallet."""
 
 from budgetstore.rules.core.state import Entry
 from budgetstore.rules.core.wallets import Lot
@@ -6,15 +6,23 @@ from budgetstore.values import ids
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place
 
+# Stands for a lot where a hold draws nothing, because the budget had no allowance when it began.
+UNLIMITED = "unlimited@"
+
 
 def lot_id(request_id: str) -> str:
     """A digest, so that the events of the holds that draw on it do not repeat the caller's id."""
     return ids.digest(request_id)
 
 
-def is_credit(lot_id: str) -> bool:
-    """An allowance's lots are named for it and their start."""
-    return "@" not in lot_id
+def period_id(allowance: str, starts_at: int, restarts: int) -> str:
+    return f"{allowance}@{starts_at}" + (f".{restarts}" if restarts else "")
+
+
+def allowance_of(lot_id: str) -> str | None:
+    """The name of the allowance that granted a lot, or None for a credit."""
+    name, at_sign, _ = lot_id.partition("@")
+    return name if at_sign else None
 
 
 def credit_id(place: Place, lot_id: str) -> str:

@@ -1,37 +1,43 @@
 """A balance as callers see it."""
 
+from collections.abc import Sequence
+
 from budgetstore.errors import InvalidInputError
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Node
-from budgetstore.rules.credits import keeping
+from budgetstore.rules.credits import allowances, journal, rewinding
 from budgetstore.values.credits import Balance, Lot
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
 from budgetstore.values.paths import Place
 
 
-def no_allowance(place: Place, resource: str) -> InvalidInputError:
-    return InvalidInputError(
-        "resource",
-        f"{resource!r} has no balance on {place.path!r}; declare an Allowance for it in the "
-        "budget's limits, such as Allowance(0) for an empty wallet",
-    )
+def no_allowance(lineage: Sequence[Node], resource: str) -> InvalidInputError:
+    """An empty wallet of its own would lock a child out of the balance that it already spends."""
+    problem = f"{resource!r} has no balance on {lineage[-1].place.path!r}"
+    for node in reversed(lineage[:-1]):
+        if allowances.of(node, resource):
+            advice = f"its calls draw on the balance of {node.place.path!r}, so use that budget"
+            return InvalidInputError("resource", f"{problem}; {advice}")
+    advice = "declare an Allowance for it in the budget's limits, such as Allowance(0)"
+    return InvalidInputError("resource", f"{problem}; {advice} for an empty wallet")
 
 
 def balance(ledger: Ledger, place: Place, resource: str) -> Balance:
-    node = ledger.lineage((place,), (resource,), ledger.now)[-1]
-    if resource not in node.wallets:
-        raise no_allowance(place, resource)
-    return balance_of(ledger, node, resource)
+    lineage = ledger.lineage((place,), (resource,), ledger.now)
+    if resource not in lineage[-1].wallets:
+        raise no_allowance(lineage, resource)
+    return balance_of(ledger, lineage[-1], resource)
 
 
 def balance_of(ledger: Ledger, node: Node, resource: str) -> Balance:
-    book = keeping.caught_up(ledger, node, ledger.meter(node.place, resource, ledger.now))
-    upcoming = [lot for lot in book.lots.values() if lot.starts_at > book.now]
+    rewinding.require_not_ahead(node.wallets[resource], node.place, resource, ledger.now)
+    book = journal.opened(ledger, ledger.meter(node.place, resource, ledger.now))
+    upcoming = [lot for lot in book.lots.values() if lot.starts_at > book.as_of]
     return Balance(
-        max(0, book.unreserved - book.debt),
+        book.available,
         book.reserved,
-        book.debt,
+        book.debt.amount,
         tuple(map(_lot_record, book.live())),
         tuple(map(_lot_record, sorted(upcoming, key=lambda lot: lot.starts_at))),
     )
@@ -40,7 +46,7 @@ def balance_of(ledger: Ledger, node: Node, resource: str) -> Balance:
 def _lot_record(lot: wallets.Lot) -> Lot:
     return Lot(
         lot.request_id,
-        lot.amount,
+        lot.amount + lot.used_earlier,
         lot.remaining,
         None if lot.expires_at == FOREVER else to_datetime(lot.expires_at),
         lot.priority,

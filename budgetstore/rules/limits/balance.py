@@ -1,45 +1,62 @@
 """A balance, as one of the bounds that a request has to fit."""
 
+from budgetstore.rules.core import wallets
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import RESERVED, Meter, gauge_of
 from budgetstore.rules.core.state import Node, Share
-from budgetstore.rules.credits import keeping
+from budgetstore.rules.credits import journal, resets, rewinding
 from budgetstore.rules.limits.bound import Bound
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.vocabulary import Reason
 
+_CHANGES_FORESEEN = 12  # resets, starts and expiries, in telling a refused caller when to retry
+
 
 class BalanceBound(Bound):
-    """Its `limit` is what was drawn since the last reset, and what the live lots have left."""
+    """Its window is the period of the allowance that resets next.
+
+    Its `limit` is what was drawn in that period, and what the live lots have left.
+    """
 
     def __init__(self, ledger: Ledger, node: Node, meter: Meter) -> None:
-        self._meter = meter
-        self._wallet = wallet = keeping.present(ledger, node, meter)
-        self.name = min(wallet.terms, key=lambda name: wallet.periods[name].expires_at)
-        self.limit = min(wallet.used + wallet.funds, MAX_AMOUNT)
+        self._ledger, self._meter = ledger, meter
+        self._wallet = wallet = node.wallets[meter.resource]
+        if wallet.as_of > ledger.now:
+            rewinding.require_not_ahead(wallet, node.place, meter.resource, ledger.now)
+        self._period = period = wallet.next_to_reset
+        self.name, self.starts_at = period.allowance or "", period.starts_at
+        self.limit = min(period.drawn + wallet.spendable, MAX_AMOUNT)
         self.valid_until = wallet.lapses_at
 
     def fits(self, amount: int) -> bool:
-        wallet = self._wallet
-        ceiling = wallet.mark + wallet.funds - wallet.debt - amount
-        return self._meter.at_most(gauge_of(self._meter.lifetime), ceiling)
+        return self._meter.at_most(gauge_of(self._meter.lifetime), self._wallet.ceiling - amount)
 
     def figures(self) -> Share:
+        """What lapsed lots will pay for is not reserved of this period."""
         meter, wallet = self._meter, self._wallet
-        drawn = wallet.used + meter.exact(keeping.settled(meter)) - wallet.mark
-        return drawn, meter.exact(gauge_of(meter.lifetime, RESERVED)), 0, wallet.debt
+        drawn = self._period.drawn + meter.exact(journal.settled(meter)) - wallet.mark
+        reserved = meter.exact(gauge_of(meter.lifetime, RESERVED)) - wallet.covered_by_lapsed
+        return drawn, reserved, 0, wallet.debt
 
     def resets_at(self, amount: int = 0) -> int:
-        """When an allowance next grants something, or a credit starts."""
-        wallet = self._wallet
-        resets = [wallet.periods[name].expires_at for name, a in wallet.terms.items() if a.amount]
-        starts = [lot.starts_at for lot in wallet.lots if lot.starts_at > wallet.as_of]
-        return min([*resets, *starts], default=FOREVER)
+        """The end of the period. A wallet that never resets gives the start of its next credit."""
+        if self._period.expires_at < FOREVER:
+            return self._period.expires_at
+        starts = (lot.starts_at for lot in self._wallet.lots)
+        return min((at for at in starts if at > self._wallet.as_of), default=FOREVER)
 
     def retry_at(self, amount: int) -> int:
         """The first reset or start after which it would fit, if nothing else were spent."""
-        return keeping.room_at(self._wallet, self._meter, amount)
+        book = journal.opened(self._ledger, self._meter)
+        for _ in range(_CHANGES_FORESEEN):
+            at = wallets.next_change(book.lots.values(), book.as_of)
+            if at == FOREVER:
+                break
+            resets.advance(book, at)
+            if book.available >= amount:
+                return at
+        return FOREVER
 
     def reason(self, amount: int) -> Reason:
         """No request is too large for good, since credit can be bought."""

@@ -7,6 +7,7 @@ from budgetstore.errors import (
     BudgetCancelledError,
     BudgetOverflowError,
     BudgetSuspendedError,
+    ClockError,
     DeadlineExceededError,
     HistoryPrunedError,
 )
@@ -170,7 +171,7 @@ def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         try:
             found = bounds(ledger, node, resource, at)
-        except HistoryPrunedError:
+        except (HistoryPrunedError, ClockError):
             return 0  # a settlement must go through, and no room can be shown to exist
         for bound in found:
             if bound.enforced and bound.caps_charges and not bound.fits(most - replaced):

@@ -13,7 +13,7 @@ from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import LIFETIME, Meter, share_of
 from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Hold, Node, Share, Span
-from budgetstore.rules.credits import keeping
+from budgetstore.rules.credits import journal
 from budgetstore.values import ids
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.limit_names import FREED
@@ -52,7 +52,7 @@ def own_use(ledger: Ledger, meter: Meter) -> Share:
 
 def free(ledger: Ledger, node: Node, meter: Meter, share: Share) -> None:
     """Take a share off one budget's lifetime counter."""
-    with keeping.undrawn(ledger, ledger.node_if_any(node.place) or node, meter):
+    with journal.undrawn(ledger, meter):
         total = meter.span(TOTAL_FREED) or ledger.revise(node, meter, meter.open(TOTAL_FREED, None))
         _transfer(meter, share, meter.lifetime, total)
 

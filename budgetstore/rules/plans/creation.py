@@ -55,7 +55,7 @@ class CreateBudget(SetLimits):
         place, deadline, updating = self.place, self.deadline, self.if_exists == "update"
         ledger.expect((place,), self.limits if updating else (), ledger.now)
         ledger.recorded(following.creation_id(place), self.account)  # for the first read
-        limits = merged({}, self.limits)
+        limits = merged({}, self.limits, inheriting=True)
         made_with = {"limits": limits, "deadline": deadline, "timeout": self.timeout} | self.options
         existing = ledger.node_if_any(place)
         if existing is not None:
@@ -91,7 +91,7 @@ class CreateBudget(SetLimits):
             steps.revisions_of(ledger.plans, options["each_child"])
             terms = replace(terms, own_each_child=options["each_child"])
         own = Calendar(options.get("tz"), options.get("anchor")).under(terms.own_calendar)
-        return steps.on_calendar(terms, own, ledger.terms_above(self.place), ledger.now)
+        return steps.on_calendar(terms, own, ledger.terms_above(self.place).calendar, ledger.now)
 
 
 def _same(recorded: Details, given: Details) -> bool:

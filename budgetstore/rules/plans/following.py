@@ -1,26 +1,27 @@
-"""Bringing a budget up to date with its plan and its ancestors, and making a child on first use.
+"""Bringing a budget up to date with its plan, its ancestors and the clock.
 
-No other rule knows of either. `Ledger.lineage` raises `Behind`, and `up_to_date` makes the change
-as a call to `set_limits` or `child` would have, and then runs the rule again.
+No job does this, and no other rule knows of it. `Ledger.lineage` raises `Behind`, and `up_to_date`
+then makes each missed change as of its own instant, just as a call at that instant would have. So
+an idle budget gets the same history as a busy one. It also makes a child on first use.
 """
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting
 from budgetstore.rules.core import nodes
-from budgetstore.rules.core.facts import Behind
+from budgetstore.rules.core.facts import Behind, Missing
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Details, Entry, Node, Outcome
-from budgetstore.rules.core.terms import NO_TERMS, Terms, stored_terms
-from budgetstore.rules.credits import keeping
-from budgetstore.rules.limits import windows
+from budgetstore.rules.core.terms import NO_TERMS, Terms, restored_terms, stored_terms
+from budgetstore.rules.credits import catching_up
 from budgetstore.rules.plans import steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values import ids
-from budgetstore.values.limits import Limit
 from budgetstore.values.paths import Place, lineage_of
 from budgetstore.values.vocabulary import EventKind
 
@@ -29,10 +30,14 @@ _MADE_WITH_NOTHING: Details = {"limits": {}, "deadline": None, "timeout": None}
 
 
 def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
-    """Run a rule on budgets that are not behind. Only a mutation that goes ahead makes a child."""
+    """Run a rule on budgets that are not behind.
+
+    A command that writes nothing, such as a replay, leaves them as they were. Only a command that
+    goes ahead makes a child.
+    """
+    start = savepoint = ledger.savepoint()
     childless = None
     while True:
-        savepoint = ledger.savepoint()
         try:
             result = rule(ledger)
             break
@@ -44,23 +49,24 @@ def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
                 elif ledger.terms_above(place).each_child:
                     childless = ledger.savepoint() if childless is None else childless
                     make(ledger, place, _MADE_WITH_NOTHING, None, NO_TERMS)
-    if childless is not None and isinstance(result, Outcome):
-        _unmake_unless_used(ledger, childless, result)
+            savepoint = ledger.savepoint()
+    if savepoint != start and isinstance(result, Outcome):
+        if result.entry is None or result.replayed:
+            ledger.roll_back(start)
+        elif childless is not None and not result.entry.allowed:
+            _keep_only_the_refusal(ledger, childless, result.entry)
     return result
 
 
-def _unmake_unless_used(ledger: Ledger, savepoint: int, outcome: Outcome) -> None:
-    entry = outcome.entry
-    if entry is None or outcome.replayed:
-        ledger.roll_back(savepoint)
-    elif not entry.allowed:  # the refusal alone is kept, in the place of the first event undone
-        ledger.roll_back(savepoint)
-        entry.commit_index = ledger.next_index
-        if entry.hold_id and type(entry.event_id) is ids.Provisional:
-            entry.event_id = ids.refusal_event(entry.hold_id, entry.commit_index)
-        if entry.grant:
-            entry.usage = ledger.grant(entry.grant.account).believed
-        ledger.put_entry(entry)
+def _keep_only_the_refusal(ledger: Ledger, savepoint: int, refusal: Entry) -> None:
+    """It takes the place of the first event that is undone."""
+    ledger.roll_back(savepoint)
+    refusal.commit_index = ledger.next_index
+    if refusal.hold_id and type(refusal.event_id) is ids.Provisional:
+        refusal.event_id = ids.refusal_event(refusal.hold_id, refusal.commit_index)
+    if refusal.grant:
+        refusal.usage = ledger.grant(refusal.grant.account).believed
+    ledger.put_entry(refusal)
 
 
 def creation_id(place: Place) -> str:
@@ -74,7 +80,8 @@ def make(
     parent = ledger.terms_above(place)
     if terms.plan is None:
         terms = steps.on_plan(terms, ledger.plans, parent.each_child)
-    terms = steps.on_calendar(terms, terms.own_calendar, parent, ledger.now)
+    terms = steps.on_calendar(terms, terms.own_calendar, parent.calendar, ledger.now)
+    terms = replace(terms, moves=0, parent_moves=parent.moves)
     details: dict[str, object] = {"made_with": made_with, "deadline": deadline}
     if terms != NO_TERMS:
         details |= {"plan": terms.plan, "terms": stored_terms(terms)}
@@ -83,14 +90,26 @@ def make(
     ledger.assuming = assuming  # the guard checks that id, so it is not worth a read
     ledger.put_node(node := nodes.evolved(None, kind, place, details))
     entry = note(ledger, kind, event_id, place, details)
-    keeping.follow_allowances(ledger, node)
+    catching_up.follow_allowances(ledger, node)
     return entry
 
 
 def _catch_up(ledger: Ledger, node: Node) -> None:
-    parent = ledger.terms_above(node.place)
-    if missed := [*steps.missed(node.terms, parent, ledger.plans, ledger.now)]:
+    moves = _unfollowed_moves(ledger, node)
+    if missed := [*steps.missed(node.terms, moves, ledger.plans, ledger.now)]:
         take(ledger, node, missed)
+    catching_up.follow_time(ledger, ledger.nodes.get(node.place.id, node))
+
+
+def _unfollowed_moves(ledger: Ledger, node: Node) -> list[Terms]:
+    """The parent's terms after each change to its calendar that this budget has yet to follow."""
+    terms, parent = node.terms, ledger.terms_above(node.place)
+    if not terms.lag_calendar_of(parent):
+        return []
+    numbers = range(terms.parent_moves + 1, parent.moves)
+    event_ids = (_move_id(node.place.ancestors[-1], number) for number in numbers)
+    earlier = ledger.looked_up(node.place.account, *event_ids)
+    return [*(restored_terms(entry.details["terms"]) for entry in earlier if entry), parent]
 
 
 def take(
@@ -100,37 +119,45 @@ def take(
     event_id: str | None = None,
     asked: Details | None = None,
 ) -> Entry:
-    """Journal each step, and give the last one's event. `event_id` is for a single step."""
-    place, kind = node.place, EventKind.PLAN_SET
+    """Make each step as of its instant, and give the last event. `event_id` is for one step."""
+    place = node.place
     resources = sorted({*node.limits, *(name for step in taken for name in step.terms.limits)})
-    ledger.expect((place,), resources, taken[0].since)
-    ledger.require_lock()  # others open the old limits' windows without a word
-    for cause, since, terms in taken:
-        details = {"cause": cause, "since": since, "plan": terms.plan, **(asked or {})}
-        details["terms"] = stored_terms(terms)
-        after = nodes.evolved(ledger.node_if_any(place), kind, place, details)
-        ledger.put_node(after)
-        entry = note(ledger, kind, event_id or _fresh_id(place), place, details)
-        for resource in resources:
-            _mark_ended_windows(ledger, after, resource, since)
-        keeping.follow_allowances(ledger, after, since)
-    # Nobody is there to choose a shorter period, so its own limits too count what is unpruned.
-    after = ledger.nodes[place.id]
-    adjusting.follow_limits(ledger, node, after, resources, entry.event_id, lenient=True)
+    for step in taken:
+        ledger.expect((place,), resources, step.since)
+    ledger.require_lock()  # other workers open the old limits' windows with no guard on them
+    complete = True
+    for step in taken:
+        with ledger.as_of(step.since):
+            before = ledger.nodes.get(place.id, node)
+            entry = _journal(ledger, before, step, event_id, asked or {})
+            try:
+                _follow(ledger, before, resources, step, entry)
+            except Missing:
+                complete = False  # go on, so that one read serves every step
+    if not complete:
+        raise Missing
     return entry
 
 
-def _fresh_id(place: Place) -> str:
-    return f"budget:{place.id}:plan:{ids.fresh()}"
+def _journal(ledger: Ledger, node: Node, step: Step, event_id: str | None, asked: Details) -> Entry:
+    place, kind, terms = node.place, EventKind.PLAN_SET, step.terms
+    details = {"cause": step.cause, "since": step.since, "plan": terms.plan, **asked}
+    details["terms"] = stored_terms(terms)
+    ledger.put_node(nodes.evolved(node, kind, place, details))
+    if terms.moves != node.terms.moves:
+        event_id = _move_id(place, terms.moves)
+    return note(ledger, kind, event_id or f"budget:{place.id}:plan:{ids.fresh()}", place, details)
 
 
-def _mark_ended_windows(ledger: Ledger, node: Node, resource: str, since: int) -> None:
-    """A window that ended while the budget was idle still has the limit that it ended with."""
-    meter = ledger.meter(node.place, resource, since)
-    for span in meter.windows(since):
-        if span.ends_at <= ledger.now:
-            limit, amount = node.limits.get(resource, {}).get(span.per), None
-            if isinstance(limit, Limit) and limit.form in ("calendar", "first_use"):
-                amount = limit.amount if span.key in windows.keys_of(limit, meter, since) else None
-            if span.window_limit != amount:
-                ledger.revise(node, meter, span, window_limit=amount)
+def _follow(
+    ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: Entry
+) -> None:
+    """Nobody may be there to choose a shorter period, so no step fails for want of history."""
+    after, scheduled = ledger.nodes[before.place.id], step.cause == "scheduled"
+    adjusting.follow_limits(ledger, before, after, resources, cause.event_id, lenient=True)
+    catching_up.follow_allowances(ledger, after, scheduled=scheduled, lenient=True)
+
+
+def _move_id(place: Place, number: int) -> str:
+    """An idle child finds the calendars that it missed by these ids."""
+    return f"budget:{place.id}:calendar:{number}"

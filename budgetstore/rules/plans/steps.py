@@ -22,13 +22,13 @@ def revisions_of(plans: Plans, name: str) -> Sequence[Revision]:
     return plans[name]
 
 
-def on_plan(terms: Terms, plans: Plans, name: str | None, at: int = FOREVER) -> Terms:
-    """Under this plan as it stood at an instant, and with no change to come."""
+def on_plan(terms: Terms, plans: Plans, name: str | None, before: int = FOREVER) -> Terms:
+    """Under this plan as it stood before an instant, and with no change to come."""
     terms = replace(terms, next_plan=None, next_plan_at=None)
     if name is None:
         return replace(terms, plan=None, revision=0, limits={}, plan_each_child=None)
     revisions = revisions_of(plans, name)
-    in_force = (each for each in reversed(revisions) if each.defined_at <= at)
+    in_force = (each for each in reversed(revisions) if each.defined_at < before)
     return _revised(terms, next(in_force, revisions[0]))
 
 
@@ -38,30 +38,38 @@ def _revised(terms: Terms, to: Revision) -> Terms:
     )
 
 
-def on_calendar(terms: Terms, own: Calendar, parent: Terms, since: int) -> Terms:
-    calendar = own.under(parent.calendar)
+def on_calendar(terms: Terms, own: Calendar, above: Calendar, since: int) -> Terms:
+    calendar = own.under(above)
     if calendar == terms.calendar:
         return replace(terms, own_calendar=own)
-    return replace(terms, own_calendar=own, calendar=calendar, calendar_since=since)
+    moves = terms.moves + 1
+    return replace(terms, own_calendar=own, calendar=calendar, calendar_since=since, moves=moves)
 
 
-def missed(terms: Terms, parent: Terms, plans: Plans, now: int) -> Iterator[Step]:
-    """What has happened to a budget's terms since it last took them on, oldest first."""
-    latest = BEGINNING
-    while due := _due(terms, parent, plans, now):
+def missed(terms: Terms, moves: Sequence[Terms], plans: Plans, now: int) -> Iterator[Step]:
+    """What has happened to a budget's terms since it last took them on, oldest first.
+
+    `moves` has its parent's terms after each change of calendar that it has yet to follow.
+    """
+    latest, followed = BEGINNING, 0
+    while due := _due(terms, moves[followed : followed + 1], plans, now):
         cause, since, terms = min(due, key=lambda step: step.since)
+        followed += cause == "calendar"
         latest = min(max(latest, since), now)  # the clock that dated it may be ahead of ours
         yield Step(cause, latest, terms)
 
 
-def _due(terms: Terms, parent: Terms, plans: Plans, now: int) -> list[Step]:
+def _due(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int) -> list[Step]:
+    """The next step of each kind. A scheduled move comes before all else at its instant."""
     due = []
     if (at := terms.next_plan_at) is not None and at <= now:
-        due.append(Step("scheduled", at, on_plan(terms, plans, terms.next_plan, at)))
+        due.append(Step("scheduled", at, on_plan(terms, plans, terms.next_plan, before=at)))
     if terms.plan is not None:
         for revision in plans.get(terms.plan, ())[terms.revision : terms.revision + 1]:
             due.append(Step("revised", revision.defined_at, _revised(terms, revision)))
-    moved = on_calendar(terms, terms.own_calendar, parent, parent.calendar_since)
-    if moved != terms:
-        due.append(Step("calendar", parent.calendar_since, moved))
+    for parent in next_move:
+        moved = on_calendar(terms, terms.own_calendar, parent.calendar, parent.calendar_since)
+        due.append(
+            Step("calendar", parent.calendar_since, replace(moved, parent_moves=parent.moves))
+        )
     return due

@@ -13,7 +13,6 @@ from budgetstore.values.paths import Place, lineage_of
 Figures = Mapping[str, int]
 SHARE = ("consumed", "reserved", "unaccounted", "owed")
 CREDITS = "credits"
-_UNLIMITED = "unlimited@"  # the lot id of what no balance had to pay
 
 
 class Subject(NamedTuple):
@@ -49,9 +48,9 @@ def share_in(figures: Figures) -> Share:
 
 def payer_of(lot_id: str | None) -> str | None:
     """None for a draw that no lot paid, such as debt."""
-    if lot_id is None or lot_id == _UNLIMITED:
+    if lot_id is None or lot_id == lots.UNLIMITED:
         return None
-    return CREDITS if lots.is_credit(lot_id) else lot_id.partition("@")[0]
+    return lots.allowance_of(lot_id) or CREDITS
 
 
 def payments(hold: Hold, draws: Iterable[Draw]) -> Iterator[tuple[Subject, str, int]]:

@@ -1,0 +1,44 @@
+"""A budget's windows that have ended: those of its limits, and the periods of its allowances."""
+
+from functools import partial
+from itertools import islice
+
+from budgetstore.rules import views
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Counter
+from budgetstore.rules.credits.book import EndedPeriods
+from budgetstore.rules.credits.history import used_periods
+from budgetstore.storage import listing
+from budgetstore.storage.transaction import Intent
+from budgetstore.values.limit_names import ALLOWANCE, lag
+from budgetstore.values.paths import Place
+from budgetstore.values.records import Window
+from budgetstore.work.executor import Executor
+
+
+def ended_windows(
+    executor: Executor, place: Place, resource: str, per: str | None, ended_by: int, most: int
+) -> list[Window]:
+    """Newest first. Like any read, it answers as if the budget had been brought up to date."""
+
+    def look(ledger: Ledger) -> tuple[list[Counter], list[EndedPeriods]]:
+        unwritten = views.unwritten_windows(ledger, place, resource)
+        periods = used_periods(ledger, place, resource, ended_by)
+        wanted = (each for each in periods if per is None or each.allowance == ALLOWANCE + per)
+        return unwritten, [*islice(wanted, most)]
+
+    unwritten, periods = executor.view(place.account, look)
+    stored = executor.transact(
+        Intent.LIST, lambda tx, _: listing.past_windows(tx, place, resource, per, ended_by, most)
+    )
+    counters = {each.key: each for each in stored} | {
+        each.key: each
+        for each in unwritten
+        if each.ends_at <= ended_by and per in (None, each.per) and not lag(each.per)
+    }
+    windows = [
+        *map(partial(views.past_window, place.path), counters.values()),
+        *map(partial(views.past_period, place.path), periods),
+    ]
+    windows.sort(key=lambda window: (window.resets_at, window.starts_at), reverse=True)
+    return windows[:most]

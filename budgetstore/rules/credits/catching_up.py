@@ -1,0 +1,40 @@
+"""Bringing a budget's wallets up to `ledger.now`, and under its allowances as they then are."""
+
+from functools import partial
+
+from budgetstore.rules.core import wallets
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Node
+from budgetstore.rules.credits import allowances, drawn, journal, new_terms, resets
+
+
+def follow_time(ledger: Ledger, node: Node) -> None:
+    due = [resource for resource, wallet in node.wallets.items() if wallet.due_at <= ledger.now]
+    ledger.expect((node.place,), due, ledger.now)
+    for resource in sorted(due):
+        meter = ledger.meter(node.place, resource, ledger.now)
+        book = journal.opened(ledger, meter)
+        resets.advance(book, ledger.now)
+        journal.store(ledger, meter, book)
+
+
+def follow_allowances(
+    ledger: Ledger, node: Node, *, scheduled: bool = False, lenient: bool = False
+) -> None:
+    """After a change to a budget's limits. The old allowances held until now.
+
+    A period that moves over history which an earlier release pruned raises HistoryPrunedError,
+    unless `lenient`.
+    """
+    for resource in sorted({*node.limits, *node.wallets}):
+        in_force = allowances.of(node, resource)
+        if in_force != node.wallets.get(resource, wallets.EMPTY).terms:
+            meter = ledger.meter(node.place, resource, ledger.now)
+            book = journal.opened(ledger, meter)
+            if scheduled:
+                resets.advance_to_scheduled(book, ledger.now, in_force)
+            else:
+                resets.advance(book, ledger.now)
+            drawn_since = partial(drawn.since, ledger, meter, book, lenient)
+            new_terms.adopt(book, in_force, ledger.now, drawn_since)
+            journal.store(ledger, meter, book)

@@ -1,0 +1,164 @@
+"""A hold settles under the terms that admitted it.
+
+Usually a hold reserves against the sum of the lots, and draws on them only when it settles. A
+reset, an expiry or a change of plan could take away the lots that would have paid. So just before
+any of those, the open holds get an earmark: exactly what they would draw if they settled in full.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from budgetstore.rules.core import wallets
+from budgetstore.rules.core.wallets import Earmark, Lot, Parts
+from budgetstore.rules.credits import lots
+from budgetstore.rules.credits.book import Book, Taken, first_of, total_of
+
+
+def set_aside(book: Book) -> bool:
+    """Cover every open hold, oldest first, as far as the lots go. True if it made an earmark."""
+    if not book.uncovered:
+        return False
+    unmarked = book.reserved - sum(earmark.reserved for earmark in book.earmarks)
+    earmarks = [*book.earmarks, Earmark(book.wallet.serial + 1, unmarked)]
+    # Without an allowance the holds were admitted against no balance, so they will draw nothing.
+    free = Counter(
+        dict(book.free_parts() if book.allowances else [(lots.UNLIMITED, book.reserved)])
+    )
+    for number, earmark in enumerate(earmarks):
+        if added := first_of(free.items(), earmark.reserved - earmark.total):
+            free -= Counter(dict(added))
+            earmarks[number] = replace(earmark, parts=_joined([*earmark.parts, *added]))
+    book.set_earmarks(earmarks)
+    return unmarked > 0
+
+
+def add_lapsed(book: Book, lapsed: Iterable[Lot]) -> None:
+    """Give the newest earmark all that has just lapsed. That spares live lots, or pays overages."""
+    *older, newest = book.earmarks
+    spare = [(lot.id, lot.remaining - book.earmarked[lot.id]) for lot in lapsed]
+    book.set_earmarks([*older, _trimmed(book, newest, [*newest.parts, *spare])])
+
+
+def follow_rollover(book: Book, old: Lot, new: Lot, carried: int) -> None:
+    """Where an earmark needs more of a lot than stayed in it, move that with what was carried.
+
+    `old` is the lot as it was, before `carried` left it.
+    """
+    if not book.earmarked[old.id]:
+        return
+    staying = max(old.remaining, book.earmarked[old.id]) - carried
+    earmarks = []
+    for earmark in book.earmarks:
+        parts = []
+        for lot_id, amount in earmark.parts:
+            if lot_id == old.id:
+                stays = min(amount, staying)
+                parts += [(old.id, stays), (new.id, amount - stays)]
+                staying -= stays
+            else:
+                parts.append((lot_id, amount))
+        earmarks.append(replace(earmark, parts=_joined(parts)))
+    book.set_earmarks(earmarks)
+
+
+def pay_debt_with_lapsed(book: Book, at: int) -> None:
+    """Debt takes what is earmarked of lots that have gone, and the holds take its place.
+
+    Whatever a hold leaves unused would have paid the debt, had it settled before the change. This
+    way it still does, where it would otherwise lapse.
+    """
+    if not (book.debt.amount and book.earmarks):
+        return
+    gone = {
+        lot_id
+        for lot_id, amount in book.earmarked.items()
+        if lot_id != lots.UNLIMITED
+        and (not book.is_live(lot_id) or amount > book.lots[lot_id].remaining)
+    }
+    earmarks = []
+    for earmark in book.earmarks:
+        paid = first_of((part for part in earmark.parts if part[0] in gone), book.debt.amount)
+        for lot_id, amount in paid:
+            book.draw_from(lot_id, amount)
+            book.debt.pay(lot_id, amount, at)
+        earmarks.append(replace(earmark, parts=_without(earmark.parts, paid)))
+    book.set_earmarks(earmarks)
+    _cap_reserved_earlier(book)
+
+
+def trim(book: Book, without: Iterable[str] = ()) -> None:
+    """Free what earmarks no longer need of the live lots, and all of the lots in `without`."""
+    gone = set(without)
+    book.set_earmarks(
+        _trimmed(book, earmark, (part for part in earmark.parts if part[0] not in gone))
+        for earmark in book.earmarks
+    )
+    _cap_reserved_earlier(book)
+
+
+def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: int) -> Taken:
+    """Draw for a step on one of the earmark's holds, which frees `freed` or grows by its opposite.
+
+    An overage gets only what the earmark's other holds will not need.
+    """
+    others = max(0, earmark.reserved - freed)
+    most = max(freed, earmark.total - others) if freed > 0 else 0
+    parts = sorted(earmark.parts, key=lambda part: book.is_live(part[0]))  # what has lapsed first
+    taken = first_of(parts, min(charge, most))
+    for lot_id, amount in taken:
+        if lot_id != lots.UNLIMITED:
+            book.draw_from(lot_id, amount)
+    after = _trimmed(book, replace(earmark, reserved=others), _without(parts, taken))
+    book.set_earmarks(after if each is earmark else each for each in book.earmarks)
+    released = wallets.covered([earmark]) - wallets.covered([after])
+    _count_in_moved_periods(book, admitted_at, taken, released)
+    return taken
+
+
+def _count_in_moved_periods(book: Book, admitted_at: int, taken: Taken, released: int) -> None:
+    """A period that has moved over a hold's admission counts it, though an earlier lot pays."""
+    for period in book.periods.values():
+        if admitted_at >= period.starts_at:
+            used = total_of(_of_earlier_lots(period, taken))
+            book.put(
+                period,
+                used_earlier=period.used_earlier + used,
+                remaining=max(0, period.remaining - used),
+                reserved_earlier=period.reserved_earlier and period.reserved_earlier - released,
+            )
+    _cap_reserved_earlier(book)
+
+
+def _cap_reserved_earlier(book: Book) -> None:
+    """Holds that credits will pay for reserve nothing of an allowance."""
+    for period in book.periods.values():
+        if period.reserved_earlier:
+            most = total_of(_of_earlier_lots(period, book.earmarked.items()))
+            book.put(period, reserved_earlier=max(0, min(period.reserved_earlier, most)))
+
+
+def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
+    ours = (part for part in parts if lots.allowance_of(part[0]) == period.allowance)
+    return [part for part in ours if part[0] != period.id]
+
+
+def _trimmed(book: Book, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
+    """With all these parts that have lapsed, and as much of the live ones as is still needed."""
+    joined = _joined(parts)
+    lapsed = [part for part in joined if not book.is_live(part[0])]
+    live = (part for part in joined if book.is_live(part[0]))
+    return replace(earmark, parts=(*lapsed, *first_of(live, earmark.reserved - total_of(lapsed))))
+
+
+def _joined(parts: Iterable[tuple[str, int]]) -> Parts:
+    """One part for each lot, and none that is empty."""
+    amounts: Counter[str] = Counter()
+    for lot_id, amount in parts:
+        amounts[lot_id] += max(0, amount)
+    return tuple((+amounts).items())
+
+
+def _without(parts: Iterable[tuple[str, int]], taken: Taken) -> Parts:
+    return tuple((Counter(dict(parts)) - Counter(dict(taken))).items())

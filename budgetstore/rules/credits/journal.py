@@ -1,0 +1,105 @@
+"""Opening a budget's wallet as a book, and storing it again as a `balance` event."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+from budgetstore.rules.core import nodes, wallets
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import CONSUMED, OWED, RESERVED, Gauge, Meter, gauge_of
+from budgetstore.rules.core.notes import note
+from budgetstore.rules.core.state import Details, Entry
+from budgetstore.rules.core.wallets import Wallet
+from budgetstore.rules.credits import edition_zero
+from budgetstore.rules.credits.book import Book
+from budgetstore.rules.credits.debt import Payment
+from budgetstore.values.paths import Place
+from budgetstore.values.vocabulary import EventKind
+
+_FIRST_READ = 16  # events. Each further read takes four times as many.
+
+
+def settled(meter: Meter) -> Gauge:
+    """What a balance is drawn for."""
+    return gauge_of(meter.lifetime, CONSUMED | OWED)
+
+
+def _wallet(ledger: Ledger, place: Place, resource: str) -> Wallet:
+    node = ledger.node_if_any(place)
+    assert node is not None
+    return node.wallets.get(resource, wallets.EMPTY)
+
+
+def opened(ledger: Ledger, meter: Meter) -> Book:
+    """This reads the lifetime figures exactly, so any other worker's call makes it stale."""
+    wallet = _wallet(ledger, meter.place, meter.resource)
+    reserved = meter.exact(gauge_of(meter.lifetime, RESERVED))
+    book = Book(wallet, meter.exact(settled(meter)), reserved)
+    if wallet.edition == 0:
+        edition_zero.upgrade(book)
+    return book
+
+
+def store(ledger: Ledger, meter: Meter, book: Book, **more: object) -> Entry:
+    """Journal the wallet, under a new version of its budget. The counters have already moved."""
+    place, resource, serial = meter.place, meter.resource, book.wallet.serial
+    for number, (lot, amount, *units, at) in enumerate(book.debt.payments, book.wallet.payments):
+        paid = {"resource": resource, "lot": lot, "amount": amount, "units": units, "at": at}
+        note(ledger, EventKind.DEBT_PAID, payment_id(place, resource, number), place, paid)
+    for number, alert in enumerate(book.alerts):
+        event_id = f"threshold:{place.id}:below:{serial}.{number}:{alert.below}:{resource}"
+        note(
+            ledger, EventKind.THRESHOLD, event_id, place, {"resource": resource, **alert._asdict()}
+        )
+    kind = EventKind.BALANCE
+    details = {"resource": resource, "at": ledger.now, **more}
+    details |= book.details(meter.exact(settled(meter)))
+    ledger.put_node(nodes.evolved(ledger.node_if_any(place), kind, place, details))
+    return note(ledger, kind, balance_id(place, resource, serial + 1), place, details)
+
+
+@contextmanager
+def undrawn(ledger: Ledger, meter: Meter) -> Iterator[None]:
+    """Around a change to the lifetime counter that is no business of the balance."""
+    has_balance = _wallet(ledger, meter.place, meter.resource).allowances
+    book = opened(ledger, meter) if has_balance else None
+    yield
+    if book is not None:
+        store(ledger, meter, book)
+
+
+def balance_id(place: Place, resource: str, serial: int) -> str:
+    """The id of the event that gave a wallet this serial."""
+    return f"budget:{place.id}:balance:{serial - 1}:{resource}"
+
+
+def payment_id(place: Place, resource: str, number: int) -> str:
+    return f"budget:{place.id}:debt-paid:{number}:{resource}"
+
+
+def newest_first(ledger: Ledger, place: Place, resource: str) -> Iterator[Details]:
+    """The details of a wallet's `balance` events, without those that a `rewind` has undone."""
+    wanted = latest = _wallet(ledger, place, resource).serial
+    event_ids = (balance_id(place, resource, serial) for serial in range(latest, 0, -1))
+    for entry in events_with(ledger, place, event_ids):
+        details = entry.details
+        if details["wallet"]["serial"] == wanted:
+            yield details
+            wanted = details.get("rewound_to", wanted - 1)
+
+
+def payments(ledger: Ledger, meter: Meter, numbers: range) -> Iterator[Payment]:
+    event_ids = (payment_id(meter.place, meter.resource, number) for number in numbers)
+    for entry in events_with(ledger, meter.place, event_ids):
+        paid, (start, end) = entry.details, entry.details["units"]
+        yield Payment(paid["lot"], paid["amount"], start, end, paid.get("at", entry.recorded_at))
+
+
+def events_with(ledger: Ledger, place: Place, event_ids: Iterator[str]) -> Iterator[Entry]:
+    """Events that exist, read in growing batches, since a caller seldom needs them all."""
+    size = _FIRST_READ
+    while batch := [*islice(event_ids, size)]:
+        for entry in ledger.looked_up(place.account, *batch):
+            assert entry is not None  # events with no hold are never pruned
+            yield entry
+        size *= 4

@@ -1,0 +1,85 @@
+"""Undoing the resets and expiries that a wallet went through under a clock that was far ahead.
+
+No call does this by itself, since none can tell which of the two clocks is the wrong one. Until it
+is done, the wallet admits nothing and shows no figures, but still takes settlements and credit.
+"""
+
+from msgspec import convert
+
+from budgetstore.errors import ClockError
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.meters import Meter
+from budgetstore.rules.core.state import Entry
+from budgetstore.rules.core.wallets import Lot, Wallet
+from budgetstore.rules.credits import allowances, earmarks, journal, lots, resets
+from budgetstore.rules.credits.book import Book
+from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
+from budgetstore.values.paths import Place
+
+# A clock that is behind by less only finds that a reset or an expiry has come a little early.
+TOLERANCE = 15 * 60 * ONE_SECOND
+
+
+def is_ahead(wallet: Wallet, now: int) -> bool:
+    return wallet.as_of > now + TOLERANCE
+
+
+def require_not_ahead(wallet: Wallet, place: Place, resource: str, now: int) -> None:
+    if is_ahead(wallet, now):
+        ours, theirs = to_datetime(now), to_datetime(wallet.as_of)
+        raise ClockError(
+            f"this clock reads {ours.isoformat()}, but the balance of {resource!r} on "
+            f"{place.path!r} was written by one that had reached {theirs.isoformat()}. Put the "
+            "wrong clock right. If that was the other, call the budget's rewind(), or run "
+            "`budgetstore rewind`, to get back what lapsed early",
+            ours,
+            theirs,
+        )
+
+
+def rewind(ledger: Ledger, meter: Meter) -> Entry:
+    """Credits that expired early come back, and so does each allowance's period.
+
+    What the periods of the future have paid is charged again, as debt that today's lots then pay.
+    """
+    book, now = journal.opened(ledger, meter), ledger.now
+    serial, as_of, known = _last_sound_state(ledger, meter, book)
+    book.as_of, book.restarts = as_of, book.restarts + 1
+    future = [lot for lot in known if lot.allowance and lot.starts_at > as_of]
+    for lot in future:
+        if lot.id in book.lots:
+            book.put(lot, expires_at=BEGINNING)
+    for lot in known:
+        terms = book.allowances.get(lot.allowance or "")
+        if terms and lot.starts_at <= as_of < lot.expires_at:
+            _, ends_at = allowances.period(terms, as_of, lot.expires_at)
+            book.refill(lot, lapsed=0, expires_at=ends_at)
+    for lot in _expired_early(ledger, meter.place, known, now):
+        book.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
+    book.follow(book.allowances)
+    earmarks.trim(book, without=(lot.id for lot in future))
+    resets.advance(book, now)
+    for name in book.allowances.keys() - book.periods.keys():  # set by the wrong clock
+        book.grant(name, *allowances.period(book.allowances[name], now, now))
+    if recharged := sum(lot.used for lot in future):
+        book.debt.incur(recharged)
+    book.replenished = True
+    book.conclude(now)
+    return journal.store(ledger, meter, book, rewound_to=serial, recharged=recharged)
+
+
+def _last_sound_state(ledger: Ledger, meter: Meter, book: Book) -> tuple[int, int, list[Lot]]:
+    """The serial and the time of the last wallet that was not ahead, and every lot since then."""
+    known = dict(book.lots)
+    for details in journal.newest_first(ledger, meter.place, meter.resource):
+        wallet = convert(details["wallet"], Wallet)
+        if wallet.as_of <= ledger.now:
+            return wallet.serial, wallet.as_of, [*known.values()]
+        known = {lot.id: lot for lot in convert(details["closed"], list[Lot])} | known
+    return 0, BEGINNING, [*known.values()]
+
+
+def _expired_early(ledger: Ledger, place: Place, known: list[Lot], now: int) -> list[Lot]:
+    credits = [lot for lot in known if not lot.allowance and lot.lapsed and now < lot.expires_at]
+    revokes = ledger.looked_up(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
+    return [lot for lot, revoke in zip(credits, revokes, strict=True) if revoke is None]

@@ -1,0 +1,203 @@
+"""A new billing day, plan or override: what an allowance then has, carries and remembers."""
+
+from datetime import date, timedelta
+
+import pytest
+
+from budgetstore import Allowance, Consume, InvalidInputError, Limit, SetLimits
+from budgetstore.testing import Clock
+from tests.contract.helpers import expect, nothing_written, raises, utc
+from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
+
+PRO = Allowance(1_000, per="month", rollover=500, alert_below=(200,))
+
+
+@pytest.fixture
+def clock():
+    return Clock(utc("2030-01-05"))
+
+
+@pytest.fixture
+def acme(store):
+    store.define_plan("pro", {"cost": PRO})
+    return store.create_budget("acme", plan="pro")
+
+
+def bill_on(store, day):
+    store.create_budget("acme", anchor=date(2030, 1, day), if_exists="update")
+
+
+def alerts(store):
+    return [event.details["balance"] for event in store.events(kind="threshold")]
+
+
+def test_a_new_billing_day_begins_a_period_that_is_full(store, acme, clock):
+    use(acme, 1_000)
+    clock.set(utc("2030-01-20"))
+    bill_on(store, 20)
+    expect(acme.snapshot().resources["cost"], remaining=1_000, resets_at=utc("2030-02-20"))
+
+
+def test_a_new_zone_counts_what_was_drawn_since_its_midnight(store, clock):
+    daily = store.create_budget("daily", limits={"cost": Allowance(100, per="day")})
+    use(daily, 70)
+    clock.set(utc("2030-01-05T16:00"))  # Tokyo's day began an hour ago
+    use(daily, 30)
+    daily.set_limits({"cost": Allowance(100, per="day", tz="Asia/Tokyo")})
+    assert daily.remaining("cost") == 70
+    daily.set_limits({"cost": Allowance(100, per="day", tz=None)})
+    assert daily.remaining("cost") == 0
+
+
+def test_a_moved_period_does_not_count_what_a_pack_paid(store, acme, clock):
+    acme.credit("cost", 500, request_id="pack")
+    use(acme, 900)
+    clock.set(utc("2030-01-15"))
+    use(acme, 400)
+    bill_on(store, 10)
+    assert lots(acme) == [(None, 900), ("pack", 200)]
+
+
+def test_a_moved_period_counts_the_debt_that_was_paid_in_it(store, acme, clock):
+    overrun(acme, 1_000, 1_400)
+    clock.set(utc("2030-02-10"))
+    bill_on(store, 25)
+    assert acme.remaining("cost") == 600
+
+
+def test_a_moved_period_counts_calls_of_the_same_batch(store, acme, clock):
+    clock.set(utc("2030-01-15"))
+    moved = {"cost": Allowance(1_000, per="month", anchor=date(2030, 1, 10))}
+    store.apply([Consume(acme, {"cost": 300}), SetLimits(acme, moved)])
+    assert acme.remaining("cost") == 700
+
+
+def test_a_refund_returns_to_a_moved_period_only_if_that_counts_its_call(store, acme, clock):
+    earlier = use(acme, 100)
+    clock.set(utc("2030-01-15"))
+    later = use(acme, 300)
+    bill_on(store, 10)
+    refund(store, earlier, 0)
+    assert acme.remaining("cost") == 700
+    refund(store, later, 100)
+    assert acme.remaining("cost") == 900
+    corrections = store.events(kind="correction")
+    assert [event.details["draws"][0]["returned"] for event in corrections] == [0, 200]
+
+
+def test_an_override_keeps_the_plans_rollover_and_alerts(store, acme, clock):
+    acme.set_limits({"cost": Allowance(3_000, per="month")})
+    use(acme, 2_900)
+    assert alerts(store) == [100]
+    clock.set(FEBRUARY)
+    assert acme.remaining("cost") == 3_100
+
+
+def test_an_override_of_a_limit_follows_the_plans_alerts_as_they_are_revised(store):
+    store.define_plan("team", {"cost": Limit(100, per="month", alert_at=(50,))})
+    team = store.create_budget("team", plan="team", limits={"cost": Limit(200, per="month")})
+    use(team, 100)
+    store.define_plan("team", {"cost": Limit(100, per="month", alert_at=(50, 90))})
+    use(team, 80)
+    assert [event.details["percent"] for event in store.events(kind="threshold")] == [50, 90]
+
+
+def test_an_override_may_switch_an_option_off_and_be_put_back(acme, clock):
+    acme.set_limits({"cost": Allowance(3_000, per="month")})
+    as_they_were = acme.limits()
+    acme.set_limits({"cost": Allowance(3_000, per="month", rollover=0)})
+    clock.set(FEBRUARY)
+    assert acme.remaining("cost") == 3_000
+    acme.set_limits(as_they_were)
+    clock.set(MARCH)
+    assert acme.remaining("cost") == 3_500
+
+
+@pytest.mark.parametrize(("rollover", "left"), [(0, 100), (30, 130), (9_000, 600)])
+@pytest.mark.parametrize("delay", [timedelta(), timedelta(days=3)])
+def test_the_incoming_plan_caps_what_is_carried(store, acme, clock, rollover, left, delay):
+    store.define_plan("small", {"cost": Allowance(100, per="month", rollover=rollover)})
+    acme.set_plan("small", at=FEBRUARY + delay)
+    clock.set(utc("2030-02-10"))
+    assert acme.remaining("cost") == left
+
+
+@pytest.mark.parametrize(("rollover", "left"), [(600, 1_250), (20, 1_220), (0, 1_200)])
+def test_what_was_carried_follows_a_move_to_another_period(store, acme, clock, rollover, left):
+    store.define_plan("yearly", {"cost": Allowance(1_200, per="year", rollover=rollover)})
+    use(acme, 950)
+    clock.set(utc("2030-02-10"))
+    acme.set_plan("yearly")
+    assert acme.remaining("cost") == left
+    acme.set_plan("pro")
+    assert acme.remaining("cost") == left - 200
+
+
+def test_an_expiry_gives_its_alert_by_the_next_write(store, acme, clock):
+    use(acme, 900)
+    acme.credit("cost", 500, request_id="pack", expires=utc("2030-01-10"))
+    clock.set(utc("2030-01-20"))
+    acme.consume({"other": 1})
+    use(acme, 100)
+    assert alerts(store) == [100, 100]  # the pack had armed it again
+
+
+def test_a_revoke_and_a_downgrade_each_give_an_alert(store, acme):
+    store.define_plan("small", {"cost": Allowance(150, per="month", alert_below=(200,))})
+    acme.set_plan("small")
+    acme.credit("cost", 500, request_id="pack")
+    acme.revoke("pack")
+    assert alerts(store) == [150, 150]
+
+
+def test_only_new_credit_or_a_reset_arms_an_alert_again(store, acme, clock):
+    use(acme, 799)
+    for number in range(3):
+        refund(store, use(acme, 1), 0)
+        acme.credit("cost", 0, request_id=f"nothing-{number}")
+    assert alerts(store) == [200]
+    clock.set(FEBRUARY)
+    use(acme, 1_100)
+    assert alerts(store) == [200, 101]
+
+
+def test_history_has_each_period_that_was_used(store, acme, clock):
+    acme.credit("cost", 500, request_id="pack")
+    refunded = use(acme, 200)
+    hold = acme.spend({"cost": 50}, ttl=timedelta(days=99))
+    clock.set(utc("2030-03-05"))
+    hold.commit({"cost": 30})
+    refund(store, refunded, 190)
+    use(acme, 1_600)
+    expect(acme.snapshot().resources["cost"].windows[0], starts_at=MARCH, consumed=1_600)
+    clock.set(utc("2030-06-05"))
+    with nothing_written(store):
+        march, january = acme.history("cost")
+    expect(march, kind="allowance", per="month", starts_at=MARCH, limit=1_500, consumed=1_600)
+    expect(january, resets_at=FEBRUARY, limit=1_000, consumed=220, remaining=780)
+    assert acme.history("cost", before=march.resets_at) == [january]
+    assert (acme.history("cost", limit=1), acme.history("cost", per="day")) == ([march], [])
+
+
+def test_history_has_each_idle_period_that_paid_debt(acme, clock):
+    overrun(acme, 1_000, 4_500)
+    clock.set(utc("2030-09-05"))
+    paid = [(window.starts_at.month, window.consumed) for window in acme.history("cost")]
+    assert paid == [(5, 500), (4, 1_000), (3, 1_000), (2, 1_000), (1, 1_000)]
+
+
+def test_a_credit_that_has_expired_is_refused_unless_it_is_a_replay(store, acme, clock):
+    acme.credit("cost", 5, request_id="early", expires=FEBRUARY)
+    clock.set(FEBRUARY)
+    with nothing_written(store):
+        assert acme.credit("cost", 5, request_id="early", expires=FEBRUARY).replayed
+        with raises(InvalidInputError, "has passed", argument="expires"):
+            acme.credit("cost", 5, request_id="late", expires=FEBRUARY)
+
+
+def test_crediting_a_child_names_the_budget_that_has_the_balance(acme):
+    ann = acme.child("team").child("ann")
+    with raises(InvalidInputError, "draw on the balance of 'acme', so use that budget$"):
+        ann.credit("cost", 5, request_id="pack")
+    with raises(InvalidInputError, "balance of 'acme'"):
+        ann.balance("cost")

@@ -1,0 +1,139 @@
+"""A hold settles under the terms that admitted it, whatever changes while it is open."""
+
+from datetime import date, timedelta
+
+import pytest
+
+from budgetstore import Allowance, Commit, SetPlan, Spend
+from budgetstore.testing import Clock
+from tests.contract.helpers import DAY, expect, utc
+from tests.contract.wallets import FEBRUARY, lots, use
+
+LAST_MINUTE = FEBRUARY - timedelta(minutes=1)
+
+
+@pytest.fixture
+def clock():
+    return Clock(utc("2030-01-15"))
+
+
+@pytest.fixture
+def acme(store):
+    store.define_plan("pro", {"cost": Allowance(1_000, per="month", rollover=500)})
+    store.define_plan("free", {"cost": Allowance(50, per="month")})
+    store.define_plan("yearly", {"cost": Allowance(20, per="year")})
+    return store.create_budget("acme", plan="pro")
+
+
+@pytest.mark.parametrize(("actual", "left"), [(900, 0), (30, 20), (0, 50)])
+@pytest.mark.parametrize("pack", [0, 500])
+def test_a_downgrade_makes_no_debt_and_spares_the_pack(acme, pack, actual, left):
+    acme.credit("cost", pack, request_id="pack")
+    hold = acme.spend({"cost": 900})
+    acme.set_plan("free")
+    assert acme.remaining("cost") == pack
+    hold.commit({"cost": actual})
+    expect(acme.balance("cost"), debt=0, available=left + pack)
+    assert dict(lots(acme)).get("pack", 0) == pack
+
+
+def test_what_it_was_charged_counts_against_the_next_upgrade(acme):
+    hold = acme.spend({"cost": 900})
+    acme.set_plan("free")
+    hold.commit_all()
+    acme.set_plan("pro")
+    assert acme.remaining("cost") == 100
+
+
+def test_a_lease_that_was_used_before_a_downgrade_spares_the_pack(acme):
+    acme.credit("cost", 500, request_id="pack")
+    with acme.lease({"cost": 1_000}) as lease:
+        lease.consume({"cost": 900})
+        acme.set_plan("free")
+    expect(acme.balance("cost"), debt=0, available=500)
+
+
+def test_a_hold_admitted_after_the_change_has_the_new_terms_even_at_that_instant(acme):
+    acme.credit("cost", 500, request_id="pack")
+    before = acme.spend({"cost": 900})
+    acme.set_plan("free")
+    after = acme.spend({"cost": 400})
+    after.commit_all()
+    before.release()
+    assert lots(acme) == [(None, 50), ("pack", 100)]
+
+
+def test_one_batch_tells_the_holds_before_a_change_from_those_after(store, acme):
+    acme.credit("cost", 500, request_id="pack")
+    first, _, second = store.apply(
+        [Spend(acme, {"cost": 900}), SetPlan(acme, "free"), Spend(acme, {"cost": 400})]
+    )
+    store.apply([Commit(second.hold_id, {"cost": 400}), Commit(first.hold_id, {"cost": 900})])
+    expect(acme.balance("cost"), debt=0, available=100)
+
+
+def test_a_plan_with_another_period_leaves_the_old_allowance_to_pay(acme):
+    hold = acme.spend({"cost": 900})
+    acme.set_plan("yearly")
+    assert acme.remaining("cost") == 20
+    hold.commit_all()
+    expect(acme.balance("cost"), debt=0, available=20)
+
+
+def test_a_hold_is_still_charged_to_its_lots_once_the_plan_has_no_allowance(acme):
+    hold = acme.spend({"cost": 900})
+    acme.set_plan(None)
+    hold.commit({"cost": 950}, overage="charge")
+    acme.set_plan("pro")
+    expect(acme.balance("cost"), debt=0, available=100)
+
+
+def test_what_rolled_over_pays_before_a_pack_that_now_expires_sooner(acme, clock):
+    acme.credit("cost", 500, request_id="pack", expires=utc("2030-02-10"))
+    clock.set(LAST_MINUTE)
+    hold = acme.spend({"cost": 900})
+    clock.set(FEBRUARY)
+    assert acme.remaining("cost") == 1_600
+    hold.commit_all()
+    assert lots(acme) == [("pack", 500), (None, 1_100)]
+
+
+def test_a_downgrade_at_the_reset_leaves_the_new_month_whole(acme, clock):
+    acme.set_plan("free", at=FEBRUARY)
+    clock.set(LAST_MINUTE)
+    hold = acme.spend({"cost": 900})
+    clock.set(FEBRUARY)
+    hold.commit_all()
+    expect(acme.balance("cost"), debt=0, available=50)
+
+
+def test_a_hold_that_the_pack_admitted_leaves_the_new_month_whole(acme, clock):
+    acme.credit("cost", 500, request_id="pack")
+    use(acme, 1_000)
+    clock.set(LAST_MINUTE)
+    hold = acme.spend({"cost": 100})
+    clock.set(FEBRUARY)
+    hold.commit_all()
+    assert lots(acme) == [(None, 1_000), ("pack", 400)]
+
+
+@pytest.mark.parametrize(("anchor", "while_open", "after"), [(10, 100, 700), (20, 1_000, 1_000)])
+def test_a_period_that_moves_counts_an_open_hold_by_its_admission(
+    store, acme, clock, anchor, while_open, after
+):
+    hold = acme.spend({"cost": 900}, ttl=99 * DAY)
+    clock.set(utc("2030-01-25"))
+    store.create_budget("acme", anchor=date(2030, 1, anchor), if_exists="update")
+    assert acme.remaining("cost") == while_open
+    hold.commit({"cost": 300})
+    expect(acme.balance("cost"), debt=0, available=after)
+
+
+def test_any_number_of_lots_that_lapse_in_turn_still_pay(store, clock):
+    wallet = store.create_budget("wallet", limits={"cost": Allowance(0)})
+    for n in range(1, 126):
+        wallet.credit("cost", 80, request_id=f"{n}", expires=clock() + timedelta(minutes=n))
+    hold = wallet.spend({"cost": 10_000})
+    clock.advance(timedelta(hours=20))
+    hold.commit_all()
+    expect(wallet.balance("cost"), debt=0, lots=())

@@ -1,0 +1,100 @@
+"""A balance that a clock far ahead has written says so, and can be put right."""
+
+from datetime import timedelta
+
+import pytest
+
+from budgetstore import Allowance, ClockError
+from budgetstore.testing import Clock
+from tests.contract.helpers import DAY, expect, nothing_written, raises, utc
+from tests.contract.wallets import FEBRUARY, lots, overrun, refund, use
+
+YEAR = timedelta(days=365)
+
+
+@pytest.fixture
+def clock():
+    return Clock(utc("2030-01-15"))
+
+
+@pytest.fixture
+def acme(store, clock):
+    acme = store.create_budget("acme", limits={"cost": Allowance(100, per="month")})
+    acme.credit("cost", 5_000, request_id="pack", expires=clock() + YEAR)
+    return acme
+
+
+@pytest.fixture
+def ahead(open_store, clock):
+    return open_store(clock=lambda: clock() + timedelta(days=400))
+
+
+def test_it_names_the_clock_and_a_rewind_brings_back_the_pack_and_the_resets(
+    store, acme, ahead, clock
+):
+    use(ahead.budget("acme"), 1)
+    with nothing_written(store):
+        for call in (lambda: use(acme, 1), acme.snapshot, lambda: acme.balance("cost")):
+            with raises(ClockError, "rewind", now=clock(), other=utc("2031-02-01")):
+                call()
+    acme.rewind()
+    assert lots(acme) == [(None, 99), ("pack", 5_000)]
+    with nothing_written(store):
+        acme.rewind()
+    clock.set(FEBRUARY)
+    assert acme.remaining("cost") == 5_100
+    clock.set(utc("2031-02-02"))  # the period that the wrong clock was in
+    use(acme, 10)
+    assert lots(acme) == [(None, 90)]
+    assert [(each.starts_at, each.consumed) for each in acme.history("cost")] == [
+        (utc("2030-01-01"), 1)
+    ]
+
+
+def test_settlements_credits_and_revokes_that_came_meanwhile_all_stand(store, acme, ahead, clock):
+    acme.credit("cost", 70, request_id="disputed", expires=clock() + YEAR)
+    use(acme, 20)
+    hold = acme.spend({"cost": 10}, ttl=999 * DAY)
+    wrong = use(ahead.budget("acme"), 60)
+    hold.commit({"cost": 40}, overage="charge")
+    acme.credit("cost", 300, request_id="another", expires=clock() + YEAR / 2)
+    acme.revoke("disputed")
+    acme.rewind()
+    assert lots(acme) == [("another", 280), ("pack", 5_000)]
+    refund(store, wrong, 30)
+    assert acme.remaining("cost") == 5_310
+
+
+def test_debt_that_future_periods_paid_is_owed_again(store, ahead):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    overrun(member, 100, 400)
+    use(ahead.budget("member"), 1)
+    member.rewind()
+    expect(member.balance("cost"), debt=301, available=0)
+
+
+def test_the_periods_that_really_passed_still_roll_over(store, ahead, clock):
+    saver = store.create_budget("saver", limits={"cost": Allowance(100, "month", rollover=900)})
+    use(saver, 30)
+    clock.set(utc("2030-04-15"))
+    use(ahead.budget("saver"), 1)
+    saver.rewind()
+    assert saver.remaining("cost") == 369
+
+
+def test_a_budget_that_the_wrong_clock_made_is_rewound_from_below(store, ahead, clock):
+    made = ahead.create_budget("made", limits={"cost": Allowance(100, per="month")})
+    use(made.child("ann"), 5)
+    store.budget("made/ann").rewind()
+    expect(store.budget("made").snapshot().resources["cost"], remaining=95, resets_at=FEBRUARY)
+
+
+def test_a_clock_that_is_a_little_behind_or_missed_no_reset_goes_on(open_store, acme, clock):
+    next_week = open_store(clock=lambda: clock() + timedelta(days=7))
+    next_week.budget("acme").credit("cost", 1, request_id="more")
+    use(acme, 1)
+    clock.set(FEBRUARY)
+    use(acme, 1)
+    clock.advance(-600)
+    use(acme, 1)
+    assert acme.remaining("cost") == 5_099
