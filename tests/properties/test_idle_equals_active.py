@@ -1,0 +1,45 @@
+"""Harmless calls, made anywhere in a history, change no later figure."""
+
+from tests.properties.comparing import assert_same
+from tests.properties.histories import CHANGES, EXTRAS, SPENDING, Author
+
+HARMLESS = ("credit_nothing", "credit_nothing", "ping", "ping", "balance", "reap")
+
+
+class Restless(Author):
+    def overrun(self):
+        """Run up a debt while another hold stays open, for resets to pay off in an idle gap."""
+        self.hold()
+        self.hold()
+        super().overrun()
+
+    def wait(self):
+        """Fill the gap with harmless calls: at its ends, inside it, and exactly at its resets."""
+        start = self.now
+        super().wait()
+        end, self.now = self.now, start
+        for _ in range(self.pick(0, 1) if end - start < self.length / 10 else 4):
+            inside = self.now + (end - self.now) * self.random.random()
+            instant = self.pick(self.now, inside.replace(microsecond=0), self.next_boundary(), end)
+            self.now = min(instant, end)
+            self.add(self.pick(*HARMLESS), self.budget())
+        self.now = end
+
+
+def write(seed):
+    author = Restless(seed)
+    author.write(28, SPENDING | CHANGES | EXTRAS | {"overrun": 5})
+    return author.close_the_books()
+
+
+def check(history, play):
+    idle = [step for step in history if step.call not in HARMLESS]
+    answers = zip(history, play(history), strict=True)
+    active = [answer for step, answer in answers if step.call not in HARMLESS]
+    assert_same(idle, idle=play(idle), active=active)
+
+
+def test_idle_equals_active(hunt):
+    must_see = [*HARMLESS, *CHANGES, "credit", "top_up", "lease", "refund", "refusal", "alert"]
+    must_see += ["hold across a change", "debt", "rollover", "ended window"]
+    hunt(write, check, usually=8, must_see=must_see)
