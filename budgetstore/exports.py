@@ -35,7 +35,7 @@ from budgetstore.errors import (
 )
 from budgetstore.operations.report import Spending, SpendingRow
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
-from budgetstore.rules.budgets.credits import Credit, Revoke, Rewind
+from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.core.command import Command
 from budgetstore.rules.holds.admission import Authorize, Consume, Grow, Reserve, Spend, SpendGrant
@@ -51,6 +51,7 @@ from budgetstore.rules.holds.transitions import (
 )
 from budgetstore.rules.plans.commands import Resume, SetPlan, Suspend
 from budgetstore.rules.plans.creation import CreateBudget
+from budgetstore.rules.plans.rewind import Rewind
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.credits import Allowance, Balance, Lot
 from budgetstore.values.grants import Authority, Grant

@@ -4,8 +4,9 @@ from datetime import datetime
 from functools import partial
 
 from budgetstore.api.faces import Handle, call
-from budgetstore.rules.budgets.credits import Credit, Revoke, Rewind
+from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.credits import views
+from budgetstore.rules.plans.rewind import Rewind
 from budgetstore.values import checks
 from budgetstore.values.credits import DEFAULT_PRIORITY, Balance
 from budgetstore.values.paths import Place
@@ -52,9 +53,10 @@ class CreditCalls(Handle):
 
     @call
     def rewind(self) -> Decision:
-        """Commit the undoing of resets and expiries that a clock far ahead made, here and above.
+        """Commit the undoing of resets, expiries and plan moves that a clock far ahead made.
 
-        It trusts this store's clock. If no balance is ahead of that, it changes nothing.
+        It acts here and above, and trusts this store's clock. If nothing is ahead of that, it
+        writes nothing.
         """
         return self._decide(Rewind(self._place.path))
 

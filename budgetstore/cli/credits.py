@@ -44,9 +44,9 @@ def revoke(store: BudgetStore, path: str, request_id: str) -> None:
 @command("rewind")
 @click.argument("path", required=False)
 def rewind(store: BudgetStore, path: str | None) -> None:
-    """Undo resets and expiries that a clock far ahead made: on PATH, or on every budget.
+    """Undo resets, expiries and plan moves that a clock far ahead made.
 
-    Check first that this machine's clock is right.
+    With no PATH it does every budget. Check first that this machine's clock is right.
     """
     budgets = [store.budget(path)] if path else _every_budget(store.budgets)
     rewound = 0
@@ -55,7 +55,7 @@ def rewind(store: BudgetStore, path: str | None) -> None:
             output.say(f"Rewound {budget.path}.")
             rewound += 1
     if not rewound:
-        output.say("No balance is ahead of this clock.")
+        output.say("Nothing is ahead of this clock.")
 
 
 def _every_budget(page: Callable[..., list[Budget]]) -> Iterator[Budget]:

@@ -12,4 +12,4 @@ def test_the_error_names_the_command_which_then_finds_every_budget(cli, budget_u
     assert "budgetstore rewind" in cli.error("balance org/ann cost")
     assert cli("rewind") == "Rewound org/ann.\n"
     assert cli("balance org/ann cost").startswith("99 available")
-    assert cli("rewind org/ann") == "No balance is ahead of this clock.\n"
+    assert cli("rewind org/ann") == "Nothing is ahead of this clock.\n"

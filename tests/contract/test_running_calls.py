@@ -135,5 +135,6 @@ def test_any_number_of_lots_that_lapse_in_turn_still_pay(store, clock):
         wallet.credit("cost", 80, request_id=f"{n}", expires=clock() + timedelta(minutes=n))
     hold = wallet.spend({"cost": 10_000})
     clock.advance(timedelta(hours=20))
+    wallet.credit("cost", 0, request_id="a write that journals the expiries")
     hold.commit_all()
     expect(wallet.balance("cost"), debt=0, lots=())

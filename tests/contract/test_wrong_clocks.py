@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from budgetstore import Allowance, ClockError
+from budgetstore import Allowance, ClockError, Limit
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, nothing_written, raises, utc
-from tests.contract.wallets import FEBRUARY, lots, overrun, refund, use
+from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
 
 YEAR = timedelta(days=365)
 
@@ -87,6 +87,23 @@ def test_a_budget_that_the_wrong_clock_made_is_rewound_from_below(store, ahead, 
     use(made.child("ann"), 5)
     store.budget("made/ann").rewind()
     expect(store.budget("made").snapshot().resources["cost"], remaining=95, resets_at=FEBRUARY)
+
+
+@pytest.mark.parametrize(("kind", "options"), [(Limit, {}), (Allowance, {"rollover": 500})])
+def test_a_scheduled_move_that_came_early_waits_again(store, ahead, clock, kind, options):
+    store.define_plan("pro", {"cost": kind(1_000, per="month", **options)})
+    store.define_plan("free", {"cost": kind(50, per="year")})
+    member, control = (store.create_budget(name, plan="pro") for name in ("member", "control"))
+    clock.set(FEBRUARY)
+    for budget in (member, control):
+        use(budget, 10)
+        budget.set_plan("free", at=MARCH)
+    ahead.budget("member").consume({"other": 1})
+    member.rewind()
+    for plan in ("pro", "free"):
+        assert member.snapshot().plan == plan
+        assert member.remaining("cost") == control.remaining("cost")
+        clock.set(MARCH)
 
 
 def test_a_clock_that_is_a_little_behind_or_missed_no_reset_goes_on(open_store, acme, clock):

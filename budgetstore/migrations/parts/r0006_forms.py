@@ -8,17 +8,18 @@ from alembic.operations import Operations
 from budgetstore.migrations.toolkit import on_postgresql, refuse_to_lose
 
 _BUDGETS, _EVENTS = "budgetstore_budgets", "budgetstore_events"
+_NEW_TERMS = ("moves", "parent_moves", "last_plan_until")
 
 # What would be lost, its table, and the paths that show it. A path starts with a column's name,
 # and `*` is any key. Whole paths are matched because a user may name a resource "edition".
 _NEW_FORMS = [
     ("wallets in their new form", _BUDGETS, ["wallets.*.edition"]),
     ("wallets in their new form", _EVENTS, ["details.wallet.edition"]),
-    ("budgets' moves between plans", _BUDGETS, ["terms.moves", "terms.parent_moves"]),
+    ("budgets' moves between plans or calendars", _BUDGETS, [f"terms.{key}" for key in _NEW_TERMS]),
     (
-        "budgets' moves between plans",
+        "budgets' moves between plans or calendars",
         _EVENTS,
-        ["details.terms.moves", "details.terms.parent_moves"],
+        [f"details.terms.{key}" for key in _NEW_TERMS],
     ),
     ("limits that inherit a plan's options", _EVENTS, ["details.limits.*.*.inherits"]),
 ]

@@ -1,4 +1,4 @@
-"""The commands that add a credit, revoke a credit or a top-up, and rewind a balance."""
+"""The commands that add a credit, and that revoke a credit or a top-up."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from budgetstore.rules.core.command import BudgetCommand
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Entry, Node, Outcome
-from budgetstore.rules.credits import allowances, earmarks, journal, lots, rewinding
+from budgetstore.rules.credits import allowances, earmarks, journal, lots
 from budgetstore.rules.credits.views import no_allowance
 from budgetstore.values import checks
 from budgetstore.values.checks import MAX_AMOUNT
@@ -131,24 +131,3 @@ def _void(ledger: Ledger, node: Node, credit: Entry, request_id: str) -> Entry:
     entry = note(ledger, EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
     journal.store(ledger, meter, book)
     return entry
-
-
-class Rewind(BudgetCommand):
-    """`budget.rewind`."""
-
-    def __init__(self, budget: BudgetRef) -> None:
-        self._on(budget)
-
-    def decide(self, ledger: Ledger) -> Outcome:
-        """A call under this budget was also written to the balances above it."""
-        place, now, entry = self.place, ledger.now, None
-        ahead = [
-            (node.place, resource)
-            for node in ledger.lineage((place,), (), now)
-            for resource, wallet in sorted(node.wallets.items())
-            if rewinding.is_ahead(wallet, now)
-        ]
-        ledger.expect((place,), {resource for _, resource in ahead}, now)
-        for owner, resource in ahead:
-            entry = rewinding.rewind(ledger, ledger.meter(owner, resource, now))
-        return Outcome(entry)

@@ -55,6 +55,9 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     plan_each_child: str | None = None
     next_plan: str | None = None
     next_plan_at: int | None = None
+    # If a scheduled move brought `plan`: what came before and until when, for `rewind`.
+    last_plan: str | None = None
+    last_plan_until: int | None = None
     own_each_child: str | None = None
     own_calendar: Calendar = NO_CALENDAR
     calendar: Calendar = NO_CALENDAR  # its own, under its parent's

@@ -10,7 +10,7 @@ from budgetstore.errors import ClockError
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Entry
-from budgetstore.rules.core.wallets import Lot, Wallet
+from budgetstore.rules.core.wallets import EMPTY, Lot, Wallet
 from budgetstore.rules.credits import allowances, earmarks, journal, lots, resets
 from budgetstore.rules.credits.book import Book
 from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
@@ -20,12 +20,12 @@ from budgetstore.values.paths import Place
 TOLERANCE = 15 * 60 * ONE_SECOND
 
 
-def is_ahead(wallet: Wallet, now: int) -> bool:
-    return wallet.as_of > now + TOLERANCE
+def is_ahead(instant: int | None, now: int) -> bool:
+    return instant is not None and instant > now + TOLERANCE
 
 
 def require_not_ahead(wallet: Wallet, place: Place, resource: str, now: int) -> None:
-    if is_ahead(wallet, now):
+    if is_ahead(wallet.as_of, now):
         ours, theirs = to_datetime(now), to_datetime(wallet.as_of)
         raise ClockError(
             f"this clock reads {ours.isoformat()}, but the balance of {resource!r} on "
@@ -38,45 +38,46 @@ def require_not_ahead(wallet: Wallet, place: Place, resource: str, now: int) -> 
 
 
 def rewind(ledger: Ledger, meter: Meter) -> Entry:
-    """Credits that expired early come back, and so does each allowance's period.
+    """Go back to the last sound wallet, with the credits added since, and forward again to now.
 
     What the periods of the future have paid is charged again, as debt that today's lots then pay.
+    The caller then brings the wallet under the allowances that are in force.
     """
     book, now = journal.opened(ledger, meter), ledger.now
-    serial, as_of, known = _last_sound_state(ledger, meter, book)
-    book.as_of, book.restarts = as_of, book.restarts + 1
-    future = [lot for lot in known if lot.allowance and lot.starts_at > as_of]
+    sound, known = _last_sound_state(ledger, meter, book)
+    future = [lot for lot in known if lot.allowance and lot.starts_at > sound.as_of]
+    book.as_of, book.restarts = sound.as_of, book.restarts + 1
     for lot in future:
         if lot.id in book.lots:
             book.put(lot, expires_at=BEGINNING)
+    book.follow(sound.terms or book.allowances)
     for lot in known:
         terms = book.allowances.get(lot.allowance or "")
-        if terms and lot.starts_at <= as_of < lot.expires_at:
-            _, ends_at = allowances.period(terms, as_of, lot.expires_at)
+        if terms and lot.starts_at <= sound.as_of < lot.expires_at:
+            _, ends_at = allowances.period(terms, sound.as_of, lot.expires_at)
             book.refill(lot, lapsed=0, expires_at=ends_at)
     for lot in _expired_early(ledger, meter.place, known, now):
         book.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
-    book.follow(book.allowances)
     earmarks.trim(book, without=(lot.id for lot in future))
     resets.advance(book, now)
-    for name in book.allowances.keys() - book.periods.keys():  # set by the wrong clock
+    for name in sorted(book.allowances.keys() - book.periods.keys()):  # set by the wrong clock
         book.grant(name, *allowances.period(book.allowances[name], now, now))
     if recharged := sum(lot.used for lot in future):
         book.debt.incur(recharged)
     book.replenished = True
     book.conclude(now)
-    return journal.store(ledger, meter, book, rewound_to=serial, recharged=recharged)
+    return journal.store(ledger, meter, book, rewound_to=sound.serial, recharged=recharged)
 
 
-def _last_sound_state(ledger: Ledger, meter: Meter, book: Book) -> tuple[int, int, list[Lot]]:
-    """The serial and the time of the last wallet that was not ahead, and every lot since then."""
+def _last_sound_state(ledger: Ledger, meter: Meter, book: Book) -> tuple[Wallet, list[Lot]]:
+    """The last wallet that was not ahead, and the latest figures of every lot since then."""
     known = dict(book.lots)
     for details in journal.newest_first(ledger, meter.place, meter.resource):
         wallet = convert(details["wallet"], Wallet)
         if wallet.as_of <= ledger.now:
-            return wallet.serial, wallet.as_of, [*known.values()]
+            return wallet, [*known.values()]
         known = {lot.id: lot for lot in convert(details["closed"], list[Lot])} | known
-    return 0, BEGINNING, [*known.values()]
+    return EMPTY, [*known.values()]
 
 
 def _expired_early(ledger: Ledger, place: Place, known: list[Lot], now: int) -> list[Lot]:

@@ -25,6 +25,8 @@ def revisions_of(plans: Plans, name: str) -> Sequence[Revision]:
 def on_plan(terms: Terms, plans: Plans, name: str | None, before: int = FOREVER) -> Terms:
     """Under this plan as it stood before an instant, and with no change to come."""
     terms = replace(terms, next_plan=None, next_plan_at=None)
+    if name != terms.plan:
+        terms = replace(terms, last_plan=None, last_plan_until=None)
     if name is None:
         return replace(terms, plan=None, revision=0, limits={}, plan_each_child=None)
     revisions = revisions_of(plans, name)
@@ -63,7 +65,8 @@ def _due(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int) -> li
     """The next step of each kind. A scheduled move comes before all else at its instant."""
     due = []
     if (at := terms.next_plan_at) is not None and at <= now:
-        due.append(Step("scheduled", at, on_plan(terms, plans, terms.next_plan, before=at)))
+        moved = on_plan(terms, plans, terms.next_plan, before=at)
+        due.append(Step("scheduled", at, replace(moved, last_plan=terms.plan, last_plan_until=at)))
     if terms.plan is not None:
         for revision in plans.get(terms.plan, ())[terms.revision : terms.revision + 1]:
             due.append(Step("revised", revision.defined_at, _revised(terms, revision)))

@@ -1,0 +1,42 @@
+"""The command that undoes what a clock far ahead brought forward: resets, expiries and moves."""
+
+from msgspec.structs import replace
+
+from budgetstore.rules.core.command import BudgetCommand
+from budgetstore.rules.core.ledger import Ledger
+from budgetstore.rules.core.state import Entry, Node, Outcome
+from budgetstore.rules.credits import catching_up, rewinding
+from budgetstore.rules.credits.rewinding import is_ahead
+from budgetstore.rules.plans import following, steps
+from budgetstore.rules.plans.steps import Step
+from budgetstore.values.paths import BudgetRef
+
+
+class Rewind(BudgetCommand):
+    """`budget.rewind`."""
+
+    def __init__(self, budget: BudgetRef) -> None:
+        self._on(budget)
+
+    def decide(self, ledger: Ledger) -> Outcome:
+        """A call on this budget was also written to the budgets above it."""
+        lineage = ledger.lineage((self.place,), (), ledger.now)
+        entries = [entry for node in lineage for entry in _rewound(ledger, node)]
+        return Outcome(entries[-1] if entries else None)
+
+
+def _rewound(ledger: Ledger, node: Node) -> list[Entry]:
+    place, terms, now = node.place, node.terms, ledger.now
+    ahead = sorted(name for name, wallet in node.wallets.items() if is_ahead(wallet.as_of, now))
+    ledger.expect((place,), ahead, now)
+    entries = [rewinding.rewind(ledger, ledger.meter(place, resource, now)) for resource in ahead]
+    node = ledger.nodes.get(place.id, node)
+    if is_ahead(terms.last_plan_until, now):
+        back = steps.on_plan(terms, ledger.plans, terms.last_plan)
+        if terms.next_plan_at is None:
+            back = replace(back, next_plan=terms.plan, next_plan_at=terms.last_plan_until)
+        else:  # a move that was scheduled since replaces the early one
+            back = replace(back, next_plan=terms.next_plan, next_plan_at=terms.next_plan_at)
+        entries.append(following.take(ledger, node, [Step("rewound", now, back)]))
+    catching_up.follow_allowances(ledger, ledger.nodes.get(place.id, node), lenient=True)
+    return entries
