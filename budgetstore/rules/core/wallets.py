@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct, convert, json
 from msgspec.structs import replace
 
+from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER
 
@@ -46,6 +48,9 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
         """Its place in the order of use. Allowances are renewed before a credit is added."""
         is_credit = self.allowance is None
         return self.priority, self.expires_at, self.age, is_credit, self.starts_at, self.id
+
+
+RANK = attrgetter("rank")
 
 
 class Earmark(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -94,48 +99,53 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     @cached_property
     def periods(self) -> Mapping[str, Lot]:
         """Each allowance's current lot. A removed allowance has one until its period ends."""
-        current = (lot for lot in self.lots if self.as_of < lot.expires_at)
-        return {lot.allowance: lot for lot in current if lot.allowance}
+        at = self.as_of
+        return {lot.allowance: lot for lot in self.lots if lot.allowance and at < lot.expires_at}
 
     @cached_property
     def live(self) -> list[Lot]:
-        in_time = (lot for lot in self.lots if is_live(lot, self.as_of, self.allowances))
-        return [lot for lot in in_time if lot.remaining]
+        return [lot for lot in self.lots if lot.remaining and is_live(lot, self.as_of, self.terms)]
 
     @cached_property
     def funds(self) -> int:
-        return sum(lot.remaining for lot in self.live)
+        return sum([lot.remaining for lot in self.live])
 
     @cached_property
     def debt(self) -> int:
         return sum(end - start for start, end in self.unpaid)
 
     @cached_property
-    def _free(self) -> dict[str, int]:
+    def free(self) -> Mapping[str, int]:
+        """What each live lot has that is not earmarked, in the order of use."""
+        if not self.earmarks:
+            return {lot.id: lot.remaining for lot in self.live}
         earmarked = earmarked_by_lot(self.earmarks)
         return {lot.id: free for lot in self.live if (free := free_in(lot, earmarked))}
 
     @cached_property
     def first_lot(self) -> str | None:
-        return next(iter(self._free), None)
-
-    @cached_property
-    def spendable(self) -> int:
-        """The funds, and whatever open holds may still draw beyond a lowered allowance."""
-        return sum(self._free.values()) + covered(self.earmarks) - self.covered_by_lapsed
+        return next(iter(self.free), None)
 
     @cached_property
     def ceiling(self) -> int:
         """The most that the lifetime counter may have settled and reserved, in all."""
-        return self.mark + self.spendable + self.covered_by_lapsed - self.debt
+        return self.mark + sum(self.free.values()) + covered(self.earmarks) - self.debt
 
     @cached_property
     def covered_by_lapsed(self) -> int:
         """How much of what open holds reserve counts in no current period."""
+        if not self.earmarks:
+            return 0
         live = {lot.id for lot in self.lots if is_live(lot, self.as_of, self.allowances)}
         on_live = (n for earmark in self.earmarks for lot_id, n in earmark.parts if lot_id in live)
         moved_over = (self.periods[name].reserved_earlier for name in self.allowances)
         return covered(self.earmarks) - sum(on_live) - sum(moved_over)
+
+    @cached_property
+    def limit(self) -> int:
+        """What a snapshot shows: all that was drawn in the period, and all that still can be."""
+        undrawn = self.ceiling - self.mark + self.debt - self.covered_by_lapsed
+        return min(self.next_to_reset.drawn + undrawn, MAX_AMOUNT)
 
     @cached_property
     def leeway(self) -> int:
@@ -144,7 +154,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             return 0
         levels = alert_levels(self.terms).difference(self.alerted)
         above = [self.funds - level - 1 for level in levels if level < self.funds]
-        return min([self._free[self.first_lot], *above])
+        return min([self.free[self.first_lot], *above])
 
     @cached_property
     def last_reset(self) -> int:
@@ -159,7 +169,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     def lapses_at(self) -> int:
         """When a live lot next expires, or an allowance is reset."""
         lots = (*self.live, *(self.periods[name] for name in self.allowances))
-        return min((lot.expires_at for lot in lots), default=FOREVER)
+        return min([lot.expires_at for lot in lots], default=FOREVER)
 
     @cached_property
     def due_at(self) -> int:
@@ -200,8 +210,8 @@ def alert_levels(allowances: Allowances) -> set[int]:
 
 
 def next_change(lots: Iterable[Lot], after: int) -> int:
-    instants = (at for lot in lots for at in (lot.starts_at, lot.expires_at))
-    return min((at for at in instants if at > after), default=FOREVER)
+    instants = [at for lot in lots for at in (lot.starts_at, lot.expires_at) if at > after]
+    return min(instants, default=FOREVER)
 
 
 def stored(value: object) -> Any:
@@ -219,7 +229,7 @@ def evolved(wallet: Wallet, details: Mapping[str, Any]) -> Wallet:
     lots = {lot.id: lot for lot in (*wallet.lots, *changed.lots)}
     for closed in details["closed"]:
         lots.pop(closed["id"], None)
-    return replace(changed, lots=tuple(sorted(lots.values(), key=lambda lot: lot.rank)))
+    return replace(changed, lots=tuple(sorted(lots.values(), key=RANK)))
 
 
 def with_event(wallets: Wallets, details: Mapping[str, Any]) -> Wallets:

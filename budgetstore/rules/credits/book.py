@@ -57,12 +57,12 @@ class Book:
 
         self._covered = wallets.covered(self.earmarks)
         self._periods = {name: lot.id for name, lot in wallet.periods.items()}
-        self._remaining: dict[str, int] = {}  # of each live lot, by its id
-        self._free: dict[str, int] = {}  # the same, less what is earmarked
-        self._funds = self._free_funds = 0
-        self.follow(self.allowances)
-        if self.allowances:
-            self.count_drawn(self.take(settled - wallet.mark))
+        self._remaining = {lot.id: lot.remaining for lot in wallet.live}
+        self._free = dict(wallet.free)  # the same, less what is earmarked
+        self._funds, self._free_funds = wallet.funds, sum(self._free.values())
+        if self.allowances and wallet.first_lot and (drawn := settled - wallet.mark):
+            self.draw_from(wallet.first_lot, drawn)
+            self.count_drawn([(wallet.first_lot, drawn)])
         self._last_balance = self.balance
         self.check_alerts()
 
@@ -90,7 +90,7 @@ class Book:
 
     def live(self) -> list[Lot]:
         """The live lots that have something left, in the order of use."""
-        return sorted(map(self.lots.__getitem__, self._remaining), key=lambda lot: lot.rank)
+        return sorted(map(self.lots.__getitem__, self._remaining), key=wallets.RANK)
 
     def is_live(self, lot_id: str) -> bool:
         lot = self.lots.get(lot_id)
@@ -121,7 +121,7 @@ class Book:
     def follow(self, allowances: Allowances) -> None:
         """Go by these allowances. The lots of any others are kept, but are not live."""
         self.allowances = allowances
-        for lot in [*self.lots.values()]:
+        for lot in self.periods.values():
             self.put(lot)
 
     def set_earmarks(self, earmarks: Iterable[Earmark]) -> None:
@@ -208,7 +208,7 @@ class Book:
         """What a `balance` event records. `settled` is the lifetime figure after the step."""
         finished = {lot.id: lot for lot in self._finished()}
         unchanged = set(self.wallet.lots)
-        changed = (lot for lot in self.lots.values() if lot not in unchanged)
+        changed = [lot for lot in self.lots.values() if lot not in unchanged]
         wallet = Wallet(
             serial=self.wallet.serial + 1,
             as_of=self.as_of,

@@ -5,6 +5,7 @@ is done, the wallet admits nothing and shows no figures, but still takes settlem
 """
 
 from msgspec import convert
+from msgspec.structs import replace
 
 from budgetstore.errors import ClockError
 from budgetstore.rules.core.ledger import Ledger
@@ -47,10 +48,9 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
     sound, known = _last_sound_state(ledger, meter, book)
     future = [lot for lot in known if lot.allowance and lot.starts_at > sound.as_of]
     book.as_of, book.restarts = sound.as_of, book.restarts + 1
-    for lot in future:
-        if lot.id in book.lots:
-            book.put(lot, expires_at=BEGINNING)
     book.follow(sound.terms or book.allowances)
+    for lot in [*book.lots.values()]:
+        book.put(replace(lot, expires_at=BEGINNING) if lot in future else lot)
     for lot in known:
         terms = book.allowances.get(lot.allowance or "")
         if terms and lot.starts_at <= sound.as_of < lot.expires_at:

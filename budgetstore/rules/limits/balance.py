@@ -6,7 +6,6 @@ from budgetstore.rules.core.meters import RESERVED, Meter, gauge_of
 from budgetstore.rules.core.state import Node, Share
 from budgetstore.rules.credits import journal, resets, rewinding
 from budgetstore.rules.limits.bound import Bound
-from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.vocabulary import Reason
 
@@ -14,10 +13,7 @@ _CHANGES_FORESEEN = 12  # resets, starts and expiries, in telling a refused call
 
 
 class BalanceBound(Bound):
-    """Its window is the period of the allowance that resets next.
-
-    Its `limit` is what was drawn in that period, and what the live lots have left.
-    """
+    """Its window is the period of the allowance that resets next."""
 
     def __init__(self, ledger: Ledger, node: Node, meter: Meter) -> None:
         self._ledger, self._meter = ledger, meter
@@ -26,8 +22,7 @@ class BalanceBound(Bound):
             rewinding.require_not_ahead(wallet, node.place, meter.resource, ledger.now)
         self._period = period = wallet.next_to_reset
         self.name, self.starts_at = period.allowance or "", period.starts_at
-        self.limit = min(period.drawn + wallet.spendable, MAX_AMOUNT)
-        self.valid_until = wallet.lapses_at
+        self.limit, self.valid_until = wallet.limit, wallet.lapses_at
 
     def fits(self, amount: int) -> bool:
         return self._meter.at_most(gauge_of(self._meter.lifetime), self._wallet.ceiling - amount)
@@ -48,6 +43,10 @@ class BalanceBound(Bound):
 
     def retry_at(self, amount: int) -> int:
         """The first reset or start after which it would fit, if nothing else were spent."""
+        wallet = self._wallet
+        granted = sum((terms.amount or 0) + terms.rollover for terms in wallet.terms.values())
+        if amount > granted + sum(lot.remaining for lot in wallet.lots if not lot.allowance):
+            return FOREVER
         book = journal.opened(self._ledger, self._meter)
         for _ in range(_CHANGES_FORESEEN):
             at = wallets.next_change(book.lots.values(), book.as_of)
