@@ -3,8 +3,9 @@
 from datetime import date, timedelta
 
 import pytest
+from sqlalchemy import event
 
-from budgetstore import Allowance, Limit
+from budgetstore import Allowance, BudgetStore, Limit
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, utc
 from tests.contract.wallets import overrun, use
@@ -75,3 +76,17 @@ def test_idle_periods_pay_debt_exactly_with_a_hold_open(store, clock, rollover):
     clock.advance(920 * 60)
     holds[1].commit({"cost": 9})
     expect(idle.balance("cost"), debt=10_000 - 60)
+
+
+def test_missed_revisions_take_a_few_statements_however_many(budget_url, clock):
+    with BudgetStore(budget_url, clock=clock) as store:
+        busy, idle = seats_of(store, Limit(100, per="day"))
+        use(idle, 1)
+        for day in range(1, 41):
+            clock.advance(DAY)
+            store.define_plan("seat", {"cost": Limit(100 + day, per="day")})
+        statements = []
+        event.listen(store.engine, "before_cursor_execute", lambda *sent: statements.append(sent))
+        use(idle, 1)
+        assert len(statements) <= 8
+        assert (idle.remaining("cost"), busy.remaining("cost")) == (139, 140)
