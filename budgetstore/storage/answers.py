@@ -1,24 +1,22 @@
 """The query behind each kind of question that rules ask."""
 
-from functools import reduce, singledispatch
+from functools import singledispatch
 from typing import Any
 
 from sqlalchemy import func, select, text
 
 from budgetstore.models import RARE_KIND
 from budgetstore.rules.budgets.top_ups import LaterTopUps
-from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
-from budgetstore.rules.core.state import Entry, Share
+from budgetstore.rules.core.state import Entry
 from budgetstore.rules.credits.drawn import Drawn
 from budgetstore.rules.credits.refunds import Draw, Draws
 from budgetstore.rules.holds.attempts import LiveRetries
-from budgetstore.rules.limits.stock import InChildren
+from budgetstore.rules.limits.stock import OwnUse
 from budgetstore.rules.limits.windows import Tally
 from budgetstore.storage import erasure, expired, rows
-from budgetstore.storage.tallies import answering
+from budgetstore.storage.tallies import answering, own_use_answers
 from budgetstore.storage.transaction import Transaction
-from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.jsontext import to_json
 from budgetstore.values.vocabulary import Disposition, EventKind
 
@@ -31,28 +29,13 @@ def answer(question: Question[Any], tx: Transaction) -> Any:
 def answer_all(
     questions: set[Question[Any]], tx: Transaction, drafts: answering.Drafts, *, may_let_go: bool
 ) -> dict[Any, Any]:
-    """Sums of past calls are answered together, and may raise `Unread` if the caller may let go."""
+    """Sums of many rows are answered together, and may raise `Unread` if the caller may let go."""
     sums = {question for question in questions if isinstance(question, Tally | Drawn)}
+    own_uses = {question for question in questions if isinstance(question, OwnUse)}
     with tx.in_time():
         found = answering.answers(sums, tx, drafts, may_let_go=may_let_go)
-        return found | {question: answer(question, tx) for question in questions - sums}
-
-
-@answer.register
-def _in_children(question: InChildren, tx: Transaction) -> Share:
-    t, place = tx.repository.tables, question.place
-    b, c = t.budgets.c, t.counters.c
-    children = select(b.budget_id).where(b.account == place.account, b.parent_id == place.id)
-    figures = c.consumed, c.reserved, c.unaccounted, c.owed
-    query = select(*figures).where(
-        c.account == place.account,
-        tx.repository.in_query(c.budget_id, children),
-        c.resource == question.resource,
-        c.ends_at == FOREVER,
-        c.starts_at == BEGINNING,
-    )
-    # Not in SQL: a hold that names several of them counts in each, so the sum may pass 64 bits.
-    return reduce(shares.plus, map(tuple, tx.connection.execute(query)), shares.NO_SHARE)
+        found |= own_use_answers.answers(own_uses, tx, drafts, may_let_go=may_let_go)
+        return found | {each: answer(each, tx) for each in questions - sums - own_uses}
 
 
 @answer.register

@@ -14,7 +14,7 @@ from budgetstore.rules.holds.request import others_named, require_bounded
 from budgetstore.rules.limits import stock
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT, Amounts
-from budgetstore.values.paths import BudgetRef, lineage_of
+from budgetstore.values.paths import BudgetRef, Place, lineage_of
 from budgetstore.values.vocabulary import EventKind, Period
 
 _LIFETIME_LIMITS = {Period.LIFETIME.value, limit_names.TRIAL + Period.LIFETIME}
@@ -60,15 +60,22 @@ class Free(BudgetCommand):
             for node, meter in zip(lineage, meters, strict=True) if amount else ():
                 stock.free(ledger, node, meter, share)
         details = stock.described(freed) | ({"also": also} if also else {})
+        if self.place not in self._above:
+            its_meters = (ledger.meter(self.place, resource, now) for resource in self.amounts)
+            details |= stock.own_use_to_record(ledger, its_meters)
         entry = note(ledger, kind, self.event_id, self.place, details)
         for node in lineage:
             for resource in filter(self.amounts.__getitem__, self.amounts):
                 adjusting.arm_alerts(ledger, node, resource, _LIFETIME_LIMITS, self.event_id)
         return Outcome(entry)
 
+    @property
+    def _above(self) -> set[Place]:
+        return {ancestor for place in self.places for ancestor in place.ancestors}
+
     def _share(self, ledger: Ledger, meters: Sequence[Meter], amount: int) -> Share:
         """What is owed goes first. A budget that is above another one named frees through it."""
-        above = {ancestor for place in self.places for ancestor in place.ancestors}
+        above = self._above
         usages = [
             stock.in_use(meter) if meter.place in above else stock.own_use(ledger, meter)
             for meter in meters

@@ -4,8 +4,9 @@ Freeing lowers the lifetime counter. A second counter, which spans no holds, add
 and its absence tells a refund that it has nothing to allow for.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.facts import Question
@@ -25,8 +26,13 @@ Moves = list[tuple[Node, Meter, Share]]
 PutBacks = dict[tuple[str, str], Callable[[], None]]  # by budget id and resource
 
 
-class InChildren(Question[Share], frozen=True):
-    """The sum of the stored lifetime counters of the budgets directly below."""
+class OwnUsed(NamedTuple):
+    share: Share  # only consumed and owed
+    of_many: bool  # the children are too many to add up at each call
+
+
+class OwnUse(Question[OwnUsed], frozen=True):
+    """A budget's stored lifetime counter, less those of the budgets directly below it."""
 
     place: Place
     resource: str
@@ -37,17 +43,34 @@ def in_use(meter: Meter) -> Share:
 
 
 def own_use(ledger: Ledger, meter: Meter) -> Share:
-    """What a budget has in use that none of its children has."""
+    """What a budget has consumed and owes that none of its children has."""
     ledger.require_lock()
-    own = shares.plus(in_use(meter), ledger.ask(InChildren(meter.place, meter.resource)), -1)
+    own = shares.plus(ledger.ask(OwnUse(meter.place, meter.resource)).share, _unwritten(meter))
     for each in ledger.meters.values():
         if each.resource == meter.resource and each.place.ancestors[-1:] == (meter.place,):
-            stored = each.stored.get(LIFETIME)
-            unwritten = shares.plus(
-                in_use(each), share_of(stored) if stored else shares.NO_SHARE, -1
-            )
-            own = shares.plus(own, unwritten, -1)
-    return own
+            own = shares.plus(own, _unwritten(each), -1)
+    consumed, _, _, owed = in_use(meter)
+    return min(own[0], consumed), 0, 0, min(own[3], owed)
+
+
+def _unwritten(meter: Meter) -> Share:
+    stored = meter.stored.get(LIFETIME)
+    return shares.plus(in_use(meter), share_of(stored) if stored else shares.NO_SHARE, -1)
+
+
+def own_use_to_record(ledger: Ledger, meters: Iterable[Meter]) -> dict[str, object]:
+    """Details for a `free` on a budget with many children, so that none are added up again."""
+    costly = (each for each in meters if ledger.ask(OwnUse(each.place, each.resource)).of_many)
+    figures = {meter.resource: own_use(ledger, meter) for meter in costly}
+    recorded = {resource: [share[0], share[3]] for resource, share in figures.items()}
+    return {"own_use": recorded} if recorded else {}
+
+
+def recorded_own_use(details: Details, resource: str) -> Share | None:
+    match details.get("own_use", {}).get(resource):
+        case [int(consumed), int(owed)]:
+            return consumed, 0, 0, owed
+    return None
 
 
 def free(ledger: Ledger, node: Node, meter: Meter, share: Share) -> None:

@@ -9,11 +9,13 @@ from collections import OrderedDict
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from budgetstore.rules.core.facts import Question
 from budgetstore.rules.credits.drawn import Drawings, Drawn
 from budgetstore.rules.limits.windows import Tallied, Tally
 from budgetstore.storage.tallies import drafts, figures, stored
 from budgetstore.storage.tallies.drafts import Draft, Need
 from budgetstore.storage.tallies.figures import CREDITS, SHARE, Subject
+from budgetstore.storage.tallies.own_use import Reading
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.limit_names import lag
@@ -30,6 +32,7 @@ class Drafts:
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Subject, Draft] = OrderedDict()
+        self.own_uses: OrderedDict[Subject, Reading] = OrderedDict()
         self.readers: dict[Subject, object] = {}  # who on this handle is reading each now
 
     def get(self, tx: Transaction, subject: Subject) -> Draft | None:
@@ -57,7 +60,8 @@ class Unread(Exception):
     def __init__(
         self, question: Tally | Drawn, needs: Mapping[Subject, Need], kept: Drafts
     ) -> None:
-        self.question, self.needs, self.kept = question, needs, kept
+        self.question: Question[Any] = question
+        self.needs, self.kept = needs, kept
         # Every caller with the same questions takes its turn under the same one of them.
         self.subject = min(needs, key=lambda each: (each.place.path, each.resource))
 

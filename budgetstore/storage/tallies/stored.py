@@ -113,7 +113,7 @@ class History:
             if first is None:
                 through = max(through, index or 0)
             else:
-                figures = dict(zip(SHARE, _wholes(pieces, len(SHARE)), strict=True))
+                figures = dict(zip(SHARE, wholes(pieces, len(SHARE)), strict=True))
                 subtotals.append(Subtotal(first, last, figures))
                 indexes.append(index)
         return Sums(subtotals, min(indexes, default=None), through)
@@ -171,7 +171,7 @@ class History:
                 for first, last, lot_id, level, *rest in chunk:
                     ours = self._level_in(*rest[:2]) if paths else at_level
                     if level == ours and (payer := payer_of(lot_id)):
-                        yield Subtotal(first, last, {payer: _wholes(rest[len(paths) :], 1)[0]})
+                        yield Subtotal(first, last, {payer: wholes(rest[len(paths) :], 1)[0]})
 
     def _level_in(self, path: str, also: str | None) -> int:
         places = [*map(place_of, [path, *from_json(also or "[]")])]
@@ -216,7 +216,7 @@ def _stretch(edges: Sequence[int] | None) -> Value:
     return literal_column(search(edges) if edges else "admitted_at", BigInteger)
 
 
-def _wholes(pieces: Sequence[Any], count: int) -> list[int]:
+def wholes(pieces: Sequence[Any], count: int) -> list[int]:
     """Puts together the pieces that `Spelling.sums` selected for so many amounts."""
     width = len(pieces) // count
     return [

@@ -1,0 +1,203 @@
+"""What a budget has in use apart from its children: its lifetime counter less the sum of theirs.
+
+Adding up many children is slow. But their calls raise both figures alike, so only an event that
+names the budget itself changes the difference. The children are therefore added up once, outside
+the lock, and that reading is brought up to date from those events. A `free` records the figure, so
+that other handles can start from there.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import CompoundSelect, Select, func, null, select, text, union_all
+
+from budgetstore.models import INDEXED_PATH, RARE_KIND
+from budgetstore.rules.core import lifecycle, shares
+from budgetstore.rules.core.state import Entry, Hold, Share
+from budgetstore.rules.limits import stock
+from budgetstore.storage import maintenance, rows, subtrees
+from budgetstore.storage.dialects import spelling
+from budgetstore.storage.repository import Repository
+from budgetstore.storage.statements import int_value, number, text_value
+from budgetstore.storage.tallies.figures import Subject
+from budgetstore.storage.tallies.stored import Change, History, wholes
+from budgetstore.storage.transaction import CHUNK, Intent, Transaction
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import Place, place_of
+from budgetstore.values.vocabulary import EventKind
+
+_ITSELF, _CHILDREN, _COUNT = range(3)  # the rows that `_counters` selects
+
+
+@dataclass(frozen=True)
+class Reading:
+    share: Share  # only consumed and owed
+    through: int  # it has the effect of every event of the tree up to this commit index
+    last_event: frozenset[object]  # that event's id and token, which a rollback would remove
+    prunes: int | None  # how many batches had been pruned before it was read, if that is known
+
+
+def added_up(tx: Transaction, subject: Subject, most: int | None = None) -> Share | None:
+    """From the counters, in one statement. None if there are more than `most` children."""
+    place, resource = subject
+    asked = {"account": place.account, "id": place.id, "resource": resource}
+    query = tx.repository.query(_counters, most is not None)
+    found = tx.connection.execute(query, asked if most is None else asked | {"limit": most + 1})
+    figures = {row[-1]: row[:-1] for row in map(list, found)}
+    if most is not None and figures[_COUNT][0] > most:
+        return None
+    (consumed, owed), below = wholes(figures[_ITSELF], 2), wholes(figures[_CHILDREN], 2)
+    return consumed - below[0], 0, 0, owed - below[1]
+
+
+def _counters(repository: Repository, limited: bool) -> CompoundSelect[Any]:
+    b, c, sql = repository.tables.budgets.c, repository.tables.counters.c, spelling(repository)
+    account, budget_id = text_value("account"), text_value("id")
+    children = select(b.budget_id).where(b.account == account, b.parent_id == budget_id)
+    if limited:  # in the order of the index, or a planner might scan the table for its first rows
+        children = children.order_by(b.name).limit(int_value("limit"))
+    # A hold that names several children counts in each, so their sum may pass 64 bits.
+    sums = [*sql.sums(c.consumed), *sql.sums(c.owed)]
+    lifetime = select(*sums).where(
+        c.account == account,
+        c.resource == text_value("resource"),
+        c.ends_at == number(FOREVER),
+        c.starts_at == number(BEGINNING),
+    )
+    parts = [
+        lifetime.add_columns(number(_ITSELF)).where(c.budget_id == budget_id),
+        lifetime.add_columns(number(_CHILDREN)).where(repository.in_query(c.budget_id, children)),
+    ]
+    if limited:
+        count = select(func.count(), *[null()] * (len(sums) - 1), number(_COUNT))
+        parts.append(count.select_from(children.subquery()))
+    return union_all(*parts)
+
+
+class OwnEvents:
+    """The events that name one budget itself, as one transaction sees them.
+
+    Every write that counts under a budget locks its tree, so these commit in the order of their
+    indexes. No statement here needs to see the same moment as another.
+    """
+
+    def __init__(self, tx: Transaction, subject: Subject) -> None:
+        self._tx, self._subject, self._place = tx, subject, subject.place
+        self._events, self._sql = tx.repository.tables.events, spelling(tx.repository)
+        complete = tx.joined or tx.intent is not Intent.SNAPSHOT
+        home = tx.repository.home_of(tx, self._place.account, complete=complete)
+        self._at_home = subtrees.at_home(self._events, home)
+        self._in_tree = self._sql.leading(self._events.c.root == self._place.root), *self._at_home
+        mentions, path = tx.repository.tables.mentions, self._place.path
+        self._mention = mentions.c.commit_index
+        self._is_mentioned = [mentions.c.prefix == path[:INDEXED_PATH], mentions.c.path == path]
+        self._is_mentioned += subtrees.at_home(mentions, home)
+
+    def read(self) -> Reading | None:
+        """Add up every child. None if the budget's own use changed meanwhile."""
+        prunes, through = maintenance.journal(self._tx).prunes, self._last_index()
+        share = added_up(self._tx, self._subject)
+        if share is None or self._between(through, self._last_index(), 1):
+            return None
+        return Reading(share, through, self._event_at(through), prunes)
+
+    def recorded(self, among: int) -> Reading | None:
+        """What the budget's latest `free` of the resource recorded, if it is among the last few."""
+        c, resource = self._events.c, self._subject.resource
+        frees = self._events.select().where(c.kind == EventKind.FREE.value, text(RARE_KIND))
+        frees = frees.where(c.budget == self._place.path, c.account == self._place.account)
+        for entry in self._entries(frees.order_by(c.commit_index.desc()).limit(among)):
+            if share := stock.recorded_own_use(entry.details, resource):
+                return Reading(share, entry.commit_index, self._event_at(entry.commit_index), None)
+        return None
+
+    def caught_up(self, reading: Reading, most_read: int, most_passed: int) -> Reading | None:
+        """None if it would have to read, or pass over, too many events, or if some are gone."""
+        tx, after = self._tx, reading.through
+        if not reading.last_event or self._event_at(after) != reading.last_event:
+            return None
+        through = self._last_index()
+        if not self._place.ancestors and self._tree_has_more(after, most_passed):
+            return None  # no index tells a root's own events from the rest of its tree's
+        entries = self._between(after, through, most_read + 1)
+        if len(entries) > most_read or any(e.kind is EventKind.BUDGET_CREATED for e in entries):
+            return None  # the second is a new budget with the name of one that was erased
+        share = reading.share
+        for change, sign in self._changes(entries, after, through):
+            share = shares.plus(share, (change[0], 0, 0, change[3]), sign)
+        journal = maintenance.journal(tx)
+        if journal.prunes != reading.prunes and journal.pruned_through > after:
+            return None
+        return Reading(share, through, self._event_at(through), journal.prunes)
+
+    def _event_at(self, index: int) -> frozenset[object]:
+        return frozenset(maintenance.stored_tokens(self._tx, [index]))
+
+    def _last_index(self) -> int:
+        in_tree = select(func.max(self._events.c.commit_index)).where(*self._in_tree)
+        mentioned = select(func.max(self._mention)).where(*self._is_mentioned)
+        return max(n or 0 for n in self._tx.connection.scalars(union_all(in_tree, mentioned)))
+
+    def _tree_has_more(self, after: int, than: int) -> bool:
+        index = self._events.c.commit_index
+        later = select(index).where(*self._in_tree, index > after).order_by(index)
+        return self._tx.connection.scalar(later.offset(than).limit(1)) is not None
+
+    def _between(self, after: int, through: int, limit: int) -> list[Entry]:
+        events, place = self._events, self._place
+        c, between = events.c, (after + 1, through)
+        mentions = select(self._mention).where(*self._is_mentioned, self._mention.between(*between))
+        searches = [[self._tx.repository.in_query(c.commit_index, mentions.limit(limit))]]
+        for own in subtrees.own(events, place)[:1]:  # the other is of the budgets below
+            itself = c.budget == place.path, c.commit_index.between(*between)
+            searches.append([self._sql.leading(own), *itself])
+        queries = (events.select().where(*each, *self._at_home).limit(limit) for each in searches)
+        return [entry for query in queries for entry in self._entries(query)]
+
+    def _entries(self, query: Select[Any]) -> list[Entry]:
+        found = self._tx.connection.execute(query)
+        return [rows.EVENT.state(self._events.record(row)) for row in found]
+
+    def _changes(
+        self, entries: Sequence[Entry], after: int, through: int
+    ) -> Iterator[tuple[Share, int]]:
+        """What the events did to the budget's own use, each with a sign."""
+        by_hold = {e.hold_id: Change(0, e.account, e.hold_id) for e in entries if e.has_a_hold}
+        changed, history = [*by_hold.values()], History(self._tx, self._subject)
+        for start in range(0, len(changed), CHUNK):
+            holds: dict[str | None, Hold] = {}
+            for step in history.steps(changed[start : start + CHUNK], through):
+                before = holds.get(step.hold_id)
+                hold = lifecycle.evolved(before, step) if before else lifecycle.opened(step, "")
+                holds[step.hold_id] = hold
+                if step.commit_index > after and self._is_its_own(hold.places):
+                    moved = shares.tree_changes(before, hold)
+                    yield moved.get(self._subject.resource, shares.NO_SHARE), 1
+        for entry in entries:
+            if entry.kind is EventKind.FREE and entry.place:
+                named = entry.place, *map(place_of, entry.details.get("also", ()))
+                if self._is_its_own(named):
+                    yield self._amount_in(entry), -1
+            elif entry.kind is EventKind.FREE_UNDONE:
+                yield self._amount_in(entry), 1
+        if any(entry.kind is EventKind.FREE_UNDONE for entry in entries):
+            yield from ((self._amount_in(each), -1) for each in self._undone_below(after, through))
+
+    def _is_its_own(self, named: Sequence[Place]) -> bool:
+        """A call that names a budget below as well counts in that one."""
+        return not any(self._place in each.ancestors for each in named)
+
+    def _amount_in(self, entry: Entry) -> Share:
+        return stock.shares_in(entry.details).get(self._subject.resource, shares.NO_SHARE)
+
+    def _undone_below(self, after: int, through: int) -> list[Entry]:
+        """A child's refund undoes a `free` on each budget of its lineage, with an event on each."""
+        c, place = self._events.c, self._place
+        undone = self._events.select().where(
+            c.kind == EventKind.FREE_UNDONE.value,
+            text(RARE_KIND),
+            c.account == place.account,
+            c.commit_index.between(after + 1, through),
+        )
+        return [e for e in self._entries(undone) if e.place and e.place.ancestors[-1:] == (place,)]
