@@ -12,7 +12,7 @@ from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import COST, INVOCATIONS, Checkpoint, Hold
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.storage import pruned_calls, removal, rows
-from budgetstore.storage.pruned_calls import AT, FILLING, TOTALLED
+from budgetstore.storage.pruned_calls import AT, FILLING_STARTS_AT, TOTALLED, Columns
 from budgetstore.storage.tables import Record
 from budgetstore.storage.tallies import figures
 from budgetstore.storage.transaction import Transaction
@@ -20,8 +20,8 @@ from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import lineage_of
 
 Whose = tuple[str, str, str]  # account, scope, resource
-Call = dict[str, int]  # AT, and those of its figures that are not zero
-_WHOSE = itemgetter("account", "scope", "resource")
+_OWNER = ("account", "scope", "resource")
+_WHOSE = itemgetter(*_OWNER)
 _LOOKED_UP_AT_ONCE = 100  # rows; the database tries each of their budgets with each of their ends
 
 
@@ -34,11 +34,9 @@ def add(tx: Transaction, holds: Sequence[Hold], draws: Mapping[str, Sequence[Dra
         _raised(stored.get((whose, BEGINNING)) or _empty(*whose), calls)
         for whose, calls in of_grants.items()
     ]
-    for whose, calls in of_budgets.items():
-        filling = stored.get((whose, FILLING["starts_at"]))
-        columns = pruned_calls.extended(pruned_calls.unpacked(filling) if filling else {}, calls)
-        owner = {"account": whose[0], "scope": whose[1], "resource": whose[2]}
-        changed += [owner | row for row in pruned_calls.in_rows(columns)]
+    for whose, columns in of_budgets.items():
+        filling = stored.get((whose, FILLING_STARTS_AT)) or dict(zip(_OWNER, whose, strict=True))
+        changed += pruned_calls.rows_with(filling, columns)
     _give_spans_of_their_own(tx, [row for row in changed if row["ends_at"] != FOREVER])
     if changed:
         tx.repository.put(tx, tx.repository.tables.checkpoints, changed)
@@ -72,25 +70,33 @@ def _raised(checkpoint: Record, calls: Iterable[tuple[int, int, int]]) -> Record
 
 def _calls_of_budgets(
     holds: Iterable[Hold], draws: Mapping[str, Sequence[Draw]]
-) -> dict[Whose, list[Call]]:
-    calls = defaultdict(list)
+) -> dict[Whose, Columns]:
+    calls: dict[Whose, list[tuple[int, ...]]] = defaultdict(list)
+    paid: dict[tuple[Whose, str], dict[int, int]] = defaultdict(dict)  # by payer, then by call
     for hold in holds:
         if not hold.places:
             continue
-        lineage, its = lineage_of(hold.places), {}
-        for resource, share in shares.tree_shares(hold).items():
-            call = figures.of_share(share)
-            call[AT] = hold.admitted_at
+        lineage, its_shares = lineage_of(hold.places), shares.tree_shares(hold)
+        its_draws = draws.get(hold.hold_id, ())
+        for draw in its_draws:  # a refund may have left no share
+            its_shares.setdefault(draw["resource"], shares.NO_SHARE)
+        for resource, (consumed, _, unaccounted, owed) in its_shares.items():
+            call = hold.admitted_at, consumed, unaccounted, owed
             for place in lineage:
-                its[place.account, place.id, resource] = call
-        if hold.hold_id in draws:
-            for (place, resource), payer, amount in figures.payments(hold, draws[hold.hold_id]):
-                whose = place.account, place.id, resource
-                call = its.get(whose, {AT: hold.admitted_at})
-                its[whose] = call | {payer: call.get(payer, 0) + amount}
-        for whose, call in its.items():
-            calls[whose].append(call)
-    return calls
+                calls[place.account, place.id, resource].append(call)
+        for draw in its_draws:
+            if payer := figures.payer_of(draw.get("lot")):
+                place = lineage[draw["level"]]
+                whose = place.account, place.id, draw["resource"]
+                amounts, number = paid[whose, payer], len(calls[whose]) - 1
+                amounts[number] = amounts.get(number, 0) + draw["amount"]
+    columns: dict[Whose, dict[str, Sequence[int]]] = {
+        whose: dict(zip((AT, *TOTALLED), zip(*its, strict=True), strict=True))
+        for whose, its in calls.items()
+    }
+    for (whose, payer), amounts in paid.items():
+        columns[whose][payer] = [amounts.get(number, 0) for number in range(len(calls[whose]))]
+    return {**columns}
 
 
 def _give_spans_of_their_own(tx: Transaction, full_rows: Sequence[Record]) -> None:
@@ -119,6 +125,9 @@ def checked_shares(row: Record) -> list[tuple[int, ...]]:
     require("reserved" not in columns, "it has a call that is still open")
     require(row["starts_at"] <= min(times), "it has a call from before its span")
     require(max(times) < row["ends_at"], "it has a call from after its span")
-    require_equal(row, row | pruned_calls.packed(columns))
+    require(row["calls"][0][0] == AT, "its calls do not begin with their times")
+    require(len(columns) == len(row["calls"]), "its calls have a figure twice")
+    totals = {name: sum(columns.get(name, ())) for name in TOTALLED}
+    require_equal(row, {**row, **totals, "last_admitted_at": max(times)})
     zeros = [0] * len(times)
     return [*zip(times, *(columns.get(name, zeros) for name in figures.SHARE), strict=True)]

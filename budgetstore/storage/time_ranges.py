@@ -10,7 +10,7 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, TextClause, func, select, text
+from sqlalchemy import ColumnElement, Select, TextClause, column, func, select, text
 
 from budgetstore.models import BY_TIME, REFUSED
 from budgetstore.storage import subtrees
@@ -41,7 +41,7 @@ def indexed(table: Table) -> TextClause:
 def leads(tx: Transaction, table: Table, selection: Selection, most: int = MAX_AMOUNT) -> bool:
     """Whether the range has fewer rows than `most`, and than its budget or capability ever had."""
     place = selection.place and subtrees.AnyPlace.like(selection.place)
-    counts = tx.repository.query(_against_scopes, table, place, selection.capability_id is not None)
+    counts = tx.repository.query(against_scopes, table, place, selection.capability_id is not None)
     return _is_shortest(tx, counts, selection, most)
 
 
@@ -66,9 +66,14 @@ def _is_shortest(tx: Transaction, counts: Select[Any], chosen: Selection, most: 
         enough = min(enough * _GROWTH, most)
 
 
-def _against_scopes(
-    repository: Repository, table: Table, place: subtrees.AnyPlace | None, of_a_capability: bool
+def against_scopes(
+    repository: Repository,
+    table: Table,
+    place: subtrees.AnyPlace | None,
+    of_a_capability: bool,
+    home: str | None = None,
 ) -> Select[Any]:
+    """The number of rows in the range, then under the budget, then of the capability, to ENOUGH."""
     c, prefix, scopes = table.c, repository.tables.mentions.c.prefix, []
     if place is not None:
         path = c.root if place.is_root else c.budget
@@ -78,13 +83,14 @@ def _against_scopes(
     if of_a_capability:
         theirs = _equals(c.capability_id, text_value("capability_id"))
         scopes.append([_in_order(c.capability_id, theirs)])
-    return _counts(table, scopes)
+    return _counts(table, scopes, home)
 
 
-def _counts(table: Table, others: Sequence[Search]) -> Select[Any]:
+def _counts(table: Table, others: Sequence[Search], home: str | None = None) -> Select[Any]:
     """The number of rows in the range, and then in each other search."""
 
     def count(query: Select[Any]) -> ColumnElement[int]:
+        query = query if home is None else query.where(column("account") == home)
         return select(func.count()).select_from(query.limit(ENOUGH).subquery()).scalar_subquery()
 
     time = time_of(table)

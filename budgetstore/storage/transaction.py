@@ -192,9 +192,10 @@ class Transaction(ABC):
         """The last write's guard failed, so there is no commit to be in doubt about."""
         self.in_doubt = False
 
-    def stream(self, query: Executable) -> Iterator[Rows]:
+    def stream(self, query: Executable, values: Mapping[str, Any] | None = None) -> Iterator[Rows]:
         """A large result in chunks, with a chance to be cancelled between them."""
-        with self.connection.execute(query, execution_options={"yield_per": CHUNK}) as result:
+        options = {"yield_per": CHUNK}
+        with self.connection.execute(query, values, execution_options=options) as result:
             for chunk in result.partitions(CHUNK):
                 yield chunk
                 self.database.sleep(0)

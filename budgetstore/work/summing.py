@@ -7,6 +7,8 @@ from time import monotonic
 from budgetstore.storage.database import Database
 from budgetstore.storage.tallies import turns
 from budgetstore.storage.tallies.answering import Unread
+from budgetstore.storage.tallies.drafts import Need
+from budgetstore.storage.tallies.figures import Subject
 from budgetstore.storage.transaction import Intent, Transaction
 
 Transact = Callable[[Intent, Callable[[Transaction], bool]], bool]
@@ -25,6 +27,7 @@ class Summing:
         self._database, self._transact, self._for_all = database, transact, for_all
         self._waits_until = monotonic() + _LONGEST_WAIT * database.patience
         self._reads = 0
+        self._needs: dict[Subject, Need] = {}
 
     @property
     def may_let_go(self) -> bool:
@@ -32,6 +35,9 @@ class Summing:
 
     def read_or_wait(self, unread: Unread) -> None:
         """Afterwards the call should ask its questions again."""
+        # Its earlier questions will come again, so a new draft has to answer those too.
+        for subject, need in unread.needs.items():
+            unread.needs[subject] = self._needs[subject] = need | self._needs.get(subject, need)
         if monotonic() >= self._waits_until:
             self._transact(Intent.SNAPSHOT, partial(self._read, unread))
             return

@@ -8,7 +8,8 @@ import pytest
 from sqlalchemy import event
 
 from budgetstore import Allowance, AsyncBudgetStore, BudgetStore, Consume, Limit
-from budgetstore.storage.tallies import answering, pruned, stored
+from budgetstore.storage.tallies import answering
+from budgetstore.storage.tallies.history import History
 from budgetstore.work import summing
 from tests.credits.test_drawn import drawn
 
@@ -19,14 +20,14 @@ YEARLY = {"cost": Limit(1_000, per="year")}
 @pytest.fixture
 def scans(monkeypatch):
     """Has every budget count as large, and lists each statement that adds up its holds."""
-    made, shares = [], stored.History.shares
+    made, shares = [], History.shares
 
     def noted(history, *arguments):
         made.append(arguments)
         return shares(history, *arguments)
 
     monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1)
-    monkeypatch.setattr(stored.History, "shares", noted)
+    monkeypatch.setattr(History, "shares", noted)
     return made
 
 
@@ -150,7 +151,7 @@ def test_a_call_that_is_pruned_between_two_statements_is_counted_once(
 ):
     budget_clock.advance(1)
     other.create_budget("elsewhere").consume({"cost": 1})
-    subtotals, pruning = pruned.subtotals, [lambda: other.prune(budget_clock())]
+    subtotals, pruning = History.pruned, [lambda: other.prune(budget_clock())]
     with other.engine.begin() as connection:  # as if something had been pruned before
         connection.exec_driver_sql("UPDATE budgetstore_journal SET prunes = 1")
 
@@ -160,7 +161,7 @@ def test_a_call_that_is_pruned_between_two_statements_is_counted_once(
             assert pruning.pop()().holds == 2
 
     monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1 if many else 100)
-    monkeypatch.setattr(pruned, "subtotals", read_and_then_prune)
+    monkeypatch.setattr(History, "pruned", read_and_then_prune)
     if many and other._executor.context.database.distributed:
         pytest.skip("On a cluster, prune waits for a snapshot.")
     assert [member.remaining("cost") for _ in range(2)] == [970, 970]
@@ -220,3 +221,24 @@ def test_the_windows_of_one_change_are_added_up_together(budget_store, budget_cl
         counts.append(len(statements))
         assert budget.remaining("cost") == 9
     assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize("form", ["anchored", "rolling"])
+def test_the_windows_of_missed_revisions_are_added_up_together(budget_store, budget_clock, form):
+    statements, counts, start = [], [], budget_clock()
+    event.listen(budget_store.engine, "before_cursor_execute", lambda *_: statements.append(1))
+    for name, revisions in ("few", 3), ("many", 20):
+        budget_store.define_plan(name, {"cost": 1_000})
+        member = budget_store.create_budget(name, plan=name)
+        member.consume({"cost": 1})
+        for number in range(revisions):
+            budget_clock.advance(60)
+            length = timedelta(hours=1 + number)
+            window = {"rolling": length} if form == "rolling" else {"per": length, "anchor": start}
+            budget_store.define_plan(name, {"cost": Limit(10, **window)})
+        statements.clear()
+        member.consume({"cost": 2})
+        counts.append(len(statements))
+        assert member.remaining("cost") == 7
+    assert counts[0] == counts[1]
+    assert budget_store.verify().problems == []

@@ -28,6 +28,7 @@ def test_a_worker_that_is_behind_opens_a_skipped_bucket_from_zero(
     for _ in range(5):
         budget_clock.advance(5)
         budget.consume({"cost": 1})
+        assert slow.budget("b").remaining("cost") == budget.remaining("cost")
         slow.budget("b").consume({"cost": 2})
     assert statements
     assert [sql for sql in statements if "budgetstore_checkpoints" in sql] == []

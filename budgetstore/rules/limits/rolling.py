@@ -60,12 +60,15 @@ def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list
     last_admission = meter.unguarded_last_admission
     if last_admission is None:
         return []
-    period, numbers = limit.period, set[int]()
+    period = limit.period
     own, latest = _number(period, at), _number(period, last_admission)
     is_near, has_latest = abs(latest - own) <= BUCKETS, meter.span(_key(period, latest)) is not None
-    if is_near and (anew or not has_latest):
+    if is_near and has_latest and not anew:
+        return []
+    numbers = set[int]()
+    if is_near:
         numbers.update(range(min(own, latest) - BUCKETS, latest + 1))
-    elif latest - own > BUCKETS and (anew or not meter.span(_key(period, own))):
+    elif own < latest and (anew or not meter.span(_key(period, own))):
         numbers.update(range(own - BUCKETS, own + BUCKETS + 1))
     if anew and has_latest:
         numbers.update(range(latest - BUCKETS, latest + 1))

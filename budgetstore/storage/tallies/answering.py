@@ -6,13 +6,13 @@ the events since. Later reads on that handle use the same draft, until a write s
 """
 
 from collections import OrderedDict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from budgetstore.rules.core.facts import Question
 from budgetstore.rules.credits.drawn import Drawings, Drawn
 from budgetstore.rules.limits.windows import Tallied, Tally
-from budgetstore.storage.tallies import drafts, figures, stored
+from budgetstore.storage.tallies import drafts, figures
 from budgetstore.storage.tallies.drafts import Draft, Need
 from budgetstore.storage.tallies.figures import CREDITS, SHARE, Subject
 from budgetstore.storage.tallies.own_use import Reading
@@ -41,12 +41,7 @@ class Drafts:
 
     def read(self, tx: Transaction, subject: Subject, need: Need) -> None:
         draft = self.get(tx, subject)
-        if draft and len(draft.need.edges) + len(draft.subtotals) <= _MOST_DETAIL:
-            # The same call may ask its earlier questions again.
-            need |= draft.need
-            draft = _caught_up(tx, draft, need, _MOST_REPLAYED)
-        else:
-            draft = None
+        draft = draft and _caught_up(tx, draft, need, _MOST_REPLAYED)
         draft = (draft or drafts.read(tx, subject, need)).to_keep(tx)
         self._kept.pop(subject, None)
         self._kept[subject] = draft
@@ -57,9 +52,7 @@ class Drafts:
 class Unread(Exception):
     """There is too much to add up under the lock. Let go, call `read`, and ask again."""
 
-    def __init__(
-        self, question: Tally | Drawn, needs: Mapping[Subject, Need], kept: Drafts
-    ) -> None:
+    def __init__(self, question: Tally | Drawn, needs: dict[Subject, Need], kept: Drafts) -> None:
         self.question: Question[Any] = question
         self.needs, self.kept = needs, kept
         # Every caller with the same questions takes its turn under the same one of them.
@@ -95,16 +88,18 @@ def answers(
 def _draft(
     tx: Transaction, kept: Drafts, subject: Subject, need: Need, may_let_go: bool
 ) -> Draft | None:
+    """None if it would take too long, and the caller may let go."""
+    if short := drafts.read_if_short(tx, subject, need, MOST_SUMMED_UNDER_LOCK):
+        return short
     most = MOST_REPLAYED_UNDER_LOCK if may_let_go else _MOST_REPLAYED
     draft = kept.get(tx, subject)
-    if draft := draft and _caught_up(tx, draft, need, most):
-        return draft
-    few = stored.are_few(tx, subject, need.edges[0], MOST_SUMMED_UNDER_LOCK)
-    return drafts.read(tx, subject, need, few=few) if few or not may_let_go else None
+    draft = draft and _caught_up(tx, draft, need, most)
+    return draft if draft or may_let_go else drafts.read(tx, subject, need)
 
 
 def _caught_up(tx: Transaction, draft: Draft, need: Need, most: int) -> Draft | None:
-    return draft.caught_up(tx, need, most) if draft.meets(need) else None
+    is_small = len(draft.need.edges) + len(draft.subtotals) <= _MOST_DETAIL
+    return draft.caught_up(tx, need, most) if is_small and draft.meets(need) else None
 
 
 def _subject(question: Tally | Drawn) -> Subject:

@@ -6,15 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from budgetstore.rules.core import lifecycle, shares
+from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Entry, Hold
 from budgetstore.storage import maintenance
-from budgetstore.storage.tallies import figures, pruned
+from budgetstore.storage.tallies import figures
 from budgetstore.storage.tallies.figures import Subject, Subtotal
-from budgetstore.storage.tallies.pruned import Unrecorded
-from budgetstore.storage.tallies.stored import History
-from budgetstore.storage.transaction import CHUNK, Transaction
-from budgetstore.values.instants import BEGINNING
+from budgetstore.storage.tallies.history import History, Search, Unrecorded, steps
+from budgetstore.storage.transaction import Transaction
 from budgetstore.values.paths import lineage_of
 
 
@@ -64,61 +62,65 @@ class Draft:
 
     def caught_up(self, tx: Transaction, need: Need, most: int) -> "Draft | None":
         """None if it is more than so many events behind, or some of them have been pruned."""
-        history, need = History(tx, self.subject), self.need | need
+        need = self.need | need
+        history = History(tx, self.subject, need.edges[0])
         changes = history.changes(self.through, most + 1)
         if len(changes) > most:
             return None
         through = max((each.commit_index for each in changes), default=self.through)
-        by_hold = [*{each.hold_id: each for each in changes if each.hold_id}.values()]
-        moves = chain.from_iterable(
-            self._moves(history.steps(by_hold[start : start + CHUNK], through))
-            for start in range(0, len(by_hold), CHUNK)
-        )
+        moves = self._moves(steps(tx, changes, through))
         subtotals = sorted([*self.subtotals, *_merged(moves, need.edges)], key=_first)
         journal = maintenance.journal(tx)
         if journal.prunes != self.prunes and journal.pruned_through > self.through:
             return None
         return replace(self, need=need, subtotals=subtotals, through=through, prunes=journal.prunes)
 
-    def _moves(self, steps: Iterable[Entry]) -> Iterator[Subtotal]:
-        """Replay some holds, and give what each step that is new to the draft adds to it."""
-        (place, resource), holds = self.subject, dict[str | None, Hold]()
-        for entry in steps:
-            before = holds.get(entry.hold_id)
-            hold = lifecycle.evolved(before, entry) if before else lifecycle.opened(entry, "")
-            holds[entry.hold_id], at = hold, hold.admitted_at
+    def _moves(self, replayed: Iterable[tuple[Entry, Hold | None, Hold]]) -> Iterator[Subtotal]:
+        """What each step that is new to the draft adds to it."""
+        place, resource = self.subject
+        for entry, before, hold in replayed:
+            at = hold.admitted_at
             is_new = entry.commit_index > self.through and at >= self.need.edges[0]
-            if is_new and place in lineage_of(hold.places):
-                change = shares.tree_changes(before, hold).get(resource, shares.NO_SHARE)
-                yield Subtotal(at, at, figures.of_share(change))
-                for whose, payer, amount in figures.payments(hold, entry.details.get("draws", ())):
-                    if whose == self.subject:
-                        yield Subtotal(at, at, {payer: amount})
+            if not (is_new and place in (lineage := lineage_of(hold.places))):
+                continue
+            change = shares.tree_changes(before, hold).get(resource, shares.NO_SHARE)
+            yield Subtotal(at, at, dict(zip(figures.SHARE, change, strict=True)))
+            for draw in entry.details.get("draws", ()):
+                is_ours = (lineage[draw["level"]], draw["resource"]) == self.subject
+                if is_ours and (payer := figures.payer_of(draw.get("lot"))):
+                    yield Subtotal(at, at, {payer: draw["amount"]})
 
 
-def read(tx: Transaction, subject: Subject, need: Need, *, few: bool = False) -> Draft:
-    """If the calls are `few`, each stays apart, so that the statements do not depend on edges."""
-    since, edges = need.edges[0], None if few else need.edges
-    tx.ensure_begun()  # a server-side cursor needs a transaction
-    history = History(tx, subject)
+def read(tx: Transaction, subject: Subject, need: Need) -> Draft:
+    history = History(tx, subject, need.edges[0])
+    return _read(tx, subject, need, history, history.shortest_search())
+
+
+def read_if_short(tx: Transaction, subject: Subject, need: Need, most: int) -> Draft | None:
+    """None if it would take more than so many rows."""
+    history = History(tx, subject, need.edges[0])
+    search = history.short_search(most)
+    return search and _read(tx, subject, need, history, search)
+
+
+def _read(tx: Transaction, subject: Subject, need: Need, history: History, search: Search) -> Draft:
+    # A few calls are fetched one by one, so that the statements are the same whatever the edges.
+    edges = None if search.is_short else need.edges
 
     def pruned_calls(prunes: int) -> list[Subtotal]:
-        found = pruned.subtotals(tx, subject, since, edges, payers=need.payers) if prunes else ()
+        found = history.pruned(need.edges, payers=need.payers) if prunes else ()
         return _merged(found, need.edges, lump_the_rest=True)
 
     while True:
         prunes = maintenance.journal(tx).prunes
-        gone, sums = pruned_calls(prunes), history.shares(since, edges)
-        paid = history.payments(sums, since, edges) if need.payers else ()
+        gone, sums = pruned_calls(prunes), history.shares(search.by_time, edges)
+        paid = history.payments(sums, edges) if need.payers else ()
         subtotals = _merged(chain(gone, sums.subtotals, paid), need.edges, lump_the_rest=True)
         # With no lock or snapshot, a call that is pruned between two statements is in neither.
         later = maintenance.journal(tx).prunes
         if later == prunes or pruned_calls(later) == gone:
-            unrecorded = pruned.unrecorded(tx, subject, since) if prunes else _NOTHING_UNRECORDED
+            unrecorded = history.unrecorded() if prunes else Unrecorded()
             return Draft(subject, need, subtotals, unrecorded, sums.through, prunes)
-
-
-_NOTHING_UNRECORDED = Unrecorded(BEGINNING, {})
 
 
 def _first(subtotal: Subtotal) -> int:

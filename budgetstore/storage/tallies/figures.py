@@ -1,13 +1,12 @@
 """What is added up about calls: their share of a counter, and who paid for them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from budgetstore.rules.core.state import Hold, Share
+from budgetstore.rules.core.state import Share
 from budgetstore.rules.credits import lots
-from budgetstore.rules.credits.refunds import Draw
-from budgetstore.values.paths import Place, lineage_of
+from budgetstore.values.paths import Place
 
 # Amounts by name. A name is one of SHARE, or a payer: CREDITS, or the name of an allowance.
 Figures = Mapping[str, int]
@@ -37,10 +36,6 @@ def total(parts: Iterable[Figures]) -> Counter[str]:
     return summed
 
 
-def of_share(share: Share) -> dict[str, int]:
-    return {name: amount for name, amount in zip(SHARE, share, strict=True) if amount}
-
-
 def share_in(figures: Figures) -> Share:
     consumed, reserved, unaccounted, owed = (figures.get(name, 0) for name in SHARE)
     return consumed, reserved, unaccounted, owed
@@ -51,11 +46,3 @@ def payer_of(lot_id: str | None) -> str | None:
     if lot_id is None or lot_id == lots.UNLIMITED:
         return None
     return lots.allowance_of(lot_id) or CREDITS
-
-
-def payments(hold: Hold, draws: Iterable[Draw]) -> Iterator[tuple[Subject, str, int]]:
-    """The balance, the payer and the amount of each of a hold's draws on a lot."""
-    lineage = lineage_of(hold.places)
-    for draw in draws:
-        if payer := payer_of(draw.get("lot")):
-            yield Subject(lineage[draw["level"]], draw["resource"]), payer, draw["amount"]

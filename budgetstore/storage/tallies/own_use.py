@@ -13,16 +13,16 @@ from typing import Any
 from sqlalchemy import CompoundSelect, Select, func, null, select, text, union_all
 
 from budgetstore.models import INDEXED_PATH, RARE_KIND
-from budgetstore.rules.core import lifecycle, shares
-from budgetstore.rules.core.state import Entry, Hold, Share
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.state import Entry, Share
 from budgetstore.rules.limits import stock
 from budgetstore.storage import maintenance, rows, subtrees
 from budgetstore.storage.dialects import spelling
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.statements import int_value, number, text_value
 from budgetstore.storage.tallies.figures import Subject
-from budgetstore.storage.tallies.stored import Change, History, wholes
-from budgetstore.storage.transaction import CHUNK, Intent, Transaction
+from budgetstore.storage.tallies.history import steps, wholes
+from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.vocabulary import EventKind
@@ -163,17 +163,10 @@ class OwnEvents:
         self, entries: Sequence[Entry], after: int, through: int
     ) -> Iterator[tuple[Share, int]]:
         """What the events did to the budget's own use, each with a sign."""
-        by_hold = {e.hold_id: Change(0, e.account, e.hold_id) for e in entries if e.has_a_hold}
-        changed, history = [*by_hold.values()], History(self._tx, self._subject)
-        for start in range(0, len(changed), CHUNK):
-            holds: dict[str | None, Hold] = {}
-            for step in history.steps(changed[start : start + CHUNK], through):
-                before = holds.get(step.hold_id)
-                hold = lifecycle.evolved(before, step) if before else lifecycle.opened(step, "")
-                holds[step.hold_id] = hold
-                if step.commit_index > after and self._is_its_own(hold.places):
-                    moved = shares.tree_changes(before, hold)
-                    yield moved.get(self._subject.resource, shares.NO_SHARE), 1
+        for step, before, hold in steps(self._tx, (e for e in entries if e.has_a_hold), through):
+            if step.commit_index > after and self._is_its_own(hold.places):
+                moved = shares.tree_changes(before, hold)
+                yield moved.get(self._subject.resource, shares.NO_SHARE), 1
         for entry in entries:
             if entry.kind is EventKind.FREE and entry.place:
                 named = entry.place, *map(place_of, entry.details.get("also", ()))

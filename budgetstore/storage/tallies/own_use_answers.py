@@ -18,7 +18,7 @@ _MOST_READINGS = 256
 
 class _UnreadOwnUse(Unread):
     def __init__(self, questions: list[OwnUse], kept: Drafts) -> None:
-        self.question, self.kept = questions[0], kept
+        self.question, self.needs, self.kept = questions[0], {}, kept
         self._subjects = [Subject(each.place, each.resource) for each in questions]
         self.subject = min(self._subjects, key=lambda each: (each.place.path, each.resource))
 

@@ -1,0 +1,184 @@
+"""A budget's past calls, stored or pruned, as one transaction sees them.
+
+Every write that counts under a budget locks its tree, so the budget's events commit in the order
+of their indexes. The last one that a statement sees therefore names the state that it saw.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Executable
+
+from budgetstore.rules.core import lifecycle
+from budgetstore.rules.core.state import Entry, Hold
+from budgetstore.storage import pruned_calls, rows, time_ranges
+from budgetstore.storage.dialects import PIECE
+from budgetstore.storage.subtrees import AnyPlace
+from budgetstore.storage.tables import Record
+from budgetstore.storage.tallies import queries
+from budgetstore.storage.tallies.figures import SHARE, Figures, Subject, Subtotal, payer_of
+from budgetstore.storage.tallies.queries import Edges
+from budgetstore.storage.transaction import CHUNK, Intent, Transaction
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.groupings import Selection
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.jsontext import from_json, to_json
+from budgetstore.values.paths import lineage_of, place_of
+
+
+class Search(NamedTuple):
+    by_time: bool  # through everyone's holds since the instant, rather than all of the budget's
+    is_short: bool
+
+
+class Sums(NamedTuple):
+    subtotals: list[Subtotal]
+    first_index: int | None  # of the first hold among them
+    through: int  # they have the effect of every event up to this commit index
+
+
+class Change(NamedTuple):
+    commit_index: int
+    account: str
+    hold_id: str | None
+
+
+class Unrecorded(NamedTuple):
+    """All that is known of the calls that release 0.1 or 0.2.0 pruned."""
+
+    last_admitted_at: int = BEGINNING
+    by_window: Mapping[tuple[int, int], Figures] = {}  # by the start and end of a counter
+
+
+class History:
+    def __init__(self, tx: Transaction, subject: Subject, since: int) -> None:
+        """It has the calls that were admitted at `since` or later."""
+        self._tx, self._since, (self._place, resource) = tx, since, subject
+        place = self._place
+        # A snapshot of a cluster has already waited for the commits that were on their way.
+        complete = tx.joined or tx.intent is not Intent.SNAPSHOT
+        home = tx.repository.home_of(tx, place.account, complete=complete)
+        self._shape = queries.Shape(AnyPlace.like(place), resource, home)
+        self._values = {
+            "budget": place.path,
+            "account": place.account,
+            "scope": place.id,
+            "resource": resource,
+            "since": since,
+            "after": 0,
+        }
+
+    def _run(self, query: Executable, **values: object) -> Sequence[Any]:
+        return self._tx.connection.execute(query, self._values | values).all()
+
+    def _stream(self, query: Executable, **values: object) -> Iterator[Any]:
+        self._tx.ensure_begun()  # a server-side cursor needs a transaction
+        for chunk in self._tx.stream(query, self._values | values):
+            yield from chunk
+
+    def _query(self, build: Callable[..., Any], *options: Hashable) -> Any:
+        return self._tx.repository.query(build, self._shape, *options)
+
+    def _grouping(self, build: Callable[..., Any], *options: Hashable, edges: Edges) -> Any:
+        """A statement with edges in it is unlikely to be needed again, so it is not kept."""
+        if edges is None:
+            return self._query(build, *options, None)
+        return build(self._tx.repository, self._shape, *options, edges)
+
+    def short_search(self, most: int) -> Search | None:
+        """One that reads at most so many rows, if there is one. Finding out reads few more."""
+        counts = self._run(self._query(queries.lengths), until=MAX_AMOUNT, enough=most + 1)
+        in_range, in_scope, checkpoints = counts[0]
+        if min(in_range, in_scope) + checkpoints > most:
+            return None
+        return Search(by_time=in_range < in_scope, is_short=True)
+
+    def shortest_search(self) -> Search:
+        chosen = Selection(None, self._place, {}, self._since, FOREVER)
+        by_time = time_ranges.leads(self._tx, self._tx.repository.tables.holds, chosen)
+        return Search(by_time, is_short=False)
+
+    def shares(self, by_time: bool, edges: Edges) -> Sums:
+        """One statement, so that all of it is of one moment even in a caller's transaction."""
+        subtotals, indexes, through = [], [], 0 if edges else MAX_AMOUNT
+        query = self._grouping(queries.shares, by_time, edges=edges)
+        for index, first, last, *pieces in self._run(query):
+            if first is None:
+                through = max(through, index or 0)
+            else:
+                figures = dict(zip(SHARE, wholes(pieces, len(SHARE)), strict=True))
+                subtotals.append(Subtotal(first, last, figures))
+                indexes.append(index)
+        return Sums(subtotals, min(indexes, default=None), through)
+
+    def payments(self, sums: Sums, edges: Edges) -> Iterator[Subtotal]:
+        """What the lots had paid, as of the same event, for the holds that `sums` has."""
+        if sums.first_index is None:
+            return
+        query = self._grouping(queries.draws, edges=edges)
+        found = self._stream(query, after=sums.first_index - 1, through=sums.through)
+        for first, last, lot_id, level, path, also, *pieces in found:
+            places = [*map(place_of, [path or self._place.path, *from_json(also or "[]")])]
+            if (payer := payer_of(lot_id)) and level == lineage_of(places).index(self._place):
+                yield Subtotal(first, last, {payer: wholes(pieces, 1)[0]})
+
+    def pruned(self, edges: Sequence[int], *, payers: bool) -> Iterator[Subtotal]:
+        """None of them reaches across an edge."""
+        for row in self._checkpoints(with_calls=True):
+            first, last = row["starts_at"], row["last_admitted_at"]
+            if not payers and bisect_right(edges, first) == bisect_right(edges, last):
+                calls = [Subtotal(first, last, _totals(row))]
+            else:
+                calls = [Subtotal(at, at, figures) for at, figures in pruned_calls.each_call(row)]
+            yield from (each for each in calls if each.first >= self._since)
+
+    def unrecorded(self) -> Unrecorded:
+        found = {(r["starts_at"], r["ends_at"]): r for r in self._checkpoints(with_calls=False)}
+        lifetime = found.pop((BEGINNING, FOREVER), {"last_admitted_at": BEGINNING})
+        by_window = {span: _totals(row) for span, row in found.items()}
+        return Unrecorded(lifetime["last_admitted_at"], by_window)
+
+    def _checkpoints(self, *, with_calls: bool) -> Iterator[Record]:
+        repository = self._tx.repository
+        found = self._stream(repository.query(queries.checkpoints, with_calls))
+        return map(repository.tables.checkpoints.record, found)
+
+    def changes(self, after: int, limit: int) -> list[Change]:
+        """The budget's events above a commit index. One statement, so none is left between."""
+        return [
+            *map(Change._make, self._run(self._query(queries.changes), after=after, most=limit))
+        ]
+
+
+def steps(
+    tx: Transaction, changes: Iterable[Change | Entry], through: int
+) -> Iterator[tuple[Entry, Hold | None, Hold]]:
+    """Replay these events' holds up to a commit index: each event, its hold before, and after."""
+    events = tx.repository.tables.events
+    changed = [*{each.hold_id: each.account for each in changes if each.hold_id}.items()]
+    for start in range(0, len(changed), CHUNK):
+        hold_ids, accounts = zip(*changed[start : start + CHUNK], strict=True)
+        theirs = events.select().where(tx.repository.of_holds_in(sorted({*accounts})))
+        found = tx.connection.execute(theirs, {"hold_ids": to_json(hold_ids)})
+        entries = map(rows.EVENT.state, map(events.record, found))
+        holds: dict[str | None, Hold] = {}
+        for entry in sorted(entries, key=lambda each: each.commit_index):
+            if entry.has_a_hold and entry.commit_index <= through:
+                before = holds.get(entry.hold_id)
+                after = lifecycle.evolved(before, entry) if before else lifecycle.opened(entry, "")
+                holds[entry.hold_id] = after
+                yield entry, before, after
+
+
+def _totals(checkpoint: Record) -> Figures:
+    return {name: checkpoint[name] for name in pruned_calls.TOTALLED}
+
+
+def wholes(pieces: Sequence[Any], count: int) -> list[int]:
+    """Puts together the pieces that `Spelling.sums` selected for so many amounts."""
+    width = len(pieces) // count
+    return [
+        sum(int(piece or 0) << PIECE * n for n, piece in enumerate(pieces[start : start + width]))
+        for start in range(0, len(pieces), width)
+    ]
