@@ -127,10 +127,10 @@ def test_a_trial_of_any_kind_limits_nothing(store, window):
     expect(budget.snapshot().resources["cost"], limit=None, remaining=None, consumed=2)
 
 
-def test_a_trial_never_fails_a_call_for_history_that_was_pruned(store, clock):
+def test_a_trial_counts_history_that_was_pruned_and_fails_no_call(store, clock):
     budget = store.create_budget("b")
     budget.consume({"cost": 5})
     clock.advance(DAY)
     store.prune(clock())
     budget.set_limits({"cost": [Limit(1, "month", enforce=False), Concurrent(9)]})
-    assert budget.consume({"cost": 2}).warnings[0].consumed == 0
+    assert budget.consume({"cost": 2}).warnings[0].consumed == 5
