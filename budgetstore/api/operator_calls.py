@@ -64,7 +64,8 @@ class OperatorCalls(Handle):
     def prune(self, before: datetime, *, progress: Progress | None = None) -> Pruned:
         """Remove holds settled, and refusals made, before this time, committing batch by batch.
 
-        Balances do not change, and a pruned id is never charged again.
+        Balances do not change, a later limit still counts the pruned calls, and a pruned id is
+        never charged again.
         """
         return pruning.prune(
             self._executor, checks.instant("before", before), checked_progress(progress)

@@ -1,7 +1,7 @@
 """Removing old history, a batch at a time, without changing a balance.
 
-A request goes whole: all its holds and their events. What they added to counters moves to
-checkpoints, and the ids that a caller could send again leave a digest. Events with no hold stay.
+A request goes whole: all its holds and their events. Their figures move to the checkpoints, and
+the ids that a caller could send again leave a digest. Events with no hold stay.
 """
 
 from collections.abc import Sequence

@@ -13,7 +13,7 @@ from budgetstore.storage.transaction import Intent, Transaction
 
 Transact = Callable[[Intent, Callable[[Transaction], bool]], bool]
 
-MOST_READS = 4  # after which a call keeps its lock, however much there is to add up
+_MOST_READS = 4  # after which a call keeps its lock, however much there is to add up
 _LONGEST_WAIT = 2  # times the store's patience, since whoever has the turn may have been stopped
 _POLL = 0.05
 _TIME_TO_WRITE = 0.2  # seconds for the other process to store the sum that it has read
@@ -31,7 +31,7 @@ class Summing:
 
     @property
     def may_let_go(self) -> bool:
-        return self._reads < MOST_READS
+        return self._reads < _MOST_READS
 
     def read_or_wait(self, unread: Unread) -> None:
         """Afterwards the call should ask its questions again."""

@@ -8,7 +8,8 @@ import pytest
 from sqlalchemy import event
 
 from budgetstore import Allowance, AsyncBudgetStore, BudgetStore, Consume, Limit
-from budgetstore.storage.tallies import answering
+from budgetstore.storage.tallies import answering, drafts
+from budgetstore.storage.tallies.drafts import Draft
 from budgetstore.storage.tallies.history import History
 from budgetstore.work import summing
 from tests.credits.test_drawn import drawn
@@ -242,3 +243,40 @@ def test_the_windows_of_missed_revisions_are_added_up_together(budget_store, bud
         assert member.remaining("cost") == 7
     assert counts[0] == counts[1]
     assert budget_store.verify().problems == []
+
+
+def test_a_hold_that_is_renamed_while_a_read_catches_up_is_counted(
+    budget_store, other, scans, budget_clock, monkeypatch
+):
+    org, since = other.create_budget("org"), budget_clock()
+    org.set_limits({"cost": Allowance(100)})
+    assert drawn(budget_store, "org", since).total == 0
+    org.child("leaver").consume({"cost": 7})
+    erasing, steps = [lambda: other.budget("org/leaver").erase(request_id="gdpr")], drafts.steps
+
+    def erase_and_then_replay(*arguments):
+        if erasing:
+            erasing.pop()()
+        return steps(*arguments)
+
+    monkeypatch.setattr(drafts, "steps", erase_and_then_replay)
+    assert drawn(budget_store, "org", since).total == 7
+
+
+def test_a_draft_whose_budget_was_erased_before_it_was_kept_is_not_used(
+    budget_store, other, scans, budget_clock, monkeypatch
+):
+    def make_and_spend(amount):
+        other.create_budget("b", limits={"cost": Allowance(100)}).consume({"cost": amount})
+
+    def erase_and_then_keep(draft, tx):
+        monkeypatch.setattr(Draft, "to_keep", to_keep)
+        other.budget("b").erase(request_id="gdpr")
+        make_and_spend(4)
+        return to_keep(draft, tx)
+
+    since, to_keep = budget_clock(), Draft.to_keep
+    make_and_spend(30)
+    monkeypatch.setattr(Draft, "to_keep", erase_and_then_keep)
+    with budget_store.engine.connect() as connection:  # whose statements share no snapshot
+        assert drawn(budget_store.using(connection), "b", since).total == 4

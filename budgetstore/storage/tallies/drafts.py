@@ -61,15 +61,20 @@ class Draft:
         return bool(self.last_event) and self.to_keep(tx).last_event == self.last_event
 
     def caught_up(self, tx: Transaction, need: Need, most: int) -> "Draft | None":
-        """None if it is more than so many events behind, or some of them have been pruned."""
+        """None if it is more than so many events behind, or some were pruned or erased."""
         need = self.need | need
         history = History(tx, self.subject, need.edges[0])
-        changes = history.changes(self.through, most + 1)
-        if len(changes) > most:
+        listed = history.changes(self.through - 1, most + 2)
+        changes = [each for each in listed if each.commit_index > self.through]
+        # Its own last event is no longer among the budget's if that has been erased.
+        if len(changes) > most or len(changes) == len(listed):
             return None
         through = max((each.commit_index for each in changes), default=self.through)
         moves = self._moves(steps(tx, changes, through))
         subtotals = sorted([*self.subtotals, *_merged(moves, need.edges)], key=_first)
+        # With no lock, an erasure may have renamed a hold before its steps were looked up.
+        if changes and not {*listed} <= {*history.changes(self.through - 1, 2 * most + 2)}:
+            return None
         journal = maintenance.journal(tx)
         if journal.prunes != self.prunes and journal.pruned_through > self.through:
             return None
