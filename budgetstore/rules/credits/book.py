@@ -182,6 +182,21 @@ class Book:
             if late := total_of(taken) - drawn:
                 self.late[name] += late
 
+    def count_drawn_before(self, at: int, lot_id: str, amount: int) -> None:
+        """Count a draw in the periods of the moment before `at`, some of which have just ended."""
+        for period in self.periods.values():
+            if period.starts_at < at or period.id == lot_id:
+                self.put(period, drawn=period.drawn + amount)
+        lot = self.lots[lot_id]
+        for number in reversed(range(len(self.ended))):
+            ended = self.ended[number]
+            if ended.ends_at < at:
+                break
+            if ended.ends_at == at:
+                is_own = (ended.allowance, ended.starts_at) == (lot.allowance, lot.starts_at)
+                lapsed = max(0, ended.lapsed - amount) if is_own else ended.lapsed
+                self.ended[number] = replace(ended, drawn=ended.drawn + amount, lapsed=lapsed)
+
     def pay_debt(self, at: int) -> None:
         if self.debt.amount and self.allowances:
             taken = self.take(min(self.debt.amount, self.unreserved))

@@ -83,6 +83,7 @@ def pay_debt_with_lapsed(book: Book, at: int) -> None:
         for lot_id, amount in paid:
             book.draw_from(lot_id, amount)
             book.debt.pay(lot_id, amount, at)
+            book.count_drawn_before(at, lot_id, amount)
         earmarks.append(replace(earmark, parts=_without(earmark.parts, paid)))
     book.set_earmarks(earmarks)
     _cap_reserved_earlier(book)
