@@ -65,6 +65,38 @@ def test_a_moved_period_counts_the_debt_that_was_paid_in_it(store, acme, clock):
     assert acme.remaining("cost") == 600
 
 
+def move_to(store, zone):
+    store.create_budget("acme", tz=zone, if_exists="update")
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/Paris"])
+def test_a_new_zone_forgives_no_debt_that_the_reset_paid(store, acme, clock, zone):
+    overrun(acme, 1_000, 1_900)
+    clock.set(utc("2030-02-10"))
+    move_to(store, zone)
+    assert acme.remaining("cost") == 100
+
+
+@pytest.mark.parametrize(
+    ("at", "zone", "left"),
+    [("2030-01-31T20:00", "Asia/Tokyo", 1_300), ("2030-02-01T02:00", "America/New_York", 300)],
+)
+def test_a_new_zone_that_crosses_the_reset_rolls_over_once(store, acme, clock, at, zone, left):
+    use(acme, 700)
+    clock.set(utc(at))
+    move_to(store, zone)
+    assert acme.remaining("cost") == left
+    clock.set(utc("2030-02-10"))
+    assert acme.remaining("cost") == 1_300
+
+
+def test_a_plan_with_no_allowance_carries_nothing(acme, clock):
+    acme.set_plan(None, at=FEBRUARY)
+    clock.set(utc("2030-02-10"))
+    acme.set_plan("pro")
+    assert acme.remaining("cost") == 1_000
+
+
 def test_a_moved_period_counts_calls_of_the_same_batch(store, acme, clock):
     clock.set(utc("2030-01-15"))
     moved = {"cost": Allowance(1_000, per="month", anchor=date(2030, 1, 10))}

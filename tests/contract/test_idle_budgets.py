@@ -42,10 +42,10 @@ def test_a_top_up_moves_with_the_calendar_though_its_old_window_has_since_ended(
 
 def test_a_seat_follows_each_calendar_that_it_missed(store, clock):
     busy, idle = seats_of(store, Allowance(100, per="month", rollover=1_000))
-    for day in (29, 30, 31, 1):  # each is a day away, and so brings a reset
+    for day in (2, 7, 12, 17):  # each is five days away, and so brings a reset
         bill_on(store, day)
         touch(busy)
-        clock.advance(DAY)
+        clock.advance(5 * DAY)
     assert (busy.remaining("cost"), idle.remaining("cost")) == (500, 500)
 
 

@@ -107,6 +107,20 @@ def test_a_downgrade_at_the_reset_leaves_the_new_month_whole(acme, clock):
     expect(acme.balance("cost"), debt=0, available=50)
 
 
+@pytest.mark.parametrize("still_open", [False, True])
+@pytest.mark.parametrize(("change", "left"), [({"plan": "free"}, 50), ({"tz": "CET"}, 1_100)])
+def test_what_rolled_over_for_a_hold_is_no_use_of_the_new_month(
+    store, acme, clock, change, left, still_open
+):
+    clock.set(FEBRUARY - timedelta(hours=2))
+    hold = acme.spend({"cost": 900}, ttl=99 * DAY)
+    clock.set(utc("2030-02-10"))
+    steps = [hold.commit_all, lambda: store.create_budget("acme", if_exists="update", **change)]
+    for step in steps[::-1] if still_open else steps:
+        step()
+    expect(acme.snapshot().resources["cost"], remaining=left, consumed=0, reserved=0)
+
+
 def test_a_hold_that_the_pack_admitted_leaves_the_new_month_whole(acme, clock):
     acme.credit("cost", 500, request_id="pack")
     use(acme, 1_000)

@@ -65,6 +65,23 @@ def test_settlements_credits_and_revokes_that_came_meanwhile_all_stand(store, ac
     assert acme.remaining("cost") == 5_310
 
 
+def test_refunds_and_new_terms_wait_for_the_rewind(store, acme, ahead):
+    store.define_plan("big", {"cost": Allowance(900, per="year")})
+    hold_id = use(acme, 60)
+    use(ahead.budget("acme"), 1)
+    with nothing_written(store):
+        for call in (
+            lambda: refund(store, hold_id, 0),
+            lambda: acme.set_plan("big"),
+            lambda: acme.set_limits({"cost": Allowance(50, per="month")}),
+        ):
+            with raises(ClockError):
+                call()
+    acme.rewind()
+    refund(store, hold_id, 0)
+    assert acme.remaining("cost") == 5_099
+
+
 def test_debt_that_future_periods_paid_is_owed_again(store, ahead):
     member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
     overrun(member, 100, 400)

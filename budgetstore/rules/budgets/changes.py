@@ -46,7 +46,7 @@ class SetLimits(BudgetCommand):
         ledger.put_node(changed)
         entry = note(ledger, kind, event_id, place, details)
         adjusting.follow_limits(ledger, node, changed, self.limits, event_id)
-        catching_up.follow_allowances(ledger, changed)
+        catching_up.follow_allowances(ledger, changed, asked=True)
         return Outcome(entry)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Node
-from budgetstore.rules.credits import allowances, drawn, journal, new_terms, resets
+from budgetstore.rules.credits import allowances, drawn, journal, new_terms, resets, rewinding
 
 
 def follow_time(ledger: Ledger, node: Node) -> None:
@@ -19,22 +19,27 @@ def follow_time(ledger: Ledger, node: Node) -> None:
 
 
 def follow_allowances(
-    ledger: Ledger, node: Node, *, scheduled: bool = False, lenient: bool = False
+    ledger: Ledger,
+    node: Node,
+    *,
+    asked: bool = False,
+    scheduled: bool = False,
+    lenient: bool = False,
 ) -> None:
     """After a change to a budget's limits. The old allowances held until now.
 
-    A period that moves over history which an earlier release pruned raises HistoryPrunedError,
-    unless `lenient`.
+    A change that a caller has just `asked` for raises ClockError if the wallet is ahead. A period
+    that moves over history which an earlier release pruned raises HistoryPrunedError, unless
+    `lenient`.
     """
     for resource in sorted({*node.limits, *node.wallets}):
         in_force = allowances.of(node, resource)
         if in_force != node.wallets.get(resource, wallets.EMPTY).terms:
             meter = ledger.meter(node.place, resource, ledger.now)
             book = journal.opened(ledger, meter)
-            if scheduled:
-                resets.advance_to_scheduled(book, ledger.now, in_force)
-            else:
-                resets.advance(book, ledger.now)
+            if asked:
+                rewinding.require_not_ahead(book.wallet, node.place, resource, ledger.now)
+            resets.advance(book, ledger.now, new_terms_follow=scheduled)
             drawn_since = partial(drawn.since, ledger, meter, book, lenient)
             new_terms.adopt(book, in_force, ledger.now, drawn_since)
             journal.store(ledger, meter, book)

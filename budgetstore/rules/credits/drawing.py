@@ -9,7 +9,7 @@ from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter, gauge_of
 from budgetstore.rules.core.state import Entry, Hold, Node, Share
 from budgetstore.rules.core.wallets import Earmark, Wallet
-from budgetstore.rules.credits import earmarks, journal, lots, refunds
+from budgetstore.rules.credits import earmarks, journal, lots, refunds, rewinding
 from budgetstore.rules.credits.book import Book, total_of
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.values.paths import lineage_of
@@ -38,6 +38,8 @@ def draw(
 
     book = journal.opened(ledger, meter)
     if charge < 0:
+        if entry.details.get("cause") == "refund":  # unlike a late figure, it can wait for a rewind
+            rewinding.require_not_ahead(wallet, node.place, resource, ledger.now)
         draws = refunds.refund(ledger, meter, book, hold, where, -charge)
     else:
         earmark = _earmark_of(ledger, meter, book, hold) if may_be_earmarked else None

@@ -33,8 +33,10 @@ class Drawn(Question[Drawings], frozen=True):
     since: int
 
 
-def since(ledger: Ledger, meter: Meter, book: Book, lenient: bool, start: int) -> Drawings:
-    """What was drawn for the holds admitted from `start` on, and to pay debt from then on."""
+def since(
+    ledger: Ledger, meter: Meter, book: Book, lenient: bool, start: int, paid_from: int
+) -> Drawings:
+    """What was drawn for the holds admitted from `start` on, and for debt from `paid_from` on."""
     ledger.require_lock()
     place, resource, last_admission = meter.place, meter.resource, meter.unguarded_last_admission
     stored = Drawings({}, 0, 0, complete=True)
@@ -47,7 +49,7 @@ def since(ledger: Ledger, meter: Meter, book: Book, lenient: bool, start: int) -
         )
     earlier_payments = journal.payments(ledger, meter, range(book.wallet.payments - 1, -1, -1))
     payments = chain(reversed(book.debt.payments), earlier_payments)
-    paid = ((each.lot, each.amount) for each in takewhile(lambda p: p.at >= start, payments))
+    paid = ((each.lot, each.amount) for each in takewhile(lambda p: p.at >= paid_from, payments))
     by_allowance, total = Counter(stored.by_allowance), stored.total
     for lot_id, amount in chain(paid, _unwritten_draws(ledger, meter, start)):
         if name := lots.allowance_of(lot_id):

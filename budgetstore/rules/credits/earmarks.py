@@ -14,6 +14,7 @@ from budgetstore.rules.core import wallets
 from budgetstore.rules.core.wallets import Earmark, Lot, Parts
 from budgetstore.rules.credits import lots
 from budgetstore.rules.credits.book import Book, Taken, first_of, total_of
+from budgetstore.values.credits import Allowance
 
 
 def set_aside(book: Book) -> bool:
@@ -107,15 +108,54 @@ def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: i
     others = max(0, earmark.reserved - freed)
     most = max(freed, earmark.total - others) if freed > 0 else 0
     parts = sorted(earmark.parts, key=lambda part: book.is_live(part[0]))  # what has lapsed first
-    taken = first_of(parts, min(charge, most))
-    for lot_id, amount in taken:
-        if lot_id != lots.UNLIMITED:
-            book.draw_from(lot_id, amount)
-    after = _trimmed(book, replace(earmark, reserved=others), _without(parts, taken))
+    used = first_of(parts, min(charge, most))
+    taken = [drawn for part in used for drawn in _draw(book, earmark, *part)]
+    after = _trimmed(book, replace(earmark, reserved=others), _without(parts, used))
     book.set_earmarks(after if each is earmark else each for each in book.earmarks)
+    for name, period in book.periods.items():
+        if name in book.allowances and period.id in dict(parts):
+            book.refill(period, carried=carried_within(book, period, book.allowances[name]))
     released = wallets.covered([earmark]) - wallets.covered([after])
     _count_in_moved_periods(book, admitted_at, taken, released)
     return taken
+
+
+def _draw(book: Book, earmark: Earmark, lot_id: str, amount: int) -> Taken:
+    """A hold that rolled-over credit pays is no use of the new period: less has rolled over."""
+    lot = book.lots.get(lot_id)
+    if lot is None:  # there was no allowance
+        return [(lot_id, amount)]
+    rolled = min(amount, lot.carried, lot.remaining) if _is_older(earmark, lot) else 0
+    book.put(lot, carried=lot.carried - rolled, remaining=lot.remaining - rolled)
+    book.draw_from(lot_id, amount - rolled)
+    parts = (lots.carried_id(lot.allowance or ""), rolled), (lot_id, amount - rolled)
+    return [part for part in parts if part[1]]
+
+
+def _is_older(earmark: Earmark, lot: Lot) -> bool:
+    """An earmark that the same event made as a period's lot came first."""
+    return earmark.serial <= lot.age + 1
+
+
+def rolled_over_for_holds(book: Book, lot: Lot) -> int:
+    """How much of what was carried into a period is earmarked for holds from before it."""
+    older = (earmark for earmark in book.earmarks if _is_older(earmark, lot))
+    return min(lot.carried, sum(dict(earmark.parts).get(lot.id, 0) for earmark in older))
+
+
+def carried_within(book: Book, lot: Lot, terms: Allowance) -> int:
+    """What a period may keep of what was carried. A lower cap takes nothing from open holds."""
+    return min(lot.carried, terms.rollover + rolled_over_for_holds(book, lot))
+
+
+def move_rolled_over(book: Book, old: Lot, new: Lot) -> None:
+    """When a lot takes another's place and what that had carried, these earmarks move with it."""
+    earmarks = [*book.earmarks]
+    for number, earmark in enumerate(earmarks):
+        if _is_older(earmark, old):
+            parts = ((new.id if lot_id == old.id else lot_id, n) for lot_id, n in earmark.parts)
+            earmarks[number] = replace(earmark, parts=_joined(parts))
+    book.set_earmarks(earmarks)
 
 
 def _count_in_moved_periods(book: Book, admitted_at: int, taken: Taken, released: int) -> None:

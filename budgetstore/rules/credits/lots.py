@@ -19,6 +19,11 @@ def period_id(allowance: str, starts_at: int, restarts: int) -> str:
     return f"{allowance}@{starts_at}" + (f".{restarts}" if restarts else "")
 
 
+def carried_id(allowance: str) -> str:
+    """Stands for the earlier lot where a hold is paid by what rolled over while it was open."""
+    return f"{allowance}@carried"
+
+
 def allowance_of(lot_id: str) -> str | None:
     """The name of the allowance that granted a lot, or None for a credit."""
     name, at_sign, _ = lot_id.partition("@")

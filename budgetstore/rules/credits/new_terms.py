@@ -8,8 +8,12 @@ from budgetstore.rules.core.wallets import Allowances, Lot
 from budgetstore.rules.credits import allowances, earmarks
 from budgetstore.rules.credits.book import Book
 from budgetstore.rules.credits.drawn import Drawings
+from budgetstore.values.instants import ONE_SECOND
 
-DrawnSince = Callable[[int], Drawings]
+# Takes the start of a period, and the instant from which payments of debt count in it.
+DrawnSince = Callable[[int, int], Drawings]
+
+_BETWEEN_ZONES = 26 * 3_600 * ONE_SECOND  # the most by which two zones' midnights differ
 
 
 def adopt(book: Book, in_force: Allowances, at: int, drawn_since: DrawnSince) -> None:
@@ -26,41 +30,58 @@ def adopt(book: Book, in_force: Allowances, at: int, drawn_since: DrawnSince) ->
             book.restarts += bool(book.wallet.serial)
             book.grant(name, starts_at, ends_at)
         elif lot.starts_at == starts_at:
-            book.refill(lot, expires_at=ends_at, carried=min(lot.carried, terms.rollover))
+            book.refill(lot, expires_at=ends_at, carried=earmarks.carried_within(book, lot, terms))
         else:
             book.as_of = at
-            _move_period(book, lot, starts_at, ends_at, drawn_since(starts_at))
-    if added := sorted(in_force.keys() - before.keys()):
-        for removed in sorted(before.keys() - in_force.keys()):
-            _hand_over_carried(book, book.periods[removed], added)
+            _move_period(book, lot, starts_at, ends_at, drawn_since)
+    added = sorted(in_force.keys() - before.keys())
+    for removed in sorted(before.keys() - in_force.keys()):
+        _hand_over_carried(book, book.periods[removed], added)
     earmarks.trim(book)
     earmarks.pay_debt_with_lapsed(book, at)
     book.replenished |= book.balance > balance
     book.conclude(at)
 
 
-def _move_period(book: Book, old: Lot, starts_at: int, ends_at: int, since: Drawings) -> None:
-    """A period on a new calendar counts what was drawn since it began, as a limit's window does."""
-    name = old.allowance or ""
-    terms, used = book.allowances[name], max(0, since.by_allowance.get(name, 0))
+def _move_period(
+    book: Book, old: Lot, starts_at: int, ends_at: int, drawn_since: DrawnSince
+) -> None:
+    """A period on a new calendar counts what was drawn since it began, as a limit's window does.
+
+    A new zone shifts the periods by hours, and must not make or lose what a reset did. So a period
+    that nearly matches the old one, the next or the one before is treated as that period.
+    """
+    name, slack = old.allowance or "", min(_BETWEEN_ZONES, (ends_at - starts_at) // 3)
+    terms, granted = book.allowances[name], old.amount + old.used_earlier - old.carried
+    is_the_same = abs(starts_at - old.starts_at) <= slack
+    since = drawn_since(starts_at, min(starts_at, old.starts_at) if is_the_same else starts_at)
+    used = max(0, since.by_allowance.get(name, 0))
+    carried = min(old.carried, old.remaining + used)  # the amount is spent before what was carried
+    if abs(starts_at - old.expires_at) <= slack:  # the next period, so the old one rolls over
+        carried = old.remaining + used
+    elif abs(ends_at - old.starts_at) <= slack:  # the one before, whose rollover is yet to come
+        carried = max(0, old.carried - max(0, granted - (used - old.used)))
+
     book.put(old, expires_at=book.as_of)
-    if old.starts_at < starts_at:  # its first part is over, and is a period of its own
+    if starts_at > old.starts_at:  # its first part is over, and is a period of its own
         first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - since.total))
-        book.end_period(first_part, granted=old.amount + old.used_earlier - old.carried)
+        book.end_period(first_part, granted=granted)
     book.restarts += 1
-    book.grant(
+    new = book.grant(
         name,
         starts_at,
         ends_at,
-        carried=min(old.carried, old.remaining + used, terms.rollover),
+        carried=min(carried, terms.rollover + earmarks.rolled_over_for_holds(book, old)),
         drawn=max(0, since.total),
         used_earlier=used,
         reserved_earlier=since.reserved,
     )
+    if new.carried:
+        earmarks.move_rolled_over(book, old, new)
 
 
 def _hand_over_carried(book: Book, old: Lot, successors: Sequence[str]) -> None:
-    """Give what had rolled over into a removed allowance to those that take its place.
+    """Give what had rolled over into a removed allowance to any that take its place.
 
     Each takes as much as its own `rollover` allows, and the rest lapses.
     """
@@ -68,9 +89,8 @@ def _hand_over_carried(book: Book, old: Lot, successors: Sequence[str]) -> None:
     old = book.put(old, carried=old.carried - unspent)
     for name in successors:
         new = book.periods[name]
-        carried = min(unspent, book.allowances[name].rollover - new.carried)
-        earmarks.follow_rollover(
-            book, old, book.refill(new, carried=new.carried + carried), carried
-        )
+        carried = min(unspent, max(0, book.allowances[name].rollover - new.carried))
+        new = book.refill(new, carried=new.carried + carried)
+        earmarks.follow_rollover(book, old, new, carried)
         old, unspent = book.put(old, remaining=old.remaining - carried), unspent - carried
     book.put(old, remaining=old.remaining - unspent, lapsed=old.lapsed + unspent)

@@ -5,77 +5,72 @@ history that a busy one would have had. Only periods that are all alike are take
 """
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import replace
 
-from budgetstore.rules.core.wallets import Allowances, Lot
+from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits import allowances, earmarks
 from budgetstore.rules.credits.book import Book
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import FOREVER
 
 
-def advance(book: Book, to: int) -> None:
-    """Let time pass, with no spending in it."""
-    for _ in _instants(book, to):
-        book.conclude(book.as_of)
+def advance(book: Book, to: int, *, new_terms_follow: bool = False) -> None:
+    """Let time pass, with no spending in it.
 
-
-def advance_to_scheduled(book: Book, at: int, incoming: Allowances) -> None:
-    """The same, up to the instant at which a scheduled move brings these allowances.
-
-    A reset at that very instant carries no more than they allow. It is also for them to pay debt
-    and give alerts, so the caller must adopt them next.
+    With `new_terms_follow`, a reset at the very instant `to` neither pays debt nor gives an alert.
+    That is left to the terms which were scheduled for that instant.
     """
-    advance(book, at - 1)
-    book.follow(
-        {
-            name: replace(terms, rollover=min(terms.rollover, incoming.get(name, terms).rollover))
-            for name, terms in book.allowances.items()
-        }
-    )
-    for _ in _instants(book, at):
-        pass
-
-
-def _instants(book: Book, to: int) -> Iterator[None]:
-    """Make the changes of each instant up to `to`, and pause after each."""
     credits = (lot for lot in book.lots.values() if lot.allowance is None)
     turns = ((at, lot.id) for lot in credits for at in (lot.starts_at, lot.expires_at))
     waiting = deque(sorted(turn for turn in turns if book.as_of < turn[0] <= to))
+    last_reset: object = None
     while True:
-        next_reset = min((lot.expires_at for lot in book.periods.values()), default=FOREVER)
+        ending = min(book.periods.values(), key=lambda lot: lot.expires_at, default=None)
         next_turn = waiting[0][0] if waiting else to + 1
-        at = min(next_reset, next_turn)
+        at = min(ending.expires_at if ending else FOREVER, next_turn)
         if at > to:
             return
         turning = []
         while waiting and waiting[0][0] == at:
             turning.append(book.lots[waiting.popleft()[1]])
-        through = at if turning else _alike_through(book, at, next_turn - 1)
+        through, this_reset = at, None
+        if ending and not turning:
+            this_reset = _apart_from_debt(book, ending)
+            through = _alike_through(book, ending, next_turn - 1, steady=this_reset == last_reset)
         _pass(book, at, through, turning)
-        yield
+        last_reset = this_reset
+        if not (new_terms_follow and book.as_of == to):
+            book.conclude(book.as_of)
 
 
-def _alike_through(book: Book, at: int, until: int) -> int:
-    """How far the resets from `at` on can be taken together, with the same result as one by one."""
-    periods = book.periods
-    if any(lot.reserved_earlier for lot in periods.values()):  # this reset may lower the balance
+def _apart_from_debt(book: Book, ending: Lot) -> object:
+    """The state in which a reset finds the wallet. If the next finds the same, so will the rest."""
+    own = ending.allowance, ending.remaining, ending.carried, book.earmarked[ending.id]
+    return own, book.uncovered, book.balance + book.debt.amount, book.earmarked.total()
+
+
+def _alike_through(book: Book, ending: Lot, until: int, *, steady: bool) -> int:
+    """How far resets can be taken together from this lot's end, with the same result as singly."""
+    at, periods = ending.expires_at, book.periods.values()
+    if any(_may_fall(book, lot) for lot in periods):  # which may give an alert
         return at
-    if not any(terms.amount for terms in book.allowances.values()):
-        return until
     if not book.debt.amount:
-        return at if book.uncovered else until  # each reset earmarks what it can for open holds
+        grants = any(terms.amount for terms in book.allowances.values())
+        return at if book.uncovered and grants else until  # each grant is earmarked for open holds
+    if not steady:
+        return at
     # Each grant goes to the debt, oldest units first, so two allowances have to take turns.
-    name = min(periods, key=lambda name: periods[name].expires_at)
-    until = min([until, *(lot.expires_at - 1 for other, lot in periods.items() if other != name)])
-    terms = book.allowances.get(name)
+    until = min([until, *(lot.expires_at - 1 for lot in periods if lot is not ending)])
+    terms = book.allowances.get(ending.allowance or "")
     if terms and terms.amount:
-        if book.uncovered and periods[name].remaining < terms.rollover:
-            return at  # some of each grant is still rolling over for the open holds
         affordable = book.debt.amount // terms.amount
         until = min(until, at + allowances.shortest_span(terms, affordable))
     return max(at, until)
+
+
+def _may_fall(book: Book, lot: Lot) -> bool:
+    """A reset seldom lowers an allowance: only after a change that open holds were part of."""
+    terms = book.allowances.get(lot.allowance or "")
+    return bool(lot.reserved_earlier or (terms and lot.carried > terms.rollover))
 
 
 def _pass(book: Book, at: int, through: int, turning: list[Lot]) -> None:

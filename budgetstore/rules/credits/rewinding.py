@@ -1,7 +1,7 @@
 """Undoing the resets and expiries that a wallet went through under a clock that was far ahead.
 
 No call does this by itself, since none can tell which of the two clocks is the wrong one. Until it
-is done, the wallet admits nothing and shows no figures, but still takes settlements and credit.
+is done, the wallet takes only settlements, credits and revokes, and shows no figures.
 """
 
 from msgspec import convert

@@ -155,7 +155,8 @@ def _follow(
     """Nobody may be there to choose a shorter period, so no step fails for want of history."""
     after, scheduled = ledger.nodes[before.place.id], step.cause == "scheduled"
     adjusting.follow_limits(ledger, before, after, resources, cause.event_id, lenient=True)
-    catching_up.follow_allowances(ledger, after, scheduled=scheduled, lenient=True)
+    asked = step.cause in ("set", "updated")
+    catching_up.follow_allowances(ledger, after, asked=asked, scheduled=scheduled, lenient=True)
 
 
 def _move_id(place: Place, number: int) -> str:
