@@ -169,7 +169,7 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
     def set_limits(self, limits: Limits, *, event_id: str | None = None) -> Decision:
         """Commit changes to the limits named. Usage, top-ups and options left out are kept.
 
-        Raises HistoryPrunedError if a new window would have to count pruned spending.
+        Raises HistoryPrunedError if a new window reaches calls that release 0.1 or 0.2 pruned.
         """
         return self._decide(SetLimits(self, limits, event_id=event_id))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, assert_never
 
@@ -11,10 +11,11 @@ import click
 import budgetstore
 from budgetstore.cli import event_rows, output, values
 from budgetstore.cli.app import F, command
+from budgetstore.values.limit_names import ALLOWANCE
 from budgetstore.values.vocabulary import LimitKind
 
 if TYPE_CHECKING:
-    from budgetstore import BudgetStore, Decision, HoldRecord, Overage
+    from budgetstore import Budget, BudgetStore, Decision, HoldRecord, Overage
     from budgetstore.rules.plans.creation import IfExists
     from budgetstore.values.limits import Declared
 
@@ -123,14 +124,22 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
     budget = store.budget(path)
     decision = budget.set_limits(limits_of(**limits))
     # Naming another period than the one in force is an easy slip, so show the result.
-    in_force = [
-        f"{name}={window.limit}/{values.window_text(window)}"
-        for name, resource in budget.snapshot().resources.items()
-        for window in resource.windows
-        if window.scope == path
-    ]
     news = "Limits changed." if decision.commit_index else "Nothing changed."
-    output.say(f"{news} {path} now has: {' '.join(in_force) or 'no limits'}")
+    output.say(f"{news} {path} now has: {' '.join(_in_force(store, budget)) or 'no limits'}")
+
+
+def _in_force(store: BudgetStore, budget: Budget) -> Iterator[str]:
+    """A balance has one window, which counts credits too, so its allowances are listed instead."""
+    snapshot, own = budget.snapshot(), budget.limits()
+    planned = next((plan.limits for plan in store.plans() if plan.name == snapshot.plan), {})
+    for name, resource in snapshot.resources.items():
+        for window in resource.windows:
+            if window.scope == budget.path and window.kind is not LimitKind.ALLOWANCE:
+                yield f"{name}={window.limit}/{values.window_text(window)}"
+        declared = {each.name: each for each in (*planned.get(name, ()), *own.get(name, ()))}
+        for limit_name, limit in declared.items():
+            if limit_name.startswith(ALLOWANCE):
+                yield f"{name}={limit.amount}/{values.name_text(limit_name)}"
 
 
 @command("top-up")

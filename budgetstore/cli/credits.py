@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -43,11 +44,16 @@ def revoke(store: BudgetStore, path: str, request_id: str) -> None:
 
 @command("rewind")
 @click.argument("path", required=False)
-def rewind(store: BudgetStore, path: str | None) -> None:
+@click.option("--yes", is_flag=True, help="Do not ask whether this machine's clock is right.")
+def rewind(store: BudgetStore, path: str | None, yes: bool) -> None:
     """Undo resets, expiries and plan moves that a clock far ahead made.
 
-    With no PATH it does every budget. Check first that this machine's clock is right.
+    With no PATH it does every budget. From a clock that is behind, it would charge all the spending
+    since then to that time, and that cannot be undone.
     """
+    if not yes:
+        now = output.cell(datetime.now(UTC))
+        click.confirm(f"This machine's clock reads {now}. Is that right?", abort=True)
     budgets = [store.budget(path)] if path else _every_budget(store.budgets)
     rewound = 0
     for budget in budgets:

@@ -83,7 +83,7 @@ def set_plan(
     budget = store.budget(path)
     unlimited = _limited_only_by_its_plan(budget) - _limited_by_plan(store, name)
     decision = budget.set_plan(name, at=at, event_id=event_id)
-    since = f" from {output.cell(at)}" if at else ""
+    since = f" from {output.cell(at)}" if at and budget.snapshot().next_plan_at == at else ""
     said = f"{path} is on {'no plan' if leaving else f'plan {name}'}{since}."
     if unlimited:
         said += f" That leaves it unlimited in: {', '.join(sorted(unlimited))}."

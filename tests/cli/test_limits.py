@@ -59,3 +59,17 @@ def test_a_repeated_free_gives_back_once(cli, budget_store):
     assert "in use" in cli.error("free acme bytes=7 --request-id g")
     assert "RESOURCE=AMOUNT" in cli.error("free acme 7 --request-id g")
     assert person.snapshot().resources["bytes"].consumed == 6
+
+
+def test_set_limits_shows_each_allowance_without_the_credits(cli):
+    cli("define-plan pro cost=5/allowance-day cost=100/allowance-month")
+    cli("create acme --plan pro")
+    cli("credit acme cost 500 --request-id pack")
+    said = cli("set-limits acme cost=200/allowance-month")
+    assert said.endswith("now has: cost=5/allowance-day cost=200/allowance-month\n")
+
+
+def test_a_move_dated_in_the_past_is_said_to_be_now(cli):
+    cli("define-plan pro cost=5")
+    cli("create acme")
+    assert cli("set-plan acme pro --at 2020-01-01") == "acme is on plan pro.\n"

@@ -10,6 +10,7 @@ def test_the_error_names_the_command_which_then_finds_every_budget(cli, budget_u
         org.child("gone").erase(request_id="leaving")
         org.child("ann", limits={"cost": Allowance(100, per="month")}).consume({"cost": 1})
     assert "budgetstore rewind" in cli.error("balance org/ann cost")
-    assert cli("rewind") == "Rewound org/ann.\n"
+    assert cli.run("rewind", input="no\n").exit_code == 1
+    assert cli("rewind --yes") == "Rewound org/ann.\n"
     assert cli("balance org/ann cost").startswith("99 available")
-    assert cli("rewind org/ann") == "Nothing is ahead of this clock.\n"
+    assert cli("rewind org/ann", input="yes\n").endswith("Nothing is ahead of this clock.\n")

@@ -82,7 +82,7 @@ def test_errors_leave_the_transaction_usable(store, session):
             call()
         assert session.scalar(select(1)) == 1
     session.commit()
-    assert store.budget("org").remaining("cost") == 3
+    assert store.budget("org").remaining("cost") == 2  # the overage of 1 is owed
     assert len(store.events(allowed=False)) == 1
     assert store.verify().ok
 

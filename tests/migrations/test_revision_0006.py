@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import column, table
 
-from budgetstore import BudgetStore, migrations
+from budgetstore import BudgetStore, Concurrent, Limit, migrations
 from budgetstore.errors import InvalidExportError, SchemaError
 from budgetstore.models import Base
 from budgetstore.testing import Clock
@@ -16,18 +16,17 @@ from tests.migrations.commands import downgrade, revision_of, run_script, run_sq
 from tests.migrations.old_data import read_rows
 
 LAST_PRUNED = "SELECT last_admitted_at FROM budgetstore_checkpoints"
-INHERITING = {"cost": {"day": None, "month": {"amount": 5, "inherits": True}}}
+INHERITING = {"cost": {"day": None, "month": {"amount": 5, "inherits": ["alert_at"]}}}
 NEW_FORMS = [
     ("checkpoints", "calls", [[1, 2]], "pruned calls"),
     ("budgets", "wallets", {"a": {}, "b": {"edition": 2}}, "wallets"),
     ("budgets", "terms", {"moves": [1]}, "moves between plans"),
     ("budgets", "terms", {"parent_moves": 1}, "moves between plans"),
-    ("budgets", "limits", INHERITING, "inherit"),
     ("events", "details", {"wallet": {"edition": 2}}, "wallets"),
     ("events", "details", {"terms": {"moves": [1]}}, "moves between plans"),
     ("events", "details", {"terms": {"parent_moves": 1}}, "moves between plans"),
     ("events", "details", {"limits": INHERITING}, "inherit"),
-    ("events", "details", {"made_with": {"limits": INHERITING}}, "inherit"),
+    ("events", "details", {"terms": {"last_plan_until": 1}}, "moves between plans"),
     ("events", "details", {"overage": "waive"}, "waived overages"),
 ]
 
@@ -38,7 +37,7 @@ def upgraded(engine):
     clock = Clock()
     with BudgetStore(engine, clock=clock) as store:
         store.migrate()
-        store.create_budget("acme", limits={"cost": 100}).consume({"cost": 5})
+        store.create_budget("acme", limits={"cost": Limit(100, alert_at=())}).consume({"cost": 5})
         clock.advance(timedelta(days=400))
         store.prune(clock() - timedelta(days=1))
     run_sql(engine, "UPDATE budgetstore_checkpoints SET calls = NULL")
@@ -71,6 +70,15 @@ def test_a_users_own_words_do_not_stop_a_downgrade(upgraded):
         overwrite(connection, "events", "details", {"reason": "waive", "limits": limits})
     downgrade(upgraded, "0005")
     assert revision_of(upgraded) == "0005"
+
+
+def test_a_downgrade_gives_each_limit_the_defaults_that_it_left_out(upgraded):
+    with BudgetStore(upgraded) as store:
+        store.create_budget("sparse", limits={"cost": [Limit(5, per="day"), Concurrent(2)]})
+    downgrade(upgraded, "0005")
+    [(stored,)] = run_sql(upgraded, "SELECT limits FROM budgetstore_budgets WHERE name = 'sparse'")
+    day = {"amount": 5, "tz": None, "anchor": None, "alert_at": []}
+    assert json.loads(stored) == {"cost": {"day": day, "concurrent": {"amount": 2}}}
 
 
 def test_a_script_takes_a_full_database_from_0005(modelled, upgraded):
