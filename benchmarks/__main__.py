@@ -6,6 +6,7 @@ import click
 
 from benchmarks import (
     citus,
+    cliffs,
     commands,
     contention,
     credits,
@@ -47,6 +48,7 @@ BENCHMARKS = {
         spending.spending,
         scale.disk,
         scale.large,
+        cliffs.cliffs,
         scale.operations,
         scale.memory,
         upgrading.upgrade,

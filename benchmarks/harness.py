@@ -21,6 +21,7 @@ GRANT = Grant("bench", max_cost_per_invocation=10, max_total_cost=PLENTY)
 COST = 7
 
 Work = Callable[[str], object]  # takes a new request id
+Row = tuple[str, ...]  # the cells of one line of a table
 
 
 def sized(full: int) -> int:
@@ -94,6 +95,16 @@ class Lab:
             baseline.call(engine, baseline.open_account, GRANT)
             yield url, engine
             engine.dispose()
+
+
+def timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.{0 if seconds >= 0.01 else 1}f} ms"
 
 
 def seconds_each(work: Work, times: int) -> float:

@@ -1,4 +1,4 @@
-"""Calls that meet very many holds or children. They use only the public API and plain SQL."""
+"""Calls that meet very many holds or children."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,11 +8,10 @@ from functools import partial
 from statistics import median
 
 from benchmarks.filling import at_rest
-from benchmarks.harness import DATABASES, Lab, new_id, sized
+from benchmarks.harness import DATABASES, Lab, Row, milliseconds, new_id, sized, timed
 from budgetstore import Budget, BudgetExceededError, BudgetStore, BusyError, Reserve
 from budgetstore.testing import Clock
 
-Row = tuple[str, str, str, str]  # work, database, result, reference
 EXPIRED = sized(20_000)
 CHILDREN, FEW_CHILDREN = sized(1_000_000), 100
 _BATCH, _TIMES = 1_000, 7
@@ -69,19 +68,13 @@ def _add_children(store: BudgetStore, count: int) -> None:
         )
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
 def _longest_wait(url: str, work: Callable[[], object]) -> tuple[float, float]:
     """How long the work took, and the longest that a child's calls took meanwhile."""
     with BudgetStore(url, lock_timeout=60) as other, ThreadPoolExecutor(1) as pool:
         call = partial(other.budget("acme/first").consume, {"bytes": 1})
-        waits, took = [_seconds(call)], pool.submit(_seconds, work)
+        waits, took = [timed(call)], pool.submit(timed, work)
         while not took.done():
-            waits.append(_seconds(call))
+            waits.append(timed(call))
             time.sleep(0.01)
         return took.result(), max(waits[1:] or waits)
 
@@ -100,7 +93,7 @@ def _frees(lab: Lab, database: str, children: int) -> dict[str, float]:
         def on_a_new_handle() -> float:
             with BudgetStore(url) as new:
                 new.budget("acme").remaining("bytes")
-                return _seconds(partial(free, new.budget("acme")))
+                return timed(partial(free, new.budget("acme")))
 
         def refund(hold_id: str) -> None:
             store.correct(hold_id, {"bytes": 50}, event_id=new_id(), reason="asked")
@@ -109,9 +102,9 @@ def _frees(lab: Lab, database: str, children: int) -> dict[str, float]:
         return {
             "The first `free` ever": first,
             "A child's longest call during that first `free`": longest_wait,
-            "A later `free`": median(_seconds(free) for _ in range(_TIMES)),
+            "A later `free`": median(timed(free) for _ in range(_TIMES)),
             "A new handle's `free`": median(on_a_new_handle() for _ in range(_TIMES)),
-            "A refund after a `free`": median(_seconds(partial(refund, each)) for each in charges),
+            "A refund after a `free`": median(timed(partial(refund, each)) for each in charges),
         }
 
 
@@ -119,6 +112,6 @@ def free_with_many_children(lab: Lab) -> Iterator[Row]:
     for database, title in DATABASES.items():
         few, many = _frees(lab, database, FEW_CHILDREN), _frees(lab, database, CHILDREN)
         for work, seconds in many.items():
-            reference = f"{few[work] * 1000:,.1f} ms with {FEW_CHILDREN} children"
-            result = f"{seconds * 1000:,.1f} ms"
+            reference = f"{milliseconds(few[work])} with {FEW_CHILDREN} children"
+            result = milliseconds(seconds)
             yield f"{work}, on a root with {CHILDREN:,} children", title, result, reference

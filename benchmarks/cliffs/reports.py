@@ -1,7 +1,4 @@
-"""A report of one hour, in a database of millions of calls and in one that has only that hour.
-
-Only the public API and the columns of revision 0005 are used, so this also runs against 0.2.
-"""
+"""A report of one hour, in a database of millions of calls and in one that has only that hour."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +8,17 @@ from functools import partial
 from sqlalchemy import Connection, inspect
 
 from benchmarks.filling import at_rest
-from benchmarks.harness import COST, DATABASES, GRANT, PLENTY, Lab, side_by_side, sized
+from benchmarks.harness import (
+    COST,
+    DATABASES,
+    GRANT,
+    PLENTY,
+    Lab,
+    Row,
+    milliseconds,
+    side_by_side,
+    sized,
+)
 from budgetstore import Authorize, BudgetStore, Commit, Consume
 
 CALLS = sized(5_000_000)
@@ -120,12 +127,12 @@ def filled(lab: Lab, database: str, calls: int) -> Iterator[BudgetStore]:
             yield store
 
 
-def short_reports(lab: Lab) -> Iterator[tuple[str, str, str, str]]:
+def short_reports(lab: Lab) -> Iterator[Row]:
     for database, title in DATABASES.items():
         with filled(lab, database, CALLS) as large, filled(lab, database, CALLS_AN_HOUR) as small:
             for name, work in WORK.items():
                 if (found := work(large)) != work(small) or bool(found) == ("empty" in name):
                     raise RuntimeError(f"{name} gives the wrong calls")
-                timed = ((lambda _, work=work, s=store: work(s), 1) for store in (large, small))
-                taken = [f"{1000 * seconds:,.1f} ms" for seconds in side_by_side(*timed, rounds=5)]
-                yield f"{name}, in {CALLS:,} calls", title, *taken
+                rivals = ((lambda _, work=work, s=store: work(s), 1) for store in (large, small))
+                many, few = map(milliseconds, side_by_side(*rivals, rounds=5))
+                yield f"{name}, in {CALLS:,} calls", title, many, f"{few} in {CALLS_AN_HOUR:,}"

@@ -1,12 +1,11 @@
 """A seat that was idle through many revisions of its plan, against one that missed a tenth."""
 
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import create_engine, event
 
-from benchmarks.harness import COST, DATABASES, Lab
+from benchmarks.harness import COST, DATABASES, Lab, Row, milliseconds, timed
 from budgetstore import Allowance, BudgetStore, Limit
 from budgetstore.testing import Clock
 
@@ -24,14 +23,12 @@ def _first_call(lab: Lab, database: str, revisions: int) -> str:
                 seat.consume({"cost": COST})
             clock.advance(timedelta(days=1))
         event.listen(store.engine, "before_cursor_execute", lambda *sent: statements.append(sent))
-        started = time.perf_counter()
-        seat.consume({"cost": COST})
-        seconds = time.perf_counter() - started
+        seconds = timed(lambda: seat.consume({"cost": COST}))
         store.engine.dispose()
-    return f"{1000 * seconds:,.0f} ms, {len(statements)} statements"
+    return f"{milliseconds(seconds)}, {len(statements)} statements"
 
 
-def missed_revisions(lab: Lab) -> Iterator[tuple[str, str, str, str]]:
+def missed_revisions(lab: Lab) -> Iterator[Row]:
     for database, title in DATABASES.items():
         few, many = (_first_call(lab, database, count) for count in (REVISIONS // 10, REVISIONS))
         work = f"A seat's first call after {REVISIONS} daily revisions"

@@ -1,11 +1,8 @@
-"""A new window over very many calls, and a rolling limit among workers whose clocks differ.
-
-It uses only the public API and the columns of revision 0005, so it also runs on release 0.2.0.
-"""
+"""A new window over very many calls, and a rolling limit among workers whose clocks differ."""
 
 import multiprocessing
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -17,13 +14,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, Text, cast, column, func, literal, select, table, true
 
 from benchmarks.filling import at_rest
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, sized
+from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Row, milliseconds, sized, timed
 from benchmarks.scale import _megabytes
 from budgetstore import BudgetStore, Limit
 from budgetstore.models import Base
 from budgetstore.testing import Clock
-
-Row = tuple[str, str, str, str]  # work, database, result, reference
 
 FEW, MANY = 100, sized(1_000_000)
 WEDNESDAY = datetime(2027, 1, 6, 12, tzinfo=UTC)
@@ -77,18 +72,12 @@ class _Cost(NamedTuple):
     megabytes: float  # by which the process's peak rose
 
 
-def _timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
 def _first_call(url: str, start: Barrier) -> _Cost:
     with BudgetStore(url, clock=Clock(WEDNESDAY)) as store:
         store.budget(SIBLING).consume({"cost": 1})  # which connects
         start.wait()
         cpu, peak = time.process_time(), _megabytes("VmHWM")
-        seconds = _timed(partial(store.budget(MEMBER).consume, {"cost": 1}))
+        seconds = timed(partial(store.budget(MEMBER).consume, {"cost": 1}))
         return _Cost(seconds, time.process_time() - cpu, _megabytes("VmHWM") - peak)
 
 
@@ -100,20 +89,16 @@ def _first_calls(url: str, store: BudgetStore, workers: int) -> tuple[list[_Cost
         calls = [pool.submit(_first_call, url, start) for _ in range(workers)]
         start.wait(60)
         while not all(call.done() for call in calls):
-            slowest = max(slowest, _timed(partial(sibling.consume, {"cost": 1})))
+            slowest = max(slowest, timed(partial(sibling.consume, {"cost": 1})))
             time.sleep(0.01)
         return [call.result() for call in calls], slowest
-
-
-def _ms(seconds: float) -> str:
-    return f"{seconds * 1e3:,.{0 if seconds >= 0.01 else 1}f} ms"
 
 
 def _gaining_a_window(lab: Lab, database: str, count: int) -> dict[str, str]:
     with _tree_with_calls(lab, database, count) as (url, store):
         store.define_plan("pro", {"cost": [MONTHLY, Limit(PLENTY // 2, per="week")]})
         read = partial(store.budget(MEMBER).remaining, "cost")
-        first_read, *later_reads = (_timed(read) for _ in range(4))
+        first_read, *later_reads = (timed(read) for _ in range(4))
         [alone], waited = _first_calls(url, store, 1)
         # A window of another period has to be added up afresh.
         store.define_plan("pro", {"cost": [MONTHLY, Limit(PLENTY // 2, per="day")]})
@@ -121,14 +106,14 @@ def _gaining_a_window(lab: Lab, database: str, count: int) -> dict[str, str]:
         if read() != PLENTY // 2 - count * COST - 1 - WORKERS:
             raise RuntimeError("the new window has the wrong sum")
     return {
-        "the first call": f"{_ms(alone.seconds)}, {alone.megabytes:.0f} MB more",
+        "the first call": f"{milliseconds(alone.seconds)}, {alone.megabytes:.0f} MB more",
         f"the first calls of {WORKERS} workers at once": (
-            f"done in {_ms(max(each.seconds for each in together))}, "
-            f"with {_ms(sum(each.cpu_seconds for each in together))} of their CPU in all"
+            f"done in {milliseconds(max(each.seconds for each in together))}, "
+            f"with {milliseconds(sum(each.cpu_seconds for each in together))} of their CPU in all"
         ),
-        "a handle's first read before any write": _ms(first_read),
-        "its later reads": _ms(median(later_reads)),
-        "a sibling's longest wait": _ms(max(waited, waited_for_all)),
+        "a handle's first read before any write": milliseconds(first_read),
+        "its later reads": milliseconds(median(later_reads)),
+        "a sibling's longest wait": milliseconds(max(waited, waited_for_all)),
     }
 
 
@@ -155,9 +140,10 @@ def _with_skew(lab: Lab, database: str, count: int) -> str:
             clock.advance(5)
             right.budget(MEMBER).consume({"cost": 1})
             # The read has it learn of the other's call, as any stale write would.
-            seconds = _timed(partial(slow.budget(MEMBER).remaining, "cost"))
-            times.append(seconds + _timed(partial(slow.budget(MEMBER).consume, {"cost": 1})))
-    return f"{_ms(median(times[1:]))}, at most {_ms(max(times[1:]))}"  # the first connects
+            seconds = timed(partial(slow.budget(MEMBER).remaining, "cost"))
+            times.append(seconds + timed(partial(slow.budget(MEMBER).consume, {"cost": 1})))
+    del times[0]  # the first call connects
+    return f"{milliseconds(median(times))}, at most {milliseconds(max(times))}"
 
 
 def skewed_clocks(lab: Lab) -> Iterator[Row]:
