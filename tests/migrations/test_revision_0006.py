@@ -81,6 +81,17 @@ def test_a_downgrade_gives_each_limit_the_defaults_that_it_left_out(upgraded):
     assert json.loads(stored) == {"cost": {"day": day, "concurrent": {"amount": 2}}}
 
 
+def test_a_database_is_sound_after_a_downgrade_and_a_new_upgrade(engine):
+    with BudgetStore(engine) as store:
+        store.migrate()
+        store.create_budget("sparse", limits={"cost": 5}).set_limits({"tokens": Limit(7, "day")})
+    downgrade(engine, "0005")
+    with BudgetStore(engine) as store:
+        store.migrate()
+        assert store.verify().problems == []
+        store.create_budget("sparse", limits={"cost": 5})
+
+
 def test_a_script_takes_a_full_database_from_0005(modelled, upgraded):
     at_head = read_rows(upgraded)
     downgrade(upgraded, "0005")
