@@ -95,8 +95,8 @@ class UnitOfWork:
             context.persist(self._attempt, deadline, patient=patient)
         except Unlocked:
             pass
-        except (Unread, Crowded) as errand:  # its caller sees to that, and comes back
-            self._askers[errand.question].error = errand
+        except (Unread, Crowded) as chore:  # the job's caller sums or reaps, and resubmits it
+            self._askers[chore.question].error = chore
         except (BusyError, TransientError) as error:
             for job in jobs:
                 if job.deadline <= max(deadline, monotonic()):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from budgetstore import BudgetExceededError, BusyError, Consume, Reserve, Spend
+from budgetstore import BudgetExceededError, BusyError, Consume, Extend, Reserve, Spend
 from budgetstore.rules.holds import reaping
 from tests.contract.helpers import raises, used
 
@@ -38,6 +38,18 @@ def test_a_hold_that_grows_is_spared(store, org):
     hold = org.reserve({"cost": 1}, ttl=0)
     abandon(store, *[org] * MANY)
     assert hold.grow({"cost": 99})
+
+
+def test_holds_that_the_batch_itself_extends_are_spared(store, org):
+    holds = [org.reserve({"cost": 1}, ttl=0) for _ in range(5)]
+    abandon(store, *[org] * MANY)
+    extending = [Extend(hold.id, 600) for hold in holds]
+    *extended, too_much, enough = store.apply(
+        [*extending, Consume(org, {"cost": 96}), Consume(org, {"cost": 95})]
+    )
+    assert [bool(each) for each in (too_much, enough)] == [False, True]
+    assert not any(isinstance(each, Exception) for each in extended)
+    assert used(org) == (95, 5)
 
 
 def test_a_refusal_comes_only_once_they_are_all_closed(store, org):

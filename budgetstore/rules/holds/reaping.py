@@ -1,6 +1,6 @@
 """Closing holds that their holders left open. Each rule looks again once the hold is locked."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
@@ -19,7 +19,7 @@ from budgetstore.rules.core.state import (
 from budgetstore.rules.holds import charging, transitions
 from budgetstore.rules.holds.transitions import Given
 from budgetstore.rules.limits import capacity
-from budgetstore.values.instants import ONE_SECOND
+from budgetstore.values.instants import FOREVER, ONE_SECOND
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
@@ -40,7 +40,7 @@ class Crowded(Exception):
     Commit `CloseExpired` a few times, and run the rule again.
     """
 
-    def __init__(self, question: Expired, sparing: str) -> None:
+    def __init__(self, question: Expired, sparing: Set[str]) -> None:
         self.question, self.sparing = question, sparing
 
 
@@ -61,29 +61,36 @@ def admit_making_room(
         lineage = ledger.lineage(places, demand, at)
 
 
-def _make_room(ledger: Ledger, denial: Details, sparing: str) -> bool:
+def _make_room(ledger: Ledger, denial: Details, growing: str) -> bool:
     """Close expired holds that count against a budget which is about to refuse, if it has any."""
     if not denial["reserved"]:
         return False
-    question, due = _expired(ledger, denial["scope"])
-    if _close(ledger, due, sparing):
+    # Rounded up, so that the question is the same when the rules run again a moment later.
+    question = Expired(denial["scope"], ledger.now + -ledger.now % ONE_SECOND, MOST_CLOSED)
+    sparing = {growing}
+    if len(ledger.ask(question)) == MOST_CLOSED:  # holds that are not due may crowd out the rest
+        sparing |= _rescued(ledger)
+        question = Expired(question.path, ledger.now, MOST_CLOSED + len(sparing) - 1)
+    due = ledger.ask(question)
+    if _close(ledger, due, {growing}):
         return True
-    if len(due) == MOST_CLOSED:
+    if len(due) == question.most:
         raise Crowded(question, sparing)
     return False
 
 
-def _expired(ledger: Ledger, path: str) -> tuple[Expired, list[str]]:
-    # Rounded up, so that the question is the same when the rules run again a moment later.
-    question = Expired(path, ledger.now + -ledger.now % ONE_SECOND, MOST_CLOSED)
-    if len(ledger.ask(question)) == MOST_CLOSED:  # those about to expire may crowd out the expired
-        question = Expired(path, ledger.now, MOST_CLOSED)
-    return question, ledger.ask(question)
+def _rescued(ledger: Ledger) -> set[str]:
+    """The holds that are stored as expired, and that earlier commands have settled or extended."""
+    return {
+        new.hold_id
+        for old, new in ledger.changed_holds()
+        if old and not new.reaped and (old.reserved_until or FOREVER) <= ledger.now
+    }
 
 
-def _close(ledger: Ledger, hold_ids: Sequence[str], sparing: str) -> list[Hold]:
+def _close(ledger: Ledger, hold_ids: Sequence[str], sparing: Set[str]) -> list[Hold]:
     """Close those of the holds that are still open and have expired."""
-    accounts = {each: account_of_hold(each)[0] for each in hold_ids if each != sparing}
+    accounts = {each: account_of_hold(each)[0] for each in hold_ids if each not in sparing}
     ledger.require_accounts(accounts.values())
     found = [ledger.hold_if_any(hold_id, account) for hold_id, account in accounts.items()]
     if not accounts.keys() <= ledger.facts.holds.keys():
