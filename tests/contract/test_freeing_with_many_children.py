@@ -95,6 +95,16 @@ def test_what_was_rolled_back_does_not_count(store, org):
     assert own_use_of(org) == 2
 
 
+def test_a_call_that_names_two_children_takes_nothing_from_the_parents_own_use(open_store, org):
+    first, second = org.child("first"), org.child("second")
+    org.consume({"cost": 30})
+    first.consume({"cost": 20}, also=[second])
+    org.free({"cost": 1}, request_id="f")
+    assert own_use_of(org) == 29
+    first.free({"cost": 20}, request_id="g", also=[second])
+    assert own_use_of(open_store().budget("org")) == 29
+
+
 def test_a_free_sees_the_rest_of_its_batch(store, open_store, org):
     team = org.child("team")
     batch = [Consume(org, {"cost": 9}), Consume(team, {"cost": 20})]

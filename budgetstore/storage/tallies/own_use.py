@@ -4,6 +4,9 @@ Adding up many children is slow. But their calls raise both figures alike, so on
 names the budget itself changes the difference. The children are therefore added up once, outside
 the lock, and that reading is brought up to date from those events. A `free` records the figure, so
 that other handles can start from there.
+
+A call that names two children counts in each, so their sum is too large while it is in use. Where
+`also` has named a budget below, the first reading comes from the budget's own events if it can.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,6 +19,7 @@ from budgetstore.models import INDEXED_PATH, RARE_KIND
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Entry, Share
 from budgetstore.rules.limits import stock
+from budgetstore.rules.plans.following import creation_id
 from budgetstore.storage import maintenance, rows, subtrees
 from budgetstore.storage.dialects import spelling
 from budgetstore.storage.repository import Repository
@@ -86,7 +90,7 @@ class OwnEvents:
         self._tx, self._subject, self._place = tx, subject, subject.place
         self._events, self._sql = tx.repository.tables.events, spelling(tx.repository)
         complete = tx.joined or tx.intent is not Intent.SNAPSHOT
-        home = tx.repository.home_of(tx, self._place.account, complete=complete)
+        self._home = home = tx.repository.home_of(tx, self._place.account, complete=complete)
         self._at_home = subtrees.at_home(self._events, home)
         self._in_tree = self._sql.leading(self._events.c.root == self._place.root), *self._at_home
         mentions, path = tx.repository.tables.mentions, self._place.path
@@ -101,6 +105,18 @@ class OwnEvents:
         if share is None or self._between(through, self._last_index(), 1):
             return None
         return Reading(share, through, self._event_at(through), prunes)
+
+    def at_creation(self) -> Reading | None:
+        """A reading of nothing, if the children may overlap and so cannot be added up."""
+        below = subtrees.mentioning(self._tx.repository, self._place, self._home)
+        if self._tx.connection.scalar(union_all(*below).limit(1)) is None:
+            return None
+        c = self._events.c
+        its_own = c.account == self._place.account, c.event_id == creation_id(self._place)
+        for entry in self._entries(self._events.select().where(*its_own)):
+            index = entry.commit_index
+            return Reading(shares.NO_SHARE, index, self._event_at(index), None)
+        return None
 
     def recorded(self, among: int) -> Reading | None:
         """What the budget's latest `free` of the resource recorded, if it is among the last few."""
@@ -121,8 +137,10 @@ class OwnEvents:
         if not self._place.ancestors and self._tree_has_more(after, most_passed):
             return None  # no index tells a root's own events from the rest of its tree's
         entries = self._between(after, through, most_read + 1)
-        if len(entries) > most_read or any(e.kind is EventKind.BUDGET_CREATED for e in entries):
-            return None  # the second is a new budget with the name of one that was erased
+        if len(entries) > most_read:
+            return None
+        if any(entry.kind is EventKind.BUDGET_CREATED for entry in entries):
+            return None  # the budget was erased, and a new one has its name
         share = reading.share
         for change, sign in self._changes(entries, after, through):
             share = shares.plus(share, (change[0], 0, 0, change[3]), sign)
@@ -149,7 +167,7 @@ class OwnEvents:
         c, between = events.c, (after + 1, through)
         mentions = select(self._mention).where(*self._is_mentioned, self._mention.between(*between))
         searches = [[self._tx.repository.in_query(c.commit_index, mentions.limit(limit))]]
-        for own in subtrees.own(events, place)[:1]:  # the other is of the budgets below
+        for own in subtrees.own(events, place)[:1]:  # the second range has its descendants
             itself = c.budget == place.path, c.commit_index.between(*between)
             searches.append([self._sql.leading(own), *itself])
         queries = (events.select().where(*each, *self._at_home).limit(limit) for each in searches)

@@ -57,8 +57,8 @@ def _read(tx: Transaction, subject: Subject, kept: Drafts) -> Reading | None:
     """By the quickest way that works. Under the lock, the last of them always does."""
     events, reading = OwnEvents(tx, subject), kept.own_uses.get(subject)
     reading = reading and events.caught_up(reading, *_OUTSIDE_THE_LOCK)
-    if reading is None and (recorded := events.recorded(_FREES_SEARCHED)):
-        reading = events.caught_up(recorded, *_OUTSIDE_THE_LOCK)
+    if reading is None and (start := events.recorded(_FREES_SEARCHED) or events.at_creation()):
+        reading = events.caught_up(start, *_OUTSIDE_THE_LOCK)
     reading = reading or events.read()
     _keep(kept, subject, reading)
     return reading
