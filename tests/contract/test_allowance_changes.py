@@ -90,6 +90,45 @@ def test_a_new_zone_that_crosses_the_reset_rolls_over_once(store, acme, clock, a
     assert acme.remaining("cost") == 1_300
 
 
+def test_a_billing_day_that_is_put_back_leaves_what_there_was(store, acme, clock):
+    clock.set(utc("2030-01-25"))
+    use(acme, 500)
+    clock.set(utc("2030-02-05"))
+    use(acme, 1_200)
+    clock.set(utc("2030-02-10"))
+    for day, left in ((10, 1_300), (1, 300), (20, 300), (1, 300), (3, 300), (1, 300)):
+        bill_on(store, day)
+        assert acme.remaining("cost") == left
+
+
+def test_a_new_zone_keeps_rollover_that_was_spent_for_a_refund(store, acme, clock):
+    clock.set(utc("2030-02-05"))
+    hold_id = use(acme, 1_200)
+    move_to(store, "Asia/Tokyo")
+    assert acme.remaining("cost") == 300
+    refund(store, hold_id, 0)
+    assert acme.remaining("cost") == 1_500
+
+
+def test_a_zone_that_undoes_a_reset_keeps_the_last_periods_rollover(store, acme, clock):
+    clock.set(utc("2030-02-05"))
+    use(acme, 1_200)
+    clock.set(utc("2030-03-01T02:00"))
+    move_to(store, "America/Los_Angeles")
+    assert acme.remaining("cost") == 300
+    clock.set(utc("2030-03-02"))
+    assert acme.remaining("cost") == 1_300
+
+
+def test_a_zone_that_is_put_back_rolls_nothing_over_from_a_spent_month(store, acme, clock):
+    use(acme, 1_000)
+    clock.set(utc("2030-02-01T01:00"))
+    use(acme, 400)
+    move_to(store, "America/Los_Angeles")
+    move_to(store, "UTC")
+    assert acme.remaining("cost") == 600
+
+
 def test_a_plan_with_no_allowance_carries_nothing(acme, clock):
     acme.set_plan(None, at=FEBRUARY)
     clock.set(utc("2030-02-10"))

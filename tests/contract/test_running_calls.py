@@ -152,3 +152,11 @@ def test_any_number_of_lots_that_lapse_in_turn_still_pay(store, clock):
     wallet.credit("cost", 0, request_id="a write that journals the expiries")
     hold.commit_all()
     expect(wallet.balance("cost"), debt=0, lots=())
+
+
+def test_a_new_zone_leaves_a_promotion_first_in_the_order_of_use(store, acme, clock):
+    acme.credit("cost", 500, request_id="promotion", expires=LAST_MINUTE)
+    hold = acme.spend({"cost": 1_000})
+    store.create_budget("acme", tz="Asia/Tokyo", if_exists="update")
+    hold.commit({"cost": 500})
+    assert lots(acme) == [(None, 1_000)]

@@ -123,6 +123,53 @@ def test_a_scheduled_move_that_came_early_waits_again(store, ahead, clock, kind,
         clock.set(MARCH)
 
 
+@pytest.fixture
+def pro(store):
+    store.define_plan("pro", {"cost": Allowance(1_000, per="month", rollover=500)})
+    store.define_plan("free", {"cost": Allowance(100, per="month")})
+    store.define_plan("yearly", {"cost": Allowance(9_000, per="year")})
+    return store.create_budget("pro", plan="pro")
+
+
+def test_a_new_zone_counts_the_wrong_call_only_once(store, pro, ahead, clock):
+    use(ahead.budget("pro"), 400)
+    pro.rewind()
+    for at, zone, left in (("2030-01-20", "Asia/Tokyo", 600), ("2030-06-10", "UTC", 1_500)):
+        clock.set(utc(at))
+        store.create_budget("pro", tz=zone, if_exists="update")
+        assert pro.remaining("cost") == left
+
+
+def test_a_hold_that_future_rollover_paid_is_charged_again(pro, ahead):
+    hold = pro.spend({"cost": 900}, ttl=999 * DAY)
+    use(ahead.budget("pro"), 1)
+    hold.commit({"cost": 900})
+    pro.rewind()
+    assert pro.remaining("cost") == 99
+
+
+@pytest.mark.parametrize("days", [12, 400])
+@pytest.mark.parametrize(("plan", "then"), [("free", 20), ("yearly", 9_000)])
+def test_a_move_in_mid_period_that_came_early_is_undone(open_store, pro, clock, days, plan, then):
+    clock.set(FEBRUARY)
+    pro.set_plan(plan, at=utc("2030-02-11"))
+    use(open_store(clock=lambda: clock() + timedelta(days)).budget("pro"), 80)
+    pro.rewind()
+    assert pro.remaining("cost") == 1_420
+    clock.advance(11 * DAY)
+    assert pro.remaining("cost") == then
+
+
+def test_a_removed_allowance_still_remembers_what_was_used(pro, ahead):
+    pro.set_plan("yearly")
+    use(pro, 9_000)
+    pro.set_plan("free")
+    use(ahead.budget("pro"), 1)
+    pro.rewind()
+    pro.set_plan("yearly")
+    assert pro.remaining("cost") == 0
+
+
 def test_a_clock_that_is_a_little_behind_or_missed_no_reset_goes_on(open_store, acme, clock):
     next_week = open_store(clock=lambda: clock() + timedelta(days=7))
     next_week.budget("acme").credit("cost", 1, request_id="more")

@@ -99,7 +99,7 @@ def test_whatever_goes_by_the_clock_is_refused_but_reads_go_on(store, acme, shif
         with pytest.raises(ClockError):
             write()
     assert (store.events(), store.plans(), store.verify().problems) == (before, [], [])
-    assert acme.balance("cost").reserved == 5
+    assert store.hold(hold.id).closed_at is None
 
 
 @on("psycopg", "psycopg_async")

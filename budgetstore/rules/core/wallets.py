@@ -36,6 +36,7 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     # The rest describe an allowance's period.
     allowance: str | None = None  # the allowance's name
     carried: int = 0  # what rolled over into it
+    paid_from_carried: int = 0  # for holds from before it, and so taken off `carried`
     drawn: int = 0  # what was drawn in it, from this lot or any other
     # A new anchor or zone can move a period over calls that the allowance's earlier lots pay for.
     # These are what such calls were charged, and what they still reserve.
@@ -78,7 +79,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     """
 
     serial: int = 0
-    as_of: int = BEGINNING  # the last reset, start or expiry that the lots have been through
+    as_of: int = BEGINNING  # the lots' last reset, start, expiry or change of allowances
     mark: int = 0
     allowances: dict[str, dict[str, Any]] = {}  # as stored. With none, nothing is drawn.
     lots: tuple[Lot, ...] = ()  # in the order of use
@@ -132,7 +133,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return self.mark + sum(self.free.values()) + covered(self.earmarks) - self.debt
 
     @cached_property
-    def covered_by_lapsed(self) -> int:
+    def reserved_outside_period(self) -> int:
         """How much of what open holds reserve counts in no current period."""
         if not self.earmarks:
             return 0
@@ -144,7 +145,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     @cached_property
     def limit(self) -> int:
         """What a snapshot shows: all that was drawn in the period, and all that still can be."""
-        undrawn = self.ceiling - self.mark + self.debt - self.covered_by_lapsed
+        undrawn = self.ceiling - self.mark + self.debt - self.reserved_outside_period
         return min(self.next_to_reset.drawn + undrawn, MAX_AMOUNT)
 
     @cached_property

@@ -13,6 +13,7 @@ from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Span
 from budgetstore.rules.credits import journal, lots
 from budgetstore.rules.credits.book import Book
+from budgetstore.values.instants import FOREVER
 from budgetstore.values.paths import Place, lineage_of
 
 
@@ -26,22 +27,23 @@ class Drawings(NamedTuple):
 
 
 class Drawn(Question[Drawings], frozen=True):
-    """What one balance has paid for the stored holds that were admitted at `since` or later."""
+    """What one balance has paid for the stored holds admitted from `since` up to `until`."""
 
     place: Place
     resource: str
     since: int
+    until: int = FOREVER
 
 
 def since(
-    ledger: Ledger, meter: Meter, book: Book, lenient: bool, start: int, paid_from: int
+    ledger: Ledger, meter: Meter, book: Book, lenient: bool, start: int, end: int, paid_from: int
 ) -> Drawings:
-    """What was drawn for the holds admitted from `start` on, and for debt from `paid_from` on."""
+    """What was drawn for the holds from `start` to `end`, and for debt from `paid_from` on."""
     ledger.require_lock()
     place, resource, last_admission = meter.place, meter.resource, meter.unguarded_last_admission
     stored = Drawings({}, 0, 0, complete=True)
     if last_admission is not None and last_admission >= start:
-        stored = ledger.ask(Drawn(place, resource, start))
+        stored = ledger.ask(Drawn(place, resource, start, end))
     if not (stored.complete or lenient):
         raise HistoryPrunedError(
             f"the new period of {resource!r} on {place.path!r} would have to count spending that "

@@ -65,7 +65,7 @@ def follow_rollover(book: Book, old: Lot, new: Lot, carried: int) -> None:
 
 
 def pay_debt_with_lapsed(book: Book, at: int) -> None:
-    """Debt takes what is earmarked of lots that have gone, and the holds take its place.
+    """Pay debt from earmarks on lapsed or lowered lots. Later funds then pay their holds.
 
     Whatever a hold leaves unused would have paid the debt, had it settled before the change. This
     way it still does, where it would otherwise lapse.
@@ -107,10 +107,10 @@ def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: i
     """
     others = max(0, earmark.reserved - freed)
     most = max(freed, earmark.total - others) if freed > 0 else 0
-    parts = sorted(earmark.parts, key=lambda part: book.is_live(part[0]))  # what has lapsed first
+    parts = sorted(earmark.parts, key=lambda part: _lowers_balance(book, part[0], admitted_at))
     used = first_of(parts, min(charge, most))
     taken = [drawn for part in used for drawn in _draw(book, earmark, *part)]
-    after = _trimmed(book, replace(earmark, reserved=others), _without(parts, used))
+    after = _trimmed(book, replace(earmark, reserved=others), _without(earmark.parts, used))
     book.set_earmarks(after if each is earmark else each for each in book.earmarks)
     for name, period in book.periods.items():
         if name in book.allowances and period.id in dict(parts):
@@ -120,13 +120,23 @@ def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: i
     return taken
 
 
+def _lowers_balance(book: Book, lot_id: str, admitted_at: int) -> bool:
+    """A lapsed lot pays at no cost to the balance, unless a moved period counts the hold."""
+    name = lots.allowance_of(lot_id) or ""
+    period = book.periods.get(name) if name in book.allowances else None
+    return book.is_live(lot_id) or (period is not None and admitted_at >= period.starts_at)
+
+
 def _draw(book: Book, earmark: Earmark, lot_id: str, amount: int) -> Taken:
-    """A hold that rolled-over credit pays is no use of the new period: less has rolled over."""
+    """Paying an older hold from rollover lowers `carried`. It is not spending in this period."""
     lot = book.lots.get(lot_id)
     if lot is None:  # there was no allowance
         return [(lot_id, amount)]
     rolled = min(amount, lot.carried, lot.remaining) if _is_older(earmark, lot) else 0
-    book.put(lot, carried=lot.carried - rolled, remaining=lot.remaining - rolled)
+    lot = replace(
+        lot, carried=lot.carried - rolled, paid_from_carried=lot.paid_from_carried + rolled
+    )
+    book.put(lot, remaining=lot.remaining - rolled)
     book.draw_from(lot_id, amount - rolled)
     parts = (lots.carried_id(lot.allowance or ""), rolled), (lot_id, amount - rolled)
     return [part for part in parts if part[1]]
@@ -190,7 +200,8 @@ def _trimmed(book: Book, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> 
     joined = _joined(parts)
     lapsed = [part for part in joined if not book.is_live(part[0])]
     live = (part for part in joined if book.is_live(part[0]))
-    return replace(earmark, parts=(*lapsed, *first_of(live, earmark.reserved - total_of(lapsed))))
+    kept = dict([*lapsed, *first_of(live, earmark.reserved - total_of(lapsed))])
+    return replace(earmark, parts=tuple((each, kept[each]) for each, _ in joined if each in kept))
 
 
 def _joined(parts: Iterable[tuple[str, int]]) -> Parts:

@@ -10,8 +10,8 @@ from budgetstore.rules.credits.book import Book
 from budgetstore.rules.credits.drawn import Drawings
 from budgetstore.values.instants import ONE_SECOND
 
-# Takes the start of a period, and the instant from which payments of debt count in it.
-DrawnSince = Callable[[int, int], Drawings]
+# Takes the range in which holds were admitted, and the instant from which payments of debt count.
+DrawnSince = Callable[[int, int, int], Drawings]
 
 _BETWEEN_ZONES = 26 * 3_600 * ONE_SECOND  # the most by which two zones' midnights differ
 
@@ -20,6 +20,8 @@ def adopt(book: Book, in_force: Allowances, at: int, drawn_since: DrawnSince) ->
     """Go by these allowances from `at` on. The book has been brought up to that instant."""
     earmarks.set_aside(book)
     at, before, balance = max(at, book.as_of), book.allowances, book.balance
+    if book.wallet.serial:  # a first allowance has undone nothing that a rewind could bring back
+        book.as_of = at
     book.follow(in_force)
     for name, terms in sorted(in_force.items()):
         lot = book.periods.get(name)
@@ -32,8 +34,8 @@ def adopt(book: Book, in_force: Allowances, at: int, drawn_since: DrawnSince) ->
         elif lot.starts_at == starts_at:
             book.refill(lot, expires_at=ends_at, carried=earmarks.carried_within(book, lot, terms))
         else:
-            book.as_of = at
-            _move_period(book, lot, starts_at, ends_at, drawn_since)
+            granted = before.get(name, terms).amount or 0
+            _move_period(book, lot, granted, starts_at, ends_at, drawn_since)
     added = sorted(in_force.keys() - before.keys())
     for removed in sorted(before.keys() - in_force.keys()):
         _hand_over_carried(book, book.periods[removed], added)
@@ -44,7 +46,7 @@ def adopt(book: Book, in_force: Allowances, at: int, drawn_since: DrawnSince) ->
 
 
 def _move_period(
-    book: Book, old: Lot, starts_at: int, ends_at: int, drawn_since: DrawnSince
+    book: Book, old: Lot, granted: int, starts_at: int, ends_at: int, drawn_since: DrawnSince
 ) -> None:
     """A period on a new calendar counts what was drawn since it began, as a limit's window does.
 
@@ -52,15 +54,19 @@ def _move_period(
     that nearly matches the old one, the next or the one before is treated as that period.
     """
     name, slack = old.allowance or "", min(_BETWEEN_ZONES, (ends_at - starts_at) // 3)
-    terms, granted = book.allowances[name], old.amount + old.used_earlier - old.carried
-    is_the_same = abs(starts_at - old.starts_at) <= slack
-    since = drawn_since(starts_at, min(starts_at, old.starts_at) if is_the_same else starts_at)
-    used = max(0, since.by_allowance.get(name, 0))
-    carried = min(old.carried, old.remaining + used)  # the amount is spent before what was carried
+    terms, is_the_same = book.allowances[name], abs(starts_at - old.starts_at) <= slack
+    paid_from = min(starts_at, old.starts_at) if is_the_same else starts_at
+    # A hold from after the old period came from a wrong clock, and a rewind has charged it again.
+    since = drawn_since(starts_at, old.expires_at, paid_from)
+    used, used_of_old = max(0, since.by_allowance.get(name, 0)), old.used + old.used_earlier
     if abs(starts_at - old.expires_at) <= slack:  # the next period, so the old one rolls over
-        carried = old.remaining + used
+        carried = max(0, granted + old.carried - (used_of_old - used))
     elif abs(ends_at - old.starts_at) <= slack:  # the one before, whose rollover is yet to come
-        carried = max(0, old.carried - max(0, granted - (used - old.used)))
+        carried = max(0, old.carried - granted + (used - used_of_old))
+    else:  # the amount is spent first, and what was left of the rollover stays whole
+        unspent = min(old.carried, old.remaining)
+        spent = min(old.carried - unspent, max(0, used - granted))
+        carried, used = unspent + spent, min(used, granted + spent) if unspent else used
 
     book.put(old, expires_at=book.as_of)
     if starts_at > old.starts_at:  # its first part is over, and is a period of its own

@@ -34,7 +34,7 @@ def advance(book: Book, to: int, *, new_terms_follow: bool = False) -> None:
             turning.append(book.lots[waiting.popleft()[1]])
         through, this_reset = at, None
         if ending and not turning:
-            this_reset = _apart_from_debt(book, ending)
+            this_reset = _reset_signature(book, ending)
             through = _alike_through(book, ending, next_turn - 1, steady=this_reset == last_reset)
         _pass(book, at, through, turning)
         last_reset = this_reset
@@ -42,8 +42,8 @@ def advance(book: Book, to: int, *, new_terms_follow: bool = False) -> None:
             book.conclude(book.as_of)
 
 
-def _apart_from_debt(book: Book, ending: Lot) -> object:
-    """The state in which a reset finds the wallet. If the next finds the same, so will the rest."""
+def _reset_signature(book: Book, ending: Lot) -> object:
+    """Once two resets in a row have the same signature, later ones differ only in the debt."""
     own = ending.allowance, ending.remaining, ending.carried, book.earmarked[ending.id]
     return own, book.uncovered, book.balance + book.debt.amount, book.earmarked.total()
 

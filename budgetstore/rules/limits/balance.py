@@ -31,7 +31,7 @@ class BalanceBound(Bound):
         """What lapsed lots will pay for is not reserved of this period."""
         meter, wallet = self._meter, self._wallet
         drawn = self._period.drawn + meter.exact(journal.settled(meter)) - wallet.mark
-        reserved = meter.exact(gauge_of(meter.lifetime, RESERVED)) - wallet.covered_by_lapsed
+        reserved = meter.exact(gauge_of(meter.lifetime, RESERVED)) - wallet.reserved_outside_period
         return drawn, reserved, 0, wallet.debt
 
     def resets_at(self, amount: int = 0) -> int:

@@ -152,7 +152,7 @@ def _journal(ledger: Ledger, node: Node, step: Step, event_id: str | None, asked
 def _follow(
     ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: Entry
 ) -> None:
-    """Nobody may be there to choose a shorter period, so no step fails for want of history."""
+    """A step may run unattended, so pruned history must not make it raise."""
     after, scheduled = ledger.nodes[before.place.id], step.cause == "scheduled"
     adjusting.follow_limits(ledger, before, after, resources, cause.event_id, lenient=True)
     asked = step.cause in ("set", "updated")

@@ -17,7 +17,6 @@ from budgetstore.storage.tallies.drafts import Draft, Need
 from budgetstore.storage.tallies.figures import CREDITS, SHARE, Subject
 from budgetstore.storage.tallies.own_use import Reading
 from budgetstore.storage.transaction import Transaction
-from budgetstore.values.instants import FOREVER
 from budgetstore.values.limit_names import lag
 
 MOST_SUMMED_UNDER_LOCK = 2_000  # rows
@@ -55,7 +54,7 @@ class Unread(Exception):
     def __init__(self, question: Tally | Drawn, needs: dict[Subject, Need], kept: Drafts) -> None:
         self.question: Question[Any] = question
         self.needs, self.kept = needs, kept
-        # Every caller with the same questions takes its turn under the same one of them.
+        # Lock on the smallest subject, so that callers with the same questions share one lock.
         self.subject = min(needs, key=lambda each: (each.place.path, each.resource))
 
     def read(self, tx: Transaction) -> None:
@@ -110,7 +109,7 @@ def _need(questions: Collection[Tally | Drawn]) -> Need:
     edges = set()
     for question in questions:
         if isinstance(question, Drawn):
-            edges |= {question.since, FOREVER}
+            edges |= {question.since, question.until}
         else:
             edges |= {at for end, start, per in question.keys for at in (start, end - lag(per))}
     return Need(tuple(sorted(edges)), any(isinstance(each, Drawn) for each in questions))
@@ -120,14 +119,14 @@ def _tallied(question: Tally, draft: Draft) -> Tallied:
     totals = []
     for ends_at, starts_at, per in question.keys:
         total = draft.total(starts_at, ends_at - lag(per))
-        if not lag(per):  # another period's window with the same ends shares that checkpoint
+        if not lag(per):  # add what 0.2 pruned, which it kept by a window's start and end alone
             total.update(draft.unrecorded.by_window.get((starts_at, ends_at), {}))
         totals.append(figures.share_in(total))
     return Tallied(totals, draft.unrecorded.last_admitted_at)
 
 
 def _drawn(question: Drawn, draft: Draft) -> Drawings:
-    total = draft.total(question.since, FOREVER)
+    total = draft.total(question.since, question.until)
     paid = {payer: amount for payer, amount in total.items() if amount and payer not in SHARE}
     by_allowance = {payer: amount for payer, amount in paid.items() if payer != CREDITS}
     complete = draft.unrecorded.last_admitted_at < question.since

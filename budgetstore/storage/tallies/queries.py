@@ -69,7 +69,7 @@ def shares(
 ) -> CompoundSelect[Any]:
     """For each group of holds from `since` on: its first index, first and last time, and share.
 
-    With edges, rows that have only an index follow. The highest is that of the budget's last event.
+    With edges, extra rows have only a commit index. The highest is the budget's last event.
     """
     holds, sql, queries = repository.tables.holds, spelling(repository), []
     figures = zip(SHARE, _share(repository, shape.resource), strict=True)
