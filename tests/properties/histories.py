@@ -60,6 +60,13 @@ class Author:
     """
 
     allowances = (0, 20, 100, 100, 200, 300)
+    periods = (  # a short one and a long one
+        ("minute", "hour"),
+        ("hour", "day"),
+        ("day", "week"),
+        ("day", "month"),
+        ("month", "year"),
+    )
 
     def __init__(self, seed):
         self.random = Random(seed)
@@ -68,13 +75,7 @@ class Author:
         self.open, self.settled = {}, {}  # the amount of each hold, by name
         self.purchases, self.appointments = [], []
         self.calendar, self.last_shared_change = {"tz": "UTC", "anchor": None}, None
-        self.short, self.long = self.pick(
-            ("minute", "hour"),
-            ("hour", "day"),
-            ("day", "week"),
-            ("day", "month"),
-            ("month", "year"),
-        )
+        self.short, self.long = self.pick(*self.periods)
         self.length = LENGTHS[self.short] * SECOND
         self.haste = self.pick(1, 2, 5)  # with more, more steps fall in one period
         self.anns_plan = self.pick(*PLANS)

@@ -197,6 +197,14 @@ class Player:
         with suppress(BudgetStoreError):  # the budget may have no balance
             self.credit_nothing(path)
 
+    def stumble(self, path, ahead):
+        """A call from a clock that is ahead by more than the store tolerates, and a rewind."""
+        now = self.clock()
+        self.clock.set(now + timedelta(minutes=20) + ahead)
+        self.ping(path)
+        self.clock.set(now)
+        self.budget(path).rewind()
+
     def reap(self, _):
         assert self.store.reap_expired() == 0
 

@@ -88,6 +88,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     incurred: int = 0
     unpaid: tuple[tuple[int, int], ...] = ()
     payments: int = 0
+    undone: tuple[tuple[int, int], ...] = ()  # the numbers of the payments that rewinds undid
     earmarks: tuple[Earmark, ...] = ()  # oldest first
     alerted: tuple[int, ...] = ()  # the levels of `alert_below` that wait to be armed again
     restarts: int = 0  # how often a period began other than by a reset, which keeps lot ids unique

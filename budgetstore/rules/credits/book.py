@@ -233,6 +233,7 @@ class Book:
             incurred=self.debt.incurred,
             unpaid=tuple(self.debt.unpaid),
             payments=self.wallet.payments + len(self.debt.payments),
+            undone=self.debt.undone,
             earmarks=self.earmarks,
             alerted=tuple(sorted(self.alerted)),
             restarts=self.restarts,

@@ -20,6 +20,7 @@ class Debt:
         self.amount = wallet.debt
         self.incurred = wallet.incurred  # the number of the next unit
         self.unpaid = list(wallet.unpaid)  # spans of units, oldest first
+        self.made, self.undone = wallet.payments, wallet.undone  # of the stored payments
         self.payments: list[Payment] = []  # made since the wallet was stored
 
     def incur(self, amount: int) -> int:
@@ -47,3 +48,16 @@ class Debt:
             if amount > 0:
                 end, amount = min(last, first + amount), amount - (last - first)
         self.payments.append(Payment(lot_id, self.cancel(start, end), start, end, at))
+
+    def undo_payments_since(self, earlier: Wallet, payments: list[Payment]) -> int:
+        """Owe the very units that these payments paid, so that refunds find them. Gives the sum."""
+        paid = sum(payment.amount for payment in payments)
+        if paid:
+            owed = self.amount + paid
+            self.unpaid = [*earlier.unpaid, (earlier.incurred, self.incurred)]
+            self.cancel(0, 0)  # which adds them up
+            while self.amount > owed:  # a late figure has cancelled some meanwhile
+                start, end = self.unpaid[-1]
+                self.cancel(max(start, end - (self.amount - owed)), end)
+            self.undone = (*self.undone, (earlier.payments, self.made))
+        return paid

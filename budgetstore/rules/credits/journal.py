@@ -89,7 +89,10 @@ def newest_first(ledger: Ledger, place: Place, resource: str) -> Iterator[Detail
 
 
 def payments(ledger: Ledger, meter: Meter, numbers: range) -> Iterator[Payment]:
-    event_ids = (payment_id(meter.place, meter.resource, number) for number in numbers)
+    """Those of these numbers that no `rewind` has undone."""
+    undone = _wallet(ledger, meter.place, meter.resource).undone
+    standing = (n for n in numbers if not any(start <= n < end for start, end in undone))
+    event_ids = (payment_id(meter.place, meter.resource, number) for number in standing)
     for entry in events_with(ledger, meter.place, event_ids):
         paid, (start, end) = entry.details, entry.details["units"]
         yield Payment(paid["lot"], paid["amount"], start, end, paid.get("at", entry.recorded_at))

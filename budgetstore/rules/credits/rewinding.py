@@ -4,6 +4,7 @@ No call does this by itself, since none can tell which of the two clocks is the 
 is done, the wallet takes only settlements, credits and revokes, and shows no figures.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 
@@ -11,12 +12,14 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from budgetstore.errors import ClockError
+from budgetstore.rules.core import wallets
 from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Details, Entry
-from budgetstore.rules.core.wallets import EMPTY, Lot, Wallet
+from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
 from budgetstore.rules.credits import allowances, earmarks, journal, lots, resets
 from budgetstore.rules.credits.book import Book
+from budgetstore.rules.credits.debt import Payment
 from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
 from budgetstore.values.paths import Place
 
@@ -44,39 +47,68 @@ def require_not_ahead(wallet: Wallet, place: Place, resource: str, now: int) -> 
 def rewind(ledger: Ledger, meter: Meter) -> Entry:
     """Go back to the last sound wallet, with the credits added since, and forward again to now.
 
-    What the periods of the future have paid is charged again, as debt that today's lots then pay.
-    The caller then brings the wallet under the allowances that are in force.
+    Debt that was paid since then is owed again. What the periods of the future paid for calls
+    becomes debt too, for today's lots to pay. The caller then brings the wallet under the
+    allowances that are in force.
     """
     book, now = journal.opened(ledger, meter), ledger.now
     events = journal.newest_first(ledger, meter.place, meter.resource)
     sound, known, earlier = _last_sound_state(events, book, now)
-    periods = [lot for lot in known if lot.allowance]
-    future = [lot for lot in periods if lot.age >= sound.serial]
+    payments = [*journal.payments(ledger, meter, range(sound.payments, book.wallet.payments))]
+    known = _without_payments(known, payments)
+    owed_again = book.debt.undo_payments_since(sound, payments)
     book.as_of, book.restarts = sound.as_of, book.restarts + 1
     book.follow(sound.terms or book.allowances)
-    for lot in [*book.lots.values()]:
-        book.put(replace(lot, expires_at=BEGINNING) if lot in future else lot)
-    for lot, was in _as_they_were([lot for lot in periods if lot not in future], earlier):
-        if sound.as_of < was.expires_at:
-            _reopen(book, lot, was)
-    for lot in _expired_early(ledger, meter.place, known, now):
+
+    periods = [lot for lot in known if lot.allowance]
+    future = {lot.id: lot for lot in periods if lot.age >= sound.serial}
+    for lot in future.values():
+        if lot.id in book.lots:
+            book.put(lot, expires_at=BEGINNING)
+    for lot, was in _as_they_were([lot for lot in periods if lot.id not in future], earlier):
+        _reopen(book, lot, was)
+    for lot in _unrevoked_credits(ledger, meter.place, known):
         book.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
-    earmarks.trim(book, without=(lot.id for lot in future))
+    book.set_earmarks(_earmarks_as_they_were(sound, book))
+    earmarks.trim(book, without=future)
+
+    book.pay_debt(book.as_of)
     resets.advance(book, now)
     for name in sorted(book.allowances.keys() - book.periods.keys()):  # set by the wrong clock
         book.grant(name, *allowances.period(book.allowances[name], now, now))
-    if recharged := sum(lot.used + lot.paid_from_carried for lot in future):
-        book.debt.incur(recharged)
+    if drawn := sum(lot.used + lot.paid_from_carried for lot in future.values()):
+        book.debt.incur(drawn)
     book.replenished = True
     book.conclude(now)
-    return journal.store(ledger, meter, book, rewound_to=sound.serial, recharged=recharged)
+    return journal.store(ledger, meter, book, rewound_to=sound.serial, recharged=owed_again + drawn)
+
+
+def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
+    paid: Counter[str] = Counter()
+    for payment in payments:
+        paid[payment.lot] += payment.amount
+    unpaid = []
+    for lot in known:
+        meanwhile = (each for each in payments if lot.starts_at <= each.at < lot.expires_at)
+        drawn = max(0, lot.drawn - sum(each.amount for each in meanwhile)) if lot.drawn else 0
+        used, lapsed = lot.used - paid[lot.id], lot.lapsed + paid[lot.id]
+        unpaid.append(replace(lot, used=used, lapsed=lapsed, drawn=drawn))
+    return unpaid
+
+
+def _earmarks_as_they_were(sound: Wallet, book: Book) -> Iterator[Earmark]:
+    """Later earmarks are dropped. One whose holds have moved on keeps what it now has."""
+    earlier = {earmark.serial: earmark for earmark in sound.earmarks}
+    for earmark in book.earmarks:
+        if was := earlier.get(earmark.serial):
+            yield was if was.reserved == earmark.reserved else earmark
 
 
 def _reopen(book: Book, lot: Lot, was: Lot) -> None:
     """Put a period's lot back as it was, except for what it has paid since."""
     carried = max(0, was.carried - (lot.paid_from_carried - was.paid_from_carried))
     lot = replace(lot, expires_at=was.expires_at, carried=carried, lapsed=was.lapsed)
-    if lot.allowance in book.allowances:
+    if wallets.is_live(lot, book.as_of, book.allowances):
         book.refill(lot)
     else:
         book.put(lot, remaining=max(0, was.remaining - (lot.used - was.used)))
@@ -104,7 +136,8 @@ def _as_they_were(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tupl
                 yield left.pop(was.id), was
 
 
-def _expired_early(ledger: Ledger, place: Place, known: list[Lot], now: int) -> list[Lot]:
-    credits = [lot for lot in known if not lot.allowance and lot.lapsed and now < lot.expires_at]
+def _unrevoked_credits(ledger: Ledger, place: Place, known: list[Lot]) -> list[Lot]:
+    """Only those with something to get back. One that has truly expired lapses again."""
+    credits = [lot for lot in known if not lot.allowance and lot.lapsed]
     revokes = ledger.looked_up(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
     return [lot for lot, revoke in zip(credits, revokes, strict=True) if revoke is None]

@@ -31,10 +31,11 @@ def _rewound(ledger: Ledger, node: Node) -> list[Entry]:
     ledger.expect((place,), ahead, now)
     entries = [rewinding.rewind(ledger, ledger.meter(place, resource, now)) for resource in ahead]
     node = ledger.nodes.get(place.id, node)
-    if is_ahead(terms.last_plan_until, now):
+    moved_at = terms.last_plan_until
+    if is_ahead(moved_at, now) or (ahead and moved_at is not None and moved_at > now):
         back = steps.on_plan(terms, ledger.plans, terms.last_plan)
         if terms.next_plan_at is None:
-            back = replace(back, next_plan=terms.plan, next_plan_at=terms.last_plan_until)
+            back = replace(back, next_plan=terms.plan, next_plan_at=moved_at)
         else:  # a move that was scheduled since replaces the early one
             back = replace(back, next_plan=terms.next_plan, next_plan_at=terms.next_plan_at)
         entries.append(following.take(ledger, node, [Step("rewound", now, back)]))
