@@ -12,7 +12,7 @@ from math import inf
 from typing import NamedTuple
 
 from tests.model.model import require
-from tests.model.terms import Calendar, Key
+from tests.model.terms import Calendar, Key, Term
 from tests.model.wallet import Wallet
 
 RESOURCES = ("cost", "runs")
@@ -125,23 +125,17 @@ class Customers:
                 del self.budgets[path]
 
     def follow(self, budget):
-        terms = self.plans.get(budget.plan, [{}])[0] | budget.own
+        terms = {**self.plans.get(budget.plan, [{}])[0]}
+        terms |= {key: own.over(terms.get(key, Term(0))) for key, own in budget.own.items()}
         budget.history.append((self.now, terms))
         for resource, wallet in budget.wallets.items():
-            wallet.follow({k.per: t for k, t in terms.items() if k[:2] == (resource, "balance")})
-
-    def define_plan(self, name, terms, each_child):
-        self.plans[name] = terms, each_child
-        for budget in self.budgets.values():
-            if budget.plan == name:
-                self.follow(budget)
+            allowances = {k.per: t for k, t in terms.items() if k[:2] == (resource, "balance")}
+            wallet.wait(self.now, allowances)
 
     def wait(self, until):
         for budget in self.budgets.values():
             if budget.move and budget.move[0] <= until:
                 (self.now, budget.plan), budget.move = budget.move, None
-                for wallet in budget.wallets.values():
-                    wallet.wait(self.now)
                 self.follow(budget)
             for wallet in budget.wallets.values():
                 wallet.wait(until)
@@ -167,9 +161,8 @@ class Customers:
                     found[scope, key] = Room(least, most, min(rooms).resets_at)
             wallet = budget.wallets[resource]
             if wallet.allowances:
-                lapsed = sum(lot.left for lot in wallet.claimed(hold))
                 room = wallet.available()
-                found[scope, Key(resource, "balance")] = Room(room, room + lapsed)
+                found[scope, Key(resource, "balance")] = Room(room, room + wallet.spare(hold))
         return found
 
     def _room(self, scope, key, at, start, end):

@@ -135,8 +135,8 @@ class Judge(Customers):
 
     def revoke(self, _, path, name):
         wallets = self.budgets[path].wallets.values()
-        [lot] = (lot for wallet in wallets for lot in wallet.lots if lot.name == name)
-        lot.revoked = True
+        [(wallet, lot)] = ((w, lot) for w in wallets for lot in w.lots if lot.name == name)
+        wallet.revoke(lot)
 
     def _follow_now(self, path):
         """A hold of this very instant is the first use of a limit that has just come."""
@@ -144,9 +144,17 @@ class Judge(Customers):
         if any(h.at == self.now and h.takes("cost") for h in self.under(path, "cost")):
             self.budgets[path].use("cost", self.now)
 
+    def define_plan(self, name, terms, each_child):
+        self.plans[name] = terms, each_child
+        for path, budget in self.budgets.items():
+            if budget.plan == name:
+                self._follow_now(path)
+
     def set_limit(self, seen, path, key, term):
         with self.imagining([path], keep=seen.wrote):
             budget = self.budgets[path]
+            if term and key in budget.own:
+                term = term.over(budget.own[key])
             budget.own = {k: t for k, t in (budget.own | {key: term}).items() if t}
             self._follow_now(path)
 

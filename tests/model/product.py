@@ -75,12 +75,13 @@ class Product:
         self.clock.set(moment(instant))
 
     def new_events(self):
+        """Also counts the alerts, but for those that an erasure journals under its new name."""
         events = self.reader.events(after=self.read_to, limit=10_000)
         self.read_to = events[-1].commit_index if events else self.read_to
         self.alerts.update(
             (event.budget, event.details["below"], event.details["balance"])
             for event in events
-            if event.kind == "threshold"
+            if event.kind == "threshold" and "/erased-" not in event.budget
         )
         return events
 
@@ -203,6 +204,9 @@ class Product:
             self.compare(self.reader, path)
         assert {snapshot.path for snapshot in self.reader.snapshots()} == budgets.keys()
         everyone = [*budgets.items(), *self.model.erased]
-        alerts = [(path, *alert) for path, b in everyone for alert in b.wallets["cost"].alerts]
-        assert self.alerts == Counter(alerts)
+        wallets = [(path, budget.wallets["cost"]) for path, budget in everyone]
+        # A fall that time alone caused waits for the next write.
+        least = Counter((path, *each) for path, w in wallets for each in w.alerts[: w.journaled])
+        most = Counter((path, *each) for path, w in wallets for each in w.alerts)
+        assert least <= self.alerts <= most, (least - self.alerts, self.alerts - most)
         assert self.reader.verify().problems == []

@@ -1,7 +1,7 @@
 """What a limit says, and when its windows start. It imports nothing from the library."""
 
 from calendar import monthrange
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from typing import NamedTuple
@@ -21,10 +21,19 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Term:
+    """An option is `None` where a change leaves it out."""
+
     amount: int
-    rollover: int = 0
-    priority: int = 100
-    alert_below: tuple = ()
+    rollover: int | None = 0
+    priority: int | None = 100
+    alert_below: tuple | None = ()
+
+    @property
+    def options(self):
+        return {k: v for k, v in vars(self).items() if k != "amount" and v is not None}
+
+    def over(self, base):
+        return replace(base, amount=self.amount, **self.options)
 
 
 @dataclass(frozen=True)

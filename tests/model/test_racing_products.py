@@ -1,7 +1,7 @@
 """Processes race under every kind of limit at once, and the model then judges every answer.
 
 Commit indexes give the one order in which the calls must have been decided. The clock moves, and
-the plans are revised, between rounds.
+the plans are revised, between rounds. Holds stay open across those, and across moves between plans.
 """
 
 from collections import Counter
@@ -25,6 +25,7 @@ WORKERS, CALLS = 4, 14
 ROUNDS = [START + after for after in (10, 40 * 60, 2 * HOUR, 6 * HOUR, DAY + HOUR, 4 * DAY)]
 PAYERS = (("shop/ann",), ("shop/bob",), ("shop/ann", "person"))
 SEAT = {Key("cost", "first_use", 5 * HOUR): Term(260), Key("runs", "concurrent"): Term(3)}
+LEAN = {Key("cost", "balance", "day"): Term(40, rollover=10, alert_below=(20,))}
 
 
 def paid_plan(at):
@@ -54,6 +55,8 @@ def next_call(random, name, now, held, charged, lots):
         return "revoke", "shop", lots.pop()
     if 0.54 <= roll < 0.57:
         return "set_plan", "shop/bob", random.choice(["member", None]), None
+    if held and 0.57 <= roll < 0.66:
+        return "set_plan", "shop", random.choice(["paid", "paid", "lean"]), None
     how, ttl = random.choice(["consume", "spend", "reserve"]), random.choice([None, HOUR])
     return "admit", how, random.choice(PAYERS), {"cost": cost, "runs": 1}, ttl
 
@@ -79,6 +82,20 @@ def work(index, url, seed, barrier):
     return answered
 
 
+def outlasted(answered):
+    """What came between the admission of some hold and its settlement."""
+    admitted, moves, found = {}, 0, set()
+    for now, call, result in answered:
+        moves += call[:2] == ("set_plan", "shop")
+        if call[0] == "admit":
+            admitted[result.hold_id] = now // DAY, moves
+        elif call[0] == "commit":
+            day, moves_before = admitted[call[1]]
+            found |= {"a reset"} if day < now // DAY else set()
+            found |= {"a move"} if moves_before < moves else set()
+    return found
+
+
 @pytest.mark.parametrize("seed", seeds(1))
 def test_every_answer_to_racing_customers_is_the_models(budget_url, seed):
     clock = Clock()
@@ -87,6 +104,7 @@ def test_every_answer_to_racing_customers_is_the_models(budget_url, seed):
         model = product.model
         product.define("member", SEAT, None)
         product.define("paid", paid_plan(START), "member")
+        product.define("lean", LEAN, "member")
         product.create("shop", "paid", Calendar())
         product.create("person", "member", Calendar())
         product.new_events()
@@ -114,3 +132,4 @@ def test_every_answer_to_racing_customers_is_the_models(budget_url, seed):
     assert drawn[None] == len(model.budgets["shop"].wallets["cost"].debt())
     refusers = {key.kind for *_, result in answered for _, key in seen_in(result).blockers}
     assert len(refusers) >= 2
+    assert outlasted(answered) == {"a reset", "a move"}

@@ -24,7 +24,6 @@ STEPS = 150
 START = datetime(2030, 1, 1, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
 PATHS = ("org", "org/a", "org/b", "person")
-RESOURCES = ("cost", "cost", "tokens")
 GRANT = lib.Grant("api", max_total_cost=150, max_invocations=25)
 COUNTERS = text("""
     SELECT budget_id, resource, per, starts_at, ends_at, consumed, reserved, unaccounted, owed,
@@ -50,6 +49,8 @@ def kinds_of_limit(random):
 class Calls:
     """Each call is a function of a store, so that it can be made on both databases."""
 
+    paths, resources, ttls = PATHS, ("cost", "cost", "tokens"), (None, 5, 50)
+
     def __init__(self, random):
         self.random, self.count = random, 0
         self.holds, self.requests, self.gifts = [], [], []
@@ -61,18 +62,18 @@ class Calls:
 
     def limits(self, amounts=(None, 20, 40, 90)):
         random = self.random
-        return {random.choice(RESOURCES): random.choice(self.kinds)(random.choice(amounts))}
+        return {random.choice(self.resources): random.choice(self.kinds)(random.choice(amounts))}
 
     def amounts(self):
-        return {self.random.choice(RESOURCES): self.random.randint(0, 12) for _ in range(2)}
+        return {self.random.choice(self.resources): self.random.randint(0, 12) for _ in range(2)}
 
     def admission(self):
-        random, path = self.random, self.random.choice(PATHS)
+        random, path = self.random, self.random.choice(self.paths)
         again = self.requests and random.random() < 0.15
         if not again:
             self.requests.append((self.name(), path))
         request, path = random.choice(self.requests) if again else self.requests[-1]
-        ttl, also = random.choice((None, 5, 50)), random.choice(([], [], [], ["person"]))
+        ttl, also = random.choice(self.ttls), random.choice(([], [], [], ["person"]))
         if random.random() < 0.15:
             return lib.SpendGrant(
                 GRANT, request, exposure=random.randint(0, 9), budget=path, ttl=ttl
@@ -98,8 +99,8 @@ class Calls:
         )
 
     def change(self, now):
-        random, path, name = self.random, self.random.choice(PATHS), self.name()
-        resource, amount = random.choice(RESOURCES), random.randint(1, 20)
+        random, path, name = self.random, self.random.choice(self.paths), self.name()
+        resource, amount = random.choice(self.resources), random.randint(1, 20)
         soon = random.choice((None, now + random.randint(1, 90) * MINUTE / 60))
         self.gifts.append((path, name))
         return random.choice(
@@ -141,6 +142,27 @@ class Calls:
                 self.holds.append((answer[1], command.amounts))
 
 
+class BalanceCalls(Calls):
+    """One budget's balance and little else, so that holds outlast its resets and its plans."""
+
+    paths, resources, ttls = ("org/b",), ("cost",), (3_000, 3_000, 50)
+
+    def __init__(self, random):
+        super().__init__(random)
+        self.kinds = [
+            lambda n: lib.Allowance(n, per="minute", rollover=10, alert_below=(10,)),
+            lambda n: lib.Allowance(n, per="minute", rollover=0),
+            lambda n: lib.Allowance(n, per=2 * MINUTE, rollover=50),
+        ]
+
+    def change(self, now):
+        random, [path], name = self.random, self.paths, self.name()
+        soon = random.choice((None, now + random.randint(1, 90) * MINUTE / 60))
+        credit = lib.Credit(path, "cost", random.randint(1, 20), request_id=name, expires=soon)
+        move = lib.SetPlan(path, random.choice("pq"), at=soon, event_id=name)
+        return random.choice([credit, move, super().change(now)])
+
+
 def gist(answer):
     if isinstance(answer, Exception):
         return (type(answer),)
@@ -152,6 +174,24 @@ def counters(store):
         return {tuple(row) for row in connection.execute(COUNTERS) if any(row[5:11])}
 
 
+def balances(store):
+    snapshots = store.snapshots()
+    return {(s.path, name): each.balance for s in snapshots for name, each in s.resources.items()}
+
+
+def outlasted(events):
+    """What came between the admission of some hold and a settlement that drew on a balance."""
+    admitted, moves, found = {}, 0, set()
+    for event in events:
+        moves += event.kind == "plan_set"
+        minute = (event.recorded_at - START) // MINUTE
+        first_minute, moves_before = admitted.setdefault(event.hold_id, (minute, moves))
+        if event.kind == "reconcile" and event.details.get("draws"):
+            found |= {"a reset"} if first_minute < minute else set()
+            found |= {"a move"} if moves_before < moves else set()
+    return found
+
+
 def test_no_kind_of_limit_is_left_out():
     limits = [make(1) for make in kinds_of_limit(Random(0))]
     assert {type(limit) for limit in limits} == set(get_args(Declared))
@@ -160,9 +200,10 @@ def test_no_kind_of_limit_is_left_out():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_stale_handles_answer_as_one_that_remembers_nothing(budget_url, tmp_path, seed):
+@pytest.mark.parametrize("traffic", [Calls, BalanceCalls])
+def test_stale_handles_answer_as_one_that_remembers_nothing(budget_url, tmp_path, traffic, seed):
     random, clock = Random(seed), Clock(START)
-    calls, now = Calls(random), START
+    calls, now, events = traffic(random), START, []
     pauses = (0, 0, 0.3, 1, 1, 4, 15, 65) * 2 + (700,) * (seed % 2)
     skews = [timedelta(seconds=random.choice((0, 0.5, -2, 3, -20))) for _ in range(3)]
     with ExitStack() as stack:
@@ -190,4 +231,8 @@ def test_stale_handles_answer_as_one_that_remembers_nothing(budget_url, tmp_path
             assert counters(store) == counters(twin), (step, commands)
             if commands:
                 calls.note(commands, answers)
+                events += twin.events(after=events[-1].commit_index if events else 0)
         assert handles[0].verify().problems == []
+        assert balances(handles[0]) == balances(twin)
+        if traffic is BalanceCalls:
+            assert outlasted(events) == {"a reset", "a move"}

@@ -1,5 +1,6 @@
 """Random plans, customers and calls, in the model's words."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from itertools import count
 
@@ -54,7 +55,8 @@ class Traffic:
             return Term(amount)
         rollover = self.choice([0, 15, 500]) if key.per else 0
         priority = self.choice([100, 100, 50])
-        return Term(self.choice([0, amount, amount, amount]), rollover, priority, (20,))
+        lines = self.choice([(20,), (20,), (20, 45), ()])
+        return Term(self.choice([0, amount, amount, amount]), rollover, priority, lines)
 
     def plan(self):
         terms = {key: self.term(key) for key in self.keys if self.random.random() < 0.7}
@@ -127,7 +129,10 @@ class Traffic:
 
     def set_limit(self):
         key = self.choice(self.keys)
-        return "set_limit", self.path(), key, self.choice([None, self.term(key)])
+        term = self.term(key)
+        left_out = self.random.sample([*term.options], self.random.randint(0, 3))
+        term = replace(term, **dict.fromkeys(left_out))
+        return "set_limit", self.path(), key, self.choice([None, term, term])
 
     def set_plan(self):
         at = self.choice([None, self.soon()])

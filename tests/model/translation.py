@@ -8,7 +8,7 @@ import budgetstore as lib
 from tests.model.calls import moment
 from tests.model.judge import Seen
 from tests.model.model import Refused
-from tests.model.terms import Key, Term
+from tests.model.terms import Key
 
 ADMISSIONS = {"consume": lib.Consume, "reserve": lib.Reserve, "spend": lib.Spend}
 METHODS = {
@@ -35,7 +35,7 @@ def declared(key, term):
     if key.kind == "concurrent":
         return lib.Concurrent(amount)
     if key.kind == "balance":
-        return lib.Allowance(**vars(term or Term(None)), per=per)
+        return lib.Allowance(amount, per=per, **(term.options if term else {}))
     if key.kind == "rolling":
         return lib.Limit(amount, rolling=per, enforce=key.enforced)
     return lib.Limit(amount, per=per, enforce=key.enforced)

@@ -1,8 +1,10 @@
 """A balance as the docs describe it. It imports nothing from the library.
 
-Every lot is kept for good, and a charge is a list of single units, each naming the lot that paid.
+Every lot is kept for good and every period is stepped through. A charge is a list of single units,
+each naming the lot that paid, and so is what has been set aside for running calls.
 """
 
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import inf
 
@@ -14,11 +16,16 @@ class Lot:
     priority: int
     starts: float
     expires: float
-    made: int
+    made: tuple  # when, and then the start of its period, which together give its age
     per: str | None = None
     carried: int = 0
+    rollover: int = 0
+    for_holds: int = 0  # what was carried for open holds, which `rollover` does not cap
     revoked: bool = False
     units: list = field(default_factory=list)
+
+    def cap_carried(self):
+        self.carried = min(self.carried, self.rollover + self.for_holds)
 
     @property
     def left(self):
@@ -29,6 +36,15 @@ class Lot:
 class Unit:
     hold: object
     lot: Lot | None = None  # it is debt until a lot has paid
+    was_set_aside: bool = False
+
+
+@dataclass(eq=False)
+class Aside:
+    """What was set aside at one moment, and the holds that share it."""
+
+    holds: list
+    lots: list = field(default_factory=list)  # a lot for each unit, in the order of use
 
 
 class Wallet:
@@ -36,104 +52,208 @@ class Wallet:
         self.now, self.calendar = now, calendar
         self.open_holds = open_holds  # gives what each has reserved
         self.allowances = {}  # by period
-        self.lots, self.units = [], []
-        self.claims = []  # a hold, and a lot that lapsed while it was open
-        self.alerts = []
+        self.lots, self.units, self.asides = [], [], []
+        self.gratis = Lot("gratis", 0, 0, -inf, -inf, ())  # pays for holds from before a balance
+        self.armed, self.alerts = set(), []
+        self.journaled = 0  # how many of the alerts a write must have journaled by now
 
-    def _in_order(self, lots):
-        return sorted(lots, key=lambda lot: (lot.priority, lot.expires, lot.made))
-
-    def _counts(self, lot):
-        return bool(self.allowances) if lot.name else lot.per in self.allowances
+    def _has_lapsed(self, lot):
+        return lot.expires <= self.now or not (lot.name or lot.per in self.allowances)
 
     def live(self):
-        lots = (lot for lot in self.lots if lot.starts <= self.now < lot.expires and lot.left)
-        return self._in_order(filter(self._counts, lots))
-
-    def claimed(self, hold):
-        return self._in_order(lot for claimant, lot in self.claims if claimant is hold)
+        lots = (x for x in self.lots if x.starts <= self.now and not self._has_lapsed(x) and x.left)
+        return sorted(lots, key=lambda lot: (lot.priority, lot.expires, lot.made))
 
     def debt(self):
         return [unit for unit in self.units if unit.lot is None]
 
-    def funds(self):
-        return sum(lot.left for lot in self.live())
+    def level(self):
+        return sum(lot.left for lot in self.live()) - len(self.debt())
 
     def reserved(self):
         return sum(self.open_holds().values())
 
     def available(self):
-        return max(0, self.funds() - self.reserved() - len(self.debt()))
+        return max(0, len(self._unreserved()) - len(self.debt()))
+
+    def spare(self, hold):
+        """What has lapsed in a hold's favour, beyond what it and its fellows have reserved."""
+        return sum(max(0, -self._short(aside)) for aside in self.asides if hold in aside.holds)
+
+    def _short(self, aside):
+        held = self.open_holds()
+        return sum(held[hold] for hold in aside.holds) - len(aside.lots)
+
+    def _set_aside_of(self, lot):
+        return sum(aside.lots.count(lot) for aside in self.asides)
+
+    def _free(self):
+        """A lot for each live unit that is not set aside, in the order of use."""
+        return [lot for lot in self.live() for _ in range(lot.left - self._set_aside_of(lot))]
+
+    def _newcomers(self):
+        """The open holds that nothing has been set aside for, as if they had an empty share."""
+        return Aside([h for h in self.open_holds() if all(h not in a.holds for a in self.asides)])
+
+    def _unreserved(self):
+        wanted = sum(max(0, self._short(aside)) for aside in [*self.asides, self._newcomers()])
+        free = self._free() if self.allowances else []
+        return free[: max(0, len(free) - wanted)]
 
     def _pay(self, units, lots):
-        for unit in units:
-            if lot := next((lot for lot in lots if lot.left), None):
-                unit.lot = lot
-                lot.units.append(unit)
+        """Pays as many units as it can, and takes them out of both lists."""
+        while units and lots:
+            unit, lot = units.pop(0), lots.pop(0)
+            unit.lot = lot
+            lot.units.append(unit)
 
-    def pay_debt(self):
-        if self.allowances and (debt := self.debt()):
-            self._pay(debt[: max(0, self.funds() - self.reserved())], self.live())
+    def _lines(self):
+        return {below for term in self.allowances.values() for below in term.alert_below}
 
-    def _period(self, per):
+    @contextmanager
+    def _changing(self, arms=False):
+        """After a change, frees what holds cannot need, pays debt, and gives the alerts."""
+        known, before = self._lines(), self.level() if self.allowances else -inf
+        yield
+        self._tidy()
+        self._pay(self.debt(), self._unreserved())
+        level = self.level()
+        self.armed |= {line for line in self._lines() - known if before > line}
+        self.alerts += [(line, level) for line in self.armed & self._lines() if level <= line]
+        spent = set() if arms else known - self.armed
+        self.armed = {line for line in self._lines() - spent if level > line}
+
+    def _tidy(self):
+        self.asides = [aside for aside in self.asides if aside.holds]
+        for aside in self.asides:
+            aside.lots.sort(key=lambda lot: not self._has_lapsed(lot))
+            while self._short(aside) < 0 and not self._has_lapsed(aside.lots[-1]):
+                aside.lots.pop()
+        for lot in (lot for lot in self.lots if lot.for_holds and lot.expires > self.now):
+            drawn = sum(unit.was_set_aside for unit in lot.units)
+            lot.for_holds = min(lot.for_holds, drawn + self._set_aside_of(lot))
+            lot.cap_carried()
+
+    def _set_aside(self):
+        """Gives the open holds what they would draw if they settled in full just now."""
+        self.asides.append(self._newcomers())
+        for aside in self.asides:
+            short = max(0, self._short(aside))
+            aside.lots += self._free()[:short] if self.allowances else [self.gratis] * short
+
+    def _pay_debt_from_what_was_lost(self):
+        for aside in self.asides:
+            for lot in [*aside.lots] if self.debt() else ():
+                kept = 0 if self._has_lapsed(lot) else lot.left
+                if self.debt() and lot is not self.gratis and self._set_aside_of(lot) > kept:
+                    aside.lots.remove(lot)
+                    self._pay(self.debt(), [lot])
+
+    def _period(self, per, term):
         """The allowance's lot for now, which is new unless this period has had one."""
         for lot in self.lots:
             if not lot.name and lot.per == per and lot.expires > self.now:
                 return lot
-        term = self.allowances[per]
-        ends = self.calendar.window(per, self.now)[1] if per else inf
-        self.lots.append(Lot(None, term.amount, term.priority, self.now, ends, self.now, per))
+        starts, ends = self.calendar.window(per, self.now) if per else (self.now, inf)
+        made = self.now, starts
+        self.lots.append(Lot(None, term.amount, term.priority, self.now, ends, made, per))
         return self.lots[-1]
 
-    def follow(self, allowances):
-        self.allowances, self.claims = allowances, self.claims if allowances else []
-        for per, term in sorted(allowances.items(), key=str):
-            lot = self._period(per)
-            lot.amount, lot.priority = term.amount, term.priority
-        self.pay_debt()
+    def _carry(self, old, new, amount):
+        """Moves units to another lot. Holds follow them if what stays behind is too little."""
+        following = min(self._set_aside_of(old), old.left) - (old.left - amount)
+        places = [(a, n) for a in self.asides for n, lot in enumerate(a.lots) if lot is old]
+        for aside, n in places[::-1][: max(0, following)]:
+            aside.lots[n] = new
+        new.for_holds += max(0, following)
+        new.carried += amount
+        old.carried -= amount
+
+    def _lapse(self, lot):
+        if not lot.name:
+            term = self.allowances[lot.per]
+            self._carry(lot, self._period(lot.per, term), min(lot.left, term.rollover))
+        self.asides[-1].lots += [lot] * (lot.left - self._set_aside_of(lot))
+
+    def _adopt(self, incoming):
+        old, self.allowances = self.allowances, incoming
+        leaving = [self._period(per, old[per]) for per in sorted(old.keys() - incoming, key=str)]
+        for per, term in sorted(incoming.items(), key=str):
+            lot = self._period(per, term)
+            lot.amount, lot.priority, lot.rollover = term.amount, term.priority, term.rollover
+            lot.cap_carried()
+            for gone in leaving if per not in old else ():
+                room = max(0, term.rollover - lot.carried)
+                self._carry(gone, lot, max(0, min(gone.carried, gone.left, room)))
+        for gone in leaving:
+            gone.rollover = 0
+            gone.cap_carried()
+
+    def _step(self, at, incoming):
+        """One moment: the starts, resets and expiries at `at`, and any change of allowances."""
+        lots = [x for x in self.lots if at > self.now and not (x.revoked or self._has_lapsed(x))]
+        ending = [lot for lot in lots if lot.expires == at and (lot.left or not lot.name)]
+        starting = [lot for lot in lots if lot.starts == at]
+        if incoming == self.allowances and not (incoming and (starting or ending)):
+            self.now = at
+            return
+        had = {per: term.amount for per, term in self.allowances.items()}
+        larger = any(term.amount > had.get(per, -1) for per, term in incoming.items())
+        with self._changing(arms=larger or starting or any(not lot.name for lot in ending)):
+            self._set_aside()
+            self.now = at
+            for lot in sorted(ending, key=lambda lot: str(lot.per)):
+                self._lapse(lot)
+            self._adopt(incoming)
+            self._pay_debt_from_what_was_lost()
 
     def next_change(self):
         instants = (at for lot in self.lots for at in (lot.starts, lot.expires))
         return min((at for at in instants if at > self.now), default=inf)
 
-    def wait(self, until):
-        while (at := self.next_change()) <= until:
-            self.now = at
-            ended = (lot for lot in self.lots if lot.expires == at)
-            for lot in sorted(ended, key=lambda lot: str(lot.per)):
-                if not self._counts(lot):
-                    continue
-                self.claims += [(hold, lot) for hold in self.open_holds()]
-                if not lot.name:
-                    carried = min(lot.left, self.allowances[lot.per].rollover)
-                    self._period(lot.per).carried = carried
-                    lot.amount -= carried
-            self.pay_debt()
-        self.now = until
+    def wait(self, until, incoming=None):
+        """Goes on to `until`, from when the allowances are `incoming` if that is given."""
+        while (at := self.next_change()) < until:
+            self._step(at, self.allowances)
+        self._step(until, self.allowances if incoming is None else incoming)
 
     def credit(self, name, amount, priority, starts, expires):
-        self.lots.append(Lot(name, amount, priority, starts or -inf, expires or inf, self.now))
-        self.pay_debt()
+        lot = Lot(name, amount, priority, starts or -inf, expires or inf, (self.now, self.now))
+        with self._changing(arms=lot.starts <= self.now):
+            self.lots.append(lot)
+        self.journaled = len(self.alerts)
+
+    def revoke(self, lot):
+        with self._changing():
+            lot.revoked = True
+            for aside in self.asides:
+                aside.lots = [each for each in aside.lots if each is not lot]
 
     def charge(self, hold, amount, held):
         """Settles a hold that had reserved `held`, and is no longer open."""
-        claimed = self.claimed(hold)
-        self.claims = [claim for claim in self.claims if claim[0] is not hold]
-        if not self.allowances:
-            return
-        before, units = self.funds() - len(self.debt()), [Unit(hold) for _ in range(amount)]
-        self.units += units
-        self._pay(units[:held], claimed + self.live())
-        self._pay(units[held:], claimed)
-        self.pay_debt()
-        after = self.funds() - len(self.debt())
-        marks = {below for term in self.allowances.values() for below in term.alert_below}
-        self.alerts += [(below, after) for below in marks if after <= below < before]
+        units = [Unit(hold) for _ in range(amount)]
+        reserved, overage = units[:held], units[held:]
+        with self._changing():
+            for aside in (aside for aside in self.asides if hold in aside.holds):
+                aside.holds.remove(hold)
+                self._pay(reserved, aside.lots)
+                for unit in units:
+                    unit.was_set_aside = unit.lot is not None
+                while overage and self._short(aside) < 0:
+                    self._pay([overage.pop(0)], aside.lots)
+            self._tidy()
+            self._pay(reserved, self._free() if self.allowances else [])
+            others, units = self.units, [unit for unit in units if unit.lot or self.allowances]
+            self.units = others + units
+        payers = [unit.lot for unit in units]  # a refund returns one lot's part before the next's
+        self.units = others + sorted(units, key=lambda unit: payers.index(unit.lot))
+        if amount:
+            self.journaled = len(self.alerts)
 
     def refund(self, hold, amount):
         mine = [unit for unit in reversed(self.units) if unit.hold is hold]
-        for unit in sorted(mine, key=lambda unit: unit.lot is not None)[:amount]:
-            self.units.remove(unit)
-            if unit.lot and unit.lot.expires > self.now:
-                unit.lot.units.remove(unit)
-        self.pay_debt()
+        with self._changing():
+            for unit in sorted(mine, key=lambda unit: unit.lot is not None)[:amount]:
+                self.units.remove(unit)
+                if unit.lot and unit.lot.expires > self.now:
+                    unit.lot.units.remove(unit)
