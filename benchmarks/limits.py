@@ -1,18 +1,14 @@
-"""A cycle under each kind of limit, and adding a window to a budget with a long history."""
+"""A cycle under each kind of limit."""
 
-import time
-from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from multiprocessing import get_context
 
 from sqlalchemy import create_engine
 
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, side_by_side, sized
-from budgetstore import BudgetStore, Concurrent, Consume, Limit
+from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, side_by_side
+from budgetstore import BudgetStore, Concurrent, Limit
 from budgetstore.testing import Clock
 
-HOLDS = sized(100_000)
 HOURS_5 = timedelta(hours=5)
 MONTHLY = Limit(PLENTY, per="month")
 KINDS = {
@@ -38,43 +34,12 @@ def _cycles(url: str) -> list[float]:
         return side_by_side(*((partial(_cycle, store, name), 60) for name in KINDS))
 
 
-def _add_window(url: str, path: str) -> float:
-    with BudgetStore(create_engine(url)) as store:
-        store.budget(path).snapshot()  # which connects
-        started = time.perf_counter()
-        store.budget(path).set_limits({"cost": MONTHLY})
-        return time.perf_counter() - started
-
-
-def _adding(url: str, store: BudgetStore, path: str) -> tuple[float, float]:
-    """How long it takes, and the slowest call meanwhile of another process on the same budget."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        adding, slowest = pool.submit(_add_window, url, path), 0.0
-        while not adding.done():
-            started = time.perf_counter()
-            store.budget(path).consume({"cost": 1})
-            slowest = max(slowest, time.perf_counter() - started)
-            time.sleep(0.01)
-        return adding.result(), slowest
-
-
 def limits(lab: Lab) -> Table:
     table = Table(["Work", "Database", "Takes", "Beside that"])
     for database, title in DATABASES.items():
-        with lab.migrated(database) as url, BudgetStore(create_engine(url)) as store:
+        with lab.migrated(database) as url:
             times = _cycles(url)
             for name, each in zip(KINDS, times, strict=True):
                 ratio = f"{each / times[0]:.2f}x the monthly"
                 table.add(f"A cycle under {name}", title, f"{each * 1e6:,.0f} µs", ratio)
-            for name in ("large", "small", "person"):
-                store.create_budget(name)
-            for _ in range(HOLDS // 1_000):
-                store.apply([Consume("large", {"cost": 1}, also=["person"]) for _ in range(1_000)])
-            for path, work in (
-                ("large", f"{HOLDS:,} holds"),
-                ("small", "a few holds beside those"),
-            ):
-                took, slowest = _adding(url, store, path)
-                waited = f"others wait at most {slowest * 1e3:,.0f} ms"
-                table.add(f"Adding a window over {work}", title, f"{took * 1e3:,.0f} ms", waited)
     return table
