@@ -160,3 +160,17 @@ def test_a_new_zone_leaves_a_promotion_first_in_the_order_of_use(store, acme, cl
     store.create_budget("acme", tz="Asia/Tokyo", if_exists="update")
     hold.commit({"cost": 500})
     assert lots(acme) == [(None, 1_000)]
+
+
+@pytest.mark.parametrize("settles_first", [False, True])
+@pytest.mark.parametrize("actual", [0, 900])
+def test_rollover_for_a_hold_outlasts_a_spell_on_another_plan(acme, clock, actual, settles_first):
+    hold = acme.spend({"cost": 900}, ttl=99 * DAY)
+    clock.set(FEBRUARY)
+    acme.set_plan("yearly")
+    if settles_first:
+        hold.commit({"cost": actual})
+    acme.set_plan("free")
+    if not settles_first:
+        hold.commit({"cost": actual})
+    assert acme.remaining("cost") == 50

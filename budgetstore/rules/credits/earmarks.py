@@ -115,6 +115,8 @@ def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: i
     for name, period in book.periods.items():
         if name in book.allowances and period.id in dict(parts):
             book.refill(period, carried=carried_within(book, period, book.allowances[name]))
+        elif period.id in dict(parts):
+            lapse_carried(book, period)
     released = wallets.covered([earmark]) - wallets.covered([after])
     _count_in_moved_periods(book, admitted_at, taken, released)
     return taken
@@ -156,6 +158,13 @@ def rolled_over_for_holds(book: Book, lot: Lot) -> int:
 def carried_within(book: Book, lot: Lot, terms: Allowance) -> int:
     """What a period may keep of what was carried. A lower cap takes nothing from open holds."""
     return min(lot.carried, terms.rollover + rolled_over_for_holds(book, lot))
+
+
+def lapse_carried(book: Book, lot: Lot) -> None:
+    """A removed allowance keeps only as much of its rollover as open holds still need."""
+    lapsing = max(0, min(lot.carried, lot.remaining) - rolled_over_for_holds(book, lot))
+    lot = replace(lot, carried=lot.carried - lapsing, lapsed=lot.lapsed + lapsing)
+    book.put(lot, remaining=lot.remaining - lapsing)
 
 
 def move_rolled_over(book: Book, old: Lot, new: Lot) -> None:

@@ -91,12 +91,11 @@ def _hand_over_carried(book: Book, old: Lot, successors: Sequence[str]) -> None:
 
     Each takes as much as its own `rollover` allows, and the rest lapses.
     """
-    unspent = min(old.carried, old.remaining)
-    old = book.put(old, carried=old.carried - unspent)
     for name in successors:
         new = book.periods[name]
-        carried = min(unspent, max(0, book.allowances[name].rollover - new.carried))
+        room = max(0, book.allowances[name].rollover - new.carried)
+        carried = min(old.carried, old.remaining, room)
         new = book.refill(new, carried=new.carried + carried)
         earmarks.follow_rollover(book, old, new, carried)
-        old, unspent = book.put(old, remaining=old.remaining - carried), unspent - carried
-    book.put(old, remaining=old.remaining - unspent, lapsed=old.lapsed + unspent)
+        old = book.put(old, carried=old.carried - carried, remaining=old.remaining - carried)
+    earmarks.lapse_carried(book, old)
