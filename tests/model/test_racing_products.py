@@ -55,8 +55,6 @@ def next_call(random, name, now, held, charged, lots):
         return "revoke", "shop", lots.pop()
     if 0.54 <= roll < 0.57:
         return "set_plan", "shop/bob", random.choice(["member", None]), None
-    if held and 0.57 <= roll < 0.66:
-        return "set_plan", "shop", random.choice(["paid", "paid", "lean"]), None
     how, ttl = random.choice(["consume", "spend", "reserve"]), random.choice([None, HOUR])
     return "admit", how, random.choice(PAYERS), {"cost": cost, "runs": 1}, ttl
 
@@ -72,7 +70,10 @@ def work(index, url, seed, barrier):
             store.define_plan("paid", declared_plan(paid_plan(now)), each_child="member")
             for number in range(CALLS):
                 name = f"{index}-{now}-{number}"
-                call = next_call(random, name, now, held, charged, lots)
+                if number == 3 * index:  # so the move comes while the others are at work
+                    call = "set_plan", "shop", ["lean", "paid"][index % 2], None
+                else:
+                    call = next_call(random, name, now, held, charged, lots)
                 [result] = store.apply([command_for(call, name)()])
                 if call[0] == "grow" and isinstance(result, lib.HoldExpiredError):
                     continue  # an error has no place in the order

@@ -20,12 +20,12 @@ class Lot:
     per: str | None = None
     carried: int = 0
     rollover: int = 0
-    for_holds: int = 0  # what was carried for open holds, which `rollover` does not cap
     revoked: bool = False
     units: list = field(default_factory=list)
 
-    def cap_carried(self):
-        self.carried = min(self.carried, self.rollover + self.for_holds)
+    @property
+    def rank(self):
+        return self.priority, self.expires, self.made
 
     @property
     def left(self):
@@ -36,7 +36,6 @@ class Lot:
 class Unit:
     hold: object
     lot: Lot | None = None  # it is debt until a lot has paid
-    was_set_aside: bool = False
 
 
 @dataclass(eq=False)
@@ -46,6 +45,9 @@ class Aside:
     holds: list
     lots: list = field(default_factory=list)  # a lot for each unit, in the order of use
 
+    def predates(self, lot):
+        return all(hold.at < lot.starts for hold in self.holds)
+
 
 class Wallet:
     def __init__(self, now, calendar, open_holds):
@@ -53,7 +55,8 @@ class Wallet:
         self.open_holds = open_holds  # gives what each has reserved
         self.allowances = {}  # by period
         self.lots, self.units, self.asides = [], [], []
-        self.gratis = Lot("gratis", 0, 0, -inf, -inf, ())  # pays for holds from before a balance
+        # Pays for what no lot is charged with, such as a hold from before any allowance.
+        self.gratis = Lot("gratis", 0, 0, -inf, -inf, ())
         self.armed, self.alerts = set(), []
         self.journaled = 0  # how many of the alerts a write must have journaled by now
 
@@ -62,7 +65,7 @@ class Wallet:
 
     def live(self):
         lots = (x for x in self.lots if x.starts <= self.now and not self._has_lapsed(x) and x.left)
-        return sorted(lots, key=lambda lot: (lot.priority, lot.expires, lot.made))
+        return sorted(lots, key=lambda lot: lot.rank)
 
     def debt(self):
         return [unit for unit in self.units if unit.lot is None]
@@ -107,6 +110,14 @@ class Wallet:
             unit.lot = lot
             lot.units.append(unit)
 
+    def _pay_from_aside(self, unit, aside, lot):
+        """What was carried for a hold is spending of the period that ended, not of this one."""
+        aside.lots.remove(lot)
+        if lot.carried > 0 and aside.predates(lot):
+            lot.carried -= 1
+            lot = self.gratis
+        self._pay([unit], [lot])
+
     def _lines(self):
         return {below for term in self.allowances.values() for below in term.alert_below}
 
@@ -126,13 +137,20 @@ class Wallet:
     def _tidy(self):
         self.asides = [aside for aside in self.asides if aside.holds]
         for aside in self.asides:
-            aside.lots.sort(key=lambda lot: not self._has_lapsed(lot))
+            lapsed = sorted(filter(self._has_lapsed, aside.lots), key=lambda lot: lot.rank)
+            live = [lot for lot in aside.lots if not self._has_lapsed(lot)]
+            aside.lots = lapsed + sorted(live, key=live.index)
             while self._short(aside) < 0 and not self._has_lapsed(aside.lots[-1]):
                 aside.lots.pop()
-        for lot in (lot for lot in self.lots if lot.for_holds and lot.expires > self.now):
-            drawn = sum(unit.was_set_aside for unit in lot.units)
-            lot.for_holds = min(lot.for_holds, drawn + self._set_aside_of(lot))
-            lot.cap_carried()
+        for lot in self.lots:
+            if lot.expires > self.now:
+                self._cap_carried(lot)
+
+    def _cap_carried(self, lot):
+        """What holds from before the period need is beyond its `rollover`."""
+        if lot.carried > lot.rollover:
+            needed = sum(a.lots.count(lot) for a in self.asides if a.predates(lot))
+            lot.carried = min(lot.carried, lot.rollover + needed)
 
     def _set_aside(self):
         """Gives the open holds what they would draw if they settled in full just now."""
@@ -146,8 +164,7 @@ class Wallet:
             for lot in [*aside.lots] if self.debt() else ():
                 kept = 0 if self._has_lapsed(lot) else lot.left
                 if self.debt() and lot is not self.gratis and self._set_aside_of(lot) > kept:
-                    aside.lots.remove(lot)
-                    self._pay(self.debt(), [lot])
+                    self._pay_from_aside(self.debt()[0], aside, lot)
 
     def _period(self, per, term):
         """The allowance's lot for now, which is new unless this period has had one."""
@@ -165,7 +182,6 @@ class Wallet:
         places = [(a, n) for a in self.asides for n, lot in enumerate(a.lots) if lot is old]
         for aside, n in places[::-1][: max(0, following)]:
             aside.lots[n] = new
-        new.for_holds += max(0, following)
         new.carried += amount
         old.carried -= amount
 
@@ -181,13 +197,13 @@ class Wallet:
         for per, term in sorted(incoming.items(), key=str):
             lot = self._period(per, term)
             lot.amount, lot.priority, lot.rollover = term.amount, term.priority, term.rollover
-            lot.cap_carried()
+            self._cap_carried(lot)
             for gone in leaving if per not in old else ():
                 room = max(0, term.rollover - lot.carried)
                 self._carry(gone, lot, max(0, min(gone.carried, gone.left, room)))
         for gone in leaving:
             gone.rollover = 0
-            gone.cap_carried()
+            self._cap_carried(gone)
 
     def _step(self, at, incoming):
         """One moment: the starts, resets and expiries at `at`, and any change of allowances."""
@@ -235,10 +251,9 @@ class Wallet:
         reserved, overage = units[:held], units[held:]
         with self._changing():
             for aside in (aside for aside in self.asides if hold in aside.holds):
+                while reserved and aside.lots:
+                    self._pay_from_aside(reserved.pop(0), aside, aside.lots[0])
                 aside.holds.remove(hold)
-                self._pay(reserved, aside.lots)
-                for unit in units:
-                    unit.was_set_aside = unit.lot is not None
                 while overage and self._short(aside) < 0:
                     self._pay([overage.pop(0)], aside.lots)
             self._tidy()
