@@ -174,3 +174,14 @@ def test_rollover_for_a_hold_outlasts_a_spell_on_another_plan(acme, clock, actua
     if not settles_first:
         hold.commit({"cost": actual})
     assert acme.remaining("cost") == 50
+
+
+def test_a_hold_pays_once_for_rollover_that_another_allowance_took_over(store, acme, clock):
+    store.define_plan("annual", {"cost": Allowance(2_000, per="year", rollover=500)})
+    clock.set(FEBRUARY)
+    use(acme, 900)
+    hold = acme.spend({"cost": 300})
+    acme.set_plan("annual")
+    assert acme.remaining("cost") == 2_300
+    hold.commit({"cost": 300})
+    assert acme.remaining("cost") == 2_300

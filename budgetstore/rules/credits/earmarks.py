@@ -200,8 +200,9 @@ def _cap_reserved_earlier(book: Book) -> None:
 
 
 def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
+    its_own = period.id, lots.carried_id(period.allowance or "")
     ours = (part for part in parts if lots.allowance_of(part[0]) == period.allowance)
-    return [part for part in ours if part[0] != period.id]
+    return [part for part in ours if part[0] not in its_own]
 
 
 def _trimmed(book: Book, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
