@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -96,7 +96,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @cached_property
     def terms(self) -> Allowances:
-        return {name: Allowance.restored(name, each) for name, each in self.allowances.items()}
+        return {name: _allowance(name, json.encode(each)) for name, each in self.allowances.items()}
 
     @cached_property
     def periods(self) -> Mapping[str, Lot]:
@@ -182,6 +182,12 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 Wallets = Mapping[str, Wallet]  # by resource
 NO_WALLETS: Wallets = {}
 EMPTY = Wallet(edition=EDITION)
+
+
+@lru_cache(maxsize=1_024)
+def _allowance(name: str, fields: bytes) -> Allowance:
+    """Many wallets share a plan's allowance, and checking it again would slow every read."""
+    return Allowance.restored(name, json.decode(fields))
 
 
 def is_live(lot: Lot, at: int, allowances: Mapping[str, object]) -> bool:
