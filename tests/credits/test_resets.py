@@ -10,7 +10,7 @@ from budgetstore.rules.core.wallets import EMPTY, Lot
 from budgetstore.rules.credits import earmarks, new_terms, resets
 from budgetstore.rules.credits.book import Book, total_of
 from budgetstore.values.instants import FOREVER
-from tests.model.product import seeds
+from tests.support.seeds import seeds
 
 MINUTE = 60_000_000
 

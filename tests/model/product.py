@@ -1,6 +1,5 @@
 """A product with plans and credits, run on a store and on the model at once."""
 
-import os
 from collections import Counter
 from functools import partial
 from random import Random
@@ -19,11 +18,6 @@ CALLS = {"admit": 22, "commit": 12, "grow": 4, "give_back": 2, "refund": 5, "fre
 CALLS |= {"credit": 6, "revoke": 2, "set_limit": 3, "set_plan": 3, "suspend": 1}
 STEPS = {"call": 60, "batch": 6, "undone": 3, "wait": 14, "idle": 1, "revise": 3, "reap": 1}
 STEPS |= {"prune": 1, "erase": 1}
-
-
-def seeds(usually):
-    first, _, last = os.environ.get("BUDGETSTORE_TEST_SEEDS", f"0:{usually}").partition(":")
-    return range(int(first), int(last))
 
 
 def seconds(instant):

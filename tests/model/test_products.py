@@ -13,8 +13,9 @@ import pytest
 from budgetstore import AsyncBudgetStore, BudgetStore
 from budgetstore.testing import Clock
 from tests.contract.driving import Driven
-from tests.model.product import CALLS, Product, seeds
+from tests.model.product import CALLS, Product
 from tests.model.traffic import USUAL
+from tests.support.seeds import seeds
 from tests.support.ways import way_in
 
 

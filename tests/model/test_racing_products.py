@@ -14,11 +14,12 @@ from sqlalchemy import create_engine
 import budgetstore as lib
 from budgetstore.testing import Clock
 from tests.model.calls import moment
-from tests.model.product import Product, seeds
+from tests.model.product import Product
 from tests.model.terms import Calendar, Key, Term
 from tests.model.traffic import DAY, HOUR, START
 from tests.model.translation import command_for, declared_plan, judge_in_order, seen_in
 from tests.support.processes import CONTEXT, run_in_processes
+from tests.support.seeds import seeds
 from tests.support.waiting import PATIENCE
 
 WORKERS, CALLS = 4, 14

@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from tests.model.conftest import lend  # noqa: F401
-from tests.model.product import seeds
 from tests.properties.player import Player
+from tests.support.seeds import seeds
 
 
 @pytest.fixture
