@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Text, cast, func, literal, select
@@ -16,9 +16,14 @@ Value = ColumnElement[Any]
 PIECE = 32  # bits
 
 
-class Spelling(ABC):
-    pieces_in_a_sum: int
+def joined_sums(pieces: Sequence[Any], count: int) -> list[int]:
+    """Puts together the pieces that `Spelling.sums` selected for so many amounts."""
+    width = count and len(pieces) // count
+    by_amount = (pieces[width * at : width * (at + 1)] for at in range(count))
+    return [sum(int(piece or 0) << PIECE * n for n, piece in enumerate(its)) for its in by_amount]
 
+
+class Spelling(ABC):
     @abstractmethod
     def text_at(self, document: Value, key: str) -> Value:
         """A member of a JSON object, or null. The key is never read as a path."""
@@ -53,8 +58,6 @@ class Spelling(ABC):
 
 
 class _Postgres(Spelling):
-    pieces_in_a_sum = 1
-
     def text_at(self, document: Value, key: str) -> Value:
         return document.op("->>", return_type=Text)(cast(key, Text))
 
@@ -78,8 +81,6 @@ class _Postgres(Spelling):
 
 
 class _Sqlite(Spelling):
-    pieces_in_a_sum = 2
-
     def text_at(self, document: Value, key: str | Value) -> Value:
         # A path cannot hold a quote, and before SQLite 3.45 it does not match an escaped key.
         if isinstance(key, str) and re.fullmatch(r"[\w .:/-]+", key, re.ASCII):

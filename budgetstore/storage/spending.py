@@ -22,7 +22,7 @@ from budgetstore.rules.core import timeline
 from budgetstore.rules.core.periods import MINUTE
 from budgetstore.rules.core.state import COST, Slot
 from budgetstore.storage import subtrees, time_ranges
-from budgetstore.storage.dialects import PIECE, Value, spelling
+from budgetstore.storage.dialects import Value, joined_sums, spelling
 from budgetstore.storage.statements import number
 from budgetstore.storage.tables import Table
 from budgetstore.storage.transaction import Transaction
@@ -107,7 +107,7 @@ class Adder:
         for group, (count, unaccounted, *pieces) in self._totals(calls, columns, figures):
             any_unaccounted |= unaccounted > 0
             yield Sum(group, "calls", "", count)
-            for name, amount in zip(named, self._wholes(pieces), strict=True):
+            for name, amount in zip(named, joined_sums(pieces, len(named)), strict=True):
                 if amount:
                     yield Sum(group, "amounts", name, amount)
         if resources is None:
@@ -125,19 +125,12 @@ class Adder:
         amounts += [sql.number_at(other, each.c.key) for other in others]
         bound = groupings.MAX_FIGURES, "figures"
         for group, pieces in self._totals(members, amounts, self._sums, bound):
-            for figure, amount in zip(figures, self._wholes(pieces), strict=True):
+            for figure, amount in zip(figures, joined_sums(pieces, len(figures)), strict=True):
                 if amount:
                     yield Sum(group[:-1], figure, group[-1], amount)
 
     def _sums(self, *amounts: Value) -> list[Value]:
         return [piece for amount in amounts for piece in self._sql.sums(amount)]
-
-    def _wholes(self, pieces: Sequence[Any]) -> Iterator[int]:
-        """Puts together what `_sums` selected: one total for each amount."""
-        width = self._sql.pieces_in_a_sum
-        for start in range(0, len(pieces), width):
-            its = enumerate(pieces[start : start + width])
-            yield sum(int(piece or 0) << PIECE * at for at, piece in its)
 
     def _totals(
         self,

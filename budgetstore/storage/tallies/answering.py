@@ -5,9 +5,10 @@ reads them into a draft that its handle keeps. Under the lock again, it has only
 the events since. Later reads on that handle use the same draft, until a write stores the sum.
 """
 
-from collections import OrderedDict
 from collections.abc import Collection
 from typing import Any
+
+from sqlalchemy.util import LRUCache
 
 from budgetstore.rules.core.facts import Question
 from budgetstore.rules.credits.drawn import Drawings, Drawn
@@ -22,7 +23,7 @@ from budgetstore.values.limit_names import lag
 MOST_SUMMED_UNDER_LOCK = 2_000  # rows
 MOST_REPLAYED_UNDER_LOCK = 1_000  # events
 _MOST_REPLAYED = 50_000  # events, beyond which it is quicker to add up the holds again
-_MOST_DRAFTS = 256
+_MOST_KEPT = 256  # drafts, and as many readings of own use
 _MOST_DETAIL = 20_000  # edges and subtotals that a draft may gather before it is read afresh
 
 
@@ -30,8 +31,8 @@ class Drafts:
     """The drafts that a handle has read lately. Each is checked whenever it is used."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[Subject, Draft] = OrderedDict()
-        self.own_uses: OrderedDict[Subject, Reading] = OrderedDict()
+        self._kept: LRUCache[Subject, Draft] = LRUCache(_MOST_KEPT, threshold=0)
+        self.own_uses: LRUCache[Subject, Reading] = LRUCache(_MOST_KEPT, threshold=0)
         self.readers: dict[Subject, object] = {}  # who on this handle is reading each now
 
     def get(self, tx: Transaction, subject: Subject) -> Draft | None:
@@ -41,11 +42,7 @@ class Drafts:
     def read(self, tx: Transaction, subject: Subject, need: Need) -> None:
         draft = self.get(tx, subject)
         draft = draft and _caught_up(tx, draft, need, _MOST_REPLAYED)
-        draft = (draft or drafts.read(tx, subject, need)).to_keep(tx)
-        self._kept.pop(subject, None)
-        self._kept[subject] = draft
-        if len(self._kept) > _MOST_DRAFTS:
-            self._kept.popitem(last=False)
+        self._kept[subject] = (draft or drafts.read(tx, subject, need)).to_keep(tx)
 
 
 class Unread(Exception):
@@ -69,8 +66,6 @@ def answers(
     needs: dict[Subject, Need] = {}
     for subject in {*map(_subject, questions)}:
         needs[subject] = _need([each for each in questions if _subject(each) == subject])
-    # On a cluster only the lock, or a snapshot of our own, shows every node at the same event.
-    may_let_go = may_let_go and not (tx.distributed and tx.joined)
     ready = {each: _draft(tx, kept, each, need, may_let_go) for each, need in needs.items()}
     found: dict[Any, Any] = {}
     for question in questions:

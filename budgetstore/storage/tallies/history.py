@@ -13,7 +13,7 @@ from sqlalchemy import Executable
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.state import Entry, Hold
 from budgetstore.storage import pruned_calls, rows, time_ranges
-from budgetstore.storage.dialects import PIECE
+from budgetstore.storage.dialects import joined_sums
 from budgetstore.storage.subtrees import AnyPlace
 from budgetstore.storage.tables import Record
 from budgetstore.storage.tallies import queries
@@ -107,7 +107,7 @@ class History:
             if first is None:
                 through = max(through, index or 0)
             else:
-                figures = dict(zip(SHARE, wholes(pieces, len(SHARE)), strict=True))
+                figures = dict(zip(SHARE, joined_sums(pieces, len(SHARE)), strict=True))
                 subtotals.append(Subtotal(first, last, figures))
                 indexes.append(index)
         return Sums(subtotals, min(indexes, default=None), through)
@@ -121,7 +121,7 @@ class History:
         for first, last, lot_id, level, path, also, *pieces in found:
             places = [*map(place_of, [path or self._place.path, *from_json(also or "[]")])]
             if (payer := payer_of(lot_id)) and level == lineage_of(places).index(self._place):
-                yield Subtotal(first, last, {payer: wholes(pieces, 1)[0]})
+                yield Subtotal(first, last, {payer: joined_sums(pieces, 1)[0]})
 
     def pruned(self, edges: Sequence[int], *, payers: bool) -> Iterator[Subtotal]:
         """None of them reaches across an edge."""
@@ -173,12 +173,3 @@ def steps(
 
 def _totals(checkpoint: Record) -> Figures:
     return {name: checkpoint[name] for name in pruned_calls.TOTALLED}
-
-
-def wholes(pieces: Sequence[Any], count: int) -> list[int]:
-    """Puts together the pieces that `Spelling.sums` selected for so many amounts."""
-    width = len(pieces) // count
-    return [
-        sum(int(piece or 0) << PIECE * n for n, piece in enumerate(pieces[start : start + width]))
-        for start in range(0, len(pieces), width)
-    ]

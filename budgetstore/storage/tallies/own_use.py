@@ -21,11 +21,11 @@ from budgetstore.rules.core.state import Entry, Share
 from budgetstore.rules.limits import stock
 from budgetstore.rules.plans.following import creation_id
 from budgetstore.storage import maintenance, rows, subtrees
-from budgetstore.storage.dialects import spelling
+from budgetstore.storage.dialects import joined_sums, spelling
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.statements import int_value, number, text_value
 from budgetstore.storage.tallies.figures import Subject
-from budgetstore.storage.tallies.history import steps, wholes
+from budgetstore.storage.tallies.history import steps
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place, place_of
@@ -51,7 +51,7 @@ def added_up(tx: Transaction, subject: Subject, most: int | None = None) -> Shar
     figures = {row[-1]: row[:-1] for row in map(list, found)}
     if most is not None and figures[_COUNT][0] > most:
         return None
-    (consumed, owed), below = wholes(figures[_ITSELF], 2), wholes(figures[_CHILDREN], 2)
+    (consumed, owed), below = (joined_sums(figures[row], 2) for row in (_ITSELF, _CHILDREN))
     return consumed - below[0], 0, 0, owed - below[1]
 
 

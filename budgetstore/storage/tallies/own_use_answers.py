@@ -13,7 +13,6 @@ MOST_CHILDREN_UNDER_LOCK = 1_000
 _UNDER_LOCK = 500, 20_000
 _OUTSIDE_THE_LOCK = 50_000, 5_000_000  # beyond which it is quicker to add up the children again
 _FREES_SEARCHED = 100
-_MOST_READINGS = 256
 
 
 class _UnreadOwnUse(Unread):
@@ -31,8 +30,6 @@ def answers(
     questions: Collection[OwnUse], tx: Transaction, kept: Drafts, *, may_let_go: bool
 ) -> dict[OwnUse, OwnUsed]:
     """Raises Unread, if the caller may let go, for all the questions that need it at once."""
-    # On a cluster only the lock, or a snapshot of our own, shows every node at the same event.
-    may_let_go = may_let_go and not (tx.distributed and tx.joined)
     found, unread = {}, []
     for question in questions:
         subject = Subject(question.place, question.resource)
@@ -66,8 +63,4 @@ def _read(tx: Transaction, subject: Subject, kept: Drafts) -> Reading | None:
 
 def _keep(kept: Drafts, subject: Subject, reading: Reading | None) -> None:
     if reading is not None:
-        readings = kept.own_uses
-        readings.pop(subject, None)
-        readings[subject] = reading
-        if len(readings) > _MOST_READINGS:
-            readings.popitem(last=False)
+        kept.own_uses[subject] = reading
