@@ -37,7 +37,7 @@ def add(tx: Transaction, holds: Sequence[Hold], draws: Mapping[str, Sequence[Dra
     for whose, columns in of_budgets.items():
         filling = stored.get((whose, FILLING_STARTS_AT)) or dict(zip(_OWNER, whose, strict=True))
         changed += pruned_calls.rows_with(filling, columns)
-    _give_spans_of_their_own(tx, [row for row in changed if row["ends_at"] != FOREVER])
+    _make_keys_unique(tx, [row for row in changed if row["ends_at"] != FOREVER])
     if changed:
         tx.repository.put(tx, tx.repository.tables.checkpoints, changed)
 
@@ -99,8 +99,8 @@ def _calls_of_budgets(
     return {**columns}
 
 
-def _give_spans_of_their_own(tx: Transaction, full_rows: Sequence[Record]) -> None:
-    """A span is part of a row's key, and only a bound on its calls, so it may start earlier."""
+def _make_keys_unique(tx: Transaction, full_rows: Sequence[Record]) -> None:
+    """If two rows would share a key, start one earlier. A span only has to contain its calls."""
     taken: dict[tuple[Whose, int], set[int]] = defaultdict(set)
     for start in range(0, len(full_rows), _LOOKED_UP_AT_ONCE):
         some = full_rows[start : start + _LOOKED_UP_AT_ONCE]

@@ -149,13 +149,13 @@ class Executor:
             self.observer.decided(job.outcomes)
         return job.outcomes
 
-    def _summing(self, *, for_all: bool) -> Summing:
+    def _summing(self, *, stores_the_sum: bool) -> Summing:
         transact = partial(self.unfenced, times_allowed=_TIMES_FOR_A_PAGE)
-        return Summing(self.context.database, transact, for_all=for_all)
+        return Summing(self.context.database, transact, stores_the_sum=stores_the_sum)
 
     def _run_with_sums(self, job: Job) -> None:
         """The job's own caller adds up the holds, out of the line, so nobody waits behind it."""
-        summing = self._summing(for_all=True)
+        summing = self._summing(stores_the_sum=True)
         while isinstance(job.error, Unread):
             unread, job.error = job.error, None
             summing.read_or_wait(unread)
@@ -164,7 +164,7 @@ class Executor:
 
     def view(self, account: str | Sequence[str], look: Callable[[Ledger], T]) -> T:
         """Run a rule that only reads, on one instant of an account or several, with no lock."""
-        context, summing = self.context, self._summing(for_all=False)
+        context, summing = self.context, self._summing(stores_the_sum=False)
 
         def read(tx: Transaction) -> T:
             wanted = Wanted((account,) if isinstance(account, str) else account)

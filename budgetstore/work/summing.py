@@ -22,9 +22,9 @@ _TIME_TO_WRITE = 0.2  # seconds for the other process to store the sum that it h
 class Summing:
     """What one call has done so far to get its sums."""
 
-    def __init__(self, database: Database, transact: Transact, *, for_all: bool) -> None:
-        """`for_all` if the call will store the sum, so that other processes should wait for it."""
-        self._database, self._transact, self._for_all = database, transact, for_all
+    def __init__(self, database: Database, transact: Transact, *, stores_the_sum: bool) -> None:
+        """Other processes wait for a call only if it `stores_the_sum`, as a read does not."""
+        self._database, self._transact, self._stores_the_sum = database, transact, stores_the_sum
         self._waits_until = monotonic() + _LONGEST_WAIT * database.patience
         self._reads = 0
         self._needs: dict[Subject, Need] = {}
@@ -59,7 +59,7 @@ class Summing:
 
     def _read_in_turn(self, unread: Unread, tx: Transaction) -> bool:
         # A caller's transaction would keep the turn until it ended.
-        if tx.joined or not self._for_all:
+        if tx.joined or not self._stores_the_sum:
             return self._read(unread, tx)
         with turns.taking(tx, unread.subject) as is_ours:
             return is_ours and self._read(unread, tx)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Details
-from budgetstore.rules.core.wallets import Allowances, Earmark, Lot, Wallet
+from budgetstore.rules.core.wallets import Allowances, Earmark, Lot, Parts, Wallet
 from budgetstore.rules.credits import lots
 from budgetstore.rules.credits.debt import Debt
 from budgetstore.values.checks import MAX_AMOUNT
@@ -269,6 +269,14 @@ def first_of(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
         taken.append((lot_id, min(part, amount)))
         amount -= part
     return taken
+
+
+def joined(parts: Iterable[tuple[str, int]]) -> Parts:
+    """One part for each lot, and none that is empty."""
+    amounts: Counter[str] = Counter()
+    for lot_id, amount in parts:
+        amounts[lot_id] += max(0, amount)
+    return tuple((+amounts).items())
 
 
 def total_of(parts: Iterable[tuple[str, int]]) -> int:

@@ -1,5 +1,6 @@
 """A wallet's debt. Each unit has a number, so a refund can tell which lot paid for its hold's."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from budgetstore.rules.core.wallets import Wallet
@@ -36,10 +37,12 @@ class Debt:
     def cancel(self, start: int, end: int) -> int:
         """Strike out these units, and say how many of them were still unpaid."""
         owed = self.amount
-        parts = (p for a, b in self.unpaid for p in ((a, min(b, start)), (max(a, end), b)))
-        self.unpaid = [(a, b) for a, b in parts if a < b]
-        self.amount = sum(b - a for a, b in self.unpaid)
+        self._owe(p for a, b in self.unpaid for p in ((a, min(b, start)), (max(a, end), b)))
         return owed - self.amount
+
+    def _owe(self, spans: Iterable[tuple[int, int]]) -> None:
+        self.unpaid = [(a, b) for a, b in spans if a < b]
+        self.amount = sum(b - a for a, b in self.unpaid)
 
     def pay(self, lot_id: str, amount: int, at: int) -> None:
         """The oldest units are paid first."""
@@ -54,8 +57,7 @@ class Debt:
         paid = sum(payment.amount for payment in payments)
         if paid:
             owed = self.amount + paid
-            self.unpaid = [*earlier.unpaid, (earlier.incurred, self.incurred)]
-            self.cancel(0, 0)  # which adds them up
+            self._owe([*earlier.unpaid, (earlier.incurred, self.incurred)])
             while self.amount > owed:  # a late figure has cancelled some meanwhile
                 start, end = self.unpaid[-1]
                 self.cancel(max(start, end - (self.amount - owed)), end)

@@ -1,6 +1,5 @@
 """What a step on a hold does to the balance of a budget that it is under."""
 
-from collections import Counter
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -10,7 +9,7 @@ from budgetstore.rules.core.meters import Meter, gauge_of
 from budgetstore.rules.core.state import Entry, Hold, Node, Share
 from budgetstore.rules.core.wallets import Earmark, Wallet
 from budgetstore.rules.credits import earmarks, journal, lots, refunds, rewinding
-from budgetstore.rules.credits.book import Book, total_of
+from budgetstore.rules.credits.book import Book, joined, total_of
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.values.paths import lineage_of
 
@@ -115,10 +114,7 @@ def _charge(
     else:
         taken.append((lots.UNLIMITED, charge - total_of(taken)))
     book.count_drawn([part for part in taken if part[0] != lots.UNLIMITED], hold.admitted_at)
-    by_lot: Counter[str] = Counter()
-    for lot_id, amount in taken:
-        by_lot[lot_id] += amount
-    draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in (+by_lot).items()]
+    draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in joined(taken)]
     if short := charge - total_of(taken):
         payments = book.wallet.payments + len(book.debt.payments)
         draws.append({"debt": book.debt.incur(short), "payments": payments, "amount": short})

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.wallets import Earmark, Lot, Parts
 from budgetstore.rules.credits import lots
-from budgetstore.rules.credits.book import Book, Taken, first_of, total_of
+from budgetstore.rules.credits.book import Book, Taken, first_of, joined, total_of
 from budgetstore.values.credits import Allowance
 
 
@@ -30,7 +30,7 @@ def set_aside(book: Book) -> bool:
     for number, earmark in enumerate(earmarks):
         if added := first_of(free.items(), earmark.reserved - earmark.total):
             free -= Counter(dict(added))
-            earmarks[number] = replace(earmark, parts=_joined([*earmark.parts, *added]))
+            earmarks[number] = replace(earmark, parts=joined([*earmark.parts, *added]))
     book.set_earmarks(earmarks)
     return unmarked > 0
 
@@ -60,7 +60,7 @@ def follow_rollover(book: Book, old: Lot, new: Lot, carried: int) -> None:
                 staying -= stays
             else:
                 parts.append((lot_id, amount))
-        earmarks.append(replace(earmark, parts=_joined(parts)))
+        earmarks.append(replace(earmark, parts=joined(parts)))
     book.set_earmarks(earmarks)
 
 
@@ -101,7 +101,7 @@ def trim(book: Book, without: Iterable[str] = ()) -> None:
 
 
 def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: int) -> Taken:
-    """Draw for a step on one of the earmark's holds, which frees `freed` or grows by its opposite.
+    """Draw for a step on one of the earmark's holds. `freed` is negative if the hold grows.
 
     An overage gets only what the earmark's other holds will not need.
     """
@@ -145,7 +145,7 @@ def _draw(book: Book, earmark: Earmark, lot_id: str, amount: int) -> Taken:
 
 
 def _is_older(earmark: Earmark, lot: Lot) -> bool:
-    """An earmark that the same event made as a period's lot came first."""
+    """Whether the earmark came before the lot. If one event made both, the earmark did."""
     return earmark.serial <= lot.age + 1
 
 
@@ -173,7 +173,7 @@ def move_rolled_over(book: Book, old: Lot, new: Lot) -> None:
     for number, earmark in enumerate(earmarks):
         if _is_older(earmark, old):
             parts = ((new.id if lot_id == old.id else lot_id, n) for lot_id, n in earmark.parts)
-            earmarks[number] = replace(earmark, parts=_joined(parts))
+            earmarks[number] = replace(earmark, parts=joined(parts))
     book.set_earmarks(earmarks)
 
 
@@ -207,19 +207,11 @@ def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
 
 def _trimmed(book: Book, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
     """With all these parts that have lapsed, and as much of the live ones as is still needed."""
-    joined = _joined(parts)
-    lapsed = [part for part in joined if not book.is_live(part[0])]
-    live = (part for part in joined if book.is_live(part[0]))
+    parts = joined(parts)
+    lapsed = [part for part in parts if not book.is_live(part[0])]
+    live = (part for part in parts if book.is_live(part[0]))
     kept = dict([*lapsed, *first_of(live, earmark.reserved - total_of(lapsed))])
-    return replace(earmark, parts=tuple((each, kept[each]) for each, _ in joined if each in kept))
-
-
-def _joined(parts: Iterable[tuple[str, int]]) -> Parts:
-    """One part for each lot, and none that is empty."""
-    amounts: Counter[str] = Counter()
-    for lot_id, amount in parts:
-        amounts[lot_id] += max(0, amount)
-    return tuple((+amounts).items())
+    return replace(earmark, parts=tuple((each, kept[each]) for each, _ in parts if each in kept))
 
 
 def _without(parts: Iterable[tuple[str, int]], taken: Taken) -> Parts:

@@ -18,7 +18,7 @@ from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Details, Entry
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
 from budgetstore.rules.credits import allowances, earmarks, journal, lots, resets
-from budgetstore.rules.credits.book import Book
+from budgetstore.rules.credits.book import Book, joined
 from budgetstore.rules.credits.debt import Payment
 from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
 from budgetstore.values.paths import Place
@@ -84,9 +84,8 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
-    paid: Counter[str] = Counter()
-    for payment in payments:
-        paid[payment.lot] += payment.amount
+    """Each lot with what it paid of these counted as lapsed, for the rewind to bring back."""
+    paid = Counter(dict(joined((payment.lot, payment.amount) for payment in payments)))
     unpaid = []
     for lot in known:
         meanwhile = (each for each in payments if lot.starts_at <= each.at < lot.expires_at)
@@ -97,7 +96,7 @@ def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
 
 
 def _earmarks_as_they_were(sound: Wallet, book: Book) -> Iterator[Earmark]:
-    """Later earmarks are dropped. One whose holds have moved on keeps what it now has."""
+    """Later earmarks are dropped. One whose holds have since settled or grown stays as it is."""
     earlier = {earmark.serial: earmark for earmark in sound.earmarks}
     for earmark in book.earmarks:
         if was := earlier.get(earmark.serial):
@@ -128,7 +127,7 @@ def _last_sound_state(
 
 
 def _as_they_were(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tuple[Lot, Lot]]:
-    """Each lot, beside itself as the newest of the events lists it. None lists an unchanged lot."""
+    """Pair each lot with its earlier figures. An event lists only the lots that it changed."""
     left = {lot.id: lot for lot in wanted}
     for details in takewhile(lambda _: left, events):
         for was in convert(details["wallet"], Wallet).lots:
@@ -137,7 +136,7 @@ def _as_they_were(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tupl
 
 
 def _unrevoked_credits(ledger: Ledger, place: Place, known: list[Lot]) -> list[Lot]:
-    """Only those with something to get back. One that has truly expired lapses again."""
+    """The credits that lapsed and were not revoked. One that has truly expired lapses again."""
     credits = [lot for lot in known if not lot.allowance and lot.lapsed]
     revokes = ledger.looked_up(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
     return [lot for lot, revoke in zip(credits, revokes, strict=True) if revoke is None]
