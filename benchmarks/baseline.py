@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from budgetstore import Grant
 from budgetstore.models import AccountRow, EventRow, HoldRow
 
-# The digits of the lanes, as `storage.rows` packs them.
+# The digits of the lanes, as `storage.rows.conversions` packs them.
 _AUTHORIZED, _CAPTURED, _RECONCILED = 11, 31, 34
 
 

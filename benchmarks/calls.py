@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.filling import tenant
 from benchmarks.harness import COST, GRANT, PLENTY, new_id
 from budgetstore import Allowance, Authorize, Limit
-from budgetstore.rules.core.facts import Facts
+from budgetstore.rules.ledger.facts import Facts
 
 AMOUNTS = {"cost": 10, "tokens": 100}
 

@@ -33,11 +33,10 @@ from budgetstore.errors import (
     TransactionError,
     UnknownResourceError,
 )
-from budgetstore.operations.report import Spending, SpendingRow
+from budgetstore.operations.reports.report import Spending, SpendingRow
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.budgets.freeing import Free
-from budgetstore.rules.core.command import Command
 from budgetstore.rules.holds.admission import Authorize, Consume, Grow, Reserve, Spend, SpendGrant
 from budgetstore.rules.holds.overage import Overage
 from budgetstore.rules.holds.settlement import Commit, Correct, Reconcile
@@ -49,6 +48,7 @@ from budgetstore.rules.holds.transitions import (
     Release,
     Reverse,
 )
+from budgetstore.rules.ledger.command import Command
 from budgetstore.rules.plans.commands import Resume, SetPlan, Suspend
 from budgetstore.rules.plans.creation import CreateBudget
 from budgetstore.rules.plans.rewind import Rewind

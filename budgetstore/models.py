@@ -420,7 +420,7 @@ class PrunedIdRow(Base):
 def _then(finish: str, _: MetaData, connection: object, tables: list[Table], **__: object) -> None:
     if isinstance(connection, Connection) and FenceRow.__table__ in tables:
         # Loaded only now, since it needs Alembic and these models.
-        getattr(import_module("budgetstore.migrations.mending"), finish)(connection)
+        getattr(import_module("budgetstore.migrations.repair"), finish)(connection)
 
 
 event.listen(Base.metadata, "after_create", partial(_then, "finish_create_all"))

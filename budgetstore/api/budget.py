@@ -6,19 +6,19 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from budgetstore.api import history, running
-from budgetstore.api.credit_calls import CreditCalls
+from budgetstore.api.calls.credits import CreditCalls
+from budgetstore.api.calls.plans import MemberCalls
+from budgetstore.api.calls.reports import BudgetReportCalls
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
 from budgetstore.api.hold import HoldCalls, admitted
 from budgetstore.api.joining import for_a_handle
 from budgetstore.api.leases.lease import AsyncLease, Lease
-from budgetstore.api.plan_calls import MemberCalls
-from budgetstore.api.report_calls import BudgetReportCalls
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
-from budgetstore.storage import listing
+from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import Amounts, Duration

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, NoReturn, ParamSpec
 from sqlalchemy.util import greenlet_spawn
 
 from budgetstore.rules import views
-from budgetstore.rules.core.command import Command
+from budgetstore.rules.ledger.command import Command
 from budgetstore.values.checks import Amounts
 from budgetstore.values.records import Decision
 from budgetstore.work.executor import Executor

@@ -4,11 +4,11 @@ from functools import partial
 from itertools import islice
 
 from budgetstore.rules import views
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Counter
-from budgetstore.rules.credits.book import EndedPeriods
 from budgetstore.rules.credits.history import used_periods
-from budgetstore.storage import listing
+from budgetstore.rules.credits.wallet.book import EndedPeriods
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values.limit_names import ALLOWANCE, lag
 from budgetstore.values.paths import Place

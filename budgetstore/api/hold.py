@@ -12,7 +12,6 @@ from budgetstore.api.faces import Actual, Awaiting, Blocking, Handle, call
 from budgetstore.api.joining import for_a_handle
 from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError, TransactionError
 from budgetstore.rules import views
-from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.state import Hold as HoldState
 from budgetstore.rules.core.state import Outcome, accounts_of
 from budgetstore.rules.holds.admission import Grow
@@ -20,6 +19,7 @@ from budgetstore.rules.holds.overage import Overage
 from budgetstore.rules.holds.request import Request
 from budgetstore.rules.holds.settlement import Commit, CommitAll, Leave, Withdraw
 from budgetstore.rules.holds.transitions import Dispatch, Extend
+from budgetstore.rules.ledger.command import Command
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Decision, Denial

@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session, scoped_session
 
 from budgetstore.errors import InvalidInputError, StorageError, TransactionError
 from budgetstore.models import AccountRow
-from budgetstore.storage import engines, faults
+from budgetstore.storage import engines
+from budgetstore.storage.connections import faults
 from budgetstore.work.executor import Executor
 
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 from datetime import datetime
 
 from budgetstore.api.budget import PAGE
+from budgetstore.api.calls.reports import StoreReportCalls
 from budgetstore.api.faces import call
-from budgetstore.api.report_calls import StoreReportCalls
 from budgetstore.errors import InvalidInputError
-from budgetstore.operations import feed, survey
+from budgetstore.operations import follow
+from budgetstore.operations.reports import snapshots
 from budgetstore.rules import views
-from budgetstore.rules.core.command import account_of_hold
-from budgetstore.storage import listing
-from budgetstore.storage.paging import Scope
+from budgetstore.rules.ledger.command import account_of_hold
+from budgetstore.storage.queries import listing
+from budgetstore.storage.queries.paging import Scope
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
 from budgetstore.values.grants import Grant
@@ -58,7 +59,7 @@ class ReadCalls(StoreReportCalls):
         Raises NotFoundError.
         """
         top = None if budget is None else place_for("budget", budget)
-        return survey.snapshots(self._executor, top, checks.page_size(limit))
+        return snapshots.snapshots(self._executor, top, checks.page_size(limit))
 
     @call
     def holds(
@@ -129,7 +130,7 @@ class ReadCalls(StoreReportCalls):
         No event is missed or repeated, and each account's are in order. It commits the positions
         that it gives to new events. Raises HistoryPrunedError if unread events have been pruned.
         """
-        return feed.follow(self._executor, cursor, checks.page_size(limit))
+        return follow.follow(self._executor, cursor, checks.page_size(limit))
 
     def _scope(
         self, grant: Grant | None, selection: Selection, after: int, limit: int, newest_first: bool

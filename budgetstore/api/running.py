@@ -17,7 +17,7 @@ from budgetstore.values.checks import Duration
 from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.paths import Place
 from budgetstore.work.executor import Executor
-from budgetstore.work.tasks import outlast
+from budgetstore.work.waiting.tasks import outlast
 
 logger = logging.getLogger("budgetstore")
 T = TypeVar("T")

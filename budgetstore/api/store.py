@@ -10,11 +10,11 @@ from sqlalchemy import URL, Connection, Engine
 from sqlalchemy.orm import Session, scoped_session
 
 from budgetstore.api.budget import PAGE, AsyncBudget, Budget, BudgetMaker
+from budgetstore.api.calls.grants import GrantCalls
+from budgetstore.api.calls.operators import OperatorCalls
+from budgetstore.api.calls.plans import PlanCalls
 from budgetstore.api.faces import Awaiting, Blocking, call
-from budgetstore.api.grant_calls import GrantCalls
 from budgetstore.api.joining import borrower
-from budgetstore.api.operator_calls import OperatorCalls
-from budgetstore.api.plan_calls import PlanCalls
 from budgetstore.api.read_calls import ReadCalls
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.errors import InvalidInputError
@@ -32,8 +32,8 @@ from budgetstore.work.context import Context
 from budgetstore.work.executor import Executor
 from budgetstore.work.identity import Identity
 from budgetstore.work.memory import Memory
-from budgetstore.work.tasks import Tasks
-from budgetstore.work.threads import Threads
+from budgetstore.work.waiting.tasks import Tasks
+from budgetstore.work.waiting.threads import Threads
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import (

@@ -7,7 +7,7 @@ from threading import Event, Thread
 
 from sqlalchemy.util import greenlet_spawn
 
-from budgetstore.work.tasks import outlast
+from budgetstore.work.waiting.tasks import outlast
 
 Tick = Callable[[], bool]
 

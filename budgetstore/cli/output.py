@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from budgetstore.values.printing import printable as printable
+from budgetstore.values.text.printing import printable as printable
 
 if TYPE_CHECKING:
     from budgetstore.operations.progress import Progress as Advance

@@ -17,7 +17,7 @@ from budgetstore.llm.events import Watcher, tokens_written
 from budgetstore.llm.prices import PriceList
 from budgetstore.llm.running import answer
 from budgetstore.llm.wires.wire import UNREADABLE
-from budgetstore.values.spelling import ExactNames
+from budgetstore.values.text.spelling import ExactNames
 
 logger = logging.getLogger("budgetstore")
 

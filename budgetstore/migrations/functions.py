@@ -1,9 +1,8 @@
 """The PostgreSQL functions through which a call is one round trip. They know no budget rule.
 
 `budgetstore_write` checks versions and ranges, adds differences and stores rows. `budgetstore_read`
-returns rows. Both take JSON with a part for each account, which `storage.guards`, `storage.changes`
-and `storage.loading` make. `function_lists` has what they do with each list in a part. Like the
-revision that installs them, they may not change once released.
+returns rows. Both take JSON with a part for each account. `function_lists` has what they do with
+each list in a part. Like the revision that installs them, they may not change once released.
 
 They are functions, and not single statements, for three reasons. Each statement in them sees what
 was committed while an earlier one waited for a lock. Their settings need no trips to make and undo.

@@ -12,7 +12,7 @@ from budgetstore.migrations import offline, version_table
 from budgetstore.migrations.citus import tables as citus
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
-from budgetstore.migrations.mending import mend
+from budgetstore.migrations.repair import mend
 from budgetstore.migrations.sql import checked_schema
 from budgetstore.migrations.steps import run_steps
 from budgetstore.models import REVISION

@@ -1,7 +1,7 @@
 """How `verify` and import say that a record is not what the journal gives."""
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.storage.tables import Record
+from budgetstore.storage.rows.tables import Record
 
 
 class Inconsistent(Exception):

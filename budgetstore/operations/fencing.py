@@ -2,7 +2,7 @@
 
 from budgetstore.errors import FencedError
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage import maintenance
+from budgetstore.storage.queries import maintenance
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks, ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority

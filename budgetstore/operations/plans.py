@@ -3,15 +3,16 @@
 from msgspec.structs import replace
 
 from budgetstore.errors import InvalidInputError, NotFoundError
-from budgetstore.rules.core.merging import parsed_limits
+from budgetstore.rules.core.effective_limits import parsed_limits
 from budgetstore.rules.core.terms import Revision
-from budgetstore.storage import maintenance, plans, rows
+from budgetstore.storage.queries import maintenance, plans
+from budgetstore.storage.rows import conversions
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.values.instants import to_datetime
-from budgetstore.values.jsontext import to_json
 from budgetstore.values.limits import Limits, merged, stored_limits
 from budgetstore.values.records import Plan
+from budgetstore.values.text.jsontext import to_json
 from budgetstore.work.clock_check import checked_now
 from budgetstore.work.executor import Executor
 
@@ -39,7 +40,7 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
         if child and child != name and plans.latest(tx, child) is None:
             raise NotFoundError("plan", child)
         require_bounded(new, *plans.size(tx))
-        tx.repository.put(tx, tx.repository.tables.plans, [rows.PLAN.record(new)])
+        tx.repository.put(tx, tx.repository.tables.plans, [conversions.PLAN.record(new)])
         maintenance.change_fence(tx, fence)
         return new
 

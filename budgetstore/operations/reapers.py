@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 
 from budgetstore.errors import BudgetStoreError, BusyError, InvalidInputError
-from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.state import Hold
 from budgetstore.rules.holds import reaping
-from budgetstore.storage import listing
+from budgetstore.rules.ledger.command import Command
+from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.values.checks import Amounts, Duration

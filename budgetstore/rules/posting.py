@@ -5,9 +5,6 @@ from functools import partial
 
 from budgetstore.errors import BudgetOverflowError, ConflictError, HistoryPrunedError
 from budgetstore.rules.core import lifecycle, shares
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import UNACCOUNTED, Meter, gauge_of
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import (
     NO_DETAILS,
     NO_TAGS,
@@ -22,6 +19,9 @@ from budgetstore.rules.core.state import (
     Tags,
 )
 from budgetstore.rules.credits import drawing
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import UNACCOUNTED, Meter, gauge_of
 from budgetstore.rules.limits import alerts, stock, windows
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.vocabulary import EventKind

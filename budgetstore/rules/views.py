@@ -6,8 +6,7 @@ from typing import Any
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.merging import parsed_limits
+from budgetstore.rules.core.effective_limits import parsed_limits
 from budgetstore.rules.core.state import (
     COST,
     Counter,
@@ -19,12 +18,13 @@ from budgetstore.rules.core.state import (
     Quantities,
     Tags,
 )
-from budgetstore.rules.credits import allowances
-from budgetstore.rules.credits.book import EndedPeriods
 from budgetstore.rules.credits.views import balance_of
+from budgetstore.rules.credits.wallet import allowances
+from budgetstore.rules.credits.wallet.book import EndedPeriods
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity, refusals
-from budgetstore.rules.limits.bound import Bound
-from budgetstore.rules.limits.fixed import with_top_up
+from budgetstore.rules.limits.kinds.bound import Bound
+from budgetstore.rules.limits.kinds.fixed import with_top_up
 from budgetstore.rules.limits.misspelling import require_no_slip
 from budgetstore.values import ids, limit_names
 from budgetstore.values.calendars import restored_anchor

@@ -7,17 +7,19 @@ from sqlalchemy import func, select, text
 
 from budgetstore.models import RARE_KIND
 from budgetstore.rules.budgets.top_ups import LaterTopUps
-from budgetstore.rules.core.facts import Question
 from budgetstore.rules.core.state import Entry
 from budgetstore.rules.credits.drawn import Drawn
 from budgetstore.rules.credits.refunds import Draw, Draws
 from budgetstore.rules.holds.attempts import LiveRetries
+from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.limits.stock import OwnUse
 from budgetstore.rules.limits.windows import Tally
-from budgetstore.storage import erasure, expired, rows
+from budgetstore.storage.queries import expired_holds
+from budgetstore.storage.retention import erasure
+from budgetstore.storage.rows import conversions
 from budgetstore.storage.tallies import answering, own_use_answers
 from budgetstore.storage.transaction import Transaction
-from budgetstore.values.jsontext import to_json
+from budgetstore.values.text.jsontext import to_json
 from budgetstore.values.vocabulary import Disposition, EventKind
 
 
@@ -74,8 +76,8 @@ def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[Entry]:
         table.c.commit_index > question.after,
     )
     found = tx.connection.execute(query.order_by(table.c.commit_index))
-    return [rows.EVENT.state(table.record(row)) for row in found]
+    return [conversions.EVENT.state(table.record(row)) for row in found]
 
 
-answer.register(expired.holds_under)
+answer.register(expired_holds.holds_under)
 answer.register(erasure.an_open_hold)

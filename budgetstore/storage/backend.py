@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import URL, Engine
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.storage import faults
-from budgetstore.storage.drivers import Driver
-from budgetstore.storage.pool import SidePool
+from budgetstore.storage.connections import faults
+from budgetstore.storage.connections.drivers import Driver
+from budgetstore.storage.connections.pool import SidePool
 
 if TYPE_CHECKING:
     from budgetstore.storage.repository import Repository

@@ -10,12 +10,12 @@ from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BusyError
-from budgetstore.storage import faults, forks, internals
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.faults import CrowdedError, TransientError
-from budgetstore.storage.link import Link, is_gone
-from budgetstore.storage.pool import POOL_SIZE, pool_beside
-from budgetstore.storage.watchdog import watchdog
+from budgetstore.storage.connections import faults, forks, internals
+from budgetstore.storage.connections.faults import CrowdedError, TransientError
+from budgetstore.storage.connections.link import Link, is_gone
+from budgetstore.storage.connections.pool import POOL_SIZE, pool_beside
+from budgetstore.storage.connections.watchdog import watchdog
 
 if TYPE_CHECKING:
     from budgetstore.storage.repository import Repository

@@ -17,8 +17,8 @@ from sqlalchemy.exc import ArgumentError
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.storage.backend import Backend
+from budgetstore.storage.connections.pool import POOL_SIZE
 from budgetstore.storage.database import Database
-from budgetstore.storage.pool import POOL_SIZE
 from budgetstore.storage.postgres.backend import Postgres
 from budgetstore.storage.sqlite.backend import Sqlite
 from budgetstore.values import checks

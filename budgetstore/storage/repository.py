@@ -26,15 +26,16 @@ from sqlalchemy.sql.selectable import SelectBase
 from sqlalchemy.util import LRUCache
 
 from budgetstore.models import NAMED
-from budgetstore.rules.core.facts import Facts, Wanted
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Account, Entry, Fence
-from budgetstore.storage import faults, rows
-from budgetstore.storage.statements import Statement, number, text_value
-from budgetstore.storage.tables import Record, Table, Tables
+from budgetstore.rules.ledger.facts import Facts, Wanted
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.storage.connections import faults
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.statements import Statement, number, text_value
+from budgetstore.storage.rows.tables import Record, Table, Tables
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
-from budgetstore.values.jsontext import to_json
+from budgetstore.values.text.jsontext import to_json
 
 Upsert = TypeVar("Upsert", postgresql.Insert, sqlite.Insert)
 Query = TypeVar("Query", bound=Executable)
@@ -162,7 +163,7 @@ class Repository(ABC):
         found = tx.fetch(self.statement(self._fence_statement), {})
         if not found:
             raise faults.no_schema()
-        return rows.FENCE.state(self.tables.fence.record(found[0]))
+        return conversions.FENCE.state(self.tables.fence.record(found[0]))
 
     def _fence_statement(self) -> Select[Any]:
         return self.tables.fence.select().where(self.tables.fence.c.id == number(1))
@@ -192,7 +193,9 @@ class Repository(ABC):
     def renew(self, tx: Transaction, accounts: Iterable[str]) -> None:
         """Lock accounts and replace their versions, which stops every write that is on its way."""
         renewed = [Account(key, ids.new_token(), None) for key in sorted(accounts)]
-        self.put(tx, self.tables.accounts, [*map(rows.ACCOUNT.record, renewed)], ("version",))
+        self.put(
+            tx, self.tables.accounts, [*map(conversions.ACCOUNT.record, renewed)], ("version",)
+        )
 
     def stop_late_writes(self, tx: Transaction, accounts: Iterable[str]) -> None:
         """Wait out a commit in progress on these accounts, and fail one that is on its way."""
@@ -211,4 +214,4 @@ class Repository(ABC):
         )
         hold_ids = to_json({entry.hold_id for entry in entries if entry.hold_id})
         stored = map(events.record, tx.connection.execute(found, {"hold_ids": hold_ids}))
-        return sorted(map(rows.EVENT.state, stored), key=lambda entry: entry.commit_index)
+        return sorted(map(conversions.EVENT.state, stored), key=lambda entry: entry.commit_index)

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any, Self
 from sqlalchemy import Connection, Executable
 
 from budgetstore.errors import BudgetStoreError, TransactionError
-from budgetstore.storage import faults, internals
+from budgetstore.storage.connections import faults, internals
+from budgetstore.storage.connections.drivers import Driver, Rows
+from budgetstore.storage.connections.faults import Fault
+from budgetstore.storage.connections.link import Link, driver_of, is_gone
+from budgetstore.storage.connections.watchdog import watchdog
 from budgetstore.storage.database import Database
-from budgetstore.storage.drivers import Driver, Rows
-from budgetstore.storage.faults import Fault
-from budgetstore.storage.link import Link, driver_of, is_gone
-from budgetstore.storage.statements import Statement
-from budgetstore.storage.watchdog import watchdog
+from budgetstore.storage.rows.statements import Statement
 
 if TYPE_CHECKING:
     from budgetstore.storage.repository import Repository

@@ -17,9 +17,9 @@ from budgetstore.errors import (
     OutcomeUnknownError,
     StorageError,
 )
-from budgetstore.rules.core.command import Command
-from budgetstore.storage import forks
-from budgetstore.work.sharing import Runtime
+from budgetstore.rules.ledger.command import Command
+from budgetstore.storage.connections import forks
+from budgetstore.work.waiting.sharing import Runtime
 
 logger = logging.getLogger("budgetstore")
 

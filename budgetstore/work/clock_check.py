@@ -8,8 +8,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from budgetstore.errors import ClockError
-from budgetstore.storage.faults import TransientError
-from budgetstore.storage.server_clock import SERVER_TIME
+from budgetstore.storage.connections.faults import TransientError
+from budgetstore.storage.connections.server_clock import SERVER_TIME
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.instants import ONE_SECOND, to_datetime
 from budgetstore.work.context import Context

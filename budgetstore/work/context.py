@@ -9,8 +9,8 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from budgetstore.rules.core.state import DefaultTtl
+from budgetstore.storage.connections.faults import CollisionError
 from budgetstore.storage.database import Database
-from budgetstore.storage.faults import CollisionError
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.work.identity import Identity

@@ -12,22 +12,22 @@ from typing import Any, Protocol, TypeVar
 from sqlalchemy import Connection
 
 from budgetstore.errors import BudgetStoreError, OutcomeUnknownError, StorageError, TransactionError
-from budgetstore.rules.core.command import Command
-from budgetstore.rules.core.facts import Facts, Missing, Wanted
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence, Outcome
 from budgetstore.rules.holds.reaping import Crowded
-from budgetstore.storage import faults
-from budgetstore.storage.faults import CommitLostError, TransientError
+from budgetstore.rules.ledger.command import Command
+from budgetstore.rules.ledger.facts import Facts, Missing, Wanted
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.storage.connections import faults
+from budgetstore.storage.connections.faults import CommitLostError, TransientError
 from budgetstore.storage.tallies.answering import Unread
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.work import clearing, unheld
+from budgetstore.work import expired_holds, lost_holds
 from budgetstore.work.backlog import PASSING, Backlog, HoldKey
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
-from budgetstore.work.sharing import Runtime
-from budgetstore.work.summing import Summing
+from budgetstore.work.large_sums import Summing
 from budgetstore.work.unit import UnitOfWork, informed
+from budgetstore.work.waiting.sharing import Runtime
 
 logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
@@ -123,7 +123,7 @@ class Executor:
     def _run(self, job: Job) -> None:
         self._submit(job)
         if isinstance(job.error, Crowded):
-            clearing.clear_the_way(job, self._submit, self._finish, self.give_way)
+            expired_holds.clear_the_way(job, self._submit, self._finish, self.give_way)
 
     def _submit(self, job: Job) -> None:
         if self.context.borrow is None:
@@ -138,11 +138,11 @@ class Executor:
                 self._run_with_sums(job)
         except BaseException:
             if job.error is not None:
-                unheld.give_back(self, job)
+                lost_holds.give_back(self, job)
                 logger.error("an interrupted call failed: %r, on %r", job.error, job.commands[0])
             raise
         if job.error is not None:
-            unheld.give_back(self, job)
+            lost_holds.give_back(self, job)
             raise job.error
         assert job.outcomes is not None
         if self.observer is not None:

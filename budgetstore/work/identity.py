@@ -3,7 +3,7 @@
 from budgetstore.errors import FencedError, SchemaTooNewError
 from budgetstore.models import REVISION
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage import faults
+from budgetstore.storage.connections import faults
 from budgetstore.values.grants import Authority
 
 

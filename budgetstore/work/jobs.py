@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.rules.core.command import Command
 from budgetstore.rules.core.state import Outcome
-from budgetstore.storage import faults
+from budgetstore.rules.ledger.command import Command
+from budgetstore.storage.connections import faults
 
 
 class Job(Struct, eq=False):

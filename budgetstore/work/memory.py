@@ -12,11 +12,12 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from budgetstore.models import REVISION
-from budgetstore.rules.core.facts import Counters, Facts, KnownBudget
-from budgetstore.rules.core.ledger import RECENT, Ledger
-from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Account, Hold
-from budgetstore.storage import forks, guards
+from budgetstore.rules.ledger.facts import Counters, Facts, KnownBudget
+from budgetstore.rules.ledger.ledger import RECENT, Ledger
+from budgetstore.rules.ledger.meters import Meter
+from budgetstore.storage.calls import guards
+from budgetstore.storage.connections import forks
 from budgetstore.storage.tallies.answering import Drafts
 
 T = TypeVar("T")

@@ -4,11 +4,11 @@ import logging
 from time import monotonic
 
 from budgetstore.errors import OutcomeUnknownError
-from budgetstore.rules.core.command import Command
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Entry, Outcome
-from budgetstore.storage.erasure import drop_accounts_without_trees
-from budgetstore.storage.faults import TransientError, UnreachableError
+from budgetstore.rules.ledger.command import Command
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.storage.connections.faults import TransientError, UnreachableError
+from budgetstore.storage.retention.erasure import drop_accounts_without_trees
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import ids
 from budgetstore.work.context import Context

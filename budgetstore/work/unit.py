@@ -5,13 +5,14 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from budgetstore.errors import BudgetStoreError, BusyError, StorageError
-from budgetstore.rules.core.facts import Facts, Missing, Question, Unlocked, Wanted
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.holds.reaping import Crowded
-from budgetstore.rules.plans.following import up_to_date
-from budgetstore.storage import answers, erasure
-from budgetstore.storage.faults import CommitLostError, TransientError, UnreachableError
+from budgetstore.rules.ledger.facts import Facts, Missing, Question, Unlocked, Wanted
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.plans.missed_changes import up_to_date
+from budgetstore.storage import answers
+from budgetstore.storage.connections.faults import CommitLostError, TransientError, UnreachableError
+from budgetstore.storage.retention import erasure
 from budgetstore.storage.tallies.answering import Unread
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.ids import new_token

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from budgetstore import AsyncBudgetStore, Grant
-from budgetstore.storage.pool import POOL_SIZE
+from budgetstore.storage.connections.pool import POOL_SIZE
 from tests.concurrency.racing import counters
 from tests.support.waiting import PATIENCE
 

@@ -16,13 +16,13 @@ import pytest
 from budgetstore import BudgetStore
 from budgetstore.api.leases.supply import Supply
 from budgetstore.api.leases.waiting import InThreads
+from budgetstore.storage.connections.link import Link
+from budgetstore.storage.connections.pool import SidePool
 from budgetstore.storage.database import Database
-from budgetstore.storage.link import Link
-from budgetstore.storage.pool import SidePool
 from budgetstore.storage.transaction import Transaction
 from budgetstore.work.memory import Memory
-from budgetstore.work.threads import Threads
 from budgetstore.work.unit import UnitOfWork
+from budgetstore.work.waiting.threads import Threads
 from tests.concurrency.observing import (
     assert_no_open_transaction,
     connected,

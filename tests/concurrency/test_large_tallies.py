@@ -11,7 +11,7 @@ from budgetstore import Allowance, AsyncBudgetStore, BudgetStore, Consume, Limit
 from budgetstore.storage.tallies import answering, drafts
 from budgetstore.storage.tallies.drafts import Draft
 from budgetstore.storage.tallies.history import History
-from budgetstore.work import summing
+from budgetstore.work import large_sums
 from tests.credits.test_drawn import drawn
 
 MAX = 2**63 - 1
@@ -72,7 +72,7 @@ def test_a_caller_waits_for_the_one_that_is_already_adding_up(
     member, scans, other, monkeypatch, waiter
 ):
     reading, waiting, written = (threading.Event() for _ in range(3))
-    read, wait_until = answering.Unread.read, summing.Summing._wait_until
+    read, wait_until = answering.Unread.read, large_sums.Summing._wait_until
 
     def read_slowly(unread, tx):
         reading.set()
@@ -89,7 +89,7 @@ def test_a_caller_waits_for_the_one_that_is_already_adding_up(
         written.set()
 
     monkeypatch.setattr(answering.Unread, "read", read_slowly)
-    monkeypatch.setattr(summing.Summing, "_wait_until", wait)
+    monkeypatch.setattr(large_sums.Summing, "_wait_until", wait)
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(write_first)
         assert reading.wait(20)
@@ -112,7 +112,7 @@ def test_a_caller_goes_ahead_when_the_one_with_the_turn_has_stopped(
         read(unread, tx)
 
     monkeypatch.setattr(answering.Unread, "read", stop_the_first)
-    monkeypatch.setattr(summing, "_LONGEST_WAIT", 0.05)
+    monkeypatch.setattr(large_sums, "_LONGEST_WAIT", 0.05)
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(member.consume, {"cost": 1})
         assert reading.wait(20)

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from budgetstore import BudgetStore, Grant
-from budgetstore.storage.pool import POOL_SIZE
+from budgetstore.storage.connections.pool import POOL_SIZE
 from tests.concurrency.observing import connected, in_line, locked
 from tests.concurrency.racing import admitted, counters, warm_tree
 from tests.support.waiting import PATIENCE, until, wait_until

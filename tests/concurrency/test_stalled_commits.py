@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from threading import Event, current_thread, main_thread
 
 from budgetstore import BudgetStore
-from budgetstore.work import threads
+from budgetstore.work.waiting import threads
 from tests.support.waiting import PATIENCE
 
 

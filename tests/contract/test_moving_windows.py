@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import func, select
 
 from budgetstore import BudgetExceededError, Concurrent, Consume, Limit, models
-from budgetstore.storage import rows
+from budgetstore.storage.rows import conversions
 from tests.contract.helpers import DAY, HOUR, expect, raises, utc
 
 A_DAY, AN_HOUR, HOURS_5 = timedelta(days=1), timedelta(hours=1), timedelta(hours=5)
@@ -284,14 +284,14 @@ def test_a_step_on_an_old_hold_reads_none_of_the_buckets_since(
     for amount in [90] + [1] * 15:
         clock.advance(60)
         budget.consume({"cost": amount})
-    read, state = set(), rows.COUNTER.state
+    read, state = set(), conversions.COUNTER.state
 
     def noting(record):
         read.add((record["per"], record["starts_at"]))
         return state(record)
 
     with monkeypatch.context() as patch:
-        patch.setattr(rows.COUNTER, "state", noting)
+        patch.setattr(conversions.COUNTER, "state", noting)
         late = open_store()
         late.attach(hold.id).commit({"cost": 30}, overage="charge")
     assert len(read) < 12

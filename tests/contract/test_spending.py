@@ -12,7 +12,7 @@ from budgetstore import (
     NotFoundError,
     SpendingRow,
 )
-from budgetstore.storage import spending
+from budgetstore.storage.queries import spending
 from budgetstore.values import groupings
 
 DAY = timedelta(days=1)

@@ -7,8 +7,9 @@ from random import Random
 
 from budgetstore import Allowance
 from budgetstore.rules.core.wallets import EMPTY, Lot
-from budgetstore.rules.credits import earmarks, new_terms, resets
-from budgetstore.rules.credits.book import Book, total_of
+from budgetstore.rules.credits import new_terms
+from budgetstore.rules.credits.wallet import earmarks, resets
+from budgetstore.rules.credits.wallet.book import Book, total_of
 from budgetstore.values.instants import FOREVER
 from tests.support.seeds import seeds
 

@@ -1,6 +1,6 @@
 import pytest
 
-from budgetstore.operations import erasing
+from budgetstore.operations.retention import erasing
 from tests.contract.conftest import clock, open_store, store  # noqa: F401
 from tests.model.conftest import lend  # noqa: F401
 from tests.operations.conftest import new_url  # noqa: F401

@@ -21,7 +21,7 @@ from budgetstore import (
     OutcomeUnknownError,
     TransactionError,
 )
-from budgetstore.operations import erasing, pruning
+from budgetstore.operations.retention import erasing, pruning
 from budgetstore.work import recovery
 from tests.erasing.person import CHILD, GRANT, MARK, ROOT, amounts, bystanders, join, live, traces
 from tests.support.processes import CONTEXT, run_in_processes

@@ -8,8 +8,8 @@ import pytest
 from sqlalchemy import create_engine, event
 
 from budgetstore import BudgetStore
-from budgetstore.storage import internals
-from budgetstore.storage.drivers import driver_for, sqlite3_connection
+from budgetstore.storage.connections import internals
+from budgetstore.storage.connections.drivers import driver_for, sqlite3_connection
 from tests.integration.drivers import POSTGRES, SQLITE, on, sync_engine
 from tests.support.ways import trace
 

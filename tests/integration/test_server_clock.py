@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy.pool import StaticPool
 
 from budgetstore import Allowance, ClockError, Grant
-from budgetstore.storage import server_clock
+from budgetstore.storage.connections import server_clock
 from budgetstore.work import context
 from tests.integration.drivers import POSTGRES, SQLITE, on, statements_on
 from tests.support.waiting import wait_until

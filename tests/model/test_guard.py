@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from budgetstore import BudgetStoreError
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.facts import Unlocked, Wanted
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Counter
+from budgetstore.rules.ledger.facts import Unlocked, Wanted
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.transaction import Intent
 from budgetstore.work.unit import informed
 from tests.model.workload import Workload

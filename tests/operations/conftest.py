@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from budgetstore import BudgetStore
-from budgetstore.operations import scratch
+from budgetstore.operations.audit import scratch
 from tests.model.conftest import lend  # noqa: F401
 from tests.model.workload import Workload
 from tests.operations.history import NOON, write_history

@@ -2,10 +2,10 @@
 
 from contextlib import closing
 
-from budgetstore.operations import export_format
-from budgetstore.operations.rebuild import Rebuild
-from budgetstore.operations.scratch import open_scratch
-from budgetstore.storage.tables import Table, Tables
+from budgetstore.operations.audit.rebuild import Rebuild
+from budgetstore.operations.audit.scratch import open_scratch
+from budgetstore.operations.formats import export_format
+from budgetstore.storage.rows.tables import Table, Tables
 
 # Each belongs to one database alone.
 STAYS_BEHIND = {"journal": {"id", "numbered_through"}, "accounts": {"version"}}

@@ -16,7 +16,7 @@ from budgetstore import (
     ReservationExceededError,
     TransactionError,
 )
-from budgetstore.operations import pruning
+from budgetstore.operations.retention import pruning
 from tests.model.calls import moment
 from tests.operations.history import DAY, GRANT, NOON, balances, exported, traffic
 

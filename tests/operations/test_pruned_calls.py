@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import func, select, update
 
 from budgetstore import Allowance, Consume, Grant, InvalidInputError, Limit, models
-from budgetstore.operations import erasing, pruning
+from budgetstore.operations.retention import erasing, pruning
 from tests.credits.test_drawn import drawn
 
 HOUR = timedelta(hours=1)

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from budgetstore import Authorize, Grant, Limit, TransactionError
-from budgetstore.operations import scratch
+from budgetstore.operations.audit import scratch
 from tests.operations.history import GRANT, OPEN_HOLD, SECOND, everything, run_sql, traffic
 
 PAID = "hold_id = 'budget-hold:paid:search:0' AND kind = 'reconcile'"

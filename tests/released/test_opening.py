@@ -13,7 +13,7 @@ from budgetstore import (
     HistoryPrunedError,
     InvariantError,
 )
-from budgetstore.operations import scratch
+from budgetstore.operations.audit import scratch
 from tests.released.history import ACME_LIMITS, NOW, ODD, ODD_GRANT, SEARCH, TEAM_LIMITS, WORKER
 from tests.released.loading import EXPORT, opened, recorded
 from tests.released.reading import plain, reads

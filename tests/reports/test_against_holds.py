@@ -17,7 +17,7 @@ from budgetstore import (
     SpendingRow,
 )
 from budgetstore.rules.core import timeline
-from budgetstore.storage import paging
+from budgetstore.storage.queries import paging
 from budgetstore.testing import Clock
 
 LONG = "/".join(["a", "é" * 250, "x" * 247])  # as long as a path in an index can be

@@ -9,7 +9,7 @@ from sqlalchemy import create_engine
 
 from budgetstore import Authorize, BudgetStore, Consume, CreateBudget, Grant
 from budgetstore.errors import BudgetExceededError
-from budgetstore.storage import time_ranges
+from budgetstore.storage.queries import time_ranges
 from tests.operations.test_plans import Meter
 from tests.reports.test_against_holds import LONG, by_hand, path_under
 

@@ -7,7 +7,7 @@ from typing import Any
 from budgetstore.errors import BudgetExceededError
 from budgetstore.rules.holds.overage import Overage
 from budgetstore.rules.limits import refusals
-from budgetstore.rules.limits.bound import reason_for, room_needed
+from budgetstore.rules.limits.kinds.bound import reason_for, room_needed
 from budgetstore.values.vocabulary import Reason
 
 

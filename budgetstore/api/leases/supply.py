@@ -22,10 +22,10 @@ from budgetstore.errors import (
     ReservationExceededError,
 )
 from budgetstore.rules.core.lifecycle import nonzero
-from budgetstore.rules.limits.bound import room_needed
-from budgetstore.storage import forks
+from budgetstore.rules.limits.kinds.bound import room_needed
+from budgetstore.storage.connections import forks
 from budgetstore.values.instants import FOREVER, ONE_SECOND, to_instant
-from budgetstore.values.spelling import ExactNames
+from budgetstore.values.text.spelling import ExactNames
 from budgetstore.work.executor import Executor
 
 logger = logging.getLogger("budgetstore")

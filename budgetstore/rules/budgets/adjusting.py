@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter, gauge_of
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter, gauge_of
 from budgetstore.rules.limits import alerts, windows
 from budgetstore.values import ids
 from budgetstore.values.limits import Limit

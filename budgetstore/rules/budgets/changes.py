@@ -4,13 +4,13 @@ from budgetstore.errors import BudgetOverflowError, InvalidInputError
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting, top_ups
 from budgetstore.rules.core import nodes
-from budgetstore.rules.core.command import BudgetCommand
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.credits import catching_up
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.command import BudgetCommand
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity, windows
-from budgetstore.rules.limits.fixed import FixedBound
+from budgetstore.rules.limits.kinds.fixed import FixedBound
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT, Duration
 from budgetstore.values.limits import Limits, StoredLimits, same_limits, stored_limits

@@ -5,12 +5,13 @@ from datetime import datetime
 from budgetstore.errors import BudgetOverflowError, InvalidInputError, NotFoundError
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import top_ups
-from budgetstore.rules.core.command import BudgetCommand
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Entry, Node, Outcome
-from budgetstore.rules.credits import allowances, earmarks, journal, lots
+from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.views import no_allowance
+from budgetstore.rules.credits.wallet import allowances, earmarks, lots
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.command import BudgetCommand
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import DEFAULT_PRIORITY, MAX_LOTS

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from budgetstore.errors import BudgetOverflowError, InvariantError
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting
-from budgetstore.rules.core.command import BudgetCommand
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Outcome, Share, accounts_of
 from budgetstore.rules.holds.request import others_named, require_bounded
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.command import BudgetCommand
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter
 from budgetstore.rules.limits import stock
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT, Amounts

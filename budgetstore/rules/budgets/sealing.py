@@ -5,11 +5,11 @@ from secrets import token_hex
 from budgetstore.errors import InvariantError
 from budgetstore.rules import posting
 from budgetstore.rules.core import nodes
-from budgetstore.rules.core.command import BudgetCommand
-from budgetstore.rules.core.facts import Question
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Outcome
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.command import BudgetCommand
+from budgetstore.rules.ledger.facts import Question
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks, ids
 from budgetstore.values.paths import BudgetRef, Place, lineage_of
 from budgetstore.values.vocabulary import ERASED, EventKind

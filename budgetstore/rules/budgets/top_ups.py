@@ -1,10 +1,10 @@
 """Revoking a top-up, in its own window and in any that a change of limits carried it to."""
 
-from budgetstore.rules.core.facts import Question
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import CONSUMED, OWED, Meter, gauge_of
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.facts import Question
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import CONSUMED, OWED, Meter, gauge_of
 from budgetstore.rules.limits import alerts, capacity, windows
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind

@@ -1,1 +1,1 @@
-"""The state that rules work on, and the ledger that notes what they read and change."""
+"""The state that rules work on, and how each journal event changes it."""

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.merging import parsed_limits
+from budgetstore.rules.core.effective_limits import parsed_limits
 from budgetstore.rules.core.state import NO_DETAILS, Details, Node
 from budgetstore.rules.core.terms import restored_terms
 from budgetstore.values.limits import merged

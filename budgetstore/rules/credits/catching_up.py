@@ -3,9 +3,10 @@
 from functools import partial
 
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Node
-from budgetstore.rules.credits import allowances, drawn, journal, new_terms, resets, rewinding
+from budgetstore.rules.credits import drawn, journal, new_terms, rewinding
+from budgetstore.rules.credits.wallet import allowances, resets
+from budgetstore.rules.ledger.ledger import Ledger
 
 
 def follow_time(ledger: Ledger, node: Node) -> None:

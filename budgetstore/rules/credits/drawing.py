@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter, gauge_of
 from budgetstore.rules.core.state import Entry, Hold, Node, Share
 from budgetstore.rules.core.wallets import Earmark, Wallet
-from budgetstore.rules.credits import earmarks, journal, lots, refunds, rewinding
-from budgetstore.rules.credits.book import Book, joined, total_of
+from budgetstore.rules.credits import journal, refunds, rewinding
 from budgetstore.rules.credits.refunds import Draw
+from budgetstore.rules.credits.wallet import earmarks, lots
+from budgetstore.rules.credits.wallet.book import Book, joined, total_of
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter, gauge_of
 from budgetstore.values.paths import lineage_of
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.facts import Question
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Span
-from budgetstore.rules.credits import journal, lots
-from budgetstore.rules.credits.book import Book
+from budgetstore.rules.credits import journal
+from budgetstore.rules.credits.wallet import lots
+from budgetstore.rules.credits.wallet.book import Book
+from budgetstore.rules.ledger.facts import Question
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.paths import Place, lineage_of
 

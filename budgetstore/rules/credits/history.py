@@ -7,9 +7,10 @@ from heapq import heappop, heappush, merge
 from msgspec import convert
 from msgspec.structs import replace
 
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.credits import allowances, edition_zero, journal
-from budgetstore.rules.credits.book import EndedPeriods
+from budgetstore.rules.credits import journal
+from budgetstore.rules.credits.wallet import allowances, release_0_2
+from budgetstore.rules.credits.wallet.book import EndedPeriods
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values.credits import Allowance
 from budgetstore.values.paths import Place
 
@@ -26,7 +27,7 @@ def used_periods(
         if "edition" in details["wallet"]:
             recorded = convert(details.get("periods", ()), list[EndedPeriods])
         else:
-            recorded = edition_zero.ended_periods(details)
+            recorded = release_0_2.ended_periods(details)
         singles = (_one_by_one(each, ended_by) for each in recorded)
         for period in merge(*singles, key=lambda period: -period.ends_at):
             drawn, steps = period.drawn, late[period.allowance]

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from itertools import islice
 
 from budgetstore.rules.core import nodes, wallets
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import CONSUMED, OWED, RESERVED, Gauge, Meter, gauge_of
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Details, Entry
 from budgetstore.rules.core.wallets import Wallet
-from budgetstore.rules.credits import edition_zero
-from budgetstore.rules.credits.book import Book
-from budgetstore.rules.credits.debt import Payment
+from budgetstore.rules.credits.wallet import release_0_2
+from budgetstore.rules.credits.wallet.book import Book
+from budgetstore.rules.credits.wallet.debt import Payment
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import CONSUMED, OWED, RESERVED, Gauge, Meter, gauge_of
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
@@ -36,7 +36,7 @@ def opened(ledger: Ledger, meter: Meter) -> Book:
     reserved = meter.exact(gauge_of(meter.lifetime, RESERVED))
     book = Book(wallet, meter.exact(settled(meter)), reserved)
     if wallet.edition == 0:
-        edition_zero.upgrade(book)
+        release_0_2.upgrade(book)
     return book
 
 

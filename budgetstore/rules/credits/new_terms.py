@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from budgetstore.rules.core.wallets import Allowances, Lot
-from budgetstore.rules.credits import allowances, earmarks
-from budgetstore.rules.credits.book import Book
 from budgetstore.rules.credits.drawn import Drawings
+from budgetstore.rules.credits.wallet import allowances, earmarks
+from budgetstore.rules.credits.wallet.book import Book
 from budgetstore.values.instants import ONE_SECOND
 
 # Takes the range in which holds were admitted, and the instant from which payments of debt count.

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from budgetstore.rules.core.facts import Question
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Hold
 from budgetstore.rules.core.wallets import Lot
-from budgetstore.rules.credits import journal, lots
-from budgetstore.rules.credits.book import Book
+from budgetstore.rules.credits import journal
+from budgetstore.rules.credits.wallet import lots
+from budgetstore.rules.credits.wallet.book import Book
+from budgetstore.rules.ledger.facts import Question
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.paths import Place
 
 # One item of an event's `draws`. It has the `level` of its budget in the hold's lineage, a

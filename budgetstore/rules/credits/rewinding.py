@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from budgetstore.errors import ClockError
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter
 from budgetstore.rules.core.state import Details, Entry
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
-from budgetstore.rules.credits import allowances, earmarks, journal, lots, resets
-from budgetstore.rules.credits.book import Book, joined
-from budgetstore.rules.credits.debt import Payment
+from budgetstore.rules.credits import journal
+from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
+from budgetstore.rules.credits.wallet.book import Book, joined
+from budgetstore.rules.credits.wallet.debt import Payment
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
 from budgetstore.values.paths import Place
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Node
-from budgetstore.rules.credits import allowances, journal, rewinding
+from budgetstore.rules.credits import journal, rewinding
+from budgetstore.rules.credits.wallet import allowances
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values.credits import Balance, Lot
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
 from budgetstore.values.paths import Place

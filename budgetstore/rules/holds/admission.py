@@ -5,18 +5,18 @@ from collections.abc import Iterable, Mapping
 from budgetstore.errors import InvariantError
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.command import HoldCommand
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.holds import reaping, transitions
 from budgetstore.rules.holds.request import Request, require_bounded
+from budgetstore.rules.ledger.command import HoldCommand
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity
 from budgetstore.rules.limits.misspelling import require_no_slip
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant
 from budgetstore.values.paths import BudgetRef
-from budgetstore.values.spelling import ExactNames
+from budgetstore.values.text.spelling import ExactNames
 from budgetstore.values.vocabulary import EventKind
 
 

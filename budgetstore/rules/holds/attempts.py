@@ -1,9 +1,9 @@
 """A request that was tried more than once is still charged only once."""
 
 from budgetstore.rules import posting
-from budgetstore.rules.core.facts import Question
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Hold
+from budgetstore.rules.ledger.facts import Question
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import ids
 from budgetstore.values.vocabulary import EventKind
 

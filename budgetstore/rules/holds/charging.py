@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from budgetstore.errors import BudgetOverflowError, BudgetStoreError, UnknownResourceError
 from budgetstore.rules import posting
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.lifecycle import added, first_excess, nonzero
 from budgetstore.rules.core.state import (
     INVOCATIONS,
@@ -20,6 +19,7 @@ from budgetstore.rules.core.state import (
 )
 from budgetstore.rules.holds import attempts
 from budgetstore.rules.holds.overage import Settlement, exceeded, judge
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity
 from budgetstore.values.checks import MAX_TAGS
 from budgetstore.values.vocabulary import EventKind

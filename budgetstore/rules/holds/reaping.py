@@ -4,9 +4,6 @@ from collections.abc import Sequence, Set
 
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.command import BudgetCommand, HoldCommand, account_of_hold
-from budgetstore.rules.core.facts import Missing, Question
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import (
     INVOCATIONS,
     Details,
@@ -18,6 +15,9 @@ from budgetstore.rules.core.state import (
 )
 from budgetstore.rules.holds import charging, transitions
 from budgetstore.rules.holds.transitions import Given
+from budgetstore.rules.ledger.command import BudgetCommand, HoldCommand, account_of_hold
+from budgetstore.rules.ledger.facts import Missing, Question
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity
 from budgetstore.values.instants import FOREVER, ONE_SECOND
 from budgetstore.values.paths import Place

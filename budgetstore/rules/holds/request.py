@@ -12,8 +12,6 @@ from budgetstore.errors import (
 )
 from budgetstore.rules import posting
 from budgetstore.rules.core import lanes, lifecycle
-from budgetstore.rules.core.command import Command
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import (
     COST,
     INVOCATIONS,
@@ -25,6 +23,8 @@ from budgetstore.rules.core.state import (
     accounts_of,
 )
 from budgetstore.rules.holds import attempts, reaping, transitions
+from budgetstore.rules.ledger.command import Command
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity, grants
 from budgetstore.rules.limits.misspelling import require_no_slip
 from budgetstore.values import checks, ids
@@ -32,7 +32,7 @@ from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant, GrantTerms
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.paths import BudgetRef, Place, lineage_of, place_for
-from budgetstore.values.spelling import ExactNames
+from budgetstore.values.text.spelling import ExactNames
 from budgetstore.values.vocabulary import EventKind
 
 

@@ -8,8 +8,6 @@ from budgetstore.errors import (
 )
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.command import HoldCommand
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.lifecycle import added, nonzero
 from budgetstore.rules.core.state import (
     NO_TAGS,
@@ -20,6 +18,8 @@ from budgetstore.rules.holds import transitions
 from budgetstore.rules.holds.charging import actual_of, settle, settled_at, with_its_error
 from budgetstore.rules.holds.overage import OVERAGES, Overage
 from budgetstore.rules.holds.transitions import Given, amounts_for, require_authority
+from budgetstore.rules.ledger.command import HoldCommand
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts
 from budgetstore.values.vocabulary import EventKind

@@ -5,9 +5,9 @@ from datetime import datetime
 from budgetstore.errors import ConflictError, DuplicateRequestError, InvalidInputError
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.command import HoldCommand
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import COST, NO_DETAILS, Details, Entry, Hold, Outcome, Quantities
+from budgetstore.rules.ledger.command import HoldCommand
+from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER

@@ -6,11 +6,11 @@ A trial's are "t80" and "-t80".
 
 from collections.abc import Iterator
 
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import CONSUMED, OWED
 from budgetstore.rules.core.state import CounterKey, Details, Node, Span
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import CONSUMED, OWED
 from budgetstore.rules.limits import capacity
-from budgetstore.rules.limits.ceiling import Ceiling
+from budgetstore.rules.limits.kinds.ceiling import Ceiling
 from budgetstore.values import ids
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limits import Limit

@@ -11,19 +11,20 @@ from budgetstore.errors import (
     DeadlineExceededError,
     HistoryPrunedError,
 )
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import Meter, gauge_of
 from budgetstore.rules.core.state import Details, Hold, Node, Quantities, Span
 from budgetstore.rules.core.wallets import EMPTY
-from budgetstore.rules.limits import refusals, rolling, windows
-from budgetstore.rules.limits.balance import BalanceBound
-from budgetstore.rules.limits.bound import Bound, room_in, room_needed
-from budgetstore.rules.limits.ceiling import Ceiling
-from budgetstore.rules.limits.concurrent import ConcurrentBound
-from budgetstore.rules.limits.first_use import UnopenedBound
-from budgetstore.rules.limits.fixed import FixedBound
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter, gauge_of
+from budgetstore.rules.limits import refusals, windows
 from budgetstore.rules.limits.grants import grant_room
-from budgetstore.rules.limits.rolling import RollingBound
+from budgetstore.rules.limits.kinds import rolling
+from budgetstore.rules.limits.kinds.balance import BalanceBound
+from budgetstore.rules.limits.kinds.bound import Bound, room_in, room_needed
+from budgetstore.rules.limits.kinds.ceiling import Ceiling
+from budgetstore.rules.limits.kinds.concurrent import ConcurrentBound
+from budgetstore.rules.limits.kinds.first_use import UnopenedBound
+from budgetstore.rules.limits.kinds.fixed import FixedBound
+from budgetstore.rules.limits.kinds.rolling import RollingBound
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime

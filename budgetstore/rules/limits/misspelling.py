@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Sequence
 from budgetstore.errors import InvalidInputError
 from budgetstore.rules.core.state import Node
 from budgetstore.values.limits import Limit
-from budgetstore.values.spelling import near_misses
+from budgetstore.values.text.spelling import near_misses
 
 
 def require_no_slip(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from budgetstore.rules.core.state import Details, Share
-from budgetstore.rules.limits.bound import Bound, reason_for, room_in, room_needed
+from budgetstore.rules.limits.kinds.bound import Bound, reason_for, room_in, room_needed
 from budgetstore.values import limit_names
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Denial, maker

@@ -9,12 +9,12 @@ from functools import partial
 from typing import NamedTuple
 
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.facts import Question
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import LIFETIME, Meter, share_of
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Hold, Node, Share, Span
 from budgetstore.rules.credits import journal
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.facts import Question
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import LIFETIME, Meter, share_of
 from budgetstore.values import ids
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.limit_names import FREED

@@ -10,12 +10,12 @@ from typing import NamedTuple, assert_never
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.facts import Missing, Question
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.meters import LIFETIME, Meter
 from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import CounterKey, Node, Share, Span
-from budgetstore.rules.limits import first_use, rolling
+from budgetstore.rules.ledger.facts import Missing, Question
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import LIFETIME, Meter
+from budgetstore.rules.limits.kinds import first_use, rolling
 from budgetstore.values.limits import Limit
 from budgetstore.values.paths import Place
 

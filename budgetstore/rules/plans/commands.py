@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from budgetstore.rules import posting
 from budgetstore.rules.core import nodes
-from budgetstore.rules.core.command import BudgetCommand
-from budgetstore.rules.core.ledger import Ledger
-from budgetstore.rules.core.notes import note
 from budgetstore.rules.core.state import Details, Entry, Node, Outcome
 from budgetstore.rules.core.terms import stored_terms
-from budgetstore.rules.plans import following, steps
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.command import BudgetCommand
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.plans import missed_changes, steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values import checks
 from budgetstore.values.paths import BudgetRef
@@ -61,7 +61,7 @@ class SetPlan(BudgetCommand):
             details = asked | {"terms": stored_terms(terms)}
             return Outcome(_journal(ledger, node, EventKind.PLAN_SCHEDULED, self.event_id, details))
         step = Step("set", now, terms)
-        return Outcome(following.take(ledger, node, [step], self.event_id, asked))
+        return Outcome(missed_changes.take(ledger, node, [step], self.event_id, asked))
 
 
 class _Suspension(BudgetCommand):

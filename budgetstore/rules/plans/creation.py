@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from budgetstore.errors import ConflictError
 from budgetstore.rules.budgets.changes import SetLimits
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Details, Outcome
 from budgetstore.rules.core.terms import NO_TERMS, Calendar, Terms
-from budgetstore.rules.plans import following, steps
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.plans import missed_changes, steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values import calendars, checks
 from budgetstore.values.checks import Duration
@@ -54,7 +54,7 @@ class CreateBudget(SetLimits):
     def decide(self, ledger: Ledger) -> Outcome:
         place, deadline, updating = self.place, self.deadline, self.if_exists == "update"
         ledger.expect((place,), self.limits if updating else (), ledger.now)
-        ledger.recorded(following.creation_id(place), self.account)  # for the first read
+        ledger.recorded(missed_changes.creation_id(place), self.account)  # for the first read
         limits = merged({}, self.limits, inheriting=True)
         made_with = {"limits": limits, "deadline": deadline, "timeout": self.timeout} | self.options
         existing = ledger.node_if_any(place)
@@ -72,14 +72,14 @@ class CreateBudget(SetLimits):
         if self.timeout is not None:
             deadline = min(ledger.now + self.timeout, FOREVER if deadline is None else deadline)
         terms = self._terms(ledger, NO_TERMS)
-        return Outcome(following.make(ledger, place, made_with, deadline, terms))
+        return Outcome(missed_changes.make(ledger, place, made_with, deadline, terms))
 
     def _update(self, ledger: Ledger) -> Outcome:
         node = ledger.lineage((self.place,), (), ledger.now)[-1]
         terms = self._terms(ledger, node.terms)
         if terms == node.terms:
             return super().decide(ledger)
-        entry = following.take(ledger, node, [Step("updated", ledger.now, terms)])
+        entry = missed_changes.take(ledger, node, [Step("updated", ledger.now, terms)])
         return Outcome(super().decide(ledger).entry or entry)
 
     def _terms(self, ledger: Ledger, terms: Terms) -> Terms:

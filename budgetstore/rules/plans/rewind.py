@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from budgetstore.rules.core.command import BudgetCommand
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Entry, Node, Outcome
 from budgetstore.rules.credits import catching_up, rewinding
 from budgetstore.rules.credits.rewinding import is_ahead
-from budgetstore.rules.plans import following, steps
+from budgetstore.rules.ledger.command import BudgetCommand
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.plans import missed_changes, steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values.paths import BudgetRef
 
@@ -38,6 +38,6 @@ def _rewound(ledger: Ledger, node: Node) -> list[Entry]:
             back = replace(back, next_plan=terms.plan, next_plan_at=moved_at)
         else:  # a move that was scheduled since replaces the early one
             back = replace(back, next_plan=terms.next_plan, next_plan_at=terms.next_plan_at)
-        entries.append(following.take(ledger, node, [Step("rewound", now, back)]))
+        entries.append(missed_changes.take(ledger, node, [Step("rewound", now, back)]))
     catching_up.follow_allowances(ledger, ledger.nodes.get(place.id, node), lenient=True)
     return entries

@@ -8,14 +8,14 @@ from typing import Any
 from sqlalchemy import URL
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.drivers import Driver
-from budgetstore.storage.pool import SidePool
+from budgetstore.storage.connections import faults
+from budgetstore.storage.connections.drivers import Driver
+from budgetstore.storage.connections.pool import SidePool
+from budgetstore.storage.connections.server_clock import SERVER_TIME
+from budgetstore.storage.connections.watchdog import keep_alive, watchdog
 from budgetstore.storage.postgres.repository import PostgresRepository
 from budgetstore.storage.postgres.transaction import PostgresTransaction
-from budgetstore.storage.server_clock import SERVER_TIME
-from budgetstore.storage.watchdog import keep_alive, watchdog
 
 # libpq gives no SQLSTATE for a failure to connect.
 _CROWDED = ("too many connections", "too many clients", "remaining connection slots")

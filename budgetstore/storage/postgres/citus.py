@@ -12,9 +12,9 @@ from sqlalchemy.dialects.postgresql import insert
 
 from budgetstore.errors import TransactionError
 from budgetstore.models import EARLY_PRUNED_IDS
-from budgetstore.storage import faults
-from budgetstore.storage.faults import Fault
-from budgetstore.storage.tables import Record, Table
+from budgetstore.storage.connections import faults
+from budgetstore.storage.connections.faults import Fault
+from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import Intent, Transaction
 
 SLOWER_BY = 30  # times, at worst, for a large write, which a cluster takes one row at a time

@@ -25,18 +25,20 @@ from sqlalchemy.dialects.postgresql import JSON, JSONB, REGCLASS, Insert, insert
 from sqlalchemy.sql.selectable import SelectBase
 
 from budgetstore.models import DISTRIBUTED
-from budgetstore.rules.core.facts import Facts, Wanted
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage import changes, faults, guards, rows
-from budgetstore.storage.loading import Lookups
+from budgetstore.rules.ledger.facts import Facts, Wanted
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.storage.calls import changes, guards
+from budgetstore.storage.calls.lookups import Lookups
+from budgetstore.storage.connections import faults
 from budgetstore.storage.postgres import citus
 from budgetstore.storage.repository import Repository, Stale
-from budgetstore.storage.statements import int_value, text_value
-from budgetstore.storage.tables import Record, Table
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.statements import int_value, text_value
+from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
-from budgetstore.values.jsontext import from_json, to_json
+from budgetstore.values.text.jsontext import from_json, to_json
 
 _READ = ("account", "wanted", "wait", "own", "lock_token")
 _WRITE = ("account", "change", "wanted", "wait", "own")
@@ -77,7 +79,7 @@ class PostgresRepository(Repository):
             return super().fence(tx)
         if (found := from_json(tx.opening_fence)[0]) is None:
             raise faults.no_schema()
-        return rows.FENCE.state(self.tables.fence.unpacked(found))
+        return conversions.FENCE.state(self.tables.fence.unpacked(found))
 
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups = Lookups(wanted, fence)

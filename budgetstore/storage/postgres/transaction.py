@@ -5,16 +5,16 @@ from time import monotonic
 from typing import Any
 
 from budgetstore.errors import BudgetStoreError, TransactionError
-from budgetstore.storage import faults, internals
-from budgetstore.storage.drivers import Driver, Rows
-from budgetstore.storage.faults import Fault
-from budgetstore.storage.link import Link
+from budgetstore.storage.connections import faults, internals
+from budgetstore.storage.connections.drivers import Driver, Rows
+from budgetstore.storage.connections.faults import Fault
+from budgetstore.storage.connections.link import Link
+from budgetstore.storage.connections.server_clock import SERVER_TIME
+from budgetstore.storage.connections.watchdog import watchdog
 from budgetstore.storage.postgres import citus
 from budgetstore.storage.postgres.repository import PostgresRepository, milliseconds
-from budgetstore.storage.server_clock import SERVER_TIME
-from budgetstore.storage.statements import Statement
+from budgetstore.storage.rows.statements import Statement
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.storage.watchdog import watchdog
 
 _SELF_CONTAINED = (Intent.VIEW, Intent.CALL)
 _BYTES_A_SECOND = 500_000  # a tenth of what a small server gets through

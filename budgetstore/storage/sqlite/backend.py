@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import URL, Engine, event
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.storage import faults
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.drivers import Driver
-from budgetstore.storage.pool import SidePool
+from budgetstore.storage.connections import faults
+from budgetstore.storage.connections.drivers import Driver
+from budgetstore.storage.connections.pool import SidePool
 from budgetstore.storage.sqlite.repository import SqliteRepository
 from budgetstore.storage.sqlite.transaction import SqliteTransaction, is_locked
 

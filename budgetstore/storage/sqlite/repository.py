@@ -9,19 +9,20 @@ from sqlalchemy.sql.selectable import SelectBase
 
 from budgetstore.errors import BudgetOverflowError
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.facts import Facts, Wanted
-from budgetstore.rules.core.ledger import Ledger
 from budgetstore.rules.core.state import COST, INVOCATIONS, Fence, GrantUsage
-from budgetstore.storage import changes, guards, rows
-from budgetstore.storage.guards import Part
-from budgetstore.storage.loading import Lookups
+from budgetstore.rules.ledger.facts import Facts, Wanted
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.storage.calls import changes, guards
+from budgetstore.storage.calls.guards import Part
+from budgetstore.storage.calls.lookups import Lookups
 from budgetstore.storage.repository import Repository, Stale
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.statements import int_value
+from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.sqlite import statements
-from budgetstore.storage.statements import int_value
-from budgetstore.storage.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.checks import MAX_AMOUNT
-from budgetstore.values.jsontext import from_json, to_json
+from budgetstore.values.text.jsontext import from_json, to_json
 
 
 class SqliteRepository(Repository):
@@ -60,7 +61,7 @@ class SqliteRepository(Repository):
     def _store(self, tx: Transaction, ledger: Ledger, parts: dict[str, Part], token: int) -> None:
         t = self.tables
         accounts = [
-            rows.ACCOUNT.record(guards.written_account(ledger, key, token))
+            conversions.ACCOUNT.record(guards.written_account(ledger, key, token))
             for key, part in parts.items()
             if "new_account" in part
             or any(part.get("added", ()))

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary, ref
 
 from sqlalchemy import Connection, event
 
-from budgetstore.storage import internals
+from budgetstore.storage.connections import internals
 
 # For each connection, its transaction, and the statement that would release that savepoint.
 _kept: "WeakKeyDictionary[Connection, tuple[ref[Any], str]]" = WeakKeyDictionary()

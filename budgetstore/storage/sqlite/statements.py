@@ -23,9 +23,9 @@ from sqlalchemy import (
 )
 from sqlalchemy.sql.selectable import TableValuedAlias
 
-from budgetstore.storage.guards import GAUGE_FIELDS
-from budgetstore.storage.statements import int_value, number, text_value
-from budgetstore.storage.tables import Table, Tables
+from budgetstore.storage.calls.guards import GAUGE_FIELDS
+from budgetstore.storage.rows.statements import int_value, number, text_value
+from budgetstore.storage.rows.tables import Table, Tables
 
 LOOKUPS = ("holds", "events", "usual_events", "pruned_ids", "budgets", "counters", "inventories")
 GUARDS = ("budget_versions", "gauges", "hold_versions", "unused_ids", "unused_digests")

@@ -8,9 +8,9 @@ from sqlalchemy import StaticPool
 from sqlalchemy.exc import OperationalError
 
 from budgetstore.errors import BudgetStoreError, StorageError
-from budgetstore.storage import faults, internals
-from budgetstore.storage.faults import Fault
-from budgetstore.storage.link import Link, is_gone
+from budgetstore.storage.connections import faults, internals
+from budgetstore.storage.connections.faults import Fault
+from budgetstore.storage.connections.link import Link, is_gone
 from budgetstore.storage.sqlite import savepoints
 from budgetstore.storage.transaction import Intent, Transaction
 

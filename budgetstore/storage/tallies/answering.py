@@ -10,8 +10,8 @@ from typing import Any
 
 from sqlalchemy.util import LRUCache
 
-from budgetstore.rules.core.facts import Question
 from budgetstore.rules.credits.drawn import Drawings, Drawn
+from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.limits.windows import Tallied, Tally
 from budgetstore.storage.tallies import drafts, figures
 from budgetstore.storage.tallies.drafts import Draft, Need

@@ -8,7 +8,7 @@ from itertools import chain
 
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Entry, Hold
-from budgetstore.storage import maintenance
+from budgetstore.storage.queries import maintenance
 from budgetstore.storage.tallies import figures
 from budgetstore.storage.tallies.figures import Subject, Subtotal
 from budgetstore.storage.tallies.history import History, Search, Unrecorded, steps

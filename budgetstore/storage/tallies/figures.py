@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from budgetstore.rules.core.state import Share
-from budgetstore.rules.credits import lots
+from budgetstore.rules.credits.wallet import lots
 from budgetstore.values.paths import Place
 
 # Amounts by name. A name is one of SHARE, or a payer: CREDITS, or the name of an allowance.

@@ -12,10 +12,11 @@ from sqlalchemy import Executable
 
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.state import Entry, Hold
-from budgetstore.storage import pruned_calls, rows, time_ranges
-from budgetstore.storage.dialects import joined_sums
-from budgetstore.storage.subtrees import AnyPlace
-from budgetstore.storage.tables import Record
+from budgetstore.storage.queries import pruned_calls, time_ranges
+from budgetstore.storage.queries.dialects import joined_sums
+from budgetstore.storage.queries.subtrees import AnyPlace
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.tables import Record
 from budgetstore.storage.tallies import queries
 from budgetstore.storage.tallies.figures import SHARE, Figures, Subject, Subtotal, payer_of
 from budgetstore.storage.tallies.queries import Edges
@@ -23,8 +24,8 @@ from budgetstore.storage.transaction import CHUNK, Intent, Transaction
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.jsontext import from_json, to_json
 from budgetstore.values.paths import lineage_of, place_of
+from budgetstore.values.text.jsontext import from_json, to_json
 
 
 class Search(NamedTuple):
@@ -161,7 +162,7 @@ def steps(
         hold_ids, accounts = zip(*changed[start : start + CHUNK], strict=True)
         theirs = events.select().where(tx.repository.of_holds_in(sorted({*accounts})))
         found = tx.connection.execute(theirs, {"hold_ids": to_json(hold_ids)})
-        entries = map(rows.EVENT.state, map(events.record, found))
+        entries = map(conversions.EVENT.state, map(events.record, found))
         holds: dict[str | None, Hold] = {}
         for entry in sorted(entries, key=lambda each: each.commit_index):
             if entry.has_a_hold and entry.commit_index <= through:

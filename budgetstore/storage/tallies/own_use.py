@@ -19,11 +19,12 @@ from budgetstore.models import INDEXED_PATH, RARE_KIND
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Entry, Share
 from budgetstore.rules.limits import stock
-from budgetstore.rules.plans.following import creation_id
-from budgetstore.storage import maintenance, rows, subtrees
-from budgetstore.storage.dialects import joined_sums, spelling
+from budgetstore.rules.plans.missed_changes import creation_id
+from budgetstore.storage.queries import maintenance, subtrees
+from budgetstore.storage.queries.dialects import joined_sums, spelling
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.statements import int_value, number, text_value
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.statements import int_value, number, text_value
 from budgetstore.storage.tallies.figures import Subject
 from budgetstore.storage.tallies.history import steps
 from budgetstore.storage.transaction import Intent, Transaction
@@ -175,7 +176,7 @@ class OwnEvents:
 
     def _entries(self, query: Select[Any]) -> list[Entry]:
         found = self._tx.connection.execute(query)
-        return [rows.EVENT.state(self._events.record(row)) for row in found]
+        return [conversions.EVENT.state(self._events.record(row)) for row in found]
 
     def _changes(
         self, entries: Sequence[Entry], after: int, through: int

@@ -25,12 +25,12 @@ from sqlalchemy import (
 
 from budgetstore.rules.core.shares import SLOT_SHARES
 from budgetstore.rules.core.state import INVOCATIONS
-from budgetstore.storage import subtrees, time_ranges
-from budgetstore.storage.dialects import Value, spelling
+from budgetstore.storage.queries import subtrees, time_ranges
+from budgetstore.storage.queries.dialects import Value, spelling
+from budgetstore.storage.queries.subtrees import AnyPlace
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.statements import int_value, number, text_value
-from budgetstore.storage.subtrees import AnyPlace
-from budgetstore.storage.tables import Table
+from budgetstore.storage.rows.statements import int_value, number, text_value
+from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.tallies.figures import SHARE
 
 Conditions = Sequence[ColumnElement[bool] | TextClause]

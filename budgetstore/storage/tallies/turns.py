@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from sqlalchemy import Text, func, literal, select
 
-from budgetstore.storage.statements import number
+from budgetstore.storage.rows.statements import number
 from budgetstore.storage.tallies.figures import Subject
 from budgetstore.storage.transaction import Transaction
 

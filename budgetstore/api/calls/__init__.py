@@ -1,0 +1,1 @@
+"""The methods of the store and of a budget, grouped by subject."""

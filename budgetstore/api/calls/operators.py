@@ -1,0 +1,75 @@
+"""The store's calls for deploys and operators."""
+
+from datetime import datetime
+
+from budgetstore.api.faces import Handle, call
+from budgetstore.operations import fencing, schema
+from budgetstore.operations.audit import verifying
+from budgetstore.operations.progress import File, Progress, checked_progress
+from budgetstore.operations.retention import pruning
+from budgetstore.operations.transfer import exporting, importing
+from budgetstore.values import checks
+from budgetstore.values.grants import Authority
+from budgetstore.values.records import Pruned, Verification
+
+
+class OperatorCalls(Handle):
+    @call
+    def migrate(self, *, distribute: bool = False) -> None:
+        """Commit any schema upgrade that is due. Any number of replicas may call it at once.
+
+        With `distribute`, the tables are also spread over a Citus cluster, or it is SchemaError.
+        Raises SchemaTooNewError if a later version has migrated past this one.
+        """
+        schema.migrate(self._executor, distribute=distribute)
+
+    @call
+    def check(self) -> None:
+        """Raise SchemaError unless this version of the library can use the schema."""
+        schema.check(self._executor)
+
+    @call
+    def claim(self, owner_id: str, *, force: bool = False) -> Authority:
+        """Commit this handle as the serving owner. From then on all others get FencedError.
+
+        Raises FencedError if the database is already claimed, unless `force` takes it over.
+        """
+        return fencing.claim(self._executor, checks.text("owner_id", owner_id), force=force)
+
+    @call
+    def unclaim(self) -> None:
+        """Commit lifting the fence. Any handle may then finish the holds that are open.
+
+        Raises FencedError unless this handle is the owner.
+        """
+        fencing.unclaim(self._executor)
+
+    @call
+    def verify(self, *, progress: Progress | None = None) -> Verification:
+        """Rebuild every hold and counter from the journal, at one instant, and compare."""
+        return verifying.verify(self._executor, checked_progress(progress))
+
+    @call
+    def export_to(self, file: File, *, progress: Progress | None = None) -> int:
+        """Write the database at one instant as JSON Lines, and count the events written."""
+        return exporting.export(self._executor, file, checked_progress(progress))
+
+    @call
+    def import_from(self, file: File, *, progress: Progress | None = None) -> int:
+        """Commit a whole export into an empty database, and count the events added.
+
+        Importing it again adds none. Raises InvalidExportError, with the line, for a bad file
+        and ConflictError for a database that holds other data. Either way nothing is written.
+        """
+        return importing.restore(self._executor, file, checked_progress(progress))
+
+    @call
+    def prune(self, before: datetime, *, progress: Progress | None = None) -> Pruned:
+        """Remove holds settled, and refusals made, before this time, committing batch by batch.
+
+        Balances do not change, a later limit still counts the pruned calls, and a pruned id is
+        never charged again.
+        """
+        return pruning.prune(
+            self._executor, checks.instant("before", before), checked_progress(progress)
+        )

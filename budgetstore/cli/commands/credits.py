@@ -1,0 +1,92 @@
+"""Commands for balances."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from budgetstore.cli import output, values
+from budgetstore.cli.app import command, json_option
+from budgetstore.cli.commands.changes import report
+
+if TYPE_CHECKING:
+    from budgetstore import Budget, BudgetStore
+
+_FIGURES = ("amount", "remaining", "priority")
+_COLUMNS = (*_FIGURES, "starts", "expires")
+
+
+@command("credit")
+@click.argument("path")
+@click.argument("resource")
+@click.argument("amount", type=values.amount)
+@click.option("--request-id", required=True, help="Repeating it does not credit twice.")
+@click.option("--expires", type=values.moment, metavar="TIME", help="When what is left lapses.")
+@click.option("--starts", type=values.moment, metavar="TIME", help="When it can first be used.")
+@click.option("--priority", type=int, default=100, help="The lowest number is used first.")
+def credit(store: BudgetStore, path: str, resource: str, amount: int, **options: Any) -> None:
+    """Add a lot of credit to a resource that has an allowance."""
+    decision = store.budget(path).credit(resource, amount, **options)
+    report(decision, f"Credited {amount:,} of {resource} to {path}.")
+
+
+@command("revoke")
+@click.argument("path")
+@click.argument("request_id")
+def revoke(store: BudgetStore, path: str, request_id: str) -> None:
+    """Void what is unspent of the credit or top-up that had REQUEST_ID."""
+    report(store.budget(path).revoke(request_id), f"Revoked {request_id}.")
+
+
+@command("rewind")
+@click.argument("path", required=False)
+@click.option("--yes", is_flag=True, help="Do not ask whether this machine's clock is right.")
+def rewind(store: BudgetStore, path: str | None, yes: bool) -> None:
+    """Undo resets, expiries and plan moves that a clock far ahead made.
+
+    With no PATH it does every budget. From a clock that is behind, it would charge all the spending
+    since then to that time, and that cannot be undone.
+    """
+    if not yes:
+        now = output.cell(datetime.now(UTC))
+        click.confirm(f"This machine's clock reads {now}. Is that right?", abort=True)
+    budgets = [store.budget(path)] if path else _every_budget(store.budgets)
+    rewound = 0
+    for budget in budgets:
+        if budget.rewind().event_id:
+            output.say(f"Rewound {budget.path}.")
+            rewound += 1
+    if not rewound:
+        output.say("Nothing is ahead of this clock.")
+
+
+def _every_budget(page: Callable[..., list[Budget]]) -> Iterator[Budget]:
+    after = None
+    while budgets := page(after=after):
+        for budget in budgets:
+            yield budget
+            yield from _every_budget(budget.children)
+        after = budgets[-1].name
+
+
+@command("balance")
+@click.argument("path")
+@click.argument("resource")
+@json_option
+def balance(store: BudgetStore, path: str, resource: str, as_json: bool) -> None:
+    """Show what is available, and the lots in the order of use."""
+    found = store.budget(path).balance(resource)
+    if as_json:
+        output.show_json(found)
+        return
+    output.say(f"{found.available:,} available, {found.reserved:,} reserved, {found.debt:,} debt")
+    lines = [
+        (lot.request_id or "(allowance)", *attrgetter(*_COLUMNS)(lot))
+        for lot in (*found.lots, *found.upcoming)
+    ]
+    if lines:
+        output.show_table(("credit", *_COLUMNS), lines, right=_FIGURES)

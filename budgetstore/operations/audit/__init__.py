@@ -1,0 +1,1 @@
+"""Rebuilding every figure from the journal, for `verify` and for import."""

@@ -1,0 +1,208 @@
+"""Events, replayed in commit order through the rules that made them."""
+
+import sqlite3
+
+from budgetstore.operations.audit.lot_audit import LOT_EVENTS, LotAudit
+from budgetstore.operations.audit.scratch import Shelf
+from budgetstore.operations.audit.totals import Totals, Where
+from budgetstore.operations.damage import Inconsistent, require
+from budgetstore.rules.core import lanes, lifecycle, nodes, shares
+from budgetstore.rules.core.state import (
+    COST,
+    Account,
+    Details,
+    Entry,
+    GrantUsage,
+    Hold,
+    Lanes,
+    Node,
+    Quantities,
+)
+from budgetstore.rules.ledger.meters import LIFETIME
+from budgetstore.rules.limits import alerts, grants, stock
+from budgetstore.storage.rows import conversions
+from budgetstore.values import checks, ids
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import Place, lineage_of, place_of
+from budgetstore.values.vocabulary import EventKind
+
+_ADMISSIONS = (EventKind.AUTHORIZE, EventKind.CONSUME)
+
+
+class Replay:
+    def __init__(self, scratch: sqlite3.Connection) -> None:
+        self.pruned_through = 0
+        self.totals = Totals(scratch)
+        self.lots = LotAudit(scratch)
+        self.holds = Shelf(scratch, "holds", "hold_id", conversions.HOLD)
+        self.nodes = Shelf(scratch, "budgets", "budget_id", conversions.BUDGET)
+        self.usages = Shelf(scratch, "accounts", "account", conversions.ACCOUNT, small=True)
+
+    def usage(self, account: str) -> GrantUsage | None:
+        found = self.usages.get(account)
+        return found.usage if found else None
+
+    def add_usage(self, account: str, usage: GrantUsage | None, change: GrantUsage) -> GrantUsage:
+        """`usage` is what `self.usage` has just given."""
+        usage = shares.plus(usage or shares.NO_SHARE, change)
+        self.usages.put(account, Account(account, 0, usage))
+        return usage
+
+    def add(self, entry: Entry) -> Hold | None:
+        """Gives the hold that its hold id names. Raises one of DAMAGE if it cannot come next."""
+        _require_amounts(entry.exposure, entry.realized, entry.unaccounted, entry.owed)
+        grant, hold_id = entry.grant, entry.hold_id
+        usage = self.usage(grant.account) if grant else None
+        # An earlier event's usage counted holds that are now known only as a checkpoint.
+        usage_is_known = entry.commit_index > self.pruned_through
+        if hold_id is None:
+            self._change_budget(entry)
+            after, moved = None, (lanes.ABSENT, lanes.ABSENT)
+        elif not entry.allowed and entry.kind in _ADMISSIONS:
+            after, moved = self.holds.get(hold_id), (lanes.ABSENT, lanes.DENIED)
+        else:
+            before = self.holds.get(hold_id)
+            admits = entry.kind in _ADMISSIONS
+            after = self._open(before, entry, hold_id) if admits else _stepped(before, entry)
+            self.holds.put(hold_id, after)
+            moved = (before.lanes if before else lanes.ABSENT, after.lanes)
+            if after.places:
+                self.totals.move(before, after)
+            if "draws" in entry.details:
+                self.lots.add_draws(entry, after, shares.tree_changes(before, after))
+            if grant:
+                passed = admits and usage_is_known and _passes_a_cap(entry, usage)
+                usage = self.add_usage(grant.account, usage, shares.grant_change(before, after))
+                if passed:
+                    raise Inconsistent("it was allowed past its grant's caps")
+        if moved != (entry.before, entry.after):
+            raise Inconsistent(
+                f"its lanes move {_lanes(entry.before, entry.after)} "
+                f"but the lane table gives {_lanes(*moved)}"
+            )
+        if entry.allowed == ("denial" in entry.details):
+            raise Inconsistent("its verdict and its denial disagree")
+        if usage_is_known and entry.usage != usage:
+            raise Inconsistent(f"its usage is {entry.usage} but the journal gives {usage}")
+        return after
+
+    def _open(self, before: Hold | None, entry: Entry, hold_id: str) -> Hold:
+        require(before is None, "its hold was already admitted")
+        account, request_id, first_id = ids.parse_hold(hold_id) or ("", "", "")
+        hold = lifecycle.opened(entry, request_id)
+        require(account == hold.account, "its hold id does not name its grant or budget")
+        charged = lifecycle.nonzero(entry.exposure) if entry.kind is EventKind.CONSUME else {}
+        require(entry.realized == charged, "its realized amount does not fit its exposure")
+        for place in hold.places:
+            self._node(place)
+        if first_id != hold_id:
+            first = self.holds.get(first_id)
+            if first is None:
+                raise Inconsistent("its request had no earlier attempt")
+            self.holds.put(first_id, lifecycle.retried(first, hold_id))
+        return hold
+
+    def _node(self, place: Place) -> Node:
+        node = self.nodes.get(place.id)
+        if node is None:
+            raise Inconsistent(f"no earlier event made budget {place.path!r}")
+        return node
+
+    def _change_budget(self, entry: Entry) -> None:
+        kind, place, details = entry.kind, entry.place, entry.details
+        if place is None or kind in lifecycle.HOLD_STEPS or kind in _ADMISSIONS:
+            raise Inconsistent("it names neither a hold nor a budget that it could apply to")
+        if kind is EventKind.BUDGET_CREATED:
+            require(self.nodes.get(place.id) is None, "its budget was already made")
+            for parent in place.ancestors[-1:]:
+                self._node(parent)
+            self.nodes.put(place.id, nodes.evolved(None, kind, place, details))
+        elif kind in LOT_EVENTS or "below" in details:
+            self._change_balance(self._node(place), entry)
+        elif kind in (EventKind.TOP_UP, EventKind.THRESHOLD, EventKind.THRESHOLD_ARMED):
+            self._node(place)
+            self._mark_counter(place, entry)
+        elif kind in (EventKind.FREE, EventKind.FREE_UNDONE):
+            self._free(place, entry)
+        else:
+            self.nodes.put(place.id, nodes.evolved(self._node(place), kind, place, details))
+
+    def _change_balance(self, node: Node, entry: Entry) -> None:
+        if entry.kind is EventKind.BALANCE:
+            changed = nodes.evolved(node, entry.kind, node.place, entry.details)
+            self.nodes.put(node.place.id, changed)
+            self.lots.check_event(entry, node, changed)
+        elif "windows" in entry.details:  # a top-up is revoked
+            for window in entry.details["windows"]:
+                amount = checks.amount("amount", window["amount"])
+                self.totals.mark(*_counter_named(node.place, window), top_up=-amount)
+        elif entry.kind is not EventKind.THRESHOLD:
+            self.lots.add(entry, node.place)
+
+    def _free(self, place: Place, entry: Entry) -> None:
+        details, undone = entry.details, entry.kind is EventKind.FREE_UNDONE
+        owed = details.get("owed", {})
+        if undone:  # a refund that finds nothing consumed comes off what is owed
+            owed = {resource: abs(amount) for resource, amount in owed.items()}
+        _require_amounts(details["amounts"], owed)
+        named = (place, *map(place_of, details.get("also", ())))
+        for each in (place,) if undone else lineage_of(named):
+            self._node(each)
+            for resource, share in stock.shares_in(details).items():
+                for (ends_at, starts_at, per), sign in ((stock.TOTAL_FREED, 1), (LIFETIME, -1)):
+                    if any(share):
+                        moved = shares.plus(shares.NO_SHARE, share, -sign if undone else sign)
+                        self.totals.mark((each.id, resource, ends_at, starts_at), per, moved)
+
+    def _mark_counter(self, place: Place, entry: Entry) -> None:
+        details = entry.details
+        where, per = _counter_named(place, details)
+        if entry.kind is EventKind.TOP_UP:
+            self.totals.mark(where, per, top_up=checks.amount("amount", details["amount"]))
+        else:
+            checks.amount("percent", details["percent"])
+            sign = "-" if entry.kind is EventKind.THRESHOLD_ARMED else ""
+            self.totals.mark(where, per, alert=sign + alerts.mark_of(details))
+
+
+def _stepped(before: Hold | None, entry: Entry) -> Hold:
+    if before is None or entry.kind not in lifecycle.HOLD_STEPS:
+        raise Inconsistent("no earlier event admitted a hold that could take this step")
+    grows = entry.kind is EventKind.GROW
+    if not (entry.allowed or grows):
+        raise Inconsistent("this kind cannot be refused")
+    if entry.account != before.account:
+        raise Inconsistent("it names another account than its hold does")
+    after = lifecycle.evolved(before, entry)
+    if grows:
+        _require_amounts(after.held)
+    return after
+
+
+def _counter_named(place: Place, details: Details) -> tuple[Where, str]:
+    start, end = details["starts_at"], details["resets_at"]
+    if end is None:
+        start, end = BEGINNING, FOREVER
+    where = (place.id, checks.text("resource", details["resource"]), end, start)
+    return where, checks.text("per", details["per"])
+
+
+def _require_amounts(*figures: Quantities) -> None:
+    for amounts in filter(None, figures):
+        for amount in amounts.values():
+            if type(amount) is not int or not 0 <= amount <= checks.MAX_AMOUNT:
+                raise Inconsistent(
+                    f"the amount {checks.shown(amount)} is out of range (0 to 2**63 - 1)"
+                )
+
+
+def _passes_a_cap(entry: Entry, usage: GrantUsage | None) -> bool:
+    def at_most(resource: str, bound: int) -> bool:
+        return shares.grant_used(usage, resource) <= bound
+
+    assert entry.grant is not None
+    return any(grants.refusing_caps(entry.grant, entry.exposure[COST], at_most))
+
+
+def _lanes(before: Lanes, after: Lanes) -> str:
+    return f"({before[0]} to {after[0]}, {before[1]} to {after[1]})"

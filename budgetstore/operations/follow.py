@@ -1,0 +1,94 @@
+"""Following the journal.
+
+PostgreSQL can commit events out of index order, so an index makes a poor cursor. Instead a
+follower gives each committed event a position, under a lock that writers never take.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from budgetstore.errors import HistoryPrunedError, InvalidInputError
+from budgetstore.rules import views
+from budgetstore.rules.core.state import Entry
+from budgetstore.storage.queries import listing, maintenance
+from budgetstore.storage.queries.maintenance import Journal
+from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values import checks
+from budgetstore.values.records import Page
+from budgetstore.work.executor import Executor
+
+
+class Cursor(NamedTuple):
+    position: int
+    commit_index: int  # of the event at that position, which ties the cursor to its database
+    prunes: int  # how many there had been; those can have removed nothing that it was owed
+
+    def __str__(self) -> str:
+        return "v1.{}.{}.{}".format(*self)
+
+
+def _parsed(cursor: object) -> Cursor:
+    match = re.fullmatch(r"v1\.(\d{1,18})\.(\d{1,18})\.(\d{1,18})", checks.text("cursor", cursor))
+    if match is None:
+        raise InvalidInputError(
+            "cursor", f"is not one that follow returned: {checks.shown(cursor)}"
+        )
+    return Cursor(*map(int, match.groups()))
+
+
+def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
+    start = None if cursor is None else _parsed(cursor)
+    page, more = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
+    if more:
+        executor.transact(Intent.WRITE, lambda tx, _: maintenance.number_events(tx, limit))
+        page, _ = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
+    return page
+
+
+def _up_to_a_gap(found: list[Entry], passed: int) -> Iterator[Entry]:
+    """Positions reach a cluster's nodes one node at a time. Only pruning leaves a lasting gap."""
+    for entry in found:
+        position = entry.position or 0
+        if position > passed + 1:
+            return
+        passed = max(passed, position)
+        yield entry
+
+
+def _read(
+    tx: Transaction, start: Cursor | None, limit: int, earlier: Journal | None = None
+) -> tuple[Page, bool]:
+    """The page, and whether numbering more events would lengthen it."""
+    earlier = earlier if start else maintenance.journal(tx)
+    position, commit_index, prunes = start or Cursor(0, 0, earlier.prunes if earlier else 0)
+    listed = listing.events_from(tx, position, limit + 1)
+    last_seen = listed.pop(0)[0] if listed and listed[0][0].position == position else None
+    # Read after those, so that any prune which could have touched them shows here.
+    journal = maintenance.journal(tx)
+    if earlier is None and journal.prunes != prunes:
+        return _read(tx, start, limit, journal)
+    earlier = earlier or journal  # as far as pruning had come before the events were read
+    if journal.prunes != prunes and position < journal.pruned_position:
+        if start is None:
+            return _read(tx, None, limit)
+        raise HistoryPrunedError(
+            "events after this cursor have been pruned; start again with no cursor"
+        )
+    if last_seen:
+        known = last_seen.commit_index == commit_index
+    else:
+        known = position <= journal.pruned_position if position else not commit_index
+    if not known or prunes > journal.prunes:
+        raise InvalidInputError("cursor", "is from another database, or was rolled back")
+    found = [entry for entry, _ in listed[:limit]]
+    if tx.distributed:
+        found = [*_up_to_a_gap(found, max(position, earlier.pruned_position))]
+    if found:
+        position, commit_index = found[-1].position or 0, found[-1].commit_index
+    if len(found) < limit:  # nothing is left to read among the positions that were pruned
+        position = max(position, earlier.pruned_position)
+    behind = tx.distributed and position < journal.last_position
+    more = len(found) < limit and (behind or bool(maintenance.unnumbered(tx, journal, 1)))
+    events = [views.event_record(*each) for each in listed[: len(found)]]
+    return Page(events, str(Cursor(position, commit_index, journal.prunes))), more

@@ -1,0 +1,1 @@
+"""The versions of the export format. A released version never changes."""

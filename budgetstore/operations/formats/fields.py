@@ -1,0 +1,76 @@
+"""How a version of the export format describes a type of record, and checks one against it."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta, ValidationError, convert, defstruct
+
+from budgetstore.operations.damage import Inconsistent
+from budgetstore.storage.rows.tables import Record
+from budgetstore.values import checks
+from budgetstore.values.instants import BEGINNING, FOREVER
+
+
+class Field(NamedTuple):
+    type: type
+    lowest: int = 0
+    highest: int = checks.MAX_AMOUNT
+
+    @property
+    def annotation(self) -> Any:
+        bounds = Meta(ge=self.lowest, le=self.highest)
+        return Annotated[int, bounds] if self.type is int else self.type
+
+
+TEXT, FLAG, OBJECT, LIST, NUMBER = map(Field, (str, bool, dict, list, int))
+INSTANT = Field(int, BEGINNING, FOREVER)
+# Indexes and positions go on rising after an import, and a cursor has 18 digits for each.
+INDEX = Field(int, 0, 10**17)
+
+
+class RecordType:
+    """`table` is its name in `Tables`. `upgraded` turns a record of an old version into today's."""
+
+    def __init__(
+        self,
+        name: str,
+        table: str,
+        required: Mapping[Field, str],
+        optional: Mapping[Field, str] | None = None,
+        *,
+        upgraded: Callable[[Record], Record] = lambda record: record,
+    ) -> None:
+        self.name, self.table, self._upgraded = name, table, upgraded
+        self._required = _by_name(required)
+        self.fields = self._required | _by_name(optional or {})
+        fields = [
+            (name, field.annotation) if name in self._required else (name, field.annotation, None)
+            for name, field in self.fields.items()
+        ]
+        self._form = defstruct(name, fields, forbid_unknown_fields=True, gc=False)
+
+    def read(self, given: Record) -> Record:
+        """A line's fields as a record whose every value suits its column."""
+        try:
+            convert(given, self._form)
+        except ValidationError:
+            given = {name: value for name, value in given.items() if value is not None}
+            self._explain(given)
+        return self._upgraded(given)
+
+    def _explain(self, given: Record) -> None:
+        """Say what is wrong in the format's own words, unless it was only some nulls."""
+        for name, value in given.items():
+            field, found = self.fields.get(name), type(value)
+            if field is None:
+                raise Inconsistent(f"{checks.shown(name)} is no known field")
+            if found is not field.type:
+                raise Inconsistent(f"{name} must be {field.type.__name__}, not {found.__name__}")
+            if found is int and not field.lowest <= value <= field.highest:
+                raise Inconsistent(f"{name} is out of range")
+        if missing := self._required.keys() - given:
+            raise Inconsistent(f"{min(missing)} is missing")
+
+
+def _by_name(names_by_field: Mapping[Field, str]) -> dict[str, Field]:
+    return {name: field for field, names in names_by_field.items() for name in names.split()}

@@ -1,0 +1,1 @@
+"""Reports on spending, and snapshots of many budgets."""

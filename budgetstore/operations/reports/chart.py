@@ -1,0 +1,218 @@
+"""A report as a picture. matplotlib is loaded only to draw one."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from importlib.util import find_spec
+from os import PathLike
+from textwrap import fill
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.rules.core.periods import window_of
+from budgetstore.rules.core.timeline import Calendar
+from budgetstore.values import checks
+from budgetstore.values.groupings import PERIODS, TAG
+from budgetstore.values.instants import to_datetime, to_instant
+from budgetstore.values.text.printing import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Parts(NamedTuple):
+    """All that was spent, in the order in which a bar stacks it."""
+
+    charged: int
+    owed: int
+    waived: int
+
+
+Series = tuple[str | None, ...]  # the parts of a key that are no periods
+Bars = Sequence[tuple[tuple[Any, ...], Parts]]  # each row's key, and its figures
+Heights = Counter[tuple[Any, str]]  # by the period's start, and the name of the part
+
+# Paul Tol's muted scheme, which people with colour blindness can tell apart.
+_COLOURS = ("#332288", "#88ccee", "#44aa99", "#ddcc77", "#cc6677", "#117733", "#aa4499", "#999933")
+_GREY = "#d0d0d0"
+_HATCHES = {"charged": "", "owed": "/////", "waived": "...."}
+_MOST_RANKED = 20
+_LONGEST_LABEL = 40
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # or a tag with two dollar signs would be read as a formula
+    "text.usetex": False,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.titlepad": 14,
+    "grid.color": "#e8e8e8",
+    "ytick.left": False,
+    "hatch.linewidth": 1.2,
+    "legend.frameon": False,
+    "figure.constrained_layout.w_pad": 0.15,
+    "figure.constrained_layout.h_pad": 0.15,
+    "svg.fonttype": "none",
+}
+
+
+def draw(
+    file: str | PathLike[str] | IO[bytes], by: Sequence[str], tz: str, what: str, bars: Bars
+) -> None:
+    if find_spec("matplotlib") is None:
+        raise ImportError("plotting needs matplotlib: install budgetstore with its [plot] extra")
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    per = next((name for name in PERIODS if name in by), None)
+    apart = [at for at, name in enumerate(by) if name not in PERIODS]
+    heights: dict[Series, Heights] = defaultdict(Counter)
+    for key, parts in bars:
+        for part, figure in zip(Parts._fields, parts, strict=True):
+            if figure:
+                heights[tuple(key[at] for at in apart)][per and key[by.index(per)], part] += figure
+    names = [by[at].removeprefix(TAG) for at in apart]
+    with rc_context(_STYLE):
+        picture = Figure(figsize=(10, 5.5), dpi=150, layout="constrained")
+        axes = picture.add_subplot()
+        grouped = " and ".join([*([per] if per else []), *map(_short, names)])
+        title = f"{_short(what)} by {grouped}" if grouped else _short(what)
+        axes.set_title(fill(f"{title}: {sum(sum(parts) for _, parts in bars):,} in all", 80))
+        if not heights:
+            axes.set_axis_off()
+        elif per:
+            _stack(axes, Calendar(per, tz), _largest(heights, len(_COLOURS)), bool(apart))
+        else:
+            _rank(axes, _largest(heights, _MOST_RANKED))
+        try:
+            picture.savefig(file)
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            raise InvalidInputError("file", f"{checks.shown(file)} failed: {error}") from error
+
+
+Drawn = list[tuple[str, Heights, bool]]  # a label, its heights, and whether it is the rest
+
+
+def _largest(heights: dict[Series, Heights], most: int) -> Drawn:
+    ranked = sorted(heights, key=lambda series: -heights[series].total())
+    drawn = [(_label(series), heights[series], False) for series in ranked[:most]]
+    rest: Heights = Counter()
+    for series in ranked[most:]:
+        rest.update(heights[series])
+    if rest:
+        many = len(ranked) - most
+        drawn.append((f"{many:,} others" if many > 1 else _label(ranked[-1]), rest, True))
+    return drawn
+
+
+def _stack(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: bool) -> None:
+    from matplotlib import dates
+    from matplotlib.collections import PolyCollection
+
+    date2num: Any = dates.date2num
+    edges: dict[datetime, tuple[float, float]] = {}
+    for start in {start for _, heights, _ in drawn for start, _ in heights}:
+        left, right = date2num([*map(to_datetime, window_of(calendar, to_instant(start)))])
+        edges[start] = left, right
+    # Gaps between very thin bars would only shimmer.
+    gap = 0.1 if len(edges) <= 120 else 0
+    # A bar is centred on its start, which is where the axis puts its date.
+    edges = {
+        at: (a - (b - a) * (0.5 - gap), a + (b - a) * (0.5 - gap)) for at, (a, b) in edges.items()
+    }
+    tops: dict[datetime, float] = defaultdict(float)
+    entries = []
+    for (label, heights, is_rest), its_colour in zip(drawn, (*_COLOURS, _GREY), strict=False):
+        colour = _GREY if is_rest else its_colour
+        boxes = defaultdict(list)
+        for part in Parts._fields:
+            for start in [start for start, its_part in heights if its_part == part]:
+                (left, right), low = edges[start], tops[start]
+                high = tops[start] = low + heights[start, part]
+                boxes[part].append([(left, low), (left, high), (right, high), (right, low)])
+        for part, its_boxes in boxes.items():
+            axes.add_collection(PolyCollection(its_boxes, **_paint(colour, part)))
+        entries.append((f"{label} ({_rounded(heights.total())})", _paint(colour, "charged")))
+    axes.margins(x=0.01)
+    axes.autoscale_view()
+    axes.set_ylim(bottom=0)
+    axes.grid(axis="y")
+    axes.yaxis.set_major_formatter(lambda figure, _: _rounded(figure))
+    _date_axis(axes, calendar, sorted(edges))
+    _legend(axes, drawn, entries[::-1] if name_series else [])
+
+
+def _paint(colour: str, part: str) -> dict[str, Any]:
+    """What was charged is solid. The other parts are patterns in the same colour."""
+    face = colour if part == "charged" else "white"
+    return {"facecolor": face, "edgecolor": colour, "hatch": _HATCHES[part], "linewidth": 0}
+
+
+def _legend(axes: Axes, drawn: Drawn, series: list[tuple[str, dict[str, Any]]]) -> None:
+    """The series, and then each pattern that the chart uses."""
+    from matplotlib.patches import Patch
+
+    totals: Counter[str] = Counter()
+    for _, heights, _ in drawn:
+        for (_, part), height in heights.items():
+            totals[part] += height
+    patterns = [
+        (f"of which {part} ({_rounded(totals[part])})", _paint("#555555", part))
+        for part in Parts._fields[1:]
+        if totals[part]
+    ]
+    if entries := series + patterns:
+        patches, labels = [Patch(**paint) for _, paint in entries], [text for text, _ in entries]
+        axes.legend(patches, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
+
+
+def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
+    """Ticks stand under bars, and far enough apart that their labels cannot touch."""
+    most = 5 if calendar.per == "hour" else 8
+    room, ticks = (starts[-1] - starts[0]) / most, starts[:1]
+    for start in starts[1:]:
+        if start - ticks[-1] >= room:
+            ticks.append(start)
+    form = {"hour": "%H:%M\n%d %b %Y", "month": "%b\n%Y"}.get(calendar.per, "%d %b\n%Y")
+    axes.xaxis_date(ZoneInfo(calendar.tz))
+    axes.set_xticks(ticks, [f"{tick:{form}}" for tick in ticks])  # type: ignore[arg-type]
+    axes.set_xlabel(calendar.tz, loc="right", color="grey")
+
+
+def _rank(axes: Axes, drawn: Drawn) -> None:
+    for at, (_, heights, is_rest) in enumerate(drawn):
+        end = 0.0
+        for part in Parts._fields:
+            if height := float(heights[None, part]):
+                paint = _paint(_GREY if is_rest else _COLOURS[0], part)
+                bar = axes.barh(at, height, left=end, **paint)
+                end += height
+        axes.bar_label(bar, [f"{heights.total():,}"], padding=4)
+    _legend(axes, drawn, [])
+    axes.set_yticks(range(len(drawn)), [label for label, _, _ in drawn])
+    axes.set_ylim(max(len(drawn), 8) - 0.4, -0.6)
+    axes.margins(x=0.12)
+    axes.set_xticks([])
+    axes.spines["bottom"].set_visible(False)
+
+
+def _label(series: Series) -> str:
+    return _short(", ".join("(none)" if part is None else part for part in series) or "all")
+
+
+def _short(text: str) -> str:
+    """Paths and model names differ most at their ends, so the middle goes."""
+    shown, half = printable(text), _LONGEST_LABEL // 2
+    return shown if len(shown) <= _LONGEST_LABEL else f"{shown[: half - 1]}…{shown[-half:]}"
+
+
+def _rounded(figure: float) -> str:
+    for size, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if figure >= size * 0.9995:
+            return f"{float(f'{figure / size:.3g}'):,g}{letter}"
+    return f"{figure:g}"

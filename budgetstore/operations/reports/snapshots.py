@@ -1,0 +1,44 @@
+"""Snapshots of many budgets, for a few statements rather than a few for each."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from budgetstore.errors import BudgetCancelledError, NotFoundError
+from budgetstore.rules import views
+from budgetstore.rules.ledger.facts import Missing
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.plans.missed_changes import up_to_date
+from budgetstore.storage.queries import listing
+from budgetstore.storage.transaction import Intent
+from budgetstore.values.paths import Place
+from budgetstore.values.records import Snapshot
+from budgetstore.work.executor import Executor
+
+_AT_ONCE = 250  # so that a statement stays far within its deadline
+
+
+def snapshots(executor: Executor, top: Place | None, limit: int) -> list[Snapshot]:
+    places = executor.transact(Intent.READ, lambda tx, _: listing.depth_first(tx, top, limit))
+    found = []
+    for start in range(0, len(places), _AT_ONCE):
+        some = places[start : start + _AT_ONCE]
+        accounts = sorted({place.account for place in some})
+        found += executor.view(accounts, partial(_look, places=some, top=top))
+    return found
+
+
+def _look(ledger: Ledger, places: Sequence[Place], top: Place | None) -> list[Snapshot]:
+    found, complete = [], True
+    for place in places:
+        savepoint = ledger.savepoint()
+        try:
+            found.append(up_to_date(ledger, partial(views.snapshot, place=place)))
+        except Missing:  # carry on, so that one read fetches what they all lack
+            ledger.roll_back(savepoint)
+            complete = False
+        except (BudgetCancelledError, NotFoundError):
+            if place == top:  # any other has been erased since it was listed
+                raise
+    if not complete:
+        raise Missing
+    return found

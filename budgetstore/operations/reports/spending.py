@@ -1,0 +1,95 @@
+"""Where the money went: calls added up by period, budget, grant and tag."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime, timezone
+from functools import cache
+from itertools import islice
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from budgetstore.errors import HistoryPrunedError
+from budgetstore.operations.reports.report import Key, Spending, SpendingRow
+from budgetstore.rules.core.periods import window_of
+from budgetstore.rules.core.state import Fence
+from budgetstore.rules.core.timeline import Calendar
+from budgetstore.storage.queries import maintenance, pruned_range
+from budgetstore.storage.queries.spending import Adder, Sum, too_large
+from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values import groupings, ids
+from budgetstore.values.groupings import GRANT, PERIODS, Grouping, Selection
+from budgetstore.values.instants import to_datetime
+from budgetstore.work.executor import Executor
+
+
+def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Spending:
+    def add_up(tx: Transaction, _: Fence) -> list[Sum]:
+        _require_unpruned(tx, selection)
+        sums = [*islice(Adder(tx, selection, grouping).sums(), groupings.MAX_FIGURES + 1)]
+        if len(sums) > groupings.MAX_FIGURES:
+            raise too_large(groupings.MAX_FIGURES, "figures")
+        if tx.joined or tx.distributed:  # it may see a prune that has committed meanwhile
+            _require_unpruned(tx, selection)
+        return sums
+
+    sums = executor.transact(Intent.REPORT, add_up)
+    return Spending(grouping.by, grouping.tz, executor.runtime.offload(_rows, sums, grouping))
+
+
+def _require_unpruned(tx: Transaction, selection: Selection) -> None:
+    whole_from = pruned_range.pruned_until(tx, maintenance.journal(tx))
+    if selection.since >= min(whole_from, selection.until):
+        return
+    if selection.place is not None:
+        made_at = pruned_range.made_at(tx, selection.place)
+        if made_at is None or made_at >= whole_from:
+            return
+    raise HistoryPrunedError(
+        f"calls before {to_datetime(whole_from).isoformat()} have been pruned, so the totals "
+        "would be short; give that time, or a later one, as since"
+    )
+
+
+def _rows(sums: Iterable[Sum], grouping: Grouping) -> list[SpendingRow]:
+    key_of = _keys(grouping)
+    totals: dict[Key, dict[tuple[str, str], int]] = {}
+    for group, figure, resource, amount in sums:
+        if amount:
+            figures = totals.setdefault(key_of(group), {})
+            figures[figure, resource] = figures.get((figure, resource), 0) + amount
+    if len(totals) > groupings.MAX_ROWS:
+        raise too_large(groupings.MAX_ROWS, "rows")
+    if not grouping.by:
+        totals.setdefault((), {})
+    in_order = sorted(totals, key=lambda key: [(part is None, part) for part in key])
+    return [_row(key, totals.pop(key)) for key in in_order]
+
+
+def _row(key: Key, figures: dict[tuple[str, str], int]) -> SpendingRow:
+    calls, refusals = figures.pop(("calls", ""), 0), figures.pop(("refusals", ""), 0)
+    by_resource: dict[str, dict[str, int]] = {"amounts": {}, "unaccounted": {}, "owed": {}}
+    for (figure, resource), amount in sorted(figures.items()):
+        by_resource[figure][resource] = amount
+    return SpendingRow(key, calls, refusals, **by_resource)
+
+
+def _keys(grouping: Grouping) -> Callable[[tuple[Any, ...]], Key]:
+    zone = ZoneInfo(grouping.tz)
+
+    @cache
+    def start_of(per: str, at: int) -> datetime:
+        start = to_datetime(window_of(Calendar(per, grouping.tz), at)[0]).astimezone(zone)
+        # With the zone itself, the two hours that a clock change repeats would compare equal.
+        return start.replace(tzinfo=timezone(start.utcoffset()), fold=0)  # type: ignore[arg-type]
+
+    def key_of(group: tuple[Any, ...]) -> Key:
+        texts = iter(group)
+        return tuple(
+            start_of(name, group[-1]) if name in PERIODS else _text(name, next(texts))
+            for name in grouping.by
+        )
+
+    return key_of
+
+
+def _text(grouping: str, value: str | None) -> str | None:
+    return "{}:{}".format(*ids.grant_of(value)) if value and grouping == GRANT else value

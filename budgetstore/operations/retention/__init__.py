@@ -1,0 +1,1 @@
+"""Removing history without changing a figure: `prune` and `erase`."""

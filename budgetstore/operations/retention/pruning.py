@@ -1,0 +1,189 @@
+"""Removing old history, a batch at a time, without changing a balance.
+
+A request goes whole: all its holds and their events. Their figures move to the checkpoints, and
+the ids that a caller could send again leave a digest. Events with no hold stay.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.operations.progress import Progress
+from budgetstore.operations.reapers import COMMITS_IN_BATCHES
+from budgetstore.operations.retention import checkpoints, old_buckets
+from budgetstore.rules.core.state import Fence, Hold, accounts_of
+from budgetstore.rules.credits.refunds import Draw
+from budgetstore.storage.queries import listing, maintenance, pruned_range
+from budgetstore.storage.queries.maintenance import Journal
+from budgetstore.storage.retention import erasure, pruning
+from budgetstore.storage.retention.pruning import Doomed
+from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values import ids
+from budgetstore.values.instants import to_datetime
+from budgetstore.values.records import Pruned
+from budgetstore.values.text.jsontext import from_json
+from budgetstore.work.clock_check import checked_now
+from budgetstore.work.executor import Executor
+
+# A batch to remove and the commit index that it reaches, or None when there is no more to look at.
+Found = tuple[Sequence[Any], int] | None
+
+_BATCH = 1_000
+_CLOCK_SKEW = 60_000_000  # the date may come from another machine's clock
+
+
+def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
+    executor.require_unjoined("prune", COMMITS_IN_BATCHES)
+    now = checked_now(executor)
+    if before > now + _CLOCK_SKEW:
+        # A slip in the year would remove everything, for good.
+        date = to_datetime(before).isoformat()
+        raise InvalidInputError("before", f"is in the future ({date}); nothing was pruned")
+    holds = events = 0
+    for find, remove in ((_old_requests, _remove_requests), (_old_refusals, _remove_refusals)):
+        after, started = 0, False
+        while found := executor.transact(Intent.READ, partial(find, before, after)):
+            batch, after = found
+            if not batch:
+                continue
+            if not started:
+                start_checking_digests(executor)
+                started = True
+            removed = executor.transact(Intent.WRITE, partial(remove, before, batch), patient=False)
+            holds, events = holds + removed.holds, events + removed.events
+            progress(removed.events)
+            executor.give_way()
+    # A worker whose clock is behind still counts a bucket that has just ended.
+    old_buckets.remove_buckets(executor, min(before, now - _CLOCK_SKEW))
+    return Pruned(holds, events)
+
+
+def start_checking_digests(executor: Executor) -> None:
+    """Until the first prune or erasure, no call spends time looking for a digest."""
+
+    def mark(tx: Transaction) -> None:
+        tx.repository.lock_fence(tx)
+        fence = tx.repository.fence(tx)
+        executor.context.identity.admit(fence)
+        maintenance.change_fence(tx, fence, pruned=True)
+
+    if not executor.transact(Intent.READ, lambda _, fence: fence.pruned):
+        executor.unfenced(Intent.WRITE, mark, patient=False)
+
+
+def _old_requests(before: int, after: int, tx: Transaction, _: Fence) -> Found:
+    """Each request's holds, in order of attempt, if all are settled."""
+    candidates = pruning.settled_holds(tx, before, after, _BATCH)
+    if not candidates:
+        return None
+    firsts = [hold for hold in candidates if not ids.is_retry(hold.hold_id)]
+    requests = [[first] for first in firsts if first.attempts == 1]
+    retried = [
+        [ids.attempt(first.hold_id, n) for n in range(1, first.attempts + 1)]
+        for first in firsts
+        if first.attempts > 1
+    ]
+    if retried:
+        holds = listing.holds_by_id(tx, chain(*retried))
+        settled = {hold.hold_id: hold for hold in holds if hold.closed_at is not None}
+        requests += [[settled[each] for each in its] for its in retried if settled.keys() >= {*its}]
+    return requests, candidates[-1].commit_index
+
+
+def _old_refusals(before: int, after: int, tx: Transaction, _: Fence) -> Found:
+    refusals = pruning.old_refusals(tx, before, after, _BATCH)
+    return (refusals, refusals[-1].commit_index) if refusals else None
+
+
+def _remove_requests(
+    before: int, requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fence
+) -> Pruned:
+    holds = [*chain(*requests)]
+    accounts = {each for hold in holds for each in accounts_of(hold.grant, hold.places)}
+    erasure.renew_unless_erased(tx, accounts)
+    # Until that lock, any of them could have been corrected, tried again or pruned.
+    versions = pruning.versions(tx, holds)
+    staying = {hold.hold_id for hold in holds if versions.get(hold.commit_index) != hold.version}
+    # Midway through an erasure, a hold and its counters may go by different names.
+    for each in erasure.unfinished(tx):
+        staying.update(hold.hold_id for hold in filter(each.concerns, holds))
+    journal = _lock_journal(tx)
+    events = pruning.events_of(tx, holds)
+    staying.update([hold_id for _, _, at, _, hold_id, _, _ in events if at >= before])
+    if staying:
+        requests = [its for its in requests if staying.isdisjoint(hold.hold_id for hold in its)]
+        holds = [*chain(*requests)]
+        going = {hold.hold_id for hold in holds}
+        events = [event for event in events if event[4] in going]
+    if not holds:
+        return Pruned(0, 0)
+    checkpoints.add(tx, holds, _draws_by_hold(events))
+    pruning.delete(tx, tx.repository.tables.holds, [hold.commit_index for hold in holds])
+    # An event id that is made from a hold's id is dead once its hold is.
+    named = {
+        (event_id, account)
+        for _, _, _, event_id, hold_id, account, _ in events
+        if event_id is not None and not ids.is_derived(event_id, hold_id)
+    }
+    # Even a request that was given back: a retry would get the hold id that a slow worker has.
+    named |= {(its[0].hold_id, its[0].account) for its in requests}
+    _remove_events(tx, journal, events, named)
+    return Pruned(len(holds), len(events))
+
+
+def _draws_by_hold(events: Sequence[Doomed]) -> dict[str, list[Draw]]:
+    by_hold: dict[str, list[Draw]] = {}
+    for _, _, _, _, hold_id, _, draws in events:
+        if draws:
+            by_hold.setdefault(hold_id, []).extend(from_json(draws))
+    return by_hold
+
+
+def _lock_journal(tx: Transaction) -> Journal:
+    """Followers lock the journal and then events. The same order here avoids a deadlock."""
+    journal = maintenance.journal(tx, lock=True)
+    return journal._replace(pruned_until=pruned_range.pruned_until(tx, journal))
+
+
+def _remove_refusals(before: int, refusals: Sequence[Any], tx: Transaction, _: Fence) -> Pruned:
+    erasure.renew_unless_erased(tx, {refusal.account for refusal in refusals})
+    journal = _lock_journal(tx)
+    events = pruning.events_at(tx, [refusal.commit_index for refusal in refusals])
+    named = {
+        (event_id, account)
+        for index, _, _, event_id, hold_id, account, _ in events
+        if event_id and event_id != ids.refusal_event(hold_id, index)
+    }
+    _remove_events(tx, journal, events, named)
+    return Pruned(0, len(events))
+
+
+def _remove_events(
+    tx: Transaction, state: Journal, events: Sequence[Doomed], former_ids: set[tuple[str, str]]
+) -> None:
+    """`former_ids` has the account of each id that must never be honoured again."""
+    if not events:
+        return
+    t = tx.repository.tables
+    indexes, positions, times, *_ = zip(*events, strict=True)
+    pruning.delete(tx, t.mentions, indexes)
+    pruning.delete(tx, t.events, indexes)
+    if former_ids:
+        in_order = sorted([(ids.digest(each), account) for each, account in former_ids])
+        digests = [{"digest": digest, "account": account} for digest, account in in_order]
+        tx.repository.put(tx, t.pruned_ids, digests)
+    # An event that no follower had reached counts as lying beyond every cursor.
+    last = state.last_position + (None in positions)
+    reached = last if None in positions else max(positions)
+    maintenance.save_journal(
+        tx,
+        state._replace(
+            last_position=last,
+            prunes=state.prunes + 1,
+            pruned_position=max(state.pruned_position, reached),
+            pruned_until=max(state.pruned_until or 0, max(times) + 1),
+            pruned_through=max(state.pruned_through, *indexes),
+        ),
+    )

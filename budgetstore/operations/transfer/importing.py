@@ -1,0 +1,248 @@
+"""Filling an empty database from an export, all or nothing.
+
+Holds and budgets are not in the file: the rules that made them rebuild them from its events.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import lru_cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from types import NoneType
+from typing import Any
+
+from budgetstore.errors import ConflictError
+from budgetstore.operations.audit.rebuild import Rebuild
+from budgetstore.operations.audit.scratch import Names, open_scratch
+from budgetstore.operations.damage import Inconsistent, require
+from budgetstore.operations.formats.fields import RecordType
+from budgetstore.operations.progress import File, GivenFile, Opened, Progress
+from budgetstore.operations.transfer.export_reader import ExportReader
+from budgetstore.rules import views
+from budgetstore.rules.core.state import COST, Entry
+from budgetstore.storage.queries import maintenance, plans
+from budgetstore.storage.queries.maintenance import Journal
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.tables import Record, Table
+from budgetstore.storage.transaction import CHUNK, Intent, Transaction
+from budgetstore.values import checks, ids
+from budgetstore.values.grants import GrantTerms
+from budgetstore.values.instants import to_datetime
+from budgetstore.values.paths import checked_place
+from budgetstore.values.text.jsontext import from_json, to_json
+from budgetstore.values.vocabulary import EventKind
+from budgetstore.work.executor import Executor
+
+_KINDS = frozenset(EventKind)
+_ONLY_COST = frozenset([COST])
+_ONLY_A_DEADLINE = frozenset(["until", "implied"])
+
+
+def restore(executor: Executor, file: File, progress: Progress) -> int:
+    executor.require_unjoined("import_from", "it locks the whole database")
+    given = GivenFile(file, _reading)
+    on_file = partial(executor.runtime.offload, given.use)
+
+    def fill(tx: Transaction) -> int:
+        tx.allow_pauses()
+        tx.repository.lock_fence(tx)
+        fence = tx.repository.fence(tx)
+        executor.context.identity.admit(fence)
+        with ExitStack() as stack, closing(open_scratch()) as scratch:
+            stream = given.use(lambda: stack.enter_context(given.open()))
+            work = _Import(on_file, tx, on_file(ExportReader, stream), scratch, progress)
+            added = work.run()
+        last = tx.repository.last_index(tx)
+        if work.writing:
+            if last:
+                tx.repository.continue_above(tx, last)
+            maintenance.change_fence(tx, fence, adoptable_through=last, pruned=work.pruned)
+        return added
+
+    return executor.unfenced(Intent.WRITE, fill, patient=False)
+
+
+def _reading(path: Path) -> Opened:
+    # Bad bytes are kept, so that the reader can say which line they are on.
+    return path.open(encoding="utf-8-sig", errors="surrogateescape")
+
+
+class _Import:
+    """Into a database that has data, it writes nothing and only confirms that the file is in it."""
+
+    def __init__(
+        self,
+        offload: Callable[..., Any],
+        tx: Transaction,
+        reader: ExportReader,
+        scratch: sqlite3.Connection,
+        progress: Progress,
+    ) -> None:
+        self._offload = offload
+        self._tx, self._reader, self._scratch, self._progress = tx, reader, scratch, progress
+        self._tables, self._rebuild = tx.repository.tables, Rebuild(scratch)
+        self.writing = not tx.repository.last_index(tx)
+        self.pruned = False
+        self._events = self._last_index = 0
+        self._event_ids = Names(scratch, "event_ids")
+        scratch.execute("CREATE TABLE waiting (checkpoint)")
+
+    def run(self) -> int:
+        reader, rebuild = self._reader, self._rebuild
+        for kind in reader.record_types:
+            self._copy(kind, getattr(self._tables, kind.table))
+            if not rebuild.journal:
+                raise reader.refusal("the header must be followed by one journal record")
+            if kind.table == "events":
+                for shelf in rebuild.rebuilt:
+                    self._put_all(getattr(self._tables, shelf.table), shelf.records())
+        self._offload(self._finish)
+        self._put_all(self._tables.checkpoints, self._placed_checkpoints())
+        self.pruned |= bool(rebuild.journal["prunes"])
+        if not self.writing:
+            return 0
+        maintenance.save_journal(self._tx, Journal(**rebuild.journal))
+        return self._events
+
+    def _copy(self, kind: RecordType, table: Table) -> None:
+        t = self._tables
+        check = self._add_event if table is t.events else self._in_key_order(kind, table)
+        while chunk := self._offload(self._reader.chunk, kind, check):
+            if table is t.plans:
+                self._require_same_plans(chunk)
+            if table is t.checkpoints:  # their accounts are known only after the events
+                texts = [(to_json(record),) for record in chunk]
+                self._scratch.executemany("INSERT INTO waiting VALUES (?)", texts)
+            elif table is not t.journal:
+                self._put(table, chunk)
+            self.pruned |= table is t.pruned_ids
+            if not self.writing:
+                self._require_present(table, chunk)
+            if table is t.events:
+                self._events += len(chunk)
+                self._progress(len(chunk))
+
+    def _in_key_order(self, kind: RecordType, table: Table) -> Callable[[Record], None]:
+        key = maintenance.key_of(self._tx, table)
+        check, last = self._rebuild.checks.get(kind.table), None
+
+        def checked(record: Record) -> None:
+            nonlocal last
+            earlier, last = last, [record.get(name, 0) for name in key]
+            require(earlier is None or earlier < last, "this record is repeated or out of order")
+            if check is not None:
+                check(record)
+
+        return checked
+
+    def _placed_checkpoints(self) -> Iterator[Record]:
+        for (text,) in self._scratch.execute("SELECT checkpoint FROM waiting"):
+            try:
+                yield self._rebuild.place_checkpoint(from_json(text))
+            except Inconsistent as problem:
+                raise self._reader.refusal(f"a checkpoint is amiss: {problem}") from None
+
+    def _put_all(self, table: Table, records: Iterator[Record]) -> None:
+        while self.writing and (chunk := self._offload(lambda: [*islice(records, CHUNK)])):
+            self._put(table, chunk)
+
+    def _put(self, table: Table, chunk: list[Record]) -> None:
+        if self.writing:
+            if "version" in table.columns:
+                token = ids.new_token()
+                for record in chunk:
+                    record["version"] = token
+            self._tx.repository.put(self._tx, table, chunk)
+        self._tx.database.sleep(0)
+
+    def _require_same_plans(self, chunk: list[Record]) -> None:
+        """A database with no events counts as empty, yet start-up code may have defined plans."""
+        stored = plans.every(self._tx)
+        for plan in map(conversions.PLAN.state, chunk):
+            found = stored.get(plan.name, ())[plan.revision - 1 : plan.revision]
+            if (found or not self.writing) and not any(map(plan.defines_as, found)):
+                raise _other_data(f"the file's revision {plan.revision} of plan {plan.name!r}")
+
+    def _require_present(self, table: Table, chunk: list[Record]) -> None:
+        if table is self._tables.events:
+            stored = maintenance.stored_tokens(self._tx, [each["commit_index"] for each in chunk])
+            for event in chunk:
+                if (event["event_id"], event["commit_index"], event["token"]) not in stored:
+                    raise _other_data(f"event {event['event_id']!r}", event["event_id"])
+        elif table is self._tables.pruned_ids:  # a file may have no events left to know it by
+            digests = [each["digest"] for each in chunk]
+            if not maintenance.has_digests(self._tx, digests):
+                raise _other_data("the file's pruned ids")
+
+    def _add_event(self, record: Record) -> None:
+        index = record["commit_index"]
+        if record["kind"] not in _KINDS:
+            raise Inconsistent(f"{checks.shown(record['kind'])} is no kind of event")
+        if index <= self._last_index:
+            raise Inconsistent(
+                f"commit index {index} is not above the {self._last_index} before it"
+            )
+        self._last_index = index
+        event_id = record["event_id"]
+        name = f"{record['account']}\0{event_id}" if self._tx.distributed else event_id
+        require(self._event_ids.add(name), "an earlier event has the same id")
+        hold = self._rebuild.add_event(record, _require_well_formed)
+        if self.writing:
+            conversions.shortened(record, hold)
+
+    def _finish(self) -> None:
+        self._reader.finish()
+        for problem in self._rebuild.missing():
+            raise self._reader.refusal(problem)
+        self._reader.require_nothing_more()
+
+
+def _other_data(missing: str, event_id: str | None = None) -> ConflictError:
+    return ConflictError(
+        f"the database already holds other data, and lacks {missing}; "
+        "import into an empty, migrated database",
+        event_id=event_id,
+    )
+
+
+_checked_path = lru_cache(maxsize=4096)(checked_place)
+
+
+def _check_grant(grant: GrantTerms) -> None:
+    checks.text("capability_id", grant.capability_id)
+    for cap in grant[3:]:
+        if cap is not None:
+            checks.amount("a cap", cap)
+
+
+@lru_cache(maxsize=256)
+def _check_resources(*names: str) -> None:
+    """Their amounts are checked as they are replayed."""
+    checks.amounts("amounts", dict.fromkeys(names, 0))
+
+
+def _require_well_formed(entry: Entry) -> None:
+    """Hold a file to the limits that a caller is held to."""
+    checks.identifier("event_id", entry.event_id)
+    if entry.hold_id is not None:
+        checks.identifier("hold_id", entry.hold_id)
+    figures = (entry.exposure, entry.realized, entry.unaccounted, entry.owed)
+    if entry.grant:
+        _check_grant(entry.grant)
+        require(_ONLY_COST.issuperset(chain(*figures)), "a grant's only resource is 'cost'")
+    else:
+        for amounts in filter(None, figures):
+            _check_resources(*amounts)
+    if entry.tags:
+        require(all(type(value) is str for value in entry.tags.values()), "tags must be text")
+    if entry.place:
+        _checked_path("budget", entry.place.path)
+    if entry.details:
+        for name in ("until", "deadline", "starts_at", "resets_at"):
+            if type(entry.details.get(name)) not in (int, NoneType):
+                raise Inconsistent(f"{name} must be whole microseconds")
+        if _ONLY_A_DEADLINE.issuperset(entry.details):  # as most admissions have
+            to_datetime(entry.details.get("until"))
+        else:
+            views.event_record(entry)  # fails on whatever a later read would

@@ -1,0 +1,1 @@
+"""The arithmetic of one balance: its lots, its debt and its resets."""

@@ -1,0 +1,283 @@
+"""A wallet, open for change. It is all arithmetic: nothing here reads or writes the ledger."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from budgetstore.rules.core import wallets
+from budgetstore.rules.core.state import Details
+from budgetstore.rules.core.wallets import Allowances, Earmark, Lot, Parts, Wallet
+from budgetstore.rules.credits.wallet import lots
+from budgetstore.rules.credits.wallet.debt import Debt
+from budgetstore.values.checks import MAX_AMOUNT
+
+Taken = list[tuple[str, int]]  # what each lot gave, by its id
+
+
+class EndedPeriods(Struct, frozen=True, omit_defaults=True):
+    """A period of an allowance, or a run of `count` periods in which no call was made."""
+
+    allowance: str
+    starts_at: int
+    ends_at: int
+    granted: int  # in each period
+    carried: int = 0  # into the first
+    drawn: int = 0  # in all. A run draws only to pay debt, and the same amount in each period.
+    lapsed: int = 0  # in all
+    count: int = 1
+    terms: dict[str, Any] = {}  # of a run: its allowance as stored, which says where periods end
+
+
+class Alert(NamedTuple):
+    below: int
+    balance: int
+
+
+class Book:
+    """`settled` and `reserved` are the budget's lifetime figures, before the step in hand.
+
+    It keeps running totals of the live lots, so a change to one lot never visits the others.
+    """
+
+    def __init__(self, wallet: Wallet, settled: int, reserved: int) -> None:
+        self.wallet, self.reserved, self.debt = wallet, reserved, Debt(wallet)
+        self.as_of, self.allowances, self.restarts = wallet.as_of, wallet.terms, wallet.restarts
+        self.lots = {lot.id: lot for lot in wallet.lots}
+        self.earmarks = wallet.earmarks
+        self.earmarked = wallets.earmarked_by_lot(self.earmarks)
+        self.alerted = set(wallet.alerted)
+        self.replenished = False  # by new credit or a reset, which alone arm the alerts again
+        # What the next `balance` event will record.
+        self.ended: list[EndedPeriods] = []
+        self.late: Counter[str] = Counter()  # by allowance: drawn for a period that has ended
+        self.alerts: list[Alert] = []
+
+        self._covered = wallets.covered(self.earmarks)
+        self._periods = {name: lot.id for name, lot in wallet.periods.items()}
+        self._remaining = {lot.id: lot.remaining for lot in wallet.live}
+        self._free = dict(wallet.free)  # the same, less what is earmarked
+        self._funds, self._free_funds = wallet.funds, sum(self._free.values())
+        if self.allowances and wallet.first_lot and (drawn := settled - wallet.mark):
+            self.draw_from(wallet.first_lot, drawn)
+            self.count_drawn([(wallet.first_lot, drawn)])
+        self._last_balance = self.balance
+        self.check_alerts()
+
+    @property
+    def balance(self) -> int:
+        return self._funds - self.debt.amount
+
+    @property
+    def uncovered(self) -> int:
+        """What open holds reserve beyond what has been earmarked for them."""
+        return self.reserved - self._covered
+
+    @property
+    def unreserved(self) -> int:
+        return max(0, self._free_funds - self.uncovered)
+
+    @property
+    def available(self) -> int:
+        return max(0, self.unreserved - self.debt.amount)
+
+    @property
+    def periods(self) -> dict[str, Lot]:
+        """Each allowance's current lot. A removed allowance has one until its period ends."""
+        return {name: self.lots[lot_id] for name, lot_id in self._periods.items()}
+
+    def live(self) -> list[Lot]:
+        """The live lots that have something left, in the order of use."""
+        return sorted(map(self.lots.__getitem__, self._remaining), key=wallets.RANK)
+
+    def is_live(self, lot_id: str) -> bool:
+        lot = self.lots.get(lot_id)
+        return lot is not None and wallets.is_live(lot, self.as_of, self.allowances)
+
+    def free_parts(self) -> Taken:
+        """What each live lot has that is not earmarked, in the order of use."""
+        return sorted(self._free.items(), key=lambda part: self.lots[part[0]].rank)
+
+    def put(self, lot: Lot, **fields: Any) -> Lot:
+        """Store a lot with these changes. Also call it when time has started or ended the lot."""
+        if fields:
+            lot = replace(lot, **fields)
+            lot = replace(lot, amount=lot.used + lot.lapsed + lot.revoked + lot.remaining)
+        self.lots[lot.id] = lot
+        self._funds -= self._remaining.pop(lot.id, 0)
+        self._free_funds -= self._free.pop(lot.id, 0)
+        if lot.remaining and self.is_live(lot.id):
+            self._funds += self._remaining.setdefault(lot.id, lot.remaining)
+            if free := wallets.free_in(lot, self.earmarked):
+                self._free_funds += self._free.setdefault(lot.id, free)
+        if lot.allowance and lot.starts_at <= self.as_of < lot.expires_at:
+            self._periods[lot.allowance] = lot.id
+        elif lot.allowance and self._periods.get(lot.allowance) == lot.id:
+            del self._periods[lot.allowance]
+        return lot
+
+    def follow(self, allowances: Allowances) -> None:
+        """Go by these allowances. The lots of any others are kept, but are not live."""
+        self.allowances = allowances
+        for lot in self.periods.values():
+            self.put(lot)
+
+    def set_earmarks(self, earmarks: Iterable[Earmark]) -> None:
+        before, self.earmarks = self.earmarked, tuple(each for each in earmarks if each.reserved)
+        self.earmarked = wallets.earmarked_by_lot(self.earmarks)
+        self._covered = wallets.covered(self.earmarks)
+        for lot_id in {*before, *self.earmarked}:
+            if before[lot_id] != self.earmarked[lot_id] and lot_id in self.lots:
+                self.put(self.lots[lot_id])
+
+    def add_credit(self, lot: Lot, now: int) -> None:
+        if lot.starts_at <= now:
+            self.as_of = max(self.as_of, lot.starts_at)
+        self.put(lot)
+        self.replenished = lot.id in self._remaining
+        self.conclude(now)
+
+    def grant(self, name: str, starts_at: int, ends_at: int, **fields: Any) -> Lot:
+        """Begin a period of an allowance."""
+        self.as_of = max(self.as_of, starts_at)
+        lot_id = lots.period_id(name, starts_at, self.restarts)
+        lot = Lot(lot_id, 0, starts_at, 0, 0, ends_at, self.wallet.serial, allowance=name)
+        return self.refill(lot, **fields)
+
+    def refill(self, lot: Lot, **fields: Any) -> Lot:
+        """Store a period's lot with these changes, and with what its allowance then leaves it."""
+        lot, terms = replace(lot, **fields), self.allowances[lot.allowance or ""]
+        granted = min((terms.amount or 0) + lot.carried, MAX_AMOUNT)
+        remaining = max(0, granted - lot.used - lot.used_earlier)
+        return self.put(lot, remaining=remaining, priority=terms.priority)
+
+    def end_period(self, lot: Lot, *, granted: int, lapsed: int = 0, count: int = 1) -> None:
+        name, figures = lot.allowance or "", (granted, lot.carried, lot.drawn, lapsed, count)
+        terms = self.allowances[name].stored() if count > 1 else {}
+        self.ended.append(EndedPeriods(name, lot.starts_at, lot.expires_at, *figures, terms))
+
+    def draw_from(self, lot_id: str, amount: int) -> None:
+        """An earmark may be for more than a lowered allowance has left, and is still honoured."""
+        lot = self.lots[lot_id]
+        self.put(lot, used=lot.used + amount, remaining=max(0, lot.remaining - amount))
+
+    def take(self, amount: int) -> Taken:
+        """Draw up to `amount` from what is not earmarked, in the order of use."""
+        taken = first_of(self.free_parts(), amount) if amount > 0 else []
+        for lot_id, part in taken:
+            self.draw_from(lot_id, part)
+        return taken
+
+    def count_drawn(self, taken: Taken, admitted_at: int | None = None) -> None:
+        """Count a hold's draws, or negative ones for its refund, in the periods of its admission.
+
+        What a period's own lot pays counts in that period, however old the hold.
+        """
+        for name, period in self.periods.items():
+            in_period = admitted_at is None or admitted_at >= period.starts_at
+            drawn = sum(part for lot_id, part in taken if in_period or lot_id == period.id)
+            self.put(period, drawn=max(0, period.drawn + drawn))
+            if late := total_of(taken) - drawn:
+                self.late[name] += late
+
+    def count_drawn_before(self, at: int, lot_id: str, amount: int) -> None:
+        """Count a draw in the periods of the moment before `at`, some of which have just ended."""
+        for period in self.periods.values():
+            if period.starts_at < at or period.id == lot_id:
+                self.put(period, drawn=period.drawn + amount)
+        lot = self.lots[lot_id]
+        for number in reversed(range(len(self.ended))):
+            ended = self.ended[number]
+            if ended.ends_at < at:
+                break
+            if ended.ends_at == at:
+                is_own = (ended.allowance, ended.starts_at) == (lot.allowance, lot.starts_at)
+                lapsed = max(0, ended.lapsed - amount) if is_own else ended.lapsed
+                self.ended[number] = replace(ended, drawn=ended.drawn + amount, lapsed=lapsed)
+
+    def pay_debt(self, at: int) -> None:
+        if self.debt.amount and self.allowances:
+            taken = self.take(min(self.debt.amount, self.unreserved))
+            self.count_drawn(taken)
+            for lot_id, amount in taken:
+                self.debt.pay(lot_id, amount, at)
+
+    def check_alerts(self) -> None:
+        """Give one alert for each level that the balance has fallen to since the last check."""
+        before, balance = self._last_balance, self.balance
+        levels, self._last_balance = wallets.alert_levels(self.allowances), balance
+        for level in sorted(levels - self.alerted, reverse=True):
+            if balance <= level < before:
+                self.alerts.append(Alert(level, balance))
+        waiting, self.replenished = set() if self.replenished else self.alerted & levels, False
+        self.alerted = waiting | {level for level in levels if balance <= level}
+
+    def conclude(self, at: int) -> None:
+        """After each change: pay what debt the lots now can, and give the alerts that are due."""
+        self.pay_debt(at)
+        self.check_alerts()
+
+    def details(self, settled: int) -> Details:
+        """What a `balance` event records. `settled` is the lifetime figure after the step."""
+        finished = {lot.id: lot for lot in self._finished()}
+        unchanged = set(self.wallet.lots)
+        changed = [lot for lot in self.lots.values() if lot not in unchanged]
+        wallet = Wallet(
+            serial=self.wallet.serial + 1,
+            as_of=self.as_of,
+            mark=settled,
+            allowances={name: terms.stored() for name, terms in self.allowances.items()},
+            lots=tuple(lot for lot in changed if lot.id not in finished),
+            incurred=self.debt.incurred,
+            unpaid=tuple(self.debt.unpaid),
+            payments=self.wallet.payments + len(self.debt.payments),
+            undone=self.debt.undone,
+            earmarks=self.earmarks,
+            alerted=tuple(sorted(self.alerted)),
+            restarts=self.restarts,
+            edition=wallets.EDITION,
+        )
+        closed = [
+            replace(lot, lapsed=lot.lapsed + lot.remaining, remaining=0)
+            for lot in finished.values()
+        ]
+        details = {"wallet": wallet, "closed": closed} | (
+            {"periods": self.ended} if self.ended else {}
+        )
+        recorded: Details = wallets.stored(details)
+        return recorded
+
+    def _finished(self) -> Iterator[Lot]:
+        """The lots that nothing can draw on. A period's lot stays, to remember what was used."""
+        for lot in self.lots.values():
+            if lot.allowance:
+                is_over = self._periods.get(lot.allowance) != lot.id
+            else:
+                is_over = lot.expires_at <= self.as_of or not lot.remaining
+            if is_over and not self.earmarked[lot.id]:
+                yield lot
+
+
+def first_of(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
+    """The parts, in order, that make up `amount`, or as much of it as they can."""
+    taken = []
+    for lot_id, part in parts:
+        if amount <= 0:
+            break
+        taken.append((lot_id, min(part, amount)))
+        amount -= part
+    return taken
+
+
+def joined(parts: Iterable[tuple[str, int]]) -> Parts:
+    """One part for each lot, and none that is empty."""
+    amounts: Counter[str] = Counter()
+    for lot_id, amount in parts:
+        amounts[lot_id] += max(0, amount)
+    return tuple((+amounts).items())
+
+
+def total_of(parts: Iterable[tuple[str, int]]) -> int:
+    return sum(amount for _, amount in parts)

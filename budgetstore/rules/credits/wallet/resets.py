@@ -1,0 +1,126 @@
+"""Time passing over a wallet: allowances reset, and credits start and expire.
+
+No job does this. The next call works through each instant in turn, so an idle wallet gets the very
+history that a busy one would have had. Only periods that are all alike are taken together.
+"""
+
+from collections import deque
+
+from budgetstore.rules.core.wallets import Lot
+from budgetstore.rules.credits.wallet import allowances, earmarks
+from budgetstore.rules.credits.wallet.book import Book
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.instants import FOREVER
+
+
+def advance(book: Book, to: int, *, new_terms_follow: bool = False) -> None:
+    """Let time pass, with no spending in it.
+
+    With `new_terms_follow`, a reset at the very instant `to` neither pays debt nor gives an alert.
+    That is left to the terms which were scheduled for that instant.
+    """
+    credits = (lot for lot in book.lots.values() if lot.allowance is None)
+    turns = ((at, lot.id) for lot in credits for at in (lot.starts_at, lot.expires_at))
+    waiting = deque(sorted(turn for turn in turns if book.as_of < turn[0] <= to))
+    last_reset: object = None
+    while True:
+        ending = min(book.periods.values(), key=lambda lot: lot.expires_at, default=None)
+        next_turn = waiting[0][0] if waiting else to + 1
+        at = min(ending.expires_at if ending else FOREVER, next_turn)
+        if at > to:
+            return
+        turning = []
+        while waiting and waiting[0][0] == at:
+            turning.append(book.lots[waiting.popleft()[1]])
+        through, this_reset = at, None
+        if ending and not turning:
+            this_reset = _reset_signature(book, ending)
+            through = _alike_through(book, ending, next_turn - 1, steady=this_reset == last_reset)
+        _pass(book, at, through, turning)
+        last_reset = this_reset
+        if not (new_terms_follow and book.as_of == to):
+            book.conclude(book.as_of)
+
+
+def _reset_signature(book: Book, ending: Lot) -> object:
+    """Once two resets in a row have the same signature, later ones differ only in the debt."""
+    own = ending.allowance, ending.remaining, ending.carried, book.earmarked[ending.id]
+    return own, book.uncovered, book.balance + book.debt.amount, book.earmarked.total()
+
+
+def _alike_through(book: Book, ending: Lot, until: int, *, steady: bool) -> int:
+    """How far resets can be taken together from this lot's end, with the same result as singly."""
+    at, periods = ending.expires_at, book.periods.values()
+    if any(_may_fall(book, lot) for lot in periods):  # which may give an alert
+        return at
+    if not book.debt.amount:
+        grants = any(terms.amount for terms in book.allowances.values())
+        return at if book.uncovered and grants else until  # each grant is earmarked for open holds
+    if not steady:
+        return at
+    # Each grant goes to the debt, oldest units first, so two allowances have to take turns.
+    until = min([until, *(lot.expires_at - 1 for lot in periods if lot is not ending)])
+    terms = book.allowances.get(ending.allowance or "")
+    if terms and terms.amount:
+        affordable = book.debt.amount // terms.amount
+        until = min(until, at + allowances.shortest_span(terms, affordable))
+    return max(at, until)
+
+
+def _may_fall(book: Book, lot: Lot) -> bool:
+    """A reset seldom lowers an allowance: only after a change that open holds were part of."""
+    terms = book.allowances.get(lot.allowance or "")
+    return bool(lot.reserved_earlier or (terms and lot.carried > terms.rollover))
+
+
+def _pass(book: Book, at: int, through: int, turning: list[Lot]) -> None:
+    """Start and end the credits in `turning` at `at`, and reset allowances up to `through`."""
+    ending = [lot for lot in book.periods.values() if lot.expires_at <= through]
+    renewing = [lot for lot in ending if lot.allowance in book.allowances]
+    starting = [lot for lot in turning if lot.remaining and lot.starts_at == at]
+    expiring = [lot for lot in turning if lot.remaining and lot.expires_at == at]
+    changes = bool(book.allowances and (renewing or starting or expiring))
+    earmarked = changes and earmarks.set_aside(book)
+    book.as_of = max([at, *(lot.expires_at for lot in ending)])
+    for lot in turning:
+        book.put(lot)
+    for lot in ending:
+        if lot.allowance in book.allowances:
+            _renew(book, book.lots[lot.id], through)
+        else:
+            book.end_period(book.put(lot), granted=lot.amount + lot.used_earlier - lot.carried)
+    if earmarked:
+        earmarks.add_lapsed(book, (book.lots[lot.id] for lot in (*renewing, *expiring)))
+    if changes:
+        earmarks.pay_debt_with_lapsed(book, at)
+    book.replenished |= bool(renewing or starting)
+
+
+def _renew(book: Book, lot: Lot, through: int) -> None:
+    """End an allowance's period, and begin the one that holds `through`."""
+    name = lot.allowance or ""
+    terms, ended_at = book.allowances[name], lot.expires_at
+    starts_at, ends_at = allowances.period(terms, through, ended_at)
+    idle = allowances.periods_between(terms, ended_at, starts_at)
+    if idle > 0:  # one lot stands for all the periods between
+        run = _roll_over(book, lot, 1, ended_at, starts_at)
+        granted = min(run.carried + idle * (terms.amount or 0), MAX_AMOUNT)
+        paid = min(book.debt.amount, granted - run.carried)
+        lot = book.put(run, used=paid, remaining=granted - paid)
+        if paid:
+            book.count_drawn([(run.id, paid)])
+            book.debt.pay(run.id, paid, ended_at)
+    book.as_of = max(book.as_of, starts_at)
+    _roll_over(book, book.lots[lot.id], max(1, idle), starts_at, ends_at)
+
+
+def _roll_over(book: Book, lot: Lot, count: int, starts_at: int, ends_at: int) -> Lot:
+    """End a lot that stands for `count` periods, and give the next."""
+    name = lot.allowance or ""
+    terms = book.allowances[name]
+    carried = min(max(0, lot.remaining - lot.reserved_earlier), terms.rollover)
+    lapsed = book.put(lot, remaining=lot.remaining - carried).remaining
+    book.end_period(lot, granted=terms.amount or 0, lapsed=lapsed, count=count)
+    successor = book.grant(name, starts_at, ends_at, carried=carried)
+    earmarks.follow_rollover(book, lot, successor, carried)
+    return successor

@@ -1,0 +1,1 @@
+"""How a rule reads and writes: the ledger, which notes every read for the write's guard."""

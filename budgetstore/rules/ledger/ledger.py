@@ -1,0 +1,336 @@
+"""The rules' view of the database: known facts, with this unit of work's changes laid over them."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from budgetstore.errors import (
+    BudgetCancelledError,
+    ConflictError,
+    DuplicateRequestError,
+    HistoryPrunedError,
+    NotFoundError,
+    SchemaTooNewError,
+)
+from budgetstore.rules.core.state import Account, DefaultTtl, Entry, Hold, Node, Span, accounts_of
+from budgetstore.rules.core.terms import NO_TERMS, Plans, Terms
+from budgetstore.rules.ledger.facts import (
+    Answer,
+    Behind,
+    Counters,
+    Facts,
+    KnownBudget,
+    Missing,
+    Question,
+    Unlocked,
+    Wanted,
+)
+from budgetstore.rules.ledger.meters import GrantMeter, Meter, Undo
+from budgetstore.values import ids
+from budgetstore.values.grants import Authority
+from budgetstore.values.instants import BEGINNING
+from budgetstore.values.paths import Place, lineage_of
+from budgetstore.values.vocabulary import ERASED
+
+RECENT = 600_000_000  # counters that ended longer ago than this are seldom needed
+
+
+class Ledger:
+    """It notes all that the rules read, and the write goes ahead only while that still holds.
+
+    An id that has not been looked up is assumed to be new, which is nearly always so.
+    """
+
+    def __init__(
+        self,
+        facts: Facts,
+        wanted: Wanted,
+        now: int,
+        authority: Authority,
+        default_ttl: DefaultTtl | None = None,
+    ) -> None:
+        self.facts, self.wanted, self.fence = facts, wanted, facts.fence
+        self.now, self.authority, self.default_ttl = now, authority, default_ttl
+        self.recorded_at = now  # unlike `now`, never set back by `as_of`
+        self.assuming = False  # that some id is new
+        # What was read, as it was stored. Memory may change under a ledger, so each is read once.
+        self.seen_accounts: dict[str, Account | None] = {}
+        self.seen_holds: dict[str, Hold | None] = {}
+        self.seen_budgets: dict[Place, KnownBudget | None] = {}
+        self.unused_event_ids: dict[str, str] = {}
+        # What is to be written. Meters are both.
+        self.entries: dict[str, Entry] = {}
+        self.holds: dict[str, Hold] = {}
+        self.nodes: dict[str, Node] = {}
+        self.meters: dict[tuple[str, str], Meter] = {}
+        self.grants: dict[str, GrantMeter] = {}
+        self._undo: Undo = []
+
+    def savepoint(self) -> int:
+        return len(self._undo)
+
+    def roll_back(self, savepoint: int) -> None:
+        """Take back the changes since. What was read stays noted, as it led to this."""
+        while len(self._undo) > savepoint:
+            mapping, key, value = self._undo.pop()
+            if value is None:
+                del mapping[key]
+            else:
+                mapping[key] = value
+
+    def _set(self, mapping: dict[str, Any], key: str, value: object) -> None:
+        self._undo.append((mapping, key, mapping.get(key)))
+        mapping[key] = value
+
+    @contextmanager
+    def as_of(self, instant: int) -> Iterator[None]:
+        """Run rules as at an earlier instant, for a change that was due then."""
+        self.now = instant
+        try:
+            yield
+        finally:
+            self.now = self.recorded_at
+
+    def require_fresh(self) -> None:
+        """Have the rule run on what is read now, rather than on what is remembered."""
+        if not self.facts.fresh:
+            raise Missing
+
+    def require_lock(self) -> None:
+        """Have the rule run under the lock, for it depends on something that no guard covers."""
+        if not self.facts.final:
+            self.wanted.lock = True
+            raise Missing
+
+    def ask(self, question: Question[Answer]) -> Answer:
+        """What the stored rows say. No guard covers it, so hold the lock if it must stay true."""
+        self.wanted.questions.add(question)
+        if question not in self.facts.answers:
+            raise Missing
+        answer: Answer = self.facts.answers[question]
+        return answer
+
+    def account(self, key: str) -> Account | None:
+        if key not in self.seen_accounts:
+            try:
+                self.seen_accounts[key] = self.facts.accounts[key]
+            except KeyError:
+                raise Missing from None
+        return self.seen_accounts[key]
+
+    def grant(self, key: str) -> GrantMeter:
+        if key not in self.grants:
+            account = self.account(key)
+            self.grants[key] = GrantMeter(account.usage if account else None, self._undo)
+        return self.grants[key]
+
+    @property
+    def next_index(self) -> int:
+        """The provisional commit index of the next entry: -1, then -2, and so on."""
+        return -1 - len(self.entries)
+
+    def recorded(self, event_id: str, account: str) -> Entry | None:
+        """The event that already has this id."""
+        if event_id in self.entries:
+            return self.entries[event_id]
+        if type(event_id) is ids.Provisional:
+            return None
+        self.wanted.events[event_id] = account
+        if event_id in self.facts.pruned_ids:
+            raise DuplicateRequestError(None, None, None)
+        self.assuming |= event_id not in self.facts.events
+        entry = self.facts.events.get(event_id)
+        if entry is None:
+            self.unused_event_ids[event_id] = account
+            if usual := ids.parse_usual(event_id):
+                self._rule_out(event_id, account, *usual)
+        return entry
+
+    def looked_up(self, account: str, *event_ids: str) -> list[Entry | None]:
+        """Unlike a new id, these may well be in use, so the rule waits to know."""
+        found = [self.recorded(event_id, account) for event_id in event_ids]
+        for event_id, entry in zip(event_ids, found, strict=True):
+            if entry is None and event_id not in self.facts.events:
+                raise Missing
+        return found
+
+    def _rule_out(self, event_id: str, account: str, owner: str, hold_id: str, kind: str) -> None:
+        """A usual id is not stored. Whatever takes it changes its hold, so that is the guard."""
+        hold = self._stored_hold(hold_id, account) if owner == account else None
+        # The id of a capture yet to come ends in an index that nobody knows, so it has no guard.
+        if owner != account or (hold is None and kind == "capture"):
+            problem = f"is kept for hold {hold_id!r}; give a new mutation a new id"
+            raise ConflictError(f"event id {event_id!r} {problem}", hold_id, event_id)
+        if hold is None or event_id in self.facts.events:
+            return
+        if (
+            kind == "authorize"
+            or hold.closed_at is not None
+            or (kind == "capture" and hold.captured)
+        ):
+            raise Missing  # it has come far enough to have that event
+
+    def put_entry(self, entry: Entry) -> None:
+        self._set(self.entries, entry.event_id, entry)
+
+    def hold_if_any(self, hold_id: str, account: str) -> Hold | None:
+        """The hold that already has an id which a request would like to use."""
+        hold = self._hold(hold_id, account)
+        if hold is None:
+            if hold_id in self.facts.pruned_ids:
+                raise DuplicateRequestError(hold_id, None, None)
+            self.assuming |= hold_id not in self.facts.holds
+        return hold
+
+    def hold(self, hold_id: str, account: str) -> Hold:
+        hold = self._hold(hold_id, account)
+        if hold is None:
+            raise self._why_absent(hold_id, account)
+        return hold
+
+    def _hold(self, hold_id: str, account: str) -> Hold | None:
+        return self.holds.get(hold_id) or self._stored_hold(hold_id, account)
+
+    def _stored_hold(self, hold_id: str, account: str) -> Hold | None:
+        if hold_id not in self.seen_holds:
+            self.wanted.holds[hold_id] = account
+            self.seen_holds[hold_id] = self.facts.holds.get(hold_id)
+        return self.seen_holds[hold_id]
+
+    def locked_hold(self, hold_id: str, account: str) -> Hold:
+        """A hold that is about to change, so the write must lock every account that it touches."""
+        hold = self.hold(hold_id, account)
+        if len(hold.places) + bool(hold.grant) > 1:
+            self.require_accounts(accounts_of(hold.grant, hold.places))
+        return hold
+
+    def require_accounts(self, accounts: Collection[str]) -> None:
+        """Have the unit of work start again if it lacks one, so that all are locked in order."""
+        if not all(map(self.wanted.accounts.__contains__, accounts)):
+            raise Unlocked(tuple(accounts))
+
+    def _why_absent(self, hold_id: str, account: str) -> Exception:
+        _, request_id, first = ids.parse_hold(hold_id) or ("", "", hold_id)
+        asked = first in self.wanted.former_ids
+        self.wanted.former_ids[first] = account
+        if not (asked and self.facts.fresh and hold_id in self.facts.holds):
+            return Missing()
+        pruning = self.fence is not None and self.fence.pruned
+        # Release 0.1 kept no digest of an id that the store had made.
+        if first in self.facts.pruned_ids or (pruning and ids.is_fresh(request_id)):
+            error = HistoryPrunedError(f"hold {hold_id!r} was pruned or erased, and cannot change")
+            error.hold_id = hold_id
+            return error
+        return NotFoundError("hold", hold_id)
+
+    def put_hold(self, hold: Hold) -> None:
+        self._set(self.holds, hold.hold_id, hold)
+
+    def changed_holds(self) -> Iterator[tuple[Hold | None, Hold]]:
+        """Each as it is stored, and as it now is."""
+        for hold_id, hold in self.holds.items():
+            yield self.seen_holds.get(hold_id), hold
+
+    def expect(self, places: Sequence[Place], resources: Iterable[str], at: int) -> None:
+        """Say which lineages and resources will be read, so that one statement can load them."""
+        self.wanted.lineages.append((places, resources, at))
+        if at < self.now - RECENT:
+            self.wanted.now = self.now
+
+    def lineage(self, places: Sequence[Place], resources: Iterable[str], at: int) -> list[Node]:
+        """The nodes of these places and their ancestors, root first, ready for `meter`.
+
+        Their terms and wallets are up to date. If one's are not, this raises Behind.
+        """
+        self.expect(places, resources, at)
+        nodes, any_terms = [], False
+        for place in lineage_of(places):
+            node = self.node_if_any(place)
+            if node is None:
+                if any_terms and self.terms_above(place).each_child:
+                    raise Behind(places)
+                lost = next(each for each in places if place in each.lineage)
+                raise NotFoundError("budget", lost.path)
+            if ERASED in node.suspension:
+                raise BudgetCancelledError(place.path, erased=True)
+            any_terms = any_terms or node.terms is not NO_TERMS
+            if any_terms and node.terms.are_behind(self.terms_above(place), self.plans, self.now):
+                raise Behind(places)
+            for wallet in node.wallets.values() if node.wallets else ():
+                if wallet.due_at <= self.now:
+                    raise Behind(places)
+            nodes.append(node)
+        return nodes
+
+    @property
+    def plans(self) -> Plans:
+        if self.fence is None:
+            raise Missing
+        return self.fence.plans
+
+    def terms_above(self, place: Place) -> Terms:
+        parent = self.node_if_any(place.ancestors[-1]) if place.ancestors else None
+        return parent.terms if parent else NO_TERMS
+
+    def node_if_any(self, place: Place) -> Node | None:
+        if place.id in self.nodes:
+            return self.nodes[place.id]
+        known = self._budget(place)
+        return known.node if known else None
+
+    def _budget(self, place: Place) -> KnownBudget | None:
+        if place not in self.seen_budgets:
+            if place.id in self.facts.too_new:
+                raise SchemaTooNewError(unknown=self.facts.too_new[place.id])
+            try:
+                self.seen_budgets[place] = self.facts.budgets[place.id]
+            except KeyError:
+                self.expect((place,), (), self.now)
+                raise Missing from None
+        return self.seen_budgets[place]
+
+    def put_node(self, node: Node) -> None:
+        """Store a budget under a new version, which stops whatever others decided on the old."""
+        self._set(self.nodes, node.place.id, node)
+
+    def revise(self, node: Node, meter: Meter, span: Span, **terms: Any) -> Span:
+        """Change a counter's terms, which are part of its budget's shape."""
+        self.put_node(self.nodes.get(node.place.id, node))
+        return meter.revise(span, **terms)
+
+    def meter(self, place: Place, resource: str, at: int) -> Meter:
+        """The budget's counters of a resource, among them every known one that spans `at`."""
+        meter = self.meters.get((place.id, resource))
+        if meter is None:
+            counters = _counters(self._budget(place), resource)
+            if counters is not None:
+                meter = self.meters[place.id, resource] = Meter(
+                    place, resource, counters, self._undo
+                )
+        if meter is None or not meter.knows(at):
+            self.expect((place,), (resource,), at)
+            raise Missing
+        return meter
+
+    def observed_resources(self, place: Place) -> list[str]:
+        """The resources that the node's subtree has ever held or used."""
+        self.wanted.inventories.update(dict.fromkeys(place.lineage, self.now))
+        self.lineage((place,), (), self.now)
+        known = self._budget(place)
+        if known is None:  # it is yet to be made
+            return []
+        if known.complete_since is None:
+            raise Missing
+        return [
+            resource
+            for resource, counters in known.counters.items()
+            if any(counter.last_admitted_at is not None for counter in counters.by_key.values())
+        ]
+
+
+def _counters(known: KnownBudget | None, resource: str) -> Counters | None:
+    if known is None:  # a budget that is yet to be stored has none
+        return Counters(BEGINNING, {})
+    if resource not in known.counters and known.complete_since is not None:
+        return Counters(known.complete_since, {})
+    return known.counters.get(resource)

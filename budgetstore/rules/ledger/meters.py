@@ -1,0 +1,299 @@
+"""Figures that every worker moves, and the ranges within which a decision about them stands.
+
+A rule never needs a counter's value to know whether ten more fit. It asks a meter, which notes
+every value that would give the same answer. The database then checks those ranges and adds the
+differences, so another worker's spending seldom makes a decision stale.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from budgetstore.rules.core import shares
+from budgetstore.rules.core.state import Counter, CounterKey, GrantUsage, Share, Span
+from budgetstore.rules.ledger.facts import Counters
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.limit_names import lag
+from budgetstore.values.paths import Place
+from budgetstore.values.vocabulary import Period
+
+# The figures of a counter, as bits that name any sum of them.
+CONSUMED, RESERVED, UNACCOUNTED, OWED = 1, 2, 4, 8
+USED = CONSUMED | RESERVED | OWED
+LIFETIME: CounterKey = (FOREVER, BEGINNING, Period.LIFETIME.value)
+
+# How to take changes back: a mapping, a key, and what that key held, or None for nothing.
+Undo = list[tuple[dict[Any, Any], Any, Any]]
+
+
+class Range:
+    """The stored values of one figure that lead to the same decisions."""
+
+    __slots__ = ("high", "low")
+
+    def __init__(self) -> None:
+        self.low, self.high = 0, MAX_AMOUNT
+
+    def at_most(self, ceiling: int, value: int, stored: int) -> bool:
+        """`value` has this unit of work's changes in it, which a range of stored values has not."""
+        last_that_fits = stored + ceiling - value
+        if value <= ceiling:
+            self.high = min(self.high, last_that_fits)
+            return True
+        self.low = max(self.low, last_that_fits + 1)
+        return False
+
+    def exactly(self, stored: int) -> None:
+        self.low, self.high = max(self.low, stored), min(self.high, stored)
+
+    def storable(self) -> tuple[int, int]:
+        """Its ends as 64-bit integers. A range that lies beyond those is empty."""
+        return (self.low, self.high) if self.low <= self.high else (1, 0)
+
+
+class Gauge(NamedTuple):
+    """A sum of some figures, over the counters of one period that end and start between bounds."""
+
+    per: str
+    ends_from: int
+    ends_to: int
+    starts_from: int
+    starts_to: int
+    figures: int
+
+    def read(self, counters: dict[CounterKey, Counter]) -> int:
+        per, ends_from, ends_to, starts_from, starts_to, figures = self
+        if ends_from == ends_to and starts_from == starts_to:
+            counter = counters.get((ends_from, starts_from, per))
+            return 0 if counter is None else _sum(counter, figures)
+        return sum([_sum(counter, figures) for counter in self.among(counters)])
+
+    def among(self, counters: dict[CounterKey, Counter]) -> list[Counter]:
+        per, ends_from, ends_to, starts_from, starts_to, _ = self
+        return [
+            counter
+            for (ends_at, starts_at, its_per), counter in counters.items()
+            if ends_from <= ends_at <= ends_to
+            and its_per == per
+            and starts_from <= starts_at <= starts_to
+        ]
+
+
+def gauge_of(span: Span, figures: int = USED) -> Gauge:
+    return Gauge(span.per, span.ends_at, span.ends_at, span.starts_at, span.starts_at, figures)
+
+
+def _sum(counter: Counter, figures: int) -> int:
+    if figures == USED:
+        return counter.consumed + counter.reserved + counter.owed
+    return sum(figure for bit, figure in enumerate(share_of(counter)) if figures >> bit & 1)
+
+
+def share_of(counter: Counter) -> Share:
+    return counter.consumed, counter.reserved, counter.unaccounted, counter.owed
+
+
+class Meter:
+    """One budget's counters of one resource, as a unit of work reads and moves them."""
+
+    __slots__ = (
+        "_current",
+        "_known",
+        "_takers",
+        "_touched",
+        "_undo",
+        "place",
+        "ranges",
+        "resource",
+        "stored",
+    )
+
+    def __init__(self, place: Place, resource: str, known: Counters, undo: Undo) -> None:
+        self.place, self.resource, self._known = place, resource, known
+        self.stored = dict(known.by_key)
+        self.ranges: dict[Gauge, Range] = {}
+        self._current = self.stored.copy()
+        self._touched: dict[CounterKey, bool] = {}
+        self._takers: dict[int, list[CounterKey]] = {}
+        self._undo = undo
+        if LIFETIME not in self._current:
+            self._current[LIFETIME] = Counter(place.account, place.id, resource)
+
+    @property
+    def lifetime(self) -> Span:
+        return self._current[LIFETIME]
+
+    @property
+    def unguarded_last_admission(self) -> int | None:
+        """When a hold was last admitted, for all that this handle knows. Never admit on it.
+
+        It misses what other workers have admitted since the budget's shape last changed. So it
+        only tells whether a new counter may have holds from before its limit was set.
+        """
+        return self._current[LIFETIME].last_admitted_at
+
+    def knows(self, at: int) -> bool:
+        """Whether it has every counter that matters to a hold admitted at this instant."""
+        gap = self._known.gap
+        return at >= self._known.since and not (gap and gap[0] < at < gap[1])
+
+    def span(self, key: CounterKey) -> Span | None:
+        return self._current.get(key)
+
+    def current(self, span: Span) -> Span:
+        """The same counter, with its terms as they now are."""
+        return self._current[span.key]
+
+    def is_kept(self, span: Span) -> bool:
+        """Whether the counter is stored, or is about to be."""
+        return span.key in self.stored or span.key in self._touched
+
+    def windows(self, at: int) -> list[Span]:
+        """The known counters, other than the lifetime's, that take a hold admitted at `at`."""
+        current = self._current
+        return [current[key] for key in self._taking(at) if key[0] < FOREVER and key in current]
+
+    def _taking(self, at: int) -> list[CounterKey]:
+        """Looked for once, as a rolling limit has many buckets. Some may since be taken back."""
+        keys = self._takers.get(at)
+        if keys is None:
+            keys = [key for key in self._current if key[1] <= at < key[0] - lag(key[2])]
+            self._takers[at] = keys
+        return keys
+
+    def spans_in(self, gauge: Gauge) -> list[Span]:
+        return [*gauge.among(self._current)]
+
+    def at_most(self, gauge: Gauge, ceiling: int) -> bool:
+        value = gauge.read(self._current)
+        stored = gauge.read(self.stored) if self._touched else value
+        return self._range(gauge).at_most(ceiling, value, stored)
+
+    def exact(self, gauge: Gauge) -> int:
+        """The value itself, so that any other worker's change to it makes the decision stale."""
+        self._range(gauge).exactly(gauge.read(self.stored))
+        return gauge.read(self._current)
+
+    def counter(self, span: Span) -> Counter:
+        """The counter with all its figures, each of them exact."""
+        for figure in (CONSUMED, RESERVED, UNACCOUNTED, OWED):
+            self.exact(gauge_of(span, figure))
+        return self._current[span.key]
+
+    def _range(self, gauge: Gauge) -> Range:
+        found = self.ranges.get(gauge)
+        if found is None:
+            found = self.ranges[gauge] = Range()
+        return found
+
+    def open(self, key: CounterKey, limit: int | None, share: Share = shares.NO_SHARE) -> Span:
+        """Start a counter. An empty one is stored only once it is kept, moved or revised."""
+        place = self.place
+        counter = Counter(place.account, place.id, self.resource, *key, limit, 0, "", *share)
+        self._set(self._current, key, counter)
+        self._takers.clear()
+        if share != shares.NO_SHARE:
+            self.keep(counter)
+        return counter
+
+    def keep(self, span: Span) -> None:
+        self._set(self._touched, span.key, True)
+
+    def forget_unkept(self) -> None:
+        """Drop the empty windows that were only looked at, or each later search would pass them."""
+        for key in self._current.keys() - self.stored.keys() - self._touched.keys() - {LIFETIME}:
+            self._undo.append((self._current, key, self._current.pop(key)))
+        self._takers.clear()
+
+    def revise(self, span: Span, **terms: Any) -> Span:
+        """Change a counter's terms. Go through the ledger, which gives the budget a new version."""
+        revised = replace(self._current[span.key], **terms)
+        self._set(self._current, span.key, revised)
+        self.keep(revised)
+        return revised
+
+    def add(self, at: int, change: Share) -> None:
+        """Move every counter that a hold admitted at this instant has a share in."""
+        consumed, reserved, unaccounted, owed = change
+        for key in self._taking(at):
+            if counter := self._current.get(key):
+                latest = counter.last_admitted_at
+                if key == LIFETIME and (latest is None or latest < at):
+                    latest = at
+                moved = replace(
+                    counter,
+                    consumed=counter.consumed + consumed,
+                    reserved=counter.reserved + reserved,
+                    unaccounted=counter.unaccounted + unaccounted,
+                    owed=counter.owed + owed,
+                    last_admitted_at=latest,
+                )
+                self._set(self._current, key, moved)
+                self._set(self._touched, key, True)
+
+    def move(self, span: Span, change: Share) -> None:
+        """Move one counter alone, by something that is no hold's."""
+        counter = self._current[span.key]
+        consumed, reserved, unaccounted, owed = shares.plus(share_of(counter), change)
+        self.revise(span, consumed=consumed, reserved=reserved, unaccounted=unaccounted, owed=owed)
+
+    def _set(self, mapping: dict[CounterKey, Any], key: CounterKey, value: object) -> None:
+        self._undo.append((mapping, key, mapping.get(key)))
+        mapping[key] = value
+
+    def differences(self) -> Iterator[Counter]:
+        """Each changed counter, with its terms as they now are and what to add to its figures."""
+        for key in self._touched:
+            now, was = self._current[key], self.stored.get(key)
+            if was is None:
+                yield now
+            elif now != was:
+                yield replace(
+                    now,
+                    consumed=now.consumed - was.consumed,
+                    reserved=now.reserved - was.reserved,
+                    unaccounted=now.unaccounted - was.unaccounted,
+                    owed=now.owed - was.owed,
+                )
+
+    def added_to(self, gauge: Gauge) -> int:
+        """What this unit of work adds to a sum, which no other worker's change alters."""
+        return gauge.read(self._current) - gauge.read(self.stored)
+
+    def written(self) -> Counters:
+        """The counters once the differences are added, for all that this handle knows."""
+        by_key = self.stored | {key: self._current[key] for key in self._touched}
+        return Counters(self._known.since, by_key, self._known.gap)
+
+
+class GrantMeter:
+    """A grant's usage. `ranges` are by resource, and `pinned` if its very figures were read."""
+
+    __slots__ = ("_current", "_undo", "pinned", "ranges", "stored")
+
+    def __init__(self, stored: GrantUsage | None, undo: Undo) -> None:
+        self.stored = stored
+        self.ranges: dict[str, Range] = {}
+        self.pinned = False
+        self._current: dict[None, GrantUsage] = {}
+        self._undo = undo
+
+    @property
+    def believed(self) -> GrantUsage | None:
+        """For an event to record. The database corrects it by what others have added."""
+        return self._current.get(None, self.stored)
+
+    def at_most(self, resource: str, ceiling: int) -> bool:
+        value = shares.grant_used(self.believed, resource)
+        stored = shares.grant_used(self.stored, resource)
+        return self.ranges.setdefault(resource, Range()).at_most(ceiling, value, stored)
+
+    def exact(self) -> GrantUsage | None:
+        self.pinned = True
+        return self.believed
+
+    def add(self, change: GrantUsage) -> None:
+        self._undo.append((self._current, None, self._current.get(None)))
+        self._current[None] = shares.plus(self.believed or shares.NO_SHARE, change)

@@ -1,0 +1,1 @@
+"""One module for each kind of limit, and the interface that they share."""

@@ -1,0 +1,64 @@
+"""A balance, as one of the bounds that a request has to fit."""
+
+from budgetstore.rules.core import wallets
+from budgetstore.rules.core.state import Node, Share
+from budgetstore.rules.credits import journal, rewinding
+from budgetstore.rules.credits.wallet import resets
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import RESERVED, Meter, gauge_of
+from budgetstore.rules.limits.kinds.bound import Bound
+from budgetstore.values.instants import FOREVER
+from budgetstore.values.vocabulary import Reason
+
+_CHANGES_FORESEEN = 12  # resets, starts and expiries, in telling a refused caller when to retry
+
+
+class BalanceBound(Bound):
+    """Its window is the period of the allowance that resets next."""
+
+    def __init__(self, ledger: Ledger, node: Node, meter: Meter) -> None:
+        self._ledger, self._meter = ledger, meter
+        self._wallet = wallet = node.wallets[meter.resource]
+        if wallet.as_of > ledger.now:
+            rewinding.require_not_ahead(wallet, node.place, meter.resource, ledger.now)
+        self._period = period = wallet.next_to_reset
+        self.name, self.starts_at = period.allowance or "", period.starts_at
+        self.limit, self.valid_until = wallet.limit, wallet.lapses_at
+
+    def fits(self, amount: int) -> bool:
+        return self._meter.at_most(gauge_of(self._meter.lifetime), self._wallet.ceiling - amount)
+
+    def figures(self) -> Share:
+        """What lapsed lots will pay for is not reserved of this period."""
+        meter, wallet = self._meter, self._wallet
+        drawn = self._period.drawn + meter.exact(journal.settled(meter)) - wallet.mark
+        reserved = meter.exact(gauge_of(meter.lifetime, RESERVED)) - wallet.reserved_outside_period
+        return drawn, reserved, 0, wallet.debt
+
+    def resets_at(self, amount: int = 0) -> int:
+        """The end of the period. A wallet that never resets gives the start of its next credit."""
+        if self._period.expires_at < FOREVER:
+            return self._period.expires_at
+        starts = (lot.starts_at for lot in self._wallet.lots)
+        return min((at for at in starts if at > self._wallet.as_of), default=FOREVER)
+
+    def retry_at(self, amount: int) -> int:
+        """The first reset or start after which it would fit, if nothing else were spent."""
+        wallet = self._wallet
+        granted = sum((terms.amount or 0) + terms.rollover for terms in wallet.terms.values())
+        if amount > granted + sum(lot.remaining for lot in wallet.lots if not lot.allowance):
+            return FOREVER
+        book = journal.opened(self._ledger, self._meter)
+        for _ in range(_CHANGES_FORESEEN):
+            at = wallets.next_change(book.lots.values(), book.as_of)
+            if at == FOREVER:
+                break
+            resets.advance(book, at)
+            if book.available >= amount:
+                return at
+        return FOREVER
+
+    def reason(self, amount: int) -> Reason:
+        """No request is too large for good, since credit can be bought."""
+        drawn, _, _, debt = self.figures()
+        return Reason.EXHAUSTED if drawn + debt + amount > self.limit else Reason.IN_FLIGHT

@@ -1,0 +1,144 @@
+"""A limit on every span of one length, kept in buckets of a sixtieth of it.
+
+A span touches at most 61 buckets, so no run of 61 may hold more than the limit. A bucket takes the
+holds admitted in its sixtieth, and its counter ends a whole length later, when they have all left
+the window. So the counters that have not ended are just the ones that count.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise
+
+from budgetstore.rules.core.state import CounterKey, Share, Span
+from budgetstore.rules.ledger.meters import (
+    CONSUMED,
+    OWED,
+    RESERVED,
+    UNACCOUNTED,
+    USED,
+    Gauge,
+    Meter,
+)
+from budgetstore.rules.limits.kinds.ceiling import Ceiling
+from budgetstore.values import limit_names
+from budgetstore.values.instants import FOREVER
+from budgetstore.values.limits import Limit
+
+BUCKETS = 60
+
+
+def _number(period: str, at: int) -> int:
+    return ((at + 1) * BUCKETS - 1) // limit_names.lag(period)
+
+
+def _key(period: str, number: int) -> CounterKey:
+    length = limit_names.lag(period)
+    return (number + 1) * length // BUCKETS + length, number * length // BUCKETS, period
+
+
+def key_of(limit: Limit, at: int) -> CounterKey:
+    return _key(limit.period, _number(limit.period, at))
+
+
+def window_start(limit: Limit, at: int) -> int:
+    """When the oldest bucket that counts at this instant starts."""
+    return _key(limit.period, _number(limit.period, at) - BUCKETS)[1]
+
+
+def is_kept_up(limit: Limit, meter: Meter, at: int) -> bool:
+    """Whether the bucket of `at`, if it is missing, is known to be empty.
+
+    The latest hold's bucket is opened only once every bucket that counts with it has been filled,
+    and each later hold opens its own. So a worker whose clock is behind need not add up the holds.
+    """
+    last_admission = meter.unguarded_last_admission
+    if last_admission is None:
+        return True
+    own, latest = _number(limit.period, at), _number(limit.period, last_admission)
+    return own > latest or (
+        latest - own <= BUCKETS and meter.span(_key(limit.period, latest)) is not None
+    )
+
+
+def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list[CounterKey]:
+    """The buckets that may lack holds, as those came before the limit did. Some may exist.
+
+    A limit that is set `anew` may find buckets from an earlier time, and holds between them.
+    """
+    last_admission = meter.unguarded_last_admission
+    if last_admission is None:
+        return []
+    period = limit.period
+    own, latest = _number(period, at), _number(period, last_admission)
+    is_near, has_latest = abs(latest - own) <= BUCKETS, meter.span(_key(period, latest)) is not None
+    if is_near and has_latest and not anew:
+        return []
+    numbers = set[int]()
+    if is_near:
+        numbers.update(range(min(own, latest) - BUCKETS, latest + 1))
+    elif own < latest and (anew or not meter.span(_key(period, own))):
+        numbers.update(range(own - BUCKETS, own + BUCKETS + 1))
+    if anew and has_latest:
+        numbers.update(range(latest - BUCKETS, latest + 1))
+    return [_key(period, number) for number in sorted(numbers)]
+
+
+class RollingBound(Ceiling):
+    def __init__(self, meter: Meter, span: Span, amount: int, declared: Limit) -> None:
+        self._period = period = span.per
+        self._own = own = _number(period, span.starts_at)
+        self.meter, self.span, self.limit = meter, span, amount
+        self.name, self.enforced, self.alert_at = declared.name, declared.enforce, declared.alert_at
+        self.starts_at = _key(period, own - BUCKETS)[1]
+        self.valid_until = _key(period, own + 1)[1]
+
+    def _run(self, first: int, last: int, figures: int = USED) -> Gauge:
+        ends_from, starts_from, period = _key(self._period, first)
+        ends_to, starts_to, _ = _key(self._period, last)
+        return Gauge(period, ends_from, ends_to, starts_from, starts_to, figures)
+
+    def _runs(self) -> list[tuple[int, int]]:
+        """Every run of 61 that contains the hold's bucket lies within one of these.
+
+        A new hold has only one. An older one has another for each later bucket that is known, and
+        each reaches to the next, so that a bucket which is not known cannot escape the guard.
+        """
+        own = self._own
+        numbers = (_number(self._period, span.starts_at) for span in self.spans())
+        ends = [own, *sorted(number for number in numbers if number > own), own + BUCKETS + 1]
+        return [(end - BUCKETS, after - 1) for end, after in pairwise(ends)]
+
+    def _fullest(self) -> tuple[int, int]:
+        return max(self._runs(), key=lambda run: self.meter.exact(self._run(*run)))
+
+    def spans(self) -> Sequence[Span]:
+        return self.meter.spans_in(self._run(self._own - BUCKETS, self._own + BUCKETS))
+
+    def gauge(self, figures: int) -> Gauge:
+        return self._run(*self._runs()[-1], figures)
+
+    def fits(self, amount: int) -> bool:
+        meter, own, ceiling = self.meter, self._own, self.limit - amount
+        return meter.at_most(self._run(own - BUCKETS, own + BUCKETS), ceiling) or all(
+            meter.at_most(self._run(*run), ceiling) for run in self._runs()
+        )
+
+    def figures(self) -> Share:
+        run = self._fullest()
+        consumed, reserved, unaccounted, owed = (
+            self.meter.exact(self._run(*run, figure))
+            for figure in (CONSUMED, RESERVED, UNACCOUNTED, OWED)
+        )
+        return consumed, reserved, unaccounted, owed
+
+    def resets_at(self, amount: int = 0) -> int:
+        """When enough will have left for this amount, or with none, for more than fits now."""
+        ceiling, last = self.limit - (amount or self.room() + 1), self._own + BUCKETS
+        if ceiling < 0:
+            return FOREVER
+
+        def fits_without(number: int) -> bool:
+            return self.meter.at_most(self._run(number + 1, last), ceiling)
+
+        leaving = range(self._own - BUCKETS, last + 1)
+        return _key(self._period, leaving[bisect_left(leaving, True, key=fits_without)])[0]

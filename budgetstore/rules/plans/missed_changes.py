@@ -1,0 +1,164 @@
+"""Bringing a budget up to date with its plan, its ancestors and the clock.
+
+No job does this, and no other rule knows of it. `Ledger.lineage` raises `Behind`, and `up_to_date`
+then makes each missed change as of its own instant, just as a call at that instant would have. So
+an idle budget gets the same history as a busy one. It also makes a child on first use.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from budgetstore.rules import posting
+from budgetstore.rules.budgets import adjusting
+from budgetstore.rules.core import nodes
+from budgetstore.rules.core.state import Details, Entry, Node, Outcome
+from budgetstore.rules.core.terms import NO_TERMS, Terms, restored_terms, stored_terms
+from budgetstore.rules.credits import catching_up
+from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.ledger.facts import Behind, Missing
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.plans import steps
+from budgetstore.rules.plans.steps import Step
+from budgetstore.values import ids
+from budgetstore.values.paths import Place, lineage_of
+from budgetstore.values.vocabulary import EventKind
+
+T = TypeVar("T")
+_MADE_WITH_NOTHING: Details = {"limits": {}, "deadline": None, "timeout": None}
+
+
+def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
+    """Run a rule on budgets that are not behind.
+
+    A command that writes nothing, such as a replay, leaves them as they were. Only a command that
+    goes ahead makes a child.
+    """
+    start = savepoint = ledger.savepoint()
+    childless = None
+    while True:
+        try:
+            result = rule(ledger)
+            break
+        except Behind as behind:
+            ledger.roll_back(savepoint)
+            for place in lineage_of(behind.places):
+                if (node := ledger.node_if_any(place)) is not None:
+                    _catch_up(ledger, node)
+                elif ledger.terms_above(place).each_child:
+                    childless = ledger.savepoint() if childless is None else childless
+                    make(ledger, place, _MADE_WITH_NOTHING, None, NO_TERMS)
+            savepoint = ledger.savepoint()
+    if savepoint != start and isinstance(result, Outcome):
+        if result.entry is None or result.replayed:
+            ledger.roll_back(start)
+        elif childless is not None and not result.entry.allowed:
+            _keep_only_the_refusal(ledger, childless, result.entry)
+    return result
+
+
+def _keep_only_the_refusal(ledger: Ledger, savepoint: int, refusal: Entry) -> None:
+    """It takes the place of the first event that is undone."""
+    ledger.roll_back(savepoint)
+    refusal.commit_index = ledger.next_index
+    if refusal.hold_id and type(refusal.event_id) is ids.Provisional:
+        refusal.event_id = ids.refusal_event(refusal.hold_id, refusal.commit_index)
+    if refusal.grant:
+        refusal.usage = ledger.grant(refusal.grant.account).believed
+    ledger.put_entry(refusal)
+
+
+def creation_id(place: Place) -> str:
+    return f"budget:{place.id}:create"
+
+
+def make(
+    ledger: Ledger, place: Place, made_with: Details, deadline: int | None, terms: Terms
+) -> Entry:
+    """Make a budget. What `terms` leave open, it has from its parent."""
+    parent = ledger.terms_above(place)
+    if terms.plan is None:
+        terms = steps.on_plan(terms, ledger.plans, parent.each_child)
+    terms = steps.on_calendar(terms, terms.own_calendar, parent.calendar, ledger.now)
+    terms = replace(terms, moves=0, parent_moves=parent.moves)
+    details: dict[str, object] = {"made_with": made_with, "deadline": deadline}
+    if terms != NO_TERMS:
+        details |= {"plan": terms.plan, "terms": stored_terms(terms)}
+    kind, event_id, assuming = EventKind.BUDGET_CREATED, creation_id(place), ledger.assuming
+    posting.step_id(ledger, event_id, place.account)
+    ledger.assuming = assuming  # the guard checks that id, so it is not worth a read
+    ledger.put_node(node := nodes.evolved(None, kind, place, details))
+    entry = note(ledger, kind, event_id, place, details)
+    catching_up.follow_allowances(ledger, node)
+    return entry
+
+
+def _catch_up(ledger: Ledger, node: Node) -> None:
+    moves = _unfollowed_moves(ledger, node)
+    if missed := [*steps.missed(node.terms, moves, ledger.plans, ledger.now)]:
+        take(ledger, node, missed)
+    catching_up.follow_time(ledger, ledger.nodes.get(node.place.id, node))
+
+
+def _unfollowed_moves(ledger: Ledger, node: Node) -> list[Terms]:
+    """The parent's terms after each change to its calendar that this budget has yet to follow."""
+    terms, parent = node.terms, ledger.terms_above(node.place)
+    if not terms.lag_calendar_of(parent):
+        return []
+    numbers = range(terms.parent_moves + 1, parent.moves)
+    event_ids = (_move_id(node.place.ancestors[-1], number) for number in numbers)
+    earlier = ledger.looked_up(node.place.account, *event_ids)
+    return [*(restored_terms(entry.details["terms"]) for entry in earlier if entry), parent]
+
+
+def take(
+    ledger: Ledger,
+    node: Node,
+    taken: Sequence[Step],
+    event_id: str | None = None,
+    asked: Details | None = None,
+) -> Entry:
+    """Make each step as of its instant, and give the last event. `event_id` is for one step."""
+    place = node.place
+    resources = sorted({*node.limits, *(name for step in taken for name in step.terms.limits)})
+    for step in taken:
+        ledger.expect((place,), resources, step.since)
+    ledger.require_lock()  # other workers open the old limits' windows with no guard on them
+    complete = True
+    for step in taken:
+        with ledger.as_of(step.since):
+            before = ledger.nodes.get(place.id, node)
+            entry = _journal(ledger, before, step, event_id, asked or {})
+            try:
+                _follow(ledger, before, resources, step, entry)
+            except Missing:
+                complete = False  # go on, so that one read serves every step
+    if not complete:
+        raise Missing
+    return entry
+
+
+def _journal(ledger: Ledger, node: Node, step: Step, event_id: str | None, asked: Details) -> Entry:
+    place, kind, terms = node.place, EventKind.PLAN_SET, step.terms
+    details = {"cause": step.cause, "since": step.since, "plan": terms.plan, **asked}
+    details["terms"] = stored_terms(terms)
+    ledger.put_node(nodes.evolved(node, kind, place, details))
+    if terms.moves != node.terms.moves:
+        event_id = _move_id(place, terms.moves)
+    return note(ledger, kind, event_id or f"budget:{place.id}:plan:{ids.fresh()}", place, details)
+
+
+def _follow(
+    ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: Entry
+) -> None:
+    """A step may run unattended, so pruned history must not make it raise."""
+    after, scheduled = ledger.nodes[before.place.id], step.cause == "scheduled"
+    adjusting.follow_limits(ledger, before, after, resources, cause.event_id, lenient=True)
+    asked = step.cause in ("set", "updated")
+    catching_up.follow_allowances(ledger, after, asked=asked, scheduled=scheduled, lenient=True)
+
+
+def _move_id(place: Place, number: int) -> str:
+    """An idle child finds the calendars that it missed by these ids."""
+    return f"budget:{place.id}:calendar:{number}"

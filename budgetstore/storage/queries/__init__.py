@@ -1,0 +1,1 @@
+"""Statements outside a lifecycle call's write: listings, reports, searches and upkeep."""

@@ -1,0 +1,269 @@
+"""Queries that return many rows: pages for callers, and candidates for the reapers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import starmap
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    case,
+    cast,
+    exists,
+    func,
+    select,
+    true,
+    tuple_,
+    type_coerce,
+)
+
+from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
+from budgetstore.rules import views
+from budgetstore.rules.core.state import Counter, Entry, Hold
+from budgetstore.storage.queries.dialects import spelling
+from budgetstore.storage.queries.paging import Filter, Scope, Shape, page
+from budgetstore.storage.repository import Repository
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.statements import int_value, text_value
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values.groupings import EVERYTHING
+from budgetstore.values.limit_names import ROLLING
+from budgetstore.values.paths import Place, place_of
+from budgetstore.values.records import Event, Usage
+from budgetstore.values.text.jsontext import from_json, to_json
+from budgetstore.values.vocabulary import ERASED, Disposition, EventKind
+
+
+def as_holds(tx: Transaction, found: Iterable[conversions.Row]) -> list[Hold]:
+    return [*map(conversions.HOLD.state, map(tx.repository.tables.holds.record, found))]
+
+
+def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
+    asked = {"hold_ids": to_json([*hold_ids])}
+    return as_holds(tx, tx.connection.execute(tx.repository.query(_holds_by_id), asked).all())
+
+
+def _holds_by_id(repository: Repository) -> Select[Any]:
+    table = repository.tables.holds
+    return table.select().where(repository.in_array(table.c.hold_id, text_value("hold_ids")))
+
+
+def _disposed(disposition: Disposition) -> Filter:
+    return Filter("disposition", None if disposition is Disposition.RECONCILED else UNRECONCILED)
+
+
+def holds(tx: Transaction, scope: Scope, disposition: Disposition | None) -> list[Hold]:
+    filters = [*scope.filters()]
+    only_open = disposition is Disposition.OPEN  # however long a history is, few holds are open
+    if disposition is not None:
+        filters.insert(0 if only_open else len(filters), _disposed(disposition))
+    values = {"disposition": disposition and disposition.value}
+    narrow = only_open or scope.selection.capability_id is not None
+    return as_holds(tx, page(tx, "holds", _holds, scope, filters, values, narrow=narrow))
+
+
+def _holds(repository: Repository, shape: Shape) -> Select[Any]:
+    table = repository.tables.holds
+    tagged = spelling(repository).has_tags(table.c.tags, shape.tags())
+    return table.select().where(*shape.during(table.c.admitted_at), *tagged)
+
+
+def events(
+    tx: Transaction,
+    scope: Scope,
+    hold_id: str | None,
+    kind: EventKind | None,
+    allowed: bool | None,
+    indexes: Sequence[int] | None,
+) -> list[Event]:
+    filters = [*scope.filters()]
+    if kind is not None:
+        filters.append(Filter("kind", None if kind in COMMON_KINDS else RARE_KIND))
+    if allowed is not None:
+        filters.append(Filter("allowed", None if allowed else REFUSED))
+    if named := hold_id is not None or indexes is not None:
+        filters = [Filter(each.column) for each in filters]
+    values = {
+        "kind": kind and kind.value,
+        "allowed": allowed,
+        "hold_ids": hold_id and to_json([hold_id]),
+        "indexes": None if indexes is None else to_json(indexes),
+    }
+    narrow = named or scope.selection.capability_id is not None
+    found = page(tx, "events", _events, scope, filters, values, narrow=narrow)
+    return [views.event_record(*each) for each in _entries(tx, found)]
+
+
+def _events(repository: Repository, shape: Shape) -> Select[Any]:
+    c = repository.tables.events.c
+    query = _with_their_calls(repository).where(*shape.during(c.recorded_at))
+    if "hold_ids" in shape.given:
+        query = query.where(repository.of_holds)
+    if "indexes" in shape.given:
+        query = query.where(repository.in_indexes(c.commit_index))
+    return query.where(_tagged(repository, shape.tags())) if shape.tag_keys else query
+
+
+def _of_its_hold(repository: Repository, value: ColumnElement[Any]) -> ColumnElement[Any]:
+    c, hold = repository.tables.events.c, repository.tables.holds.c
+    its = select(value).where(hold.account == c.account, hold.hold_id == c.hold_id)
+    return its.scalar_subquery()
+
+
+def _tagged(repository: Repository, tags: Mapping[str, Any]) -> ColumnElement[bool]:
+    """An event has the tags of its hold. A refused request has no hold, and keeps its own."""
+    t, sql = repository.tables, spelling(repository)
+    c = t.events.c
+    is_refusal = ~func.coalesce(c.allowed, true()) & (c.kind != EventKind.GROW.value)
+    return case(
+        (is_refusal, and_(*sql.has_tags(c.tags, tags))),
+        else_=_of_its_hold(repository, and_(*sql.has_tags(t.holds.c.tags, tags))),
+    )
+
+
+def _with_their_calls(repository: Repository) -> Select[Any]:
+    """Each event's columns, and then its hold's `views.Call` as a JSON array."""
+    hold = repository.tables.holds.c
+    at, tags, also = (cast(each, Text) for each in (hold.admitted_at, hold.tags, hold.also_under))
+    call = "[" + at + "," + func.coalesce(tags, "{}") + "," + func.coalesce(also, "[]") + "]"
+    return repository.tables.events.select().add_columns(_of_its_hold(repository, call))
+
+
+def _entries(
+    tx: Transaction, found: Iterable[conversions.Row]
+) -> list[tuple[Entry, views.Call | None]]:
+    record, entries = tx.repository.tables.events.record, []
+    for row in found:
+        entry, call = conversions.EVENT.state(record(row[:-1])), row[-1]
+        entries.append((entry, from_json(call) if call and entry.has_a_hold else None))
+    return entries
+
+
+def events_from(
+    tx: Transaction, position: int, limit: int
+) -> list[tuple[Entry, views.Call | None]]:
+    asked = {"first": position, "most": limit}
+    return _entries(tx, tx.connection.execute(tx.repository.query(_events_from), asked).all())
+
+
+def _events_from(repository: Repository) -> Select[Any]:
+    position = repository.tables.events.c.position
+    query = _with_their_calls(repository).where(position >= int_value("first"))
+    return query.order_by(position).limit(int_value("most"))
+
+
+def usages(
+    tx: Transaction, capability_id: str | None, after: Usage | None, limit: int
+) -> list[Usage]:
+    name, index = (after.capability_id, after.grant_index) if after else ("", 0)
+    asked = {"capability_id": capability_id, "name": name, "index": index, "most": limit}
+    query = tx.repository.query(_usages, capability_id is not None)
+    return [*starmap(views.new_usage, tx.connection.execute(query, asked).all())]
+
+
+def _usages(repository: Repository, of_one: bool) -> Select[Any]:
+    c = repository.tables.accounts.c
+    key = c.capability_id, c.grant_index
+    query = select(*key, c.invocation_count, c.exposed, c.realized, c.owed).where(
+        tuple_(*key) > tuple_(text_value("name"), int_value("index")), c.exposed.is_not(None)
+    )
+    if of_one:
+        query = query.where(c.capability_id == text_value("capability_id"))
+    return query.order_by(*key).limit(int_value("most"))
+
+
+def _not_erased(suspension: ColumnElement[Any]) -> ColumnElement[bool]:
+    flag: ColumnElement[str] = type_coerce(suspension, JSON)[ERASED].as_string()
+    return flag.is_(None)
+
+
+def children(tx: Transaction, parent: Place | None, after: str, limit: int) -> list[Place]:
+    asked = {"parent": parent and parent.id, "after": after, "most": limit}
+    found = tx.connection.scalars(tx.repository.query(_children, parent is None), asked)
+    return [*map(place_of, found.all())]
+
+
+def _children(repository: Repository, roots: bool) -> Select[Any]:
+    c = repository.tables.budgets.c
+    query = select(c.path).where(c.parent_id == (None if roots else text_value("parent")))
+    query = query.where(c.name > text_value("after"), _not_erased(c.suspension))
+    return query.order_by(c.name).limit(int_value("most"))
+
+
+def depth_first(tx: Transaction, top: Place | None, limit: int) -> list[Place]:
+    """`top` and all below it, or every tree: each budget before its children, and those by name."""
+    budgets = tx.repository.tables.budgets.clause
+    c, below = budgets.c, budgets.alias().c
+    has_children = exists().where(below.account == c.account, below.parent_id == c.budget_id)
+    listed = select(c.path, has_children).order_by(c.name).limit(bindparam("most"))
+    listed = listed.where(_not_erased(c.suspension))
+    of_parent = listed.where(c.account == bindparam("tree"), c.parent_id == bindparam("parent"))
+    if top is None:
+        roots = tx.connection.execute(listed.where(c.parent_id.is_(None)), {"most": limit})
+        ahead: list[Sequence[Any]] = [*reversed(roots.all())]
+    else:
+        ahead = [(top.path, True)]
+    found: list[Place] = []
+    while ahead and len(found) < limit:
+        path, is_parent = ahead.pop()
+        found.append(place := place_of(path))
+        if is_parent:
+            asked = {"tree": place.account, "parent": place.id, "most": limit - len(found)}
+            ahead += reversed(tx.connection.execute(of_parent, asked).all())
+    return found
+
+
+def past_windows(
+    tx: Transaction, place: Place, resource: str, per: str | None, ended_by: int, limit: int
+) -> list[Counter]:
+    asked = {"tree": place.account, "budget": place.id, "resource": resource, "per": per}
+    query, table = tx.repository.query(_past_windows, per is None), tx.repository.tables.counters
+    found = tx.connection.execute(query, {**asked, "ended_by": ended_by, "most": limit})
+    return [conversions.COUNTER.state(table.record(row)) for row in found.all()]
+
+
+def _past_windows(repository: Repository, of_any_length: bool) -> Select[Any]:
+    table = repository.tables.counters
+    c = table.c
+    query = table.select().where(
+        c.account == text_value("tree"),
+        c.budget_id == text_value("budget"),
+        c.resource == text_value("resource"),
+        c.ends_at <= int_value("ended_by"),
+        ~c.per.startswith(ROLLING),  # a bucket is no window
+        true() if of_any_length else c.per == text_value("per"),
+    )
+    return query.order_by(c.ends_at.desc(), c.starts_at.desc()).limit(int_value("most"))
+
+
+def expired(tx: Transaction, now: int, after: Hold | None, limit: int) -> list[Hold]:
+    table = tx.repository.tables.holds
+    c = table.c
+    query = table.select().where(c.closed_at.is_(None), c.reserved_until <= now)
+    if after is not None:
+        start = (after.reserved_until, after.commit_index)
+        query = query.where(tuple_(c.reserved_until, c.commit_index) > start)
+    query = query.order_by(c.reserved_until, c.commit_index).limit(limit)
+    return as_holds(tx, tx.connection.execute(query))
+
+
+def orphaned(
+    tx: Transaction, admitted_by: int, now: int, after: Hold | None, limit: int
+) -> list[Hold]:
+    scope = Scope(EVERYTHING, None, after.commit_index if after else 0, limit)
+    filters = [_disposed(Disposition.OPEN)]
+    values = {"disposition": Disposition.OPEN.value, "admitted_by": admitted_by, "now": now}
+    return as_holds(tx, page(tx, "holds", _orphans, scope, filters, values, narrow=True))
+
+
+def _orphans(repository: Repository, _: Shape) -> Select[Any]:
+    table, now = repository.tables.holds, int_value("now")
+    c = table.c
+    return table.select().where(
+        c.admitted_at <= int_value("admitted_by"),
+        (func.coalesce(c.reserved_until, now) <= now) | c.ttl_implied,
+    )

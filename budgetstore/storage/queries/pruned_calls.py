@@ -1,0 +1,88 @@
+"""The record that `prune` keeps of each call, packed many to a row of the checkpoints.
+
+A row has calls of one budget and resource that were admitted within its span, and their totals.
+Its `calls` is a list of columns, each a name and its numbers. Calls of 7 and 8, admitted 50
+microseconds apart, are [["at", "1741608000000000,50"], ["consumed", "7,8"]]: each time after the
+first is counted from the latest before it. A column of zeros is left out. The numbers are text
+because PostgreSQL's jsonb takes a dozen bytes for each, and text can be added to without parsing.
+
+A budget's newest calls are in a row that spans all time, so that `prune` can find it and fill it.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from operator import sub
+
+from budgetstore.storage.rows.tables import Record
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.text.jsontext import from_json, to_json
+
+# The times under AT, and each figure under its name, with an item for each call.
+Columns = Mapping[str, Sequence[int]]
+AT = "at"
+TOTALLED = ("consumed", "unaccounted", "owed")
+IN_A_ROW = 40  # SQLite gives a row of over 1,000 bytes a page of its own
+FILLING_STARTS_AT = BEGINNING + 1  # as the key of a lifetime checkpoint starts at BEGINNING
+
+
+def unpacked(row: Record) -> dict[str, list[int]]:
+    columns = {name: from_json(f"[{numbers}]") for name, numbers in row["calls"]}
+    latest, *offsets = columns[AT]
+    times = columns[AT] = [latest]
+    for offset in offsets:
+        times.append(latest + offset)
+        latest += max(offset, 0)
+    return columns
+
+
+def each_call(row: Record) -> Iterator[tuple[int, dict[str, int]]]:
+    """When each of a row's calls was admitted, and its figures."""
+    columns = unpacked(row)
+    for at, *figures in zip(columns.pop(AT), *columns.values(), strict=True):
+        yield at, dict(zip(columns, figures, strict=True))
+
+
+def rows_with(filling: Record, columns: Columns) -> list[Record]:
+    """The rows once these calls are added: any that are now full, and the one being filled.
+
+    `filling` is the row that was being filled. If there was none, it says only whose they are.
+    """
+    count, room = len(columns[AT]), IN_A_ROW - _count(filling)
+    if count <= room:
+        return [_extended(filling, columns)]
+    unused = {name: filling[name] for name in ("account", "scope", "resource")}
+    rows = [_extended(filling, _part(columns, 0, room)) if room > 0 else dict(filling)]
+    for start in range(max(room, 0), count, IN_A_ROW):
+        rows.append(_extended(unused, _part(columns, start, start + IN_A_ROW)))
+    for full in rows[:-1]:
+        full["starts_at"], full["ends_at"] = _earliest(full), full["last_admitted_at"] + 1
+    return rows
+
+
+def _count(row: Record) -> int:
+    return row["calls"][0][1].count(",") + 1 if "calls" in row else 0
+
+
+def _earliest(row: Record) -> int:
+    times = row["calls"][0][1]
+    return min(unpacked(row)[AT]) if "-" in times else int(times.partition(",")[0])
+
+
+def _part(columns: Columns, start: int, end: int) -> Columns:
+    return {name: numbers[start:end] for name, numbers in columns.items()}
+
+
+def _extended(row: Record, columns: Columns) -> Record:
+    times, earlier, texts = columns[AT], _count(row), dict(row.get("calls", ()))
+    latest = [*accumulate(times, max, initial=row.get("last_admitted_at", times[0]))]
+    offsets = [*map(sub, times, latest)]
+    if not earlier:
+        offsets[0] = times[0]
+    added = {AT: offsets} | {name: n for name, n in columns.items() if name != AT and any(n)}
+    calls = []
+    for name in texts | added:
+        before = f"{texts[name]}," if name in texts else "0," * earlier
+        calls.append([name, before + to_json(added.get(name) or [0] * len(times))[1:-1]])
+    totals = {name: row.get(name, 0) + sum(added.get(name, ())) for name in TOTALLED}
+    span = {"starts_at": FILLING_STARTS_AT, "ends_at": FOREVER}
+    return {**row, **span, **totals, "calls": calls, "last_admitted_at": latest[-1]}

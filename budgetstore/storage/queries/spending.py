@@ -1,0 +1,239 @@
+"""The statements that add up calls for a report. The database does no reckoning of time zones."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    case,
+    cast,
+    false,
+    func,
+    select,
+    text,
+    true,
+)
+
+from budgetstore.errors import InvalidInputError
+from budgetstore.models import REFUSED
+from budgetstore.rules.core import timeline
+from budgetstore.rules.core.periods import MINUTE
+from budgetstore.rules.core.state import COST, Slot
+from budgetstore.storage.queries import subtrees, time_ranges
+from budgetstore.storage.queries.dialects import Value, joined_sums, spelling
+from budgetstore.storage.rows.statements import number
+from budgetstore.storage.rows.tables import Table
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values import groupings
+from budgetstore.values.groupings import BUDGET, GRANT, PERIODS, TAG, Grouping, Selection
+from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.vocabulary import Disposition, EventKind
+
+# A column for each of a few resources is several times as fast as a row for each amount.
+MOST_COLUMNS = 12
+_KEPT = (Disposition.RECONCILED.value, Disposition.OPEN.value)
+
+
+class Sum(NamedTuple):
+    """Part of one figure of a report's row.
+
+    `group` has a value for each grouping that is no period. Then, if there are periods, it has an
+    instant that lies in the same ones as the calls do.
+    """
+
+    group: tuple[Any, ...]
+    figure: str  # calls, refusals, amounts, unaccounted or owed
+    resource: str
+    amount: int
+
+
+def too_large(most: int, what: str) -> InvalidInputError:
+    return InvalidInputError(
+        "by", f"gives over {most:,} {what}; group by less, or ask for a shorter range at a time"
+    )
+
+
+class Adder:
+    def __init__(self, tx: Transaction, selection: Selection, grouping: Grouping) -> None:
+        self._tx, self._selection, self._grouping = tx, selection, grouping
+        self._tables, self._sql = tx.repository.tables, spelling(tx.repository)
+        self._scoped = selection.place is not None or selection.capability_id is not None
+        self._ranged = selection.since > BEGINNING or selection.until < FOREVER
+        self._runs = self._periods() if grouping.periods else []
+
+    def sums(self) -> Iterator[Sum]:
+        holds, events = self._tables.holds, self._tables.events
+        by_time = self._time_leads(holds)
+        resources = self._resources(by_time)
+        if not (self._scoped or self._ranged):
+            self._sql.allow_scans(self._tx)
+        # A grant counts a hold that was released bit by bit among its invocations.
+        made = holds.c.disposition.in_(_KEPT) | (holds.c.slot == Slot.CONSUMED.value)
+        for calls in self._grouped(holds, by_time):
+            yield from self._of_calls(calls.where(made), resources)
+        c, by_time = events.c, self._time_leads(events)
+        # Where a scope's own index leads, this spelling keeps out those of everyone's refusals.
+        scope_leads = self._scoped and not by_time
+        refused = ~func.coalesce(c.allowed, true()) if scope_leads else text(REFUSED)
+        for grouped in self._grouped(events, by_time):
+            refusals = grouped.where(refused, c.kind != EventKind.GROW.value)
+            for group, (count,) in self._totals(refusals, [], lambda: [func.count()]):
+                yield Sum(group, "refusals", "", count)
+
+    def _time_leads(self, table: Table) -> bool:
+        """Whether the range has fewer rows than the budget or the capability has ever had."""
+        if not (self._ranged and self._scoped):
+            return self._ranged
+        return time_ranges.leads(self._tx, table, self._selection)
+
+    def _during(self, table: Table) -> Iterator[ColumnElement[bool]]:
+        chosen, time = self._selection, time_ranges.time_of(table)
+        if chosen.since > BEGINNING:
+            yield time >= chosen.since
+        if chosen.until < FOREVER:
+            yield time < chosen.until
+
+    def _of_calls(self, calls: Select[Any], resources: Sequence[str] | None) -> Iterator[Sum]:
+        c, sql = self._tables.holds.c, self._sql
+        named = resources or []
+
+        def figures(unaccounted: Value, *amounts: Value) -> list[Value]:
+            return [func.count(), func.count(unaccounted), *self._sums(*amounts)]
+
+        columns = [c.unaccounted, *(sql.number_at(c.realized, name) for name in named)]
+        any_unaccounted = False
+        for group, (count, unaccounted, *pieces) in self._totals(calls, columns, figures):
+            any_unaccounted |= unaccounted > 0
+            yield Sum(group, "calls", "", count)
+            for name, amount in zip(named, joined_sums(pieces, len(named)), strict=True):
+                if amount:
+                    yield Sum(group, "amounts", name, amount)
+        if resources is None:
+            yield from self._of_members(calls, {"amounts": c.realized})
+        if any_unaccounted:
+            yield from self._of_members(calls, {"unaccounted": c.unaccounted, "owed": c.owed})
+
+    def _of_members(self, calls: Select[Any], figures: Mapping[str, Value]) -> Iterator[Sum]:
+        """Sums of JSON columns, by figure. The first column has every resource that any has."""
+        sql, (document, *others) = self._sql, figures.values()
+        each = sql.members(document)
+        members = calls.select_from(self._tables.holds.clause.join(each, true()))
+        members = members.where(document.is_not(None)).add_columns(each.c.key)
+        amounts: list[Value] = [cast(each.c.value, BigInteger)]
+        amounts += [sql.number_at(other, each.c.key) for other in others]
+        bound = groupings.MAX_FIGURES, "figures"
+        for group, pieces in self._totals(members, amounts, self._sums, bound):
+            for figure, amount in zip(figures, joined_sums(pieces, len(figures)), strict=True):
+                if amount:
+                    yield Sum(group[:-1], figure, group[-1], amount)
+
+    def _sums(self, *amounts: Value) -> list[Value]:
+        return [piece for amount in amounts for piece in self._sql.sums(amount)]
+
+    def _totals(
+        self,
+        grouped: Select[Any],
+        columns: Sequence[Value],
+        figures: Callable[..., list[Value]],
+        bound: tuple[int, str] | None = None,
+    ) -> Iterator[tuple[tuple[Any, ...], Sequence[Any]]]:
+        """Each group that `grouped` selects, with the aggregates that `figures(*columns)` gives."""
+        most, what = bound or (groupings.MAX_ROWS, "rows")
+        size = len(grouped.selected_columns)
+        labelled = (
+            each.label(f"c{n}") for n, each in enumerate([*grouped.selected_columns, *columns])
+        )
+        inner = grouped.with_only_columns(*labelled, number(1))
+        *values, _ = (source := inner.subquery()).c
+        query = select(*values[:size], *figures(*values[size:])).select_from(source)
+        # Not streamed, since PostgreSQL gives a cursor's query only one core.
+        found = self._tx.connection.execute(query.group_by(*values[:size]).limit(most + 1)).all()
+        if len(found) > most:
+            raise too_large(most, what)
+        return ((row[:size], row[size:]) for row in found)
+
+    def _grouped(self, table: Table, by_time: bool) -> Iterator[Select[Any]]:
+        """Queries that between them select each chosen row once, as the group that it is in."""
+        chosen, c, repository = self._selection, table.c, self._tx.repository
+        where: list[Any] = [*self._sql.has_tags(c.tags, chosen.tags), *self._during(table)]
+        if by_time:
+            where.append(time_ranges.indexed(table))
+        if chosen.capability_id is not None:
+            theirs = c.capability_id == chosen.capability_id
+            where.append(func.coalesce(theirs, false()) if by_time else theirs)  # hides its index
+        parts: list[tuple[ColumnElement[bool], Value]] = [(true(), c.budget)]
+        if (place := chosen.place) is not None:
+            named = subtrees.first_mention(repository, table, place).scalar_subquery()
+            if by_time:
+                its_path = case((subtrees.is_own(table, place), c.budget), else_=named)
+                parts = [(subtrees.counts_under(repository, table, place), its_path)]
+            else:
+                *own, mentioned = subtrees.parts(self._tx, table, place)
+                parts = [*((each, c.budget) for each in own), (mentioned, named)]
+        for part, path in parts:
+            group = select(*self._group(table, path)).select_from(table.clause)
+            yield group.where(part, *where)
+
+    def _group(self, table: Table, path: Value) -> Iterator[Value]:
+        depth, c, time = self._grouping.depth, table.c, time_ranges.time_of(table)
+        for name in self._grouping.by:
+            if name == BUDGET:
+                yield path if depth is None else self._sql.first_names(path, depth)
+            elif name == GRANT:
+                yield case((c.capability_id.is_not(None), c.account))
+            elif name not in PERIODS:
+                yield self._sql.text_at(c.tags, name.removeprefix(TAG))
+        if self._grouping.periods:
+            # No period begins within a minute, so that suits any call that the runs leave out.
+            by_minute = _floor(time, BEGINNING, MINUTE)
+            arms = [
+                (time.between(number(start), number(end - 1)), _floor(time, start, length))
+                for start, end, length in self._runs
+            ]
+            yield case(*arms, else_=by_minute) if arms else by_minute
+
+    def _periods(self) -> list[timeline.Run]:
+        """Those in which the calls are likely to be, as the first and last events suggest."""
+        periods, chosen, c = self._grouping.periods, self._selection, self._tables.events.c
+        finest = "hour" if "hour" in periods else periods[0] if len(periods) == 1 else "day"
+        ends = (
+            select(c.recorded_at).order_by(order).limit(1).scalar_subquery()
+            for order in (c.commit_index, c.commit_index.desc())
+        )
+        times = [at for at in self._tx.connection.execute(select(*ends)).one() if at is not None]
+        if not times:
+            return []
+        first, last = max(min(times), chosen.since), min(max(times), chosen.until - 1)
+        return timeline.runs(timeline.Calendar(finest, self._grouping.tz), first, last)
+
+    def _resources(self, by_time: bool) -> list[str] | None:
+        """All that the calls can have been charged, or None if they are better found call by call.
+
+        Whatever a budget's calls were charged has a counter on that budget, and on its root.
+        """
+        place, t, tx = self._selection.place, self._tables, self._tx
+        if self._selection.capability_id is not None:
+            return [COST]
+        c, budgets = t.counters.c, t.budgets.c
+        counters = select(c.resource)
+        if place is not None:
+            counters = counters.where(c.account == place.account, c.budget_id == place.id)
+            search = [counters.order_by(c.resource)]
+        else:
+            roots = select(budgets.budget_id).where(budgets.parent_id.is_(None))
+            in_order = roots.order_by(budgets.parent_id, budgets.name)
+            of_some = tx.repository.in_query(c.budget_id, in_order.limit(time_ranges.ENOUGH))
+            search = [in_order, counters.where(of_some).order_by(c.budget_id)]
+            counters = counters.where(tx.repository.in_query(c.budget_id, roots))
+        if by_time and time_ranges.is_shorter(tx, t.holds, self._selection, search):
+            return None
+        names = {*tx.connection.scalars(counters.distinct().limit(MOST_COLUMNS + 1))}
+        if place is None:
+            names.add(COST)  # of grants, which have no counters
+        return [*names] if len(names) <= MOST_COLUMNS else None
+
+
+def _floor(time: Value, start: int, length: int) -> Value:
+    return time - (time - number(start)) % number(length)

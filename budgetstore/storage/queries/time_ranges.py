@@ -1,0 +1,111 @@
+"""Finding the holds or refusals of a range of time, and choosing when to start from that range.
+
+The rows of one budget in one range can be found through the budget's index or through the index on
+time. A planner's statistics cannot say which is shorter: SQLite usually has none, and PostgreSQL's
+lack the latest hours. So both are counted, each only until it is known to be the longer.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, TextClause, column, func, select, text
+
+from budgetstore.models import BY_TIME, REFUSED
+from budgetstore.storage.queries import subtrees
+from budgetstore.storage.repository import Repository
+from budgetstore.storage.rows.statements import int_value, text_value
+from budgetstore.storage.rows.tables import Table
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.groupings import Selection
+from budgetstore.values.instants import BEGINNING, FOREVER
+
+_FIRST_COUNT = 1_024  # index entries, which take less time to count than a statement takes to send
+_GROWTH = 4
+ENOUGH = int_value("enough")  # how far each query is counted
+
+Search = Sequence[Select[Any]]  # queries that between them give all that one way of searching reads
+
+
+def time_of(table: Table) -> ColumnElement[int]:
+    return table.c.admitted_at if "admitted_at" in table.c else table.c.recorded_at
+
+
+def indexed(table: Table) -> TextClause:
+    """The condition of the table's index on time. That of the events has only the refusals."""
+    return text(BY_TIME if "admitted_at" in table.c else REFUSED)
+
+
+def leads(tx: Transaction, table: Table, selection: Selection, most: int = MAX_AMOUNT) -> bool:
+    """Whether the range has fewer rows than `most`, and than its budget or capability ever had."""
+    place = selection.place and subtrees.AnyPlace.like(selection.place)
+    counts = tx.repository.query(against_scopes, table, place, selection.capability_id is not None)
+    return _is_shortest(tx, counts, selection, most)
+
+
+def is_shorter(tx: Transaction, table: Table, selection: Selection, other: Search) -> bool:
+    """Whether the range has fewer rows than some other search."""
+    return _is_shortest(tx, _counts(table, [other]), selection, MAX_AMOUNT)
+
+
+def _is_shortest(tx: Transaction, counts: Select[Any], chosen: Selection, most: int) -> bool:
+    """Counts further in each round, so the time that this takes follows the shortest search."""
+    values = {
+        "since": chosen.since if chosen.since > BEGINNING else -MAX_AMOUNT,
+        "until": chosen.until if chosen.until < FOREVER else MAX_AMOUNT,
+        "budget": chosen.place and chosen.place.path,
+        "capability_id": chosen.capability_id,
+    }
+    enough = _FIRST_COUNT
+    while True:
+        lengths: list[int] = [*tx.connection.execute(counts, {**values, "enough": enough}).one()]
+        if min(lengths) < enough or enough >= most:
+            return lengths[0] < min([enough, *lengths[1:]])
+        enough = min(enough * _GROWTH, most)
+
+
+def against_scopes(
+    repository: Repository,
+    table: Table,
+    place: subtrees.AnyPlace | None,
+    of_a_capability: bool,
+    home: str | None = None,
+) -> Select[Any]:
+    """The number of rows in the range, then under the budget, then of the capability, to ENOUGH."""
+    c, prefix, scopes = table.c, repository.tables.mentions.c.prefix, []
+    if place is not None:
+        path = c.root if place.is_root else c.budget
+        own = [_in_order(path, part) for part in subtrees.own(table, place, _equals)]
+        mentions = [_in_order(prefix, part) for part in subtrees.ranges(prefix, place, _equals)]
+        scopes.append(own + mentions)
+    if of_a_capability:
+        theirs = _equals(c.capability_id, text_value("capability_id"))
+        scopes.append([_in_order(c.capability_id, theirs)])
+    return _counts(table, scopes, home)
+
+
+def _counts(table: Table, others: Sequence[Search], home: str | None = None) -> Select[Any]:
+    """The number of rows in the range, and then in each other search."""
+
+    def count(query: Select[Any]) -> ColumnElement[int]:
+        query = query if home is None else query.where(column("account") == home)
+        return select(func.count()).select_from(query.limit(ENOUGH).subquery()).scalar_subquery()
+
+    time = time_of(table)
+    during = time >= int_value("since"), time < int_value("until")
+    counts = select(count(_in_order(time, indexed(table), *during)))
+    for search in others:
+        counts = counts.add_columns(reduce(add, map(count, search)))
+    return counts
+
+
+def _in_order(column: ColumnElement[Any], *conditions: Any) -> Select[Any]:
+    """Entries of the column's index. The order rules out a bitmap scan, which cannot stop early."""
+    return select(column).where(*conditions).order_by(column)
+
+
+def _equals(column: ColumnElement[Any], value: object) -> ColumnElement[bool]:
+    """With `=`, PostgreSQL would see that the column is constant and drop it from the order."""
+    return column.between(value, value)

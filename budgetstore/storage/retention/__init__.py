@@ -1,0 +1,1 @@
+"""Statements that remove history: for `prune` and for `erase`."""

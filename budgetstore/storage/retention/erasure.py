@@ -1,0 +1,193 @@
+"""Statements for `erase`. A row is deleted and stored anew, since its account may change."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from sqlalchemy import ColumnElement, Select, exists, select, text, true, tuple_
+
+from budgetstore.models import BELOW_THE_ROOT, INDEXED_PATH, UNRECONCILED
+from budgetstore.rules.budgets.renaming import Erasure
+from budgetstore.rules.budgets.sealing import UNFINISHED, AnOpenHold
+from budgetstore.rules.core.state import Entry, Hold, Node
+from budgetstore.storage.queries import subtrees
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.tables import Record, Table
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values import ids
+from budgetstore.values.paths import Place, place_of
+from budgetstore.values.text.jsontext import to_json
+from budgetstore.values.vocabulary import Disposition, EventKind
+
+
+def an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
+    t, place = tx.repository.tables, question.place
+    c, m = t.holds.c, t.mentions.c
+    named = exists().where(
+        m.account == c.account, m.commit_index == c.commit_index, subtrees.within(m.path, place)
+    )
+    query = select(c.hold_id).where(c.disposition == Disposition.OPEN.value, text(UNRECONCILED))
+    home = tx.repository.home_of(tx, place.account, complete=True)
+    query = query.where(*subtrees.at_home(t.holds, home))
+    found: str | None = tx.connection.scalar(
+        query.where(subtrees.within(c.budget, place) | named).limit(1)
+    )
+    return found
+
+
+def _events(tx: Transaction, *which: ColumnElement[bool], **values: str) -> list[Entry]:
+    table = tx.repository.tables.events
+    found = tx.connection.execute(table.select().where(*which), values)
+    return [conversions.EVENT.state(table.record(row)) for row in found]
+
+
+def unfinished(tx: Transaction) -> list[Erasure]:
+    event_id = tx.repository.tables.events.c.event_id
+    found = _events(tx, event_id.between(UNFINISHED, f"{UNFINISHED}g"))  # "g" follows hex digits
+    return [Erasure(entry) for entry in found if entry.kind is EventKind.BUDGET_ERASED]
+
+
+def events_at(tx: Transaction, indexes: Collection[int]) -> list[Entry]:
+    return _events(tx, tx.repository.tables.events.c.commit_index.in_(indexes))
+
+
+def events_of(tx: Transaction, hold_ids: Collection[str]) -> list[Entry]:
+    return _events(tx, tx.repository.of_holds, hold_ids=to_json([*hold_ids]))
+
+
+def some_events(tx: Transaction, erasure: Erasure, limit: int) -> list[Entry]:
+    """Some of those that still name the subtree. The erasure's own is left for the end."""
+    for query in _searches(tx, erasure.top):
+        others = query.where(query.selected_columns[0] != erasure.seal.commit_index)
+        if indexes := tx.connection.scalars(others.limit(limit)).all():
+            return events_at(tx, indexes)
+    return []
+
+
+def _searches(tx: Transaction, top: Place) -> Iterator[Select[Any]]:
+    """Each is in an order that only its index gives, or every batch might scan from the start."""
+    e, m = tx.repository.tables.events.c, tx.repository.tables.mentions.c
+    own = (e.budget, text(BELOW_THE_ROOT)) if top.ancestors else (e.root, text("root IS NOT NULL"))
+    start = top.path[:INDEXED_PATH]
+    for c, path, (key, indexed) in ((e, e.budget, own), (m, m.path, (m.prefix, true()))):
+        query = select(c.commit_index).where(indexed, subtrees.within(path, top))
+        # Unlike `=`, BETWEEN keeps the column in the ordering.
+        for stretch in (key.between(start, start), *subtrees.ranges(key, top)[1:]):
+            yield query.where(stretch).order_by(key, c.commit_index)
+
+
+def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[Entry]) -> None:
+    """Store these in place of the rows with their commit indexes."""
+    t, by_id = tx.repository.tables, {hold.hold_id: hold for hold in holds}
+    mentions = [
+        subtrees.MENTION.record(mention)
+        for entry in entries
+        if entry.place
+        for mention in subtrees.mentions(entry, by_id.get(entry.hold_id or ""))
+    ]
+    events = [
+        conversions.shortened(conversions.EVENT.record(e), by_id.get(e.hold_id or ""))
+        for e in entries
+    ]
+    version = {"version": ids.new_token()}
+    # A hold has the commit index of the event that admitted it.
+    indexes = [entry.commit_index for entry in entries]
+    for table, records in (
+        (t.holds, [conversions.HOLD.record(hold) | version for hold in holds]),
+        (t.events, events),
+        (t.mentions, mentions),
+    ):
+        for at in range(0, len(indexes), 10_000):  # one hold may have any number of events
+            theirs = table.c.commit_index.in_(indexes[at : at + 10_000])
+            tx.connection.execute(table.clause.delete().where(theirs))
+        _put(tx, table, records)
+
+
+def _put(tx: Transaction, table: Table, records: Sequence[Record]) -> None:
+    if records:
+        tx.repository.put(tx, table, records)
+
+
+def keep_digests(tx: Transaction, erasure: Erasure, accounts: dict[str, str]) -> None:
+    """`accounts` is by digest. A root's holds its name, so those digests are kept under none."""
+    gone = None if erasure.top.ancestors else erasure.top.account
+    records = [
+        {"digest": digest, "account": "" if account == gone else account}
+        for digest, account in sorted(accounts.items())
+    ]
+    _put(tx, tx.repository.tables.pruned_ids, records)
+
+
+def digests_of(tx: Transaction, account: str, after: str, limit: int) -> Sequence[str]:
+    c = tx.repository.tables.pruned_ids.c
+    query = select(c.digest).where(c.account == account, c.digest > after).order_by(c.digest)
+    return tx.connection.scalars(query.limit(limit)).all()
+
+
+def delete_digests(tx: Transaction, account: str, digests: Iterable[str]) -> None:
+    table = tx.repository.tables.pruned_ids
+    listed = tx.repository.among(table.c.digest, digests)
+    tx.connection.execute(table.clause.delete().where(table.c.account == account, listed))
+
+
+def some_leaves(tx: Transaction, top: Place, limit: int) -> list[Node]:
+    """Budgets of the subtree that have no children. At the last, that is `top` itself."""
+    table = tx.repository.tables.budgets
+    c = table.c
+    query = table.select().where(c.account == top.account).limit(limit)
+    level = tx.connection.execute(query.where(c.budget_id == top.id)).all()
+    while True:
+        parents = tx.repository.among(c.parent_id, (row.budget_id for row in level))
+        below = tx.connection.execute(query.where(parents).order_by(c.parent_id, c.name)).all()
+        if not below:
+            return [conversions.BUDGET.state(table.record(row)) for row in level]
+        level = below
+
+
+def move_budgets(tx: Transaction, erasure: Erasure, nodes: Sequence[Node], limit: int) -> bool:
+    """Give their twins about `limit` rows of each table. If that was all, delete them."""
+    t, account = tx.repository.tables, erasure.top.account
+    twins = {node.place.id: erasure.node(node) for node in nodes}
+    version = {"version": ids.new_token()}
+    _put(tx, t.budgets, [conversions.BUDGET.record(twin) | version for twin in twins.values()])
+
+    def theirs(table: Table) -> list[ColumnElement[bool]]:
+        return [table.c.account == account, tx.repository.among(table.c[table.key[0]], twins)]
+
+    def span(table: Table) -> list[ColumnElement[Any]]:
+        return [table.c[name] for name in table.key[:4]]
+
+    def beyond_the_limit(table: Table) -> tuple[Any, ...]:
+        in_order = select(*span(table)).where(*theirs(table)).order_by(*span(table))
+        return tuple(tx.connection.execute(in_order.offset(limit).limit(1)).first() or ())
+
+    last = min(filter(None, map(beyond_the_limit, (t.counters, t.checkpoints))), default=None)
+    for table in (t.counters, t.checkpoints):  # together, as `prune` may remove such a pair
+        which = theirs(table) + ([tuple_(*span(table)) <= last] if last else [])
+        records = [*map(table.record, tx.connection.execute(table.select().where(*which)))]
+        tx.connection.execute(table.clause.delete().where(*which))
+        for record in records:
+            place = twins[record[table.key[0]]].place
+            record.update({table.key[0]: place.id, "account": place.account})
+        _put(tx, table, records)
+    if last is None:
+        tx.connection.execute(t.budgets.clause.delete().where(*theirs(t.budgets)))
+    return last is None
+
+
+def renew_unless_erased(tx: Transaction, accounts: Collection[str]) -> None:
+    """For accounts that were found in an earlier transaction."""
+    tx.repository.renew(tx, accounts)
+    drop_accounts_without_trees(tx, accounts)
+
+
+def drop_accounts_without_trees(tx: Transaction, accounts: Iterable[str]) -> None:
+    """Locking an account makes its row, which would bring back the name of an erased root."""
+    t = tx.repository.tables
+    trees = {each for each in accounts if each.startswith("tree:")}
+    if not trees:
+        return
+    roots = (place_of(unquote(each.removeprefix("tree:"))).id for each in trees)
+    stored = select(t.budgets.c.account).where(tx.repository.among(t.budgets.c.budget_id, roots))
+    for account in sorted(trees.difference(tx.connection.scalars(stored))):
+        tx.connection.execute(t.accounts.clause.delete().where(t.accounts.c.account == account))

@@ -1,0 +1,1 @@
+"""Text on its way in or out: JSON, safe printing, and near misses in names."""

@@ -1,0 +1,1 @@
+"""How a caller waits for its commit: by blocking a thread, or on an event loop."""

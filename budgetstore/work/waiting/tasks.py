@@ -1,0 +1,184 @@
+"""Waiting on an event loop.
+
+The same code runs as under threads, inside the greenlets by which SQLAlchemy drives its async
+drivers. Database work runs in tasks of its own, which a caller's cancellation does not reach.
+"""
+
+import asyncio
+import contextvars
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from time import monotonic
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from sqlalchemy.util import await_only, greenlet_spawn
+
+from budgetstore.storage.connections import faults, forks
+from budgetstore.work.context import Context
+from budgetstore.work.jobs import Job
+from budgetstore.work.unit import UnitOfWork
+from budgetstore.work.waiting.sharing import line_for, next_batch
+
+T = TypeVar("T")
+
+
+class _TaskLine:
+    server: asyncio.Task[None]  # the loop keeps only a weak reference
+
+    def __init__(self) -> None:
+        self.waiting: list[Job] = []
+        self.signals: dict[Job, asyncio.Future[None]] = {}
+
+    def turn_away_the_late(self, context: Context) -> None:
+        """Or each slow commit ahead of a caller would add to its wait."""
+        database = context.database
+        too_late = monotonic() - (database.patience - database.lock_timeout)
+        late = [job for job in self.waiting if job.deadline < too_late]
+        if late:
+            self.waiting = [job for job in self.waiting if job.deadline >= too_late]
+            for job in late:
+                job.fail(faults.locked())
+            self.wake(late)
+
+    def wake(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            signal = self.signals.pop(job)
+            if not signal.done():
+                signal.set_result(None)
+
+
+class Tasks:
+    is_async = True
+
+    def __init__(self) -> None:
+        self.after_fork_in_child()
+        forks.watch(self)
+
+    def after_fork_in_child(self) -> None:
+        self._lines: dict[tuple[asyncio.AbstractEventLoop, Hashable], _TaskLine] = {}
+        self._unwanted: WeakSet[asyncio.Task[Any]] = WeakSet()
+
+    def sleep(self, seconds: float) -> None:
+        await_only(asyncio.sleep(seconds))
+        if asyncio.current_task() in self._unwanted:
+            raise asyncio.CancelledError
+
+    def offload(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await_only(asyncio.to_thread(work, *arguments))
+
+    def shielded(self, work: Callable[[], T]) -> T:
+        return await_only(self._apart(work))
+
+    def start(self, work: Callable[[], None]) -> Callable[[], bool]:
+        async def started() -> asyncio.Task[None]:
+            return asyncio.create_task(greenlet_spawn(work), name="budgetstore")
+
+        task = await_only(started())
+        return lambda: task.done() or not task.get_loop().is_running()
+
+    def within(self, variables: contextvars.Context, work: Callable[[], T]) -> T:
+        return await_only(self._apart(work, variables))
+
+    async def _apart(
+        self, work: Callable[[], T], variables: contextvars.Context | None = None
+    ) -> T:
+        # Made outside the caller's greenlet, to which a task that starts eagerly would yield.
+        task = asyncio.create_task(greenlet_spawn(work), context=variables)
+        try:
+            # Not `shield`, which from Python 3.14 logs the error of a task that it let go.
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            self._unwanted.add(task)
+            await outlast(task)
+            raise
+        return task.result()
+
+    def submit(self, context: Context, job: Job) -> None:
+        await_only(self._see_through(context, job))
+
+    async def _see_through(self, context: Context, job: Job) -> None:
+        cancellation = None
+        while not job.finished:
+            line = self._join(context, job)
+            try:
+                with _beyond_anyio(cancellation is not None):
+                    await line.signals[job]
+            except KeyError:
+                pass  # an eager task factory has already served it
+            except asyncio.CancelledError as cancelled:
+                cancellation = cancelled
+                job.withdrawn = job.withdrawable
+                if job.withdrawn and job in line.waiting:
+                    line.waiting.remove(job)
+                    line.signals.pop(job, None)
+                elif job in line.signals:
+                    line.signals[job] = asyncio.get_running_loop().create_future()
+                    await outlast(line.signals[job])
+        if cancellation is not None:
+            raise cancellation
+
+    def _join(self, context: Context, job: Job) -> _TaskLine:
+        loop = asyncio.get_running_loop()
+        key = (loop, line_for(context, job))
+        served = key in self._lines
+        line = self._lines[key] if served else self._lines.setdefault(key, _TaskLine())
+        line.waiting.append(job)
+        line.signals[job] = loop.create_future()
+        if not served:
+            line.server = loop.create_task(self._serve(context, key, line))
+            line.server.add_done_callback(partial(self._close, key, line))
+        return line
+
+    async def _serve(
+        self, context: Context, key: tuple[asyncio.AbstractEventLoop, Hashable], line: _TaskLine
+    ) -> None:
+        while line.waiting:
+            batch = next_batch(line.waiting)
+            del line.waiting[: len(batch)]
+            try:
+                await greenlet_spawn(UnitOfWork(context, batch).run)
+            except Exception as error:  # the application's own, as from its clock or a listener
+                for job in batch:
+                    if not job.finished:
+                        job.fail(error)
+            staying = [
+                job for job in batch if not job.finished and line_for(context, job) == key[1]
+            ]
+            line.waiting[:0] = staying
+            line.wake([job for job in batch if job not in staying])
+            line.turn_away_the_late(context)
+        del self._lines[key]
+
+    def _close(
+        self, key: tuple[asyncio.AbstractEventLoop, Hashable], line: _TaskLine, _: object
+    ) -> None:
+        """If the server was cancelled, as at shutdown, its callers start another."""
+        if self._lines.get(key) is line:
+            del self._lines[key]
+            line.wake(list(line.signals))
+
+
+@contextmanager
+def _beyond_anyio(shield: bool = True) -> Iterator[None]:
+    """A cancelled anyio scope cancels every await inside it again, unless it is shielded."""
+    anyio = sys.modules.get("anyio") if shield else None
+    if anyio is None:
+        yield
+    else:
+        with anyio.CancelScope(shield=True):
+            yield
+
+
+async def outlast(future: asyncio.Future[Any]) -> None:
+    """Wait for a future through any number of cancellations, and discard its result."""
+    with _beyond_anyio():
+        while not future.done():
+            try:
+                await asyncio.wait([future])
+            except asyncio.CancelledError:
+                continue
+    if not future.cancelled():
+        future.exception()
