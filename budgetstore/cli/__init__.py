@@ -5,6 +5,6 @@ they say `budgetstore.Name` where they use it, which loads the library then.
 """
 
 from budgetstore.cli.app import main
-from budgetstore.cli.commands import changes, credits, maintenance, plans, reads, spending
+from budgetstore.cli.commands import changes, credits, operators, plans, reads, spending
 
-__all__ = ["changes", "credits", "main", "maintenance", "plans", "reads", "spending"]
+__all__ = ["changes", "credits", "main", "operators", "plans", "reads", "spending"]

@@ -17,7 +17,7 @@ import click
 from budgetstore.values.text.printing import printable as printable
 
 if TYPE_CHECKING:
-    from budgetstore.operations.progress import Progress as Advance
+    from budgetstore.operations.files_and_progress import Progress as Advance
 
 
 class Styled(list[tuple[str, str]]):

@@ -2,7 +2,7 @@
 
 from budgetstore.errors import FencedError
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage.queries import maintenance
+from budgetstore.storage.queries import journal_state
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks, ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority
@@ -33,7 +33,7 @@ def claim(executor: Executor, owner_id: str, *, force: bool) -> Authority:
         if fence.owner_id is not None and not force:
             raise FencedError(fence.owner_id, fence.epoch)
         epoch = max(fence.epoch, identity.configured.epoch) + 1
-        return maintenance.change_fence(
+        return journal_state.change_fence(
             tx, fence, owner_id=owner_id, lease_id=lease_id, epoch=epoch
         )
 
@@ -50,7 +50,7 @@ def unclaim(executor: Executor) -> None:
         if fence.owner_id is None:
             return fence
         through = tx.repository.last_index(tx)
-        return maintenance.change_fence(
+        return journal_state.change_fence(
             tx, fence, owner_id=None, lease_id=None, adoptable_through=through
         )
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from budgetstore.errors import HistoryPrunedError, InvalidInputError
 from budgetstore.rules import views
 from budgetstore.rules.core.state import Entry
-from budgetstore.storage.queries import listing, maintenance
-from budgetstore.storage.queries.maintenance import Journal
+from budgetstore.storage.queries import journal_state, listing
+from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.values.records import Page
@@ -41,7 +41,7 @@ def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
     start = None if cursor is None else _parsed(cursor)
     page, more = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
     if more:
-        executor.transact(Intent.WRITE, lambda tx, _: maintenance.number_events(tx, limit))
+        executor.transact(Intent.WRITE, lambda tx, _: journal_state.number_events(tx, limit))
         page, _ = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
     return page
 
@@ -60,12 +60,12 @@ def _read(
     tx: Transaction, start: Cursor | None, limit: int, earlier: Journal | None = None
 ) -> tuple[Page, bool]:
     """The page, and whether numbering more events would lengthen it."""
-    earlier = earlier if start else maintenance.journal(tx)
+    earlier = earlier if start else journal_state.journal(tx)
     position, commit_index, prunes = start or Cursor(0, 0, earlier.prunes if earlier else 0)
     listed = listing.events_from(tx, position, limit + 1)
     last_seen = listed.pop(0)[0] if listed and listed[0][0].position == position else None
     # Read after those, so that any prune which could have touched them shows here.
-    journal = maintenance.journal(tx)
+    journal = journal_state.journal(tx)
     if earlier is None and journal.prunes != prunes:
         return _read(tx, start, limit, journal)
     earlier = earlier or journal  # as far as pruning had come before the events were read
@@ -89,6 +89,6 @@ def _read(
     if len(found) < limit:  # nothing is left to read among the positions that were pruned
         position = max(position, earlier.pruned_position)
     behind = tx.distributed and position < journal.last_position
-    more = len(found) < limit and (behind or bool(maintenance.unnumbered(tx, journal, 1)))
+    more = len(found) < limit and (behind or bool(journal_state.unnumbered(tx, journal, 1)))
     events = [views.event_record(*each) for each in listed[: len(found)]]
     return Page(events, str(Cursor(position, commit_index, journal.prunes))), more

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from budgetstore.errors import InvalidInputError, NotFoundError
 from budgetstore.rules.core.effective_limits import parsed_limits
 from budgetstore.rules.core.terms import Revision
-from budgetstore.storage.queries import maintenance, plans
+from budgetstore.storage.queries import journal_state, plans
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
@@ -41,7 +41,7 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
             raise NotFoundError("plan", child)
         require_bounded(new, *plans.size(tx))
         tx.repository.put(tx, tx.repository.tables.plans, [conversions.PLAN.record(new)])
-        maintenance.change_fence(tx, fence)
+        journal_state.change_fence(tx, fence)
         return new
 
     # Start-up code mostly repeats itself, and for that it needs no lock and no right to write.

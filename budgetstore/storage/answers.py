@@ -17,7 +17,7 @@ from budgetstore.rules.limits.windows import Tally
 from budgetstore.storage.queries import expired_holds
 from budgetstore.storage.retention import erasure
 from budgetstore.storage.rows import conversions
-from budgetstore.storage.tallies import answering, own_use_answers
+from budgetstore.storage.sums import answering, parent_usage_answers
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.text.jsontext import to_json
 from budgetstore.values.vocabulary import Disposition, EventKind
@@ -29,16 +29,16 @@ def answer(question: Question[Any], tx: Transaction) -> Any:
 
 
 def answer_all(
-    questions: set[Question[Any]], tx: Transaction, drafts: answering.Drafts, *, may_let_go: bool
+    questions: set[Question[Any]], tx: Transaction, drafts: answering.SumCache, *, may_let_go: bool
 ) -> dict[Any, Any]:
-    """Sums of many rows are answered together, and may raise `Unread` if the caller may let go."""
+    """Sums are answered together. They raise `TooMuchToSum` only if the caller may let go."""
     sums = {question for question in questions if isinstance(question, Tally | Drawn)}
     own_uses = {question for question in questions if isinstance(question, OwnUse)}
     with tx.in_time():
         # On a cluster only the lock, or our own snapshot, shows every node at the same event.
         may_let_go = may_let_go and not (tx.distributed and tx.joined)
         found = answering.answers(sums, tx, drafts, may_let_go=may_let_go)
-        found |= own_use_answers.answers(own_uses, tx, drafts, may_let_go=may_let_go)
+        found |= parent_usage_answers.answers(own_uses, tx, drafts, may_let_go=may_let_go)
         return found | {each: answer(each, tx) for each in questions - sums - own_uses}
 
 

@@ -19,7 +19,7 @@ from budgetstore.rules.ledger.facts import Facts, Missing, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import CommitLostError, TransientError
-from budgetstore.storage.tallies.answering import Unread
+from budgetstore.storage.sums.answering import TooMuchToSum
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work import expired_holds, lost_holds
 from budgetstore.work.backlog import PASSING, Backlog, HoldKey
@@ -134,7 +134,7 @@ class Executor:
     def _finish(self, job: Job) -> list[Outcome]:
         try:
             self._run(job)
-            if isinstance(job.error, Unread):
+            if isinstance(job.error, TooMuchToSum):
                 self._run_with_sums(job)
         except BaseException:
             if job.error is not None:
@@ -156,7 +156,7 @@ class Executor:
     def _run_with_sums(self, job: Job) -> None:
         """The job's own caller adds up the holds, out of the line, so nobody waits behind it."""
         summing = self._summing(stores_the_sum=True)
-        while isinstance(job.error, Unread):
+        while isinstance(job.error, TooMuchToSum):
             unread, job.error = job.error, None
             summing.read_or_wait(unread)
             job.deadline, job.may_let_go = self._deadline(), summing.may_let_go
@@ -175,7 +175,7 @@ class Executor:
         while True:
             try:
                 return self.unfenced(Intent.VIEW, read)
-            except Unread as error:
+            except TooMuchToSum as error:
                 unread = error
             summing.read_or_wait(unread)
 

@@ -5,10 +5,10 @@ from functools import partial
 from time import monotonic
 
 from budgetstore.storage.database import Database
-from budgetstore.storage.tallies import turns
-from budgetstore.storage.tallies.answering import Unread
-from budgetstore.storage.tallies.drafts import Need
-from budgetstore.storage.tallies.figures import Subject
+from budgetstore.storage.sums import summing_lock
+from budgetstore.storage.sums.answering import TooMuchToSum
+from budgetstore.storage.sums.cached_sums import Need
+from budgetstore.storage.sums.figures import Subject
 from budgetstore.storage.transaction import Intent, Transaction
 
 Transact = Callable[[Intent, Callable[[Transaction], bool]], bool]
@@ -33,7 +33,7 @@ class Summing:
     def may_let_go(self) -> bool:
         return self._reads < _MOST_READS
 
-    def read_or_wait(self, unread: Unread) -> None:
+    def read_or_wait(self, unread: TooMuchToSum) -> None:
         """Afterwards the call should ask its questions again."""
         # Its earlier questions will come again, so a new draft has to answer those too.
         for subject, need in unread.needs.items():
@@ -52,16 +52,16 @@ class Summing:
             if readers.get(subject) is self:
                 del readers[subject]
 
-    def _read(self, unread: Unread, tx: Transaction) -> bool:
+    def _read(self, unread: TooMuchToSum, tx: Transaction) -> bool:
         unread.read(tx)
         self._reads += 1
         return True
 
-    def _read_in_turn(self, unread: Unread, tx: Transaction) -> bool:
+    def _read_in_turn(self, unread: TooMuchToSum, tx: Transaction) -> bool:
         # A caller's transaction would keep the turn until it ended.
         if tx.joined or not self._stores_the_sum:
             return self._read(unread, tx)
-        with turns.taking(tx, unread.subject) as is_ours:
+        with summing_lock.taking(tx, unread.subject) as is_ours:
             return is_ours and self._read(unread, tx)
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
@@ -69,6 +69,6 @@ class Summing:
             self._database.sleep(_POLL)
 
 
-def _is_free(unread: Unread, tx: Transaction) -> bool:
-    with turns.taking(tx, unread.subject) as is_ours:
+def _is_free(unread: TooMuchToSum, tx: Transaction) -> bool:
+    with summing_lock.taking(tx, unread.subject) as is_ours:
         return is_ours

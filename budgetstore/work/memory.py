@@ -18,7 +18,7 @@ from budgetstore.rules.ledger.ledger import RECENT, Ledger
 from budgetstore.rules.ledger.meters import Meter
 from budgetstore.storage.calls import guards
 from budgetstore.storage.connections import forks
-from budgetstore.storage.tallies.answering import Drafts
+from budgetstore.storage.sums.answering import SumCache
 
 T = TypeVar("T")
 
@@ -72,7 +72,7 @@ class Memory:
 
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
-        self.drafts = Drafts()
+        self.drafts = SumCache()
         self._accounts = _Recent[Account](lambda _: 1)
         self._holds = _Recent[Hold](lambda _: 4)
         self._budgets = _Recent[KnownBudget](_budget_weight)

@@ -13,7 +13,7 @@ from budgetstore.rules.plans.missed_changes import up_to_date
 from budgetstore.storage import answers
 from budgetstore.storage.connections.faults import CommitLostError, TransientError, UnreachableError
 from budgetstore.storage.retention import erasure
-from budgetstore.storage.tallies.answering import Unread
+from budgetstore.storage.sums.answering import TooMuchToSum
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.ids import new_token
 from budgetstore.work import recovery
@@ -44,7 +44,7 @@ def informed(
 ) -> tuple[Ledger, T]:
     """Read what is wanted and run the rules, until they have had everything that they asked for.
 
-    With `may_let_go`, it raises Unread rather than add up many holds in this transaction.
+    With `may_let_go`, it raises TooMuchToSum rather than add up many holds in this transaction.
     """
     now, earlier = None, context.memory.facts
     while True:  # each round adds to `wanted`, and the rules can ask for only so much
@@ -96,7 +96,7 @@ class UnitOfWork:
             context.persist(self._attempt, deadline, patient=patient)
         except Unlocked:
             pass
-        except (Unread, Crowded) as chore:  # the job's caller sums or reaps, and resubmits it
+        except (TooMuchToSum, Crowded) as chore:  # the job's caller sums or reaps, and resubmits it
             self._askers[chore.question].error = chore
         except (BusyError, TransientError) as error:
             for job in jobs:

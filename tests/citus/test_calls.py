@@ -17,7 +17,7 @@ from budgetstore import (
     Limit,
     TransactionError,
 )
-from budgetstore.storage.tallies import answering
+from budgetstore.storage.sums import answering
 from budgetstore.testing.postgres import connect
 from tests.operations.history import everything, exported
 from tests.support.cluster import worker_commands
@@ -106,7 +106,7 @@ def test_a_new_window_catches_up_with_a_node_whose_clock_is_behind(
     trees[1].consume({"cost": 1}, also=trees[:1] if shared else [])
     run_ahead(cluster, budget_url, trees[0])
     monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1)
-    read = answering.Unread.read
+    read = answering.TooMuchToSum.read
 
     def read_and_then_spend(*arguments):
         read(*arguments)
@@ -114,7 +114,7 @@ def test_a_new_window_catches_up_with_a_node_whose_clock_is_behind(
         with BudgetStore(budget_url) as other:
             other.budget(trees[1].path).consume({"cost": 2})
 
-    monkeypatch.setattr(answering.Unread, "read", read_and_then_spend)
+    monkeypatch.setattr(answering.TooMuchToSum, "read", read_and_then_spend)
     trees[1].set_limits({"cost": Limit(10, per="year")})
     assert trees[1].remaining("cost") == 7
 

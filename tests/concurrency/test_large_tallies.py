@@ -8,9 +8,9 @@ import pytest
 from sqlalchemy import event
 
 from budgetstore import Allowance, AsyncBudgetStore, BudgetStore, Consume, Limit
-from budgetstore.storage.tallies import answering, drafts
-from budgetstore.storage.tallies.drafts import Draft
-from budgetstore.storage.tallies.history import History
+from budgetstore.storage.sums import answering, cached_sums
+from budgetstore.storage.sums.cached_sums import CachedSum
+from budgetstore.storage.sums.past_calls import PastCalls
 from budgetstore.work import large_sums
 from tests.credits.test_drawn import drawn
 
@@ -21,14 +21,14 @@ YEARLY = {"cost": Limit(1_000, per="year")}
 @pytest.fixture
 def scans(monkeypatch):
     """Has every budget count as large, and lists each statement that adds up its holds."""
-    made, shares = [], History.shares
+    made, shares = [], PastCalls.shares
 
     def noted(history, *arguments):
         made.append(arguments)
         return shares(history, *arguments)
 
     monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1)
-    monkeypatch.setattr(History, "shares", noted)
+    monkeypatch.setattr(PastCalls, "shares", noted)
     return made
 
 
@@ -72,7 +72,7 @@ def test_a_caller_waits_for_the_one_that_is_already_adding_up(
     member, scans, other, monkeypatch, waiter
 ):
     reading, waiting, written = (threading.Event() for _ in range(3))
-    read, wait_until = answering.Unread.read, large_sums.Summing._wait_until
+    read, wait_until = answering.TooMuchToSum.read, large_sums.Summing._wait_until
 
     def read_slowly(unread, tx):
         reading.set()
@@ -88,7 +88,7 @@ def test_a_caller_waits_for_the_one_that_is_already_adding_up(
         member.consume({"cost": 1})
         written.set()
 
-    monkeypatch.setattr(answering.Unread, "read", read_slowly)
+    monkeypatch.setattr(answering.TooMuchToSum, "read", read_slowly)
     monkeypatch.setattr(large_sums.Summing, "_wait_until", wait)
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(write_first)
@@ -103,7 +103,7 @@ def test_a_caller_waits_for_the_one_that_is_already_adding_up(
 def test_a_caller_goes_ahead_when_the_one_with_the_turn_has_stopped(
     member, scans, other, monkeypatch
 ):
-    reading, resumed, read = threading.Event(), threading.Event(), answering.Unread.read
+    reading, resumed, read = threading.Event(), threading.Event(), answering.TooMuchToSum.read
 
     def stop_the_first(unread, tx):
         if not reading.is_set():
@@ -111,7 +111,7 @@ def test_a_caller_goes_ahead_when_the_one_with_the_turn_has_stopped(
             assert resumed.wait(20)
         read(unread, tx)
 
-    monkeypatch.setattr(answering.Unread, "read", stop_the_first)
+    monkeypatch.setattr(answering.TooMuchToSum, "read", stop_the_first)
     monkeypatch.setattr(large_sums, "_LONGEST_WAIT", 0.05)
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(member.consume, {"cost": 1})
@@ -152,7 +152,7 @@ def test_a_call_that_is_pruned_between_two_statements_is_counted_once(
 ):
     budget_clock.advance(1)
     other.create_budget("elsewhere").consume({"cost": 1})
-    subtotals, pruning = History.pruned, [lambda: other.prune(budget_clock())]
+    subtotals, pruning = PastCalls.pruned, [lambda: other.prune(budget_clock())]
     with other.engine.begin() as connection:  # as if something had been pruned before
         connection.exec_driver_sql("UPDATE budgetstore_journal SET prunes = 1")
 
@@ -162,7 +162,7 @@ def test_a_call_that_is_pruned_between_two_statements_is_counted_once(
             assert pruning.pop()().holds == 2
 
     monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1 if many else 100)
-    monkeypatch.setattr(History, "pruned", read_and_then_prune)
+    monkeypatch.setattr(PastCalls, "pruned", read_and_then_prune)
     if many and other._executor.context.database.distributed:
         pytest.skip("On a cluster, prune waits for a snapshot.")
     assert [member.remaining("cost") for _ in range(2)] == [970, 970]
@@ -252,14 +252,17 @@ def test_a_hold_that_is_renamed_while_a_read_catches_up_is_counted(
     org.set_limits({"cost": Allowance(100)})
     assert drawn(budget_store, "org", since).total == 0
     org.child("leaver").consume({"cost": 7})
-    erasing, steps = [lambda: other.budget("org/leaver").erase(request_id="gdpr")], drafts.steps
+    erasing, steps = (
+        [lambda: other.budget("org/leaver").erase(request_id="gdpr")],
+        cached_sums.steps,
+    )
 
     def erase_and_then_replay(*arguments):
         if erasing:
             erasing.pop()()
         return steps(*arguments)
 
-    monkeypatch.setattr(drafts, "steps", erase_and_then_replay)
+    monkeypatch.setattr(cached_sums, "steps", erase_and_then_replay)
     assert drawn(budget_store, "org", since).total == 7
 
 
@@ -270,13 +273,13 @@ def test_a_draft_whose_budget_was_erased_before_it_was_kept_is_not_used(
         other.create_budget("b", limits={"cost": Allowance(100)}).consume({"cost": amount})
 
     def erase_and_then_keep(draft, tx):
-        monkeypatch.setattr(Draft, "to_keep", to_keep)
+        monkeypatch.setattr(CachedSum, "to_keep", to_keep)
         other.budget("b").erase(request_id="gdpr")
         make_and_spend(4)
         return to_keep(draft, tx)
 
-    since, to_keep = budget_clock(), Draft.to_keep
+    since, to_keep = budget_clock(), CachedSum.to_keep
     make_and_spend(30)
-    monkeypatch.setattr(Draft, "to_keep", erase_and_then_keep)
+    monkeypatch.setattr(CachedSum, "to_keep", erase_and_then_keep)
     with budget_store.engine.connect() as connection:  # whose statements share no snapshot
         assert drawn(budget_store.using(connection), "b", since).total == 4

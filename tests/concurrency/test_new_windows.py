@@ -5,13 +5,13 @@ from datetime import timedelta
 import pytest
 
 from budgetstore import BudgetStore, Limit
-from budgetstore.storage.tallies import answering
+from budgetstore.storage.sums import answering
 
 
 @pytest.fixture
 def meanwhile(monkeypatch):
     """Runs each function given, in turn, just after a draft has been read."""
-    steps, read = [], answering.Unread.read
+    steps, read = [], answering.TooMuchToSum.read
 
     def read_and_then(unread, tx):
         read(unread, tx)
@@ -19,7 +19,7 @@ def meanwhile(monkeypatch):
             steps.pop(0)()
 
     monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1)
-    monkeypatch.setattr(answering.Unread, "read", read_and_then)
+    monkeypatch.setattr(answering.TooMuchToSum, "read", read_and_then)
     yield steps
     assert not steps
 

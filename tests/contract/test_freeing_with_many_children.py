@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from budgetstore import Consume, Free, Grant, InvariantError, ReservationExceededError
-from budgetstore.storage.tallies import own_use, own_use_answers
+from budgetstore.storage.sums import parent_usage, parent_usage_answers
 from tests.contract.helpers import DAY, used
 
 blocking_only = pytest.mark.parametrize("open_store", ["blocking"], indirect=True)
@@ -15,14 +15,14 @@ blocking_only = pytest.mark.parametrize("open_store", ["blocking"], indirect=Tru
 @pytest.fixture(autouse=True)
 def full_sums(monkeypatch):
     """Any child at all counts as many. Lists the intent of each transaction that added them up."""
-    monkeypatch.setattr(own_use_answers, "MOST_CHILDREN_UNDER_LOCK", 0)
-    intents, read = [], own_use.OwnEvents.read
+    monkeypatch.setattr(parent_usage_answers, "MOST_CHILDREN_UNDER_LOCK", 0)
+    intents, read = [], parent_usage.OwnEvents.read
 
     def noted(events):
         intents.append(events._tx.intent.name)
         return read(events)
 
-    monkeypatch.setattr(own_use.OwnEvents, "read", noted)
+    monkeypatch.setattr(parent_usage.OwnEvents, "read", noted)
     return intents
 
 
@@ -44,7 +44,7 @@ def test_children_are_added_up_once_and_outside_the_lock(store, open_store, org,
 
 
 def test_a_long_way_behind_is_caught_up_outside_the_lock(org, full_sums, monkeypatch):
-    monkeypatch.setattr(own_use_answers, "_UNDER_LOCK", (1, 2))
+    monkeypatch.setattr(parent_usage_answers, "_UNDER_LOCK", (1, 2))
     team = org.child("team")
     assert own_use_of(org) == 0
     for spender, expected in ((team, 0), (org, 3)):

@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from budgetstore import BudgetStore
-from budgetstore.operations.audit import scratch
+from budgetstore.operations.audit import temporary_storage
 from tests.model.conftest import lend  # noqa: F401
 from tests.model.workload import Workload
 from tests.operations.history import NOON, write_history
@@ -48,4 +48,4 @@ def workload(budget_url):
 @pytest.fixture
 def little_memory(monkeypatch):
     """Makes verify and import keep nearly everything on disk, as they do for a large journal."""
-    monkeypatch.setattr(scratch, "IN_MEMORY", 10)
+    monkeypatch.setattr(temporary_storage, "IN_MEMORY", 10)

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from budgetstore.operations.audit.rebuild import Rebuild
-from budgetstore.operations.audit.scratch import open_scratch
+from budgetstore.operations.audit.temporary_storage import open_scratch
 from budgetstore.operations.formats import export_format
 from budgetstore.storage.rows.tables import Table, Tables
 

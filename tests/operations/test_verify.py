@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from budgetstore import Authorize, Grant, Limit, TransactionError
-from budgetstore.operations.audit import scratch
+from budgetstore.operations.audit import temporary_storage
 from tests.operations.history import GRANT, OPEN_HOLD, SECOND, everything, run_sql, traffic
 
 PAID = "hold_id = 'budget-hold:paid:search:0' AND kind = 'reconcile'"
@@ -147,7 +147,7 @@ def test_windows_may_cut_a_budgets_history_anywhere(store, budget_clock, monkeyp
         if chance.random() < 0.7:
             held.pop(chance.randrange(len(held))).commit({"cost": number})
     for room in (10_000, 200, 10):
-        monkeypatch.setattr(scratch, "IN_MEMORY", room)
+        monkeypatch.setattr(temporary_storage, "IN_MEMORY", room)
         assert store.verify().problems == []
 
 

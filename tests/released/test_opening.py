@@ -13,7 +13,7 @@ from budgetstore import (
     HistoryPrunedError,
     InvariantError,
 )
-from budgetstore.operations.audit import scratch
+from budgetstore.operations.audit import temporary_storage
 from tests.released.history import ACME_LIMITS, NOW, ODD, ODD_GRANT, SEARCH, TEAM_LIMITS, WORKER
 from tests.released.loading import EXPORT, opened, recorded
 from tests.released.reading import plain, reads
@@ -124,7 +124,7 @@ def test_open_holds_settle_limits_bind_and_history_prunes(store, source, release
 
 
 def test_an_export_too_large_for_memory_opens_just_as_well(budget_store, budget_clock, monkeypatch):
-    monkeypatch.setattr(scratch, "IN_MEMORY", 1)
+    monkeypatch.setattr(temporary_storage, "IN_MEMORY", 1)
     budget_clock.set(NOW)
     budget_store.import_from(EXPORT)
     assert reads(budget_store) == recorded("sqlite")[0]

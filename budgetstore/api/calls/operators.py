@@ -5,7 +5,7 @@ from datetime import datetime
 from budgetstore.api.faces import Handle, call
 from budgetstore.operations import fencing, schema
 from budgetstore.operations.audit import verifying
-from budgetstore.operations.progress import File, Progress, checked_progress
+from budgetstore.operations.files_and_progress import File, Progress, checked_progress
 from budgetstore.operations.retention import pruning
 from budgetstore.operations.transfer import exporting, importing
 from budgetstore.values import checks

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from budgetstore.api.faces import Handle, call
 from budgetstore.operations import plans
-from budgetstore.operations.progress import Progress, checked_progress
+from budgetstore.operations.files_and_progress import Progress, checked_progress
 from budgetstore.operations.retention import erasing
 from budgetstore.rules.plans.commands import Resume, SetPlan, Suspend
 from budgetstore.values import checks

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetstore.cli import choosing, event_rows, output, values
+from budgetstore.cli import event_rows, filters, output, values
 from budgetstore.cli.app import command, json_option
 from budgetstore.values.checks import MAX_PAGE
 from budgetstore.values.vocabulary import Disposition, EventKind
@@ -62,9 +62,9 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
 
 
 @command("holds")
-@choosing.budget
-@choosing.capability
-@choosing.tag
+@filters.budget
+@filters.capability
+@filters.tag
 @_since
 @_until
 @_newest_first
@@ -85,9 +85,9 @@ def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filt
 
 
 @command("events")
-@choosing.budget
-@choosing.capability
-@choosing.tag
+@filters.budget
+@filters.capability
+@filters.tag
 @_since
 @_until
 @_newest_first

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import click
 
 import budgetstore
-from budgetstore.cli import choosing, output, values
+from budgetstore.cli import filters, output, values
 from budgetstore.cli.app import command, json_option
 from budgetstore.values.calendars import zone_name
 from budgetstore.values.groupings import PERIODS, TAG
@@ -43,9 +43,9 @@ _FORMS = {"hour": "%Y-%m-%d %H:%M %z", "month": "%Y-%m"}
     metavar="GROUPING",
     help="hour, day, week, month, budget, grant or tag:KEY. Repeat it to group by several.",
 )
-@choosing.budget
-@choosing.capability
-@choosing.tag
+@filters.budget
+@filters.capability
+@filters.tag
 @click.option("--since", metavar="WHEN", help="From this time, or this date in --tz.")
 @click.option("--until", metavar="WHEN", help="Up to this time or date, which is left out.")
 @click.option("--tz", default="UTC", metavar="ZONE", help="Where days begin (UTC).")

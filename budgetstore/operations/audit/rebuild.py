@@ -11,7 +11,7 @@ from typing import Any
 
 from budgetstore.operations.audit.plan_checks import PlanChecks
 from budgetstore.operations.audit.replaying import Replay
-from budgetstore.operations.audit.scratch import Numbers, Shelf
+from budgetstore.operations.audit.temporary_storage import Numbers, Shelf
 from budgetstore.operations.audit.totals import Where
 from budgetstore.operations.damage import Inconsistent, require, require_equal
 from budgetstore.operations.retention import checkpoints

@@ -3,7 +3,7 @@
 import sqlite3
 
 from budgetstore.operations.audit.lot_audit import LOT_EVENTS, LotAudit
-from budgetstore.operations.audit.scratch import Shelf
+from budgetstore.operations.audit.temporary_storage import Shelf
 from budgetstore.operations.audit.totals import Totals, Where
 from budgetstore.operations.damage import Inconsistent, require
 from budgetstore.rules.core import lanes, lifecycle, nodes, shares

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from budgetstore.operations.audit import scratch as limits
+from budgetstore.operations.audit import temporary_storage as limits
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Counter, Hold, Share
 from budgetstore.rules.limits import alerts

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from budgetstore.operations.audit.rebuild import Rebuild
-from budgetstore.operations.audit.scratch import Shelf, open_scratch
+from budgetstore.operations.audit.temporary_storage import Shelf, open_scratch
 from budgetstore.operations.damage import DAMAGE, Inconsistent, described, require_equal
+from budgetstore.operations.files_and_progress import Progress
 from budgetstore.operations.formats import export_format as fmt
-from budgetstore.operations.progress import Progress
 from budgetstore.operations.retention import erasing
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage.queries import maintenance
+from budgetstore.storage.queries import journal_state
 from budgetstore.storage.rows.conversions import Row
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import Intent, Transaction
@@ -73,7 +73,7 @@ class _Audit:
                     unparsed = dict(zip(table.columns, row, strict=True))
                     self._report(f"{self._rebuild.name_of(name, unparsed)}: {described(damage)}")
 
-        for chunk in maintenance.every_row(self._tx, table):
+        for chunk in journal_state.every_row(self._tx, table):
             self._offload(check_all, chunk)
             if name == "events":
                 self._events += len(chunk)

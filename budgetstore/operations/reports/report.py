@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, overload
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.operations.progress import File, GivenFile, Opened
+from budgetstore.operations.files_and_progress import File, GivenFile, Opened
 from budgetstore.operations.reports import chart
 from budgetstore.rules.core.state import COST
 from budgetstore.values import checks

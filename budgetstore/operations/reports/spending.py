@@ -12,7 +12,7 @@ from budgetstore.operations.reports.report import Key, Spending, SpendingRow
 from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import Fence
 from budgetstore.rules.core.timeline import Calendar
-from budgetstore.storage.queries import maintenance, pruned_range
+from budgetstore.storage.queries import journal_state, pruned_range
 from budgetstore.storage.queries.spending import Adder, Sum, too_large
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import groupings, ids
@@ -36,7 +36,7 @@ def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Sp
 
 
 def _require_unpruned(tx: Transaction, selection: Selection) -> None:
-    whole_from = pruned_range.pruned_until(tx, maintenance.journal(tx))
+    whole_from = pruned_range.pruned_until(tx, journal_state.journal(tx))
     if selection.since >= min(whole_from, selection.until):
         return
     if selection.place is not None:

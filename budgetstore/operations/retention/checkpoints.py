@@ -11,12 +11,11 @@ from budgetstore.operations.damage import require, require_equal
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import COST, INVOCATIONS, Checkpoint, Hold
 from budgetstore.rules.credits.refunds import Draw
-from budgetstore.storage.queries import pruned_calls
-from budgetstore.storage.queries.pruned_calls import AT, FILLING_STARTS_AT, TOTALLED, Columns
-from budgetstore.storage.retention import pruning
+from budgetstore.storage.retention import pruned_calls, pruning
+from budgetstore.storage.retention.pruned_calls import AT, FILLING_STARTS_AT, TOTALLED, Columns
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record
-from budgetstore.storage.tallies import figures
+from budgetstore.storage.sums import figures
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import lineage_of

@@ -11,13 +11,13 @@ from time import monotonic
 from typing import TypeVar
 
 from budgetstore.errors import BusyError, DuplicateRequestError
-from budgetstore.operations.progress import Progress
+from budgetstore.operations.files_and_progress import Progress
 from budgetstore.operations.reapers import COMMITS_IN_BATCHES
 from budgetstore.operations.retention import pruning
 from budgetstore.rules.budgets.renaming import Erasure, may_come_again
 from budgetstore.rules.budgets.sealing import Seal, still_open
 from budgetstore.rules.core.state import Entry, Fence, Hold
-from budgetstore.storage.queries import listing, maintenance
+from budgetstore.storage.queries import journal_state, listing
 from budgetstore.storage.retention import erasure as stored
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
@@ -99,7 +99,7 @@ class _Run:
         def locked(tx: Transaction, _: Fence) -> T:
             tx.repository.renew(tx, {self._account, *accounts})
             # Followers give out positions under this lock, so none is lost as its event is renamed.
-            maintenance.journal(tx, lock=True)
+            journal_state.journal(tx, lock=True)
             if [e.event_id for e in stored.events_at(tx, [seal.commit_index])] != [seal.event_id]:
                 raise _Finished
             return work(tx)

@@ -10,13 +10,13 @@ from itertools import chain
 from typing import Any
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.operations.progress import Progress
+from budgetstore.operations.files_and_progress import Progress
 from budgetstore.operations.reapers import COMMITS_IN_BATCHES
 from budgetstore.operations.retention import checkpoints, old_buckets
 from budgetstore.rules.core.state import Fence, Hold, accounts_of
 from budgetstore.rules.credits.refunds import Draw
-from budgetstore.storage.queries import listing, maintenance, pruned_range
-from budgetstore.storage.queries.maintenance import Journal
+from budgetstore.storage.queries import journal_state, listing, pruned_range
+from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.retention import erasure, pruning
 from budgetstore.storage.retention.pruning import Doomed
 from budgetstore.storage.transaction import Intent, Transaction
@@ -67,7 +67,7 @@ def start_checking_digests(executor: Executor) -> None:
         tx.repository.lock_fence(tx)
         fence = tx.repository.fence(tx)
         executor.context.identity.admit(fence)
-        maintenance.change_fence(tx, fence, pruned=True)
+        journal_state.change_fence(tx, fence, pruned=True)
 
     if not executor.transact(Intent.READ, lambda _, fence: fence.pruned):
         executor.unfenced(Intent.WRITE, mark, patient=False)
@@ -143,7 +143,7 @@ def _draws_by_hold(events: Sequence[Doomed]) -> dict[str, list[Draw]]:
 
 def _lock_journal(tx: Transaction) -> Journal:
     """Followers lock the journal and then events. The same order here avoids a deadlock."""
-    journal = maintenance.journal(tx, lock=True)
+    journal = journal_state.journal(tx, lock=True)
     return journal._replace(pruned_until=pruned_range.pruned_until(tx, journal))
 
 
@@ -177,7 +177,7 @@ def _remove_events(
     # An event that no follower had reached counts as lying beyond every cursor.
     last = state.last_position + (None in positions)
     reached = last if None in positions else max(positions)
-    maintenance.save_journal(
+    journal_state.save_journal(
         tx,
         state._replace(
             last_position=last,

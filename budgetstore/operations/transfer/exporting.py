@@ -11,11 +11,11 @@ from typing import IO
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations.audit.verifying import NEEDS_A_SNAPSHOT
+from budgetstore.operations.files_and_progress import File, GivenFile, Progress
 from budgetstore.operations.formats import export_format as fmt
 from budgetstore.operations.formats.fields import RecordType
-from budgetstore.operations.progress import File, GivenFile, Progress
 from budgetstore.operations.retention import erasing
-from budgetstore.storage.queries import maintenance
+from budgetstore.storage.queries import journal_state
 from budgetstore.storage.rows.conversions import Row
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import Intent, Transaction
@@ -50,7 +50,7 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
             on_file(write, {"format": fmt.FORMAT, "version": fmt.VERSION})
             for kind in fmt.RECORD_TYPES:
                 table = getattr(tx.repository.tables, kind.table)
-                for chunk in maintenance.every_row(tx, table):
+                for chunk in journal_state.every_row(tx, table):
                     on_file(write_rows, kind, table, chunk)
                     if kind is fmt.EVENT:
                         events += len(chunk)

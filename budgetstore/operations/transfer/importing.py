@@ -14,15 +14,15 @@ from typing import Any
 
 from budgetstore.errors import ConflictError
 from budgetstore.operations.audit.rebuild import Rebuild
-from budgetstore.operations.audit.scratch import Names, open_scratch
+from budgetstore.operations.audit.temporary_storage import Names, open_scratch
 from budgetstore.operations.damage import Inconsistent, require
+from budgetstore.operations.files_and_progress import File, GivenFile, Opened, Progress
 from budgetstore.operations.formats.fields import RecordType
-from budgetstore.operations.progress import File, GivenFile, Opened, Progress
 from budgetstore.operations.transfer.export_reader import ExportReader
 from budgetstore.rules import views
 from budgetstore.rules.core.state import COST, Entry
-from budgetstore.storage.queries import maintenance, plans
-from budgetstore.storage.queries.maintenance import Journal
+from budgetstore.storage.queries import journal_state, plans
+from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
@@ -57,7 +57,7 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
         if work.writing:
             if last:
                 tx.repository.continue_above(tx, last)
-            maintenance.change_fence(tx, fence, adoptable_through=last, pruned=work.pruned)
+            journal_state.change_fence(tx, fence, adoptable_through=last, pruned=work.pruned)
         return added
 
     return executor.unfenced(Intent.WRITE, fill, patient=False)
@@ -102,7 +102,7 @@ class _Import:
         self.pruned |= bool(rebuild.journal["prunes"])
         if not self.writing:
             return 0
-        maintenance.save_journal(self._tx, Journal(**rebuild.journal))
+        journal_state.save_journal(self._tx, Journal(**rebuild.journal))
         return self._events
 
     def _copy(self, kind: RecordType, table: Table) -> None:
@@ -124,7 +124,7 @@ class _Import:
                 self._progress(len(chunk))
 
     def _in_key_order(self, kind: RecordType, table: Table) -> Callable[[Record], None]:
-        key = maintenance.key_of(self._tx, table)
+        key = journal_state.key_of(self._tx, table)
         check, last = self._rebuild.checks.get(kind.table), None
 
         def checked(record: Record) -> None:
@@ -166,13 +166,13 @@ class _Import:
 
     def _require_present(self, table: Table, chunk: list[Record]) -> None:
         if table is self._tables.events:
-            stored = maintenance.stored_tokens(self._tx, [each["commit_index"] for each in chunk])
+            stored = journal_state.stored_tokens(self._tx, [each["commit_index"] for each in chunk])
             for event in chunk:
                 if (event["event_id"], event["commit_index"], event["token"]) not in stored:
                     raise _other_data(f"event {event['event_id']!r}", event["event_id"])
         elif table is self._tables.pruned_ids:  # a file may have no events left to know it by
             digests = [each["digest"] for each in chunk]
-            if not maintenance.has_digests(self._tx, digests):
+            if not journal_state.has_digests(self._tx, digests):
                 raise _other_data("the file's pruned ids")
 
     def _add_event(self, record: Record) -> None:

@@ -24,7 +24,7 @@ from sqlalchemy import (
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.rules import views
 from budgetstore.rules.core.state import Counter, Entry, Hold
-from budgetstore.storage.queries.dialects import spelling
+from budgetstore.storage.queries.dialect_sql import spelling
 from budgetstore.storage.queries.paging import Filter, Scope, Shape, page
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import conversions

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, false, func, select, te
 
 from budgetstore.models import BELOW_THE_ROOT, REFUSED, UNRECONCILED
 from budgetstore.storage.queries import subtrees, time_ranges
-from budgetstore.storage.queries.dialects import spelling
+from budgetstore.storage.queries.dialect_sql import spelling
 from budgetstore.storage.queries.subtrees import AnyPlace, Condition
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.conversions import Row

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 
 from budgetstore.storage.queries import subtrees
-from budgetstore.storage.queries.maintenance import Journal
+from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING
 from budgetstore.values.paths import Place

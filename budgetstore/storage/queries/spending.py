@@ -22,7 +22,7 @@ from budgetstore.rules.core import timeline
 from budgetstore.rules.core.periods import MINUTE
 from budgetstore.rules.core.state import COST, Slot
 from budgetstore.storage.queries import subtrees, time_ranges
-from budgetstore.storage.queries.dialects import Value, joined_sums, spelling
+from budgetstore.storage.queries.dialect_sql import Value, joined_sums, spelling
 from budgetstore.storage.rows.statements import number
 from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction

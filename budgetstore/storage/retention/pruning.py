@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Delete, Executable, Select, and_, false, s
 
 from budgetstore.models import REFUSED
 from budgetstore.rules.core.state import Hold
-from budgetstore.storage.queries.dialects import spelling
+from budgetstore.storage.queries.dialect_sql import spelling
 from budgetstore.storage.queries.listing import as_holds
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value, text_value

@@ -8,10 +8,10 @@ from itertools import chain
 
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Entry, Hold
-from budgetstore.storage.queries import maintenance
-from budgetstore.storage.tallies import figures
-from budgetstore.storage.tallies.figures import Subject, Subtotal
-from budgetstore.storage.tallies.history import History, Search, Unrecorded, steps
+from budgetstore.storage.queries import journal_state
+from budgetstore.storage.sums import figures
+from budgetstore.storage.sums.figures import Subject, Subtotal
+from budgetstore.storage.sums.past_calls import PastCalls, Search, Unrecorded, steps
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.paths import lineage_of
 
@@ -28,7 +28,7 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Draft:
+class CachedSum:
     """It has every call that was admitted at the first edge or later, stored or pruned."""
 
     subject: Subject
@@ -53,17 +53,17 @@ class Draft:
         low, high = (bisect_left(self.subtotals, at, key=_first) for at in (start, end))
         return figures.total(each.figures for each in self.subtotals[low:high])
 
-    def to_keep(self, tx: Transaction) -> "Draft":
-        return replace(self, last_event=frozenset(maintenance.stored_tokens(tx, [self.through])))
+    def to_keep(self, tx: Transaction) -> "CachedSum":
+        return replace(self, last_event=frozenset(journal_state.stored_tokens(tx, [self.through])))
 
     def is_of_this_history(self, tx: Transaction) -> bool:
         """A rollback, a restore or an erasure removes or renames the last event that it has."""
         return bool(self.last_event) and self.to_keep(tx).last_event == self.last_event
 
-    def caught_up(self, tx: Transaction, need: Need, most: int) -> "Draft | None":
+    def caught_up(self, tx: Transaction, need: Need, most: int) -> "CachedSum | None":
         """None if it is more than so many events behind, or some were pruned or erased."""
         need = self.need | need
-        history = History(tx, self.subject, need.edges[0])
+        history = PastCalls(tx, self.subject, need.edges[0])
         listed = history.changes(self.through - 1, most + 2)
         changes = [each for each in listed if each.commit_index > self.through]
         # Its own last event is no longer among the budget's if that has been erased.
@@ -75,7 +75,7 @@ class Draft:
         # With no lock, an erasure may have renamed a hold before its steps were looked up.
         if changes and not {*listed} <= {*history.changes(self.through - 1, 2 * most + 2)}:
             return None
-        journal = maintenance.journal(tx)
+        journal = journal_state.journal(tx)
         if journal.prunes != self.prunes and journal.pruned_through > self.through:
             return None
         return replace(self, need=need, subtotals=subtotals, through=through, prunes=journal.prunes)
@@ -96,19 +96,21 @@ class Draft:
                     yield Subtotal(at, at, {payer: draw["amount"]})
 
 
-def read(tx: Transaction, subject: Subject, need: Need) -> Draft:
-    history = History(tx, subject, need.edges[0])
+def read(tx: Transaction, subject: Subject, need: Need) -> CachedSum:
+    history = PastCalls(tx, subject, need.edges[0])
     return _read(tx, subject, need, history, history.shortest_search())
 
 
-def read_if_short(tx: Transaction, subject: Subject, need: Need, most: int) -> Draft | None:
+def read_if_short(tx: Transaction, subject: Subject, need: Need, most: int) -> CachedSum | None:
     """None if it would take more than so many rows."""
-    history = History(tx, subject, need.edges[0])
+    history = PastCalls(tx, subject, need.edges[0])
     search = history.short_search(most)
     return search and _read(tx, subject, need, history, search)
 
 
-def _read(tx: Transaction, subject: Subject, need: Need, history: History, search: Search) -> Draft:
+def _read(
+    tx: Transaction, subject: Subject, need: Need, history: PastCalls, search: Search
+) -> CachedSum:
     # A few calls are fetched one by one, so that the statements are the same whatever the edges.
     edges = None if search.is_short else need.edges
 
@@ -117,15 +119,15 @@ def _read(tx: Transaction, subject: Subject, need: Need, history: History, searc
         return _merged(found, need.edges, lump_the_rest=True)
 
     while True:
-        prunes = maintenance.journal(tx).prunes
+        prunes = journal_state.journal(tx).prunes
         gone, sums = pruned_calls(prunes), history.shares(search.by_time, edges)
         paid = history.payments(sums, edges) if need.payers else ()
         subtotals = _merged(chain(gone, sums.subtotals, paid), need.edges, lump_the_rest=True)
         # With no lock or snapshot, a call that is pruned between two statements is in neither.
-        later = maintenance.journal(tx).prunes
+        later = journal_state.journal(tx).prunes
         if later == prunes or pruned_calls(later) == gone:
             unrecorded = history.unrecorded() if prunes else Unrecorded()
-            return Draft(subject, need, subtotals, unrecorded, sums.through, prunes)
+            return CachedSum(subject, need, subtotals, unrecorded, sums.through, prunes)
 
 
 def _first(subtotal: Subtotal) -> int:

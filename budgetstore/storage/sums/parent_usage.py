@@ -20,13 +20,13 @@ from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Entry, Share
 from budgetstore.rules.limits import stock
 from budgetstore.rules.plans.missed_changes import creation_id
-from budgetstore.storage.queries import maintenance, subtrees
-from budgetstore.storage.queries.dialects import joined_sums, spelling
+from budgetstore.storage.queries import journal_state, subtrees
+from budgetstore.storage.queries.dialect_sql import joined_sums, spelling
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value, number, text_value
-from budgetstore.storage.tallies.figures import Subject
-from budgetstore.storage.tallies.history import steps
+from budgetstore.storage.sums.figures import Subject
+from budgetstore.storage.sums.past_calls import steps
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place, place_of
@@ -101,7 +101,7 @@ class OwnEvents:
 
     def read(self) -> Reading | None:
         """Add up every child. None if the budget's own use changed meanwhile."""
-        prunes, through = maintenance.journal(self._tx).prunes, self._last_index()
+        prunes, through = journal_state.journal(self._tx).prunes, self._last_index()
         share = added_up(self._tx, self._subject)
         if share is None or self._between(through, self._last_index(), 1):
             return None
@@ -145,13 +145,13 @@ class OwnEvents:
         share = reading.share
         for change, sign in self._changes(entries, after, through):
             share = shares.plus(share, (change[0], 0, 0, change[3]), sign)
-        journal = maintenance.journal(tx)
+        journal = journal_state.journal(tx)
         if journal.prunes != reading.prunes and journal.pruned_through > after:
             return None
         return Reading(share, through, self._event_at(through), journal.prunes)
 
     def _event_at(self, index: int) -> frozenset[object]:
-        return frozenset(maintenance.stored_tokens(self._tx, [index]))
+        return frozenset(journal_state.stored_tokens(self._tx, [index]))
 
     def _last_index(self) -> int:
         in_tree = select(func.max(self._events.c.commit_index)).where(*self._in_tree)

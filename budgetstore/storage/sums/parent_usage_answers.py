@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from budgetstore.rules.limits.stock import OwnUse, OwnUsed
-from budgetstore.storage.tallies.answering import Drafts, Unread
-from budgetstore.storage.tallies.figures import Subject
-from budgetstore.storage.tallies.own_use import OwnEvents, Reading, added_up
+from budgetstore.storage.sums.answering import SumCache, TooMuchToSum
+from budgetstore.storage.sums.figures import Subject
+from budgetstore.storage.sums.parent_usage import OwnEvents, Reading, added_up
 from budgetstore.storage.transaction import Transaction
 
 MOST_CHILDREN_UNDER_LOCK = 1_000
@@ -15,8 +15,8 @@ _OUTSIDE_THE_LOCK = 50_000, 5_000_000  # beyond which it is quicker to add up th
 _FREES_SEARCHED = 100
 
 
-class _UnreadOwnUse(Unread):
-    def __init__(self, questions: list[OwnUse], kept: Drafts) -> None:
+class _UnreadOwnUse(TooMuchToSum):
+    def __init__(self, questions: list[OwnUse], kept: SumCache) -> None:
         self.question, self.needs, self.kept = questions[0], {}, kept
         self._subjects = [Subject(each.place, each.resource) for each in questions]
         self.subject = min(self._subjects, key=lambda each: (each.place.path, each.resource))
@@ -27,9 +27,9 @@ class _UnreadOwnUse(Unread):
 
 
 def answers(
-    questions: Collection[OwnUse], tx: Transaction, kept: Drafts, *, may_let_go: bool
+    questions: Collection[OwnUse], tx: Transaction, kept: SumCache, *, may_let_go: bool
 ) -> dict[OwnUse, OwnUsed]:
-    """Raises Unread, if the caller may let go, for all the questions that need it at once."""
+    """Raises TooMuchToSum, if the caller may let go, for all the questions that need it at once."""
     found, unread = {}, []
     for question in questions:
         subject = Subject(question.place, question.resource)
@@ -50,7 +50,7 @@ def answers(
     return found
 
 
-def _read(tx: Transaction, subject: Subject, kept: Drafts) -> Reading | None:
+def _read(tx: Transaction, subject: Subject, kept: SumCache) -> Reading | None:
     """By the quickest way that works. Under the lock, the last of them always does."""
     events, reading = OwnEvents(tx, subject), kept.own_uses.get(subject)
     reading = reading and events.caught_up(reading, *_OUTSIDE_THE_LOCK)
@@ -61,6 +61,6 @@ def _read(tx: Transaction, subject: Subject, kept: Drafts) -> Reading | None:
     return reading
 
 
-def _keep(kept: Drafts, subject: Subject, reading: Reading | None) -> None:
+def _keep(kept: SumCache, subject: Subject, reading: Reading | None) -> None:
     if reading is not None:
         kept.own_uses[subject] = reading

@@ -12,14 +12,15 @@ from sqlalchemy import Executable
 
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.state import Entry, Hold
-from budgetstore.storage.queries import pruned_calls, time_ranges
-from budgetstore.storage.queries.dialects import joined_sums
+from budgetstore.storage.queries import time_ranges
+from budgetstore.storage.queries.dialect_sql import joined_sums
 from budgetstore.storage.queries.subtrees import AnyPlace
+from budgetstore.storage.retention import pruned_calls
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record
-from budgetstore.storage.tallies import queries
-from budgetstore.storage.tallies.figures import SHARE, Figures, Subject, Subtotal, payer_of
-from budgetstore.storage.tallies.queries import Edges
+from budgetstore.storage.sums import queries
+from budgetstore.storage.sums.figures import SHARE, Figures, Subject, Subtotal, payer_of
+from budgetstore.storage.sums.queries import Edges
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection
@@ -52,7 +53,7 @@ class Unrecorded(NamedTuple):
     by_window: Mapping[tuple[int, int], Figures] = {}  # by the start and end of a counter
 
 
-class History:
+class PastCalls:
     def __init__(self, tx: Transaction, subject: Subject, since: int) -> None:
         """It has the calls that were admitted at `since` or later."""
         self._tx, self._since, (self._place, resource) = tx, since, subject

@@ -26,12 +26,12 @@ from sqlalchemy import (
 from budgetstore.rules.core.shares import SLOT_SHARES
 from budgetstore.rules.core.state import INVOCATIONS
 from budgetstore.storage.queries import subtrees, time_ranges
-from budgetstore.storage.queries.dialects import Value, spelling
+from budgetstore.storage.queries.dialect_sql import Value, spelling
 from budgetstore.storage.queries.subtrees import AnyPlace
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value, number, text_value
 from budgetstore.storage.rows.tables import Table
-from budgetstore.storage.tallies.figures import SHARE
+from budgetstore.storage.sums.figures import SHARE
 
 Conditions = Sequence[ColumnElement[bool] | TextClause]
 Edges = Sequence[int] | None  # rows are grouped between each two, or with none, by instant

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from sqlalchemy import Text, func, literal, select
 
 from budgetstore.storage.rows.statements import number
-from budgetstore.storage.tallies.figures import Subject
+from budgetstore.storage.sums.figures import Subject
 from budgetstore.storage.transaction import Transaction
 
 if sys.platform != "win32":

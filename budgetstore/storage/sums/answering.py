@@ -13,10 +13,10 @@ from sqlalchemy.util import LRUCache
 from budgetstore.rules.credits.drawn import Drawings, Drawn
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.limits.windows import Tallied, Tally
-from budgetstore.storage.tallies import drafts, figures
-from budgetstore.storage.tallies.drafts import Draft, Need
-from budgetstore.storage.tallies.figures import CREDITS, SHARE, Subject
-from budgetstore.storage.tallies.own_use import Reading
+from budgetstore.storage.sums import cached_sums, figures
+from budgetstore.storage.sums.cached_sums import CachedSum, Need
+from budgetstore.storage.sums.figures import CREDITS, SHARE, Subject
+from budgetstore.storage.sums.parent_usage import Reading
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.limit_names import lag
 
@@ -27,28 +27,28 @@ _MOST_KEPT = 256  # drafts, and as many readings of own use
 _MOST_DETAIL = 20_000  # edges and subtotals that a draft may gather before it is read afresh
 
 
-class Drafts:
+class SumCache:
     """The drafts that a handle has read lately. Each is checked whenever it is used."""
 
     def __init__(self) -> None:
-        self._kept: LRUCache[Subject, Draft] = LRUCache(_MOST_KEPT, threshold=0)
+        self._kept: LRUCache[Subject, CachedSum] = LRUCache(_MOST_KEPT, threshold=0)
         self.own_uses: LRUCache[Subject, Reading] = LRUCache(_MOST_KEPT, threshold=0)
         self.readers: dict[Subject, object] = {}  # who on this handle is reading each now
 
-    def get(self, tx: Transaction, subject: Subject) -> Draft | None:
+    def get(self, tx: Transaction, subject: Subject) -> CachedSum | None:
         draft = self._kept.get(subject)
         return draft if draft and draft.is_of_this_history(tx) else None
 
     def read(self, tx: Transaction, subject: Subject, need: Need) -> None:
         draft = self.get(tx, subject)
         draft = draft and _caught_up(tx, draft, need, _MOST_REPLAYED)
-        self._kept[subject] = (draft or drafts.read(tx, subject, need)).to_keep(tx)
+        self._kept[subject] = (draft or cached_sums.read(tx, subject, need)).to_keep(tx)
 
 
-class Unread(Exception):
+class TooMuchToSum(Exception):
     """There is too much to add up under the lock. Let go, call `read`, and ask again."""
 
-    def __init__(self, question: Tally | Drawn, needs: dict[Subject, Need], kept: Drafts) -> None:
+    def __init__(self, question: Tally | Drawn, needs: dict[Subject, Need], kept: SumCache) -> None:
         self.question: Question[Any] = question
         self.needs, self.kept = needs, kept
         # Lock on the smallest subject, so that callers with the same questions share one lock.
@@ -60,9 +60,9 @@ class Unread(Exception):
 
 
 def answers(
-    questions: Collection[Tally | Drawn], tx: Transaction, kept: Drafts, *, may_let_go: bool
+    questions: Collection[Tally | Drawn], tx: Transaction, kept: SumCache, *, may_let_go: bool
 ) -> dict[Any, Any]:
-    """Raises Unread, if the caller may let go, for all the questions that need it at once."""
+    """Raises TooMuchToSum, if the caller may let go, for all the questions that need it at once."""
     needs: dict[Subject, Need] = {}
     for subject in {*map(_subject, questions)}:
         needs[subject] = _need([each for each in questions if _subject(each) == subject])
@@ -71,7 +71,7 @@ def answers(
     for question in questions:
         draft = ready[_subject(question)]
         if draft is None:
-            raise Unread(question, {s: needs[s] for s in needs if ready[s] is None}, kept)
+            raise TooMuchToSum(question, {s: needs[s] for s in needs if ready[s] is None}, kept)
         if isinstance(question, Tally):
             found[question] = _tallied(question, draft)
         else:
@@ -80,18 +80,18 @@ def answers(
 
 
 def _draft(
-    tx: Transaction, kept: Drafts, subject: Subject, need: Need, may_let_go: bool
-) -> Draft | None:
+    tx: Transaction, kept: SumCache, subject: Subject, need: Need, may_let_go: bool
+) -> CachedSum | None:
     """None if it would take too long, and the caller may let go."""
-    if short := drafts.read_if_short(tx, subject, need, MOST_SUMMED_UNDER_LOCK):
+    if short := cached_sums.read_if_short(tx, subject, need, MOST_SUMMED_UNDER_LOCK):
         return short
     most = MOST_REPLAYED_UNDER_LOCK if may_let_go else _MOST_REPLAYED
     draft = kept.get(tx, subject)
     draft = draft and _caught_up(tx, draft, need, most)
-    return draft if draft or may_let_go else drafts.read(tx, subject, need)
+    return draft if draft or may_let_go else cached_sums.read(tx, subject, need)
 
 
-def _caught_up(tx: Transaction, draft: Draft, need: Need, most: int) -> Draft | None:
+def _caught_up(tx: Transaction, draft: CachedSum, need: Need, most: int) -> CachedSum | None:
     is_small = len(draft.need.edges) + len(draft.subtotals) <= _MOST_DETAIL
     return draft.caught_up(tx, need, most) if is_small and draft.meets(need) else None
 
@@ -110,7 +110,7 @@ def _need(questions: Collection[Tally | Drawn]) -> Need:
     return Need(tuple(sorted(edges)), any(isinstance(each, Drawn) for each in questions))
 
 
-def _tallied(question: Tally, draft: Draft) -> Tallied:
+def _tallied(question: Tally, draft: CachedSum) -> Tallied:
     totals = []
     for ends_at, starts_at, per in question.keys:
         total = draft.total(starts_at, ends_at - lag(per))
@@ -120,7 +120,7 @@ def _tallied(question: Tally, draft: Draft) -> Tallied:
     return Tallied(totals, draft.unrecorded.last_admitted_at)
 
 
-def _drawn(question: Drawn, draft: Draft) -> Drawings:
+def _drawn(question: Drawn, draft: CachedSum) -> Drawings:
     total = draft.total(question.since, question.until)
     paid = {payer: amount for payer, amount in total.items() if amount and payer not in SHARE}
     by_allowance = {payer: amount for payer, amount in paid.items() if payer != CREDITS}
