@@ -1,0 +1,41 @@
+"""Revision 0005 is released, so it must go on building exactly what it built in release 0.2.0."""
+
+import json
+
+import pytest
+from sqlalchemy import NullPool, create_engine
+
+from tests.migrations.commands import AWKWARD_SCHEMA, downgrade, run_sql, upgrade
+from tests.released.loading import load_dump
+from tests.released.schema_0_2 import RECORDING, build_postgresql, build_sqlite
+
+RECORDED = json.loads(RECORDING.read_text(encoding="utf-8"))
+FUNCTIONS = """
+SELECT pg_get_functiondef(oid) FROM pg_proc WHERE starts_with(proname, 'budgetstore_') ORDER BY 1"""
+
+
+@pytest.fixture
+def postgres(empty_postgres_url):
+    return create_engine(empty_postgres_url, poolclass=NullPool)
+
+
+def test_sqlite_is_built_as_the_release_built_it(tmp_path):
+    engine = create_engine(f"sqlite:///{tmp_path / 'new.db'}", poolclass=NullPool)
+    assert build_sqlite(engine) == RECORDED["sqlite"]
+
+
+def test_postgresql_is_built_as_the_release_built_it(postgres):
+    assert build_postgresql(postgres, None) == RECORDED["postgresql"]
+
+
+def test_a_named_schema_is_built_as_the_release_built_it(postgres):
+    assert build_postgresql(postgres, AWKWARD_SCHEMA) == RECORDED["postgresql, named schema"]
+
+
+def test_a_downgrade_puts_back_the_functions_of_the_release(postgres, empty_postgres_url):
+    load_dump(empty_postgres_url, "0.2.0")
+    released = run_sql(postgres, FUNCTIONS)
+    assert len(released) == 3
+    upgrade(postgres)
+    downgrade(postgres, "0005")
+    assert run_sql(postgres, FUNCTIONS) == released
