@@ -2,8 +2,6 @@
 
 from budgetstore.api.budget import AsyncBudget, Budget
 from budgetstore.api.hold import AsyncHold, Hold
-from budgetstore.api.leases.hold import AsyncLeaseHold, LeaseHold
-from budgetstore.api.leases.lease import AsyncLease, Lease
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.api.store import AsyncBudgetStore, BudgetStore
 from budgetstore.errors import (
@@ -33,6 +31,8 @@ from budgetstore.errors import (
     TransactionError,
     UnknownResourceError,
 )
+from budgetstore.leases.hold import AsyncLeaseHold, LeaseHold
+from budgetstore.leases.lease import AsyncLease, Lease
 from budgetstore.operations.reports.report import Spending, SpendingRow
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.credits import Credit, Revoke

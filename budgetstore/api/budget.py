@@ -9,10 +9,10 @@ from budgetstore.api import history, running
 from budgetstore.api.calls.credits import CreditCalls
 from budgetstore.api.calls.plans import MemberCalls
 from budgetstore.api.calls.reports import BudgetReportCalls
-from budgetstore.api.faces import Awaiting, Blocking, Handle, call, hold_call
-from budgetstore.api.hold import HoldCalls, admitted
+from budgetstore.api.faces import Awaiting, Blocking, Handle, call
+from budgetstore.api.hold import HoldCalls, admitted, hold_call
 from budgetstore.api.joining import for_a_handle
-from budgetstore.api.leases.lease import AsyncLease, Lease
+from budgetstore.leases.lease import AsyncLease, Lease
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.freeing import Free

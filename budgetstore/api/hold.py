@@ -1,14 +1,12 @@
 """Hold handles: settle explicitly, or leave it to `with`."""
 
-import logging
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from enum import IntEnum, auto
 from functools import partial
-from types import TracebackType
-from typing import Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, Self, TypeVar, overload
 
-from budgetstore.api.faces import Actual, Awaiting, Blocking, Handle, call
+from budgetstore.api.faces import Awaiting, Blocking, Handle, P, as_coroutine, call, call_decorator
 from budgetstore.api.joining import for_a_handle
 from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError, TransactionError
 from budgetstore.rules import views
@@ -24,9 +22,16 @@ from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Decision, Denial
 from budgetstore.work.executor import ERASES_A_PAID_CALL, Executor
+from budgetstore.work.handles import PendingHold, settle_without_masking
 
-logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
+# The type of a hold's actual cost: `Hold[int]` on a grant, and `Hold[Amounts]` on a budget.
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Actual = typing_extensions.TypeVar("Actual", bound=int | Amounts, default=Any)
+else:
+    Actual = TypeVar("Actual")
 
 
 class _Stage(IntEnum):
@@ -173,7 +178,7 @@ class HoldCalls(Handle, Generic[Actual]):
             executor = self._executor
             # A cancelled task has waited already, and a joined call is its caller's to repeat.
             if not (self._inside or executor.runtime.is_async or executor.context.borrow):
-                without_masking(settle, interrupt, self.id)
+                settle_without_masking(settle, interrupt, self.id)
             raise
 
     def _try_to_settle(self, command: Command) -> Decision:
@@ -209,7 +214,7 @@ class HoldCalls(Handle, Generic[Actual]):
     @call
     def _leave(self, failure: BaseException | None) -> None:
         self._inside = False
-        without_masking(self._settle_what_is_owed, failure, self.id)
+        settle_without_masking(self._settle_what_is_owed, failure, self.id)
 
     def _settle_what_is_owed(self) -> None:
         try:
@@ -232,12 +237,7 @@ class Hold(HoldCalls[Actual], Blocking):
     def __enter__(self) -> Self:
         return self._enter()
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._leave(error)
 
 
@@ -247,27 +247,30 @@ class AsyncHold(HoldCalls[Actual], Awaiting):
     async def __aenter__(self) -> Self:
         return self._enter()
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         await self._leave(error)
 
 
-def without_masking(
-    settle: Callable[[], object], failure: BaseException | None, hold_id: str | None = None
-) -> None:
-    """Settle at the end of a `with`, and let the error that ended it be the one raised."""
-    try:
-        settle()
-    except Exception as error:
-        if failure is None:
-            raise
-        which = f" hold {hold_id!r}" if hold_id else ""
-        logger.error("settling%s raised %r", which, error)
-        failure.add_note(f"Settling{which} then raised {error!r}")
+if TYPE_CHECKING:
+
+    class hold_call(Generic[P, Actual]):
+        """A `call` that returns a hold. Its async form can also be entered with `async with`."""
+
+        def __init__(self, method: Callable[Concatenate[Any, P], HoldCalls[Actual]]) -> None: ...
+        @overload
+        def __get__(
+            self, on: Awaiting, owner: Any
+        ) -> Callable[P, PendingHold[AsyncHold[Actual]]]: ...
+        @overload
+        def __get__(self, on: Blocking, owner: Any) -> Callable[P, Hold[Actual]]: ...
+        def __get__(self, on: Any, owner: Any) -> Any: ...
+
+else:
+
+    @call_decorator
+    def hold_call(method: Callable[..., AsyncHold]) -> Callable[..., PendingHold[AsyncHold]]:
+        coroutine = as_coroutine(method)
+        return lambda *arguments, **options: PendingHold(coroutine(*arguments, **options))
 
 
 def handle_on(executor: Executor, hold: HoldState, admission: Outcome | None = None) -> HoldCalls:

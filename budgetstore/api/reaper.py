@@ -3,48 +3,47 @@
 import logging
 from typing import Self
 
-from budgetstore.api.timers import TaskTimer, ThreadTimer
+from sqlalchemy.util import greenlet_spawn
+
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import reapers
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
 from budgetstore.values.instants import ONE_SECOND
 from budgetstore.work.executor import Executor
+from budgetstore.work.waiting.runtime import Timer
 
 logger = logging.getLogger("budgetstore")
-TIMER_NAME = "budgetstore-reaper"
 
 
-class _Sweeper:
+class Reaper:
+    """Calls `reap_expired` in a thread, at once and then at an interval. Failures are logged."""
+
     def __init__(self, executor: Executor, every: Duration) -> None:
         executor.require_unjoined("a reaper", reapers.COMMITS_IN_BATCHES)
         self._executor = executor
+        self._timer: Timer | None = None
         self._every = checks.duration("every", every) / ONE_SECOND
         if not self._every:
             raise InvalidInputError("every", "must be more than 0")
 
-    def _sweep(self) -> bool:
+    def start(self) -> None:
+        """Start reaping, unless this reaper is already running."""
+        if self._timer is None:
+            self._timer = self._executor.runtime.start_timer("budgetstore-reaper", 0, self._reap)
+
+    def stop(self) -> None:
+        """Stop reaping, and wait for the commits that are in progress."""
+        if self._timer is not None:
+            timer, self._timer = self._timer, None
+            timer.stop()
+
+    def _reap(self) -> float:
         try:
             reapers.reap_expired(self._executor, None)
         except Exception:
             logger.exception("reaping failed, and will be tried again")
-        return True
-
-
-class Reaper(_Sweeper):
-    """Calls `reap_expired` at once and then at an interval, in a thread."""
-
-    _timer: ThreadTimer | None = None
-
-    def start(self) -> None:
-        if self._timer is None:
-            self._timer = ThreadTimer(TIMER_NAME, self._every, self._sweep, at_once=True)
-
-    def stop(self) -> None:
-        """Wait for a sweep in progress."""
-        if self._timer is not None:
-            timer, self._timer = self._timer, None
-            timer.stop()
+        return self._every
 
     def __enter__(self) -> Self:
         self.start()
@@ -54,20 +53,17 @@ class Reaper(_Sweeper):
         self.stop()
 
 
-class AsyncReaper(_Sweeper):
-    """`Reaper`, in a task."""
+class AsyncReaper:
+    """`Reaper` for async code. It runs in an asyncio task instead of a thread."""
 
-    _timer: TaskTimer | None = None
+    def __init__(self, executor: Executor, every: Duration) -> None:
+        self._reaper = Reaper(executor, every)
 
     async def start(self) -> None:
-        if self._timer is None:
-            self._timer = TaskTimer(TIMER_NAME, self._every, self._sweep, at_once=True)
+        self._reaper.start()
 
     async def stop(self) -> None:
-        """Wait for a batch in progress."""
-        if self._timer is not None:
-            timer, self._timer = self._timer, None
-            await timer.stop()
+        await greenlet_spawn(self._reaper.stop)
 
     async def __aenter__(self) -> Self:
         await self.start()

@@ -24,7 +24,7 @@ def claim(executor: Executor, owner_id: str, *, force: bool) -> Authority:
     executor.require_unjoined("claim", _STALLS_EVERYONE)
     checks.instance("force", force, bool)
     identity, lease_id = executor.context.identity, ids.fresh()
-    identity.leases.add(lease_id)
+    identity.claim_ids.add(lease_id)
 
     def take(tx: Transaction) -> Fence:
         fence = _locked_fence(tx)
@@ -37,7 +37,7 @@ def claim(executor: Executor, owner_id: str, *, force: bool) -> Authority:
             tx, fence, owner_id=owner_id, lease_id=lease_id, epoch=epoch
         )
 
-    return identity.admit(executor.unfenced(Intent.WRITE, take, patient=False))
+    return identity.check_fence(executor.transact_unfenced(Intent.WRITE, take, patient=False))
 
 
 def unclaim(executor: Executor) -> None:
@@ -46,7 +46,7 @@ def unclaim(executor: Executor) -> None:
 
     def lift(tx: Transaction) -> Fence:
         fence = _locked_fence(tx)
-        identity.leases.add(identity.admit(fence).lease_id)
+        identity.claim_ids.add(identity.check_fence(fence).lease_id)
         if fence.owner_id is None:
             return fence
         through = tx.repository.last_index(tx)
@@ -54,7 +54,7 @@ def unclaim(executor: Executor) -> None:
             tx, fence, owner_id=None, lease_id=None, adoptable_through=through
         )
 
-    fence = executor.unfenced(Intent.WRITE, lift, patient=False)
+    fence = executor.transact_unfenced(Intent.WRITE, lift, patient=False)
     if identity.configured.epoch == fence.epoch > DEFAULT_AUTHORITY.epoch:
         identity.configured = DEFAULT_AUTHORITY  # it was given the lease that has just ended
-    identity.admit(fence)
+    identity.check_fence(fence)

@@ -13,7 +13,6 @@ from budgetstore.values.instants import to_datetime
 from budgetstore.values.limits import Limits, merged, stored_limits
 from budgetstore.values.records import Plan
 from budgetstore.values.text.jsontext import to_json
-from budgetstore.work.clock_check import checked_now
 from budgetstore.work.executor import Executor
 
 # Every process keeps all revisions in memory. Every member keeps a copy of one, and takes on in a
@@ -26,12 +25,12 @@ MAX_LIMITS = 256
 def define(executor: Executor, name: str, limits: Limits, each_child: str | None) -> Plan:
     name, stored = checks.text("name", name), merged({}, stored_limits(limits), inheriting=False)
     child = None if each_child is None else checks.text("each_child", each_child)
-    first = Revision(name, 1, checked_now(executor), stored, child)
+    first = Revision(name, 1, executor.checked_now(), stored, child)
     require_bounded(first, 0, 0)
 
     def add(tx: Transaction) -> Revision:
         fence, new = plans.lock(tx), first
-        executor.context.identity.admit(fence)
+        executor.context.identity.check_fence(fence)
         if last := plans.latest(tx, name):
             if last.defines_as(first):
                 return last
@@ -48,7 +47,7 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
     last = executor.transact(Intent.READ, lambda tx, _: plans.latest(tx, name))
     if last is None or not last.defines_as(first):
         stalls_calls = executor.context.database.distributed
-        last = executor.unfenced(Intent.WRITE, add, patient=not stalls_calls)
+        last = executor.transact_unfenced(Intent.WRITE, add, patient=not stalls_calls)
     return _record(last)
 
 

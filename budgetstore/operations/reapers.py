@@ -15,7 +15,6 @@ from budgetstore.values import checks
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.records import Reaped
 from budgetstore.values.vocabulary import Disposition
-from budgetstore.work.clock_check import checked_now
 from budgetstore.work.executor import Executor
 
 logger = logging.getLogger("budgetstore")
@@ -25,7 +24,7 @@ _BATCH = 200
 
 def reap_expired(executor: Executor, now: datetime | None) -> int:
     executor.require_unjoined("reap_expired", COMMITS_IN_BATCHES)
-    cutoff = checked_now(executor) if now is None else checks.instant("now", now)
+    cutoff = executor.checked_now() if now is None else checks.instant("now", now)
     closed = _reap(
         executor,
         lambda tx, after: listing.expired(tx, cutoff, after, _BATCH),
@@ -45,7 +44,7 @@ def reap_orphaned(
         for hold_id, actual in realized.items()
     }
     age = checks.duration("older_than", older_than)
-    now = checked_now(executor)
+    now = executor.checked_now()
     cutoff = now - age
     closed = _reap(
         executor,
@@ -106,7 +105,7 @@ def _pages(
         if len(holds) < _BATCH:
             return
         last = holds[-1]
-        executor.give_way()
+        executor.pause_between_batches()
 
 
 def _commits(executor: Executor, commands: list[Command]) -> list[list[Command]]:

@@ -27,9 +27,9 @@ def migrate(executor: Executor, *, distribute: bool) -> None:
 
     if database.backend.repository.single_writer:
         with suppress(BusyError):  # a later call's BusyError says how to try again
-            executor.unfenced(Intent.READ, lambda tx: tx.stop_readers_blocking())
-    executor.unfenced(Intent.WRITE, run, timeout=_PATIENCE)
+            executor.transact_unfenced(Intent.READ, lambda tx: tx.stop_readers_blocking())
+    executor.transact_unfenced(Intent.WRITE, run, timeout=_PATIENCE)
 
 
 def check(executor: Executor) -> None:
-    executor.unfenced(Intent.READ, lambda tx: require_schema(tx.repository.fence(tx)))
+    executor.transact_unfenced(Intent.READ, lambda tx: require_schema(tx.repository.fence(tx)))

@@ -1,12 +1,10 @@
-"""Settlements that could not be written when they were made, and are written as soon as can be."""
+"""Settlements that failed, as during an outage. A timer retries them until they are written."""
 
 import atexit
 import logging
 from collections.abc import Callable
 from contextvars import Context, copy_context
-from functools import partial
 from threading import RLock
-from time import monotonic
 from typing import NamedTuple
 from weakref import WeakSet
 
@@ -19,110 +17,100 @@ from budgetstore.errors import (
 )
 from budgetstore.rules.ledger.command import Command
 from budgetstore.storage.connections import forks
-from budgetstore.work.waiting.sharing import Runtime
+from budgetstore.work.waiting.runtime import Runtime, Timer
 
 logger = logging.getLogger("budgetstore")
 
-# What a later try may well get past.
-PASSING = (BusyError, StorageError, OutcomeUnknownError, ClockError)
-_FIRST_PAUSE, _LONGEST_PAUSE, _GLANCE = 0.1, 5.0, 0.05
+RETRYABLE = (BusyError, StorageError, OutcomeUnknownError, ClockError)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between retries; the pause doubles each time
 
-# A hold's id and when it was admitted. Tenants whom a listener keeps apart can have the same ids.
+# A hold's id and its time of admission. The id alone is not enough, because an application may
+# give each tenant a schema, and two tenants can then have holds with the same id.
 HoldKey = tuple[str, int]
 
 
-class _Owed(NamedTuple):
+class _Settlement(NamedTuple):
     command: Command
     accounts: tuple[str, ...]
     write: Callable[[], object]
-    context: Context  # its caller's, by which an application's listeners may choose the schema
+    variables: Context  # the caller's context variables, by which a listener may choose the schema
 
 
 class Backlog:
-    def __init__(
-        self, runtime: Runtime, write: Callable[[Command, tuple[str, ...]], object]
-    ) -> None:
-        self._runtime, self._write = runtime, write
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self.after_fork_in_child()
         forks.watch(self)
 
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
-        self._owed: dict[HoldKey, _Owed] = {}
-        self._worker: Callable[[], bool] | None = None  # tells whether it has ended
+        self._pending: dict[HoldKey, _Settlement] = {}
+        self._timer: Timer | None = None
 
     def add(
-        self,
-        key: HoldKey,
-        command: Command,
-        accounts: tuple[str, ...],
-        write: Callable[[], object] | None = None,
+        self, key: HoldKey, command: Command, accounts: tuple[str, ...], write: Callable[[], object]
     ) -> None:
-        """`write` is for a command that takes more than committing it."""
-        write = write or partial(self._write, command, accounts)
+        """Call `write`, which commits `command`, in the background until it succeeds."""
         with self._lock:
             if not self._runtime.is_async:
-                _blocking.add(self)
-            self._owed[key] = _Owed(command, accounts, write, copy_context())
-            self.resume()
-
-    def resume(self) -> None:
-        """Start the worker if it is needed. An event loop that ends takes its worker with it."""
-        with self._lock:
-            if self._owed and (self._worker is None or self._worker()):
-                self._worker = self._runtime.start(self._work)
+                _to_close_at_exit.add(self)
+            self._pending[key] = _Settlement(command, accounts, write, copy_context())
+            self._ensure_timer()
 
     def discard(self, key: HoldKey) -> None:
-        """Its handle is settling it again, perhaps to another figure."""
-        if self._owed:
-            self._owed.pop(key, None)
-            self.resume()
+        """Forget a hold's settlement, because the user is settling that hold again."""
+        if self._pending:
+            self._pending.pop(key, None)
+            self._ensure_timer()
 
-    def _work(self) -> None:
-        pause = _FIRST_PAUSE
-        while True:
-            wake_at = monotonic() + pause
-            while self._owed and monotonic() < wake_at:
-                self._runtime.sleep(_GLANCE)
-            self._try_each()
-            with self._lock:
-                if not self._owed:
-                    self._worker = None
-                    return
-            pause = min(2 * pause, _LONGEST_PAUSE)
+    def _ensure_timer(self) -> None:
+        """A timer dies with its event loop, so a later loop may have to start another."""
+        with self._lock:
+            if self._pending and not (self._timer and self._timer.is_alive()):
+                self._pause = _FIRST_PAUSE
+                self._timer = self._runtime.start_timer("budgetstore", self._pause, self._tick)
 
-    def _try_each(self) -> None:
-        stuck = set()
-        for key, owed in self._owed.copy().items():
-            if owed.accounts in stuck or self._owed.get(key) is not owed:
-                continue
-            try:
-                self._runtime.within(owed.context.copy(), owed.write)
-            except PASSING:
-                stuck.add(owed.accounts)
-                continue
-            except BudgetStoreError as error:
-                logger.error("a delayed settlement raised %r: %r", error, owed.command)
-            with self._lock:
-                if self._owed.get(key) is owed:
-                    self._owed.pop(key, None)
-
-    def close(self) -> None:
+    def _tick(self) -> float | None:
         self._try_each()
         with self._lock:
-            left, self._owed = self._owed, {}
-        for owed in left.values():
-            logger.error("the store closed before it could write %r; apply that", owed.command)
-        deadline = monotonic() + 2 * _LONGEST_PAUSE
-        while (ended := self._worker) and not ended() and monotonic() < deadline:
-            self._runtime.sleep(_GLANCE / 5)
+            if not self._pending:
+                self._timer = None
+                return None
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+            return self._pause
+
+    def _try_each(self) -> None:
+        stuck_accounts = set()
+        for key, settlement in self._pending.copy().items():
+            if settlement.accounts in stuck_accounts or self._pending.get(key) is not settlement:
+                continue
+            try:
+                self._runtime.shielded(settlement.write, settlement.variables.copy())
+            except RETRYABLE:
+                stuck_accounts.add(settlement.accounts)
+                continue
+            except BudgetStoreError as error:
+                logger.error("a delayed settlement raised %r: %r", error, settlement.command)
+            with self._lock:
+                if self._pending.get(key) is settlement:
+                    self._pending.pop(key, None)
+
+    def close(self) -> None:
+        """Try each settlement one last time, log those that still fail, and stop the timer."""
+        self._try_each()
+        with self._lock:
+            unwritten, self._pending, timer = self._pending, {}, self._timer
+        for each in unwritten.values():
+            logger.error("the store closed before it could write %r; apply that", each.command)
+        if timer is not None:
+            timer.stop()
 
 
-_blocking: WeakSet[Backlog] = WeakSet()
+_to_close_at_exit: WeakSet[Backlog] = WeakSet()
 
 
 @atexit.register
 def _close_at_exit() -> None:
-    """Many applications never close their store, as Flask has no moment at which to."""
-    for backlog in [*_blocking]:
+    """Many applications never close their store. Flask, for one, has no shutdown hook."""
+    for backlog in [*_to_close_at_exit]:
         backlog.close()

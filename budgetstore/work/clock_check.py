@@ -5,22 +5,18 @@ PostgreSQL's own clock is the second opinion. SQLite has none, and a `clock=` is
 """
 
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from budgetstore.errors import ClockError
 from budgetstore.storage.connections.faults import TransientError
 from budgetstore.storage.connections.server_clock import SERVER_TIME
-from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import ONE_SECOND, to_datetime
 from budgetstore.work.context import Context
-
-if TYPE_CHECKING:
-    from budgetstore.work.executor import Executor
 
 
 def require_right_time(context: Context, tx: Transaction, now: int) -> None:
     """Raise ClockError if `now` is far from the server's time. A right one costs no statement."""
-    if _is_trusted(context, now):
+    if is_trusted(context, now):
         return
     # Ask before refusing: the server's clock may have been set, or this machine may have slept.
     server = context.database.pool.server_clock
@@ -33,20 +29,7 @@ def require_right_time(context: Context, tx: Transaction, now: int) -> None:
     raise _wrong_clock(now, server.now())
 
 
-def checked_now(executor: "Executor") -> int:
-    """The time, for an operation that acts on it outside a unit of work."""
-    context = executor.context
-
-    def ask(tx: Transaction) -> int:
-        now = context.now()
-        require_right_time(context, tx, now)
-        return now
-
-    now = context.now()
-    return now if _is_trusted(context, now) else executor.unfenced(Intent.READ, ask)
-
-
-def _is_trusted(context: Context, now: int) -> bool:
+def is_trusted(context: Context, now: int) -> bool:
     database = context.database
     if context.clock is not None or not database.backend.has_clock:
         return True

@@ -21,13 +21,13 @@ from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import CommitLostError, TransientError
 from budgetstore.storage.sums.answering import TooMuchToSum
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.work import expired_holds, lost_holds
-from budgetstore.work.backlog import PASSING, Backlog, HoldKey
+from budgetstore.work import clock_check, expired_holds, lost_holds
+from budgetstore.work.backlog import RETRYABLE, Backlog, HoldKey
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.large_sums import Summing
-from budgetstore.work.unit import UnitOfWork, informed
-from budgetstore.work.waiting.sharing import Runtime
+from budgetstore.work.unit import UnitOfWork, load_and_decide
+from budgetstore.work.waiting.runtime import Runtime
 
 logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
@@ -54,14 +54,14 @@ class Executor:
 
     @cached_property
     def backlog(self) -> Backlog:
-        return Backlog(self.runtime, self.decide)
+        return Backlog(self.runtime)
 
     def settle_later(
         self, key: HoldKey, command: Command, accounts: tuple[str, ...], error: Exception
     ) -> None:
         """See to a settlement that met this error, if trying again can help."""
-        if isinstance(error, PASSING) and self.context.borrow is None:
-            self.backlog.add(key, command, accounts)
+        if isinstance(error, RETRYABLE) and self.context.borrow is None:
+            self.backlog.add(key, command, accounts, partial(self.decide, command, accounts))
 
     def joining(self, borrow: Callable[[], Connection]) -> "Executor":
         return replace(self, context=replace(self.context, borrow=borrow))
@@ -123,7 +123,7 @@ class Executor:
     def _run(self, job: Job) -> None:
         self._submit(job)
         if isinstance(job.error, Crowded):
-            expired_holds.clear_the_way(job, self._submit, self._finish, self.give_way)
+            expired_holds.clear_the_way(job, self._submit, self._finish, self.pause_between_batches)
 
     def _submit(self, job: Job) -> None:
         if self.context.borrow is None:
@@ -150,7 +150,7 @@ class Executor:
         return job.outcomes
 
     def _summing(self, *, stores_the_sum: bool) -> Summing:
-        transact = partial(self.unfenced, times_allowed=_TIMES_FOR_A_PAGE)
+        transact = partial(self.transact_unfenced, times_allowed=_TIMES_FOR_A_PAGE)
         return Summing(self.context.database, transact, stores_the_sum=stores_the_sum)
 
     def _run_with_sums(self, job: Job) -> None:
@@ -170,11 +170,11 @@ class Executor:
             wanted = Wanted((account,) if isinstance(account, str) else account)
             with suppress(Missing):  # a dry run, to find out what to read
                 look(Ledger(Facts(), wanted, context.now(), context.identity.current))
-            return informed(context, tx, wanted, look, may_let_go=summing.may_let_go)[1]
+            return load_and_decide(context, tx, wanted, look, may_let_go=summing.may_let_go)[1]
 
         while True:
             try:
-                return self.unfenced(Intent.VIEW, read)
+                return self.transact_unfenced(Intent.VIEW, read)
             except TooMuchToSum as error:
                 unread = error
             summing.read_or_wait(unread)
@@ -186,17 +186,31 @@ class Executor:
 
         def fenced(tx: Transaction) -> T:
             fence = tx.repository.fence(tx)
-            self.context.identity.admit(fence)
+            self.context.identity.check_fence(fence)
             return work(tx, fence)
 
-        return self.unfenced(intent, fenced, patient=patient)
+        return self.transact_unfenced(intent, fenced, patient=patient)
 
-    def give_way(self) -> None:
+    def checked_now(self) -> int:
+        """The time, for an operation outside a unit of work. Raises ClockError if it is wrong."""
+        context = self.context
+
+        def ask_server(tx: Transaction) -> int:
+            now = context.now()
+            clock_check.require_right_time(context, tx, now)
+            return now
+
+        now = context.now()
+        if clock_check.is_trusted(context, now):
+            return now
+        return self.transact_unfenced(Intent.READ, ask_server)
+
+    def pause_between_batches(self) -> None:
         """Pause between batches. SQLite has no queue, so waiting writers need a gap to find."""
         database = self.context.database
         database.sleep(0.01 if database.backend.repository.single_writer else 0)
 
-    def unfenced(
+    def transact_unfenced(
         self,
         intent: Intent,
         work: Callable[[Transaction], T],

@@ -15,7 +15,7 @@ def clear_the_way(
     job: Job,
     submit: Callable[[Job], None],
     finish: Callable[[Job], list[Outcome]],
-    give_way: Callable[[], None],
+    pause_between_batches: Callable[[], None],
 ) -> None:
     """Close them a batch at a time and submit the job again, until it is decided or out of time.
 
@@ -34,7 +34,7 @@ def clear_the_way(
                 raise _busy(crowded)
             if closed.hold is None:  # none is left, or one has an error, which the job will meet
                 break
-            give_way()
+            pause_between_batches()
         submit(job)
 
 

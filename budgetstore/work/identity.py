@@ -19,9 +19,9 @@ class Identity:
         self.configured = configured
         self.current = configured
         # Noted before a claim is sent, so that the handle's other threads are never fenced by it.
-        self.leases: set[str] = set()
+        self.claim_ids: set[str] = set()
 
-    def admit(self, fence: Fence) -> Authority:
+    def check_fence(self, fence: Fence) -> Authority:
         """The authority to write under. Raises if the fence keeps this handle out."""
         require_schema(fence)
         if fence.owner_id is None or fence.lease_id is None:
@@ -34,7 +34,7 @@ class Identity:
             fence.epoch,
         ):
             owner = Authority(fence.owner_id, fence.lease_id, fence.epoch)
-            if owner != self.configured and fence.lease_id not in self.leases:
+            if owner != self.configured and fence.lease_id not in self.claim_ids:
                 raise FencedError(fence.owner_id, fence.epoch)
             self.current = owner
         return owner

@@ -35,7 +35,7 @@ def give_back(executor: "Executor", job: Job) -> None:
         tx.repository.stop_late_writes(tx, job.accounts)
         drop_accounts_without_trees(tx, job.accounts)
 
-    stop_once = cache(partial(executor.unfenced, Intent.WRITE, stop_late_writes))
+    stop_once = cache(partial(executor.transact_unfenced, Intent.WRITE, stop_late_writes))
     for request in unnamed:
         withdrawal, accounts = Withdraw(request.hold_id), request.accounts
         write = partial(_withdraw, stop_once, partial(executor.decide, withdrawal, accounts))

@@ -29,11 +29,11 @@ GUARDED_TRIES = 2  # after which the rules run under the lock
 
 def ledger_on(context: Context, facts: Facts, wanted: Wanted, now: int) -> Ledger:
     identity = context.identity
-    authority = identity.admit(facts.fence) if facts.fence else identity.current
+    authority = identity.check_fence(facts.fence) if facts.fence else identity.current
     return Ledger(facts, wanted, now, authority, context.default_ttl)
 
 
-def informed(
+def load_and_decide(
     context: Context,
     tx: Transaction,
     wanted: Wanted,
@@ -152,7 +152,7 @@ class UnitOfWork:
             wanted.lock |= failures >= GUARDED_TRIES
             if wanted.lock and not (facts and facts.final):
                 decided = facts = None
-            ledger, outcomes = decided or informed(
+            ledger, outcomes = decided or load_and_decide(
                 self._context,
                 tx,
                 wanted,

@@ -14,8 +14,7 @@ from random import Random
 import pytest
 
 from budgetstore import BudgetStore
-from budgetstore.api.leases.supply import Supply
-from budgetstore.api.leases.waiting import InThreads
+from budgetstore.leases.supply import Supply
 from budgetstore.storage.connections.link import Link
 from budgetstore.storage.connections.pool import SidePool
 from budgetstore.storage.database import Database
@@ -182,7 +181,7 @@ def test_an_interrupted_release_is_finished_first(store, org):
 
 
 def test_no_interrupt_leaves_a_lease_unable_to_close(store, org):
-    plumbing = steps_of(Supply, InThreads)
+    plumbing = steps_of(Supply)
     for point in count():
         lease = store.budget("org").lease(COST, ttl=PATIENCE)
         try:

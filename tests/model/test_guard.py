@@ -11,7 +11,7 @@ from budgetstore.rules.core.state import Counter
 from budgetstore.rules.ledger.facts import Unlocked, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.transaction import Intent
-from budgetstore.work.unit import informed
+from budgetstore.work.unit import load_and_decide
 from tests.model.workload import Workload
 
 pytestmark = pytest.mark.budgetstore_db("sqlite")
@@ -54,11 +54,13 @@ def decided_on(store, commands):
 
     def read(tx):
         wanted = Wanted(sorted(accounts))
-        return informed(executor.context, tx, wanted, lambda ledger: decisions(commands, ledger))
+        return load_and_decide(
+            executor.context, tx, wanted, lambda ledger: decisions(commands, ledger)
+        )
 
     while True:
         try:
-            return executor.unfenced(Intent.VIEW, read)
+            return executor.transact_unfenced(Intent.VIEW, read)
         except Unlocked as more:
             accounts.update(more.accounts)
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from budgetstore.api.faces import Handle, call, hold_call
-from budgetstore.api.hold import HoldCalls, admitted, handle_on
+from budgetstore.api.faces import Handle, call
+from budgetstore.api.hold import HoldCalls, admitted, handle_on, hold_call
 from budgetstore.errors import BudgetStoreError, InvalidInputError
 from budgetstore.operations import reapers
 from budgetstore.rules import views

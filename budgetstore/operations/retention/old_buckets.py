@@ -22,7 +22,7 @@ def remove_buckets(executor: Executor, before: int) -> None:
     while batch:
         if spare := [bucket for bucket in batch if not _shares_a_span(bucket, unfinished)]:
             run(Intent.WRITE, buckets.remove, spare)
-            executor.give_way()
+            executor.pause_between_batches()
         batch = run(Intent.READ, buckets.ended, before, batch[-1], _BATCH)
 
 

@@ -24,7 +24,6 @@ from budgetstore.values import ids
 from budgetstore.values.instants import to_datetime
 from budgetstore.values.records import Pruned
 from budgetstore.values.text.jsontext import from_json
-from budgetstore.work.clock_check import checked_now
 from budgetstore.work.executor import Executor
 
 # A batch to remove and the commit index that it reaches, or None when there is no more to look at.
@@ -36,7 +35,7 @@ _CLOCK_SKEW = 60_000_000  # the date may come from another machine's clock
 
 def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
     executor.require_unjoined("prune", COMMITS_IN_BATCHES)
-    now = checked_now(executor)
+    now = executor.checked_now()
     if before > now + _CLOCK_SKEW:
         # A slip in the year would remove everything, for good.
         date = to_datetime(before).isoformat()
@@ -54,7 +53,7 @@ def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
             removed = executor.transact(Intent.WRITE, partial(remove, before, batch), patient=False)
             holds, events = holds + removed.holds, events + removed.events
             progress(removed.events)
-            executor.give_way()
+            executor.pause_between_batches()
     # A worker whose clock is behind still counts a bucket that has just ended.
     old_buckets.remove_buckets(executor, min(before, now - _CLOCK_SKEW))
     return Pruned(holds, events)
@@ -66,11 +65,11 @@ def start_checking_digests(executor: Executor) -> None:
     def mark(tx: Transaction) -> None:
         tx.repository.lock_fence(tx)
         fence = tx.repository.fence(tx)
-        executor.context.identity.admit(fence)
+        executor.context.identity.check_fence(fence)
         journal_state.change_fence(tx, fence, pruned=True)
 
     if not executor.transact(Intent.READ, lambda _, fence: fence.pruned):
-        executor.unfenced(Intent.WRITE, mark, patient=False)
+        executor.transact_unfenced(Intent.WRITE, mark, patient=False)
 
 
 def _old_requests(before: int, after: int, tx: Transaction, _: Fence) -> Found:

@@ -48,7 +48,7 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
         tx.allow_pauses()
         tx.repository.lock_fence(tx)
         fence = tx.repository.fence(tx)
-        executor.context.identity.admit(fence)
+        executor.context.identity.check_fence(fence)
         with ExitStack() as stack, closing(open_scratch()) as scratch:
             stream = given.use(lambda: stack.enter_context(given.open()))
             work = _Import(on_file, tx, on_file(ExportReader, stream), scratch, progress)
@@ -60,7 +60,7 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
             journal_state.change_fence(tx, fence, adoptable_through=last, pruned=work.pruned)
         return added
 
-    return executor.unfenced(Intent.WRITE, fill, patient=False)
+    return executor.transact_unfenced(Intent.WRITE, fill, patient=False)
 
 
 def _reading(path: Path) -> Opened:

@@ -1,43 +1,15 @@
-"""Shared commits: jobs that wait for the same lock go into one unit of work.
+"""Shared commits: jobs that need the same lock queue in one line, and are committed together.
 
-Each lock has a line. The jobs that gather in it while one commit runs make up the next, so a
-lone caller never waits for company.
+The jobs that arrive during one commit make up the next. A lone job is committed at once.
 """
 
-import contextvars
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Protocol, TypeVar
+from collections.abc import Hashable, Iterable
 
 from budgetstore.storage.connections import internals
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 
-T = TypeVar("T")
-
-_MOST_STEPS = 1_000  # in a shared commit, which keeps the lock from being held for long
-
-
-class Runtime(Protocol):
-    """How waiting is done: by blocking a thread, or by yielding to an event loop."""
-
-    is_async: bool
-
-    def sleep(self, seconds: float) -> None: ...
-
-    def submit(self, context: Context, job: Job) -> None:
-        """Return once the job is finished. If interrupted, raise only once its fate is known."""
-
-    def shielded(self, work: Callable[[], T]) -> T:
-        """Run `work`. A cancellation reaches it only in `sleep`, never in mid-statement."""
-
-    def offload(self, work: Callable[..., T], *arguments: Any) -> T:
-        """Run blocking work that does not touch the database."""
-
-    def start(self, work: Callable[[], None]) -> Callable[[], bool]:
-        """Run `work` in the background, and give a function that tells whether it has ended."""
-
-    def within(self, variables: contextvars.Context, work: Callable[[], T]) -> T:
-        """Run `work` with these context variables."""
+_MOST_COMMANDS = 1_000  # in one shared commit, so that its lock is not held for long
 
 
 def line_for(context: Context, job: Job) -> Hashable:
@@ -51,10 +23,10 @@ def line_for(context: Context, job: Job) -> Hashable:
 def next_batch(waiting: Iterable[Job]) -> list[Job]:
     """The jobs at the front of a line that go into one commit."""
     batch: list[Job] = []
-    steps = 0
+    commands = 0
     for job in waiting:
-        steps += len(job.commands)
-        if batch and steps > _MOST_STEPS:
+        commands += len(job.commands)
+        if batch and commands > _MOST_COMMANDS:
             break
         batch.append(job)
     return batch

@@ -8,7 +8,7 @@ import asyncio
 import contextvars
 import sys
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ from budgetstore.storage.connections import faults, forks
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.unit import UnitOfWork
+from budgetstore.work.waiting.runtime import Tick
 from budgetstore.work.waiting.sharing import line_for, next_batch
 
 T = TypeVar("T")
@@ -50,8 +51,53 @@ class _TaskLine:
                 signal.set_result(None)
 
 
+class _Lock:
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._owner: asyncio.Task[Any] | None = None
+
+    def acquire(self, *, timeout: float) -> bool:
+        async def acquire() -> bool:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if timeout < 0 else timeout):
+                    await self._lock.acquire()
+                    self._owner = asyncio.current_task()
+                    return True
+            return False
+
+        return await_only(acquire())
+
+    def release(self) -> None:
+        if self._owner is not asyncio.current_task():
+            raise RuntimeError("this task does not have the lock")
+        self._owner = None
+        self._lock.release()
+
+
+class _Timer:
+    def __init__(self, name: str, delay: float, tick: Tick) -> None:
+        async def run(delay: float | None) -> None:
+            while delay is not None:
+                await asyncio.sleep(delay)
+                delay = await greenlet_spawn(tick)
+
+        self._task = asyncio.create_task(run(delay), name=name)
+        self._loop = self._task.get_loop()
+
+    def is_alive(self) -> bool:
+        return self._loop.is_running() and not self._task.done()
+
+    def stop(self) -> None:
+        if self._loop is asyncio.get_running_loop():
+            if self._task.cancel():
+                await_only(outlast(self._task))
+        elif not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._task.cancel)
+
+
 class Tasks:
     is_async = True
+    new_lock, start_timer = _Lock, _Timer
 
     def __init__(self) -> None:
         self.after_fork_in_child()
@@ -69,22 +115,13 @@ class Tasks:
     def offload(self, work: Callable[..., T], *arguments: Any) -> T:
         return await_only(asyncio.to_thread(work, *arguments))
 
-    def shielded(self, work: Callable[[], T]) -> T:
-        return await_only(self._apart(work))
+    def wait_for(self, returned: Any) -> Any:
+        return await_only(returned)
 
-    def start(self, work: Callable[[], None]) -> Callable[[], bool]:
-        async def started() -> asyncio.Task[None]:
-            return asyncio.create_task(greenlet_spawn(work), name="budgetstore")
+    def shielded(self, work: Callable[[], T], variables: contextvars.Context | None = None) -> T:
+        return await_only(self._run_in_task(work, variables))
 
-        task = await_only(started())
-        return lambda: task.done() or not task.get_loop().is_running()
-
-    def within(self, variables: contextvars.Context, work: Callable[[], T]) -> T:
-        return await_only(self._apart(work, variables))
-
-    async def _apart(
-        self, work: Callable[[], T], variables: contextvars.Context | None = None
-    ) -> T:
+    async def _run_in_task(self, work: Callable[[], T], variables: contextvars.Context | None) -> T:
         # Made outside the caller's greenlet, to which a task that starts eagerly would yield.
         task = asyncio.create_task(greenlet_spawn(work), context=variables)
         try:

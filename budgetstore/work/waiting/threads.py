@@ -17,6 +17,7 @@ from budgetstore.storage.connections import faults, forks
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.unit import UnitOfWork
+from budgetstore.work.waiting.runtime import Lock, Tick
 from budgetstore.work.waiting.sharing import line_for, next_batch
 
 T = TypeVar("T")
@@ -59,8 +60,32 @@ class _Line:
         self.batch = []
 
 
+class _Timer:
+    def __init__(self, name: str, delay: float, tick: Tick) -> None:
+        self._stopping = stopping = threading.Event()
+
+        def run(delay: float | None) -> None:
+            # A delay of 0 ticks at once, even if the timer has been stopped meanwhile.
+            while delay is not None and not (delay and stopping.wait(delay)):
+                delay = tick()
+
+        in_context = contextvars.copy_context().run
+        self._thread = threading.Thread(
+            target=in_context, args=[run, delay], name=name, daemon=True
+        )
+        self._thread.start()
+
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+
 class Threads:
     is_async = False
+    start_timer = _Timer
 
     def __init__(self) -> None:
         self.after_fork_in_child()
@@ -73,19 +98,17 @@ class Threads:
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    def shielded(self, work: Callable[[], T]) -> T:
-        return work()
+    def shielded(self, work: Callable[[], T], variables: contextvars.Context | None = None) -> T:
+        return work() if variables is None else variables.run(work)
 
     def offload(self, work: Callable[..., T], *arguments: Any) -> T:
         return work(*arguments)
 
-    def start(self, work: Callable[[], None]) -> Callable[[], bool]:
-        thread = threading.Thread(target=work, name="budgetstore", daemon=True)
-        thread.start()
-        return lambda: not thread.is_alive()
+    def wait_for(self, returned: Any) -> Any:
+        return returned
 
-    def within(self, variables: contextvars.Context, work: Callable[[], T]) -> T:
-        return variables.run(work)
+    def new_lock(self) -> Lock:
+        return threading.RLock()
 
     def submit(self, context: Context, job: Job) -> None:
         while not job.finished:

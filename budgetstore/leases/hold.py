@@ -7,17 +7,20 @@ from typing import Self
 
 from sqlalchemy.util import greenlet_spawn
 
-from budgetstore.api.hold import without_masking
-from budgetstore.api.leases.block import Block, Excess
-from budgetstore.api.leases.supply import Quantities, Supply
 from budgetstore.errors import BudgetStoreError, InvariantError
+from budgetstore.leases.block import Block, Excess
+from budgetstore.leases.supply import Supply
 from budgetstore.rules.core.lifecycle import nonzero
+from budgetstore.rules.core.state import Quantities
 from budgetstore.rules.holds.overage import OVERAGES, Overage, exceeded, judge
 from budgetstore.values import checks
 from budgetstore.values.checks import Amounts
+from budgetstore.work.handles import settle_without_masking
 
 logger = logging.getLogger("budgetstore")
-Sequel = Callable[[], None] | None  # what is left to do that may wait or raise; usually nothing
+# The part of a settlement that may wait for the database or raise. Usually there is none, and an
+# async caller then saves the cost of a greenlet.
+FollowUp = Callable[[], None] | None
 
 
 class _LeaseHoldCalls:
@@ -28,18 +31,18 @@ class _LeaseHoldCalls:
         self._block = block
         self._held = self._actual = held
         self._overage = "raise"
-        self._open = [None]  # popped by whichever thread settles it
+        self._open = [None]  # `pop` is atomic, so only one thread can settle this hold
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._held!r} of {self._block.hold.id!r}>"
 
     def __del__(self) -> None:
-        if self._open:  # so it stays charged in full, and its block does not wait for ever
+        if self._open:  # a dropped hold stays charged in full, and must not keep its block open
             self._block.dropped_holds.append(None)
 
     def report(self, actual: Amounts, *, overage: Overage = "raise") -> None:
-        """Note the cost so far. Leaving the `with` commits the last report."""
-        self._actual = self._held  # if the figure is unusable, the call was still made
+        """Note the cost so far, with no I/O. Leaving the `with` commits the last report."""
+        self._actual = self._held  # if a check below fails, the hold is charged in full
         if overage != "raise":
             checks.choice("overage", overage, *OVERAGES)
         self._actual, self._overage = checks.counts("actual", actual), overage
@@ -49,7 +52,7 @@ class _LeaseHoldCalls:
             raise _already_settled()
         return self
 
-    def _settle(self, actual: Quantities) -> Sequel:
+    def _settle(self, actual: Quantities) -> FollowUp:
         try:
             self._open.pop()
         except IndexError:
@@ -62,7 +65,7 @@ class _LeaseHoldCalls:
             return partial(self._finish, True, None)
         return None
 
-    def _settle_above_the_hold(self, actual: Quantities) -> Sequel:
+    def _settle_above_the_hold(self, actual: Quantities) -> FollowUp:
         held, actual = self._held, nonzero(actual)
         used, counted, charged, fault = judge(actual, held, self._overage)
         unaccounted = nonzero({name: n - charged[name] for name, n in used.items()})
@@ -76,45 +79,45 @@ class _LeaseHoldCalls:
         if has_to_write:
             try:
                 self._supply.settle_finished()
-            except BudgetStoreError as failure:  # the figure is safe in the block
+            except BudgetStoreError as failure:  # the block keeps the charge; the timer retries
                 logger.warning("block %r will be settled later: %r", self._block.hold.id, failure)
         if error is not None:
             raise error
 
-    def _leave(self, failure: BaseException | None) -> Sequel:
-        sequel = self._settle(self._actual) if self._open else None
-        return sequel and partial(without_masking, sequel, failure)
+    def _leave(self, failure: BaseException | None) -> FollowUp:
+        follow_up = self._settle(self._actual) if self._open else None
+        return follow_up and partial(settle_without_masking, follow_up, failure)
 
 
 class LeaseHold(_LeaseHoldCalls):
-    """Leaving `with` unsettled commits the last `report`, or else all that is held."""
+    """Part of a lease's block. Leaving `with` unsettled commits the last `report`, or all of it."""
 
     __slots__ = ()
 
     def commit(self, actual: Amounts, *, overage: Overage = "raise") -> None:
-        """Charge the real cost to the block, and give it back the rest.
+        """Charge the real cost to the block, in memory, and free the rest of this hold.
 
         An actual above the hold is treated as by `Hold.commit`, with the same errors. Raises
         InvariantError if the hold is settled already.
         """
         self.report(actual, overage=overage)
-        if sequel := self._settle(self._actual):
-            sequel()
+        if follow_up := self._settle(self._actual):
+            follow_up()
 
     def commit_all(self) -> None:
-        """Charge everything that is held."""
+        """Charge the block all that is held. Raises InvariantError if settled already."""
         self.commit(self._held)
 
     def release(self) -> None:
-        """Give everything back to the block, as the call was never made."""
+        """Return all that is held to the block. Raises InvariantError if settled already."""
         self.commit({})
 
     def __enter__(self) -> Self:
         return self._entered()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if sequel := self._leave(error):
-            sequel()
+        if follow_up := self._leave(error):
+            follow_up()
 
 
 class AsyncLeaseHold(_LeaseHoldCalls):
@@ -124,8 +127,8 @@ class AsyncLeaseHold(_LeaseHoldCalls):
 
     async def commit(self, actual: Amounts, *, overage: Overage = "raise") -> None:
         self.report(actual, overage=overage)
-        if sequel := self._settle(self._actual):
-            await greenlet_spawn(sequel)
+        if follow_up := self._settle(self._actual):
+            await greenlet_spawn(follow_up)
 
     async def commit_all(self) -> None:
         await self.commit(self._held)
@@ -137,8 +140,8 @@ class AsyncLeaseHold(_LeaseHoldCalls):
         return self._entered()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if sequel := self._leave(error):
-            await greenlet_spawn(sequel)
+        if follow_up := self._leave(error):
+            await greenlet_spawn(follow_up)
 
 
 def _already_settled() -> InvariantError:

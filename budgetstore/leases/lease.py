@@ -1,29 +1,23 @@
-"""Lease handles. Only a call that needs the database leaves the caller's frame for a greenlet."""
+"""Lease handles. For speed, an async call starts a greenlet only if it needs the database."""
 
-from collections.abc import Awaitable, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, Protocol, Self, cast
+from typing import Any, Self
 
 from sqlalchemy.util import greenlet_spawn
 
-from budgetstore.api.faces import Admission
-from budgetstore.api.hold import without_masking
-from budgetstore.api.leases.hold import AsyncLeaseHold, LeaseHold
-from budgetstore.api.leases.supply import Quantities, Supply
 from budgetstore.errors import InvalidInputError
+from budgetstore.leases.hold import AsyncLeaseHold, LeaseHold
+from budgetstore.leases.supply import Supply
+from budgetstore.rules.core.state import Quantities
 from budgetstore.values import checks
 from budgetstore.values.checks import MAX_DURATION, Amounts, Duration
 from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.paths import BudgetRef
 from budgetstore.work.executor import Executor
+from budgetstore.work.handles import PendingHold, settle_without_masking
 
 _SHORTEST_TTL = 0.01
-
-
-class _HoldToCome(
-    Awaitable[AsyncLeaseHold], AbstractAsyncContextManager[AsyncLeaseHold, None], Protocol
-): ...
 
 
 class _LeaseCalls:
@@ -51,7 +45,7 @@ class _LeaseCalls:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} in blocks of {self._supply.size!r}>"
 
-    def _need(self, amounts: Amounts) -> Quantities:
+    def _checked_amounts(self, amounts: Amounts) -> Quantities:
         need, size = checks.amounts("amounts", amounts), self._supply.size
         for resource in need:
             if resource not in size:
@@ -67,23 +61,24 @@ class Lease(_LeaseCalls):
     """
 
     def consume(self, amounts: Amounts) -> None:
-        """Charge the block. The charge is committed when the block settles.
+        """Charge the block, in memory. The charge is committed when the block settles.
 
         Raises what `Budget.consume` does, if a new block is needed and cannot be had.
         """
-        need = self._need(amounts)
+        need = self._checked_amounts(amounts)
         if not self._supply.draw(need, 0):
             self._supply.renew(need, 0)
 
     def spend(self, amounts: Amounts) -> LeaseHold:
-        """Hold part of the block for a call about to be made. Raises what `consume` does."""
-        need, supply = self._need(amounts), self._supply
+        """Hold part of the block, in memory, for a call to come. Raises what `consume` does."""
+        need, supply = self._checked_amounts(amounts), self._supply
         return LeaseHold(supply, supply.draw(need, 1) or supply.renew(need, 1), need)
 
     def close(self) -> None:
         """Commit what was spent, and free the rest. A block with inner holds settles after them.
 
-        If the database fails, the timer goes on trying, and so does another `close`.
+        Raises BusyError or StorageError if the database fails. The lease then keeps trying in the
+        background, and `close` may be called again.
         """
         self._supply.close()
 
@@ -92,22 +87,22 @@ class Lease(_LeaseCalls):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        without_masking(self._supply.close, error)
+        settle_without_masking(self._supply.close, error)
 
 
 class AsyncLease(_LeaseCalls):
     """`Lease`, for the tasks of one event loop."""
 
     async def consume(self, amounts: Amounts) -> None:
-        need = self._need(amounts)
+        need = self._checked_amounts(amounts)
         if not self._supply.draw(need, 0):
             await greenlet_spawn(self._supply.renew, need, 0)
 
-    def spend(self, amounts: Amounts) -> _HoldToCome:
-        return cast(_HoldToCome, Admission(cast(Any, self._spend(amounts))))
+    def spend(self, amounts: Amounts) -> PendingHold[AsyncLeaseHold]:
+        return PendingHold(self._spend(amounts))
 
     async def _spend(self, amounts: Amounts) -> AsyncLeaseHold:
-        need, supply = self._need(amounts), self._supply
+        need, supply = self._checked_amounts(amounts), self._supply
         block = supply.draw(need, 1) or await greenlet_spawn(supply.renew, need, 1)
         return AsyncLeaseHold(supply, block, need)
 
@@ -119,4 +114,4 @@ class AsyncLease(_LeaseCalls):
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        await greenlet_spawn(without_masking, self._supply.close, error)
+        await greenlet_spawn(settle_without_masking, self._supply.close, error)

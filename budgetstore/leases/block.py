@@ -1,4 +1,4 @@
-"""What a lease keeps in memory: its blocks, and the last refusal."""
+"""What a lease keeps in memory: its blocks, and the latest refusal for each resource."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,53 +13,56 @@ from budgetstore.values.vocabulary import Reason
 
 @dataclass(slots=True)
 class Excess:
-    """What an inner hold used beyond what its block pays for. It is settled on a hold of 0."""
+    """Usage that a block does not pay for. It is recorded by committing a separate hold of 0."""
 
     amounts: Mapping[str, int]
     overage: Overage
-    hold: Any = None  # kept so that a second try is a replay
+    hold: Any = None  # the hold of 0, kept so that a retry cannot charge the excess twice
 
 
 @dataclass(slots=True, eq=False)
 class Block:
-    """One hold, and how much of it has been handed out. Instants are by the store's clock."""
+    """One stored hold, and how much of it is still free. Times are by the store's clock."""
 
     hold: Any  # a Hold or an AsyncHold
-    size: Mapping[str, int]  # it lacks a resource that was used up, if no call needed that
-    left: dict[str, int]  # neither spent nor in an inner hold; below 0 after an overage
+    size: Mapping[
+        str, int
+    ]  # what the hold has; a resource that the budget has run out of is absent
+    left: dict[str, int]  # neither spent nor in an inner hold; negative after an overage
     taken_at: int
     usable_until: int
     extended_at: int
     open_holds: int = 0
-    # One entry for each inner hold that was collected unsettled. A finalizer may take no lock.
+    # Counts the inner holds that were garbage-collected unsettled. It is a list because a
+    # finalizer must not take a lock, and `append` is atomic.
     dropped_holds: list[None] = field(default_factory=list)
-    excesses: list[Excess] = field(default_factory=list)  # yet to be written
+    excesses: list[Excess] = field(default_factory=list)  # those not yet written to the database
 
     def is_usable(self, now: int) -> bool:
         return self.taken_at <= now < self.usable_until
 
     def has_room_for_unknown(self, resource: str) -> bool:
-        """A block's own 0 was admitted as an amount not known yet, so it serves for others."""
+        """Whether an inner hold may ask for 0 of a resource, which means "amount not known yet".
+
+        It may if some is left, or if the budget admitted the block itself with such a 0.
+        """
         return self.left[resource] > 0 or self.size.get(resource) == 0
 
     @property
     def is_idle(self) -> bool:
         return self.open_holds == len(self.dropped_holds)
 
-    @property
-    def spent(self) -> dict[str, int]:
-        return {resource: size - self.left[resource] for resource, size in self.size.items()}
-
 
 @dataclass(slots=True)
 class Shortage:
-    """A refusal, kept so that the next ones need no database call."""
+    """A recent refusal, kept so that the lease can refuse later calls without the database."""
 
     refusal: BudgetExceededError
     until: int
-    room: int  # what the budget had left, followed since through this lease's own blocks
+    room: int  # what the budget had left, adjusted for the blocks taken and settled since
 
-    def error(self, requested: int, remaining: int) -> BudgetExceededError:
+    def error_for(self, requested: int, remaining: int) -> BudgetExceededError:
+        """Restate the refusal, which was of a whole block, with the figures of one call."""
         first, *others = self.refusal.blockers
         reserved = max(0, first.reserved + first.remaining - remaining)
         reason = reason_for(requested, first.limit, first.consumed, first.owed)
@@ -68,7 +71,7 @@ class Shortage:
         )
         if first.reason is Reason.TOO_LARGE and reason is not Reason.TOO_LARGE:
             own = replace(own, retry_at=first.resets_at)
-        # The block was larger than the call, which the other limits may well have room for.
+        # Leave out the limits that refused the block but have room for this smaller call.
         blockers = [
             replace(each, requested=requested)
             for each in others

@@ -1,37 +1,41 @@
-"""Keeping a lease in blocks: taking them, drawing on them, and settling them.
+"""A lease's supply of blocks: taking them from the budget, drawing on them, and settling them.
 
-There are two locks. The mutex guards the figures in memory, and is never held across I/O. The
-turn lets one caller at a time go to the database, so that a crowd takes one block.
+There are two locks. `_mutex` guards the figures in memory, and is never held across I/O. `_turn`
+lets one caller at a time go to the database, so that many callers share one new block.
 """
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
-from budgetstore.api.leases.block import Block, Excess, Shortage
-from budgetstore.api.leases.waiting import InTasks, InThreads
 from budgetstore.errors import (
     BudgetCancelledError,
     BudgetExceededError,
     BudgetOverflowError,
+    BusyError,
     HoldExpiredError,
     InvariantError,
     ReservationExceededError,
 )
+from budgetstore.leases.block import Block, Excess, Shortage
 from budgetstore.rules.core.lifecycle import nonzero
+from budgetstore.rules.core.state import Quantities
 from budgetstore.rules.limits.kinds.bound import room_needed
 from budgetstore.storage.connections import forks
 from budgetstore.values.instants import FOREVER, ONE_SECOND, to_instant
 from budgetstore.values.text.spelling import ExactNames
 from budgetstore.work.executor import Executor
+from budgetstore.work.waiting.runtime import Timer
 
 logger = logging.getLogger("budgetstore")
-Quantities = Mapping[str, int]
+T = TypeVar("T")
 
-_SHRINKS = 4  # beyond one for each resource; then others are racing us, and we ask for the least
+# A refused block is asked for again at a smaller size: once for each resource, and this many times
+# more in case other processes are spending. After that the lease asks only for what the call needs.
+_EXTRA_SHRINKS = 4
 
 
 class Supply:
@@ -44,28 +48,30 @@ class Supply:
         ttl: int,
     ) -> None:
         self.size = size
-        self._executor = executor
+        self._runtime, self._database = executor.runtime, executor.context.database
         self._now = executor.context.now
         self._spend, self._reserve = spend, reserve
         self._ttl = ttl
         self._hold_ttl = timedelta(microseconds=2 * ttl)
+        self._tick_seconds = min(ttl / ONE_SECOND / 4, 1)
         self._closed = False
         self.after_fork_in_child()
         forks.watch(self)
 
     def after_fork_in_child(self) -> None:
-        """The parent's blocks stay the parent's, to spend from and to settle."""
+        """A forked child starts with no blocks. Only the parent spends and settles its own."""
         self._mutex = Lock()
-        self._waiting = InTasks() if self._executor.runtime.is_async else InThreads()
+        self._turn = self._runtime.new_lock()
         self._current: Block | None = None
         self._unsettled: list[Block] = []
         self._shortages: dict[str, Shortage] = {}
-        self._timed = False
+        self._timer: Timer | None = None
+        self._is_ticking = False
 
     def draw(self, need: Quantities, holds: int) -> Block | None:
-        """Take `need` from the current block, with no I/O. None if it cannot give that.
+        """Take `need` from the current block, with no I/O. Return None if `need` does not fit.
 
-        `holds` is 1 for an inner hold, whose zeros are amounts not known yet, and 0 for a charge.
+        `holds` is the number of inner holds to open: 1 for `spend`, and 0 for `consume`.
         """
         with self._mutex:
             block = self._current
@@ -83,30 +89,30 @@ class Supply:
             return block
 
     def renew(self, need: Quantities, holds: int) -> Block:
-        """Take `need` from a new block, unless another caller has just brought one."""
+        """Take `need` from a new block, unless another caller has just taken a block with room."""
         if not holds:
             need = nonzero(need)
 
         def take() -> Block:
             if block := self.draw(need, holds):
                 return block
-            self._require_hope(need)
+            self._raise_recent_refusal(need)
             with self._mutex:
-                # One with inner holds cannot settle yet, so it serves until there is another.
+                # A block with open inner holds cannot settle yet, so smaller calls go on using it.
                 if self._current is not None and self._current.is_idle:
                     self._current = None
-            self._tend()
-            return self._take(need, holds)
+            self._settle_retired()
+            return self._take_block(need, holds)
 
-        self._require_hope(need)
-        return self._waiting.in_turn(take, self._executor.context.database.lock_timeout)
+        self._raise_recent_refusal(need)
+        return self._in_turn(take, self._database.lock_timeout)
 
     def put_back(
         self, block: Block, held: Quantities, used: Quantities, excess: Excess | None = None
     ) -> bool:
-        """Close an inner hold. True if there is now something to write.
+        """Close an inner hold. Return True if the caller should now call `settle_finished`.
 
-        A block ends once more has been counted than it holds, so that the budget is asked again.
+        An overage that the block cannot cover retires the block, so the next call asks the budget.
         """
         with self._mutex:
             left, overrun = block.left, False
@@ -117,7 +123,8 @@ class Supply:
             block.open_holds -= 1
             if excess is not None:
                 block.excesses.append(excess)
-            if overrun and not block.is_idle:  # the block cannot settle yet, but this must count
+            # Other inner holds keep the block open, so record the overage now, on its own hold.
+            if overrun and not block.is_idle:
                 beyond = {resource: -amount for resource, amount in left.items() if amount < 0}
                 block.excesses.append(Excess(beyond, "charge"))
                 left.update(dict.fromkeys(beyond, 0))
@@ -126,14 +133,32 @@ class Supply:
             return overrun or excess is not None or (block is not self._current and block.is_idle)
 
     def settle_finished(self) -> None:
-        self._executor.runtime.shielded(self._tend_in_turn)
+        def settle() -> None:
+            self._in_turn(self._settle_retired)
+            if self._closed and not self._unsettled and (timer := self._timer):
+                timer.stop()
+
+        self._runtime.shielded(settle)
 
     def close(self) -> None:
         self._closed = True
         self.settle_finished()
 
-    def _require_hope(self, need: Quantities) -> None:
-        """Raise what the database would, if that is known without asking."""
+    def _in_turn(self, work: Callable[[], T], timeout: float = -1) -> T:
+        # A signal handler can raise just after `acquire`, or on entry to any Python function. So
+        # the lock is taken inside the `try`, and is released without `suppress`.
+        try:
+            if not self._turn.acquire(timeout=timeout):
+                raise BusyError("the lease's next block did not come in time; try again")
+            return work()
+        finally:
+            try:  # noqa: SIM105
+                self._turn.release()
+            except RuntimeError:  # this caller never got the lock
+                pass
+
+    def _raise_recent_refusal(self, need: Quantities) -> None:
+        """Raise if the lease is closed, or if a recent refusal shows that `need` cannot fit."""
         if self._closed:
             raise InvariantError("this lease is closed; take another with budget.lease()")
         with self._mutex:
@@ -144,17 +169,17 @@ class Supply:
                     ours = sum(block.left[resource] for block in self._unsettled if block.is_idle)
                     most = max(0, shortage.room + ours, self._left_to_draw(resource, now))
                     if room_needed(amount) > most:
-                        raise shortage.error(amount, most)
+                        raise shortage.error_for(amount, most)
 
     def _left_to_draw(self, resource: str, now: int) -> int:
         block = self._current
         return block.left[resource] if block is not None and block.is_usable(now) else 0
 
-    def _take(self, need: Quantities, holds: int) -> Block:
+    def _take_block(self, need: Quantities, holds: int) -> Block:
         taken_at = self._now()
-        hold, size = self._largest_hold(need)
+        hold, size = self._hold_what_fits(need)
         ends_at = FOREVER if hold.valid_until is None else to_instant(hold.valid_until)
-        # The caller's share was admitted with the hold, however soon the block ends.
+        # Subtract the caller's `need` now, so the call succeeds even if the block expires at once.
         left = {resource: size.get(resource, 0) - need.get(resource, 0) for resource in self.size}
         usable_until = min(taken_at + self._ttl, ends_at)
         block = Block(hold, size, left, taken_at, usable_until, taken_at, holds)
@@ -163,33 +188,35 @@ class Supply:
             self._unsettled.append(block)
             for resource, shortage in self._shortages.items():
                 shortage.room -= size.get(resource, 0)
-        if not self._timed:
-            self._waiting.start_timer(min(self._ttl / 4, ONE_SECOND) / ONE_SECOND, self._tick)
-            self._timed = True
+        if not self._is_ticking:
+            start_timer = self._runtime.start_timer
+            self._timer = start_timer("budgetstore-lease", self._tick_seconds, self._tick)
+            self._is_ticking = True
         return block
 
-    def _largest_hold(self, need: Quantities) -> tuple[Any, Quantities]:
+    def _hold_what_fits(self, need: Quantities) -> tuple[Any, Quantities]:
+        """Hold a full block, or the largest that fits and covers `need`. Return its size too."""
         size: Quantities = {name: max(n, need.get(name, 0)) for name, n in self.size.items()}
-        shrinks = len(size) + _SHRINKS
+        shrinks = len(size) + _EXTRA_SHRINKS
         while True:
             try:
-                return self._waiting.result(self._spend(size, ttl=self._hold_ttl)), size
+                return self._runtime.wait_for(self._spend(size, ttl=self._hold_ttl)), size
             except BudgetExceededError as refusal:
                 resource, remaining = refusal.resource, refusal.remaining
                 if resource in need:
                     least = need[resource]
                     if remaining < room_needed(least) or size[resource] == least:
-                        raise self._remember(refusal).error(least, remaining) from None
+                        raise self._remember_refusal(refusal).error_for(least, remaining) from None
                 shrinks -= 1
                 if shrinks <= 0:
                     size = need
                 elif remaining:
                     size = {**size, resource: remaining}
-                else:  # it is used up, but this call can do without it
+                else:  # the budget has none of this resource left, but this call needs none
                     size = {name: n for name, n in size.items() if name != resource}
-                size = ExactNames(size)  # the whole block has passed the check of its names
+                size = ExactNames(size)  # the full block has passed the check for misspelt names
 
-    def _remember(self, refusal: BudgetExceededError) -> Shortage:
+    def _remember_refusal(self, refusal: BudgetExceededError) -> Shortage:
         until = self._now() + min(self._ttl, ONE_SECOND)
         if refusal.resets_at is not None:
             until = min(until, to_instant(refusal.resets_at))
@@ -198,8 +225,8 @@ class Supply:
             self._shortages[refusal.resource] = shortage
         return shortage
 
-    def _tend(self) -> None:
-        """Settle each block that is finished with, and extend those that inner holds keep open."""
+    def _settle_retired(self) -> None:
+        """Settle the retired blocks. Extend those that cannot settle, as inner holds are open."""
         with self._mutex:
             now = self._now()
             if self._current is not None and (self._closed or not self._current.is_usable(now)):
@@ -207,58 +234,53 @@ class Supply:
             blocks = [(block, block is not self._current) for block in self._unsettled]
         for block, retired in blocks:
             with self._mutex:
-                finished = retired and block.is_idle  # and so it can gain no further excess
+                finished = retired and block.is_idle  # so no excess can be added after this
             while block.excesses:
                 self._write_excess(block.excesses[0])
                 del block.excesses[0]
             if finished:
                 self._settle(block)
             elif retired and now - block.extended_at >= self._ttl:
-                with suppress(HoldExpiredError):  # reaped already; settling will correct that
-                    self._waiting.result(block.hold.extend(self._hold_ttl))
+                with suppress(HoldExpiredError):  # settling will correct what the reaper charged
+                    self._runtime.wait_for(block.hold.extend(self._hold_ttl))
                 block.extended_at = now
 
     def _write_excess(self, excess: Excess) -> None:
-        """The money is spent, so this takes a `reserve` of nothing, which no budget refuses."""
-        result = self._waiting.result
+        """Record money already spent, by committing it on a `reserve` of 0, which always fits."""
+        wait_for = self._runtime.wait_for
         try:
             if excess.hold is None:
                 nothing = dict.fromkeys(excess.amounts, 0)
-                excess.hold = result(self._reserve(nothing, ttl=self._hold_ttl))
-            with suppress(ReservationExceededError):  # the inner hold raises its own
-                result(excess.hold.commit(excess.amounts, overage=excess.overage))
+                excess.hold = wait_for(self._reserve(nothing, ttl=self._hold_ttl))
+            with suppress(ReservationExceededError):  # the inner hold raises this error to the user
+                wait_for(excess.hold.commit(excess.amounts, overage=excess.overage))
         except (InvariantError, BudgetOverflowError, BudgetCancelledError) as error:
-            # Somebody else settled it, or it is too large, or the budget has been erased.
+            # No retry can help with a settled hold, an overflowing amount or an erased budget.
             logger.error("recording an excess of %r raised %r", excess.amounts, error)
 
     def _settle(self, block: Block) -> None:
         with self._mutex:
-            spent = block.spent
+            spent = {resource: size - block.left[resource] for resource, size in block.size.items()}
         try:
-            self._waiting.result(block.hold.commit(spent, overage="charge"))
+            self._runtime.wait_for(block.hold.commit(spent, overage="charge"))
         except (InvariantError, BudgetOverflowError) as error:
-            # Somebody else settled it, or it was charged in full. Trying again changes neither.
+            # The block's hold is closed now, by another caller or in full, so do not retry.
             logger.error("block %r spent %r, but settling raised %r", block.hold.id, spent, error)
         with self._mutex:
             self._unsettled.remove(block)
             for resource, shortage in self._shortages.items():
                 shortage.room += block.left[resource]
 
-    def _tend_in_turn(self) -> None:
-        self._waiting.in_turn(self._tend)
-        if self._closed and not self._unsettled:
-            self._waiting.stop_timer()
-
-    def _tick(self) -> bool:
-        def tend() -> bool:
+    def _tick(self) -> float | None:
+        def settle() -> float | None:
             try:
-                self._tend()
+                self._settle_retired()
             except Exception:
                 logger.exception("settling a lease's block failed")
-                if self._closed:  # so that the timer ends; an expired hold is a reaper's job
+                if self._closed:  # leave expired blocks to a reaper, so that this timer can end
                     since = self._now() - 2 * self._ttl
                     self._unsettled = [b for b in self._unsettled if b.extended_at > since]
-            self._timed = bool(self._unsettled)
-            return self._timed
+            self._is_ticking = bool(self._unsettled)
+            return self._tick_seconds if self._is_ticking else None
 
-        return self._waiting.in_turn(tend)
+        return self._in_turn(settle)

@@ -1,1 +1,0 @@
-"""Spending in memory from blocks, each of which is an ordinary captured hold."""
