@@ -12,11 +12,12 @@ from sqlalchemy import URL, NullPool, create_engine
 from sqlalchemy.types import TypeDecorator, TypeEngine
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.migrations import history, toolkit
+from budgetstore.migrations import history
 from budgetstore.migrations.autogenerate import TABLES, VERSION_TABLE
 from budgetstore.migrations.lock import advisory_lock, lock_migrations
-from budgetstore.migrations.sql import checked_schema
 from budgetstore.migrations.steps import create_missing_schema
+from budgetstore.migrations.versions.toolkit import ddl
+from budgetstore.migrations.versions.toolkit.sql import checked_schema
 from budgetstore.models import Base
 from budgetstore.storage.engines import checked_url
 
@@ -45,7 +46,7 @@ def render_stored_type(kind: str, item: Any, autogen: AutogenContext) -> str | L
     if isinstance(item, TypeDecorator):
         return f"sa.{item.impl_instance!r}"
     if is_collated(item):
-        autogen.imports.add("from budgetstore.migrations.toolkit import TEXT")
+        autogen.imports.add("from budgetstore.migrations.versions.toolkit.ddl import TEXT")
         return "TEXT"
     return False
 
@@ -81,7 +82,7 @@ def run_offline(schema: str | None) -> None:
         schema, url=database_url(), literal_binds=True, dialect_opts={"paramstyle": "named"}
     )
     with context.begin_transaction():
-        if toolkit.on_postgresql(op):
+        if ddl.on_postgresql(op):
             op.execute(advisory_lock(schema))
         create_missing_schema(op, schema)
         context.run_migrations(op=op, schema=schema)

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.toolkit import lock_fence, set_fence
+from budgetstore.migrations.versions.toolkit.ddl import lock_fence, set_fence
 ${imports + "\n" if imports else ""}
 revision = "${up_revision}"
 down_revision = "${down_revision}"

@@ -12,6 +12,7 @@ REVISIONS = {
     for module in (
         import_module(f"{versions.__name__}.{found.name}")
         for found in pkgutil.iter_modules(versions.__path__)
+        if not found.ispkg
     )
 }
 BASE = 0

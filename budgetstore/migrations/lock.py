@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import DDL, Connection
 
 from budgetstore.errors import SchemaError, TransactionError
-from budgetstore.migrations.sql import literal, qualified, statement
+from budgetstore.migrations.versions.toolkit.sql import literal, qualified, statement
 
 _LOCK_CLASS = int.from_bytes(b"bdgt")
 

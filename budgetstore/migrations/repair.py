@@ -8,12 +8,13 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Connection, column, exists, inspect, select, table
 
 from budgetstore.errors import SchemaError
-from budgetstore.migrations import functions, version_table
+from budgetstore.migrations import version_table
 from budgetstore.migrations.autogenerate import TABLES, VERSION_TABLE
+from budgetstore.migrations.functions import every_revisions_scripts, newest_scripts
 from budgetstore.migrations.history import name_of
-from budgetstore.migrations.rights import publish_journal
-from budgetstore.migrations.sql import checked_schema
-from budgetstore.migrations.toolkit import on_postgresql
+from budgetstore.migrations.versions.toolkit.functions import install_functions, remove_functions
+from budgetstore.migrations.versions.toolkit.rights import publish_journal
+from budgetstore.migrations.versions.toolkit.sql import checked_schema
 from budgetstore.models import REVISION, Base
 
 _FENCE, _JOURNAL = "budgetstore_fence", "budgetstore_journal"
@@ -46,8 +47,8 @@ def finish_create_all(connection: Connection) -> None:
 def finish_drop_all(connection: Connection) -> None:
     schema, op = _translated_schema(connection), Operations(MigrationContext.configure(connection))
     op.drop_table(VERSION_TABLE, schema=schema, if_exists=True)
-    if on_postgresql(op):
-        functions.remove(op, schema)
+    for scripts in reversed(every_revisions_scripts()):
+        remove_functions(op, schema, scripts)
 
 
 def _translated_schema(connection: Connection) -> str | None:
@@ -81,8 +82,7 @@ def _start_afresh(op: Operations, schema: str | None, *, made_by_revisions: bool
     _replace_rows(op, schema, _JOURNAL, id=1)
     if not made_by_revisions:  # otherwise the role may have no right to DDL, and needs none
         version_table.create(op, schema)
-        if on_postgresql(op):
-            functions.install(op, schema)
+        install_functions(op, schema, newest_scripts())
         publish_journal(op, schema)
     _replace_rows(op, schema, VERSION_TABLE, version_num=name_of(REVISION))
 

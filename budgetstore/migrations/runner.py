@@ -13,8 +13,8 @@ from budgetstore.migrations.citus import tables as citus
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
 from budgetstore.migrations.repair import mend
-from budgetstore.migrations.sql import checked_schema
 from budgetstore.migrations.steps import run_steps
+from budgetstore.migrations.versions.toolkit.sql import checked_schema
 from budgetstore.models import REVISION
 from budgetstore.values import checks
 

@@ -11,8 +11,8 @@ from alembic.runtime.migration import MigrationContext
 
 from budgetstore.migrations import version_table
 from budgetstore.migrations.history import BASE, REVISIONS, name_of
-from budgetstore.migrations.sql import identifier, literal, plpgsql
-from budgetstore.migrations.toolkit import on_postgresql
+from budgetstore.migrations.versions.toolkit.ddl import on_postgresql
+from budgetstore.migrations.versions.toolkit.sql import identifier, literal, plpgsql
 
 log = logging.getLogger("budgetstore.migrations")
 

@@ -40,3 +40,4 @@ def test_revisions_do_not_import_the_models():
     modules = run_python("import budgetstore.migrations.history, sys\nprint(*sys.modules)")
     assert "budgetstore.migrations.versions.r0001_grants" in modules
     assert "budgetstore.models" not in modules
+    assert "budgetstore.storage" not in modules

@@ -8,8 +8,8 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from budgetstore import migrations
 from budgetstore.errors import InvalidInputError, SchemaError, SchemaTooNewError, TransactionError
-from budgetstore.migrations import function_lists
 from budgetstore.models import REVISION, Base
+from budgetstore.storage.postgres.functions import lists
 from tests.migrations.catalog import describe, describe_models, tables
 from tests.migrations.commands import AWKWARD_SCHEMA, downgrade, revision_of, run_sql, upgrade
 from tests.migrations.old_data import TREE_ADMITTED_AT, populate, read_rows
@@ -25,7 +25,7 @@ def test_the_migrations_build_what_the_models_describe(engine, modelled):
 
 
 def test_the_functions_name_the_columns_of_the_models():
-    for name, columns in function_lists.COLUMNS.items():
+    for name, columns in lists.COLUMNS.items():
         types = {c.name: c.type.compile(PGDialect()) for c in Base.metadata.tables[name].columns}
         assert columns == {column: sql.split()[0].lower() for column, sql in types.items()}
 

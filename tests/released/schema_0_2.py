@@ -15,7 +15,7 @@ from tests.released.loading import HERE
 RECORDING = HERE / "0.2.0/schema.json"
 
 _IN_THE_SCHEMA = "(SELECT oid FROM pg_namespace WHERE nspname = :schema)"
-_FUNCTIONS = f"""
+FUNCTIONS = f"""
 SELECT proname, concat_ws(' ', pg_get_function_arguments(oid), pg_get_function_result(oid),
     provolatile, proisstrict, prosecdef, proconfig, md5(prosrc))
 FROM pg_proc WHERE pronamespace = {_IN_THE_SCHEMA}"""
@@ -39,7 +39,7 @@ def build_sqlite(engine):
     # SQLAlchemy's versions order a table's constraints differently, so each is listed by itself.
     columns = "SELECT name, (SELECT group_concat(name) FROM pragma_table_info(m.name))"
     order = run_sql(engine, f"{columns} FROM sqlite_master AS m WHERE type = 'table'")
-    return _lines([*describe(engine), *order, *((name, "exists") for name, _ in stored)])
+    return as_lines([*describe(engine), *order, *((name, "exists") for name, _ in stored)])
 
 
 def build_postgresql(engine, schema):
@@ -55,9 +55,9 @@ def build_postgresql(engine, schema):
         upgrade(engine, "0005", schema=schema)
         # Only PostgreSQL 18 and later list NOT NULL among the constraints.
         facts = [each for each in describe(engine, schema) if "_not_null" not in each[1]]
-        for query in (_FUNCTIONS, _COLUMN_ORDER, _RIGHTS):
+        for query in (FUNCTIONS, _COLUMN_ORDER, _RIGHTS):
             facts += connection.execute(text(query), name).all()
-    return _lines(facts)
+    return as_lines(facts)
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def _role(engine):
         run_sql(engine, f"DROP ROLE {role}")
 
 
-def _lines(facts):
+def as_lines(facts):
     return sorted(f"{name}: {fact}" for name, fact in facts)
 
 

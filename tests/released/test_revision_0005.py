@@ -3,15 +3,13 @@
 import json
 
 import pytest
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import NullPool, create_engine, text
 
-from tests.migrations.commands import AWKWARD_SCHEMA, downgrade, run_sql, upgrade
+from tests.migrations.commands import AWKWARD_SCHEMA, downgrade, upgrade
 from tests.released.loading import load_dump
-from tests.released.schema_0_2 import RECORDING, build_postgresql, build_sqlite
+from tests.released.schema_0_2 import FUNCTIONS, RECORDING, as_lines, build_postgresql, build_sqlite
 
 RECORDED = json.loads(RECORDING.read_text(encoding="utf-8"))
-FUNCTIONS = """
-SELECT pg_get_functiondef(oid) FROM pg_proc WHERE starts_with(proname, 'budgetstore_') ORDER BY 1"""
 
 
 @pytest.fixture
@@ -34,8 +32,9 @@ def test_a_named_schema_is_built_as_the_release_built_it(postgres):
 
 def test_a_downgrade_puts_back_the_functions_of_the_release(postgres, empty_postgres_url):
     load_dump(empty_postgres_url, "0.2.0")
-    released = run_sql(postgres, FUNCTIONS)
-    assert len(released) == 3
     upgrade(postgres)
     downgrade(postgres, "0005")
-    assert run_sql(postgres, FUNCTIONS) == released
+    with postgres.connect() as connection:
+        functions = as_lines(connection.execute(text(FUNCTIONS), {"schema": "public"}))
+    assert len(functions) == 3
+    assert {*functions} < {*RECORDED["postgresql"]}

@@ -5,12 +5,14 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Connection, inspect, text
 
 from budgetstore.errors import SchemaError
-from budgetstore.migrations import rights
-from budgetstore.migrations.citus import functions
-from budgetstore.migrations.citus.functions import ENTRY_POINTS
-from budgetstore.migrations.functions import SIGNATURES
-from budgetstore.migrations.sql import identifier, literal, qualified
-from budgetstore.migrations.toolkit import execute, lock_fence
+from budgetstore.migrations.functions import newest_scripts
+from budgetstore.migrations.versions.toolkit import rights
+from budgetstore.migrations.versions.toolkit.ddl import execute, lock_fence
+from budgetstore.migrations.versions.toolkit.functions import (
+    distribute_entry_points,
+    install_functions,
+)
+from budgetstore.migrations.versions.toolkit.sql import identifier, literal, qualified
 from budgetstore.models import DISTRIBUTED, EARLY_PRUNED_IDS, Base
 
 _MODELS = Base.metadata.sorted_tables
@@ -38,14 +40,7 @@ def distribute(connection: Connection, schema: str | None) -> None:
     _spread(op, home)
     for each in foreign_keys:
         execute(op, each)
-    for name in ENTRY_POINTS:
-        types = ", ".join(each.split()[1] for each in SIGNATURES[name][0].split(", "))
-        function = literal(f"{qualified(f'budgetstore_{name}', home)}({types})")
-        execute(
-            op,
-            f"SELECT create_distributed_function({function}, 'first_account', "
-            f"colocate_with => {literal(qualified(_ACCOUNTS, home))}, force_delegation => true)",
-        )
+    distribute_entry_points(op, home)
 
 
 def require_citus(connection: Connection) -> None:
@@ -87,8 +82,7 @@ def reshape(op: Operations, schema: str) -> list[str]:
         execute(op, sql)
     rights.grant_like(op, schema, EARLY_PRUNED_IDS, "budgetstore_pruned_ids")
     rights.let_writers_set(op, schema, sequence)
-    functions.install(op, schema)
-    rights.grant_functions(op, schema)
+    install_functions(op, schema, newest_scripts())
     execute(op, f"SELECT {qualified('budgetstore_mark_shared', schema)}()")
     return foreign_keys
 

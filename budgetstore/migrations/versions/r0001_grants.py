@@ -5,8 +5,7 @@ from functools import partial
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.sql import qualified
-from budgetstore.migrations.toolkit import (
+from budgetstore.migrations.versions.toolkit.ddl import (
     ROWID,
     TEXT,
     create_partial_index,
@@ -14,6 +13,7 @@ from budgetstore.migrations.toolkit import (
     lock_fence,
     refuse_to_lose,
 )
+from budgetstore.migrations.versions.toolkit.sql import qualified
 
 revision = "0001"
 down_revision = None

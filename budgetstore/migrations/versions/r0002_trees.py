@@ -5,8 +5,7 @@ from functools import partial
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.sql import qualified
-from budgetstore.migrations.toolkit import (
+from budgetstore.migrations.versions.toolkit.ddl import (
     TEXT,
     create_partial_index,
     drop_columns,
@@ -15,6 +14,7 @@ from budgetstore.migrations.toolkit import (
     refuse_to_lose,
     set_fence,
 )
+from budgetstore.migrations.versions.toolkit.sql import qualified
 
 revision = "0002"
 down_revision = "0001"

@@ -5,8 +5,7 @@ from functools import partial
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.sql import qualified
-from budgetstore.migrations.toolkit import (
+from budgetstore.migrations.versions.toolkit.ddl import (
     ROWID,
     TEXT,
     create_partial_index,
@@ -17,6 +16,7 @@ from budgetstore.migrations.toolkit import (
     refuse_to_lose,
     set_fence,
 )
+from budgetstore.migrations.versions.toolkit.sql import qualified
 
 revision = "0003"
 down_revision = "0002"

@@ -3,7 +3,13 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.toolkit import TEXT, drop_columns, lock_fence, refuse_to_lose, set_fence
+from budgetstore.migrations.versions.toolkit.ddl import (
+    TEXT,
+    drop_columns,
+    lock_fence,
+    refuse_to_lose,
+    set_fence,
+)
 
 revision = "0004"
 down_revision = "0003"

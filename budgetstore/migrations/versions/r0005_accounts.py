@@ -2,18 +2,22 @@
 
 from alembic.operations import Operations
 
-from budgetstore.migrations import functions
-from budgetstore.migrations.parts import (
-    r0005_credits,
-    r0005_deadlines,
-    r0005_details,
-    r0005_horizon,
-    r0005_plans,
-    r0005_rows,
-    r0005_subtrees,
+from budgetstore.migrations.versions.r0005 import (
+    credits,
+    deadlines,
+    details,
+    horizon,
+    plans,
+    rows,
+    subtrees,
 )
-from budgetstore.migrations.rights import grant_functions, publish_journal
-from budgetstore.migrations.toolkit import lock_fence, on_postgresql, set_fence
+from budgetstore.migrations.versions.toolkit.ddl import lock_fence, set_fence
+from budgetstore.migrations.versions.toolkit.functions import (
+    install_functions,
+    read_scripts,
+    remove_functions,
+)
+from budgetstore.migrations.versions.toolkit.rights import publish_journal
 
 revision = "0005"
 down_revision = "0004"
@@ -21,13 +25,13 @@ down_revision = "0004"
 # Each has an `upgrade` and a `downgrade`, as a revision does. One that makes a table calls
 # `grant_like`, and one that drops anything calls `refuse_to_lose`.
 PARTS = [
-    r0005_details,
-    r0005_rows,
-    r0005_plans,
-    r0005_deadlines,
-    r0005_credits,
-    r0005_subtrees,
-    r0005_horizon,
+    details,
+    rows,
+    plans,
+    deadlines,
+    credits,
+    subtrees,
+    horizon,
 ]
 
 
@@ -35,17 +39,14 @@ def upgrade(op: Operations, schema: str | None) -> None:
     lock_fence(op, schema)
     for part in PARTS:
         part.upgrade(op, schema)
-    if on_postgresql(op):
-        functions.install(op, schema)
-    grant_functions(op, schema)
+    install_functions(op, schema, read_scripts(revision))
     publish_journal(op, schema)
     set_fence(op, schema, revision=5, oldest_writer=5)
 
 
 def downgrade(op: Operations, schema: str | None) -> None:
     lock_fence(op, schema)
-    if on_postgresql(op):
-        functions.remove(op, schema)
+    remove_functions(op, schema, read_scripts(revision))
     for part in reversed(PARTS):
         part.downgrade(op, schema)
     set_fence(op, schema, revision=4, oldest_writer=4)

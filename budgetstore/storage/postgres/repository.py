@@ -1,4 +1,4 @@
-"""PostgreSQL's statements. A call goes through the functions in `migrations.functions`."""
+"""PostgreSQL's statements. A call goes through the functions in `functions/`."""
 
 from collections.abc import Collection, Sequence
 from math import ceil

@@ -5,7 +5,7 @@ from alembic.operations import Operations
 from sqlalchemy.dialects.postgresql import JSONB
 
 from budgetstore.errors import SchemaError
-from budgetstore.migrations.sql import literal, plpgsql, qualified, statement
+from budgetstore.migrations.versions.toolkit.sql import literal, plpgsql, qualified, statement
 
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 ROWID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.rights import grant_like
-from budgetstore.migrations.toolkit import JSON, TEXT, drop_columns, refuse_to_lose
+from budgetstore.migrations.versions.toolkit.ddl import JSON, TEXT, drop_columns, refuse_to_lose
+from budgetstore.migrations.versions.toolkit.rights import grant_like
 
 _PLANS, _BUDGETS = "budgetstore_plans", "budgetstore_budgets"
 _KINDS = "kind IN ('plan_set', 'plan_scheduled', 'budget_suspended', 'budget_resumed')"

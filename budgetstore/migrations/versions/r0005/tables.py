@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from budgetstore.migrations.toolkit import JSON, ROWID, TEXT
+from budgetstore.migrations.versions.toolkit.ddl import JSON, ROWID, TEXT
 
 INT = sa.BigInteger()
 

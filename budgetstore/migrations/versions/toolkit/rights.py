@@ -2,8 +2,8 @@
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.sql import literal, plpgsql, qualified
-from budgetstore.migrations.toolkit import execute, on_postgresql
+from budgetstore.migrations.versions.toolkit.ddl import execute, on_postgresql
+from budgetstore.migrations.versions.toolkit.sql import literal, plpgsql, qualified
 
 # A table that nobody was granted has no list, and its owner may not be the role that migrates.
 _FOR_EACH_RIGHT = """

@@ -3,9 +3,14 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.rights import grant_like
-from budgetstore.migrations.sql import qualified
-from budgetstore.migrations.toolkit import TEXT, create_partial_index, execute, on_postgresql
+from budgetstore.migrations.versions.toolkit.ddl import (
+    TEXT,
+    create_partial_index,
+    execute,
+    on_postgresql,
+)
+from budgetstore.migrations.versions.toolkit.rights import grant_like
+from budgetstore.migrations.versions.toolkit.sql import qualified
 
 _HOLDS, _EVENTS, _MENTIONS = "budgetstore_holds", "budgetstore_events", "budgetstore_mentions"
 _BELOW_THE_ROOT = "budget <> root AND length(budget) <= 500"

@@ -16,8 +16,8 @@ from sqlalchemy.schema import (
 )
 
 from budgetstore.errors import SchemaError
-from budgetstore.migrations.sql import literal, qualified, statement
-from budgetstore.migrations.toolkit import execute, on_postgresql
+from budgetstore.migrations.versions.toolkit.ddl import execute, on_postgresql
+from budgetstore.migrations.versions.toolkit.sql import literal, qualified, statement
 
 
 def reshape(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[str, str]) -> None:

@@ -5,12 +5,9 @@ names one table and that account, and so takes Citus's fast path. A call on seve
 coordinator.
 """
 
-from alembic.operations import Operations
-
-from budgetstore.migrations import functions
-from budgetstore.migrations.function_lists import STALE, Check, Lookup, Style
-from budgetstore.migrations.sql import qualified
 from budgetstore.models import EARLY_PRUNED_IDS, AccountRow
+from budgetstore.storage.postgres.functions import plain
+from budgetstore.storage.postgres.functions.lists import STALE, Check, Lookup, Style
 
 ENTRY_POINTS = ("read", "write")
 
@@ -22,7 +19,7 @@ class _RowByRow(Style):
     def _places(self, table: str, condition: str) -> list[str]:
         places = [f"{self.table(table)} AS t WHERE {condition}"]
         if table == "pruned_ids":
-            places.append(f"{qualified(EARLY_PRUNED_IDS, self.schema)} AS t WHERE t.digest = r.id")
+            places.append(f"@schema@.{EARLY_PRUNED_IDS} AS t WHERE t.digest = r.id")
         return places
 
     def lookup(self, each: Lookup) -> str:
@@ -139,10 +136,9 @@ END"""
 _PROPAGATING = "text LANGUAGE plpgsql SET citus.propagate_set_commands = 'local'"
 
 
-def install(op: Operations, schema: str) -> None:
-    """The schema is always named, since a worker does not have the caller's search path."""
-    style = _RowByRow(schema)
-    shared = functions.fragments(style)
+def statements() -> list[str]:
+    style = _RowByRow()
+    shared = plain.fragments(style)
     columns = AccountRow.__table__.columns.keys()
     names = shared | {
         "draw_indexes": style.table("draw_indexes"),
@@ -150,15 +146,14 @@ def install(op: Operations, schema: str) -> None:
         "columns": ", ".join(columns),
         "values": ", ".join("this" if name == "account" else f"r.{name}" for name in columns),
     }
-    functions.create(
-        op,
+    draw_indexes = plain.create(
         names["draw_indexes"],
         "above bigint, wanted integer",
         "bigint[] LANGUAGE plpgsql",
         _DRAW_INDEXES.format_map(names),
     )
     marking = _MARK_SHARED.format_map(names)
-    functions.create(op, style.table("mark_shared"), "", "void LANGUAGE plpgsql", marking)
+    mark_shared = plain.create(style.table("mark_shared"), "", "void LANGUAGE plpgsql", marking)
     ours = {
         # Each time that Citus 14.0 runs a generic plan, it plans again and leaks the result.
         "plan_cache_mode": "force_custom_plan",
@@ -169,9 +164,10 @@ def install(op: Operations, schema: str) -> None:
         "add_account": _ADD_ACCOUNT.format_map(names),
         **{name: style.table(f"{name}_rows") for name in ENTRY_POINTS},
     }
-    functions.install_from(op, shared | ours)
+    created = [draw_indexes, mark_shared, *plain.statements_from(shared | ours)]
     for name in ENTRY_POINTS:
-        arguments = functions.SIGNATURES[name][0]
+        arguments = plain.SIGNATURES[name][0]
         passed = ", ".join(each.split()[0] for each in arguments.split(", "))
         body = _ENTRY_POINT.format(inner=f"{ours[name]}({passed})")
-        functions.create(op, shared[name], arguments, _PROPAGATING, body)
+        created.append(plain.create(shared[name], arguments, _PROPAGATING, body))
+    return created

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.toolkit import JSON, drop_columns, refuse_to_lose
+from budgetstore.migrations.versions.toolkit.ddl import JSON, drop_columns, refuse_to_lose
 
 _CHECKPOINTS = "budgetstore_checkpoints"
 

@@ -2,7 +2,7 @@
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.toolkit import create_partial_index
+from budgetstore.migrations.versions.toolkit.ddl import create_partial_index
 
 _INDEXES = [
     ("budgetstore_holds", "time", "admitted_at", "length(account) >= 0"),

@@ -6,8 +6,6 @@ turns the pieces into statements. Plain PostgreSQL takes a whole list at once, a
 
 from typing import NamedTuple
 
-from budgetstore.migrations.sql import qualified
-
 
 def _columns(**by_type: str) -> dict[str, str]:
     return {name: kind for kind, names in by_type.items() for name in names.split()}
@@ -72,11 +70,8 @@ class Style:
     # Event ids and digests are unique in the whole database, whatever their account.
     in_scope = "true"
 
-    def __init__(self, schema: str | None) -> None:
-        self.schema = schema
-
     def table(self, name: str) -> str:
-        return qualified(f"budgetstore_{name}", self.schema)
+        return f"@schema@.budgetstore_{name}"
 
     def lookup(self, each: Lookup) -> str:
         return f"""found_rows := found_rows || (

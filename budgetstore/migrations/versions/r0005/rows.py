@@ -6,10 +6,15 @@ from typing import Any
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.parts.r0005_shapes import tables
-from budgetstore.migrations.reshaping import reshape
-from budgetstore.migrations.sql import literal, qualified
-from budgetstore.migrations.toolkit import drop_columns, execute, on_postgresql, refuse_to_lose
+from budgetstore.migrations.versions.r0005.tables import tables
+from budgetstore.migrations.versions.toolkit.ddl import (
+    drop_columns,
+    execute,
+    on_postgresql,
+    refuse_to_lose,
+)
+from budgetstore.migrations.versions.toolkit.reshaping import reshape
+from budgetstore.migrations.versions.toolkit.sql import literal, qualified
 
 Values = dict[str, str]  # SQL for each column
 

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.toolkit import drop_columns
+from budgetstore.migrations.versions.toolkit.ddl import drop_columns
 
 
 def upgrade(op: Operations, schema: str | None) -> None:

@@ -5,7 +5,7 @@ The journal is searched as well as the budgets, since `verify` and import read e
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.toolkit import on_postgresql, refuse_to_lose
+from budgetstore.migrations.versions.toolkit.ddl import on_postgresql, refuse_to_lose
 
 _BUDGETS, _EVENTS = "budgetstore_budgets", "budgetstore_events"
 _NEW_TERMS = ("moves", "parent_moves", "last_plan_until")

@@ -1,0 +1,1 @@
+"""The parts of revision 0005, and its PostgreSQL functions. All are released and frozen."""

@@ -1,0 +1,1 @@
+"""The parts of revision 0006, and its PostgreSQL functions."""

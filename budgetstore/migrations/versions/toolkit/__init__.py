@@ -1,0 +1,1 @@
+"""What revisions are written with. Released revisions call it, so its effects may not change."""
