@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from random import uniform
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import SQLAlchemyError
@@ -12,15 +12,13 @@ from sqlalchemy.exc import SQLAlchemyError
 from budgetstore.errors import BusyError
 from budgetstore.storage.backend import Backend
 from budgetstore.storage.connections import faults, forks, internals
-from budgetstore.storage.connections.faults import CrowdedError, TransientError
+from budgetstore.storage.connections.faults import CrowdedError
 from budgetstore.storage.connections.link import Link, is_gone
 from budgetstore.storage.connections.pool import POOL_SIZE, pool_beside
 from budgetstore.storage.connections.watchdog import watchdog
 
 if TYPE_CHECKING:
     from budgetstore.storage.repository import Repository
-
-T = TypeVar("T")
 
 _FIRST_WAIT = 0.1
 _BRIEF_WAIT = 0.02
@@ -132,20 +130,7 @@ class Database:
             link.driver.due = 0
             watchdog.watched.discard(link.driver)
 
-    def persist(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
-        """Call `attempt(wait)` until it is not held up, or the deadline passes."""
-        try:
-            return attempt(self.first_wait)
-        except (BusyError, TransientError) as error:
-            failure = error
-        for wait in self._later_waits(deadline, patient):
-            try:
-                return attempt(wait)
-            except (BusyError, TransientError) as error:
-                failure = error
-        raise failure
-
-    def _later_waits(self, deadline: float, patient: bool) -> Iterator[float]:
+    def later_waits(self, deadline: float, patient: bool) -> Iterator[float]:
         """Waiting in slices lets go of everything in between, so no wait can become a deadlock.
 
         A patient caller queues for twice as long each time. One that would hold other locks

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from budgetstore.errors import BusyError
 from budgetstore.rules.core.state import DefaultTtl
-from budgetstore.storage.connections.faults import CollisionError
+from budgetstore.storage.connections.faults import CollisionError, TransientError
 from budgetstore.storage.database import Database
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
@@ -38,11 +39,25 @@ class Context:
         borrow = self.borrow or database.stand_in
         return database.backend.transaction(database, intent, wait, borrow)
 
-    def persist(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
-        """A joined call waits once: it cannot let go of the locks that its transaction holds."""
-        if self.borrow is None:
-            return self.database.persist(attempt, deadline, patient=patient)
+    def retry(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
+        """Call `attempt(wait)` again after each lock timeout or passing fault, until the deadline.
+
+        `wait` is how many seconds that attempt may wait for a lock.
+        """
+        database = self.database
+        if self.borrow is not None:
+            # A joined call cannot release its caller's locks between attempts, so it waits once.
+            try:
+                return attempt(database.lock_timeout)
+            except CollisionError:  # an id that was assumed to be new exists, and is now looked up
+                return attempt(database.lock_timeout)
         try:
-            return attempt(self.database.lock_timeout)
-        except CollisionError:  # an id that was assumed to be new; this time it is looked up
-            return attempt(self.database.lock_timeout)
+            return attempt(database.first_wait)
+        except (BusyError, TransientError) as error:
+            failure = error
+        for wait in database.later_waits(deadline, patient):
+            try:
+                return attempt(wait)
+            except (BusyError, TransientError) as error:
+                failure = error
+        raise failure

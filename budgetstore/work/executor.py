@@ -244,7 +244,7 @@ class Executor:
             while True:
                 deadline = max(self._deadline(), monotonic() + timeout)
                 try:
-                    return context.persist(attempt, deadline, patient=patient)
+                    return context.retry(attempt, deadline, patient=patient)
                 except TransientError:
                     if not (overran and longer):
                         raise

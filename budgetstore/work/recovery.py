@@ -35,7 +35,7 @@ def landed(context: Context, ledger: Ledger, token: int) -> bool:
             raise TransientError(str(error)) from error.__cause__
         return stored
 
-    stored = context.persist(ask, monotonic() + context.database.lock_timeout)
+    stored = context.retry(ask, monotonic() + context.database.lock_timeout)
     logger.warning("a commit went unanswered, and %s", "landed" if stored else "did not land")
     for entry, its in zip(entries, stored, strict=bool(stored)):
         entry.commit_index, entry.event_id, entry.usage = its.commit_index, its.event_id, its.usage

@@ -93,7 +93,7 @@ class UnitOfWork:
         deadline = min([job.deadline for job in jobs])
         patient = len(self._accounts) == 1 or context.database.backend.repository.single_writer
         try:
-            context.persist(self._attempt, deadline, patient=patient)
+            context.retry(self._attempt, deadline, patient=patient)
         except Unlocked:
             pass
         except (TooMuchToSum, Crowded) as chore:  # the job's caller sums or reaps, and resubmits it
