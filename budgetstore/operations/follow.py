@@ -82,13 +82,13 @@ def _read(
     if not known or prunes > journal.prunes:
         raise InvalidInputError("cursor", "is from another database, or was rolled back")
     found = [entry for entry, _ in listed[:limit]]
-    if tx.distributed:
+    if not tx.repository.reads_one_instant:
         found = [*_up_to_a_gap(found, max(position, earlier.pruned_position))]
     if found:
         position, commit_index = found[-1].position or 0, found[-1].commit_index
     if len(found) < limit:  # nothing is left to read among the positions that were pruned
         position = max(position, earlier.pruned_position)
-    behind = tx.distributed and position < journal.last_position
+    behind = not tx.repository.reads_one_instant and position < journal.last_position
     more = len(found) < limit and (behind or bool(journal_state.unnumbered(tx, journal, 1)))
     events = [views.event_record(*each) for each in listed[: len(found)]]
     return Page(events, str(Cursor(position, commit_index, journal.prunes))), more

@@ -46,7 +46,7 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
     # Start-up code mostly repeats itself, and for that it needs no lock and no right to write.
     last = executor.transact(Intent.READ, lambda tx, _: plans.latest(tx, name))
     if last is None or not last.defines_as(first):
-        stalls_calls = executor.context.database.distributed
+        stalls_calls = executor.context.database.repository_type.plan_changes_pause_calls
         last = executor.transact_unfenced(Intent.WRITE, add, patient=not stalls_calls)
     return _record(last)
 

@@ -35,8 +35,8 @@ def answer_all(
     sums = {question for question in questions if isinstance(question, Tally | Drawn)}
     own_uses = {question for question in questions if isinstance(question, OwnUse)}
     with tx.in_time():
-        # On a cluster only the lock, or our own snapshot, shows every node at the same event.
-        may_let_go = may_let_go and not (tx.distributed and tx.joined)
+        # A joined call cannot take a snapshot of its own, so it may need the lock for a true sum.
+        may_let_go = may_let_go and (tx.repository.reads_one_instant or not tx.joined)
         found = answering.answers(sums, tx, drafts, may_let_go=may_let_go)
         found |= parent_usage_answers.answers(own_uses, tx, drafts, may_let_go=may_let_go)
         return found | {each: answer(each, tx) for each in questions - sums - own_uses}

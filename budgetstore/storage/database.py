@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from random import uniform
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import SQLAlchemyError
@@ -20,14 +20,14 @@ from budgetstore.storage.connections.watchdog import watchdog
 if TYPE_CHECKING:
     from budgetstore.storage.repository import Repository
 
+R = TypeVar("R", bound="Repository")
+
 _FIRST_WAIT = 0.1
 _BRIEF_WAIT = 0.02
 LEAST_PATIENCE = 2.0
 
 
 class Database:
-    distributed = False  # the tables have been found spread over a cluster
-
     def __init__(
         self,
         engine: Engine,
@@ -52,21 +52,22 @@ class Database:
             self.pool.size = max(pool_size, self.pool.size or 0)
         self.errors = _errors_of(engine.dialect)
         self._made_engine = made_engine
-        self._repositories: dict[Dialect, Repository] = {}
+        self.repository_type = backend.repository  # the kind with which a transaction starts
+        self._repositories: dict[tuple[Dialect, type], Any] = {}
         self.after_fork_in_child()
         forks.watch(self)
 
     def after_fork_in_child(self) -> None:
         self._parked: set[object] = set()
 
-    def repository_for(self, dialect: Dialect) -> "Repository":
+    def repository_for(self, dialect: Dialect, kind: type[R]) -> R:
         """A joined call may arrive on another driver than the store's own."""
-        repository = self._repositories.get(dialect)
+        repository: R | None = self._repositories.get((dialect, kind))
         if repository is None:
             self.errors = tuple({*self.errors, *_errors_of(dialect)})
-            shared, key = self.pool.repositories, (dialect, self.schema)
-            repository = shared.get(key) or self.backend.repository(dialect, self.schema)
-            self._repositories[dialect] = shared[key] = repository
+            shared, key = self.pool.repositories, (dialect, kind, self.schema)
+            repository = shared.get(key) or kind(dialect, self.schema)
+            self._repositories[dialect, kind] = shared[key] = repository
         return repository
 
     def connect(self, link: Link) -> bool:

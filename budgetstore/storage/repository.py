@@ -51,6 +51,12 @@ class Stale(NamedTuple):
 class Repository(ABC):
     # Whether one lock covers the whole database, so that any two calls may share a commit.
     single_writer: bool
+    # Whether a statement or a snapshot sees all accounts as of one instant, without taking locks.
+    reads_one_instant = True
+    # Whether two accounts may use the same event id, and so may have the same digest once pruned.
+    ids_are_per_account = False
+    # Whether a change to a plan has to lock the whole fence, which makes every call wait.
+    plan_changes_pause_calls = False
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         self.tables = Tables(schema)
@@ -189,6 +195,9 @@ class Repository(ABC):
         commit that has reached only the tree's own node.
         """
         return None
+
+    def await_journal(self, tx: Transaction) -> None:  # noqa: B027
+        """Wait for the journal's last writer to commit, where FOR UPDATE alone would not."""
 
     def renew(self, tx: Transaction, accounts: Iterable[str]) -> None:
         """Lock accounts and replace their versions, which stops every write that is on its way."""

@@ -53,7 +53,6 @@ class Transaction(ABC):
     in_doubt = False  # a commit has been sent and not yet answered
     committed = False
     overran = False  # it was cut for outlasting `in_time`
-    distributed = False  # the tables are spread over a cluster
     opening_fence: str | None = None  # what `budgetstore_read` gave as the transaction began
     _entered = _connected = _saved = False
     _observed = True  # whether statements go through SQLAlchemy, for its echo and listeners
@@ -131,7 +130,11 @@ class Transaction(ABC):
         self.driver = driver or driver_of(connection)
         self._connected = True
         self._observed = internals.is_observed(connection)
-        self.repository = self.database.repository_for(connection.dialect)
+        database = self.database
+        self.repository = database.repository_for(connection.dialect, database.repository_type)
+
+    def choose_repository(self, *, distributed: bool) -> None:  # noqa: B027
+        """Switch to the repository that suits the tables, as a read has just found them."""
 
     def _save(self) -> None:
         self.run("SAVEPOINT budgetstore")

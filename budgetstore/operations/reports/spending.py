@@ -27,7 +27,8 @@ def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Sp
         sums = [*islice(Adder(tx, selection, grouping).sums(), groupings.MAX_FIGURES + 1)]
         if len(sums) > groupings.MAX_FIGURES:
             raise too_large(groupings.MAX_FIGURES, "figures")
-        if tx.joined or tx.distributed:  # it may see a prune that has committed meanwhile
+        if tx.joined or not tx.repository.reads_one_instant:
+            # The sums may lack calls that a prune removed after the first check.
             _require_unpruned(tx, selection)
         return sums
 

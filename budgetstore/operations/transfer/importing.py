@@ -185,7 +185,8 @@ class _Import:
             )
         self._last_index = index
         event_id = record["event_id"]
-        name = f"{record['account']}\0{event_id}" if self._tx.distributed else event_id
+        per_account = self._tx.repository.ids_are_per_account
+        name = f"{record['account']}\0{event_id}" if per_account else event_id
         require(self._event_ids.add(name), "an earlier event has the same id")
         hold = self._rebuild.add_event(record, _require_well_formed)
         if self.writing:

@@ -1,143 +1,151 @@
-"""What a Citus cluster needs beyond its functions. It has no snapshot that spans its nodes.
+"""The repository for tables that are distributed over a Citus cluster.
 
-A transaction that writes on several nodes commits on them one after another, and a node that
-crashes meanwhile keeps its part prepared, and locked, until Citus recovers it.
+A cluster has no snapshot that spans its nodes. A transaction that writes on several nodes commits
+on them one after another. A node that crashes meanwhile keeps its part prepared, with its locks,
+until Citus recovers it.
 """
 
 from collections.abc import Collection, Sequence
 from time import monotonic
 
-from sqlalchemy import TableClause, column, func, literal_column, select, table
+from sqlalchemy import BigInteger, Boolean, Dialect, column, func, literal_column, select, table
 from sqlalchemy.dialects.postgresql import insert
 
 from budgetstore.errors import TransactionError
 from budgetstore.models import EARLY_PRUNED_IDS
 from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import Fault
+from budgetstore.storage.postgres.repository import PostgresRepository
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import Intent, Transaction
 
-SLOWER_BY = 30  # times, at worst, for a large write, which a cluster takes one row at a time
-# What a worker says when it refuses. After any other error, it may have committed all the same.
+# The SQLSTATEs with which a worker refuses a write. After any other error it may have committed.
 _REFUSALS = ("55P03", "40P01", "40001", "23505", "25006", "42501", "42P01", "42703", "42883")
-
-# One connection to each node, so that each has one snapshot and commits its part at once.
-_ONE_EACH = "set_config('citus.max_adaptive_executor_pool_size', '1', true)"
-_PREPARED = """
+# With a single connection, each node has one snapshot and commits its whole part at once.
+_ONE_CONNECTION_A_NODE = "set_config('citus.max_adaptive_executor_pool_size', '1', true)"
+# A lock that no process holds belongs to a prepared transaction.
+_PREPARED_ON_OUR_TABLES = """
     SELECT coalesce(string_agg(DISTINCT virtualtransaction, ' '), '')
     FROM pg_locks JOIN pg_class ON oid = relation
     WHERE pid IS NULL AND starts_with(relname, 'budgetstore_')
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""
 
 
-def fault(tx: Transaction, state: str, cause: BaseException) -> Fault | None:
-    """What an error means, where that differs from plain PostgreSQL."""
-    if not tx.distributed:
-        # A function that was already running when its tables were distributed. The next will do.
-        overtaken = state == "0A000" and "could not create distributed plan" in str(cause)
-        return Fault.COLLISION if overtaken else None
-    if tx.in_doubt and state not in _REFUSALS:
-        return Fault.UNSURE
-    # All that Citus says when a LOCK TABLE times out on a worker.
-    return Fault.LOCKED if "connection marked as essential" in str(cause) else None
+class CitusRepository(PostgresRepository):
+    reads_one_instant = False
+    ids_are_per_account = True
+    # Otherwise a node that had not yet committed the change would admit calls under the old plan.
+    plan_changes_pause_calls = True
+    # A write on several accounts sends each row to its worker in a command of its own.
+    bytes_a_second = PostgresRepository.bytes_a_second // 30
+
+    def __init__(self, dialect: Dialect, schema: str | None) -> None:
+        super().__init__(dialect, schema)
+        # Distributing adds these columns and this table, so the models do not have them.
+        added = column("last_index", BigInteger), column("shared", Boolean)
+        self._accounts = table(self.tables.accounts.name, column("account"), *added, schema=schema)
+        self._fence = table(self.tables.fence.name, column("index_floor"), schema=schema)
+        self._early_ids = table(EARLY_PRUNED_IDS, column("digest"), schema=schema)
+
+    def begin_on_workers(self, tx: Transaction, settings: dict[str, str]) -> None:
+        if tx.intent.writes and not tx.joined:
+            [(durability, _)] = tx.run(
+                f"SELECT current_setting('synchronous_commit'), {_ONE_CONNECTION_A_NODE}"
+            )
+            settings = {**settings, "synchronous_commit": durability}
+        self.set_local(tx, settings)
+        if tx.intent is Intent.SNAPSHOT and not tx.joined:
+            self._take_snapshots(tx)
+
+    def set_local(self, tx: Transaction, settings: dict[str, str]) -> None:
+        """Citus passes a SET LOCAL statement on to the workers, but not `set_config`."""
+        statements = "".join(f"SET LOCAL {name} = '{value}'; " for name, value in settings.items())
+        tx.run(
+            "DO $$DECLARE theirs text := current_setting('citus.propagate_set_commands'); BEGIN "
+            f"PERFORM set_config('citus.propagate_set_commands', 'local', true); {statements}"
+            "PERFORM set_config('citus.propagate_set_commands', theirs, true); END$$"
+        )
+
+    def special_fault(self, tx: Transaction, sqlstate: str, message: str) -> Fault | None:
+        if tx.in_doubt and sqlstate not in _REFUSALS:
+            return Fault.UNSURE
+        # This message is all that Citus reports when a LOCK TABLE times out on a worker.
+        return Fault.LOCKED if "connection marked as essential" in message else None
+
+    def await_journal(self, tx: Transaction) -> None:
+        """Every node has a copy of the journal's row, and only an UPDATE locks all the copies."""
+        journal = self.tables.journal
+        tx.connection.execute(journal.clause.update().values(prunes=journal.c.prunes))
+
+    def home_of(self, tx: Transaction, account: str, *, complete: bool) -> str | None:
+        # `shared` is true once a write has covered this account and another, and null if unknown.
+        if self._account_value(tx, account, "shared") is False:
+            return account
+        if complete:
+            _require_read_committed(tx)
+            _await_prepared_commits(tx)
+        return None
+
+    def index_reached(self, tx: Transaction, accounts: Collection[str]) -> int:
+        """The cluster's highest index would not do: its node's clock may be ahead of the others."""
+        floor = tx.connection.scalar(select(self._fence.c.index_floor)) or 0
+        return min(self._account_value(tx, account, "last_index") or floor for account in accounts)
+
+    def _account_value(self, tx: Transaction, account: str, name: str) -> int | None:
+        c = self._accounts.c
+        return tx.connection.execute(select(c[name]).where(c.account == account)).scalar()
+
+    def continue_above(self, tx: Transaction, index: int) -> None:
+        """Imported accounts also lack the `shared` flag that calls keep, so this works it out."""
+        tx.connection.execute(self._fence.update().values(index_floor=index))
+        tx.connection.execute(select(literal_column(f"{self._namespace}budgetstore_mark_shared()")))
+
+    def put(
+        self,
+        tx: Transaction,
+        table: Table,
+        records: Sequence[Record],
+        replacing: tuple[str, ...] | None = None,
+    ) -> None:
+        super().put(tx, table, records, replacing)
+        if table is self.tables.pruned_ids:
+            # A digest with no account may match a call on any account, so every node needs a copy.
+            early = [{"digest": each["digest"]} for each in records if not each["account"]]
+            if early:
+                adding = insert(self._early_ids).values(early)
+                tx.connection.execute(adding.on_conflict_do_nothing())
+
+    def _take_snapshots(self, tx: Transaction) -> None:
+        """Start every node's snapshot while no commit has reached only some of its nodes.
+
+        A write on several accounts locks the coordinator's own (empty) tables until it has
+        committed everywhere, so locking those tables waits for it. Calls on one account go on.
+        """
+        tables = self.tables
+        tx.run(
+            f"SELECT {_ONE_CONNECTION_A_NODE}, "
+            # This statement takes its snapshot before the locks, so the coordinator's copies of
+            # the reference tables have to be read through a new connection.
+            "set_config('citus.enable_local_execution', 'off', true), "
+            "set_config('citus.enable_ddl_propagation', 'off', true)"
+        )
+        # This lock lasts until the commit, to hold up shard moves. A shard that moved would be
+        # missing from its new node's snapshot.
+        _lock_against_writes(tx, tables.checkpoints)
+        tx.run("SAVEPOINT budgetstore_cut")
+        _lock_against_writes(tx, tables.fence, tables.journal, tables.accounts)
+        _await_prepared_commits(tx)
+        for key in (tables.fence.c.id, tables.accounts.c.account):
+            tx.connection.execute(select(func.max(key)))
+        tx.run("ROLLBACK TO SAVEPOINT budgetstore_cut")
 
 
-def begin(tx: Transaction, settings: dict[str, str]) -> None:
-    known, tx.database.distributed = tx.database.distributed, True
-    if tx.intent is Intent.REPORT and not known:
-        raise faults.TransientError("the report has to begin again, as one on a cluster")
-    if tx.intent.writes:
-        [(durability, _)] = tx.run(f"SELECT current_setting('synchronous_commit'), {_ONE_EACH}")
-        settings = {**settings, "synchronous_commit": durability}
-    set_everywhere(tx, settings)
-    if tx.intent is Intent.SNAPSHOT:
-        _take_snapshots(tx)
-
-
-def set_everywhere(tx: Transaction, settings: dict[str, str]) -> None:
-    """Only a SET LOCAL statement reaches the workers. The values are ours or the server's."""
-    statements = "".join(f"SET LOCAL {name} = '{value}'; " for name, value in settings.items())
-    tx.run(
-        "DO $$DECLARE theirs text := current_setting('citus.propagate_set_commands'); BEGIN "
-        f"PERFORM set_config('citus.propagate_set_commands', 'local', true); {statements}"
-        "PERFORM set_config('citus.propagate_set_commands', theirs, true); END$$"
-    )
-
-
-def is_shared(tx: Transaction, account: str) -> bool:
-    """Whether another account may have holds that count against this one."""
-    return _noted(tx, account, "shared") is not False
-
-
-def index_reached(tx: Transaction, accounts: Collection[str]) -> int:
-    """Not the highest anywhere, which may come from a node whose clock is ahead."""
-    floor = tx.connection.execute(select(_fence(tx).c.index_floor)).scalar() or 0
-    return min(_noted(tx, account, "last_index") or floor for account in accounts)
-
-
-def _noted(tx: Transaction, account: str, name: str) -> int | None:
-    t = tx.repository.tables
-    c = table(t.accounts.name, column("account"), column(name), schema=t.schema).c
-    return tx.connection.execute(select(c[name]).where(c.account == account)).scalar()
-
-
-def _fence(tx: Transaction) -> TableClause:
-    t = tx.repository.tables
-    return table(t.fence.name, column("index_floor"), schema=t.schema)
-
-
-def continue_above(tx: Transaction, namespace: str, index: int) -> None:
-    """The rows have come from outside, so also work out what a write would have noted."""
-    tx.connection.execute(_fence(tx).update().values(index_floor=index))
-    tx.connection.execute(select(literal_column(f"{namespace}budgetstore_mark_shared()")))
-
-
-def copy_early_ids(tx: Transaction, digests: Sequence[Record]) -> None:
-    """A digest with no account can belong to any, so every node has to have it."""
-    if early := [{"digest": each["digest"]} for each in digests if not each["account"]]:
-        copies = table(EARLY_PRUNED_IDS, column("digest"), schema=tx.repository.tables.schema)
-        tx.connection.execute(insert(copies).values(early).on_conflict_do_nothing())
-
-
-def _take_snapshots(tx: Transaction) -> None:
-    """Start every node's snapshot while no commit is on its way across nodes.
-
-    Such a commit locks the coordinator's own, empty, tables until it has finished. A call on one
-    account does not, and carries on.
-    """
-    t = tx.repository.tables
-    tx.run(
-        f"SELECT {_ONE_EACH}, "
-        # The coordinator's own snapshot is already too old.
-        "set_config('citus.enable_local_execution', 'off', true), "
-        "set_config('citus.enable_ddl_propagation', 'off', true)"
-    )
-    # Kept, since a shard that moved would be missing from its new node's snapshot.
-    _hold_still(tx, t.checkpoints)
-    tx.run("SAVEPOINT budgetstore_cut")
-    _hold_still(tx, t.fence, t.journal, t.accounts)
-    await_commits(tx)
-    for key in (t.fence.c.id, t.accounts.c.account):
-        tx.connection.execute(select(func.max(key)))
-    tx.run("ROLLBACK TO SAVEPOINT budgetstore_cut")
-
-
-def _hold_still(tx: Transaction, *tables: Table) -> None:
+def _lock_against_writes(tx: Transaction, *tables: Table) -> None:
     name_of = tx.connection.dialect.identifier_preparer.format_table
     tx.run(f"LOCK TABLE {', '.join(name_of(each.clause) for each in tables)} IN SHARE MODE")
 
 
-def await_commits(tx: Transaction) -> None:
-    """Wait until whatever has committed on one node has on all. Raises BusyError otherwise."""
-    deadline, unfinished = monotonic() + tx.wait, _prepared(tx)
-    while unfinished:
-        if monotonic() > deadline:
-            raise faults.locked()
-        tx.database.sleep(0.005)
-        unfinished &= _prepared(tx)
-
-
-def require_fresh_reads(tx: Transaction) -> None:
+def _require_read_committed(tx: Transaction) -> None:
     [(isolation,)] = tx.run("SELECT current_setting('transaction_isolation')")
     if isolation != "read committed":
         raise TransactionError(
@@ -146,10 +154,19 @@ def require_fresh_reads(tx: Transaction) -> None:
         )
 
 
-def _prepared(tx: Transaction) -> set[tuple[int, str]]:
-    answers = tx.run(
-        f"SELECT nodeid, success, result FROM run_command_on_all_nodes($${_PREPARED}$$)"
-    )
+def _await_prepared_commits(tx: Transaction) -> None:
+    """Wait for the transactions that are now prepared on any node to end, or raise BusyError."""
+    deadline, unfinished = monotonic() + tx.wait, _prepared_transactions(tx)
+    while unfinished:
+        if monotonic() > deadline:
+            raise faults.locked()
+        tx.database.sleep(0.005)
+        unfinished &= _prepared_transactions(tx)
+
+
+def _prepared_transactions(tx: Transaction) -> set[tuple[int, str]]:
+    on_every_node = f"run_command_on_all_nodes($${_PREPARED_ON_OUR_TABLES}$$)"
+    answers = tx.run(f"SELECT nodeid, success, result FROM {on_every_node}")
     for _, reached, result in answers:
         if not reached:
             raise faults.TransientError(f"a node of the cluster did not answer: {result}")

@@ -1,6 +1,6 @@
 """PostgreSQL's statements. A call goes through the functions in `functions/`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from math import ceil
 from typing import Any
 
@@ -31,7 +31,7 @@ from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.calls import changes, guards
 from budgetstore.storage.calls.lookups import Lookups
 from budgetstore.storage.connections import faults
-from budgetstore.storage.postgres import citus
+from budgetstore.storage.connections.faults import Fault
 from budgetstore.storage.repository import Repository, Stale
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value, text_value
@@ -46,6 +46,7 @@ _WRITE = ("account", "change", "wanted", "wait", "own")
 
 class PostgresRepository(Repository):
     single_writer = False
+    bytes_a_second = 500_000  # of a statement's parameters: a tenth of a small server's speed
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         super().__init__(dialect, schema)
@@ -95,8 +96,8 @@ class PostgresRepository(Repository):
 
     def _facts(self, tx: Transaction, lookups: Lookups, state: Any) -> Facts:
         fence, by_account = state
-        if fence and "index_floor" in fence:
-            tx.distributed = tx.database.distributed = True
+        if fence:  # distributing adds the column
+            tx.choose_repository(distributed="index_floor" in fence)
         return lookups.facts(self.tables, fence, (row for found in by_account for row in found))
 
     def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
@@ -109,7 +110,6 @@ class PostgresRepository(Repository):
         lookups = Lookups(ledger.wanted, ledger.fence)
         values = _values(tx, lookups)
         values["change"] = to_json(change)
-        tx.distributed = tx.database.distributed
         answer = from_json(tx.fetch_write(self._write[len(parts) > 1], values)[0][0])
         if "failure" in answer:
             tx.wrote_nothing()
@@ -123,16 +123,18 @@ class PostgresRepository(Repository):
         changes.complete(ledger, answer["indexes"], by_grant)
         return None
 
-    def home_of(self, tx: Transaction, account: str, *, complete: bool) -> str | None:
-        if tx.distributed and not citus.is_shared(tx, account):
-            return account
-        if tx.distributed and complete:
-            citus.require_fresh_reads(tx)
-            citus.await_commits(tx)
-        return None
+    def begin_on_workers(self, tx: Transaction, settings: dict[str, str]) -> None:
+        """Extend a transaction that has just begun, with these settings, to any other servers."""
 
-    def index_reached(self, tx: Transaction, accounts: Collection[str]) -> int:
-        return citus.index_reached(tx, accounts) if tx.distributed else self.last_index(tx)
+    def set_local(self, tx: Transaction, settings: dict[str, str]) -> None:
+        """Change settings until the transaction ends. The values must need no escaping."""
+        tx.run(f"SELECT {set_configs(settings)}")
+
+    def special_fault(self, tx: Transaction, sqlstate: str, message: str) -> Fault | None:
+        """What an error means, if its SQLSTATE alone does not tell."""
+        # The tables were distributed while our function was running. A second attempt will work.
+        overtaken = sqlstate == "0A000" and "could not create distributed plan" in message
+        return Fault.COLLISION if overtaken else None
 
     def _last_index(self) -> Select[Any]:
         # With no correlated subquery, which Citus would refuse.
@@ -156,8 +158,6 @@ class PostgresRepository(Repository):
     ) -> None:
         given = {"records": to_json([*map(table.packed, records)])}
         tx.fetch(self.statement(self._put_statement, table, replacing), given)
-        if tx.distributed and table is self.tables.pruned_ids:
-            citus.copy_early_ids(tx, records)
 
     def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
         columns = (column(c.name, JSONB if c.name in table.documents else c.type) for c in table.c)
@@ -179,9 +179,6 @@ class PostgresRepository(Repository):
         return chosen.values(position=cast(place, BigInteger))
 
     def continue_above(self, tx: Transaction, index: int) -> None:
-        if tx.distributed:
-            citus.continue_above(tx, self._namespace, index)
-            return
         # A sequence ignores rollbacks, so it is only ever moved up.
         sequence = cast(text_value("sequence"), REGCLASS)
         highest = func.greatest(func.nextval(sequence), int_value("index"))
@@ -204,6 +201,11 @@ def _values(tx: Transaction, lookups: Lookups) -> dict[str, str | None]:
         "wait": milliseconds(tx.wait),
         "own": "false" if tx.joined else "true",
     }
+
+
+def set_configs(settings: dict[str, str]) -> str:
+    """SQL that applies the settings. Their values are numbers with units, or on or off."""
+    return ", ".join(f"set_config('{name}', '{value}', true)" for name, value in settings.items())
 
 
 def milliseconds(seconds: float) -> str:

@@ -11,13 +11,12 @@ from budgetstore.storage.connections.faults import Fault
 from budgetstore.storage.connections.link import Link
 from budgetstore.storage.connections.server_clock import SERVER_TIME
 from budgetstore.storage.connections.watchdog import watchdog
-from budgetstore.storage.postgres import citus
-from budgetstore.storage.postgres.repository import PostgresRepository, milliseconds
+from budgetstore.storage.postgres.citus import CitusRepository
+from budgetstore.storage.postgres.repository import PostgresRepository, milliseconds, set_configs
 from budgetstore.storage.rows.statements import Statement
 from budgetstore.storage.transaction import Intent, Transaction
 
 _SELF_CONTAINED = (Intent.VIEW, Intent.CALL)
-_BYTES_A_SECOND = 500_000  # a tenth of what a small server gets through
 _ALREADY_FAILED = "25P02"
 _FAULTS = {
     "55P03": Fault.LOCKED,
@@ -70,12 +69,23 @@ class PostgresTransaction(Transaction):
                 settings[_IDLE] = milliseconds(self.database.patience)
             repository, listing = self.repository, self.intent is Intent.LIST
             fence = repository.fence_call(self.wait) if listing else f"NULL, {_DURABLE}"
-            [(self.distributed, self.opening_fence, *_, server_time)] = self.run(
-                f"SELECT {repository.is_distributed}, {fence}, {_setting(settings)}, {SERVER_TIME}"
+            [(distributed, self.opening_fence, *_, server_time)] = self.run(
+                f"SELECT {repository.is_distributed}, {fence}, {set_configs(settings)}, "
+                f"{SERVER_TIME}"
             )
             self.database.pool.server_clock.set(server_time)
-            if self.distributed:
-                citus.begin(self, self._settings())
+            self.choose_repository(distributed=distributed)
+            if self.intent is Intent.REPORT and distributed and repository.reads_one_instant:
+                raise faults.TransientError("the report has to begin again, at READ COMMITTED")
+            self.repository.begin_on_workers(self, self._settings())
+
+    def choose_repository(self, *, distributed: bool) -> None:
+        kind = CitusRepository if distributed else PostgresRepository
+        if distributed:
+            # The store never switches back, since it may also see schemas that are not distributed.
+            self.database.repository_type = kind
+        if type(self.repository) is not kind:
+            self.repository = self.database.repository_for(self.connection.dialect, kind)
 
     def _run_hooks(self, link: Link) -> None:
         """What a listener runs opens our transaction, so its SET LOCAL reaches our statements."""
@@ -107,8 +117,8 @@ class PostgresTransaction(Transaction):
         super()._let_go(sound)
 
     def _level(self, driver: Driver) -> object:
-        plain_report = self.intent is Intent.REPORT and not self.database.distributed
-        return driver.levels[plain_report or self.intent is Intent.SNAPSHOT]
+        report = self.intent is Intent.REPORT and self.database.repository_type.reads_one_instant
+        return driver.levels[report or self.intent is Intent.SNAPSHOT]
 
     def _watched(self, driver: Driver) -> Driver:
         watchdog.watch(driver)
@@ -122,8 +132,8 @@ class PostgresTransaction(Transaction):
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         """A batch at the limits is tens of megabytes, on which the server may work for seconds."""
         size = sum([len(value) for value in values.values() if isinstance(value, str)])
-        size *= citus.SLOWER_BY if self.database.distributed else 1
-        self._longest_silence = self.database.patience + 2 * self.wait + size / _BYTES_A_SECOND
+        working = size / self.repository.bytes_a_second
+        self._longest_silence = self.database.patience + 2 * self.wait + working
         return self.run(statement.sql, statement.bound(values))
 
     def ensure_begun(self) -> None:
@@ -143,26 +153,24 @@ class PostgresTransaction(Transaction):
             return
         ours = self._settings()
         current = ", ".join(f"current_setting('{name}') AS {name}" for name in ours)
-        [(self.distributed, isolation, *theirs)] = self.run(
+        [(distributed, isolation, *theirs)] = self.run(
             f"SELECT {self.repository.is_distributed}, current_setting('transaction_isolation'), "
-            f"theirs.*, {_setting(ours)} FROM (SELECT {current} OFFSET 0) AS theirs"
+            f"theirs.*, {set_configs(ours)} FROM (SELECT {current} OFFSET 0) AS theirs"
         )
         self._theirs = dict(zip(ours, theirs, strict=False))
-        if self.distributed:
-            citus.set_everywhere(self, ours)
+        self.choose_repository(distributed=distributed)
+        self.repository.begin_on_workers(self, ours)
         if self.intent.writes and isolation != "read committed":
             self.repository.share_fence(self)
 
     def commit(self) -> None:
-        if self._theirs is not None and self.distributed:
-            citus.set_everywhere(self, self._theirs)
-        elif self._theirs is not None:
-            self.run(f"SELECT {_setting(self._theirs)}")
+        if self._theirs is not None:
+            self.repository.set_local(self, self._theirs)
         super().commit()
 
     def _fault(self, cause: BaseException) -> Fault:
         state = _state_of(cause)
-        if fault := citus.fault(self, state, cause):
+        if self._connected and (fault := self.repository.special_fault(self, state, str(cause))):
             return fault
         return (
             Fault.LOST if state.startswith(_CONNECTION_STATES) else _FAULTS.get(state, Fault.OTHER)
@@ -181,11 +189,6 @@ class PostgresTransaction(Transaction):
             pool.seeks_primary = True
             pool.expire()
         return faults.error_for(fault, cause)
-
-
-def _setting(values: dict[str, str]) -> str:
-    """The values are ours or the server's: numbers with units, and on or off."""
-    return ", ".join(f"set_config('{name}', '{value}', true)" for name, value in values.items())
 
 
 def _state_of(cause: BaseException) -> str:

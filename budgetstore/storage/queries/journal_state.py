@@ -32,10 +32,8 @@ def change_fence(tx: Transaction, fence: Fence, **changes: Any) -> Fence:
 
 
 def journal(tx: Transaction, *, lock: bool = False) -> Journal:
-    table = tx.repository.tables.journal
-    if lock and tx.distributed:
-        # Every node has a copy. Only a write waits until the last writer has committed on all.
-        tx.connection.execute(table.clause.update().values(prunes=table.c.prunes))
+    if lock:
+        tx.repository.await_journal(tx)
     query = tx.repository.query(_journal)
     row: Sequence[Any] = tx.connection.execute(query.with_for_update() if lock else query).one()
     return Journal(*row)
@@ -75,8 +73,7 @@ def number_events(tx: Transaction, most: int) -> None:
 
 
 def key_of(tx: Transaction, table: Table) -> list[str]:
-    """On a cluster two accounts may have used the same event id, and so have the same digest."""
-    repeats = tx.distributed and table is tx.repository.tables.pruned_ids
+    repeats = tx.repository.ids_are_per_account and table is tx.repository.tables.pruned_ids
     return [*table.key, "account"] if repeats else table.key
 
 

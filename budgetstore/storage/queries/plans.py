@@ -30,7 +30,7 @@ def size(tx: Transaction) -> tuple[int, int]:
 
 def lock(tx: Transaction) -> Fence:
     """Keep out other definers. Only the fence's row is locked, so calls go on meanwhile."""
-    if tx.distributed:  # or a node that had yet to commit would go on under the old plan
+    if tx.repository.plan_changes_pause_calls:
         tx.repository.lock_fence(tx)
     table = tx.repository.tables.fence
     row = tx.connection.execute(table.select().where(table.c.id == 1).with_for_update()).one()
