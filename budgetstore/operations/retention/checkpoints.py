@@ -37,7 +37,7 @@ def add(tx: Transaction, holds: Sequence[Hold], draws: Mapping[str, Sequence[Dra
     ]
     for whose, columns in of_budgets.items():
         filling = stored.get((whose, FILLING_STARTS_AT)) or dict(zip(_OWNER, whose, strict=True))
-        changed += pruned_calls.rows_with(filling, columns)
+        changed += pruned_calls.add_calls(filling, columns)
     _make_keys_unique(tx, [row for row in changed if row["ends_at"] != FOREVER])
     if changed:
         tx.repository.put(tx, tx.repository.tables.checkpoints, changed)

@@ -14,6 +14,7 @@ from itertools import accumulate
 from operator import sub
 
 from budgetstore.storage.rows.tables import Record
+from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.text.jsontext import from_json, to_json
 
@@ -42,21 +43,34 @@ def each_call(row: Record) -> Iterator[tuple[int, dict[str, int]]]:
         yield at, dict(zip(columns, figures, strict=True))
 
 
-def rows_with(filling: Record, columns: Columns) -> list[Record]:
-    """The rows once these calls are added: any that are now full, and the one being filled.
+def add_calls(filling: Record, columns: Columns) -> list[Record]:
+    """Add calls to a budget's newest row. Return the rows that became full, and then the newest.
 
-    `filling` is the row that was being filled. If there was none, it says only whose they are.
+    `filling` is the stored newest row or, if there is none, just its account, scope and resource.
     """
-    count, room = len(columns[AT]), IN_A_ROW - _count(filling)
-    if count <= room:
-        return [_extended(filling, columns)]
-    unused = {name: filling[name] for name in ("account", "scope", "resource")}
-    rows = [_extended(filling, _part(columns, 0, room)) if room > 0 else dict(filling)]
-    for start in range(max(room, 0), count, IN_A_ROW):
-        rows.append(_extended(unused, _part(columns, start, start + IN_A_ROW)))
-    for full in rows[:-1]:
-        full["starts_at"], full["ends_at"] = _earliest(full), full["last_admitted_at"] + 1
-    return rows
+    rows: list[Record] = []
+    start = 0
+    while True:
+        if count := _room(filling, columns, start):
+            filling = _extended(
+                filling, {k: its[start : start + count] for k, its in columns.items()}
+            )
+        start += count
+        if start == len(columns[AT]):
+            return [*rows, filling]
+        span = {"starts_at": _earliest(filling), "ends_at": filling["last_admitted_at"] + 1}
+        rows.append(filling | span)
+        filling = {name: filling[name] for name in ("account", "scope", "resource")}
+
+
+def _room(row: Record, columns: Columns, start: int) -> int:
+    """Count how many of the calls from `start` on fit in the row."""
+    room = max(0, min(IN_A_ROW - _count(row), len(columns[AT]) - start))
+    # With `free`, a budget's calls can add up to more than the row's 64-bit totals can hold.
+    for name in TOTALLED:
+        while row.get(name, 0) + sum(columns[name][start : start + room]) > MAX_AMOUNT:
+            room -= 1
+    return room if "calls" in row else max(room, 1)
 
 
 def _count(row: Record) -> int:
@@ -66,10 +80,6 @@ def _count(row: Record) -> int:
 def _earliest(row: Record) -> int:
     times = row["calls"][0][1]
     return min(unpacked(row)[AT]) if "-" in times else int(times.partition(",")[0])
-
-
-def _part(columns: Columns, start: int, end: int) -> Columns:
-    return {name: numbers[start:end] for name, numbers in columns.items()}
 
 
 def _extended(row: Record, columns: Columns) -> Record:
