@@ -6,7 +6,7 @@ from typing import Self
 from sqlalchemy.util import greenlet_spawn
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.operations import reapers
+from budgetstore.operations import batches, reapers
 from budgetstore.values import checks
 from budgetstore.values.checks import Duration
 from budgetstore.values.instants import ONE_SECOND
@@ -20,7 +20,7 @@ class Reaper:
     """Calls `reap_expired` in a thread, at once and then at an interval. Failures are logged."""
 
     def __init__(self, executor: Executor, every: Duration) -> None:
-        executor.require_unjoined("a reaper", reapers.COMMITS_IN_BATCHES)
+        executor.require_unjoined("a reaper", batches.COMMITS_IN_BATCHES)
         self._executor = executor
         self._timer: Timer | None = None
         self._every = checks.duration("every", every) / ONE_SECOND

@@ -13,7 +13,7 @@ import click
 
 import budgetstore
 from budgetstore.cli import values
-from budgetstore.cli.output import printable
+from budgetstore.cli.output import printable, remark
 from budgetstore.errors import BudgetStoreError
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ def _one_line_errors() -> Iterator[None]:
     try:
         yield
     except click.exceptions.NoArgsIsHelpError:
+        raise
+    except KeyboardInterrupt as interrupt:  # a note says what an operation has already committed
+        for note in getattr(interrupt, "__notes__", ()):
+            remark(note)
         raise
     except (click.UsageError, BudgetStoreError) as error:
         misused = isinstance(error, click.UsageError)

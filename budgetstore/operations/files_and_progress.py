@@ -28,7 +28,7 @@ class GivenFile:
     """A caller's file. A path can be opened again for another attempt, and a stream cannot."""
 
     def __init__(self, file: File, open_path: Callable[[Path], Opened]) -> None:
-        self._file, self._open_path, self._started = file, open_path, False
+        self._file, self._open_path, self.stream_was_used = file, open_path, False
         self._is_path = is_path = isinstance(file, str | PathLike)
         if not is_path and (
             isinstance(file, BufferedIOBase | RawIOBase) or not hasattr(file, "readline")
@@ -42,9 +42,9 @@ class GivenFile:
     def open(self) -> Opened:
         if isinstance(self._file, str | PathLike):
             return self._open_path(Path(self._file))
-        if self._started:
+        if self.stream_was_used:
             raise StorageError("the database failed midway through the stream; start it again")
-        self._started = True
+        self.stream_was_used = True
         return nullcontext(self._file)
 
     def use(self, action: Callable[..., T], *arguments: object) -> T:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, assert_never
 
@@ -11,6 +12,7 @@ import click
 import budgetstore
 from budgetstore.cli import event_rows, output, values
 from budgetstore.cli.app import F, command
+from budgetstore.operations import part_way
 from budgetstore.values.limit_names import ALLOWANCE
 from budgetstore.values.vocabulary import LimitKind
 
@@ -80,6 +82,11 @@ def report(decision: Decision, done: str) -> None:
     output.say(done if changed else "Already done; nothing changed.")
 
 
+def after_commit(done: str) -> AbstractContextManager[None]:
+    """Wrap the reads that follow a commit, so that their errors say that the change was made."""
+    return part_way.explaining(lambda: f"{done} But the result could not be read back")
+
+
 @command("create")
 @click.argument("path")
 @limit_options
@@ -125,7 +132,8 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
     decision = budget.set_limits(limits_of(**limits))
     # Naming another period than the one in force is an easy slip, so show the result.
     news = "Limits changed." if decision.commit_index else "Nothing changed."
-    output.say(f"{news} {path} now has: {' '.join(_in_force(store, budget)) or 'no limits'}")
+    with after_commit(news):
+        output.say(f"{news} {path} now has: {' '.join(_in_force(store, budget)) or 'no limits'}")
 
 
 def _in_force(store: BudgetStore, budget: Budget) -> Iterator[str]:
@@ -220,10 +228,12 @@ def correct(
     figure, before = _figure(actual), store.hold(hold_id)
     decision = store.correct(hold_id, figure, **options)
     resources = [resource for resource, _ in actual]
-    was, now = (output.cell(_cost(each, resources)) for each in (before, store.hold(hold_id)))
+    with after_commit("The hold is corrected."):
+        after = store.hold(hold_id)
+        events = [] if decision.replayed else store.events(among=[decision.commit_index])
+    was, now = (output.cell(_cost(each, resources)) for each in (before, after))
     report(decision, f"Corrected from {was} to {now}.")
-    if not decision.replayed:
-        [event] = store.events(among=[decision.commit_index])
+    for event in events:
         for refund in event_rows.refunds(event):
             output.say(f"{refund}.")
 

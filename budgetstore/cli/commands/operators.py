@@ -13,6 +13,7 @@ from budgetstore import migrations
 from budgetstore.cli import output, values
 from budgetstore.cli.app import command, json_option, setting
 from budgetstore.errors import BusyError, ClockError, OutcomeUnknownError, StorageError
+from budgetstore.operations import part_way
 
 if TYPE_CHECKING:
     from budgetstore import BudgetStore
@@ -80,7 +81,8 @@ def reap(store: BudgetStore, every: float | None, orphaned: timedelta | None) ->
         expired = store.reap_expired()
         if orphaned is None:
             return expired
-        closed = store.reap_orphaned({}, older_than=orphaned)
+        with part_way.explaining(lambda: part_way.reaped(expired)):
+            closed = store.reap_orphaned({}, older_than=orphaned)
         return expired + closed.reconciled + closed.reversed
 
     output.say(f"Holds reaped: {sweep():,}")

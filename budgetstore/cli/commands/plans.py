@@ -10,7 +10,7 @@ import click
 
 from budgetstore.cli import output, values
 from budgetstore.cli.app import command, json_option
-from budgetstore.cli.commands.changes import limit_options, limits_of, report
+from budgetstore.cli.commands.changes import after_commit, limit_options, limits_of, report
 from budgetstore.cli.limit_texts import limits_text
 from budgetstore.values.limit_names import TRIAL
 from budgetstore.values.limits import Declared, stored_limits
@@ -83,7 +83,8 @@ def set_plan(
     budget = store.budget(path)
     unlimited = _limited_only_by_its_plan(budget) - _limited_by_plan(store, name)
     decision = budget.set_plan(name, at=at, event_id=event_id)
-    since = f" from {output.cell(at)}" if at and budget.snapshot().next_plan_at == at else ""
+    with after_commit("The plan is set."):
+        since = f" from {output.cell(at)}" if at and budget.snapshot().next_plan_at == at else ""
     said = f"{path} is on {'no plan' if leaving else f'plan {name}'}{since}."
     if unlimited:
         said += f" That leaves it unlimited in: {', '.join(sorted(unlimited))}."

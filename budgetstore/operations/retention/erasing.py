@@ -1,7 +1,8 @@
 """Erasing a budget's subtree, a batch at a time, without changing a figure.
 
-One commit seals it. Then its history is renamed, a request at a time, and then its budgets from
-the leaves up. Whatever still has an old name is what is left to do, so any process can carry on.
+The first commit seals the subtree, so that no call can use it. Then its holds and events get
+anonymous names, a request at a time, and then its budgets do, from the leaves up. The rows that
+still have their old names are the work that remains, so any process can resume an erasure.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -11,12 +12,12 @@ from time import monotonic
 from typing import TypeVar
 
 from budgetstore.errors import BusyError, DuplicateRequestError
+from budgetstore.operations import batches, part_way
 from budgetstore.operations.files_and_progress import Progress
-from budgetstore.operations.reapers import COMMITS_IN_BATCHES
 from budgetstore.operations.retention import pruning
 from budgetstore.rules.budgets.renaming import Erasure, may_come_again
 from budgetstore.rules.budgets.sealing import Seal, still_open
-from budgetstore.rules.core.state import Entry, Fence, Hold
+from budgetstore.rules.core.state import Entry, Hold
 from budgetstore.storage.queries import journal_state, listing
 from budgetstore.storage.retention import erasure as stored
 from budgetstore.storage.transaction import Intent, Transaction
@@ -26,40 +27,52 @@ from budgetstore.work.executor import Executor
 
 T = TypeVar("T")
 
-_BATCH = 100  # events to start from, or budgets
-_SMALL_ROWS = 1_000  # counters, or digests
-_LONGEST_PAUSE = 0.1
+_BATCH = 100  # events, or budgets, that one commit picks to rename
+_SMALL_ROWS = 1_000  # counters, or digests, that one commit moves
+_LONGEST_PAUSE = 0.1  # seconds between two commits
 
 
-class _Finished(Exception):
-    """Another process has ended this erasure, and the name may be somebody else's by now."""
+class _AlreadyFinished(Exception):
+    """Another process has finished this erasure, and a new budget may have the name by now."""
 
 
-class _Overtaken(Exception):
-    """The next batch changed before it was locked, and now has other accounts."""
+class _BatchChanged(Exception):
+    """By the time that its accounts were locked, the next batch of events had other accounts."""
 
 
 def erase(executor: Executor, place: Place, request_id: str, progress: Progress) -> None:
-    executor.require_unjoined("erase", COMMITS_IN_BATCHES)
+    executor.require_unjoined("erase", batches.COMMITS_IN_BATCHES)
     seal = Seal(place.path, request_id)
+    if seal.error is not None:
+        raise seal.error
     try:
-        began = executor.decide(seal).entry is not None
+        # Turning digests on needs a lock that pg_dump blocks, so it must come before the seal.
+        # The dry run of the seal keeps an erasure that will be refused from turning them on.
+        if not executor.transact(Intent.READ, lambda _, fence: fence.pruned):
+            executor.view(place.account, seal.decide)
+            pruning.start_checking_digests(executor)
+        sealed_now = executor.decide(seal).entry is not None
     except DuplicateRequestError:
         return
-    pruning.start_checking_digests(executor)
-    found = executor.transact(Intent.READ, lambda tx, _: stored.unfinished(tx))
-    # One that was left unfinished below must end first, or it would have two twins.
-    for each in sorted(found, key=lambda each: -len(each.top.ancestors)):
-        if place in each.top.lineage:
-            with suppress(_Finished):
-                run = _Run(executor, each, progress)
-                if each.top == place and not began:
-                    run.take_on(seal.event_id)
-                run.finish()
+    with part_way.explaining(
+        lambda: (
+            f"budget {place.path!r} is sealed but not yet fully erased, so calls on it, verify "
+            "and export fail; erase it again to finish"
+        )
+    ):
+        unfinished = batches.read(executor, stored.unfinished)
+        # Finish any erasure of a descendant first, or its budgets would be renamed twice.
+        for each in sorted(unfinished, key=lambda each: -len(each.top.ancestors)):
+            if place in each.top.lineage:
+                with suppress(_AlreadyFinished):
+                    run = _Run(executor, each, progress)
+                    if each.top == place and not sealed_now:
+                        run.adopt_request(seal.event_id)
+                    run.finish()
 
 
 def require_none_under_way(tx: Transaction, call: str) -> None:
-    """For calls that need the whole database to agree with its journal."""
+    """Raise BusyError during an erasure, when the tables do not agree with the journal."""
     for each in stored.unfinished(tx):
         raise BusyError(
             f"{call} must wait until budget {each.top.path!r} is erased; "
@@ -72,98 +85,96 @@ class _Run:
         self._executor, self._erasure, self._progress = executor, erasure, progress
         self._account = erasure.top.account
 
-    def take_on(self, event_id: str) -> None:
-        """Count another request as part of this erasure, so that its repeat does nothing too."""
-        self._write(partial(self._keep, {ids.digest(event_id): self._account}))
+    def adopt_request(self, event_id: str) -> None:
+        """Record a second request for this erasure, so that repeating it later does nothing."""
+        digests = {ids.digest(event_id): self._account}
+        self._write(lambda tx: stored.keep_digests(tx, self._erasure, digests))
 
     def finish(self) -> None:
         while True:
-            with suppress(_Overtaken):
-                _, accounts = self._read(self._next_batch)
+            with suppress(_BatchChanged):
+                _, accounts = batches.read(self._executor, self._next_batch)
                 if not (renamed := self._write(partial(self._rename_batch, accounts), accounts)):
                     break
                 self._progress(renamed)
         if not self._erasure.top.ancestors:
-            self._disown_digests()
+            self._remove_account_from_digests()
         while not self._write(self._rename_budgets):
             self._progress(0)
         self._progress(1)
 
-    def _read(self, work: Callable[[Transaction], T]) -> T:
-        return self._executor.transact(Intent.READ, lambda tx, _: work(tx))
-
     def _write(self, work: Callable[[Transaction], T], accounts: Iterable[str] = ()) -> T:
-        """New versions fail every write that was decided on the old names."""
+        """Commit one batch. Its accounts get new versions, so writes that saw old names fail."""
         seal, started = self._erasure.seal, monotonic()
 
-        def locked(tx: Transaction, _: Fence) -> T:
+        def locked(tx: Transaction) -> T:
             tx.repository.renew(tx, {self._account, *accounts})
-            # Followers give out positions under this lock, so none is lost as its event is renamed.
+            # Keep `follow` from giving an event a position that the renamed copy would lack.
             journal_state.journal(tx, lock=True)
             if [e.event_id for e in stored.events_at(tx, [seal.commit_index])] != [seal.event_id]:
-                raise _Finished
+                raise _AlreadyFinished
             return work(tx)
 
-        result = self._executor.transact(Intent.WRITE, locked, patient=False)
-        # Its neighbours share the lock. Without a pause, they would get one commit for each batch.
+        result = batches.write(self._executor, locked)
+        # Other budgets of the tree need the same lock, so leave it free for as long as it was held.
         self._executor.context.database.sleep(min(monotonic() - started, _LONGEST_PAUSE))
         return result
 
-    def _keep(self, digests: dict[str, str], tx: Transaction) -> None:
-        stored.keep_digests(tx, self._erasure, digests)
-
     def _next_batch(self, tx: Transaction) -> tuple[list[Entry], set[str]]:
-        found = stored.some_events(tx, self._erasure, _BATCH)
+        found = stored.events_to_rename(tx, self._erasure, _BATCH)
         return found, {self._account, *(entry.account for entry in found)}
 
     def _rename_batch(self, locked: set[str], tx: Transaction) -> int:
         found, accounts = self._next_batch(tx)
         if accounts != locked:
-            raise _Overtaken
+            raise _BatchChanged
         return self._rename_requests(found, tx) if found else 0
 
     def _rename_requests(self, entries: Sequence[Entry], tx: Transaction) -> int:
-        """A request goes whole, with all its attempts, since they have its id in common."""
+        """Rename these events with all the holds and events of their requests, which share ids."""
         erasure = self._erasure
-        holds = _attempts(tx, (entry.hold_id or "" for entry in entries if entry.has_a_hold))
+        holds = _all_attempts(tx, (entry.hold_id or "" for entry in entries if entry.has_a_hold))
         for hold in holds:
-            if hold.closed_at is None:  # a later attempt, which named other budgets
+            if hold.closed_at is None:  # the request was retried under other budgets, and is open
                 raise still_open(erasure.top, hold.hold_id)
         theirs = stored.events_of(tx, [hold.hold_id for hold in holds])
         entries = [*{entry.commit_index: entry for entry in (*entries, *theirs)}.values()]
         former = {e.event_id: e.account for e in entries if may_come_again(e)}
         former |= {h.hold_id: h.account for h in holds if not ids.is_retry(h.hold_id)}
-        self._keep({ids.digest(each): account for each, account in former.items()}, tx)
+        stored.keep_digests(tx, erasure, {ids.digest(each): its for each, its in former.items()})
         stored.replace_history(tx, [*map(erasure.hold, holds)], [*map(erasure.entry, entries)])
         return len(entries)
 
-    def _disown_digests(self) -> None:
-        """Those that `prune` has left, and the erasures of descendants, name the root's account."""
+    def _remove_account_from_digests(self) -> None:
+        """Digests from earlier prunes and erasures store the account, which has the root's name."""
+        account, after = self._account, ""
 
-        def disown(digests: Sequence[str], tx: Transaction) -> None:
-            stored.delete_digests(tx, self._account, digests)
-            self._keep(dict.fromkeys(digests, self._account), tx)
+        def store_again(tx: Transaction) -> None:
+            stored.delete_digests(tx, account, digests)
+            stored.keep_digests(tx, self._erasure, dict.fromkeys(digests, account))
 
-        after, search = "", partial(stored.digests_of, account=self._account, limit=_SMALL_ROWS)
-        while digests := self._read(partial(search, after=after)):
-            self._write(partial(disown, digests))
+        while digests := batches.read(
+            self._executor, stored.digests_of, account, after, _SMALL_ROWS
+        ):
+            self._write(store_again)
             after = digests[-1]
             self._progress(0)
 
     def _rename_budgets(self, tx: Transaction) -> bool:
-        """Whether that was the end. The commit that frees the name also drops the salt."""
+        """Rename some leaf budgets. Return True once the top budget is done, which ends the run."""
         erasure = self._erasure
         leaves = stored.some_leaves(tx, erasure.top, _BATCH)
         moved = stored.move_budgets(tx, erasure, leaves, _SMALL_ROWS)
         if not (moved and leaves[0].place == erasure.top):
             return False
+        # The seal's event holds the salt of the anonymous names, and renaming it drops that salt.
         self._rename_requests(stored.events_at(tx, [erasure.seal.commit_index]), tx)
         stored.drop_accounts_without_trees(tx, [self._account])
         return True
 
 
-def _attempts(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
-    """Every hold of the requests that these belong to."""
+def _all_attempts(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
+    """Fetch every hold of the requests that these holds belong to. Each retry has its own hold."""
     first_ids = {parsed[2] for parsed in map(ids.parse_hold, hold_ids) if parsed}
     firsts = listing.holds_by_id(tx, first_ids)
     later = [ids.attempt(h.hold_id, n) for h in firsts for n in range(2, h.attempts + 1)]

@@ -4,20 +4,20 @@ A request goes whole: all its holds and their events. Their figures move to the 
 the ids that a caller could send again leave a digest. Events with no hold stay.
 """
 
-from collections.abc import Sequence
-from functools import partial
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from budgetstore.errors import InvalidInputError
+from budgetstore.operations import batches, part_way
 from budgetstore.operations.files_and_progress import Progress
-from budgetstore.operations.reapers import COMMITS_IN_BATCHES
-from budgetstore.operations.retention import checkpoints, old_buckets
-from budgetstore.rules.core.state import Fence, Hold, accounts_of
+from budgetstore.operations.retention import checkpoints
+from budgetstore.rules.core.state import Counter, Hold, accounts_of
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.storage.queries import journal_state, listing, pruned_range
 from budgetstore.storage.queries.journal_state import Journal
-from budgetstore.storage.retention import erasure, pruning
+from budgetstore.storage.retention import buckets, erasure, pruning
 from budgetstore.storage.retention.pruning import Doomed
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
@@ -29,34 +29,58 @@ from budgetstore.work.executor import Executor
 # A batch to remove and the commit index that it reaches, or None when there is no more to look at.
 Found = tuple[Sequence[Any], int] | None
 
-_BATCH = 1_000
+_BATCH, _BUCKETS = 1_000, 200  # how many holds, and how many buckets, one commit removes
 _CLOCK_SKEW = 60_000_000  # the date may come from another machine's clock
 
 
 def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
-    executor.require_unjoined("prune", COMMITS_IN_BATCHES)
+    executor.require_unjoined("prune", batches.COMMITS_IN_BATCHES)
     now = executor.checked_now()
     if before > now + _CLOCK_SKEW:
-        # A slip in the year would remove everything, for good.
+        # A mistyped year would remove all history, and that cannot be undone.
         date = to_datetime(before).isoformat()
         raise InvalidInputError("before", f"is in the future ({date}); nothing was pruned")
-    holds = events = 0
-    for find, remove in ((_old_requests, _remove_requests), (_old_refusals, _remove_refusals)):
-        after, started = 0, False
-        while found := executor.transact(Intent.READ, partial(find, before, after)):
-            batch, after = found
-            if not batch:
-                continue
-            if not started:
-                start_checking_digests(executor)
-                started = True
-            removed = executor.transact(Intent.WRITE, partial(remove, before, batch), patient=False)
-            holds, events = holds + removed.holds, events + removed.events
-            progress(removed.events)
+    holds = events = removed_buckets = 0
+
+    def done_so_far() -> str | None:
+        counts = f"holds: {holds:,}, events: {events:,}"
+        message = f"pruning removed part of the history ({counts}); prune again for the rest"
+        return message if events or removed_buckets else None
+
+    with part_way.explaining(done_so_far):
+        for find, remove in ((_old_requests, _remove_requests), (_old_refusals, _remove_refusals)):
+            after = 0
+            while found := batches.read(executor, find, before, after):
+                batch, after = found
+                if not batch:
+                    continue
+                if not events:
+                    start_checking_digests(executor)
+                removed = batches.write(executor, remove, before, batch)
+                holds, events = holds + removed.holds, events + removed.events
+                progress(removed.events)
+                executor.pause_between_batches()
+        # A worker whose clock is behind still counts a bucket that has only just ended.
+        for unneeded in _unneeded_buckets(executor, min(before, now - _CLOCK_SKEW)):
+            batches.write(executor, buckets.remove, unneeded)
+            removed_buckets += len(unneeded)
             executor.pause_between_batches()
-    # A worker whose clock is behind still counts a bucket that has just ended.
-    old_buckets.remove_buckets(executor, min(before, now - _CLOCK_SKEW))
     return Pruned(holds, events)
+
+
+def _unneeded_buckets(executor: Executor, before: int) -> Iterator[list[Counter]]:
+    """Yield batches of rolling limits' ended buckets, except those that a hold may yet change."""
+    batch = batches.read(executor, buckets.ended, before, None, _BUCKETS)
+    times = batches.read(executor, buckets.unfinished_admissions, before) if batch else []
+
+    def is_needed(bucket: Counter) -> bool:
+        earliest = bucket.starts_at - (bucket.ends_at - bucket.starts_at) - 1
+        return bisect_left(times, earliest) < bisect_left(times, bucket.ends_at + 1)
+
+    while batch:
+        if unneeded := [bucket for bucket in batch if not is_needed(bucket)]:
+            yield unneeded
+        batch = batches.read(executor, buckets.ended, before, batch[-1], _BUCKETS)
 
 
 def start_checking_digests(executor: Executor) -> None:
@@ -72,7 +96,7 @@ def start_checking_digests(executor: Executor) -> None:
         executor.transact_unfenced(Intent.WRITE, mark, patient=False)
 
 
-def _old_requests(before: int, after: int, tx: Transaction, _: Fence) -> Found:
+def _old_requests(tx: Transaction, before: int, after: int) -> Found:
     """Each request's holds, in order of attempt, if all are settled."""
     candidates = pruning.settled_holds(tx, before, after, _BATCH)
     if not candidates:
@@ -91,14 +115,12 @@ def _old_requests(before: int, after: int, tx: Transaction, _: Fence) -> Found:
     return requests, candidates[-1].commit_index
 
 
-def _old_refusals(before: int, after: int, tx: Transaction, _: Fence) -> Found:
+def _old_refusals(tx: Transaction, before: int, after: int) -> Found:
     refusals = pruning.old_refusals(tx, before, after, _BATCH)
     return (refusals, refusals[-1].commit_index) if refusals else None
 
 
-def _remove_requests(
-    before: int, requests: Sequence[Sequence[Hold]], tx: Transaction, _: Fence
-) -> Pruned:
+def _remove_requests(tx: Transaction, before: int, requests: Sequence[Sequence[Hold]]) -> Pruned:
     holds = [*chain(*requests)]
     accounts = {each for hold in holds for each in accounts_of(hold.grant, hold.places)}
     erasure.renew_unless_erased(tx, accounts)
@@ -146,7 +168,7 @@ def _lock_journal(tx: Transaction) -> Journal:
     return journal._replace(pruned_until=pruned_range.pruned_until(tx, journal))
 
 
-def _remove_refusals(before: int, refusals: Sequence[Any], tx: Transaction, _: Fence) -> Pruned:
+def _remove_refusals(tx: Transaction, before: int, refusals: Sequence[Any]) -> Pruned:
     erasure.renew_unless_erased(tx, {refusal.account for refusal in refusals})
     journal = _lock_journal(tx)
     events = pruning.events_at(tx, [refusal.commit_index for refusal in refusals])

@@ -10,6 +10,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO
 
 from budgetstore.errors import InvalidInputError
+from budgetstore.operations import part_way
 from budgetstore.operations.audit.verifying import NEEDS_A_SNAPSHOT
 from budgetstore.operations.files_and_progress import File, GivenFile, Progress
 from budgetstore.operations.formats import export_format as fmt
@@ -60,7 +61,9 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
             on_file(stack.close)
         return events
 
-    return executor.transact(Intent.SNAPSHOT, write_all)
+    cut_short = "the stream has only part of the export; discard it and export again"
+    with part_way.explaining(lambda: cut_short if given.stream_was_used else None):
+        return executor.transact(Intent.SNAPSHOT, write_all)
 
 
 @contextmanager

@@ -44,7 +44,10 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
     given = GivenFile(file, _reading)
     on_file = partial(executor.runtime.offload, given.use)
 
+    added = 0
+
     def fill(tx: Transaction) -> int:
+        nonlocal added
         tx.allow_pauses()
         tx.repository.lock_fence(tx)
         fence = tx.repository.fence(tx)
@@ -52,7 +55,8 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
         with ExitStack() as stack, closing(open_scratch()) as scratch:
             stream = given.use(lambda: stack.enter_context(given.open()))
             work = _Import(on_file, tx, on_file(ExportReader, stream), scratch, progress)
-            added = work.run()
+            # If a commit landed but its answer was lost, this second attempt adds no events.
+            added = work.run() or added
         last = tx.repository.last_index(tx)
         if work.writing:
             if last:

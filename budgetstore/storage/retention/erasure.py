@@ -55,7 +55,7 @@ def events_of(tx: Transaction, hold_ids: Collection[str]) -> list[Entry]:
     return _events(tx, tx.repository.of_holds, hold_ids=to_json([*hold_ids]))
 
 
-def some_events(tx: Transaction, erasure: Erasure, limit: int) -> list[Entry]:
+def events_to_rename(tx: Transaction, erasure: Erasure, limit: int) -> list[Entry]:
     """Some of those that still name the subtree. The erasure's own is left for the end."""
     for query in _searches(tx, erasure.top):
         others = query.where(query.selected_columns[0] != erasure.seal.commit_index)
