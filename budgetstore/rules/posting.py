@@ -1,6 +1,6 @@
 """Writing an event, with everything that follows from it, and replaying one."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 
 from budgetstore.errors import BudgetOverflowError, ConflictError, HistoryPrunedError
@@ -21,9 +21,11 @@ from budgetstore.rules.core.state import (
 from budgetstore.rules.credits import drawing
 from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.ledger.meters import UNACCOUNTED, Meter, gauge_of
+from budgetstore.rules.ledger.meters import LIFETIME_UNACCOUNTED, Meter
 from budgetstore.rules.limits import alerts, stock, windows
+from budgetstore.rules.limits.stock import Moves
 from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.limits import NO_LIMITS
 from budgetstore.values.vocabulary import EventKind
 
 
@@ -79,54 +81,52 @@ def advance(
         owed=owed,
         tags=tags,
     )
-    return post(ledger, entry, hold, lifecycle.evolved(hold, entry))
+    after = lifecycle.evolved(hold, entry)
+    moves = []
+    # Windows are opened before the hold changes, since opening one may add up the holds.
+    if hold.places and (changes := shares.tree_changes(hold, after)):
+        for node in ledger.lineage(hold.places, changes, hold.admitted_at):
+            for resource, change in changes.items():
+                meter = _meter(ledger, node, resource, hold.admitted_at, change)
+                moves.append((node, meter, change))
+    _post(ledger, entry, hold, after, moves)
+    return Outcome(entry, False, None, after)
 
 
-def post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold) -> Outcome:
+def admit(ledger: Ledger, entry: Entry, hold: Hold, meters: Sequence[tuple[Node, Meter]]) -> None:
+    """Record a new hold, and add it to the meters that `capacity.admit` has just checked."""
+    changes, moves = shares.tree_shares(hold) if meters else {}, []
+    for node, meter in meters:
+        if meter.resource in changes:
+            windows.start_first_use(ledger, node, meter, hold.admitted_at)
+            moves.append((node, meter, changes[meter.resource]))
+    _post(ledger, entry, None, hold, moves)
+
+
+def _post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold, moves: Moves) -> None:
     """Journal a change to a hold, and move every counter that the hold has a share in."""
     if after.grant:
         usage = ledger.grant(after.grant.account)
         usage.add(shares.grant_change(before, after))
         entry.usage = usage.believed
     entry.after = after.lanes
-    # Windows are opened before the hold changes, since opening one may add up the holds.
-    moves = _moves(ledger, before, after) if after.places else []
     ledger.put_entry(entry)
     ledger.put_hold(after)
-    was_charged = before and (before.closed_at is not None or before.grant)
-    put_backs = stock.allow_for_freed(ledger, entry, after, moves) if was_charged else None
+    was_charged = moves and before and (before.closed_at is not None or before.grant)
+    put_backs = stock.allow_for_freed(ledger, entry, after, moves) if was_charged else {}
     for node, meter, change in moves:
-        put_back = put_backs.get((node.place.id, meter.resource)) if put_backs else None
-        if meter.resource in node.wallets:
-            move = partial(_move, meter, after.admitted_at, change, put_back)
+        resource, at = meter.resource, after.admitted_at
+        move = put_backs.get((node.place.id, resource)) or partial(meter.add, at, change)
+        if resource in node.wallets:
             drawing.draw(ledger, entry, after, node, meter, change, move)
         else:
-            _move(meter, after.admitted_at, change, put_back)
-        if change[2] > 0 and not meter.at_most(gauge_of(meter.lifetime, UNACCOUNTED), MAX_AMOUNT):
-            raise BudgetOverflowError(meter.resource)
-        if (change[0] > 0 or change[3] > 0) and node.limits:
-            due = alerts.crossed(ledger, node, meter.resource, after.admitted_at, entry.event_id)
-            for event_id, details in due:
+            move()
+        consumed, _, unaccounted, owed = change
+        if unaccounted > 0 and not meter.at_most(LIFETIME_UNACCOUNTED, MAX_AMOUNT):
+            raise BudgetOverflowError(resource)
+        if (consumed > 0 or owed > 0) and node.limits.get(resource, NO_LIMITS).has_alerts:
+            for event_id, details in alerts.crossed(ledger, node, resource, at, entry.event_id):
                 note(ledger, EventKind.THRESHOLD, event_id, node.place, details)
-    return Outcome(entry, False, None, after)
-
-
-def _move(meter: Meter, at: int, change: Share, put_back: Callable[[], None] | None) -> None:
-    if put_back:
-        put_back()
-    meter.add(at, change)
-
-
-def _moves(ledger: Ledger, before: Hold | None, after: Hold) -> list[tuple[Node, Meter, Share]]:
-    changes = shares.tree_changes(before, after)
-    if not changes:
-        return []
-    at = after.admitted_at
-    return [
-        (node, _meter(ledger, node, resource, at, change), change)
-        for node in ledger.lineage(after.places, changes, at)
-        for resource, change in changes.items()
-    ]
 
 
 def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) -> Meter:
@@ -134,7 +134,9 @@ def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) ->
     consumed, reserved, unaccounted, _ = change
     if consumed + reserved > 0 or unaccounted > 0:
         try:
-            return windows.for_use(ledger, node, resource, at)
+            meter = windows.in_force(ledger, node, resource, at)
+            windows.start_first_use(ledger, node, meter, at)
+            return meter
         except HistoryPrunedError:
             if consumed + reserved > 0:
                 raise

@@ -22,7 +22,7 @@ from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.credits.wallet import allowances
 from budgetstore.rules.credits.wallet.book import EndedPeriods
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.limits import capacity, refusals
+from budgetstore.rules.limits import capacity, refusals, windows
 from budgetstore.rules.limits.kinds.bound import Bound
 from budgetstore.rules.limits.kinds.fixed import with_top_up
 from budgetstore.rules.limits.misspelling import require_no_slip
@@ -217,10 +217,13 @@ def past_period(path: str, period: EndedPeriods) -> Window:
 
 def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:
     """Every limit on the lineage, tightest first. Of two as tight, the later to reset binds."""
+    now = ledger.now
     found = [
         (node.place.path, bound)
         for node in lineage
-        for bound in capacity.bounds(ledger, node, resource, ledger.now)
+        for bound in capacity.bounds(
+            ledger, node, windows.in_force(ledger, node, resource, now), now
+        )
     ]
     found.sort(key=lambda each: (not each[1].enforced, each[1].room(), -each[1].resets_at()))
     return [_limit_record(path, bound) for path, bound in found]

@@ -11,6 +11,8 @@ from os import urandom
 from secrets import token_hex
 from typing import Self
 
+Usual = tuple[str, str, str]  # what a default event id names: account, hold id, kind of event
+
 _STORE_MADE = re.compile(r"budgetstore-[0-9a-f]{32}")
 _DERIVED = re.compile(
     rf":(authorize(:again|:rollback:\d+)?|capture-invocation:\d+|reconcile|reap:\w+"
@@ -147,7 +149,7 @@ def usual_event(kind: str, hold_id: str, hold_index: int) -> str | None:
     return authorize_event(hold_id) if kind in ("authorize", "consume") else None
 
 
-def parse_usual(event_id: str) -> tuple[str, str, str] | None:
+def parse_usual(event_id: str) -> Usual | None:
     """The account, the hold and the kind of event, if this is shaped like a usual id."""
     shaped = _USUAL.fullmatch(event_id)
     hold = shaped and parse_hold(shaped[1])

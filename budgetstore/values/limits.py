@@ -46,6 +46,7 @@ class Limit:
     rolling: Duration | None = None
     enforce: bool = True
     period: str = field(init=False, repr=False, compare=False)  # the name of its counters
+    name: str = field(init=False, repr=False, compare=False)
     form: Form = field(init=False, repr=False, compare=False)
     _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
     _inherited: tuple[str, ...] = field(init=False, repr=False, compare=False, default=())
@@ -72,16 +73,13 @@ class Limit:
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         object.__setattr__(self, "form", self._form())
+        object.__setattr__(self, "name", ("" if self.enforce else limit_names.TRIAL) + self.period)
 
     def _form(self) -> Form:
         if self.per is None:
             return "lifetime" if self.rolling is None else "rolling"
         unanchored_length = isinstance(self.per, timedelta) and self.anchor is None
         return "first_use" if unanchored_length else "calendar"
-
-    @property
-    def name(self) -> str:
-        return self.period if self.enforce else limit_names.TRIAL + self.period
 
     def under(self, tz: str | None, anchor: date | None) -> Self:
         """With a budget's calendar for whatever it lacks. A window from first use stays one."""
@@ -135,6 +133,19 @@ Declared = Limit | Concurrent | Allowance
 Limits = Mapping[str, int | Declared | Sequence[int | Declared] | None]
 # resource -> a limit's name -> its fields, or None where the limit is being removed
 StoredLimits = dict[str, dict[str, Fields | None]]
+
+
+class ResourceLimits(dict[str, Declared]):
+    """One resource's limits by name, sorted once into the groups that every call asks for."""
+
+    def __init__(self, by_name: Mapping[str, Declared]) -> None:
+        super().__init__(by_name)
+        self.ceilings = [limit for limit in self.values() if isinstance(limit, Limit)]
+        self.windowed = [limit for limit in self.ceilings if limit.form != "lifetime"]
+        self.has_alerts = any(limit.alert_at for limit in self.ceilings)
+
+
+NO_LIMITS = ResourceLimits({})
 
 
 def _class_and_defaults(name: str) -> tuple[type[Declared], Mapping[str, Any]]:

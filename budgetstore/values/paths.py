@@ -1,7 +1,7 @@
 """Where a budget sits in its tree. Everything here follows from the path, with no query."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Protocol
 
@@ -17,16 +17,19 @@ class Place:
     root: str
     account: str
     ancestors: tuple["Place", ...]  # from the root down
+    lineage: tuple["Place", ...] = field(init=False)  # the ancestors, and then this place
 
-    @property
-    def lineage(self) -> tuple["Place", ...]:
-        return (*self.ancestors, self)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lineage", (*self.ancestors, self))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Place) and other.id == self.id
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return place_of, (self.path,)
 
     def __repr__(self) -> str:
         return repr(self.path)

@@ -8,26 +8,20 @@ from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter, gauge_of
 from budgetstore.rules.limits import alerts, windows
 from budgetstore.values import ids
-from budgetstore.values.limits import Limit
+from budgetstore.values.limits import NO_LIMITS
 from budgetstore.values.vocabulary import EventKind
 
 
 def follow_limits(
-    ledger: Ledger,
-    before: Node,
-    after: Node,
-    resources: Iterable[str],
-    cause: str,
-    *,
-    lenient: bool = False,
+    ledger: Ledger, before: Node, after: Node, resources: Iterable[str], cause: str
 ) -> None:
     """Call it under the lock, once `after` is in the ledger. `cause` is the event of the change."""
     now, stem = ledger.now, f"budget:{after.place.id}:carry:{ids.digest(cause)}"
     for resource in resources:
-        old, new = before.limits.get(resource, {}), after.limits.get(resource, {})
+        old, new = before.limits.get(resource, NO_LIMITS), after.limits.get(resource, NO_LIMITS)
         # Opening the windows now counts what was already spent in them, once and in this call.
-        windows.fill_new_buckets(ledger, before, after, resource, lenient)
-        meter = windows.in_force(ledger, after, resource, now, lenient)
+        windows.fill_new_buckets(ledger, before, after, resource)
+        meter = windows.in_force(ledger, after, resource, now)
         meter.keep(meter.lifetime)
         for retired, span, amount in [*_to_carry(before, after, meter, now)]:
             details = {"amount": amount, "carried": True, "from": alerts.naming(retired)}
@@ -58,8 +52,8 @@ def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
     """The limits that can be topped up, by their counters."""
     return {
         key: limit.amount or 0
-        for limit in node.limits.get(meter.resource, {}).values()
-        if isinstance(limit, Limit) and limit.enforce and limit.form != "rolling"
+        for limit in node.limits.get(meter.resource, NO_LIMITS).ceilings
+        if limit.enforce and limit.form != "rolling"
         for key in windows.keys_of(limit, meter, now)
     }
 

@@ -9,9 +9,9 @@ from msgspec import json
 from budgetstore.errors import InvalidInputError, SchemaTooNewError
 from budgetstore.rules.core.terms import NO_TERMS, Terms
 from budgetstore.values import calendars
-from budgetstore.values.limits import Declared, StoredLimits, restored_limit
+from budgetstore.values.limits import Declared, ResourceLimits, StoredLimits, restored_limit
 
-ParsedLimits = Mapping[str, Mapping[str, Declared]]  # resource -> name -> limit
+ParsedLimits = Mapping[str, ResourceLimits]  # by resource
 
 
 def parsed_limits(own: StoredLimits, terms: Terms = NO_TERMS) -> ParsedLimits:
@@ -39,7 +39,7 @@ def _on_calendar(text: bytes, tz: str | None, stored_anchor: str | None) -> Pars
         return _parsed(text)
     zone, anchor = calendars.zone_name(tz), calendars.restored_anchor(stored_anchor)
     return {
-        resource: {name: limit.under(zone, anchor) for name, limit in by_name.items()}
+        resource: ResourceLimits({name: each.under(zone, anchor) for name, each in by_name.items()})
         for resource, by_name in _parsed(text).items()
     }
 
@@ -48,7 +48,9 @@ def _on_calendar(text: bytes, tz: str | None, stored_anchor: str | None) -> Pars
 def _parsed(text: bytes) -> ParsedLimits:
     """Tenants tend to have the same few limits, so the same text comes up again and again."""
     return {
-        resource: {name: _restored(resource, name, fields) for name, fields in by_name.items()}
+        resource: ResourceLimits(
+            {name: _restored(resource, name, by_name[name]) for name in by_name}
+        )
         for resource, by_name in json.decode(text).items()
     }
 

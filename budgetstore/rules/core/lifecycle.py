@@ -39,8 +39,10 @@ def added(first: Quantities, second: Quantities) -> dict[str, int]:
 
 def first_excess(amounts: Quantities, bounds: Quantities) -> str | None:
     """The first resource, by name, of which there is more in `amounts` than in `bounds`."""
-    over = [name for name, n in amounts.items() if n > bounds.get(name, 0)]
-    return min(over) if over else None
+    for name in sorted(amounts):
+        if amounts[name] > bounds.get(name, 0):
+            return name
+    return None
 
 
 def figure(hold: Hold, amounts: Quantities) -> int | dict[str, int]:

@@ -38,14 +38,15 @@ def grant_used(usage: GrantUsage | None, resource: str) -> int:
 
 def tree_shares(hold: Hold) -> dict[str, Share]:
     """The hold's share of each resource, on every node of its lineage."""
+    shares: dict[str, Share] = {}
     if hold.closed_at is None:
-        shares = {name: (0, held, 0, 0) for name, held in hold.held.items() if held}
+        for name, held in hold.held.items():
+            if held:
+                shares[name] = (0, held, 0, 0)
     else:
         realized, unaccounted, owed = hold.realized, hold.unaccounted, hold.owed
-        shares = {
-            name: (realized.get(name, 0), 0, unaccounted.get(name, 0), owed.get(name, 0))
-            for name in {**realized, **unaccounted}
-        }
+        for name in {**realized, **unaccounted}:
+            shares[name] = (realized.get(name, 0), 0, unaccounted.get(name, 0), owed.get(name, 0))
     if hold.slot in SLOT_SHARES:
         shares[INVOCATIONS] = SLOT_SHARES[hold.slot]
     return shares
@@ -53,12 +54,16 @@ def tree_shares(hold: Hold) -> dict[str, Share]:
 
 def tree_changes(before: Hold | None, after: Hold) -> dict[str, Share]:
     """How a step changes the hold's shares. Resources that do not move are left out."""
-    changes = tree_shares(after)
     if before is None:
-        return changes
+        return tree_shares(after)
+    if after.closed_at is None and after.held == before.held and after.slot is before.slot:
+        return {}  # as for a capture, or a new deadline
+    changes = tree_shares(after)
     for name, share in tree_shares(before).items():
         changes[name] = plus(changes.get(name, NO_SHARE), share, -1)
-    return {name: change for name, change in changes.items() if change != NO_SHARE}
+        if changes[name] == NO_SHARE:
+            del changes[name]
+    return changes
 
 
 def total_in(span: Span, holds: Iterable[Hold]) -> Share:

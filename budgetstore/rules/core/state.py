@@ -5,6 +5,7 @@ What is kept by the thousand, and can be in no cycle, is hidden from the garbage
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum, auto
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from budgetstore.rules.core.terms import NO_PLANS, NO_TERMS, Plans, Terms
 from budgetstore.rules.core.wallets import NO_WALLETS, Wallets
 from budgetstore.values.grants import Authority, GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.limits import Declared, StoredLimits
+from budgetstore.values.limits import ResourceLimits, StoredLimits
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import (
     Disposition,
@@ -161,7 +162,7 @@ class Node(Struct, frozen=True):
     made_with: Details
     deadline: int | None
     stored_limits: StoredLimits
-    limits: Mapping[str, Mapping[str, Declared]]  # resource -> name -> limit
+    limits: Mapping[str, ResourceLimits]  # by resource
     cancelled: bool
     version: int = 0
     terms: Terms = NO_TERMS
@@ -231,9 +232,10 @@ class Outcome(Struct, frozen=True):
     valid_until: int | None = None  # the first end of a window or budget that admitted the hold
 
 
+_ACCOUNT = attrgetter("account")
+
+
 def accounts_of(grant: GrantTerms | None, places: tuple[Place, ...]) -> tuple[str, ...]:
     """Every account that a hold touches, in the order in which accounts are locked."""
-    if grant and not places:
-        return (grant.account,)
-    trees = sorted({place.account for place in places})
+    trees = sorted(set(map(_ACCOUNT, places)))
     return (grant.account, *trees) if grant else tuple(trees)

@@ -20,18 +20,11 @@ def follow_time(ledger: Ledger, node: Node) -> None:
 
 
 def follow_allowances(
-    ledger: Ledger,
-    node: Node,
-    *,
-    asked: bool = False,
-    scheduled: bool = False,
-    lenient: bool = False,
+    ledger: Ledger, node: Node, *, asked: bool = False, scheduled: bool = False
 ) -> None:
     """After a change to a budget's limits. The old allowances held until now.
 
-    A change that a caller has just `asked` for raises ClockError if the wallet is ahead. A period
-    that moves over history which an earlier release pruned raises HistoryPrunedError, unless
-    `lenient`.
+    A change that a caller has just `asked` for raises ClockError if the wallet is ahead.
     """
     for resource in sorted({*node.limits, *node.wallets}):
         in_force = allowances.of(node, resource)
@@ -41,6 +34,6 @@ def follow_allowances(
             if asked:
                 rewinding.require_not_ahead(book.wallet, node.place, resource, ledger.now)
             resets.advance(book, ledger.now, new_terms_follow=scheduled)
-            drawn_since = partial(drawn.since, ledger, meter, book, lenient)
+            drawn_since = partial(drawn.since, ledger, meter, book)
             new_terms.adopt(book, in_force, ledger.now, drawn_since)
             journal.store(ledger, meter, book)

@@ -11,7 +11,7 @@ from budgetstore.rules.credits.refunds import Draw
 from budgetstore.rules.credits.wallet import earmarks, lots
 from budgetstore.rules.credits.wallet.book import Book, joined, total_of
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.ledger.meters import Meter, gauge_of
+from budgetstore.rules.ledger.meters import LIFETIME_SETTLED, LIFETIME_USED, Meter
 from budgetstore.values.paths import lineage_of
 
 
@@ -64,10 +64,10 @@ def _is_ordinary(wallet: Wallet, meter: Meter, hold: Hold, charge: int, freed: i
         return True
     if hold.admitted_at < wallet.last_reset:
         return False
-    if not meter.at_most(journal.settled(meter), wallet.mark + wallet.leeway - charge):
+    if not meter.at_most(LIFETIME_SETTLED, wallet.mark + wallet.leeway - charge):
         return False
     overage = charge - freed
-    return overage <= 0 or meter.at_most(gauge_of(meter.lifetime), wallet.ceiling - overage)
+    return overage <= 0 or meter.at_most(LIFETIME_USED, wallet.ceiling - overage)
 
 
 def _may_be_earmarked(wallet: Wallet, entry: Entry, hold: Hold) -> bool:

@@ -37,7 +37,7 @@ class Drawn(Question[Drawings], frozen=True):
 
 
 def since(
-    ledger: Ledger, meter: Meter, book: Book, lenient: bool, start: int, end: int, paid_from: int
+    ledger: Ledger, meter: Meter, book: Book, start: int, end: int, paid_from: int
 ) -> Drawings:
     """What was drawn for the holds from `start` to `end`, and for debt from `paid_from` on."""
     ledger.require_lock()
@@ -45,7 +45,7 @@ def since(
     stored = Drawings({}, 0, 0, complete=True)
     if last_admission is not None and last_admission >= start:
         stored = ledger.ask(Drawn(place, resource, start, end))
-    if not (stored.complete or lenient):
+    if not (stored.complete or ledger.tolerates_pruning):
         raise HistoryPrunedError(
             f"the new period of {resource!r} on {place.path!r} would have to count spending that "
             "has been pruned; wait for the next period"

@@ -12,16 +12,11 @@ from budgetstore.rules.credits.wallet.book import Book
 from budgetstore.rules.credits.wallet.debt import Payment
 from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.ledger.meters import CONSUMED, OWED, RESERVED, Gauge, Meter, gauge_of
+from budgetstore.rules.ledger.meters import LIFETIME_RESERVED, LIFETIME_SETTLED, Meter
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
 _FIRST_READ = 16  # events. Each further read takes four times as many.
-
-
-def settled(meter: Meter) -> Gauge:
-    """What a balance is drawn for."""
-    return gauge_of(meter.lifetime, CONSUMED | OWED)
 
 
 def _wallet(ledger: Ledger, place: Place, resource: str) -> Wallet:
@@ -33,8 +28,7 @@ def _wallet(ledger: Ledger, place: Place, resource: str) -> Wallet:
 def opened(ledger: Ledger, meter: Meter) -> Book:
     """This reads the lifetime figures exactly, so any other worker's call makes it stale."""
     wallet = _wallet(ledger, meter.place, meter.resource)
-    reserved = meter.exact(gauge_of(meter.lifetime, RESERVED))
-    book = Book(wallet, meter.exact(settled(meter)), reserved)
+    book = Book(wallet, meter.exact(LIFETIME_SETTLED), meter.exact(LIFETIME_RESERVED))
     if wallet.edition == 0:
         release_0_2.upgrade(book)
     return book
@@ -53,7 +47,7 @@ def store(ledger: Ledger, meter: Meter, book: Book, **more: object) -> Entry:
         )
     kind = EventKind.BALANCE
     details = {"resource": resource, "at": ledger.now, **more}
-    details |= book.details(meter.exact(settled(meter)))
+    details |= book.details(meter.exact(LIFETIME_SETTLED))
     ledger.put_node(nodes.evolved(ledger.node_if_any(place), kind, place, details))
     return note(ledger, kind, balance_id(place, resource, serial + 1), place, details)
 

@@ -101,14 +101,12 @@ def _charge(
         unaccounted,
         details,
         owed,
-        _new(hold, tags),
+        tags and _new(hold, tags),
     )
 
 
 def _new(hold: Hold, tags: Tags) -> Tags:
     """The tags that a hold lacks and has room for. None of them may stand in a charge's way."""
-    if not tags:
-        return tags
     new = [(key, value) for key, value in tags.items() if key not in hold.tags]
     return dict(new[: MAX_TAGS - len(hold.tags)])
 

@@ -120,7 +120,7 @@ class Request(Command):
         """The id of the event that admits this hold, and that event if it has happened."""
         event_id = ids.authorize_event(hold_id)
         try:
-            recorded = ledger.recorded(event_id, self.account)
+            recorded = ledger.recorded(event_id, self.account, (self.account, hold_id, "authorize"))
             if recorded is None or recorded.allowed:
                 return event_id, recorded
         except DuplicateRequestError:
@@ -210,7 +210,8 @@ class Request(Command):
             tags=self.tags,
         )
         if allowed:
-            hold = posting.post(ledger, entry, None, lifecycle.opened(entry, self.request_id)).hold
+            hold = lifecycle.opened(entry, self.request_id)
+            posting.admit(ledger, entry, hold, verdict.meters)
             return Outcome(entry, hold=hold, valid_until=verdict.valid_until)
         entry.after = lanes.DENIED
         entry.usage = ledger.grant(grant.account).believed if grant else None

@@ -74,7 +74,8 @@ class CommitAll(HoldCommand):
         self.event_id = ids.reconcile_event(self.hold_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
-        recorded = ledger.recorded(self.event_id, self.account)
+        usual = self.account, self.hold_id, "reconcile"
+        recorded = ledger.recorded(self.event_id, self.account, usual)
         hold = ledger.locked_hold(self.hold_id, self.account)
         given = self.actual
         actual = nonzero(hold.held if given is None else amounts_for(hold, "actual", given))
@@ -89,7 +90,7 @@ class CommitAll(HoldCommand):
             hold = transitions.captured(ledger, hold)
             if hold.closed_by_capture and not actual:
                 return Outcome(next(reversed(ledger.entries.values())), False, None, hold)
-        elif not (hold.reaped or hold.closed_by_capture):
+        elif hold.closed_at is not None and not (hold.reaped or hold.closed_by_capture):
             lifecycle.require_open(hold)
         outcome = settle(ledger, hold, self.event_id, actual, self.overage, tags=self.tags)
         return with_its_error(outcome)

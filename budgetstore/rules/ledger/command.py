@@ -30,19 +30,24 @@ class Command(ABC):
     request_id: str | None = None
     _stem: str | None = None  # of an event id that was left to the store
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, *, writable: bool = False) -> None:
         super().__init_subclass__()
+        if writable:
+            return
+        # A command refuses assignment, so `__init__` runs on a writable twin with the same fields.
+        twin = type(cls.__name__, (cls,), {"__setattr__": object.__setattr__}, writable=True)
         check = unwrap(cls.__init__)
 
         @wraps(check)
-        def check_and_fix(self: Command, *arguments: Any, **options: Any) -> None:
+        def check_arguments(self: Command, *arguments: Any, **options: Any) -> None:
+            draft: Command = object.__new__(twin)
+            draft.__dict__ = self.__dict__
             try:
-                check(self, *arguments, **options)
+                check(draft, *arguments, **options)
             except BudgetStoreError as error:
-                self.error = error
-            self.__dict__["_fixed"] = True
+                draft.error = error
 
-        cls.__init__ = check_and_fix  # type: ignore[method-assign,assignment]
+        cls.__init__ = check_arguments  # type: ignore[method-assign,assignment]
 
     @abstractmethod
     def decide(self, ledger: Ledger) -> Outcome:
@@ -70,10 +75,7 @@ class Command(ABC):
         return changed
 
     def __setattr__(self, name: str, value: object) -> None:
-        fields = self.__dict__
-        if "_fixed" in fields:
-            raise AttributeError(f"a {type(self).__name__} cannot change once it is made")
-        fields[name] = value
+        raise AttributeError(f"a {type(self).__name__} cannot change once it is made")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)

@@ -52,6 +52,7 @@ class Ledger:
         self.facts, self.wanted, self.fence = facts, wanted, facts.fence
         self.now, self.authority, self.default_ttl = now, authority, default_ttl
         self.recorded_at = now  # unlike `now`, never set back by `as_of`
+        self.tolerates_pruning = False  # see `as_of`
         self.assuming = False  # that some id is new
         # What was read, as it was stored. Memory may change under a ledger, so each is read once.
         self.seen_accounts: dict[str, Account | None] = {}
@@ -78,18 +79,18 @@ class Ledger:
             else:
                 mapping[key] = value
 
-    def _set(self, mapping: dict[str, Any], key: str, value: object) -> None:
-        self._undo.append((mapping, key, mapping.get(key)))
-        mapping[key] = value
-
     @contextmanager
     def as_of(self, instant: int) -> Iterator[None]:
-        """Run rules as at an earlier instant, for a change that was due then."""
-        self.now = instant
+        """Run rules at the instant when a change was due, which may be in the past.
+
+        No caller may be there to see such a change fail, so history that release 0.1 or 0.2.0
+        pruned counts as no spending, and does not raise HistoryPrunedError.
+        """
+        self.now, self.tolerates_pruning = instant, True
         try:
             yield
         finally:
-            self.now = self.recorded_at
+            self.now, self.tolerates_pruning = self.recorded_at, False
 
     def require_fresh(self) -> None:
         """Have the rule run on what is read now, rather than on what is remembered."""
@@ -129,8 +130,8 @@ class Ledger:
         """The provisional commit index of the next entry: -1, then -2, and so on."""
         return -1 - len(self.entries)
 
-    def recorded(self, event_id: str, account: str) -> Entry | None:
-        """The event that already has this id."""
+    def recorded(self, event_id: str, account: str, usual: ids.Usual | None = None) -> Entry | None:
+        """The event that already has this id. Passing `usual` saves parsing an id just made."""
         if event_id in self.entries:
             return self.entries[event_id]
         if type(event_id) is ids.Provisional:
@@ -142,7 +143,7 @@ class Ledger:
         entry = self.facts.events.get(event_id)
         if entry is None:
             self.unused_event_ids[event_id] = account
-            if usual := ids.parse_usual(event_id):
+            if usual := usual or ids.parse_usual(event_id):
                 self._rule_out(event_id, account, *usual)
         return entry
 
@@ -171,11 +172,12 @@ class Ledger:
             raise Missing  # it has come far enough to have that event
 
     def put_entry(self, entry: Entry) -> None:
-        self._set(self.entries, entry.event_id, entry)
+        self._undo.append((self.entries, entry.event_id, self.entries.get(entry.event_id)))
+        self.entries[entry.event_id] = entry
 
     def hold_if_any(self, hold_id: str, account: str) -> Hold | None:
         """The hold that already has an id which a request would like to use."""
-        hold = self._hold(hold_id, account)
+        hold = self.holds.get(hold_id) or self._stored_hold(hold_id, account)
         if hold is None:
             if hold_id in self.facts.pruned_ids:
                 raise DuplicateRequestError(hold_id, None, None)
@@ -183,13 +185,10 @@ class Ledger:
         return hold
 
     def hold(self, hold_id: str, account: str) -> Hold:
-        hold = self._hold(hold_id, account)
+        hold = self.holds.get(hold_id) or self._stored_hold(hold_id, account)
         if hold is None:
             raise self._why_absent(hold_id, account)
         return hold
-
-    def _hold(self, hold_id: str, account: str) -> Hold | None:
-        return self.holds.get(hold_id) or self._stored_hold(hold_id, account)
 
     def _stored_hold(self, hold_id: str, account: str) -> Hold | None:
         if hold_id not in self.seen_holds:
@@ -224,7 +223,8 @@ class Ledger:
         return NotFoundError("hold", hold_id)
 
     def put_hold(self, hold: Hold) -> None:
-        self._set(self.holds, hold.hold_id, hold)
+        self._undo.append((self.holds, hold.hold_id, self.holds.get(hold.hold_id)))
+        self.holds[hold.hold_id] = hold
 
     def changed_holds(self) -> Iterator[tuple[Hold | None, Hold]]:
         """Each as it is stored, and as it now is."""
@@ -279,19 +279,18 @@ class Ledger:
         return known.node if known else None
 
     def _budget(self, place: Place) -> KnownBudget | None:
-        if place not in self.seen_budgets:
-            if place.id in self.facts.too_new:
-                raise SchemaTooNewError(unknown=self.facts.too_new[place.id])
-            try:
-                self.seen_budgets[place] = self.facts.budgets[place.id]
-            except KeyError:
-                self.expect((place,), (), self.now)
-                raise Missing from None
-        return self.seen_budgets[place]
+        if place.id in self.facts.too_new:
+            raise SchemaTooNewError(unknown=self.facts.too_new[place.id])
+        try:
+            return self.seen_budgets.setdefault(place, self.facts.budgets[place.id])
+        except KeyError:
+            self.expect((place,), (), self.now)
+            raise Missing from None
 
     def put_node(self, node: Node) -> None:
         """Store a budget under a new version, which stops whatever others decided on the old."""
-        self._set(self.nodes, node.place.id, node)
+        self._undo.append((self.nodes, node.place.id, self.nodes.get(node.place.id)))
+        self.nodes[node.place.id] = node
 
     def revise(self, node: Node, meter: Meter, span: Span, **terms: Any) -> Span:
         """Change a counter's terms, which are part of its budget's shape."""

@@ -5,9 +5,11 @@ every value that would give the same answer. The database then checks those rang
 differences, so another worker's spending seldom makes a decision stale.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from budgetstore.rules.core import shares
@@ -28,13 +30,11 @@ LIFETIME: CounterKey = (FOREVER, BEGINNING, Period.LIFETIME.value)
 Undo = list[tuple[dict[Any, Any], Any, Any]]
 
 
-class Range:
+class Range(Struct):
     """The stored values of one figure that lead to the same decisions."""
 
-    __slots__ = ("high", "low")
-
-    def __init__(self) -> None:
-        self.low, self.high = 0, MAX_AMOUNT
+    low: int = 0
+    high: int = MAX_AMOUNT
 
     def at_most(self, ceiling: int, value: int, stored: int) -> bool:
         """`value` has this unit of work's changes in it, which a range of stored values has not."""
@@ -85,6 +85,12 @@ def gauge_of(span: Span, figures: int = USED) -> Gauge:
     return Gauge(span.per, span.ends_at, span.ends_at, span.starts_at, span.starts_at, figures)
 
 
+LIFETIME_USED, LIFETIME_RESERVED, LIFETIME_UNACCOUNTED, LIFETIME_SETTLED = (
+    gauge_of(Span("", "", ""), figures)
+    for figures in (USED, RESERVED, UNACCOUNTED, CONSUMED | OWED)
+)
+
+
 def _sum(counter: Counter, figures: int) -> int:
     if figures == USED:
         return counter.consumed + counter.reserved + counter.owed
@@ -98,25 +104,13 @@ def share_of(counter: Counter) -> Share:
 class Meter:
     """One budget's counters of one resource, as a unit of work reads and moves them."""
 
-    __slots__ = (
-        "_current",
-        "_known",
-        "_takers",
-        "_touched",
-        "_undo",
-        "place",
-        "ranges",
-        "resource",
-        "stored",
-    )
-
     def __init__(self, place: Place, resource: str, known: Counters, undo: Undo) -> None:
         self.place, self.resource, self._known = place, resource, known
         self.stored = dict(known.by_key)
-        self.ranges: dict[Gauge, Range] = {}
+        self.ranges: dict[Gauge, Range] = defaultdict(Range)
         self._current = self.stored.copy()
         self._touched: dict[CounterKey, bool] = {}
-        self._takers: dict[int, list[CounterKey]] = {}
+        self._window_keys: dict[int, list[CounterKey]] = {}
         self._undo = undo
         if LIFETIME not in self._current:
             self._current[LIFETIME] = Counter(place.account, place.id, resource)
@@ -150,18 +144,17 @@ class Meter:
         """Whether the counter is stored, or is about to be."""
         return span.key in self.stored or span.key in self._touched
 
-    def windows(self, at: int) -> list[Span]:
+    def _windows(self, at: int) -> list[Counter]:
         """The known counters, other than the lifetime's, that take a hold admitted at `at`."""
-        current = self._current
-        return [current[key] for key in self._taking(at) if key[0] < FOREVER and key in current]
+        current, keys = self._current, self._window_keys.get(at)
+        if keys is None:  # searched for only once, since a rolling limit has many buckets
+            keys = self._window_keys[at] = [
+                key for key in current if key[0] < FOREVER and key[1] <= at < key[0] - lag(key[2])
+            ]
+        return [*filter(None, map(current.get, keys))]  # a rollback may have removed some
 
-    def _taking(self, at: int) -> list[CounterKey]:
-        """Looked for once, as a rolling limit has many buckets. Some may since be taken back."""
-        keys = self._takers.get(at)
-        if keys is None:
-            keys = [key for key in self._current if key[1] <= at < key[0] - lag(key[2])]
-            self._takers[at] = keys
-        return keys
+    # The same method for the rules, typed so that they cannot read a figure without a guard.
+    windows: ClassVar[Callable[["Meter", int], Sequence[Span]]] = _windows
 
     def spans_in(self, gauge: Gauge) -> list[Span]:
         return [*gauge.among(self._current)]
@@ -169,11 +162,11 @@ class Meter:
     def at_most(self, gauge: Gauge, ceiling: int) -> bool:
         value = gauge.read(self._current)
         stored = gauge.read(self.stored) if self._touched else value
-        return self._range(gauge).at_most(ceiling, value, stored)
+        return self.ranges[gauge].at_most(ceiling, value, stored)
 
     def exact(self, gauge: Gauge) -> int:
         """The value itself, so that any other worker's change to it makes the decision stale."""
-        self._range(gauge).exactly(gauge.read(self.stored))
+        self.ranges[gauge].exactly(gauge.read(self.stored))
         return gauge.read(self._current)
 
     def counter(self, span: Span) -> Counter:
@@ -182,66 +175,56 @@ class Meter:
             self.exact(gauge_of(span, figure))
         return self._current[span.key]
 
-    def _range(self, gauge: Gauge) -> Range:
-        found = self.ranges.get(gauge)
-        if found is None:
-            found = self.ranges[gauge] = Range()
-        return found
-
     def open(self, key: CounterKey, limit: int | None, share: Share = shares.NO_SHARE) -> Span:
         """Start a counter. An empty one is stored only once it is kept, moved or revised."""
         place = self.place
         counter = Counter(place.account, place.id, self.resource, *key, limit, 0, "", *share)
-        self._set(self._current, key, counter)
-        self._takers.clear()
+        self._undo.append((self._current, key, self._current.get(key)))
+        self._current[key] = counter
+        self._window_keys.clear()
         if share != shares.NO_SHARE:
             self.keep(counter)
         return counter
 
     def keep(self, span: Span) -> None:
-        self._set(self._touched, span.key, True)
+        self._put(self._current[span.key])
 
     def forget_unkept(self) -> None:
         """Drop the empty windows that were only looked at, or each later search would pass them."""
         for key in self._current.keys() - self.stored.keys() - self._touched.keys() - {LIFETIME}:
             self._undo.append((self._current, key, self._current.pop(key)))
-        self._takers.clear()
+        self._window_keys.clear()
 
     def revise(self, span: Span, **terms: Any) -> Span:
         """Change a counter's terms. Go through the ledger, which gives the budget a new version."""
-        revised = replace(self._current[span.key], **terms)
-        self._set(self._current, span.key, revised)
-        self.keep(revised)
-        return revised
+        return self._put(replace(self._current[span.key], **terms))
 
     def add(self, at: int, change: Share) -> None:
         """Move every counter that a hold admitted at this instant has a share in."""
-        consumed, reserved, unaccounted, owed = change
-        for key in self._taking(at):
-            if counter := self._current.get(key):
-                latest = counter.last_admitted_at
-                if key == LIFETIME and (latest is None or latest < at):
-                    latest = at
-                moved = replace(
-                    counter,
-                    consumed=counter.consumed + consumed,
-                    reserved=counter.reserved + reserved,
-                    unaccounted=counter.unaccounted + unaccounted,
-                    owed=counter.owed + owed,
-                    last_admitted_at=latest,
-                )
-                self._set(self._current, key, moved)
-                self._set(self._touched, key, True)
+        lifetime = self._current[LIFETIME]
+        if lifetime.last_admitted_at is None or lifetime.last_admitted_at < at:
+            lifetime = replace(lifetime, last_admitted_at=at)
+        for counter in (lifetime, *self._windows(at)):
+            self._put(counter, change)
 
     def move(self, span: Span, change: Share) -> None:
         """Move one counter alone, by something that is no hold's."""
-        counter = self._current[span.key]
-        consumed, reserved, unaccounted, owed = shares.plus(share_of(counter), change)
-        self.revise(span, consumed=consumed, reserved=reserved, unaccounted=unaccounted, owed=owed)
+        self._put(self._current[span.key], change)
 
-    def _set(self, mapping: dict[CounterKey, Any], key: CounterKey, value: object) -> None:
-        self._undo.append((mapping, key, mapping.get(key)))
-        mapping[key] = value
+    def _put(self, counter: Counter, change: Share = shares.NO_SHARE) -> Counter:
+        """Add `change` to the counter's figures, and mark the counter to be written."""
+        key = counter.ends_at, counter.starts_at, counter.per
+        self._undo.append((self._current, key, self._current[key]))
+        self._undo.append((self._touched, key, self._touched.get(key)))
+        self._touched[key] = True
+        self._current[key] = moved = replace(
+            counter,
+            consumed=counter.consumed + change[0],
+            reserved=counter.reserved + change[1],
+            unaccounted=counter.unaccounted + change[2],
+            owed=counter.owed + change[3],
+        )
+        return moved
 
     def differences(self) -> Iterator[Counter]:
         """Each changed counter, with its terms as they now are and what to add to its figures."""
@@ -271,29 +254,25 @@ class Meter:
 class GrantMeter:
     """A grant's usage. `ranges` are by resource, and `pinned` if its very figures were read."""
 
-    __slots__ = ("_current", "_undo", "pinned", "ranges", "stored")
+    # The usage with this unit of work's changes, for an event to record. When the event is
+    # written, the database adds whatever other workers have spent meanwhile.
+    believed: GrantUsage | None = None
 
     def __init__(self, stored: GrantUsage | None, undo: Undo) -> None:
-        self.stored = stored
-        self.ranges: dict[str, Range] = {}
+        self.stored = self.believed = stored
+        self.ranges: dict[str, Range] = defaultdict(Range)
         self.pinned = False
-        self._current: dict[None, GrantUsage] = {}
         self._undo = undo
-
-    @property
-    def believed(self) -> GrantUsage | None:
-        """For an event to record. The database corrects it by what others have added."""
-        return self._current.get(None, self.stored)
 
     def at_most(self, resource: str, ceiling: int) -> bool:
         value = shares.grant_used(self.believed, resource)
-        stored = shares.grant_used(self.stored, resource)
-        return self.ranges.setdefault(resource, Range()).at_most(ceiling, value, stored)
+        stored = value if self.believed is self.stored else shares.grant_used(self.stored, resource)
+        return self.ranges[resource].at_most(ceiling, value, stored)
 
     def exact(self) -> GrantUsage | None:
         self.pinned = True
         return self.believed
 
     def add(self, change: GrantUsage) -> None:
-        self._undo.append((self._current, None, self._current.get(None)))
-        self._current[None] = shares.plus(self.believed or shares.NO_SHARE, change)
+        self._undo.append((vars(self), "believed", self.believed))
+        self.believed = shares.plus(self.believed or shares.NO_SHARE, change)

@@ -13,7 +13,6 @@ from budgetstore.rules.limits import capacity
 from budgetstore.rules.limits.kinds.ceiling import Ceiling
 from budgetstore.values import ids
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.limits import Limit
 from budgetstore.values.vocabulary import Period
 
 Due = Iterator[tuple[str, Details]]  # the id and details of each event to write
@@ -21,9 +20,6 @@ Due = Iterator[tuple[str, Details]]  # the id and details of each event to write
 
 def crossed(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> Due:
     """The alerts that the event with the id `cause` sets off. Marks them as given."""
-    limits = node.limits.get(resource, {}).values()
-    if not any(isinstance(limit, Limit) and limit.alert_at for limit in limits):
-        return
     for bound, percent, details in _alerts(ledger, node, resource, at):
         mark = mark_of(details)
         if any(mark in span.alerted.split(",") for span in bound.spans()) or _below(bound, percent):

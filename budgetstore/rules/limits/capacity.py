@@ -1,7 +1,9 @@
 """Whether a lineage of budgets admits a request, and how much more it could take."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, assert_never
+from typing import assert_never
+
+from msgspec import Struct
 
 from budgetstore.errors import (
     BudgetCancelledError,
@@ -14,7 +16,7 @@ from budgetstore.errors import (
 from budgetstore.rules.core.state import Details, Hold, Node, Quantities, Span
 from budgetstore.rules.core.wallets import EMPTY
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.ledger.meters import Meter, gauge_of
+from budgetstore.rules.ledger.meters import LIFETIME_USED, Meter
 from budgetstore.rules.limits import refusals, windows
 from budgetstore.rules.limits.grants import grant_room
 from budgetstore.rules.limits.kinds import rolling
@@ -28,15 +30,16 @@ from budgetstore.rules.limits.kinds.rolling import RollingBound
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
-from budgetstore.values.limits import Concurrent, Limit
+from budgetstore.values.limits import NO_LIMITS, Concurrent, Limit
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, frozen=True):
     """The limits that refuse a request, the trials that would, and when the answer lapses."""
 
     blockers: Sequence[Details] = ()
     warnings: Sequence[Details] = ()
     valid_until: int = FOREVER
+    meters: Sequence[tuple[Node, Meter]] = ()  # each one that was checked, with its windows open
 
     def details(self) -> dict[str, object]:
         if self.blockers:
@@ -44,11 +47,10 @@ class Verdict(NamedTuple):
         return {"warnings": self.warnings[: refusals.MAX_LISTED]} if self.warnings else {}
 
 
-def bounds(ledger: Ledger, node: Node, resource: str, at: int) -> list[Bound]:
+def bounds(ledger: Ledger, node: Node, meter: Meter, at: int) -> list[Bound]:
     """The budget's limits on a resource, trials included, for a hold admitted at this instant."""
-    meter = windows.in_force(ledger, node, resource, at)
     found: list[Bound] = [*ceilings(node, meter, at)]
-    for limit in node.limits.get(resource, {}).values():
+    for limit in node.limits.get(meter.resource, NO_LIMITS).values():
         match limit:
             case Limit() | Allowance():
                 pass  # among the ceilings above, or in the one balance below
@@ -56,18 +58,16 @@ def bounds(ledger: Ledger, node: Node, resource: str, at: int) -> list[Bound]:
                 found.append(ConcurrentBound(meter, limit.amount or 0))
             case _:
                 assert_never(limit)
-    if node.wallets and node.wallets.get(resource, EMPTY).allowances:
+    if node.wallets.get(meter.resource, EMPTY).allowances:
         found.append(BalanceBound(ledger, node, meter))
     return found
 
 
 def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
     """The bounds that come from a `Limit`, as far as the meter has counters for them."""
-    limits = node.limits.get(meter.resource, {})
+    limits = node.limits.get(meter.resource, NO_LIMITS)
     found: list[Ceiling] = []
-    for limit in limits.values():
-        if not isinstance(limit, Limit):
-            continue
+    for limit in limits.ceilings:
         amount = limit.amount or 0
         match limit.form:
             case "calendar" | "first_use":
@@ -97,8 +97,11 @@ def _window(meter: Meter, span: Span, amount: int, declared: Limit | None) -> Fi
 
 
 def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:
-    deadlines = [(node.deadline, node.place.path) for node in lineage if node.deadline is not None]
-    return min(deadlines, default=None)
+    deadlines = []
+    for node in lineage:
+        if node.deadline is not None:
+            deadlines.append((node.deadline, node.place.path))
+    return min(deadlines) if deadlines else None
 
 
 def require_live(lineage: Sequence[Node], now: int) -> None:
@@ -131,20 +134,21 @@ def admit(
     valid_until = earliest[0] if earliest else FOREVER
     # A hold that grows stays in its own windows, so no reset makes room for it.
     useful_until = BEGINNING if growing else valid_until
-    blockers, trials = [*refused_by], []
+    blockers, trials, meters = [*refused_by], [], []
     for node in lineage:
         if node.terms.next_plan_at is not None:
             valid_until = min(valid_until, node.terms.next_plan_at)
         for resource, requested in demand.items():
             try:
-                found = bounds(ledger, node, resource, at)
-                meter = ledger.meter(node.place, resource, at)
-                if not meter.at_most(gauge_of(meter.lifetime), MAX_AMOUNT - requested):
+                meter = windows.in_force(ledger, node, resource, at)
+                found = bounds(ledger, node, meter, at)
+                if not meter.at_most(LIFETIME_USED, MAX_AMOUNT - requested):
                     raise BudgetOverflowError(resource)
             except (BudgetOverflowError, HistoryPrunedError):
                 if blockers:
                     continue
                 raise
+            meters.append((node, meter))
             full, needed = [], room_needed(requested)
             for bound in found:
                 valid_until = min(valid_until, bound.valid_until)
@@ -156,10 +160,11 @@ def admit(
                 full.sort(key=lambda bound: (-bound.resets_at(needed), bound.room()))
                 asked = node.place.path, resource, requested
                 blockers += [refusals.blocker_of(*asked, bound, useful_until) for bound in full]
-    if blockers or not trials:
-        return Verdict(blockers, (), valid_until)
-    failed = (each for each in trials if not each[3].fits(room_needed(each[2])))
-    return Verdict((), [refusals.blocker_of(*each, useful_until) for each in failed], valid_until)
+    warnings = []
+    for path, resource, requested, bound in () if blockers else trials:
+        if not bound.fits(room_needed(requested)):
+            warnings.append(refusals.blocker_of(path, resource, requested, bound, useful_until))
+    return Verdict(blockers, warnings, valid_until, meters)
 
 
 def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
@@ -171,7 +176,7 @@ def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     replaced = hold.owed.get(resource, 0)
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         try:
-            found = bounds(ledger, node, resource, at)
+            found = bounds(ledger, node, windows.in_force(ledger, node, resource, at), at)
         except (HistoryPrunedError, ClockError):
             return 0  # a settlement must go through, and no room can be shown to exist
         for bound in found:
@@ -186,7 +191,6 @@ def headroom(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     ceiling = MAX_AMOUNT + hold.owed.get(resource, 0)
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         meter = ledger.meter(node.place, resource, at)
-        used = gauge_of(meter.lifetime)
-        if not meter.at_most(used, ceiling - most):
-            least = min(least, ceiling - meter.exact(used))
+        if not meter.at_most(LIFETIME_USED, ceiling - most):
+            least = min(least, ceiling - meter.exact(LIFETIME_USED))
     return least

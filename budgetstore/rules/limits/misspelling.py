@@ -4,7 +4,7 @@ from collections.abc import Collection, Container, Sequence
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.rules.core.state import Node
-from budgetstore.values.limits import Limit
+from budgetstore.values.limits import NO_LIMITS, Limit
 from budgetstore.values.text.spelling import near_misses
 
 
@@ -12,20 +12,14 @@ def require_no_slip(
     argument: str, lineage: Sequence[Node], asked: Collection[str], named: Container[str] = ()
 ) -> None:
     """Refuse an unlimited name that resembles a limited one, unless that one is `named` too."""
-    limited: tuple[str, ...] = ()
+    limited: dict[str, object] = {}
     for node in lineage:
-        if node.limits:
-            limited += tuple(node.limits)
-    if not limited:
+        limited |= node.limits
+    if not limited or limited.keys() >= set(asked):
         return
-    for name in asked:
-        if name not in limited:
-            break
-    else:
-        return
-    for name, meant in near_misses(tuple(asked), limited):
+    for name, meant in near_misses(tuple(asked), tuple(limited)):
         for node in () if meant in named else lineage:
-            limits = node.limits.get(meant, {}).values()
+            limits = node.limits.get(meant, NO_LIMITS).values()
             if any(not isinstance(each, Limit) or each.enforce for each in limits):  # not a trial
                 raise InvalidInputError(
                     argument,

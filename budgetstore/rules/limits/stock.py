@@ -122,11 +122,16 @@ def allow_for_freed(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> P
         freed, usages = share_of(meter.counter(total)), [in_use(meter), *beneath]
         share, place = _already_freed(change, freed, usages), node.place
         if any(share):
-            put_back = partial(_transfer, meter, share, total, meter.lifetime)
+            put_back = partial(_refund, meter, share, total, hold.admitted_at, change)
             put_backs[place.id, meter.resource] = put_back
             event_id = f"budget:{place.id}:unfree:{ids.digest(entry.event_id)}:{meter.resource}"
             note(ledger, EventKind.FREE_UNDONE, event_id, place, described({meter.resource: share}))
     return put_backs
+
+
+def _refund(meter: Meter, put_back: Share, total: Span, at: int, change: Share) -> None:
+    _transfer(meter, put_back, total, meter.lifetime)
+    meter.add(at, change)
 
 
 def _already_freed(change: Share, freed: Share, usages: list[Share]) -> Share:

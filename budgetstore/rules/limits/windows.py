@@ -5,7 +5,7 @@ number of workers may open it at once, as their differences add up. One that has
 what was already spent is opened under the lock, as a change to the budget's shape.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, assert_never
 
 from budgetstore.errors import HistoryPrunedError
@@ -16,7 +16,7 @@ from budgetstore.rules.ledger.facts import Missing, Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME, Meter
 from budgetstore.rules.limits.kinds import first_use, rolling
-from budgetstore.values.limits import Limit
+from budgetstore.values.limits import NO_LIMITS, Limit
 from budgetstore.values.paths import Place
 
 
@@ -55,23 +55,17 @@ def spans_of(limit: Limit, meter: Meter, at: int) -> list[Span]:
     return [span for key in keys_of(limit, meter, at) if (span := meter.span(key))]
 
 
-def _windowed(node: Node, resource: str) -> Iterator[Limit]:
-    for limit in node.limits.get(resource, {}).values():
-        if isinstance(limit, Limit) and limit.form != "lifetime":
-            yield limit
-
-
-def in_force(ledger: Ledger, node: Node, resource: str, at: int, lenient: bool = False) -> Meter:
+def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     """The meter, with a counter for each limit's window at `at`, marked with that limit.
 
-    Unless `lenient`, raises HistoryPrunedError if an earlier release pruned a new window's calls.
+    Raises HistoryPrunedError if an earlier release pruned a new window's calls.
     """
     meter = ledger.meter(node.place, resource, at)
     due: dict[CounterKey, Limit] = {}
-    for limit in _windowed(node, resource):
+    for limit in node.limits.get(resource, NO_LIMITS).windowed:
         if limit.form == "rolling" and (unfilled := rolling.unfilled(limit, meter, at)):
             _load_the_latest_buckets(ledger, meter, at)
-            _add_up(ledger, node, meter, limit, unfilled, at, lenient)
+            _add_up(ledger, node, meter, limit, unfilled, at)
         for key in keys_of(limit, meter, at):
             if limit.enforce or key not in due:
                 due[key] = limit
@@ -85,7 +79,7 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int, lenient: bool =
                 meter.open(span.key, amount)
     for key, limit in due.items():
         if _may_have_holds(ledger, limit, meter, key, at):
-            _add_up(ledger, node, meter, limit, [key], at, lenient)
+            _add_up(ledger, node, meter, limit, [key], at)
         else:
             meter.open(key, _window_limit(limit))
     return meter
@@ -102,17 +96,15 @@ def _may_have_holds(ledger: Ledger, limit: Limit, meter: Meter, key: CounterKey,
     return limit.form == "first_use" and first_use.may_have_holds(meter, key)
 
 
-def fill_new_buckets(
-    ledger: Ledger, before: Node, after: Node, resource: str, lenient: bool
-) -> None:
+def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -> None:
     """A rolling limit that comes back finds its old buckets, and holds between them with none."""
     meter = ledger.meter(after.place, resource, ledger.now)
-    kept_up = {limit.period for limit in _windowed(before, resource)}
-    for limit in _windowed(after, resource):
+    kept_up = {limit.period for limit in before.limits.get(resource, NO_LIMITS).windowed}
+    for limit in after.limits.get(resource, NO_LIMITS).windowed:
         if limit.form == "rolling" and limit.period not in kept_up:
             _load_the_latest_buckets(ledger, meter, ledger.now)
             if keys := rolling.unfilled(limit, meter, ledger.now, anew=True):
-                _add_up(ledger, after, meter, limit, keys, ledger.now, lenient)
+                _add_up(ledger, after, meter, limit, keys, ledger.now)
 
 
 def _load_the_latest_buckets(ledger: Ledger, meter: Meter, at: int) -> None:
@@ -126,33 +118,25 @@ def _window_limit(limit: Limit | None) -> int | None:
     return limit.amount if limit and limit.enforce and limit.form != "rolling" else None
 
 
-def for_use(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
-    """`in_force`, for a hold that is about to count, and so starts any window from first use."""
-    meter = in_force(ledger, node, resource, at)
-    for limit in _windowed(node, resource):
+def start_first_use(ledger: Ledger, node: Node, meter: Meter, at: int) -> None:
+    """Store the windows from first use that `in_force` prepared, as a hold now counts in them."""
+    for limit in node.limits.get(meter.resource, NO_LIMITS).windowed:
         for span in spans_of(limit, meter, at) if limit.form == "first_use" else ():
             if not meter.is_kept(span):
                 ledger.revise(node, meter, span)
-    return meter
 
 
 def as_stored(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     """The meter with every counter that a hold admitted at `at` is in, and no new ones."""
     meter = ledger.meter(node.place, resource, at)
-    for limit in _windowed(node, resource):
+    for limit in node.limits.get(resource, NO_LIMITS).windowed:
         if not all(map(meter.span, keys_of(limit, meter, at))):
             ledger.require_fresh()  # another worker may have opened it for this very hold
     return meter
 
 
 def _add_up(
-    ledger: Ledger,
-    node: Node,
-    meter: Meter,
-    limit: Limit,
-    keys: Sequence[CounterKey],
-    at: int,
-    lenient: bool,
+    ledger: Ledger, node: Node, meter: Meter, limit: Limit, keys: Sequence[CounterKey], at: int
 ) -> None:
     """Open the missing ones of these counters. Those that are empty are left out, but the last."""
     ledger.require_lock()
@@ -167,7 +151,7 @@ def _add_up(
     starts_at = rolling.window_start(limit, at) if limit.form == "rolling" else keys[0][1]
     # Neither a trial nor a plan's limit may fail a call. They count what is left.
     own = limit.name in node.stored_limits.get(resource, ())
-    if last_unrecorded_at >= starts_at and limit.enforce and own and not lenient:
+    if last_unrecorded_at >= starts_at and limit.enforce and own and not ledger.tolerates_pruning:
         raise HistoryPrunedError(
             f"a new window on {resource!r} of {place.path!r} would have to count spending that "
             "an earlier release pruned; choose a shorter period, or wait for the next"

@@ -152,11 +152,10 @@ def _journal(ledger: Ledger, node: Node, step: Step, event_id: str | None, asked
 def _follow(
     ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: Entry
 ) -> None:
-    """A step may run unattended, so pruned history must not make it raise."""
     after, scheduled = ledger.nodes[before.place.id], step.cause == "scheduled"
-    adjusting.follow_limits(ledger, before, after, resources, cause.event_id, lenient=True)
+    adjusting.follow_limits(ledger, before, after, resources, cause.event_id)
     asked = step.cause in ("set", "updated")
-    catching_up.follow_allowances(ledger, after, asked=asked, scheduled=scheduled, lenient=True)
+    catching_up.follow_allowances(ledger, after, asked=asked, scheduled=scheduled)
 
 
 def _move_id(place: Place, number: int) -> str:

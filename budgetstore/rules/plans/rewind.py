@@ -39,5 +39,6 @@ def _rewound(ledger: Ledger, node: Node) -> list[Entry]:
         else:  # a move that was scheduled since replaces the early one
             back = replace(back, next_plan=terms.next_plan, next_plan_at=terms.next_plan_at)
         entries.append(missed_changes.take(ledger, node, [Step("rewound", now, back)]))
-    catching_up.follow_allowances(ledger, ledger.nodes.get(place.id, node), lenient=True)
+    with ledger.as_of(now):
+        catching_up.follow_allowances(ledger, ledger.nodes.get(place.id, node))
     return entries

@@ -7,6 +7,7 @@ from budgetstore.rules.core.state import Node
 from budgetstore.rules.core.wallets import Allowances
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
+from budgetstore.values.limits import NO_LIMITS
 from budgetstore.values.vocabulary import Period
 
 _YEAR = timedelta(days=365.2425)
@@ -22,7 +23,7 @@ _ON_AVERAGE: dict[object, timedelta] = {
 
 
 def of(node: Node, resource: str) -> Allowances:
-    limits = node.limits.get(resource, {})
+    limits = node.limits.get(resource, NO_LIMITS)
     return {name: limit for name, limit in limits.items() if isinstance(limit, Allowance)}
 
 

@@ -5,7 +5,12 @@ from budgetstore.rules.core.state import Node, Share
 from budgetstore.rules.credits import journal, rewinding
 from budgetstore.rules.credits.wallet import resets
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.ledger.meters import RESERVED, Meter, gauge_of
+from budgetstore.rules.ledger.meters import (
+    LIFETIME_RESERVED,
+    LIFETIME_SETTLED,
+    LIFETIME_USED,
+    Meter,
+)
 from budgetstore.rules.limits.kinds.bound import Bound
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.vocabulary import Reason
@@ -26,13 +31,13 @@ class BalanceBound(Bound):
         self.limit, self.valid_until = wallet.limit, wallet.lapses_at
 
     def fits(self, amount: int) -> bool:
-        return self._meter.at_most(gauge_of(self._meter.lifetime), self._wallet.ceiling - amount)
+        return self._meter.at_most(LIFETIME_USED, self._wallet.ceiling - amount)
 
     def figures(self) -> Share:
         """What lapsed lots will pay for is not reserved of this period."""
         meter, wallet = self._meter, self._wallet
-        drawn = self._period.drawn + meter.exact(journal.settled(meter)) - wallet.mark
-        reserved = meter.exact(gauge_of(meter.lifetime, RESERVED)) - wallet.reserved_outside_period
+        drawn = self._period.drawn + meter.exact(LIFETIME_SETTLED) - wallet.mark
+        reserved = meter.exact(LIFETIME_RESERVED) - wallet.reserved_outside_period
         return drawn, reserved, 0, wallet.debt
 
     def resets_at(self, amount: int = 0) -> int:

@@ -1,7 +1,7 @@
 """A limit on what open holds have, which is the lifetime counter's `reserved`."""
 
 from budgetstore.rules.core.state import Share
-from budgetstore.rules.ledger.meters import RESERVED, Meter, gauge_of
+from budgetstore.rules.ledger.meters import LIFETIME_RESERVED, Meter
 from budgetstore.rules.limits.kinds.bound import Bound
 from budgetstore.values.limits import Concurrent
 
@@ -11,10 +11,10 @@ class ConcurrentBound(Bound):
     caps_charges = False  # a hold that closes has nothing
 
     def __init__(self, meter: Meter, amount: int) -> None:
-        self._meter, self._held, self.limit = meter, gauge_of(meter.lifetime, RESERVED), amount
+        self._meter, self.limit = meter, amount
 
     def fits(self, amount: int) -> bool:
-        return self._meter.at_most(self._held, self.limit - amount)
+        return self._meter.at_most(LIFETIME_RESERVED, self.limit - amount)
 
     def figures(self) -> Share:
-        return 0, self._meter.exact(self._held), 0, 0
+        return 0, self._meter.exact(LIFETIME_RESERVED), 0, 0
