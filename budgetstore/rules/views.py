@@ -50,6 +50,7 @@ _INSTANT_DETAILS = ("at", "since", "until", "deadline", "starts_at", "resets_at"
 # What a hold knows of its call and its events may not: when it was admitted, its tags and `also`.
 Call = tuple[int, Tags, Sequence[str]]
 new_usage, _new_event, _new_hold = maker(Usage), maker(Event), maker(HoldRecord)
+_new_decision = maker(Decision)
 
 
 def usage_record(grant: GrantTerms | None, usage: GrantUsage | None) -> Usage | None:
@@ -66,13 +67,13 @@ def decision(outcome: Outcome) -> Decision:
         return Decision(
             True, False, outcome.hold.hold_id if outcome.hold else "", "", 0, None, None
         )
-    return Decision(
+    return _new_decision(
         entry.allowed,
         outcome.replayed,
         entry.hold_id or "",
         entry.event_id,
         entry.commit_index,
-        usage_record(entry.grant, entry.usage),
+        entry.grant and usage_record(entry.grant, entry.usage),
         None if entry.allowed else refusals.denial_record(entry.details["denial"]),
         _warnings(entry) if entry.details else (),
     )

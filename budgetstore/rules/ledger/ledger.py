@@ -256,7 +256,7 @@ class Ledger:
             any_terms = any_terms or node.terms is not NO_TERMS
             if any_terms and node.terms.are_behind(self.terms_above(place), self.plans, self.now):
                 raise Behind(places)
-            for wallet in node.wallets.values() if node.wallets else ():
+            for wallet in node.wallets.values():
                 if wallet.due_at <= self.now:
                     raise Behind(places)
             nodes.append(node)
@@ -301,11 +301,13 @@ class Ledger:
         """The budget's counters of a resource, among them every known one that spans `at`."""
         meter = self.meters.get((place.id, resource))
         if meter is None:
-            counters = _counters(self._budget(place), resource)
+            known = self._budget(place)
+            counters = known.counters.get(resource) if known else Counters(BEGINNING, {})
+            if counters is None and known and known.complete_since is not None:
+                counters = Counters(known.complete_since, {})
             if counters is not None:
-                meter = self.meters[place.id, resource] = Meter(
-                    place, resource, counters, self._undo
-                )
+                meter = Meter(place, resource, counters, self._undo)
+                self.meters[place.id, resource] = meter
         if meter is None or not meter.knows(at):
             self.expect((place,), (resource,), at)
             raise Missing
@@ -325,11 +327,3 @@ class Ledger:
             for resource, counters in known.counters.items()
             if any(counter.last_admitted_at is not None for counter in counters.by_key.values())
         ]
-
-
-def _counters(known: KnownBudget | None, resource: str) -> Counters | None:
-    if known is None:  # a budget that is yet to be stored has none
-        return Counters(BEGINNING, {})
-    if resource not in known.counters and known.complete_since is not None:
-        return Counters(known.complete_since, {})
-    return known.counters.get(resource)

@@ -6,7 +6,7 @@ differences, so another worker's spending seldom makes a decision stale.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
@@ -63,14 +63,19 @@ class Gauge(NamedTuple):
     starts_to: int
     figures: int
 
-    def read(self, counters: dict[CounterKey, Counter]) -> int:
+    def read(self, counters: Mapping[CounterKey, Counter]) -> int:
         per, ends_from, ends_to, starts_from, starts_to, figures = self
-        if ends_from == ends_to and starts_from == starts_to:
-            counter = counters.get((ends_from, starts_from, per))
-            return 0 if counter is None else _sum(counter, figures)
-        return sum([_sum(counter, figures) for counter in self.among(counters)])
+        is_single = ends_from == ends_to and starts_from == starts_to
+        found = [counters.get((ends_to, starts_to, per))] if is_single else self.among(counters)
+        total = 0
+        for counter in filter(None, found):
+            total += counter.consumed if figures & CONSUMED else 0
+            total += counter.reserved if figures & RESERVED else 0
+            total += counter.unaccounted if figures & UNACCOUNTED else 0
+            total += counter.owed if figures & OWED else 0
+        return total
 
-    def among(self, counters: dict[CounterKey, Counter]) -> list[Counter]:
+    def among(self, counters: Mapping[CounterKey, Counter]) -> list[Counter]:
         per, ends_from, ends_to, starts_from, starts_to, _ = self
         return [
             counter
@@ -91,12 +96,6 @@ LIFETIME_USED, LIFETIME_RESERVED, LIFETIME_UNACCOUNTED, LIFETIME_SETTLED = (
 )
 
 
-def _sum(counter: Counter, figures: int) -> int:
-    if figures == USED:
-        return counter.consumed + counter.reserved + counter.owed
-    return sum(figure for bit, figure in enumerate(share_of(counter)) if figures >> bit & 1)
-
-
 def share_of(counter: Counter) -> Share:
     return counter.consumed, counter.reserved, counter.unaccounted, counter.owed
 
@@ -106,9 +105,9 @@ class Meter:
 
     def __init__(self, place: Place, resource: str, known: Counters, undo: Undo) -> None:
         self.place, self.resource, self._known = place, resource, known
-        self.stored = dict(known.by_key)
+        self.stored = known.by_key
         self.ranges: dict[Gauge, Range] = defaultdict(Range)
-        self._current = self.stored.copy()
+        self._current = dict(self.stored)
         self._touched: dict[CounterKey, bool] = {}
         self._window_keys: dict[int, list[CounterKey]] = {}
         self._undo = undo
@@ -247,7 +246,9 @@ class Meter:
 
     def written(self) -> Counters:
         """The counters once the differences are added, for all that this handle knows."""
-        by_key = self.stored | {key: self._current[key] for key in self._touched}
+        by_key = dict(self.stored)
+        for key in self._touched:
+            by_key[key] = self._current[key]
         return Counters(self._known.since, by_key, self._known.gap)
 
 
