@@ -182,9 +182,8 @@ class HoldCalls(Handle, Generic[Actual]):
             raise
 
     def _try_to_settle(self, command: Command) -> Decision:
-        self._executor.backlog.discard(self._key)
         try:
-            outcome = self._executor.outcome_of(command, self._accounts)
+            outcome = self._executor.settle(self._key, command, self._accounts)
         except BudgetStoreError as error:
             error.hold_id, error.actual = self.id, getattr(command, "actual", None)
             if not self._inside:

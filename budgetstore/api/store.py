@@ -28,6 +28,7 @@ from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.limits import Limits
 from budgetstore.values.paths import checked_place, child_place
 from budgetstore.values.vocabulary import AuthorityProfile, GuaranteeLevel, MeteringProfile
+from budgetstore.work.backlog import Backlog
 from budgetstore.work.context import Context
 from budgetstore.work.executor import Executor
 from budgetstore.work.identity import Identity
@@ -77,7 +78,8 @@ class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]
         database = open_database(
             url_or_engine, schema, seconds, pool_size, runtime.sleep, is_async=runtime.is_async
         )
-        self._executor = Executor(Context(database, identity, Memory(), clock, ttl), runtime)
+        context = Context(database, identity, Memory(), clock, ttl)
+        self._executor = Executor(context, runtime, Backlog(runtime))
 
     def __repr__(self) -> str:
         url = self._executor.context.database.engine.url

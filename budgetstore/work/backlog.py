@@ -99,7 +99,8 @@ class Backlog:
         """Try each settlement one last time, log those that still fail, and stop the timer."""
         self._try_each()
         with self._lock:
-            unwritten, self._pending, timer = self._pending, {}, self._timer
+            unwritten, timer = self._pending, self._timer
+            self._pending, self._timer = {}, None
         for each in unwritten.values():
             logger.error("the store closed before it could write %r; apply that", each.command)
         if timer is not None:

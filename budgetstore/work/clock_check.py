@@ -1,7 +1,8 @@
 """Keeping a process whose system clock is wrong from writing.
 
 A write that is dated far ahead would expire credits, reap open holds and prune recent history.
-PostgreSQL's own clock is the second opinion. SQLite has none, and a `clock=` is taken on trust.
+So each write's time is compared with the PostgreSQL server's clock. SQLite has no clock of its own
+to compare with, and a `clock=` that the user passes is trusted.
 """
 
 from datetime import timedelta
@@ -15,21 +16,22 @@ from budgetstore.work.context import Context
 
 
 def require_right_time(context: Context, tx: Transaction, now: int) -> None:
-    """Raise ClockError if `now` is far from the server's time. A right one costs no statement."""
+    """Raise ClockError if `now` is far from the server's time. Usually this sends no SQL."""
     if is_trusted(context, now):
         return
-    # Ask before refusing: the server's clock may have been set, or this machine may have slept.
+    # Read the server's clock afresh: it may have been adjusted, or this machine may have slept.
     server = context.database.pool.server_clock
     [(server_time,)] = tx.run(f"SELECT {SERVER_TIME}")
     server.set(server_time)
     if server.agrees_with(now):
         return
-    if server.agrees_with(context.now()):  # so deciding the call again will succeed
+    if server.agrees_with(context.now()):  # the system clock is right now, so a retry will pass
         raise TransientError("the system clock changed during the call, and nothing was written")
     raise _wrong_clock(now, server.now())
 
 
 def is_trusted(context: Context, now: int) -> bool:
+    """Whether `now` can be used without asking the server for its time."""
     database = context.database
     if context.clock is not None or not database.backend.has_clock:
         return True

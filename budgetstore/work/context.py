@@ -1,4 +1,4 @@
-"""What every unit of work on a handle shares, and how it gets a transaction."""
+"""What all calls on one store share, and how a call gets a transaction and retries it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Context:
     memory: Memory
     clock: Callable[[], datetime] | None
     default_ttl: DefaultTtl | None
-    borrow: Callable[[], Connection] | None = None  # the caller's connection, when joined
+    borrow: Callable[[], Connection] | None = None  # set by `using`: gives the caller's connection
 
     def now(self) -> int:
         if self.clock is None:
@@ -40,7 +40,7 @@ class Context:
         return database.backend.transaction(database, intent, wait, borrow)
 
     def retry(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
-        """Call `attempt(wait)` again after each lock timeout or passing fault, until the deadline.
+        """Call `attempt(wait)` again after each lock timeout or brief fault, until the deadline.
 
         `wait` is how many seconds that attempt may wait for a lock.
         """

@@ -1,10 +1,10 @@
-"""The three things that a handle can ask for: decide some commands, look at a view, or transact."""
+"""The executor: how a handle commits commands, runs a rule that only reads, or runs other SQL."""
 
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from math import inf
 from time import monotonic
 from typing import Any, Protocol, TypeVar
@@ -21,25 +21,27 @@ from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import CommitLostError, TransientError
 from budgetstore.storage.sums.answering import TooMuchToSum
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.work import clock_check, expired_holds, lost_holds
+from budgetstore.work import clock_check
 from budgetstore.work.backlog import RETRYABLE, Backlog, HoldKey
 from budgetstore.work.context import Context
+from budgetstore.work.expired_holds import close_expired
 from budgetstore.work.jobs import Job
 from budgetstore.work.large_sums import Summing
+from budgetstore.work.lost_holds import release_lost_holds
 from budgetstore.work.unit import UnitOfWork, load_and_decide
 from budgetstore.work.waiting.runtime import Runtime
 
 logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
 ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
-# A slow statement cannot be told from a silent connection. So work that overruns is tried again on
-# a new connection, for longer. These are in multiples of the store's patience.
+# A slow statement looks the same as a dead connection. So work that takes too long is cut off and
+# retried on a new connection with a longer limit. The limits are multiples of the network timeout.
 _TIMES_FOR_A_PAGE = (2.0, 20.0, 200.0)
 _TIMES_ALLOWED = {Intent.REPORT: _TIMES_FOR_A_PAGE[1:], Intent.SNAPSHOT: (inf,)}
 
 
 class Observer(Protocol):
-    """What `budgetstore.telemetry` plugs in."""
+    """The hooks by which `budgetstore.telemetry` records spans and counts decisions."""
 
     def span(self, call: str) -> AbstractContextManager[Any]: ...
 
@@ -50,16 +52,13 @@ class Observer(Protocol):
 class Executor:
     context: Context
     runtime: Runtime
+    backlog: Backlog
     observer: Observer | None = None
-
-    @cached_property
-    def backlog(self) -> Backlog:
-        return Backlog(self.runtime)
 
     def settle_later(
         self, key: HoldKey, command: Command, accounts: tuple[str, ...], error: Exception
     ) -> None:
-        """See to a settlement that met this error, if trying again can help."""
+        """Hand a failed settlement to the backlog, if a retry could get past its error."""
         if isinstance(error, RETRYABLE) and self.context.borrow is None:
             self.backlog.add(key, command, accounts, partial(self.decide, command, accounts))
 
@@ -73,27 +72,31 @@ class Executor:
                 "call it on the store itself, without using()"
             )
 
-    def _deadline(self) -> float:
-        return monotonic() + self.context.database.lock_timeout
-
-    def _job(self, command: Command, accounts: tuple[str, ...] | None) -> Job:
-        """`accounts` are those of the command's hold, if the caller knows more than its id says."""
+    def _new_job(self, command: Command, accounts: tuple[str, ...] | None) -> Job:
+        """A hold's handle passes `accounts`, as the hold may touch more than its id reveals."""
         if command.error is not None:
             raise command.error
-        return Job((command,), accounts or command.accounts, self._deadline())
+        deadline = monotonic() + self.context.database.lock_timeout
+        return Job((command,), accounts or command.accounts, deadline)
 
     def decide(self, command: Command, accounts: tuple[str, ...] | None = None) -> Outcome:
-        """Commit one command, and then raise its error if it has one."""
-        return _raised(self.outcome_of(command, accounts))
+        """Commit one command, and then raise the error in its outcome, if there is one."""
+        [outcome] = self._run(self._new_job(command, accounts))
+        if outcome.error is not None:
+            raise outcome.error
+        return outcome
 
-    def outcome_of(self, command: Command, accounts: tuple[str, ...] | None = None) -> Outcome:
-        """Commit one command. Only a failure to decide it at all is raised."""
-        return self._finish(self._job(command, accounts))[0]
+    def settle(self, key: HoldKey, command: Command, accounts: tuple[str, ...]) -> Outcome:
+        """Commit a settlement, in place of any in the backlog. A rule's error is not raised."""
+        if self.context.borrow is None:
+            self.backlog.discard(key)
+        return self._run(self._new_job(command, accounts))[0]
 
     def decide_all(self, commands: Sequence[Command]) -> list[Outcome]:
-        """Commit commands that all passed their checks."""
+        """Commit several commands together. None of them may have a bad argument."""
         accounts = tuple(sorted({account for each in commands for account in each.accounts}))
-        return self._finish(Job(commands, accounts, self._deadline())) if commands else []
+        deadline = monotonic() + self.context.database.lock_timeout
+        return self._run(Job(commands, accounts, deadline)) if commands else []
 
     def admit(
         self,
@@ -101,14 +104,17 @@ class Executor:
         accounts: tuple[str, ...] | None = None,
         undo: Callable[[str], Command] | None = None,
     ) -> Outcome:
-        """Like `decide`, but a cancelled caller need not wait for a lock.
+        """Like `decide`, but the command is dropped if its caller is cancelled while it waits.
 
-        If the hold was made all the same, `undo` gives it back, as nobody will ever hold it.
+        If the hold was committed all the same, nobody will get its handle, so `undo` releases it.
         """
-        job = self._job(command, accounts)
+        job = self._new_job(command, accounts)
         job.withdrawable = True
         try:
-            return _raised(self._finish(job)[0])
+            [outcome] = self._run(job)
+            if outcome.error is not None:
+                raise outcome.error
+            return outcome
         except BaseException:
             hold = job.outcomes[0].hold if job.outcomes else None
             if undo is not None and hold is not None:
@@ -120,55 +126,55 @@ class Executor:
                     self.settle_later(key, undo(hold.hold_id), job.accounts, error)
             raise
 
-    def _run(self, job: Job) -> None:
-        self._submit(job)
-        if isinstance(job.error, Crowded):
-            expired_holds.clear_the_way(job, self._submit, self._finish, self.pause_between_batches)
+    def _run(self, job: Job) -> list[Outcome]:
+        """Get the job committed, and return its outcomes or raise its error.
 
-    def _submit(self, job: Job) -> None:
-        if self.context.borrow is None:
-            self.runtime.submit(self.context, job)
-        while not job.finished:
-            self.runtime.shielded(UnitOfWork(self.context, [job]).run)
-
-    def _finish(self, job: Job) -> list[Outcome]:
+        A job comes back undecided if it first needs many expired holds closed or many holds summed.
+        That slow work is done here, outside the line, so that other callers need not wait for it.
+        """
+        context, summing = self.context, None
         try:
-            self._run(job)
-            if isinstance(job.error, TooMuchToSum):
-                self._run_with_sums(job)
+            while True:
+                if context.borrow is None:
+                    self.runtime.submit(context, job)
+                else:  # a joined call runs in its caller's transaction, so it shares no commit
+                    while not job.finished:
+                        self.runtime.shielded(UnitOfWork(context, [job]).run)
+                obstacle = job.error
+                if not isinstance(obstacle, Crowded | TooMuchToSum):
+                    break
+                job.error = None
+                if isinstance(obstacle, Crowded):
+                    close_expired(obstacle, job.deadline, self._run, self.pause_between_batches)
+                else:
+                    summing = summing or self._start_summing(stores_the_sum=True)
+                    summing.read_or_wait(obstacle)
+                    job.deadline = monotonic() + context.database.lock_timeout
+                    job.may_let_go = summing.may_let_go
         except BaseException:
             if job.error is not None:
-                lost_holds.give_back(self, job)
+                release_lost_holds(job, self.backlog, self.decide, self.transact_unfenced)
                 logger.error("an interrupted call failed: %r, on %r", job.error, job.commands[0])
             raise
         if job.error is not None:
-            lost_holds.give_back(self, job)
+            release_lost_holds(job, self.backlog, self.decide, self.transact_unfenced)
             raise job.error
         assert job.outcomes is not None
         if self.observer is not None:
             self.observer.decided(job.outcomes)
         return job.outcomes
 
-    def _summing(self, *, stores_the_sum: bool) -> Summing:
+    def _start_summing(self, *, stores_the_sum: bool) -> Summing:
         transact = partial(self.transact_unfenced, times_allowed=_TIMES_FOR_A_PAGE)
         return Summing(self.context.database, transact, stores_the_sum=stores_the_sum)
 
-    def _run_with_sums(self, job: Job) -> None:
-        """The job's own caller adds up the holds, out of the line, so nobody waits behind it."""
-        summing = self._summing(stores_the_sum=True)
-        while isinstance(job.error, TooMuchToSum):
-            unread, job.error = job.error, None
-            summing.read_or_wait(unread)
-            job.deadline, job.may_let_go = self._deadline(), summing.may_let_go
-            self._run(job)
-
     def view(self, account: str | Sequence[str], look: Callable[[Ledger], T]) -> T:
-        """Run a rule that only reads, on one instant of an account or several, with no lock."""
-        context, summing = self.context, self._summing(stores_the_sum=False)
+        """Run a rule that only reads, on a consistent view of these accounts. It takes no lock."""
+        context, summing = self.context, self._start_summing(stores_the_sum=False)
 
         def read(tx: Transaction) -> T:
             wanted = Wanted((account,) if isinstance(account, str) else account)
-            with suppress(Missing):  # a dry run, to find out what to read
+            with suppress(Missing):  # run the rule on no facts first, to learn which rows it needs
                 look(Ledger(Facts(), wanted, context.now(), context.identity.current))
             return load_and_decide(context, tx, wanted, look, may_let_go=summing.may_let_go)[1]
 
@@ -176,13 +182,13 @@ class Executor:
             try:
                 return self.transact_unfenced(Intent.VIEW, read)
             except TooMuchToSum as error:
-                unread = error
-            summing.read_or_wait(unread)
+                too_much = error
+            summing.read_or_wait(too_much)
 
     def transact(
         self, intent: Intent, work: Callable[[Transaction, Fence], T], *, patient: bool = True
     ) -> T:
-        """Run `work` in a transaction, once the fence has let this handle in."""
+        """Run `work` in a transaction, after checking that the fence lets this store in."""
 
         def fenced(tx: Transaction) -> T:
             fence = tx.repository.fence(tx)
@@ -201,12 +207,11 @@ class Executor:
             return now
 
         now = context.now()
-        if clock_check.is_trusted(context, now):
-            return now
-        return self.transact_unfenced(Intent.READ, ask_server)
+        is_right = clock_check.is_trusted(context, now)
+        return now if is_right else self.transact_unfenced(Intent.READ, ask_server)
 
     def pause_between_batches(self) -> None:
-        """Pause between batches. SQLite has no queue, so waiting writers need a gap to find."""
+        """Let other writers in. On SQLite they poll for the lock, so it must stay free a while."""
         database = self.context.database
         database.sleep(0.01 if database.backend.repository.single_writer else 0)
 
@@ -219,7 +224,10 @@ class Executor:
         timeout: float = 0,
         times_allowed: Sequence[float] = (),
     ) -> T:
-        """`work` is repeated after a lock wait or a lost commit, so it must be idempotent."""
+        """Run `work` in a transaction, without checking the fence.
+
+        `work` is run again after a lock timeout or a lost commit, so it must be idempotent.
+        """
         context, in_doubt, overran = self.context, False, False
         allowed, *longer = times_allowed or _TIMES_ALLOWED.get(intent, _TIMES_FOR_A_PAGE)
 
@@ -239,28 +247,17 @@ class Executor:
                 overran = tx.overran
             return result
 
-        def persist() -> T:
-            nonlocal allowed
-            while True:
-                deadline = max(self._deadline(), monotonic() + timeout)
-                try:
-                    return context.retry(attempt, deadline, patient=patient)
-                except TransientError:
-                    if not (overran and longer):
-                        raise
+        while True:
+            deadline = monotonic() + max(context.database.lock_timeout, timeout)
+            try:
+                retrying = partial(context.retry, attempt, deadline, patient=patient)
+                return self.runtime.shielded(retrying)
+            except BudgetStoreError as error:
+                if isinstance(error, TransientError) and overran and longer:
                     allowed = longer.pop(0)
-
-        try:
-            return self.runtime.shielded(persist)
-        except BudgetStoreError as error:
-            if in_doubt:
-                raise OutcomeUnknownError(None, None, None) from error
-            if isinstance(error, StorageError):
-                raise faults.public(error) from error.__cause__
-            raise
-
-
-def _raised(outcome: Outcome) -> Outcome:
-    if outcome.error is not None:
-        raise outcome.error
-    return outcome
+                elif in_doubt:
+                    raise OutcomeUnknownError(None, None, None) from error
+                elif isinstance(error, StorageError):
+                    raise faults.public(error) from error.__cause__
+                else:
+                    raise

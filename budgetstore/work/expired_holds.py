@@ -1,4 +1,4 @@
-"""Closing more expired holds than fit in the transaction of the request that they are blocking."""
+"""Closing the expired holds in a request's way, when there are too many for one transaction."""
 
 from collections.abc import Callable
 from time import monotonic
@@ -8,34 +8,31 @@ from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.holds.reaping import CloseExpired, Crowded
 from budgetstore.work.jobs import Job
 
-_BATCHES_BETWEEN_TRIES = 10  # since each try decides a batch of its own, only to discard it
+# The request is retried seldom, as each failed try closes a batch in memory and then discards it.
+_BATCHES_BETWEEN_TRIES = 10
 
 
-def clear_the_way(
-    job: Job,
-    submit: Callable[[Job], None],
-    finish: Callable[[Job], list[Outcome]],
-    pause_between_batches: Callable[[], None],
+def close_expired(
+    crowded: Crowded,
+    deadline: float,
+    run: Callable[[Job], list[Outcome]],
+    pause: Callable[[], None],
 ) -> None:
-    """Close them a batch at a time and submit the job again, until it is decided or out of time.
+    """Close some batches of the expired holds. Raises BusyError once the deadline has passed.
 
-    Each batch is committed, so a call that runs out of time leaves less for the next one.
+    Each batch is committed, so a call that runs out of time leaves fewer holds for the next call.
     """
-    while isinstance(job.error, Crowded):
-        crowded, job.error = job.error, None
-        command = CloseExpired(crowded)
-        for _ in range(_BATCHES_BETWEEN_TRIES):
-            batch = Job((command,), command.accounts, job.deadline, withdrawable=True)
-            try:
-                [closed] = finish(batch)
-            except OutcomeUnknownError as error:  # the job itself has written nothing
-                raise _busy(crowded) from error
-            if monotonic() >= job.deadline:
-                raise _busy(crowded)
-            if closed.hold is None:  # none is left, or one has an error, which the job will meet
-                break
-            pause_between_batches()
-        submit(job)
+    command = CloseExpired(crowded)
+    for _ in range(_BATCHES_BETWEEN_TRIES):
+        try:
+            [closed] = run(Job((command,), command.accounts, deadline, withdrawable=True))
+        except OutcomeUnknownError as error:  # only the batch is in doubt, not the user's request
+            raise _busy(crowded) from error
+        if monotonic() >= deadline:
+            raise _busy(crowded)
+        if closed.hold is None:  # none is left, or a hold failed and the request will see its error
+            return
+        pause()
 
 
 def _busy(crowded: Crowded) -> BusyError:

@@ -1,4 +1,4 @@
-"""Whether this handle may use the database, and under which authority it writes."""
+"""Whether this store may use the database, and under which authority it writes."""
 
 from budgetstore.errors import FencedError, SchemaTooNewError
 from budgetstore.models import REVISION
@@ -18,11 +18,12 @@ class Identity:
     def __init__(self, configured: Authority) -> None:
         self.configured = configured
         self.current = configured
-        # Noted before a claim is sent, so that the handle's other threads are never fenced by it.
+        # A claim's id is added before the claim is sent, so that it never fences this store's own
+        # other threads.
         self.claim_ids: set[str] = set()
 
     def check_fence(self, fence: Fence) -> Authority:
-        """The authority to write under. Raises if the fence keeps this handle out."""
+        """Return the authority to write under. Raises SchemaError or FencedError."""
         require_schema(fence)
         if fence.owner_id is None or fence.lease_id is None:
             self.current = self.configured

@@ -16,17 +16,17 @@ class Job(Struct, eq=False):
     commands: Sequence[Command]
     accounts: tuple[str, ...]
     deadline: float
-    # Only an admission may be dropped when its caller is cancelled. A settlement is owed.
+    # A request for a hold may be dropped if its caller is cancelled. A settlement must be written.
     withdrawable: bool = False
     withdrawn: bool = False
     outcomes: list[Outcome] | None = None
     error: Exception | None = None
-    may_let_go: bool = True  # of the lock, for its caller to add up many holds without it
+    may_let_go: bool = True  # whether the lock may be released in order to sum many holds
 
     @property
     def finished(self) -> bool:
         return self.outcomes is not None or self.error is not None or self.withdrawn
 
     def fail(self, error: Exception) -> None:
-        """Each caller gets an error of its own, to which it may add a traceback and fields."""
+        """Store a copy of the error, since several callers must not raise the same object."""
         self.error = faults.public(error) if isinstance(error, BudgetStoreError) else error

@@ -1,4 +1,4 @@
-"""Finding out what became of a commit whose answer was lost."""
+"""Finding out whether a commit succeeded, when the connection broke before the server replied."""
 
 import logging
 from time import monotonic
@@ -17,9 +17,10 @@ logger = logging.getLogger("budgetstore")
 
 
 def landed(context: Context, ledger: Ledger, token: int) -> bool:
-    """Whether the attempt's write has landed. If it has not, it never will."""
+    """Whether the write with this token was committed. If not, this makes sure it never will be."""
     entries, accounts = [*ledger.entries.values()], ledger.wanted.accounts
-    # Only its row stops a late write from making a new tree. Any other tree may have been erased.
+    # Stopping late writes creates account rows. A tree that this write would create needs found row
+    # kept. Any other row without a tree is dropped again, because that tree has been erased.
     in_use = {place.account for place, known in ledger.seen_budgets.items() if known}
     not_new = set(accounts) - ({entry.account for entry in entries} - in_use)
 
@@ -37,13 +38,17 @@ def landed(context: Context, ledger: Ledger, token: int) -> bool:
 
     stored = context.retry(ask, monotonic() + context.database.lock_timeout)
     logger.warning("a commit went unanswered, and %s", "landed" if stored else "did not land")
-    for entry, its in zip(entries, stored, strict=bool(stored)):
-        entry.commit_index, entry.event_id, entry.usage = its.commit_index, its.event_id, its.usage
+    for entry, found in zip(entries, stored, strict=bool(stored)):
+        entry.commit_index, entry.event_id, entry.usage = (
+            found.commit_index,
+            found.event_id,
+            found.usage,
+        )
     return bool(stored)
 
 
-def unknown(command: Command, outcome: Outcome) -> OutcomeUnknownError:
-    """Only the outcome knows which attempt at a request the command became."""
+def unknown_outcome(command: Command, outcome: Outcome) -> OutcomeUnknownError:
+    """The error for a commit in doubt. A retried request's real ids are only in its outcome."""
     entry, request_id = outcome.entry, command.request_id
     if entry is None or not entry.allowed or isinstance(entry.event_id, ids.Provisional):
         return OutcomeUnknownError(command.event_id, request_id, command.hold_id)

@@ -1,4 +1,12 @@
-"""The unit of work: decide, write under a guard, and commit. Every mutation goes through it."""
+"""The unit of work: decide, write under a guard, and commit. Every command goes through it.
+
+Rules do no I/O. One that cannot finish raises an exception, and is run again from the start:
+
+    Missing       a row is not loaded              `load_and_decide` reads the row
+    Unlocked      a hold touches another account   the job queues again, for all its accounts
+    Crowded       many holds have expired          `Executor._run` closes them
+    TooMuchToSum  many holds must be added up      `Executor._run` adds them up outside the lock
+"""
 
 from collections.abc import Callable, Sequence
 from time import monotonic
@@ -24,10 +32,10 @@ from budgetstore.work.jobs import Job
 T = TypeVar("T")
 Outcomes = list[list[Outcome]]  # for each job, one for each of its commands
 
-GUARDED_TRIES = 2  # after which the rules run under the lock
+GUARDED_TRIES = 2  # once this many guards have failed, the accounts are locked before rules run
 
 
-def ledger_on(context: Context, facts: Facts, wanted: Wanted, now: int) -> Ledger:
+def _new_ledger(context: Context, facts: Facts, wanted: Wanted, now: int) -> Ledger:
     identity = context.identity
     authority = identity.check_fence(facts.fence) if facts.fence else identity.current
     return Ledger(facts, wanted, now, authority, context.default_ttl)
@@ -42,28 +50,29 @@ def load_and_decide(
     *,
     may_let_go: bool = False,
 ) -> tuple[Ledger, T]:
-    """Read what is wanted and run the rules, until they have had everything that they asked for.
+    """Read the wanted rows and run the rules, and repeat until the rules need nothing more.
 
-    With `may_let_go`, it raises TooMuchToSum rather than add up many holds in this transaction.
+    With `may_let_go`, this raises TooMuchToSum rather than add up many holds in this transaction.
     """
     now, earlier = None, context.memory.facts
-    while True:  # each round adds to `wanted`, and the rules can ask for only so much
+    while True:  # this ends, as each round adds to `wanted` and a rule's needs are finite
         if facts is None:
             lock = wanted.lock and tx.intent.writes
             facts = tx.repository.read(tx, wanted, earlier.fence, lock=lock)
         facts.final |= not tx.intent.writes
         context.memory.learn(facts)
-        if now is None or facts.final != earlier.final:  # a lock may have taken a while
+        if now is None or facts.final != earlier.final:  # time passed in waiting for a lock
             now = context.now()
         else:
             facts.answers = earlier.answers
-        ledger = ledger_on(context, facts, wanted, now)
+        ledger = _new_ledger(context, facts, wanted, now)
         if unanswered := wanted.questions - facts.answers.keys():
             drafts = context.memory.drafts
             facts.answers |= answers.answer_all(unanswered, tx, drafts, may_let_go=may_let_go)
         try:
             result = up_to_date(ledger, rules)
-            # A rule may go on without an answer, so that one round finds all its questions.
+            # A rule may carry on past an unanswered question, so as to ask all of its questions in
+            # one round. Its result then does not count.
             if not ledger.assuming and wanted.questions <= facts.answers.keys():
                 return ledger, result
         except Missing:
@@ -74,41 +83,42 @@ def load_and_decide(
 class UnitOfWork:
     """Decides one or more jobs, in order, and commits them together.
 
-    `run` finishes a job by giving it outcomes or an error. It leaves a job unfinished when that
-    job needs more locks, or when another one's deadline or cancellation cut the wait short.
+    `run` finishes a job by giving it outcomes or an error. A job is left unfinished, to be queued
+    again, if it needs more locks or if another job's deadline or cancellation ended the wait.
     """
 
     def __init__(self, context: Context, jobs: Sequence[Job]) -> None:
         self._context = context
         self._jobs = jobs
         self._accounts: Sequence[str] = jobs[0].accounts
+        self._deadline = jobs[0].deadline
         if len(jobs) > 1:
-            # One order for every caller, so that no two can each hold what the other wants.
+            self._deadline = min([job.deadline for job in jobs])
+            # Every caller locks accounts in sorted order, which prevents deadlocks.
             self._accounts = sorted({account for job in jobs for account in job.accounts})
-        self._askers: dict[Question[Any], Job] = {}
-        self._sent: tuple[Ledger, Outcomes] | None = None
+        self._askers: dict[Question[Any], Job] = {}  # the first job that asked each question
+        self._sent: tuple[Ledger, Outcomes] | None = None  # the last write sent to the database
 
     def run(self) -> None:
-        context, jobs = self._context, self._jobs
-        deadline = min([job.deadline for job in jobs])
+        context, jobs, deadline = self._context, self._jobs, self._deadline
         patient = len(self._accounts) == 1 or context.database.backend.repository.single_writer
         try:
             context.retry(self._attempt, deadline, patient=patient)
         except Unlocked:
-            pass
-        except (TooMuchToSum, Crowded) as chore:  # the job's caller sums or reaps, and resubmits it
-            self._askers[chore.question].error = chore
+            pass  # `_decide` has added the missing accounts to the job
+        except (TooMuchToSum, Crowded) as obstacle:
+            self._askers[obstacle.question].error = obstacle
         except (BusyError, TransientError) as error:
             for job in jobs:
                 if job.deadline <= max(deadline, monotonic()):
                     job.fail(error)
-        except BudgetStoreError as error:  # any other is this thread's own, as from a signal
+        except BudgetStoreError as error:  # any other error goes to this thread's caller alone
             for job in jobs:
                 if job.finished:
                     continue
                 if len(jobs) == 1 or isinstance(error, UnreachableError):
                     job.fail(error)
-                else:  # perhaps only one of them is at fault
+                else:  # run each job alone, so that one bad job does not fail the others
                     UnitOfWork(context, [job]).run()
 
     def _attempt(self, wait: float) -> None:
@@ -116,14 +126,19 @@ class UnitOfWork:
             if job.withdrawn:
                 return
         context, token, wanted = self._context, new_token(), Wanted(self._accounts)
-        decided, self._sent = self._from_memory(wanted), None
+        ledger, self._sent = _new_ledger(context, context.memory.facts, wanted, context.now()), None
+        try:
+            decided = ledger, self._decide(ledger)
+        except Missing:  # memory lacks some rows, which `wanted` now lists for `_write` to read
+            decided = None
         tx = context.transaction(Intent.CALL, wait)
         try:
             with tx:
                 ledger, outcomes = self._write(tx, wanted, decided, token)
-                if ledger.entries:  # otherwise rolling back removes any account that locking made
+                # With nothing to write, roll back, which removes any account row made for locking.
+                if ledger.entries:
                     tx.commit()  # on PostgreSQL the write has usually committed by itself
-            self._deliver(outcomes)  # in the `try`, so that an interrupt cannot disown the commit
+            self._deliver(outcomes)  # inside the `try`, so that `_recover` follows an interrupt
         except BaseException as error:
             tx.abandon()
             if tx.in_doubt and self._sent:
@@ -134,19 +149,13 @@ class UnitOfWork:
         if ledger.entries:
             context.memory.keep(ledger, token)
 
-    def _from_memory(self, wanted: Wanted) -> tuple[Ledger, Outcomes] | None:
-        """None if memory lacks something. `wanted` then says what to read."""
-        context = self._context
-        ledger = ledger_on(context, context.memory.facts, wanted, context.now())
-        try:
-            return ledger, self._decide(ledger)
-        except Missing:
-            return None
-
     def _write(
         self, tx: Transaction, wanted: Wanted, decided: tuple[Ledger, Outcomes] | None, token: int
     ) -> tuple[Ledger, Outcomes]:
-        """Decide until a decision's guard holds. An answer that writes nothing is guarded too."""
+        """Send the decision with its guard. If the guard fails, decide again on the current rows.
+
+        A decision that changes nothing is guarded too, as it may rest on outdated memory.
+        """
         facts, failures = None, 0
         while True:
             wanted.lock |= failures >= GUARDED_TRIES
@@ -172,7 +181,7 @@ class UnitOfWork:
                 if strays:
                     erasure.drop_accounts_without_trees(tx, strays)
                 return ledger, outcomes
-            # No account's lock keeps a plan from being defined, so that is no sign of a fault.
+            # Under the lock a guard can fail only if the fence changed, as when a plan is defined.
             if (
                 ledger.facts.final
                 and failures > GUARDED_TRIES
@@ -194,7 +203,7 @@ class UnitOfWork:
                 except BudgetStoreError as error:
                     decided.append(Outcome(error=error))
                 except Missing:
-                    complete = False  # go on, so that one read serves every command
+                    complete = False  # try the other commands too, so one read serves them all
                 except Unlocked as unlocked:
                     locked = False
                     job.accounts = tuple(sorted({*job.accounts, *unlocked.accounts}))
@@ -215,12 +224,12 @@ class UnitOfWork:
             job.outcomes = decided
 
     def _recover(self, ledger: Ledger, outcomes: Outcomes, token: int) -> None:
-        """After a lost commit: finish the jobs if it landed, and fail them if nobody can say."""
+        """After a commit in doubt, finish the jobs if it succeeded, or fail them if unknown."""
         try:
             landed = recovery.landed(self._context, ledger, token)
         except BaseException as error:
             for job, decided in zip(self._jobs, outcomes, strict=True):
-                job.error = recovery.unknown(job.commands[0], decided[0])
+                job.error = recovery.unknown_outcome(job.commands[0], decided[0])
                 job.error.__cause__ = error
             if not isinstance(error, BusyError | StorageError):
                 raise
@@ -230,7 +239,7 @@ class UnitOfWork:
 
 
 def _stray_accounts(ledger: Ledger, outcomes: Outcomes) -> set[str]:
-    """Those that a commit would store only because a command which failed had named them."""
+    """Accounts that only a failed command named. Locking them makes rows that must not stay."""
     if not (ledger.entries and any(each.error for job in outcomes for each in job)):
         return set()
     in_use = {place.account for place, known in ledger.seen_budgets.items() if known}
@@ -239,5 +248,5 @@ def _stray_accounts(ledger: Ledger, outcomes: Outcomes) -> set[str]:
 
 
 def _needs_no_guard(facts: Facts, outcomes: Outcomes) -> bool:
-    """What was recorded stays so. Any other answer may change with a commit now in progress."""
+    """A replay of a stored event is final. A commit in progress could change any other answer."""
     return facts.final or (facts.fresh and all(each.replayed for job in outcomes for each in job))

@@ -21,7 +21,7 @@ def line_for(context: Context, job: Job) -> Hashable:
 
 
 def next_batch(waiting: Iterable[Job]) -> list[Job]:
-    """The jobs at the front of a line that go into one commit."""
+    """Take the jobs for the next commit from the front of a line."""
     batch: list[Job] = []
     commands = 0
     for job in waiting:

@@ -1,7 +1,7 @@
-"""Waiting on an event loop.
+"""The runtime for asyncio. The store's blocking code runs in SQLAlchemy's greenlets.
 
-The same code runs as under threads, inside the greenlets by which SQLAlchemy drives its async
-drivers. Database work runs in tasks of its own, which a caller's cancellation does not reach.
+Unlike a thread, a caller never commits for its line, because a task can be cancelled at any await.
+Database work runs in separate tasks, which a caller's cancellation does not reach.
 """
 
 import asyncio
@@ -27,14 +27,14 @@ T = TypeVar("T")
 
 
 class _TaskLine:
-    server: asyncio.Task[None]  # the loop keeps only a weak reference
+    server: asyncio.Task[None]  # kept here, as the event loop holds tasks only weakly
 
     def __init__(self) -> None:
         self.waiting: list[Job] = []
         self.signals: dict[Job, asyncio.Future[None]] = {}
 
-    def turn_away_the_late(self, context: Context) -> None:
-        """Or each slow commit ahead of a caller would add to its wait."""
+    def fail_overdue_jobs(self, context: Context) -> None:
+        """Fail the jobs that have queued too long, or slow commits could delay them endlessly."""
         database = context.database
         too_late = monotonic() - (database.patience - database.lock_timeout)
         late = [job for job in self.waiting if job.deadline < too_late]
@@ -105,11 +105,11 @@ class Tasks:
 
     def after_fork_in_child(self) -> None:
         self._lines: dict[tuple[asyncio.AbstractEventLoop, Hashable], _TaskLine] = {}
-        self._unwanted: WeakSet[asyncio.Task[Any]] = WeakSet()
+        self._cancel_at_next_sleep: WeakSet[asyncio.Task[Any]] = WeakSet()
 
     def sleep(self, seconds: float) -> None:
         await_only(asyncio.sleep(seconds))
-        if asyncio.current_task() in self._unwanted:
+        if asyncio.current_task() in self._cancel_at_next_sleep:
             raise asyncio.CancelledError
 
     def offload(self, work: Callable[..., T], *arguments: Any) -> T:
@@ -122,29 +122,29 @@ class Tasks:
         return await_only(self._run_in_task(work, variables))
 
     async def _run_in_task(self, work: Callable[[], T], variables: contextvars.Context | None) -> T:
-        # Made outside the caller's greenlet, to which a task that starts eagerly would yield.
+        # Create the task outside the caller's greenlet: an eager task would switch into it.
         task = asyncio.create_task(greenlet_spawn(work), context=variables)
         try:
-            # Not `shield`, which from Python 3.14 logs the error of a task that it let go.
+            # From Python 3.14, `asyncio.shield` would log the task's error after a cancellation.
             await asyncio.wait([task])
         except asyncio.CancelledError:
-            self._unwanted.add(task)
+            self._cancel_at_next_sleep.add(task)
             await outlast(task)
             raise
         return task.result()
 
     def submit(self, context: Context, job: Job) -> None:
-        await_only(self._see_through(context, job))
+        await_only(self._wait_until_finished(context, job))
 
-    async def _see_through(self, context: Context, job: Job) -> None:
+    async def _wait_until_finished(self, context: Context, job: Job) -> None:
         cancellation = None
         while not job.finished:
             line = self._join(context, job)
             try:
-                with _beyond_anyio(cancellation is not None):
+                with _shielded_from_anyio(cancellation is not None):
                     await line.signals[job]
             except KeyError:
-                pass  # an eager task factory has already served it
+                pass  # the server task started eagerly, and has already finished this job
             except asyncio.CancelledError as cancelled:
                 cancellation = cancelled
                 job.withdrawn = job.withdrawable
@@ -166,7 +166,7 @@ class Tasks:
         line.signals[job] = loop.create_future()
         if not served:
             line.server = loop.create_task(self._serve(context, key, line))
-            line.server.add_done_callback(partial(self._close, key, line))
+            line.server.add_done_callback(partial(self._remove_line, key, line))
         return line
 
     async def _serve(
@@ -177,7 +177,7 @@ class Tasks:
             del line.waiting[: len(batch)]
             try:
                 await greenlet_spawn(UnitOfWork(context, batch).run)
-            except Exception as error:  # the application's own, as from its clock or a listener
+            except Exception as error:  # raised by the application's clock or event listener
                 for job in batch:
                     if not job.finished:
                         job.fail(error)
@@ -186,21 +186,21 @@ class Tasks:
             ]
             line.waiting[:0] = staying
             line.wake([job for job in batch if job not in staying])
-            line.turn_away_the_late(context)
+            line.fail_overdue_jobs(context)
         del self._lines[key]
 
-    def _close(
+    def _remove_line(
         self, key: tuple[asyncio.AbstractEventLoop, Hashable], line: _TaskLine, _: object
     ) -> None:
-        """If the server was cancelled, as at shutdown, its callers start another."""
+        """If the server task was cancelled, as at shutdown, wake its callers to start another."""
         if self._lines.get(key) is line:
             del self._lines[key]
             line.wake(list(line.signals))
 
 
 @contextmanager
-def _beyond_anyio(shield: bool = True) -> Iterator[None]:
-    """A cancelled anyio scope cancels every await inside it again, unless it is shielded."""
+def _shielded_from_anyio(shield: bool = True) -> Iterator[None]:
+    """Without a shield, a cancelled anyio scope raises again at every await inside it."""
     anyio = sys.modules.get("anyio") if shield else None
     if anyio is None:
         yield
@@ -211,7 +211,7 @@ def _beyond_anyio(shield: bool = True) -> Iterator[None]:
 
 async def outlast(future: asyncio.Future[Any]) -> None:
     """Wait for a future through any number of cancellations, and discard its result."""
-    with _beyond_anyio():
+    with _shielded_from_anyio():
         while not future.done():
             try:
                 await asyncio.wait([future])

@@ -1,7 +1,7 @@
-"""Waiting by blocking. A caller that finds its line idle runs the commit for all who are in it.
+"""The runtime for threads. A caller who finds its line idle leads: it commits for all who wait.
 
-A signal handler may raise between any two steps, so each step that others depend on can be
-repeated. `threading` and `time` are looked into at each use, as gevent may patch them later.
+A signal handler can raise between any two statements, so every step that other threads depend on
+is safe to repeat. `threading` and `time` are looked up at each use, as gevent may patch them later.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from budgetstore.errors import OutcomeUnknownError
 from budgetstore.storage.connections import faults, forks
@@ -22,18 +24,17 @@ from budgetstore.work.waiting.sharing import line_for, next_batch
 
 T = TypeVar("T")
 
-_LONGEST_COMMIT = 10  # times the store's patience, after which its leader is given up for lost
+_LONGEST_COMMIT = 10  # network timeouts; a leader who takes longer is replaced
 
 
-class _Line:
-    def __init__(self) -> None:
-        # Every caller that is present, with the lock that it sleeps on. Each removes itself.
-        self.callers: dict[Job, threading.Lock | None] = {}
-        self.leader: Job | None = None
-        # Only while there is a leader: what it is committing, in which thread, and by when.
-        self.batch: list[Job] = []
-        self.thread = 0
-        self.overdue = 0.0
+class _Line(Struct):
+    # Each caller's job, with the lock that the caller sleeps on. A caller removes its own entry.
+    callers: dict[Job, threading.Lock | None] = {}
+    leader: Job | None = None
+    # While there is a leader: the jobs that it is committing, its thread, and its time limit.
+    batch: list[Job] = []
+    thread: int = 0
+    overdue: float = 0.0
 
     @property
     def waiting(self) -> list[Job]:
@@ -42,21 +43,20 @@ class _Line:
     def is_deciding(self, job: Job) -> bool:
         return self.leader is not None and job in self.batch
 
-    def depose(self) -> None:
-        """An overdue leader may only be stalled, so no job of its batch can go into another."""
-        if self.leader is not None:
-            self.callers.pop(self.leader, None)
-            for job in self.batch:
-                if not (job is self.leader or job.finished):
-                    _give_up_on(job)
-            self.leader = None
+    def remove_leader(self, leader: Job) -> None:
+        """An overdue leader may yet commit, so its batch is failed as unknown and not retried."""
+        self.callers.pop(leader, None)
+        for job in self.batch:
+            if not (job is leader or job.finished):
+                _fail_as_unknown(job)
+        self.leader = None
 
     def wake(self) -> None:
-        """Those that have been through a commit, and the first of the rest to lead the next."""
+        """Wake the callers of the last batch, and the first waiting caller to lead the next."""
         for job in [*self.batch, *self.waiting[:1]]:
-            signal = self.callers.get(job)
-            if signal is not None and signal.locked():
-                signal.release()
+            wakeup = self.callers.get(job)
+            if wakeup is not None and wakeup.locked():
+                wakeup.release()
         self.batch = []
 
 
@@ -111,7 +111,7 @@ class Threads:
         return threading.RLock()
 
     def submit(self, context: Context, job: Job) -> None:
-        while not job.finished:
+        while True:
             key = line_for(context, job)
             try:
                 self._stand_in_line(context, key, job)
@@ -120,57 +120,61 @@ class Threads:
                 job.withdrawn = True
                 self._leave(key, job)
                 raise
+            if job.finished:
+                return
 
     def _stand_in_line(self, context: Context, key: Hashable, job: Job) -> None:
-        """Return when the job is finished, or needs other locks than this line's."""
+        """Return once the job is finished, or needs more accounts and so must change lines."""
         patience, accounts = context.database.patience, job.accounts
         give_up = time.monotonic() + patience
-        while not job.finished and job.accounts is accounts:
+        while job.accounts is accounts:
             with self._mutex:
                 line, now = self._lines.get(key), time.monotonic()
                 if line is None:
                     line = self._lines[key] = _Line()
-                signal: threading.Lock | None = None
+                wakeup: threading.Lock | None = None
                 line.callers[job] = None
                 if job.finished:
                     return None
                 if line.leader is None or now > line.overdue:
-                    if line.is_deciding(job):
-                        return _give_up_on(job)
-                    line.depose()
+                    if line.leader is not None:
+                        if job in line.batch:
+                            return _fail_as_unknown(job)
+                        line.remove_leader(line.leader)
                     line.thread = threading.get_ident()
                     line.overdue = now + _LONGEST_COMMIT * patience
                     alone = len(line.callers) == 1
                     batch = line.batch = [job] if alone else next_batch(line.waiting)
                     line.leader = job
                 elif line.is_deciding(job):
-                    signal, until = _sleeper(line, job), line.overdue
+                    wakeup, until = _new_wakeup(line, job), line.overdue
                 elif now >= give_up or line.thread == threading.get_ident():
-                    # The second is a finalizer or signal handler, inside this thread's own commit.
+                    # A finalizer or signal handler in the leader's thread would wait for itself.
                     return job.fail(faults.locked())
                 else:
-                    signal, until = _sleeper(line, job), give_up
-            if signal is not None:
-                signal.acquire(timeout=min(until - now, threading.TIMEOUT_MAX))
-                continue
-            UnitOfWork(context, batch).run()
-            if not job.finished:
-                with self._mutex:
-                    if line.leader is job:
-                        line.leader = None
-                        line.wake()
+                    wakeup, until = _new_wakeup(line, job), give_up
+            if wakeup is None:
+                UnitOfWork(context, batch).run()
+            else:
+                wakeup.acquire(timeout=min(until - now, threading.TIMEOUT_MAX))
+            if job.finished:
+                break
+            with self._mutex:
+                if line.leader is job:
+                    line.leader = None
+                    line.wake()
         return None
 
     def _leave(self, key: Hashable, job: Job) -> None:
-        """Strand nobody behind, and learn the fate of a job that another thread is deciding."""
+        """Leave the line and wake the next leader. First wait out any commit that has this job."""
         with self._mutex:
             line = self._lines.get(key)
             if line is None:
                 return
             undecided = job.outcomes is None and job.error is None
             deciding = undecided and line.leader is not job and line.is_deciding(job)
-            signal = _sleeper(line, job) if deciding else None
-            if signal is None:
+            wakeup = _new_wakeup(line, job) if deciding else None
+            if wakeup is None:
                 line.callers.pop(job, None)
                 if line.leader is job:
                     line.leader = None
@@ -181,21 +185,22 @@ class Threads:
                 return
         left = min(max(0, line.overdue - time.monotonic()), threading.TIMEOUT_MAX)
         try:
-            signal.acquire(timeout=left)
+            wakeup.acquire(timeout=left)
         finally:
             with self._mutex:
                 line.batch = [each for each in line.batch if each is not job]
                 self._leave(key, job)
 
 
-def _give_up_on(job: Job) -> None:
+def _fail_as_unknown(job: Job) -> None:
     step = job.commands[0]
     job.fail(OutcomeUnknownError(step.event_id, step.request_id, step.hold_id))
-    job.withdrawn = True  # so that a leader who does come back makes no new attempt at it
+    job.withdrawn = True  # so that the stalled leader, if it resumes, does not retry this job
 
 
-def _sleeper(line: _Line, job: Job) -> threading.Lock:
-    signal = threading.Lock()
-    signal.acquire()
-    line.callers[job] = signal
-    return signal
+def _new_wakeup(line: _Line, job: Job) -> threading.Lock:
+    """A locked lock for the job's caller to sleep on, until `_Line.wake` releases it."""
+    wakeup = threading.Lock()
+    wakeup.acquire()
+    line.callers[job] = wakeup
+    return wakeup
