@@ -1,1 +1,1 @@
-"""The objects that users call. They hold no rules and no SQL, and each call is written once."""
+"""The objects that users call. They contain no rules and no SQL."""

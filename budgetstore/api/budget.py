@@ -5,14 +5,16 @@ from datetime import date, datetime
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from budgetstore.api import history, running
+from budgetstore.api import running
 from budgetstore.api.calls.credits import CreditCalls
 from budgetstore.api.calls.plans import MemberCalls
+from budgetstore.api.calls.reads import PAGE
 from budgetstore.api.calls.reports import BudgetReportCalls
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call
-from budgetstore.api.hold import HoldCalls, admitted, hold_call
-from budgetstore.api.joining import for_a_handle
+from budgetstore.api.hold import HoldCalls, admit_hold, hold_call
+from budgetstore.api.joining import pin_session
 from budgetstore.leases.lease import AsyncLease, Lease
+from budgetstore.operations.reports import history
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.freeing import Free
@@ -30,11 +32,10 @@ from budgetstore.work.executor import Executor
 
 B = TypeVar("B")
 T = TypeVar("T")
-PAGE = 1_000
 
 
 class BudgetMaker(Handle, Generic[B]):
-    """What a store, for roots, and a budget, for children, have in common."""
+    """Creates and lists budgets: a store does so for roots, and a budget for its children."""
 
     def _budget_at(self, place: Place) -> B:
         kind = AsyncBudget if self._executor.runtime.is_async else Budget
@@ -56,7 +57,7 @@ class BudgetMaker(Handle, Generic[B]):
 
 class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
     def __init__(self, executor: Executor, place: Place) -> None:
-        self._executor = for_a_handle(executor)
+        self._executor = pin_session(executor)
         self._place = place
 
     @property
@@ -111,7 +112,7 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
 
     @call
     def children(self, *, after: str | None = None, limit: int = PAGE) -> list[B]:
-        """The budgets directly below, by name. `after` is the last name of the page before."""
+        """Read a page of this budget's children, sorted by name and starting after `after`."""
         return self._list(self._place, after, limit)
 
     @call
@@ -141,12 +142,12 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
         also: Iterable[BudgetRef] = (),
         tags: Mapping[str, str] | None = None,
     ) -> HoldCalls[Amounts]:
-        """Commit a hold for work that may not happen. Left unsettled, it is released.
+        """Commit a hold for work that may not happen. If never settled, the hold is released.
 
         Raises what `consume` does, and DuplicateRequestError for a request id already admitted.
         """
         request = Reserve(self, amounts, request_id=request_id, ttl=ttl, also=also, tags=tags)
-        return admitted(self._executor, request)
+        return admit_hold(self._executor, request)
 
     @hold_call
     def spend(
@@ -158,31 +159,31 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
         also: Iterable[BudgetRef] = (),
         tags: Mapping[str, str] | None = None,
     ) -> HoldCalls[Amounts]:
-        """Commit a captured hold for a call about to be made. Left unsettled, it is charged.
+        """Commit a captured hold for a call about to be made. If never settled, it is all charged.
 
-        Raises what `reserve` does.
+        Raises what `reserve` does, and TransactionError on a joined handle.
         """
         request = Spend(self, amounts, request_id=request_id, ttl=ttl, also=also, tags=tags)
-        return admitted(self._executor, request)
+        return admit_hold(self._executor, request)
 
     @call
     def set_limits(self, limits: Limits, *, event_id: str | None = None) -> Decision:
-        """Commit changes to the limits named. Usage, top-ups and options left out are kept.
+        """Commit new limits for the resources named. Usage, top-ups and omitted options are kept.
 
-        Raises HistoryPrunedError if a new window reaches calls that release 0.1 or 0.2 pruned.
+        Raises HistoryPrunedError if a new window covers calls that release 0.1 or 0.2 pruned.
         """
         return self._decide(SetLimits(self, limits, event_id=event_id))
 
     @call
     def limits(self) -> dict[str, list[Declared]]:
-        """The limits that were set on this budget itself, in the form that `set_limits` takes."""
+        """Read the limits set on this budget itself, in the form that `set_limits` takes."""
         return self._executor.view(self._place.account, partial(views.limits, place=self._place))
 
     @call
     def top_up(
         self, resource: str, amount: int, *, request_id: str, per: Per | Duration | None = None
     ) -> Decision:
-        """Commit a raise of the current window's limit, or of a lifetime limit for good.
+        """Commit an increase to a limit: for the current window, or for good on a lifetime limit.
 
         Raises InvalidInputError if there is no such limit, or `per` is needed to choose one, and
         ConflictError if the request id comes again with other arguments.
@@ -193,8 +194,9 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
     def free(
         self, amounts: Amounts, *, request_id: str, also: Iterable[BudgetRef] = ()
     ) -> Decision:
-        """Commit a fall in lifetime usage, here and above. Windows are left alone.
+        """Commit a decrease in the lifetime usage of this budget and its ancestors.
 
+        Use it when something is given back, such as a deleted file. Windows do not change.
         Raises InvariantError for more than this budget itself has in use, and ConflictError if the
         request id comes again with other arguments.
         """
@@ -202,19 +204,22 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
 
     @call
     def cancel(self) -> Decision:
-        """Commit the end of this budget and all below it. Open holds can still settle."""
+        """Commit the permanent end of this budget and all below it. Open holds can still settle."""
         return self._decide(Cancel(self))
 
     @call
     def remaining(self, resource: str) -> int | None:
-        """What the tightest limit on the lineage has left, or None. It authorizes nothing."""
+        """Read what is left under the tightest limit here or above, or None if there is no limit.
+
+        Nothing is held, so another caller may spend the amount before you do.
+        """
         name = checks.text("resource", resource)
         look = partial(views.remaining, place=self._place, resource=name)
         return self._executor.view(self._place.account, look)
 
     @call
     def snapshot(self) -> Snapshot:
-        """Every resource limited on the lineage or used in the subtree, at one instant."""
+        """Read the figures of every resource limited here or above, or used here or below."""
         return self._executor.view(self._place.account, partial(views.snapshot, place=self._place))
 
     @call
@@ -226,7 +231,7 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
         before: datetime | None = None,
         limit: int = PAGE,
     ) -> list[Window]:
-        """This budget's ended windows and allowance periods, newest first, without unused ones."""
+        """Read the ended windows and allowance periods that had any usage, newest first."""
         place, name, size = self._place, checks.text("resource", resource), checks.page_size(limit)
         period = None if per is None else limit_names.name_of(limit_names.checked_per(per))
         ended_by = self._executor.context.now()
@@ -236,7 +241,11 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
 
 
 class Budget(BudgetCalls["Budget"], Blocking):
-    """A node of a budget tree. What it spends counts against every budget above it."""
+    """A node of a budget tree. What it spends counts against every budget above it.
+
+    Any call raises NotFoundError if the budget does not exist, and may raise the errors that
+    `BudgetStore` lists. Calls that only read commit nothing.
+    """
 
     def lease(
         self,
@@ -248,8 +257,9 @@ class Budget(BudgetCalls["Budget"], Blocking):
     ) -> Lease:
         """Spend in memory from blocks of this size, for calls too small for a commit each.
 
-        It commits a hold for each block, and its settlement. A crash is charged its whole block,
-        and a cancel is seen within `ttl`. Raises TransactionError on a joined handle.
+        The lease commits a hold when it takes a block, and the charge when the block ends. If the
+        process crashes, its whole block is charged. If the budget is cancelled, the lease stops
+        within `ttl`. Raises TransactionError on a joined handle.
         """
         return Lease(self._executor, self, block, ttl, also, tags)
 
@@ -271,7 +281,8 @@ class AsyncBudget(BudgetCalls["AsyncBudget"], Awaiting):
     async def run(self, awaitable: Awaitable[T], *, poll_interval: Duration = 0.5) -> T:
         """Await some work, and cancel it if this budget is cancelled, suspended or out of time.
 
-        Raises BudgetCancelledError before DeadlineExceededError, and either before returning a
-        result. Work never starts on a finished budget. A cancel is seen at the next poll.
+        Commits nothing, and polls the budget every `poll_interval`. Raises BudgetCancelledError,
+        BudgetSuspendedError or DeadlineExceededError, even if the work has just finished. If the
+        budget has ended already, the work is never started.
         """
         return await running.run_within(self._executor, self._place, awaitable, poll_interval)

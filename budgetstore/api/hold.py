@@ -1,4 +1,4 @@
-"""Hold handles: settle explicitly, or leave it to `with`."""
+"""Hold handles. A hold is settled by an explicit call, or else on leaving its `with`."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, Self, TypeVar, overload
 
 from budgetstore.api.faces import Awaiting, Blocking, Handle, P, as_coroutine, call, call_decorator
-from budgetstore.api.joining import for_a_handle
+from budgetstore.api.joining import pin_session
 from budgetstore.errors import BudgetStoreError, InvalidInputError, InvariantError, TransactionError
 from budgetstore.rules import views
 from budgetstore.rules.core.state import Hold as HoldState
@@ -17,7 +17,8 @@ from budgetstore.rules.holds.overage import Overage
 from budgetstore.rules.holds.request import Request
 from budgetstore.rules.holds.settlement import Commit, CommitAll, Leave, Withdraw
 from budgetstore.rules.holds.transitions import Dispatch, Extend
-from budgetstore.rules.ledger.command import Command
+from budgetstore.rules.ledger.command import Command, account_of_hold
+from budgetstore.values import checks
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Decision, Denial
@@ -35,12 +36,12 @@ else:
 
 
 class _Stage(IntEnum):
-    """How far this handle has got. It only ever moves forward."""
+    """What the user has done with this handle so far. The stage never goes back."""
 
     HOLDING = auto()
-    CAPTURING = auto()  # its capture did not succeed, so it has made no call
+    CAPTURING = auto()  # `capture` was called but has not succeeded, so no paid call was made
     DISPATCHED = auto()
-    SPENT = auto()  # it has been given a figure, usable or not
+    REPORTED = auto()  # the user has given an actual cost, even if an invalid one
     SETTLED = auto()
 
 
@@ -50,27 +51,27 @@ class HoldCalls(Handle, Generic[Actual]):
     def __init__(self, executor: Executor, hold: HoldState, admission: Outcome | None) -> None:
         dispatched = admission is not None and hold.captured
         self._admission = admission
-        self._executor = for_a_handle(executor)
+        self._executor = pin_session(executor)
         self.id = hold.hold_id
         self._key = hold.hold_id, hold.admitted_at
         self._accounts = accounts_of(hold.grant, hold.places)
         self._closed_by_spend = dispatched and hold.closed_by_capture
         self._stage = _Stage.DISPATCHED if dispatched else _Stage.HOLDING
-        self._owed: Command | None = None  # what leaving the `with` has to write
-        self._inside = False  # a `with`, whose end will try a failed settlement again
-        self._tags: Mapping[str, str] = {}  # of the reports so far
+        self._on_exit: Command | None = None  # the settlement to commit on leaving the `with`
+        self._in_with = False  # if so, leaving the `with` will retry a settlement that failed
+        self._tags: Mapping[str, str] = {}  # the tags of all reports so far
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id!r}>"
 
     @property
     def warnings(self) -> tuple[Denial, ...]:
-        """What trial limits would have refused when this handle's hold was admitted."""
+        """The refusals that trial limits (`enforce=False`) would have given this hold."""
         return views.decision(self._admission).warnings if self._admission else ()
 
     @property
     def valid_until(self) -> datetime | None:
-        """When the first window or budget that admitted it ends. None on an attached handle."""
+        """The earliest end of a window or budget that admitted the hold. None after `attach`."""
         until = self._admission.valid_until if self._admission else None
         return None if until == FOREVER else to_datetime(until)
 
@@ -82,22 +83,23 @@ class HoldCalls(Handle, Generic[Actual]):
         overage: Overage = "raise",
         tags: Mapping[str, str] | None = None,
     ) -> Decision:
-        """Charge the real cost and free the rest. The same actual again is a replay.
+        """Commit the real cost and free the rest. The same actual again is a replay.
 
         An actual above the hold charges what was held and raises ReservationExceededError. The
         excess is owed, so it counts against the limits, unless overage="waive". With
         overage="charge" the excess is consumed as far as there is room, and nothing is raised.
         UnknownResourceError and BudgetOverflowError charge the whole hold. The charge is committed
-        before any of the three is raised.
+        before any of these three errors is raised. Raises InvariantError if the hold was released,
+        or was settled to another amount.
         """
-        return self._settle(self._owe(actual, overage, tags))
+        return self._settle(self._note_actual(actual, overage, tags))
 
     @call
     def commit_all(self) -> Decision:
-        """Charge everything that is held."""
-        self._reach(_Stage.SPENT)
-        self._owed = CommitAll(self.id)
-        return self._settle(self._owed)
+        """Commit a charge of everything that is held. Raises InvariantError as `commit` does."""
+        self._advance_to(_Stage.REPORTED)
+        self._on_exit = CommitAll(self.id)
+        return self._settle(self._on_exit)
 
     def report(
         self,
@@ -106,35 +108,39 @@ class HoldCalls(Handle, Generic[Actual]):
         overage: Overage = "raise",
         tags: Mapping[str, str] | None = None,
     ) -> None:
-        """Note the cost so far, with no I/O. Leaving the `with` commits the last report."""
-        self._owe(actual, overage, tags)
+        """Note the cost so far, with no I/O. Leaving the `with` commits the last report.
+
+        Raises InvalidInputError for a bad amount, and leaving then charges the whole hold.
+        """
+        self._note_actual(actual, overage, tags)
 
     @call
     def capture(self) -> Decision:
         """Commit that the call is being dispatched, after which leaving charges in full.
 
-        Raises DuplicateRequestError if it already was, and HoldExpiredError once reaped.
+        Raises DuplicateRequestError if the hold is captured already, HoldExpiredError once it is
+        reaped, and TransactionError on a joined handle.
         """
         self._executor.require_unjoined("a handle's capture()", ERASES_A_PAID_CALL)
-        self._reach(_Stage.CAPTURING)
+        self._advance_to(_Stage.CAPTURING)
         outcome = self._executor.admit(Dispatch(self.id), self._accounts, undo=Withdraw)
-        if self._stage < _Stage.SPENT:
-            self._stage, self._owed = _Stage.DISPATCHED, None  # a failed release no longer stands
+        if self._stage < _Stage.REPORTED:
+            self._stage, self._on_exit = _Stage.DISPATCHED, None  # forget a release that failed
         return views.decision(outcome)
 
     @call
     def release(self) -> Decision:
-        """Commit that the call was never dispatched. Everything comes back, the slot too.
+        """Commit that the call was never dispatched. The amounts and the invocation come back.
 
         Raises InvariantError if the hold has been charged.
         """
         withdrawal = Withdraw(self.id)
-        if self._stage < _Stage.SPENT:
-            self._owed = withdrawal
-        outcome = self._despite_an_interrupt(
+        if self._stage < _Stage.REPORTED:
+            self._on_exit = withdrawal
+        outcome = self._retry_if_interrupted(
             partial(self._executor.decide, withdrawal, self._accounts)
         )
-        self._reach(_Stage.SETTLED)
+        self._advance_to(_Stage.SETTLED)
         return views.decision(outcome)
 
     @call
@@ -145,39 +151,40 @@ class HoldCalls(Handle, Generic[Actual]):
 
     @call
     def grow(self, amounts: Amounts, *, event_id: str | None = None) -> Decision:
-        """Hold more, on a budget's hold. BudgetExceededError leaves the hold as it was."""
+        """Commit an addition to a budget's hold. BudgetExceededError leaves the hold as it was."""
         command = Grow(self.id, amounts, event_id=event_id)
         return views.decision(self._executor.admit(command, self._accounts)).raise_if_denied()
 
-    def _reach(self, stage: _Stage) -> None:
+    def _advance_to(self, stage: _Stage) -> None:
         self._stage = max(self._stage, stage)
 
-    def _owe(
+    def _note_actual(
         self, actual: int | Amounts, overage: Overage, tags: Mapping[str, str] | None
     ) -> Command:
-        # If the figure is unusable, the call was still made: leaving then charges in full.
-        self._reach(_Stage.SPENT)
-        self._owed = None
+        # Even with an invalid amount the paid call was made, so leaving must then charge in full.
+        self._advance_to(_Stage.REPORTED)
+        self._on_exit = None
         commit = Commit(self.id, actual, overage=overage, tags=tags)
         if commit.error is not None:
             raise commit.error
-        self._owed = commit = commit.after(self._tags)
+        self._on_exit = commit = commit.after(self._tags)
         self._tags = commit.tags
         return commit
 
     def _settle(self, command: Command) -> Decision:
-        return self._despite_an_interrupt(partial(self._try_to_settle, command))
+        return self._retry_if_interrupted(partial(self._try_to_settle, command))
 
-    def _despite_an_interrupt(self, settle: Callable[[], T]) -> T:
-        """An interrupt waits for one more try, or the hold would expire and be charged in full."""
+    def _retry_if_interrupted(self, settle: Callable[[], T]) -> T:
+        """After an interrupt such as Ctrl-C, try once more, so the hold is not charged in full."""
         try:
             return settle()
         except BudgetStoreError:
             raise
         except BaseException as interrupt:
             executor = self._executor
-            # A cancelled task has waited already, and a joined call is its caller's to repeat.
-            if not (self._inside or executor.runtime.is_async or executor.context.borrow):
+            # No retry is needed if the `with` will do it, if a cancelled task has already waited
+            # for its commit, or if the caller owns the transaction.
+            if not (self._in_with or executor.runtime.is_async or executor.context.borrow):
                 settle_without_masking(settle, interrupt, self.id)
             raise
 
@@ -186,13 +193,13 @@ class HoldCalls(Handle, Generic[Actual]):
             outcome = self._executor.settle(self._key, command, self._accounts)
         except BudgetStoreError as error:
             error.hold_id, error.actual = self.id, getattr(command, "actual", None)
-            if not self._inside:
+            if not self._in_with:
                 self._executor.settle_later(self._key, command, self._accounts, error)
             raise
         if isinstance(outcome.error, InvalidInputError):
-            self._owed = None
+            self._on_exit = None
         else:
-            self._reach(_Stage.SETTLED)
+            self._advance_to(_Stage.SETTLED)
         if outcome.error is not None:
             raise outcome.error
         return views.decision(outcome)
@@ -207,22 +214,24 @@ class HoldCalls(Handle, Generic[Actual]):
             raise error
         if self._stage is _Stage.SETTLED:
             raise InvariantError(f"hold {self.id!r} is settled and covers no more work", self.id)
-        self._inside = True
+        self._in_with = True
         return self
 
     @call
     def _leave(self, failure: BaseException | None) -> None:
-        self._inside = False
-        settle_without_masking(self._settle_what_is_owed, failure, self.id)
+        self._in_with = False
+        settle_without_masking(self._settle_on_exit, failure, self.id)
 
-    def _settle_what_is_owed(self) -> None:
+    def _settle_on_exit(self) -> None:
         try:
-            if self._owed is not None and self._stage is not _Stage.SETTLED:
-                self._settle(self._owed)
+            if self._on_exit is not None and self._stage is not _Stage.SETTLED:
+                self._settle(self._on_exit)
         finally:
-            # Also reached when a report turns out to be of the wrong shape for this hold.
-            if self._owed is None and not (self._stage is _Stage.SETTLED or self._closed_by_spend):
-                dispatched = {_Stage.CAPTURING: False, _Stage.SPENT: True}.get(self._stage)
+            # This also runs if the report was rejected, such as an int on a budget's hold.
+            if self._on_exit is None and not (
+                self._stage is _Stage.SETTLED or self._closed_by_spend
+            ):
+                dispatched = {_Stage.CAPTURING: False, _Stage.REPORTED: True}.get(self._stage)
                 self._settle(Leave(self.id, dispatched))
 
 
@@ -272,16 +281,21 @@ else:
         return lambda *arguments, **options: PendingHold(coroutine(*arguments, **options))
 
 
-def handle_on(executor: Executor, hold: HoldState, admission: Outcome | None = None) -> HoldCalls:
+def new_handle(executor: Executor, hold: HoldState, admission: Outcome | None = None) -> HoldCalls:
     return (AsyncHold if executor.runtime.is_async else Hold)(executor, hold, admission)
 
 
-def admitted(executor: Executor, request: Request) -> HoldCalls:
-    """The handle for a `spend` or a `reserve`. Raises BudgetExceededError if it is refused."""
+def read_hold(executor: Executor, hold_id: str) -> HoldState:
+    account, _ = account_of_hold(checks.identifier("hold_id", hold_id))
+    return executor.view(account, lambda ledger: ledger.hold(hold_id, account))
+
+
+def admit_hold(executor: Executor, request: Request) -> HoldCalls:
+    """Commit a `spend` or `reserve` and return its handle, or raise BudgetExceededError."""
     if request.dispatches:
         executor.require_unjoined("spend", ERASES_A_PAID_CALL)
     outcome = executor.admit(request, undo=Withdraw)
     if outcome.hold is None:
         views.decision(outcome).raise_if_denied()
     assert outcome.hold is not None
-    return handle_on(executor, outcome.hold, outcome)
+    return new_handle(executor, outcome.hold, outcome)

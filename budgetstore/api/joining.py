@@ -1,4 +1,4 @@
-"""Getting at the connection behind whatever a caller passes to `using`."""
+"""Finding the SQLAlchemy connection behind the session or connection passed to `using`."""
 
 import sys
 from contextlib import suppress
@@ -16,15 +16,15 @@ from budgetstore.work.executor import Executor
 
 
 def borrower(given: Any, database: str, *, is_async: bool) -> "Borrower":
-    source = _behind_async(given) if is_async else given
+    source = _sync_side_of(given) if is_async else given
     if not isinstance(source, Session | scoped_session | Connection):
         kinds = "an AsyncSession or AsyncConnection" if is_async else "a Session or Connection"
         raise InvalidInputError("using", f"takes {kinds}, not {type(given).__name__}")
     return Borrower(source, database)
 
 
-def for_a_handle(executor: Executor) -> Executor:
-    """A joined store follows a scoped session from one session to the next. Its handles do not."""
+def pin_session(executor: Executor) -> Executor:
+    """Tie a budget or hold to a scoped session's current session. The store is never tied."""
     borrow = executor.context.borrow
     if isinstance(borrow, Borrower) and isinstance(borrow.source, scoped_session):
         with suppress(RuntimeError):  # there is no scope yet, as outside a Flask request
@@ -33,11 +33,11 @@ def for_a_handle(executor: Executor) -> Executor:
 
 
 class Borrower:
-    """Gives the caller's current connection. It is asked anew for each call."""
+    """Returns the caller's current connection. Each joined call asks for the connection afresh."""
 
     def __init__(self, source: Session | scoped_session[Any] | Connection, database: str) -> None:
         self.source, self.database = source, database
-        # Closing a session gives it a new identity map, which is the only trace that it leaves.
+        # A new identity map is the only sign that a session has been closed since `using`.
         self._identity_map = source.identity_map if isinstance(source, Session) else None
 
     def __call__(self) -> Connection:
@@ -57,7 +57,7 @@ class Borrower:
                 connection = source
             else:
                 connection = source.connection(bind_arguments={"mapper": AccountRow})
-            connection.connection  # noqa: B018 - raises if it is closed or awaits a rollback
+            connection.connection  # noqa: B018 - raises if closed, or in need of a rollback
         except (DBAPIError, OSError) as error:
             cause = getattr(error, "orig", error)
             raise StorageError(f"could not connect: {faults.summary(cause)}") from cause
@@ -74,12 +74,12 @@ class Borrower:
         return connection
 
 
-def _behind_async(given: Any) -> object:
+def _sync_side_of(given: Any) -> object:
     extension = sys.modules.get("sqlalchemy.ext.asyncio")
     if extension is None:
         return None
     if isinstance(given, extension.async_scoped_session):
-        given = given()  # now, in the caller's task, which is what its scope goes by
+        given = given()  # resolve it now, because its scope is the caller's task
     if isinstance(given, extension.AsyncSession):
         return given.sync_session
     if not isinstance(given, extension.AsyncConnection):

@@ -1,4 +1,4 @@
-"""Running an awaitable for as long as a budget lives."""
+"""`AsyncBudget.run`: awaiting some work, and cancelling the work when its budget ends."""
 
 import asyncio
 import inspect
@@ -22,7 +22,9 @@ from budgetstore.work.waiting.tasks import outlast
 logger = logging.getLogger("budgetstore")
 T = TypeVar("T")
 
-_LAST_LOOK = 0.5  # seconds to learn of a cancellation, which would be reported before the deadline
+# At the deadline, wait this many seconds for one more poll: if the budget was also cancelled, the
+# caller should get BudgetCancelledError rather than DeadlineExceededError.
+_LAST_LOOK = 0.5
 
 
 async def run_within(
@@ -52,16 +54,18 @@ async def run_within(
             poll = asyncio.ensure_future(greenlet_spawn(look))
             while not poll.done() and (seconds := seconds_to_wait()) > 0:
                 await asyncio.wait([poll], timeout=seconds)
-            if not poll.done():  # the deadline has come, and it needs no query
+            if (
+                not poll.done()
+            ):  # the deadline has come, so stop the work without waiting for a poll
                 checked_at = checked_at if finished else now()
                 work.cancel()
-                poll.cancel()  # it may have read before a cancellation
+                poll.cancel()  # this poll may have read the budget before it was cancelled
                 poll = asyncio.ensure_future(greenlet_spawn(look))
                 await asyncio.wait([poll], timeout=_LAST_LOOK)
             try:
                 lineage = poll.result() if poll.done() else lineage
             except (BusyError, StorageError) as error:
-                # Stopping paid work over a blip would waste it.
+                # Let the work go on: stopping it for a brief outage would waste what it has cost.
                 logger.warning("could not check whether %r is cancelled: %r", place.path, error)
             capacity.require_live(lineage, checked_at)
             if finished:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from sqlalchemy import URL, Connection, Engine
 from sqlalchemy.orm import Session, scoped_session
 
-from budgetstore.api.budget import PAGE, AsyncBudget, Budget, BudgetMaker
+from budgetstore.api.budget import AsyncBudget, Budget, BudgetMaker
 from budgetstore.api.calls.grants import GrantCalls
 from budgetstore.api.calls.operators import OperatorCalls
 from budgetstore.api.calls.plans import PlanCalls
+from budgetstore.api.calls.reads import PAGE, ReadCalls
 from budgetstore.api.faces import Awaiting, Blocking, call
 from budgetstore.api.joining import borrower
-from budgetstore.api.read_calls import ReadCalls
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.errors import InvalidInputError
 from budgetstore.rules.core.state import DefaultTtl
@@ -87,7 +87,7 @@ class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]
 
     @property
     def authority(self) -> Authority:
-        """The authority that this handle last wrote, or will first write, under."""
+        """The authority that is recorded on this store's writes. `claim` changes it."""
         return self._executor.context.identity.current
 
     @call
@@ -106,12 +106,12 @@ class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]
     ) -> B:
         """Commit the root of a budget tree.
 
-        If it exists, "verify" raises ConflictError unless it was made with these arguments,
-        "keep" returns it as it is, and "update" applies `limits` as `set_limits` would, and
-        whichever of the last four are given. A deadline never changes.
+        If the budget exists, `if_exists="verify"` raises ConflictError unless it was made with the
+        same arguments, and "keep" changes nothing. "update" applies `limits` as `set_limits` would,
+        and any of `plan`, `tz`, `anchor` and `each_child` that is given. A deadline never changes.
 
-        `tz` and `anchor` are the default for its limits, its plan's and its descendants'.
-        `each_child` is the plan of children, which are then made on first use. Raises
+        `tz` and `anchor` set the default calendar for this budget, its plan and its descendants.
+        `each_child` names a plan for the children, which are then created on first use. Raises
         NotFoundError for an unknown plan.
         """
         return self._make(
@@ -127,17 +127,20 @@ class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]
         )
 
     def budget(self, path: str) -> B:
-        """A handle by path, such as "acme/research". An unknown path is NotFoundError on use."""
+        """A handle for a path such as "acme/research". It does not check that the budget exists."""
         return self._budget_at(checked_place("path", path))
 
     @call
     def budgets(self, *, after: str | None = None, limit: int = PAGE) -> list[B]:
-        """The roots, by name. `after` is the last name of the page before."""
+        """Read a page of the root budgets, sorted by name and starting after `after`."""
         return self._list(None, after, limit)
 
     @call
     def close(self) -> None:
-        """Commit any delayed settlement, and close the connections that only this store uses."""
+        """Commit any delayed settlements, and close the connections that only this store uses.
+
+        A settlement that still fails is logged, not raised.
+        """
         executor = self._executor
         if executor.context.borrow is None:
             try:
@@ -154,7 +157,12 @@ class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]
 
 
 class BudgetStore(StoreCalls[Budget], Blocking):
-    """Budgets in a SQLite or PostgreSQL database. One handle can serve every thread."""
+    """Budgets in a SQLite or PostgreSQL database. One store can serve every thread.
+
+    Besides the errors in its own docstring, any call may raise InvalidInputError, SchemaError,
+    FencedError, BusyError or StorageError. A call that commits may also raise ClockError, or
+    OutcomeUnknownError if the commit may or may not have happened.
+    """
 
     @property
     def engine(self) -> Engine:
@@ -163,13 +171,13 @@ class BudgetStore(StoreCalls[Budget], Blocking):
     def using(self, transaction: Session | scoped_session[Any] | Connection) -> Self:
         """The same API inside your transaction: its writes commit or roll back with yours.
 
-        Locks last until then. `spend`, and anything else that a rollback must not erase, raises
-        TransactionError.
+        Its locks are held until your transaction ends. Calls that a rollback must not erase, such
+        as `spend`, raise TransactionError. So do `migrate`, `claim`, `prune` and the like.
         """
         return self._joined(transaction)
 
     def reaper(self, every: Duration = 30) -> Reaper:
-        """A background `reap_expired`, to enter with `with`, or to start and stop."""
+        """A reaper that runs `reap_expired` in a thread. Use `with`, or `start` and `stop`."""
         return Reaper(self._executor, every)
 
     def __enter__(self) -> Self:
@@ -195,7 +203,7 @@ class AsyncBudgetStore(StoreCalls[AsyncBudget], Awaiting):
         return self._joined(transaction)
 
     def reaper(self, every: Duration = 30) -> AsyncReaper:
-        """A background `reap_expired`, to enter with `async with`, or to start and stop."""
+        """A reaper that runs `reap_expired` in a task. Use `async with`, or `start` and `stop`."""
         return AsyncReaper(self._executor, every)
 
     async def __aenter__(self) -> Self:

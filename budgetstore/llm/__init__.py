@@ -4,8 +4,8 @@
     with charging(store.budget("acme/ann")):
         client.chat.completions.create(...)
 
-A `transport` sees each HTTP attempt. One of the `wires` reads its request, `prices` gives the
-worst case, and an `attempt` holds that until the reply, or the `events` of a stream, say more.
+`transport.py` sees each HTTP request. `wires/` parses it, and `bills.py` prices its worst case.
+`attempt.py` holds that amount, and charges the real cost when the reply or stream has ended.
 """
 
 try:
@@ -17,7 +17,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from budgetstore import usd
-from budgetstore.llm.blocks import charging
+from budgetstore.llm.payers import charging
 from budgetstore.llm.prices import Price, cost
 from budgetstore.llm.refusals import UnmeteredError, refusal_in
 from budgetstore.llm.transport import (

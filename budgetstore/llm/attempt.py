@@ -1,4 +1,4 @@
-"""One HTTP attempt, from its hold to its charge."""
+"""One HTTP request to a model: hold its worst case, then charge what it really cost."""
 
 import json
 import logging
@@ -12,8 +12,8 @@ import httpx2
 from budgetstore import AsyncHold, BudgetExceededError, BudgetStoreError, Hold
 from budgetstore.llm import wires
 from budgetstore.llm.bills import Bill, Figure
-from budgetstore.llm.blocks import Block
 from budgetstore.llm.events import Watcher, tokens_written
+from budgetstore.llm.payers import Payer
 from budgetstore.llm.prices import PriceList
 from budgetstore.llm.running import answer
 from budgetstore.llm.wires.wire import UNREADABLE
@@ -22,9 +22,9 @@ from budgetstore.values.text.spelling import ExactNames
 logger = logging.getLogger("budgetstore")
 
 UNCAPPED_STEP = 16_384  # tokens held at a time, for a request with no cap on its output
-MOST_SHRINKS = 8  # each limit that refuses takes one, and so does each race that is lost
+MOST_SHRINKS = 8  # the cap is lowered again for each limit that refuses, and for each lost race
 ESTIMATED = {"estimated": "true"}
-# After these, the provider cannot have had the whole request.
+# After these errors, the provider cannot have received the whole request, so nothing is charged.
 NEVER_ARRIVED = (
     httpx2.ConnectError,
     httpx2.ConnectTimeout,
@@ -39,29 +39,29 @@ NEVER_ARRIVED = (
 class Attempt:
     """Raises UnmeteredError if the request cannot be charged."""
 
-    def __init__(self, block: Block, request: httpx2.Request, price_list: PriceList) -> None:
-        self.block = block
+    def __init__(self, payer: Payer, request: httpx2.Request, price_list: PriceList) -> None:
+        self.payer = payer
         self.wire = wires.read(request)
         self.watcher = Watcher(self.wire)
-        self.idle = False  # its stream is with the caller, who is not waiting on it
+        self.idle = False  # True while the caller has the stream but is not reading from it
         self._request = request
         self._bill = Bill(request, self.wire, price_list)
-        self._tags = block.tags | {
+        self._tags = payer.tags | {
             "model": self.wire.model[:255],
             "provider": self._bill.model.provider,
         }
-        self._cap = UNCAPPED_STEP if self.wire.cap is None else self.wire.cap  # that is held for
+        self._cap = UNCAPPED_STEP if self.wire.cap is None else self.wire.cap  # output tokens held
         self._open: Hold | AsyncHold | None = None
         self._held: set[str] = set()  # the resources that the open hold has
         self._charged: Figure = Counter()
-        self._charged_up_to: int | None = None  # how much of a stream had arrived
-        self._taking = threading.Lock()  # a stream's block and its reader may both settle it
+        self._charged_up_to: int | None = None  # bytes of the stream received at the last charge
+        self._taking = threading.Lock()  # the reader and the end of `charging` may race to settle
 
     async def admit(self) -> None:
         """Hold the worst case. Raises what `spend` does."""
-        for _ in range(MOST_SHRINKS if self.block.shrink else 0):
+        for _ in range(MOST_SHRINKS if self.payer.shrink else 0):
             try:
-                self._open = await self._hold(self._bill.worst(self._cap))
+                await self._hold(self._bill.worst(self._cap))
                 return
             except BudgetExceededError as refusal:
                 cap = self._bill.cap_within(refusal.resource, refusal.remaining)
@@ -70,7 +70,7 @@ class Attempt:
                 self.wire.write_cap(cap, self._bill.model.provider)
                 self._cap = self.wire.cap = cap
                 self.wire.changed = True
-        self._open = await self._hold(self._bill.worst(self._cap))
+        await self._hold(self._bill.worst(self._cap))
 
     def outgoing(self) -> httpx2.Request:
         request = self._request
@@ -87,11 +87,11 @@ class Attempt:
     async def release(self) -> None:
         hold, self._open = self._open, None
         if hold is not None:
-            async with _ending(hold):
+            async with _settling(hold):
                 await answer(hold.release())
 
     async def fail(self, error: BaseException) -> None:
-        """No reply came, or only part of a plain one."""
+        """Settle after an error left the request with no reply, or part of an unstreamed reply."""
         if isinstance(error, NEVER_ARRIVED):
             await self.release()
         elif self.wire.streams and not isinstance(error, httpx2.TimeoutException):
@@ -104,16 +104,16 @@ class Attempt:
             reply = json.loads(content)
         except UNREADABLE:
             reply = {}
-        if isinstance(reply, list) and reply:  # Gemini's stream, where events were not asked for
+        if isinstance(reply, list) and reply:  # without `alt=sse`, Gemini streams a JSON array
             reply = reply[-1]
         reported = self._bill.reported(reply)
         figure = reported or self._bill.estimated(reply, tokens_written(self.wire, content))
         await self._charge(figure, estimated=reported is None)
 
     def begin_stream(self) -> None:
-        self.block.streams.add(self)
+        self.payer.streams.add(self)
         self.idle = True
-        self._watch_the_hold()
+        self._limit_output_to_hold()
 
     async def settle(self) -> None:
         """Charge a stream for what has arrived, less what it was charged before."""
@@ -128,70 +128,69 @@ class Attempt:
         return self._open is None and self._charged_up_to == self.watcher.size
 
     async def cover(self) -> None:
-        """Hold more for a stream that has passed its hold, or that its block has settled.
+        """Hold more for a stream that outgrew its hold, or is read after `charging` has ended.
 
         Raises what `spend` does.
         """
         if self.watcher.reported()[1]:
-            return self.watcher.allow(None)
+            return self.watcher.limit_output(None)
         held, cap = self._bill.worst(self._cap), self._cap
         while self.wire.cap is None and self.watcher.output_tokens() > cap * self.wire.choices:
             cap += UNCAPPED_STEP
         if self._open is None:
-            self._open = await self._hold(self._bill.worst(cap) - self._charged)
+            await self._hold(self._bill.worst(cap) - self._charged)
         elif cap > self._cap:
             more = ExactNames(self._bill.worst(cap) - held)
             await answer(self._open.grow(more))
             self._held.update(more)
         self._cap = cap
-        return self._watch_the_hold()
+        return self._limit_output_to_hold()
 
-    def _watch_the_hold(self) -> None:
-        self.watcher.allow(self._cap * self.wire.choices if self.wire.cap is None else None)
+    def _limit_output_to_hold(self) -> None:
+        self.watcher.limit_output(self._cap * self.wire.choices if self.wire.cap is None else None)
 
-    async def _hold(self, worst: Figure) -> Hold | AsyncHold:
-        """A worst case of 0 is known, so it is left out: a free model needs no money left."""
+    async def _hold(self, worst: Figure) -> None:
+        """Leave out amounts of 0, so that a free model still runs when the money has run out."""
         amounts = ExactNames(+worst)
-        hold = self.block.budget.spend(amounts, also=self.block.also, tags=self._tags)
         self._held = set(amounts)
-        return hold if isinstance(hold, Hold) else await hold
+        spend = self.payer.budget.spend
+        self._open = await answer(spend(amounts, also=self.payer.also, tags=self._tags))
 
     async def _charge(self, figure: Figure, *, estimated: bool) -> None:
-        self.block.streams.discard(self)
+        self.payer.streams.discard(self)
         with self._taking:
             hold, self._open = self._open, None
             due = figure - self._charged
             self._charged.update(due)
-            self.watcher.over_allowance = True  # for a reader who comes back after this
+            self.watcher.needs_cover = True  # if the stream is read further, it needs a new hold
         tags = ESTIMATED if estimated else {}
         held = {name: n for name, n in due.items() if hold is not None and name in self._held}
         if hold is not None:
-            async with _ending(hold):
+            async with _settling(hold):
                 hold.report(held, overage="charge", tags=tags)
         if unheld := due - Counter(held):
             await self._charge_unheld(unheld, tags)
 
     async def _charge_unheld(self, due: Figure, tags: dict[str, str]) -> None:
-        """For the end of a stream that its block had settled, or a cost that was thought to be 0.
+        """Charge what no hold covers: the rest of a settled stream, or a cost expected to be 0.
 
-        The money is spent, so this takes a `reserve` of nothing, which no budget refuses.
+        The money is already spent, so it is committed on a `reserve` of 0, which always fits.
         """
-        budget, nothing = self.block.budget, dict.fromkeys(due, 0)
+        budget, nothing = self.payer.budget, dict.fromkeys(due, 0)
         try:
-            asked = budget.reserve(nothing, also=self.block.also, tags=self._tags)
-            hold = asked if isinstance(asked, Hold) else await asked
+            hold = await answer(budget.reserve(nothing, also=self.payer.also, tags=self._tags))
         except BudgetStoreError as error:
             logger.error("could not charge %r, which was not held: %s", dict(due), error)
             return
-        async with _ending(hold):
+        async with _settling(hold):
             hold.report(dict(due), overage="charge", tags=tags)
 
 
 @asynccontextmanager
-async def _ending(hold: Hold | AsyncHold) -> AsyncIterator[None]:
-    """Leave the hold's `with`, so that what cannot be written now is written later by the store.
+async def _settling(hold: Hold | AsyncHold) -> AsyncIterator[None]:
+    """Settle a hold through its `with`, so that the store retries a failed write by itself.
 
-    Raising would lose a reply that is paid for, and have some SDKs buy another.
+    A failure is only logged. Raising would lose a paid reply, and some SDKs would then buy another.
     """
     try:
         if isinstance(hold, AsyncHold):

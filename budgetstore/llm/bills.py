@@ -1,4 +1,4 @@
-"""What one request may cost, and what it did."""
+"""The most that one request can cost, and what it really cost."""
 
 import math
 from collections import Counter
@@ -42,29 +42,29 @@ class Bill:
             input_kinds.append("cache_write")
         elif prompt.cache or wire.caches_unasked:
             input_kinds += ["cache_write_mtok", "cache_write_5m"]
-        # A request for a cheaper tier may still be served by the usual one.
+        # A request for a cheaper tier may be served by the standard tier, so hold for the dearer.
         tariffs = [self.model.tariff(tier) for tier in ({}, wire.tier({}))]
         self._most_input = most = prompt.most_tokens(self.model.info.context_window)
-        fee = tariffs[0].cost(Usage())  # some sellers have one for each request
+        fee = tariffs[0].cost(Usage())  # some sellers charge a flat fee for each request
         input_rate = max(tariff.dearest(tuple(input_kinds), most) for tariff in tariffs)
         self._most_for_input = fee + math.ceil(most * input_rate)
         self._output_rate = max(tariff.dearest(("output_",), most) for tariff in tariffs)
 
     def worst(self, cap: int) -> Figure:
-        """The most that it can cost, with that cap on each choice."""
+        """The most that the request can cost, if each choice has at most `cap` output tokens."""
         output = cap * self._wire.choices
         cost = self._most_for_input + math.ceil(output * self._output_rate)
         return _figure(cost, self._most_input, output)
 
     def cap_within(self, resource: str, remaining: int) -> int:
-        """The highest cap whose worst case fits, or 0 if no cap would help."""
+        """The highest output cap whose worst case fits in `remaining`, or 0 if none fits."""
         rates = {"cost": self._output_rate, "tokens": Fraction(1), "output_tokens": Fraction(1)}
         rate = rates.get(resource)
         room = max(remaining - self.worst(0)[resource], 0)
         return room // (rate * self._wire.choices) if rate else 0
 
     def reported(self, reply: Json) -> Figure | None:
-        """By the provider's own count, or None if the reply has none that makes sense."""
+        """The cost by the provider's token counts, or None if the reply has no usable counts."""
         total: Figure = Counter()
         try:
             for part in (reply, *self._wire.side_calls(reply)):
@@ -76,7 +76,7 @@ class Bill:
         return total
 
     def estimated(self, reply: Json, output_tokens: int) -> Figure:
-        """By what the provider has counted so far, and otherwise by the size of the text."""
+        """Estimate the cost from any partial counts, and otherwise from the size of the text."""
         counts: dict[str, Any] = {}
         with suppress(*UNREADABLE):
             _, counts = self._read(reply)
@@ -88,12 +88,12 @@ class Bill:
         }
         try:
             return self._priced(self.model, reply, counts | totals)
-        except UNREADABLE:  # the parts contradict the totals
+        except UNREADABLE:  # detailed counts, such as cached tokens, contradict the totals
             return self._priced(self.model, {}, totals)
 
     def _read(self, reply: Json) -> tuple[Model, dict[str, Any]]:
         wire, seller = self._wire, self._seller
-        # Some sellers count otherwise than the format's maker does.
+        # Some sellers use OpenAI's format but report usage in their own way.
         flavors = {each.api_flavor for each in (seller and seller.extractors) or ()}
         own_way = wire.maker == "openai" and wire.flavor in flavors
         reader = seller if own_way else provider_by(name=wire.maker)

@@ -1,7 +1,7 @@
-"""Watching a reply go by, in constant memory.
+"""Reading a streamed reply's usage as the stream passes to the caller, in constant memory.
 
 A stream is searched as bytes, a batch at a time, and only the events that report usage are parsed.
-An event parser would not keep the bytes that the caller is owed, and would add a tenth to the work.
+A full event parser would not preserve the exact bytes for the caller, and would be a tenth slower.
 """
 
 import json
@@ -16,50 +16,51 @@ EVENT = re.compile(rb"(?:[^\r\n]++(?:\r\n|\n|\r|$))++(?:\r\n|\n|\r|$)")
 
 
 class Watcher:
-    """Keeps the usage that a reply reports, and a measure of its output in case it reports none."""
+    """Keeps the usage that a stream reports, and an estimate of its output in case it has none."""
 
     def __init__(self, wire: Wire) -> None:
-        self.over_allowance = False
+        self.needs_cover = False  # the stream needs a larger hold before any more is read
         self._wire = wire
         self._hides_usage = self._awaits_finish = wire.hides_usage
         self._has_usage = re.compile(rb'"%b": ?\{' % wire.usage_field.encode()).search
-        self._unfinished = bytearray()  # the start of an event
-        self._unread = bytearray()  # events that the caller has had
-        self._patience = BATCH
-        self._allowance: int | None = None
+        self._unfinished = bytearray()  # the start of an event whose end has not arrived
+        self._unread = bytearray()  # events passed to the caller, but not yet scanned
+        self._scan_after = BATCH
+        self._output_limit: int | None = None
         self._read_bytes = self._pieces = self._text_bytes = 0
-        self._first = self._last = b""  # of the events with usage
+        self._first = self._last = b""  # the first and last events that reported usage
 
     @property
     def size(self) -> int:
         return self._read_bytes + len(self._unread)
 
-    def allow(self, output_tokens: int | None) -> None:
-        """Set `over_allowance` as soon as the output passes this."""
-        self._allowance, self.over_allowance = output_tokens, False
+    def limit_output(self, output_tokens: int | None) -> None:
+        """Set `needs_cover` as soon as the output passes this many tokens."""
+        self._output_limit, self.needs_cover = output_tokens, False
         self.output_tokens()
 
     def feed(self, chunk: bytes, last: bool = False) -> bytes:
-        """The events that this chunk completes, as the caller is to see them."""
+        """Take in a chunk, and return the complete events to pass on to the caller."""
         if self._unfinished or not chunk.endswith(BREAKS):
             chunk = self._completed_by(chunk, last)
         if self._awaits_finish and chunk.rfind(b'"finish_reason":"') > 0:
-            # Many callers stop here, so it waits for the next event, which has the usage.
+            # Many callers stop at this event, so hold it back until the usage event has arrived.
             self._awaits_finish = False
             if not (last or self._has_usage(chunk)):
                 self._unfinished[:0] = chunk
                 return b""
         self._unread += chunk
-        if len(self._unread) > self._patience:
+        if len(self._unread) > self._scan_after:
             self.output_tokens()
         if self._hides_usage:
-            chunk = chunk.replace(b',"usage":null', b"")  # which asking for it puts in every event
+            # We asked for usage and the caller did not, so remove what our asking has added.
+            chunk = chunk.replace(b',"usage":null', b"")
             if chunk.rfind(b'"usage"') > 0:
                 return EVENT.sub(self._unless_only_usage, chunk)
         return chunk
 
     def output_tokens(self) -> int:
-        """An estimate, of all that was fed. Each piece of a stream is at least one token."""
+        """Scan the new events, and estimate the output so far. Each delta is at least one token."""
         events, self._unread = bytes(self._unread), bytearray()
         self._read_bytes += len(events)
         pieces = self._wire.streamed_output.findall(events)
@@ -70,13 +71,13 @@ class Watcher:
             for event in filter(self._has_usage, EVENT.findall(events, start)):
                 self._first, self._last = self._first or event, event
         tokens = max(self._pieces, -(-self._text_bytes // BYTES_A_TOKEN))
-        room = BATCH if self._allowance is None else self._allowance - tokens
-        self._patience = min(room, BATCH)  # so many bytes cannot hold more tokens
-        self.over_allowance |= room < 0
+        room = BATCH if self._output_limit is None else self._output_limit - tokens
+        self._scan_after = min(room, BATCH)  # n bytes hold at most n tokens
+        self.needs_cover |= room < 0
         return tokens
 
     def reported(self) -> tuple[Json, bool]:
-        """The stream as a reply with the usage so far, and whether that is its last word."""
+        """Return a reply made of the usage reported so far, and whether that usage is final."""
         self.output_tokens()
         try:
             return self._wire.assemble(_data(self._first), _data(self._last))
@@ -100,7 +101,7 @@ class Watcher:
 
 
 def tokens_written(wire: Wire, reply: bytes) -> int:
-    """An estimate of a plain reply's output."""
+    """Estimate the output tokens of a reply that was not streamed, from the size of its text."""
     return -(-sum(map(len, wire.output.findall(reply))) // BYTES_A_TOKEN)
 
 

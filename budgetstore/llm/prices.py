@@ -40,13 +40,13 @@ Prices = Mapping[str, Price | ModelPrice]
 
 @dataclass(frozen=True)
 class Tariff:
-    """One model's prices, at one tier, now."""
+    """One model's current prices at one service tier."""
 
     prices: ModelPrice
     factor: int
 
     def cost(self, usage: Usage) -> int:
-        """Nano-dollars, rounded up. Raises ValueError if the counts contradict each other."""
+        """The cost in nano-dollars, rounded up. Raises ValueError for contradictory counts."""
         dollars = self.prices.calc_price(usage)["total_price"]
         return math.ceil(Fraction(dollars) * self.factor * 10**9)
 
@@ -70,7 +70,7 @@ class Model:
 
     def tariff(self, tier: Tier) -> Tariff:
         listed = (variant.when for variant in self.info.price_variants or ())
-        # A premium tier with no price of its own is taken to cost what most do, not to be free.
+        # A premium tier with no listed price is charged at twice the standard price, as most are.
         unlisted = not PREMIUM.isdisjoint(tier.values()) and not any(
             when.items() <= tier.items() for when in listed
         )
@@ -78,7 +78,7 @@ class Model:
 
 
 class PriceList:
-    """The user's prices, over those that genai-prices was installed with."""
+    """Looks a model up in the user's prices first, and then in the installed genai-prices."""
 
     def __init__(self, prices: Prices | None, provider: str | None) -> None:
         self.own = {
@@ -90,11 +90,11 @@ class PriceList:
             raise InvalidInputError("provider", f"{provider!r} is not one that genai-prices knows")
 
     def seller(self, url: str | None) -> Provider | None:
-        """Who sells the calls to this URL. A gateway's address does not tell."""
+        """The provider that the user named, or else the URL's. None for an unknown gateway."""
         return self._named or (provider_by(url=url) if url else None)
 
     def find(self, name: str, seller: Provider | None, otherwise: str) -> Model | None:
-        """With no seller, the model is priced as by its maker, or `otherwise`."""
+        """With no seller, use the prices of the model's maker, or else of provider `otherwise`."""
         provider = seller or provider_by(model=name.lower()) or provider_by(name=otherwise)
         assert provider is not None
         if name in self.own:

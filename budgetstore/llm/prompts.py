@@ -9,14 +9,14 @@ MOST_AN_ATTACHMENT, USUAL_AN_ATTACHMENT = 16_384, 1_500
 LONGEST_CONTEXT = 2**20
 
 WITH_A_PREAMBLE = frozenset({"tools", "functions", "output_config", "response_format"})
-# Fields that name something which the provider has or will fetch, of a size that we cannot see.
+# Fields that refer to a file or an earlier reply, whose size the request does not show.
 REFERENCES = frozenset(
     {
         *("image_url", "file_url", "file_id", "fileUri", "file_uri"),
         *("previous_response_id", "previous_message_id", "cachedContent", "cached_content"),
     }
 )
-# Objects of the user's own design, which are text to the model whatever their fields are called.
+# Fields that hold the user's own JSON. It counts as text, even if it has a key such as "url".
 FREE_FORM = frozenset({"input", "args", "response", "parameters", "input_schema", "schema"})
 MEDIA_TYPES = ("media_type", "mimeType", "mime_type", "format")
 
@@ -26,11 +26,11 @@ class Prompt:
     text_bytes: int
     preamble: int
     attachments: int = 0
-    attached_tokens: int = 0  # at most
-    cache: str | None = None  # the longest that it asks to be cached: "5m" or "1h"
+    attached_tokens: int = 0  # an upper bound for all attachments together
+    cache: str | None = None  # the longest cache lifetime that the request asks for: "5m" or "1h"
 
     def most_tokens(self, context_window: int | None) -> int:
-        """No token is shorter than a byte, and a message's JSON is longer than its markers."""
+        """An upper bound: one token a byte. JSON syntax covers the tokens that mark messages."""
         attached = min(self.attached_tokens, context_window or LONGEST_CONTEXT)
         return self.text_bytes + self.preamble + attached
 
@@ -38,7 +38,7 @@ class Prompt:
         return -(-self.text_bytes // BYTES_A_TOKEN) + self.attachments * USUAL_AN_ATTACHMENT
 
     def attach(self, media_type: str = "", encoded: str = "") -> None:
-        """An image counts by its pixels. Other files are held at a token for each character."""
+        """Count a file. An image has a fixed bound, and other files a token a character."""
         self.text_bytes -= len(encoded)
         self.attachments += 1
         size = 0 if media_type.startswith("image/") else len(encoded)
@@ -46,7 +46,7 @@ class Prompt:
 
 
 def measure(body: dict[str, Any], size: int) -> Prompt:
-    """`size` is that of the JSON which `body` came from."""
+    """Measure a request's prompt. `size` is the length in bytes of the JSON of `body`."""
     prompt = Prompt(size, 0 if WITH_A_PREAMBLE.isdisjoint(body) else TOOL_PREAMBLE)
     if body.get("conversation") or body.get("prompt"):
         prompt.attach()
@@ -76,5 +76,5 @@ def _note_attachment(prompt: Prompt, node: dict[str, Any], key: str, value: str)
         media_type = next((str(node[name]) for name in MEDIA_TYPES if name in node), "text/")
         if not media_type.startswith("text/"):
             prompt.attach(media_type, value)
-    elif key != "url" or node.keys() <= {"url", "type", "detail"}:  # not a citation's
+    elif key != "url" or node.keys() <= {"url", "type", "detail"}:  # skip a citation's URL
         prompt.attach()

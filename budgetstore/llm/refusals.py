@@ -9,7 +9,7 @@ import httpx2
 from budgetstore import BudgetStoreError
 
 CARRIED = "budgetstore.refusal"
-# These wrap an SDK's error in one of their own. A wrapper from anywhere else is the user's choice.
+# These frameworks wrap an SDK's error, so look inside theirs. The user's own wrappers are kept.
 FRAMEWORKS = ("pydantic_ai", "langchain")
 
 
@@ -45,7 +45,7 @@ def refusal_in(error: BaseException) -> BudgetStoreError | None:
 
 
 def unwrapped(error: BaseException) -> BaseException:
-    """The error with its refusals brought out, those in a task group too."""
+    """Replace an SDK's error with the refusal that it carries, also inside an exception group."""
     if not isinstance(error, BaseExceptionGroup):
         return refusal_in(error) or error
     members = tuple(map(unwrapped, error.exceptions))

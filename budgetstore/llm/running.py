@@ -1,11 +1,11 @@
 """How one coroutine serves blocking and async code.
 
-Whatever uses a budget is a coroutine that waits only for that budget. With a blocking budget it
-never suspends, so it needs no event loop.
+Metering is written once, as coroutines. With a blocking budget and a blocking client they never
+suspend, so `at_once` can run them without an event loop.
 """
 
 import asyncio
-from collections.abc import Awaitable, Collection, Coroutine
+from collections.abc import Collection, Coroutine
 from inspect import isawaitable
 from typing import Any, TypeVar
 
@@ -15,8 +15,8 @@ T = TypeVar("T")
 Work = Coroutine[Any, Any, T]
 
 
-async def answer(result: T | Awaitable[T]) -> T:
-    """What a call on either kind of budget or hold gave."""
+async def answer(result: object) -> Any:
+    """The result of a call that may be blocking or async. An awaitable is awaited."""
     return await result if isawaitable(result) else result
 
 
@@ -30,7 +30,7 @@ def at_once(work: Work[T]) -> T:
 
 
 async def finish(tasks: Collection[asyncio.Task[Any]]) -> None:
-    """Wait for tasks. A cancellation meanwhile is put off until they have ended."""
+    """Wait for tasks. If the caller is cancelled meanwhile, raise only after they have ended."""
     cancelled = None
     with anyio.CancelScope(shield=True):
         while pending := [task for task in tasks if not task.done()]:

@@ -1,4 +1,4 @@
-"""A streamed reply on its way to the caller. Closing it settles it, and httpx2 always closes."""
+"""Relaying a streamed reply to the caller. Its hold is settled when httpx2 closes the stream."""
 
 import gc
 import sys
@@ -22,9 +22,10 @@ def is_stream(attempt: Attempt, response: httpx2.Response) -> bool:
 class _Relay:
     def __init__(self, attempt: Attempt, upstream: httpx2.Response, dropped: Dropped) -> None:
         self._attempt, self._upstream = attempt, upstream
-        # A finalizer can run in the middle of a call to the store, so it only leaves a note.
+        # A finalizer can run in the middle of a call to the store, so it must not settle. It queues
+        # the stream instead, for the transport to settle at its next request.
         self._drop = weakref.finalize(self, dropped.append, (attempt, upstream))
-        self._encoded = "content-encoding" in upstream.headers  # else, skip a layer of decoding
+        self._encoded = "content-encoding" in upstream.headers  # if not, skip the decoder
         attempt.begin_stream()
 
     def response(self) -> httpx2.Response:
@@ -44,7 +45,7 @@ class Relay(_Relay, httpx2.SyncByteStream):
         chunks = upstream.iter_bytes() if self._encoded else iter(upstream.stream)  # type: ignore[arg-type]
         while True:
             attempt.idle = False
-            if watcher.over_allowance:
+            if watcher.needs_cover:
                 at_once(attempt.cover())
             if (chunk := next(chunks, None)) is None:
                 break
@@ -54,14 +55,14 @@ class Relay(_Relay, httpx2.SyncByteStream):
         yield watcher.feed(b"", last=True)
 
     def close(self) -> None:
-        if _collecting_garbage():  # which finalizes an SDK's generator, which closes its response
+        if _collecting_garbage():  # an SDK's generator is being finalized, so settle later
             self._drop()
         elif self._drop.detach():
             end(self._attempt, self._upstream)
 
 
 class AsyncRelay(_Relay, httpx2.AsyncByteStream):
-    """It is no generator: asyncio finalizes nested ones all at once, and logs their collisions."""
+    """Not an async generator, because asyncio logs errors when it finalizes nested generators."""
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         upstream = self._upstream
@@ -72,8 +73,8 @@ class AsyncRelay(_Relay, httpx2.AsyncByteStream):
         attempt, watcher = self._attempt, self._attempt.watcher
         attempt.idle = False
         while True:
-            if watcher.over_allowance:
-                await attempt.block.run(attempt.cover())
+            if watcher.needs_cover:
+                await attempt.payer.run(attempt.cover())
             chunk = await anext(self._chunks, None)
             if events := watcher.feed(chunk or b"", chunk is None):
                 attempt.idle = True
@@ -88,26 +89,26 @@ class AsyncRelay(_Relay, httpx2.AsyncByteStream):
 
 def end(attempt: Attempt, upstream: httpx2.Response) -> None:
     try:
-        upstream.close()  # first, as it is what stops the provider
+        upstream.close()  # close before settling, because closing stops the provider's spending
     finally:
         if not attempt.is_settled:
             at_once(attempt.settle())
 
 
 async def aend(attempt: Attempt, upstream: httpx2.Response) -> None:
-    # A generator that is being finalized should not wait, and its block will.
-    leave_to_block = isinstance(sys.exception(), GeneratorExit) and not attempt.block.has_ended
+    # A generator that is being finalized should not wait. The end of `charging` waits instead.
+    payer_will_wait = isinstance(sys.exception(), GeneratorExit) and not attempt.payer.has_ended
     try:
         await upstream.aclose()
     finally:
         if not attempt.is_settled:
-            settling = attempt.block.start(attempt.settle())
-            if not leave_to_block:
+            settling = attempt.payer.start(attempt.settle())
+            if not payer_will_wait:
                 await finish([settling])
 
 
 def _collecting_garbage() -> bool:
-    """Asked to collect while it is collecting, the collector does nothing."""
+    """Whether a garbage collection is running. If so, `gc.collect` leaves the stats unchanged."""
     before = gc.get_stats()
     gc.collect(0)
     return gc.get_stats() == before

@@ -1,23 +1,22 @@
-"""The transports: the one place that sees every attempt, an SDK's retries included."""
+"""The httpx2 transports that meter every model request, including an SDK's own retries."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import httpx2
 
 from budgetstore import BudgetStoreError
-from budgetstore.llm import blocks, streams, wires
+from budgetstore.llm import payers, streams, wires
 from budgetstore.llm.attempt import Attempt
 from budgetstore.llm.prices import PriceList, Prices
 from budgetstore.llm.refusals import UnmeteredError, payment_required
-from budgetstore.llm.running import at_once
+from budgetstore.llm.running import Work, answer, at_once
 
 Client = TypeVar("Client", httpx2.Client, httpx2.AsyncClient)
 
-# What the SDKs give their own clients. httpx2's five seconds would cut off most replies.
+# The SDKs' own defaults. The timeout of five seconds in httpx2 would cut off most replies.
 SDK_DEFAULTS: dict[str, Any] = {
     "timeout": httpx2.Timeout(600, connect=5),
     "limits": httpx2.Limits(max_connections=1_000, max_keepalive_connections=100),
@@ -26,26 +25,79 @@ SDK_DEFAULTS: dict[str, Any] = {
 
 
 class _Meter:
+    """The logic of both transports, as coroutines. The blocking transport's never suspend."""
+
+    _is_async: ClassVar[bool]
+    _transport: Any
+
     def __init__(self, prices: Prices | None, provider: str | None) -> None:
         self._price_list = PriceList(prices, provider)
         self._dropped: streams.Dropped = deque()
 
-    def _attempt(self, request: httpx2.Request) -> Attempt:
-        block = blocks.current.get()
-        if block is None:
+    async def _handle(self, request: httpx2.Request) -> httpx2.Response:
+        await self._end_dropped()
+        if wires.is_free(request):
+            return await self._send(request)
+        await self._read(request)
+        try:
+            attempt = await self._admit(request)
+        except BudgetStoreError as refusal:
+            return payment_required(refusal)
+        try:
+            response = await self._send(attempt.outgoing())
+            if not response.is_success:
+                settling = attempt.release()
+            elif streams.is_stream(attempt, response):
+                relay = streams.AsyncRelay if self._is_async else streams.Relay
+                return relay(attempt, response, self._dropped).response()
+            else:
+                settling = attempt.settle_reply(await self._read(response))
+        except BaseException as error:
+            await self._shielded(attempt, attempt.fail(error))
+            raise
+        try:
+            await self._shielded(attempt, settling)
+        except BaseException:
+            await answer((response.aclose if self._is_async else response.close)())
+            raise
+        return response
+
+    async def _admit(self, request: httpx2.Request) -> Attempt:
+        payer = payers.current.get()
+        if payer is None:
             raise UnmeteredError(
                 "no budget is paying for it; make the call inside `with charging(budget)`, which "
                 "a new thread does not inherit"
             )
-        if block.is_async and isinstance(self, httpx2.BaseTransport):
+        if payer.is_async and not self._is_async:
             raise UnmeteredError("a blocking client needs a budget from a blocking BudgetStore")
-        return Attempt(block, request, self._price_list)
+        attempt = Attempt(payer, request, self._price_list)
+        try:
+            await self._shielded(attempt, attempt.admit())
+        except BaseException:  # a cancelled caller may have got a hold, which it will never use
+            await self._shielded(attempt, attempt.release())
+            raise
+        return attempt
 
-    def _take_dropped(self) -> Iterator[tuple[Attempt, httpx2.Response]]:
-        """The streams that were thrown away unclosed."""
-        with suppress(IndexError):
-            while True:
-                yield self._dropped.popleft()
+    async def _send(self, request: httpx2.Request) -> httpx2.Response:
+        inner = self._transport
+        send = inner.handle_async_request if self._is_async else inner.handle_request
+        return cast(httpx2.Response, await answer(send(request)))
+
+    async def _read(self, message: httpx2.Request | httpx2.Response) -> bytes:
+        return await message.aread() if self._is_async else message.read()
+
+    async def _shielded(self, attempt: Attempt, work: Work[None]) -> None:
+        await (attempt.payer.run(work) if self._is_async else work)
+
+    async def _end_dropped(self) -> None:
+        """Close and settle the streams that were garbage-collected without being closed."""
+        while self._dropped:
+            try:
+                dropped = self._dropped.popleft()
+            except IndexError:  # another thread took the last one
+                return
+            await answer((streams.aend if self._is_async else streams.end)(*dropped))
 
 
 class MeteredTransport(_Meter, httpx2.BaseTransport):
@@ -53,6 +105,8 @@ class MeteredTransport(_Meter, httpx2.BaseTransport):
 
     `prices` adds or overrides models. `provider` says whose prices apply, as behind a gateway.
     """
+
+    _is_async = False
 
     def __init__(
         self,
@@ -65,40 +119,17 @@ class MeteredTransport(_Meter, httpx2.BaseTransport):
         self._transport = transport or httpx2.HTTPTransport(limits=SDK_DEFAULTS["limits"])
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        self._end_dropped()
-        if wires.is_free(request):
-            return self._transport.handle_request(request)
-        request.read()
-        try:
-            attempt = self._attempt(request)
-            at_once(attempt.admit())
-        except BudgetStoreError as refusal:
-            return payment_required(refusal)
-        try:
-            response = self._transport.handle_request(attempt.outgoing())
-            if not response.is_success:
-                ending = attempt.release()
-            elif streams.is_stream(attempt, response):
-                return streams.Relay(attempt, response, self._dropped).response()
-            else:
-                ending = attempt.settle_reply(response.read())
-        except BaseException as error:
-            at_once(attempt.fail(error))
-            raise
-        at_once(ending)
-        return response
+        return at_once(self._handle(request))
 
     def close(self) -> None:
-        self._end_dropped()
+        at_once(self._end_dropped())
         self._transport.close()
-
-    def _end_dropped(self) -> None:
-        for dropped in self._take_dropped():
-            streams.end(*dropped)
 
 
 class AsyncMeteredTransport(_Meter, httpx2.AsyncBaseTransport):
     """`MeteredTransport`, for asyncio. A blocking budget is called in a thread."""
+
+    _is_async = True
 
     def __init__(
         self,
@@ -111,48 +142,11 @@ class AsyncMeteredTransport(_Meter, httpx2.AsyncBaseTransport):
         self._transport = transport or httpx2.AsyncHTTPTransport(limits=SDK_DEFAULTS["limits"])
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        await self._end_dropped()
-        if wires.is_free(request):
-            return await self._transport.handle_async_request(request)
-        await request.aread()
-        try:
-            attempt = self._attempt(request)
-            await _admit(attempt)
-        except BudgetStoreError as refusal:
-            return payment_required(refusal)
-        try:
-            response = await self._transport.handle_async_request(attempt.outgoing())
-            if not response.is_success:
-                ending = attempt.release()
-            elif streams.is_stream(attempt, response):
-                return streams.AsyncRelay(attempt, response, self._dropped).response()
-            else:
-                ending = attempt.settle_reply(await response.aread())
-        except BaseException as error:
-            await attempt.block.run(attempt.fail(error))
-            raise
-        try:
-            await attempt.block.run(ending)
-        except BaseException:
-            await response.aclose()
-            raise
-        return response
+        return await self._handle(request)
 
     async def aclose(self) -> None:
         await self._end_dropped()
         await self._transport.aclose()
-
-    async def _end_dropped(self) -> None:
-        for dropped in self._take_dropped():
-            await streams.aend(*dropped)
-
-
-async def _admit(attempt: Attempt) -> None:
-    try:
-        await attempt.block.run(attempt.admit())
-    except BaseException:  # a cancellation waits for the hold, and then has no use for it
-        await attempt.block.run(attempt.release())
-        raise
 
 
 def http_client(
@@ -172,8 +166,9 @@ def async_http_client(
 
 
 def _metered(client: Client, meter: Callable[[Any], Any]) -> Client:
-    # Passing `transport=` would turn off the environment's proxies, and `proxy=` or `mounts=`
-    # would go around it. These attributes are private, but reading one that is gone fails loudly.
+    # Wrap the client's own transports: passing `transport=` would disable proxies set in the
+    # environment, and `proxy=` or `mounts=` would bypass metering. These attributes are private,
+    # but if httpx2 renames one, reading it here raises.
     client._transport = meter(client._transport)
     client._mounts = {pattern: each and meter(each) for pattern, each in client._mounts.items()}
     return client

@@ -1,4 +1,4 @@
-"""Reading a draft outside the lock, or waiting for another caller who is reading the same one."""
+"""Adding up many holds outside the account's lock, or waiting for a caller who is doing so."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,17 +13,17 @@ from budgetstore.storage.transaction import Intent, Transaction
 
 Transact = Callable[[Intent, Callable[[Transaction], bool]], bool]
 
-_MOST_READS = 4  # after which a call keeps its lock, however much there is to add up
-_LONGEST_WAIT = 2  # times the store's patience, since whoever has the turn may have been stopped
-_POLL = 0.05
+_MOST_READS = 4  # after this many, a call adds up under the lock, however long that takes
+_LONGEST_WAIT = 2  # network timeouts to wait for another caller, who may have been stopped
+_POLL = 0.05  # seconds
 _TIME_TO_WRITE = 0.2  # seconds for the other process to store the sum that it has read
 
 
 class Summing:
-    """What one call has done so far to get its sums."""
+    """Tracks one call's attempts to get the sums that its rules need."""
 
     def __init__(self, database: Database, transact: Transact, *, stores_the_sum: bool) -> None:
-        """Other processes wait for a call only if it `stores_the_sum`, as a read does not."""
+        """`stores_the_sum` is True for a write. Other processes gain nothing by awaiting a read."""
         self._database, self._transact, self._stores_the_sum = database, transact, stores_the_sum
         self._waits_until = monotonic() + _LONGEST_WAIT * database.patience
         self._reads = 0
@@ -33,42 +33,44 @@ class Summing:
     def may_let_go(self) -> bool:
         return self._reads < _MOST_READS
 
-    def read_or_wait(self, unread: TooMuchToSum) -> None:
-        """Afterwards the call should ask its questions again."""
-        # Its earlier questions will come again, so a new draft has to answer those too.
-        for subject, need in unread.needs.items():
-            unread.needs[subject] = self._needs[subject] = need | self._needs.get(subject, need)
+    def read_or_wait(self, too_much: TooMuchToSum) -> None:
+        """Get the sums into the store's cache or the database. The caller then reruns its rules."""
+        # The rules will ask their earlier questions again, so the new sums must cover those too.
+        for subject, need in too_much.needs.items():
+            too_much.needs[subject] = self._needs[subject] = need | self._needs.get(subject, need)
         if monotonic() >= self._waits_until:
-            self._transact(Intent.SNAPSHOT, partial(self._read, unread))
+            self._transact(Intent.SNAPSHOT, partial(self._read, too_much))
             return
-        readers, subject = unread.kept.readers, unread.subject
+        readers, subject = too_much.kept.readers, too_much.subject
         try:
             if readers.setdefault(subject, self) is not self:
                 self._wait_until(lambda: subject not in readers)
-            elif not self._transact(Intent.SNAPSHOT, partial(self._read_in_turn, unread)):
-                self._wait_until(partial(self._transact, Intent.READ, partial(_is_free, unread)))
+            elif not self._transact(Intent.SNAPSHOT, partial(self._read_if_first, too_much)):
+                self._wait_until(
+                    partial(self._transact, Intent.READ, partial(_nobody_is_summing, too_much))
+                )
                 self._database.sleep(_TIME_TO_WRITE)
         finally:
             if readers.get(subject) is self:
                 del readers[subject]
 
-    def _read(self, unread: TooMuchToSum, tx: Transaction) -> bool:
-        unread.read(tx)
+    def _read(self, too_much: TooMuchToSum, tx: Transaction) -> bool:
+        too_much.read(tx)
         self._reads += 1
         return True
 
-    def _read_in_turn(self, unread: TooMuchToSum, tx: Transaction) -> bool:
-        # A caller's transaction would keep the turn until it ended.
+    def _read_if_first(self, too_much: TooMuchToSum, tx: Transaction) -> bool:
+        # A joined call skips the summing lock, which its caller's transaction would keep too long.
         if tx.joined or not self._stores_the_sum:
-            return self._read(unread, tx)
-        with summing_lock.taking(tx, unread.subject) as is_ours:
-            return is_ours and self._read(unread, tx)
+            return self._read(too_much, tx)
+        with summing_lock.taking(tx, too_much.subject) as is_ours:
+            return is_ours and self._read(too_much, tx)
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         while monotonic() < self._waits_until and not condition():
             self._database.sleep(_POLL)
 
 
-def _is_free(unread: TooMuchToSum, tx: Transaction) -> bool:
-    with summing_lock.taking(tx, unread.subject) as is_ours:
+def _nobody_is_summing(too_much: TooMuchToSum, tx: Transaction) -> bool:
+    with summing_lock.taking(tx, too_much.subject) as is_ours:
         return is_ours

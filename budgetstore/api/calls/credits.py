@@ -27,7 +27,7 @@ class CreditCalls(Handle):
         starts: datetime | None = None,
         priority: int = DEFAULT_PRIORITY,
     ) -> Decision:
-        """Commit a lot, which is live from `starts` until `expires`. It pays any debt first.
+        """Commit a lot of credit, usable from `starts` until `expires`. It pays any debt first.
 
         Raises InvalidInputError if the resource has no Allowance here or `expires` has passed, and
         ConflictError if the request id comes again with another resource, amount or priority.
@@ -45,24 +45,24 @@ class CreditCalls(Handle):
 
     @call
     def revoke(self, request_id: str) -> Decision:
-        """Commit the end of what is unspent of a credit or a top-up. Again, it is a replay.
+        """Commit the removal of the unspent part of a credit or top-up. A repeat is a replay.
 
-        Raises NotFoundError if this budget has had neither under that request id.
+        Raises NotFoundError if this budget has had no credit or top-up with that request id.
         """
         return self._decide(Revoke(self._place.path, request_id))
 
     @call
     def rewind(self) -> Decision:
-        """Commit the undoing of resets, expiries and plan moves that a clock far ahead made.
+        """Commit a repair that undoes the resets, expiries and plan moves caused by a fast clock.
 
-        It acts here and above, and trusts this store's clock. If nothing is ahead of that, it
-        writes nothing.
+        It repairs this budget and its ancestors, taking this store's clock to be right. If nothing
+        is dated in the future, it writes nothing.
         """
         return self._decide(Rewind(self._place.path))
 
     @call
     def balance(self, resource: str) -> Balance:
-        """This budget's own lots and debt, whatever binds it from above. It authorizes nothing.
+        """Read this budget's own lots of credit and its debt, ignoring its ancestors' limits.
 
         Raises InvalidInputError if the resource has never had an Allowance here.
         """

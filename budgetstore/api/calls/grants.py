@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from budgetstore.api.faces import Handle, call
-from budgetstore.api.hold import HoldCalls, admitted, handle_on, hold_call
+from budgetstore.api.hold import HoldCalls, admit_hold, hold_call, new_handle, read_hold
 from budgetstore.errors import BudgetStoreError, InvalidInputError
 from budgetstore.operations import reapers
 from budgetstore.rules import views
 from budgetstore.rules.holds import admission, settlement, transitions
-from budgetstore.rules.ledger.command import Command, account_of_hold
+from budgetstore.rules.ledger.command import Command
 from budgetstore.values import checks
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant
@@ -30,22 +30,20 @@ class GrantCalls(Handle):
         ttl: Duration | None = None,
         tags: Mapping[str, str] | None = None,
     ) -> HoldCalls[int]:
-        """Commit an authorize and its capture, and return the hold's handle.
+        """Commit a captured hold for a call about to be made, and return the hold's handle.
 
-        Raises BudgetExceededError if refused, and DuplicateRequestError if the request id is
-        already admitted. A refused or released attempt does not use the id up.
+        Raises BudgetExceededError if refused, TransactionError on a joined handle, and
+        DuplicateRequestError for a request id that was admitted before and not released.
         """
         request = admission.SpendGrant(
             grant, request_id, exposure=exposure, budget=budget, ttl=ttl, tags=tags
         )
-        return admitted(self._executor, request)
+        return admit_hold(self._executor, request)
 
     @hold_call
     def attach(self, hold_id: str) -> HoldCalls:
-        """A handle on a hold that any process made. Raises NotFoundError."""
-        account, _ = account_of_hold(checks.identifier("hold_id", hold_id))
-        hold = self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
-        return handle_on(self._executor, hold)
+        """A handle on an existing hold, from any process. Commits nothing. Raises NotFoundError."""
+        return new_handle(self._executor, read_hold(self._executor, hold_id))
 
     @call
     def authorize(
@@ -81,15 +79,15 @@ class GrantCalls(Handle):
     def capture(self, hold_id: str, *, event_id: str | None = None) -> Decision:
         """Commit that the call is being dispatched. A hold of 0 closes as reconciled.
 
-        Raises InvariantError if it is captured or closed, and HoldExpiredError once reaped.
+        Raises InvariantError if the hold is captured or closed, and HoldExpiredError once reaped.
         """
         return self._decide(transitions.Capture(hold_id, event_id=event_id))
 
     @call
     def release(self, hold_id: str, amount: int | Amounts, *, event_id: str) -> Decision:
-        """Commit giving back part or all of an uncaptured hold. The invocation stays spent.
+        """Commit the release of part or all of an uncaptured hold. The invocation still counts.
 
-        Raises InvariantError if it is captured, closed, or holds less than `amount`.
+        Raises InvariantError if the hold is captured, closed, or holds less than `amount`.
         """
         return self._decide(transitions.Release(hold_id, amount, event_id=event_id))
 
@@ -97,17 +95,17 @@ class GrantCalls(Handle):
     def reverse(
         self, hold_id: str, amount: int | Amounts | None = None, *, event_id: str | None = None
     ) -> Decision:
-        """Commit giving back an uncaptured hold whole, with its invocation.
+        """Commit the undoing of an uncaptured hold: its amount and its invocation come back.
 
-        Raises InvariantError if `amount` is given and is not exactly the remainder.
+        Raises InvariantError if `amount` is given and is not exactly what is still held.
         """
         return self._decide(transitions.Reverse(hold_id, amount, event_id=event_id))
 
     @call
     def cancel_before_dispatch(self, hold_id: str, *, event_id: str | None = None) -> Decision:
-        """Commit giving back a captured hold whole, with its invocation.
+        """Commit the undoing of a captured hold: its amount and its invocation come back.
 
-        Raises InvariantError if it is not captured, or is closed.
+        Raises InvariantError if the hold is not captured, or is closed.
         """
         return self._decide(transitions.CancelBeforeDispatch(hold_id, event_id=event_id))
 
@@ -123,7 +121,7 @@ class GrantCalls(Handle):
         """Commit the real cost of a captured hold, and free the rest.
 
         Raises InvariantError, and changes nothing, if the hold is not captured, if `exposed` is
-        not its remainder, or if `realized` is more than that.
+        not what is still held, or if `realized` is more than that.
         """
         return self._decide(
             settlement.Reconcile(hold_id, realized, exposed=exposed, event_id=event_id)
@@ -135,7 +133,7 @@ class GrantCalls(Handle):
     ) -> Decision:
         """Commit the deadline at which `reap_expired` may close an open hold.
 
-        Raises InvariantError if it is closed, and HoldExpiredError once reaped.
+        Raises InvariantError if the hold is closed, and HoldExpiredError once reaped.
         """
         return self._decide(transitions.MarkReserved(hold_id, until, event_id=event_id))
 
@@ -143,9 +141,9 @@ class GrantCalls(Handle):
     def correct(
         self, hold_id: str, actual: int | Amounts, *, event_id: str, reason: str
     ) -> Decision:
-        """Commit a refund that lowers a settled hold to `actual`, in the hold's own window.
+        """Commit a refund that lowers a settled hold's charge to `actual`, in its original window.
 
-        Resources left out stay as they are. Raises InvariantError for an open hold or a raise.
+        Omitted resources do not change. Raises InvariantError for an open hold or a higher amount.
         """
         return self._decide(settlement.Correct(hold_id, actual, event_id=event_id, reason=reason))
 
@@ -153,8 +151,8 @@ class GrantCalls(Handle):
     def apply(self, commands: Iterable[Command]) -> list[Decision | BudgetStoreError]:
         """Commit many commands at once, and return their results in order.
 
-        Each is decided as if alone, and sees those before it. Its refusal (a false Decision) or
-        its error is returned in its place. Only a failure of the commit itself is raised.
+        Each command succeeds or fails by itself, and sees the effects of those before it. A refusal
+        (a false Decision) or an error is returned in the list. A failure to commit is raised.
         """
         batch = [*map(_prepared, checks.items("commands", commands, checks.MAX_COMMANDS))]
         if sum(each.counters for each in batch if not each.error) > checks.MAX_BATCH_COUNTERS:
@@ -167,9 +165,10 @@ class GrantCalls(Handle):
 
     @call
     def reap_expired(self, now: datetime | None = None) -> int:
-        """Close the open holds whose deadline has come, in batches, and count them.
+        """Close the open holds whose deadline has come, committing in batches, and count them.
 
-        They are charged their worst case, except that a budget's uncaptured hold is released.
+        Each is charged in full, except that a budget's uncaptured hold is released. Raises
+        TransactionError on a joined handle.
         """
         return reapers.reap_expired(self._executor, now)
 
@@ -177,10 +176,11 @@ class GrantCalls(Handle):
     def reap_orphaned(
         self, realized: Mapping[str, int | Amounts], *, older_than: Duration
     ) -> Reaped:
-        """Close the open holds at least this old with no chosen deadline still ahead, in batches.
+        """Close the open holds older than `older_than`, committing in batches.
 
-        A hold in `realized` is charged that much. Any other is charged its worst case if it was
-        captured, and reversed if not.
+        A hold is spared while a deadline that its caller chose is still ahead. A hold in `realized`
+        is charged that amount. Any other is charged in full if captured, and reversed if not.
+        Raises TransactionError on a joined handle.
         """
         return reapers.reap_orphaned(self._executor, realized, older_than)
 

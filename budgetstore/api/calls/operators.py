@@ -18,8 +18,8 @@ class OperatorCalls(Handle):
     def migrate(self, *, distribute: bool = False) -> None:
         """Commit any schema upgrade that is due. Any number of replicas may call it at once.
 
-        With `distribute`, the tables are also spread over a Citus cluster, or it is SchemaError.
-        Raises SchemaTooNewError if a later version has migrated past this one.
+        `distribute` also spreads the tables over a Citus cluster, and raises SchemaError if it
+        cannot. Raises SchemaTooNewError if a later release has migrated past this one.
         """
         schema.migrate(self._executor, distribute=distribute)
 
@@ -30,7 +30,7 @@ class OperatorCalls(Handle):
 
     @call
     def claim(self, owner_id: str, *, force: bool = False) -> Authority:
-        """Commit this handle as the serving owner. From then on all others get FencedError.
+        """Commit a claim that makes this store the database's owner. Others then get FencedError.
 
         Raises FencedError if the database is already claimed, unless `force` takes it over.
         """
@@ -38,20 +38,26 @@ class OperatorCalls(Handle):
 
     @call
     def unclaim(self) -> None:
-        """Commit lifting the fence. Any handle may then finish the holds that are open.
+        """Commit the end of this store's claim. Any store may then settle the open holds.
 
-        Raises FencedError unless this handle is the owner.
+        Raises FencedError unless this store is the owner.
         """
         fencing.unclaim(self._executor)
 
     @call
     def verify(self, *, progress: Progress | None = None) -> Verification:
-        """Rebuild every hold and counter from the journal, at one instant, and compare."""
+        """Rebuild every hold and counter from the journal, and compare them with the stored rows.
+
+        Commits nothing, and returns any differences. Raises TransactionError on a joined handle.
+        """
         return verifying.verify(self._executor, checked_progress(progress))
 
     @call
     def export_to(self, file: File, *, progress: Progress | None = None) -> int:
-        """Write the database at one instant as JSON Lines, and count the events written."""
+        """Write a consistent copy of the database as JSON Lines, and count the events written.
+
+        Commits nothing. Raises TransactionError on a joined handle.
+        """
         return exporting.export(self._executor, file, checked_progress(progress))
 
     @call
@@ -67,8 +73,8 @@ class OperatorCalls(Handle):
     def prune(self, before: datetime, *, progress: Progress | None = None) -> Pruned:
         """Remove holds settled, and refusals made, before this time, committing batch by batch.
 
-        Balances do not change, a later limit still counts the pruned calls, and a pruned id is
-        never charged again.
+        Balances do not change, a limit set later still counts the pruned calls, and a pruned
+        request id is never charged again. Raises TransactionError on a joined handle.
         """
         return pruning.prune(
             self._executor, checks.instant("before", before), checked_progress(progress)

@@ -16,15 +16,15 @@ from budgetstore.values.records import Decision, Plan
 class PlanCalls(Handle):
     @call
     def define_plan(self, name: str, limits: Limits, *, each_child: str | None = None) -> Plan:
-        """Commit a plan, or replace it whole. It binds every member from that member's next call.
+        """Commit a new plan, or replace a whole plan. Budgets on it change at their next call.
 
-        Unchanged, it writes nothing. Raises NotFoundError if `each_child` names no plan.
+        An unchanged plan writes nothing. Raises NotFoundError if `each_child` names no plan.
         """
         return plans.define(self._executor, name, limits, each_child)
 
     @call
     def plans(self, *, history: bool = False) -> list[Plan]:
-        """The plans by name, as last defined, or with `history` every revision of each."""
+        """Read the latest revision of each plan, by name, or with `history` every revision."""
         return plans.listed(self._executor, history=checks.instance("history", history, bool))
 
 
@@ -35,9 +35,9 @@ class MemberCalls(Handle):
     def set_plan(
         self, name: str | None, *, at: datetime | None = None, event_id: str | None = None
     ) -> Decision:
-        """Commit a move to another plan, or to none, now or at a later instant.
+        """Commit this budget's move to another plan, or to no plan, now or `at` a later time.
 
-        It replaces any move that was still to come. Usage, credits, the calendar and the budget's
+        Any move scheduled earlier is replaced. Usage, credits, the calendar and the budget's
         own limits are kept. Raises NotFoundError for an unknown plan.
         """
         return self._decide(SetPlan(self._place.path, name, at=at, event_id=event_id))
@@ -52,15 +52,15 @@ class MemberCalls(Handle):
 
     @call
     def resume(self, *, event_id: str | None = None) -> Decision:
-        """Commit the end of this budget's own suspension. An ancestor's stays."""
+        """Commit the end of this budget's suspension. A suspended ancestor still stops its work."""
         return self._decide(Resume(self._place.path, event_id=event_id))
 
     @call
     def erase(self, *, request_id: str, progress: Progress | None = None) -> None:
-        """Remove the names, request ids, tags and reasons here and below, batch by batch.
+        """Erase the names, request ids, tags and reasons here and below, committing in batches.
 
-        What was spent still counts above, and the name is free. A repeat finishes an erasure that
-        was interrupted, and otherwise does nothing. Raises InvariantError while a hold is open,
-        NotFoundError for an unknown budget, and TransactionError on a joined handle.
+        What was spent still counts against the ancestors, and the name can be used again. A repeat
+        finishes an interrupted erasure, and otherwise does nothing. Raises InvariantError while a
+        hold is open, NotFoundError for an unknown budget, and TransactionError on a joined handle.
         """
         erasing.erase(self._executor, self._place, request_id, checked_progress(progress))

@@ -36,11 +36,11 @@ class StoreReportCalls(Selecting):
         tz: str = "UTC",
         depth: int | None = None,
     ) -> Spending:
-        """Calls, refusals and charges, added up at their time of admission. It writes nothing.
+        """Add up calls, refusals and charges, dating each by its admission. It writes nothing.
 
         `by` takes "hour", "day", "week", "month", "budget", "grant" and "tag:KEY". Raises
         NotFoundError, HistoryPrunedError if the range reaches pruned history, or
-        InvalidInputError, also for a report of too many rows.
+        InvalidInputError if the report would have too many rows.
         """
         selection = checked_selection(capability_id, budget, tags, since, until)
         return self._report(selection, checked_grouping(by, tz, depth))
@@ -61,7 +61,7 @@ class BudgetReportCalls(Selecting):
         tz: str = "UTC",
         depth: int | None = None,
     ) -> Spending:
-        """`store.spending` for this budget, all below it, and the calls that named one in `also`.
+        """`store.spending` for this budget, all below it, and calls that named them in `also`.
 
         It writes nothing, and raises the same errors.
         """

@@ -10,7 +10,7 @@ def generate_content(served: Served) -> Json | Iterator[Event]:
     model, _, action = served.path.rpartition("/")[2].partition(":")
     pieces = served.plan(model, served.body.get("generationConfig", {}).get("maxOutputTokens"))
     if action == "streamGenerateContent":
-        # A call to a function comes whole.
+        # Gemini sends a function call in one piece, even in a stream.
         runs = [pieces] if served.reply.calls_tool or not pieces else [[each] for each in pieces]
         return ((None, _reply(served, run, n == len(runs))) for n, run in enumerate(runs, 1))
     return _reply(served, pieces, True)

@@ -5,7 +5,7 @@ from typing import Any
 
 Json = dict[str, Any]
 Event = tuple[str | None, Json | str]  # its name and its data
-WORD = " tok"  # every token that the model writes
+WORD = " tok"  # the text of every token that the fake model writes
 TOOL = "look_up"
 
 
@@ -13,22 +13,22 @@ TOOL = "look_up"
 class Reply:
     """How to answer one request."""
 
-    output_tokens: int = 20  # of each choice, with reasoning, unless the request's cap is lower
+    output_tokens: int = 20  # per choice, including reasoning, up to the request's cap
     reasoning_tokens: int = 0
-    input_tokens: int | None = None  # with the cache's; by default, a quarter of the body's bytes
+    input_tokens: int | None = None  # including cached tokens; by default, the body's bytes / 4
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     cache_write_1h_tokens: int = 0
-    calls_tool: bool = False  # look_up(query=...), in place of text
-    tier: str | None = None  # by default, the one that was asked for
-    model: str | None = None  # likewise
+    calls_tool: bool = False  # answer with a call to look_up(query=...) instead of text
+    tier: str | None = None  # the service tier to report; by default, the request's
+    model: str | None = None  # the model to report; by default, the request's
     status: int = 200
     interval: float = 0  # seconds between the events of a stream
     gzip: bool = False
     reports_usage: bool = True
-    stalls: bool = False  # before its headers, until `resume()` or until the caller hangs up
-    pauses_after: int | None = None  # that many tokens of a stream, likewise
-    cut_after: int | None = None  # tokens of a stream, or bytes of a plain reply
+    stalls: bool = False  # send no headers until `resume()`, or until the caller hangs up
+    pauses_after: int | None = None  # stall a stream after this many tokens
+    cut_after: int | None = None  # hang up after this many streamed tokens or unstreamed bytes
 
 
 @dataclass
@@ -43,10 +43,10 @@ class Served:
     output_tokens: int = 0  # so far, in a stream
     reasoning_tokens: int = 0
     capped: bool = False
-    hung_up: bool = False  # the caller did, while the server waited
+    hung_up: bool = False  # the caller disconnected while the reply was stalled
 
     def plan(self, model: str, cap: int | None) -> list[str]:
-        """Take the request on, and give the pieces of one choice, a token each."""
+        """Record the model and the cap, and return the text of one choice, one item a token."""
         self.model = self.reply.model or model
         wanted = self.reply.output_tokens
         self.capped = cap is not None and cap < wanted

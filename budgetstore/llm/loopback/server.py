@@ -21,7 +21,7 @@ PAID: dict[str, Callable[[Served], Json | Iterator[Event]]] = {
     "/messages": anthropic.messages,
     "enerateContent": gemini.generate_content,
 }
-GZIP = 31  # zlib's name for that container
+GZIP = 31  # the `wbits` value by which zlib writes gzip
 
 
 class Loopback:
@@ -43,7 +43,7 @@ class Loopback:
         self._script.extend(replies)
 
     def resume(self) -> None:
-        """Let go the replies that stall or pause, now and later."""
+        """Let stalled and paused replies continue. Later replies will not stall or pause."""
         self._resumed.set()
 
     def __enter__(self) -> Self:
@@ -157,7 +157,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _wait(self, served: Served) -> None:
         while not self.server.loopback._resumed.is_set():
-            # A caller that waits for its reply sends nothing, so this is the end of the file.
+            # A waiting caller sends nothing, so a readable socket means that it has hung up.
             if select.select([self.connection], [], [], 0.005)[0]:
                 served.hung_up = True
                 raise ConnectionAbortedError

@@ -1,4 +1,4 @@
-"""Which format a request is in. What is neither free nor in a format that we know is refused."""
+"""Recognizing a request's API format. A request that is neither free nor known is refused."""
 
 import json
 import re
@@ -34,13 +34,13 @@ def is_free(request: httpx2.Request) -> bool:
     if request.method == "POST":
         path = request.url.path
         if request.url.host.endswith("mistral.ai") and "/conversations" in path:
-            return False  # OpenAI's only store messages, but these run a model
+            return False  # Mistral's conversations run a model, unlike OpenAI's
         return FREE_POSTS.search(path) is not None
     return request.method in ("GET", "HEAD", "DELETE") and "upgrade" not in request.headers
 
 
 def read(request: httpx2.Request) -> Wire:
-    """Raises UnmeteredError, which quotes nothing of the body or the query."""
+    """Parse a paid request. Raises UnmeteredError, which never quotes the body or the query."""
     path = request.url.path.rstrip("/")
     kind = next((kind for end, kind in METERED.items() if path.endswith(end)), None)
     refused = f"{request.method} {path!r:.200} cannot be metered"

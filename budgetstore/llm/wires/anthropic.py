@@ -12,7 +12,7 @@ class Messages(Wire):
 
     def read_request(self, path: str) -> None:
         cap = self.body.get("max_tokens")
-        self.cap = 0 if cap == 0 else positive(cap)  # 0 only fills the cache
+        self.cap = 0 if cap == 0 else positive(cap)  # a cap of 0 only fills the prompt cache
         thinking = self.body.get("thinking") or {}
         self.least_cap = (positive(thinking.get("budget_tokens")) or 0) + 1
 
@@ -20,14 +20,14 @@ class Messages(Wire):
         self.body["max_tokens"] = cap
 
     def tier(self, reply: Json) -> dict[str, str]:
-        # Its priority tier is capacity that was bought beforehand. What costs more is speed.
+        # Anthropic's priority tier is prepaid, so only the `speed` setting changes the price.
         return named("speed", (reply.get("usage") or {}).get("speed") or self.body.get("speed"))
 
     def assemble(self, first: Json, last: Json) -> tuple[Json, bool]:
         reply = first.get("message", {})
         if last.get("type") != "message_delta":
             return reply, False
-        # These are totals that replace those at the start, where they are given at all.
+        # The last event's counts are totals. Each that is present replaces the first event's.
         totals = {name: count for name, count in last["usage"].items() if count is not None}
         return reply | {"usage": reply.get("usage", {}) | totals}, True
 

@@ -22,17 +22,17 @@ class Chat(Wire):
             self.hides_usage = self.changed = True
 
     def write_cap(self, cap: int, provider: str) -> None:
-        # OpenAI's newer models refuse the old name, and other servers may ignore the new one.
+        # OpenAI's newer models refuse `max_tokens`, and other servers may ignore its newer name.
         usual = CAPS[0] if provider in ("openai", "azure") else CAPS[1]
         given = [name for name in CAPS if self.body.get(name) is not None]
         self.body.update(dict.fromkeys(given or [usual], cap))
 
     def assemble(self, first: Json, last: Json) -> tuple[Json, bool]:
-        # Some servers put a running total on every chunk.
+        # Some servers report usage on every chunk, so it is final only once all choices have ended.
         return last, all(choice.get("finish_reason") for choice in last.get("choices") or ())
 
     def further_usage(self, reply: Json, counted: dict[str, Any]) -> dict[str, int]:
-        # Gemini, speaking this format, has its thinking in the total alone.
+        # In this format, Gemini counts its thinking tokens only in `total_tokens`.
         beyond_input = (reply["usage"].get("total_tokens") or 0) - counted["input_tokens"]
         return {"output_tokens": max(counted["output_tokens"], beyond_input)}
 
@@ -40,7 +40,7 @@ class Chat(Wire):
 class Responses(Wire):
     maker, flavor = "openai", "responses"
     output = text_of("text", "arguments", "refusal")
-    streamed_output = text_of("delta")  # the other events say it all again
+    streamed_output = text_of("delta")  # the other events only repeat the deltas' text
     caches_unasked = True
     least_cap = 16
 

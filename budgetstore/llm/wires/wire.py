@@ -7,25 +7,25 @@ from typing import Any, ClassVar
 import msgspec
 
 Json = dict[str, Any]
-# What reading JSON of another shape than was expected can raise.
+# The errors that reading JSON with an unexpected structure can raise.
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Wire:
     """One request, and how to read the reply to it. Raises ValueError if it cannot be metered."""
 
-    maker: ClassVar[str]  # whose format it is, as genai-prices names them
-    flavor: ClassVar[str] = "default"  # and its name for the format
+    maker: ClassVar[str]  # the provider that defined this format, by its id in genai-prices
+    flavor: ClassVar[str] = "default"  # the name of this format in genai-prices
     usage_field: ClassVar[str] = "usage"
-    output: ClassVar[re.Pattern[bytes]]  # finds what the model wrote, in a plain reply
+    output: ClassVar[re.Pattern[bytes]]  # finds what the model wrote, in an unstreamed reply
     streamed_output: ClassVar[re.Pattern[bytes]]
-    caches_unasked: ClassVar[bool] = False
+    caches_unasked: ClassVar[bool] = False  # the provider may bill cache writes without being asked
 
-    cap: int | None = None  # on the output of each choice
+    cap: int | None = None  # the most output tokens that the request allows for each choice
     least_cap = 1
     choices = 1
-    hides_usage = False  # the caller did not ask for the event that reports it
-    changed = False  # so the body has to be encoded again
+    hides_usage = False  # we added the request for usage, so the caller must not see that event
+    changed = False  # we edited the body, so it must be encoded again
 
     def __init__(self, path: str, body: Json) -> None:
         self.body = body
@@ -54,7 +54,7 @@ class Wire:
         raise NotImplementedError
 
     def side_calls(self, reply: Json) -> Iterator[Json]:
-        """Further replies, for work that is billed but left out of this one's usage."""
+        """Usage for work that is billed but not in the reply's totals, such as compaction."""
         return iter(())
 
     def further_usage(self, reply: Json, counted: dict[str, Any]) -> dict[str, int]:
@@ -63,9 +63,9 @@ class Wire:
 
 
 def text_of(*fields: str, within: str | None = None) -> re.Pattern[bytes]:
-    """Finds these fields' non-empty strings. Inside a string, their quotes would be escaped."""
+    """A pattern for these JSON fields' non-empty strings. It never matches within a string."""
     names = "|".join(fields).encode()
-    # Starting from the object that has them is twice as fast as trying every key.
+    # Starting the search at the enclosing object is twice as fast as trying every key.
     start = rb'%b": ?\{.*?' % within.encode() if within else b""
     return re.compile(start + rb'"(?:%b)": ?"(?!")([^"\\]*+(?:\\.[^"\\]*+)*+)' % names)
 

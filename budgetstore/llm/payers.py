@@ -1,4 +1,4 @@
-"""`charging`: who pays for the calls in a block."""
+"""`charging`, which names the budget that pays for the model calls inside a `with`."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -20,8 +20,8 @@ class OpenStream(Protocol):
     async def settle(self) -> None: ...
 
 
-class Block:
-    """What `charging` gives. It is entered once."""
+class Payer:
+    """The context manager that `charging` returns. It can be entered only once."""
 
     def __init__(
         self,
@@ -34,11 +34,11 @@ class Block:
         self.is_async = isinstance(budget, AsyncBudget)
         self.streams: set[OpenStream] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._outer: Block | None = None
+        self._outer: Payer | None = None
         self._entered = self.has_ended = False
 
     def start(self, work: Work[T]) -> asyncio.Task[T]:
-        """Use the budget in a task of its own, which the caller's cancellation does not reach."""
+        """Run budget calls in a separate task, so that cancelling the caller cannot stop them."""
         task = asyncio.create_task(
             work if self.is_async else asyncio.to_thread(running.at_once, work)
         )
@@ -51,7 +51,7 @@ class Block:
         try:
             await running.finish([task])
         except asyncio.CancelledError:
-            task.exception()  # nobody else will ask
+            task.exception()  # retrieve any error, or asyncio would log it as never retrieved
             raise
         return task.result()
 
@@ -92,14 +92,14 @@ class Block:
         _raise_refusal(error)
 
     def _leave(self) -> list[OpenStream]:
-        """Gives the streams that nobody is waiting on."""
-        # Not `reset`: a server may run each step of a generator in another copy of the context.
+        """Restore the outer payer, and return the open streams that nobody is reading right now."""
+        # `reset` could fail, as a server may run each step of a generator in a different context.
         current.set(self._outer)
         self.has_ended = True
         return [stream for stream in self.streams.copy() if stream.idle]
 
 
-current: ContextVar[Block | None] = ContextVar("budgetstore.llm.charging", default=None)
+current: ContextVar[Payer | None] = ContextVar("budgetstore.llm.charging", default=None)
 
 
 def charging(
@@ -108,15 +108,15 @@ def charging(
     tags: Mapping[str, str] | None = None,
     also: Iterable[Budget | AsyncBudget | str] = (),
     shrink: bool = False,
-) -> Block:
+) -> Payer:
     """Have this budget pay for the model calls inside `with` or `async with`.
 
     Each attempt commits a hold on its worst case before it is sent, and its real cost afterwards.
     Leaving settles the streams that were left unfinished. With `shrink`, a request that does not
     fit has its output cap lowered to what does.
 
-    A request that was not sent leaves the block as what `budget.spend` raised, such as
-    BudgetExceededError, or as UnmeteredError.
+    If a request is refused, the `with` raises what `budget.spend` raised, such as
+    BudgetExceededError. It raises UnmeteredError for a request that could not be priced.
     """
     if not isinstance(budget, Budget | AsyncBudget):
         raise InvalidInputError("budget", f"must be such as store.budget(path), not {budget!r:.80}")
@@ -124,7 +124,7 @@ def charging(
         raise InvalidInputError("tags", f"must be a mapping of up to {MOST_TAGS}, not {tags!r:.80}")
     if isinstance(also, str) or not isinstance(also, Iterable):
         raise InvalidInputError("also", f"must be a collection, not {also!r:.80}")
-    return Block(budget, dict(tags or {}), tuple(also), shrink)
+    return Payer(budget, dict(tags or {}), tuple(also), shrink)
 
 
 def _raise_refusal(error: BaseException | None) -> None:

@@ -19,7 +19,7 @@ from budgetstore.work.executor import Executor
 def ended_windows(
     executor: Executor, place: Place, resource: str, per: str | None, ended_by: int, most: int
 ) -> list[Window]:
-    """Newest first. Like any read, it answers as if the budget had been brought up to date."""
+    """List the windows, newest first. Resets that are due but not yet stored are included."""
 
     def look(ledger: Ledger) -> tuple[list[Counter], list[EndedPeriods]]:
         unwritten = views.unwritten_windows(ledger, place, resource)

@@ -1,17 +1,16 @@
-"""The store's reads. None of them authorizes anything."""
+"""The store's reads. They hold nothing, and only `follow` commits anything."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from budgetstore.api.budget import PAGE
 from budgetstore.api.calls.reports import StoreReportCalls
 from budgetstore.api.faces import call
+from budgetstore.api.hold import read_hold
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import follow
 from budgetstore.operations.reports import snapshots
 from budgetstore.rules import views
-from budgetstore.rules.ledger.command import account_of_hold
 from budgetstore.storage.queries import listing
 from budgetstore.storage.queries.paging import Scope
 from budgetstore.storage.transaction import Intent
@@ -22,11 +21,13 @@ from budgetstore.values.paths import BudgetRef, place_for
 from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
 from budgetstore.values.vocabulary import Disposition, EventKind
 
+PAGE = 1_000  # the default number of items in a page
+
 
 class ReadCalls(StoreReportCalls):
     @call
     def usage(self, grant: Grant) -> Usage | None:
-        """The grant's counters, or None if it has never been admitted."""
+        """Read a grant's counters, or None if no request on the grant was ever admitted."""
         terms = checks.instance("grant", grant, Grant).terms
         usage = self._executor.view(
             terms.account, lambda ledger: ledger.grant(terms.account).exact()
@@ -35,16 +36,14 @@ class ReadCalls(StoreReportCalls):
 
     @call
     def hold(self, hold_id: str) -> HoldRecord:
-        """The hold as it stands. Raises NotFoundError, or HistoryPrunedError once pruned."""
-        account, _ = account_of_hold(checks.identifier("hold_id", hold_id))
-        hold = self._executor.view(account, lambda ledger: ledger.hold(hold_id, account))
-        return views.hold_record(hold)
+        """Read a hold's current state. Raises NotFoundError, or HistoryPrunedError once pruned."""
+        return views.hold_record(read_hold(self._executor, hold_id))
 
     @call
     def usages(
         self, *, capability_id: str | None = None, after: Usage | None = None, limit: int = PAGE
     ) -> list[Usage]:
-        """Grants' counters, by capability id and index. `after` is the last of the page before."""
+        """Read a page of grants' counters, by capability id and index, starting after `after`."""
         named = None if capability_id is None else checks.text("capability_id", capability_id)
         start = None if after is None else checks.instance("after", after, Usage)
         size = checks.page_size(limit)
@@ -54,9 +53,9 @@ class ReadCalls(StoreReportCalls):
 
     @call
     def snapshots(self, *, budget: BudgetRef | None = None, limit: int = PAGE) -> list[Snapshot]:
-        """`budget` and all below it, or every tree: each budget before its children, by name.
+        """Read a snapshot of `budget` and each budget below it, or by default of every budget.
 
-        Raises NotFoundError.
+        Parents come before their children. Raises NotFoundError for an unknown budget.
         """
         top = None if budget is None else place_for("budget", budget)
         return snapshots.snapshots(self._executor, top, checks.page_size(limit))
@@ -76,9 +75,10 @@ class ReadCalls(StoreReportCalls):
         after: int = 0,
         limit: int = PAGE,
     ) -> list[HoldRecord]:
-        """Holds by commit index. `after` is the last index of the page before.
+        """Read a page of holds in order of commit index, starting after the index `after`.
 
-        `budget` includes its subtree and `also`. `since` and `until` go by the time of admission.
+        `budget` matches holds on that budget or below it, also when named in `also`. `since` and
+        `until` apply to the time of admission. Raises NotFoundError for an unknown budget.
         """
         state = (
             None if disposition is None else checks.word("disposition", disposition, Disposition)
@@ -106,10 +106,10 @@ class ReadCalls(StoreReportCalls):
         after: int = 0,
         limit: int = PAGE,
     ) -> list[Event]:
-        """Events by commit index. To read a live journal without a gap, use `follow`.
+        """Read a page of events by commit index. To miss none while others write, use `follow`.
 
-        The filters are as for `holds`, but `since` and `until` go by when an event was recorded.
-        `among` keeps to these commit indexes, as of a page from `follow`.
+        The filters and errors are as for `holds`, but `since` and `until` apply to when an event
+        was recorded. `among` selects certain commit indexes, such as those of a `follow` page.
         """
         filters = (
             None if hold_id is None else checks.identifier("hold_id", hold_id),
@@ -125,10 +125,10 @@ class ReadCalls(StoreReportCalls):
 
     @call
     def follow(self, cursor: str | None = None, limit: int = PAGE) -> Page:
-        """The events after `cursor`, and the cursor to store for next time.
+        """Return the events after `cursor`, and the cursor to store for next time.
 
-        No event is missed or repeated, and each account's are in order. It commits the positions
-        that it gives to new events. Raises HistoryPrunedError if unread events have been pruned.
+        No event is missed or repeated, and each grant's or tree's events are in order. Commits a
+        position for each new event. Raises HistoryPrunedError if unread events have been pruned.
         """
         return follow.follow(self._executor, cursor, checks.page_size(limit))
 
