@@ -1,7 +1,7 @@
 """The database as one store sees it: its connections, and its patience with locks."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from random import uniform
 from time import monotonic
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -65,9 +65,9 @@ class Database:
         repository: R | None = self._repositories.get((dialect, kind))
         if repository is None:
             self.errors = tuple({*self.errors, *_errors_of(dialect)})
-            shared, key = self.pool.repositories, (dialect, kind, self.schema)
-            repository = shared.get(key) or kind(dialect, self.schema)
-            self._repositories[dialect, kind] = shared[key] = repository
+            driver: type = type(dialect)
+            repository = _share_repository(kind, driver, dialect.paramstyle, self.schema)
+            self._repositories[dialect, kind] = repository
         return repository
 
     def connect(self, link: Link) -> bool:
@@ -159,6 +159,15 @@ class Database:
         elif not self.pool.stores:
             self.pool.close()
         self.backend.close()
+
+
+@lru_cache(maxsize=64)
+def _share_repository(kind: Any, dialect_type: Any, paramstyle: str, schema: str | None) -> Any:
+    """Engines of one driver share a repository, so that a process compiles each statement once.
+
+    The repository gets a new dialect, because an engine's own would keep its listeners alive.
+    """
+    return kind(dialect_type(paramstyle=paramstyle), schema)
 
 
 def _errors_of(dialect: Dialect) -> tuple[type[Exception], ...]:

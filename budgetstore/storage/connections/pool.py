@@ -15,7 +15,7 @@ from typing import Any
 from weakref import WeakSet, WeakValueDictionary
 
 from sqlalchemy import Engine, NullPool, Pool, SingletonThreadPool, StaticPool
-from sqlalchemy.util import LRUCache, await_only
+from sqlalchemy.util import await_only
 
 from budgetstore.storage.connections import faults, file_locks, forks, internals
 from budgetstore.storage.connections.link import Link
@@ -72,8 +72,6 @@ class SidePool:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.stores: WeakSet[object] = WeakSet()
-        # With their compiled statements, for an application that makes a store for each request.
-        self.repositories: LRUCache[object, Any] = LRUCache(32)
         self.size: int | None = None  # the largest that a store has asked for
         self._is_async, self._on_sqlite = engine.dialect.is_async, engine.name == "sqlite"
         # The engine's one connection is all there is, as when the database is in its memory.
