@@ -1,6 +1,6 @@
 """Help for testing code that spends. The fixtures are in `budgetstore.testing.plugin`.
 
-Every pytest run imports this package, so it loads only the standard library.
+Every pytest run imports this package, so importing it must not load SQLAlchemy or a driver.
 """
 
 from budgetstore.testing.clock import Clock

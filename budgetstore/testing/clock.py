@@ -18,7 +18,7 @@ class Clock:
         return f"Clock({self._now.isoformat()})"
 
     def advance(self, by: float | timedelta) -> None:
-        """Move by a number of seconds or a timedelta. A negative one moves the clock back."""
+        """Move by a number of seconds or a timedelta. A negative amount moves the clock back."""
         try:
             self._now += by if isinstance(by, timedelta) else timedelta(seconds=by)
         except (TypeError, ValueError, OverflowError):
@@ -29,5 +29,5 @@ class Clock:
         """Jump to an aware datetime, in either direction."""
         if not isinstance(now, datetime) or now.utcoffset() is None:
             raise InvalidInputError("now", "must be a datetime with a time zone")
-        # In a zone with daylight saving, adding an hour can move the time by none or by two.
+        # Kept in UTC: in a zone with daylight saving, `advance(3600)` could move by 0 or 2 hours.
         self._now = now.astimezone(UTC)

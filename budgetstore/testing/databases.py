@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 
 from budgetstore.testing.postgres import PostgresServer, connect
 
-# Changes when a test does something that deleting rows would not undo: DDL, a grant, a setting,
-# ANALYZE, or enough writes to bloat a table. Every new object gains a row in pg_depend.
+# The answer to this query changes when a test does something that deleting rows would not undo:
+# DDL, a grant, a setting, ANALYZE, or enough writes to bloat a table. A catalog row's `xmin`
+# changes whenever the row does, and objects below oid 16384 are built in.
 _FINGERPRINT = """
     SELECT (SELECT sum(xmin::text::bigint) FROM pg_class WHERE oid >= 16384),
            (SELECT sum(xmin::text::bigint) FROM pg_attribute WHERE attrelid >= 16384),
@@ -29,7 +30,7 @@ _RELATIONS = "SELECT oid::regclass::text FROM pg_class WHERE oid >= 16384 AND re
 
 
 class SqliteDatabases:
-    """Copies of one migrated file."""
+    """Lends each test its own copy of one migrated file."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -43,9 +44,9 @@ class SqliteDatabases:
 
 
 class PostgresDatabases:
-    """Clones of one migrated database, wiped and lent again because cloning is slow.
+    """Lends each test a clone of one migrated database.
 
-    A clone that comes back changed in more than its rows is dropped instead.
+    Cloning is slow, so a clone is wiped and lent again, unless a test changed more than its rows.
     """
 
     def __init__(self, server: PostgresServer) -> None:
@@ -56,7 +57,7 @@ class PostgresDatabases:
             _migrate(self._template)
             with connect(self._template) as connection:
                 self._fingerprint = connection.execute(_FINGERPRINT).fetchone()
-            self._wipe_script = _script_to_restore(self._template)
+            self._wipe_script = _build_wipe_script(self._template)
         except BaseException:
             self.close()
             raise
@@ -76,7 +77,7 @@ class PostgresDatabases:
     def _take_back(self, url: str) -> None:
         import psycopg
 
-        with suppress(psycopg.Error):  # whatever the test broke goes with the database
+        with suppress(psycopg.Error):  # a database that the test broke is dropped below
             url = self._server.rename_database(url)
             with connect(url) as connection:
                 if connection.execute(_FINGERPRINT).fetchone() == self._fingerprint:
@@ -93,12 +94,13 @@ def _migrate(url: str) -> None:
         store.migrate()
 
 
-def _script_to_restore(url: str) -> str:
-    """SQL that puts every table and sequence back to what it now holds at `url`."""
+def _build_wipe_script(url: str) -> str:
+    """Return SQL that resets every table and sequence to its present contents at `url`."""
     with connect(url) as connection:
         tables = [name for (name,) in connection.execute(_RELATIONS, ["r"])]
         sequences = [name for (name,) in connection.execute(_RELATIONS, ["S"])]
-        # TRUNCATE makes new files, which is slow. In one statement, foreign keys need no order.
+        # DELETE is faster than TRUNCATE on small tables. One statement deletes from all the tables,
+        # so that foreign keys are checked only after every table is empty.
         deletes = (f"d{number} AS (DELETE FROM {table})" for number, table in enumerate(tables))
         script = ["SET synchronous_commit = off", f"WITH {', '.join(deletes)} SELECT"]
         for table in tables:

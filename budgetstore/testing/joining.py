@@ -10,10 +10,10 @@ if TYPE_CHECKING:
 
 @contextmanager
 def joined(store: "BudgetStore | AsyncBudgetStore", connection: object) -> Iterator[None]:
-    """Send every call of a store and its handles through a connection or session.
+    """Send every call of a store, its budgets and its holds through a connection or session.
 
-    Unlike `using`, it reaches handles that exist already and allows `spend`. Nothing is committed,
-    so rolling the connection back undoes it all. An async store enters it with a plain `with` too.
+    Unlike `using`, this also covers existing budgets and holds, and allows `spend`. Nothing is
+    committed, so a rollback undoes every call. Use a plain `with` for an async store too.
     """
     from budgetstore.api.joining import borrower
 

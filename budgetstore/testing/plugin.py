@@ -1,14 +1,14 @@
 """The pytest plugin: a migrated, isolated store for each test, on SQLite, PostgreSQL or both.
 
-pytest loads this in every project that has budgetstore installed, so whatever is slow to import
-or optional is imported by the fixture that needs it.
+pytest loads this module in every project that has budgetstore installed, so whatever is slow to
+import or optional is imported by the fixture that needs it.
 """
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import TYPE_CHECKING, NoReturn
 
 import pytest
@@ -21,8 +21,10 @@ if TYPE_CHECKING:
     from budgetstore.testing.postgres import PostgresServer
 
 _DATABASES = ("sqlite", "postgresql")
-# Either is parametrised with a test's database. The first also serves a test that has both.
-_CHOOSERS = ("_budgetstore_session_db", "budgetstore_db")
+# A test's database is a parameter of one of these fixtures: the first one that the test uses.
+_DB_FIXTURES = ("_budgetstore_session_db", "budgetstore_db")
+# The data of a server that is started for one run need not survive a power cut, or be vacuumed.
+_THROWAWAY_SETTINGS = {"fsync": "off", "full_page_writes": "off", "autovacuum": "off"}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -41,16 +43,17 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if chooser := next((name for name in _CHOOSERS if name in metafunc.fixturenames), None):
-        # With none to run on, the test still needs a parameter to be deselected, not skipped.
-        databases = _databases_for(metafunc.definition) or _marked(metafunc.definition)
-        metafunc.parametrize(chooser, databases, indirect=True)
+    if fixture := next((name for name in _DB_FIXTURES if name in metafunc.fixturenames), None):
+        # pytest skips a test that gets no parameters. So a test whose database is not selected gets
+        # that database anyway, and `pytest_collection_modifyitems` deselects the test.
+        databases = _allowed_dbs(metafunc.definition) or _marked_dbs(metafunc.definition)
+        metafunc.parametrize(fixture, databases, indirect=True)
 
 
+@pytest.hookimpl(tryfirst=True)  # so that other hooks see only the tests that can run
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if unwanted := [item for item in items if not _is_wanted(item)]:
-        items[:] = [item for item in items if _is_wanted(item)]
-        config.hook.pytest_deselected(items=unwanted)
+    config.hook.pytest_deselected(items=[item for item in items if not _is_wanted(item)])
+    items[:] = filter(_is_wanted, items)
 
 
 @pytest.fixture
@@ -69,10 +72,10 @@ def async_budget_store(budget_url: str, budget_clock: Clock) -> Iterator[AsyncBu
 
     from budgetstore import AsyncBudgetStore
 
-    # A sync fixture suits every async test runner, and needs none.
+    # This fixture is not async, so that it works with any async test plugin, or with no plugin.
     store = AsyncBudgetStore(budget_url, clock=budget_clock)
     yield store
-    # Unlike asyncio.run, a runner with a factory leaves the thread's current loop in place.
+    # `asyncio.run` would unset the thread's current event loop. A runner with a factory does not.
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         runner.run(store.close())
 
@@ -87,7 +90,7 @@ def budget_url(request: pytest.FixtureRequest, budgetstore_db: str) -> Iterator[
 @pytest.fixture
 def async_budget_url(budget_url: str) -> str:
     """`budget_url` with a driver that `create_async_engine` accepts."""
-    return _for_async(budget_url)
+    return budget_url.replace("sqlite:///", "sqlite+aiosqlite:///")
 
 
 @pytest.fixture(scope="session")
@@ -102,7 +105,7 @@ def session_budget_url(
 @pytest.fixture(scope="session")
 def session_async_budget_url(session_budget_url: str) -> str:
     """`session_budget_url` with a driver that `create_async_engine` accepts."""
-    return _for_async(session_budget_url)
+    return session_budget_url.replace("sqlite:///", "sqlite+aiosqlite:///")
 
 
 @pytest.fixture
@@ -114,13 +117,13 @@ def budget_clock() -> Clock:
 @pytest.fixture
 def budgetstore_db(request: pytest.FixtureRequest) -> str:
     """The database that this run of the test is on: "sqlite" or "postgresql"."""
-    # A test that asks through `getfixturevalue` has not been parametrised.
-    return _chosen(request.node) or _databases_for(request.node)[0]
+    # A test that asks through `getfixturevalue` has no parameter, and gets its first database.
+    return _given_db(request.node) or _allowed_dbs(request.node)[0]
 
 
 @pytest.fixture(scope="session")
 def _budgetstore_session_db(request: pytest.FixtureRequest) -> str:
-    return getattr(request, "param", None) or _selected(request.config)[0]
+    return getattr(request, "param", None) or _selected_dbs(request.config)[0]
 
 
 @pytest.fixture(scope="session")
@@ -128,17 +131,13 @@ def budgetstore_postgres(pytestconfig: pytest.Config) -> Iterator[PostgresServer
     """The PostgreSQL server behind the other fixtures, for making databases of your own."""
     from budgetstore.testing.postgres import PostgresNotFoundError, find_postgres
 
-    if "postgresql" not in _selected(pytestconfig):
+    if "postgresql" not in _selected_dbs(pytestconfig):
         pytest.skip("Needs --budgetstore-db=postgresql or --budgetstore-db=all.")
-    with ExitStack() as stack:
-        try:
-            server = stack.enter_context(find_postgres())
-        except PostgresNotFoundError as error:
-            reason = str(error)
-        else:
+    try:
+        with find_postgres(_THROWAWAY_SETTINGS) as server:
             yield server
-            return
-    skip_or_fail_in_ci(reason)
+    except PostgresNotFoundError as error:
+        skip_or_fail_in_ci(str(error))
 
 
 @pytest.fixture(scope="session")
@@ -159,27 +158,23 @@ def _budgetstore_postgresql_databases(
 
 
 def skip_or_fail_in_ci(reason: str) -> NoReturn:
-    """A laptop may lack a server, but a CI run must not pass by skipping its tests."""
+    """Skip the test, or fail it under CI, where a missing server must not let the build pass."""
     if os.environ.get("CI", "").lower() in ("true", "1"):
         pytest.fail(f"{reason} Under CI this is a failure, not a skip.", pytrace=False)
     pytest.skip(reason)
 
 
-def _for_async(url: str) -> str:
-    return url.replace("sqlite:", "sqlite+aiosqlite:", 1) if url.startswith("sqlite:") else url
-
-
-def _chosen(test: pytest.Item) -> str | None:
+def _given_db(test: pytest.Item) -> str | None:
     parameters = test.callspec.params if hasattr(test, "callspec") else {}
-    return next((parameters[name] for name in _CHOOSERS if name in parameters), None)
+    return next((parameters[name] for name in _DB_FIXTURES if name in parameters), None)
 
 
-def _selected(config: pytest.Config) -> tuple[str, ...]:
+def _selected_dbs(config: pytest.Config) -> tuple[str, ...]:
     choice: str = config.getoption("budgetstore_db")
     return _DATABASES if choice == "all" else (choice,)
 
 
-def _marked(test: pytest.Item) -> tuple[str, ...]:
+def _marked_dbs(test: pytest.Item) -> tuple[str, ...]:
     marker = test.get_closest_marker("budgetstore_db")
     if marker is None:
         return _DATABASES
@@ -188,11 +183,12 @@ def _marked(test: pytest.Item) -> tuple[str, ...]:
     return marker.args
 
 
-def _databases_for(test: pytest.Item) -> tuple[str, ...]:
-    return tuple(name for name in _selected(test.config) if name in _marked(test))
+def _allowed_dbs(test: pytest.Item) -> tuple[str, ...]:
+    return tuple(name for name in _selected_dbs(test.config) if name in _marked_dbs(test))
 
 
 def _is_wanted(test: pytest.Item) -> bool:
-    # A marker on one `pytest.param` comes to light only after the test was parametrised.
-    databases = _databases_for(test)
-    return bool(databases) and _chosen(test) in (None, *databases)
+    # `pytest_generate_tests` cannot see a `budgetstore_db` marker on a single `pytest.param`, so
+    # such a case may have been given a database that its marker rules out.
+    databases = _allowed_dbs(test)
+    return bool(databases) and _given_db(test) in (None, *databases)

@@ -3,7 +3,7 @@
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import make_url
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.testing.local_postgres import LocalPostgres, find_binaries
+from budgetstore.testing.local_postgres import DEFAULT_SETTINGS, LocalPostgres, find_binaries
 
 if TYPE_CHECKING:
     from psycopg import Connection
@@ -25,7 +25,7 @@ class PostgresNotFoundError(BudgetStoreError):
 
 
 class PostgresServer:
-    """Makes and drops databases through `url`, whose own database is left untouched."""
+    """Creates and drops databases on the server at `url`. The URL's own database is not changed."""
 
     def __init__(self, url: str) -> None:
         self._url = make_url(url).set(drivername="postgresql+psycopg")
@@ -33,22 +33,22 @@ class PostgresServer:
         self._connection: Connection[Any] | None = None
 
     def create_database(self, template: str | None = None) -> str:
-        """Give the URL of a new database: empty, or a copy of the one at the URL `template`."""
+        """Create a database and return its URL. It is empty, or a copy of the URL `template`."""
         url = self._unused_url()
-        source = "template0" if template is None else _name(template)
-        self._admin().execute(f"CREATE DATABASE {_name(url)} TEMPLATE {source}")
+        source = "template0" if template is None else _quote_name(template)
+        self._admin().execute(f"CREATE DATABASE {_quote_name(url)} TEMPLATE {source}")
         return url
 
     def drop_database(self, url: str) -> None:
         """Drop a database, even one that is in use."""
         self._disconnect_clients(url)
-        self._admin().execute(f"DROP DATABASE IF EXISTS {_name(url)} WITH (FORCE)")
+        self._admin().execute(f"DROP DATABASE IF EXISTS {_quote_name(url)} WITH (FORCE)")
 
     def rename_database(self, url: str) -> str:
-        """Disconnect a database's clients and move it to a new URL, where they cannot follow."""
+        """Disconnect a database's clients, and rename it so that they cannot reconnect."""
         renamed = self._unused_url()
         self._disconnect_clients(url)
-        self._admin().execute(f"ALTER DATABASE {_name(url)} RENAME TO {_name(renamed)}")
+        self._admin().execute(f"ALTER DATABASE {_quote_name(url)} RENAME TO {_quote_name(renamed)}")
         return renamed
 
     def close(self) -> None:
@@ -65,7 +65,7 @@ class PostgresServer:
         return url.render_as_string(hide_password=False)
 
     def _disconnect_clients(self, url: str) -> None:
-        # The server would wait for them itself, but in steps of 100 ms.
+        # DROP and RENAME would wait for clients to exit, but they check only every 100 ms.
         terminate = (
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
             " WHERE datname = %s AND backend_type = 'client backend'"
@@ -77,23 +77,23 @@ class PostgresServer:
 
 
 @contextmanager
-def find_postgres() -> Iterator[PostgresServer]:
-    """Give the configured server, else one in a container, else one from the local binaries.
+def find_postgres(settings: Mapping[str, object] | None = None) -> Iterator[PostgresServer]:
+    """Use the configured server, else start a container, else start the local binaries.
 
-    A server started here is removed on exit. Raises `PostgresNotFoundError` when there is none.
+    A server that is started here gets `settings`, and is removed on exit. Raises
+    `PostgresNotFoundError` when there is no server to use or start.
     """
     if find_spec("psycopg") is None:
         raise PostgresNotFoundError(
             "PostgreSQL needs a driver: pip install 'budgetstore[postgres]'."
         )
     with ExitStack() as stack:
-        if configured := os.environ.get(URL_VARIABLE):
-            url = configured
-        elif _can_run_containers():
-            url = stack.enter_context(_container())
-        elif find_binaries():
-            url = stack.enter_context(LocalPostgres()).url
-        else:
+        url = os.environ.get(URL_VARIABLE)
+        if not url and _can_run_containers():
+            url = stack.enter_context(_make_container(settings or {})).get_connection_url()
+        if not url and find_binaries():
+            url = stack.enter_context(LocalPostgres(settings)).url
+        if not url:
             raise PostgresNotFoundError(
                 f"No PostgreSQL found. Set {URL_VARIABLE}, or install testcontainers (4.15 or"
                 " later) and Docker, or install the PostgreSQL server."
@@ -102,7 +102,7 @@ def find_postgres() -> Iterator[PostgresServer]:
 
 
 def connect(url: str) -> "Connection[Any]":
-    """A plain autocommit connection, which opens faster than an engine."""
+    """Open a psycopg connection in autocommit mode, which is faster than making an engine."""
     import psycopg
 
     parts = make_url(url)
@@ -111,7 +111,7 @@ def connect(url: str) -> "Connection[Any]":
     return psycopg.connect(autocommit=True, **arguments)
 
 
-def _name(url: str) -> str:
+def _quote_name(url: str) -> str:
     return '"{}"'.format(str(make_url(url).database).replace('"', '""'))
 
 
@@ -122,10 +122,10 @@ def _can_run_containers() -> bool:
     from docker.errors import DockerException  # type: ignore[import-untyped]
     from testcontainers.core.docker_client import DockerClient, get_docker_host
 
-    # testcontainers knows where to look: its own settings, DOCKER_HOST, then the Docker context.
+    # testcontainers finds Docker by its own settings, then DOCKER_HOST, then the Docker context.
     scheme, _, path = (get_docker_host() or DEFAULT_UNIX_SOCKET).partition("://")
     if os.name == "posix" and scheme.endswith("unix") and not Path(path).is_socket():
-        return False  # the client would leak a socket in trying, and pytest would warn of it
+        return False  # trying to connect would leak a socket, and pytest would warn about the leak
     try:
         with closing(DockerClient(timeout=5).client) as engine:
             return bool(engine.ping())
@@ -133,10 +133,8 @@ def _can_run_containers() -> bool:
         return False
 
 
-@contextmanager
-def _container() -> Iterator[str]:
+def _make_container(settings: Mapping[str, object]) -> Any:
     from testcontainers.community.postgres import PostgresContainer
 
-    container = PostgresContainer("postgres:17", driver="psycopg")
-    with container.with_command("postgres -c max_connections=200"):
-        yield container.get_connection_url()
+    options = [f"--{name}={value}" for name, value in {**DEFAULT_SETTINGS, **settings}.items()]
+    return PostgresContainer("postgres:17", driver="psycopg").with_command(["postgres", *options])
