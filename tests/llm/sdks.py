@@ -1,9 +1,9 @@
-"""Each provider's own SDK, behind the same few calls. The SDKs check every reply's types."""
+"""Each provider's own SDK, behind the same few calls. The SDKs check every reply's types.
 
-import anthropic
-import openai
-from google import genai
-from google.genai import types
+An SDK takes seconds to import, so it is imported when a test uses it, not by every pytest worker.
+"""
+
+import httpx2
 
 from budgetstore.llm import Price
 
@@ -21,6 +21,9 @@ def _stainless(kind, url, http, retries, **options):
 
 class Chat:
     def __init__(self, url, http, is_async, retries=0, strict=True):
+        import openai
+
+        self.status_error, self.network_error = openai.APIStatusError, openai.APIConnectionError
         kind = openai.AsyncOpenAI if is_async else openai.OpenAI
         self.sdk = _stainless(kind, f"{url}/v1", http, retries, _strict_response_validation=strict)
 
@@ -63,6 +66,10 @@ class Responses(Chat):
 
 class Messages:
     def __init__(self, url, http, is_async, retries=0, strict=True):
+        import anthropic
+
+        self.status_error = anthropic.APIStatusError
+        self.network_error = anthropic.APIConnectionError
         kind = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
         self.sdk = _stainless(kind, url, http, retries, _strict_response_validation=strict)
 
@@ -81,12 +88,15 @@ class Messages:
 
 class Gemini:
     def __init__(self, url, http, is_async, retries=0, strict=True):
+        from google.genai import Client, errors, types
+
+        self.status_error, self.network_error = errors.APIError, httpx2.TransportError
         options = types.HttpOptions(
             base_url=url,
             retry_options=types.HttpRetryOptions(attempts=retries + 1, max_delay=0.001),
             **{"httpx_async_client" if is_async else "httpx_client": http},
         )
-        self.sdk = genai.Client(api_key="secret-key", http_options=options)
+        self.sdk = Client(api_key="secret-key", http_options=options)
         self._models = self.sdk.aio.models if is_async else self.sdk.models
 
     def send(

@@ -3,20 +3,14 @@
 import asyncio
 import socket
 
-import anthropic
 import anyio
-import httpx2
-import openai
 import pytest
-from google.genai import errors
 
 from budgetstore.llm.loopback import Reply
 from tests.llm.rig import both_modes, every_wire, figure, on_sqlite
 from tests.support.waiting import until
 
 pytestmark = on_sqlite
-STATUS_ERRORS = (openai.APIStatusError, anthropic.APIStatusError, errors.APIError)
-NETWORK_ERRORS = (openai.APIConnectionError, anthropic.APIConnectionError, httpx2.TransportError)
 async_modes = pytest.mark.parametrize("mode", ["async", "mixed"])
 
 
@@ -42,7 +36,7 @@ async def test_retries_after_429_and_5xx_are_charged_once(rig, provider):
 @pytest.mark.parametrize("status", [400, 402])
 async def test_a_providers_error_is_free_and_stays_the_sdks_error(rig, provider, status):
     provider.script(Reply(status=status))
-    with pytest.raises(STATUS_ERRORS, match="as scripted"):
+    with pytest.raises(rig.caller.status_error, match="as scripted"):
         await rig.ask()
     assert rig.charged() == {}
 
@@ -53,7 +47,7 @@ async def test_a_failure_to_connect_is_free(rig):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         rig.connect(f"http://127.0.0.1:{not_listening.getsockname()[1]}")
-        with pytest.raises(NETWORK_ERRORS):
+        with pytest.raises(rig.caller.network_error):
             await rig.ask()
     assert (len(rig.store.holds()), rig.charged()) == (1, {})
 
@@ -62,7 +56,7 @@ async def test_a_failure_to_connect_is_free(rig):
 @both_modes
 async def test_a_timeout_after_sending_is_charged_its_hold(rig, provider):
     provider.script(Reply(stalls=True))
-    with pytest.raises(NETWORK_ERRORS):
+    with pytest.raises(rig.caller.network_error):
         await rig.ask(timeout=0.1)
     assert rig.charged() == only_hold(rig)
     assert (rig.charged()["output_tokens"], rig.estimated()) == (100, [True])
@@ -78,7 +72,7 @@ async def test_each_attempt_that_timed_out_is_charged(rig, provider):
 @both_modes
 async def test_a_plain_reply_that_is_cut_is_charged_its_hold(rig, provider):
     provider.script(Reply(cut_after=30))
-    with pytest.raises(NETWORK_ERRORS):
+    with pytest.raises(rig.caller.network_error):
         await rig.ask()
     assert rig.charged() == only_hold(rig)
 

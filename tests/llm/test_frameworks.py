@@ -1,18 +1,9 @@
-"""pydantic-ai and LangChain take the same client."""
+"""pydantic-ai and LangChain take the same client. Both are slow to import, so the tests do that."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langchain_anthropic import ChatAnthropic
-from langchain_openai import ChatOpenAI
-from pydantic_ai import Agent
-from pydantic_ai.models.anthropic import AnthropicModel
-from pydantic_ai.models.google import GoogleModel
-from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-from pydantic_ai.providers.anthropic import AnthropicProvider
-from pydantic_ai.providers.google import GoogleProvider
-from pydantic_ai.providers.openai import OpenAIProvider
 
 from budgetstore import BudgetExceededError
 from budgetstore.llm import async_http_client, charging
@@ -23,12 +14,25 @@ from tests.llm.sdks import MODEL, PRICES
 pytestmark = on_sqlite
 TEXT = Reply(input_tokens=25, output_tokens=15)
 TOOL_CALL = Reply(input_tokens=25, output_tokens=15, calls_tool=True)
-MODELS = {
-    "chat": (OpenAIChatModel, OpenAIProvider),
-    "responses": (OpenAIResponsesModel, OpenAIProvider),
-    "messages": (AnthropicModel, AnthropicProvider),
-    "gemini": (GoogleModel, GoogleProvider),
-}
+
+
+def make_agent(wire, url, http, **options):
+    from pydantic_ai import Agent
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+    from pydantic_ai.providers.google import GoogleProvider
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    model, seller = {
+        "chat": (OpenAIChatModel, OpenAIProvider),
+        "responses": (OpenAIResponsesModel, OpenAIProvider),
+        "messages": (AnthropicModel, AnthropicProvider),
+        "gemini": (GoogleModel, GoogleProvider),
+    }[wire]
+    connected = seller(base_url=url, api_key="unused", http_client=http)
+    return Agent(model(MODEL, provider=connected), **options)
 
 
 def look_up(query: str) -> str:
@@ -38,9 +42,7 @@ def look_up(query: str) -> str:
 @every_wire
 @pytest.mark.parametrize("mode", ["async"])
 async def test_a_pydantic_ai_agent_pays_for_each_step_until_it_is_refused(rig, provider, wire):
-    model, seller = MODELS[wire]
-    connected = seller(base_url=provider.url, api_key="unused", http_client=rig.http)
-    agent = Agent(model(MODEL, provider=connected), tools=[look_up])
+    agent = make_agent(wire, provider.url, rig.http, tools=[look_up])
     rig.budget.set_limits({"requests": 6})
     provider.script(TOOL_CALL, TEXT, TOOL_CALL, TEXT)
     provider.default = TOOL_CALL
@@ -58,8 +60,7 @@ async def test_a_pydantic_ai_agent_pays_for_each_step_until_it_is_refused(rig, p
 def test_run_sync_is_paid_by_a_blocking_budget(provider, budget_store):
     budget = budget_store.create_budget("acme", limits={"requests": 1})
     http = async_http_client(prices=PRICES)
-    connected = OpenAIProvider(base_url=provider.url, api_key="unused", http_client=http)
-    agent = Agent(OpenAIChatModel(MODEL, provider=connected))
+    agent = make_agent("chat", provider.url, http)
 
     def run_twice():
         with asyncio.Runner() as runner:
@@ -76,6 +77,9 @@ def test_run_sync_is_paid_by_a_blocking_budget(provider, budget_store):
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
 async def test_langchain_pays_for_each_way_of_calling_until_it_is_refused(rig, provider, wire):
+    from langchain_anthropic import ChatAnthropic
+    from langchain_openai import ChatOpenAI
+
     provider.default = TEXT
     rig.budget.set_limits({"requests": 6})
     async with async_http_client(prices=PRICES) as async_client:

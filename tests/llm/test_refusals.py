@@ -5,7 +5,6 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
-import openai
 import pytest
 
 from budgetstore import BudgetCancelledError, BudgetExceededError, InvalidInputError, NotFoundError
@@ -19,7 +18,6 @@ from budgetstore.llm import (
 from budgetstore.llm.loopback import Reply
 from tests.llm.rig import both_modes, every_wire, on_sqlite
 from tests.llm.sdks import MODEL, PRICES
-from tests.llm.test_failures import STATUS_ERRORS
 
 pytestmark = on_sqlite
 
@@ -41,7 +39,9 @@ async def test_a_refusal_is_not_sent_or_retried_and_leaves_the_block_as_itself(r
 async def test_inside_the_block_the_refusal_is_in_the_sdks_error(rig):
     rig.budget.set_limits({"requests": 0})
     async with rig.charging():
-        with pytest.raises(STATUS_ERRORS, match="'acme' has 0 of 'requests' left") as caught:
+        with pytest.raises(
+            rig.caller.status_error, match="'acme' has 0 of 'requests' left"
+        ) as caught:
             await rig.send()
     assert refusal_in(caught.value).resource == "requests"
     assert refusal_in(ValueError()) is None
@@ -53,7 +53,7 @@ async def test_an_error_that_the_user_raises_instead_is_left_alone(rig):
         async with rig.charging():
             try:
                 await rig.send()
-            except openai.APIStatusError as error:
+            except rig.caller.status_error as error:
                 raise PermissionError from error
 
 
@@ -80,7 +80,7 @@ async def test_the_stores_other_errors_leave_the_block_too(rig, provider):
 @every_wire
 async def test_a_paid_call_outside_a_block_is_not_sent(rig, provider):
     await rig.ask()
-    with pytest.raises(STATUS_ERRORS, match=r"with charging\(budget\)"):
+    with pytest.raises(rig.caller.status_error, match=r"with charging\(budget\)"):
         await rig.send()
     assert len(provider.served) == 1
 

@@ -16,7 +16,7 @@ from budgetstore.llm import attempt, charging
 from budgetstore.llm.loopback import Reply
 from tests.llm.rig import OUTPUT, both_modes, every_mode, every_wire, figure, on_sqlite, settled
 from tests.llm.sdks import MODEL
-from tests.llm.test_failures import NETWORK_ERRORS, async_modes
+from tests.llm.test_failures import async_modes
 from tests.support.waiting import until
 
 pytestmark = on_sqlite
@@ -37,7 +37,7 @@ def assert_estimated_from(rig, output_tokens):
 @both_modes
 async def test_a_stream_that_is_cut_is_charged_what_arrived(rig, provider):
     provider.script(Reply(output_tokens=8_000, cut_after=7))
-    with pytest.raises(NETWORK_ERRORS):
+    with pytest.raises(rig.caller.network_error):
         await rig.ask(stream=True, **LONG)
     assert_estimated_from(rig, 7)
 
@@ -45,7 +45,7 @@ async def test_a_stream_that_is_cut_is_charged_what_arrived(rig, provider):
 @every_wire
 async def test_a_stream_that_times_out_is_charged_what_arrived(rig, provider):
     provider.script(Reply(output_tokens=8_000, pauses_after=7, gzip=True))
-    with pytest.raises(NETWORK_ERRORS):
+    with pytest.raises(rig.caller.network_error):
         await rig.ask(stream=True, timeout=0.3, **LONG)
     assert_estimated_from(rig, 7)
 
@@ -53,7 +53,7 @@ async def test_a_stream_that_times_out_is_charged_what_arrived(rig, provider):
 @pytest.mark.parametrize("wire", ["messages", "gemini"])
 async def test_a_cut_stream_is_charged_the_input_that_it_had_reported(rig, provider):
     provider.script(Reply(input_tokens=10_000, cached_tokens=8_000, cut_after=7))
-    with pytest.raises(NETWORK_ERRORS):
+    with pytest.raises(rig.caller.network_error):
         await rig.ask(stream=True)
     assert rig.charged() == figure(10_000, 7, 5_600_000 + 7 * OUTPUT)
 

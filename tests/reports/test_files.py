@@ -5,7 +5,6 @@ import sys
 from datetime import timedelta
 from xml.etree import ElementTree
 
-import pandas as pd
 import pytest
 
 from budgetstore import InvalidInputError
@@ -20,6 +19,8 @@ def labels_of(report, tmp_path, **options):
 
 
 def test_pandas_reads_the_csv_and_no_cell_is_a_formula(org, tmp_path):
+    import pandas as pd  # here, or every pytest worker would spend a second on it
+
     formulas = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\uff1d1", "'=1"]
     plain = ["Zoë, 東京", 'say "a";=1', "two\r\nlines"]
     for value in (*formulas, *plain):
