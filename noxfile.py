@@ -1,17 +1,17 @@
-"""`nox` runs every check that CI does. `nox --list` shows the longer sessions too."""
+"""`nox` runs the quick tests, and `nox --tags ci` the rest of CI. `nox --list` shows all."""
 
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "types", "package", "tests", "lowest"]
+nox.options.sessions = ["tests"]
 
 # The tests start many interpreters, which would each compile every dependency anew.
-os.environ["UV_COMPILE_BYTECODE"] = "1"
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 ROOT = Path(__file__).parent
@@ -35,12 +35,27 @@ def _python(version: str) -> str:
     return str(max(pyenv.glob(f"versions/{version}.*/bin/python"), default=f"python{version}"))
 
 
+def _find_memory_disk() -> str | None:
+    """Linux's /dev/shm, where a commit waits for no disk, unless it is as small as Docker's."""
+    return (
+        "/dev/shm"
+        if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 2e9
+        else None
+    )
+
+
 def _pytest(session: nox.Session, *default_arguments: str) -> None:
-    arguments = session.posargs or default_arguments
-    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", *arguments)
+    # One more worker than cores, so that no core idles while a test waits for a timeout.
+    workers = min((os.cpu_count() or 1) + 1, 6)
+    options = [f"--numprocesses={workers}", "--dist=worksteal"]
+    with tempfile.TemporaryDirectory(dir=_find_memory_disk(), ignore_cleanup_errors=True) as folder:
+        Path(folder).chmod(0o711)  # root runs the servers as `nobody`, in folders within this one
+        session.run(
+            "pytest", *options, *(session.posargs or default_arguments), env={"TMPDIR": folder}
+        )
 
 
-@nox.session
+@nox.session(tags=["ci"])
 def lint(session: nox.Session) -> None:
     """ruff on all code, and import-linter on the source."""
     session.install("ruff", "import-linter>=2.6")
@@ -49,7 +64,7 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
 
 
-@nox.session
+@nox.session(tags=["ci"])
 def types(session: nox.Session) -> None:
     """mypy --strict, on the source."""
     session.install("--editable", EVERYTHING, "mypy", *TEST_TOOLS, *LLM_SDKS)
@@ -58,32 +73,40 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The suite, on both databases, with the newest of every dependency."""
+    """Every test, on both databases, in the variants that are not marked `slow`."""
     session.install("--editable", EVERYTHING, *TEST_TOOLS, *LLM_SDKS)
-    _pytest(session)
+    _pytest(session, "-m", "not slow")
 
 
-@nox.session
+@nox.session(tags=["ci"])
+def slow(session: nox.Session) -> None:
+    """The variants that `tests` leaves out: the other drivers, kinds of store and seeds."""
+    session.install("--editable", EVERYTHING, *TEST_TOOLS, *LLM_SDKS)
+    _pytest(session, "-m", "slow")
+
+
+@nox.session(tags=["ci"])
 def lowest(session: nox.Session) -> None:
-    """The oldest of every dependency that we declare. `-- tests` adds the slow folders."""
+    """The oldest of every dependency that we declare. `-- tests` adds the other folders."""
     project = PYPROJECT["project"]
     extras = [each for extra in project["optional-dependencies"].values() for each in extra]
     floors = (re.match(r"(.+)>=([\d.]+)", each) for each in project["dependencies"] + extras)
     pins = {f"{floor[1]}=={floor[2]}" for floor in floors if floor}
     sdks = LLM_SDKS if session.posargs else ()
     session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS, *sdks)
-    slow = ("docs", "example_app", "faults", "llm", "model", "plugin")
-    _pytest(session, *(f"--ignore=tests/{folder}" for folder in slow))
+    left_out = ("docs", "example_app", "faults", "llm", "model", "plugin")
+    _pytest(session, *(f"--ignore=tests/{folder}" for folder in left_out))
 
 
 @nox.session
 @nox.parametrize("python", [_python(version) for version in PYTHONS], ids=PYTHONS)
 def pythons(session: nox.Session) -> None:
-    """The suite, on each Python that is installed."""
-    tests(session)
+    """Every variant of every test, on each Python that is installed."""
+    session.install("--editable", EVERYTHING, *TEST_TOOLS, *LLM_SDKS)
+    _pytest(session)
 
 
-@nox.session
+@nox.session(tags=["ci"])
 def package(session: nox.Session) -> None:
     """An sdist, a wheel from it, and a git URL: each must migrate and spend from another folder."""
     folder = Path(session.create_tmp()).resolve()

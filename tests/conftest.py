@@ -1,5 +1,6 @@
 """Fixtures for our own suite, beside those that `budgetstore.testing.plugin` ships."""
 
+import gc
 from contextlib import ExitStack
 
 import pytest
@@ -8,7 +9,14 @@ from sqlalchemy import make_url
 from budgetstore.testing.plugin import skip_or_fail_in_ci
 from tests.support.pgbouncer import find_pgbouncer, run_pgbouncer
 
-pytest_plugins = ["pytester"]
+pytest_plugins = ["pytester", "tests.support.variants"]
+
+# Tests in several folders import these, so they are registered before any folder is collected.
+pytest.register_assert_rewrite(
+    "tests.contract.helpers",
+    "tests.integration.workloads",
+    *(f"tests.model.{name}" for name in ("judge", "product", "translation", "workload")),
+)
 
 
 def pytest_addoption(parser):
@@ -19,6 +27,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "not_on_citus: needs event ids to be unique across accounts")
     if config.getoption("citus"):
         config.pluginmanager.import_plugin("tests.support.citus")
+    # By default the collector runs every 700 allocations, which takes a sixth of the suite's time.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the SDKs and the collected tests are millions of objects, none of them garbage
 
 
 def pytest_ignore_collect(collection_path, config):

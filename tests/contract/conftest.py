@@ -1,8 +1,8 @@
 """Every test here runs on both databases, blocking and async, from memory and from a read.
 
-A handle decides from what it remembers when it can. A "forgetful" one remembers nothing, so each
-of its writes reads first. Four runs of a test cover every pair of database, API and path. Each
-run also takes one of the ways in which a store can be given its database.
+A store decides from what it remembers when it can. A "forgetful" store remembers nothing, so each
+of its writes reads first. It is blocking on SQLite and async on PostgreSQL. Each of a test's six
+runs also takes one of the ways in which a store can be given its database.
 """
 
 import asyncio
@@ -17,9 +17,7 @@ from budgetstore.work import memory
 from tests.contract.driving import Driven
 from tests.support.ways import way_for, way_in
 
-pytest.register_assert_rewrite("tests.contract.helpers")
-
-FORGETFUL = {("sqlite", "blocking"), ("postgresql", "async")}
+FORGETFUL_AND_ASYNC = ("forgetful", "postgresql")
 
 
 @pytest.fixture
@@ -28,12 +26,13 @@ def clock():
     return Clock(datetime(2030, 5, 15, 12, tzinfo=UTC))
 
 
-@pytest.fixture(params=["blocking", "async"])
+@pytest.fixture(params=["blocking", "async", "forgetful"])
 def open_store(request, budgetstore_db, budget_url, clock, monkeypatch):
     """Opens a handle, by default on this test's database, as another process would."""
-    if (budgetstore_db, request.param) in FORGETFUL:
+    if request.param.startswith("forgetful"):
         monkeypatch.setattr(memory, "CAPACITY", 0)
-    way, is_async, usual_url = way_for(), request.param == "async", budget_url
+    is_async = request.param == "async" or (request.param, budgetstore_db) == FORGETFUL_AND_ASYNC
+    way, usual_url = way_for(), budget_url
     if way == "pgbouncer" and budgetstore_db == "postgresql":
         usual_url, way = request.getfixturevalue("through_pgbouncer")(budget_url), "engine"
     with ExitStack() as stack:

@@ -13,6 +13,10 @@ DAY = 24 * HOUR
 GRANT = Grant("api", max_invocations=10, max_cost_per_invocation=50, max_total_cost=100)
 FREE = Grant("free", max_invocations=10)
 
+blocking_only = pytest.mark.parametrize(
+    "open_store", ["blocking", "forgetful blocking"], indirect=True
+)
+
 
 def utc(text):
     return datetime.fromisoformat(text).replace(tzinfo=UTC)

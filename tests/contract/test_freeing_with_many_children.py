@@ -7,9 +7,7 @@ import pytest
 
 from budgetstore import Consume, Free, Grant, InvariantError, ReservationExceededError
 from budgetstore.storage.sums import parent_usage, parent_usage_answers
-from tests.contract.helpers import DAY, used
-
-blocking_only = pytest.mark.parametrize("open_store", ["blocking"], indirect=True)
+from tests.contract.helpers import DAY, blocking_only, used
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import pytest
 
 from budgetstore import BudgetExceededError, BusyError, Consume, Extend, Reserve, Spend
 from budgetstore.rules.holds import reaping
-from tests.contract.helpers import raises, used
+from tests.contract.helpers import blocking_only, raises, used
 
 MANY = 23
 
@@ -77,7 +77,7 @@ def test_a_call_that_runs_out_of_time_is_busy_and_its_work_is_kept(store, open_s
     assert hurried.consume({"cost": 100})
 
 
-@pytest.mark.parametrize("open_store", ["blocking"], indirect=True)
+@blocking_only
 def test_a_joined_call_closes_them_in_its_own_transaction(store, org):
     abandon(store, *[org] * MANY)
     with store.engine.begin() as connection:

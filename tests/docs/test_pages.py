@@ -40,8 +40,10 @@ def pages_with(language):
     for page in PAGES:
         if page.name != "testing.md" and blocks_of(page, language):
             needs = any(need for need, kind, _ in BLOCK.findall(text_of(page)) if kind == language)
-            mark = pytest.mark.budgetstore_db("postgresql" if needs else "sqlite")
-            yield pytest.param(page, id=page.name, marks=mark)
+            marks = [pytest.mark.budgetstore_db("postgresql" if needs else "sqlite")]
+            if language == "bash" and page.name != "commands.md":
+                marks.append(pytest.mark.slow)  # each line starts an interpreter
+            yield pytest.param(page, id=page.name, marks=marks)
 
 
 @pytest.fixture(scope="module")
@@ -78,10 +80,11 @@ def test_shell_examples_run(page, run):
     assert result.returncode == 0, result.stderr
 
 
-def test_the_testing_pages_examples_pass(pytester):
+def test_the_testing_pages_examples_pass(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     blocks = blocks_of(ROOT / "docs" / "testing.md", "python")
     pytester.makepyfile(**{f"test_{number}": block for number, block in enumerate(blocks)})
-    assert pytester.runpytest_subprocess().ret == 0
+    assert pytester.runpytest_subprocess("-pbudgetstore").ret == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -104,5 +107,5 @@ def test_the_command_reference_names_every_command_and_option():
 
 
 def test_ci_runs_the_readmes_test_command():
-    command = text_of(ROOT / ".ci" / "run").splitlines()[-1]
-    assert command in text_of(ROOT / "README.md")
+    [command] = [block for block in blocks_of(ROOT / "README.md", "sh") if "nox" in block]
+    assert command.strip() in text_of(ROOT / ".ci" / "run").splitlines()

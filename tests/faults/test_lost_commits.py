@@ -40,14 +40,14 @@ def armed(traffic, proxy, budget_store, face, path, monkeypatch):
         monkeypatch.setattr(unit, "GUARDED_TRIES", 0)
 
     @contextmanager
-    def armed(mode, *, lock_timeout, then_refuse=False):
+    def armed(moment, *, lock_timeout, then_refuse=False):
         cuts = proxy.cuts
         with FACES[face](proxy.url, lock_timeout=lock_timeout) as store:
             if path == "locked":
                 client.advance_to(budget_store, traffic.random.choice(ALWAYS_REACHED))
             else:
                 warm_up(client, store, traffic.random)
-            proxy.arm(mode, then_refuse=then_refuse)
+            proxy.arm(moment, then_refuse=then_refuse)
             yield client, store
         assert proxy.cuts == cuts + 1
 
@@ -63,10 +63,10 @@ def warm_up(client, store, random):
 
 @each_face
 @each_path
-@pytest.mark.parametrize("mode", ["before", "during", "after"])
-def test_the_store_finds_out_and_carries_on(traffic, armed, budget_store, mode):
-    for _ in traffic.faults(f"cut {mode} COMMIT", share=20, at_least=2):
-        with armed(mode, lock_timeout=PATIENCE) as (client, store):
+@pytest.mark.parametrize("moment", ["before", "during", "after"])
+def test_the_store_finds_out_and_carries_on(traffic, armed, budget_store, moment):
+    for _ in traffic.faults(f"cut {moment} COMMIT", share=20, at_least=2):
+        with armed(moment, lock_timeout=PATIENCE) as (client, store):
             client.advance(store)
     assert not any(receipt.decision.replayed for receipt in client.receipts)
     traffic.audit(budget_store)
@@ -100,15 +100,15 @@ def test_a_commit_that_is_still_on_its_way_is_unknown(traffic, armed, proxy, bud
 
 @each_face
 @each_path
-@pytest.mark.parametrize("mode", ["before", "during", "after", "delayed"])
+@pytest.mark.parametrize("moment", ["before", "during", "after", "delayed"])
 def test_with_nobody_to_ask_the_outcome_is_unknown_and_a_retry_settles_it(
-    traffic, armed, proxy, budget_store, mode
+    traffic, armed, proxy, budget_store, moment
 ):
     for _ in traffic.faults("cut, then unreachable", share=10):
-        with armed(mode, lock_timeout=0.1, then_refuse=True) as (client, store):
+        with armed(moment, lock_timeout=0.1, then_refuse=True) as (client, store):
             with pytest.raises(OutcomeUnknownError):
                 client.advance(store)
-            if mode == "delayed":
+            if moment == "delayed":
                 proxy.deliver()
             proxy.restore()
             while not client.try_to_advance(store):
@@ -138,12 +138,12 @@ def test_nor_does_a_late_write_make_a_new_tree(proxy, budget_store):
     assert [each.path for each in budget_store.snapshots()] == ["warm-up"]
 
 
-@pytest.mark.parametrize("mode", ["before", "after"])
-def test_a_spend_and_its_commit_each_survive_a_cut(proxy, budget_store, mode):
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_spend_and_its_commit_each_survive_a_cut(proxy, budget_store, moment):
     with BudgetStore(proxy.url, lock_timeout=PATIENCE) as store:
-        proxy.arm(mode)
+        proxy.arm(moment)
         with store.spend(GRANT, "job", exposure=10) as hold:
-            proxy.arm(mode)
+            proxy.arm(moment)
             hold.report(4)
     assert proxy.cuts == 2
     assert [each.kind for each in budget_store.events()] == ["authorize", "capture", "reconcile"]
@@ -159,12 +159,12 @@ def retry(_index, url):
             return error.hold_id
 
 
-@pytest.mark.parametrize(("mode", "bodies"), [("before", 1), ("after", 0)])
+@pytest.mark.parametrize(("moment", "bodies"), [("before", 1), ("after", 0)])
 def test_eight_retries_of_an_unknown_spend_move_money_once(
-    proxy, budget_url, budget_store, mode, bodies
+    proxy, budget_url, budget_store, moment, bodies
 ):
     with BudgetStore(proxy.url, lock_timeout=0.1) as store:
-        proxy.arm(mode, then_refuse=True)
+        proxy.arm(moment, then_refuse=True)
         with pytest.raises(OutcomeUnknownError) as caught:
             store.spend(GRANT, "job", exposure=10)
     results = run_in_processes(retry, 8, budget_url)

@@ -5,8 +5,6 @@ from anyio.from_thread import start_blocking_portal
 
 from tests.integration.drivers import POSTGRES, SQLITE, Application, parameters
 
-pytest.register_assert_rewrite("tests.integration.workloads")
-
 
 @pytest.fixture(autouse=True)
 def _remove_the_handler_that_echo_adds(monkeypatch):

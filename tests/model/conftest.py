@@ -5,9 +5,6 @@ import pytest
 from budgetstore import BudgetStore
 from budgetstore.testing import Clock
 
-ASSERTING = ("judge", "product", "translation", "workload")
-pytest.register_assert_rewrite(*(f"tests.model.{name}" for name in ASSERTING))
-
 
 @pytest.fixture
 def lend(request):

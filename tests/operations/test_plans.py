@@ -111,10 +111,15 @@ def calls(store, clock, stem):
     }
 
 
-@pytest.mark.parametrize("analyzed", ["never", "at one event", "when small", "when large"])
+# SQLite trusts old statistics, and has no setting that rules out scans.
+TOO_EARLY = [
+    pytest.param(when, marks=pytest.mark.budgetstore_db("postgresql"))
+    for when in ("at one event", "when small")
+]
+
+
+@pytest.mark.parametrize("analyzed", ["never", *TOO_EARLY, "when large"])
 def test_calls_do_not_read_through_other_history(budget_url, budget_store, budget_clock, analyzed):
-    if analyzed in ("at one event", "when small") and budget_store.engine.name == "sqlite":
-        pytest.skip("SQLite trusts old statistics, and has no setting that rules out scans.")
 
     def analyze(when):
         if when == analyzed:

@@ -23,11 +23,12 @@ def play(lend, budgetstore_db, seen):  # noqa: F811
     return play
 
 
-@pytest.fixture
-def hunt(play, seen):
+@pytest.fixture(params=["one seed", pytest.param("every seed", marks=pytest.mark.slow)])
+def hunt(request, play, seen):
     """Checks a rule on the history of each seed, and reports the first failure, shrunk.
 
-    `check(history, play)` raises if the rule is broken. Each of `must_see` has to have happened.
+    `check(history, play)` raises if the rule is broken. Between them, the `usually` seeds have to
+    make each of `must_see` happen. The quick run plays one more seed, on its own.
     """
 
     def hunt(write, check, *, usually, must_see):
@@ -38,14 +39,16 @@ def hunt(play, seen):
                 return error
             return None
 
-        for seed in seeds(usually):
+        chosen = [usually] if request.param == "one seed" else seeds(usually)
+        for seed in chosen:
             if error := failure(history := write(seed)):
                 history, error = shrunk(history, error, failure)
                 steps = "\n".join(map(repr, history))
                 raise AssertionError(
                     f"BUDGETSTORE_TEST_SEEDS={seed}:{seed + 1}\n{steps}"
                 ) from error
-        if len(seeds(usually)) >= usually:
+        assert any(seen[what] for what in must_see)
+        if len(chosen) >= usually:
             assert [what for what in must_see if seen[what] < 3] == []
 
     return hunt

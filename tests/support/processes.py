@@ -7,17 +7,7 @@ from multiprocessing.connection import wait
 
 # A fork server pays for the imports once, and has none of pytest's threads or connections.
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(
-    [
-        "budgetstore.exports",
-        "budgetstore.llm",
-        "psycopg",
-        "psycopg2",
-        "pytest",
-        "sqlalchemy.dialects.postgresql",
-        "sqlalchemy.dialects.sqlite",
-    ]
-)
+CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def run_in_processes(function, count, *args, timeout=60):

@@ -1,0 +1,49 @@
+"""The quick run and the slow run share out the suite, and the quick run leaves no test out."""
+
+import pytest
+
+TESTS = """
+    import pytest
+
+    drivers = pytest.mark.parametrize("driver", ["a", "b", "c"])
+
+    @drivers
+    @pytest.mark.parametrize("amount", [1, 2, 3, pytest.param(4, marks=pytest.mark.slow)])
+    def test_amounts(budgetstore_db, driver, amount): pass
+
+    @drivers
+    def test_once(budgetstore_db, driver): pass
+
+    def test_plain(): pass
+"""
+ALONE = "def test_alone(budgetstore_db): pass"
+
+
+@pytest.fixture
+def collect(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    pytester.makepyfile(test_several=TESTS, test_one=ALONE)
+    pytester.makeconftest("pytest_plugins = ['tests.support.variants']")
+
+    def collect(*options):
+        run = pytester.inline_run("--co", "-pbudgetstore", "--budgetstore-db=all", *options)
+        return {item.name: item for item in run.getcall("pytest_collection_finish").session.items}
+
+    return collect
+
+
+def test_each_variant_is_in_exactly_one_run(collect):
+    assert sorted([*collect("-m", "slow"), *collect("-m", "not slow")]) == sorted(collect())
+
+
+def test_the_quick_run_has_each_function_case_and_database_and_no_more(collect):
+    quick = collect("-m", "not slow").values()
+
+    def values(function, parameter):
+        return [test.callspec.params[parameter] for test in quick if test.originalname == function]
+
+    assert sorted(values("test_amounts", "amount")) == [1, 2, 3]
+    databases = values("test_amounts", "budgetstore_db") + values("test_once", "budgetstore_db")
+    assert sorted(databases) == ["postgresql", "postgresql", "sqlite", "sqlite"]
+    assert values("test_alone", "budgetstore_db") == ["sqlite", "postgresql"]
+    assert len(quick) == 7
