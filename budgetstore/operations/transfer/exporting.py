@@ -17,8 +17,7 @@ from budgetstore.operations.formats import export_format as fmt
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.operations.retention import erasing
 from budgetstore.storage.queries import journal_state
-from budgetstore.storage.rows.conversions import Row
-from budgetstore.storage.rows.tables import Record, Table
+from budgetstore.storage.rows.tables import Record, Row, Table
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.text.jsontext import to_json
 from budgetstore.work.executor import Executor

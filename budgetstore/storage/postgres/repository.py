@@ -1,6 +1,6 @@
 """PostgreSQL's statements. A call goes through the functions in `functions/`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil
 from typing import Any
 
@@ -16,6 +16,7 @@ from sqlalchemy import (
     cast,
     column,
     func,
+    literal,
     literal_column,
     select,
     table,
@@ -28,20 +29,21 @@ from budgetstore.models import DISTRIBUTED
 from budgetstore.rules.core.state import Fence
 from budgetstore.rules.ledger.facts import Facts, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.storage.calls import changes, guards
+from budgetstore.storage.calls import guards, numbering
 from budgetstore.storage.calls.lookups import Lookups
 from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import Fault
+from budgetstore.storage.postgres.composites import array_of
+from budgetstore.storage.postgres.functions.plain import READ_ARGUMENTS, WRITE_ARGUMENTS
 from budgetstore.storage.repository import Repository, Stale
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value, text_value
-from budgetstore.storage.rows.tables import Record, Table
+from budgetstore.storage.rows.tables import Record, Row, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
 from budgetstore.values.text.jsontext import from_json, to_json
 
-_READ = ("account", "wanted", "wait", "own", "lock_token")
-_WRITE = ("account", "change", "wanted", "wait", "own")
+_NO_FENCE = (None, None, None, None)
 
 
 class PostgresRepository(Repository):
@@ -59,7 +61,10 @@ class PostgresRepository(Repository):
         self.is_distributed = "to_regclass('{}') IS NOT NULL".format(marker.replace("'", "''"))
         self._read, self._write = (
             [self.statement(self._call, function, parameters, many) for many in (False, True)]
-            for function, parameters in (("budgetstore_read", _READ), ("budgetstore_write", _WRITE))
+            for function, parameters in (
+                ("budgetstore_read", READ_ARGUMENTS),
+                ("budgetstore_write", WRITE_ARGUMENTS),
+            )
         )
 
     def _call(self, function: str, parameters: Sequence[str], many: bool) -> Select[Any]:
@@ -71,56 +76,62 @@ class PostgresRepository(Repository):
         name = literal_column(f"{self._namespace}{function}", Text)
         return select(name.op("")(tuple_(*arguments)))
 
+    def _header(
+        self, wait: float, own: bool, accounts: int, events: int, token: int | None, fence: Row
+    ) -> str:
+        return array_of(
+            [(self._namespace, milliseconds(wait), own, accounts, events, token, *fence)]
+        )
+
     def fence_call(self, wait: float) -> str:
-        """A plain read would wait for its lock before a `lock_timeout` beside it took effect."""
-        return f"{self._read_name}('', '[]', '{milliseconds(wait)}', 'true', NULL)"
+        """SQL that reads the fence through the function, which first sets the lock timeout."""
+        header = literal(self._header(wait, True, 0, 0, None, _NO_FENCE), Text())
+        quoted = header.compile(dialect=self._dialect, compile_kwargs={"literal_binds": True})
+        return f"{self._read_name}('', {quoted}{', NULL' * (len(READ_ARGUMENTS) - 2)})"
 
     def fence(self, tx: Transaction) -> Fence:
         if tx.opening_fence is None:
             return super().fence(tx)
         if (found := from_json(tx.opening_fence)[0]) is None:
             raise faults.no_schema()
-        return conversions.FENCE.state(self.tables.fence.unpacked(found))
+        return conversions.FENCE.state(self.tables.fence.record_from_object(found))
 
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
-        lookups = Lookups(wanted, fence)
+        lookups, accounts = Lookups(wanted, fence), wanted.accounts
         if lock:
             tx.ensure_begun()
-            for part in lookups.parts:  # for the row of an account that is new
-                part["capability_id"], part["grant_index"] = ids.grant_of(part["account"])
-        values = _values(tx, lookups) | {"lock_token": str(ids.new_token()) if lock else None}
-        [(state,)] = tx.fetch(self._read[len(lookups.parts) > 1], values)
-        facts = self._facts(tx, lookups, from_json(state))
+        locks = [(key, *ids.grant_of(key)) for key in accounts if lock]
+        seen = None, lookups.known_generation, None, None
+        header = self._header(tx.wait, not tx.joined, len(accounts), 0, ids.new_token(), seen)
+        arguments = _arguments(accounts, header, {"locks": locks, **lookups.items})
+        [(answer,)] = tx.fetch(self._read[len(accounts) > 1], arguments)
+        fence_row, rows = from_json(answer)
+        if fence_row:  # distributing adds the column
+            tx.choose_repository(distributed="index_floor" in fence_row)
+        facts = lookups.facts(self.tables, fence_row, rows or ())
         facts.final = lock
         return facts
 
-    def _facts(self, tx: Transaction, lookups: Lookups, state: Any) -> Facts:
-        fence, by_account = state
-        if fence:  # distributing adds the column
-            tx.choose_repository(distributed="index_floor" in fence)
-        return lookups.facts(self.tables, fence, (row for found in by_account for row in found))
-
     def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
-        parts = guards.account_guards(ledger, token, stores_check=True)
-        for name, record in changes.records(ledger):
-            packed = self.tables.budgets.packed(record) if name == "budgets" else record
-            guards.append(parts[packed.pop("account")], name, packed)
-        change = guards.fence_guard(ledger)
-        change.update(token=token, events=len(ledger.entries), parts=[*parts.values()])
-        lookups = Lookups(ledger.wanted, ledger.fence)
-        values = _values(tx, lookups)
-        values["change"] = to_json(change)
-        answer = from_json(tx.fetch_write(self._write[len(parts) > 1], values)[0][0])
-        if "failure" in answer:
+        accounts, entries = ledger.wanted.accounts, ledger.entries.values()
+        items = guards.guarded_items(ledger, token) | numbering.numbered_items(ledger)
+        nth_grant = {item[0]: n for n, item in enumerate(items["grants"])}
+        for entry, row in zip(entries, items["events"], strict=True):
+            event_id, ends_with = row[numbering.EVENT_ID], None
+            if type(event_id) is ids.Provisional:
+                row[numbering.EVENT_ID], ends_with = event_id.stem, event_id.place
+            row += ends_with, entry.grant and nth_grant[entry.grant.account]
+        seen = guards.fence_item(ledger)
+        header = self._header(tx.wait, not tx.joined, len(accounts), len(entries), token, seen)
+        arguments = _arguments(accounts, header, items)
+        answer = from_json(tx.fetch_write(self._write[len(accounts) > 1], arguments)[0][0])
+        if isinstance(answer, str):  # why it wrote nothing
             tx.wrote_nothing()
-            return Stale(self._facts(tx, lookups, answer["state"]), answer["failure"])
-        shifts = answer["shifts"]
-        by_grant = {
-            key: tuple(shifts[4 * at : 4 * at + 4])
-            for at, (key, part) in enumerate(parts.items())
-            if "added" in part
-        }
-        changes.complete(ledger, answer["indexes"], by_grant)
+            return Stale(self.read(tx, ledger.wanted, ledger.fence, lock=False), answer)
+        if entries:
+            indexes, figures = answer[: len(entries)], answer[len(entries) :]
+            shifts = {key: tuple(figures[4 * n : 4 * n + 4]) for key, n in nth_grant.items()}
+            numbering.fill_in(ledger, indexes, shifts)
         return None
 
     def begin_on_workers(self, tx: Transaction, settings: dict[str, str]) -> None:
@@ -156,7 +167,7 @@ class PostgresRepository(Repository):
         records: Sequence[Record],
         replacing: tuple[str, ...] | None = None,
     ) -> None:
-        given = {"records": to_json([*map(table.packed, records)])}
+        given = {"records": to_json([*map(table.as_object, records)])}
         tx.fetch(self.statement(self._put_statement, table, replacing), given)
 
     def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
@@ -193,14 +204,13 @@ class PostgresRepository(Repository):
         return func.jsonb_array_elements_text(cast(array, JSONB), type_=Text).column_valued()
 
 
-def _values(tx: Transaction, lookups: Lookups) -> dict[str, str | None]:
-    """The arguments that both functions take."""
-    return {
-        "account": lookups.parts[0]["account"],
-        "wanted": to_json(lookups.parts),
-        "wait": milliseconds(tx.wait),
-        "own": "false" if tx.joined else "true",
-    }
+def _arguments(
+    accounts: Sequence[str], header: str, lists: Mapping[str, Sequence[Row]]
+) -> dict[str, str | None]:
+    arguments: dict[str, str | None] = {"first_account": accounts[0], "header_text": header}
+    for name, items in lists.items():
+        arguments[name] = array_of(items) if items else None
+    return arguments
 
 
 def set_configs(settings: dict[str, str]) -> str:

@@ -30,6 +30,7 @@ _FAULTS = {
     "42P01": Fault.NO_SCHEMA,
     "42703": Fault.NO_SCHEMA,
     "42883": Fault.NO_SCHEMA,
+    "42704": Fault.NO_SCHEMA,
     "3F000": Fault.NO_SCHEMA,
 }
 _CONNECTION_STATES = ("08", "57P")  # which a proxy may report and still keep the socket open

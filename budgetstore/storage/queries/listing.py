@@ -29,6 +29,7 @@ from budgetstore.storage.queries.paging import Filter, Scope, Shape, page
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value, text_value
+from budgetstore.storage.rows.tables import Row
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.groupings import EVERYTHING
 from budgetstore.values.limit_names import ROLLING
@@ -38,7 +39,7 @@ from budgetstore.values.text.jsontext import from_json, to_json
 from budgetstore.values.vocabulary import ERASED, Disposition, EventKind
 
 
-def as_holds(tx: Transaction, found: Iterable[conversions.Row]) -> list[Hold]:
+def as_holds(tx: Transaction, found: Iterable[Row]) -> list[Hold]:
     return [*map(conversions.HOLD.state, map(tx.repository.tables.holds.record, found))]
 
 
@@ -133,9 +134,7 @@ def _with_their_calls(repository: Repository) -> Select[Any]:
     return repository.tables.events.select().add_columns(_of_its_hold(repository, call))
 
 
-def _entries(
-    tx: Transaction, found: Iterable[conversions.Row]
-) -> list[tuple[Entry, views.Call | None]]:
+def _entries(tx: Transaction, found: Iterable[Row]) -> list[tuple[Entry, views.Call | None]]:
     record, entries = tx.repository.tables.events.record, []
     for row in found:
         entry, call = conversions.EVENT.state(record(row[:-1])), row[-1]

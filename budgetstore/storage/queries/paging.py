@@ -16,9 +16,8 @@ from budgetstore.storage.queries import subtrees, time_ranges
 from budgetstore.storage.queries.dialect_sql import spelling
 from budgetstore.storage.queries.subtrees import AnyPlace, Condition
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows.conversions import Row
 from budgetstore.storage.rows.statements import int_value, number, text_value
-from budgetstore.storage.rows.tables import Table
+from budgetstore.storage.rows.tables import Row, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection

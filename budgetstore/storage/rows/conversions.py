@@ -1,12 +1,13 @@
-"""State to records and back.
+"""Converting the rules' state to table rows, and back.
 
-A field that has a column of its own name needs nothing here. Only those that are spread over
-several columns, or packed into one, are spelt out.
+A field of the state is stored in the column of the same name, and needs no code here. This module
+spells out only the fields that are spread over several columns, or packed into one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from enum import Enum
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from operator import attrgetter, itemgetter
 from typing import Any, Generic, TypeVar, get_args
 
 from msgspec import Struct, structs
@@ -27,82 +28,84 @@ from budgetstore.rules.core.state import (
     Quantities,
 )
 from budgetstore.rules.core.terms import NO_PLANS, Revision, restored_terms, stored_terms
-from budgetstore.storage.rows.tables import Record, Table
-from budgetstore.storage.rows.unrolling import function
+from budgetstore.storage.rows.tables import Record, Row, Table
 from budgetstore.values import ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority, GrantTerms
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.vocabulary import EventKind, InvocationState, MonetaryState
 
 State = TypeVar("State", bound=Struct)
-Row = Sequence[Any]  # as a driver gives it
 
 
 class RowKind(Generic[State]):
-    """`spread` gives the columns that are not fields. Each keyword gives a field that is not."""
+    """How one kind of state is stored in one table.
+
+    `derive` gives the values of the `derived` columns, which are not fields of the state. Each
+    keyword is a field that is not a column, and gives that field's value from a record.
+    """
 
     def __init__(
         self,
         model: type[models.Base],
         state: type[State],
-        spread: Callable[[State], Record] = lambda _: {},
+        derived: Row = (),
+        derive: Callable[[State], tuple[Any, ...]] = lambda _: (),
         **gathered: Callable[[Record], object],
     ) -> None:
-        self._state, self._spread, self._gathered = state, spread, gathered
-        self._documents = Table(model, None).documents
-        if homeless := {*state.__struct_fields__} - {*gathered, *model.__table__.columns.keys()}:
+        self._state, self._derive, self._gathered = state, derive, gathered.items()
+        self._table = table = Table(model, None)
+        fields = [field for field in structs.fields(state) if field.name not in gathered]
+        if homeless := {field.name for field in fields} - {*table.columns}:
             raise TypeError(f"{model.__name__} has no column for {sorted(homeless)}")
-        self._nullable = {c.name for c in model.__table__.columns if c.nullable}
+        sources = [*(field.name for field in fields), *derived]
+        self._read_fields = attrgetter(*sources[: len(fields)])
+        self._in_column_order = itemgetter(*map(sources.index, table.columns))
+        self._documents = [*map(table.columns.index, table.documents)]
+        self._in_field_order = itemgetter(*state.__struct_fields__)
+        # An empty amount, map or list is stored as null.
+        self._if_null: Record = {
+            field.name: (() if field.default == () else NOTHING)
+            if field.name in table.documents
+            else None
+            for field in fields
+        }
+        self._amounts = [field.name for field in fields if field.type == Quantities]
+        self._enums = [(field.name, found) for field in fields if (found := _members(field.type))]
 
-    @cached_property
-    def record(self) -> Callable[[State], Record]:
-        lines = ["record = spread(state)"]
-        for name in self._state.__struct_fields__:
-            storing = f"record[{name!r}] = state.{name}"
-            if name in self._gathered:
-                continue
-            if name in self._documents:
-                lines += [f"if state.{name}: {storing}"]
-            elif name in self._nullable:
-                lines += [f"if state.{name} is not None: {storing}"]
-            else:
-                lines += [storing]
-        return function("record(state)", [*lines, "return record"], spread=self._spread)
+    def _values(self, state: State) -> list[Any]:
+        values = [*self._in_column_order(self._read_fields(state) + self._derive(state))]
+        for position in self._documents:
+            values[position] = values[position] or None
+        return values
 
-    @cached_property
-    def state(self) -> Callable[[Record], State]:
-        names: dict[str, Any] = {"State": self._state, "NOTHING": NOTHING, "by_name": _by_name}
-        fields = []
-        for field in structs.fields(self._state):
-            name, value = field.name, f"record[{field.name!r}]"
-            if name in self._documents:
-                value = f"record.get({name!r}, {'()' if field.default == () else 'NOTHING'})"
-            elif name in self._nullable:
-                value = f"record.get({name!r})"
-            if name in self._gathered:
-                names[name], value = self._gathered[name], f"{name}(record)"
-            elif field.type == Quantities:
-                value = f"by_name(record[{name!r}]) if {name!r} in record else NOTHING"
-            elif words := _words(field.type):
-                names[name], value = words, f"{name}[{value}]"
-            fields.append(value)
-        return function("state(record)", [f"return State({', '.join(fields)})"], **names)
+    def row(self, state: State) -> list[Any]:
+        return self._table.encode(self._values(state))
 
+    def record(self, state: State) -> Record:
+        named = zip(self._table.columns, self._values(state), strict=True)
+        return {name: value for name, value in named if value is not None}
 
-def _by_name(amounts: Quantities) -> Quantities:
-    """Rules go by name, and PostgreSQL orders keys by length."""
-    in_order = len(amounts) < 2 or [*amounts] == sorted(amounts)
-    return amounts if in_order else dict(sorted(amounts.items()))
+    def state(self, record: Record) -> State:
+        fields = self._if_null | record
+        for name, gather in self._gathered:
+            fields[name] = gather(record)
+        for name, members in self._enums:
+            fields[name] = members[fields[name]]
+        for name in self._amounts:
+            if len(fields[name]) > 1:  # rules go by name, and PostgreSQL orders keys by length
+                fields[name] = dict(sorted(fields[name].items()))
+        return self._state(*self._in_field_order(fields))
 
 
-def _words(annotation: Any) -> dict[object, object] | None:
+def _members(annotation: Any) -> Mapping[object, object] | None:
+    """If a field is an enum, or an optional enum, its members by stored value."""
     for kind in (annotation, *get_args(annotation)):
         if isinstance(kind, type) and issubclass(kind, Enum):
-            return {None: None} | {word.value: word for word in kind}
+            return {None: None} | {member.value: member for member in kind}
     return None
 
 
-# Stored, so a word keeps its digit for good.
+# The `lanes` column stores each state as a digit, so these numbers may never change.
 _INVOCATION = {"absent": 0, "authorized": 1, "denied": 2, "captured": 3, "reversed": 4}
 _MONETARY = {"none": 0, "exposed": 1, "released": 2, "reversed": 3, "reconciled": 4}
 DIGITS = {
@@ -112,23 +115,23 @@ _LANES = {digits: lanes for lanes, digits in DIGITS.items()}
 
 USAGE = ("invocation_count", "exposed", "realized", "owed")
 USAGE_AFTER = tuple(f"{name}_after" for name in USAGE)
+NO_USAGE = (None, None, None, None)
 _NO_CAPS = (None, None, None)
+_OWNER = ("authority", "account", "capability_id", "grant_index", "caps", "root", "budget")
 
 
-def _parties(
-    account: str, authority: Authority, grant: GrantTerms | None, place: Place | None, *, caps: bool
-) -> Record:
-    """The columns by which a hold or an event says whose it is."""
-    record: Record = {"account": account}
+def _owner(
+    authority: Authority, grant: GrantTerms | None, place: Place | None, with_caps: bool
+) -> tuple[Any, ...]:
+    """The columns in `_OWNER`, which say whose a hold or an event is."""
+    named = None
     if authority is not DEFAULT_AUTHORITY and authority != DEFAULT_AUTHORITY:
-        record["authority"] = [authority.authority_id, authority.lease_id, authority.epoch]
-    if grant:
-        record["capability_id"], record["grant_index"] = grant.capability_id, grant.grant_index
-        if caps and grant[3:] != _NO_CAPS:
-            record["caps"] = [*grant[3:]]
-    if place:
-        record["root"], record["budget"] = place.root, place.path
-    return record
+        named = [authority.authority_id, authority.lease_id, authority.epoch]
+    root, path = (place.root, place.path) if place else (None, None)
+    if grant is None:
+        return named, place and place.account, None, None, None, root, path
+    caps = [*grant[3:]] if with_caps and grant[3:] != _NO_CAPS else None
+    return named, grant.account, grant.capability_id, grant.grant_index, caps, root, path
 
 
 _known_authority = lru_cache(maxsize=256)(Authority)
@@ -151,22 +154,14 @@ def _usage(names: tuple[str, ...]) -> Callable[[Record], GrantUsage | None]:
     return lambda r: (r[count], r[exposed], r[realized], r.get(owed, 0)) if count in r else None
 
 
-def _spread_account(account: Account) -> Record:
-    capability_id, grant_index = ids.grant_of(account.account)
-    record: Record = dict(zip(USAGE, account.usage or (), strict=False))
-    if capability_id is not None:
-        record["capability_id"], record["grant_index"] = capability_id, grant_index
-    return record
+def _account_columns(account: Account) -> tuple[Any, ...]:
+    return *ids.grant_of(account.account), *(account.usage or NO_USAGE)
 
 
-def _spread_hold(hold: Hold) -> Record:
+def _hold_columns(hold: Hold) -> tuple[Any, ...]:
     places = hold.places
-    first = places[0] if places else None
-    record = _parties(hold.account, hold.authority, hold.grant, first, caps=True)
-    record["lanes"] = DIGITS[hold.lanes]
-    if len(places) > 1:
-        record["also_under"] = [place.path for place in places[1:]]
-    return record
+    owner = _owner(hold.authority, hold.grant, places[0] if places else None, True)
+    return *owner, DIGITS[hold.lanes], places[1:] and [place.path for place in places[1:]]
 
 
 def _places(record: Record) -> tuple[Place, ...]:
@@ -175,41 +170,36 @@ def _places(record: Record) -> tuple[Place, ...]:
     return place_of(record["budget"]), *map(place_of, record.get("also_under", ()))
 
 
-def _spread_entry(entry: Entry) -> Record:
-    admits = entry.kind is EventKind.AUTHORIZE
-    record = _parties(entry.account, entry.authority, entry.grant, entry.place, caps=admits)
-    record["event_id"] = entry.event_id
-    record["lanes"] = 100 * DIGITS[entry.before] + DIGITS[entry.after]
-    if entry.usage:
-        count, exposed, realized, owed = USAGE_AFTER
-        record[count], record[exposed], record[realized], record[owed] = entry.usage
-    return record
+def _event_columns(entry: Entry) -> tuple[Any, ...]:
+    owner = _owner(entry.authority, entry.grant, entry.place, entry.kind is EventKind.AUTHORIZE)
+    lanes = 100 * DIGITS[entry.before] + DIGITS[entry.after]
+    return *owner, entry.event_id, None, lanes, *(entry.usage or NO_USAGE)
 
 
 def _event_id(r: Record) -> str | None:
     return r.get("event_id") or ids.usual_event(r["kind"], r["hold_id"], r["hold_index"])
 
 
-def _spread_node(node: Node) -> Record:
-    place = node.place
-    parent = {"parent_id": place.ancestors[-1].id} if place.ancestors else {}
-    names = {"account": place.account, "budget_id": place.id, "name": place.name}
-    record: Record = {**names, **parent, "path": place.path, "limits": node.stored_limits}
-    if node.wallets:
-        record["wallets"] = wallets.stored(node.wallets)
-    if terms := stored_terms(node.terms):
-        record["terms"] = terms
-    if node.terms.plan is not None:
-        record["plan"] = node.terms.plan
-    return record
+def _budget_columns(node: Node) -> tuple[Any, ...]:
+    place, terms = node.place, node.terms
+    parent_id = place.ancestors[-1].id if place.ancestors else None
+    names = place.account, place.id, parent_id, place.name, place.path
+    return *names, node.stored_limits, wallets.stored(node.wallets), stored_terms(terms), terms.plan
 
 
-FENCE = RowKind(models.FenceRow, Fence, plans=lambda _: NO_PLANS)
-ACCOUNT = RowKind(models.AccountRow, Account, _spread_account, usage=_usage(USAGE))
+FENCE = RowKind(models.FenceRow, Fence, ["id"], lambda _: (1,), plans=lambda _: NO_PLANS)
+ACCOUNT = RowKind(
+    models.AccountRow,
+    Account,
+    ["capability_id", "grant_index", *USAGE],
+    _account_columns,
+    usage=_usage(USAGE),
+)
 HOLD = RowKind(
     models.HoldRow,
     Hold,
-    _spread_hold,
+    [*_OWNER, "lanes", "also_under"],
+    _hold_columns,
     authority=_authority,
     grant=_grant,
     places=_places,
@@ -218,7 +208,8 @@ HOLD = RowKind(
 EVENT = RowKind(
     models.EventRow,
     Entry,
-    _spread_entry,
+    [*_OWNER, "event_id", "hold_index", "lanes", *USAGE_AFTER],
+    _event_columns,
     event_id=_event_id,
     authority=_authority,
     grant=_grant,
@@ -230,7 +221,8 @@ EVENT = RowKind(
 BUDGET = RowKind(
     models.BudgetRow,
     Node,
-    _spread_node,
+    ["account", "budget_id", "parent_id", "name", "path", "limits", "wallets", "terms", "plan"],
+    _budget_columns,
     place=lambda r: place_of(r["path"]),
     stored_limits=lambda r: r["limits"],
     limits=lambda r: parsed_limits(r["limits"], restored_terms(r.get("terms"))),
@@ -242,10 +234,15 @@ COUNTER = RowKind(models.CounterRow, Counter)
 CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)
 
 
+def has_usual_id(event_id: str, kind: str, allowed: bool, hold: Hold) -> bool:
+    """Whether the event's id follows from its hold's, so that `hold_index` is stored instead."""
+    # A refusal names the id of a hold that it does not have.
+    return allowed and event_id == ids.usual_event(kind, hold.hold_id, hold.commit_index)
+
+
 def shortened(event: Record, hold: Hold | None) -> Record:
     """An event's record as it is stored: with its hold's index in place of a usual id."""
-    usual = hold and ids.usual_event(event["kind"], hold.hold_id, hold.commit_index)
-    if hold and event["allowed"] and event["event_id"] == usual:  # a refusal has no hold
+    if hold and has_usual_id(event["event_id"], event["kind"], event["allowed"], hold):
         del event["event_id"]
         event["hold_index"] = hold.commit_index
     return event

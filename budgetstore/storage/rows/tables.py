@@ -1,7 +1,7 @@
 """The one description of each table, drawn from its model, and the forms that its rows take."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,11 +23,12 @@ from sqlalchemy import (
 from sqlalchemy.types import TypeEngine
 
 from budgetstore import models
-from budgetstore.storage.rows.unrolling import function
 from budgetstore.values.text.jsontext import from_json, to_json
 
-# Values by column name, with nulls left out, JSON parsed and instants as microseconds.
+# A record has values by column name, with nulls left out, JSON parsed and instants as microseconds.
 Record = dict[str, Any]
+# A row has a value for every column, in the table's order, as the driver takes or gives it.
+Row = Sequence[Any]
 
 
 def _plain_type(source: Column[Any]) -> TypeEngine[Any]:
@@ -43,6 +44,7 @@ class Table:
     def __init__(self, model: type[models.Base], schema: str | None) -> None:
         columns = models.Base.metadata.tables[model.__tablename__].columns
         self.name = model.__tablename__
+        self.short_name = self.name.removeprefix("budgetstore_")
         self.clause: TableClause = table(
             self.name, *(column(each.name, _plain_type(each)) for each in columns), schema=schema
         )
@@ -52,14 +54,23 @@ class Table:
         if model is models.EventRow:
             self.readable["event_id"] = models.whole_event_id(self.c).label("event_id")
         self.key = [each.name for each in columns if each.primary_key]
-        # Leaving alone what never changes spares its indexes.
-        self.changing = [name for name in self.columns if name not in {*self.key, *_FIXED}]
+        # An update sets only these columns, so that it can leave the others' indexes alone.
+        self.changing: list[str] = [
+            name for name in self.columns if name not in {*self.key, *_NEVER_CHANGED}
+        ]
         self.documents = [each.name for each in columns if isinstance(each.type, JSON)]
-        self.texts = [each.name for each in columns if isinstance(each.type, models.JsonText)]
-        self._flags = [each.name for each in columns if isinstance(each.type, Boolean)]
+        self._json_texts = [each.name for each in columns if isinstance(each.type, models.JsonText)]
+        flags = [each.name for each in columns if isinstance(each.type, Boolean)]
+        # Within a JSON object, a JSON column is already parsed. SQLite gives a flag as 0 or 1.
+        self._object_readers = [(n, from_json) for n in self._json_texts] + [
+            (n, bool) for n in flags
+        ]
+        self._row_readers = [(name, from_json) for name in self.documents] + self._object_readers
+        self._writers = [(self.columns.index(name), to_json) for name in self.documents]
+        self._writers += [(self.columns.index(name), _sorted_json) for name in self._json_texts]
 
     def select(self) -> Select[Any]:
-        """Every column, for `record`. JSON comes as text, which all drivers treat alike."""
+        """Select every column, for `record`. JSON comes as text, which all drivers treat alike."""
         return self._select
 
     @cached_property
@@ -67,44 +78,39 @@ class Table:
         as_text = {name: cast(self.c[name], Text).label(name) for name in self.documents}
         return select(*(self.readable | as_text).values())
 
-    @cached_property
-    def record(self) -> Callable[[Sequence[Any]], Record]:
-        """Takes a row that was selected, in the order of the columns."""
-        readers = dict.fromkeys(self.documents + self.texts, "from_json")
-        readers |= dict.fromkeys(self._flags, "bool")
-        lines = [f"{', '.join(self.columns)} = row", "record = {}"]
-        for name in self.columns:
-            lines += [f"if {name} is not None: record[{name!r}] = {readers.get(name, '')}({name})"]
-        return function("record(row)", [*lines, "return record"], from_json=from_json)
+    def record(self, row: Row) -> Record:
+        """Convert a row that `select` found."""
+        return _read(zip(self.columns, row, strict=True), self._row_readers)
 
-    def unpacked(self, packed: Record) -> Record:
-        """A row that the database gave as a JSON object."""
-        record = {name: value for name, value in packed.items() if value is not None}
-        for name in self.texts:
-            record[name] = from_json(record[name])
-        for name in self._flags:
-            record[name] = bool(record[name])
-        return record
+    def record_from_object(self, json_object: Record) -> Record:
+        """Convert a row that the database gave as a JSON object."""
+        return _read(json_object.items(), self._object_readers)
 
-    def packed(self, record: Record) -> Record:
-        """The record as the database takes it in a JSON object."""
-        if not self.texts:
-            return record
-        return record | {name: _in_order(record[name]) for name in self.texts}
+    def as_object(self, record: Record) -> Record:
+        """Convert a record to the JSON object from which the database can fill a row."""
+        return record | {name: _sorted_json(record[name]) for name in self._json_texts}
 
-    @cached_property
-    def row(self) -> Callable[[Record], tuple[Any, ...]]:
-        """Gives a record as parameters, in the order of the columns."""
-        writers = dict.fromkeys(self.documents, "to_json") | dict.fromkeys(self.texts, "in_order")
-        values = (
-            f"{writers.get(name, '')}(record[{name!r}]) if {name!r} in record else None"
-            for name in self.columns
-        )
-        body = [f"return {', '.join(values)}"]
-        return function("row(record)", body, to_json=to_json, in_order=_in_order)
+    def row(self, record: Record) -> Row:
+        return tuple(self.encode(map(record.get, self.columns)))
+
+    def encode(self, values: Iterable[Any]) -> list[Any]:
+        """Make a row of these values, which are in the columns' order, by writing out its JSON."""
+        row = [*values]
+        for position, write in self._writers:
+            if row[position] is not None:
+                row[position] = write(row[position])
+        return row
 
 
-def _in_order(value: object) -> str:
+def _read(values: Iterable[tuple[str, Any]], readers: Iterable[tuple[str, Any]]) -> Record:
+    record = {name: value for name, value in values if value is not None}
+    for name, read in readers:
+        if name in record:
+            record[name] = read(record[name])
+    return record
+
+
+def _sorted_json(value: object) -> str:
     return json.dumps(value, sort_keys=True)
 
 
@@ -122,9 +128,10 @@ class Tables:
         self.journal = Table(models.JournalRow, schema)
         self.checkpoints = Table(models.CheckpointRow, schema)
         self.pruned_ids = Table(models.PrunedIdRow, schema)
+        self.by_name = {name: each for name, each in vars(self).items() if isinstance(each, Table)}
 
 
-_FIXED = {
+_NEVER_CHANGED = {
     *("account", "capability_id", "grant_index", "caps", "hold_id", "request_id", "authority"),
     *("admitted_at", "root", "budget", "also_under", "parent_id", "name", "path", "made_with"),
     *("deadline", "prefix"),

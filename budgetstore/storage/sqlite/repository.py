@@ -1,22 +1,22 @@
-"""SQLite's statements. A call that writes already holds the one write lock, and a trip is free."""
+"""SQLite's statements. A call that writes already holds the database's one write lock."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, Text, Update, func, type_coerce
+from sqlalchemy import ColumnElement, Dialect, Text, Update, func, type_coerce
 from sqlalchemy.dialects.sqlite import Insert, insert
 from sqlalchemy.sql.selectable import SelectBase
 
 from budgetstore.errors import BudgetOverflowError
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import COST, INVOCATIONS, Fence, GrantUsage
+from budgetstore.rules.core.state import Fence, GrantUsage
 from budgetstore.rules.ledger.facts import Facts, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.storage.calls import changes, guards
-from budgetstore.storage.calls.guards import Part
+from budgetstore.storage.calls import guards, numbering
 from budgetstore.storage.calls.lookups import Lookups
+from budgetstore.storage.calls.steps import FENCE, STEPS, Items
 from budgetstore.storage.repository import Repository, Stale
-from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.sqlite import statements
@@ -24,71 +24,90 @@ from budgetstore.storage.transaction import Transaction
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.text.jsontext import from_json, to_json
 
+_CHECKS_AT_ONCE = 512  # items of each step in one SELECT, which may have 32,766 parameters
+
 
 class SqliteRepository(Repository):
     single_writer = True
 
+    def __init__(self, dialect: Dialect, schema: str | None) -> None:
+        super().__init__(dialect, schema)
+        quote = dialect.identifier_preparer.format_table
+        self._names = {name: quote(table.clause) for name, table in self.tables.by_name.items()}
+        self._checks = {
+            name: statements.check(step, self._names[step.table.short_name])
+            for name, step in ({"fence": FENCE} | STEPS).items()
+            if step.requires
+        }
+        self._writes = {
+            name: statements.write(step, self._names[step.table.short_name])
+            for name, step in STEPS.items()
+            if step.updates or step.inserts
+        }
+        self._read_sql = lru_cache(None)(self._make_read_sql)
+        self._guard_sql = lru_cache(100)(self._make_guard_sql)
+
+    def _make_read_sql(self, *kinds: str) -> str:
+        return statements.read(self.tables, self._names, kinds)
+
+    def _make_guard_sql(self, *counts: tuple[str, int]) -> str:
+        checks = ", ".join(self._checks[name].for_items(count) for name, count in counts)
+        return f"SELECT ({self.statement(self._last_index).sql}), {checks}"
+
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups = Lookups(wanted, fence)
-        always = {"accounts": to_json(wanted.accounts), "plans_of": lookups.parts[0]["plans_of"]}
-        values = _lists(lookups.parts, statements.LOOKUPS) | always
-        found = tx.fetch(self.statement(statements.reading, self.tables, (*values,)), values)
-        parsed = [(kind, packed and from_json(packed)) for kind, packed in found]
-        fence_row = parsed.pop(0)[1] if parsed and parsed[0][0] == "fence" else None
-        facts = lookups.facts(self.tables, fence_row, parsed)
+        lists = {kind: to_json(items) for kind, items in lookups.items.items() if items}
+        rows = tx.run(self._read_sql(*lists), (lookups.known_generation, *lists.values()))
+        found = [(table, from_json(json_object)) for table, json_object in rows]
+        fence_row = found.pop(0)[1] if found and found[0][0] == "fence" else None
+        facts = lookups.facts(self.tables, fence_row, found)
         facts.final = tx.intent.writes
         return facts
 
     def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
-        parts = guards.account_guards(ledger, token, stores_check=False)
-        lists = _lists(parts.values(), statements.GUARDS)
-        values = {**guards.fence_guard(ledger), **lists, "accounts": to_json([*parts])}
-        passed = tx.fetch(self.statement(self._guarding, (*lists,)), values)
-        shifts = _shifts(parts, from_json(passed[0][1])) if passed else None
-        if shifts is None:
+        items = guards.guarded_items(ledger, token)
+        checked = self._check(tx, items | {"fence": [guards.fence_item(ledger)]})
+        if checked is None:
             return Stale(self.read(tx, ledger.wanted, ledger.fence, lock=True), "a guard failed")
-        if ledger.entries:
-            indexes = range(passed[0][0] + 1, passed[0][0] + 1 + len(ledger.entries))
-            if indexes[-1] > MAX_AMOUNT:
-                raise BudgetOverflowError("commit_index")
-            changes.complete(ledger, indexes, shifts)
-            self._store(tx, ledger, parts, token)
+        if not ledger.entries:
+            return None
+        last_index, usages = checked
+        indexes = range(last_index + 1, last_index + 1 + len(ledger.entries))
+        if indexes[-1] > MAX_AMOUNT:
+            raise BudgetOverflowError("commit_index")
+        shifts = {}
+        for (key, *_), stored in zip(items["grants"], usages, strict=False):
+            if seen := ledger.grants[key].stored:
+                shifts[key] = shares.plus(stored, seen, -1)
+        numbering.fill_in(ledger, indexes, shifts)
+        # Under the one write lock, a stored tree's row needs no update.
+        items["trees"] = [(key, version) for key, version in items["trees"] if version is None]
+        for name, rows in (items | numbering.numbered_items(ledger)).items():
+            if rows and name in self._writes:
+                sql, parameters = self._writes[name]
+                tx.run_many(sql, [parameters((*row, token)) for row in rows])
         return None
 
-    def _guarding(self, given: Collection[str]) -> Select[Any]:
-        return statements.guarding(self.tables, self._last_index(), given)
-
-    def _store(self, tx: Transaction, ledger: Ledger, parts: dict[str, Part], token: int) -> None:
-        t = self.tables
-        accounts = [
-            conversions.ACCOUNT.record(guards.written_account(ledger, key, token))
-            for key, part in parts.items()
-            if "new_account" in part
-            or any(part.get("added", ()))
-            or part.get("next_version") == token
-        ]
-        if accounts:
-            self.put(tx, t.accounts, accounts)
-        by_table: dict[str, list[Record]] = {}
-        for name, record in changes.records(ledger):
-            if name not in ("counters", "mentions"):
-                record["token" if name == "events" else "version"] = token
-            guards.append(by_table, name.rpartition("_")[2], record)
-        for name, records in by_table.items():
-            if name == "counters":
-                tx.run_many(self.statement(self._adding).sql, [*map(t.counters.row, records)])
-            else:
-                self.put(tx, getattr(t, name), records)
-
-    def _adding(self) -> Insert:
-        counters = self.tables.counters
-        adding, c = insert(counters.clause), counters.c
-        given = adding.excluded
-        merged: dict[str, Any] = {name: given[name] for name in counters.changing}
-        merged |= {f: c[f] + given[f] for f in ("consumed", "reserved", "unaccounted", "owed")}
-        latest = c.last_admitted_at, given.last_admitted_at
-        merged["last_admitted_at"] = func.coalesce(func.max(*latest), *latest)
-        return adding.on_conflict_do_update(index_elements=counters.key, set_=merged)
+    def _check(self, tx: Transaction, items: Items) -> tuple[int, list[GrantUsage]] | None:
+        """The last commit index and each grant's stored usage, or None if any guard fails."""
+        usages: list[GrantUsage] = []
+        for start in range(0, max(map(len, items.values())), _CHECKS_AT_ONCE):
+            counts = []
+            values: list[Any] = []
+            for name, rows in items.items():
+                if len(rows) > start and name in self._checks:
+                    some = rows[start : start + _CHECKS_AT_ONCE]
+                    # Repeating an item up to a power of two means few statements to prepare.
+                    some += some[-1:] * ((1 << (len(some) - 1).bit_length()) - len(some))
+                    counts.append((name, len(some)))
+                    for row in some:
+                        values += self._checks[name].parameters(row)
+            [(last_index, *found)] = tx.run(self._guard_sql(*counts), tuple(values))
+            if not all(found):
+                return None
+            if counts[0][0] == "grants":
+                usages += from_json(found[0])
+        return last_index, usages
 
     def lock_fence(self, tx: Transaction) -> None:
         pass
@@ -122,34 +141,3 @@ class SqliteRepository(Repository):
 
     def texts(self, array: ColumnElement[str]) -> ColumnElement[str]:
         return type_coerce(func.json_each(array).table_valued("value").c.value, Text)
-
-
-def _lists(parts: Collection[Part], names: Sequence[str]) -> dict[str, str]:
-    """Each list that any account has, with all the accounts' items."""
-    joined: dict[str, list[Any]] = {}
-    for part in parts:
-        for name in names:
-            if name in part:
-                joined.setdefault(name, []).extend(part[name])
-    return {name: to_json(items) for name, items in joined.items()}
-
-
-def _shifts(parts: dict[str, Part], found: list[list[Any]]) -> dict[str, GrantUsage] | None:
-    """How far each grant's usage is from what was assumed, or None if an account's guard fails."""
-    stored = {account: (version, figures) for account, version, *figures in found}
-    shifts = {}
-    for key, part in parts.items():
-        version, figures = stored.get(key, (None, []))
-        if version != part.get("version"):
-            return None
-        if "added" in part:
-            usage: Any = shares.NO_SHARE if figures[0] is None else tuple(figures)
-            fewest, most, least_cost, most_cost = part["ranges"]
-            if (
-                not fewest <= shares.grant_used(usage, INVOCATIONS) <= most
-                or not least_cost <= shares.grant_used(usage, COST) <= most_cost
-                or (part["pinned"] and usage != part["assumed"])
-            ):
-                return None
-            shifts[key] = shares.plus(usage, part["assumed"], -1)
-    return shifts

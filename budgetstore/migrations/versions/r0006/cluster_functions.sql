@@ -26,7 +26,6 @@ BEGIN
     RETURN ARRAY(SELECT (t << 10) + node FROM generate_series(tick, tick + wanted - 1) AS t);
 END
 $body$;
-
 CREATE FUNCTION @schema@.budgetstore_mark_shared()
 RETURNS void LANGUAGE plpgsql
 AS $body$
@@ -41,364 +40,617 @@ BEGIN
         ) AS paths);
 END
 $body$;
-
-CREATE FUNCTION @schema@.budgetstore_state(wanted jsonb)
-RETURNS SETOF jsonb LANGUAGE plpgsql STABLE
+CREATE TYPE @schema@.budgetstore_call AS (
+    "namespace" text,
+    "wait" text,
+    "own" boolean,
+    "accounts" integer,
+    "events" integer,
+    "new_version" bigint,
+    "revision" bigint,
+    "generation" bigint,
+    "lease_id" text,
+    "pruned" boolean);
+CREATE TYPE @schema@.budgetstore_call_locks AS (
+    "account" text,
+    "capability_id" text,
+    "grant_index" bigint);
+CREATE TYPE @schema@.budgetstore_call_lookups AS (
+    "account" text,
+    "id" text,
+    "name" text,
+    "since" bigint,
+    "gap_from" bigint,
+    "gap_to" bigint);
+CREATE TYPE @schema@.budgetstore_call_grants AS (
+    "account" text,
+    "version" bigint,
+    "next_version" bigint,
+    "capability_id" text,
+    "grant_index" bigint,
+    "invocation_count" bigint,
+    "exposed" bigint,
+    "realized" bigint,
+    "owed" bigint,
+    "added_invocation_count" bigint,
+    "added_exposed" bigint,
+    "added_realized" bigint,
+    "added_owed" bigint,
+    "fewest_calls" bigint,
+    "most_calls" bigint,
+    "least_cost" bigint,
+    "most_cost" bigint,
+    "exact" bigint);
+CREATE TYPE @schema@.budgetstore_call_trees AS (
+    "account" text,
+    "version" bigint);
+CREATE TYPE @schema@.budgetstore_call_budget_versions AS (
+    "account" text,
+    "budget_id" text,
+    "version" bigint);
+CREATE TYPE @schema@.budgetstore_call_sums AS (
+    "account" text,
+    "budget_id" text,
+    "resource" text,
+    "per" text,
+    "ends_from" bigint,
+    "ends_to" bigint,
+    "starts_from" bigint,
+    "starts_to" bigint,
+    "figures" bigint,
+    "low" bigint,
+    "high" bigint);
+CREATE TYPE @schema@.budgetstore_call_hold_versions AS (
+    "account" text,
+    "hold_id" text,
+    "version" bigint);
+CREATE TYPE @schema@.budgetstore_call_unused_ids AS (
+    "account" text,
+    "event_id" text);
+CREATE TYPE @schema@.budgetstore_call_unused_digests AS (
+    "account" text,
+    "digest" text);
+CREATE TYPE @schema@.budgetstore_call_changed_holds AS (
+    "commit_index" bigint,
+    "hold_id" text,
+    "request_id" text,
+    "capability_id" text,
+    "grant_index" bigint,
+    "admitted_at" bigint,
+    "attempts" bigint,
+    "disposition" text,
+    "captured" boolean,
+    "reaped" boolean,
+    "slot" text,
+    "held" jsonb,
+    "realized" jsonb,
+    "unaccounted" jsonb,
+    "reserved_until" bigint,
+    "closed_at" bigint,
+    "root" text,
+    "budget" text,
+    "also_under" jsonb,
+    "account" text,
+    "version" bigint,
+    "lanes" bigint,
+    "owed" jsonb,
+    "tags" jsonb,
+    "caps" jsonb,
+    "authority" jsonb,
+    "ttl_implied" boolean);
+CREATE TYPE @schema@.budgetstore_call_budgets AS (
+    "budget_id" text,
+    "parent_id" text,
+    "name" text,
+    "path" text,
+    "made_with" text,
+    "deadline" bigint,
+    "limits" text,
+    "cancelled" boolean,
+    "account" text,
+    "version" bigint,
+    "plan" text,
+    "terms" jsonb,
+    "suspension" jsonb,
+    "wallets" jsonb);
+CREATE TYPE @schema@.budgetstore_call_counters AS (
+    "budget_id" text,
+    "resource" text,
+    "ends_at" bigint,
+    "starts_at" bigint,
+    "consumed" bigint,
+    "reserved" bigint,
+    "unaccounted" bigint,
+    "per" text,
+    "window_limit" bigint,
+    "top_up" bigint,
+    "alerted" text,
+    "last_admitted_at" bigint,
+    "account" text,
+    "owed" bigint,
+    "most" bigint);
+CREATE TYPE @schema@.budgetstore_call_new_holds AS (
+    "commit_index" bigint,
+    "hold_id" text,
+    "request_id" text,
+    "capability_id" text,
+    "grant_index" bigint,
+    "admitted_at" bigint,
+    "attempts" bigint,
+    "disposition" text,
+    "captured" boolean,
+    "reaped" boolean,
+    "slot" text,
+    "held" jsonb,
+    "realized" jsonb,
+    "unaccounted" jsonb,
+    "reserved_until" bigint,
+    "closed_at" bigint,
+    "root" text,
+    "budget" text,
+    "also_under" jsonb,
+    "account" text,
+    "version" bigint,
+    "lanes" bigint,
+    "owed" jsonb,
+    "tags" jsonb,
+    "caps" jsonb,
+    "authority" jsonb,
+    "ttl_implied" boolean);
+CREATE TYPE @schema@.budgetstore_call_mentions AS (
+    "commit_index" bigint,
+    "ordinal" bigint,
+    "account" text,
+    "path" text,
+    "prefix" text);
+CREATE TYPE @schema@.budgetstore_call_events AS (
+    "commit_index" bigint,
+    "event_id" text,
+    "hold_index" bigint,
+    "token" bigint,
+    "kind" text,
+    "allowed" boolean,
+    "recorded_at" bigint,
+    "hold_id" text,
+    "capability_id" text,
+    "grant_index" bigint,
+    "exposure" jsonb,
+    "realized" jsonb,
+    "unaccounted" jsonb,
+    "invocation_count_after" bigint,
+    "exposed_after" bigint,
+    "realized_after" bigint,
+    "details" jsonb,
+    "root" text,
+    "budget" text,
+    "position" bigint,
+    "account" text,
+    "lanes" bigint,
+    "owed" jsonb,
+    "owed_after" bigint,
+    "tags" jsonb,
+    "caps" jsonb,
+    "authority" jsonb,
+    "ends_with" integer,
+    "nth_grant" integer);
+CREATE FUNCTION @schema@.budgetstore_find(known_generation text, accounts text, holds text, events text, usual_events text, pruned_ids text, budgets text, counters text, inventories text)
+RETURNS SETOF json LANGUAGE plpgsql STABLE
 AS $body$
--- Being STABLE, it reads every row as of one instant.
-DECLARE
-    part jsonb;
-    this text;
-    found_rows jsonb;
-    r record;
-    rows_seen jsonb;
-    seen bigint;
+-- Being STABLE, this function reads every row as of one instant.
 BEGIN
-    FOR n IN 0 .. jsonb_array_length(wanted) - 1 LOOP
-        part := wanted -> n;
-        this := part ->> 'account';
-        SELECT to_jsonb(t) INTO rows_seen FROM @schema@.budgetstore_accounts AS t
-        WHERE t.account = this;
-        found_rows := jsonb_build_array(jsonb_build_array('accounts', rows_seen));
-        
-            IF part ? 'holds' THEN
-                FOR r IN SELECT * FROM jsonb_array_elements_text(part -> 'holds') AS r(id) LOOP
-                    SELECT jsonb_agg(jsonb_build_array('holds', to_jsonb(t))) INTO rows_seen
-                    FROM @schema@.budgetstore_holds AS t WHERE t.account = this AND t.hold_id = r.id;
-                    found_rows := found_rows || coalesce(rows_seen, '[]');
-                END LOOP;
-            END IF;
-            IF part ? 'events' THEN
-                FOR r IN SELECT * FROM jsonb_array_elements_text(part -> 'events') AS r(id) LOOP
-                    SELECT jsonb_agg(jsonb_build_array('events', to_jsonb(t))) INTO rows_seen
-                    FROM @schema@.budgetstore_events AS t WHERE t.account = this AND t.event_id = r.id;
-                    found_rows := found_rows || coalesce(rows_seen, '[]');
-                END LOOP;
-            END IF;
-            IF part ? 'usual_events' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'usual_events') AS r(hold_id text, kind text) LOOP
-                    SELECT jsonb_agg(jsonb_build_array('events', to_jsonb(t))) INTO rows_seen
-                    FROM @schema@.budgetstore_events AS t WHERE t.account = this AND t.kind IN (r.kind, 'consume') AND t.hold_index = (SELECT h.commit_index FROM @schema@.budgetstore_holds AS h WHERE h.account = this AND h.hold_id = r.hold_id);
-                    found_rows := found_rows || coalesce(rows_seen, '[]');
-                END LOOP;
-            END IF;
-            IF part ? 'pruned_ids' THEN
-                FOR r IN SELECT * FROM jsonb_array_elements_text(part -> 'pruned_ids') AS r(id) LOOP
-                    SELECT jsonb_agg(jsonb_build_array('pruned_ids', to_jsonb(t))) INTO rows_seen
-                    FROM @schema@.budgetstore_pruned_ids AS t WHERE t.account = this AND t.digest = r.id;
-                    found_rows := found_rows || coalesce(rows_seen, '[]');
-                    SELECT jsonb_agg(jsonb_build_array('pruned_ids', to_jsonb(t))) INTO rows_seen
-                    FROM @schema@.budgetstore_early_pruned_ids AS t WHERE t.digest = r.id;
-                    found_rows := found_rows || coalesce(rows_seen, '[]');
-                END LOOP;
-            END IF;
-            IF part ? 'budgets' THEN
-                FOR r IN SELECT * FROM jsonb_array_elements_text(part -> 'budgets') AS r(id) LOOP
-                    SELECT jsonb_agg(jsonb_build_array('budgets', to_jsonb(t))) INTO rows_seen
-                    FROM @schema@.budgetstore_budgets AS t WHERE t.account = this AND t.budget_id = r.id;
-                    found_rows := found_rows || coalesce(rows_seen, '[]');
-                END LOOP;
-            END IF;
-            IF part ? 'counters' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'counters') AS r(budget_id text, resource text, since bigint, gap_from bigint, gap_to bigint) LOOP
-                    SELECT jsonb_agg(jsonb_build_array('counters', to_jsonb(t))) INTO rows_seen
-                    FROM @schema@.budgetstore_counters AS t WHERE t.account = this AND t.budget_id = r.budget_id AND t.ends_at > r.since AND t.resource = r.resource AND (r.gap_to IS NULL OR t.ends_at > r.gap_to OR 2 * t.starts_at - t.ends_at <= r.gap_from);
-                    found_rows := found_rows || coalesce(rows_seen, '[]');
-                END LOOP;
-            END IF;
-            IF part ? 'inventories' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'inventories') AS r(budget_id text, since bigint) LOOP
-                    SELECT jsonb_agg(jsonb_build_array('counters', to_jsonb(t))) INTO rows_seen
-                    FROM @schema@.budgetstore_counters AS t WHERE t.account = this AND t.budget_id = r.budget_id AND t.ends_at > r.since;
-                    found_rows := found_rows || coalesce(rows_seen, '[]');
-                END LOOP;
-            END IF;
-        IF part ? 'plans_of' THEN  -- the generation whose plans the caller has
-            PERFORM FROM @schema@.budgetstore_fence WHERE id = 1 AND generation = (part ->> 'plans_of')::bigint;
-            IF NOT FOUND THEN
-                SELECT found_rows || coalesce(jsonb_agg(jsonb_build_array('plans', t)), '[]')
-                INTO found_rows FROM @schema@.budgetstore_plans AS t;
-            END IF;
-        END IF;
-        RETURN NEXT found_rows;
-    END LOOP;
+    IF accounts IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_lookups;
+        BEGIN FOREACH r IN ARRAY accounts::@schema@.budgetstore_call_lookups[] LOOP
+            RETURN QUERY SELECT json_build_array('accounts', to_json(t))
+            FROM @schema@.budgetstore_accounts AS t WHERE account = r.account;
+        END LOOP; END;
+    END IF;
+    IF holds IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_lookups;
+        BEGIN FOREACH r IN ARRAY holds::@schema@.budgetstore_call_lookups[] LOOP
+            RETURN QUERY SELECT json_build_array('holds', to_json(t))
+            FROM @schema@.budgetstore_holds AS t WHERE t.account = r.account AND hold_id = r.id;
+        END LOOP; END;
+    END IF;
+    IF events IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_lookups;
+        BEGIN FOREACH r IN ARRAY events::@schema@.budgetstore_call_lookups[] LOOP
+            RETURN QUERY SELECT json_build_array('events', to_json(t))
+            FROM @schema@.budgetstore_events AS t WHERE t.account = r.account AND event_id = r.id;
+        END LOOP; END;
+    END IF;
+    IF usual_events IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_lookups;
+        BEGIN FOREACH r IN ARRAY usual_events::@schema@.budgetstore_call_lookups[] LOOP
+            RETURN QUERY SELECT json_build_array('events', to_json(t))
+            FROM @schema@.budgetstore_events AS t WHERE t.account = r.account AND kind IN (r.name, 'consume') AND hold_index =
+                        (SELECT commit_index FROM @schema@.budgetstore_holds WHERE account = r.account AND hold_id = r.id);
+        END LOOP; END;
+    END IF;
+    IF pruned_ids IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_lookups;
+        BEGIN FOREACH r IN ARRAY pruned_ids::@schema@.budgetstore_call_lookups[] LOOP
+            RETURN QUERY SELECT json_build_array('pruned_ids', to_json(t))
+            FROM @schema@.budgetstore_pruned_ids AS t WHERE t.account = r.account AND digest = r.id;
+            RETURN QUERY SELECT json_build_array('pruned_ids', to_json(t))
+            FROM @schema@.budgetstore_early_pruned_ids AS t WHERE digest = r.id;
+        END LOOP; END;
+    END IF;
+    IF budgets IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_lookups;
+        BEGIN FOREACH r IN ARRAY budgets::@schema@.budgetstore_call_lookups[] LOOP
+            RETURN QUERY SELECT json_build_array('budgets', to_json(t))
+            FROM @schema@.budgetstore_budgets AS t WHERE t.account = r.account AND budget_id = r.id;
+        END LOOP; END;
+    END IF;
+    IF counters IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_lookups;
+        BEGIN FOREACH r IN ARRAY counters::@schema@.budgetstore_call_lookups[] LOOP
+            RETURN QUERY SELECT json_build_array('counters', to_json(t))
+            FROM @schema@.budgetstore_counters AS t WHERE t.account = r.account AND budget_id = r.id AND ends_at > r.since AND resource = r.name
+                        AND (r.gap_to IS NULL OR ends_at > r.gap_to OR 2 * starts_at - ends_at <= r.gap_from);
+        END LOOP; END;
+    END IF;
+    IF inventories IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_lookups;
+        BEGIN FOREACH r IN ARRAY inventories::@schema@.budgetstore_call_lookups[] LOOP
+            RETURN QUERY SELECT json_build_array('counters', to_json(t))
+            FROM @schema@.budgetstore_counters AS t WHERE t.account = r.account AND budget_id = r.id AND ends_at > r.since;
+        END LOOP; END;
+    END IF;
+    PERFORM FROM @schema@.budgetstore_fence AS t WHERE id = 1 AND generation = known_generation::bigint;
+    IF NOT FOUND THEN
+        RETURN QUERY SELECT json_build_array('plans', to_json(t)) FROM @schema@.budgetstore_plans AS t;
+    END IF;
 END
 $body$;
-
-CREATE FUNCTION @schema@.budgetstore_read_rows(first_account text, wanted text, wait text, own text, lock_token text)
+CREATE FUNCTION @schema@.budgetstore_read_rows(first_account text, header_text text, locks text, accounts text, holds text, events text, usual_events text, pruned_ids text, budgets text, counters text, inventories text)
 RETURNS text LANGUAGE plpgsql
-    SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-    SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_custom_plan
-    SET lock_timeout = '1s'
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_custom_plan SET lock_timeout = '1s'
 AS $body$
 DECLARE
-    parts jsonb := wanted::jsonb;
-    fence jsonb;
-    setting text;
+    header @schema@.budgetstore_call := (header_text::@schema@.budgetstore_call[])[1];
+    fence json;
+    ignored text;
 BEGIN
-    IF lock_token IS NULL THEN
-        setting := set_config('lock_timeout', wait, true);
-    ELSE 
-    setting := set_config('lock_timeout', wait, true);
-    IF own::boolean THEN
-        setting := set_config('idle_in_transaction_session_timeout', '5s', true);
-        IF current_setting('synchronous_commit') = 'off' THEN
-            setting := set_config('synchronous_commit', 'on', true);
+    -- A function names its tables' schema, which may since have been renamed.
+    IF header.namespace <> '' AND to_regclass(header.namespace || 'budgetstore_fence') <> '@schema@.budgetstore_fence'::regclass THEN
+        RAISE undefined_function USING MESSAGE = 'the functions were installed in another schema';
+    END IF;
+    ignored := set_config('lock_timeout', header.wait, true);
+    IF locks IS NOT NULL THEN
+        -- A SET clause is undone before COMMIT, so what must last until then is set here.
+        IF header.own THEN
+            ignored := set_config('idle_in_transaction_session_timeout', '5s', true);
+            IF current_setting('synchronous_commit') = 'off' THEN
+                ignored := set_config('synchronous_commit', 'on', true);
+            END IF;
+        END IF;
+        IF current_setting('transaction_isolation') <> 'read committed' THEN
+            -- A plain read could miss a claim made since the snapshot. A locking read fails instead.
+            PERFORM FROM @schema@.budgetstore_fence AS t WHERE id = 1 FOR SHARE;
         END IF;
     END IF;
-    IF current_setting('transaction_isolation') <> 'read committed' THEN
-        -- A plain read could miss a claim made since the snapshot. A locking read fails instead.
-        PERFORM FROM @schema@.budgetstore_fence WHERE id = 1 FOR SHARE;
+    -- The fence is locked first, as it is by `claim` and by migrations, so that none can deadlock.
+    SELECT to_json(t) INTO fence FROM @schema@.budgetstore_fence AS t WHERE id = 1;
+    IF locks IS NOT NULL THEN
+        DECLARE r @schema@.budgetstore_call_locks;
+        BEGIN FOREACH r IN ARRAY locks::@schema@.budgetstore_call_locks[] LOOP
+            INSERT INTO @schema@.budgetstore_accounts AS t (version, account, capability_id, grant_index)
+            VALUES (header.new_version, r.account, r.capability_id, r.grant_index)
+            ON CONFLICT (account) DO UPDATE SET version = t.version;
+        END LOOP; END;
     END IF;
-    END IF;
-    -- The fence comes first, as it does for `claim` and for migrations, so none can deadlock.
-    SELECT to_jsonb(f) INTO fence FROM @schema@.budgetstore_fence AS f WHERE id = 1;
-    IF lock_token IS NOT NULL THEN
-        FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-            INSERT INTO @schema@.budgetstore_accounts AS a (account, version, capability_id, grant_index)
-            VALUES (parts -> n ->> 'account', lock_token::bigint,
-                parts -> n ->> 'capability_id', (parts -> n ->> 'grant_index')::bigint)
-            ON CONFLICT (account) DO UPDATE SET version = a.version;
-        END LOOP;
-    END IF;
-    RETURN (SELECT jsonb_build_array(fence, jsonb_agg(s)) FROM @schema@.budgetstore_state(parts) AS s);
+    RETURN (SELECT json_build_array(fence, json_agg(found_row))
+        FROM @schema@.budgetstore_find(header.generation::text, accounts, holds, events, usual_events, pruned_ids, budgets, counters, inventories) AS found_row);
 END
 $body$;
-
-CREATE FUNCTION @schema@.budgetstore_write_rows(first_account text, change_text text, wanted text, wait text, own text)
+CREATE FUNCTION @schema@.budgetstore_write_rows(first_account text, header_text text, grants text, trees text, budget_versions text, sums text, hold_versions text, unused_ids text, unused_digests text, changed_holds text, budgets text, counters text, new_holds text, mentions text, events text)
 RETURNS text LANGUAGE plpgsql
-    SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-    SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_custom_plan
-    SET lock_timeout = '1s'
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_custom_plan SET lock_timeout = '1s'
 AS $body$
 DECLARE
-    change jsonb := change_text::jsonb;
-    parts jsonb := change -> 'parts';
-    new_version bigint := change ->> 'token';
-    part jsonb;
-    this text;
-    setting text;
+    header @schema@.budgetstore_call := (header_text::@schema@.budgetstore_call[])[1];
+    ignored text;
+    passes boolean;
     highest bigint;
-    drawn bigint;
-    indexes bigint[] := '{}';
-    -- For each account: how far its stored usage is from what the caller assumed.
-    shifts bigint[] := '{}';
+    indexes bigint[];
+    -- Four figures for each grant: how far its stored usage was from what the rules saw.
+    shifts bigint[];
     shift bigint[];
-    assumed bigint[];
-    added bigint[];
-    ranges bigint[];
-    r record;
-    rows_seen jsonb;
-    seen bigint;
-BEGIN 
-    setting := set_config('lock_timeout', wait, true);
-    IF own::boolean THEN
-        setting := set_config('idle_in_transaction_session_timeout', '5s', true);
+BEGIN
+    -- A function names its tables' schema, which may since have been renamed.
+    IF header.namespace <> '' AND to_regclass(header.namespace || 'budgetstore_fence') <> '@schema@.budgetstore_fence'::regclass THEN
+        RAISE undefined_function USING MESSAGE = 'the functions were installed in another schema';
+    END IF;
+    ignored := set_config('lock_timeout', header.wait, true);
+    -- A SET clause is undone before COMMIT, so what must last until then is set here.
+    IF header.own THEN
+        ignored := set_config('idle_in_transaction_session_timeout', '5s', true);
         IF current_setting('synchronous_commit') = 'off' THEN
-            setting := set_config('synchronous_commit', 'on', true);
+            ignored := set_config('synchronous_commit', 'on', true);
         END IF;
     END IF;
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         -- A plain read could miss a claim made since the snapshot. A locking read fails instead.
-        PERFORM FROM @schema@.budgetstore_fence WHERE id = 1 FOR SHARE;
+        PERFORM FROM @schema@.budgetstore_fence AS t WHERE id = 1 FOR SHARE;
     END IF;
-    -- Raising inside this block takes back the write, and the locks with it.
+    -- Raising inside this block takes back the write, and releases its locks.
     BEGIN
-        SELECT greatest(index_floor, adoptable_through) INTO highest FROM @schema@.budgetstore_fence
-        WHERE id = 1 AND (change ->> 'revision')::bigint BETWEEN oldest_writer AND revision
-            AND generation = (change ->> 'generation')::bigint
-            AND lease_id IS NOT DISTINCT FROM change ->> 'lease_id'
-            AND pruned = (change ->> 'pruned')::boolean;
+        SELECT greatest(index_floor, adoptable_through) INTO highest FROM @schema@.budgetstore_fence AS t
+        WHERE id = 1 AND header.revision BETWEEN oldest_writer AND revision AND generation = header.generation AND coalesce(lease_id, '') = coalesce(header.lease_id, '') AND pruned = header.pruned;
         IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-        
 
-        -- Each account's row is updated, not just locked, so that an older snapshot cannot write.
-        FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-            part := parts -> n;
-            this := part ->> 'account';
-            shift := '{0,0,0,0}';
-            IF part ? 'new_account' THEN
-                r := jsonb_populate_record(NULL::@schema@.budgetstore_accounts, part -> 'new_account');
-                INSERT INTO @schema@.budgetstore_accounts (account, version, capability_id, grant_index, invocation_count, exposed, realized, owed, shared) VALUES (this, r.version, r.capability_id, r.grant_index, r.invocation_count, r.exposed, r.realized, r.owed, false)
-                ON CONFLICT DO NOTHING;
-            ELSIF part ? 'added' THEN
-                assumed := translate(part ->> 'assumed', '[]', '{}');
-                added := translate(part ->> 'added', '[]', '{}');
-                ranges := translate(part ->> 'ranges', '[]', '{}');
-                UPDATE @schema@.budgetstore_accounts SET version = (part ->> 'next_version')::bigint,
-                    invocation_count = coalesce(invocation_count, 0) + added[1],
-                    exposed = coalesce(exposed, 0) + added[2],
-                    realized = coalesce(realized, 0) + added[3],
-                    owed = coalesce(owed, 0) + added[4]
-                WHERE account = this AND version = (part ->> 'version')::bigint
-                    AND coalesce(invocation_count, 0) BETWEEN ranges[1] AND ranges[2]
-                    AND coalesce(exposed + realized + owed, 0) BETWEEN ranges[3] AND ranges[4]
-                    AND (NOT (part ->> 'pinned')::boolean
-                        OR ARRAY[invocation_count, exposed, realized, owed] = assumed)
-                RETURNING ARRAY[invocation_count - added[1] - assumed[1],
-                    exposed - added[2] - assumed[2], realized - added[3] - assumed[3],
-                    owed - added[4] - assumed[4]] INTO shift;
-            ELSE
-                UPDATE @schema@.budgetstore_accounts SET version = version
-                WHERE account = this AND version = (part ->> 'version')::bigint;
-            END IF;
-            IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-            shifts := shifts || shift;
-            
-            IF part ? 'budget_versions' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'budget_versions') AS r(id text, version bigint) LOOP
-                    SELECT t.version INTO seen FROM @schema@.budgetstore_budgets AS t WHERE t.account = this AND t.budget_id = r.id;
-                    IF seen IS DISTINCT FROM r.version THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-                END LOOP;
-            END IF;
-            IF part ? 'gauges' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'gauges') AS r(budget_id text, resource text, per text, ends_from bigint, ends_to bigint,
-                    starts_from bigint, starts_to bigint, figures integer,
-                    low bigint, high bigint) LOOP
-                    SELECT (coalesce(sum(t.consumed * (r.figures & 1)
-                        + t.reserved * (r.figures >> 1 & 1) + t.unaccounted * (r.figures >> 2 & 1)
-                        + t.owed * (r.figures >> 3 & 1)), 0) BETWEEN r.low AND r.high)::integer INTO seen FROM @schema@.budgetstore_counters AS t WHERE t.account = this AND t.budget_id = r.budget_id AND t.resource = r.resource
-                        AND t.ends_at BETWEEN r.ends_from AND r.ends_to
-                        AND t.starts_at BETWEEN r.starts_from AND r.starts_to AND t.per = r.per;
-                    IF seen = 0 THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-                END LOOP;
-            END IF;
-            IF part ? 'hold_versions' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'hold_versions') AS r(id text, version bigint) LOOP
-                    SELECT t.version INTO seen FROM @schema@.budgetstore_holds AS t WHERE t.account = this AND t.hold_id = r.id;
-                    IF seen IS DISTINCT FROM r.version THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-                END LOOP;
-            END IF;
-            IF part ? 'unused_ids' THEN
-                FOR r IN SELECT * FROM jsonb_array_elements_text(part -> 'unused_ids') AS r(id) LOOP
-                    SELECT 1 INTO seen FROM @schema@.budgetstore_events AS t WHERE t.account = this AND t.event_id = r.id;
-                    IF seen = 1 THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-                END LOOP;
-            END IF;
-            IF part ? 'unused_digests' THEN
-                FOR r IN SELECT * FROM jsonb_array_elements_text(part -> 'unused_digests') AS r(id) LOOP
-                    SELECT 1 INTO seen FROM @schema@.budgetstore_pruned_ids AS t WHERE t.account = this AND t.digest = r.id;
-                    IF seen = 1 THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-                    SELECT 1 INTO seen FROM @schema@.budgetstore_early_pruned_ids AS t WHERE t.digest = r.id;
-                    IF seen = 1 THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-                END LOOP;
-            END IF;
-            IF part ? 'changed_holds' THEN
-                DECLARE r record; BEGIN
-                    FOR i IN 0 .. jsonb_array_length(part -> 'changed_holds') - 1 LOOP
-                        r := jsonb_populate_record(NULL::@schema@.budgetstore_holds, part -> 'changed_holds' -> i);
-                        UPDATE @schema@.budgetstore_holds AS t SET disposition = r.disposition, slot = r.slot, attempts = r.attempts, reserved_until = r.reserved_until, closed_at = r.closed_at, version = new_version, lanes = r.lanes, captured = r.captured, reaped = r.reaped, ttl_implied = r.ttl_implied, held = r.held, realized = r.realized, unaccounted = r.unaccounted, owed = r.owed, tags = r.tags WHERE t.account = this AND t.hold_id = r.hold_id AND t.version = r.version;
-                        IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-                    END LOOP;
-                END;
-            END IF;
-        END LOOP;
-
-        -- Drawn under the locks, so that they rise with each account's commits.
-        IF (change ->> 'events')::integer > 0 THEN
-            FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-                this := parts -> n ->> 'account';
-                SELECT last_index INTO seen FROM @schema@.budgetstore_accounts WHERE account = this;
-                highest := greatest(highest, seen);
-            END LOOP;
-            indexes := @schema@.budgetstore_draw_indexes(highest, (change ->> 'events')::integer);
-            drawn := indexes[cardinality(indexes)];
-            FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-                this := parts -> n ->> 'account';
-                UPDATE @schema@.budgetstore_accounts SET last_index = drawn,
-                    shared = shared OR jsonb_array_length(parts) > 1
-                WHERE account = this;
-            END LOOP;
+        IF grants IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_grants;
+            BEGIN FOREACH r IN ARRAY grants::@schema@.budgetstore_call_grants[] LOOP
+                UPDATE @schema@.budgetstore_accounts AS t SET version = r.next_version,
+                    invocation_count = coalesce(coalesce(invocation_count, 0) + r.added_invocation_count, invocation_count),
+                    exposed = coalesce(coalesce(exposed, 0) + r.added_exposed, exposed),
+                    realized = coalesce(coalesce(realized, 0) + r.added_realized, realized),
+                    owed = coalesce(coalesce(owed, 0) + r.added_owed, owed)
+                WHERE account = r.account
+                    AND version = r.version
+                        AND coalesce(invocation_count, 0) BETWEEN r.fewest_calls AND r.most_calls
+                        AND coalesce(exposed + realized + owed, 0) BETWEEN r.least_cost AND r.most_cost
+                        AND (r.exact = 0 OR (invocation_count, exposed, realized, owed) = (r.invocation_count, r.exposed, r.realized, r.owed))
+                RETURNING ARRAY[t.invocation_count - r.invocation_count - r.added_invocation_count, t.exposed - r.exposed - r.added_exposed, t.realized - r.realized - r.added_realized, t.owed - r.owed - r.added_owed] INTO shift;
+                IF NOT FOUND AND r.version IS NULL THEN
+                    INSERT INTO @schema@.budgetstore_accounts AS t (account, version, capability_id, grant_index, invocation_count, exposed, realized, owed)
+                    VALUES (r.account, header.new_version, r.capability_id, r.grant_index, r.invocation_count + r.added_invocation_count, r.exposed + r.added_exposed, r.realized + r.added_realized, r.owed + r.added_owed)
+                    ON CONFLICT DO NOTHING
+                    RETURNING ARRAY[t.invocation_count - r.invocation_count - r.added_invocation_count, t.exposed - r.exposed - r.added_exposed, t.realized - r.realized - r.added_realized, t.owed - r.owed - r.added_owed] INTO shift;
+                END IF;
+                IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+                shifts := shifts || shift;
+            END LOOP; END;
         END IF;
-
-        FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-            part := parts -> n;
-            this := part ->> 'account';
-            
-            IF part ? 'new_holds' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'new_holds') AS r("account" text, "hold_id" text, "request_id" text, "capability_id" text, "disposition" text, "slot" text, "root" text, "budget" text, "commit_index" bigint, "grant_index" bigint, "admitted_at" bigint, "attempts" bigint, "reserved_until" bigint, "closed_at" bigint, "version" bigint, "lanes" bigint, "captured" boolean, "reaped" boolean, "ttl_implied" boolean, "held" jsonb, "realized" jsonb, "unaccounted" jsonb, "owed" jsonb, "also_under" jsonb, "tags" jsonb, "caps" jsonb, "authority" jsonb) LOOP
-                    INSERT INTO @schema@.budgetstore_holds AS t (account, hold_id, request_id, capability_id, disposition, slot, root, budget, commit_index, grant_index, admitted_at, attempts, reserved_until, closed_at, version, lanes, captured, reaped, ttl_implied, held, realized, unaccounted, owed, also_under, tags, caps, authority) VALUES (this, r.hold_id, r.request_id, r.capability_id, r.disposition, r.slot, r.root, r.budget, indexes[-r.commit_index], r.grant_index, r.admitted_at, r.attempts, r.reserved_until, r.closed_at, new_version, r.lanes, r.captured, r.reaped, r.ttl_implied, r.held, r.realized, r.unaccounted, r.owed, r.also_under, r.tags, r.caps, r.authority);
-                END LOOP;
-            END IF;
-            IF part ? 'budgets' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'budgets') AS r("account" text, "budget_id" text, "parent_id" text, "name" text, "path" text, "made_with" text, "limits" text, "plan" text, "deadline" bigint, "version" bigint, "cancelled" boolean, "wallets" jsonb, "terms" jsonb, "suspension" jsonb) LOOP
-                    INSERT INTO @schema@.budgetstore_budgets AS t (account, budget_id, parent_id, name, path, made_with, limits, plan, deadline, version, cancelled, wallets, terms, suspension) VALUES (this, r.budget_id, r.parent_id, r.name, r.path, r.made_with, r.limits, r.plan, r.deadline, new_version, r.cancelled, r.wallets, r.terms, r.suspension) ON CONFLICT ON CONSTRAINT pk_budgetstore_budgets DO UPDATE SET limits = excluded.limits, plan = excluded.plan, version = excluded.version, cancelled = excluded.cancelled, wallets = excluded.wallets, terms = excluded.terms, suspension = excluded.suspension;
-                END LOOP;
-            END IF;
-            IF part ? 'counters' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'counters') AS r("account" text, "budget_id" text, "resource" text, "per" text, "alerted" text, "ends_at" bigint, "starts_at" bigint, "consumed" bigint, "reserved" bigint, "unaccounted" bigint, "owed" bigint, "window_limit" bigint, "top_up" bigint, "last_admitted_at" bigint) LOOP
-                    INSERT INTO @schema@.budgetstore_counters AS t (account, budget_id, resource, per, alerted, ends_at, starts_at, consumed, reserved, unaccounted, owed, window_limit, top_up, last_admitted_at) VALUES (this, r.budget_id, r.resource, r.per, r.alerted, r.ends_at, r.starts_at, r.consumed, r.reserved, r.unaccounted, r.owed, r.window_limit, r.top_up, r.last_admitted_at) ON CONFLICT ON CONSTRAINT pk_budgetstore_counters DO UPDATE SET consumed = t.consumed + excluded.consumed, reserved = t.reserved + excluded.reserved, unaccounted = t.unaccounted + excluded.unaccounted, owed = t.owed + excluded.owed, window_limit = excluded.window_limit, top_up = excluded.top_up, alerted = excluded.alerted, last_admitted_at = greatest(t.last_admitted_at, excluded.last_admitted_at) WHERE (t.consumed + excluded.consumed) + (t.reserved + excluded.reserved) + (t.owed + excluded.owed) IS NOT NULL;
-                END LOOP;
-            END IF;
-            IF part ? 'mentions' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'mentions') AS r("account" text, "path" text, "prefix" text, "commit_index" bigint, "ordinal" bigint) LOOP
-                    INSERT INTO @schema@.budgetstore_mentions AS t (account, path, prefix, commit_index, ordinal) VALUES (this, r.path, r.prefix, indexes[-r.commit_index], r.ordinal);
-                END LOOP;
-            END IF;
-            IF part ? 'events' THEN
-                FOR r IN SELECT * FROM jsonb_to_recordset(part -> 'events') AS r("account" text, "event_id" text, "kind" text, "hold_id" text, "capability_id" text, "root" text, "budget" text, "commit_index" bigint, "token" bigint, "recorded_at" bigint, "grant_index" bigint, "position" bigint, "lanes" bigint, "hold_index" bigint, "invocation_count_after" bigint, "exposed_after" bigint, "realized_after" bigint, "owed_after" bigint, "allowed" boolean, "exposure" jsonb, "realized" jsonb, "unaccounted" jsonb, "owed" jsonb, "details" jsonb, "tags" jsonb, "caps" jsonb, "authority" jsonb, "ends_with" integer) LOOP
-                    INSERT INTO @schema@.budgetstore_events AS t (account, event_id, kind, hold_id, capability_id, root, budget, commit_index, token, recorded_at, grant_index, position, lanes, hold_index, invocation_count_after, exposed_after, realized_after, owed_after, allowed, exposure, realized, unaccounted, owed, details, tags, caps, authority) VALUES (this, coalesce(r.event_id || indexes[r.ends_with], r.event_id), r.kind, r.hold_id, r.capability_id, r.root, r.budget, indexes[-r.commit_index], new_version, r.recorded_at, r.grant_index, r.position, r.lanes, coalesce(indexes[greatest(-r.hold_index, 0)], r.hold_index), r.invocation_count_after + shifts[4 * n + 1], r.exposed_after + shifts[4 * n + 2], r.realized_after + shifts[4 * n + 3], r.owed_after + shifts[4 * n + 4], r.allowed, r.exposure, r.realized, r.unaccounted, r.owed, r.details, r.tags, r.caps, r.authority);
-                END LOOP;
-            END IF;
-        END LOOP;
-        IF drawn IS NULL THEN
+        IF trees IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_trees;
+            BEGIN FOREACH r IN ARRAY trees::@schema@.budgetstore_call_trees[] LOOP
+                UPDATE @schema@.budgetstore_accounts AS t SET version = version
+                WHERE account = r.account
+                    AND version = r.version;
+                IF NOT FOUND AND r.version IS NULL THEN
+                    INSERT INTO @schema@.budgetstore_accounts AS t (account, version)
+                    VALUES (r.account, header.new_version)
+                    ON CONFLICT DO NOTHING;
+                END IF;
+                IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF budget_versions IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_budget_versions;
+            BEGIN FOREACH r IN ARRAY budget_versions::@schema@.budgetstore_call_budget_versions[] LOOP
+                SELECT (version = r.version) IS TRUE INTO passes
+                FROM @schema@.budgetstore_budgets AS t WHERE t.account = r.account AND budget_id = r.budget_id;
+                IF NOT coalesce(passes, r.version IS NULL) THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF sums IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_sums;
+            BEGIN FOREACH r IN ARRAY sums::@schema@.budgetstore_call_sums[] LOOP
+                SELECT (coalesce(sum(consumed * (r.figures >> 0 & 1) + reserved * (r.figures >> 1 & 1) + unaccounted * (r.figures >> 2 & 1) + owed * (r.figures >> 3 & 1)), 0)
+                        BETWEEN r.low AND r.high) IS TRUE INTO passes
+                FROM @schema@.budgetstore_counters AS t WHERE t.account = r.account AND budget_id = r.budget_id AND resource = r.resource AND per = r.per
+                        AND ends_at BETWEEN r.ends_from AND r.ends_to
+                        AND starts_at BETWEEN r.starts_from AND r.starts_to;
+                IF NOT coalesce(passes, false) THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF hold_versions IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_hold_versions;
+            BEGIN FOREACH r IN ARRAY hold_versions::@schema@.budgetstore_call_hold_versions[] LOOP
+                SELECT (version = r.version) IS TRUE INTO passes
+                FROM @schema@.budgetstore_holds AS t WHERE t.account = r.account AND hold_id = r.hold_id;
+                IF NOT coalesce(passes, r.version IS NULL) THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF unused_ids IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_unused_ids;
+            BEGIN FOREACH r IN ARRAY unused_ids::@schema@.budgetstore_call_unused_ids[] LOOP
+                SELECT (false) IS TRUE INTO passes
+                FROM @schema@.budgetstore_events AS t WHERE t.account = r.account AND event_id = r.event_id;
+                IF NOT coalesce(passes, true) THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF unused_digests IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_unused_digests;
+            BEGIN FOREACH r IN ARRAY unused_digests::@schema@.budgetstore_call_unused_digests[] LOOP
+                SELECT (false) IS TRUE INTO passes
+                FROM @schema@.budgetstore_pruned_ids AS t WHERE t.account = r.account AND digest = r.digest;
+                IF NOT coalesce(passes, true) THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+                SELECT (false) IS TRUE INTO passes
+                FROM @schema@.budgetstore_early_pruned_ids AS t WHERE digest = r.digest;
+                IF NOT coalesce(passes, true) THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF changed_holds IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_changed_holds;
+            BEGIN FOREACH r IN ARRAY changed_holds::@schema@.budgetstore_call_changed_holds[] LOOP
+                UPDATE @schema@.budgetstore_holds AS t SET attempts = r.attempts,
+                    disposition = r.disposition,
+                    captured = r.captured,
+                    reaped = r.reaped,
+                    slot = r.slot,
+                    held = r.held,
+                    realized = r.realized,
+                    unaccounted = r.unaccounted,
+                    reserved_until = r.reserved_until,
+                    closed_at = r.closed_at,
+                    version = header.new_version,
+                    lanes = r.lanes,
+                    owed = r.owed,
+                    tags = r.tags,
+                    ttl_implied = r.ttl_implied
+                WHERE t.account = r.account AND hold_id = r.hold_id
+                    AND version = r.version;
+                IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF budgets IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_budgets;
+            BEGIN FOREACH r IN ARRAY budgets::@schema@.budgetstore_call_budgets[] LOOP
+                UPDATE @schema@.budgetstore_budgets AS t SET limits = r.limits,
+                    cancelled = r.cancelled,
+                    version = header.new_version,
+                    plan = r.plan,
+                    terms = r.terms,
+                    suspension = r.suspension,
+                    wallets = r.wallets
+                WHERE t.account = r.account AND budget_id = r.budget_id;
+                IF NOT FOUND AND true THEN
+                    INSERT INTO @schema@.budgetstore_budgets AS t (budget_id, parent_id, name, path, made_with, deadline, limits, cancelled, account, version, plan, terms, suspension, wallets)
+                    VALUES (r.budget_id, r.parent_id, r.name, r.path, r.made_with, r.deadline, r.limits, r.cancelled, r.account, header.new_version, r.plan, r.terms, r.suspension, r.wallets)
+                    ON CONFLICT DO NOTHING;
+                END IF;
+                IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF counters IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_counters;
+            BEGIN FOREACH r IN ARRAY counters::@schema@.budgetstore_call_counters[] LOOP
+                UPDATE @schema@.budgetstore_counters AS t SET consumed = consumed + r.consumed,
+                    reserved = reserved + r.reserved,
+                    unaccounted = unaccounted + r.unaccounted,
+                    window_limit = r.window_limit,
+                    top_up = r.top_up,
+                    alerted = r.alerted,
+                    last_admitted_at = CASE WHEN last_admitted_at > r.last_admitted_at THEN last_admitted_at ELSE coalesce(r.last_admitted_at, last_admitted_at) END,
+                    owed = owed + r.owed
+                WHERE t.account = r.account AND budget_id = r.budget_id AND resource = r.resource AND per = r.per AND ends_at = r.ends_at AND starts_at = r.starts_at
+                    AND consumed + reserved + owed <= r.most;
+                IF NOT FOUND AND true THEN
+                    INSERT INTO @schema@.budgetstore_counters AS t (budget_id, resource, ends_at, starts_at, consumed, reserved, unaccounted, per, window_limit, top_up, alerted, last_admitted_at, account, owed)
+                    VALUES (r.budget_id, r.resource, r.ends_at, r.starts_at, r.consumed, r.reserved, r.unaccounted, r.per, r.window_limit, r.top_up, r.alerted, r.last_admitted_at, r.account, r.owed)
+                    ON CONFLICT DO NOTHING;
+                END IF;
+                IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
+            END LOOP; END;
+        END IF;
+        IF header.events = 0 THEN
             RAISE SQLSTATE 'BS002';
         END IF;
-        RETURN json_build_object('indexes', indexes, 'shifts', shifts);
+        -- Indexes are drawn under the accounts' locks, so they rise with each account's commits.
+        IF grants IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_grants;
+            BEGIN FOREACH r IN ARRAY grants::@schema@.budgetstore_call_grants[] LOOP
+                SELECT greatest(highest, last_index) INTO highest FROM @schema@.budgetstore_accounts AS t
+                WHERE t.account = r.account;
+            END LOOP; END;
+        END IF;
+        IF trees IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_trees;
+            BEGIN FOREACH r IN ARRAY trees::@schema@.budgetstore_call_trees[] LOOP
+                SELECT greatest(highest, last_index) INTO highest FROM @schema@.budgetstore_accounts AS t
+                WHERE t.account = r.account;
+            END LOOP; END;
+        END IF;
+        indexes := @schema@.budgetstore_draw_indexes(highest, header.events);
+        highest := indexes[header.events];
+        IF grants IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_grants;
+            BEGIN FOREACH r IN ARRAY grants::@schema@.budgetstore_call_grants[] LOOP
+                UPDATE @schema@.budgetstore_accounts AS t
+                SET last_index = highest,
+                    shared = (shared AND r.version IS NOT NULL) OR header.accounts > 1
+                WHERE t.account = r.account;
+            END LOOP; END;
+        END IF;
+        IF trees IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_trees;
+            BEGIN FOREACH r IN ARRAY trees::@schema@.budgetstore_call_trees[] LOOP
+                UPDATE @schema@.budgetstore_accounts AS t
+                SET last_index = highest,
+                    shared = (shared AND r.version IS NOT NULL) OR header.accounts > 1
+                WHERE t.account = r.account;
+            END LOOP; END;
+        END IF;
+        IF new_holds IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_new_holds;
+            BEGIN FOREACH r IN ARRAY new_holds::@schema@.budgetstore_call_new_holds[] LOOP
+                r.commit_index := indexes[-r.commit_index];
+                INSERT INTO @schema@.budgetstore_holds AS t (commit_index, hold_id, request_id, capability_id, grant_index, admitted_at, attempts, disposition, captured, reaped, slot, held, realized, unaccounted, reserved_until, closed_at, root, budget, also_under, account, version, lanes, owed, tags, caps, authority, ttl_implied)
+                VALUES (r.commit_index, r.hold_id, r.request_id, r.capability_id, r.grant_index, r.admitted_at, r.attempts, r.disposition, r.captured, r.reaped, r.slot, r.held, r.realized, r.unaccounted, r.reserved_until, r.closed_at, r.root, r.budget, r.also_under, r.account, header.new_version, r.lanes, r.owed, r.tags, r.caps, r.authority, r.ttl_implied);
+            END LOOP; END;
+        END IF;
+        IF mentions IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_mentions;
+            BEGIN FOREACH r IN ARRAY mentions::@schema@.budgetstore_call_mentions[] LOOP
+                r.commit_index := indexes[-r.commit_index];
+                INSERT INTO @schema@.budgetstore_mentions AS t (commit_index, ordinal, account, path, prefix)
+                VALUES (r.commit_index, r.ordinal, r.account, r.path, r.prefix);
+            END LOOP; END;
+        END IF;
+        IF events IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_events;
+            BEGIN FOREACH r IN ARRAY events::@schema@.budgetstore_call_events[] LOOP
+                r.commit_index := indexes[-r.commit_index];
+                r.event_id := coalesce(r.event_id || indexes[r.ends_with], r.event_id);
+                r.hold_index := coalesce(indexes[greatest(-r.hold_index, 0)], r.hold_index);
+                r.invocation_count_after := r.invocation_count_after + shifts[4 * r.nth_grant + 1];
+                r.exposed_after := r.exposed_after + shifts[4 * r.nth_grant + 2];
+                r.realized_after := r.realized_after + shifts[4 * r.nth_grant + 3];
+                r.owed_after := r.owed_after + shifts[4 * r.nth_grant + 4];
+                INSERT INTO @schema@.budgetstore_events AS t (commit_index, event_id, hold_index, token, kind, allowed, recorded_at, hold_id, capability_id, grant_index, exposure, realized, unaccounted, invocation_count_after, exposed_after, realized_after, details, root, budget, position, account, lanes, owed, owed_after, tags, caps, authority)
+                VALUES (r.commit_index, r.event_id, r.hold_index, header.new_version, r.kind, r.allowed, r.recorded_at, r.hold_id, r.capability_id, r.grant_index, r.exposure, r.realized, r.unaccounted, r.invocation_count_after, r.exposed_after, r.realized_after, r.details, r.root, r.budget, r.position, r.account, r.lanes, r.owed, r.owed_after, r.tags, r.caps, r.authority);
+            END LOOP; END;
+        END IF;
+        RETURN array_to_json(indexes || shifts);
     EXCEPTION
-        WHEN SQLSTATE 'BS002' THEN  -- the guard holds, and there was nothing to write
-            RETURN json_build_object('indexes', indexes, 'shifts', shifts);
+        WHEN SQLSTATE 'BS002' THEN  -- the guard holds, and there is nothing to write
+            RETURN '[]';
         -- Differences that were worked out from stale rows can break a constraint first.
         WHEN SQLSTATE 'BS001' OR unique_violation OR check_violation OR numeric_value_out_of_range
         THEN
-            setting := SQLERRM;
+            RETURN to_json(SQLERRM);
     END;
-    RETURN json_build_object(
-        'failure', setting, 'state', @schema@.budgetstore_read_rows(first_account, wanted, wait, own, NULL)::json);
 END
 $body$;
-
-CREATE FUNCTION @schema@.budgetstore_read(first_account text, wanted text, wait text, own text, lock_token text)
+CREATE FUNCTION @schema@.budgetstore_read(first_account text, header_text text, locks text, accounts text, holds text, events text, usual_events text, pruned_ids text, budgets text, counters text, inventories text)
 RETURNS text LANGUAGE plpgsql SET citus.propagate_set_commands = 'local'
 AS $body$
 DECLARE
+    header @schema@.budgetstore_call := (header_text::@schema@.budgetstore_call[])[1];
     their_wait text := current_setting('lock_timeout');
     answer text;
     -- From the coordinator, only a SET LOCAL in a transaction or a block reaches the workers.
     everywhere text := 'DO $set$ BEGIN SET LOCAL %I = %L; END $set$';
 BEGIN
-    IF jsonb_array_length(wanted::jsonb) = 1 THEN
-        RETURN @schema@.budgetstore_read_rows(first_account, wanted, wait, own, lock_token);
+    IF header.accounts = 1 THEN
+        RETURN @schema@.budgetstore_read_rows(first_account, header_text, locks, accounts, holds, events, usual_events, pruned_ids, budgets, counters, inventories);
     END IF;
-    EXECUTE format(everywhere, 'lock_timeout', wait);
-    IF own::boolean THEN
+    EXECUTE format(everywhere, 'lock_timeout', header.wait);
+    IF header.own THEN
         EXECUTE format(everywhere, 'synchronous_commit',
             coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'));
     END IF;
-    answer := @schema@.budgetstore_read_rows(first_account, wanted, wait, own, lock_token);
+    answer := @schema@.budgetstore_read_rows(first_account, header_text, locks, accounts, holds, events, usual_events, pruned_ids, budgets, counters, inventories);
     EXECUTE format(everywhere, 'lock_timeout', their_wait);
     RETURN answer;
 END
 $body$;
-
-CREATE FUNCTION @schema@.budgetstore_write(first_account text, change_text text, wanted text, wait text, own text)
+CREATE FUNCTION @schema@.budgetstore_write(first_account text, header_text text, grants text, trees text, budget_versions text, sums text, hold_versions text, unused_ids text, unused_digests text, changed_holds text, budgets text, counters text, new_holds text, mentions text, events text)
 RETURNS text LANGUAGE plpgsql SET citus.propagate_set_commands = 'local'
 AS $body$
 DECLARE
+    header @schema@.budgetstore_call := (header_text::@schema@.budgetstore_call[])[1];
     their_wait text := current_setting('lock_timeout');
     answer text;
     -- From the coordinator, only a SET LOCAL in a transaction or a block reaches the workers.
     everywhere text := 'DO $set$ BEGIN SET LOCAL %I = %L; END $set$';
 BEGIN
-    IF jsonb_array_length(wanted::jsonb) = 1 THEN
-        RETURN @schema@.budgetstore_write_rows(first_account, change_text, wanted, wait, own);
+    IF header.accounts = 1 THEN
+        RETURN @schema@.budgetstore_write_rows(first_account, header_text, grants, trees, budget_versions, sums, hold_versions, unused_ids, unused_digests, changed_holds, budgets, counters, new_holds, mentions, events);
     END IF;
-    EXECUTE format(everywhere, 'lock_timeout', wait);
-    IF own::boolean THEN
+    EXECUTE format(everywhere, 'lock_timeout', header.wait);
+    IF header.own THEN
         EXECUTE format(everywhere, 'synchronous_commit',
             coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'));
     END IF;
-    answer := @schema@.budgetstore_write_rows(first_account, change_text, wanted, wait, own);
+    answer := @schema@.budgetstore_write_rows(first_account, header_text, grants, trees, budget_versions, sums, hold_versions, unused_ids, unused_digests, changed_holds, budgets, counters, new_holds, mentions, events);
     EXECUTE format(everywhere, 'lock_timeout', their_wait);
     RETURN answer;
 END

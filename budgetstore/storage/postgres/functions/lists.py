@@ -1,258 +1,140 @@
-"""What the PostgreSQL functions do with each list in an account's part: look up, check or store.
+"""Turns the steps of a write, and the lookups of a read, into PL/pgSQL.
 
-In each piece of SQL, `r` is an item of the list, `t` a stored row and `this` the account. A `Style`
-turns the pieces into statements. Plain PostgreSQL takes a whole list at once, and Citus each item.
+Each list reaches a function as one argument: the text of an array of a composite type. The function
+loops over it with the variable `r`, and runs one plain statement for each item.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from textwrap import indent
 
+from budgetstore.storage.calls.lookups import LOOKUPS
+from budgetstore.storage.calls.steps import FIELD, GUARDED_STEPS, NUMBERED_STEPS, STEPS, Step
+from budgetstore.storage.rows.conversions import USAGE, USAGE_AFTER
+from budgetstore.storage.rows.tables import Table
 
-def _columns(**by_type: str) -> dict[str, str]:
-    return {name: kind for kind, names in by_type.items() for name in names.split()}
+FAIL = "RAISE 'a guard failed' USING ERRCODE = 'BS001';"
+_TYPES = {int: "bigint", str: "text", bool: "boolean"}
 
-
-COLUMNS = {
-    "budgetstore_holds": _columns(
-        text="account hold_id request_id capability_id disposition slot root budget",
-        bigint="commit_index grant_index admitted_at attempts reserved_until closed_at "
-        "version lanes",
-        boolean="captured reaped ttl_implied",
-        jsonb="held realized unaccounted owed also_under tags caps authority",
-    ),
-    "budgetstore_events": _columns(
-        text="account event_id kind hold_id capability_id root budget",
-        bigint="commit_index token recorded_at grant_index position lanes hold_index "
-        "invocation_count_after exposed_after realized_after owed_after",
-        boolean="allowed",
-        jsonb="exposure realized unaccounted owed details tags caps authority",
-    ),
-    "budgetstore_mentions": _columns(text="account path prefix", bigint="commit_index ordinal"),
-    "budgetstore_budgets": _columns(
-        text="account budget_id parent_id name path made_with limits plan",
-        bigint="deadline version",
-        boolean="cancelled",
-        jsonb="wallets terms suspension",
-    ),
-    "budgetstore_counters": _columns(
-        text="account budget_id resource per alerted",
-        bigint="ends_at starts_at consumed reserved unaccounted owed window_limit top_up "
-        "last_admitted_at",
-    ),
+# What the write works out for a numbered row. An index of -n stands for the nth that it drew.
+_NUMBERED = {
+    "commit_index": "indexes[-r.commit_index]",
+    "event_id": "coalesce(r.event_id || indexes[r.ends_with], r.event_id)",
+    # A subscript has 32 bits, and a plan may work it out even where CASE would skip it.
+    "hold_index": "coalesce(indexes[greatest(-r.hold_index, 0)], r.hold_index)",
+    **{name: f"r.{name} + shifts[4 * r.nth_grant + {n}]" for n, name in enumerate(USAGE_AFTER, 1)},
 }
-# What a later write to a row leaves as it is.
-_FIXED = {
-    *("account", "commit_index", "hold_id", "request_id", "capability_id", "grant_index", "caps"),
-    *("admitted_at", "root", "budget", "also_under", "authority", "budget_id", "parent_id"),
-    *("name", "path", "made_with", "deadline"),
-}
-_OURS = "t.account = this"
-STALE = "RAISE 'a guard failed' USING ERRCODE = 'BS001';"
+_SHIFT = ", ".join(f"t.{name} - r.{name} - r.added_{name}" for name in USAGE)
 
 
-class Lookup(NamedTuple):
-    source: str
-    table: str
-    condition: str
+def named(short_name: str) -> str:
+    return f"@schema@.budgetstore_{short_name}"
 
 
-class Check(NamedTuple):
-    source: str
-    table: str
-    condition: str
-    value: str  # a number selected from `t`, or null if no row matches
-    fails_if: str  # what follows that value in a condition
+def composite_type(name: str, fields: Mapping[str, str]) -> str:
+    columns = ",\n".join(f'    "{field}" {kind}' for field, kind in fields.items())
+    return f"CREATE TYPE {named(name)} AS (\n{columns});"
 
 
-class Style:
-    """Rows are found one key at a time. A join planned on a small table walks its whole index."""
-
-    variables = ""
-    # Event ids and digests are unique in the whole database, whatever their account.
-    in_scope = "true"
-
-    def table(self, name: str) -> str:
-        return f"@schema@.budgetstore_{name}"
-
-    def lookup(self, each: Lookup) -> str:
-        return f"""found_rows := found_rows || (
-                SELECT coalesce(jsonb_agg(jsonb_build_array('{each.table}', t)), '[]')
-                FROM {each.source}, LATERAL (
-                    SELECT * FROM {self.table(each.table)} AS t WHERE {each.condition} OFFSET 0
-                ) AS t);"""
-
-    def guard(self, each: Check) -> str:
-        return f"""PERFORM FROM {each.source}
-                WHERE (SELECT {each.value}
-                    FROM {self.table(each.table)} AS t WHERE {each.condition}) {each.fails_if};
-                IF FOUND THEN {STALE} END IF;"""
-
-    def insert(self, source: str, target: str, values: str, ending: str) -> str:
-        return f"""INSERT INTO {target}
-                SELECT {values}
-                FROM {source}{ending};"""
-
-    def update(self, key: str, table: str, change: str, condition: str) -> str:
-        name = self.table(table)
-        return f"""DECLARE r record; BEGIN
-                    FOR i IN 0 .. jsonb_array_length(part -> '{key}') - 1 LOOP
-                        r := jsonb_populate_record(NULL::{name}, part -> '{key}' -> i);
-                        UPDATE {name} AS t SET {change} WHERE {condition};
-                        IF NOT FOUND THEN {STALE} END IF;
-                    END LOOP;
-                END;"""
+def _type_of(table: Table, field: str) -> str:
+    if field in table.documents:
+        return "jsonb"
+    return _TYPES[table.c[field].type.python_type] if field in table.c else "bigint"
 
 
-def fragments(style: Style) -> dict[str, str]:
-    lookups = {key: style.lookup(each) for key, each in _lookups(style).items()}
-    guards = {key: style.guard(each) for key, each in _guards(style).items()}
-    stores = _stores(style)
-    # It checks versions too. Failing before indexes are drawn leaves no gap in them.
-    guards["changed_holds"] = stores.pop("changed_holds")
-    return {
-        "lookups": _if_listed(lookups),
-        "guards": _if_listed(guards),
-        "stores": _if_listed(stores),
-    }
+def item_types() -> list[str]:
+    types = []
+    for name, step in STEPS.items():
+        fields = {field: _type_of(step.table, field) for field in step.fields}
+        if name == "events":
+            # Which of the drawn indexes its id ends with, and which of the write's grants it is on.
+            fields |= {"ends_with": "integer", "nth_grant": "integer"}
+        types.append(composite_type(f"call_{name}", fields))
+    return types
 
 
-def _if_listed(statements: dict[str, str]) -> str:
-    return "".join(
-        f"\n{' ' * 12}IF part ? '{key}' THEN\n{' ' * 16}{sql}\n{' ' * 12}END IF;"
-        for key, sql in statements.items()
+def in_plpgsql(sql: str, item: str = "r") -> str:
+    return FIELD.sub(rf"{item}.\1", sql.replace(":new_version", "header.new_version"))
+
+
+def for_each(argument: str, item_type: str, statements: Iterable[str]) -> str:
+    return f"""IF {argument} IS NOT NULL THEN
+    DECLARE r {named(item_type)};
+    BEGIN FOREACH r IN ARRAY {argument}::{named(item_type)}[] LOOP
+{indent(chr(10).join(statements), " " * 8)}
+    END LOOP; END;
+END IF;"""
+
+
+def _sources(table: str, key: str, id_field: str, *, cluster: bool) -> list[str]:
+    """Where to look for an item's rows, as what follows FROM."""
+    if not cluster:
+        return [f"{named(table)} AS t WHERE {key}"]
+    # The account tells Citus which shard has the rows.
+    routed = key if key == "account = :account" else f"t.account = :account AND {key}"
+    sources = [f"{named(table)} AS t WHERE {routed}"]
+    if table == "pruned_ids":
+        sources.append(f"{named('early_pruned_ids')} AS t WHERE digest = :{id_field}")
+    return sources
+
+
+def lookups(*, cluster: bool) -> str:
+    blocks = []
+    for name, (table, condition) in LOOKUPS.items():
+        key = condition.format(holds=named("holds"))
+        statements = (
+            in_plpgsql(f"RETURN QUERY SELECT json_build_array('{table}', to_json(t))\nFROM {each};")
+            for each in _sources(table, key, "id", cluster=cluster)
+        )
+        blocks.append(for_each(name, "call_lookups", statements))
+    return "\n".join(blocks)
+
+
+def guarded_steps(*, cluster: bool) -> str:
+    return "\n".join(
+        for_each(name, f"call_{name}", map(in_plpgsql, _guarded(step, cluster=cluster)))
+        for name, step in GUARDED_STEPS.items()
     )
 
 
-def _ids(key: str) -> str:
-    return f"jsonb_array_elements_text(part -> '{key}') AS r(id)"
+def _guarded(step: Step, *, cluster: bool) -> Iterable[str]:
+    sources = _sources(step.table.short_name, step.key, "digest", cluster=cluster)
+    if not step.updates:
+        for source in sources:
+            yield f"SELECT ({step.requires}) IS TRUE INTO passes\nFROM {source};"
+            yield f"IF NOT coalesce(passes, {step.may_be_absent}) THEN {FAIL} END IF;"
+        return
+    table, _, key = sources[0].partition(" WHERE ")
+    changes = ",\n    ".join(f"{name} = {value}" for name, value in step.updates.items())
+    condition = f"{key}\n    AND {step.requires}" if step.requires else key
+    returning = f"\nRETURNING ARRAY[{_SHIFT}] INTO shift" if step is STEPS["grants"] else ""
+    yield f"UPDATE {table} SET {changes}\nWHERE {condition}{returning};"
+    if step.inserts:
+        # If the row is there, and the update failed its guard, then this inserts nothing.
+        values = f"VALUES ({', '.join(step.inserts.values())})"
+        insert = f"{_insert_into(step)}\n{values}\nON CONFLICT DO NOTHING{returning};"
+        yield f"IF NOT FOUND AND {step.may_be_absent} THEN\n{indent(insert, '    ')}\nEND IF;"
+    yield f"IF NOT FOUND THEN {FAIL} END IF;"
+    if returning:
+        yield "shifts := shifts || shift;"
 
 
-def _records(key: str, columns: str) -> str:
-    return f"jsonb_to_recordset(part -> '{key}') AS r({columns})"
+def _insert_into(step: Step) -> str:
+    return f"INSERT INTO {named(step.table.short_name)} AS t ({', '.join(step.inserts)})"
 
 
-def _lookups(style: Style) -> dict[str, Lookup]:
-    live_counters = f"{_OURS} AND t.budget_id = r.budget_id AND t.ends_at > r.since"
-    return {
-        "holds": Lookup(_ids("holds"), "holds", f"{_OURS} AND t.hold_id = r.id"),
-        "events": Lookup(_ids("events"), "events", f"{style.in_scope} AND t.event_id = r.id"),
-        "usual_events": Lookup(
-            _records("usual_events", "hold_id text, kind text"),
-            "events",
-            f"{_OURS} AND t.kind IN (r.kind, 'consume') AND t.hold_index = (SELECT h.commit_index"
-            f" FROM {style.table('holds')} AS h WHERE h.account = this AND h.hold_id = r.hold_id)",
-        ),
-        "pruned_ids": Lookup(
-            _ids("pruned_ids"), "pruned_ids", f"{style.in_scope} AND t.digest = r.id"
-        ),
-        "budgets": Lookup(_ids("budgets"), "budgets", f"{_OURS} AND t.budget_id = r.id"),
-        "counters": Lookup(
-            _records(
-                "counters",
-                "budget_id text, resource text, since bigint, gap_from bigint, gap_to bigint",
-            ),
-            "counters",
-            f"{live_counters} AND t.resource = r.resource AND (r.gap_to IS NULL"
-            " OR t.ends_at > r.gap_to OR 2 * t.starts_at - t.ends_at <= r.gap_from)",
-        ),
-        "inventories": Lookup(
-            _records("inventories", "budget_id text, since bigint"), "counters", live_counters
-        ),
-    }
-
-
-_GAUGE = Check(
-    _records(
-        "gauges",
-        """budget_id text, resource text, per text, ends_from bigint, ends_to bigint,
-                    starts_from bigint, starts_to bigint, figures integer,
-                    low bigint, high bigint""",
-    ),
-    "counters",
-    f"""{_OURS} AND t.budget_id = r.budget_id AND t.resource = r.resource
-                        AND t.ends_at BETWEEN r.ends_from AND r.ends_to
-                        AND t.starts_at BETWEEN r.starts_from AND r.starts_to AND t.per = r.per""",
-    """(coalesce(sum(t.consumed * (r.figures & 1)
-                        + t.reserved * (r.figures >> 1 & 1) + t.unaccounted * (r.figures >> 2 & 1)
-                        + t.owed * (r.figures >> 3 & 1)), 0) BETWEEN r.low AND r.high)::integer""",
-    "= 0",
-)
-
-
-def _guards(style: Style) -> dict[str, Check]:
-    def unchanged(key: str, table: str, id_column: str) -> Check:
-        source, row = _records(key, "id text, version bigint"), f"{_OURS} AND t.{id_column} = r.id"
-        return Check(source, table, row, "t.version", "IS DISTINCT FROM r.version")
-
-    def unused(key: str, table: str, id_column: str) -> Check:
-        return Check(_ids(key), table, f"{style.in_scope} AND t.{id_column} = r.id", "1", "= 1")
-
-    return {
-        "budget_versions": unchanged("budget_versions", "budgets", "budget_id"),
-        "gauges": _GAUGE,
-        "hold_versions": unchanged("hold_versions", "holds", "hold_id"),
-        "unused_ids": unused("unused_ids", "events", "event_id"),
-        # After the ids, since `prune` turns one into its digest without the account's lock.
-        "unused_digests": unused("unused_digests", "pruned_ids", "digest"),
-    }
-
-
-def _stores(style: Style) -> dict[str, str]:
-    def given(table: str, key: str, **extra: str) -> str:
-        columns = COLUMNS[f"budgetstore_{table}"] | extra
-        return _records(key, ", ".join(f'"{name}" {kind}' for name, kind in columns.items()))
-
-    def insert(table: str, source: str, if_there: str = "", **computed: str) -> str:
-        columns = COLUMNS[f"budgetstore_{table}"]
-        values = ", ".join(({"account": "this"} | computed).get(c, f"r.{c}") for c in columns)
-        target = f"{style.table(table)} AS t ({', '.join(columns)})"
-        conflict = f" ON CONFLICT ON CONSTRAINT pk_budgetstore_{table} DO UPDATE SET {if_there}"
-        return style.insert(source, target, values, conflict if if_there else "")
-
-    def assignments(table: str, source: str, **computed: str) -> str:
-        changing = (name for name in COLUMNS[f"budgetstore_{table}"] if name not in _FIXED)
-        return ", ".join(f"{name} = {computed.get(name, f'{source}.{name}')}" for name in changing)
-
-    index = "indexes[-r.commit_index]"  # a provisional index of -n stands for the nth drawn
-    usage = ("invocation_count", "exposed", "realized", "owed")
-    added = [f"{f} = t.{f} + excluded.{f}" for f in ("consumed", "reserved", "unaccounted", "owed")]
-    terms = [f"{name} = excluded.{name}" for name in ("window_limit", "top_up", "alerted")]
-    latest = "last_admitted_at = greatest(t.last_admitted_at, excluded.last_admitted_at)"
-    # Always true, unless working it out overflows. That fails the write as any guard does, and
-    # spares most counters a gauge of their own.
-    used = " + ".join(f"(t.{f} + excluded.{f})" for f in ("consumed", "reserved", "owed"))
-    storable = f" WHERE {used} IS NOT NULL"
-    return {
-        "new_holds": insert(
-            "holds", given("holds", "new_holds"), commit_index=index, version="new_version"
-        ),
-        "changed_holds": style.update(
-            "changed_holds",
-            "holds",
-            assignments("holds", "r", version="new_version"),
-            f"{_OURS} AND t.hold_id = r.hold_id AND t.version = r.version",
-        ),
-        "budgets": insert(
-            "budgets",
-            given("budgets", "budgets"),
-            assignments("budgets", "excluded"),
-            version="new_version",
-        ),
-        "counters": insert(
-            "counters",
-            given("counters", "counters"),
-            ", ".join([*added, *terms, latest]) + storable,
-        ),
-        "mentions": insert("mentions", given("mentions", "mentions"), commit_index=index),
-        "events": insert(
-            "events",
-            given("events", "events", ends_with="integer"),
-            commit_index=index,
-            token="new_version",
-            event_id="coalesce(r.event_id || indexes[r.ends_with], r.event_id)",
-            # A subscript has 32 bits, and a plan may work it out even where CASE would skip it.
-            hold_index="coalesce(indexes[greatest(-r.hold_index, 0)], r.hold_index)",
-            **{
-                f"{n}_after": f"r.{n}_after + shifts[4 * n + {at}]" for at, n in enumerate(usage, 1)
-            },
-        ),
-    }
+def numbered_steps(*, cluster: bool) -> str:
+    """One statement for a whole list opens the table's indexes once, but Citus cannot route it."""
+    blocks = []
+    for name, step in NUMBERED_STEPS.items():
+        computed = {field: _NUMBERED[field] for field in step.inserts if field in _NUMBERED}
+        if cluster:
+            statements = [f"r.{field} := {value};" for field, value in computed.items()]
+            values = in_plpgsql(", ".join(step.inserts.values()))
+            statements.append(f"{_insert_into(step)}\nVALUES ({values});")
+            blocks.append(for_each(name, f"call_{name}", statements))
+        else:
+            values = in_plpgsql(", ".join((dict(step.inserts) | computed).values()))
+            items = f"unnest({name}::{named(f'call_{name}')}[])"
+            insert = f"{_insert_into(step)}\nSELECT {values}\nFROM {items} AS r;"
+            blocks.append(f"IF {name} IS NOT NULL THEN\n{indent(insert, '    ')}\nEND IF;")
+    return "\n".join(blocks)

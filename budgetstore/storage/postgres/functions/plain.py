@@ -1,239 +1,194 @@
-"""The PostgreSQL functions through which a call is one round trip. They know no budget rule.
+"""The PostgreSQL functions through which a call takes one round trip.
 
-`budgetstore_write` checks versions and ranges, adds differences and stores rows. `budgetstore_read`
-returns rows. Both take JSON with a part for each account. `lists` has what they do with each list
-in a part.
-
+`budgetstore_write` checks a call's guard and stores its changes. `budgetstore_read` returns rows.
 They are functions, and not single statements, for three reasons. Each statement in them sees what
 was committed while an earlier one waited for a lock. Their settings need no trips to make and undo.
-And their plans are kept by the server, whatever the driver or pooler.
+And the server keeps their plans, whatever the driver or pooler.
 """
 
+from collections.abc import Iterable, Mapping
+from textwrap import indent
+
+from budgetstore.storage.calls.lookups import LOOKUPS, Lookup
+from budgetstore.storage.calls.steps import FENCE, STEPS
 from budgetstore.storage.postgres.functions import lists
-from budgetstore.storage.postgres.functions.lists import STALE, Style
+from budgetstore.storage.postgres.functions.lists import FAIL, named
 
-_TABLES = ("fence", "journal", "accounts", "events", "plans")
+# Every argument is text, which all drivers send alike. Each but the first is an array of items.
+READ_ARGUMENTS = ("first_account", "header_text", "locks", *LOOKUPS)
+WRITE_ARGUMENTS = ("first_account", "header_text", *STEPS)
 
-# A plan made while a table was tiny would go on scanning it as it grows. Ruling that out inflates
-# the cost of what remains, which would set off the JIT compiler.
-_SETTINGS = """
-    SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-    SET enable_mergejoin = off SET jit = off SET plan_cache_mode = {plan_cache_mode}
-    SET lock_timeout = '1s'"""
+_HEADER = {
+    "namespace": "text",  # the schema that the store means, quoted and with its dot, or nothing
+    "wait": "text",  # for each lock, in milliseconds
+    "own": "boolean",  # whether the transaction is the store's own, and not the caller's
+    "accounts": "integer",
+    "events": "integer",
+    "new_version": "bigint",
+    # The fence as the store last saw it.
+    **dict(zip(FENCE.fields, ("bigint", "bigint", "text", "boolean"), strict=True)),
+}
+HEADER = f"header {named('call')} := (header_text::{named('call')}[])[1];"
+_LOCK = {"account": "text", "capability_id": "text", "grant_index": "bigint"}
+_LOOKUP = dict(zip(Lookup._fields, ("text",) * 3 + ("bigint",) * 3, strict=True))
 
-# A SET clause is undone before COMMIT, so what must last until then is set for the transaction.
-_PREPARE = """
-    setting := set_config('lock_timeout', wait, true);
-    IF own::boolean THEN
-        setting := set_config('idle_in_transaction_session_timeout', '5s', true);
+# A plan made while a table was tiny would go on scanning that table as it grows. Ruling scans out
+# inflates the cost of any that remain, which would start the JIT compiler. The clause for
+# lock_timeout is there to put the caller's value back when the function returns.
+_SETTINGS = """text LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = {plan_cache_mode} SET lock_timeout = '1s'"""
+
+_OPENING = """
+    -- A function names its tables' schema, which may since have been renamed.
+    IF {names_another_schema} THEN
+        RAISE undefined_function USING MESSAGE = 'the functions were installed in another schema';
+    END IF;
+    ignored := set_config('lock_timeout', header.wait, true);"""
+_NAMES_ANOTHER_SCHEMA = (
+    f"to_regclass(header.namespace || 'budgetstore_fence') <> '{named('fence')}'::regclass"
+)
+
+_BEFORE_LOCKING = f"""
+    -- A SET clause is undone before COMMIT, so what must last until then is set here.
+    IF header.own THEN
+        ignored := set_config('idle_in_transaction_session_timeout', '5s', true);
         IF current_setting('synchronous_commit') = 'off' THEN
-            setting := set_config('synchronous_commit', 'on', true);
+            ignored := set_config('synchronous_commit', 'on', true);
         END IF;
     END IF;
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         -- A plain read could miss a claim made since the snapshot. A locking read fails instead.
-        PERFORM FROM {fence} WHERE id = 1 FOR SHARE;
+        PERFORM FROM {named("fence")} AS t WHERE id = 1 FOR SHARE;
     END IF;"""
 
-_STATE = """
--- Being STABLE, it reads every row as of one instant.
-DECLARE
-    part jsonb;
-    this text;
-    found_rows jsonb;{variables}
+_FIND = f"""
+-- Being STABLE, this function reads every row as of one instant.
 BEGIN
-    FOR n IN 0 .. jsonb_array_length(wanted) - 1 LOOP
-        part := wanted -> n;
-        this := part ->> 'account';
-        {start_with_account}
-        {lookups}
-        IF part ? 'plans_of' THEN  -- the generation whose plans the caller has
-            PERFORM FROM {fence} WHERE id = 1 AND generation = (part ->> 'plans_of')::bigint;
-            IF NOT FOUND THEN
-                SELECT found_rows || coalesce(jsonb_agg(jsonb_build_array('plans', t)), '[]')
-                INTO found_rows FROM {plans} AS t;
-            END IF;
-        END IF;
-        RETURN NEXT found_rows;
-    END LOOP;
+{{lookups}}
+    PERFORM FROM {named("fence")} AS t WHERE id = 1 AND generation = known_generation::bigint;
+    IF NOT FOUND THEN
+        RETURN QUERY SELECT json_build_array('plans', to_json(t)) FROM {named("plans")} AS t;
+    END IF;
 END"""
 
-_READ = """
+_LOCK_ACCOUNT = f"""INSERT INTO {named("accounts")} AS t (version, {", ".join(_LOCK)})
+VALUES (header.new_version, {", ".join(f"r.{name}" for name in _LOCK)})
+ON CONFLICT (account) DO UPDATE SET version = t.version;"""
+
+_READ = f"""
 DECLARE
-    parts jsonb := wanted::jsonb;
-    fence jsonb;
-    setting text;
-BEGIN
-    IF lock_token IS NULL THEN
-        setting := set_config('lock_timeout', wait, true);
-    ELSE {prepare}
+    {HEADER}
+    fence json;
+    ignored text;
+BEGIN{_OPENING}
+    IF locks IS NOT NULL THEN{indent(_BEFORE_LOCKING, "    ")}
     END IF;
-    -- The fence comes first, as it does for `claim` and for migrations, so none can deadlock.
-    SELECT to_jsonb(f) INTO fence FROM {fence} AS f WHERE id = 1;
-    IF lock_token IS NOT NULL THEN
-        FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-            INSERT INTO {accounts} AS a (account, version, capability_id, grant_index)
-            VALUES (parts -> n ->> 'account', lock_token::bigint,
-                parts -> n ->> 'capability_id', (parts -> n ->> 'grant_index')::bigint)
-            ON CONFLICT (account) DO UPDATE SET version = a.version;
-        END LOOP;
-    END IF;
-    RETURN (SELECT jsonb_build_array(fence, jsonb_agg(s)) FROM {state}(parts) AS s);
+    -- The fence is locked first, as it is by `claim` and by migrations, so that none can deadlock.
+    SELECT to_json(t) INTO fence FROM {named("fence")} AS t WHERE id = 1;
+{indent(lists.for_each("locks", "call_locks", [_LOCK_ACCOUNT]), "    ")}
+    RETURN (SELECT json_build_array(fence, json_agg(found_row))
+        FROM {named("find")}(header.generation::text, {", ".join(LOOKUPS)}) AS found_row);
 END"""
 
-_WRITE = """
+_WRITE = f"""
 DECLARE
-    change jsonb := change_text::jsonb;
-    parts jsonb := change -> 'parts';
-    new_version bigint := change ->> 'token';
-    part jsonb;
-    this text;
-    setting text;
+    {HEADER}
+    ignored text;
+    passes boolean;
     highest bigint;
-    drawn bigint;
-    indexes bigint[] := '{{}}';
-    -- For each account: how far its stored usage is from what the caller assumed.
-    shifts bigint[] := '{{}}';
+    indexes bigint[];
+    -- Four figures for each grant: how far its stored usage was from what the rules saw.
+    shifts bigint[];
     shift bigint[];
-    assumed bigint[];
-    added bigint[];
-    ranges bigint[];{variables}
-BEGIN {prepare}
-    -- Raising inside this block takes back the write, and the locks with it.
+BEGIN{_OPENING}{_BEFORE_LOCKING}
+    -- Raising inside this block takes back the write, and releases its locks.
     BEGIN
-        SELECT {highest} INTO highest FROM {fence}
-        WHERE id = 1 AND (change ->> 'revision')::bigint BETWEEN oldest_writer AND revision
-            AND generation = (change ->> 'generation')::bigint
-            AND lease_id IS NOT DISTINCT FROM change ->> 'lease_id'
-            AND pruned = (change ->> 'pruned')::boolean;
-        IF NOT FOUND THEN {stale} END IF;
-        {queue}
-
-        -- Each account's row is updated, not just locked, so that an older snapshot cannot write.
-        FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-            part := parts -> n;
-            this := part ->> 'account';
-            shift := '{{0,0,0,0}}';
-            IF part ? 'new_account' THEN
-                {add_account}
-            ELSIF part ? 'added' THEN
-                assumed := translate(part ->> 'assumed', '[]', '{{}}');
-                added := translate(part ->> 'added', '[]', '{{}}');
-                ranges := translate(part ->> 'ranges', '[]', '{{}}');
-                UPDATE {accounts} SET version = (part ->> 'next_version')::bigint,
-                    invocation_count = coalesce(invocation_count, 0) + added[1],
-                    exposed = coalesce(exposed, 0) + added[2],
-                    realized = coalesce(realized, 0) + added[3],
-                    owed = coalesce(owed, 0) + added[4]
-                WHERE account = this AND version = (part ->> 'version')::bigint
-                    AND coalesce(invocation_count, 0) BETWEEN ranges[1] AND ranges[2]
-                    AND coalesce(exposed + realized + owed, 0) BETWEEN ranges[3] AND ranges[4]
-                    AND (NOT (part ->> 'pinned')::boolean
-                        OR ARRAY[invocation_count, exposed, realized, owed] = assumed)
-                RETURNING ARRAY[invocation_count - added[1] - assumed[1],
-                    exposed - added[2] - assumed[2], realized - added[3] - assumed[3],
-                    owed - added[4] - assumed[4]] INTO shift;
-            ELSE
-                UPDATE {accounts} SET version = version
-                WHERE account = this AND version = (part ->> 'version')::bigint;
-            END IF;
-            IF NOT FOUND THEN {stale} END IF;
-            shifts := shifts || shift;
-            {guards}
-        END LOOP;
-
-        -- Drawn under the locks, so that they rise with each account's commits.
-        {draw}
-
-        FOR n IN 0 .. jsonb_array_length(parts) - 1 LOOP
-            part := parts -> n;
-            this := part ->> 'account';
-            {stores}
-        END LOOP;
-        IF drawn IS NULL THEN
+        SELECT {{highest}} INTO highest FROM {named("fence")} AS t
+        WHERE {FENCE.key} AND {lists.in_plpgsql(FENCE.requires, "header")};
+        IF NOT FOUND THEN {FAIL} END IF;
+{{queue}}
+{{guarded_steps}}
+        IF header.events = 0 THEN
             RAISE SQLSTATE 'BS002';
         END IF;
-        RETURN json_build_object('indexes', indexes, 'shifts', shifts);
+        -- Indexes are drawn under the accounts' locks, so they rise with each account's commits.
+{{draw}}
+{{numbered_steps}}
+        RETURN array_to_json(indexes || shifts);
     EXCEPTION
-        WHEN SQLSTATE 'BS002' THEN  -- the guard holds, and there was nothing to write
-            RETURN json_build_object('indexes', indexes, 'shifts', shifts);
+        WHEN SQLSTATE 'BS002' THEN  -- the guard holds, and there is nothing to write
+            RETURN '[]';
         -- Differences that were worked out from stale rows can break a constraint first.
         WHEN SQLSTATE 'BS001' OR unique_violation OR check_violation OR numeric_value_out_of_range
         THEN
-            setting := SQLERRM;
+            RETURN to_json(SQLERRM);
     END;
-    RETURN json_build_object(
-        'failure', setting, 'state', {read}(first_account, wanted, wait, own, NULL)::json);
 END"""
 
-# Every commit wakes all who wait for a row, but only the first who waits for an advisory lock.
-# A transaction that is the caller's, or has written, may have the row already, so it never queues.
-_QUEUE = """IF own::boolean AND pg_current_xact_id_if_assigned() IS NULL THEN
-            setting := pg_advisory_xact_lock(hashtextextended({name} || first_account, 0));
-        END IF;"""
-# Logical replication does not copy sequences, so after a cutover ours may be behind its table.
-# A max() that was planned on an empty table would go on reading every event.
-_HIGHEST = """greatest((SELECT commit_index FROM {events} ORDER BY commit_index DESC LIMIT 1),
-            (SELECT pruned_through FROM {journal} WHERE id = 1), 0)"""
-_DRAW = """FOR n IN 1 .. (change ->> 'events')::integer LOOP
-            LOOP
-                drawn := nextval({sequence});
-                EXIT WHEN drawn > highest;
-            END LOOP;
-            indexes := indexes || drawn;
-        END LOOP;"""
-_START_WITH_ACCOUNT = """found_rows := jsonb_build_array(jsonb_build_array(
-            'accounts', (SELECT to_jsonb(t) FROM {accounts} AS t WHERE t.account = this)));"""
-_ADD_ACCOUNT = """INSERT INTO {accounts}
-                SELECT * FROM jsonb_populate_record(NULL::{accounts}, part -> 'new_account')
-                ON CONFLICT DO NOTHING;"""
+# Each commit wakes all who wait for a row, but only the first who waits for an advisory lock. A
+# transaction that is the caller's, or that has written, may hold the row already, so never queues.
+_QUEUE = f"""IF header.own AND pg_current_xact_id_if_assigned() IS NULL THEN
+    ignored := pg_advisory_xact_lock(hashtextextended('{named("accounts")}' || first_account, 0));
+END IF;"""
 
-SIGNATURES = {
-    "state": ("wanted jsonb", "SETOF jsonb LANGUAGE plpgsql STABLE"),
-    "read": (
-        "first_account text, wanted text, wait text, own text, lock_token text",
-        f"text LANGUAGE plpgsql{_SETTINGS}",
-    ),
-    "write": (
-        "first_account text, change_text text, wanted text, wait text, own text",
-        f"text LANGUAGE plpgsql{_SETTINGS}",
-    ),
+# Not max(), whose plan from when the table was empty would go on reading every event.
+_HIGHEST = f"""greatest(
+            (SELECT commit_index FROM {named("events")} ORDER BY commit_index DESC LIMIT 1),
+            (SELECT pruned_through FROM {named("journal")} WHERE id = 1), 0)"""
+
+SEQUENCE = f"'{named('events_commit_index_seq')}'"
+_DRAW = f"""DECLARE drawn bigint;
+BEGIN WHILE coalesce(cardinality(indexes), 0) < header.events LOOP
+    drawn := nextval({SEQUENCE});
+    IF drawn > highest THEN
+        indexes := indexes || drawn;
+    -- Logical replication does not copy sequences, so after a cutover this one may be far behind.
+    -- Other writers wait for the lock while it jumps, so it cannot be set back by a second jump.
+    ELSIF highest - drawn > 10000 AND has_sequence_privilege({SEQUENCE}, 'UPDATE') THEN
+        ignored := pg_advisory_xact_lock({SEQUENCE}::regclass::oid::integer, 0);
+        IF highest - nextval({SEQUENCE}) > 5000 THEN
+            drawn := setval({SEQUENCE}, highest);
+        END IF;
+    END IF;
+END LOOP; END;"""
+
+# The parts that a cluster has its own of.
+FRAGMENTS = {
+    "plan_cache_mode": "force_generic_plan",
+    "names_another_schema": _NAMES_ANOTHER_SCHEMA,
+    "highest": _HIGHEST,
+    "queue": _QUEUE,
+    "draw": _DRAW,
 }
 
 
-def statements() -> list[str]:
-    return statements_from(fragments(Style()))
+def function(name: str, arguments: Iterable[str], result: str, body: str) -> str:
+    listed = ", ".join(each if " " in each else f"{each} text" for each in arguments)
+    return f"CREATE FUNCTION {named(name)}({listed})\nRETURNS {result}\nAS $body${body}\n$body$;"
 
 
-def statements_from(fragments: dict[str, str]) -> list[str]:
+def statements(
+    fragments: Mapping[str, str] = FRAGMENTS, suffix: str = "", *, cluster: bool = False
+) -> list[str]:
+    """The types, and then the functions. `suffix` goes on the names of the read and the write."""
+    blocks = {
+        "queue": fragments["queue"],
+        "draw": fragments["draw"],
+        "guarded_steps": lists.guarded_steps(cluster=cluster),
+        "numbered_steps": lists.numbered_steps(cluster=cluster),
+    }
+    parts = {**fragments, **{name: indent(sql, " " * 8) for name, sql in blocks.items()}}
+    find = _FIND.format(lookups=indent(lists.lookups(cluster=cluster), "    "))
+    result = _SETTINGS.format_map(parts)
     return [
-        create(fragments[name], *(each.format_map(fragments) for each in (*SIGNATURES[name], body)))
-        for name, body in (("state", _STATE), ("read", _READ), ("write", _WRITE))
+        lists.composite_type("call", _HEADER),
+        lists.composite_type("call_locks", _LOCK),
+        lists.composite_type("call_lookups", _LOOKUP),
+        *lists.item_types(),
+        function(
+            "find", ("known_generation", *LOOKUPS), "SETOF json LANGUAGE plpgsql STABLE", find
+        ),
+        function(f"read{suffix}", READ_ARGUMENTS, result, _READ.format_map(parts)),
+        function(f"write{suffix}", WRITE_ARGUMENTS, result, _WRITE.format_map(parts)),
     ]
-
-
-def create(name: str, arguments: str, result: str, body: str) -> str:
-    heading = f"CREATE FUNCTION {name}({arguments})\nRETURNS {result}"
-    return f"{heading}\nAS $body$\n{body.strip()}\n$body$;\n"
-
-
-def fragments(style: Style) -> dict[str, str]:
-    """What fills the templates. Citus has its own of some."""
-    names = {name: style.table(name) for name in (*_TABLES, *SIGNATURES)}
-    names["sequence"] = f"'{style.table('events_commit_index_seq')}'"
-    pieces = {
-        "prepare": _PREPARE,
-        "highest": _HIGHEST,
-        "draw": _DRAW,
-        "start_with_account": _START_WITH_ACCOUNT,
-        "add_account": _ADD_ACCOUNT,
-    }
-    return {
-        **names,
-        **{name: piece.format_map(names) for name, piece in pieces.items()},
-        **lists.fragments(style),
-        "queue": _QUEUE.format(name=f"'{names['accounts']}'"),
-        "plan_cache_mode": "force_generic_plan",
-        "variables": style.variables,
-        "stale": STALE,
-    }
