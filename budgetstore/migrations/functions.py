@@ -1,18 +1,59 @@
-"""The frozen PostgreSQL functions that this version's code calls."""
+"""Finds the newest frozen PostgreSQL functions, and checks that a database has them.
 
-from importlib.resources import files
+`store.check()` uses this module, so it does not import Alembic, which is slow to load.
+"""
 
-from budgetstore.migrations import versions
-from budgetstore.migrations.history import REVISIONS, name_of
-from budgetstore.migrations.versions.toolkit.functions import Scripts, read_scripts
+from functools import cache
+
+from sqlalchemy import Connection, text
+
+from budgetstore.migrations.versions.toolkit import scripts
+from budgetstore.migrations.versions.toolkit.scripts import VERSIONS, Scripts, read_scripts
+from budgetstore.migrations.versions.toolkit.sql import literal, qualified
+
+_BESIDE_THE_FENCE = text("""
+SELECT nspname AS schema, pg_table_is_visible(fence.oid) AS on_search_path,
+    to_regclass(format('%I.ix_budgetstore_fence_distributed', nspname)) IS NOT NULL AS distributed,
+    ARRAY(SELECT CAST(typname AS text) FROM pg_type
+        WHERE typnamespace = n.oid AND starts_with(typname, 'budgetstore_')) AS types,
+    ARRAY(SELECT proname || ' ' || prosrc FROM pg_proc
+        WHERE pronamespace = n.oid AND starts_with(proname, 'budgetstore_')) AS functions
+FROM pg_class AS fence JOIN pg_namespace AS n ON n.oid = relnamespace
+WHERE fence.oid = to_regclass(:fence)""")
 
 
-def every_revisions_scripts() -> list[Scripts]:
-    """Oldest first. A revision that changes no function has no scripts."""
-    names = map(name_of, sorted(REVISIONS))
-    frozen = (name for name in names if (files(versions) / f"r{name}/functions.sql").is_file())
-    return [*map(read_scripts, frozen)]
+@cache
+def all_scripts() -> list[Scripts]:
+    """The scripts of each revision that changed the functions, oldest first."""
+    folders = [each.name for each in VERSIONS.iterdir() if (each / "functions.sql").is_file()]
+    return [read_scripts(folder.removeprefix("r")) for folder in sorted(folders)]
 
 
 def newest_scripts() -> Scripts:
-    return every_revisions_scripts()[-1]
+    return all_scripts()[-1]
+
+
+def has_newest_functions(connection: Connection, schema: str | None) -> bool:
+    """Whether every type and function exists, and the functions name this schema's tables.
+
+    A restore of the tables alone leaves the functions out. A renamed schema keeps its functions,
+    but their text still has the old name.
+    """
+    if connection.dialect.name != "postgresql":
+        return True
+    fence = qualified("budgetstore_fence", schema)
+    found = connection.execute(_BESIDE_THE_FENCE, {"fence": fence}).one()
+    script = newest_scripts().cluster if found.distributed else newest_scripts().plain
+    # Functions that name no schema are right only if the search path leads to these tables.
+    may_omit_schema = found.on_search_path and not found.distributed
+    prefixes = [qualified("", found.schema), *([""] if may_omit_schema else [])]
+    return {*scripts.list_types(script)} <= {*found.types} and all(
+        any(f"{name} {_fill_in_schema(body, prefix)}" in found.functions for prefix in prefixes)
+        for name, _, body in scripts.list_functions(script)
+    )
+
+
+def _fill_in_schema(body: str, prefix: str) -> str:
+    """The text that the server stores for `body`. After a quote, the prefix is inside a string."""
+    parts = (part.replace("@schema@.", prefix) for part in body.split("'@schema@."))
+    return literal(prefix).removesuffix("'").join(parts)

@@ -1,4 +1,4 @@
-"""Tables that no revision left as they are: made by `create_all`, dropped, or emptied by a test."""
+"""Repairs what happens outside revisions: `create_all`, `drop_all`, emptied or moved tables."""
 
 from collections.abc import Set
 from secrets import randbits
@@ -10,53 +10,66 @@ from sqlalchemy import Connection, column, exists, inspect, select, table
 from budgetstore.errors import SchemaError
 from budgetstore.migrations import version_table
 from budgetstore.migrations.autogenerate import TABLES, VERSION_TABLE
-from budgetstore.migrations.functions import every_revisions_scripts, newest_scripts
+from budgetstore.migrations.functions import all_scripts, has_newest_functions
 from budgetstore.migrations.history import name_of
+from budgetstore.migrations.versions.toolkit.ddl import allow_ddl_on_citus
 from budgetstore.migrations.versions.toolkit.functions import install_functions, remove_functions
-from budgetstore.migrations.versions.toolkit.rights import publish_journal
 from budgetstore.migrations.versions.toolkit.sql import checked_schema
 from budgetstore.models import REVISION, Base
 
 _FENCE, _JOURNAL = "budgetstore_fence", "budgetstore_journal"
 
 
-def mend(connection: Connection, schema: str | None) -> None:
-    """For a database with no fence row. Afterwards it has one, or has none of the tables.
+def repair_functions(connection: Connection, schema: str | None) -> None:
+    """Install the newest functions again if any is missing or names another schema's tables.
 
-    Raises `SchemaError` if a table holds data, since only the fence could say who may use it.
+    Older revisions' functions are dropped, because they would name the wrong schema too.
     """
-    present = _empty_tables(connection, schema)
-    op = Operations(MigrationContext.configure(connection))
-    if _match_the_models(connection, schema, present):
-        _start_afresh(op, schema, made_by_revisions=VERSION_TABLE in present)
+    if not has_newest_functions(connection, schema):
+        *older, newest = all_scripts()
+        with connection.begin_nested():
+            allow_ddl_on_citus(op := _operations(connection), schema)
+            install_functions(op, schema, newest, *older)
+
+
+def repair_missing_fence(connection: Connection, schema: str | None) -> None:
+    """Make empty tables usable if they match the models, or else drop them to be migrated anew.
+
+    Raises `SchemaError` if a table holds data, since only the fence says which code may use it.
+    """
+    present = _require_empty_tables(connection, schema)
+    if _tables_match_models(connection, schema, present):
+        _initialize_tables(connection, schema, present)
         return
-    in_order = [each.name for each in reversed(Base.metadata.sorted_tables)]
-    for name in (*in_order, VERSION_TABLE):
+    for name in (*(each.name for each in reversed(Base.metadata.sorted_tables)), VERSION_TABLE):
         if name in present:
-            op.drop_table(name, schema=schema)
+            _operations(connection).drop_table(name, schema=schema)
 
 
 def finish_create_all(connection: Connection) -> None:
-    """Add what the models cannot declare: the two single rows, the version and the functions."""
     schema = _translated_schema(connection)
-    if _match_the_models(connection, schema, _empty_tables(connection, schema)):
-        op = Operations(MigrationContext.configure(connection))
-        _start_afresh(op, schema, made_by_revisions=False)
+    present = _require_empty_tables(connection, schema)
+    if _tables_match_models(connection, schema, present):
+        _initialize_tables(connection, schema, present)
 
 
 def finish_drop_all(connection: Connection) -> None:
-    schema, op = _translated_schema(connection), Operations(MigrationContext.configure(connection))
+    schema, op = _translated_schema(connection), _operations(connection)
     op.drop_table(VERSION_TABLE, schema=schema, if_exists=True)
-    for scripts in reversed(every_revisions_scripts()):
-        remove_functions(op, schema, scripts)
+    remove_functions(op, schema, *all_scripts())
+
+
+def _operations(connection: Connection) -> Operations:
+    return Operations(MigrationContext.configure(connection))
 
 
 def _translated_schema(connection: Connection) -> str | None:
-    moved = connection.get_execution_options().get("schema_translate_map") or {}
-    return checked_schema(moved.get(None))
+    translations = connection.get_execution_options().get("schema_translate_map") or {}
+    return checked_schema(translations.get(None))
 
 
-def _empty_tables(connection: Connection, schema: str | None) -> Set[str]:
+def _require_empty_tables(connection: Connection, schema: str | None) -> Set[str]:
+    """Return the names of the store's tables that exist. Raises if any holds budget data."""
     present = TABLES.intersection(inspect(connection).get_table_names(schema))
     for name in sorted(present - {VERSION_TABLE, _JOURNAL}):
         if connection.scalar(select(exists().select_from(table(name, schema=schema)))):
@@ -67,7 +80,7 @@ def _empty_tables(connection: Connection, schema: str | None) -> Set[str]:
     return present
 
 
-def _match_the_models(connection: Connection, schema: str | None, present: Set[str]) -> bool:
+def _tables_match_models(connection: Connection, schema: str | None, present: Set[str]) -> bool:
     columns = inspect(connection).get_columns
     return all(
         name in present and {*model.columns.keys()} <= {c["name"] for c in columns(name, schema)}
@@ -75,19 +88,21 @@ def _match_the_models(connection: Connection, schema: str | None, present: Set[s
     )
 
 
-def _start_afresh(op: Operations, schema: str | None, *, made_by_revisions: bool) -> None:
+def _initialize_tables(connection: Connection, schema: str | None, present: Set[str]) -> None:
+    """Add what the models cannot declare: the fence and journal rows, the version, the functions.
+
+    No DDL runs if the tables were only emptied, because the role may have no right to DDL.
+    """
+    if VERSION_TABLE not in present:
+        version_table.create(_operations(connection), schema)
     # The generation is random so that a store which is still running forgets the old fence.
     fence = {"revision": REVISION, "oldest_writer": REVISION, "generation": randbits(48)}
-    _replace_rows(op, schema, _FENCE, id=1, epoch=1, adoptable_through=0, **fence)
-    _replace_rows(op, schema, _JOURNAL, id=1)
-    if not made_by_revisions:  # otherwise the role may have no right to DDL, and needs none
-        version_table.create(op, schema)
-        install_functions(op, schema, newest_scripts())
-        publish_journal(op, schema)
-    _replace_rows(op, schema, VERSION_TABLE, version_num=name_of(REVISION))
-
-
-def _replace_rows(op: Operations, schema: str | None, name: str, **row: object) -> None:
-    target = table(name, *map(column, row), schema=schema)
-    op.execute(target.delete())
-    op.execute(target.insert().values(row))
+    for name, row in (
+        (_FENCE, {"id": 1, "epoch": 1, "adoptable_through": 0, **fence}),
+        (_JOURNAL, {"id": 1}),
+        (VERSION_TABLE, {"version_num": name_of(REVISION)}),
+    ):
+        target = table(name, *map(column, row), schema=schema)
+        connection.execute(target.delete())
+        connection.execute(target.insert().values(row))
+    repair_functions(connection, schema)

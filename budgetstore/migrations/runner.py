@@ -12,7 +12,7 @@ from budgetstore.migrations import offline, version_table
 from budgetstore.migrations.citus import tables as citus
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
-from budgetstore.migrations.repair import mend
+from budgetstore.migrations.repair import repair_functions, repair_missing_fence
 from budgetstore.migrations.steps import run_steps
 from budgetstore.migrations.versions.toolkit.sql import checked_schema
 from budgetstore.models import REVISION
@@ -34,8 +34,9 @@ def upgrade(
     Under `alembic upgrade --sql` the database cannot be read, so `starting` says where it is
     (default: "base"). Otherwise `starting` is not used.
 
-    Tables that were dropped or emptied are made usable again. Raises `SchemaError` if they hold
-    data but no fence, `SchemaTooNewError` if a later revision has shut this version out, and
+    It also repairs tables that were dropped or emptied, and PostgreSQL functions that are missing
+    or name another schema. Raises `SchemaError` if the tables hold data but the fence's row is
+    missing, `SchemaTooNewError` if a later revision has shut this version out, and
     `TransactionError` under AUTOCOMMIT or above READ COMMITTED. Database errors pass through.
     """
     schema = _checked_arguments(connection, schema)
@@ -46,10 +47,12 @@ def upgrade(
         fence = _fence(connection, schema)
         if fence is None:
             with connection.begin_nested():
-                mend(connection, schema)
+                repair_missing_fence(connection, schema)
         elif fence.oldest_writer > REVISION:
             raise SchemaTooNewError(fence.revision, REVISION)
-        elif fence.revision >= target:  # every role that may spend can read this much
+        elif fence.revision >= target:  # a role that only spends cannot read the version table
+            if fence.revision == REVISION:
+                repair_functions(connection, schema)
             return
         start = _version(connection, schema)
     if start < target:

@@ -11,8 +11,8 @@ from alembic.runtime.migration import MigrationContext
 
 from budgetstore.migrations import version_table
 from budgetstore.migrations.history import BASE, REVISIONS, name_of
-from budgetstore.migrations.versions.toolkit.ddl import on_postgresql
-from budgetstore.migrations.versions.toolkit.sql import identifier, literal, plpgsql
+from budgetstore.migrations.versions.toolkit.ddl import run_on_postgresql
+from budgetstore.migrations.versions.toolkit.sql import identifier, literal
 
 log = logging.getLogger("budgetstore.migrations")
 
@@ -41,9 +41,9 @@ def run_steps(context: MigrationContext, schema: str | None, start: int, target:
 
 
 def create_missing_schema(op: Operations, schema: str | None) -> None:
-    if schema is not None and on_postgresql(op):
-        block = _CREATE_SCHEMA.format(literal=literal(schema), identifier=identifier(schema))
-        op.execute(plpgsql(block))
+    if schema is not None:
+        code = _CREATE_SCHEMA.format(literal=literal(schema), identifier=identifier(schema))
+        run_on_postgresql(op, code)
 
 
 def _announce(context: MigrationContext, step: str) -> None:

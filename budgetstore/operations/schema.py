@@ -3,14 +3,16 @@
 from contextlib import suppress
 
 from budgetstore import migrations
-from budgetstore.errors import BusyError
+from budgetstore.errors import BusyError, SchemaError
+from budgetstore.migrations.functions import has_newest_functions
+from budgetstore.models import REVISION
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.work.executor import Executor
 from budgetstore.work.identity import require_schema
 
 # Replicas queue behind whichever is migrating, and building an index can take minutes.
-_PATIENCE = 600.0
+_MIGRATION_TIMEOUT = 600.0
 
 
 def migrate(executor: Executor, *, distribute: bool) -> None:
@@ -28,8 +30,19 @@ def migrate(executor: Executor, *, distribute: bool) -> None:
     if database.backend.repository.single_writer:
         with suppress(BusyError):  # a later call's BusyError says how to try again
             executor.transact_unfenced(Intent.READ, lambda tx: tx.stop_readers_blocking())
-    executor.transact_unfenced(Intent.WRITE, run, timeout=_PATIENCE)
+    executor.transact_unfenced(Intent.WRITE, run, timeout=_MIGRATION_TIMEOUT)
 
 
 def check(executor: Executor) -> None:
-    executor.transact_unfenced(Intent.READ, lambda tx: require_schema(tx.repository.fence(tx)))
+    def run(tx: Transaction) -> None:
+        fence = tx.repository.fence(tx)
+        require_schema(fence)
+        # This version cannot know which functions a later revision should have.
+        if fence.revision == REVISION and not has_newest_functions(tx.connection, schema):
+            raise SchemaError(
+                "budgetstore's functions are missing or name another schema, as after a restore of "
+                "the tables alone or a rename; run `budgetstore migrate`, or call store.migrate()"
+            )
+
+    schema = executor.context.database.schema
+    executor.transact_unfenced(Intent.READ, run)

@@ -1,16 +1,19 @@
 """The frozen scripts of PostgreSQL functions, and how any such script is installed and removed."""
 
+import secrets
+
 import pytest
 from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
+from budgetstore import migrations
 from budgetstore.migrations.functions import newest_scripts
 from budgetstore.migrations.versions.toolkit.functions import (
-    Scripts,
     install_functions,
     remove_functions,
 )
+from budgetstore.migrations.versions.toolkit.scripts import Scripts
 from budgetstore.migrations.versions.toolkit.sql import qualified, statement
 from budgetstore.models import Base
 from budgetstore.storage.postgres.functions import generate_script
@@ -64,6 +67,21 @@ def test_a_script_with_types_is_installed_again_and_removed(postgres, schema):
         assert connection.scalar(probe) == "1% of budgetstore_fence"
         remove_functions(operations(connection), schema, scripts)
     assert run_sql(postgres, OBJECTS) == before
+
+
+def test_a_role_needs_no_right_on_a_scripts_types(postgres):
+    role = f"app_{secrets.token_hex(4)}"
+    with postgres.connect() as connection:  # never committed, so the role ends with the test
+        run = connection.exec_driver_sql
+        run("ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC")
+        run("ALTER DEFAULT PRIVILEGES REVOKE USAGE ON TYPES FROM PUBLIC")
+        migrations.upgrade(connection)
+        run(f"CREATE ROLE {role}; GRANT SELECT ON budgetstore_fence TO {role}")
+        install_functions(operations(connection), None, Scripts(WITH_TYPES, WITH_TYPES))
+        run(f"SET LOCAL ROLE {role}")
+        assert not run("SELECT has_type_privilege('budgetstore_outer', 'USAGE')").scalar()
+        call = "SELECT budgetstore_probe(ROW(ARRAY['(1)'::budgetstore_inner]), 1)"
+        assert run(call).scalar() == "1% of budgetstore_fence"
 
 
 def test_installing_leaves_the_functions_of_a_later_schema_on_the_path(postgres):

@@ -11,13 +11,15 @@ from budgetstore.migrations.versions.r0005 import (
     rows,
     subtrees,
 )
-from budgetstore.migrations.versions.toolkit.ddl import lock_fence, set_fence
-from budgetstore.migrations.versions.toolkit.functions import (
-    install_functions,
-    read_scripts,
-    remove_functions,
+from budgetstore.migrations.versions.toolkit.ddl import (
+    execute,
+    lock_fence,
+    on_postgresql,
+    set_fence,
 )
-from budgetstore.migrations.versions.toolkit.rights import publish_journal
+from budgetstore.migrations.versions.toolkit.functions import install_functions, remove_functions
+from budgetstore.migrations.versions.toolkit.scripts import read_scripts
+from budgetstore.migrations.versions.toolkit.sql import qualified
 
 revision = "0005"
 down_revision = "0004"
@@ -40,7 +42,8 @@ def upgrade(op: Operations, schema: str | None) -> None:
     for part in PARTS:
         part.upgrade(op, schema)
     install_functions(op, schema, read_scripts(revision))
-    publish_journal(op, schema)
+    if on_postgresql(op):  # every write reads the journal's one row
+        execute(op, f"GRANT SELECT ON {qualified('budgetstore_journal', schema)} TO PUBLIC")
     set_fence(op, schema, revision=5, oldest_writer=5)
 
 

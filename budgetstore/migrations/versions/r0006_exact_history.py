@@ -1,43 +1,57 @@
-"""New stored forms of wallets, terms and limits, a record of pruned calls, and indexes on time."""
+"""New functions and stored forms, a record of pruned calls, indexes on time, and fewer rights."""
 
+import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.versions.r0006 import forms, left_out_options, pruned_calls, times
-from budgetstore.migrations.versions.toolkit.ddl import allow_ddl_on_citus, lock_fence, set_fence
-from budgetstore.migrations.versions.toolkit.functions import (
-    install_functions,
-    read_scripts,
-    remove_functions,
-)
+from budgetstore.migrations.versions.r0006.forms import refuse_new_forms
+from budgetstore.migrations.versions.r0006.left_out_options import fill_in_left_out_options
+from budgetstore.migrations.versions.toolkit import ddl
+from budgetstore.migrations.versions.toolkit.functions import install_functions
+from budgetstore.migrations.versions.toolkit.rights import grant_like, let_writers_set
+from budgetstore.migrations.versions.toolkit.scripts import read_scripts
+from budgetstore.migrations.versions.toolkit.sql import qualified
 
 revision = "0006"
 down_revision = "0005"
 
-# Each part has an `upgrade` and a `downgrade`, as a revision does. A part that makes a table calls
-# `grant_like` and distributes it on a cluster. A part that drops data calls `refuse_to_lose`.
-PARTS = [
-    pruned_calls,
-    times,
-    left_out_options,
-    forms,
+_CHECKPOINTS, _JOURNAL = "budgetstore_checkpoints", "budgetstore_journal"
+# Reports use these indexes to find the holds and the refusals in a range of time.
+_TIME_INDEXES = [
+    ("budgetstore_holds", "time", "admitted_at", "length(account) >= 0"),
+    ("budgetstore_events", "refused_time", "recorded_at", "NOT allowed"),
 ]
 
 
 def upgrade(op: Operations, schema: str | None) -> None:
-    allow_ddl_on_citus(op, schema)
-    lock_fence(op, schema)
-    for part in PARTS:
-        part.upgrade(op, schema)
+    ddl.allow_ddl_on_citus(op, schema)
+    ddl.lock_fence(op, schema)
+    op.add_column(_CHECKPOINTS, sa.Column("calls", ddl.JSON), schema=schema)
+    for table, purpose, column, condition in _TIME_INDEXES:
+        ddl.create_partial_index(op, schema, table, purpose, column, where=condition)
+
+    # Revision 0005 let PUBLIC read the journal. Now only roles that may read the fence can.
+    if ddl.on_postgresql(op):
+        ddl.execute(op, f"REVOKE SELECT ON {qualified(_JOURNAL, schema)} FROM PUBLIC")
+    grant_like(op, schema, _JOURNAL, "budgetstore_fence", "SELECT")
+    # A write moves the sequence up if it is behind the events, as after a logical failover.
+    let_writers_set(op, schema, qualified("budgetstore_events_commit_index_seq", schema))
+
     # Revision 0005's functions stay. A replica on 0.2 reads the fence through them, and so learns
     # that it is too old. Their own check of the fence refuses every write.
     install_functions(op, schema, read_scripts(revision))
-    set_fence(op, schema, revision=6, oldest_writer=6)
+    ddl.set_fence(op, schema, revision=6, oldest_writer=6)
 
 
 def downgrade(op: Operations, schema: str | None) -> None:
-    lock_fence(op, schema)
-    for part in reversed(PARTS):
-        part.downgrade(op, schema)
-    remove_functions(op, schema, read_scripts(revision))
-    install_functions(op, schema, read_scripts(down_revision))
-    set_fence(op, schema, revision=5, oldest_writer=5)
+    ddl.lock_fence(op, schema)
+    refuse_new_forms(op, schema)
+    ddl.refuse_to_lose(op, schema, "the record of pruned calls", _CHECKPOINTS, "calls IS NOT NULL")
+    fill_in_left_out_options(op, schema)
+
+    install_functions(op, schema, read_scripts(down_revision), read_scripts(revision))
+    if ddl.on_postgresql(op):
+        ddl.execute(op, f"GRANT SELECT ON {qualified(_JOURNAL, schema)} TO PUBLIC")
+    for table, purpose, _, _ in _TIME_INDEXES:
+        op.drop_index(f"ix_{table}_{purpose}", table, schema=schema)
+    ddl.drop_columns(op, schema, _CHECKPOINTS, "calls")
+    ddl.set_fence(op, schema, revision=5, oldest_writer=5)

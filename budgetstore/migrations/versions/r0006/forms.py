@@ -25,11 +25,7 @@ _NEW_FORMS = [
 ]
 
 
-def upgrade(op: Operations, schema: str | None) -> None:
-    """Today's code reads the old forms as well as the new."""
-
-
-def downgrade(op: Operations, schema: str | None) -> None:
+def refuse_new_forms(op: Operations, schema: str | None) -> None:
     has_path = _has_path_on_postgresql if on_postgresql(op) else _has_path_on_sqlite
     for what, table, paths in _NEW_FORMS:
         found = " OR ".join(has_path(*path.split(".")) for path in paths)

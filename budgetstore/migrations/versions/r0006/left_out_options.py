@@ -16,11 +16,7 @@ _OF_AN_ALLOWANCE = {"rollover": 0, "priority": 100, "alert_below": []}
 _PAGE = 1_000
 
 
-def upgrade(op: Operations, schema: str | None) -> None:
-    """Stored limits keep every option that they have."""
-
-
-def downgrade(op: Operations, schema: str | None) -> None:
+def fill_in_left_out_options(op: Operations, schema: str | None) -> None:
     if op.get_context().as_sql:  # a script cannot read rows, and 0.2 assumes the same defaults
         return
     budget_id = sa.column("budget_id", sa.Text)

@@ -5,7 +5,7 @@ from alembic.operations import Operations
 from sqlalchemy.dialects.postgresql import JSONB
 
 from budgetstore.errors import SchemaError
-from budgetstore.migrations.versions.toolkit.sql import literal, plpgsql, qualified, statement
+from budgetstore.migrations.versions.toolkit.sql import dollar_quoted, literal, qualified, statement
 
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 ROWID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -36,16 +36,21 @@ def on_postgresql(op: Operations) -> bool:
     return op.get_context().dialect.name == "postgresql"
 
 
+def run_on_postgresql(op: Operations, code: str) -> None:
+    """Run PL/pgSQL code as a DO statement. On SQLite, do nothing."""
+    if on_postgresql(op):
+        execute(op, f"DO {dollar_quoted(code)}")
+
+
 def allow_ddl_on_citus(op: Operations, schema: str | None) -> None:
     """On a cluster, let this transaction change both distributed and reference tables.
 
     Citus allows that only over one connection to each node, so call this before `lock_fence`. The
     server itself looks for the cluster's marker, so one `--sql` script suits any PostgreSQL.
     """
-    if on_postgresql(op):
-        marker = literal(qualified("ix_budgetstore_fence_distributed", schema))
-        setting = "set_config('citus.multi_shard_modify_mode', 'sequential', true)"
-        op.execute(plpgsql(f"BEGIN PERFORM {setting} WHERE to_regclass({marker}) IS NOT NULL; END"))
+    marker = literal(qualified("ix_budgetstore_fence_distributed", schema))
+    setting = "set_config('citus.multi_shard_modify_mode', 'sequential', true)"
+    run_on_postgresql(op, f"BEGIN PERFORM {setting} WHERE to_regclass({marker}) IS NOT NULL; END")
 
 
 def lock_fence(op: Operations, schema: str | None) -> None:
@@ -55,8 +60,8 @@ def lock_fence(op: Operations, schema: str | None) -> None:
     migration lock already does as much.
     """
     run = op.get_context().opts
-    if on_postgresql(op) and not run.get("fence_locked"):
-        op.execute(plpgsql(_LOCK_FENCE.format(fence=qualified("budgetstore_fence", schema))))
+    if not run.get("fence_locked"):
+        run_on_postgresql(op, _LOCK_FENCE.format(fence=qualified("budgetstore_fence", schema)))
         run["fence_locked"] = True
 
 

@@ -1,48 +1,58 @@
-"""Installs and removes a revision's frozen script of PostgreSQL functions and their types.
-
-`storage/postgres/functions/__init__.py` describes the form of such a script.
-"""
-
-import re
-from importlib.resources import files
-from typing import NamedTuple
+"""Installs and removes the PostgreSQL functions and types that a frozen script creates."""
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.versions.toolkit.ddl import on_postgresql
-from budgetstore.migrations.versions.toolkit.rights import grant_functions
-from budgetstore.migrations.versions.toolkit.sql import dollar_quoted, literal, plpgsql, qualified
-
-_CREATED = re.compile(r"^CREATE (TYPE \S+|FUNCTION \S+?\(.*?\)(?=\s+RETURNS\b))", re.M | re.S)
+from budgetstore.migrations.versions.toolkit.ddl import run_on_postgresql
+from budgetstore.migrations.versions.toolkit.scripts import Scripts, list_functions, list_types
+from budgetstore.migrations.versions.toolkit.sql import dollar_quoted, literal, qualified
 
 # The server picks the script and fills in the schema, so one `--sql` script suits any database.
-# Without a schema, names stay unqualified, except on a cluster, whose workers have no search path.
+# With no `schema`, names stay unqualified, except on a cluster, whose workers lack the search path.
 _RUN_SCRIPT = """
 DECLARE
     caller_path text := current_setting('search_path');
     home name := coalesce({schema}, (
         SELECT nspname FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
         WHERE c.oid = to_regclass('budgetstore_fence')), current_schema());
+    home_id oid := to_regnamespace(quote_ident(home));
     prefix text := '"' || replace(home, '"', '""') || '".';
     distributed boolean := to_regclass(prefix || 'ix_budgetstore_fence_distributed') IS NOT NULL;
     script text := CASE WHEN distributed THEN {cluster} ELSE {plain} END;
+    -- The store's roles are those that may read the fence, or may run the functions being replaced.
+    -- A null list of rights stands for the defaults.
+    roles text := (
+        SELECT string_agg(CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, ', ')
+        FROM (
+            SELECT grantee FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
+            WHERE oid = to_regclass(prefix || 'budgetstore_fence') AND privilege_type = 'SELECT'
+            UNION
+            SELECT grantee FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+            WHERE pronamespace = home_id AND proname = 'budgetstore_write'
+        ) AS grantees);
 BEGIN
     IF {schema} IS NULL AND NOT distributed THEN
         prefix := '';
     END IF;
     -- An unqualified DROP or CREATE must not reach another schema on the search path.
     PERFORM set_config('search_path', quote_ident(home), true);
-    -- format() fills every gap in one pass, so no text in the schema's name is taken for a gap.
+    -- format() fills every placeholder in one pass, so a schema's name is never taken for one.
     EXECUTE format(
         replace(replace(replace(replace(script,
             '%', '%%'), '''@schema@.', '''%1$s'), '@schema@.', '%2$s'), '$body$', '%3$s'),
         replace(prefix, '''', ''''''), prefix, '$body_' || md5(prefix) || '$');
+    {then}
     PERFORM set_config('search_path', caller_path, true);
 END
 """
+# A function runs with its caller's rights, so EXECUTE gives a role no new access to any row.
+# A type needs no grant: USAGE is checked only when a table or function is created with the type.
+_GRANT_EXECUTE = """EXECUTE coalesce((
+        SELECT 'GRANT EXECUTE ON FUNCTION ' || string_agg(oid::regprocedure::text, ', ')
+        FROM pg_proc
+        WHERE pronamespace = home_id AND starts_with(proname, 'budgetstore_')
+          AND NOT prosecdef AND NOT has_function_privilege('public', oid, 'EXECUTE')
+    ) || ' TO ' || roles, '');"""
 
-# Citus then sends a call whole to the worker that has the account in its first argument.
-# An older revision's entry points may remain under the same names, and Citus treats them alike.
 _DISTRIBUTE_ENTRY_POINTS = """
 BEGIN
     IF to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
@@ -58,54 +68,41 @@ END
 """
 
 
-class Scripts(NamedTuple):
-    plain: str
-    cluster: str
+def install_functions(op: Operations, schema: str | None, new: Scripts, *old: Scripts) -> None:
+    """Drop what `old` and `new` create, run `new`, and let the store's roles call its functions.
 
-
-def read_scripts(revision: str) -> Scripts:
-    """A revision has no separate file for a cluster if its plain script serves there too."""
-    folder = files("budgetstore.migrations.versions") / f"r{revision}"
-    plain, cluster = folder / "functions.sql", folder / "cluster_functions.sql"
-    cluster = cluster if cluster.is_file() else plain
-    return Scripts(plain.read_text("utf-8"), cluster.read_text("utf-8"))
-
-
-def install_functions(op: Operations, schema: str | None, scripts: Scripts) -> None:
-    """Create what the script creates, replacing any earlier copy, and let the store's roles run it.
-
-    Functions with other names or argument types are left as they are.
+    Functions with other names or other argument types stay as they are.
     """
-    if on_postgresql(op):
-        _run(op, schema, Scripts(*(_drop_statements(each) + each for each in scripts)))
-        grant_functions(op, schema)
-        distribute_entry_points(op, schema)
+    drops = _drop_statements(*old, new)
+    _run_script(op, schema, Scripts(drops + new.plain, drops + new.cluster), then=_GRANT_EXECUTE)
+    distribute_entry_points(op, schema)
 
 
-def remove_functions(op: Operations, schema: str | None, scripts: Scripts) -> None:
-    if on_postgresql(op):
-        # Both sets, since `drop_all` has already dropped the index that marks a cluster.
-        drops = "".join(map(_drop_statements, dict.fromkeys(scripts)))
-        _run(op, schema, Scripts(drops, drops))
+def remove_functions(op: Operations, schema: str | None, *old: Scripts) -> None:
+    drops = _drop_statements(*old)
+    _run_script(op, schema, Scripts(drops, drops), then="")
 
 
 def distribute_entry_points(op: Operations, schema: str | None) -> None:
-    """Does nothing unless Citus has distributed the tables."""
+    """If Citus has distributed the tables, have it send each call to its first account's worker."""
     accounts = literal(qualified("budgetstore_accounts", schema))
-    op.execute(plpgsql(_DISTRIBUTE_ENTRY_POINTS.format(accounts=accounts)))
+    run_on_postgresql(op, _DISTRIBUTE_ENTRY_POINTS.format(accounts=accounts))
 
 
-def _drop_statements(script: str) -> str:
-    """Functions go before types, and each in reverse order, so that nothing is still in use."""
-    created = [each.split(" ", 1) for each in reversed(_CREATED.findall(script))]
-    created.sort(key=lambda each: each[0] == "TYPE")
-    return "".join(f"DROP {kind} IF EXISTS {name};\n" for kind, name in created)
-
-
-def _run(op: Operations, schema: str | None, scripts: Scripts) -> None:
-    block = _RUN_SCRIPT.format(
-        schema="NULL" if schema is None else literal(schema),
-        plain=dollar_quoted(scripts.plain),
-        cluster=dollar_quoted(scripts.cluster),
+def _drop_statements(*scripts: Scripts) -> str:
+    """Drop the functions before the types, and each type before any earlier type that it uses."""
+    sql = "\n".join(script for pair in scripts for script in pair)
+    functions = dict.fromkeys(name + arguments for name, arguments, _ in list_functions(sql))
+    types = reversed(dict.fromkeys(list_types(sql)))
+    return "".join(
+        [
+            *(f"DROP FUNCTION IF EXISTS @schema@.{signature};\n" for signature in functions),
+            *(f"DROP TYPE IF EXISTS @schema@.{name};\n" for name in types),
+        ]
     )
-    op.execute(plpgsql(block))
+
+
+def _run_script(op: Operations, schema: str | None, scripts: Scripts, *, then: str) -> None:
+    plain, cluster = map(dollar_quoted, scripts)
+    name = "NULL" if schema is None else literal(schema)
+    run_on_postgresql(op, _RUN_SCRIPT.format(schema=name, plain=plain, cluster=cluster, then=then))

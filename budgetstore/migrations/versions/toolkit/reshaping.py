@@ -43,6 +43,11 @@ def _alter(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[st
 
     for constraint in _constraints_only_in(before, after):
         op.execute(DropConstraint(constraint))
+    # A published table cannot be updated without a primary key, so a new key is added at once.
+    new_constraints = _constraints_only_in(after, before)
+    if after.primary_key in new_constraints:
+        new_constraints.remove(after.primary_key)
+        op.execute(AddConstraint(after.primary_key))
     for index in _indexes_only_in(before, after):
         op.execute(DropIndex(index))
     for column in added:
@@ -65,7 +70,7 @@ def _alter(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[st
         ),
     )
     alter(*(f"DROP {each.name}" for each in dropped))
-    for constraint in _constraints_only_in(after, before):
+    for constraint in new_constraints:
         op.execute(AddConstraint(constraint))
     for index in _indexes_only_in(after, before):
         op.execute(CreateIndex(index))

@@ -33,8 +33,3 @@ def dollar_quoted(block: str) -> str:
     while f"${tag}$" in block:
         tag += "_"
     return f"${tag}$\n{block.strip()}\n${tag}$"
-
-
-def plpgsql(block: str) -> DDL:
-    """An anonymous code block."""
-    return statement(f"DO {dollar_quoted(block)}")
