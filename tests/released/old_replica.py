@@ -26,6 +26,7 @@ def settle(hold, actual, books):
         books["charged"].append(hold.id)
     except SchemaError as error:
         books["handed_over"].append((error.hold_id, error.actual))
+        books["errors"].append(type(error).__name__)
 
 
 def work(store, name, under_way, books):
@@ -36,15 +37,16 @@ def work(store, name, under_way, books):
             under_way.wait()
         try:
             hold = patiently(store.spend, Grant(name), str(number), exposure=5, budget=tree)
-        except SchemaError:
+        except SchemaError as error:
+            books["errors"].append(type(error).__name__)
             return settle(slow, {"cost": 2}, books)
         settle(hold, 2, books)
     return None
 
 
 def main(url):
-    assert REVISION == 4
-    books = {"charged": [], "handed_over": []}
+    assert REVISION in (4, 5)
+    books = {"charged": [], "handed_over": [], "errors": []}
     under_way = Barrier(WORKERS, action=lambda: print("under way", flush=True))
     with BudgetStore(url) as store, ThreadPoolExecutor(WORKERS) as pool:
         store.migrate()

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from datetime import date
+from functools import cache
 
 import pytest
 
@@ -21,20 +22,26 @@ from tests.migrations.commands import downgrade
 from tests.released.loading import HERE
 from tests.released.old_replica import WORKERS
 
-RELEASE = "94f74db"
+COMMITS = {"0.1.0": "94f74db", "0.2.0": "85f9caa"}
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    archive = ["git", "archive", f"--output={folder}/release.zip", RELEASE, "budgetstore"]
+def check_out(version, folder):
+    commit = COMMITS[version]
+    archive = ["git", "archive", f"--output={folder}/release.zip", commit, "budgetstore"]
     if not shutil.which("git") or subprocess.run(archive, cwd=HERE.parents[1]).returncode:
-        pytest.skip(f"Needs git, and a clone whose history has {RELEASE}.")
+        pytest.skip(f"Needs git, and a clone whose history has {commit}.")
     shutil.unpack_archive(folder / "release.zip", folder)
     return folder
 
 
-def test_an_upgrade_under_traffic_loses_nothing(release, empty_url):
+@pytest.fixture(scope="module")
+def release_folder(tmp_path_factory):
+    return cache(lambda version: check_out(version, tmp_path_factory.mktemp("release")))
+
+
+@pytest.mark.parametrize("version", COMMITS)
+def test_an_upgrade_under_traffic_loses_nothing(release_folder, version, empty_url):
+    release = release_folder(version)
     command = [sys.executable, HERE / "old_replica.py", empty_url]
     environment = os.environ | {"PYTHONPATH": str(release)}
     with (
@@ -50,6 +57,8 @@ def test_an_upgrade_under_traffic_loses_nothing(release, empty_url):
         finally:
             old.kill()
 
+        if version == "0.2.0":  # 0.1.0 finds columns missing before it can read the fence
+            assert {*books["errors"]} == {"SchemaTooNewError"}
         left_open = {hold.hold_id for hold in store.holds(disposition="open")}
         assert left_open == {hold_id for hold_id, _ in books["handed_over"]}
         assert len(left_open) >= WORKERS
@@ -82,7 +91,8 @@ with BudgetStore(sys.argv[1]) as store:
 """
 
 
-def test_the_release_carries_on_after_a_downgrade(release, empty_url):
+def test_the_release_carries_on_after_a_downgrade(release_folder, empty_url):
+    release = release_folder("0.1.0")
     with BudgetStore(empty_url) as store:
         store.migrate()
         acme = store.create_budget("acme", limits={"cost": Limit(50, per="year", tz="Asia/Tokyo")})
@@ -95,3 +105,24 @@ def test_the_release_carries_on_after_a_downgrade(release, empty_url):
         downgrade(store.engine, "0004")
     command = [sys.executable, "-P", "-c", BACK_ON_THE_RELEASE, empty_url]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(release)}, check=True)
+
+
+BACK_ON_0_2 = """
+import sys
+from budgetstore import BudgetStore
+
+with BudgetStore(sys.argv[1]) as store:
+    store.budget("acme").spend({"cost": 5}).commit({"cost": 3})
+    assert store.budget("acme").remaining("cost") == 9 - 2 - 3
+    assert store.verify().problems == [], store.verify().problems
+"""
+
+
+def test_0_2_carries_on_after_a_downgrade(release_folder, empty_url):
+    with BudgetStore(empty_url) as store:
+        store.migrate()
+        store.create_budget("acme", limits={"cost": 9}).consume({"cost": 2})
+        downgrade(store.engine, "0005")
+    command = [sys.executable, "-P", "-c", BACK_ON_0_2, empty_url]
+    environment = os.environ | {"PYTHONPATH": str(release_folder("0.2.0"))}
+    subprocess.run(command, env=environment, check=True)
