@@ -1,5 +1,6 @@
 """The database as one store sees it: its connections, and its patience with locks."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from random import uniform
@@ -11,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BusyError
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.connections import faults, forks, internals
+from budgetstore.storage.connections import faults, forks, internals, interrupts
 from budgetstore.storage.connections.faults import CrowdedError
 from budgetstore.storage.connections.link import Link, is_gone
 from budgetstore.storage.connections.pool import POOL_SIZE, pool_beside
@@ -77,6 +78,7 @@ class Database:
         link.close(broken=not link.expires)
         defaults = partial(self.backend.connect_defaults, self.pool, self.patience)
         opened = partial(self.backend.opened, patience=self.patience)
+        older = sys.exception()
         try:
             with self.pool.turn_to_connect(self.patience, self.sleep):
                 link.open(self.engine, internals.connector(self.engine.pool, defaults), opened)
@@ -86,6 +88,8 @@ class Database:
         except self.errors as error:
             self._unwatch(link)
             link.close(broken=True)
+            if interrupts.find(error, older):
+                raise
             cause = getattr(error, "orig", None) or error
             failure = self.backend.could_not_connect(cause)
             crowded = isinstance(failure, CrowdedError)
@@ -108,6 +112,7 @@ class Database:
 
     def _tidy(self, link: Link, sound: bool) -> None:
         single, driver, connection = self.pool.single, link.driver, link.connection
+        older = sys.exception()
         try:
             if link.checked_out and connection is not None:
                 if not (sound or is_gone(connection)):
@@ -117,8 +122,10 @@ class Database:
                 link.check_in()
                 if sound and not single and driver is not None and driver.in_transaction():
                     driver.dbapi.rollback()  # a listener has just opened one
-        except self.errors:  # the transaction's outcome stands whatever happens here
+        except self.errors as error:  # the transaction's outcome stands whatever happens here
             sound = False
+            if interrupt := interrupts.find(error, older):
+                raise interrupt from None
         finally:
             self._unwatch(link)
             if single:

@@ -1,6 +1,7 @@
 """One transaction: the store's own, or a savepoint in the caller's. Uncommitted, it rolls back."""
 
 import logging
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sqlalchemy import Connection, Executable
 
 from budgetstore.errors import BudgetStoreError, TransactionError
-from budgetstore.storage.connections import faults, internals
+from budgetstore.storage.connections import faults, internals, interrupts
 from budgetstore.storage.connections.drivers import Driver, Rows
 from budgetstore.storage.connections.faults import Fault
 from budgetstore.storage.connections.link import Link, driver_of, is_gone
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("budgetstore")
 CHUNK = 1_000
+IDLE_TIMEOUT = 5.0  # seconds after which PostgreSQL ends a call that sits idle in a transaction
 _JOINED = "budgetstore.joined"
 
 
@@ -71,6 +73,7 @@ class Transaction(ABC):
         self.wait = wait  # for each lock, in seconds
         self.joined = borrow is not None
         self._borrow = borrow
+        self._began_at, self._older_error = monotonic(), sys.exception()
         self._longest_silence = database.patience + 2 * wait
 
     @abstractmethod
@@ -236,8 +239,9 @@ class Transaction(ABC):
         traceback: TracebackType | None,
     ) -> None:
         translated, sound = None, False
+        interrupt = error and interrupts.find(error, self._older_error)
         try:
-            if error is not None:
+            if error is not None and interrupt is None:
                 translated = self._translated(error)
             if self._connected and not (is_gone(self.connection) or self.driver.silenced):
                 # What an interrupt left half done is not worth the risk on a link of our own.
@@ -246,14 +250,24 @@ class Transaction(ABC):
                     self._roll_back()
                 sound = not interrupted
         except self.database.errors as failure:
+            interrupt = interrupts.find(failure, self._older_error)
             # The outcome is already decided. This must not replace it.
             logger.debug("could not tidy up after a transaction: %r", failure)
         finally:
             self._connected = False
             self._let_go(sound)
             self._entered = False
+        if interrupt is not None and interrupt is not error:
+            raise interrupt from None
         if translated is not None:
+            if isinstance(translated, faults.TransientError) and not self.overran:
+                translated.after_a_pause = self._was_paused()
             raise translated from getattr(error, "orig", error)
+
+    def _was_paused(self) -> bool:
+        lasted = monotonic() - self._began_at
+        is_ours = self.begun and hasattr(self, "driver") and not self.driver.silenced
+        return is_ours and lasted >= min(IDLE_TIMEOUT, self.database.patience)
 
     def _can_reconnect(self) -> bool:
         return not (self.joined or self.database.pool.single)

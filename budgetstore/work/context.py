@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from time import time_ns
+from time import monotonic, time_ns
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -55,9 +55,14 @@ class Context:
             return attempt(database.first_wait)
         except (BusyError, TransientError) as error:
             failure = error
-        for wait in database.later_waits(deadline, patient):
-            try:
-                return attempt(wait)
-            except (BusyError, TransientError) as error:
-                failure = error
+        for _ in range(2):
+            for wait in database.later_waits(deadline, patient):
+                try:
+                    return attempt(wait)
+                except (BusyError, TransientError) as error:
+                    failure = error
+            if not (isinstance(failure, TransientError) and failure.after_a_pause):
+                break
+            # A pause of this process used up the time, so the call gets its time again, once.
+            deadline = monotonic() + database.patience
         raise failure

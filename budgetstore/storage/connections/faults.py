@@ -27,6 +27,8 @@ class Fault(Enum):
 class TransientError(StorageError):
     """A failure, such as a dropped connection, that trying again may well get past."""
 
+    after_a_pause = False  # the server ended the transaction because this process left it idle
+
 
 class CollisionError(TransientError):
     """A unique key was already taken."""

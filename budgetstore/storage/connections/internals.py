@@ -1,5 +1,6 @@
 """The private parts of SQLAlchemy that the store leans on. Each has a test."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from logging import INFO
 from types import CellType, FunctionType
@@ -8,6 +9,8 @@ from typing import Any
 from sqlalchemy import Connection, Engine, Pool, StaticPool, event
 from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.pool.base import _AdhocProxiedConnection
+
+from budgetstore.storage.connections import interrupts
 
 Connect = Callable[[ConnectionPoolEntry], Any]
 # Their listeners treat every caller alike, so they cannot send one's statement somewhere else.
@@ -41,6 +44,8 @@ def connector(pool: Pool, defaults: Callable[[Mapping[str, Any]], dict[str, Any]
 class PoolOfOne(StaticPool):
     """It has the listeners of the pool that it is like, those yet to be added included."""
 
+    closed_during: BaseException | None = None  # the exception being handled at the last close
+
     def __init__(self, like: Pool, connect: Connect, closing: Callable[[], None]) -> None:
         super().__init__(connect, dialect=like._dialect, reset_on_return=None)  # type: ignore[arg-type]
         self.dispatch = like.dispatch
@@ -51,10 +56,13 @@ class PoolOfOne(StaticPool):
         return vars(self).get("connection")
 
     def _close_connection(self, connection: Any, *, terminate: bool = False) -> None:
+        self.closed_during = sys.exception()
         try:
             self._closing()
         finally:
-            super()._close_connection(connection, terminate=terminate)
+            # SQLAlchemy's own method would swallow a time limit.
+            with interrupts.ignoring_errors(Exception):
+                (self._dialect.do_terminate if terminate else self._dialect.do_close)(connection)
 
 
 def longest_life(pool: Pool) -> float:

@@ -1,13 +1,13 @@
 """One place in the store's pool, and the connection that fills it."""
 
+import sys
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Pool
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from budgetstore.storage.connections import internals
+from budgetstore.storage.connections import internals, interrupts
 from budgetstore.storage.connections.drivers import Driver, driver_for
 
 _DRIVER = "budgetstore.driver"
@@ -71,10 +71,14 @@ class Link:
         connection, self.connection, self.checked_out = self.connection, None, False
         if connection is not None:
             connection.close()
+        # SQLAlchemy swallows an exception during a checkin, and closes the connection instead.
+        closed_during = self._pool.closed_during if self._pool and connection else None
+        if interrupt := interrupts.find(closed_during, sys.exception()):
+            raise interrupt
 
     def _closing(self) -> None:
         if self.driver is not None:
-            with suppress(Exception):  # it may be broken in any way, and is about to be closed
+            with interrupts.ignoring_errors(Exception):  # it may be broken in any way
                 self.driver.before_closing()
 
     def close(self, *, broken: bool = False) -> None:

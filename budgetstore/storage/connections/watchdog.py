@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from math import ceil
 
-from budgetstore.storage.connections import forks
+from budgetstore.storage.connections import forks, interrupts
 from budgetstore.storage.connections.drivers import Driver
 
 _TICK = 0.1
 _IDLE_TICKS = 10
+_PAUSE = 0.5  # a tick that takes this many seconds shows that the process stood still
 
 
 class _Watchdog:
@@ -32,18 +33,27 @@ class _Watchdog:
     def watch(self, driver: Driver) -> None:
         self.watched.add(driver)
         if not self._running:
-            with suppress(RuntimeError):  # no thread can start while the interpreter exits
+            # No thread can start while the interpreter exits.
+            with interrupts.ignoring_errors(RuntimeError):
                 threading.Thread(target=self._run, name="budgetstore-watchdog", daemon=True).start()
                 self._running = True
 
     def _run(self) -> None:
+        spared_until = 0.0
         while self.watched:
             self._running = True
             for _ in range(_IDLE_TICKS):
+                before = time.monotonic()
                 time.sleep(_TICK)
+                now = time.monotonic()
+                # After a pause of the whole process, answers may be waiting that nobody has read.
+                if now - before > _PAUSE and before > spared_until:
+                    spared_until = now + _PAUSE
+                if now < spared_until:
+                    continue
                 for driver in list(self.watched):
-                    now = time.monotonic()
-                    if (0 < driver.due < now or 0 < driver.all_due < now) and not driver.silenced:
+                    overdue = 0 < driver.due < now and not _has_unread_answer(driver)
+                    if (overdue or 0 < driver.all_due < now) and not driver.silenced:
                         cut(driver)
             self._running = False  # before the last look, so that no newcomer goes unwatched
 
@@ -61,6 +71,14 @@ def _socket_of(driver: Driver) -> Iterator[socket.socket]:
         borrowed.detach()
 
 
+def _has_unread_answer(driver: Driver) -> bool:
+    """If the server has answered, then the delay is in the thread that has yet to read."""
+    with suppress(Exception), _socket_of(driver) as peer:
+        peer.setblocking(False)  # as every driver already has it
+        return bool(peer.recv(1, socket.MSG_PEEK))
+    return False
+
+
 def cut(driver: Driver) -> None:
     driver.silenced = True
     with suppress(Exception), _socket_of(driver) as silent:  # the driver may have just closed it
@@ -72,7 +90,7 @@ def keep_alive(driver: Driver, patience: float) -> None:
     seconds = min(ceil(patience), 600)
     options = {"TCP_KEEPIDLE": seconds, "TCP_KEEPINTVL": ceil(seconds / 3), "TCP_KEEPCNT": 3}
     options["TCP_USER_TIMEOUT"] = 2_000 * seconds
-    with suppress(OSError), _socket_of(driver) as own:  # a Unix socket has none of these
+    with interrupts.ignoring_errors(OSError), _socket_of(driver) as own:  # as on a Unix socket
         own.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for name, value in options.items():
             if hasattr(socket, name):
