@@ -25,7 +25,7 @@ R = TypeVar("R", bound="Repository")
 
 _FIRST_WAIT = 0.1
 _BRIEF_WAIT = 0.02
-LEAST_PATIENCE = 2.0
+SHORTEST_NETWORK_TIMEOUT = 2.0
 
 
 class Database:
@@ -44,7 +44,7 @@ class Database:
         self.lock_timeout = lock_timeout
         self.first_wait = min(lock_timeout, _FIRST_WAIT)
         # How long anything but a lock is waited for: a connection, an answer, or a turn in line.
-        self.patience = max(lock_timeout, LEAST_PATIENCE)
+        self.network_timeout = max(lock_timeout, SHORTEST_NETWORK_TIMEOUT)
         # While it is set, every call joins the transaction of the connection that it gives.
         self.stand_in: Callable[[], Connection] | None = None
         self.pool = pool_beside(engine)
@@ -76,11 +76,11 @@ class Database:
         if self.pool.single:
             return True
         link.close(broken=not link.expires)
-        defaults = partial(self.backend.connect_defaults, self.pool, self.patience)
-        opened = partial(self.backend.opened, patience=self.patience)
+        defaults = partial(self.backend.connect_defaults, self.pool, self.network_timeout)
+        opened = partial(self.backend.opened, patience=self.network_timeout)
         older = sys.exception()
         try:
-            with self.pool.turn_to_connect(self.patience, self.sleep):
+            with self.pool.turn_to_connect(self.network_timeout, self.sleep):
                 link.open(self.engine, internals.connector(self.engine.pool, defaults), opened)
             assert link.driver is not None
             self.backend.set_up(self.pool, link.driver)

@@ -74,7 +74,7 @@ class Transaction(ABC):
         self.joined = borrow is not None
         self._borrow = borrow
         self._began_at, self._older_error = monotonic(), sys.exception()
-        self._longest_silence = database.patience + 2 * wait
+        self._longest_silence = database.network_timeout + 2 * wait
 
     @abstractmethod
     def _begin(self, link: Link) -> None:
@@ -103,7 +103,7 @@ class Transaction(ABC):
     def _take_link(self) -> Link:
         database = self.database
         while True:
-            link = self._link = database.pool.take(self, database.patience)
+            link = self._link = database.pool.take(self, database.network_timeout)
             if link.source is database.engine.pool and monotonic() < link.expires:
                 return link
             if database.connect(link):
@@ -155,7 +155,7 @@ class Transaction(ABC):
     @contextmanager
     def in_time(self, patiences: float = 2) -> Iterator[None]:
         """Cut our own connection if these statements, however they are run, take longer in all."""
-        driver, seconds = self.driver, patiences * self.database.patience
+        driver, seconds = self.driver, patiences * self.database.network_timeout
         if self.joined or driver.all_due:
             yield
             return
@@ -267,7 +267,7 @@ class Transaction(ABC):
     def _was_paused(self) -> bool:
         lasted = monotonic() - self._began_at
         is_ours = self.begun and hasattr(self, "driver") and not self.driver.silenced
-        return is_ours and lasted >= min(IDLE_TIMEOUT, self.database.patience)
+        return is_ours and lasted >= min(IDLE_TIMEOUT, self.database.network_timeout)
 
     def _can_reconnect(self) -> bool:
         return not (self.joined or self.database.pool.single)

@@ -64,5 +64,5 @@ class Context:
             if not (isinstance(failure, TransientError) and failure.after_a_pause):
                 break
             # A pause of this process used up the time, so the call gets its time again, once.
-            deadline = monotonic() + database.patience
+            deadline = monotonic() + database.network_timeout
         raise failure

@@ -25,7 +25,7 @@ class Summing:
     def __init__(self, database: Database, transact: Transact, *, stores_the_sum: bool) -> None:
         """`stores_the_sum` is True for a write. Other processes gain nothing by awaiting a read."""
         self._database, self._transact, self._stores_the_sum = database, transact, stores_the_sum
-        self._waits_until = monotonic() + _LONGEST_WAIT * database.patience
+        self._waits_until = monotonic() + _LONGEST_WAIT * database.network_timeout
         self._reads = 0
         self._needs: dict[Subject, Need] = {}
 

@@ -46,7 +46,7 @@ def test_a_call_that_the_server_ended_for_idling_is_made_again(
 
 
 def read_with_a_stop(url, stopping):
-    database.LEAST_PATIENCE = 0.5
+    database.SHORTEST_NETWORK_TIMEOUT = 0.5
     engine, connections = create_engine(url), []
     event.listen(engine, "connect", lambda each, _: connections.append(each))
 

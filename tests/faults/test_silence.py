@@ -126,7 +126,7 @@ def test_the_server_frees_the_locks_of_a_stopped_worker(budget_url, call):
 def test_a_listing_gets_past_a_connection_that_falls_silent_under_it(
     proxy, budget_store, monkeypatch, listing
 ):
-    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.3)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.3)
     monkeypatch.setattr(executor, "_TIMES_ALLOWED", {})  # or a report would be given longer
     budget_store.authorize(GRANT, "r", exposure=1)
     with BudgetStore(silent_at("budgetstore_(holds|events)", proxy), lock_timeout=0) as store:
@@ -135,7 +135,7 @@ def test_a_listing_gets_past_a_connection_that_falls_silent_under_it(
 
 
 def test_a_listing_that_is_never_answered_ends(proxy, monkeypatch):
-    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.3)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.3)
     monkeypatch.setattr(executor, "_TIMES_FOR_A_PAGE", (1, 2))
     engine = silent_at("budgetstore_holds", proxy, times=3)
     with (
@@ -147,7 +147,7 @@ def test_a_listing_that_is_never_answered_ends(proxy, monkeypatch):
 
 
 def test_the_lookup_of_a_lost_commit_ends_too(proxy, monkeypatch):
-    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.3)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.3)
     with BudgetStore(silent_at(r"\.token =", proxy), lock_timeout=0) as store:
         proxy.arm("after")
         with pytest.raises(OutcomeUnknownError):
@@ -167,7 +167,7 @@ def silent_at(pattern, proxy, times=1):
 
 
 def test_a_slow_listing_is_not_taken_for_silence(budget_url, monkeypatch):
-    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.2)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.2)
     engine = create_engine(budget_url)
 
     @event.listens_for(engine, "before_cursor_execute", retval=True)
@@ -183,7 +183,7 @@ def test_a_slow_listing_is_not_taken_for_silence(budget_url, monkeypatch):
 
 
 def test_a_large_batch_is_given_longer(budget_url, monkeypatch):
-    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.3)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.3)
     with BudgetStore(budget_url, lock_timeout=PATIENCE) as patient:
         with patient.engine.begin() as connection:
             connection.exec_driver_sql(SLOW_WRITE)
@@ -209,7 +209,7 @@ def test_a_call_does_not_wait_to_reconnect_each_idle_connection_in_turn(proxy):
 
 
 def test_a_silent_server_is_named_as_the_cause(proxy, monkeypatch):
-    monkeypatch.setattr(database, "LEAST_PATIENCE", 0.2)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.2)
     with BudgetStore(proxy.url, lock_timeout=0) as store:
         store.check()
         proxy.go_silent()

@@ -67,7 +67,7 @@ class PostgresTransaction(Transaction):
         if self.intent not in _SELF_CONTAINED:
             settings = self._settings()
             if self.intent.writes:  # so that a stopped client cannot keep its locks
-                settings[_IDLE] = milliseconds(self.database.patience)
+                settings[_IDLE] = milliseconds(self.database.network_timeout)
             repository, listing = self.repository, self.intent is Intent.LIST
             fence = repository.fence_call(self.wait) if listing else f"NULL, {_DURABLE}"
             [(distributed, self.opening_fence, *_, server_time)] = self.run(
@@ -134,7 +134,7 @@ class PostgresTransaction(Transaction):
         """A batch at the limits is tens of megabytes, on which the server may work for seconds."""
         size = sum([len(value) for value in values.values() if isinstance(value, str)])
         working = size / self.repository.bytes_a_second
-        self._longest_silence = self.database.patience + 2 * self.wait + working
+        self._longest_silence = self.database.network_timeout + 2 * self.wait + working
         return self.run(statement.sql, statement.bound(values))
 
     def ensure_begun(self) -> None:

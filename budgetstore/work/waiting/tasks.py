@@ -36,7 +36,7 @@ class _TaskLine:
     def fail_overdue_jobs(self, context: Context) -> None:
         """Fail the jobs that have queued too long, or slow commits could delay them endlessly."""
         database = context.database
-        too_late = monotonic() - (database.patience - database.lock_timeout)
+        too_late = monotonic() - (database.network_timeout - database.lock_timeout)
         late = [job for job in self.waiting if job.deadline < too_late]
         if late:
             self.waiting = [job for job in self.waiting if job.deadline >= too_late]

@@ -125,7 +125,7 @@ class Threads:
 
     def _stand_in_line(self, context: Context, key: Hashable, job: Job) -> None:
         """Return once the job is finished, or needs more accounts and so must change lines."""
-        patience, accounts = context.database.patience, job.accounts
+        patience, accounts = context.database.network_timeout, job.accounts
         give_up = time.monotonic() + patience
         while job.accounts is accounts:
             with self._mutex:
