@@ -9,12 +9,12 @@ from budgetstore.api import running
 from budgetstore.api.calls.credits import CreditCalls
 from budgetstore.api.calls.plans import MemberCalls
 from budgetstore.api.calls.reads import PAGE
-from budgetstore.api.calls.reports import BudgetReportCalls
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call
 from budgetstore.api.hold import HoldCalls, admit_hold, hold_call
 from budgetstore.api.joining import pin_session
 from budgetstore.leases.lease import AsyncLease, Lease
-from budgetstore.operations.reports import history
+from budgetstore.operations.reports import history, spending
+from budgetstore.operations.reports.report import Spending
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.freeing import Free
@@ -24,6 +24,7 @@ from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.groupings import checked_grouping, checked_selection
 from budgetstore.values.limits import Declared, Limits
 from budgetstore.values.paths import BudgetRef, Place, child_place
 from budgetstore.values.records import Decision, Snapshot, Window
@@ -31,6 +32,7 @@ from budgetstore.values.vocabulary import Per
 from budgetstore.work.executor import Executor
 
 B = TypeVar("B")
+L = TypeVar("L")
 T = TypeVar("T")
 
 
@@ -47,15 +49,14 @@ class BudgetMaker(Handle, Generic[B]):
 
     def _list(self, parent: Place | None, after: str | None, limit: int) -> list[B]:
         start, size = "" if after is None else checks.text("after", after), checks.page_size(limit)
-        if parent is not None:
-            self._executor.view(parent.account, partial(views.require_budget, place=parent))
+        self._require_budget(parent)
         places = self._executor.transact(
             Intent.LIST, lambda tx, _: listing.children(tx, parent, start, size)
         )
         return [*map(self._budget_at, places)]
 
 
-class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
+class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B], Generic[B, L]):
     def __init__(self, executor: Executor, place: Place) -> None:
         self._executor = pin_session(executor)
         self._place = place
@@ -166,6 +167,23 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
         request = Spend(self, amounts, request_id=request_id, ttl=ttl, also=also, tags=tags)
         return admit_hold(self._executor, request)
 
+    def lease(
+        self,
+        block: Amounts,
+        *,
+        ttl: Duration = 30,
+        also: Iterable[BudgetRef] = (),
+        tags: Mapping[str, str] | None = None,
+    ) -> L:
+        """Spend in memory from blocks of this size, for calls too small for a commit each.
+
+        The lease commits a hold when it takes a block, and the charge when the block ends. If the
+        process crashes, its whole block is charged. If the budget is cancelled, the lease stops
+        within `ttl`. Raises TransactionError on a joined handle.
+        """
+        kind = AsyncLease if self._executor.runtime.is_async else Lease
+        return kind(self._executor, self, block, ttl, also, tags)  # type: ignore[return-value]
+
     @call
     def set_limits(self, limits: Limits, *, event_id: str | None = None) -> Decision:
         """Commit new limits for the resources named. Usage, top-ups and omitted options are kept.
@@ -223,6 +241,27 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
         return self._executor.view(self._place.account, partial(views.snapshot, place=self._place))
 
     @call
+    def spending(
+        self,
+        *,
+        by: str | Iterable[str] = (),
+        capability_id: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        tz: str = "UTC",
+        depth: int | None = None,
+    ) -> Spending:
+        """`store.spending` for this budget, all below it, and calls that named them in `also`.
+
+        It writes nothing, and raises the same errors.
+        """
+        selection = checked_selection(capability_id, self, tags, since, until)
+        grouping = checked_grouping(by, tz, depth)
+        self._require_budget(selection.place)
+        return spending.spending(self._executor, selection, grouping)
+
+    @call
     def history(
         self,
         resource: str,
@@ -240,43 +279,16 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetReportCalls, BudgetMaker[B]):
         return history.ended_windows(self._executor, place, name, period, ended_by, size)
 
 
-class Budget(BudgetCalls["Budget"], Blocking):
+class Budget(BudgetCalls["Budget", Lease], Blocking):
     """A node of a budget tree. What it spends counts against every budget above it.
 
     Any call raises NotFoundError if the budget does not exist, and may raise the errors that
     `BudgetStore` lists. Calls that only read commit nothing.
     """
 
-    def lease(
-        self,
-        block: Amounts,
-        *,
-        ttl: Duration = 30,
-        also: Iterable[BudgetRef] = (),
-        tags: Mapping[str, str] | None = None,
-    ) -> Lease:
-        """Spend in memory from blocks of this size, for calls too small for a commit each.
 
-        The lease commits a hold when it takes a block, and the charge when the block ends. If the
-        process crashes, its whole block is charged. If the budget is cancelled, the lease stops
-        within `ttl`. Raises TransactionError on a joined handle.
-        """
-        return Lease(self._executor, self, block, ttl, also, tags)
-
-
-class AsyncBudget(BudgetCalls["AsyncBudget"], Awaiting):
+class AsyncBudget(BudgetCalls["AsyncBudget", AsyncLease], Awaiting):
     """`Budget`, for async code."""
-
-    def lease(
-        self,
-        block: Amounts,
-        *,
-        ttl: Duration = 30,
-        also: Iterable[BudgetRef] = (),
-        tags: Mapping[str, str] | None = None,
-    ) -> AsyncLease:
-        """`Budget.lease`, to enter with `async with`."""
-        return AsyncLease(self._executor, self, block, ttl, also, tags)
 
     async def run(self, awaitable: Awaitable[T], *, poll_interval: Duration = 0.5) -> T:
         """Await some work, and cancel it if this budget is cancelled, suspended or out of time.

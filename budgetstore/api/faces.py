@@ -5,13 +5,14 @@ unchanged. An `Awaiting` class replaces it with a coroutine that runs the same c
 """
 
 from collections.abc import Callable, Coroutine
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 from sqlalchemy.util import greenlet_spawn
 
 from budgetstore.rules import views
 from budgetstore.rules.ledger.command import Command
+from budgetstore.values.paths import Place
 from budgetstore.values.records import Decision
 from budgetstore.work.executor import Executor
 
@@ -24,6 +25,10 @@ class Handle:
 
     def _decide(self, command: Command) -> Decision:
         return views.decision(self._executor.decide(command))
+
+    def _require_budget(self, place: Place | None) -> None:
+        if place is not None:
+            self._executor.view(place.account, partial(views.require_budget, place=place))
 
 
 class Blocking(Handle):

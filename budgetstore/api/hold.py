@@ -77,11 +77,7 @@ class HoldCalls(Handle, Generic[Actual]):
 
     @call
     def commit(
-        self,
-        actual: Actual,
-        *,
-        overage: Overage = "raise",
-        tags: Mapping[str, str] | None = None,
+        self, actual: Actual, *, overage: Overage = "raise", tags: Mapping[str, str] | None = None
     ) -> Decision:
         """Commit the real cost and free the rest. The same actual again is a replay.
 
@@ -102,11 +98,7 @@ class HoldCalls(Handle, Generic[Actual]):
         return self._settle(self._on_exit)
 
     def report(
-        self,
-        actual: Actual,
-        *,
-        overage: Overage = "raise",
-        tags: Mapping[str, str] | None = None,
+        self, actual: Actual, *, overage: Overage = "raise", tags: Mapping[str, str] | None = None
     ) -> None:
         """Note the cost so far, with no I/O. Leaving the `with` commits the last report.
 
@@ -228,9 +220,8 @@ class HoldCalls(Handle, Generic[Actual]):
                 self._settle(self._on_exit)
         finally:
             # This also runs if the report was rejected, such as an int on a budget's hold.
-            if self._on_exit is None and not (
-                self._stage is _Stage.SETTLED or self._closed_by_spend
-            ):
+            is_closed = self._stage is _Stage.SETTLED or self._closed_by_spend
+            if self._on_exit is None and not is_closed:
                 dispatched = {_Stage.CAPTURING: False, _Stage.REPORTED: True}.get(self._stage)
                 self._settle(Leave(self.id, dispatched))
 

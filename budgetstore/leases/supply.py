@@ -1,5 +1,6 @@
 """A lease's supply of blocks: taking them from the budget, drawing on them, and settling them.
 
+Calls draw on the current block. An earlier block is retired, and settles after its inner holds.
 There are two locks. `_mutex` guards the figures in memory, and is never held across I/O. `_turn`
 lets one caller at a time go to the database, so that many callers share one new block.
 """
@@ -264,7 +265,7 @@ class Supply:
         try:
             self._runtime.wait_for(block.hold.commit(spent, overage="charge"))
         except (InvariantError, BudgetOverflowError) as error:
-            # The block's hold is closed now, by another caller or in full, so do not retry.
+            # Do not retry: another caller settled the hold, or an overflow has charged all of it.
             logger.error("block %r spent %r, but settling raised %r", block.hold.id, spent, error)
         with self._mutex:
             self._unsettled.remove(block)

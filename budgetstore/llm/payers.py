@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
-from types import TracebackType
 from typing import Any, Protocol, TypeVar
 
 from budgetstore import AsyncBudget, Budget, InvalidInputError
@@ -57,19 +56,14 @@ class Payer:
 
     def __enter__(self) -> None:
         if self._entered:
-            raise InvalidInputError("charging", "was already entered; call it for each block")
+            raise InvalidInputError("charging", "was already entered; call it for each `with`")
         self._entered, self._outer = True, current.get()
         current.set(self)
 
     async def __aenter__(self) -> None:
         self.__enter__()
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         for stream in self._leave():
             if not self.is_async:
                 running.at_once(stream.settle())
@@ -79,12 +73,7 @@ class Payer:
                 asyncio.run(stream.settle())
         _raise_refusal(error)
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         for stream in self._leave():
             self.start(stream.settle())
         loop = asyncio.get_running_loop()

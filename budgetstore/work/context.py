@@ -42,7 +42,8 @@ class Context:
     def retry(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
         """Call `attempt(wait)` again after each lock timeout or brief fault, until the deadline.
 
-        `wait` is how many seconds that attempt may wait for a lock.
+        `wait` is how many seconds that attempt may wait for a lock. A call that would hold up
+        others by queuing for a lock is not `patient`, and only tries the lock briefly each time.
         """
         database = self.database
         if self.borrow is not None:

@@ -27,7 +27,7 @@ from budgetstore.work.context import Context
 from budgetstore.work.expired_holds import close_expired
 from budgetstore.work.jobs import Job
 from budgetstore.work.large_sums import Summing
-from budgetstore.work.lost_holds import release_lost_holds
+from budgetstore.work.recovery import release_lost_holds
 from budgetstore.work.unit import UnitOfWork, load_and_decide
 from budgetstore.work.waiting.runtime import Runtime
 
@@ -153,11 +153,11 @@ class Executor:
                     job.may_let_go = summing.may_let_go
         except BaseException:
             if job.error is not None:
-                release_lost_holds(job, self.backlog, self.decide, self.transact_unfenced)
+                release_lost_holds(job, self.backlog.add, self.decide, self.transact_unfenced)
                 logger.error("an interrupted call failed: %r, on %r", job.error, job.commands[0])
             raise
         if job.error is not None:
-            release_lost_holds(job, self.backlog, self.decide, self.transact_unfenced)
+            release_lost_holds(job, self.backlog.add, self.decide, self.transact_unfenced)
             raise job.error
         assert job.outcomes is not None
         if self.observer is not None:

@@ -28,13 +28,9 @@ class Identity:
         if fence.owner_id is None or fence.lease_id is None:
             self.current = self.configured
             return self.configured
-        owner = self.current
-        if (owner.authority_id, owner.lease_id, owner.epoch) != (
-            fence.owner_id,
-            fence.lease_id,
-            fence.epoch,
-        ):
-            owner = Authority(fence.owner_id, fence.lease_id, fence.epoch)
+        owner, claim = self.current, (fence.owner_id, fence.lease_id, fence.epoch)
+        if (owner.authority_id, owner.lease_id, owner.epoch) != claim:
+            owner = Authority(*claim)
             if owner != self.configured and fence.lease_id not in self.claim_ids:
                 raise FencedError(fence.owner_id, fence.epoch)
             self.current = owner

@@ -242,8 +242,7 @@ def _stray_accounts(ledger: Ledger, outcomes: Outcomes) -> set[str]:
     """Accounts that only a failed command named. Locking them makes rows that must not stay."""
     if not (ledger.entries and any(each.error for job in outcomes for each in job)):
         return set()
-    in_use = {place.account for place, known in ledger.seen_budgets.items() if known}
-    in_use.update(entry.account for entry in ledger.entries.values())
+    in_use = recovery.existing_trees(ledger) | {entry.account for entry in ledger.entries.values()}
     return {key for key in ledger.wanted.accounts if key.startswith("tree:")} - in_use
 
 

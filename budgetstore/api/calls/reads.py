@@ -4,19 +4,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from budgetstore.api.calls.reports import StoreReportCalls
-from budgetstore.api.faces import call
+from budgetstore.api.faces import Handle, call
 from budgetstore.api.hold import read_hold
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import follow
-from budgetstore.operations.reports import snapshots
+from budgetstore.operations.reports import snapshots, spending
+from budgetstore.operations.reports.report import Spending
 from budgetstore.rules import views
 from budgetstore.storage.queries import listing
 from budgetstore.storage.queries.paging import Scope
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
 from budgetstore.values.grants import Grant
-from budgetstore.values.groupings import Selection, checked_selection
+from budgetstore.values.groupings import Selection, checked_grouping, checked_selection
 from budgetstore.values.paths import BudgetRef, place_for
 from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
 from budgetstore.values.vocabulary import Disposition, EventKind
@@ -24,7 +24,7 @@ from budgetstore.values.vocabulary import Disposition, EventKind
 PAGE = 1_000  # the default number of items in a page
 
 
-class ReadCalls(StoreReportCalls):
+class ReadCalls(Handle):
     @call
     def usage(self, grant: Grant) -> Usage | None:
         """Read a grant's counters, or None if no request on the grant was ever admitted."""
@@ -124,6 +124,30 @@ class ReadCalls(StoreReportCalls):
         )
 
     @call
+    def spending(
+        self,
+        *,
+        by: str | Iterable[str] = (),
+        budget: BudgetRef | None = None,
+        capability_id: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        tz: str = "UTC",
+        depth: int | None = None,
+    ) -> Spending:
+        """Add up calls, refusals and charges, dating each by its admission. It writes nothing.
+
+        `by` takes "hour", "day", "week", "month", "budget", "grant" and "tag:KEY". Raises
+        NotFoundError, HistoryPrunedError if the range reaches pruned history, or
+        InvalidInputError if the report would have too many rows.
+        """
+        selection = checked_selection(capability_id, budget, tags, since, until)
+        grouping = checked_grouping(by, tz, depth)
+        self._require_budget(selection.place)
+        return spending.spending(self._executor, selection, grouping)
+
+    @call
     def follow(self, cursor: str | None = None, limit: int = PAGE) -> Page:
         """Return the events after `cursor`, and the cursor to store for next time.
 
@@ -148,7 +172,7 @@ class ReadCalls(StoreReportCalls):
             checks.page_size(limit),
             checks.instance("newest_first", newest_first, bool),
         )
-        self._require_budget(selection)
+        self._require_budget(selection.place)
         return scope
 
 

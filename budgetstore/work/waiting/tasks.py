@@ -24,14 +24,15 @@ from budgetstore.work.waiting.runtime import Tick
 from budgetstore.work.waiting.sharing import line_for, next_batch
 
 T = TypeVar("T")
+_LineKey = tuple[asyncio.AbstractEventLoop, Hashable]
 
 
 class _TaskLine:
-    server: asyncio.Task[None]  # kept here, as the event loop holds tasks only weakly
+    server: asyncio.Task[None]  # commits the line's jobs; an event loop holds tasks only weakly
 
     def __init__(self) -> None:
         self.waiting: list[Job] = []
-        self.signals: dict[Job, asyncio.Future[None]] = {}
+        self.wakeups: dict[Job, asyncio.Future[None]] = {}
 
     def fail_overdue_jobs(self, context: Context) -> None:
         """Fail the jobs that have queued too long, or slow commits could delay them endlessly."""
@@ -46,9 +47,9 @@ class _TaskLine:
 
     def wake(self, jobs: list[Job]) -> None:
         for job in jobs:
-            signal = self.signals.pop(job)
-            if not signal.done():
-                signal.set_result(None)
+            wakeup = self.wakeups.pop(job)
+            if not wakeup.done():
+                wakeup.set_result(None)
 
 
 class _Lock:
@@ -104,7 +105,7 @@ class Tasks:
         forks.watch(self)
 
     def after_fork_in_child(self) -> None:
-        self._lines: dict[tuple[asyncio.AbstractEventLoop, Hashable], _TaskLine] = {}
+        self._lines: dict[_LineKey, _TaskLine] = {}
         self._cancel_at_next_sleep: WeakSet[asyncio.Task[Any]] = WeakSet()
 
     def sleep(self, seconds: float) -> None:
@@ -142,7 +143,7 @@ class Tasks:
             line = self._join(context, job)
             try:
                 with _shielded_from_anyio(cancellation is not None):
-                    await line.signals[job]
+                    await line.wakeups[job]
             except KeyError:
                 pass  # the server task started eagerly, and has already finished this job
             except asyncio.CancelledError as cancelled:
@@ -150,10 +151,10 @@ class Tasks:
                 job.withdrawn = job.withdrawable
                 if job.withdrawn and job in line.waiting:
                     line.waiting.remove(job)
-                    line.signals.pop(job, None)
-                elif job in line.signals:
-                    line.signals[job] = asyncio.get_running_loop().create_future()
-                    await outlast(line.signals[job])
+                    line.wakeups.pop(job, None)
+                elif job in line.wakeups:
+                    line.wakeups[job] = asyncio.get_running_loop().create_future()
+                    await outlast(line.wakeups[job])
         if cancellation is not None:
             raise cancellation
 
@@ -163,15 +164,13 @@ class Tasks:
         served = key in self._lines
         line = self._lines[key] if served else self._lines.setdefault(key, _TaskLine())
         line.waiting.append(job)
-        line.signals[job] = loop.create_future()
+        line.wakeups[job] = loop.create_future()
         if not served:
             line.server = loop.create_task(self._serve(context, key, line))
             line.server.add_done_callback(partial(self._remove_line, key, line))
         return line
 
-    async def _serve(
-        self, context: Context, key: tuple[asyncio.AbstractEventLoop, Hashable], line: _TaskLine
-    ) -> None:
+    async def _serve(self, context: Context, key: _LineKey, line: _TaskLine) -> None:
         while line.waiting:
             batch = next_batch(line.waiting)
             del line.waiting[: len(batch)]
@@ -189,13 +188,11 @@ class Tasks:
             line.fail_overdue_jobs(context)
         del self._lines[key]
 
-    def _remove_line(
-        self, key: tuple[asyncio.AbstractEventLoop, Hashable], line: _TaskLine, _: object
-    ) -> None:
+    def _remove_line(self, key: _LineKey, line: _TaskLine, _: object) -> None:
         """If the server task was cancelled, as at shutdown, wake its callers to start another."""
         if self._lines.get(key) is line:
             del self._lines[key]
-            line.wake(list(line.signals))
+            line.wake(list(line.wakeups))
 
 
 @contextmanager
