@@ -25,9 +25,7 @@ class Block:
     """One stored hold, and how much of it is still free. Times are by the store's clock."""
 
     hold: Any  # a Hold or an AsyncHold
-    size: Mapping[
-        str, int
-    ]  # what the hold has; a resource that the budget has run out of is absent
+    size: Mapping[str, int]  # what is held; omits any resource that the budget has run out of
     left: dict[str, int]  # neither spent nor in an inner hold; negative after an overage
     taken_at: int
     usable_until: int
@@ -36,7 +34,7 @@ class Block:
     # Counts the inner holds that were garbage-collected unsettled. It is a list because a
     # finalizer must not take a lock, and `append` is atomic.
     dropped_holds: list[None] = field(default_factory=list)
-    excesses: list[Excess] = field(default_factory=list)  # those not yet written to the database
+    excesses: list[Excess] = field(default_factory=list)  # overages not yet written to the database
 
     def is_usable(self, now: int) -> bool:
         return self.taken_at <= now < self.usable_until

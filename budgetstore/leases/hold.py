@@ -90,7 +90,7 @@ class _LeaseHoldCalls:
 
 
 class LeaseHold(_LeaseHoldCalls):
-    """Part of a lease's block. Leaving `with` unsettled commits the last `report`, or all of it."""
+    """Part of a lease's block. Leaving `with` commits the last `report`, or else the whole hold."""
 
     __slots__ = ()
 

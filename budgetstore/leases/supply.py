@@ -235,14 +235,15 @@ class Supply:
             blocks = [(block, block is not self._current) for block in self._unsettled]
         for block, retired in blocks:
             with self._mutex:
-                finished = retired and block.is_idle  # so no excess can be added after this
+                finished = retired and block.is_idle  # such a block can gain no more excess
             while block.excesses:
                 self._write_excess(block.excesses[0])
                 del block.excesses[0]
             if finished:
                 self._settle(block)
             elif retired and now - block.extended_at >= self._ttl:
-                with suppress(HoldExpiredError):  # settling will correct what the reaper charged
+                # If a reaper has charged the block in full, settling it will correct the charge.
+                with suppress(HoldExpiredError):
                     self._runtime.wait_for(block.hold.extend(self._hold_ttl))
                 block.extended_at = now
 

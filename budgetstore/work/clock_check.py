@@ -25,7 +25,7 @@ def require_right_time(context: Context, tx: Transaction, now: int) -> None:
     server.set(server_time)
     if server.agrees_with(now):
         return
-    if server.agrees_with(context.now()):  # the system clock is right now, so a retry will pass
+    if server.agrees_with(context.now()):  # the system clock has since been corrected
         raise TransientError("the system clock changed during the call, and nothing was written")
     raise _wrong_clock(now, server.now())
 

@@ -50,7 +50,7 @@ class Context:
             # A joined call cannot release its caller's locks between attempts, so it waits once.
             try:
                 return attempt(database.lock_timeout)
-            except CollisionError:  # an id that was assumed to be new exists, and is now looked up
+            except CollisionError:  # an id assumed to be new already exists; the retry looks it up
                 return attempt(database.lock_timeout)
         try:
             return attempt(database.first_wait)

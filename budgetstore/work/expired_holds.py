@@ -8,7 +8,7 @@ from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.holds.reaping import CloseExpired, Crowded
 from budgetstore.work.jobs import Job
 
-# The request is retried seldom, as each failed try closes a batch in memory and then discards it.
+# Close this many batches before retrying the request, because a failed retry wastes a batch's work.
 _BATCHES_BETWEEN_TRIES = 10
 
 

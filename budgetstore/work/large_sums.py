@@ -13,7 +13,7 @@ from budgetstore.storage.transaction import Intent, Transaction
 
 Transact = Callable[[Intent, Callable[[Transaction], bool]], bool]
 
-_MOST_READS = 4  # after this many, a call adds up under the lock, however long that takes
+_MOST_READS = 4  # sums outside the lock; after that a call sums under the lock, however slowly
 _LONGEST_WAIT = 2  # network timeouts to wait for another caller, who may have been stopped
 _POLL = 0.05  # seconds
 _TIME_TO_WRITE = 0.2  # seconds for the other process to store the sum that it has read
@@ -23,7 +23,7 @@ class Summing:
     """Tracks one call's attempts to get the sums that its rules need."""
 
     def __init__(self, database: Database, transact: Transact, *, stores_the_sum: bool) -> None:
-        """`stores_the_sum` is True for a write. Other processes gain nothing by awaiting a read."""
+        """`stores_the_sum` is True for a write. Other processes wait only for a write's sum."""
         self._database, self._transact, self._stores_the_sum = database, transact, stores_the_sum
         self._waits_until = monotonic() + _LONGEST_WAIT * database.network_timeout
         self._reads = 0

@@ -25,7 +25,7 @@ logger = logging.getLogger("budgetstore")
 def landed(context: Context, ledger: Ledger, token: int) -> bool:
     """Whether the write with this token was committed. If not, this makes sure it never will be."""
     entries, accounts = [*ledger.entries.values()], ledger.wanted.accounts
-    # A tree that this write would create keeps its account row, or a late write could still land.
+    # If the lost write creates a tree, keep that account's row: only the row can stop the write.
     not_new = set(accounts) - ({entry.account for entry in entries} - existing_trees(ledger))
 
     def ask(wait: float) -> list[Entry]:
@@ -52,13 +52,13 @@ def existing_trees(ledger: Ledger) -> set[str]:
 
 
 def _stop_late_writes(accounts: Sequence[str], droppable: Collection[str], tx: Transaction) -> None:
-    """Stopping a write stores a row for each account. Drop those of trees that were erased."""
+    """Make delayed writes fail. This stores account rows, so drop any for an erased tree."""
     tx.repository.stop_late_writes(tx, accounts)
     drop_accounts_without_trees(tx, droppable)
 
 
 def unknown_outcome(command: Command, outcome: Outcome) -> OutcomeUnknownError:
-    """The error for a commit in doubt. A retried request's real ids are only in its outcome."""
+    """The error for a commit in doubt. Ids come from the outcome, as retries get new ids."""
     entry, request_id = outcome.entry, command.request_id
     if entry is None or not entry.allowed or isinstance(entry.event_id, ids.Provisional):
         return OutcomeUnknownError(command.event_id, request_id, command.hold_id)

@@ -3,6 +3,7 @@
 Rules do no I/O. One that cannot finish raises an exception, and is run again from the start:
 
     Missing       a row is not loaded              `load_and_decide` reads the row
+    Behind        a budget has missed a change     `up_to_date` applies the change
     Unlocked      a hold touches another account   the job queues again, for all its accounts
     Crowded       many holds have expired          `Executor._run` closes them
     TooMuchToSum  many holds must be added up      `Executor._run` adds them up outside the lock
@@ -61,7 +62,7 @@ def load_and_decide(
             facts = tx.repository.read(tx, wanted, earlier.fence, lock=lock)
         facts.final |= not tx.intent.writes
         context.memory.learn(facts)
-        if now is None or facts.final != earlier.final:  # time passed in waiting for a lock
+        if now is None or facts.final != earlier.final:  # read the clock again after locking
             now = context.now()
         else:
             facts.answers = earlier.answers
@@ -112,7 +113,7 @@ class UnitOfWork:
             for job in jobs:
                 if job.deadline <= max(deadline, monotonic()):
                     job.fail(error)
-        except BudgetStoreError as error:  # any other error goes to this thread's caller alone
+        except BudgetStoreError as error:  # other exceptions are left to the runtime to handle
             for job in jobs:
                 if job.finished:
                     continue
@@ -138,7 +139,7 @@ class UnitOfWork:
                 # With nothing to write, roll back, which removes any account row made for locking.
                 if ledger.entries:
                     tx.commit()  # on PostgreSQL the write has usually committed by itself
-            self._deliver(outcomes)  # inside the `try`, so that `_recover` follows an interrupt
+            self._deliver(outcomes)  # in the `try`, so an interrupt here cannot lose the result
         except BaseException as error:
             tx.abandon()
             if tx.in_doubt and self._sent:
@@ -239,7 +240,7 @@ class UnitOfWork:
 
 
 def _stray_accounts(ledger: Ledger, outcomes: Outcomes) -> set[str]:
-    """Accounts that only a failed command named. Locking them makes rows that must not stay."""
+    """Trees that only failed commands named. Locking creates account rows for them, to drop."""
     if not (ledger.entries and any(each.error for job in outcomes for each in job)):
         return set()
     in_use = recovery.existing_trees(ledger) | {entry.account for entry in ledger.entries.values()}
@@ -247,5 +248,5 @@ def _stray_accounts(ledger: Ledger, outcomes: Outcomes) -> set[str]:
 
 
 def _needs_no_guard(facts: Facts, outcomes: Outcomes) -> bool:
-    """A replay of a stored event is final. A commit in progress could change any other answer."""
+    """No guard is needed under the lock, or for a replay, since stored events never change."""
     return facts.final or (facts.fresh and all(each.replayed for job in outcomes for each in job))

@@ -24,7 +24,7 @@ from budgetstore.work.waiting.sharing import line_for, next_batch
 
 T = TypeVar("T")
 
-_LONGEST_COMMIT = 10  # network timeouts; a leader who takes longer is replaced
+_LONGEST_COMMIT = 10  # times the network timeout; a leader who takes longer is replaced
 
 
 class _Line(Struct):
