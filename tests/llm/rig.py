@@ -51,6 +51,18 @@ class Rig:
         kind = SDKS[self._wire]
         self.caller = kind(url or self.provider.url, self.http, self._is_async, retries, strict)
 
+    def limit_reads(self, *seconds):
+        """Give each attempt in turn a timeout for reading only, since connecting can be slow."""
+        timeouts = iter(seconds)
+
+        def limit(request):
+            request.extensions["timeout"] = {"read": next(timeouts)}
+
+        async def limit_async(request):
+            limit(request)
+
+        self.http.event_hooks["request"].append(limit_async if self._is_async else limit)
+
     async def _note(self, response):
         self._responses.add(response)
 

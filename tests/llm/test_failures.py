@@ -8,7 +8,7 @@ import pytest
 
 from budgetstore.llm.loopback import Reply
 from tests.llm.rig import both_modes, every_wire, figure, on_sqlite
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 pytestmark = on_sqlite
 async_modes = pytest.mark.parametrize("mode", ["async", "mixed"])
@@ -56,8 +56,9 @@ async def test_a_failure_to_connect_is_free(rig):
 @both_modes
 async def test_a_timeout_after_sending_is_charged_its_hold(rig, provider):
     provider.script(Reply(stalls=True))
+    rig.limit_reads(0.02)
     with pytest.raises(rig.caller.network_error):
-        await rig.ask(timeout=0.1)
+        await rig.ask()
     assert rig.charged() == only_hold(rig)
     assert (rig.charged()["output_tokens"], rig.estimated()) == (100, [True])
 
@@ -65,7 +66,8 @@ async def test_a_timeout_after_sending_is_charged_its_hold(rig, provider):
 async def test_each_attempt_that_timed_out_is_charged(rig, provider):
     rig.connect(retries=1)
     provider.script(Reply(stalls=True), Reply(output_tokens=15))
-    await rig.ask(timeout=0.5)
+    rig.limit_reads(0.02, PATIENCE)
+    await rig.ask()
     assert (rig.charged()["output_tokens"], rig.estimated()) == (115, [True, False])
 
 

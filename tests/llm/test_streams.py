@@ -46,7 +46,7 @@ async def test_a_stream_that_is_cut_is_charged_what_arrived(rig, provider):
 async def test_a_stream_that_times_out_is_charged_what_arrived(rig, provider):
     provider.script(Reply(output_tokens=8_000, pauses_after=7, gzip=True))
     with pytest.raises(rig.caller.network_error):
-        await rig.ask(stream=True, timeout=0.3, **LONG)
+        await rig.ask(stream=True, timeout=1, **LONG)  # ample for 7 tokens on a busy machine
     assert_estimated_from(rig, 7)
 
 
