@@ -4,7 +4,7 @@ import gc
 from importlib import import_module
 
 for name in (
-    *("budgetstore.exports", "budgetstore.llm", "budgetstore.testing.plugin"),
+    *("budgetstore.exports", "budgetstore.llm", "budgetstore.migrations.history", "pytest"),
     *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"),
     *("sqlalchemy.ext.asyncio", "sqlalchemy.orm"),
     *("aiosqlite", "asyncpg", "psycopg", "psycopg2", "psycopg2.extras"),
