@@ -106,6 +106,7 @@ def distribute(connection: Connection, *, schema: str | None = None) -> None:
     lock_migrations(connection, schema)
     citus.require_citus(connection)
     if citus.is_distributed(connection, schema):
+        citus.adopt_new_shards(connection, schema)
         return
     if _version(connection, schema) != HEAD:
         raise SchemaError(f"only a schema at revision {HEAD:04} can be distributed by this version")

@@ -34,6 +34,10 @@ def engine(empty_postgres_url):
         store.migrate()
     with engine.begin() as connection:
         reshape(Operations(MigrationContext.configure(connection)), "public")
+        # No shard 0 has a copy of the write function, so every write runs the original.
+        connection.exec_driver_sql(
+            "CREATE FUNCTION get_shard_id_for_distribution_column(text, text) RETURNS int RETURN 0"
+        )
     yield engine
     engine.dispose()
 

@@ -11,6 +11,7 @@ from budgetstore.migrations.versions.toolkit.ddl import execute, lock_fence
 from budgetstore.migrations.versions.toolkit.functions import (
     distribute_entry_points,
     install_functions,
+    refresh_shard_copies,
 )
 from budgetstore.migrations.versions.toolkit.sql import identifier, literal, qualified
 from budgetstore.models import DISTRIBUTED, EARLY_PRUNED_IDS, Base
@@ -41,6 +42,12 @@ def distribute(connection: Connection, schema: str | None) -> None:
     for each in foreign_keys:
         execute(op, each)
     distribute_entry_points(op, home)
+    refresh_shard_copies(op, home)
+
+
+def adopt_new_shards(connection: Connection, schema: str | None) -> None:
+    """Splitting a shard makes new ones, whose writes are slower until this has run."""
+    refresh_shard_copies(Operations(MigrationContext.configure(connection)), schema)
 
 
 def require_citus(connection: Connection) -> None:

@@ -1,14 +1,14 @@
 CREATE FUNCTION @schema@.budgetstore_draw_indexes(above bigint, wanted integer)
 RETURNS bigint[] LANGUAGE plpgsql
 AS $body$
--- An index is a tick of 10 microseconds since 2025, and then ten bits for the node that drew it.
--- Citus starts each node's copy of a sequence at its number times 2^48. The rest is its last tick.
+-- An index is tick * 1024 + node, where a tick is 10 microseconds, counted from the start of 2025.
+-- Citus starts each node's sequence at node * 2^48. The lower bits hold the last tick used.
 DECLARE
     node bigint;
     tick bigint;
     stored bigint;
 BEGIN
-    -- Raising inside this block frees the lock at once, and a sequence ignores that.
+    -- Rolling this block back releases the lock at once, and does not undo the `setval`.
     BEGIN
         PERFORM pg_advisory_xact_lock('@schema@.budgetstore_events_commit_index_seq'::regclass::oid::integer, 0);
         stored := nextval('@schema@.budgetstore_events_commit_index_seq');
@@ -29,6 +29,7 @@ $body$;
 CREATE FUNCTION @schema@.budgetstore_mark_shared()
 RETURNS void LANGUAGE plpgsql
 AS $body$
+-- Works out each account's `shared` from its holds, for rows that these functions did not write.
 BEGIN
     UPDATE @schema@.budgetstore_accounts SET shared = account IN (
         SELECT DISTINCT
@@ -609,6 +610,99 @@ BEGIN
     END;
 END
 $body$;
+CREATE FUNCTION @schema@.budgetstore_write_on_shard(first_account text, header_text text, grants text, trees text, budget_versions text, sums text, hold_versions text, unused_ids text, unused_digests text, changed_holds text, budgets text, counters text, new_holds text, mentions text, events text)
+RETURNS text LANGUAGE plpgsql SET citus.enable_ddl_propagation = off
+SET plan_cache_mode = force_custom_plan SET lock_timeout = '1s'
+AS $body$
+-- Returns null, having written nothing, if the account's shard has no copy that can be used.
+DECLARE
+    header @schema@.budgetstore_call := (header_text::@schema@.budgetstore_call[])[1];
+    shard_copy text := '@schema@.budgetstore_write_'
+        || get_shard_id_for_distribution_column('@schema@.budgetstore_accounts', first_account);
+    answer text;
+BEGIN
+    IF to_regproc(shard_copy) IS NULL
+        -- A snapshot from earlier in the transaction could miss a shard move.
+        OR current_setting('transaction_isolation') <> 'read committed'
+        -- Citus would then use a second connection, whose locks the copy would wait for.
+        OR NOT current_setting('citus.enable_local_execution')::boolean
+    THEN
+        RETURN NULL;
+    END IF;
+    answer := set_config('lock_timeout', header.wait, true);
+    -- `claim` and migrations lock the fence's table, and not the shard that the copy reads.
+    LOCK TABLE @schema@.budgetstore_fence IN ACCESS SHARE MODE;
+    -- No row matches, but Citus takes the lock that keeps the account's shards from moving.
+    UPDATE @schema@.budgetstore_accounts SET version = 0
+    WHERE account = first_account AND version <> version;
+    EXECUTE 'SELECT ' || shard_copy || '($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)'
+    INTO answer USING first_account, header_text, grants, trees, budget_versions, sums, hold_versions, unused_ids, unused_digests, changed_holds, budgets, counters, new_holds, mentions, events;
+    RETURN answer;
+END
+$body$;
+CREATE FUNCTION @schema@.budgetstore_refresh_shard_copies()
+RETURNS void LANGUAGE plpgsql
+AS $body$
+-- Creates the copies that are missing, and drops the copies that are out of date.
+DECLARE
+    original pg_proc;
+    account_shard record;
+    shard record;
+    shards bigint[];
+    source text;
+    wanted jsonb := '{}';
+    copy_name text;
+BEGIN
+    -- An older revision's function may remain under the same name, with other arguments.
+    SELECT * INTO original FROM pg_proc WHERE oid = '@schema@.budgetstore_write_rows(text, text, text, text, text, text, text, text, text, text, text, text, text, text, text)'::regprocedure;
+    -- Shards that Citus itself replicates get no copy, since it would write to only one replica.
+    FOR account_shard IN
+        SELECT * FROM pg_dist_shard JOIN pg_dist_partition USING (logicalrelid)
+        WHERE logicalrelid = to_regclass('@schema@.budgetstore_accounts') AND repmodel = 's'
+    LOOP
+        source := original.prosrc;
+        shards := '{}';
+        -- A reference table has a single shard, whose range of hashes is null.
+        FOR shard IN
+            SELECT shardid, '@schema@.' || relname AS name
+            FROM pg_dist_shard JOIN pg_class ON oid = logicalrelid
+            WHERE relnamespace = original.pronamespace
+                AND strpos(source, '@schema@.' || relname || ' AS t') > 0
+                AND (shardminvalue = account_shard.shardminvalue) IS NOT FALSE
+            ORDER BY shardid
+        LOOP
+            shards := shards || shard.shardid;
+            source := replace(
+                source, shard.name || ' AS t', shard.name || '_' || shard.shardid || ' AS t');
+        END LOOP;
+        wanted := wanted || jsonb_build_object('budgetstore_write_' || account_shard.shardid,
+            format($copy$BEGIN
+    IF cardinality(%1$L::bigint[]) <> (
+        SELECT count(*) FROM pg_dist_placement WHERE shardid = ANY (%1$L::bigint[])
+            AND groupid = (SELECT nullif(groupid, 0) FROM pg_dist_local_group))
+    THEN RETURN NULL; END IF;
+%2$s;
+END$copy$, shards, source));
+    END LOOP;
+    FOR copy_name, source IN
+        SELECT proname, prosrc FROM pg_proc
+        WHERE pronamespace = original.pronamespace AND proname ~ '^budgetstore_write_[0-9]+$'
+    LOOP
+        IF wanted ->> copy_name = source THEN
+            wanted := wanted - copy_name;
+        ELSE
+            EXECUTE 'DROP FUNCTION ' || '@schema@.' || copy_name;
+        END IF;
+    END LOOP;
+    FOR copy_name, source IN SELECT * FROM jsonb_each_text(wanted) LOOP
+        EXECUTE format($copy$CREATE FUNCTION %s(%s)
+RETURNS text LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan SET lock_timeout = '1s' AS %L$copy$,
+            '@schema@.' || copy_name, pg_get_function_arguments(original.oid), source);
+    END LOOP;
+END
+$body$;
 CREATE FUNCTION @schema@.budgetstore_read(first_account text, header_text text, locks text, accounts text, holds text, events text, usual_events text, pruned_ids text, budgets text, counters text, inventories text)
 RETURNS text LANGUAGE plpgsql SET citus.propagate_set_commands = 'local'
 AS $body$
@@ -616,7 +710,7 @@ DECLARE
     header @schema@.budgetstore_call := (header_text::@schema@.budgetstore_call[])[1];
     their_wait text := current_setting('lock_timeout');
     answer text;
-    -- From the coordinator, only a SET LOCAL in a transaction or a block reaches the workers.
+    -- Citus passes SET LOCAL on to the workers only from within a transaction or a DO block.
     everywhere text := 'DO $set$ BEGIN SET LOCAL %I = %L; END $set$';
 BEGIN
     IF header.accounts = 1 THEN
@@ -639,11 +733,12 @@ DECLARE
     header @schema@.budgetstore_call := (header_text::@schema@.budgetstore_call[])[1];
     their_wait text := current_setting('lock_timeout');
     answer text;
-    -- From the coordinator, only a SET LOCAL in a transaction or a block reaches the workers.
+    -- Citus passes SET LOCAL on to the workers only from within a transaction or a DO block.
     everywhere text := 'DO $set$ BEGIN SET LOCAL %I = %L; END $set$';
 BEGIN
     IF header.accounts = 1 THEN
-        RETURN @schema@.budgetstore_write_rows(first_account, header_text, grants, trees, budget_versions, sums, hold_versions, unused_ids, unused_digests, changed_holds, budgets, counters, new_holds, mentions, events);
+        RETURN coalesce(@schema@.budgetstore_write_on_shard(first_account, header_text, grants, trees, budget_versions, sums, hold_versions, unused_ids, unused_digests, changed_holds, budgets, counters, new_holds, mentions, events),
+@schema@.budgetstore_write_rows(first_account, header_text, grants, trees, budget_versions, sums, hold_versions, unused_ids, unused_digests, changed_holds, budgets, counters, new_holds, mentions, events));
     END IF;
     EXECUTE format(everywhere, 'lock_timeout', header.wait);
     IF header.own THEN

@@ -44,6 +44,13 @@ BEGIN
     PERFORM set_config('search_path', caller_path, true);
 END
 """
+_REFRESH_SHARD_COPIES = """
+    IF to_regclass('pg_catalog.pg_dist_shard') IS NOT NULL
+        AND to_regproc(prefix || 'budgetstore_refresh_shard_copies') IS NOT NULL
+    THEN
+        EXECUTE 'SELECT ' || prefix || 'budgetstore_refresh_shard_copies()';
+    END IF;
+    """
 # A function runs with its caller's rights, so EXECUTE gives a role no new access to any row.
 # A type needs no grant: USAGE is checked only when a table or function is created with the type.
 _GRANT_EXECUTE = """EXECUTE coalesce((
@@ -74,13 +81,19 @@ def install_functions(op: Operations, schema: str | None, new: Scripts, *old: Sc
     Functions with other names or other argument types stay as they are.
     """
     drops = _drop_statements(*old, new)
-    _run_script(op, schema, Scripts(drops + new.plain, drops + new.cluster), then=_GRANT_EXECUTE)
+    scripts = Scripts(drops + new.plain, drops + new.cluster)
+    _run_script(op, schema, scripts, then=_REFRESH_SHARD_COPIES + _GRANT_EXECUTE)
     distribute_entry_points(op, schema)
 
 
 def remove_functions(op: Operations, schema: str | None, *old: Scripts) -> None:
     drops = _drop_statements(*old)
     _run_script(op, schema, Scripts(drops, drops), then="")
+
+
+def refresh_shard_copies(op: Operations, schema: str | None) -> None:
+    """On a cluster, give each shard its copy of the write function, if it has none."""
+    _run_script(op, schema, Scripts("", ""), then=_REFRESH_SHARD_COPIES + _GRANT_EXECUTE)
 
 
 def distribute_entry_points(op: Operations, schema: str | None) -> None:

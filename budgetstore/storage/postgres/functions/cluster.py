@@ -1,11 +1,11 @@
 """The same functions as on plain PostgreSQL, in the form that Citus can route.
 
-The coordinator hands a call on one account whole to that account's worker. There each statement
-names one table and that account, and so takes Citus's fast path. A call on several accounts runs on
-the coordinator.
+The coordinator sends a call on one account to that account's worker, as a single command. A call on
+several accounts runs on the coordinator. Each statement names one table and one account, which lets
+Citus route it without its full planner.
 """
 
-from budgetstore.storage.postgres.functions import lists, plain
+from budgetstore.storage.postgres.functions import lists, plain, shard_copies
 from budgetstore.storage.postgres.functions.lists import named
 from budgetstore.storage.postgres.functions.plain import SEQUENCE, function
 
@@ -16,9 +16,9 @@ def _for_each_account(statement: str) -> str:
     )
 
 
-# Any node may write to an account, and their clocks differ, so the account's row notes its last
-# index. It also notes whether the account has ever shared a write with another. If it has not, no
-# other account has a hold against it. Null means unknown.
+# Indexes come from the nodes' clocks, which differ, so an account's row keeps its `last_index` and
+# the next is drawn above that. `shared` says whether a write has ever covered this account and
+# another. If none has, no other account has a hold that counts against this one. Null is unknown.
 _DRAW = "\n".join(
     [
         _for_each_account(
@@ -37,14 +37,14 @@ _DRAW = "\n".join(
 )
 
 _DRAW_INDEXES = f"""
--- An index is a tick of 10 microseconds since 2025, and then ten bits for the node that drew it.
--- Citus starts each node's copy of a sequence at its number times 2^48. The rest is its last tick.
+-- An index is tick * 1024 + node, where a tick is 10 microseconds, counted from the start of 2025.
+-- Citus starts each node's sequence at node * 2^48. The lower bits hold the last tick used.
 DECLARE
     node bigint;
     tick bigint;
     stored bigint;
 BEGIN
-    -- Raising inside this block frees the lock at once, and a sequence ignores that.
+    -- Rolling this block back releases the lock at once, and does not undo the `setval`.
     BEGIN
         PERFORM pg_advisory_xact_lock({SEQUENCE}::regclass::oid::integer, 0);
         stored := nextval({SEQUENCE});
@@ -63,6 +63,7 @@ BEGIN
 END"""
 
 _MARK_SHARED = f"""
+-- Works out each account's `shared` from its holds, for rows that these functions did not write.
 BEGIN
     UPDATE {named("accounts")} SET shared = account IN (
         SELECT DISTINCT
@@ -79,18 +80,18 @@ DECLARE
     {plain.HEADER}
     their_wait text := current_setting('lock_timeout');
     answer text;
-    -- From the coordinator, only a SET LOCAL in a transaction or a block reaches the workers.
+    -- Citus passes SET LOCAL on to the workers only from within a transaction or a DO block.
     everywhere text := 'DO $set$ BEGIN SET LOCAL %I = %L; END $set$';
 BEGIN
     IF header.accounts = 1 THEN
-        RETURN {{inner}};
+        RETURN {{on_one_account}};
     END IF;
     EXECUTE format(everywhere, 'lock_timeout', header.wait);
     IF header.own THEN
         EXECUTE format(everywhere, 'synchronous_commit',
             coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'));
     END IF;
-    answer := {{inner}};
+    answer := {{through_citus}};
     EXECUTE format(everywhere, 'lock_timeout', their_wait);
     RETURN answer;
 END"""
@@ -102,7 +103,8 @@ _FRAGMENTS = {
     # A worker does not have the caller's search path, so it can judge only a named schema.
     "names_another_schema": f"header.namespace <> '' AND {plain.FRAGMENTS['names_another_schema']}",
     "highest": "greatest(index_floor, adoptable_through)",
-    "queue": "",  # a node cannot tell which rows the transaction has locked on another node
+    # No write queues, since its transaction may hold the account's row through another node.
+    "queue": "",
     "draw": _DRAW,
 }
 
@@ -117,8 +119,13 @@ def statements() -> list[str]:
         ),
         function("mark_shared", (), "void LANGUAGE plpgsql", _MARK_SHARED),
         *plain.statements(_FRAGMENTS, "_rows", cluster=True),
+        *shard_copies.statements(),
     ]
     for name, arguments in (("read", plain.READ_ARGUMENTS), ("write", plain.WRITE_ARGUMENTS)):
-        inner = f"{named(f'{name}_rows')}({', '.join(arguments)})"
-        script.append(function(name, arguments, _PROPAGATING, _ENTRY_POINT.format(inner=inner)))
+        passed = ", ".join(arguments)
+        through_citus = on_one_account = f"{named(f'{name}_rows')}({passed})"
+        if name == "write":
+            on_one_account = f"coalesce({named('write_on_shard')}({passed}),\n{through_citus})"
+        body = _ENTRY_POINT.format(on_one_account=on_one_account, through_citus=through_citus)
+        script.append(function(name, arguments, _PROPAGATING, body))
     return script

@@ -35,7 +35,7 @@ _LOOKUP = dict(zip(Lookup._fields, ("text",) * 3 + ("bigint",) * 3, strict=True)
 # A plan made while a table was tiny would go on scanning that table as it grows. Ruling scans out
 # inflates the cost of any that remain, which would start the JIT compiler. The clause for
 # lock_timeout is there to put the caller's value back when the function returns.
-_SETTINGS = """text LANGUAGE plpgsql
+SETTINGS = """text LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = {plan_cache_mode} SET lock_timeout = '1s'"""
 
@@ -180,7 +180,7 @@ def statements(
     }
     parts = {**fragments, **{name: indent(sql, " " * 8) for name, sql in blocks.items()}}
     find = _FIND.format(lookups=indent(lists.lookups(cluster=cluster), "    "))
-    result = _SETTINGS.format_map(parts)
+    result = SETTINGS.format_map(parts)
     return [
         lists.composite_type("call", _HEADER),
         lists.composite_type("call_locks", _LOCK),
