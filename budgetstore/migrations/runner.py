@@ -8,8 +8,7 @@ from sqlalchemy.engine.mock import MockConnection
 from sqlalchemy.exc import ArgumentError
 
 from budgetstore.errors import InvalidInputError, SchemaError, SchemaTooNewError
-from budgetstore.migrations import offline, version_table
-from budgetstore.migrations.citus import tables as citus
+from budgetstore.migrations import citus, offline, version_table
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
 from budgetstore.migrations.repair import repair_functions, repair_missing_fence

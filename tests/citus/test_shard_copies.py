@@ -1,5 +1,6 @@
 """A write on one account bypasses Citus on its worker, so it must take Citus's locks itself."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,6 +9,7 @@ from sqlalchemy import create_engine
 from budgetstore import BudgetStore, BusyError
 from budgetstore.testing.postgres import connect
 from budgetstore.values import ids
+from tests.support.cluster import SHARDS
 from tests.support.waiting import wait_until
 
 _MOVE = "SELECT citus_move_shard_placement(%s, %s, %s, %s, %s, 'block_writes')"
@@ -36,6 +38,17 @@ def test_a_write_uses_its_shards_copy_only_at_read_committed(cluster, budget_url
     assert writers_called(cluster, budget_url, path) == {"the copy"}
     assert writers_called(cluster, budget_url, path, "REPEATABLE READ") == {"the original"}
     assert trees[0].remaining("cost") == 98
+
+
+def test_no_statement_in_a_copy_names_a_distributed_table(budget_url):
+    """Citus would leak memory each time that such a statement ran."""
+    with connect(budget_url) as connection:
+        tables = connection.execute("SELECT logicalrelid::text FROM pg_dist_partition").fetchall()
+        sources = connection.execute(_COPIES.replace("oid", "prosrc", 1)).fetchall()
+    assert len(sources) == SHARDS
+    for (source,) in sources:
+        used = re.findall(r"(?:FROM|JOIN|UPDATE|INTO) \S+\.(\w+)", source)
+        assert len(used) > 10 and not {*used} & {name for (name,) in tables}
 
 
 def test_a_write_that_waited_for_a_move_lands_on_the_new_worker(

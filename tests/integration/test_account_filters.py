@@ -11,13 +11,16 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import create_engine, event
 
 from budgetstore import Allowance, BudgetExceededError, BudgetStore, Grant, Limit, SchemaError
-from budgetstore.migrations.citus.tables import reshape
+from budgetstore.migrations.citus import prepare_tables
+from budgetstore.migrations.functions import newest_scripts
+from budgetstore.migrations.versions.toolkit.scripts import list_functions
 from budgetstore.models import Base
 
 BY_ACCOUNT = "|".join(name for name, table in Base.metadata.tables.items() if "account" in table.c)
 NAMES_A_TABLE = re.compile(rf"\b(?:FROM|JOIN|UPDATE|INTO)\s+(?:\S+\.)?(?:{BY_ACCOUNT})\b")
 NAMES_AN_ACCOUNT = re.compile(
-    r"\baccount (?:= this\b|= %\(|IN \(%\()|INSERT INTO [^(]+\(account\b.*VALUES", re.S
+    r"\baccount (?:= r\.account\b|= first_account\b|= %\(|IN \(%\()"
+    r"|INSERT INTO [^(]+\([^)]*\baccount\b[^)]*\)\s*VALUES"
 )
 
 
@@ -33,7 +36,7 @@ def engine(empty_postgres_url):
     with BudgetStore(engine) as store:
         store.migrate()
     with engine.begin() as connection:
-        reshape(Operations(MigrationContext.configure(connection)), "public")
+        prepare_tables(Operations(MigrationContext.configure(connection)), "public")
         # No shard 0 has a copy of the write function, so every write runs the original.
         connection.exec_driver_sql(
             "CREATE FUNCTION get_shard_id_for_distribution_column(text, text) RETURNS int RETURN 0"
@@ -42,10 +45,9 @@ def engine(empty_postgres_url):
     engine.dispose()
 
 
-def test_every_statement_in_the_functions_names_its_account(engine):
-    query = "SELECT prosrc FROM pg_proc WHERE proname ~ '^budgetstore_(?!mark_shared)'"
-    with engine.connect() as connection:
-        bodies = connection.exec_driver_sql(query).scalars().all()
+def test_every_statement_in_the_functions_names_its_account():
+    functions = list_functions(newest_scripts().cluster)
+    bodies = [body for name, _, body in functions if name != "budgetstore_mark_shared"]
     assert unrouted(sql for body in bodies for sql in body.split(";")) == []
 
 

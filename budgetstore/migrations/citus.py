@@ -1,4 +1,7 @@
-"""Distributing the tables: those with an `account` by it, and a copy of the rest on every node."""
+"""Distributes the tables over a Citus cluster. This is a step of its own, and not a revision.
+
+A table with an `account` column is sharded by that column. Every node has a copy of the others.
+"""
 
 from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
@@ -18,7 +21,10 @@ from budgetstore.models import DISTRIBUTED, EARLY_PRUNED_IDS, Base
 
 _MODELS = Base.metadata.sorted_tables
 _BY_ACCOUNT = [table.name for table in _MODELS if "account" in table.columns]
-_EVERYWHERE = [table.name for table in _MODELS if "account" not in table.columns]
+_ON_EVERY_NODE = [
+    *(table.name for table in _MODELS if "account" not in table.columns),
+    EARLY_PRUNED_IDS,
+]
 _ACCOUNTS, _FENCE = "budgetstore_accounts", "budgetstore_fence"
 
 
@@ -30,23 +36,24 @@ def is_distributed(connection: Connection, schema: str | None) -> bool:
 
 
 def distribute(connection: Connection, schema: str | None) -> None:
-    """For a schema at the head, under the migration lock. Calls wait until the caller commits."""
+    """The caller holds the migration lock, and the schema is current. Calls wait for the commit."""
     op = Operations(MigrationContext.configure(connection))
-    # Citus allows DDL on both kinds of table in one transaction only over one connection a node.
+    # Citus needs this to change both sharded and copied tables in one transaction.
     execute(op, "SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
     lock_fence(op, schema)
-    execute(op, "SET LOCAL lock_timeout = '1min'")  # calls no longer queue behind it
-    home = home_of(connection, schema)
-    foreign_keys = reshape(op, home)
-    _spread(op, home)
+    # Calls already wait for the fence, so waiting longer for the other locks holds up no more.
+    execute(op, "SET LOCAL lock_timeout = '1min'")
+    schema = _find_schema(connection, schema)
+    foreign_keys = prepare_tables(op, schema)
+    _distribute_tables(op, schema)
     for each in foreign_keys:
         execute(op, each)
-    distribute_entry_points(op, home)
-    refresh_shard_copies(op, home)
+    distribute_entry_points(op, schema)
+    refresh_shard_copies(op, schema)
 
 
 def adopt_new_shards(connection: Connection, schema: str | None) -> None:
-    """Splitting a shard makes new ones, whose writes are slower until this has run."""
+    """Give the write function's copies to shards that a split has made since distributing."""
     refresh_shard_copies(Operations(MigrationContext.configure(connection)), schema)
 
 
@@ -59,7 +66,8 @@ def require_citus(connection: Connection) -> None:
         )
 
 
-def home_of(connection: Connection, schema: str | None) -> str:
+def _find_schema(connection: Connection, schema: str | None) -> str:
+    """The name of the tables' schema. Workers need it, as they lack the caller's search path."""
     query = text(
         "SELECT nspname FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace "
         "WHERE pg_class.oid = CAST(CAST(:fence AS text) AS regclass)"
@@ -67,9 +75,12 @@ def home_of(connection: Connection, schema: str | None) -> str:
     return str(connection.scalar(query, {"fence": qualified(_FENCE, schema)}))
 
 
-def reshape(op: Operations, schema: str) -> list[str]:
-    """All that needs no Citus. Gives the statements that put the foreign keys back."""
-    foreign_keys = _widen_keys(op, schema)
+def prepare_tables(op: Operations, schema: str) -> list[str]:
+    """Give the tables a cluster's keys, columns and functions. None of this needs Citus.
+
+    Returns the statements that put back the foreign keys, which are dropped meanwhile.
+    """
+    foreign_keys = _add_account_to_keys(op, schema)
     fence, events = qualified(_FENCE, schema), qualified("budgetstore_events", schema)
     sequence = f"{events}_commit_index_seq"
     early = qualified(EARLY_PRUNED_IDS, schema)
@@ -77,9 +88,11 @@ def reshape(op: Operations, schema: str) -> list[str]:
         f"ALTER TABLE {qualified(_ACCOUNTS, schema)} ADD last_index bigint, ADD shared boolean",
         f"ALTER TABLE {fence} ADD index_floor bigint",
         f"CREATE INDEX {DISTRIBUTED} ON {fence} (index_floor)",
+        # A new generation makes running stores read the fence again, and so notice the cluster.
         f"""UPDATE {fence} SET generation = generation + 1, index_floor = greatest(
             (SELECT max(commit_index) FROM {events}),
             (SELECT pruned_through FROM {qualified("budgetstore_journal", schema)}))""",
+        # From now on the sequence holds a time, as `budgetstore_draw_indexes` describes.
         f"ALTER SEQUENCE {sequence} RESTART",
         f"DROP TABLE IF EXISTS {early}",
         f'CREATE TABLE {early} (digest text COLLATE "C" PRIMARY KEY)',
@@ -94,62 +107,59 @@ def reshape(op: Operations, schema: str) -> list[str]:
     return foreign_keys
 
 
-def _widen_keys(op: Operations, schema: str) -> list[str]:
-    """Citus needs `account` in every key. At the end, it leaves each index as useful as it was."""
-    inspector, restoring = inspect(op.get_bind()), []
+def _add_account_to_keys(op: Operations, schema: str) -> list[str]:
+    """Citus needs `account` in every unique key. It goes last, so each index serves as before."""
+    inspector, add_foreign_keys = inspect(op.get_bind()), []
 
-    def widened(columns: list[str]) -> str:
+    def with_account(columns: list[str]) -> str:
         return ", ".join(map(identifier, dict.fromkeys([*columns, "account"])))
 
     for name in reversed(_BY_ACCOUNT):
         alter = f"ALTER TABLE {qualified(name, schema)}"
-        for link in inspector.get_foreign_keys(name, schema):
-            called = identifier(str(link["name"]))
-            if link["referred_table"] in _BY_ACCOUNT:
-                execute(op, f"{alter} DROP CONSTRAINT {called}")
-                restoring.append(
-                    f"{alter} ADD CONSTRAINT {called} "
-                    f"FOREIGN KEY ({widened(link['constrained_columns'])}) "
-                    f"REFERENCES {qualified(link['referred_table'], schema)} "
-                    f"({widened(link['referred_columns'])})"
+        for foreign_key in inspector.get_foreign_keys(name, schema):
+            constraint = identifier(str(foreign_key["name"]))
+            if foreign_key["referred_table"] in _BY_ACCOUNT:
+                execute(op, f"{alter} DROP CONSTRAINT {constraint}")
+                add_foreign_keys.append(
+                    f"{alter} ADD CONSTRAINT {constraint} "
+                    f"FOREIGN KEY ({with_account(foreign_key['constrained_columns'])}) "
+                    f"REFERENCES {qualified(foreign_key['referred_table'], schema)} "
+                    f"({with_account(foreign_key['referred_columns'])})"
                 )
         primary = inspector.get_pk_constraint(name, schema)
         keys = [(primary["name"], "PRIMARY KEY", primary["constrained_columns"])]
         for unique in inspector.get_unique_constraints(name, schema):
             keys.append((unique["name"], "UNIQUE", unique["column_names"]))
         for key, kind, columns in keys:
-            called = identifier(str(key))
+            constraint = identifier(str(key))
             if columns == ["hold_id"]:
-                execute(op, f"{alter} DROP CONSTRAINT {called}")
-                _index_long_key(op, schema, name, "hold_id")
+                execute(op, f"{alter} DROP CONSTRAINT {constraint}")
+                _make_id_unique(op, schema, name, "hold_id")
             elif "account" not in columns:
-                adding = f"ADD CONSTRAINT {called} {kind} ({widened(columns)})"
-                execute(op, f"{alter} DROP CONSTRAINT {called}, {adding}")
+                adding = f"ADD CONSTRAINT {constraint} {kind} ({with_account(columns)})"
+                execute(op, f"{alter} DROP CONSTRAINT {constraint}, {adding}")
     execute(op, f"DROP INDEX {qualified('ix_budgetstore_events_id', schema)}")
-    _index_long_key(op, schema, "budgetstore_events", "event_id")
-    return restoring
+    _make_id_unique(op, schema, "budgetstore_events", "event_id")
+    return add_foreign_keys
 
 
-def _index_long_key(op: Operations, schema: str, table: str, key: str) -> None:
-    """With an account, an id could be too long for an index entry. So its digest is unique."""
+def _make_id_unique(op: Operations, schema: str, table: str, key: str) -> None:
+    """An id and its account could be too long for one index entry, so index the id's digest."""
     on, digest, only = qualified(table, schema), f"decode(md5({key}), 'hex')", f"{key} IS NOT NULL"
     execute(op, f"CREATE INDEX ix_{table}_{key} ON {on} ({key}) WHERE {only}")
     execute(op, f"CREATE UNIQUE INDEX uq_{table}_{key} ON {on} ({digest}, account) WHERE {only}")
 
 
-def _spread(op: Operations, schema: str) -> None:
-    def named(table: str) -> str:
+def _distribute_tables(op: Operations, schema: str) -> None:
+    def as_literal(table: str) -> str:
         return literal(qualified(table, schema))
 
-    everywhere = [*_EVERYWHERE, EARLY_PRUNED_IDS]
-    for table in everywhere:
-        execute(op, f"SELECT create_reference_table({named(table)})")
+    for table in _ON_EVERY_NODE:
+        execute(op, f"SELECT create_reference_table({as_literal(table)})")
     for table in sorted(_BY_ACCOUNT, key=lambda name: name != _ACCOUNTS):
-        # A group of their own, so that moving our shards does not move the application's.
-        group = "'none'" if table == _ACCOUNTS else named(_ACCOUNTS)
-        execute(
-            op,
-            f"SELECT create_distributed_table({named(table)}, 'account', colocate_with => {group})",
-        )
-    for table in (*_BY_ACCOUNT, *everywhere):
-        execute(op, f"SELECT truncate_local_data_after_distributing_table({named(table)})")
+        # The tables get their own colocation group, so the application's shards move separately.
+        group = "'none'" if table == _ACCOUNTS else as_literal(_ACCOUNTS)
+        arguments = f"{as_literal(table)}, 'account', colocate_with => {group}"
+        execute(op, f"SELECT create_distributed_table({arguments})")
+    for table in (*_BY_ACCOUNT, *_ON_EVERY_NODE):
+        execute(op, f"SELECT truncate_local_data_after_distributing_table({as_literal(table)})")

@@ -1,1 +1,0 @@
-"""Spreading the tables over a Citus cluster by account. It is no revision: any head can be."""
