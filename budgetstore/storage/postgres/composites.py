@@ -4,22 +4,21 @@ from collections.abc import Iterable
 
 from budgetstore.storage.rows.tables import Row
 
-# A text is quoted as a field of its row, and that row is quoted again as an element of the array.
-_QUOTE, _BACKSLASH = '\\"', "\\\\"
-
 
 def array_of(rows: Iterable[Row]) -> str:
-    """`[("a", 1, None)]` becomes `{"(\\"a\\",1,)"}`. The values are texts, integers or booleans."""
+    r"""`[("a", 1, None)]` becomes `{"(\"a\",1,)"}`. The values are texts, integers or booleans."""
     elements = []
     for row in rows:
-        fields = []
+        fields = ""
         for value in row:
             if value is None:
-                fields.append("")
-            elif isinstance(value, str):
-                text = value.replace("\\", _BACKSLASH * 2).replace('"', _QUOTE * 2)
-                fields.append(f"{_QUOTE}{text}{_QUOTE}")
+                fields += ","
+            elif not isinstance(value, str):
+                fields += f",{value}"
             else:
-                fields.append(str(value))
-        elements.append(f'"({",".join(fields)})"')
+                # A text is quoted as a field of its row, and the row again as an array element.
+                # So each quote or backslash is doubled, and then both of the pair are escaped.
+                escaped = value.replace("\\", r"\\\\").replace('"', r"\"\"")
+                fields += rf",\"{escaped}\""
+        elements.append(f'"({fields[1:]})"')
     return f"{{{','.join(elements)}}}"
