@@ -1,4 +1,4 @@
-"""The query behind each kind of question that rules ask."""
+"""The query that answers each kind of `Question` that a rule can ask."""
 
 from functools import singledispatch
 from typing import Any
@@ -47,7 +47,7 @@ def _live_retries(question: LiveRetries, tx: Transaction) -> list[str]:
     c, first = tx.repository.tables.holds.c, question.first_id
     query = select(c.hold_id).where(
         c.account == question.account,
-        c.hold_id.between(f"{first}#1", f"{first}#:"),  # ":" follows the digits
+        c.hold_id.between(f"{first}#1", f"{first}#:"),  # ":" sorts just after "9"
         func.coalesce(c.disposition, "").in_(
             [Disposition.OPEN.value, Disposition.RECONCILED.value]
         ),

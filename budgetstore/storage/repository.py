@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import (
     BigInteger,
@@ -41,13 +41,6 @@ Upsert = TypeVar("Upsert", postgresql.Insert, sqlite.Insert)
 Query = TypeVar("Query", bound=Executable)
 
 
-class Stale(NamedTuple):
-    """A write's guard failed, so it wrote nothing. `facts` has what the ledger wanted, as it is."""
-
-    facts: Facts
-    reason: str
-
-
 class Repository(ABC):
     # Whether one lock covers the whole database, so that any two calls may share a commit.
     single_writer: bool
@@ -62,15 +55,15 @@ class Repository(ABC):
         self.tables = Tables(schema)
         self._dialect, self.dialect_name = dialect, dialect.name
         self._statements: dict[tuple[Any, ...], Statement] = {}
-        # Bounded, since a listing's shape includes the keys of its tags.
+        # This cache has a size limit, as a listing's query depends on the tag keys that users give.
         self._queries: LRUCache[object, Any] = LRUCache(200)
 
     @abstractmethod
     def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
-        """The fence, the accounts and all that is wanted, at one instant.
+        """Read the fence, the accounts and every row that is wanted, as of one instant.
 
-        `fence` is the one last seen. With `lock`, the accounts are first locked, in their order,
-        whether or not they exist yet.
+        `fence` is the fence as last seen, and the plans are read only if it has changed since. With
+        `lock`, the accounts are first locked, in order, whether or not they exist yet.
         """
 
     @abstractmethod
@@ -78,8 +71,11 @@ class Repository(ABC):
         """Wait for every transaction that has read the fence, and keep new ones out."""
 
     @abstractmethod
-    def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
-        """Lock the ledger's accounts and, if all that it read still holds, write its changes."""
+    def write(self, tx: Transaction, ledger: Ledger, token: int) -> str | None:
+        """Lock the ledger's accounts, check its guard, and write its changes.
+
+        If the guard fails, this writes nothing and returns the reason.
+        """
 
     @abstractmethod
     def put(
@@ -89,7 +85,10 @@ class Repository(ABC):
         records: Sequence[Record],
         replacing: tuple[str, ...] | None = None,
     ) -> None:
-        """Insert rows. Of one that exists, replace these columns, or else all that can change."""
+        """Insert rows. A row that already exists is updated instead.
+
+        The update sets the columns in `replacing`, or by default every column that can change.
+        """
 
     @abstractmethod
     def number(self, tx: Transaction, indexes: Sequence[int], first: int) -> None:
@@ -97,7 +96,7 @@ class Repository(ABC):
 
     @abstractmethod
     def continue_above(self, tx: Transaction, index: int) -> None:
-        """Make sure that new events are numbered above rows that came with their own indexes."""
+        """After an import, make sure that new events get commit indexes above `index`."""
 
     @abstractmethod
     def in_query(self, column: ColumnElement[Any], query: SelectBase) -> ColumnElement[bool]:
@@ -107,18 +106,19 @@ class Repository(ABC):
     def texts(self, array: ColumnElement[str]) -> ColumnElement[str]:
         """A column of the elements of a JSON array of text."""
 
-    def statement(self, build: Callable[..., CompilerElement], *shape: Any) -> Statement:
-        key = (build.__name__, *shape)
+    def statement(self, build: Callable[..., CompilerElement], *options: Any) -> Statement:
+        """The SQL text of `build(*options)`, which is compiled only the first time."""
+        key = (build.__name__, *options)
         statement = self._statements.get(key)
         if statement is None:
-            statement = self._statements[key] = Statement(build(*shape), self._dialect)
+            statement = self._statements[key] = Statement(build(*options), self._dialect)
         return statement
 
-    def query(self, build: Callable[..., Query], *shape: Hashable) -> Query:
-        """Built once for each shape, which spares SQLAlchemy most of its work when it runs."""
-        query: Query | None = self._queries.get((build, *shape))
+    def query(self, build: Callable[..., Query], *options: Hashable) -> Query:
+        """`build(self, *options)`, cached. SQLAlchemy runs a reused query much faster."""
+        query: Query | None = self._queries.get((build, *options))
         if query is None:
-            query = self._queries[build, *shape] = build(self, *shape)
+            query = self._queries[build, *options] = build(self, *options)
         return query
 
     def in_array(
@@ -141,7 +141,7 @@ class Repository(ABC):
         return self.of_holds_in(None)
 
     def of_holds_in(self, accounts: Sequence[str] | None) -> ColumnElement[bool]:
-        """The same, looking only in these accounts, and so on a cluster in their shards."""
+        """`of_holds`, limited to these accounts, so that a cluster asks only their shards."""
         events, holds = self.tables.events, self.tables.holds
         c, h, listed = events.clause.alias("e").c, holds.clause.alias("h").c, text_value("hold_ids")
         indexes = select(c.commit_index)
@@ -158,7 +158,7 @@ class Repository(ABC):
     def _replacing(
         self, adding: Upsert, table: Table, columns: tuple[str, ...] | None, **key: Any
     ) -> Upsert:
-        if table is self.tables.events:  # which are never replaced
+        if table is self.tables.events:  # an event is never updated
             return adding
         changing = {name: adding.excluded[name] for name in columns or table.changing}
         if not changing:
@@ -189,10 +189,10 @@ class Repository(ABC):
         return self.last_index(tx)
 
     def home_of(self, tx: Transaction, account: str, *, complete: bool) -> str | None:
-        """On a cluster, the account to which a search for what counts under a tree can keep.
+        """The one account that has all of a tree's holds, or None if a search must try them all.
 
-        None if it has to look everywhere. If it must also be `complete`, this first waits for any
-        commit that has reached only the tree's own node.
+        Only a cluster gains from knowing. With `complete`, a cluster first waits for commits that
+        have reached some of its nodes and not yet the others.
         """
         return None
 
@@ -200,19 +200,18 @@ class Repository(ABC):
         """Wait for the journal's last writer to commit, where FOR UPDATE alone would not."""
 
     def renew(self, tx: Transaction, accounts: Iterable[str]) -> None:
-        """Lock accounts and replace their versions, which stops every write that is on its way."""
-        renewed = [Account(key, ids.new_token(), None) for key in sorted(accounts)]
-        self.put(
-            tx, self.tables.accounts, [*map(conversions.ACCOUNT.record, renewed)], ("version",)
-        )
+        """Lock accounts and give them new versions, which fails any write already sent."""
+        renewed = (Account(key, ids.new_token(), None) for key in sorted(accounts))
+        records = [*map(conversions.ACCOUNT.record, renewed)]
+        self.put(tx, self.tables.accounts, records, ("version",))
 
     def stop_late_writes(self, tx: Transaction, accounts: Iterable[str]) -> None:
-        """Wait out a commit in progress on these accounts, and fail one that is on its way."""
-        self.fence(tx)  # whose lock comes before any account's
+        """Wait for any commit in progress on these accounts, and fail any late write."""
+        self.fence(tx)  # always lock the fence before any account, to avoid deadlocks
         self.renew(tx, accounts)
 
     def landed(self, tx: Transaction, entries: Sequence[Entry], token: int) -> list[Entry]:
-        """The events that the attempt with this token wrote, in order, if it did."""
+        """The stored events that carry this token, in order. A failed write has none."""
         events = self.tables.events
         accounts = sorted({entry.account for entry in entries})
         ours = events.select().where(events.c.token == token, events.c.account.in_(accounts))

@@ -47,7 +47,6 @@ def load_and_decide(
     tx: Transaction,
     wanted: Wanted,
     rules: Callable[[Ledger], T],
-    facts: Facts | None = None,
     *,
     may_let_go: bool = False,
 ) -> tuple[Ledger, T]:
@@ -57,9 +56,7 @@ def load_and_decide(
     """
     now, earlier = None, context.memory.facts
     while True:  # this ends, as each round adds to `wanted` and a rule's needs are finite
-        if facts is None:
-            lock = wanted.lock and tx.intent.writes
-            facts = tx.repository.read(tx, wanted, earlier.fence, lock=lock)
+        facts = tx.repository.read(tx, wanted, earlier.fence, lock=wanted.lock and tx.intent.writes)
         facts.final |= not tx.intent.writes
         context.memory.learn(facts)
         if now is None or facts.final != earlier.final:  # read the clock again after locking
@@ -78,7 +75,7 @@ def load_and_decide(
                 return ledger, result
         except Missing:
             pass
-        earlier, facts = facts, None
+        earlier = facts
 
 
 class UnitOfWork:
@@ -157,17 +154,13 @@ class UnitOfWork:
 
         A decision that changes nothing is guarded too, as it may rest on outdated memory.
         """
-        facts, failures = None, 0
+        failures, last_fence = 0, None
         while True:
-            wanted.lock |= failures >= GUARDED_TRIES
-            if wanted.lock and not (facts and facts.final):
-                decided = facts = None
             ledger, outcomes = decided or load_and_decide(
                 self._context,
                 tx,
                 wanted,
                 self._decide,
-                facts,
                 may_let_go=all(job.may_let_go for job in self._jobs),
             )
             require_right_time(self._context, tx, ledger.now)
@@ -177,19 +170,16 @@ class UnitOfWork:
             strays = _stray_accounts(ledger, outcomes) if len(self._accounts) > 1 else ()
             if strays:
                 tx.ensure_begun()
-            stale = tx.repository.write(tx, ledger, token)
-            if stale is None:
+            failure = tx.repository.write(tx, ledger, token)
+            if failure is None:
                 if strays:
                     erasure.drop_accounts_without_trees(tx, strays)
                 return ledger, outcomes
             # Under the lock a guard can fail only if the fence changed, as when a plan is defined.
-            if (
-                ledger.facts.final
-                and failures > GUARDED_TRIES
-                and stale.facts.fence == ledger.fence
-            ):
-                raise StorageError(f"the database failed, and nothing was written: {stale.reason}")
-            decided, facts, failures = None, stale.facts, failures + 1
+            if failures > GUARDED_TRIES and ledger.fence == last_fence:
+                raise StorageError(f"the database failed, and nothing was written: {failure}")
+            decided, failures, last_fence = None, failures + 1, ledger.fence
+            wanted.lock |= failures >= GUARDED_TRIES
 
     def _decide(self, ledger: Ledger) -> Outcomes:
         complete = locked = True

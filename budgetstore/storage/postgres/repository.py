@@ -35,7 +35,7 @@ from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import Fault
 from budgetstore.storage.postgres.composites import array_of
 from budgetstore.storage.postgres.functions.plain import READ_ARGUMENTS, WRITE_ARGUMENTS
-from budgetstore.storage.repository import Repository, Stale
+from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value, text_value
 from budgetstore.storage.rows.tables import Record, Row, Table
@@ -48,7 +48,8 @@ _NO_FENCE = (None, None, None, None)
 
 class PostgresRepository(Repository):
     single_writer = False
-    bytes_a_second = 500_000  # of a statement's parameters: a tenth of a small server's speed
+    # A large statement's timeout allows for its parameters at this rate, which is a very slow one.
+    bytes_a_second = 500_000
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         super().__init__(dialect, schema)
@@ -68,20 +69,20 @@ class PostgresRepository(Repository):
         )
 
     def _call(self, function: str, parameters: Sequence[str], many: bool) -> Select[Any]:
-        # Untyped, since casts would be parsed anew in each call.
+        # The arguments have no casts, which the server would parse again for each call.
         arguments: list[ColumnElement[Any]] = [*map(bindparam, parameters)]
         if many:  # a subquery keeps Citus from sending the call to its first account's worker
             arguments[0] = select(cast(arguments[0], Text)).scalar_subquery()
-        # Not `func`, which loses the escape of a "%" in the schema's name.
+        # SQLAlchemy's `func` would lose the escape of a "%" in the schema's name.
         name = literal_column(f"{self._namespace}{function}", Text)
         return select(name.op("")(tuple_(*arguments)))
 
     def _header(
         self, wait: float, own: bool, accounts: int, events: int, token: int | None, fence: Row
     ) -> str:
-        return array_of(
-            [(self._namespace, milliseconds(wait), own, accounts, events, token, *fence)]
-        )
+        """The `budgetstore_call` that both functions take."""
+        fields = self._namespace, milliseconds(wait), own, accounts, events, token, *fence
+        return array_of([fields])
 
     def fence_call(self, wait: float) -> str:
         """SQL that reads the fence through the function, which first sets the lock timeout."""
@@ -106,16 +107,17 @@ class PostgresRepository(Repository):
         arguments = _arguments(accounts, header, {"locks": locks, **lookups.items})
         [(answer,)] = tx.fetch(self._read[len(accounts) > 1], arguments)
         fence_row, rows = from_json(answer)
-        if fence_row:  # distributing adds the column
+        if fence_row:  # only a cluster's fence has this column
             tx.choose_repository(distributed="index_floor" in fence_row)
         facts = lookups.facts(self.tables, fence_row, rows or ())
         facts.final = lock
         return facts
 
-    def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
+    def write(self, tx: Transaction, ledger: Ledger, token: int) -> str | None:
         accounts, entries = ledger.wanted.accounts, ledger.entries.values()
         items = guards.guarded_items(ledger, token) | numbering.numbered_items(ledger)
         nth_grant = {item[0]: n for n, item in enumerate(items["grants"])}
+        # The function fills in each event's indexes and usage, and needs two more fields for that.
         for entry, row in zip(entries, items["events"], strict=True):
             event_id, ends_with = row[numbering.EVENT_ID], None
             if type(event_id) is ids.Provisional:
@@ -127,7 +129,7 @@ class PostgresRepository(Repository):
         answer = from_json(tx.fetch_write(self._write[len(accounts) > 1], arguments)[0][0])
         if isinstance(answer, str):  # why it wrote nothing
             tx.wrote_nothing()
-            return Stale(self.read(tx, ledger.wanted, ledger.fence, lock=False), answer)
+            return answer
         if entries:
             indexes, figures = answer[: len(entries)], answer[len(entries) :]
             shifts = {key: tuple(figures[4 * n : 4 * n + 4]) for key, n in nth_grant.items()}
@@ -148,7 +150,7 @@ class PostgresRepository(Repository):
         return Fault.COLLISION if overtaken else None
 
     def _last_index(self) -> Select[Any]:
-        # With no correlated subquery, which Citus would refuse.
+        # Unlike the base class's query, this has no correlated subquery, which Citus would refuse.
         index = self.tables.events.c.commit_index
         newest = select(index).order_by(index.desc()).limit(literal_column("1")).scalar_subquery()
         return select(func.greatest(newest, self.tables.journal.c.pruned_through))
@@ -157,7 +159,7 @@ class PostgresRepository(Repository):
         tx.run(f"LOCK TABLE {self._fence_name} IN ACCESS EXCLUSIVE MODE")
 
     def share_fence(self, tx: Transaction) -> None:
-        """Above READ COMMITTED a plain read could miss a claim. A locking read fails instead."""
+        """Lock the fence's row, which fails if `claim` has changed it since our snapshot began."""
         tx.run(f"SELECT 1 FROM {self._fence_name} FOR SHARE")
 
     def put(
@@ -190,7 +192,7 @@ class PostgresRepository(Repository):
         return chosen.values(position=cast(place, BigInteger))
 
     def continue_above(self, tx: Transaction, index: int) -> None:
-        # A sequence ignores rollbacks, so it is only ever moved up.
+        # A rollback does not undo `setval`, so never lower the sequence.
         sequence = cast(text_value("sequence"), REGCLASS)
         highest = func.greatest(func.nextval(sequence), int_value("index"))
         moving = select(func.setval(sequence, highest))
@@ -219,5 +221,5 @@ def set_configs(settings: dict[str, str]) -> str:
 
 
 def milliseconds(seconds: float) -> str:
-    # To the server, 0 would mean no limit.
+    # At least 1, because PostgreSQL takes a timeout of 0 to mean no limit.
     return str(min(max(1, ceil(seconds * 1000)), 2**31 - 1))

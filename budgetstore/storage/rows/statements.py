@@ -1,4 +1,4 @@
-"""Statements compiled once. Building and caching them is most of what a Core call costs."""
+"""Statements compiled once, since building one is most of what SQLAlchemy Core costs a call."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -16,7 +16,7 @@ from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.calls import guards, numbering
 from budgetstore.storage.calls.lookups import Lookups
 from budgetstore.storage.calls.steps import FENCE, STEPS, Items
-from budgetstore.storage.repository import Repository, Stale
+from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.sqlite import statements
@@ -64,11 +64,11 @@ class SqliteRepository(Repository):
         facts.final = tx.intent.writes
         return facts
 
-    def write(self, tx: Transaction, ledger: Ledger, token: int) -> Stale | None:
+    def write(self, tx: Transaction, ledger: Ledger, token: int) -> str | None:
         items = guards.guarded_items(ledger, token)
         checked = self._check(tx, items | {"fence": [guards.fence_item(ledger)]})
         if checked is None:
-            return Stale(self.read(tx, ledger.wanted, ledger.fence, lock=True), "a guard failed")
+            return "a guard failed"
         if not ledger.entries:
             return None
         last_index, usages = checked
