@@ -19,7 +19,6 @@ from budgetstore.rules.core.state import (
     Tags,
 )
 from budgetstore.rules.credits import drawing
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_UNACCOUNTED, Meter
 from budgetstore.rules.limits import alerts, stock, windows
@@ -44,7 +43,7 @@ def replay(ledger: Ledger, recorded: Entry, *, same: bool, hold: Hold | None = N
 
 def step_id(ledger: Ledger, event_id: str, account: str) -> str:
     """The id for a step that the store takes by itself, which no caller's event may have."""
-    recorded = ledger.recorded(event_id, account)
+    recorded = ledger.find_event(event_id, account)
     if recorded is not None:
         replay(ledger, recorded, same=False)
     return event_id
@@ -113,7 +112,7 @@ def _post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold, moves:
     ledger.put_entry(entry)
     ledger.put_hold(after)
     was_charged = moves and before and (before.closed_at is not None or before.grant)
-    put_backs = stock.allow_for_freed(ledger, entry, after, moves) if was_charged else {}
+    put_backs = stock.prepare_refunds(ledger, entry, after, moves) if was_charged else {}
     for node, meter, change in moves:
         resource, at = meter.resource, after.admitted_at
         move = put_backs.get((node.place.id, resource)) or partial(meter.add, at, change)
@@ -125,8 +124,7 @@ def _post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold, moves:
         if unaccounted > 0 and not meter.at_most(LIFETIME_UNACCOUNTED, MAX_AMOUNT):
             raise BudgetOverflowError(resource)
         if (consumed > 0 or owed > 0) and node.limits.get(resource, NO_LIMITS).has_alerts:
-            for event_id, details in alerts.crossed(ledger, node, resource, at, entry.event_id):
-                note(ledger, EventKind.THRESHOLD, event_id, node.place, details)
+            alerts.give_due(ledger, node, resource, at, entry.event_id)
 
 
 def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) -> Meter:
@@ -134,10 +132,10 @@ def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) ->
     consumed, reserved, unaccounted, _ = change
     if consumed + reserved > 0 or unaccounted > 0:
         try:
-            meter = windows.in_force(ledger, node, resource, at)
+            meter = windows.open_windows(ledger, node, resource, at)
             windows.start_first_use(ledger, node, meter, at)
             return meter
         except HistoryPrunedError:
             if consumed + reserved > 0:
                 raise
-    return windows.as_stored(ledger, node, resource, at)
+    return windows.load_windows(ledger, node, resource, at)

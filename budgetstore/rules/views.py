@@ -25,7 +25,7 @@ from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity, refusals, windows
 from budgetstore.rules.limits.kinds.bound import Bound
 from budgetstore.rules.limits.kinds.fixed import with_top_up
-from budgetstore.rules.limits.misspelling import require_no_slip
+from budgetstore.rules.limits.misspelling import reject_misspelling
 from budgetstore.values import ids, limit_names
 from budgetstore.values.calendars import restored_anchor
 from budgetstore.values.checks import MAX_AMOUNT
@@ -64,9 +64,8 @@ def _warnings(entry: Entry) -> tuple[Denial, ...]:
 def decision(outcome: Outcome) -> Decision:
     entry = outcome.entry
     if entry is None:
-        return Decision(
-            True, False, outcome.hold.hold_id if outcome.hold else "", "", 0, None, None
-        )
+        hold_id = outcome.hold.hold_id if outcome.hold else ""
+        return Decision(True, False, hold_id, "", 0, None, None)
     return _new_decision(
         entry.allowed,
         outcome.replayed,
@@ -160,13 +159,12 @@ def hold_record(hold: Hold) -> HoldRecord:
 
 
 def window_record(path: str, counter: Counter, limit: int | None) -> Window:
-    windowed = counter.ends_at != FOREVER
     kind, per = limit_names.meaning(counter.per)
     return Window(
         path,
         per,
-        to_datetime(counter.starts_at) if windowed else None,
-        to_datetime(counter.ends_at) if windowed else None,
+        None if counter.starts_at in (BEGINNING, FOREVER) else to_datetime(counter.starts_at),
+        None if counter.ends_at == FOREVER else to_datetime(counter.ends_at),
         limit,
         counter.top_up,
         counter.consumed,
@@ -175,45 +173,26 @@ def window_record(path: str, counter: Counter, limit: int | None) -> Window:
         None if limit is None else max(0, limit - counter.used),
         counter.owed,
         kind,
-        True,
+        not counter.per.startswith(limit_names.TRIAL),
     )
 
 
 def _limit_record(path: str, bound: Bound) -> Window:
-    kind, per = limit_names.meaning(bound.name)
-    consumed, reserved, unaccounted, owed = bound.figures()
-    resets_at = bound.resets_at()
-    return Window(
-        path,
-        per,
-        None if bound.starts_at == BEGINNING else to_datetime(bound.starts_at),
-        None if resets_at == FOREVER else to_datetime(resets_at),
-        bound.limit,
-        bound.top_up,
-        consumed,
-        reserved,
-        unaccounted,
-        bound.room(),
-        owed,
-        kind,
-        bound.enforced,
-    )
+    key = bound.resets_at(), bound.starts_at, bound.name
+    counter = Counter("", "", "", *key, None, bound.top_up, "", *bound.figures())
+    return window_record(path, counter, bound.limit)
 
 
 def past_window(path: str, counter: Counter) -> Window:
     amount = counter.window_limit
-    limit = None if amount is None else with_top_up(counter, amount)
-    return window_record(path, counter, limit)
+    return window_record(path, counter, None if amount is None else with_top_up(counter, amount))
 
 
 def past_period(path: str, period: EndedPeriods) -> Window:
-    """Its `limit` is the allowance's own. What credits paid for takes `consumed` past that."""
-    key, limit = (
-        (period.ends_at, period.starts_at, period.allowance),
-        period.granted + period.carried,
-    )
+    """`limit` is what the allowance gave. `consumed` is higher if credits paid for more."""
+    key = period.ends_at, period.starts_at, period.allowance
     counter = Counter("", "", "", *key, consumed=period.drawn)
-    return window_record(path, counter, min(limit, MAX_AMOUNT))
+    return window_record(path, counter, min(period.granted + period.carried, MAX_AMOUNT))
 
 
 def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:
@@ -223,7 +202,7 @@ def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Win
         (node.place.path, bound)
         for node in lineage
         for bound in capacity.bounds(
-            ledger, node, windows.in_force(ledger, node, resource, now), now
+            ledger, node, windows.open_windows(ledger, node, resource, now), now
         )
     ]
     found.sort(key=lambda each: (not each[1].enforced, each[1].room(), -each[1].resets_at()))
@@ -231,7 +210,7 @@ def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Win
 
 
 def limits(ledger: Ledger, place: Place) -> dict[str, list[Declared]]:
-    stored = require_budget(ledger, place)[-1].stored_limits
+    stored = ledger.budget(place).stored_limits
     return {
         resource: [as_set(limit, stored[resource][name] or {}) for name, limit in by_name.items()]
         for resource, by_name in parsed_limits(stored).items()
@@ -240,14 +219,14 @@ def limits(ledger: Ledger, place: Place) -> dict[str, list[Declared]]:
 
 def remaining(ledger: Ledger, place: Place, resource: str) -> int | None:
     lineage = ledger.lineage((place,), (resource,), ledger.now)
-    require_no_slip("resource", lineage, (resource,))
+    reject_misspelling("resource", lineage, (resource,))
     found = _windows(ledger, lineage, resource)
     return found[0].remaining if found and found[0].enforced else None
 
 
 def snapshot(ledger: Ledger, place: Place) -> Snapshot:
     observed = ledger.observed_resources(place)
-    lineage = ledger.lineage((place,), (), ledger.now)
+    lineage = require_budget(ledger, place)
     names = sorted({*observed, *(name for node in lineage for name in node.limits)})
     earliest, terms = capacity.earliest_deadline(lineage), lineage[-1].terms
     return Snapshot(
@@ -289,7 +268,7 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
 
 def unwritten_windows(ledger: Ledger, place: Place, resource: str) -> list[Counter]:
     """The counters that a change of plan, which the budget is yet to store, opens or alters."""
-    require_no_slip("resource", require_budget(ledger, place), (resource,))
+    reject_misspelling("resource", require_budget(ledger, place), (resource,))
     meter = ledger.meters.get((place.id, resource))
     return [meter.counter(each) for each in meter.differences()] if meter else []
 

@@ -191,16 +191,18 @@ def present(argument: str, value: object) -> int:
 
 def duration(argument: str, value: object) -> int:
     """Seconds or a timedelta, as microseconds."""
-    seconds = value.total_seconds() if isinstance(value, timedelta) else value
-    if (
-        isinstance(seconds, bool)
-        or not isinstance(seconds, int | float)
-        or not 0 <= seconds <= MAX_DURATION.total_seconds()
-    ):
-        raise InvalidInputError(
-            argument, f"must be seconds or a timedelta, from 0 to 100 years, not {shown(value)}"
-        )
+    seconds = seconds_in(value)
+    if seconds is None or not 0 <= seconds <= MAX_DURATION.total_seconds():
+        problem = f"must be seconds or a timedelta, from 0 to 100 years, not {shown(value)}"
+        raise InvalidInputError(argument, problem)
     return (value if isinstance(value, timedelta) else timedelta(seconds=seconds)) // MICROSECOND
+
+
+def seconds_in(value: object) -> float | None:
+    """A number or a timedelta as seconds, or None for a value of any other type."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
 def word(argument: str, value: object, words: type[Word]) -> Word:

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import checks
-from budgetstore.values.instants import MICROSECOND
+from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.vocabulary import LimitKind, Period
 
 TRIAL, EVERY, ROLLING = "trial:", "every:", "rolling:"
@@ -22,13 +22,8 @@ MAX_LENGTH = timedelta(days=3_660)
 
 def checked_length(argument: str, given: object) -> timedelta:
     """A window's length, from seconds or a timedelta."""
-    seconds = given.total_seconds() if isinstance(given, timedelta) else given
-    if (
-        isinstance(seconds, bool)
-        or not isinstance(seconds, int | float)
-        or not 1 <= seconds <= MAX_LENGTH.total_seconds()
-        or seconds % 1
-    ):
+    seconds = checks.seconds_in(given)
+    if seconds is None or not 1 <= seconds <= MAX_LENGTH.total_seconds() or seconds % 1:
         problem = f"must be whole seconds, from 1 second to 3,660 days, not {checks.shown(given)}"
         raise InvalidInputError(argument, problem)
     return timedelta(seconds=seconds)
@@ -61,6 +56,4 @@ def meaning(name: str) -> tuple[LimitKind, Period | timedelta]:
 @lru_cache(maxsize=1024)
 def lag(name: str) -> int:
     """For how long a counter of this name goes on counting after it has taken its last hold."""
-    if not name.startswith(ROLLING):
-        return 0
-    return int(name.removeprefix(ROLLING)) * (SECOND // MICROSECOND)
+    return int(name.removeprefix(ROLLING)) * ONE_SECOND if name.startswith(ROLLING) else 0

@@ -61,7 +61,7 @@ def unknown_outcome(command: Command, outcome: Outcome) -> OutcomeUnknownError:
     """The error for a commit in doubt. Ids come from the outcome, as retries get new ids."""
     entry, request_id = outcome.entry, command.request_id
     if entry is None or not entry.allowed or isinstance(entry.event_id, ids.Provisional):
-        return OutcomeUnknownError(command.event_id, request_id, command.hold_id)
+        return OutcomeUnknownError(command.event_id or None, request_id, command.hold_id)
     return OutcomeUnknownError(entry.event_id, request_id, entry.hold_id)
 
 

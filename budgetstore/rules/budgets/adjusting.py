@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter, gauge_of
 from budgetstore.rules.limits import alerts, windows
@@ -12,7 +11,7 @@ from budgetstore.values.limits import NO_LIMITS
 from budgetstore.values.vocabulary import EventKind
 
 
-def follow_limits(
+def adjust_to_limits(
     ledger: Ledger, before: Node, after: Node, resources: Iterable[str], cause: str
 ) -> None:
     """Call it under the lock, once `after` is in the ledger. `cause` is the event of the change."""
@@ -21,17 +20,17 @@ def follow_limits(
         old, new = before.limits.get(resource, NO_LIMITS), after.limits.get(resource, NO_LIMITS)
         # Opening the windows now counts what was already spent in them, once and in this call.
         windows.fill_new_buckets(ledger, before, after, resource)
-        meter = windows.in_force(ledger, after, resource, now)
+        meter = windows.open_windows(ledger, after, resource, now)
         meter.keep(meter.lifetime)
-        for retired, span, amount in [*_to_carry(before, after, meter, now)]:
-            details = {"amount": amount, "carried": True, "from": alerts.naming(retired)}
+        for retired, span, amount in [*_top_ups_to_carry(before, after, meter, now)]:
+            details = {"amount": amount, "carried": True, "from": alerts.describe_counter(retired)}
             raise_limit(ledger, after, f"{stem}:{span.per}:{resource}", meter, span, details)
         raised = {
             name
             for name, limit in new.items()
             if name not in old or (limit.amount or 0) > (old[name].amount or 0)
         }
-        arm_alerts(ledger, after, resource, raised, cause)
+        alerts.rearm(ledger, after, resource, raised, cause)
         meter.forget_unkept()
 
 
@@ -39,13 +38,8 @@ def raise_limit(
     ledger: Ledger, node: Node, event_id: str, meter: Meter, span: Span, details: Details
 ) -> Entry:
     ledger.revise(node, meter, span, top_up=span.top_up + details["amount"])
-    details = {**alerts.naming(span), **details}
-    return note(ledger, EventKind.TOP_UP, event_id, node.place, details)
-
-
-def arm_alerts(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: str) -> None:
-    for event_id, details in alerts.armed(ledger, node, resource, raised, cause):
-        note(ledger, EventKind.THRESHOLD_ARMED, event_id, node.place, details)
+    details = {**alerts.describe_counter(span), **details}
+    return ledger.add_event(EventKind.TOP_UP, event_id, node.place, details)
 
 
 def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
@@ -58,7 +52,7 @@ def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
     }
 
 
-def _to_carry(
+def _top_ups_to_carry(
     before: Node, after: Node, meter: Meter, now: int
 ) -> Iterator[tuple[Span, Span, int]]:
     """A window that takes another's place is owed its top-ups, less what was spent of them."""

@@ -6,10 +6,9 @@ from budgetstore.rules.budgets import adjusting, top_ups
 from budgetstore.rules.core import nodes
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.credits import catching_up
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.command import BudgetCommand
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.limits import capacity, windows
+from budgetstore.rules.limits import alerts, capacity, windows
 from budgetstore.rules.limits.kinds.fixed import FixedBound
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT, Duration
@@ -21,39 +20,35 @@ from budgetstore.values.vocabulary import EventKind, Per
 class SetLimits(BudgetCommand):
     """`budget.set_limits`."""
 
-    event_id: str
     limits: StoredLimits
 
     def __init__(self, budget: BudgetRef, limits: Limits, *, event_id: str | None = None) -> None:
-        self._on(budget)
-        self.event_id = self._repeatable(event_id, f"budget:{self.place.id}:limits")
+        self._set_target(budget)
+        self.event_id = self._id_or_fresh(event_id, f"budget:{self.place.id}:limits")
         self.limits = stored_limits(limits)
 
     def decide(self, ledger: Ledger) -> Outcome:
         """A change that changes nothing is written only if the caller named it, for replay."""
-        place, event_id, now = self.place, self.event_id, ledger.now
-        recorded = ledger.recorded(event_id, self.account)
-        node = ledger.lineage((place,), self.limits, now)[-1]
+        place, event_id = self.place, self.event_id
+        recorded = ledger.find_event(event_id, self.account)
+        node = ledger.budget(place, self.limits)
         kind, details = EventKind.LIMITS_SET, {"limits": self.limits, "inheriting": True}
         if recorded is not None:
             same = recorded.place == place and recorded.kind is kind
             same = same and same_limits(recorded.details["limits"], self.limits)
             return posting.replay(ledger, recorded, same=same)
         changed = nodes.evolved(node, kind, place, details)
-        if self._stem is not None and changed.stored_limits == node.stored_limits:
+        if self._id_prefix is not None and changed.stored_limits == node.stored_limits:
             return Outcome()
         ledger.require_lock()  # others open the old limits' windows without a word
-        ledger.put_node(changed)
-        entry = note(ledger, kind, event_id, place, details)
-        adjusting.follow_limits(ledger, node, changed, self.limits, event_id)
-        catching_up.follow_allowances(ledger, changed, asked=True)
+        entry = ledger.change_budget(kind, event_id, place, details)
+        adjusting.adjust_to_limits(ledger, node, changed, self.limits, event_id)
+        catching_up.update_allowances(ledger, changed, asked=True)
         return Outcome(entry)
 
 
 class TopUp(BudgetCommand):
     """`budget.top_up`."""
-
-    event_id: str
 
     def __init__(
         self,
@@ -64,7 +59,7 @@ class TopUp(BudgetCommand):
         request_id: str,
         per: Per | Duration | None = None,
     ) -> None:
-        self._on(budget)
+        self._set_target(budget)
         self.request_id = checks.text("request_id", request_id)
         self.event_id = top_ups.top_up_id(self.place, self.request_id)
         self.resource = checks.text("resource", resource)
@@ -73,13 +68,13 @@ class TopUp(BudgetCommand):
 
     def decide(self, ledger: Ledger) -> Outcome:
         place, resource, amount, per = self.place, self.resource, self.amount, self.per
-        recorded = ledger.recorded(self.event_id, self.account)
-        node = ledger.lineage((place,), (resource,), ledger.now)[-1]
+        recorded = ledger.find_event(self.event_id, self.account)
+        node = ledger.budget(place, (resource,))
         if recorded is not None:
             asked = {"resource": resource, "amount": amount} | ({"per": per} if per else {})
             same = recorded.kind is EventKind.TOP_UP and asked.items() <= recorded.details.items()
             return posting.replay(ledger, recorded, same=same)
-        meter = windows.in_force(ledger, node, resource, ledger.now)
+        meter = windows.open_windows(ledger, node, resource, ledger.now)
         bounds = {
             bound.name: bound
             for bound in capacity.ceilings(node, meter, ledger.now)
@@ -100,25 +95,20 @@ class TopUp(BudgetCommand):
             raise BudgetOverflowError(resource)
         event_id, details = self.event_id, {"amount": amount}
         entry = adjusting.raise_limit(ledger, node, event_id, meter, bound.span, details)
-        adjusting.arm_alerts(ledger, node, resource, {bound.name} if amount else set(), event_id)
+        alerts.rearm(ledger, node, resource, {bound.name} if amount else set(), event_id)
         return Outcome(entry)
 
 
 class Cancel(BudgetCommand):
     """`budget.cancel`. Descendants are not touched: every admission reads its whole lineage."""
 
-    event_id: str
-
     def __init__(self, budget: BudgetRef) -> None:
-        self._on(budget)
+        self._set_target(budget)
         self.event_id = f"budget:{self.place.id}:cancel"
 
     def decide(self, ledger: Ledger) -> Outcome:
-        kind, place = EventKind.BUDGET_CANCELLED, self.place
-        recorded = ledger.recorded(self.event_id, self.account)
-        node = ledger.lineage((place,), (), ledger.now)[-1]
-        if node.cancelled:
+        recorded = ledger.find_event(self.event_id, self.account)
+        if ledger.budget(self.place).cancelled:
             return Outcome(recorded, replayed=True)
-        posting.step_id(ledger, self.event_id, self.account)
-        ledger.put_node(nodes.evolved(node, kind, place, {}))
-        return Outcome(note(ledger, kind, self.event_id, place, {}))
+        event_id = posting.step_id(ledger, self.event_id, self.account)
+        return Outcome(ledger.change_budget(EventKind.BUDGET_CANCELLED, event_id, self.place, {}))

@@ -9,7 +9,6 @@ from budgetstore.rules.core.state import Entry, Node, Outcome
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.views import no_allowance
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.command import BudgetCommand
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks
@@ -23,7 +22,6 @@ from budgetstore.values.vocabulary import EventKind
 class Credit(BudgetCommand):
     """`budget.credit`."""
 
-    event_id: str
     request_id: str
 
     def __init__(
@@ -37,7 +35,7 @@ class Credit(BudgetCommand):
         starts: datetime | None = None,
         priority: int = DEFAULT_PRIORITY,
     ) -> None:
-        self._on(budget)
+        self._set_target(budget)
         self.request_id = checks.text("request_id", request_id)
         self.event_id = lots.credit_id(self.place, lots.lot_id(self.request_id))
         self.resource = checks.text("resource", resource)
@@ -51,7 +49,7 @@ class Credit(BudgetCommand):
     def decide(self, ledger: Ledger) -> Outcome:
         """A replay does not compare the dates, which callers often work out from the clock."""
         place, resource, kind = self.place, self.resource, EventKind.CREDIT
-        recorded = ledger.recorded(self.event_id, self.account)
+        recorded = ledger.find_event(self.event_id, self.account)
         lineage = ledger.lineage((place,), (resource,), ledger.now)
         asked = {"resource": resource, "amount": self.amount, "priority": self.priority}
         if recorded is not None:
@@ -63,7 +61,7 @@ class Credit(BudgetCommand):
             problem = f"has passed ({to_datetime(self.expires).isoformat()})"
             raise InvalidInputError("expires", f"{problem}, so the credit could never be spent")
         meter = ledger.meter(place, resource, ledger.now)
-        book = journal.opened(ledger, meter)
+        book = journal.open_wallet(ledger, meter)
         unspent = [
             lot for lot in book.lots.values() if lot.remaining and book.as_of < lot.expires_at
         ]
@@ -79,20 +77,19 @@ class Credit(BudgetCommand):
             "expires_at": self.expires,
             "age": book.wallet.serial,
         }
-        entry = note(ledger, kind, self.event_id, place, details)
+        entry = ledger.add_event(kind, self.event_id, place, details)
         book.add_credit(lots.credited(entry), ledger.now)
-        journal.store(ledger, meter, book)
+        journal.store_wallet(ledger, meter, book)
         return Outcome(entry)
 
 
 class Revoke(BudgetCommand):
     """`budget.revoke`."""
 
-    event_id: str
     request_id: str
 
     def __init__(self, budget: BudgetRef, request_id: str) -> None:
-        self._on(budget)
+        self._set_target(budget)
         self.request_id = checks.text("request_id", request_id)
         self.event_id = lots.revoke_id(self.place, lots.lot_id(self.request_id))
 
@@ -100,35 +97,32 @@ class Revoke(BudgetCommand):
         """One payment may have bought both a credit and a top-up, and then both go."""
         place, request_id = self.place, self.request_id
         ledger.expect((place,), (), ledger.now)
-        credit_id = lots.credit_id(place, lots.lot_id(request_id))
-        credit, top_up, *revoked = ledger.looked_up(
-            self.account,
-            *(credit_id, top_ups.top_up_id(place, request_id)),
-            *(self.event_id, top_ups.revoke_id(place, request_id)),
-        )
-        ledger.lineage((place,), (), ledger.now)
-        outcomes, voids = [], (_void, top_ups.void)
+        added = lots.credit_id(place, lots.lot_id(request_id)), top_ups.top_up_id(place, request_id)
+        revokes = self.event_id, top_ups.revoke_id(place, request_id)
+        credit, top_up, *revoked = ledger.load_events(self.account, *added, *revokes)
+        ledger.budget(place)
+        outcomes, voids = [], (_revoke_credit, top_ups.revoke)
         for granted, done, void in zip((credit, top_up), revoked, voids, strict=True):
             if done is not None:
                 outcomes.append(posting.replay(ledger, done, same=done.kind is EventKind.REVOKE))
             elif granted is not None and granted.kind in (EventKind.CREDIT, EventKind.TOP_UP):
-                node = ledger.lineage((place,), (granted.details["resource"],), ledger.now)[-1]
+                node = ledger.budget(place, (granted.details["resource"],))
                 outcomes.append(Outcome(void(ledger, node, granted, request_id)))
         if not outcomes:
             raise NotFoundError("credit or top-up", request_id)
         return min(outcomes, key=lambda outcome: outcome.replayed)
 
 
-def _void(ledger: Ledger, node: Node, credit: Entry, request_id: str) -> Entry:
+def _revoke_credit(ledger: Ledger, node: Node, credit: Entry, request_id: str) -> Entry:
     place, resource, lot_id = node.place, credit.details["resource"], credit.details["lot"]
     meter = ledger.meter(place, resource, ledger.now)
-    book, voided = journal.opened(ledger, meter), 0
+    book, voided = journal.open_wallet(ledger, meter), 0
     if lot := book.lots.get(lot_id):
         voided = lot.remaining if book.as_of < lot.expires_at else 0
         book.put(lot, remaining=0, revoked=voided, lapsed=lot.lapsed + lot.remaining - voided)
         earmarks.trim(book, without=[lot_id])  # no open hold may draw on it either
         book.check_alerts()
     details = {"resource": resource, "amount": voided, "request_id": request_id, "lot": lot_id}
-    entry = note(ledger, EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
-    journal.store(ledger, meter, book)
+    entry = ledger.add_event(EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
+    journal.store_wallet(ledger, meter, book)
     return entry

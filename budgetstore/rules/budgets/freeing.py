@@ -4,14 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from budgetstore.errors import BudgetOverflowError, InvariantError
 from budgetstore.rules import posting
-from budgetstore.rules.budgets import adjusting
 from budgetstore.rules.core.state import Outcome, Share, accounts_of
-from budgetstore.rules.holds.request import others_named, require_bounded
-from budgetstore.rules.ledger.budget_events import note
+from budgetstore.rules.holds.request import also_places, check_size
 from budgetstore.rules.ledger.command import BudgetCommand
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.rules.limits import stock
+from budgetstore.rules.limits import alerts, stock
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT, Amounts
 from budgetstore.values.paths import BudgetRef, Place, lineage_of
@@ -23,8 +21,6 @@ _LIFETIME_LIMITS = {Period.LIFETIME.value, limit_names.TRIAL + Period.LIFETIME}
 class Free(BudgetCommand):
     """`budget.free`."""
 
-    event_id: str
-
     def __init__(
         self,
         budget: BudgetRef,
@@ -33,12 +29,12 @@ class Free(BudgetCommand):
         request_id: str,
         also: Iterable[BudgetRef] = (),
     ) -> None:
-        self._on(budget)
+        self._set_target(budget)
         self.request_id = checks.text("request_id", request_id)
         self.event_id = f"budget:{self.place.id}:free:{self.request_id}"
         self.amounts = checks.amounts("amounts", amounts)
-        self.places = (self.place, *others_named(self.place, also))
-        require_bounded(self.places, len(self.amounts))
+        self.places = (self.place, *also_places(self.place, also))
+        check_size(self.places, len(self.amounts))
         self.accounts = accounts_of(None, self.places)
 
     @property
@@ -47,7 +43,7 @@ class Free(BudgetCommand):
 
     def decide(self, ledger: Ledger) -> Outcome:
         kind, now = EventKind.FREE, ledger.now
-        recorded = ledger.recorded(self.event_id, self.account)
+        recorded = ledger.find_event(self.event_id, self.account)
         lineage = ledger.lineage(self.places, self.amounts, now)
         also = [place.path for place in self.places[1:]]
         if recorded is not None:
@@ -59,14 +55,14 @@ class Free(BudgetCommand):
             freed[resource] = share = self._share(ledger, meters, amount)
             for node, meter in zip(lineage, meters, strict=True) if amount else ():
                 stock.free(ledger, node, meter, share)
-        details = stock.described(freed) | ({"also": also} if also else {})
+        details = stock.event_details(freed) | ({"also": also} if also else {})
         if self.place not in self._above:
             its_meters = (ledger.meter(self.place, resource, now) for resource in self.amounts)
             details |= stock.own_use_to_record(ledger, its_meters)
-        entry = note(ledger, kind, self.event_id, self.place, details)
+        entry = ledger.add_event(kind, self.event_id, self.place, details)
         for node in lineage:
             for resource in filter(self.amounts.__getitem__, self.amounts):
-                adjusting.arm_alerts(ledger, node, resource, _LIFETIME_LIMITS, self.event_id)
+                alerts.rearm(ledger, node, resource, _LIFETIME_LIMITS, self.event_id)
         return Outcome(entry)
 
     @property

@@ -4,9 +4,7 @@ from secrets import token_hex
 
 from budgetstore.errors import InvariantError
 from budgetstore.rules import posting
-from budgetstore.rules.core import nodes
 from budgetstore.rules.core.state import Outcome
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.command import BudgetCommand
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
@@ -27,10 +25,8 @@ class AnOpenHold(Question[str | None], frozen=True):
 class Seal(BudgetCommand):
     """Writes nothing if it is sealed. Raises DuplicateRequestError if this erasure is over."""
 
-    event_id: str
-
     def __init__(self, budget: BudgetRef, request_id: str) -> None:
-        self._on(budget)
+        self._set_target(budget)
         self.request_id = checks.text("request_id", request_id)
         self.event_id = f"{UNFINISHED}{self.place.id}:{ids.digest(self.request_id)}"
 
@@ -41,7 +37,7 @@ class Seal(BudgetCommand):
         if found is not None and ERASED in found.suspension:
             return Outcome()
         posting.step_id(ledger, self.event_id, self.account)
-        node = ledger.lineage((place,), (), ledger.now)[-1]
+        ledger.budget(place)
         unwritten = (
             hold.hold_id
             for hold in ledger.holds.values()
@@ -49,9 +45,7 @@ class Seal(BudgetCommand):
         )
         if hold_id := next(unwritten, None) or ledger.ask(AnOpenHold(place)):
             raise still_open(place, hold_id)
-        details = {"salt": token_hex(16)}
-        ledger.put_node(nodes.evolved(node, kind, place, details))
-        return Outcome(note(ledger, kind, self.event_id, place, details))
+        return Outcome(ledger.change_budget(kind, self.event_id, place, {"salt": token_hex(16)}))
 
 
 def still_open(place: Place, hold_id: str) -> InvariantError:

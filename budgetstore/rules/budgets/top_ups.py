@@ -1,7 +1,6 @@
 """Revoking a top-up, in its own window and in any that a change of limits carried it to."""
 
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import CONSUMED, OWED, Meter, gauge_of
@@ -25,27 +24,27 @@ def revoke_id(place: Place, request_id: str) -> str:
     return f"budget:{place.id}:revoke-top-up:{request_id}"
 
 
-def void(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
+def revoke(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
     """It counts as the last of its window to be spent. A window that has ended stays as it was."""
     place, resource = node.place, top_up.details["resource"]
-    meter = windows.in_force(ledger, node, resource, ledger.now)
+    meter = windows.open_windows(ledger, node, resource, ledger.now)
     limits = {b.span.key: b.limit for b in capacity.ceilings(node, meter, ledger.now) if b.enforced}
     lowered: list[Details] = []
-    for span in _holding(ledger, meter, top_up):
+    for span in _counters_raised_by(ledger, meter, top_up):
         amount = min(top_up.details["amount"], span.top_up)
         if span.key in limits:
             spent = meter.exact(gauge_of(span, CONSUMED | OWED))
             amount = min(amount, max(0, limits[span.key] - spent))
         ledger.revise(node, meter, span, top_up=span.top_up - amount)
-        lowered.append({**alerts.naming(span), "amount": amount})
+        lowered.append({**alerts.describe_counter(span), "amount": amount})
     voided = max((each["amount"] for each in lowered), default=0)
     details = {"resource": resource, "amount": voided, "request_id": request_id, "windows": lowered}
-    return note(ledger, EventKind.REVOKE, revoke_id(place, request_id), place, details)
+    return ledger.add_event(EventKind.REVOKE, revoke_id(place, request_id), place, details)
 
 
-def _holding(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
+def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
     """The current counters that have the top-up in them."""
-    own, resource = alerts.named(top_up.details), meter.resource
+    own, resource = alerts.counter_key(top_up.details), meter.resource
     spans = (meter.lifetime, *meter.windows(ledger.now))
     raised = [span for span in spans if span.top_up]
     keys = {own}
@@ -57,12 +56,12 @@ def _holding(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
             carried = entry.kind is EventKind.TOP_UP and entry.details.get("carried")
             ours = carried and entry.place == meter.place and entry.details["resource"] == resource
             if ours and _came_from(entry, keys):
-                keys.add(alerts.named(entry.details))
+                keys.add(alerts.counter_key(entry.details))
     return [span for span in raised if span.key in keys]
 
 
 def _came_from(carried: Entry, keys: set[CounterKey]) -> bool:
     if "from" in carried.details:
-        return alerts.named(carried.details["from"]) in keys
+        return alerts.counter_key(carried.details["from"]) in keys
     # Release 0.1 did not store that, but it can only have been a window that was then current.
     return any(carried.recorded_at < ends_at for ends_at, _, _ in keys)

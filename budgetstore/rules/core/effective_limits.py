@@ -16,11 +16,11 @@ ParsedLimits = Mapping[str, ResourceLimits]  # by resource
 
 def parsed_limits(own: StoredLimits, terms: Terms = NO_TERMS) -> ParsedLimits:
     """Raises SchemaTooNewError for a limit that this release could only ignore, or half obey."""
-    text = json.encode(_over(own, terms.limits) if terms.limits else own, order="sorted")
+    text = json.encode(_merge_over_plan(own, terms.limits) if terms.limits else own, order="sorted")
     return _on_calendar(text, terms.calendar.tz, terms.calendar.anchor)
 
 
-def _over(own: StoredLimits, planned: StoredLimits) -> StoredLimits:
+def _merge_over_plan(own: StoredLimits, planned: StoredLimits) -> StoredLimits:
     """An override keeps each option of the plan's limit that it leaves out."""
     limits = {resource: dict(by_name) for resource, by_name in planned.items()}
     for resource, by_name in own.items():

@@ -25,7 +25,7 @@ _WRONG_LANE = {
 _AFTER_A_CLOSING_CAPTURE = (EventKind.CANCEL_BEFORE_DISPATCH, EventKind.RECONCILE)
 
 
-def refusal(hold: Hold, problem: str) -> InvariantError:
+def step_error(hold: Hold, problem: str) -> InvariantError:
     return InvariantError(f"hold {hold.hold_id!r} {problem}", hold.hold_id)
 
 
@@ -50,7 +50,7 @@ def figure(hold: Hold, amounts: Quantities) -> int | dict[str, int]:
     return amounts.get(COST, 0) if hold.grant else dict(amounts)
 
 
-def _lasting(grant: GrantTerms) -> GrantTerms:
+def _without_call_cap(grant: GrantTerms) -> GrantTerms:
     """The cap on one call has no say once the call is admitted."""
     return GrantTerms(*grant[:4], None, grant.max_total_cost)
 
@@ -64,7 +64,7 @@ def opened(entry: Entry, request_id: str) -> Hold:
         entry.hold_id,
         entry.commit_index,
         request_id,
-        entry.grant and _lasting(entry.grant),
+        entry.grant and _without_call_cap(entry.grant),
         (entry.place, *also) if entry.place else (),
         entry.authority,
         entry.recorded_at,
@@ -87,7 +87,7 @@ def opened(entry: Entry, request_id: str) -> Hold:
 def retried(first: Hold, hold_id: str) -> Hold:
     """A request's first hold, once its next attempt has been admitted."""
     if hold_id != ids.attempt(first.hold_id, first.attempts + 1):
-        raise refusal(first, f"cannot be followed by {hold_id!r}")
+        raise step_error(first, f"cannot be followed by {hold_id!r}")
     return replace(first, attempts=first.attempts + 1)
 
 
@@ -95,7 +95,7 @@ def require_open(hold: Hold) -> None:
     if hold.reaped:
         raise HoldExpiredError(hold.hold_id)
     if hold.closed_at is not None:
-        raise refusal(hold, f"is already {hold.disposition}")
+        raise step_error(hold, f"is already {hold.disposition}")
 
 
 def evolved(hold: Hold, entry: Entry) -> Hold:
@@ -108,9 +108,9 @@ def evolved(hold: Hold, entry: Entry) -> Hold:
         require_open(hold)
     after = lanes.moved(kind, hold.lanes)
     if after is None:
-        raise refusal(hold, _WRONG_LANE[kind])
+        raise step_error(hold, _WRONG_LANE[kind])
     if entry.owed and first_excess(entry.owed, entry.unaccounted):
-        raise refusal(hold, "cannot owe more than is unaccounted")
+        raise step_error(hold, "cannot owe more than is unaccounted")
     changed = _STEPS[kind](hold, entry, after)
     return replace(changed, tags={**entry.tags, **hold.tags}) if entry.tags else changed
 
@@ -134,7 +134,7 @@ def _closed(
 
 def require_remainder(hold: Hold, amounts: Quantities, action: str) -> None:
     if amounts != hold.held and nonzero(amounts) != nonzero(hold.held):
-        raise refusal(
+        raise step_error(
             hold,
             f"has {figure(hold, hold.held)} remaining, which does not match the {action} amount "
             f"{figure(hold, amounts)}; leave the amount out to mean the remainder",
@@ -143,7 +143,7 @@ def require_remainder(hold: Hold, amounts: Quantities, action: str) -> None:
 
 def require_within(hold: Hold, amounts: Quantities, what: str) -> None:
     if first_excess(amounts, hold.held) is not None:
-        raise refusal(
+        raise step_error(
             hold,
             f"has {figure(hold, hold.held)} remaining, less than {what} {figure(hold, amounts)}",
         )
@@ -187,9 +187,9 @@ def _grow(hold: Hold, entry: Entry, after: Lanes) -> Hold:
 
 def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     if hold.closed_at is None:
-        raise refusal(hold, "is still open; settle it before correcting it")
+        raise step_error(hold, "is still open; settle it before correcting it")
     if nonzero(entry.exposure) != hold.realized:
-        raise refusal(hold, "was not charged what this correction replaces")
+        raise step_error(hold, "was not charged what this correction replaces")
     corrected = replace(
         hold, realized=entry.realized, unaccounted=entry.unaccounted, owed=entry.owed
     )
@@ -199,12 +199,12 @@ def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
         if first_excess(entry.realized, hold.realized) or first_excess(
             added(entry.realized, entry.unaccounted), settled
         ):
-            raise refusal(
+            raise step_error(
                 hold, f"settled at {figure(hold, settled)}; a correction only lowers that"
             )
         return corrected
     if not hold.reaped:
-        raise refusal(hold, "is not waiting for a late figure")
+        raise step_error(hold, "is not waiting for a late figure")
     if cause == "late_release":
         disposition = hold.disposition if hold.given_back else Disposition.REVERSED
         return replace(

@@ -66,11 +66,11 @@ def tree_changes(before: Hold | None, after: Hold) -> dict[str, Share]:
     return changes
 
 
-def total_in(span: Span, holds: Iterable[Hold]) -> Share:
+def change_in(span: Span, changed: Iterable[tuple[Hold | None, Hold]]) -> Share:
+    """How much these holds, each given before and after a change, move one counter."""
     total, closes_at = NO_SHARE, span.ends_at - lag(span.per)
-    for hold in holds:
-        if span.starts_at <= hold.admitted_at < closes_at and any(
-            place.id == span.budget_id for place in lineage_of(hold.places)
-        ):
-            total = plus(total, tree_shares(hold).get(span.resource, NO_SHARE))
+    for before, after in changed:
+        budget_ids = (place.id for place in lineage_of(after.places))
+        if span.starts_at <= after.admitted_at < closes_at and span.budget_id in budget_ids:
+            total = plus(total, tree_changes(before, after).get(span.resource, NO_SHARE))
     return total

@@ -9,17 +9,17 @@ from budgetstore.rules.credits.wallet import allowances, resets
 from budgetstore.rules.ledger.ledger import Ledger
 
 
-def follow_time(ledger: Ledger, node: Node) -> None:
+def advance_wallets(ledger: Ledger, node: Node) -> None:
     due = [resource for resource, wallet in node.wallets.items() if wallet.due_at <= ledger.now]
     ledger.expect((node.place,), due, ledger.now)
     for resource in sorted(due):
         meter = ledger.meter(node.place, resource, ledger.now)
-        book = journal.opened(ledger, meter)
+        book = journal.open_wallet(ledger, meter)
         resets.advance(book, ledger.now)
-        journal.store(ledger, meter, book)
+        journal.store_wallet(ledger, meter, book)
 
 
-def follow_allowances(
+def update_allowances(
     ledger: Ledger, node: Node, *, asked: bool = False, scheduled: bool = False
 ) -> None:
     """After a change to a budget's limits. The old allowances held until now.
@@ -30,10 +30,10 @@ def follow_allowances(
         in_force = allowances.of(node, resource)
         if in_force != node.wallets.get(resource, wallets.EMPTY).terms:
             meter = ledger.meter(node.place, resource, ledger.now)
-            book = journal.opened(ledger, meter)
+            book = journal.open_wallet(ledger, meter)
             if asked:
                 rewinding.require_not_ahead(book.wallet, node.place, resource, ledger.now)
             resets.advance(book, ledger.now, new_terms_follow=scheduled)
             drawn_since = partial(drawn.since, ledger, meter, book)
             new_terms.adopt(book, in_force, ledger.now, drawn_since)
-            journal.store(ledger, meter, book)
+            journal.store_wallet(ledger, meter, book)

@@ -9,7 +9,7 @@ from budgetstore.rules.core.wallets import Earmark, Wallet
 from budgetstore.rules.credits import journal, refunds, rewinding
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.rules.credits.wallet import earmarks, lots
-from budgetstore.rules.credits.wallet.book import Book, joined, total_of
+from budgetstore.rules.credits.wallet.book import Book, merge_parts, total_of
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_SETTLED, LIFETIME_USED, Meter
 from budgetstore.values.paths import lineage_of
@@ -31,12 +31,12 @@ def draw(
     if not (wallet.allowances or may_be_earmarked or charge < 0):
         return move()
     where: Draw = {"level": lineage_of(hold.places).index(node.place), "resource": resource}
-    if not may_be_earmarked and _is_ordinary(wallet, meter, hold, charge, freed):
+    if not may_be_earmarked and _first_lot_covers(wallet, meter, hold, charge, freed):
         if charge:
-            _note(entry, [where | {"lot": wallet.first_lot, "amount": charge}])
+            _record_draws(entry, [where | {"lot": wallet.first_lot, "amount": charge}])
         return move()
 
-    book = journal.opened(ledger, meter)
+    book = journal.open_wallet(ledger, meter)
     if charge < 0:
         if entry.details.get("cause") == "refund":  # unlike a late figure, it can wait for a rewind
             rewinding.require_not_ahead(wallet, node.place, resource, ledger.now)
@@ -47,16 +47,16 @@ def draw(
     book.conclude(ledger.now)
     move()
     late = {"late": {"admitted_at": hold.admitted_at, "drawn": dict(book.late)}}
-    journal.store(ledger, meter, book, **(late if book.late else {}))
-    return _note(entry, [where | each for each in draws])
+    journal.store_wallet(ledger, meter, book, **(late if book.late else {}))
+    return _record_draws(entry, [where | each for each in draws])
 
 
-def _note(entry: Entry, draws: list[Draw]) -> None:
+def _record_draws(entry: Entry, draws: list[Draw]) -> None:
     if draws:
         entry.details = {**entry.details, "draws": [*entry.details.get("draws", ()), *draws]}
 
 
-def _is_ordinary(wallet: Wallet, meter: Meter, hold: Hold, charge: int, freed: int) -> bool:
+def _first_lot_covers(wallet: Wallet, meter: Meter, hold: Hold, charge: int, freed: int) -> bool:
     """Whether the first lot pays it all and nothing else follows. This reads only ranges."""
     if charge < 0 or wallet.unpaid:
         return False
@@ -115,7 +115,7 @@ def _charge(
     else:
         taken.append((lots.UNLIMITED, charge - total_of(taken)))
     book.count_drawn([part for part in taken if part[0] != lots.UNLIMITED], hold.admitted_at)
-    draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in joined(taken)]
+    draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in merge_parts(taken)]
     if short := charge - total_of(taken):
         payments = book.wallet.payments + len(book.debt.payments)
         draws.append({"debt": book.debt.incur(short), "payments": payments, "amount": short})

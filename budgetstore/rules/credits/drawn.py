@@ -59,11 +59,8 @@ def since(
             by_allowance[name] += amount
         total += amount
     span = Span(place.account, place.id, resource, starts_at=start)
-    changed = [*ledger.changed_holds()]
-    _, reserved_now, _, _ = shares.total_in(span, (new for _, new in changed))
-    _, reserved_before, _, _ = shares.total_in(span, (old for old, _ in changed if old))
-    reserved = stored.reserved + reserved_now - reserved_before
-    return Drawings(by_allowance, total, reserved, stored.complete)
+    _, unwritten, _, _ = shares.change_in(span, ledger.changed_holds())
+    return Drawings(by_allowance, total, stored.reserved + unwritten, stored.complete)
 
 
 def _unwritten_draws(ledger: Ledger, meter: Meter, start: int) -> Iterator[tuple[str, int]]:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-from budgetstore.rules.core import nodes, wallets
+from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Details, Entry
 from budgetstore.rules.core.wallets import Wallet
 from budgetstore.rules.credits.wallet import release_0_2
 from budgetstore.rules.credits.wallet.book import Book
 from budgetstore.rules.credits.wallet.debt import Payment
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_RESERVED, LIFETIME_SETTLED, Meter
 from budgetstore.values.paths import Place
@@ -25,7 +24,7 @@ def _wallet(ledger: Ledger, place: Place, resource: str) -> Wallet:
     return node.wallets.get(resource, wallets.EMPTY)
 
 
-def opened(ledger: Ledger, meter: Meter) -> Book:
+def open_wallet(ledger: Ledger, meter: Meter) -> Book:
     """This reads the lifetime figures exactly, so any other worker's call makes it stale."""
     wallet = _wallet(ledger, meter.place, meter.resource)
     book = Book(wallet, meter.exact(LIFETIME_SETTLED), meter.exact(LIFETIME_RESERVED))
@@ -34,32 +33,31 @@ def opened(ledger: Ledger, meter: Meter) -> Book:
     return book
 
 
-def store(ledger: Ledger, meter: Meter, book: Book, **more: object) -> Entry:
+def store_wallet(ledger: Ledger, meter: Meter, book: Book, **more: object) -> Entry:
     """Journal the wallet, under a new version of its budget. The counters have already moved."""
     place, resource, serial = meter.place, meter.resource, book.wallet.serial
     for number, (lot, amount, *units, at) in enumerate(book.debt.payments, book.wallet.payments):
         paid = {"resource": resource, "lot": lot, "amount": amount, "units": units, "at": at}
-        note(ledger, EventKind.DEBT_PAID, payment_id(place, resource, number), place, paid)
+        ledger.add_event(EventKind.DEBT_PAID, payment_id(place, resource, number), place, paid)
     for number, alert in enumerate(book.alerts):
         event_id = f"threshold:{place.id}:below:{serial}.{number}:{alert.below}:{resource}"
-        note(
-            ledger, EventKind.THRESHOLD, event_id, place, {"resource": resource, **alert._asdict()}
+        ledger.add_event(
+            EventKind.THRESHOLD, event_id, place, {"resource": resource, **alert._asdict()}
         )
-    kind = EventKind.BALANCE
     details = {"resource": resource, "at": ledger.now, **more}
     details |= book.details(meter.exact(LIFETIME_SETTLED))
-    ledger.put_node(nodes.evolved(ledger.node_if_any(place), kind, place, details))
-    return note(ledger, kind, balance_id(place, resource, serial + 1), place, details)
+    event_id = balance_id(place, resource, serial + 1)
+    return ledger.change_budget(EventKind.BALANCE, event_id, place, details)
 
 
 @contextmanager
-def undrawn(ledger: Ledger, meter: Meter) -> Iterator[None]:
+def without_drawing(ledger: Ledger, meter: Meter) -> Iterator[None]:
     """Around a change to the lifetime counter that is no business of the balance."""
     has_balance = _wallet(ledger, meter.place, meter.resource).allowances
-    book = opened(ledger, meter) if has_balance else None
+    book = open_wallet(ledger, meter) if has_balance else None
     yield
     if book is not None:
-        store(ledger, meter, book)
+        store_wallet(ledger, meter, book)
 
 
 def balance_id(place: Place, resource: str, serial: int) -> str:
@@ -96,7 +94,7 @@ def events_with(ledger: Ledger, place: Place, event_ids: Iterator[str]) -> Itera
     """Events that exist, read in growing batches, since a caller seldom needs them all."""
     size = _FIRST_READ
     while batch := [*islice(event_ids, size)]:
-        for entry in ledger.looked_up(place.account, *batch):
+        for entry in ledger.load_events(place.account, *batch):
             assert entry is not None  # events with no hold are never pruned
             yield entry
         size *= 4

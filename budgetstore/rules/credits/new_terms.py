@@ -22,7 +22,7 @@ def adopt(book: Book, in_force: Allowances, at: int, drawn_since: DrawnSince) ->
     at, before, balance = max(at, book.as_of), book.allowances, book.balance
     if book.wallet.serial:  # a first allowance has undone nothing that a rewind could bring back
         book.as_of = at
-    book.follow(in_force)
+    book.set_allowances(in_force)
     for name, terms in sorted(in_force.items()):
         lot = book.periods.get(name)
         if lot is not None and terms == before.get(name):
@@ -96,6 +96,6 @@ def _hand_over_carried(book: Book, old: Lot, successors: Sequence[str]) -> None:
         room = max(0, book.allowances[name].rollover - new.carried)
         carried = min(old.carried, old.remaining, room)
         new = book.refill(new, carried=new.carried + carried)
-        earmarks.follow_rollover(book, old, new, carried)
+        earmarks.move_with_rollover(book, old, new, carried)
         old = book.put(old, carried=old.carried - carried, remaining=old.remaining - carried)
     earmarks.lapse_carried(book, old)

@@ -30,7 +30,7 @@ def refund(
     ledger: Ledger, meter: Meter, book: Book, hold: Hold, where: Draw, amount: int
 ) -> list[Draw]:
     """Cancel the hold's unpaid debt, and then pay back its lots, last first."""
-    standing, undone = _standing(ledger, hold, where), []
+    standing, undone = _unrefunded_draws(ledger, hold, where), []
     for number, draw in reversed(standing.items()):
         if "debt" in draw:
             end = draw["debt"] + draw["amount"]
@@ -75,7 +75,7 @@ def _give_back(
         book.refill(period)
 
 
-def _standing(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw]:
+def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw]:
     """The hold's draws on one balance, each less what has been refunded of it."""
     ledger.require_lock()
     unwritten = (
@@ -112,7 +112,7 @@ def _payers(ledger: Ledger, meter: Meter, book: Book, draw: Draw) -> list[tuple[
 def _spent_credit(ledger: Ledger, place: Place, book: Book, lot_id: str) -> Lot | None:
     """A credit that left the wallet when it was used up, unless it has lapsed or been revoked."""
     event_ids = lots.credit_id(place, lot_id), lots.revoke_id(place, lot_id)
-    credit, revoke = ledger.looked_up(place.account, *event_ids)
+    credit, revoke = ledger.load_events(place.account, *event_ids)
     if credit is None or revoke is not None:
         return None
     lot = lots.credited(credit, spent=True)

@@ -17,7 +17,7 @@ from budgetstore.rules.core.state import Details, Entry
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
-from budgetstore.rules.credits.wallet.book import Book, joined
+from budgetstore.rules.credits.wallet.book import Book, merge_parts
 from budgetstore.rules.credits.wallet.debt import Payment
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
@@ -52,14 +52,14 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
     becomes debt too, for today's lots to pay. The caller then brings the wallet under the
     allowances that are in force.
     """
-    book, now = journal.opened(ledger, meter), ledger.now
+    book, now = journal.open_wallet(ledger, meter), ledger.now
     events = journal.newest_first(ledger, meter.place, meter.resource)
     sound, known, earlier = _last_sound_state(events, book, now)
     payments = [*journal.payments(ledger, meter, range(sound.payments, book.wallet.payments))]
     known = _without_payments(known, payments)
     owed_again = book.debt.undo_payments_since(sound, payments)
     book.as_of, book.restarts = sound.as_of, book.restarts + 1
-    book.follow(sound.terms or book.allowances)
+    book.set_allowances(sound.terms or book.allowances)
 
     periods = [lot for lot in known if lot.allowance]
     future = {lot.id: lot for lot in periods if lot.age >= sound.serial}
@@ -81,12 +81,14 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
         book.debt.incur(drawn)
     book.replenished = True
     book.conclude(now)
-    return journal.store(ledger, meter, book, rewound_to=sound.serial, recharged=owed_again + drawn)
+    return journal.store_wallet(
+        ledger, meter, book, rewound_to=sound.serial, recharged=owed_again + drawn
+    )
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
     """Each lot with what it paid of these counted as lapsed, for the rewind to bring back."""
-    paid = Counter(dict(joined((payment.lot, payment.amount) for payment in payments)))
+    paid = Counter(dict(merge_parts((payment.lot, payment.amount) for payment in payments)))
     unpaid = []
     for lot in known:
         meanwhile = (each for each in payments if lot.starts_at <= each.at < lot.expires_at)
@@ -139,5 +141,5 @@ def _as_they_were(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tupl
 def _unrevoked_credits(ledger: Ledger, place: Place, known: list[Lot]) -> list[Lot]:
     """The credits that lapsed and were not revoked. One that has truly expired lapses again."""
     credits = [lot for lot in known if not lot.allowance and lot.lapsed]
-    revokes = ledger.looked_up(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
+    revokes = ledger.load_events(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
     return [lot for lot, revoke in zip(credits, revokes, strict=True) if revoke is None]

@@ -33,7 +33,7 @@ def balance(ledger: Ledger, place: Place, resource: str) -> Balance:
 
 def balance_of(ledger: Ledger, node: Node, resource: str) -> Balance:
     rewinding.require_not_ahead(node.wallets[resource], node.place, resource, ledger.now)
-    book = journal.opened(ledger, ledger.meter(node.place, resource, ledger.now))
+    book = journal.open_wallet(ledger, ledger.meter(node.place, resource, ledger.now))
     upcoming = [lot for lot in book.lots.values() if lot.starts_at > book.as_of]
     return Balance(
         book.available,

@@ -7,11 +7,11 @@ from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.holds import reaping, transitions
-from budgetstore.rules.holds.request import Request, require_bounded
+from budgetstore.rules.holds.request import Request, check_size
 from budgetstore.rules.ledger.command import HoldCommand
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity
-from budgetstore.rules.limits.misspelling import require_no_slip
+from budgetstore.rules.limits.misspelling import reject_misspelling
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant
@@ -24,7 +24,6 @@ class Authorize(Request):
     """`store.authorize`."""
 
     strict = True
-    event_id: str
 
     def __init__(
         self,
@@ -38,7 +37,7 @@ class Authorize(Request):
         tags: Mapping[str, str] | None = None,
     ) -> None:
         self._from_grant(grant, request_id, exposure, budget)
-        self._lasting(ttl, tags)
+        self._set_ttl_and_tags(ttl, tags)
         if event_id is None:
             self.event_id = ids.authorize_event(self.hold_id)
         else:
@@ -47,12 +46,12 @@ class Authorize(Request):
     def decide(self, ledger: Ledger) -> Outcome:
         """Whatever an event id was answered, it is answered for good."""
         existing = ledger.hold_if_any(self.hold_id, self.account)
-        recorded = ledger.recorded(self.event_id, self.account)
+        recorded = ledger.find_event(self.event_id, self.account)
         if recorded is not None:
-            same = recorded.hold_id == self.hold_id and self._asks(recorded)
+            same = recorded.hold_id == self.hold_id and self._matches(recorded)
             outcome = posting.replay(ledger, recorded, same=same)
             if recorded.allowed:
-                transitions.require_cover(ledger.hold(self.hold_id, self.account))
+                transitions.require_not_given_back(ledger.hold(self.hold_id, self.account))
             return outcome
         if existing is not None:
             raise InvariantError(
@@ -78,7 +77,7 @@ class SpendGrant(Request):
         tags: Mapping[str, str] | None = None,
     ) -> None:
         self._from_grant(grant, request_id, exposure, budget)
-        self._lasting(ttl, tags)
+        self._set_ttl_and_tags(ttl, tags)
 
 
 class Reserve(Request):
@@ -95,7 +94,7 @@ class Reserve(Request):
         tags: Mapping[str, str] | None = None,
     ) -> None:
         self._from_budget(budget, amounts, request_id, also)
-        self._lasting(ttl, tags)
+        self._set_ttl_and_tags(ttl, tags)
 
 
 class Spend(Reserve):
@@ -119,37 +118,37 @@ class Consume(Request):
         tags: Mapping[str, str] | None = None,
     ) -> None:
         self._from_budget(budget, amounts, request_id, also)
-        self._lasting(None, tags)
+        self._set_ttl_and_tags(None, tags)
 
 
 class Grow(HoldCommand):
     """A hold handle's `grow`: more onto an open hold, within the windows that it belongs to."""
 
-    event_id: str
-
     def __init__(self, hold_id: str, amounts: Amounts, *, event_id: str | None = None) -> None:
-        self._on(hold_id)
-        self.event_id = self._repeatable(event_id, f"{hold_id}:grow")
+        self._set_target(hold_id)
+        self.event_id = self._id_or_fresh(event_id, f"{hold_id}:grow")
         self.amounts = checks.amounts("amounts", amounts)
         self._exact_names = type(amounts) is ExactNames
 
     def decide(self, ledger: Ledger) -> Outcome:
         kind, amounts = EventKind.GROW, self.amounts
-        recorded = ledger.recorded(self.event_id, self.account)
+        recorded = ledger.find_event(self.event_id, self.account)
         hold = ledger.locked_hold(self.hold_id, self.account)
         if hold.grant:
-            raise lifecycle.refusal(hold, "belongs to a grant, and only a budget's hold can grow")
+            raise lifecycle.step_error(
+                hold, "belongs to a grant, and only a budget's hold can grow"
+            )
         if recorded is not None:
             return transitions.replay_step(ledger, recorded, hold, kind, amounts)
         transitions.require_authority(ledger, hold)
         lifecycle.require_open(hold)
         named = {*hold.held, *amounts}
-        require_bounded(hold.places, len(named))
+        check_size(hold.places, len(named))
         # A zero is an amount not known yet, unless the hold has some of that resource already.
         demand = {name: n for name, n in amounts.items() if n or not hold.held.get(name)}
         lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
         if not self._exact_names:
-            require_no_slip("amounts", lineage, demand, named)
+            reject_misspelling("amounts", lineage, demand, named)
         capacity.require_live(lineage, ledger.now)
         verdict = reaping.admit_making_room(
             ledger, hold.places, lineage, demand, hold.admitted_at, growing=self.hold_id

@@ -1,7 +1,7 @@
 """A request that was tried more than once is still charged only once."""
 
-from budgetstore.rules import posting
 from budgetstore.rules.core.state import Hold
+from budgetstore.rules.holds import transitions
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import ids
@@ -44,7 +44,5 @@ def may_revive(ledger: Ledger, hold: Hold) -> bool:
     if rival.captured:
         return False
     rival = ledger.locked_hold(rival.hold_id, rival.account)
-    kind = EventKind.REVERSE
-    event_id = posting.step_id(ledger, f"{rival.hold_id}:reap:{kind}", rival.account)
-    posting.advance(ledger, rival, kind, event_id, rival.held, details={"reaper": "superseded"})
+    transitions.reap_unspent(ledger, rival, EventKind.REVERSE, "superseded")
     return True

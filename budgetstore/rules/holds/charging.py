@@ -40,17 +40,19 @@ def settle(
     if first_excess(actual, hold.held) is None:
         return _charge(ledger, hold, event_id, Settlement.of(actual), details, tags)
     savepoint, settlement = ledger.savepoint(), judge(actual, hold.held, overage)
-    noted = _described(settlement.fault, actual) if settlement.fault else {"overage": overage}
+    noted = _fault_details(settlement.fault, actual) if settlement.fault else {"overage": overage}
     try:
         return _charge(ledger, hold, event_id, settlement, {**details, **noted}, tags)
     except BudgetOverflowError as error:  # no counter could store the excess
         ledger.roll_back(savepoint)
-        noted = _described(settlement.fault or error, actual)
+        noted = _fault_details(settlement.fault or error, actual)
     whole = Settlement.of(nonzero(hold.held))
     return _charge(ledger, hold, event_id, whole, {**details, **noted}, tags)
 
 
-def _described(fault: UnknownResourceError | BudgetOverflowError, actual: Quantities) -> Details:
+def _fault_details(
+    fault: UnknownResourceError | BudgetOverflowError, actual: Quantities
+) -> Details:
     if isinstance(fault, UnknownResourceError):
         return {"fault": "unknown_resource", "resource": fault.resource, "actual": actual}
     return {"fault": "overflow", "resource": fault.field, "actual": actual}
@@ -62,9 +64,8 @@ def _charge(
     """All that was used and is not charged is unaccounted, whether or not it is also owed."""
     taken = hold.held if hold.closed_at is None else hold.realized
     if hold.places:
-        ledger.expect(
-            hold.places, [*hold.held, INVOCATIONS] if hold.grant else hold.held, hold.admitted_at
-        )
+        resources = [*hold.held, INVOCATIONS] if hold.grant else hold.held
+        ledger.expect(hold.places, resources, hold.admitted_at)
     actual, counted, charged, _ = settlement
     charged_elsewhere = hold.given_back and not attempts.may_revive(ledger, hold)
     if charged_elsewhere:
@@ -91,21 +92,11 @@ def _charge(
             charged_elsewhere or not capacity.room(ledger, hold, INVOCATIONS, 1)
         ):
             details = {**details, "slot": Slot.UNACCOUNTED.value}
-    return posting.advance(
-        ledger,
-        hold,
-        kind,
-        event_id,
-        exposure,
-        realized,
-        unaccounted,
-        details,
-        owed,
-        tags and _new(hold, tags),
-    )
+    figures, tags = (exposure, realized, unaccounted), tags and _tags_to_add(hold, tags)
+    return posting.advance(ledger, hold, kind, event_id, *figures, details, owed, tags)
 
 
-def _new(hold: Hold, tags: Tags) -> Tags:
+def _tags_to_add(hold: Hold, tags: Tags) -> Tags:
     """The tags that a hold lacks and has room for. None of them may stand in a charge's way."""
     new = [(key, value) for key, value in tags.items() if key not in hold.tags]
     return dict(new[: MAX_TAGS - len(hold.tags)])
@@ -116,12 +107,12 @@ def actual_of(entry: Entry) -> Quantities:
     return actual
 
 
-def settled_at(recorded: Entry, hold: Hold, actual: Quantities) -> bool:
+def is_settlement(recorded: Entry, hold: Hold, actual: Quantities) -> bool:
     settles = recorded.kind is EventKind.RECONCILE or recorded.details.get("cause") == "late_figure"
     return settles and recorded.hold_id == hold.hold_id and actual_of(recorded) == actual
 
 
-def with_its_error(outcome: Outcome) -> Outcome:
+def attach_error(outcome: Outcome) -> Outcome:
     """The error is read off the event, so a replay raises what the first call raised."""
     entry, hold = outcome.entry, outcome.hold
     if entry is None or hold is None or not entry.details:

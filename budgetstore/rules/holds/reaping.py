@@ -69,7 +69,7 @@ def _make_room(ledger: Ledger, denial: Details, growing: str) -> bool:
     question = Expired(denial["scope"], ledger.now + -ledger.now % ONE_SECOND, MOST_CLOSED)
     sparing = {growing}
     if len(ledger.ask(question)) == MOST_CLOSED:  # holds that are not due may crowd out the rest
-        sparing |= _rescued(ledger)
+        sparing |= _no_longer_expired(ledger)
         question = Expired(question.path, ledger.now, MOST_CLOSED + len(sparing) - 1)
     due = ledger.ask(question)
     if _close(ledger, due, {growing}):
@@ -79,7 +79,7 @@ def _make_room(ledger: Ledger, denial: Details, growing: str) -> bool:
     return False
 
 
-def _rescued(ledger: Ledger) -> set[str]:
+def _no_longer_expired(ledger: Ledger) -> set[str]:
     """The holds that are stored as expired, and that earlier commands have settled or extended."""
     return {
         new.hold_id
@@ -106,7 +106,7 @@ class CloseExpired(BudgetCommand):
     """Closes a batch of the expired holds that count against a budget, and gives the last."""
 
     def __init__(self, crowded: Crowded) -> None:
-        self._on(crowded.question.path)
+        self._set_target(crowded.question.path)
         self.question, self.sparing = crowded.question, crowded.sparing
 
     def decide(self, ledger: Ledger) -> Outcome:
@@ -114,18 +114,12 @@ class CloseExpired(BudgetCommand):
         return Outcome(hold=closed[-1] if closed else None)
 
 
-class _Reaping(HoldCommand):
-    def _of(self, hold: Hold) -> None:
-        self._on(hold.hold_id)
-        self.accounts = accounts_of(hold.grant, hold.places)
-
-
-class Expire(_Reaping):
+class Expire(HoldCommand):
     """Forfeits the worst case, since silence is no evidence that nothing was spent."""
 
     def __init__(self, hold: Hold, now: int) -> None:
-        self._of(hold)
-        self.now = now
+        self._set_target(hold.hold_id)
+        self.accounts, self.now = accounts_of(hold.grant, hold.places), now
 
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
@@ -134,15 +128,15 @@ class Expire(_Reaping):
             return Outcome()
         if hold.grant or hold.captured:
             return _charge(ledger, hold, hold.held, "expired")
-        return _give_back(ledger, hold, EventKind.RELEASE, "expired")
+        return transitions.reap_unspent(ledger, hold, EventKind.RELEASE, "expired")
 
 
-class Adopt(_Reaping):
+class Adopt(HoldCommand):
     """Settles a hold whose holder is gone, to its real cost if that is known."""
 
     def __init__(self, hold: Hold, realized: Given | None) -> None:
-        self._of(hold)
-        self.realized = realized
+        self._set_target(hold.hold_id)
+        self.accounts, self.realized = accounts_of(hold.grant, hold.places), realized
 
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
@@ -154,7 +148,7 @@ class Adopt(_Reaping):
             return _charge(ledger, hold, actual, "orphaned")
         if hold.captured:
             return _charge(ledger, hold, hold.held, "orphaned")
-        return _give_back(ledger, hold, EventKind.REVERSE, "orphaned")
+        return transitions.reap_unspent(ledger, hold, EventKind.REVERSE, "orphaned")
 
 
 def _charge(ledger: Ledger, hold: Hold, actual: Quantities, reaper: str) -> Outcome:
@@ -163,12 +157,9 @@ def _charge(ledger: Ledger, hold: Hold, actual: Quantities, reaper: str) -> Outc
     event_id = posting.step_id(ledger, f"{hold.hold_id}:reap:reconcile", hold.account)
     # Capture closes a grant's hold of 0. If there is more to record, that closes it instead.
     capture_details = {} if actual else details
-    hold = transitions.captured(ledger, hold, f"{hold.hold_id}:reap:capture", capture_details)
+    hold = transitions.ensure_captured(
+        ledger, hold, f"{hold.hold_id}:reap:capture", capture_details
+    )
     if hold.reaped:
         return Outcome(next(reversed(ledger.entries.values())), hold=hold)
     return charging.settle(ledger, hold, event_id, actual, "raise", details)
-
-
-def _give_back(ledger: Ledger, hold: Hold, kind: EventKind, reaper: str) -> Outcome:
-    event_id = posting.step_id(ledger, f"{hold.hold_id}:reap:{kind}", hold.account)
-    return posting.advance(ledger, hold, kind, event_id, hold.held, details={"reaper": reaper})

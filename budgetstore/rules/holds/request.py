@@ -5,11 +5,7 @@ from typing import ClassVar, Self
 
 from msgspec.structs import replace
 
-from budgetstore.errors import (
-    ChangedRequestError,
-    DuplicateRequestError,
-    InvalidInputError,
-)
+from budgetstore.errors import ChangedRequestError, DuplicateRequestError, InvalidInputError
 from budgetstore.rules import posting
 from budgetstore.rules.core import lanes, lifecycle
 from budgetstore.rules.core.state import (
@@ -26,7 +22,7 @@ from budgetstore.rules.holds import attempts, reaping, transitions
 from budgetstore.rules.ledger.command import Command
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity, grants
-from budgetstore.rules.limits.misspelling import require_no_slip
+from budgetstore.rules.limits.misspelling import reject_misspelling
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant, GrantTerms
@@ -48,7 +44,7 @@ class Request(Command):
     places: tuple[Place, ...]
     amounts: Quantities
     _any_exposure = False  # the caller left it out, so a replay accepts any
-    _anonymous = False  # the caller gave no request id
+    is_anonymous = False  # the caller gave no request id
     _exact_names = True  # the library chose its resources' names, so none is a slip
 
     def _from_grant(
@@ -66,18 +62,18 @@ class Request(Command):
         self, budget: BudgetRef, amounts: Amounts, request_id: str | None, also: Iterable[BudgetRef]
     ) -> None:
         place = place_for("budget", budget)
-        self._anonymous = request_id is None
+        self.is_anonymous = request_id is None
         self.request_id = (
             ids.fresh() if request_id is None else checks.text("request_id", request_id)
         )
-        self.places = (place,) if also == () else (place, *others_named(place, also))
+        self.places = (place,) if also == () else (place, *also_places(place, also))
         self.amounts = checks.amounts("amounts", amounts)
         self._exact_names = type(amounts) is ExactNames
-        require_bounded(self.places, len(self.amounts))
+        check_size(self.places, len(self.amounts))
         self.account, self.accounts = place.account, accounts_of(None, self.places)
         self.hold_id = ids.tree_hold(self.request_id, place.account, place.id)
 
-    def _lasting(self, ttl: Duration | None, tags: Mapping[str, str] | None) -> None:
+    def _set_ttl_and_tags(self, ttl: Duration | None, tags: Mapping[str, str] | None) -> None:
         self.ttl = None if ttl is None else checks.duration("ttl", ttl)
         self.tags = checks.tags(tags)
 
@@ -85,16 +81,12 @@ class Request(Command):
     def counters(self) -> int:
         return len(lineage_of(self.places)) * len(self.amounts)
 
-    @property
-    def is_anonymous(self) -> bool:
-        return self._anonymous
-
     def for_one_use(self) -> Self:
-        if not self._anonymous:
+        if not self.is_anonymous:
             return self
         request_id, place = ids.fresh(), self.places[0]
         hold_id = ids.tree_hold(request_id, place.account, place.id)
-        return self._with(request_id=request_id, hold_id=hold_id)
+        return self._copy_with(request_id=request_id, hold_id=hold_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
         """A request id buys one dispatch. A refusal, or a hold given back, does not use it up."""
@@ -102,7 +94,7 @@ class Request(Command):
         first = ledger.hold_if_any(hold_id, account)
         if first is not None:
             if live := attempts.live_attempt(ledger, first):
-                return self._repeated(ledger, live)
+                return self._answer_repeat(ledger, live)
             hold_id = ids.attempt(first.hold_id, first.attempts + 1)
         event_id, recorded = self._admission_event(ledger, hold_id)
         if recorded is not None:
@@ -113,31 +105,33 @@ class Request(Command):
         if first is not None:
             ledger.put_hold(lifecycle.retried(first, hold_id))
         if self.dispatches:
-            return replace(outcome, hold=transitions.captured(ledger, outcome.hold))
+            return replace(outcome, hold=transitions.ensure_captured(ledger, outcome.hold))
         return outcome
 
     def _admission_event(self, ledger: Ledger, hold_id: str) -> tuple[str, Entry | None]:
         """The id of the event that admits this hold, and that event if it has happened."""
         event_id = ids.authorize_event(hold_id)
         try:
-            recorded = ledger.recorded(event_id, self.account, (self.account, hold_id, "authorize"))
+            recorded = ledger.find_event(
+                event_id, self.account, (self.account, hold_id, "authorize")
+            )
             if recorded is None or recorded.allowed:
                 return event_id, recorded
         except DuplicateRequestError:
             pass
         # The usual id belongs to a refused `authorize`, perhaps one that has been pruned.
         event_id += ":again"
-        return event_id, ledger.recorded(event_id, self.account)
+        return event_id, ledger.find_event(event_id, self.account)
 
-    def _repeated(self, ledger: Ledger, hold: Hold) -> Outcome:
+    def _answer_repeat(self, ledger: Ledger, hold: Hold) -> Outcome:
         _, recorded = self._admission_event(ledger, hold.hold_id)
-        same = recorded is None or self._asks(recorded)
+        same = recorded is None or self._matches(recorded)
         if self.kind is EventKind.CONSUME and recorded is not None:
             return posting.replay(ledger, recorded, same=same)
         error = DuplicateRequestError if same else ChangedRequestError
         raise error(hold.hold_id, hold.disposition, hold.captured)
 
-    def _asks(self, recorded: Entry) -> bool:
+    def _matches(self, recorded: Entry) -> bool:
         """Whether this is the request that the event answered."""
         paths = [recorded.place.path, *recorded.details.get("also", ())] if recorded.place else []
         return (
@@ -167,7 +161,7 @@ class Request(Command):
             demand = self._demand()
             lineage = ledger.lineage(places, demand, now)
             if not self._exact_names:
-                require_no_slip("amounts", lineage, demand, amounts)
+                reject_misspelling("amounts", lineage, demand, amounts)
             if demand or self.dispatches:
                 capacity.require_live(lineage, now)
             elif consumes:
@@ -232,12 +226,12 @@ def _worst_case(grant: GrantTerms, exposure: int | None, *, under_a_budget: bool
     )
 
 
-def others_named(place: Place, also: Iterable[BudgetRef]) -> list[Place]:
+def also_places(place: Place, also: Iterable[BudgetRef]) -> list[Place]:
     named = {place_for("also", each) for each in checks.items("also", also, checks.MAX_ALSO)}
     return sorted(named - {place}, key=lambda each: each.path)
 
 
-def require_bounded(places: Sequence[Place], resources: int) -> None:
+def check_size(places: Sequence[Place], resources: int) -> None:
     if resources > checks.MAX_RESOURCES:
         raise InvalidInputError("amounts", f"would hold over {checks.MAX_RESOURCES:,} resources")
     if len(places) > 1 and len(lineage_of(places)) * resources > checks.MAX_COUNTERS:

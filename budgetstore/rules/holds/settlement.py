@@ -3,19 +3,13 @@
 from collections.abc import Mapping
 from typing import Self
 
-from budgetstore.errors import (
-    ConflictError,
-)
+from budgetstore.errors import ConflictError
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.lifecycle import added, nonzero
-from budgetstore.rules.core.state import (
-    NO_TAGS,
-    Outcome,
-    Tags,
-)
+from budgetstore.rules.core.state import NO_TAGS, Outcome, Tags
 from budgetstore.rules.holds import transitions
-from budgetstore.rules.holds.charging import actual_of, settle, settled_at, with_its_error
+from budgetstore.rules.holds.charging import actual_of, attach_error, is_settlement, settle
 from budgetstore.rules.holds.overage import OVERAGES, Overage
 from budgetstore.rules.holds.transitions import Given, amounts_for, require_authority
 from budgetstore.rules.ledger.command import HoldCommand
@@ -28,8 +22,6 @@ from budgetstore.values.vocabulary import EventKind
 class Reconcile(HoldCommand):
     """`store.reconcile`. Anything that does not add up is refused, and changes nothing."""
 
-    event_id: str
-
     def __init__(
         self,
         hold_id: str,
@@ -40,19 +32,18 @@ class Reconcile(HoldCommand):
     ) -> None:
         self.realized = checks.figure("realized", realized)
         self.exposed = None if exposed is None else checks.figure("exposed", exposed)
-        self._on(hold_id, event_id)
-        if event_id is None:
-            self.event_id = ids.reconcile_event(self.hold_id)
+        self._set_target(hold_id, event_id)
+        self.event_id = self.event_id or ids.reconcile_event(self.hold_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
         event_id, exposed = self.event_id, self.exposed
-        recorded = ledger.recorded(event_id, self.account)
+        recorded = ledger.find_event(event_id, self.account)
         hold = ledger.locked_hold(self.hold_id, self.account)
         actual = nonzero(amounts_for(hold, "realized", self.realized))
         exposure = hold.held if exposed is None else amounts_for(hold, "exposed", exposed)
         if recorded is not None:
-            same = settled_at(recorded, hold, actual) and nonzero(exposure) == nonzero(hold.held)
-            return with_its_error(posting.replay(ledger, recorded, same=same, hold=hold))
+            same = is_settlement(recorded, hold, actual) and nonzero(exposure) == nonzero(hold.held)
+            return attach_error(posting.replay(ledger, recorded, same=same, hold=hold))
         require_authority(ledger, hold)
         if hold.closed_at is None or not (hold.reaped or hold.closed_by_capture):
             return posting.advance(ledger, hold, EventKind.RECONCILE, event_id, exposure, actual)
@@ -64,36 +55,35 @@ class Reconcile(HoldCommand):
 class CommitAll(HoldCommand):
     """A hold handle's `commit_all`."""
 
-    event_id: str
     actual: Given | None = None  # None is the whole hold
     overage = "raise"
     tags: Tags = NO_TAGS
 
     def __init__(self, hold_id: str) -> None:
-        self._on(hold_id)
+        self._set_target(hold_id)
         self.event_id = ids.reconcile_event(self.hold_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
         usual = self.account, self.hold_id, "reconcile"
-        recorded = ledger.recorded(self.event_id, self.account, usual)
+        recorded = ledger.find_event(self.event_id, self.account, usual)
         hold = ledger.locked_hold(self.hold_id, self.account)
         given = self.actual
         actual = nonzero(hold.held if given is None else amounts_for(hold, "actual", given))
         if recorded is not None:
-            if not settled_at(recorded, hold, actual):
+            if not is_settlement(recorded, hold, actual):
                 settled = lifecycle.figure(hold, actual_of(recorded))
                 problem = f"was already settled, at {settled}; `correct` can lower that"
                 raise ConflictError(f"hold {self.hold_id!r} {problem}", self.hold_id, self.event_id)
-            return with_its_error(posting.replay(ledger, recorded, same=True, hold=hold))
+            return attach_error(posting.replay(ledger, recorded, same=True, hold=hold))
         require_authority(ledger, hold)
         if hold.closed_at is None and not hold.captured:
-            hold = transitions.captured(ledger, hold)
+            hold = transitions.ensure_captured(ledger, hold)
             if hold.closed_by_capture and not actual:
                 return Outcome(next(reversed(ledger.entries.values())), False, None, hold)
         elif hold.closed_at is not None and not (hold.reaped or hold.closed_by_capture):
             lifecycle.require_open(hold)
         outcome = settle(ledger, hold, self.event_id, actual, self.overage, tags=self.tags)
-        return with_its_error(outcome)
+        return attach_error(outcome)
 
 
 class Commit(CommitAll):
@@ -110,7 +100,7 @@ class Commit(CommitAll):
         self.overage = checks.choice("overage", overage, *OVERAGES)
         self.actual = checks.reported("actual", actual)
         self.tags = checks.tags(tags)
-        self._on(hold_id)
+        self._set_target(hold_id)
         self.event_id = ids.reconcile_event(self.hold_id)
 
     @property
@@ -119,7 +109,7 @@ class Commit(CommitAll):
 
     def after(self, earlier: Tags) -> Self:
         """The same, following reports that gave these tags. The first value of a tag is kept."""
-        return self._with(tags={**earlier, **self.tags, **earlier}) if earlier else self
+        return self._copy_with(tags={**earlier, **self.tags, **earlier}) if earlier else self
 
 
 class Leave(CommitAll):
@@ -129,7 +119,7 @@ class Leave(CommitAll):
     """
 
     def __init__(self, hold_id: str, dispatched: bool | None) -> None:
-        self._on(hold_id)
+        self._set_target(hold_id)
         self.event_id, self.dispatched = ids.reconcile_event(self.hold_id), dispatched
 
     def decide(self, ledger: Ledger) -> Outcome:
@@ -147,12 +137,12 @@ class Withdraw(HoldCommand):
     """A hold handle's `release`: the call was never dispatched, so everything comes back."""
 
     def __init__(self, hold_id: str) -> None:
-        self._on(hold_id)
+        self._set_target(hold_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
         event_id = ids.rollback_event(self.hold_id, hold.commit_index)
-        recorded = ledger.recorded(event_id, self.account)
+        recorded = ledger.find_event(event_id, self.account)
         if recorded is not None:
             same = recorded.hold_id == self.hold_id and hold.given_back
             return posting.replay(ledger, recorded, same=same)
@@ -174,15 +164,13 @@ class Withdraw(HoldCommand):
 class Correct(HoldCommand):
     """`store.correct`. What is owed goes first and the charge last. Unnamed resources stay."""
 
-    event_id: str
-
     def __init__(self, hold_id: str, actual: int | Amounts, *, event_id: str, reason: str) -> None:
         self.actual = checks.figure("actual", actual)
         self.reason = checks.text("reason", reason, checks.MAX_REASON_LENGTH)
-        self._on(hold_id, checks.identifier("event_id", event_id))
+        self._set_target(hold_id, checks.identifier("event_id", event_id))
 
     def decide(self, ledger: Ledger) -> Outcome:
-        recorded = ledger.recorded(self.event_id, self.account)
+        recorded = ledger.find_event(self.event_id, self.account)
         hold = ledger.locked_hold(self.hold_id, self.account)
         actual = amounts_for(hold, "actual", self.actual)
         details = {"cause": "refund", "reason": self.reason, "actual": dict(actual)}

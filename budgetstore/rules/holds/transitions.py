@@ -37,10 +37,10 @@ def require_authority(ledger: Ledger, hold: Hold) -> None:
     )
 
 
-def require_cover(hold: Hold) -> None:
+def require_not_given_back(hold: Hold) -> None:
     """Replaying "allowed" for a hold that was given back would permit a spend nothing covers."""
     if hold.given_back:
-        raise lifecycle.refusal(hold, f"has since been {hold.disposition}; use a new request id")
+        raise lifecycle.step_error(hold, f"has since been {hold.disposition}; use a new request id")
 
 
 def replay_step(
@@ -50,7 +50,9 @@ def replay_step(
     return posting.replay(ledger, recorded, same=same and amounts in (None, recorded.exposure))
 
 
-def captured(ledger: Ledger, hold: Hold, event_id: str = "", details: Details = NO_DETAILS) -> Hold:
+def ensure_captured(
+    ledger: Ledger, hold: Hold, event_id: str = "", details: Details = NO_DETAILS
+) -> Hold:
     """The hold, captured on the way to another step if it is not already."""
     if hold.captured:
         return hold
@@ -62,31 +64,37 @@ def captured(ledger: Ledger, hold: Hold, event_id: str = "", details: Details = 
 
 
 def give_back(
-    ledger: Ledger, hold: Hold, event_id: str | None, kind: EventKind, amount: Given | None
+    ledger: Ledger, hold: Hold, event_id: str, kind: EventKind, amount: Given | None
 ) -> Outcome:
     """Release, reverse or cancel before dispatch. An amount of None is the remainder."""
     amounts = None if amount is None else amounts_for(hold, "amount", amount)
     event_id = event_id or ids.rollback_event(hold.hold_id, hold.commit_index)
-    recorded = ledger.recorded(event_id, hold.account)
+    recorded = ledger.find_event(event_id, hold.account)
     if recorded is not None:
         return replay_step(ledger, recorded, hold, kind, amounts)
     require_authority(ledger, hold)
     return posting.advance(ledger, hold, kind, event_id, hold.held if amounts is None else amounts)
 
 
+def reap_unspent(ledger: Ledger, hold: Hold, kind: EventKind, reason: str) -> Outcome:
+    """Give a whole hold back on the store's own initiative, and mark it as reaped."""
+    event_id = posting.step_id(ledger, f"{hold.hold_id}:reap:{kind}", hold.account)
+    return posting.advance(ledger, hold, kind, event_id, hold.held, details={"reaper": reason})
+
+
 class Capture(HoldCommand):
     """`store.capture`."""
 
     def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
-        self._on(hold_id, event_id)
+        self._set_target(hold_id, event_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
         event_id = self.event_id or ids.capture_event(self.hold_id, hold.commit_index)
-        recorded = ledger.recorded(event_id, self.account)
+        recorded = ledger.find_event(event_id, self.account)
         if recorded is not None:
             outcome = replay_step(ledger, recorded, hold, EventKind.CAPTURE)
-            require_cover(hold)
+            require_not_given_back(hold)
             return outcome
         require_authority(ledger, hold)
         return posting.advance(ledger, hold, EventKind.CAPTURE, event_id, hold.held)
@@ -121,7 +129,7 @@ class Release(_GivingBack):
 
     def __init__(self, hold_id: str, amount: int | Amounts, *, event_id: str) -> None:
         self.amount = checks.figure("amount", amount)
-        self._on(hold_id, checks.identifier("event_id", event_id))
+        self._set_target(hold_id, checks.identifier("event_id", event_id))
 
 
 class Reverse(_GivingBack):
@@ -133,7 +141,7 @@ class Reverse(_GivingBack):
         self, hold_id: str, amount: int | Amounts | None = None, *, event_id: str | None = None
     ) -> None:
         self.amount = None if amount is None else checks.figure("amount", amount)
-        self._on(hold_id, event_id)
+        self._set_target(hold_id, event_id)
 
 
 class CancelBeforeDispatch(_GivingBack):
@@ -142,19 +150,18 @@ class CancelBeforeDispatch(_GivingBack):
     kind = EventKind.CANCEL_BEFORE_DISPATCH
 
     def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
-        self._on(hold_id, event_id)
+        self._set_target(hold_id, event_id)
 
 
 class _MovingDeadline(HoldCommand):
     """Sets the deadline to `until`, or else to `ttl` from now. A replay does not compare `ttl`."""
 
-    event_id: str
     until: int | None = None
     ttl = 0
 
     def decide(self, ledger: Ledger) -> Outcome:
         kind, until = EventKind.MARK_RESERVED, self.until
-        recorded = ledger.recorded(self.event_id, self.account)
+        recorded = ledger.find_event(self.event_id, self.account)
         hold = ledger.locked_hold(self.hold_id, self.account)
         if recorded is not None:
             if until not in (None, recorded.details.get("until")):
@@ -170,8 +177,8 @@ class MarkReserved(_MovingDeadline):
 
     def __init__(self, hold_id: str, until: datetime, *, event_id: str | None = None) -> None:
         self.until = checks.instant("until", until)
-        self._on(hold_id)
-        self.event_id = self._repeatable(event_id, f"{hold_id}:mark-reserved")
+        self._set_target(hold_id)
+        self.event_id = self._id_or_fresh(event_id, f"{hold_id}:mark-reserved")
 
 
 class Extend(_MovingDeadline):
@@ -179,5 +186,5 @@ class Extend(_MovingDeadline):
 
     def __init__(self, hold_id: str, ttl: Duration, *, event_id: str | None = None) -> None:
         self.ttl = checks.duration("ttl", ttl)
-        self._on(hold_id)
-        self.event_id = self._repeatable(event_id, f"{hold_id}:extend")
+        self._set_target(hold_id)
+        self.event_id = self._id_or_fresh(event_id, f"{hold_id}:extend")

@@ -25,10 +25,10 @@ class Command(ABC):
     error: BudgetStoreError | None = None
     account: str  # the one that its event belongs to
     accounts: tuple[str, ...]  # all that it is known to touch, in the order in which they lock
-    event_id: str | None = None
+    event_id: str = ""  # empty if the rule chooses the id as it decides
     hold_id: str | None = None
     request_id: str | None = None
-    _stem: str | None = None  # of an event id that was left to the store
+    _id_prefix: str | None = None  # of an event id that was left to the store
 
     def __init_subclass__(cls, *, writable: bool = False) -> None:
         super().__init_subclass__()
@@ -60,16 +60,20 @@ class Command(ABC):
 
     def for_one_use(self) -> Self:
         """The command to apply. With no id from its caller, each use is a new mutation."""
-        return self if self._stem is None else self._with(event_id=f"{self._stem}:{ids.fresh()}")
+        return (
+            self
+            if self._id_prefix is None
+            else self._copy_with(event_id=f"{self._id_prefix}:{ids.fresh()}")
+        )
 
-    def _repeatable(self, event_id: str | None, stem: str) -> str:
+    def _id_or_fresh(self, event_id: str | None, stem: str) -> str:
         """The caller's event id, or a fresh one for a mutation that may rightly happen again."""
         if event_id is not None:
             return checks.identifier("event_id", event_id)
-        self._stem = stem
+        self._id_prefix = stem
         return f"{stem}:{ids.fresh()}"
 
-    def _with(self, **changes: object) -> Self:
+    def _copy_with(self, **changes: object) -> Self:
         changed = copy(self)
         changed.__dict__.update(changes)
         return changed
@@ -92,7 +96,7 @@ class HoldCommand(Command):
 
     hold_id: str
 
-    def _on(self, hold_id: str, event_id: str | None = None) -> None:
+    def _set_target(self, hold_id: str, event_id: str | None = None) -> None:
         self.hold_id = checks.identifier("hold_id", hold_id)
         self.account, self.request_id = account_of_hold(self.hold_id)
         self.accounts = (self.account,)
@@ -103,7 +107,7 @@ class HoldCommand(Command):
 class BudgetCommand(Command):
     """A change to one budget."""
 
-    def _on(self, budget: BudgetRef) -> None:
+    def _set_target(self, budget: BudgetRef) -> None:
         self.place = place_for("budget", budget)
         self.account = self.place.account
         self.accounts = (self.account,)

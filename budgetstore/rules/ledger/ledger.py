@@ -12,7 +12,18 @@ from budgetstore.errors import (
     NotFoundError,
     SchemaTooNewError,
 )
-from budgetstore.rules.core.state import Account, DefaultTtl, Entry, Hold, Node, Span, accounts_of
+from budgetstore.rules.core import nodes
+from budgetstore.rules.core.state import (
+    NOTHING,
+    Account,
+    DefaultTtl,
+    Details,
+    Entry,
+    Hold,
+    Node,
+    Span,
+    accounts_of,
+)
 from budgetstore.rules.core.terms import NO_TERMS, Plans, Terms
 from budgetstore.rules.ledger.facts import (
     Answer,
@@ -30,7 +41,7 @@ from budgetstore.values import ids
 from budgetstore.values.grants import Authority
 from budgetstore.values.instants import BEGINNING
 from budgetstore.values.paths import Place, lineage_of
-from budgetstore.values.vocabulary import ERASED
+from budgetstore.values.vocabulary import ERASED, EventKind
 
 RECENT = 600_000_000  # counters that ended longer ago than this are seldom needed
 
@@ -130,7 +141,9 @@ class Ledger:
         """The provisional commit index of the next entry: -1, then -2, and so on."""
         return -1 - len(self.entries)
 
-    def recorded(self, event_id: str, account: str, usual: ids.Usual | None = None) -> Entry | None:
+    def find_event(
+        self, event_id: str, account: str, usual: ids.Usual | None = None
+    ) -> Entry | None:
         """The event that already has this id. Passing `usual` saves parsing an id just made."""
         if event_id in self.entries:
             return self.entries[event_id]
@@ -144,18 +157,20 @@ class Ledger:
         if entry is None:
             self.unused_event_ids[event_id] = account
             if usual := usual or ids.parse_usual(event_id):
-                self._rule_out(event_id, account, *usual)
+                self._guard_default_id(event_id, account, *usual)
         return entry
 
-    def looked_up(self, account: str, *event_ids: str) -> list[Entry | None]:
+    def load_events(self, account: str, *event_ids: str) -> list[Entry | None]:
         """Unlike a new id, these may well be in use, so the rule waits to know."""
-        found = [self.recorded(event_id, account) for event_id in event_ids]
+        found = [self.find_event(event_id, account) for event_id in event_ids]
         for event_id, entry in zip(event_ids, found, strict=True):
             if entry is None and event_id not in self.facts.events:
                 raise Missing
         return found
 
-    def _rule_out(self, event_id: str, account: str, owner: str, hold_id: str, kind: str) -> None:
+    def _guard_default_id(
+        self, event_id: str, account: str, owner: str, hold_id: str, kind: str
+    ) -> None:
         """A usual id is not stored. Whatever takes it changes its hold, so that is the guard."""
         hold = self._stored_hold(hold_id, account) if owner == account else None
         # The id of a capture yet to come ends in an index that nobody knows, so it has no guard.
@@ -175,6 +190,20 @@ class Ledger:
         self._undo.append((self.entries, entry.event_id, self.entries.get(entry.event_id)))
         self.entries[entry.event_id] = entry
 
+    def add_event(self, kind: EventKind, event_id: str, place: Place, details: Details) -> Entry:
+        """Add an event that concerns a budget and no hold."""
+        stamp = self.next_index, event_id, kind, True, self.recorded_at, self.authority
+        entry = Entry(*stamp, None, None, place, NOTHING, NOTHING, NOTHING, details)
+        self.put_entry(entry)
+        return entry
+
+    def change_budget(
+        self, kind: EventKind, event_id: str, place: Place, details: Details
+    ) -> Entry:
+        """Add an event that makes or changes a budget, and store the budget that results."""
+        self.put_node(nodes.evolved(self.node_if_any(place), kind, place, details))
+        return self.add_event(kind, event_id, place, details)
+
     def hold_if_any(self, hold_id: str, account: str) -> Hold | None:
         """The hold that already has an id which a request would like to use."""
         hold = self.holds.get(hold_id) or self._stored_hold(hold_id, account)
@@ -187,7 +216,7 @@ class Ledger:
     def hold(self, hold_id: str, account: str) -> Hold:
         hold = self.holds.get(hold_id) or self._stored_hold(hold_id, account)
         if hold is None:
-            raise self._why_absent(hold_id, account)
+            raise self._absence_error(hold_id, account)
         return hold
 
     def _stored_hold(self, hold_id: str, account: str) -> Hold | None:
@@ -208,7 +237,7 @@ class Ledger:
         if not all(map(self.wanted.accounts.__contains__, accounts)):
             raise Unlocked(tuple(accounts))
 
-    def _why_absent(self, hold_id: str, account: str) -> Exception:
+    def _absence_error(self, hold_id: str, account: str) -> Exception:
         _, request_id, first = ids.parse_hold(hold_id) or ("", "", hold_id)
         asked = first in self.wanted.former_ids
         self.wanted.former_ids[first] = account
@@ -243,7 +272,7 @@ class Ledger:
         Their terms and wallets are up to date. If one's are not, this raises Behind.
         """
         self.expect(places, resources, at)
-        nodes, any_terms = [], False
+        found, any_terms = [], False
         for place in lineage_of(places):
             node = self.node_if_any(place)
             if node is None:
@@ -259,8 +288,12 @@ class Ledger:
             for wallet in node.wallets.values():
                 if wallet.due_at <= self.now:
                     raise Behind(places)
-            nodes.append(node)
-        return nodes
+            found.append(node)
+        return found
+
+    def budget(self, place: Place, resources: Iterable[str] = ()) -> Node:
+        """The budget as it is now. It reads and checks the ancestors too, as `lineage` does."""
+        return self.lineage((place,), resources, self.now)[-1]
 
     @property
     def plans(self) -> Plans:
@@ -316,7 +349,7 @@ class Ledger:
     def observed_resources(self, place: Place) -> list[str]:
         """The resources that the node's subtree has ever held or used."""
         self.wanted.inventories.update(dict.fromkeys(place.lineage, self.now))
-        self.lineage((place,), (), self.now)
+        self.budget(place)
         known = self._budget(place)
         if known is None:  # it is yet to be made
             return []

@@ -10,15 +10,13 @@ from budgetstore.rules.core.state import CounterKey, Details, Node, Span
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import CONSUMED, OWED
 from budgetstore.rules.limits import capacity
-from budgetstore.rules.limits.kinds.ceiling import Ceiling
-from budgetstore.values import ids
+from budgetstore.rules.limits.kinds.bound import Ceiling
+from budgetstore.values import checks, ids
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.vocabulary import Period
-
-Due = Iterator[tuple[str, Details]]  # the id and details of each event to write
+from budgetstore.values.vocabulary import EventKind, Period
 
 
-def crossed(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> Due:
+def give_due(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> None:
     """The alerts that the event with the id `cause` sets off. Marks them as given."""
     for bound, percent, details in _alerts(ledger, node, resource, at):
         mark = mark_of(details)
@@ -33,10 +31,13 @@ def crossed(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> D
         figures = {"limit": bound.limit, "consumed": consumed}
         if owed := bound.meter.exact(bound.gauge(OWED)):
             figures["owed"] = owed
-        yield f"threshold:{_window(span)}:{which}:{resource}", naming(span) | details | figures
+        event_id = f"threshold:{_window(span)}:{which}:{resource}"
+        ledger.add_event(
+            EventKind.THRESHOLD, event_id, node.place, describe_counter(span) | details | figures
+        )
 
 
-def armed(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: str) -> Due:
+def rearm(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: str) -> None:
     """The alerts of the limits named in `raised` that usage is now beneath. Arms them again."""
     for bound, percent, details in _alerts(ledger, node, resource, ledger.now):
         mark = mark_of(details)
@@ -44,7 +45,13 @@ def armed(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: st
             if mark in span.alerted.split(",") and _below(bound, percent):
                 ledger.revise(node, bound.meter, span, alerted=marked(span.alerted, f"-{mark}"))
                 which = f"{mark}.{span.per}.{ids.digest(cause)}"
-                yield f"armed:{_window(span)}:{which}:{resource}", naming(span) | details
+                event_id = f"armed:{_window(span)}:{which}:{resource}"
+                ledger.add_event(
+                    EventKind.THRESHOLD_ARMED,
+                    event_id,
+                    node.place,
+                    describe_counter(span) | details,
+                )
 
 
 def _alerts(
@@ -75,7 +82,7 @@ def marked(alerted: str, mark: str) -> str:
     return ",".join([*(each for each in alerted.split(",") if each not in ("", opposite)), mark])
 
 
-def naming(span: Span) -> dict[str, object]:
+def describe_counter(span: Span) -> dict[str, object]:
     """The details by which an event says which counter it is about."""
     windowed = span.ends_at != FOREVER
     return {
@@ -86,8 +93,7 @@ def naming(span: Span) -> dict[str, object]:
     }
 
 
-def named(details: Details) -> CounterKey:
+def counter_key(details: Details) -> CounterKey:
     """The counter that `naming` gave these details."""
-    if details["resets_at"] is None:
-        return FOREVER, BEGINNING, details["per"]
-    return details["resets_at"], details["starts_at"], details["per"]
+    start, end, per = details["starts_at"], details["resets_at"], checks.text("per", details["per"])
+    return (FOREVER, BEGINNING, per) if end is None else (end, start, per)

@@ -21,8 +21,7 @@ from budgetstore.rules.limits import refusals, windows
 from budgetstore.rules.limits.grants import grant_room
 from budgetstore.rules.limits.kinds import rolling
 from budgetstore.rules.limits.kinds.balance import BalanceBound
-from budgetstore.rules.limits.kinds.bound import Bound, room_in, room_needed
-from budgetstore.rules.limits.kinds.ceiling import Ceiling
+from budgetstore.rules.limits.kinds.bound import Bound, Ceiling, room_in, room_needed
 from budgetstore.rules.limits.kinds.concurrent import ConcurrentBound
 from budgetstore.rules.limits.kinds.first_use import UnopenedBound
 from budgetstore.rules.limits.kinds.fixed import FixedBound
@@ -140,7 +139,7 @@ def admit(
             valid_until = min(valid_until, node.terms.next_plan_at)
         for resource, requested in demand.items():
             try:
-                meter = windows.in_force(ledger, node, resource, at)
+                meter = windows.open_windows(ledger, node, resource, at)
                 found = bounds(ledger, node, meter, at)
                 if not meter.at_most(LIFETIME_USED, MAX_AMOUNT - requested):
                     raise BudgetOverflowError(resource)
@@ -176,7 +175,7 @@ def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     replaced = hold.owed.get(resource, 0)
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         try:
-            found = bounds(ledger, node, windows.in_force(ledger, node, resource, at), at)
+            found = bounds(ledger, node, windows.open_windows(ledger, node, resource, at), at)
         except (HistoryPrunedError, ClockError):
             return 0  # a settlement must go through, and no room can be shown to exist
         for bound in found:

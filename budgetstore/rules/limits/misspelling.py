@@ -8,7 +8,7 @@ from budgetstore.values.limits import NO_LIMITS, Limit
 from budgetstore.values.text.spelling import near_misses
 
 
-def require_no_slip(
+def reject_misspelling(
     argument: str, lineage: Sequence[Node], asked: Collection[str], named: Container[str] = ()
 ) -> None:
     """Refuse an unlimited name that resembles a limited one, unless that one is `named` too."""

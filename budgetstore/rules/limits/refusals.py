@@ -11,6 +11,7 @@ from budgetstore.values.records import Denial, maker
 from budgetstore.values.vocabulary import Reason
 
 MAX_LISTED = 64  # blockers, and warnings, of one request
+_FIGURES = ("scope", "resource", "requested", "limit", "consumed", "reserved", "remaining")
 _new_denial, _REASONS = maker(Denial), [*Reason]
 
 
@@ -52,7 +53,7 @@ def denial(blockers: Sequence[Details]) -> Details:
     """The first blocker, with the others. Of very many, those that decide the advice are kept."""
     first, *others = blockers
     if len(blockers) > MAX_LISTED:
-        gravest = max(others, key=lambda each: _gravity(_reason(each)))
+        gravest = max(others, key=lambda each: _REASONS.index(_reason(each)))
         latest = max(others, key=lambda each: _retry_at(each) or FOREVER)
         listed = others[: MAX_LISTED - 3]
         others = [each for each in others if each is gravest or each is latest or each in listed]
@@ -68,7 +69,7 @@ def summary(blockers: Sequence[Denial]) -> Denial:
     return replace(
         blockers[0],
         blockers=tuple(blockers),
-        reason=max((each.reason for each in blockers), key=_gravity),
+        reason=max((each.reason for each in blockers), key=_REASONS.index),
         retry_at=max(times) if len(times) == len(blockers) else None,
     )
 
@@ -76,13 +77,7 @@ def summary(blockers: Sequence[Denial]) -> Denial:
 def blocker_record(stored: Details) -> Denial:
     kind, per = limit_names.meaning(stored["name"]) if "name" in stored else (None, None)
     return _new_denial(
-        stored["scope"],
-        stored["resource"],
-        stored["requested"],
-        stored["limit"],
-        stored["consumed"],
-        stored["reserved"],
-        stored["remaining"],
+        *(stored[name] for name in _FIGURES),
         to_datetime(stored["resets_at"]),
         stored.get("owed", 0),
         _reason(stored),
@@ -91,10 +86,6 @@ def blocker_record(stored: Details) -> Denial:
         kind,
         per,
     )
-
-
-def _gravity(reason: Reason) -> int:
-    return _REASONS.index(reason)
 
 
 def _reason(stored: Details) -> Reason:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import CounterKey, Details, Entry, Hold, Node, Share, Span
 from budgetstore.rules.credits import journal
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME, Meter, share_of
@@ -75,7 +74,7 @@ def recorded_own_use(details: Details, resource: str) -> Share | None:
 
 def free(ledger: Ledger, node: Node, meter: Meter, share: Share) -> None:
     """Take a share off one budget's lifetime counter."""
-    with journal.undrawn(ledger, meter):
+    with journal.without_drawing(ledger, meter):
         total = meter.span(TOTAL_FREED) or ledger.revise(node, meter, meter.open(TOTAL_FREED, None))
         _transfer(meter, share, meter.lifetime, total)
 
@@ -85,7 +84,7 @@ def _transfer(meter: Meter, share: Share, source: Span, target: Span) -> None:
     meter.move(source, shares.plus(shares.NO_SHARE, share, -1))
 
 
-def described(freed: dict[str, Share]) -> dict[str, object]:
+def event_details(freed: dict[str, Share]) -> dict[str, object]:
     """An event's details. `owed` is the part of `amounts` that had been owed and not consumed."""
     amounts = {resource: consumed + owed for resource, (consumed, _, _, owed) in freed.items()}
     owing = {resource: share[3] for resource, share in freed.items() if share[3]}
@@ -100,7 +99,7 @@ def shares_in(details: Details) -> dict[str, Share]:
     }
 
 
-def allow_for_freed(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> PutBacks:
+def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> PutBacks:
     """What puts back as much of a refund as was already freed, or it would come off twice.
 
     Each is to be run with the refund's own move. A wallet that was journaled in between would lack
@@ -125,7 +124,9 @@ def allow_for_freed(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> P
             put_back = partial(_refund, meter, share, total, hold.admitted_at, change)
             put_backs[place.id, meter.resource] = put_back
             event_id = f"budget:{place.id}:unfree:{ids.digest(entry.event_id)}:{meter.resource}"
-            note(ledger, EventKind.FREE_UNDONE, event_id, place, described({meter.resource: share}))
+            ledger.add_event(
+                EventKind.FREE_UNDONE, event_id, place, event_details({meter.resource: share})
+            )
     return put_backs
 
 

@@ -55,7 +55,7 @@ def spans_of(limit: Limit, meter: Meter, at: int) -> list[Span]:
     return [span for key in keys_of(limit, meter, at) if (span := meter.span(key))]
 
 
-def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
+def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     """The meter, with a counter for each limit's window at `at`, marked with that limit.
 
     Raises HistoryPrunedError if an earlier release pruned a new window's calls.
@@ -65,7 +65,7 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     for limit in node.limits.get(resource, NO_LIMITS).windowed:
         if limit.form == "rolling" and (unfilled := rolling.unfilled(limit, meter, at)):
             _load_the_latest_buckets(ledger, meter, at)
-            _add_up(ledger, node, meter, limit, unfilled, at)
+            _open_from_holds(ledger, node, meter, limit, unfilled, at)
         for key in keys_of(limit, meter, at):
             if limit.enforce or key not in due:
                 due[key] = limit
@@ -79,7 +79,7 @@ def in_force(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
                 meter.open(span.key, amount)
     for key, limit in due.items():
         if _may_have_holds(ledger, limit, meter, key, at):
-            _add_up(ledger, node, meter, limit, [key], at)
+            _open_from_holds(ledger, node, meter, limit, [key], at)
         else:
             meter.open(key, _window_limit(limit))
     return meter
@@ -104,7 +104,7 @@ def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -
         if limit.form == "rolling" and limit.period not in kept_up:
             _load_the_latest_buckets(ledger, meter, ledger.now)
             if keys := rolling.unfilled(limit, meter, ledger.now, anew=True):
-                _add_up(ledger, after, meter, limit, keys, ledger.now)
+                _open_from_holds(ledger, after, meter, limit, keys, ledger.now)
 
 
 def _load_the_latest_buckets(ledger: Ledger, meter: Meter, at: int) -> None:
@@ -126,7 +126,7 @@ def start_first_use(ledger: Ledger, node: Node, meter: Meter, at: int) -> None:
                 ledger.revise(node, meter, span)
 
 
-def as_stored(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
+def load_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     """The meter with every counter that a hold admitted at `at` is in, and no new ones."""
     meter = ledger.meter(node.place, resource, at)
     for limit in node.limits.get(resource, NO_LIMITS).windowed:
@@ -135,7 +135,7 @@ def as_stored(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     return meter
 
 
-def _add_up(
+def _open_from_holds(
     ledger: Ledger, node: Node, meter: Meter, limit: Limit, keys: Sequence[CounterKey], at: int
 ) -> None:
     """Open the missing ones of these counters. Those that are empty are left out, but the last."""
@@ -156,12 +156,10 @@ def _add_up(
             f"a new window on {resource!r} of {place.path!r} would have to count spending that "
             "an earlier release pruned; choose a shorter period, or wait for the next"
         )
-    changed = list(ledger.changed_holds())
     for key, total in zip(keys, stored, strict=True):
         if meter.span(key):
             continue
         span = Span(place.account, place.id, resource, *key)
-        total = shares.plus(total, shares.total_in(span, (new for _, new in changed)))
-        total = shares.plus(total, shares.total_in(span, (old for old, _ in changed if old)), -1)
+        total = shares.plus(total, shares.change_in(span, ledger.changed_holds()))
         if total != shares.NO_SHARE or key == keys[-1]:
             ledger.revise(node, meter, meter.open(key, _window_limit(limit), total))

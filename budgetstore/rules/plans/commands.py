@@ -5,10 +5,8 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from budgetstore.rules import posting
-from budgetstore.rules.core import nodes
-from budgetstore.rules.core.state import Details, Entry, Node, Outcome
+from budgetstore.rules.core.state import Details, Outcome
 from budgetstore.rules.core.terms import stored_terms
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.command import BudgetCommand
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans import missed_changes, steps
@@ -18,16 +16,8 @@ from budgetstore.values.paths import BudgetRef
 from budgetstore.values.vocabulary import EventKind
 
 
-def _journal(ledger: Ledger, node: Node, kind: EventKind, event_id: str, details: Details) -> Entry:
-    """For a change that leaves the limits as they are, so the budget's version is guard enough."""
-    ledger.put_node(nodes.evolved(node, kind, node.place, details))
-    return note(ledger, kind, event_id, node.place, details)
-
-
 class SetPlan(BudgetCommand):
     """`budget.set_plan`."""
-
-    event_id: str
 
     def __init__(
         self,
@@ -37,16 +27,16 @@ class SetPlan(BudgetCommand):
         at: datetime | None = None,
         event_id: str | None = None,
     ) -> None:
-        self._on(budget)
-        self.event_id = self._repeatable(event_id, f"budget:{self.place.id}:plan")
+        self._set_target(budget)
+        self.event_id = self._id_or_fresh(event_id, f"budget:{self.place.id}:plan")
         self.name = None if name is None else checks.text("name", name)
         self.at = None if at is None else checks.instant("at", at)
 
     def decide(self, ledger: Ledger) -> Outcome:
         """A change that changes nothing is written only if the caller named it, for replay."""
         name, at, now = self.name, self.at, ledger.now
-        recorded = ledger.recorded(self.event_id, self.account)
-        node = ledger.lineage((self.place,), (), now)[-1]
+        recorded = ledger.find_event(self.event_id, self.account)
+        node = ledger.budget(self.place)
         asked = {"cause": "set", "plan": name, "at": at}
         if recorded is not None:
             same = recorded.place == self.place and asked.items() <= recorded.details.items()
@@ -55,32 +45,32 @@ class SetPlan(BudgetCommand):
         later = at is not None and at > now and name != node.terms.plan
         if later:
             terms = replace(node.terms, next_plan=name, next_plan_at=at)
-        if self._stem is not None and terms == node.terms:
+        if self._id_prefix is not None and terms == node.terms:
             return Outcome()
         if later:
             details = asked | {"terms": stored_terms(terms)}
-            return Outcome(_journal(ledger, node, EventKind.PLAN_SCHEDULED, self.event_id, details))
+            kind = EventKind.PLAN_SCHEDULED
+            return Outcome(ledger.change_budget(kind, self.event_id, self.place, details))
         step = Step("set", now, terms)
-        return Outcome(missed_changes.take(ledger, node, [step], self.event_id, asked))
+        return Outcome(missed_changes.apply_steps(ledger, node, [step], self.event_id, asked))
 
 
 class _Suspension(BudgetCommand):
     """Descendants are not touched: every admission reads its whole lineage."""
 
     kind: EventKind
-    event_id: str
     details: Details
 
     def decide(self, ledger: Ledger) -> Outcome:
         place, kind, details = self.place, self.kind, self.details
-        recorded = ledger.recorded(self.event_id, self.account)
-        node = ledger.lineage((place,), (), ledger.now)[-1]
+        recorded = ledger.find_event(self.event_id, self.account)
+        node = ledger.budget(place)
         if recorded is not None:
             same = (recorded.kind, recorded.place, recorded.details) == (kind, place, details)
             return posting.replay(ledger, recorded, same=same)
-        if self._stem is not None and node.suspension == details:
+        if self._id_prefix is not None and node.suspension == details:
             return Outcome()
-        return Outcome(_journal(ledger, node, kind, self.event_id, details))
+        return Outcome(ledger.change_budget(kind, self.event_id, place, details))
 
 
 class Suspend(_Suspension):
@@ -91,12 +81,11 @@ class Suspend(_Suspension):
     def __init__(
         self, budget: BudgetRef, reason: str | None = None, *, event_id: str | None = None
     ) -> None:
-        self._on(budget)
-        self.event_id = self._repeatable(event_id, f"budget:{self.place.id}:suspend")
-        checked = (
-            None if reason is None else checks.text("reason", reason, checks.MAX_REASON_LENGTH)
-        )
-        self.details = {"reason": checked}
+        self._set_target(budget)
+        self.event_id = self._id_or_fresh(event_id, f"budget:{self.place.id}:suspend")
+        if reason is not None:
+            reason = checks.text("reason", reason, checks.MAX_REASON_LENGTH)
+        self.details = {"reason": reason}
 
 
 class Resume(_Suspension):
@@ -105,6 +94,6 @@ class Resume(_Suspension):
     kind = EventKind.BUDGET_RESUMED
 
     def __init__(self, budget: BudgetRef, *, event_id: str | None = None) -> None:
-        self._on(budget)
-        self.event_id = self._repeatable(event_id, f"budget:{self.place.id}:resume")
+        self._set_target(budget)
+        self.event_id = self._id_or_fresh(event_id, f"budget:{self.place.id}:resume")
         self.details = {}

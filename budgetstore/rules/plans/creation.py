@@ -37,12 +37,12 @@ class CreateBudget(SetLimits):
         anchor: date | None = None,
         each_child: str | None = None,
     ) -> None:
-        self._on(budget)
+        self._set_target(budget)
         self.limits = {} if limits is None else stored_limits(limits)
         self.deadline = None if deadline is None else checks.instant("deadline", deadline)
         self.timeout = None if timeout is None else checks.duration("timeout", timeout)
         self.if_exists = checks.choice("if_exists", if_exists, "verify", "keep", "update")
-        self.event_id = self._repeatable(None, f"budget:{self.place.id}:limits")
+        self.event_id = self._id_or_fresh(None, f"budget:{self.place.id}:limits")
         options = {
             "plan": None if plan is None else checks.text("plan", plan),
             "tz": calendars.zone_name(tz),
@@ -54,7 +54,7 @@ class CreateBudget(SetLimits):
     def decide(self, ledger: Ledger) -> Outcome:
         place, deadline, updating = self.place, self.deadline, self.if_exists == "update"
         ledger.expect((place,), self.limits if updating else (), ledger.now)
-        ledger.recorded(missed_changes.creation_id(place), self.account)  # for the first read
+        ledger.find_event(missed_changes.creation_id(place), self.account)  # for the first read
         limits = merged({}, self.limits, inheriting=True)
         made_with = {"limits": limits, "deadline": deadline, "timeout": self.timeout} | self.options
         existing = ledger.node_if_any(place)
@@ -68,18 +68,18 @@ class CreateBudget(SetLimits):
                 )
             return Outcome()
         if place.ancestors:
-            ledger.lineage(place.ancestors[-1:], (), ledger.now)
+            ledger.budget(place.ancestors[-1])
         if self.timeout is not None:
             deadline = min(ledger.now + self.timeout, FOREVER if deadline is None else deadline)
         terms = self._terms(ledger, NO_TERMS)
-        return Outcome(missed_changes.make(ledger, place, made_with, deadline, terms))
+        return Outcome(missed_changes.create_budget(ledger, place, made_with, deadline, terms))
 
     def _update(self, ledger: Ledger) -> Outcome:
-        node = ledger.lineage((self.place,), (), ledger.now)[-1]
+        node = ledger.budget(self.place)
         terms = self._terms(ledger, node.terms)
         if terms == node.terms:
             return super().decide(ledger)
-        entry = missed_changes.take(ledger, node, [Step("updated", ledger.now, terms)])
+        entry = missed_changes.apply_steps(ledger, node, [Step("updated", ledger.now, terms)])
         return Outcome(super().decide(ledger).entry or entry)
 
     def _terms(self, ledger: Ledger, terms: Terms) -> Terms:

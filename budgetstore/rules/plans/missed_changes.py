@@ -12,11 +12,9 @@ from msgspec.structs import replace
 
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting
-from budgetstore.rules.core import nodes
 from budgetstore.rules.core.state import Details, Entry, Node, Outcome
 from budgetstore.rules.core.terms import NO_TERMS, Terms, restored_terms, stored_terms
 from budgetstore.rules.credits import catching_up
-from budgetstore.rules.ledger.budget_events import note
 from budgetstore.rules.ledger.facts import Behind, Missing
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans import steps
@@ -48,7 +46,7 @@ def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
                     _catch_up(ledger, node)
                 elif ledger.terms_above(place).each_child:
                     childless = ledger.savepoint() if childless is None else childless
-                    make(ledger, place, _MADE_WITH_NOTHING, None, NO_TERMS)
+                    create_budget(ledger, place, _MADE_WITH_NOTHING, None, NO_TERMS)
             savepoint = ledger.savepoint()
     if savepoint != start and isinstance(result, Outcome):
         if result.entry is None or result.replayed:
@@ -73,7 +71,7 @@ def creation_id(place: Place) -> str:
     return f"budget:{place.id}:create"
 
 
-def make(
+def create_budget(
     ledger: Ledger, place: Place, made_with: Details, deadline: int | None, terms: Terms
 ) -> Entry:
     """Make a budget. What `terms` leave open, it has from its parent."""
@@ -88,31 +86,30 @@ def make(
     kind, event_id, assuming = EventKind.BUDGET_CREATED, creation_id(place), ledger.assuming
     posting.step_id(ledger, event_id, place.account)
     ledger.assuming = assuming  # the guard checks that id, so it is not worth a read
-    ledger.put_node(node := nodes.evolved(None, kind, place, details))
-    entry = note(ledger, kind, event_id, place, details)
-    catching_up.follow_allowances(ledger, node)
+    entry = ledger.change_budget(kind, event_id, place, details)
+    catching_up.update_allowances(ledger, ledger.nodes[place.id])
     return entry
 
 
 def _catch_up(ledger: Ledger, node: Node) -> None:
-    moves = _unfollowed_moves(ledger, node)
+    moves = _missed_calendars(ledger, node)
     if missed := [*steps.missed(node.terms, moves, ledger.plans, ledger.now)]:
-        take(ledger, node, missed)
-    catching_up.follow_time(ledger, ledger.nodes.get(node.place.id, node))
+        apply_steps(ledger, node, missed)
+    catching_up.advance_wallets(ledger, ledger.nodes.get(node.place.id, node))
 
 
-def _unfollowed_moves(ledger: Ledger, node: Node) -> list[Terms]:
+def _missed_calendars(ledger: Ledger, node: Node) -> list[Terms]:
     """The parent's terms after each change to its calendar that this budget has yet to follow."""
     terms, parent = node.terms, ledger.terms_above(node.place)
     if not terms.lag_calendar_of(parent):
         return []
     numbers = range(terms.parent_moves + 1, parent.moves)
-    event_ids = (_move_id(node.place.ancestors[-1], number) for number in numbers)
-    earlier = ledger.looked_up(node.place.account, *event_ids)
+    event_ids = (_calendar_event_id(node.place.ancestors[-1], number) for number in numbers)
+    earlier = ledger.load_events(node.place.account, *event_ids)
     return [*(restored_terms(entry.details["terms"]) for entry in earlier if entry), parent]
 
 
-def take(
+def apply_steps(
     ledger: Ledger,
     node: Node,
     taken: Sequence[Step],
@@ -129,9 +126,9 @@ def take(
     for step in taken:
         with ledger.as_of(step.since):
             before = ledger.nodes.get(place.id, node)
-            entry = _journal(ledger, before, step, event_id, asked or {})
+            entry = _record_step(ledger, before, step, event_id, asked or {})
             try:
-                _follow(ledger, before, resources, step, entry)
+                _adjust_to_step(ledger, before, resources, step, entry)
             except Missing:
                 complete = False  # go on, so that one read serves every step
     if not complete:
@@ -139,25 +136,27 @@ def take(
     return entry
 
 
-def _journal(ledger: Ledger, node: Node, step: Step, event_id: str | None, asked: Details) -> Entry:
+def _record_step(
+    ledger: Ledger, node: Node, step: Step, event_id: str | None, asked: Details
+) -> Entry:
     place, kind, terms = node.place, EventKind.PLAN_SET, step.terms
     details = {"cause": step.cause, "since": step.since, "plan": terms.plan, **asked}
     details["terms"] = stored_terms(terms)
-    ledger.put_node(nodes.evolved(node, kind, place, details))
     if terms.moves != node.terms.moves:
-        event_id = _move_id(place, terms.moves)
-    return note(ledger, kind, event_id or f"budget:{place.id}:plan:{ids.fresh()}", place, details)
+        event_id = _calendar_event_id(place, terms.moves)
+    event_id = event_id or f"budget:{place.id}:plan:{ids.fresh()}"
+    return ledger.change_budget(kind, event_id, place, details)
 
 
-def _follow(
+def _adjust_to_step(
     ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: Entry
 ) -> None:
     after, scheduled = ledger.nodes[before.place.id], step.cause == "scheduled"
-    adjusting.follow_limits(ledger, before, after, resources, cause.event_id)
+    adjusting.adjust_to_limits(ledger, before, after, resources, cause.event_id)
     asked = step.cause in ("set", "updated")
-    catching_up.follow_allowances(ledger, after, asked=asked, scheduled=scheduled)
+    catching_up.update_allowances(ledger, after, asked=asked, scheduled=scheduled)
 
 
-def _move_id(place: Place, number: int) -> str:
+def _calendar_event_id(place: Place, number: int) -> str:
     """An idle child finds the calendars that it missed by these ids."""
     return f"budget:{place.id}:calendar:{number}"

@@ -16,16 +16,16 @@ class Rewind(BudgetCommand):
     """`budget.rewind`."""
 
     def __init__(self, budget: BudgetRef) -> None:
-        self._on(budget)
+        self._set_target(budget)
 
     def decide(self, ledger: Ledger) -> Outcome:
         """A call on this budget was also written to the budgets above it."""
         lineage = ledger.lineage((self.place,), (), ledger.now)
-        entries = [entry for node in lineage for entry in _rewound(ledger, node)]
+        entries = [entry for node in lineage for entry in _rewind_budget(ledger, node)]
         return Outcome(entries[-1] if entries else None)
 
 
-def _rewound(ledger: Ledger, node: Node) -> list[Entry]:
+def _rewind_budget(ledger: Ledger, node: Node) -> list[Entry]:
     place, terms, now = node.place, node.terms, ledger.now
     ahead = sorted(name for name, wallet in node.wallets.items() if is_ahead(wallet.as_of, now))
     ledger.expect((place,), ahead, now)
@@ -38,7 +38,7 @@ def _rewound(ledger: Ledger, node: Node) -> list[Entry]:
             back = replace(back, next_plan=terms.plan, next_plan_at=moved_at)
         else:  # a move that was scheduled since replaces the early one
             back = replace(back, next_plan=terms.next_plan, next_plan_at=terms.next_plan_at)
-        entries.append(missed_changes.take(ledger, node, [Step("rewound", now, back)]))
+        entries.append(missed_changes.apply_steps(ledger, node, [Step("rewound", now, back)]))
     with ledger.as_of(now):
-        catching_up.follow_allowances(ledger, ledger.nodes.get(place.id, node))
+        catching_up.update_allowances(ledger, ledger.nodes.get(place.id, node))
     return entries

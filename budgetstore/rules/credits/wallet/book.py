@@ -118,7 +118,7 @@ class Book:
             del self._periods[lot.allowance]
         return lot
 
-    def follow(self, allowances: Allowances) -> None:
+    def set_allowances(self, allowances: Allowances) -> None:
         """Go by these allowances. The lots of any others are kept, but are not live."""
         self.allowances = allowances
         for lot in self.periods.values():
@@ -165,7 +165,7 @@ class Book:
 
     def take(self, amount: int) -> Taken:
         """Draw up to `amount` from what is not earmarked, in the order of use."""
-        taken = first_of(self.free_parts(), amount) if amount > 0 else []
+        taken = take_first(self.free_parts(), amount) if amount > 0 else []
         for lot_id, part in taken:
             self.draw_from(lot_id, part)
         return taken
@@ -260,7 +260,7 @@ class Book:
                 yield lot
 
 
-def first_of(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
+def take_first(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
     """The parts, in order, that make up `amount`, or as much of it as they can."""
     taken = []
     for lot_id, part in parts:
@@ -271,7 +271,7 @@ def first_of(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
     return taken
 
 
-def joined(parts: Iterable[tuple[str, int]]) -> Parts:
+def merge_parts(parts: Iterable[tuple[str, int]]) -> Parts:
     """One part for each lot, and none that is empty."""
     amounts: Counter[str] = Counter()
     for lot_id, amount in parts:

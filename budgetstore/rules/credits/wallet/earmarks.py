@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.wallets import Earmark, Lot, Parts
 from budgetstore.rules.credits.wallet import lots
-from budgetstore.rules.credits.wallet.book import Book, Taken, first_of, joined, total_of
+from budgetstore.rules.credits.wallet.book import Book, Taken, merge_parts, take_first, total_of
 from budgetstore.values.credits import Allowance
 
 
@@ -28,9 +28,9 @@ def set_aside(book: Book) -> bool:
         dict(book.free_parts() if book.allowances else [(lots.UNLIMITED, book.reserved)])
     )
     for number, earmark in enumerate(earmarks):
-        if added := first_of(free.items(), earmark.reserved - earmark.total):
+        if added := take_first(free.items(), earmark.reserved - earmark.total):
             free -= Counter(dict(added))
-            earmarks[number] = replace(earmark, parts=joined([*earmark.parts, *added]))
+            earmarks[number] = replace(earmark, parts=merge_parts([*earmark.parts, *added]))
     book.set_earmarks(earmarks)
     return unmarked > 0
 
@@ -42,7 +42,7 @@ def add_lapsed(book: Book, lapsed: Iterable[Lot]) -> None:
     book.set_earmarks([*older, _trimmed(book, newest, [*newest.parts, *spare])])
 
 
-def follow_rollover(book: Book, old: Lot, new: Lot, carried: int) -> None:
+def move_with_rollover(book: Book, old: Lot, new: Lot, carried: int) -> None:
     """Where an earmark needs more of a lot than stayed in it, move that with what was carried.
 
     `old` is the lot as it was, before `carried` left it.
@@ -60,7 +60,7 @@ def follow_rollover(book: Book, old: Lot, new: Lot, carried: int) -> None:
                 staying -= stays
             else:
                 parts.append((lot_id, amount))
-        earmarks.append(replace(earmark, parts=joined(parts)))
+        earmarks.append(replace(earmark, parts=merge_parts(parts)))
     book.set_earmarks(earmarks)
 
 
@@ -80,7 +80,7 @@ def pay_debt_with_lapsed(book: Book, at: int) -> None:
     }
     earmarks = []
     for earmark in book.earmarks:
-        paid = first_of((part for part in earmark.parts if part[0] in gone), book.debt.amount)
+        paid = take_first((part for part in earmark.parts if part[0] in gone), book.debt.amount)
         for lot_id, amount in paid:
             book.draw_from(lot_id, amount)
             book.debt.pay(lot_id, amount, at)
@@ -108,7 +108,7 @@ def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: i
     others = max(0, earmark.reserved - freed)
     most = max(freed, earmark.total - others) if freed > 0 else 0
     parts = sorted(earmark.parts, key=lambda part: _lowers_balance(book, part[0], admitted_at))
-    used = first_of(parts, min(charge, most))
+    used = take_first(parts, min(charge, most))
     taken = [drawn for part in used for drawn in _draw(book, earmark, *part)]
     after = _trimmed(book, replace(earmark, reserved=others), _without(earmark.parts, used))
     book.set_earmarks(after if each is earmark else each for each in book.earmarks)
@@ -173,7 +173,7 @@ def move_rolled_over(book: Book, old: Lot, new: Lot) -> None:
     for number, earmark in enumerate(earmarks):
         if _is_older(earmark, old):
             parts = ((new.id if lot_id == old.id else lot_id, n) for lot_id, n in earmark.parts)
-            earmarks[number] = replace(earmark, parts=joined(parts))
+            earmarks[number] = replace(earmark, parts=merge_parts(parts))
     book.set_earmarks(earmarks)
 
 
@@ -207,10 +207,10 @@ def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
 
 def _trimmed(book: Book, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
     """With all these parts that have lapsed, and as much of the live ones as is still needed."""
-    parts = joined(parts)
+    parts = merge_parts(parts)
     lapsed = [part for part in parts if not book.is_live(part[0])]
     live = (part for part in parts if book.is_live(part[0]))
-    kept = dict([*lapsed, *first_of(live, earmark.reserved - total_of(lapsed))])
+    kept = dict([*lapsed, *take_first(live, earmark.reserved - total_of(lapsed))])
     return replace(earmark, parts=tuple((each, kept[each]) for each, _ in parts if each in kept))
 
 

@@ -35,8 +35,8 @@ def advance(book: Book, to: int, *, new_terms_follow: bool = False) -> None:
         through, this_reset = at, None
         if ending and not turning:
             this_reset = _reset_signature(book, ending)
-            through = _alike_through(book, ending, next_turn - 1, steady=this_reset == last_reset)
-        _pass(book, at, through, turning)
+            through = _last_skippable(book, ending, next_turn - 1, steady=this_reset == last_reset)
+        _apply_instant(book, at, through, turning)
         last_reset = this_reset
         if not (new_terms_follow and book.as_of == to):
             book.conclude(book.as_of)
@@ -48,7 +48,7 @@ def _reset_signature(book: Book, ending: Lot) -> object:
     return own, book.uncovered, book.balance + book.debt.amount, book.earmarked.total()
 
 
-def _alike_through(book: Book, ending: Lot, until: int, *, steady: bool) -> int:
+def _last_skippable(book: Book, ending: Lot, until: int, *, steady: bool) -> int:
     """How far resets can be taken together from this lot's end, with the same result as singly."""
     at, periods = ending.expires_at, book.periods.values()
     if any(_may_fall(book, lot) for lot in periods):  # which may give an alert
@@ -73,7 +73,7 @@ def _may_fall(book: Book, lot: Lot) -> bool:
     return bool(lot.reserved_earlier or (terms and lot.carried > terms.rollover))
 
 
-def _pass(book: Book, at: int, through: int, turning: list[Lot]) -> None:
+def _apply_instant(book: Book, at: int, through: int, turning: list[Lot]) -> None:
     """Start and end the credits in `turning` at `at`, and reset allowances up to `through`."""
     ending = [lot for lot in book.periods.values() if lot.expires_at <= through]
     renewing = [lot for lot in ending if lot.allowance in book.allowances]
@@ -122,5 +122,5 @@ def _roll_over(book: Book, lot: Lot, count: int, starts_at: int, ends_at: int) -
     lapsed = book.put(lot, remaining=lot.remaining - carried).remaining
     book.end_period(lot, granted=terms.amount or 0, lapsed=lapsed, count=count)
     successor = book.grant(name, starts_at, ends_at, carried=carried)
-    earmarks.follow_rollover(book, lot, successor, carried)
+    earmarks.move_with_rollover(book, lot, successor, carried)
     return successor

@@ -53,7 +53,7 @@ class BalanceBound(Bound):
         granted = sum((terms.amount or 0) + terms.rollover for terms in wallet.terms.values())
         if amount > granted + sum(lot.remaining for lot in wallet.lots if not lot.allowance):
             return FOREVER
-        book = journal.opened(self._ledger, self._meter)
+        book = journal.open_wallet(self._ledger, self._meter)
         for _ in range(_CHANGES_FORESEEN):
             at = wallets.next_change(book.lots.values(), book.as_of)
             if at == FOREVER:

@@ -1,8 +1,10 @@
 """One limit as it stands at one instant, and the questions that every kind of limit answers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
-from budgetstore.rules.core.state import Share
+from budgetstore.rules.core.state import Share, Span
+from budgetstore.rules.ledger.meters import Gauge, Meter
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.vocabulary import Reason
 
@@ -56,3 +58,19 @@ class Bound(ABC):
     def reason(self, amount: int) -> Reason:
         consumed, _, _, owed = self.figures()
         return reason_for(amount, self.limit, consumed, owed)
+
+
+class Ceiling(Bound):
+    """The bound of a `Limit`: it caps some counters, and marks on them the alerts it has given."""
+
+    meter: Meter
+    span: Span  # the counter that a hold admitted now goes into
+    alert_at: Sequence[int]
+
+    @abstractmethod
+    def gauge(self, figures: int) -> Gauge:
+        """The sum that its alerts watch."""
+
+    def spans(self) -> Sequence[Span]:
+        """The counters on which an alert that it has given may be marked."""
+        return (self.meter.current(self.span),)

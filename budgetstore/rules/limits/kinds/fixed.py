@@ -1,8 +1,8 @@
 """A limit on one counter: the lifetime's, or that of a window with a start and an end."""
 
 from budgetstore.rules.core.state import Share, Span
-from budgetstore.rules.ledger.meters import USED, Gauge, Meter, gauge_of, share_of
-from budgetstore.rules.limits.kinds.ceiling import Ceiling
+from budgetstore.rules.ledger.meters import Gauge, Meter, gauge_of, share_of
+from budgetstore.rules.limits.kinds.bound import Ceiling
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.limits import Limit
 
@@ -26,9 +26,6 @@ class FixedBound(Ceiling):
 
     def fits(self, amount: int) -> bool:
         return self.meter.at_most(gauge_of(self.span), self.limit - amount)
-
-    def room(self) -> int:
-        return max(0, self.limit - self.meter.exact(self.gauge(USED)))
 
     def figures(self) -> Share:
         return share_of(self.meter.counter(self.span))

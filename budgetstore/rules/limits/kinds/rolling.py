@@ -19,7 +19,7 @@ from budgetstore.rules.ledger.meters import (
     Gauge,
     Meter,
 )
-from budgetstore.rules.limits.kinds.ceiling import Ceiling
+from budgetstore.rules.limits.kinds.bound import Ceiling
 from budgetstore.values import limit_names
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.limits import Limit
