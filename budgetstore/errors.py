@@ -14,7 +14,7 @@ _FIELDS = "budgetstore.fields"
 
 
 def _or_from_args(init: Callable[..., None]) -> Callable[..., None]:
-    """Let a constructor take an error's `args` in place of its own arguments."""
+    """Wrap `__init__` so that `cls(*error.args)` also works, and makes a copy of the error."""
 
     @wraps(init)
     def construct(self: Exception, /, *args: Any, **kwargs: Any) -> None:
@@ -29,11 +29,11 @@ def _or_from_args(init: Callable[..., None]) -> Callable[..., None]:
 
 
 class BudgetStoreError(Exception):
-    """The base of every error here.
+    """The base of every error that the library raises.
 
-    When a handle's commit could not be written, `hold_id` and `actual` say what is still owed.
-    `args` is the message and the fields as JSON data, so `type(error)(*error.args)` is a copy.
-    That is how task queues such as Celery carry an error between processes.
+    If a hold's commit could not be written, `hold_id` and `actual` say what is yet to be charged.
+    `args` is the message and the fields as JSON data, so `type(error)(*error.args)` is a copy. That
+    is how task queues such as Celery carry an error between processes.
     """
 
     hold_id: str | None = None
@@ -49,7 +49,7 @@ class BudgetStoreError(Exception):
 
     @property
     def args(self) -> tuple[Any, ...]:
-        # Read on demand, since fields are also set on an error that is on its way up.
+        # Computed on each read, since fields such as `hold_id` can be set after the raise.
         return Exception.__str__(self), {_FIELDS: portable.flatten(vars(self))}
 
     @args.setter
@@ -134,7 +134,7 @@ class HoldExpiredError(InvariantError):
 
 
 class DuplicateRequestError(BudgetStoreError):
-    """The request id has already bought its one dispatch.
+    """The request id was already admitted, so the work must not be repeated.
 
     `disposition` and `captured` are None when the request's history has been pruned.
     """
@@ -154,7 +154,7 @@ class DuplicateRequestError(BudgetStoreError):
 
 
 class ChangedRequestError(DuplicateRequestError, ConflictError):
-    """A request id that is already admitted came back asking for something else."""
+    """An admitted request id was used again with different arguments."""
 
     event_id = None
 
@@ -163,7 +163,7 @@ class ChangedRequestError(DuplicateRequestError, ConflictError):
 
 
 class BudgetExceededError(BudgetStoreError):
-    """A cap refused the request. It is in the journal and nothing is held. See `Denial`."""
+    """A cap refused the request. The refusal is journaled, and nothing is held. See `Denial`."""
 
     def __init__(
         self,
@@ -325,9 +325,9 @@ class SchemaError(BudgetStoreError):
 
 
 class SchemaTooNewError(SchemaError):
-    """A later release changed admission, or stored a kind of limit that this one does not know.
+    """A later release changed the schema, or stored a limit that this release does not know.
 
-    In the second case only `unknown` is set, and only the budgets that have it are stopped.
+    In the second case only `unknown` is set, and only budgets that have such a limit are stopped.
     """
 
     def __init__(
@@ -358,9 +358,9 @@ class StorageError(BudgetStoreError):
 
 
 class OutcomeUnknownError(BudgetStoreError):
-    """The commit may or may not have landed, and the database cannot be asked.
+    """The commit may or may not have happened, and the database cannot be reached to find out.
 
-    A `spend` or `reserve` that had no request id has no ids here, as its hold is `given_back`.
+    A `spend` or `reserve` with no request id has no ids here: the store gives its hold back.
     """
 
     def __init__(

@@ -17,7 +17,7 @@ _SEQUENCES: dict[str, Callable[[Any], object]] = {
 
 
 def flatten(value: object) -> Any:
-    """JSON's own scalars stay as they are. Anything else becomes `[its type's name, content]`."""
+    """Convert to JSON data. Scalars stay, and anything else becomes `[type name, content]`."""
     name = type(value).__name__
     if isinstance(value, Mapping):
         return ["dict", {str(key): flatten(each) for key, each in value.items()}]
@@ -52,7 +52,7 @@ def rebuild(flat: Any) -> Any:
 
 
 def _public(name: str) -> type | None:
-    """Only the library's own records and words are built, whatever the data names."""
+    """The library's public record or enum of this name. Data can name no other class to build."""
     kind = getattr(import_module("budgetstore"), name, None)
     is_value = isinstance(kind, type) and (issubclass(kind, Enum) or is_dataclass(kind))
     return kind if is_value else None

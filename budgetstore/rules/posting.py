@@ -1,4 +1,4 @@
-"""Writing an event, with everything that follows from it, and replaying one."""
+"""Recording an event on a hold, with its effects on counters, wallets and alerts."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -29,7 +29,7 @@ from budgetstore.values.vocabulary import EventKind
 
 
 def replay(ledger: Ledger, recorded: Entry, *, same: bool, hold: Hold | None = None) -> Outcome:
-    """The recorded outcome again, provided that the id is being reused for the same mutation."""
+    """Answer a repeated event id as before. Raises ConflictError if the call is not the same."""
     if not same:
         problem = "was already used for a different mutation; give a new mutation a new id"
     elif recorded.authority != ledger.authority:
@@ -42,7 +42,7 @@ def replay(ledger: Ledger, recorded: Entry, *, same: bool, hold: Hold | None = N
 
 
 def step_id(ledger: Ledger, event_id: str, account: str) -> str:
-    """The id for a step that the store takes by itself, which no caller's event may have."""
+    """Check that an id which the store chose is unused. Raises ConflictError if it is taken."""
     recorded = ledger.find_event(event_id, account)
     if recorded is not None:
         replay(ledger, recorded, same=False)
@@ -61,7 +61,7 @@ def advance(
     owed: Quantities = NOTHING,
     tags: Tags = NO_TAGS,
 ) -> Outcome:
-    """Take one step on an existing hold."""
+    """Record an event on an existing hold, and move the hold's counters to match."""
     entry = Entry(
         ledger.next_index,
         event_id,
@@ -82,7 +82,7 @@ def advance(
     )
     after = lifecycle.evolved(hold, entry)
     moves = []
-    # Windows are opened before the hold changes, since opening one may add up the holds.
+    # Open windows before the hold changes, or a window that sums the holds would count it twice.
     if hold.places and (changes := shares.tree_changes(hold, after)):
         for node in ledger.lineage(hold.places, changes, hold.admitted_at):
             for resource, change in changes.items():
@@ -103,7 +103,7 @@ def admit(ledger: Ledger, entry: Entry, hold: Hold, meters: Sequence[tuple[Node,
 
 
 def _post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold, moves: Moves) -> None:
-    """Journal a change to a hold, and move every counter that the hold has a share in."""
+    """Store an event and the changed hold, then apply `moves` and give any alerts due."""
     if after.grant:
         usage = ledger.grant(after.grant.account)
         usage.add(shares.grant_change(before, after))
@@ -128,7 +128,7 @@ def _post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold, moves:
 
 
 def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) -> Meter:
-    """Whatever adds to the use of a budget must find a counter for each of its limits."""
+    """The meter to apply a change to. A change that raises usage opens missing windows first."""
     consumed, reserved, unaccounted, _ = change
     if consumed + reserved > 0 or unaccounted > 0:
         try:

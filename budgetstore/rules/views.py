@@ -1,4 +1,4 @@
-"""State as callers see it. Nothing here changes the ledger."""
+"""Turning the rules' state into the records that callers get. Nothing here is written."""
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -47,7 +47,7 @@ from budgetstore.values.records import (
 )
 
 _INSTANT_DETAILS = ("at", "since", "until", "deadline", "starts_at", "resets_at", "expires_at")
-# What a hold knows of its call and its events may not: when it was admitted, its tags and `also`.
+# What an event's record takes from its hold: the time of admission, the tags and `also`.
 Call = tuple[int, Tags, Sequence[str]]
 new_usage, _new_event, _new_hold = maker(Usage), maker(Event), maker(HoldRecord)
 _new_decision = maker(Decision)
@@ -124,7 +124,7 @@ def event_record(entry: Entry, call: Call | None = None) -> Event:
         parsed[1] if parsed else entry.details.get("request_id"),
         to_datetime(admitted_at),
         tuple(also),
-        # Of all that names an event, only these two hold none of a user's text.
+        # The event's key uses its index and token, because its ids can hold a user's text.
         f"{entry.commit_index}-{entry.token % 2**64:016x}",
     )
 
@@ -196,7 +196,7 @@ def past_period(path: str, period: EndedPeriods) -> Window:
 
 
 def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:
-    """Every limit on the lineage, tightest first. Of two as tight, the later to reset binds."""
+    """Every limit on these budgets, least room first. In a tie, the later reset is first."""
     now = ledger.now
     found = [
         (node.place.path, bound)
@@ -267,12 +267,12 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
 
 
 def unwritten_windows(ledger: Ledger, place: Place, resource: str) -> list[Counter]:
-    """The counters that a change of plan, which the budget is yet to store, opens or alters."""
+    """The counters that a missed plan change opens or alters, which are not yet stored."""
     reject_misspelling("resource", require_budget(ledger, place), (resource,))
     meter = ledger.meters.get((place.id, resource))
     return [meter.counter(each) for each in meter.differences()] if meter else []
 
 
 def require_budget(ledger: Ledger, place: Place) -> list[Node]:
-    """The budget's lineage. Raises NotFoundError if there is no such budget."""
+    """The budget's ancestors and then the budget. Raises NotFoundError if it does not exist."""
     return ledger.lineage((place,), (), ledger.now)

@@ -13,10 +13,10 @@ class _LeftOut:
         return "<left out>"
 
 
-# The default of an option whose None, or whose empty value, is a value that can be asked for.
+# The default for an option that was not given, where None or an empty list means something else.
 LEFT_OUT: Any = _LeftOut()
 
-_YEARS = range(2, 9_999)  # those whose every instant has a date in every zone
+_YEARS = range(2, 9_999)  # years in which any instant can be converted to any time zone
 
 
 def zone_name(tz: object) -> str | None:
@@ -39,14 +39,14 @@ def checked_anchor(anchor: object) -> date | None:
 
 
 def local_anchor(anchor: date, zone: ZoneInfo) -> datetime:
-    """What the zone's clocks and calendars read at the anchor. A date means its midnight."""
+    """The anchor as a naive local time in `zone`. A date means its midnight."""
     if isinstance(anchor, datetime):
         return anchor.astimezone(zone).replace(tzinfo=None, fold=0)
     return datetime.combine(anchor, time())
 
 
 def stored_anchor(anchor: date | None) -> str | None:
-    """An instant in UTC, or for a date its midnight with no zone."""
+    """ISO text: a datetime in UTC, or a date as its midnight with no zone."""
     if isinstance(anchor, datetime):
         return anchor.astimezone(UTC).isoformat()
     return None if anchor is None else datetime.combine(anchor, time()).isoformat()
@@ -60,7 +60,7 @@ def restored_anchor(stored: str | None) -> date | None:
 
 
 def same_anchor(stored: str | None, given: str | None, tz: str | None) -> bool:
-    """A bare date was stored when times were dropped, so it stands for any time on that day."""
+    """Compare anchors. Older releases stored only a date, which matches any time that day."""
     anchor = restored_anchor(given)
     if stored is None or anchor is None or "T" in stored:
         return stored == given

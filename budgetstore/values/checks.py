@@ -12,14 +12,14 @@ from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND, to_inst
 
 MAX_AMOUNT = 2**63 - 1
 MAX_NAME_LENGTH = 255
-# Room for the longest id that the store makes, inside a PostgreSQL index entry (2,704 bytes).
+# Enough for the longest id that the store makes, and within a PostgreSQL index entry's 2,704 bytes.
 MAX_ID_BYTES = 2_400
 MAX_REASON_LENGTH = 2_000
 MAX_DEPTH = 128
 MAX_RESOURCES = 1_024
 MAX_ENTRIES = 16 * MAX_RESOURCES
 MAX_ALSO = 64
-MAX_COUNTERS = MAX_DEPTH * MAX_RESOURCES  # budgets times resources, which `also` could multiply
+MAX_COUNTERS = MAX_DEPTH * MAX_RESOURCES  # the most counters that one request may move
 MAX_COMMANDS = 10_000
 MAX_TAGS = 32
 MAX_BATCH_COUNTERS = 2 * MAX_COUNTERS
@@ -36,7 +36,7 @@ Word = TypeVar("Word", bound=StrEnum)
 class _ShortRepr(reprlib.Repr):
     def __init__(self) -> None:
         super().__init__()
-        self.maxother = 80  # room for a datetime
+        self.maxother = 80  # long enough for a datetime's repr
 
     def repr1(self, x: object, level: int) -> str:
         # Python raises ValueError rather than print thousands of digits, even inside a list.
@@ -62,12 +62,12 @@ def text(argument: str, value: object, longest: int = MAX_NAME_LENGTH) -> str:
             value.encode()
         except UnicodeEncodeError:
             raise InvalidInputError(argument, "must not contain a lone surrogate") from None
-    # A subclass, such as a (str, Enum) member, may format as something other than its text.
+    # Return a plain str, since a subclass such as a (str, Enum) member may format differently.
     return value if type(value) is str else str.__str__(value)
 
 
 def identifier(argument: str, value: object) -> str:
-    """An event id or a hold id, which may be one that the store built from several names."""
+    """Check an event id or hold id. Ids may be long, as the store builds them from names."""
     checked = text(argument, value, MAX_ID_BYTES)
     if not checked.isascii() and len(checked.encode()) > MAX_ID_BYTES:
         raise InvalidInputError(argument, f"is longer than {MAX_ID_BYTES} bytes in UTF-8")
@@ -86,7 +86,7 @@ def schema(value: object) -> str:
 
 
 def count(argument: str, value: object) -> int:
-    """An int from 0 up, of any size."""
+    """Check that the value is an int of 0 or more, of any size."""
     if isinstance(value, bool) or not isinstance(value, int) or value < 0:
         raise InvalidInputError(argument, f"must be an int from 0 up, not {shown(value)}")
     return int(value)
@@ -100,7 +100,7 @@ def amount(argument: str, value: object) -> int:
 
 
 def items(argument: str, values: Iterable[T], most: int) -> list[T]:
-    """The items of a collection. Reading stops at the limit, so an endless one is refused too."""
+    """List a collection's items, refusing more than `most`. An endless iterator is safe."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InvalidInputError(argument, f"must be a collection, not {shown(values)}")
     taken = list(islice(values, most + 1))
@@ -110,7 +110,7 @@ def items(argument: str, values: Iterable[T], most: int) -> list[T]:
 
 
 def counts(argument: str, given: Amounts) -> dict[str, int]:
-    """Amounts of any size by resource, in name order, with repeated names added up."""
+    """Check amounts by resource, of any size. Sort them by name, and add up repeated names."""
     if type(given) is dict and len(given) <= MAX_RESOURCES and _is_plain(given):
         return dict(sorted(given.items()))
     if isinstance(given, int | float):
@@ -131,7 +131,7 @@ def counts(argument: str, given: Amounts) -> dict[str, int]:
 
 
 def _is_plain(given: dict[str, int]) -> bool:
-    """The usual case, which is certainly valid and need not pay for preparing error messages."""
+    """A quick test for simple names and ints, which are valid and can skip the full checks."""
     for name, value in given.items():
         if not (type(name) is str and name.isidentifier() and len(name) <= MAX_NAME_LENGTH):
             return False
@@ -153,12 +153,12 @@ def _by_resource(given: int | Amounts) -> TypeGuard[Amounts]:
 
 
 def figure(argument: str, given: int | Amounts) -> int | dict[str, int]:
-    """An int for a grant's hold, or amounts by resource for a budget's."""
+    """Check an amount: an int for a grant's hold, or amounts by resource for a budget's."""
     return amounts(argument, given) if _by_resource(given) else amount(argument, given)
 
 
 def reported(argument: str, given: int | Amounts) -> int | dict[str, int]:
-    """Like `figure`, but an overflow is left for the rules, which charge before raising."""
+    """Like `figure`, but let an overflow through, so the rules can charge before they raise."""
     if _by_resource(given):
         return {name: min(n, MAX_AMOUNT + 1) for name, n in counts(argument, given).items()}
     return min(count(argument, given), MAX_AMOUNT + 1)
@@ -182,7 +182,7 @@ def instant(argument: str, value: object) -> int:
 
 
 def present(argument: str, value: object) -> int:
-    """An instant that leaves room, before and after it, for the longest window or deadline."""
+    """Check a clock reading, which must be 200 years inside the range of a datetime."""
     checked, margin = instant(argument, value), 2 * MAX_DURATION // MICROSECOND
     if not BEGINNING + margin <= checked <= FOREVER - margin:
         raise InvalidInputError(argument, f"must be between the years 201 and 9799, not {value}")
@@ -190,7 +190,7 @@ def present(argument: str, value: object) -> int:
 
 
 def duration(argument: str, value: object) -> int:
-    """Seconds or a timedelta, as microseconds."""
+    """Check a duration given as seconds or a timedelta, and return it in microseconds."""
     seconds = seconds_in(value)
     if seconds is None or not 0 <= seconds <= MAX_DURATION.total_seconds():
         problem = f"must be seconds or a timedelta, from 0 to 100 years, not {shown(value)}"
@@ -213,7 +213,7 @@ def choice(argument: str, value: object, *allowed: str) -> str:
     if not isinstance(value, str) or value not in allowed:
         options = ", ".join(repr(str(option)) for option in allowed)
         raise InvalidInputError(argument, f"must be one of {options}, not {shown(value)}")
-    return allowed[allowed.index(value)]  # not the caller's subclass
+    return allowed[allowed.index(value)]  # our own str, in case the caller's is a subclass
 
 
 def page_size(value: object) -> int:

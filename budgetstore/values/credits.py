@@ -11,7 +11,7 @@ from budgetstore.values.calendars import LEFT_OUT
 from budgetstore.values.checks import Duration
 from budgetstore.values.vocabulary import Per, Period
 
-MAX_LOTS = 1_000  # unspent credits, on one resource of one budget
+MAX_LOTS = 1_000  # the most unspent credits that one balance may have
 MAX_ALERTS = 100
 DEFAULT_PRIORITY = 100
 
@@ -26,13 +26,13 @@ DEFAULTS: Mapping[str, Any] = {
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
-    """Gives a budget a balance, and grants it `amount` in each period of `per`, or once.
+    """Gives a budget a balance, and adds `amount` to it in each period of `per`, or just once.
 
-    What is unused at a reset lapses, except that up to `rollover` in all carries on. Its lots have
-    `priority`, and the lowest number is used first. `alert_below` lists the balances at which a
+    What is unused at a reset lapses, except that up to `rollover` in all is carried over. Lots with
+    the lowest `priority` number are spent first. `alert_below` lists the balances at which a
     threshold event is written. `per`, `tz` and `anchor` are as for a `Limit`.
 
-    An amount of None removes it. An option that is left out keeps its value, or the plan's.
+    An amount of None removes the allowance. An option left out keeps its value, or the plan's.
     """
 
     amount: int | None
@@ -68,7 +68,7 @@ class Allowance:
             object.__setattr__(self, name, value)
 
     def under(self, tz: str | None, anchor: date | None) -> Self:
-        """With a budget's calendar for whatever it lacks."""
+        """A copy that takes the budget's time zone and anchor where it has none of its own."""
         if self.per is None:
             return self
         return replace(self, tz=self.tz or tz, anchor=self.anchor or anchor)
@@ -88,9 +88,10 @@ class Allowance:
 
 @dataclass(frozen=True, slots=True)
 class Lot:
-    """A credit, or an allowance's current period, which has no `request_id`.
+    """A credit, or an allowance's current period, in which case `request_id` is None.
 
-    `id` is what an event's `draws` call it. `carried` is the part of `amount` that rolled over.
+    Events name the lot by `id` in their `draws`. `carried` is the part of `amount` that rolled
+    over.
     """
 
     request_id: str | None
@@ -105,9 +106,9 @@ class Lot:
 
 @dataclass(frozen=True, slots=True)
 class Balance:
-    """`available` is what `lots` have left, less `reserved` and `debt`, and never below 0.
+    """A balance. `available` is what `lots` have left, less `reserved` and `debt`, or else 0.
 
-    `lots` are in the order of use, and `upcoming` are those that have yet to start.
+    `lots` are in the order in which they are spent. `upcoming` are the lots yet to start.
     """
 
     available: int

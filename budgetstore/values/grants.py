@@ -8,7 +8,7 @@ from budgetstore.values import checks, ids
 
 
 class GrantTerms(NamedTuple):
-    """A grant as the rules see it: already checked, and cheap to rebuild from a row."""
+    """A grant's fields, already checked, in a form that is cheap to rebuild from a row."""
 
     account: str
     capability_id: str
@@ -20,9 +20,10 @@ class GrantTerms(NamedTuple):
 
 @dataclass(frozen=True)
 class Grant:
-    """Permission to spend, with its caps. A cap of 0 is a cap, and None is none.
+    """Permission to spend, with its caps. A cap of 0 allows nothing, and None means no cap.
 
-    Usage is counted for each (capability_id, grant_index). The caps travel with every call.
+    Usage is counted for each (capability_id, grant_index). Each call is checked against the caps of
+    the grant that it passes.
     """
 
     capability_id: str
@@ -52,7 +53,7 @@ class Grant:
 
 @dataclass(frozen=True, slots=True)
 class Authority:
-    """Who is writing. It is stamped on every hold and event."""
+    """The identity of a writer, which is recorded on every hold and event that it makes."""
 
     authority_id: str
     lease_id: str

@@ -1,4 +1,4 @@
-"""What a spending report is asked, checked."""
+"""The checked arguments of a spending report: which calls, and how to group them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ PERIODS = ("hour", "day", "week", "month")
 BUDGET, GRANT, TAG = "budget", "grant", "tag:"
 MAX_GROUPINGS = len(PERIODS) + 2 + checks.MAX_TAGS
 MAX_ROWS = 500_000
-MAX_FIGURES = 4 * MAX_ROWS  # in all of a report's rows
+MAX_FIGURES = 4 * MAX_ROWS  # the most amounts that all of a report's rows may hold together
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""The shapes of hold ids, event ids and account keys.
+"""The formats of hold ids, event ids and account keys.
 
-An account is what a writer locks: one grant, or one whole tree. A hold id ends in the name of
-its account, escaped, so the account can be read back whatever the request id contains.
+An account is the row that a writer locks: one grant, or one whole tree. A hold id ends in its
+account's name, escaped, so the account can be read back whatever the request id contains.
 """
 
 import re
@@ -11,7 +11,7 @@ from os import urandom
 from secrets import token_hex
 from typing import Self
 
-Usual = tuple[str, str, str]  # what a default event id names: account, hold id, kind of event
+Usual = tuple[str, str, str]  # the account, hold id and event kind in a default event id
 
 _STORE_MADE = re.compile(r"budgetstore-[0-9a-f]{32}")
 _DERIVED = re.compile(
@@ -39,7 +39,7 @@ def fresh() -> str:
 
 
 def new_token() -> int:
-    """Marks one attempt's writes. Never 0, which is the version of an unwritten account."""
+    """A random number that marks one attempt to write. Never 0, which means "unwritten"."""
     return int.from_bytes(urandom(8)) >> 1 or 1
 
 
@@ -54,7 +54,7 @@ def grant_account(capability_id: str, grant_index: int) -> str:
 
 @lru_cache(maxsize=4096)
 def grant_of(account: str) -> tuple[str, int] | tuple[None, None]:
-    """The capability id and index that an account is for, unless it is a tree's."""
+    """The capability id and index of a grant's account, or (None, None) for a tree's."""
     kind, name, *index = account.split(":")
     if kind != "grant":
         return None, None
@@ -74,7 +74,7 @@ def tree_hold(request_id: str, account: str, budget_id: str) -> str:
 
 
 def attempt(first_hold_id: str, number: int) -> str:
-    """The hold of a request that is tried again after its earlier holds were given back."""
+    """The hold id of a request's nth attempt, made after earlier attempts were given back."""
     return first_hold_id if number == 1 else f"{first_hold_id}#{number}"
 
 
@@ -83,7 +83,7 @@ def is_retry(hold_id: str) -> bool:
 
 
 def parse_hold(hold_id: str) -> tuple[str, str, str] | None:
-    """The account, the request id and the first attempt's id, if this is shaped like a hold id."""
+    """Split a hold id into account, request id and first attempt's id, or None if malformed."""
     prefix, _, rest = hold_id.partition(":")
     parts = rest.rsplit(":", 2)
     if len(parts) != 3:
@@ -100,7 +100,7 @@ class Provisional(str):
     """An event id that ends in a commit index which the database has yet to give out."""
 
     stem: str
-    place: int  # of the event that will get that index, in its commit
+    place: int  # the position in this write, from 1, of the event that will get that index
 
     @classmethod
     def of(cls, stem: str, provisional_index: int) -> Self:
@@ -110,7 +110,7 @@ class Provisional(str):
 
 
 def numbered(stem: str, commit_index: int) -> str:
-    """`stem` followed by a commit index. Until its commit, an event's index is negative."""
+    """Append a commit index to `stem`. An unwritten event's index gives a Provisional id."""
     return f"{stem}{commit_index}" if commit_index > 0 else Provisional.of(stem, commit_index)
 
 
@@ -124,7 +124,7 @@ def authorize_event(hold_id: str) -> str:
 
 
 def refusal_event(hold_id: str, commit_index: int) -> str:
-    """For a refusal that may happen again under the same request id."""
+    """A refusal's event id. It is numbered, as one request id can be refused many times."""
     return numbered(f"{hold_id}:refused:", commit_index)
 
 
@@ -141,7 +141,7 @@ def reconcile_event(hold_id: str) -> str:
 
 
 def usual_event(kind: str, hold_id: str, hold_index: int) -> str | None:
-    """The id that a hold's admission, capture or reconcile has unless its caller names another."""
+    """The default id of a hold's admission, capture or reconcile. None for other kinds."""
     if kind == "capture":
         return capture_event(hold_id, hold_index)
     if kind == "reconcile":
@@ -150,7 +150,7 @@ def usual_event(kind: str, hold_id: str, hold_index: int) -> str | None:
 
 
 def parse_usual(event_id: str) -> Usual | None:
-    """The account, the hold and the kind of event, if this is shaped like a usual id."""
+    """Split a default event id into account, hold id and kind, or None for any other id."""
     shaped = _USUAL.fullmatch(event_id)
     hold = shaped and parse_hold(shaped[1])
     return (hold[0], shaped[1], shaped[2] or "capture") if shaped and hold else None

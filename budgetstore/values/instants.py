@@ -5,7 +5,7 @@ from typing import overload
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
-ONE_SECOND = 1_000_000  # as a difference of instants
+ONE_SECOND = 1_000_000  # in microseconds
 
 
 def to_instant(moment: datetime) -> int:
@@ -20,6 +20,6 @@ def to_datetime(instant: int | None) -> datetime | None:
     return None if instant is None else _EPOCH + instant * MICROSECOND
 
 
-# The span of a lifetime counter, which is also every instant that a datetime can show.
+# The earliest and latest instants that a datetime can show. A lifetime counter spans them.
 BEGINNING = to_instant(datetime.min.replace(tzinfo=UTC))
 FOREVER = to_instant(datetime.max.replace(tzinfo=UTC))

@@ -1,8 +1,8 @@
 """The names that tell one resource's limits apart, in stored limits and on counters.
 
-A name is a calendar period, "lifetime", "concurrent", "every:18000" or "rolling:86400", where the
-numbers are seconds. A trial's name has "trial:" before that of the counters that it reads, and an
-allowance's has "allowance:" before that of its period.
+Examples are "month", "lifetime", "concurrent", "every:18000" and "rolling:86400", where numbers are
+seconds. A trial limit is "trial:month", and reads the counters named "month". An allowance is
+"allowance:month".
 """
 
 from datetime import timedelta
@@ -15,13 +15,13 @@ from budgetstore.values.vocabulary import LimitKind, Period
 
 TRIAL, EVERY, ROLLING = "trial:", "every:", "rolling:"
 ALLOWANCE = "allowance:"
-FREED = "freed"  # no limit's, but the counter of what has been freed
+FREED = "freed"  # names the counter of freed stock, which belongs to no limit
 SECOND = timedelta(seconds=1)
 MAX_LENGTH = timedelta(days=3_660)
 
 
 def checked_length(argument: str, given: object) -> timedelta:
-    """A window's length, from seconds or a timedelta."""
+    """Check a window's length, given as seconds or a timedelta."""
     seconds = checks.seconds_in(given)
     if seconds is None or not 1 <= seconds <= MAX_LENGTH.total_seconds() or seconds % 1:
         problem = f"must be whole seconds, from 1 second to 3,660 days, not {checks.shown(given)}"
@@ -55,5 +55,5 @@ def meaning(name: str) -> tuple[LimitKind, Period | timedelta]:
 
 @lru_cache(maxsize=1024)
 def lag(name: str) -> int:
-    """For how long a counter of this name goes on counting after it has taken its last hold."""
+    """How long a counter still counts after it stops taking holds: a rolling length, or 0."""
     return int(name.removeprefix(ROLLING)) * ONE_SECOND if name.startswith(ROLLING) else 0

@@ -14,21 +14,21 @@ from budgetstore.values.checks import Duration
 from budgetstore.values.credits import Allowance
 from budgetstore.values.vocabulary import LimitKind, Per, Period
 
-MAX_LIMITS = 16  # on one resource of one budget
+MAX_LIMITS = 16  # the most limits on one resource of one budget
 
 Fields = dict[str, Any]
 _DEFAULTS: Fields = {"tz": None, "anchor": None, "alert_at": []}
-# An option that a budget's own limit leaves out is not stored, and comes from the plan's limit. A
-# zone and an anchor need no such mark, since for them None already means that.
+# When a budget's own limit leaves out one of these options, the plan's value applies. `tz` and
+# `anchor` are not listed, since for them a stored None already means that.
 _INHERITABLE = ("alert_at", "rollover", "priority", "alert_below")
-_INHERITS = "inherits"  # in a change: the options that go back to being left out
-# Where a `Limit`'s windows come from. An anchor puts windows of any length on the calendar.
+_INHERITS = "inherits"  # in a change of limits, lists the options to inherit from the plan again
+# How a `Limit`'s windows are placed. A fixed length with an anchor counts as "calendar".
 Form = Literal["lifetime", "calendar", "first_use", "rolling"]
 
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """At most `amount`: for good, in each window of `per`, or in any span as long as `rolling`.
+    """At most `amount`: in total, in each window of `per`, or in any span as long as `rolling`.
 
     `per` is a calendar period in the zone `tz`, or a length of time that starts at first use.
     `anchor` is a date or an instant from which windows follow each other. `alert_at` lists the
@@ -45,7 +45,7 @@ class Limit:
     _: KW_ONLY
     rolling: Duration | None = None
     enforce: bool = True
-    period: str = field(init=False, repr=False, compare=False)  # the name of its counters
+    period: str = field(init=False, repr=False, compare=False)  # its counters' `per`
     name: str = field(init=False, repr=False, compare=False)
     form: Form = field(init=False, repr=False, compare=False)
     _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
@@ -82,7 +82,7 @@ class Limit:
         return "first_use" if unanchored_length else "calendar"
 
     def under(self, tz: str | None, anchor: date | None) -> Self:
-        """With a budget's calendar for whatever it lacks. A window from first use stays one."""
+        """A copy with the budget's zone and anchor as defaults. A fixed length takes no anchor."""
         if self.per is None:
             return self
         inherited = None if isinstance(self.per, timedelta) else anchor
@@ -136,7 +136,7 @@ StoredLimits = dict[str, dict[str, Fields | None]]
 
 
 class ResourceLimits(dict[str, Declared]):
-    """One resource's limits by name, sorted once into the groups that every call asks for."""
+    """One resource's limits by name, with the subsets that every call needs worked out once."""
 
     def __init__(self, by_name: Mapping[str, Declared]) -> None:
         super().__init__(by_name)
@@ -185,7 +185,7 @@ def stored_limits(limits: Limits) -> StoredLimits:
         if not listed:
             raise InvalidInputError(argument, "is an empty list; None removes a limit")
         by_name = stored[resource] = {}
-        for each in checks.items(argument, listed, 2 * MAX_LIMITS):  # as many again may be removed
+        for each in checks.items(argument, listed, 2 * MAX_LIMITS):  # removals count here too
             limit = _declared(argument, each)
             if limit.name in by_name:
                 raise InvalidInputError(argument, f"has two limits for the {limit.name} window")
@@ -200,7 +200,7 @@ def _as_change(limit: Declared) -> Fields:
 
 
 def as_set(limit: Declared, fields: Fields) -> Declared:
-    """An own limit, in a form that puts back both what it names and what it leaves out."""
+    """Mark the options that a stored limit inherits, so that setting it again inherits them."""
     inherited = tuple(name for name in _INHERITABLE if hasattr(limit, name) and name not in fields)
     if inherited:
         limit = copy(limit)
@@ -215,9 +215,9 @@ def _declared(argument: str, given: object) -> Declared:
 
 
 def merged(current: StoredLimits, changes: StoredLimits, *, inheriting: bool) -> StoredLimits:
-    """`current` with only the limits named in `changes`, and their options named, changed.
+    """Apply `changes` to `current`. Limits and options that they do not name stay as they are.
 
-    A new limit gets the default of each option that it leaves out, unless it is `inheriting`.
+    A new limit gets the default for each option that it leaves out, unless `inheriting` is true.
     """
     result = dict(current)
     for resource, by_name in changes.items():
@@ -234,7 +234,7 @@ def merged(current: StoredLimits, changes: StoredLimits, *, inheriting: bool) ->
 
 
 def _defaults(name: str, inheriting: bool = False) -> Fields:
-    with suppress(ValueError):  # a later release's limit is refused where it is restored
+    with suppress(ValueError):  # a limit of an unknown kind is refused later, when it is parsed
         defaults = _class_and_defaults(name)[1].items()
         return {key: value for key, value in defaults if not (inheriting and key in _INHERITABLE)}
     return {}
@@ -249,7 +249,7 @@ def _changed(old: Fields, given: Fields) -> Fields:
 
 
 def same_limits(recorded: StoredLimits, given: StoredLimits) -> bool:
-    """Whether a repeated call says what it said before, perhaps to a release that stored more."""
+    """Whether two sets of limits mean the same, though older releases also stored defaults."""
     first, second = (
         {(resource, name): each[resource][name] for resource in each for name in each[resource]}
         for each in (recorded, given)

@@ -20,7 +20,7 @@ def usd(amount: int | str | Decimal) -> int:
         raise InvalidInputError(
             "amount", f"must be an int, a Decimal or text such as '0.25', not {shown}"
         )
-    exactly = Context(prec=28, traps=[Inexact, InvalidOperation])  # the caller's may round
+    exactly = Context(prec=28, traps=[Inexact, InvalidOperation])  # the current context may round
     try:
         dollars = Decimal(amount, exactly)
     except InvalidOperation:

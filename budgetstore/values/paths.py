@@ -1,4 +1,4 @@
-"""Where a budget sits in its tree. Everything here follows from the path, with no query."""
+"""A budget's place: its id, account and ancestors, all computed from its path with no query."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ class Place:
 
 
 class HasPlace(Protocol):
-    """A budget handle. Asking only for a `path` would let in a URL, or a web request."""
+    """A budget handle. Matching on `path` instead would also accept a URL or a web request."""
 
     _place: Place
 
@@ -46,7 +46,7 @@ BudgetRef = HasPlace | str  # a budget handle, or its path
 
 @lru_cache(maxsize=4096)
 def place_of(path: str) -> Place:
-    """The place of a path that is known to be well formed."""
+    """The place for a path that has already been checked."""
     above, _, name = path.rpartition("/")
     if not above:
         return Place(path, name, ids.digest(name), name, ids.tree_account(name), ())

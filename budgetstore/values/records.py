@@ -19,16 +19,16 @@ from budgetstore.values.vocabulary import (
     Reason,
 )
 
-# An int on a grant's hold, and amounts by resource on a tree's.
+# An amount: an int for a grant's hold, and a mapping by resource for a budget's.
 Figure = int | Mapping[str, int]
 Record = TypeVar("Record")
 
 
 def maker(frozen: type[Record]) -> Callable[..., Record]:
-    """A constructor that takes every field, for records that are made by the thousand.
+    """A faster constructor for a frozen dataclass. It takes every field, by position.
 
-    A frozen class sets each field by a call, which takes five times as long as all the rest. So
-    this fills in a twin that has the same slots, and only then makes it one of the frozen class.
+    A frozen dataclass sets each field through a slow call. This fills in an unfrozen class with the
+    same slots, and then changes the object's class to the frozen one.
     """
     twin = make_dataclass(frozen.__name__, cast(Any, frozen).__slots__, slots=True)
 
@@ -42,7 +42,7 @@ def maker(frozen: type[Record]) -> Callable[..., Record]:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """A grant's counters. Its total cap is compared with `committed`."""
+    """A grant's usage. `max_total_cost` is compared with `committed`."""
 
     capability_id: str
     grant_index: int
@@ -97,7 +97,7 @@ class Decision:
     hold_id: str
     event_id: str
     commit_index: int
-    usage: Usage | Any  # None unless it is a grant's, which the caller knows and need not check
+    usage: Usage | Any  # None unless the hold is a grant's. `Any` saves callers a None check.
     denial: Denial | None
     warnings: tuple[Denial, ...] = ()  # what trial limits would have refused
 
@@ -115,7 +115,7 @@ class Decision:
 
 @dataclass(frozen=True, slots=True)
 class HoldRecord:
-    """A hold as it stands. `commit_index` is that of the event that admitted it."""
+    """A hold's current state. `commit_index` is that of the event that admitted the hold."""
 
     hold_id: str
     request_id: str
@@ -163,11 +163,11 @@ class Event:
     authority: Authority
     details: Mapping[str, Any]
     owed: Figure
-    tags: Mapping[str, str]  # its hold's, as they are when it is read
+    tags: Mapping[str, str]  # the hold's tags at the time when the event is read
     request_id: str | None
-    admitted_at: datetime | None  # its hold's, which says what period it belongs to
+    admitted_at: datetime | None  # when the hold was admitted, which decides its period
     also: tuple[str, ...]
-    key: str  # short, unique and lasting, for another system's idempotency key
+    key: str  # a short, unique and stable id, to use as another system's idempotency key
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,8 +218,8 @@ class ResourceSnapshot:
 class Snapshot:
     """A budget at one instant.
 
-    `cancelled`, `deadline`, `suspended`, `tz` and `anchor` take its ancestors into account. It
-    moves to `next_plan`, which may be None, at `next_plan_at`, if that is set.
+    `cancelled`, `deadline`, `suspended`, `tz` and `anchor` take its ancestors into account. If
+    `next_plan_at` is set, the budget then moves to `next_plan`, or to no plan if that is None.
     """
 
     path: str

@@ -1,9 +1,9 @@
-"""The library's closed sets of words. Their values are what the tables store."""
+"""The library's enumerations. Their values are stored in the tables."""
 
 from enum import StrEnum, auto
 from typing import Literal
 
-ERASED = "erased"  # the key in a budget's suspension that seals it for good
+ERASED = "erased"  # this key in a budget's `suspension` marks it as permanently erased
 
 
 class EventKind(StrEnum):
@@ -84,9 +84,9 @@ class LimitKind(StrEnum):
 class Reason(StrEnum):
     """Why a limit refuses, from the mildest to the gravest."""
 
-    IN_FLIGHT = auto()  # it would fit but for holds that are still open
-    EXHAUSTED = auto()  # it would not fit even without them
-    TOO_LARGE = auto()  # it is more than the whole limit
+    IN_FLIGHT = auto()  # the request would fit if no holds were open
+    EXHAUSTED = auto()  # the request would not fit even if no holds were open
+    TOO_LARGE = auto()  # the request is larger than the whole limit
 
 
 class GuaranteeLevel(StrEnum):

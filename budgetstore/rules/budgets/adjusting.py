@@ -1,4 +1,4 @@
-"""What follows from a change in a budget's limits: new windows, carried top-ups, armed alerts."""
+"""The effects of changing a budget's limits: windows open, top-ups carry over, alerts re-arm."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,11 +14,11 @@ from budgetstore.values.vocabulary import EventKind
 def adjust_to_limits(
     ledger: Ledger, before: Node, after: Node, resources: Iterable[str], cause: str
 ) -> None:
-    """Call it under the lock, once `after` is in the ledger. `cause` is the event of the change."""
+    """Adjust counters to new limits. Lock the account and store `after` first."""
     now, stem = ledger.now, f"budget:{after.place.id}:carry:{ids.digest(cause)}"
     for resource in resources:
         old, new = before.limits.get(resource, NO_LIMITS), after.limits.get(resource, NO_LIMITS)
-        # Opening the windows now counts what was already spent in them, once and in this call.
+        # Open the new windows now, so that this call sums their earlier spending and no other must.
         windows.fill_new_buckets(ledger, before, after, resource)
         meter = windows.open_windows(ledger, after, resource, now)
         meter.keep(meter.lifetime)
@@ -43,7 +43,7 @@ def raise_limit(
 
 
 def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
-    """The limits that can be topped up, by their counters."""
+    """The amount of each limit that can be topped up, by the key of its current counter."""
     return {
         key: limit.amount or 0
         for limit in node.limits.get(meter.resource, NO_LIMITS).ceilings
@@ -55,14 +55,14 @@ def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
 def _top_ups_to_carry(
     before: Node, after: Node, meter: Meter, now: int
 ) -> Iterator[tuple[Span, Span, int]]:
-    """A window that takes another's place is owed its top-ups, less what was spent of them."""
+    """Yield (old window, its replacement, the unspent top-up to carry from one to the other)."""
     was, amounts = _amounts(before, meter, now), _amounts(after, meter, now)
     current = [meter.lifetime, *meter.windows(now)]
     retired = [span for span in current if span.top_up and span.key not in amounts]
     for span in current:
         if span.key in amounts and span.key not in was:
             unspent = {
-                # Where the old limit is long gone, any spending may have been of the top-up.
+                # If the old limit was removed earlier, assume that all spending used the top-up.
                 old: old.top_up - max(0, _used_before(meter, old, span) - was.get(old.key, 0))
                 for old in retired
                 if old.key in was or old.per == span.per
@@ -73,7 +73,7 @@ def _top_ups_to_carry(
 
 
 def _used_before(meter: Meter, old: Span, new: Span) -> int:
-    """Both hold the present, so the one that began later has no hold that the other lacks."""
+    """What was used in the `old` window before the `new` one starts. Both are current."""
     if new.starts_at <= old.starts_at:
         return 0
     return meter.exact(gauge_of(old)) - meter.exact(gauge_of(new))

@@ -18,7 +18,7 @@ from budgetstore.values.vocabulary import EventKind, Per
 
 
 class SetLimits(BudgetCommand):
-    """`budget.set_limits`."""
+    """The command for `budget.set_limits`, which changes only the limits that it names."""
 
     limits: StoredLimits
 
@@ -28,7 +28,7 @@ class SetLimits(BudgetCommand):
         self.limits = stored_limits(limits)
 
     def decide(self, ledger: Ledger) -> Outcome:
-        """A change that changes nothing is written only if the caller named it, for replay."""
+        """A call that changes nothing is recorded only if it has an event id, to allow replay."""
         place, event_id = self.place, self.event_id
         recorded = ledger.find_event(event_id, self.account)
         node = ledger.budget(place, self.limits)
@@ -40,7 +40,7 @@ class SetLimits(BudgetCommand):
         changed = nodes.evolved(node, kind, place, details)
         if self._id_prefix is not None and changed.stored_limits == node.stored_limits:
             return Outcome()
-        ledger.require_lock()  # others open the old limits' windows without a word
+        ledger.require_lock()  # or other workers could go on opening windows of the old limits
         entry = ledger.change_budget(kind, event_id, place, details)
         adjusting.adjust_to_limits(ledger, node, changed, self.limits, event_id)
         catching_up.update_allowances(ledger, changed, asked=True)
@@ -48,7 +48,7 @@ class SetLimits(BudgetCommand):
 
 
 class TopUp(BudgetCommand):
-    """`budget.top_up`."""
+    """The command for `budget.top_up`, which raises a limit for its current window only."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class TopUp(BudgetCommand):
 
 
 class Cancel(BudgetCommand):
-    """`budget.cancel`. Descendants are not touched: every admission reads its whole lineage."""
+    """The command for `budget.cancel`. Descendants stop too, as admission checks ancestors."""
 
     def __init__(self, budget: BudgetRef) -> None:
         self._set_target(budget)

@@ -20,7 +20,7 @@ from budgetstore.values.vocabulary import EventKind
 
 
 class Credit(BudgetCommand):
-    """`budget.credit`."""
+    """The command for `budget.credit`, which adds a lot of credit to a balance."""
 
     request_id: str
 
@@ -47,7 +47,7 @@ class Credit(BudgetCommand):
             raise InvalidInputError("expires", "must be later than `starts`")
 
     def decide(self, ledger: Ledger) -> Outcome:
-        """A replay does not compare the dates, which callers often work out from the clock."""
+        """A repeat may give other dates, since callers often compute them from the clock."""
         place, resource, kind = self.place, self.resource, EventKind.CREDIT
         recorded = ledger.find_event(self.event_id, self.account)
         lineage = ledger.lineage((place,), (resource,), ledger.now)
@@ -84,7 +84,7 @@ class Credit(BudgetCommand):
 
 
 class Revoke(BudgetCommand):
-    """`budget.revoke`."""
+    """The command for `budget.revoke`, which takes back what is left of a credit or top-up."""
 
     request_id: str
 
@@ -94,7 +94,7 @@ class Revoke(BudgetCommand):
         self.event_id = lots.revoke_id(self.place, lots.lot_id(self.request_id))
 
     def decide(self, ledger: Ledger) -> Outcome:
-        """One payment may have bought both a credit and a top-up, and then both go."""
+        """If one request id bought both a credit and a top-up, both are revoked."""
         place, request_id = self.place, self.request_id
         ledger.expect((place,), (), ledger.now)
         added = lots.credit_id(place, lots.lot_id(request_id)), top_ups.top_up_id(place, request_id)
@@ -120,7 +120,7 @@ def _revoke_credit(ledger: Ledger, node: Node, credit: Entry, request_id: str) -
     if lot := book.lots.get(lot_id):
         voided = lot.remaining if book.as_of < lot.expires_at else 0
         book.put(lot, remaining=0, revoked=voided, lapsed=lot.lapsed + lot.remaining - voided)
-        earmarks.trim(book, without=[lot_id])  # no open hold may draw on it either
+        earmarks.trim(book, without=[lot_id])  # open holds may not draw on a revoked credit
         book.check_alerts()
     details = {"resource": resource, "amount": voided, "request_id": request_id, "lot": lot_id}
     entry = ledger.add_event(EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)

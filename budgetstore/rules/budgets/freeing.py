@@ -1,4 +1,4 @@
-"""The command that frees stock."""
+"""The command that lowers lifetime usage without a hold, as when stored bytes are deleted."""
 
 from collections.abc import Iterable, Sequence
 
@@ -19,7 +19,7 @@ _LIFETIME_LIMITS = {Period.LIFETIME.value, limit_names.TRIAL + Period.LIFETIME}
 
 
 class Free(BudgetCommand):
-    """`budget.free`."""
+    """The command for `budget.free`. It raises InvariantError for more than is in use."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class Free(BudgetCommand):
         return {ancestor for place in self.places for ancestor in place.ancestors}
 
     def _share(self, ledger: Ledger, meters: Sequence[Meter], amount: int) -> Share:
-        """What is owed goes first. A budget that is above another one named frees through it."""
+        """Split `amount` into owed, which is freed first, and consumed. Raise if it is too much."""
         above = self._above
         usages = [
             stock.in_use(meter) if meter.place in above else stock.own_use(ledger, meter)

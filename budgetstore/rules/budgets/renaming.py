@@ -1,6 +1,6 @@
-"""What an erasure makes of each budget, hold and event: the same figures, and nobody's text.
+"""How an erasure rewrites budgets, holds and events: the same figures, with no user's text.
 
-The subtree becomes a twin of the same shape under the same parent, so every sum stays as it was.
+The subtree is copied under opaque names beneath the same parent, so every total stays the same.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ from budgetstore.values import ids
 from budgetstore.values.paths import Place, lineage_of, place_of
 from budgetstore.values.vocabulary import EventKind
 
-# The store makes these events' ids from the path, and will again for the name's next owner.
+# The store builds these events' ids from the path, and must reuse them if the name is reused.
 _NAMED_BY_THE_STORE = (
     EventKind.BUDGET_CREATED,
     EventKind.BUDGET_CANCELLED,
@@ -23,11 +23,11 @@ _NAMED_BY_THE_STORE = (
     EventKind.DEBT_PAID,
     EventKind.BALANCE,
 )
-_UNASKED_CAUSES = ("calendar", "updated")  # of the `plan_set` events that may move a calendar
+_UNASKED_CAUSES = ("calendar", "updated")  # `plan_set` causes whose ids the store makes
 
 
 class Erasure:
-    """Its salt makes every process choose the same names. That goes last, and then none can."""
+    """Renames one subtree. A salt makes all processes agree on names, and is deleted at the end."""
 
     def __init__(self, seal: Entry) -> None:
         assert seal.place is not None
@@ -35,7 +35,7 @@ class Erasure:
         self.twin = self.place(self.top)
 
     def concerns(self, hold: Hold) -> bool:
-        """Whether the hold counts under the subtree, by either of its names."""
+        """Whether the hold counts under the erased subtree, by its old name or its new one."""
         return not {self.top, self.twin}.isdisjoint(lineage_of(hold.places))
 
     def _opaque(self, text: str) -> str:
@@ -80,7 +80,7 @@ class Erasure:
         return ids.tree_hold(opaque, place.account, place.id) + attempt
 
     def entry(self, entry: Entry) -> Entry:
-        """Its commit index, token and position stay, and so do followers' cursors and keys."""
+        """Rename an event. It keeps its commit index, token and position, so cursors still work."""
         place = entry.place and self.place(entry.place)
         hold_id = entry.hold_id and self._hold_id(entry.hold_id, place)
         if hold_id and not entry.has_a_hold:
@@ -98,7 +98,7 @@ class Erasure:
         return changed | {"reason": None} if "reason" in changed else changed
 
     def _value(self, name: str, value: Any) -> Any:
-        """Only the details named here are entered, as the keys of others are resources."""
+        """Scrub one detail. Other details are left alone, since their keys are resource names."""
         match name:
             case "scope":
                 return self.path(value)
@@ -117,7 +117,7 @@ class Erasure:
 
 
 def may_come_again(entry: Entry) -> bool:
-    """Whether a retry would send this event's id, with no digest of a hold's id to stop it."""
+    """Whether a retry could resend this event's id, and no digest of its hold's id stops it."""
     if entry.hold_id is None:
         by_the_store = "carried" in entry.details or entry.details.get("cause") in _UNASKED_CAUSES
         return entry.kind not in _NAMED_BY_THE_STORE and not by_the_store

@@ -12,18 +12,18 @@ from budgetstore.values import checks, ids
 from budgetstore.values.paths import BudgetRef, Place, lineage_of
 from budgetstore.values.vocabulary import ERASED, EventKind
 
-# An erasure's event loses this start of its id last of all, so it finds those that are unfinished.
+# An erasure's event id has this prefix until the last step, so unfinished erasures can be found.
 UNFINISHED = "erasing:"
 
 
 class AnOpenHold(Question[str | None], frozen=True):
-    """The id of any stored hold that counts under a budget, and is open."""
+    """The id of any one open hold on this budget or below it, or None."""
 
     place: Place
 
 
 class Seal(BudgetCommand):
-    """Writes nothing if it is sealed. Raises DuplicateRequestError if this erasure is over."""
+    """Seals a budget, unless already sealed. Raises DuplicateRequestError if already erased."""
 
     def __init__(self, budget: BudgetRef, request_id: str) -> None:
         self._set_target(budget)

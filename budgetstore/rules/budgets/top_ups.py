@@ -25,7 +25,7 @@ def revoke_id(place: Place, request_id: str) -> str:
 
 
 def revoke(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
-    """It counts as the last of its window to be spent. A window that has ended stays as it was."""
+    """Take back a top-up's unspent part. It counts as spent last. Ended windows are unchanged."""
     place, resource = node.place, top_up.details["resource"]
     meter = windows.open_windows(ledger, node, resource, ledger.now)
     limits = {b.span.key: b.limit for b in capacity.ceilings(node, meter, ledger.now) if b.enforced}
@@ -43,7 +43,7 @@ def revoke(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
 
 
 def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
-    """The current counters that have the top-up in them."""
+    """The current counters that include the top-up: its own, and any that it was carried to."""
     own, resource = alerts.counter_key(top_up.details), meter.resource
     spans = (meter.lifetime, *meter.windows(ledger.now))
     raised = [span for span in spans if span.top_up]
@@ -63,5 +63,5 @@ def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Spa
 def _came_from(carried: Entry, keys: set[CounterKey]) -> bool:
     if "from" in carried.details:
         return alerts.counter_key(carried.details["from"]) in keys
-    # Release 0.1 did not store that, but it can only have been a window that was then current.
+    # Release 0.1 did not store the source window, so accept any that had not yet ended.
     return any(carried.recorded_at < ends_at for ends_at, _, _ in keys)

@@ -1,4 +1,4 @@
-"""The limits that bind a budget: its own over its plan's, on its calendar."""
+"""The limits in force on a budget: its plan's, overridden by its own, in its time zone."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -15,13 +15,13 @@ ParsedLimits = Mapping[str, ResourceLimits]  # by resource
 
 
 def parsed_limits(own: StoredLimits, terms: Terms = NO_TERMS) -> ParsedLimits:
-    """Raises SchemaTooNewError for a limit that this release could only ignore, or half obey."""
+    """Raises SchemaTooNewError for a kind of limit or an option that this release lacks."""
     text = json.encode(_merge_over_plan(own, terms.limits) if terms.limits else own, order="sorted")
     return _on_calendar(text, terms.calendar.tz, terms.calendar.anchor)
 
 
 def _merge_over_plan(own: StoredLimits, planned: StoredLimits) -> StoredLimits:
-    """An override keeps each option of the plan's limit that it leaves out."""
+    """Lay a budget's own limits over its plan's. Options that they leave out stay the plan's."""
     limits = {resource: dict(by_name) for resource, by_name in planned.items()}
     for resource, by_name in own.items():
         for name, fields in by_name.items():
@@ -46,7 +46,7 @@ def _on_calendar(text: bytes, tz: str | None, stored_anchor: str | None) -> Pars
 
 @lru_cache(maxsize=1024)
 def _parsed(text: bytes) -> ParsedLimits:
-    """Tenants tend to have the same few limits, so the same text comes up again and again."""
+    """Cached, because many budgets have the same few limits and so the same JSON text."""
     return {
         resource: ResourceLimits(
             {name: _restored(resource, name, by_name[name]) for name in by_name}
@@ -59,7 +59,7 @@ def _restored(resource: str, name: str, fields: dict[str, Any]) -> Declared:
     what = f"the limit {name!r} on {resource!r}"
     try:
         limit = restored_limit(name, fields)
-    except InvalidInputError:  # a known kind, with a bad value
+    except InvalidInputError:  # the kind of limit is known, so it is a stored value that is bad
         raise
     except (LookupError, TypeError, ValueError):
         raise SchemaTooNewError(unknown=what) from None

@@ -1,4 +1,4 @@
-"""The closed table of moves on an event's two lanes. Writing, import and verify all use it."""
+"""How each event changes a hold's two states, or lanes: its invocation's and its money's."""
 
 from budgetstore.rules.core.state import Lanes
 from budgetstore.values.vocabulary import EventKind as Kind
@@ -8,8 +8,8 @@ from budgetstore.values.vocabulary import MonetaryState as Monetary
 ABSENT: Lanes = (Invocation.ABSENT, Monetary.NONE)
 DENIED: Lanes = (Invocation.DENIED, Monetary.NONE)
 
-# kind: (invocation before, invocation after, monetary after).
-# The monetary lane of a hold that was authorized for 0 stays at none instead.
+# For each kind of event: the invocation state it needs, and the invocation and monetary states it
+# leaves. A hold that was authorized for 0 keeps the monetary state NONE throughout.
 MOVES = {
     Kind.AUTHORIZE: (Invocation.ABSENT, Invocation.AUTHORIZED, Monetary.EXPOSED),
     Kind.CONSUME: (Invocation.ABSENT, Invocation.CAPTURED, Monetary.RECONCILED),
@@ -19,7 +19,7 @@ MOVES = {
     Kind.CANCEL_BEFORE_DISPATCH: (Invocation.CAPTURED, Invocation.REVERSED, Monetary.REVERSED),
     Kind.RECONCILE: (Invocation.CAPTURED, Invocation.CAPTURED, Monetary.RECONCILED),
 }
-# Every other kind, and a release that leaves something held, keeps both lanes where they were.
+# Other kinds of event change neither state, and nor does a release of only part of a hold.
 
 
 def opening(kind: Kind, *, priced: bool) -> Lanes:
@@ -28,7 +28,7 @@ def opening(kind: Kind, *, priced: bool) -> Lanes:
 
 
 def moved(kind: Kind, lanes: Lanes) -> Lanes | None:
-    """The lanes after a step on an existing hold, or None if the table has no such move."""
+    """A hold's two states after an event, or None if the hold may not take that event now."""
     if kind not in MOVES:
         return lanes
     required, invocation, monetary = MOVES[kind]

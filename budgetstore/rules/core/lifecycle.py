@@ -1,6 +1,6 @@
 """How each journal event changes a hold.
 
-This is the only place where a hold changes, so the journal can always rebuild it.
+Holds change nowhere else, so replaying the journal always rebuilds them.
 """
 
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def added(first: Quantities, second: Quantities) -> dict[str, int]:
 
 
 def first_excess(amounts: Quantities, bounds: Quantities) -> str | None:
-    """The first resource, by name, of which there is more in `amounts` than in `bounds`."""
+    """The alphabetically first resource whose amount is above its bound, or None."""
     for name in sorted(amounts):
         if amounts[name] > bounds.get(name, 0):
             return name
@@ -46,17 +46,17 @@ def first_excess(amounts: Quantities, bounds: Quantities) -> str | None:
 
 
 def figure(hold: Hold, amounts: Quantities) -> int | dict[str, int]:
-    """Amounts as a caller writes them: an int for a grant, a mapping for a tree."""
+    """Amounts as callers see them: an int for a grant's hold, and a mapping for a budget's."""
     return amounts.get(COST, 0) if hold.grant else dict(amounts)
 
 
 def _without_call_cap(grant: GrantTerms) -> GrantTerms:
-    """The cap on one call has no say once the call is admitted."""
+    """Drop `max_cost_per_invocation`, which matters only until the hold is admitted."""
     return GrantTerms(*grant[:4], None, grant.max_total_cost)
 
 
 def opened(entry: Entry, request_id: str) -> Hold:
-    """The hold made by an allowed authorize or consume."""
+    """Build the hold that an allowed `authorize` or `consume` event creates."""
     assert entry.hold_id is not None
     consumed = entry.kind is EventKind.CONSUME
     also = map(place_of, entry.details.get("also", ()))
@@ -85,7 +85,7 @@ def opened(entry: Entry, request_id: str) -> Hold:
 
 
 def retried(first: Hold, hold_id: str) -> Hold:
-    """A request's first hold, once its next attempt has been admitted."""
+    """Count a newly admitted retry, `hold_id`, on the hold of the request's first attempt."""
     if hold_id != ids.attempt(first.hold_id, first.attempts + 1):
         raise step_error(first, f"cannot be followed by {hold_id!r}")
     return replace(first, attempts=first.attempts + 1)
@@ -99,7 +99,7 @@ def require_open(hold: Hold) -> None:
 
 
 def evolved(hold: Hold, entry: Entry) -> Hold:
-    """The hold after a later event. Raises InvariantError if the hold cannot take that step."""
+    """Apply an event to a hold. Raises InvariantError if the hold's state does not allow it."""
     kind = entry.kind
     if hold.closed_at is not None and not (
         kind is EventKind.CORRECTION
@@ -151,7 +151,7 @@ def require_within(hold: Hold, amounts: Quantities, what: str) -> None:
 
 def _capture(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     require_remainder(hold, entry.exposure, "capture")
-    # A tree's hold stays open, because it can still grow.
+    # Capturing a grant's hold of 0 closes it. A budget's hold stays open, as it can still grow.
     if hold.grant and not hold.held[COST]:
         return _closed(hold, entry, after, Disposition.RECONCILED, Slot.CONSUMED, captured=True)
     return replace(hold, captured=True, slot=hold.slot and Slot.CONSUMED, lanes=after)

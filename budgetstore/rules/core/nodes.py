@@ -1,4 +1,4 @@
-"""How each journal event changes a budget. Like a hold, it can be rebuilt from the journal."""
+"""How each journal event changes a budget, so that replaying the journal rebuilds it."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from budgetstore.values.vocabulary import ERASED, EventKind
 
 
 def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) -> Node:
-    """The budget after one of its events."""
+    """Apply an event to a budget. `node` is None for the event that creates the budget."""
     if node is None:
         node = Node(place, details["made_with"], details["deadline"], {}, {}, False)
         node, details = replace(node, terms=restored_terms(details.get("terms"))), node.made_with
@@ -28,7 +28,8 @@ def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) 
     if kind in (EventKind.PLAN_SET, EventKind.PLAN_SCHEDULED):
         terms = restored_terms(details["terms"])
         return replace(node, terms=terms, limits=parsed_limits(node.stored_limits, terms))
-    # Releases up to 0.2 gave a new limit every default. A creation lists whichever it has.
+    # In events from releases up to 0.2, an option that a new limit left out took its default. Now
+    # it is left to the plan. A creation event lists all its options, so needs no defaults.
     inheriting = kind is EventKind.BUDGET_CREATED or "inheriting" in details
     stored = merged(node.stored_limits, details["limits"], inheriting=inheriting)
     return replace(node, stored_limits=stored, limits=parsed_limits(stored, node.terms))

@@ -1,4 +1,4 @@
-"""Which window of a periodic limit an instant falls in. No job resets anything."""
+"""Which window of a periodic limit an instant falls in. It is computed, so no job resets it."""
 
 from calendar import monthrange
 from datetime import date, datetime, timedelta
@@ -25,13 +25,13 @@ class Periodic(Protocol):
 
 
 def window_of(limit: Periodic, at: int) -> tuple[int, int]:
-    """The start of the window that holds `at`, and the start of the next."""
+    """The start of the window that contains the instant `at`, and the start of the next."""
     per, tz, anchor = limit.per, limit.tz or "UTC", limit.anchor
     if isinstance(per, timedelta):
         length = per // MICROSECOND
         start = at - (at - _instant(tz, anchor or _A_MONDAY_THE_FIRST_OF_JANUARY)) % length
         return start, start + length
-    # Windows begin a whole number of minutes apart, so every call in one can share the answer.
+    # Round down to the minute, so that all calls in one minute share a cached answer.
     minute = at - (at - (to_instant(anchor) if isinstance(anchor, datetime) else 0)) % MINUTE
     if per == Period.MINUTE:
         return minute, minute + MINUTE
@@ -51,7 +51,7 @@ def _window(per: str, tz: str, anchor: date, at: int) -> tuple[int, int]:
     if per == Period.HOUR:
         return _hour(zone, first.minute, at)
     today = to_datetime(at).astimezone(zone).date()
-    # Comparing instants, not dates, keeps this right where a clock change crosses the start.
+    # Compare instants and not dates, since daylight saving can shift a window's start.
     starts = [
         to_instant(datetime.combine(day, first.time(), zone))
         for day in _first_days(per, first.date(), today)
@@ -60,7 +60,7 @@ def _window(per: str, tz: str, anchor: date, at: int) -> tuple[int, int]:
 
 
 def _hour(zone: ZoneInfo, minute: int, at: int) -> tuple[int, int]:
-    # Stepping to where the clock reads that minute also suits zones that change by half an hour.
+    # Search minute by minute, since some zones shift their clocks by only half an hour.
     def on_the_hour(instant: int, step: int) -> int:
         steps = range(instant, instant + 120 * step, step)
         return next((m for m in steps if to_datetime(m).astimezone(zone).minute == minute), instant)
@@ -69,7 +69,7 @@ def _hour(zone: ZoneInfo, minute: int, at: int) -> tuple[int, int]:
 
 
 def _first_days(per: str, anchor: date, today: date) -> list[date]:
-    """The first days of the periods around today."""
+    """The first day of each of five periods: roughly today's, and two on either side."""
     nearby = range(-2, 3)
     if per == Period.DAY:
         return [today + timedelta(days=n) for n in nearby]

@@ -1,4 +1,4 @@
-"""What a hold adds to counters. Every counter is the sum of its holds' shares."""
+"""A hold's share is what it adds to a counter. Each counter is the sum of its holds' shares."""
 
 from collections.abc import Iterable
 
@@ -31,13 +31,13 @@ def grant_change(before: Hold | None, after: Hold) -> GrantUsage:
 
 
 def grant_used(usage: GrantUsage | None, resource: str) -> int:
-    """What counts against a grant's cap on cost, or on invocations."""
+    """The part of a grant's usage that counts against its cap on cost, or on invocations."""
     invocations, exposed, realized, owed = usage or NO_SHARE
     return exposed + realized + owed if resource == COST else invocations
 
 
 def tree_shares(hold: Hold) -> dict[str, Share]:
-    """The hold's share of each resource, on every node of its lineage."""
+    """What a hold adds, by resource, to the counters of its budgets and of their ancestors."""
     shares: dict[str, Share] = {}
     if hold.closed_at is None:
         for name, held in hold.held.items():
@@ -53,11 +53,11 @@ def tree_shares(hold: Hold) -> dict[str, Share]:
 
 
 def tree_changes(before: Hold | None, after: Hold) -> dict[str, Share]:
-    """How a step changes the hold's shares. Resources that do not move are left out."""
+    """How much each of a hold's shares changes, leaving out resources that do not change."""
     if before is None:
         return tree_shares(after)
     if after.closed_at is None and after.held == before.held and after.slot is before.slot:
-        return {}  # as for a capture, or a new deadline
+        return {}  # a capture or a new deadline, for example, moves no counter
     changes = tree_shares(after)
     for name, share in tree_shares(before).items():
         changes[name] = plus(changes.get(name, NO_SHARE), share, -1)
@@ -67,7 +67,7 @@ def tree_changes(before: Hold | None, after: Hold) -> dict[str, Share]:
 
 
 def change_in(span: Span, changed: Iterable[tuple[Hold | None, Hold]]) -> Share:
-    """How much these holds, each given before and after a change, move one counter."""
+    """How much one counter moves as each of these holds goes from before to after."""
     total, closes_at = NO_SHARE, span.ends_at - lag(span.per)
     for before, after in changed:
         budget_ids = (place.id for place in lineage_of(after.places))

@@ -1,6 +1,7 @@
 """The state that rules work on. Instants are microseconds, and amounts are keyed by resource.
 
-What is kept by the thousand, and can be in no cycle, is hidden from the garbage collector.
+Structs that are kept by the thousand have `gc=False`, so the garbage collector need not scan them.
+That is safe because they are never part of a reference cycle.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,7 +26,7 @@ from budgetstore.values.vocabulary import (
     Period,
 )
 
-# A grant's exposure and its slot, as resources.
+# The two resources that a grant's hold uses: its exposure, and one invocation.
 COST = "cost"
 INVOCATIONS = "invocations"
 
@@ -38,23 +39,23 @@ Tags = Mapping[str, str]
 NO_TAGS: Tags = {}
 
 Lanes = tuple[InvocationState, MonetaryState]
-GrantUsage = tuple[int, int, int, int]  # invocation count, exposed, realized, owed
+GrantUsage = tuple[int, int, int, int]  # (invocations, exposed, realized, owed)
 Share = tuple[int, int, int, int]  # consumed, reserved, unaccounted, owed
-CounterKey = tuple[int, int, str]  # ends at, starts at, per
+CounterKey = tuple[int, int, str]  # (ends_at, starts_at, per)
 
 
 class Slot(StrEnum):
-    """What became of the one invocation that a grant's hold takes."""
+    """The state of the one invocation that a grant's hold counts against `max_invocations`."""
 
     RESERVED = auto()
     CONSUMED = auto()
     RETURNED = auto()
-    UNACCOUNTED = auto()  # used after a reaper gave it back, with no room left to take it again
+    UNACCOUNTED = auto()  # the call ran after a reaper freed its slot, and the cap was full
 
 
 class DefaultTtl(Struct, frozen=True):
     length: int
-    implied: bool  # the library's own, rather than one that the application chose
+    implied: bool  # true for the library's built-in default, false if the application chose it
 
 
 class Fence(Struct, frozen=True):
@@ -66,11 +67,11 @@ class Fence(Struct, frozen=True):
     epoch: int
     adoptable_through: int
     pruned: bool
-    plans: Plans = NO_PLANS  # read with it for the rules, as its generation guards them
+    plans: Plans = NO_PLANS  # loaded with the fence, since defining a plan raises `generation`
 
 
 class Account(Struct, frozen=True, gc=False):
-    """What a writer locks: one grant, with its usage once it has any, or one whole tree."""
+    """The row that a writer locks: one for each grant, with its usage, or for each tree."""
 
     account: str
     version: int
@@ -78,13 +79,13 @@ class Account(Struct, frozen=True, gc=False):
 
 
 class Hold(Struct, frozen=True, gc=False):
-    """`held` keeps zeros, which are part of the set. The other amounts do not."""
+    """A stored hold. `held` names every resource, even at 0. The other amounts omit zeros."""
 
     hold_id: str
     commit_index: int
     request_id: str
     grant: GrantTerms | None
-    places: tuple[Place, ...]  # its budget, then those named by `also`
+    places: tuple[Place, ...]  # the hold's own budget, and then the budgets named by `also`
     authority: Authority
     admitted_at: int
     attempts: int
@@ -98,9 +99,9 @@ class Hold(Struct, frozen=True, gc=False):
     unaccounted: Quantities
     reserved_until: int | None
     closed_at: int | None
-    owed: Quantities = NOTHING  # the part of `unaccounted` that counts against caps
+    owed: Quantities = NOTHING  # the part of `unaccounted` that still counts against limits
     tags: Tags = NO_TAGS
-    ttl_implied: bool = False  # its deadline is the library's default, which nobody chose
+    ttl_implied: bool = False  # true if the deadline comes from the built-in default ttl
     version: int = 0
 
     @property
@@ -113,7 +114,7 @@ class Hold(Struct, frozen=True, gc=False):
 
     @property
     def closed_by_capture(self) -> bool:
-        """A grant's hold of 0 closes at capture, before its holder has had a say."""
+        """Whether this is a grant's hold of 0 that capture closed. It may still be settled."""
         return (
             self.grant is not None
             and self.lanes == (InvocationState.CAPTURED, MonetaryState.NONE)
@@ -122,7 +123,7 @@ class Hold(Struct, frozen=True, gc=False):
 
 
 class Entry(Struct, gc=False):
-    """A journal event. Its commit index is negative, and may be in its id, until it is written."""
+    """A journal event. Until it is written, its commit index is a placeholder: -1, -2, ..."""
 
     commit_index: int
     event_id: str
@@ -141,7 +142,7 @@ class Entry(Struct, gc=False):
     after: Lanes = (InvocationState.ABSENT, MonetaryState.NONE)
     usage: GrantUsage | None = None
     owed: Quantities = NOTHING
-    tags: Tags = NO_TAGS  # those that it adds to its hold
+    tags: Tags = NO_TAGS  # the tags that this event adds to its hold
     token: int = 0
     position: int | None = None
 
@@ -153,7 +154,7 @@ class Entry(Struct, gc=False):
 
     @property
     def has_a_hold(self) -> bool:
-        """A refused request has none, though it names the id that a later try may get."""
+        """Whether the event's hold exists. A refused request has a hold id but no hold."""
         return self.hold_id is not None and (self.allowed or self.kind is EventKind.GROW)
 
 
@@ -171,10 +172,11 @@ class Node(Struct, frozen=True):
 
 
 class Span(Struct, frozen=True):
-    """A counter without its figures: which one it is, and its terms.
+    """A counter's identity and settings, without its figures.
 
-    The terms belong to the budget's shape, so its version vouches for them. The figures move with
-    every worker's calls, and rules get at them only through a `Meter`, which guards what it tells.
+    The settings change only with the budget's version, which every write checks. The figures change
+    with every worker's calls, so rules read them only through a `Meter`, which notes what the write
+    must check.
     """
 
     account: str
@@ -193,7 +195,7 @@ class Span(Struct, frozen=True):
 
 
 class Counter(Span, frozen=True):
-    """A counter that exists is exact: it sums every hold admitted within its span."""
+    """A counter with its figures: the sum of every hold admitted within its window."""
 
     consumed: int = 0
     reserved: int = 0
@@ -203,7 +205,7 @@ class Counter(Span, frozen=True):
 
     @property
     def used(self) -> int:
-        """What counts against a limit."""
+        """The amount that counts against a limit."""
         return self.consumed + self.reserved + self.owed
 
 
@@ -219,23 +221,23 @@ class Checkpoint(Struct, frozen=True):
     unaccounted: int
     owed: int
     last_admitted_at: int
-    calls: Sequence[Any] = ()  # a compact record of the pruned calls
+    calls: Sequence[Any] = ()  # each pruned call's time and amounts, for windows opened later
 
 
 class Outcome(Struct, frozen=True):
-    """What a rule decided. Its `error` is raised only after its entry is committed."""
+    """What a rule decided. Any `error` is raised to the caller after `entry` is committed."""
 
     entry: Entry | None = None
     replayed: bool = False
     error: BudgetStoreError | None = None
     hold: Hold | None = None
-    valid_until: int | None = None  # the first end of a window or budget that admitted the hold
+    valid_until: int | None = None  # when the first window or budget that admitted the hold ends
 
 
 _ACCOUNT = attrgetter("account")
 
 
 def accounts_of(grant: GrantTerms | None, places: tuple[Place, ...]) -> tuple[str, ...]:
-    """Every account that a hold touches, in the order in which accounts are locked."""
+    """Every account that a hold touches, in the one order in which writers lock accounts."""
     trees = sorted(set(map(_ACCOUNT, places)))
     return (grant.account, *trees) if grant else tuple(trees)

@@ -1,7 +1,7 @@
-"""What a budget has from outside itself: a plan's limits, and the calendar of its ancestors.
+"""A budget's terms: the limits of its plan, and the time zone and anchor of its ancestors.
 
-A budget keeps a copy of both, which changes only by an event on that budget. So a plan is defined
-without a visit to its members. Each one finds, at its next call, that it is behind.
+Each budget stores its own copy, which only an event on that budget changes. So redefining a plan
+touches none of its budgets. Each budget finds at its next call that its copy is out of date.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +14,7 @@ from budgetstore.values.limits import StoredLimits
 
 
 class Revision(Struct, frozen=True):
-    """One definition of a plan. They are numbered from 1, and never change."""
+    """One definition of a plan. Revisions are numbered from 1, and never change."""
 
     name: str
     revision: int
@@ -26,7 +26,7 @@ class Revision(Struct, frozen=True):
         return (self.limits, self.each_child) == (other.limits, other.each_child)
 
 
-Plans = Mapping[str, Sequence[Revision]]  # by name, oldest first
+Plans = Mapping[str, Sequence[Revision]]  # each plan's revisions, oldest first
 NO_PLANS: Plans = {}
 
 
@@ -39,7 +39,7 @@ def by_name(revisions: Iterable[Revision]) -> Plans:
 
 class Calendar(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     tz: str | None = None
-    anchor: str | None = None  # as `values.calendars` stores it
+    anchor: str | None = None  # in the form that `calendars.stored_anchor` gives
 
     def under(self, above: "Calendar") -> "Calendar":
         return Calendar(self.tz or above.tz, self.anchor or above.anchor)
@@ -55,15 +55,15 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     plan_each_child: str | None = None
     next_plan: str | None = None
     next_plan_at: int | None = None
-    # If a scheduled move brought `plan`: what came before and until when, for `rewind`.
+    # After a scheduled change of plan: the previous plan and when it ended, for `rewind` to undo.
     last_plan: str | None = None
     last_plan_until: int | None = None
     own_each_child: str | None = None
     own_calendar: Calendar = NO_CALENDAR
-    calendar: Calendar = NO_CALENDAR  # its own, under its parent's
+    calendar: Calendar = NO_CALENDAR  # `own_calendar`, with its gaps filled from the parent's
     calendar_since: int = 0
-    moves: int = 0  # how often `calendar` has changed, which numbers the events that changed it
-    parent_moves: int = 0  # how many of its parent's moves it has followed
+    moves: int = 0  # how many times `calendar` has changed; those events' ids use this number
+    parent_moves: int = 0  # how many of the parent's calendar changes this budget has applied
 
     @property
     def each_child(self) -> str | None:
@@ -77,7 +77,7 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
         )
 
     def lag_calendar_of(self, parent: "Terms") -> bool:
-        """Release 0.2 did not count moves, so the calendars themselves are compared too."""
+        """Whether the parent's calendar has changed. Release 0.2 stored no count of changes."""
         inherited = self.own_calendar.under(parent.calendar)
         return self.parent_moves != parent.moves or self.calendar != inherited
 
@@ -86,7 +86,7 @@ NO_TERMS = Terms()
 
 
 def stored_terms(terms: Terms) -> dict[str, Any]:
-    """With whatever is empty left out, so that equal terms are stored alike."""
+    """The terms as JSON data. Empty fields are left out, so equal terms are stored alike."""
     return {} if terms is NO_TERMS else {k: v for k, v in to_builtins(terms).items() if v != {}}
 
 

@@ -1,4 +1,4 @@
-"""A report's periods, which begin where those of a limit in the same zone do."""
+"""The hours, days, weeks or months of a report, which start where a limit's windows would."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -9,7 +9,7 @@ from budgetstore.rules.core.periods import MINUTE, window_of
 
 _HOUR = 60 * MINUTE
 _DAY = 24 * _HOUR
-_MOST_PERIODS, _MOST_RUNS = 4_000, 120  # ten years, by day or by month
+_MOST_PERIODS, _MOST_RUNS = 4_000, 120  # enough for ten years, by day or by month
 
 
 class Calendar(NamedTuple):
@@ -19,7 +19,7 @@ class Calendar(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Periods of one length, with no gap between them."""
+    """Consecutive periods that all have the same length."""
 
     start: int
     end: int
@@ -27,7 +27,7 @@ class Run(NamedTuple):
 
 
 def runs(calendar: Calendar, first: int, last: int) -> list[Run]:
-    """The periods from the one that holds `last` back to that of `first`, or the newest of them."""
+    """The periods that cover `first` to `last`, newest first. If too many, the oldest are cut."""
     found: list[Run] = []
     for run in islice(_backwards(calendar, first, last), _MOST_PERIODS):
         if found and found[-1].length == run.length:

@@ -1,4 +1,4 @@
-"""A budget's lots of one resource, as its last `balance` event left them."""
+"""A wallet: one budget's lots and debt for one resource, as of its last `balance` event."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -13,10 +13,10 @@ from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER
 
-Allowances = Mapping[str, Allowance]  # those on one resource, by name
-Parts = tuple[tuple[str, int], ...]  # an amount from each of some lots, by lot id
+Allowances = Mapping[str, Allowance]  # the allowances on one resource, by name
+Parts = tuple[tuple[str, int], ...]  # pairs of a lot's id and an amount from that lot
 
-EDITION = 1  # of the stored form. Release 0.2 wrote edition 0.
+EDITION = 1  # the version of a wallet's stored form. Release 0.2 wrote edition 0.
 
 
 class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -28,25 +28,25 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     amount: int
     remaining: int
     expires_at: int = FOREVER
-    age: int = 0  # the serial of the wallet that it was added to
+    age: int = 0  # the wallet's `serial` when this lot was added
     used: int = 0
     lapsed: int = 0
     revoked: int = 0
     request_id: str | None = None
-    # The rest describe an allowance's period.
+    # The remaining fields apply only to the lot of an allowance's period.
     allowance: str | None = None  # the allowance's name
-    carried: int = 0  # what rolled over into it
-    paid_from_carried: int = 0  # for holds from before it, and so taken off `carried`
-    drawn: int = 0  # what was drawn in it, from this lot or any other
-    # A new anchor or zone can move a period over calls that the allowance's earlier lots pay for.
-    # These are what such calls were charged, and what they still reserve.
+    carried: int = 0  # what rolled over into this period from the last
+    paid_from_carried: int = 0  # rollover that paid holds from earlier periods, and left `carried`
+    drawn: int = 0  # all that was spent in this period, from this lot or any other
+    # After a change of anchor or zone, a period can cover calls that an earlier lot of the same
+    # allowance pays for. These two fields are what those calls were charged, and still reserve.
     used_earlier: int = 0
     reserved_earlier: int = 0
-    claims: int = 0  # edition 0 only: what was reserved by the holds that were open at its expiry
+    claims: int = 0  # edition 0 only: what open holds reserved when this lot expired
 
     @property
     def rank(self) -> tuple[int, int, int, bool, int, str]:
-        """Its place in the order of use. Allowances are renewed before a credit is added."""
+        """The sort key for the order in which lots are spent: the lowest goes first."""
         is_credit = self.allowance is None
         return self.priority, self.expires_at, self.age, is_credit, self.starts_at, self.id
 
@@ -55,16 +55,16 @@ RANK = attrgetter("rank")
 
 
 class Earmark(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The lots that will pay for the holds which were open at a reset, expiry or change of terms.
+    """Credit set aside for the holds that were open at a reset, an expiry or a plan change.
 
-    A hold belongs to the oldest earmark that was made after its admission.
+    A hold belongs to the oldest earmark that was made after the hold was admitted.
     """
 
-    serial: int  # of the wallet that it was added to, which names the event that made it
-    reserved: int  # by those of its holds that are still open
-    parts: Parts = ()  # in the order of use
-    commit_index: int | None = None  # of that event, once a later step has looked it up
-    admitted_before: int = FOREVER  # edition 0 told its holds apart by time
+    serial: int  # the wallet's `serial` once this was added, which identifies the `balance` event
+    reserved: int  # what this earmark's holds that are still open reserve
+    parts: Parts = ()  # in the order in which they are spent
+    commit_index: int | None = None  # of the `balance` event, once it has been looked up
+    admitted_before: int = FOREVER  # only for edition 0, which matched holds to lots by time
 
     @property
     def total(self) -> int:
@@ -72,26 +72,26 @@ class Earmark(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
 
 class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
-    """Ordinary spending does not rewrite the lots, and so leaves the budget's version alone.
+    """Ordinary spending only raises the budget's lifetime counter, and rewrites no lot.
 
-    It only raises the lifetime counter. Whatever that has settled beyond `mark` was drawn from
-    `first_lot`.
+    Whatever that counter has settled above `mark` came from `first_lot`. If `mark` is 100 and the
+    counter is at 130, the first lot has 30 less than is stored here.
     """
 
     serial: int = 0
-    as_of: int = BEGINNING  # the lots' last reset, start, expiry or change of allowances
+    as_of: int = BEGINNING  # when a lot last reset, started or expired, or an allowance changed
     mark: int = 0
-    allowances: dict[str, dict[str, Any]] = {}  # as stored. With none, nothing is drawn.
-    lots: tuple[Lot, ...] = ()  # in the order of use
-    used: int = 0  # edition 0 only: what was drawn since the last reset
-    # Each unit of debt has a number, by which a refund can tell what became of its hold's.
+    allowances: dict[str, dict[str, Any]] = {}  # if empty, calls draw on no lot
+    lots: tuple[Lot, ...] = ()  # in the order in which they are spent
+    used: int = 0  # edition 0 only: what was spent since the last reset
+    # Units of debt are numbered, so that a refund can tell which of its hold's units were paid.
     incurred: int = 0
     unpaid: tuple[tuple[int, int], ...] = ()
     payments: int = 0
-    undone: tuple[tuple[int, int], ...] = ()  # the numbers of the payments that rewinds undid
+    undone: tuple[tuple[int, int], ...] = ()  # ranges of payment numbers that `rewind` undid
     earmarks: tuple[Earmark, ...] = ()  # oldest first
-    alerted: tuple[int, ...] = ()  # the levels of `alert_below` that wait to be armed again
-    restarts: int = 0  # how often a period began other than by a reset, which keeps lot ids unique
+    alerted: tuple[int, ...] = ()  # `alert_below` levels that fired, and are not yet armed again
+    restarts: int = 0  # how many periods began other than by a reset; keeps lot ids unique
     edition: int = 0
 
     @cached_property
@@ -100,7 +100,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @cached_property
     def periods(self) -> Mapping[str, Lot]:
-        """Each allowance's current lot. A removed allowance has one until its period ends."""
+        """Each allowance's current lot. A removed allowance keeps its lot until the period ends."""
         at = self.as_of
         return {lot.allowance: lot for lot in self.lots if lot.allowance and at < lot.expires_at}
 
@@ -118,7 +118,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @cached_property
     def free(self) -> Mapping[str, int]:
-        """What each live lot has that is not earmarked, in the order of use."""
+        """What each live lot has left beyond its earmarks, in the order of spending."""
         if not self.earmarks:
             return {lot.id: lot.remaining for lot in self.live}
         earmarked = earmarked_by_lot(self.earmarks)
@@ -130,12 +130,12 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @cached_property
     def ceiling(self) -> int:
-        """The most that the lifetime counter may have settled and reserved, in all."""
+        """The highest that the lifetime counter's usage may go before the balance runs out."""
         return self.mark + sum(self.free.values()) + covered(self.earmarks) - self.debt
 
     @cached_property
     def reserved_outside_period(self) -> int:
-        """How much of what open holds reserve counts in no current period."""
+        """How much of what open holds reserve will be paid from outside the current period."""
         if not self.earmarks:
             return 0
         live = {lot.id for lot in self.lots if is_live(lot, self.as_of, self.allowances)}
@@ -145,13 +145,13 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @cached_property
     def limit(self) -> int:
-        """What a snapshot shows: all that was drawn in the period, and all that still can be."""
+        """The limit that a snapshot shows: what was spent this period, plus what still can be."""
         undrawn = self.ceiling - self.mark + self.debt - self.reserved_outside_period
         return min(self.next_to_reset.drawn + undrawn, MAX_AMOUNT)
 
     @cached_property
     def leeway(self) -> int:
-        """How much can be drawn before the first lot is used up, or an alert is due."""
+        """How much can be spent before the first lot runs out, or a low-balance alert is due."""
         if self.first_lot is None:
             return 0
         levels = alert_levels(self.terms).difference(self.alerted)
@@ -175,7 +175,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @cached_property
     def due_at(self) -> int:
-        """When it must next be brought up to date. One of an earlier edition is due already."""
+        """When a lot next starts or expires. A wallet in an older stored form is due at once."""
         return next_change(self.lots, self.as_of) if self.edition == EDITION else BEGINNING
 
 
@@ -186,7 +186,7 @@ EMPTY = Wallet(edition=EDITION)
 
 @lru_cache(maxsize=1_024)
 def _allowance(name: str, fields: bytes) -> Allowance:
-    """Many wallets share a plan's allowance, and checking it again would slow every read."""
+    """Cached, because many wallets share one plan's allowance and checking it is slow."""
     return Allowance.restored(name, json.decode(fields))
 
 
@@ -204,12 +204,12 @@ def earmarked_by_lot(earmarks: Iterable[Earmark]) -> Counter[str]:
 
 
 def free_in(lot: Lot, earmarked: Counter[str]) -> int:
-    """What a live lot has for holds without an earmark. A lowered allowance can be overdrawn."""
+    """What a lot has left for holds with no earmark. It is 0 if the lot is overcommitted."""
     return max(0, lot.remaining - earmarked[lot.id] - lot.reserved_earlier)
 
 
 def covered(earmarks: Iterable[Earmark]) -> int:
-    """How much of what open holds reserve has been set aside for them."""
+    """How much of what open holds reserve is covered by these earmarks."""
     return sum(min(earmark.reserved, earmark.total) for earmark in earmarks)
 
 
@@ -223,7 +223,7 @@ def next_change(lots: Iterable[Lot], after: int) -> int:
 
 
 def stored(value: object) -> Any:
-    """As it comes back from the database, with lists for tuples."""
+    """The value as it would be read back from a JSON column: with lists for tuples, say."""
     return json.decode(json.encode(value))
 
 
@@ -232,7 +232,7 @@ def restored(fields: Mapping[str, Any]) -> Wallets:
 
 
 def evolved(wallet: Wallet, details: Mapping[str, Any]) -> Wallet:
-    """The wallet after a `balance` event, which lists only the lots that changed or left."""
+    """Apply a `balance` event to a wallet. The event lists only lots that changed or closed."""
     changed = convert(details["wallet"], Wallet)
     lots = {lot.id: lot for lot in (*wallet.lots, *changed.lots)}
     for closed in details["closed"]:

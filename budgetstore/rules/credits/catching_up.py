@@ -1,4 +1,4 @@
-"""Bringing a budget's wallets up to `ledger.now`, and under its allowances as they then are."""
+"""Bringing a budget's wallets up to date with the clock, and with changes to its allowances."""
 
 from functools import partial
 
@@ -22,9 +22,10 @@ def advance_wallets(ledger: Ledger, node: Node) -> None:
 def update_allowances(
     ledger: Ledger, node: Node, *, asked: bool = False, scheduled: bool = False
 ) -> None:
-    """After a change to a budget's limits. The old allowances held until now.
+    """Apply a change of limits to a budget's wallets. The old allowances apply until now.
 
-    A change that a caller has just `asked` for raises ClockError if the wallet is ahead.
+    `asked` is for a change that a caller just made. It raises ClockError if a clock far ahead wrote
+    the wallet. `scheduled` is for a plan change that was set in advance for this instant.
     """
     for resource in sorted({*node.limits, *node.wallets}):
         in_force = allowances.of(node, resource)

@@ -1,4 +1,4 @@
-"""What a step on a hold does to the balance of a budget that it is under."""
+"""How an event on a hold draws on, or refunds, the balance of one of the hold's budgets."""
 
 from collections.abc import Callable
 
@@ -24,7 +24,7 @@ def draw(
     change: Share,
     move: Callable[[], None],
 ) -> None:
-    """Have `move` change the counters, and note on the event which lots paid or were paid back."""
+    """Call `move` to change the counters, and record on the event which lots paid or got back."""
     resource, charge, freed = meter.resource, change[0] + change[3], -change[1]
     wallet = node.wallets[resource]
     may_be_earmarked = bool(wallet.earmarks and freed) and _may_be_earmarked(wallet, entry, hold)
@@ -38,7 +38,7 @@ def draw(
 
     book = journal.open_wallet(ledger, meter)
     if charge < 0:
-        if entry.details.get("cause") == "refund":  # unlike a late figure, it can wait for a rewind
+        if entry.details.get("cause") == "refund":  # a refund may fail, but a late commit may not
             rewinding.require_not_ahead(wallet, node.place, resource, ledger.now)
         draws = refunds.refund(ledger, meter, book, hold, where, -charge)
     else:
@@ -57,7 +57,7 @@ def _record_draws(entry: Entry, draws: list[Draw]) -> None:
 
 
 def _first_lot_covers(wallet: Wallet, meter: Meter, hold: Hold, charge: int, freed: int) -> bool:
-    """Whether the first lot pays it all and nothing else follows. This reads only ranges."""
+    """Whether the first lot pays the whole charge with no alert, so no lot need be rewritten."""
     if charge < 0 or wallet.unpaid:
         return False
     if not charge:
@@ -71,16 +71,16 @@ def _first_lot_covers(wallet: Wallet, meter: Meter, hold: Hold, charge: int, fre
 
 
 def _may_be_earmarked(wallet: Wallet, entry: Entry, hold: Hold) -> bool:
-    if entry.commit_index == hold.commit_index:  # this is its admission
+    if entry.commit_index == hold.commit_index:  # this event is the hold's admission
         return False
     newest = wallet.earmarks[-1].commit_index
     return newest is None or _came_before(hold.commit_index, newest)
 
 
 def _earmark_of(ledger: Ledger, meter: Meter, book: Book, hold: Hold) -> Earmark | None:
-    """Commit indexes say which came first, the hold or the earmark. Clocks may tie or disagree.
+    """The oldest earmark made after the hold. Commit indexes decide, as clocks can disagree.
 
-    An event has no index until it is written, so the first step that needs one looks it up.
+    An earmark's event has no index until it is written, so the index is looked up and saved here.
     """
     place, resource = meter.place, meter.resource
     unknown = [each.serial for each in book.earmarks if each.commit_index is None]
@@ -98,14 +98,14 @@ def _earmark_of(ledger: Ledger, meter: Meter, book: Book, hold: Hold) -> Earmark
 
 
 def _came_before(first: int, second: int) -> bool:
-    """Events that are yet to be written come last, with the indexes -1, -2 and so on."""
+    """Compare commit indexes. Unwritten events, numbered -1, -2 and so on, come last."""
     return (first < 0, abs(first)) < (second < 0, abs(second))
 
 
 def _charge(
     book: Book, hold: Hold, earmark: Earmark | None, charge: int, freed: int, now: int
 ) -> list[Draw]:
-    """What was reserved is drawn from any free lot. An overage takes only what nobody reserves."""
+    """Draw a charge from the lots. An overage gets only unreserved credit; the rest is debt."""
     taken = earmarks.settle(book, earmark, hold.admitted_at, charge, freed) if earmark else []
     book.reserved -= freed
     if book.allowances:

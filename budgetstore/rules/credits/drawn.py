@@ -1,4 +1,4 @@
-"""What a budget's calls have drawn since an instant, for an allowance whose period has moved."""
+"""What a budget's calls have drawn since an instant, for when an allowance's calendar changes."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -19,12 +19,12 @@ from budgetstore.values.paths import Place, lineage_of
 
 
 class Drawings(NamedTuple):
-    """Each figure is net of refunds, and leaves out what became debt."""
+    """What some holds drew from a wallet, less refunds, and leaving out what became debt."""
 
-    by_allowance: Mapping[str, int]  # by the allowance's name
-    total: int  # from every lot, credits included
-    reserved: int  # by those of the holds that are still open
-    complete: bool  # false if an earlier release pruned some of the holds, and kept no figures
+    by_allowance: Mapping[str, int]  # what each allowance's lots paid, by name
+    total: int  # what all the lots paid, credits included
+    reserved: int  # what the holds that are still open reserve
+    complete: bool  # false if an earlier release pruned some of the holds and kept no amounts
 
 
 class Drawn(Question[Drawings], frozen=True):
@@ -39,7 +39,7 @@ class Drawn(Question[Drawings], frozen=True):
 def since(
     ledger: Ledger, meter: Meter, book: Book, start: int, end: int, paid_from: int
 ) -> Drawings:
-    """What was drawn for the holds from `start` to `end`, and for debt from `paid_from` on."""
+    """What lots paid for holds admitted from `start` to `end`, and for debt since `paid_from`."""
     ledger.require_lock()
     place, resource, last_admission = meter.place, meter.resource, meter.unguarded_last_admission
     stored = Drawings({}, 0, 0, complete=True)

@@ -18,8 +18,9 @@ from budgetstore.values.paths import Place
 def used_periods(
     ledger: Ledger, place: Place, resource: str, ended_by: int
 ) -> Iterator[EndedPeriods]:
-    """Each period in which something was drawn, on its own, newest first."""
-    # By allowance, the settlements and refunds that came after their periods: latest hold first.
+    """Each ended allowance period in which something was spent, newest first."""
+    # By allowance, a heap of the charges and refunds made after their period ended, newest hold
+    # first.
     late: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for details in journal.newest_first(ledger, place, resource):
         for name, amount in details.get("late", {}).get("drawn", {}).items():

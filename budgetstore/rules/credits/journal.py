@@ -1,4 +1,4 @@
-"""Opening a budget's wallet as a book, and storing it again as a `balance` event."""
+"""Opening a budget's wallet for change, and storing the result as a `balance` event."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from budgetstore.rules.ledger.meters import LIFETIME_RESERVED, LIFETIME_SETTLED,
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
-_FIRST_READ = 16  # events. Each further read takes four times as many.
+_FIRST_READ = 16  # how many events the first query reads; each further query reads 4 times more
 
 
 def _wallet(ledger: Ledger, place: Place, resource: str) -> Wallet:
@@ -25,7 +25,7 @@ def _wallet(ledger: Ledger, place: Place, resource: str) -> Wallet:
 
 
 def open_wallet(ledger: Ledger, meter: Meter) -> Book:
-    """This reads the lifetime figures exactly, so any other worker's call makes it stale."""
+    """Open a wallet for change. The write then fails if another worker spent meanwhile."""
     wallet = _wallet(ledger, meter.place, meter.resource)
     book = Book(wallet, meter.exact(LIFETIME_SETTLED), meter.exact(LIFETIME_RESERVED))
     if wallet.edition == 0:
@@ -34,7 +34,7 @@ def open_wallet(ledger: Ledger, meter: Meter) -> Book:
 
 
 def store_wallet(ledger: Ledger, meter: Meter, book: Book, **more: object) -> Entry:
-    """Journal the wallet, under a new version of its budget. The counters have already moved."""
+    """Record a changed wallet, with its debt payments and alerts. Move the counters first."""
     place, resource, serial = meter.place, meter.resource, book.wallet.serial
     for number, (lot, amount, *units, at) in enumerate(book.debt.payments, book.wallet.payments):
         paid = {"resource": resource, "lot": lot, "amount": amount, "units": units, "at": at}
@@ -52,7 +52,7 @@ def store_wallet(ledger: Ledger, meter: Meter, book: Book, **more: object) -> En
 
 @contextmanager
 def without_drawing(ledger: Ledger, meter: Meter) -> Iterator[None]:
-    """Around a change to the lifetime counter that is no business of the balance."""
+    """Wraps a change to the lifetime counter that must not draw on or refund the wallet."""
     has_balance = _wallet(ledger, meter.place, meter.resource).allowances
     book = open_wallet(ledger, meter) if has_balance else None
     yield
@@ -61,7 +61,7 @@ def without_drawing(ledger: Ledger, meter: Meter) -> Iterator[None]:
 
 
 def balance_id(place: Place, resource: str, serial: int) -> str:
-    """The id of the event that gave a wallet this serial."""
+    """The id of the `balance` event that gave a wallet this serial number."""
     return f"budget:{place.id}:balance:{serial - 1}:{resource}"
 
 
@@ -81,7 +81,7 @@ def newest_first(ledger: Ledger, place: Place, resource: str) -> Iterator[Detail
 
 
 def payments(ledger: Ledger, meter: Meter, numbers: range) -> Iterator[Payment]:
-    """Those of these numbers that no `rewind` has undone."""
+    """The debt payments with these numbers, leaving out any that a `rewind` has undone."""
     undone = _wallet(ledger, meter.place, meter.resource).undone
     standing = (n for n in numbers if not any(start <= n < end for start, end in undone))
     event_ids = (payment_id(meter.place, meter.resource, number) for number in standing)
@@ -91,7 +91,7 @@ def payments(ledger: Ledger, meter: Meter, numbers: range) -> Iterator[Payment]:
 
 
 def events_with(ledger: Ledger, place: Place, event_ids: Iterator[str]) -> Iterator[Entry]:
-    """Events that exist, read in growing batches, since a caller seldom needs them all."""
+    """Yield events that are known to exist, in growing batches, as callers often stop early."""
     size = _FIRST_READ
     while batch := [*islice(event_ids, size)]:
         for entry in ledger.load_events(place.account, *batch):

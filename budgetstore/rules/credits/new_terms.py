@@ -1,4 +1,4 @@
-"""A change to a wallet's allowances: in amount, period or calendar, or one added or removed."""
+"""Applying a change of allowances to a wallet: one added, removed, resized or rescheduled."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,17 +10,17 @@ from budgetstore.rules.credits.wallet import allowances, earmarks
 from budgetstore.rules.credits.wallet.book import Book
 from budgetstore.values.instants import ONE_SECOND
 
-# Takes the range in which holds were admitted, and the instant from which payments of debt count.
+# `drawn.since`, taking only its last three arguments: `start`, `end` and `paid_from`.
 DrawnSince = Callable[[int, int, int], Drawings]
 
 _BETWEEN_ZONES = 26 * 3_600 * ONE_SECOND  # the most by which two zones' midnights differ
 
 
 def adopt(book: Book, in_force: Allowances, at: int, drawn_since: DrawnSince) -> None:
-    """Go by these allowances from `at` on. The book has been brought up to that instant."""
+    """Switch a wallet to these allowances at `at`. It must already be advanced to `at`."""
     earmarks.set_aside(book)
     at, before, balance = max(at, book.as_of), book.allowances, book.balance
-    if book.wallet.serial:  # a first allowance has undone nothing that a rewind could bring back
+    if book.wallet.serial:  # not for a new wallet, where `rewind` would have nothing to restore
         book.as_of = at
     book.set_allowances(in_force)
     for name, terms in sorted(in_force.items()):
@@ -48,28 +48,28 @@ def adopt(book: Book, in_force: Allowances, at: int, drawn_since: DrawnSince) ->
 def _move_period(
     book: Book, old: Lot, granted: int, starts_at: int, ends_at: int, drawn_since: DrawnSince
 ) -> None:
-    """A period on a new calendar counts what was drawn since it began, as a limit's window does.
+    """Restart a period on a new calendar. As for a `Limit`, it counts all spent since its start.
 
-    A new zone shifts the periods by hours, and must not make or lose what a reset did. So a period
-    that nearly matches the old one, the next or the one before is treated as that period.
+    A new time zone shifts periods by hours, which must not repeat or undo a rollover. So a period
+    that nearly matches the old period, the next or the previous is treated as being that period.
     """
     name, slack = old.allowance or "", min(_BETWEEN_ZONES, (ends_at - starts_at) // 3)
     terms, is_the_same = book.allowances[name], abs(starts_at - old.starts_at) <= slack
     paid_from = min(starts_at, old.starts_at) if is_the_same else starts_at
-    # A hold from after the old period came from a wrong clock, and a rewind has charged it again.
+    # Skip holds dated after the old period. A wrong clock made them, and `rewind` recharged them.
     since = drawn_since(starts_at, old.expires_at, paid_from)
     used, used_of_old = max(0, since.by_allowance.get(name, 0)), old.used + old.used_earlier
-    if abs(starts_at - old.expires_at) <= slack:  # the next period, so the old one rolls over
+    if abs(starts_at - old.expires_at) <= slack:  # it is the next period: roll over
         carried = max(0, granted + old.carried - (used_of_old - used))
-    elif abs(ends_at - old.starts_at) <= slack:  # the one before, whose rollover is yet to come
+    elif abs(ends_at - old.starts_at) <= slack:  # it is the previous period: undo a rollover
         carried = max(0, old.carried - granted + (used - used_of_old))
-    else:  # the amount is spent first, and what was left of the rollover stays whole
+    else:  # an unrelated period: spending uses the allowance first, so unspent rollover is kept
         unspent = min(old.carried, old.remaining)
         spent = min(old.carried - unspent, max(0, used - granted))
         carried, used = unspent + spent, min(used, granted + spent) if unspent else used
 
     book.put(old, expires_at=book.as_of)
-    if starts_at > old.starts_at:  # its first part is over, and is a period of its own
+    if starts_at > old.starts_at:  # the time before the new start becomes an ended period
         first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - since.total))
         book.end_period(first_part, granted=granted)
     book.restarts += 1
@@ -87,7 +87,7 @@ def _move_period(
 
 
 def _hand_over_carried(book: Book, old: Lot, successors: Sequence[str]) -> None:
-    """Give what had rolled over into a removed allowance to any that take its place.
+    """Pass a removed allowance's unspent rollover to the allowances that replace it.
 
     Each takes as much as its own `rollover` allows, and the rest lapses.
     """

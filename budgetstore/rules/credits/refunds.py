@@ -1,4 +1,4 @@
-"""Undoing what a hold drew. Its own events say what that was, so no wallet has to."""
+"""Refunding a hold to the lots that paid for it, which the hold's own events list."""
 
 from typing import Any
 
@@ -12,10 +12,10 @@ from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.paths import Place
 
-# One item of an event's `draws`. It has the `level` of its budget in the hold's lineage, a
-# `resource`, an `amount`, and either a `lot` or the first unit of a `debt`. A refund's amount is
-# negative. It says which of the hold's draws on that balance it `undoes`, and how much of it was
-# `returned` to the balance.
+# One item of an event's `draws`. It has a `resource`, an `amount`, the `level` of its budget among
+# the hold's budgets, and either a `lot` id or the number of its first unit of `debt`. A refund has
+# a negative amount, the index of the draw that it `undoes`, and how much was `returned` to the
+# balance.
 Draw = dict[str, Any]
 
 
@@ -29,7 +29,7 @@ class Draws(Question[list[Draw]], frozen=True):
 def refund(
     ledger: Ledger, meter: Meter, book: Book, hold: Hold, where: Draw, amount: int
 ) -> list[Draw]:
-    """Cancel the hold's unpaid debt, and then pay back its lots, last first."""
+    """Cancel the hold's unpaid debt, and then pay back its lots, the last one drawn first."""
     standing, undone = _unrefunded_draws(ledger, hold, where), []
     for number, draw in reversed(standing.items()):
         if "debt" in draw:
@@ -69,14 +69,15 @@ def _give_back(
     if period is None or name not in book.allowances:
         return
     period = book.lots[period.id]
-    if period.id != lot_id and hold.admitted_at >= period.starts_at:  # it has moved over the hold
+    # An earlier lot paid, but a change of calendar has since put the hold in the current period.
+    if period.id != lot_id and hold.admitted_at >= period.starts_at:
         book.refill(period, used_earlier=max(-period.used, period.used_earlier - amount))
-    else:  # the allowance may have been lowered beneath what was used
+    else:  # recompute what is left, as the allowance may have been lowered below what was used
         book.refill(period)
 
 
 def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw]:
-    """The hold's draws on one balance, each less what has been refunded of it."""
+    """The hold's draws on one balance, by index, each less what was already refunded."""
     ledger.require_lock()
     unwritten = (
         draw
@@ -95,7 +96,7 @@ def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw
 
 
 def _payers(ledger: Ledger, meter: Meter, book: Book, draw: Draw) -> list[tuple[str, int]]:
-    """The lots that paid for a draw, last first. Its unpaid debt has been cancelled."""
+    """The lots that paid for a draw, last first. For debt, these are the lots that repaid it."""
     if "lot" in draw:
         return [(draw["lot"], draw["amount"])]
     first, last = draw["debt"], draw["debt"] + draw["amount"]
@@ -110,7 +111,7 @@ def _payers(ledger: Ledger, meter: Meter, book: Book, draw: Draw) -> list[tuple[
 
 
 def _spent_credit(ledger: Ledger, place: Place, book: Book, lot_id: str) -> Lot | None:
-    """A credit that left the wallet when it was used up, unless it has lapsed or been revoked."""
+    """Rebuild a used-up credit from its event, or None if it has expired or been revoked."""
     event_ids = lots.credit_id(place, lot_id), lots.revoke_id(place, lot_id)
     credit, revoke = ledger.load_events(place.account, *event_ids)
     if credit is None or revoke is not None:

@@ -1,7 +1,7 @@
-"""Undoing the resets and expiries that a wallet went through under a clock that was far ahead.
+"""Undoing the resets and expiries that a clock set far ahead caused in a wallet.
 
-No call does this by itself, since none can tell which of the two clocks is the wrong one. Until it
-is done, the wallet takes only settlements, credits and revokes, and shows no figures.
+Only `rewind` does this, since an ordinary call cannot tell which of two clocks is wrong. Until then
+the wallet accepts only settlements, credits and revokes, and reading it raises ClockError.
 """
 
 from collections import Counter
@@ -24,7 +24,7 @@ from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
 from budgetstore.values.paths import Place
 
-# A clock that is behind by less only finds that a reset or an expiry has come a little early.
+# Clocks may differ by this much. At worst, a reset or an expiry then comes a little early.
 TOLERANCE = 15 * 60 * ONE_SECOND
 
 
@@ -46,11 +46,10 @@ def require_not_ahead(wallet: Wallet, place: Place, resource: str, now: int) -> 
 
 
 def rewind(ledger: Ledger, meter: Meter) -> Entry:
-    """Go back to the last sound wallet, with the credits added since, and forward again to now.
+    """Restore the wallet from before the wrong clock, keep newer credits, and advance it to now.
 
-    Debt that was paid since then is owed again. What the periods of the future paid for calls
-    becomes debt too, for today's lots to pay. The caller then brings the wallet under the
-    allowances that are in force.
+    Debt paid since then is owed again. Whatever future periods paid for becomes debt too, which
+    today's lots pay. The caller must then apply the budget's current allowances.
     """
     book, now = journal.open_wallet(ledger, meter), ledger.now
     events = journal.newest_first(ledger, meter.place, meter.resource)
@@ -75,7 +74,7 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
 
     book.pay_debt(book.as_of)
     resets.advance(book, now)
-    for name in sorted(book.allowances.keys() - book.periods.keys()):  # set by the wrong clock
+    for name in sorted(book.allowances.keys() - book.periods.keys()):  # added under the wrong clock
         book.grant(name, *allowances.period(book.allowances[name], now, now))
     if drawn := sum(lot.used + lot.paid_from_carried for lot in future.values()):
         book.debt.incur(drawn)
@@ -87,7 +86,7 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
-    """Each lot with what it paid of these counted as lapsed, for the rewind to bring back."""
+    """The lots, with what each spent on these payments marked lapsed, for `rewind` to restore."""
     paid = Counter(dict(merge_parts((payment.lot, payment.amount) for payment in payments)))
     unpaid = []
     for lot in known:
@@ -99,7 +98,7 @@ def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
 
 
 def _earmarks_as_they_were(sound: Wallet, book: Book) -> Iterator[Earmark]:
-    """Later earmarks are dropped. One whose holds have since settled or grown stays as it is."""
+    """Restore earmarks to how they were in `sound`, unless their holds have changed since."""
     earlier = {earmark.serial: earmark for earmark in sound.earmarks}
     for earmark in book.earmarks:
         if was := earlier.get(earmark.serial):
@@ -107,7 +106,7 @@ def _earmarks_as_they_were(sound: Wallet, book: Book) -> Iterator[Earmark]:
 
 
 def _reopen(book: Book, lot: Lot, was: Lot) -> None:
-    """Put a period's lot back as it was, except for what it has paid since."""
+    """Restore a period's lot to how it `was`, less what it has paid for since."""
     carried = max(0, was.carried - (lot.paid_from_carried - was.paid_from_carried))
     lot = replace(lot, expires_at=was.expires_at, carried=carried, lapsed=was.lapsed)
     if wallets.is_live(lot, book.as_of, book.allowances):
@@ -119,7 +118,7 @@ def _reopen(book: Book, lot: Lot, was: Lot) -> None:
 def _last_sound_state(
     events: Iterator[Details], book: Book, now: int
 ) -> tuple[Wallet, list[Lot], Iterable[Details]]:
-    """The last wallet that was not ahead, each lot since then as it ended, and the older events."""
+    """The last wallet not dated in the future, every lot known since, and the older events."""
     known = dict(book.lots)
     for details in events:
         wallet = convert(details["wallet"], Wallet)
@@ -130,7 +129,7 @@ def _last_sound_state(
 
 
 def _as_they_were(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tuple[Lot, Lot]]:
-    """Pair each lot with its earlier figures. An event lists only the lots that it changed."""
+    """Pair each lot with its state in the newest of `events` that lists that lot."""
     left = {lot.id: lot for lot in wanted}
     for details in takewhile(lambda _: left, events):
         for was in convert(details["wallet"], Wallet).lots:
@@ -139,7 +138,7 @@ def _as_they_were(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tupl
 
 
 def _unrevoked_credits(ledger: Ledger, place: Place, known: list[Lot]) -> list[Lot]:
-    """The credits that lapsed and were not revoked. One that has truly expired lapses again."""
+    """The lapsed credits to restore: all but revoked ones. Truly expired ones lapse again."""
     credits = [lot for lot in known if not lot.allowance and lot.lapsed]
     revokes = ledger.load_events(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
     return [lot for lot, revoke in zip(credits, revokes, strict=True) if revoke is None]

@@ -14,7 +14,7 @@ from budgetstore.values.paths import Place
 
 
 def no_allowance(lineage: Sequence[Node], resource: str) -> InvalidInputError:
-    """An empty wallet of its own would lock a child out of the balance that it already spends."""
+    """The error for a budget with no balance. If an ancestor has one, it names that ancestor."""
     problem = f"{resource!r} has no balance on {lineage[-1].place.path!r}"
     for node in reversed(lineage[:-1]):
         if allowances.of(node, resource):

@@ -21,7 +21,7 @@ from budgetstore.values.vocabulary import EventKind
 
 
 class Authorize(Request):
-    """`store.authorize`."""
+    """The command for `store.authorize`: hold against a grant, or record a refusal."""
 
     strict = True
 
@@ -44,7 +44,7 @@ class Authorize(Request):
             self.event_id = checks.identifier("event_id", event_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
-        """Whatever an event id was answered, it is answered for good."""
+        """A repeated event id gets its first answer again, even if that was a refusal."""
         existing = ledger.hold_if_any(self.hold_id, self.account)
         recorded = ledger.find_event(self.event_id, self.account)
         if recorded is not None:
@@ -62,7 +62,7 @@ class Authorize(Request):
 
 
 class SpendGrant(Request):
-    """`store.spend`. Attach to the decision's `hold_id` to settle it."""
+    """The command for `store.spend`. To settle the hold, attach to the decision's `hold_id`."""
 
     dispatches = True
 
@@ -81,7 +81,7 @@ class SpendGrant(Request):
 
 
 class Reserve(Request):
-    """`budget.reserve`. Attach to the decision's `hold_id` to settle it."""
+    """The command for `budget.reserve`. To settle the hold, attach to the decision's `hold_id`."""
 
     def __init__(
         self,
@@ -98,13 +98,13 @@ class Reserve(Request):
 
 
 class Spend(Reserve):
-    """`budget.spend`. Attach to the decision's `hold_id` to settle it."""
+    """The command for `budget.spend`. To settle the hold, attach to the decision's `hold_id`."""
 
     dispatches = True
 
 
 class Consume(Request):
-    """`budget.consume`. Give it a `request_id` if the batch may ever be repeated."""
+    """The command for `budget.consume`. Give it a `request_id` if the batch may be repeated."""
 
     kind = EventKind.CONSUME
 
@@ -122,7 +122,7 @@ class Consume(Request):
 
 
 class Grow(HoldCommand):
-    """A hold handle's `grow`: more onto an open hold, within the windows that it belongs to."""
+    """The command for a hold's `grow`. The extra counts in the windows that admitted the hold."""
 
     def __init__(self, hold_id: str, amounts: Amounts, *, event_id: str | None = None) -> None:
         self._set_target(hold_id)
@@ -144,7 +144,7 @@ class Grow(HoldCommand):
         lifecycle.require_open(hold)
         named = {*hold.held, *amounts}
         check_size(hold.places, len(named))
-        # A zero is an amount not known yet, unless the hold has some of that resource already.
+        # Growing by 0 means "amount not known yet" and needs room, unless some is already held.
         demand = {name: n for name, n in amounts.items() if n or not hold.held.get(name)}
         lineage = ledger.lineage(hold.places, demand, hold.admitted_at)
         if not self._exact_names:

@@ -1,4 +1,4 @@
-"""A request that was tried more than once is still charged only once."""
+"""Retries of one request id. Each attempt has its own hold, and at most one is charged."""
 
 from budgetstore.rules.core.state import Hold
 from budgetstore.rules.holds import transitions
@@ -13,11 +13,11 @@ class LiveRetries(Question[list[str]], frozen=True):
 
     account: str
     first_id: str
-    version: int  # of the first attempt, which changes whenever the answer could grow
+    version: int  # of the first attempt's hold, which changes whenever this list could grow
 
 
 def live_attempt(ledger: Ledger, first: Hold) -> Hold | None:
-    """The attempt that has the request's one dispatch. A late figure can revive any of them."""
+    """The request's attempt that is not given back, if any. A late commit can revive any one."""
     if not first.given_back:
         return first
     if first.attempts == 1:
@@ -31,14 +31,14 @@ def live_attempt(ledger: Ledger, first: Hold) -> Hold | None:
 
 
 def may_revive(ledger: Ledger, hold: Hold) -> bool:
-    """Whether a late figure may charge an attempt that a reaper gave back.
+    """Whether a late commit may charge an attempt that a reaper had given back.
 
-    Not once another attempt has been dispatched. One that has not is given back in its favour.
+    It may not if another attempt was dispatched. An undispatched attempt is given back instead.
     """
     _, _, first_id = ids.parse_hold(hold.hold_id) or ("", "", hold.hold_id)
     first = ledger.hold(first_id, hold.account)
     rival = live_attempt(ledger, first)
-    ledger.put_hold(first)  # under a new version, which stops a retry decided meanwhile
+    ledger.put_hold(first)  # its new version makes a concurrent retry's write fail
     if rival is None:
         return True
     if rival.captured:

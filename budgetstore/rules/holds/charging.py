@@ -34,7 +34,7 @@ def settle(
     details: Details = NO_DETAILS,
     tags: Tags = NO_TAGS,
 ) -> Outcome:
-    """Charge a captured or reaped hold. An actual that cannot be trusted charges all of it."""
+    """Charge a captured or reaped hold. An unknown resource or an overflow charges it in full."""
     if not actual and hold.closed_by_capture:
         return Outcome(hold=hold)
     if first_excess(actual, hold.held) is None:
@@ -43,7 +43,7 @@ def settle(
     noted = _fault_details(settlement.fault, actual) if settlement.fault else {"overage": overage}
     try:
         return _charge(ledger, hold, event_id, settlement, {**details, **noted}, tags)
-    except BudgetOverflowError as error:  # no counter could store the excess
+    except BudgetOverflowError as error:  # the overage would take a counter past 64 bits
         ledger.roll_back(savepoint)
         noted = _fault_details(settlement.fault or error, actual)
     whole = Settlement.of(nonzero(hold.held))
@@ -61,7 +61,7 @@ def _fault_details(
 def _charge(
     ledger: Ledger, hold: Hold, event_id: str, settlement: Settlement, details: Details, tags: Tags
 ) -> Outcome:
-    """All that was used and is not charged is unaccounted, whether or not it is also owed."""
+    """Charge what there is room for. The rest is unaccounted, and part of that may be owed."""
     taken = hold.held if hold.closed_at is None else hold.realized
     if hold.places:
         resources = [*hold.held, INVOCATIONS] if hold.grant else hold.held
@@ -97,7 +97,7 @@ def _charge(
 
 
 def _tags_to_add(hold: Hold, tags: Tags) -> Tags:
-    """The tags that a hold lacks and has room for. None of them may stand in a charge's way."""
+    """The new tags that fit on the hold. Extra tags are dropped, so they never fail a charge."""
     new = [(key, value) for key, value in tags.items() if key not in hold.tags]
     return dict(new[: MAX_TAGS - len(hold.tags)])
 
@@ -113,7 +113,7 @@ def is_settlement(recorded: Entry, hold: Hold, actual: Quantities) -> bool:
 
 
 def attach_error(outcome: Outcome) -> Outcome:
-    """The error is read off the event, so a replay raises what the first call raised."""
+    """Add the error that the event records, so that a replay raises what the first call did."""
     entry, hold = outcome.entry, outcome.hold
     if entry is None or hold is None or not entry.details:
         return outcome

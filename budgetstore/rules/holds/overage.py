@@ -1,4 +1,4 @@
-"""An actual above its hold, judged alike for a stored hold and for a lease's inner one."""
+"""How to settle a cost that is above its hold. Stored holds and leases share these rules."""
 
 from typing import Literal, NamedTuple, get_args
 
@@ -12,23 +12,23 @@ OVERAGES = get_args(Overage)
 
 
 class Settlement(NamedTuple):
-    """For each resource, `charged` <= `counted` <= `used`."""
+    """The three amounts of a settlement. For each resource, `charged` <= `counted` <= `used`."""
 
-    used: Quantities  # goes on record
-    counted: Quantities  # counts against the limits: what is not charged of this is owed
-    charged: Quantities  # is consumed, as far as there is room
-    fault: UnknownResourceError | BudgetOverflowError | None = None  # why the actual is not trusted
+    used: Quantities  # what the event records as spent
+    counted: Quantities  # what counts against limits; the part above `charged` is owed
+    charged: Quantities  # what is consumed, as far as the limits have room
+    fault: UnknownResourceError | BudgetOverflowError | None = None  # what is wrong with the actual
 
     @classmethod
     def of(cls, amounts: Quantities) -> "Settlement":
-        """With no overage, the three are the same."""
+        """A settlement with no overage, in which all three amounts are the same."""
         return cls(amounts, amounts, amounts)
 
 
 def judge(actual: Quantities, held: Quantities, overage: str) -> Settlement:
-    """An actual that cannot be trusted charges the whole hold.
+    """Split an actual by the `overage` policy. An unknown name or overflow charges the whole hold.
 
-    Its usable figures still count where they pass the hold, or one misspelt name would hide them.
+    Even then, valid amounts above the hold still count, so one misspelt name cannot hide them.
     """
     fault: UnknownResourceError | BudgetOverflowError | None = None
     if unknown := actual.keys() - held.keys():

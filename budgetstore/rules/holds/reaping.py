@@ -1,4 +1,4 @@
-"""Closing holds that their holders left open. Each rule looks again once the hold is locked."""
+"""Closing abandoned holds. Each command rechecks its hold, which may have settled meanwhile."""
 
 from collections.abc import Sequence, Set
 
@@ -23,11 +23,11 @@ from budgetstore.values.instants import FOREVER, ONE_SECOND
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import EventKind
 
-MOST_CLOSED = 100  # for one budget, in one transaction
+MOST_CLOSED = 100  # the most expired holds of one budget that one transaction closes
 
 
 class Expired(Question[list[str]], frozen=True):
-    """The ids of open holds that count against a budget, and whose deadline is no later."""
+    """The ids of up to `most` open holds on a budget whose deadlines are at or before `now`."""
 
     path: str
     now: int
@@ -35,9 +35,9 @@ class Expired(Question[list[str]], frozen=True):
 
 
 class Crowded(Exception):
-    """A budget would refuse, but may have more expired holds than one transaction closes.
+    """A budget would refuse, but may have more expired holds than one transaction can close.
 
-    Commit `CloseExpired` a few times, and run the rule again.
+    The caller should commit `CloseExpired` a few times, and then run the rule again.
     """
 
     def __init__(self, question: Expired, sparing: Set[str]) -> None:
@@ -53,7 +53,7 @@ def admit_making_room(
     *,
     growing: str = "",
 ) -> capacity.Verdict:
-    """No expired hold causes a refusal. `growing` is the id of the hold that asks, if one does."""
+    """Check the limits, closing expired holds that are in the way. `growing` is spared."""
     while True:
         verdict = capacity.admit(ledger, lineage, demand, at, growing=bool(growing))
         if not (verdict.blockers and _make_room(ledger, verdict.blockers[0], growing)):
@@ -62,13 +62,13 @@ def admit_making_room(
 
 
 def _make_room(ledger: Ledger, denial: Details, growing: str) -> bool:
-    """Close expired holds that count against a budget which is about to refuse, if it has any."""
+    """Close the expired holds of a budget that is about to refuse. True if any were closed."""
     if not denial["reserved"]:
         return False
-    # Rounded up, so that the question is the same when the rules run again a moment later.
+    # Round up to the second, so that a rerun a moment later can reuse this query's answer.
     question = Expired(denial["scope"], ledger.now + -ledger.now % ONE_SECOND, MOST_CLOSED)
     sparing = {growing}
-    if len(ledger.ask(question)) == MOST_CLOSED:  # holds that are not due may crowd out the rest
+    if len(ledger.ask(question)) == MOST_CLOSED:  # holds not yet due may fill the list
         sparing |= _no_longer_expired(ledger)
         question = Expired(question.path, ledger.now, MOST_CLOSED + len(sparing) - 1)
     due = ledger.ask(question)
@@ -80,7 +80,7 @@ def _make_room(ledger: Ledger, denial: Details, growing: str) -> bool:
 
 
 def _no_longer_expired(ledger: Ledger) -> set[str]:
-    """The holds that are stored as expired, and that earlier commands have settled or extended."""
+    """Holds that are stored as expired, but that this batch has since settled or extended."""
     return {
         new.hold_id
         for old, new in ledger.changed_holds()
@@ -89,12 +89,12 @@ def _no_longer_expired(ledger: Ledger) -> set[str]:
 
 
 def _close(ledger: Ledger, hold_ids: Sequence[str], sparing: Set[str]) -> list[Hold]:
-    """Close those of the holds that are still open and have expired."""
+    """Close whichever of these holds are still open and expired, and return them."""
     accounts = {each: account_of_hold(each)[0] for each in hold_ids if each not in sparing}
     ledger.require_accounts(accounts.values())
     found = [ledger.hold_if_any(hold_id, account) for hold_id, account in accounts.items()]
     if not accounts.keys() <= ledger.facts.holds.keys():
-        raise Missing  # only now, so that one statement loads them all
+        raise Missing  # raised after asking for every hold, so that one query loads them all
     holds = [hold for hold in found if hold and hold.closed_at is None]
     ledger.require_accounts([key for h in holds for key in accounts_of(h.grant, h.places)])
     for hold in holds:
@@ -103,7 +103,7 @@ def _close(ledger: Ledger, hold_ids: Sequence[str], sparing: Set[str]) -> list[H
 
 
 class CloseExpired(BudgetCommand):
-    """Closes a batch of the expired holds that count against a budget, and gives the last."""
+    """Closes a batch of a budget's expired holds. Its outcome has the last hold closed."""
 
     def __init__(self, crowded: Crowded) -> None:
         self._set_target(crowded.question.path)
@@ -115,7 +115,7 @@ class CloseExpired(BudgetCommand):
 
 
 class Expire(HoldCommand):
-    """Forfeits the worst case, since silence is no evidence that nothing was spent."""
+    """Closes an expired hold. If its call may have run, the whole hold is charged."""
 
     def __init__(self, hold: Hold, now: int) -> None:
         self._set_target(hold.hold_id)
@@ -132,7 +132,7 @@ class Expire(HoldCommand):
 
 
 class Adopt(HoldCommand):
-    """Settles a hold whose holder is gone, to its real cost if that is known."""
+    """Settles a hold whose process has died, at its real cost if that is known."""
 
     def __init__(self, hold: Hold, realized: Given | None) -> None:
         self._set_target(hold.hold_id)
@@ -155,7 +155,7 @@ def _charge(ledger: Ledger, hold: Hold, actual: Quantities, reaper: str) -> Outc
     details = {"reaper": reaper}
     actual = lifecycle.nonzero(actual)
     event_id = posting.step_id(ledger, f"{hold.hold_id}:reap:reconcile", hold.account)
-    # Capture closes a grant's hold of 0. If there is more to record, that closes it instead.
+    # Capturing a grant's hold of 0 closes it, so with nothing to charge the capture is the reaping.
     capture_details = {} if actual else details
     hold = transitions.ensure_captured(
         ledger, hold, f"{hold.hold_id}:reap:capture", capture_details

@@ -1,4 +1,4 @@
-"""What every way of asking for a hold has in common: its ids, its replay and its admission."""
+"""What all requests for a hold share: their ids, how repeats are answered, and admission."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, Self
@@ -33,19 +33,19 @@ from budgetstore.values.vocabulary import EventKind
 
 
 class Request(Command):
-    """What a caller asks to hold: from a grant, from budgets, or from a grant under a budget."""
+    """A request for a hold on a grant, on budgets, or on a grant and a budget together."""
 
     kind: ClassVar[EventKind] = EventKind.AUTHORIZE
-    strict: ClassVar[bool] = False  # whether a refusal uses up its event id
+    strict: ClassVar[bool] = False  # if true, a refusal keeps its event id, and a repeat replays it
 
     request_id: str
     hold_id: str
     grant: GrantTerms | None = None
     places: tuple[Place, ...]
     amounts: Quantities
-    _any_exposure = False  # the caller left it out, so a replay accepts any
-    is_anonymous = False  # the caller gave no request id
-    _exact_names = True  # the library chose its resources' names, so none is a slip
+    _any_exposure = False  # true if the caller gave no exposure, so a repeat need not match it
+    is_anonymous = False  # true if the caller gave no request id
+    _exact_names = True  # true if the library chose the resource names, so none is misspelt
 
     def _from_grant(
         self, grant: Grant, request_id: str, exposure: int | None, budget: BudgetRef | None
@@ -89,7 +89,7 @@ class Request(Command):
         return self._copy_with(request_id=request_id, hold_id=hold_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
-        """A request id buys one dispatch. A refusal, or a hold given back, does not use it up."""
+        """Admit a request id once. After a refusal or a hold given back, it may be tried again."""
         hold_id, account = self.hold_id, self.account
         first = ledger.hold_if_any(hold_id, account)
         if first is not None:
@@ -109,7 +109,7 @@ class Request(Command):
         return outcome
 
     def _admission_event(self, ledger: Ledger, hold_id: str) -> tuple[str, Entry | None]:
-        """The id of the event that admits this hold, and that event if it has happened."""
+        """The id for this hold's admission event, and the event itself if it already exists."""
         event_id = ids.authorize_event(hold_id)
         try:
             recorded = ledger.find_event(
@@ -119,7 +119,7 @@ class Request(Command):
                 return event_id, recorded
         except DuplicateRequestError:
             pass
-        # The usual id belongs to a refused `authorize`, perhaps one that has been pruned.
+        # A refused `authorize`, possibly since pruned, has taken the default id, so use another.
         event_id += ":again"
         return event_id, ledger.find_event(event_id, self.account)
 
@@ -132,7 +132,7 @@ class Request(Command):
         raise error(hold.hold_id, hold.disposition, hold.captured)
 
     def _matches(self, recorded: Entry) -> bool:
-        """Whether this is the request that the event answered."""
+        """Whether the recorded event was for a request with the same arguments as this one."""
         paths = [recorded.place.path, *recorded.details.get("also", ())] if recorded.place else []
         return (
             recorded.kind is self.kind
@@ -142,9 +142,9 @@ class Request(Command):
         )
 
     def _demand(self) -> Quantities:
-        """What the budgets must have room for. A zero in a hold is an amount not known yet.
+        """The amounts to check against limits. A 0 means "not known yet", and needs some room.
 
-        A `consume` knows its zeros, and a `reserve` of nothing at all is never refused.
+        A `consume` drops its zeros, which are real. A `reserve` of only zeros checks nothing.
         """
         amounts = self.amounts
         if self.grant:

@@ -20,7 +20,7 @@ from budgetstore.values.vocabulary import EventKind
 
 
 class Reconcile(HoldCommand):
-    """`store.reconcile`. Anything that does not add up is refused, and changes nothing."""
+    """The command for `store.reconcile`. Amounts that do not fit the hold raise InvariantError."""
 
     def __init__(
         self,
@@ -53,9 +53,9 @@ class Reconcile(HoldCommand):
 
 
 class CommitAll(HoldCommand):
-    """A hold handle's `commit_all`."""
+    """The command for a hold's `commit_all`, which charges everything that is held."""
 
-    actual: Given | None = None  # None is the whole hold
+    actual: Given | None = None  # None means all that is held
     overage = "raise"
     tags: Tags = NO_TAGS
 
@@ -87,7 +87,7 @@ class CommitAll(HoldCommand):
 
 
 class Commit(CommitAll):
-    """A hold handle's `commit`: it captures if need be, and always charges."""
+    """The command for a hold's `commit`. It captures the hold if need be, and charges it."""
 
     def __init__(
         self,
@@ -108,14 +108,14 @@ class Commit(CommitAll):
         return len(self.actual) if isinstance(self.actual, dict) else 1
 
     def after(self, earlier: Tags) -> Self:
-        """The same, following reports that gave these tags. The first value of a tag is kept."""
+        """A copy with the tags of earlier reports added. For a repeated key, the earlier wins."""
         return self._copy_with(tags={**earlier, **self.tags, **earlier}) if earlier else self
 
 
 class Leave(CommitAll):
-    """The end of a `with` that gave no usable figure. What may have been spent is charged.
+    """Ends a hold whose `with` exited with no cost given. If the call may have run, all is charged.
 
-    `dispatched` is whether this handle made the call, or None to go by the hold's capture.
+    `dispatched` says whether this handle made the call. If None, a captured hold counts as run.
     """
 
     def __init__(self, hold_id: str, dispatched: bool | None) -> None:
@@ -128,13 +128,13 @@ class Leave(CommitAll):
             return Outcome(hold=hold)
         if not (hold.captured or dispatched):
             return Withdraw(self.hold_id).decide(ledger)
-        if dispatched is False:  # another handle is making the call, and will have the figure
+        if dispatched is False:  # another handle is making the call, and will report its cost
             return Outcome(hold=hold)
         return super().decide(ledger)
 
 
 class Withdraw(HoldCommand):
-    """A hold handle's `release`: the call was never dispatched, so everything comes back."""
+    """The command for a hold's `release`: the call was never made, so the whole hold is freed."""
 
     def __init__(self, hold_id: str) -> None:
         self._set_target(hold_id)
@@ -162,7 +162,7 @@ class Withdraw(HoldCommand):
 
 
 class Correct(HoldCommand):
-    """`store.correct`. What is owed goes first and the charge last. Unnamed resources stay."""
+    """The command for `store.correct`. It lowers what is owed first, and what was charged last."""
 
     def __init__(self, hold_id: str, actual: int | Amounts, *, event_id: str, reason: str) -> None:
         self.actual = checks.figure("actual", actual)

@@ -13,7 +13,7 @@ from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.vocabulary import EventKind
 
-# An amount as a caller gave it: an int for a grant's hold, or by resource for a tree's.
+# An amount as a caller gave it: an int for a grant's hold, and a mapping for a budget's.
 Given = int | Quantities
 
 
@@ -28,7 +28,7 @@ def require_authority(ledger: Ledger, hold: Hold) -> None:
     if hold.authority is ledger.authority or hold.authority == ledger.authority:
         return
     fence = ledger.fence
-    # While the database is claimed, only its owner gets as far as the rules.
+    # A claim's owner may finish any hold, and other callers were already refused by the fence.
     if fence and (fence.owner_id is not None or 0 < hold.commit_index <= fence.adoptable_through):
         return
     raise ConflictError(
@@ -38,7 +38,7 @@ def require_authority(ledger: Ledger, hold: Hold) -> None:
 
 
 def require_not_given_back(hold: Hold) -> None:
-    """Replaying "allowed" for a hold that was given back would permit a spend nothing covers."""
+    """Raise if the hold was given back, as replaying "allowed" would permit an unfunded call."""
     if hold.given_back:
         raise lifecycle.step_error(hold, f"has since been {hold.disposition}; use a new request id")
 
@@ -53,7 +53,7 @@ def replay_step(
 def ensure_captured(
     ledger: Ledger, hold: Hold, event_id: str = "", details: Details = NO_DETAILS
 ) -> Hold:
-    """The hold, captured on the way to another step if it is not already."""
+    """Capture the hold as part of another command, unless it is already captured."""
     if hold.captured:
         return hold
     event_id = event_id or ids.capture_event(hold.hold_id, hold.commit_index)
@@ -66,7 +66,7 @@ def ensure_captured(
 def give_back(
     ledger: Ledger, hold: Hold, event_id: str, kind: EventKind, amount: Given | None
 ) -> Outcome:
-    """Release, reverse or cancel before dispatch. An amount of None is the remainder."""
+    """Release, reverse or cancel a hold before dispatch. None means all that is still held."""
     amounts = None if amount is None else amounts_for(hold, "amount", amount)
     event_id = event_id or ids.rollback_event(hold.hold_id, hold.commit_index)
     recorded = ledger.find_event(event_id, hold.account)
@@ -77,13 +77,13 @@ def give_back(
 
 
 def reap_unspent(ledger: Ledger, hold: Hold, kind: EventKind, reason: str) -> Outcome:
-    """Give a whole hold back on the store's own initiative, and mark it as reaped."""
+    """Give a whole hold back without its holder asking, and mark the hold as reaped."""
     event_id = posting.step_id(ledger, f"{hold.hold_id}:reap:{kind}", hold.account)
     return posting.advance(ledger, hold, kind, event_id, hold.held, details={"reaper": reason})
 
 
 class Capture(HoldCommand):
-    """`store.capture`."""
+    """The command for `store.capture`, which marks a hold's call as dispatched."""
 
     def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
         self._set_target(hold_id, event_id)
@@ -101,7 +101,7 @@ class Capture(HoldCommand):
 
 
 class Dispatch(Capture):
-    """A handle's capture. It never replays, because its caller is about to make the paid call."""
+    """A hold handle's capture. A repeat raises, since replaying would let the call run twice."""
 
     dispatches = True
 
@@ -123,7 +123,7 @@ class _GivingBack(HoldCommand):
 
 
 class Release(_GivingBack):
-    """`store.release`."""
+    """The command for `store.release`, which gives back some or all of an uncaptured hold."""
 
     kind = EventKind.RELEASE
 
@@ -133,7 +133,7 @@ class Release(_GivingBack):
 
 
 class Reverse(_GivingBack):
-    """`store.reverse`."""
+    """The command for `store.reverse`, which gives back an uncaptured hold and its invocation."""
 
     kind = EventKind.REVERSE
 
@@ -145,7 +145,7 @@ class Reverse(_GivingBack):
 
 
 class CancelBeforeDispatch(_GivingBack):
-    """`store.cancel_before_dispatch`."""
+    """The command for `store.cancel_before_dispatch`, which gives back a captured hold."""
 
     kind = EventKind.CANCEL_BEFORE_DISPATCH
 
@@ -154,7 +154,7 @@ class CancelBeforeDispatch(_GivingBack):
 
 
 class _MovingDeadline(HoldCommand):
-    """Sets the deadline to `until`, or else to `ttl` from now. A replay does not compare `ttl`."""
+    """Sets a hold's deadline to `until`, or to `ttl` from now. A repeat may differ in `ttl`."""
 
     until: int | None = None
     ttl = 0
@@ -173,7 +173,7 @@ class _MovingDeadline(HoldCommand):
 
 
 class MarkReserved(_MovingDeadline):
-    """`store.mark_reserved`."""
+    """The command for `store.mark_reserved`, which sets a hold's deadline."""
 
     def __init__(self, hold_id: str, until: datetime, *, event_id: str | None = None) -> None:
         self.until = checks.instant("until", until)
@@ -182,7 +182,7 @@ class MarkReserved(_MovingDeadline):
 
 
 class Extend(_MovingDeadline):
-    """A hold handle's `extend`."""
+    """The command for a hold's `extend`, which sets its deadline to `ttl` from now."""
 
     def __init__(self, hold_id: str, ttl: Duration, *, event_id: str | None = None) -> None:
         self.ttl = checks.duration("ttl", ttl)

@@ -1,1 +1,1 @@
-"""How a rule reads and writes: the ledger, which notes every read for the write's guard."""
+"""The ledger, through which rules read and write. It notes reads for the write to check."""

@@ -1,4 +1,4 @@
-"""An operation, as one value that checks its own arguments and then decides."""
+"""The base classes of commands. A command checks its arguments, and then applies one rule."""
 
 from abc import ABC, abstractmethod
 from copy import copy
@@ -14,21 +14,21 @@ from budgetstore.values.paths import BudgetRef, place_for
 
 
 class Command(ABC):
-    """A mutation as a value, for `store.apply`. It takes the arguments of the method of its name.
+    """One mutation, for `store.apply`. It takes the same arguments as the matching method.
 
-    It is fixed when it is made. A bad argument is not raised then but kept as its `error`, so that
-    it fails in its own place in a batch.
+    A command is immutable. A bad argument does not raise when the command is made. It is kept in
+    `error`, so that in a batch only that command fails.
     """
 
-    dispatches: ClassVar[bool] = False  # whether its caller goes on to make the paid call
+    dispatches: ClassVar[bool] = False  # whether the caller makes the paid call straight afterwards
 
     error: BudgetStoreError | None = None
-    account: str  # the one that its event belongs to
-    accounts: tuple[str, ...]  # all that it is known to touch, in the order in which they lock
+    account: str  # the account that the command's event belongs to
+    accounts: tuple[str, ...]  # every account that it is known to touch, in locking order
     event_id: str = ""  # empty if the rule chooses the id as it decides
     hold_id: str | None = None
     request_id: str | None = None
-    _id_prefix: str | None = None  # of an event id that was left to the store
+    _id_prefix: str | None = None  # set if the caller gave no event id, so the store makes one up
 
     def __init_subclass__(cls, *, writable: bool = False) -> None:
         super().__init_subclass__()
@@ -51,15 +51,15 @@ class Command(ABC):
 
     @abstractmethod
     def decide(self, ledger: Ledger) -> Outcome:
-        """Apply the rule. If it raises, the ledger takes back whatever it had changed."""
+        """Apply the rule to the ledger. If this raises, the caller rolls the ledger back."""
 
     @property
     def counters(self) -> int:
-        """How many counters it may move, as far as its arguments tell."""
+        """An estimate of how many counters the command moves, which limits a batch's size."""
         return 1
 
     def for_one_use(self) -> Self:
-        """The command to apply. With no id from its caller, each use is a new mutation."""
+        """A copy with a fresh id if the caller gave none, so that reusing it is not a replay."""
         return (
             self
             if self._id_prefix is None
@@ -67,7 +67,7 @@ class Command(ABC):
         )
 
     def _id_or_fresh(self, event_id: str | None, stem: str) -> str:
-        """The caller's event id, or a fresh one for a mutation that may rightly happen again."""
+        """Check the caller's event id, or make a unique one that starts with `stem`."""
         if event_id is not None:
             return checks.identifier("event_id", event_id)
         self._id_prefix = stem
@@ -92,7 +92,7 @@ class Command(ABC):
 
 
 class HoldCommand(Command):
-    """A step on a hold that exists."""
+    """A command on a hold that already exists."""
 
     hold_id: str
 
@@ -114,7 +114,7 @@ class BudgetCommand(Command):
 
 
 def account_of_hold(hold_id: str) -> tuple[str, str]:
-    """The account and the request id that a checked hold id names."""
+    """Read the account and request id out of a hold id. Raises NotFoundError if malformed."""
     parsed = ids.parse_hold(hold_id)
     if parsed is None:
         raise NotFoundError("hold", hold_id)

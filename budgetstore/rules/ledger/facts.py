@@ -1,4 +1,4 @@
-"""What is known of the database, and what rules have asked to know."""
+"""The rows that rules decide on, and the record of which rows the rules have asked for."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
@@ -13,10 +13,10 @@ Answer = TypeVar("Answer")
 
 
 class Counters(Struct, frozen=True):
-    """Every counter of one budget and resource that ends after `since`, but for those in `gap`.
+    """Every counter of one budget and resource that ends after `since`, except those in `gap`.
 
-    A step on an old hold needs its own windows and today's, and not the many in between. One is
-    left out if it ends by the gap's end, and starts more than its own length after its start.
+    Settling an old hold needs that hold's windows and today's, but not the many in between. A
+    window is skipped if it ends by `gap[1]`, and starts over its own length after `gap[0]`.
     """
 
     since: int
@@ -25,21 +25,22 @@ class Counters(Struct, frozen=True):
 
 
 class KnownBudget(Struct, frozen=True):
-    """A budget, and counters that were all read while it had this version."""
+    """A budget, with counters that were all read while the budget had this version."""
 
     node: Node
     counters: Mapping[str, Counters]  # by resource
-    complete_since: int | None = None  # no other resource has a counter that ends after this
+    complete_since: int | None = None  # if set, resources not listed have no counter ending later
 
 
 class Question(Struct, Generic[Answer], frozen=True):
-    """What takes a query of its own to find out. Storage has an answer for each kind."""
+    """A request from a rule for a query of its own. `storage` has one for each subclass."""
 
 
 class Facts(Struct):
-    """Either one reading of the database, or what a handle remembers of many.
+    """The rows that a ledger starts from: just read from the database, or cached by a handle.
 
-    A None was looked for and not found. Memory has no Nones, and no events.
+    A value of None means that the row was looked for and does not exist. A handle's cache holds no
+    such values, and no events.
     """
 
     fence: Fence | None = None
@@ -47,15 +48,17 @@ class Facts(Struct):
     holds: dict[str, Hold | None] = field(default_factory=dict)
     budgets: dict[str, KnownBudget | None] = field(default_factory=dict)
     events: dict[str, Entry | None] = field(default_factory=dict)
-    too_new: dict[str, str] = field(default_factory=dict)  # by budget id: what cannot be read
+    # For each budget id, what a later release stored there that this release cannot read.
+    too_new: dict[str, str] = field(default_factory=dict)
     pruned_ids: set[str] = field(default_factory=set)
     answers: dict[Question[Any], Any] = field(default_factory=dict)
-    fresh: bool = False  # read during this call
-    final: bool = False  # and needing no guard: read under the lock, or only to be looked at
+    fresh: bool = False  # true if read from the database during this call
+    # True if the facts cannot be stale: they were read under the lock, or only to be displayed.
+    final: bool = False
 
 
 class Wanted(Struct):
-    """Everything that rules have looked at, whether or not it was known. Ids map to accounts."""
+    """Every row that the rules asked for, loaded or not. Each dict maps an id to its account."""
 
     accounts: Sequence[str]
     holds: dict[str, str] = field(default_factory=dict)
@@ -65,17 +68,17 @@ class Wanted(Struct):
     inventories: dict[Place, int] = field(default_factory=dict)
     questions: set[Question[Any]] = field(default_factory=set)
     lock: bool = False
-    now: int | None = None  # only if an instant long before it was asked about
+    now: int | None = None  # set only if a rule asked about a time long before now
 
     def gap(self) -> tuple[int, int] | None:
-        """The longest stretch of the past in which no instant was asked about."""
+        """The longest stretch of the past that no rule asked about, and so need not be loaded."""
         if self.now is None:
             return None
         instants = sorted({self.now, *(at for _, _, at in self.lineages)})
         return max(pairwise(instants), key=lambda ends: ends[1] - ends[0], default=None)
 
     def budgets(self) -> dict[str, tuple[Place, dict[str, int]]]:
-        """Each budget by id, and for each resource the earliest instant that was asked about."""
+        """The budgets to load, by id, each with the earliest instant needed for each resource."""
         budgets: dict[str, tuple[Place, dict[str, int]]] = {}
         for places, resources, at in self.lineages:
             for place in lineage_of(places):
@@ -90,18 +93,18 @@ class Wanted(Struct):
 
 
 class Missing(Exception):
-    """A rule needs something that is not loaded. It is now in `Wanted`: load it and run again."""
+    """A rule needs a row that is not loaded. Load what `Wanted` lists, and run it again."""
 
 
 class Behind(Exception):
-    """A budget in these lineages has to be made, or brought up to date, before a rule can run."""
+    """A budget at or above these places must be created or updated before the rule can run."""
 
     def __init__(self, places: Sequence[Place]) -> None:
         self.places = places
 
 
 class Unlocked(Exception):
-    """A hold reaches accounts that its id does not name. Run again with these too."""
+    """The rule touches accounts that the write would not lock. Add them, and run it again."""
 
     def __init__(self, accounts: tuple[str, ...]) -> None:
         self.accounts = accounts

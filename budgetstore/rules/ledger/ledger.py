@@ -1,4 +1,4 @@
-"""The rules' view of the database: known facts, with this unit of work's changes laid over them."""
+"""The rules' view of the database: the loaded rows, overlaid with changes not yet written."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,13 +43,13 @@ from budgetstore.values.instants import BEGINNING
 from budgetstore.values.paths import Place, lineage_of
 from budgetstore.values.vocabulary import ERASED, EventKind
 
-RECENT = 600_000_000  # counters that ended longer ago than this are seldom needed
+RECENT = 600_000_000  # ten minutes. Counters that ended longer ago than this are seldom needed.
 
 
 class Ledger:
-    """It notes all that the rules read, and the write goes ahead only while that still holds.
+    """Notes every row that the rules read, so the write can check that none has changed.
 
-    An id that has not been looked up is assumed to be new, which is nearly always so.
+    An event id or hold id that was never looked up is assumed to be unused, as it nearly always is.
     """
 
     def __init__(
@@ -62,15 +62,16 @@ class Ledger:
     ) -> None:
         self.facts, self.wanted, self.fence = facts, wanted, facts.fence
         self.now, self.authority, self.default_ttl = now, authority, default_ttl
-        self.recorded_at = now  # unlike `now`, never set back by `as_of`
-        self.tolerates_pruning = False  # see `as_of`
-        self.assuming = False  # that some id is new
-        # What was read, as it was stored. Memory may change under a ledger, so each is read once.
+        self.recorded_at = now  # the real time, even while `as_of` sets `now` back
+        self.tolerates_pruning = False  # true only inside `as_of`
+        self.assuming = False  # true once a rule has assumed, without a read, that an id is unused
+        # The rows that were read. Other threads may update `facts`, so the first value seen is
+        # kept.
         self.seen_accounts: dict[str, Account | None] = {}
         self.seen_holds: dict[str, Hold | None] = {}
         self.seen_budgets: dict[Place, KnownBudget | None] = {}
         self.unused_event_ids: dict[str, str] = {}
-        # What is to be written. Meters are both.
+        # The changes to write. Meters hold both what was read and what changed.
         self.entries: dict[str, Entry] = {}
         self.holds: dict[str, Hold] = {}
         self.nodes: dict[str, Node] = {}
@@ -82,7 +83,7 @@ class Ledger:
         return len(self._undo)
 
     def roll_back(self, savepoint: int) -> None:
-        """Take back the changes since. What was read stays noted, as it led to this."""
+        """Undo the changes since a savepoint. Reads stay noted, as the outcome rests on them."""
         while len(self._undo) > savepoint:
             mapping, key, value = self._undo.pop()
             if value is None:
@@ -104,18 +105,18 @@ class Ledger:
             self.now, self.tolerates_pruning = self.recorded_at, False
 
     def require_fresh(self) -> None:
-        """Have the rule run on what is read now, rather than on what is remembered."""
+        """If these facts came from the cache, have the rule run again on a fresh read."""
         if not self.facts.fresh:
             raise Missing
 
     def require_lock(self) -> None:
-        """Have the rule run under the lock, for it depends on something that no guard covers."""
+        """Have the rule run with its accounts locked. Use it for reads that no write checks."""
         if not self.facts.final:
             self.wanted.lock = True
             raise Missing
 
     def ask(self, question: Question[Answer]) -> Answer:
-        """What the stored rows say. No guard covers it, so hold the lock if it must stay true."""
+        """Answer a query from stored rows. Call `require_lock` first if it must stay true."""
         self.wanted.questions.add(question)
         if question not in self.facts.answers:
             raise Missing
@@ -138,13 +139,13 @@ class Ledger:
 
     @property
     def next_index(self) -> int:
-        """The provisional commit index of the next entry: -1, then -2, and so on."""
+        """The placeholder commit index for the next event: -1, then -2, and so on."""
         return -1 - len(self.entries)
 
     def find_event(
         self, event_id: str, account: str, usual: ids.Usual | None = None
     ) -> Entry | None:
-        """The event that already has this id. Passing `usual` saves parsing an id just made."""
+        """The event that has this id, if any. Pass `usual` for a default id, to skip parsing."""
         if event_id in self.entries:
             return self.entries[event_id]
         if type(event_id) is ids.Provisional:
@@ -161,7 +162,7 @@ class Ledger:
         return entry
 
     def load_events(self, account: str, *event_ids: str) -> list[Entry | None]:
-        """Unlike a new id, these may well be in use, so the rule waits to know."""
+        """Find events that probably exist. Unlike `find_event`, it never assumes an id unused."""
         found = [self.find_event(event_id, account) for event_id in event_ids]
         for event_id, entry in zip(event_ids, found, strict=True):
             if entry is None and event_id not in self.facts.events:
@@ -171,9 +172,9 @@ class Ledger:
     def _guard_default_id(
         self, event_id: str, account: str, owner: str, hold_id: str, kind: str
     ) -> None:
-        """A usual id is not stored. Whatever takes it changes its hold, so that is the guard."""
+        """Default event ids are not stored, so the write checks the hold's version instead."""
         hold = self._stored_hold(hold_id, account) if owner == account else None
-        # The id of a capture yet to come ends in an index that nobody knows, so it has no guard.
+        # A future capture's id ends in a commit index that is not yet known, so cannot be checked.
         if owner != account or (hold is None and kind == "capture"):
             problem = f"is kept for hold {hold_id!r}; give a new mutation a new id"
             raise ConflictError(f"event id {event_id!r} {problem}", hold_id, event_id)
@@ -184,14 +185,14 @@ class Ledger:
             or hold.closed_at is not None
             or (kind == "capture" and hold.captured)
         ):
-            raise Missing  # it has come far enough to have that event
+            raise Missing  # the hold's state shows that the event may exist, so read it
 
     def put_entry(self, entry: Entry) -> None:
         self._undo.append((self.entries, entry.event_id, self.entries.get(entry.event_id)))
         self.entries[entry.event_id] = entry
 
     def add_event(self, kind: EventKind, event_id: str, place: Place, details: Details) -> Entry:
-        """Add an event that concerns a budget and no hold."""
+        """Add an event about a budget, as opposed to one about a hold."""
         stamp = self.next_index, event_id, kind, True, self.recorded_at, self.authority
         entry = Entry(*stamp, None, None, place, NOTHING, NOTHING, NOTHING, details)
         self.put_entry(entry)
@@ -205,7 +206,7 @@ class Ledger:
         return self.add_event(kind, event_id, place, details)
 
     def hold_if_any(self, hold_id: str, account: str) -> Hold | None:
-        """The hold that already has an id which a request would like to use."""
+        """The hold with this id, if any. An id that was not looked up is assumed unused."""
         hold = self.holds.get(hold_id) or self._stored_hold(hold_id, account)
         if hold is None:
             if hold_id in self.facts.pruned_ids:
@@ -226,14 +227,14 @@ class Ledger:
         return self.seen_holds[hold_id]
 
     def locked_hold(self, hold_id: str, account: str) -> Hold:
-        """A hold that is about to change, so the write must lock every account that it touches."""
+        """Get a hold in order to change it, making sure the write locks all of its accounts."""
         hold = self.hold(hold_id, account)
         if len(hold.places) + bool(hold.grant) > 1:
             self.require_accounts(accounts_of(hold.grant, hold.places))
         return hold
 
     def require_accounts(self, accounts: Collection[str]) -> None:
-        """Have the unit of work start again if it lacks one, so that all are locked in order."""
+        """Raise Unlocked unless the write already locks all of these accounts."""
         if not all(map(self.wanted.accounts.__contains__, accounts)):
             raise Unlocked(tuple(accounts))
 
@@ -244,7 +245,7 @@ class Ledger:
         if not (asked and self.facts.fresh and hold_id in self.facts.holds):
             return Missing()
         pruning = self.fence is not None and self.fence.pruned
-        # Release 0.1 kept no digest of an id that the store had made.
+        # Release 0.1 kept no trace of a pruned hold whose request id the store had made up.
         if first in self.facts.pruned_ids or (pruning and ids.is_fresh(request_id)):
             error = HistoryPrunedError(f"hold {hold_id!r} was pruned or erased, and cannot change")
             error.hold_id = hold_id
@@ -256,20 +257,21 @@ class Ledger:
         self.holds[hold.hold_id] = hold
 
     def changed_holds(self) -> Iterator[tuple[Hold | None, Hold]]:
-        """Each as it is stored, and as it now is."""
+        """Each changed hold, as a pair: as stored (None if it is new), and as it now is."""
         for hold_id, hold in self.holds.items():
             yield self.seen_holds.get(hold_id), hold
 
     def expect(self, places: Sequence[Place], resources: Iterable[str], at: int) -> None:
-        """Say which lineages and resources will be read, so that one statement can load them."""
+        """Announce the budgets and resources that will be read, so one query can load them all."""
         self.wanted.lineages.append((places, resources, at))
         if at < self.now - RECENT:
             self.wanted.now = self.now
 
     def lineage(self, places: Sequence[Place], resources: Iterable[str], at: int) -> list[Node]:
-        """The nodes of these places and their ancestors, root first, ready for `meter`.
+        """The budgets at these places and all their ancestors, root first.
 
-        Their terms and wallets are up to date. If one's are not, this raises Behind.
+        Raises Behind if a budget's plan, calendar or wallet is out of date, or it is yet to be
+        made.
         """
         self.expect(places, resources, at)
         found, any_terms = [], False
@@ -292,7 +294,7 @@ class Ledger:
         return found
 
     def budget(self, place: Place, resources: Iterable[str] = ()) -> Node:
-        """The budget as it is now. It reads and checks the ancestors too, as `lineage` does."""
+        """One budget as it is now. This reads and checks its ancestors too, as `lineage` does."""
         return self.lineage((place,), resources, self.now)[-1]
 
     @property
@@ -321,17 +323,17 @@ class Ledger:
             raise Missing from None
 
     def put_node(self, node: Node) -> None:
-        """Store a budget under a new version, which stops whatever others decided on the old."""
+        """Store a budget with a new version, so that writes decided on the old version fail."""
         self._undo.append((self.nodes, node.place.id, self.nodes.get(node.place.id)))
         self.nodes[node.place.id] = node
 
     def revise(self, node: Node, meter: Meter, span: Span, **terms: Any) -> Span:
-        """Change a counter's terms, which are part of its budget's shape."""
+        """Change a counter's limit, top-up or alerts, and give its budget a new version."""
         self.put_node(self.nodes.get(node.place.id, node))
         return meter.revise(span, **terms)
 
     def meter(self, place: Place, resource: str, at: int) -> Meter:
-        """The budget's counters of a resource, among them every known one that spans `at`."""
+        """A budget's counters for one resource. Raises Missing unless loaded back to `at`."""
         meter = self.meters.get((place.id, resource))
         if meter is None:
             known = self._budget(place)
@@ -347,11 +349,11 @@ class Ledger:
         return meter
 
     def observed_resources(self, place: Place) -> list[str]:
-        """The resources that the node's subtree has ever held or used."""
+        """The resources that this budget, or any below it, has ever held or used."""
         self.wanted.inventories.update(dict.fromkeys(place.lineage, self.now))
         self.budget(place)
         known = self._budget(place)
-        if known is None:  # it is yet to be made
+        if known is None:  # the budget is not stored yet
             return []
         if known.complete_since is None:
             raise Missing

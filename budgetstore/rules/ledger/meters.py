@@ -1,8 +1,8 @@
-"""Figures that every worker moves, and the ranges within which a decision about them stands.
+"""Meters: how rules read counters that other workers are changing at the same time.
 
-A rule never needs a counter's value to know whether ten more fit. It asks a meter, which notes
-every value that would give the same answer. The database then checks those ranges and adds the
-differences, so another worker's spending seldom makes a decision stale.
+To admit 10 under a limit of 100, a rule need only know that at most 90 is used. The meter notes
+that range, 0 to 90. The write checks the range and adds 10, so another worker's spending makes the
+decision stale only if it takes the counter past 90.
 """
 
 from collections import defaultdict
@@ -21,23 +21,23 @@ from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import Period
 
-# The figures of a counter, as bits that name any sum of them.
+# One bit for each figure of a counter. Bits that are joined with `|` stand for the figures' sum.
 CONSUMED, RESERVED, UNACCOUNTED, OWED = 1, 2, 4, 8
 USED = CONSUMED | RESERVED | OWED
 LIFETIME: CounterKey = (FOREVER, BEGINNING, Period.LIFETIME.value)
 
-# How to take changes back: a mapping, a key, and what that key held, or None for nothing.
+# The undo log. Each item is a dict, a key, and the key's old value (None if it was absent).
 Undo = list[tuple[dict[Any, Any], Any, Any]]
 
 
 class Range(Struct):
-    """The stored values of one figure that lead to the same decisions."""
+    """The range of stored values, ends included, for which the rules decide the same."""
 
     low: int = 0
     high: int = MAX_AMOUNT
 
     def at_most(self, ceiling: int, value: int, stored: int) -> bool:
-        """`value` has this unit of work's changes in it, which a range of stored values has not."""
+        """Compare `value` (`stored` plus unwritten changes), and narrow the range to match."""
         last_that_fits = stored + ceiling - value
         if value <= ceiling:
             self.high = min(self.high, last_that_fits)
@@ -49,12 +49,12 @@ class Range(Struct):
         self.low, self.high = max(self.low, stored), min(self.high, stored)
 
     def storable(self) -> tuple[int, int]:
-        """Its ends as 64-bit integers. A range that lies beyond those is empty."""
+        """The two ends as 64-bit integers. An empty range, whose ends may not fit, is (1, 0)."""
         return (self.low, self.high) if self.low <= self.high else (1, 0)
 
 
 class Gauge(NamedTuple):
-    """A sum of some figures, over the counters of one period that end and start between bounds."""
+    """Names a sum of `figures`, over the counters of one `per` whose times are in given ranges."""
 
     per: str
     ends_from: int
@@ -101,7 +101,7 @@ def share_of(counter: Counter) -> Share:
 
 
 class Meter:
-    """One budget's counters of one resource, as a unit of work reads and moves them."""
+    """One budget's counters for one resource, with the unwritten changes made to them."""
 
     def __init__(self, place: Place, resource: str, known: Counters, undo: Undo) -> None:
         self.place, self.resource, self._known = place, resource, known
@@ -120,15 +120,15 @@ class Meter:
 
     @property
     def unguarded_last_admission(self) -> int | None:
-        """When a hold was last admitted, for all that this handle knows. Never admit on it.
+        """The latest admission that this handle knows of. No write checks it: never admit on it.
 
-        It misses what other workers have admitted since the budget's shape last changed. So it
-        only tells whether a new counter may have holds from before its limit was set.
+        It misses what other workers admitted since the budget's version last changed. Use it only
+        to tell whether a new counter may have holds from before its limit was set.
         """
         return self._current[LIFETIME].last_admitted_at
 
     def knows(self, at: int) -> bool:
-        """Whether it has every counter that matters to a hold admitted at this instant."""
+        """Whether every counter that a hold admitted at `at` counts in has been loaded."""
         gap = self._known.gap
         return at >= self._known.since and not (gap and gap[0] < at < gap[1])
 
@@ -136,23 +136,23 @@ class Meter:
         return self._current.get(key)
 
     def current(self, span: Span) -> Span:
-        """The same counter, with its terms as they now are."""
+        """The same counter, with any changes since made to its limit, top-up or alerts."""
         return self._current[span.key]
 
     def is_kept(self, span: Span) -> bool:
-        """Whether the counter is stored, or is about to be."""
+        """Whether the counter is already stored, or will be stored by this write."""
         return span.key in self.stored or span.key in self._touched
 
     def _windows(self, at: int) -> list[Counter]:
-        """The known counters, other than the lifetime's, that take a hold admitted at `at`."""
+        """The loaded window counters that a hold admitted at `at` counts in."""
         current, keys = self._current, self._window_keys.get(at)
         if keys is None:  # searched for only once, since a rolling limit has many buckets
             keys = self._window_keys[at] = [
                 key for key in current if key[0] < FOREVER and key[1] <= at < key[0] - lag(key[2])
             ]
-        return [*filter(None, map(current.get, keys))]  # a rollback may have removed some
+        return [*filter(None, map(current.get, keys))]  # skips those that were rolled back
 
-    # The same method for the rules, typed so that they cannot read a figure without a guard.
+    # Rules call it by this name, whose type hides the figures so that every read gets noted.
     windows: ClassVar[Callable[["Meter", int], Sequence[Span]]] = _windows
 
     def spans_in(self, gauge: Gauge) -> list[Span]:
@@ -164,18 +164,18 @@ class Meter:
         return self.ranges[gauge].at_most(ceiling, value, stored)
 
     def exact(self, gauge: Gauge) -> int:
-        """The value itself, so that any other worker's change to it makes the decision stale."""
+        """Read a sum exactly. The write then fails if another worker has changed that sum."""
         self.ranges[gauge].exactly(gauge.read(self.stored))
         return gauge.read(self._current)
 
     def counter(self, span: Span) -> Counter:
-        """The counter with all its figures, each of them exact."""
+        """Read all of a counter's figures exactly, as `exact` does."""
         for figure in (CONSUMED, RESERVED, UNACCOUNTED, OWED):
             self.exact(gauge_of(span, figure))
         return self._current[span.key]
 
     def open(self, key: CounterKey, limit: int | None, share: Share = shares.NO_SHARE) -> Span:
-        """Start a counter. An empty one is stored only once it is kept, moved or revised."""
+        """Create a counter. An empty counter is not stored unless it is later kept or changed."""
         place = self.place
         counter = Counter(place.account, place.id, self.resource, *key, limit, 0, "", *share)
         self._undo.append((self._current, key, self._current.get(key)))
@@ -189,17 +189,17 @@ class Meter:
         self._put(self._current[span.key])
 
     def forget_unkept(self) -> None:
-        """Drop the empty windows that were only looked at, or each later search would pass them."""
+        """Drop the empty counters that were opened but never used, to keep searches short."""
         for key in self._current.keys() - self.stored.keys() - self._touched.keys() - {LIFETIME}:
             self._undo.append((self._current, key, self._current.pop(key)))
         self._window_keys.clear()
 
     def revise(self, span: Span, **terms: Any) -> Span:
-        """Change a counter's terms. Go through the ledger, which gives the budget a new version."""
+        """Change a counter's settings. Rules call `Ledger.revise`, which versions the budget."""
         return self._put(replace(self._current[span.key], **terms))
 
     def add(self, at: int, change: Share) -> None:
-        """Move every counter that a hold admitted at this instant has a share in."""
+        """Add `change` to every counter that a hold admitted at `at` counts in."""
         lifetime = self._current[LIFETIME]
         if lifetime.last_admitted_at is None or lifetime.last_admitted_at < at:
             lifetime = replace(lifetime, last_admitted_at=at)
@@ -207,7 +207,7 @@ class Meter:
             self._put(counter, change)
 
     def move(self, span: Span, change: Share) -> None:
-        """Move one counter alone, by something that is no hold's."""
+        """Add `change` to one counter only, as freeing stock does."""
         self._put(self._current[span.key], change)
 
     def _put(self, counter: Counter, change: Share = shares.NO_SHARE) -> Counter:
@@ -226,7 +226,7 @@ class Meter:
         return moved
 
     def differences(self) -> Iterator[Counter]:
-        """Each changed counter, with its terms as they now are and what to add to its figures."""
+        """Each changed counter, with its new settings, and figures that are the amounts to add."""
         for key in self._touched:
             now, was = self._current[key], self.stored.get(key)
             if was is None:
@@ -241,11 +241,11 @@ class Meter:
                 )
 
     def added_to(self, gauge: Gauge) -> int:
-        """What this unit of work adds to a sum, which no other worker's change alters."""
+        """How much the unwritten changes add to a sum."""
         return gauge.read(self._current) - gauge.read(self.stored)
 
     def written(self) -> Counters:
-        """The counters once the differences are added, for all that this handle knows."""
+        """The counters as they will be after the write, for the handle to cache."""
         by_key = dict(self.stored)
         for key in self._touched:
             by_key[key] = self._current[key]
@@ -253,10 +253,10 @@ class Meter:
 
 
 class GrantMeter:
-    """A grant's usage. `ranges` are by resource, and `pinned` if its very figures were read."""
+    """A meter for a grant's usage. `ranges` are by resource. `pinned` means an exact read."""
 
-    # The usage with this unit of work's changes, for an event to record. When the event is
-    # written, the database adds whatever other workers have spent meanwhile.
+    # The stored usage plus unwritten changes, for events to record. The write adds whatever other
+    # workers spent meanwhile. Undoing a grant's first change falls back to this default.
     believed: GrantUsage | None = None
 
     def __init__(self, stored: GrantUsage | None, undo: Undo) -> None:

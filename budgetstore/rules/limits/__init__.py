@@ -1,1 +1,1 @@
-"""Which limits bind a budget, and how much room each has."""
+"""Which limits apply to a budget, and how much room each has left."""

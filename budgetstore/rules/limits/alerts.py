@@ -1,7 +1,7 @@
-"""Threshold events: one for each percentage of each window, until a higher limit arms it again.
+"""Alerts on limits. Each percentage fires once in a window, unless it is armed again.
 
-A counter's `alerted` lists marks: "80" once that alert is given, and "-80" once it is armed again.
-A trial's are "t80" and "-t80".
+A counter's `alerted` field lists marks: "80" once the 80% alert has fired, and "-80" once a higher
+limit or freed stock has armed it again. A trial limit's marks are "t80" and "-t80".
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from budgetstore.values.vocabulary import EventKind, Period
 
 
 def give_due(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> None:
-    """The alerts that the event with the id `cause` sets off. Marks them as given."""
+    """Write a threshold event for each alert that event `cause` sets off, and mark it fired."""
     for bound, percent, details in _alerts(ledger, node, resource, at):
         mark = mark_of(details)
         if any(mark in span.alerted.split(",") for span in bound.spans()) or _below(bound, percent):
@@ -38,7 +38,7 @@ def give_due(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> 
 
 
 def rearm(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: str) -> None:
-    """The alerts of the limits named in `raised` that usage is now beneath. Arms them again."""
+    """Arm again each fired alert of the limits named in `raised`, if usage is now below it."""
     for bound, percent, details in _alerts(ledger, node, resource, ledger.now):
         mark = mark_of(details)
         for span in bound.spans() if bound.name in raised else ():
@@ -77,13 +77,13 @@ def mark_of(details: Details) -> str:
 
 
 def marked(alerted: str, mark: str) -> str:
-    """With this mark in place of its opposite."""
+    """Add a mark to a counter's list, removing its opposite: "80" replaces "-80"."""
     opposite = mark[1:] if mark[0] == "-" else f"-{mark}"
     return ",".join([*(each for each in alerted.split(",") if each not in ("", opposite)), mark])
 
 
 def describe_counter(span: Span) -> dict[str, object]:
-    """The details by which an event says which counter it is about."""
+    """The fields that an event's details use to identify a counter."""
     windowed = span.ends_at != FOREVER
     return {
         "resource": span.resource,
@@ -94,6 +94,6 @@ def describe_counter(span: Span) -> dict[str, object]:
 
 
 def counter_key(details: Details) -> CounterKey:
-    """The counter that `naming` gave these details."""
+    """The key of the counter that `describe_counter` gave these details for."""
     start, end, per = details["starts_at"], details["resets_at"], checks.text("per", details["per"])
     return (FOREVER, BEGINNING, per) if end is None else (end, start, per)

@@ -1,4 +1,4 @@
-"""Whether a lineage of budgets admits a request, and how much more it could take."""
+"""Whether a budget and its ancestors admit a request, and how much more they have room for."""
 
 from collections.abc import Sequence
 from typing import assert_never
@@ -33,12 +33,13 @@ from budgetstore.values.limits import NO_LIMITS, Concurrent, Limit
 
 
 class Verdict(Struct, frozen=True):
-    """The limits that refuse a request, the trials that would, and when the answer lapses."""
+    """The limits that refuse a request, and the trial limits that would have refused it."""
 
     blockers: Sequence[Details] = ()
     warnings: Sequence[Details] = ()
     valid_until: int = FOREVER
-    meters: Sequence[tuple[Node, Meter]] = ()  # each one that was checked, with its windows open
+    # the meters that were checked, with their windows open
+    meters: Sequence[tuple[Node, Meter]] = ()
 
     def details(self) -> dict[str, object]:
         if self.blockers:
@@ -47,12 +48,12 @@ class Verdict(Struct, frozen=True):
 
 
 def bounds(ledger: Ledger, node: Node, meter: Meter, at: int) -> list[Bound]:
-    """The budget's limits on a resource, trials included, for a hold admitted at this instant."""
+    """The budget's limits on a resource, trials included, for a hold admitted at `at`."""
     found: list[Bound] = [*ceilings(node, meter, at)]
     for limit in node.limits.get(meter.resource, NO_LIMITS).values():
         match limit:
             case Limit() | Allowance():
-                pass  # among the ceilings above, or in the one balance below
+                pass  # handled by `ceilings` above, or by the one BalanceBound below
             case Concurrent():
                 found.append(ConcurrentBound(meter, limit.amount or 0))
             case _:
@@ -63,7 +64,7 @@ def bounds(ledger: Ledger, node: Node, meter: Meter, at: int) -> list[Bound]:
 
 
 def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
-    """The bounds that come from a `Limit`, as far as the meter has counters for them."""
+    """A bound for each `Limit` on the meter's resource whose counter the meter has."""
     limits = node.limits.get(meter.resource, NO_LIMITS)
     found: list[Ceiling] = []
     for limit in limits.ceilings:
@@ -80,7 +81,7 @@ def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
                     found.append(RollingBound(meter, bucket, amount, limit))
             case _:
                 assert_never(limit.form)
-    # An enforced window carries its own amount, which stays when the window has ended.
+    # An enforced window stores its limit, so an ended window keeps the limit that it had.
     for span in meter.windows(at):
         if span.window_limit is not None:
             named = limits.get(span.per)
@@ -104,7 +105,7 @@ def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:
 
 
 def require_live(lineage: Sequence[Node], now: int) -> None:
-    """Cancellation outranks a deadline, and both a suspension, which is not for good."""
+    """Raise if any budget is cancelled, past its deadline or suspended, checked in that order."""
     for node in lineage:
         if node.cancelled:
             raise BudgetCancelledError(node.place.path)
@@ -125,13 +126,13 @@ def admit(
     refused_by: Sequence[Details] = (),
     growing: bool = False,
 ) -> Verdict:
-    """After a grant's, blockers go from the root down, by resource, and the last to reset first.
+    """Check `demand` against every limit. A 0 means "not known yet", so a full limit refuses it.
 
-    A zero in `demand` is an amount that is not known yet, and a limit with no room refuses it.
+    Blockers are listed after `refused_by`: from the root down, by resource, latest reset first.
     """
     earliest = earliest_deadline(lineage)
     valid_until = earliest[0] if earliest else FOREVER
-    # A hold that grows stays in its own windows, so no reset makes room for it.
+    # A growing hold stays in its original windows, so waiting for a reset would not help it.
     useful_until = BEGINNING if growing else valid_until
     blockers, trials, meters = [*refused_by], [], []
     for node in lineage:
@@ -167,9 +168,9 @@ def admit(
 
 
 def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
-    """How much of `most` all the caps that a hold is under can take, in the hold's own windows.
+    """How much more, up to `most`, can be charged to a hold within every limit on it.
 
-    What a reaper left the hold owing is not in the way, since the hold's own figure replaces it.
+    What a reaper left the hold owing counts as room, since the new charge replaces that amount.
     """
     least, at = min(grant_room(ledger, hold, resource, most), most), hold.admitted_at
     replaced = hold.owed.get(resource, 0)
@@ -177,7 +178,7 @@ def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
         try:
             found = bounds(ledger, node, windows.open_windows(ledger, node, resource, at), at)
         except (HistoryPrunedError, ClockError):
-            return 0  # a settlement must go through, and no room can be shown to exist
+            return 0  # the room is unknown, and a settlement must not fail
         for bound in found:
             if bound.enforced and bound.caps_charges and not bound.fits(most - replaced):
                 least = min(least, room_in(bound.limit + replaced, bound.figures()))
@@ -185,7 +186,7 @@ def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
 
 
 def headroom(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
-    """How much of `most` the hold's counters could store, whatever the limits."""
+    """How much more, up to `most`, the hold's counters can store without passing 64 bits."""
     least, at = grant_room(ledger, hold, resource, most, capped=False), hold.admitted_at
     ceiling = MAX_AMOUNT + hold.owed.get(resource, 0)
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():

@@ -1,4 +1,4 @@
-"""A grant's three caps."""
+"""A grant's three caps: on invocations, on the cost of one call, and on total cost."""
 
 from collections.abc import Callable, Iterator
 
@@ -23,10 +23,10 @@ def _cap(grant: GrantTerms, resource: str) -> int:
 def refusing_caps(
     grant: GrantTerms, exposure: int, at_most: AtMost, *, least_room: int = 0
 ) -> Iterator[str]:
-    """The invocation count, then the cap on one call, then the total.
+    """Yield each cap that refuses: invocations, then the cost of one call, then total cost.
 
-    `least_room` is what the total must have left however small the exposure. An audit leaves it at
-    0, because earlier releases admitted an exposure of 0 on a total that was just used up.
+    `least_room` is how much of the total must be left even for an exposure of 0. `verify` passes 0,
+    because earlier releases admitted an exposure of 0 on a total that was used up.
     """
     if not at_most(INVOCATIONS, _cap(grant, INVOCATIONS) - 1):
         yield INVOCATIONS
@@ -55,12 +55,12 @@ def grant_blockers(ledger: Ledger, grant: GrantTerms, exposure: int) -> list[Det
 
 
 def grant_room(ledger: Ledger, hold: Hold, resource: str, most: int, *, capped: bool = True) -> int:
-    """How much of `most` the hold's grant can take: under its caps, or else at all."""
+    """How much more, up to `most`, fits a hold's grant: in its caps, or in 64 bits if not."""
     if hold.grant is None:
         return most
     meter = ledger.grant(hold.grant.account)
     cap = _cap(hold.grant, resource) if capped else MAX_AMOUNT
-    cap += hold.owed.get(resource, 0)  # a late figure replaces what a reaper left owed
+    cap += hold.owed.get(resource, 0)  # a late commit replaces what a reaper left owed
     if meter.at_most(resource, cap - most):
         return most
     return max(0, cap - shares.grant_used(meter.exact(), resource))

@@ -1,4 +1,4 @@
-"""A resource that nothing limits is unlimited, so a slip in a name would pass every cap."""
+"""Catching misspelt resource names, which would otherwise count as unlimited resources."""
 
 from collections.abc import Collection, Container, Sequence
 
@@ -11,7 +11,7 @@ from budgetstore.values.text.spelling import near_misses
 def reject_misspelling(
     argument: str, lineage: Sequence[Node], asked: Collection[str], named: Container[str] = ()
 ) -> None:
-    """Refuse an unlimited name that resembles a limited one, unless that one is `named` too."""
+    """Raise for "token" if only "tokens" is limited, unless "tokens" is in `named` as well."""
     limited: dict[str, object] = {}
     for node in lineage:
         limited |= node.limits
@@ -20,7 +20,8 @@ def reject_misspelling(
     for name, meant in near_misses(tuple(asked), tuple(limited)):
         for node in () if meant in named else lineage:
             limits = node.limits.get(meant, NO_LIMITS).values()
-            if any(not isinstance(each, Limit) or each.enforce for each in limits):  # not a trial
+            # A trial limit refuses nothing, so a name that resembles its resource is harmless.
+            if any(not isinstance(each, Limit) or each.enforce for each in limits):
                 raise InvalidInputError(
                     argument,
                     f"names {name!r}, which nothing limits, but {node.place.path!r} limits "

@@ -1,4 +1,4 @@
-"""What the journal keeps of a refusal, and the `Denial` that callers get of it."""
+"""A refusal as the journal stores it, and the `Denial` that callers get from that."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,13 +10,13 @@ from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Denial, maker
 from budgetstore.values.vocabulary import Reason
 
-MAX_LISTED = 64  # blockers, and warnings, of one request
+MAX_LISTED = 64  # the most blockers, or warnings, that are stored for one request
 _FIGURES = ("scope", "resource", "requested", "limit", "consumed", "reserved", "remaining")
 _new_denial, _REASONS = maker(Denial), [*Reason]
 
 
 def blocker(scope: str, resource: str, requested: int, limit: int, figures: Share) -> Details:
-    """A cap that never resets."""
+    """The stored figures of a cap that refused a request, with no reset time."""
     consumed, reserved, _, owed = figures
     return {
         "scope": scope,
@@ -34,11 +34,11 @@ def blocker(scope: str, resource: str, requested: int, limit: int, figures: Shar
 def blocker_of(
     scope: str, resource: str, requested: int, bound: Bound, useful_until: int
 ) -> Details:
-    """A reset at or after `useful_until` would come too late to help."""
+    """Describe a limit that refused. A retry time from `useful_until` on is left out."""
     needed = room_needed(requested)
     resets_at, retry_at = bound.resets_at(needed), bound.retry_at(needed)
     reason = bound.reason(needed)
-    if reason is Reason.TOO_LARGE and not requested:  # the limit is 0
+    if reason is Reason.TOO_LARGE and not requested:  # a hold of 0 on a limit of 0
         reason = Reason.EXHAUSTED
     return {
         **blocker(scope, resource, requested, bound.limit, bound.figures()),
@@ -50,7 +50,7 @@ def blocker_of(
 
 
 def denial(blockers: Sequence[Details]) -> Details:
-    """The first blocker, with the others. Of very many, those that decide the advice are kept."""
+    """Nest the other blockers in the first. A list cut short keeps the gravest and the latest."""
     first, *others = blockers
     if len(blockers) > MAX_LISTED:
         gravest = max(others, key=lambda each: _REASONS.index(_reason(each)))
@@ -89,7 +89,7 @@ def blocker_record(stored: Details) -> Denial:
 
 
 def _reason(stored: Details) -> Reason:
-    """A grant's refusal has only its figures to go by, as has one from an earlier release."""
+    """The stored reason. Grants and older releases store none, so it comes from the figures."""
     if "reason" in stored:
         return Reason(stored["reason"])
     owed = stored.get("owed", 0)

@@ -1,7 +1,7 @@
-"""Usage that is freed without a hold, as when stored bytes are deleted.
+"""Stock: usage that is freed without a hold, as when stored bytes are deleted.
 
-Freeing lowers the lifetime counter. A second counter, which spans no holds, adds up what was freed,
-and its absence tells a refund that it has nothing to allow for.
+Freeing lowers the lifetime counter, and adds the same amount to a second counter, TOTAL_FREED. A
+refund reads that counter so as not to subtract an amount that was already freed.
 """
 
 from collections.abc import Callable, Iterable
@@ -26,12 +26,12 @@ PutBacks = dict[tuple[str, str], Callable[[], None]]  # by budget id and resourc
 
 
 class OwnUsed(NamedTuple):
-    share: Share  # only consumed and owed
-    of_many: bool  # the children are too many to add up at each call
+    share: Share  # only its consumed and owed figures are set
+    of_many: bool  # true if the budget has too many children to add up on every call
 
 
 class OwnUse(Question[OwnUsed], frozen=True):
-    """A budget's stored lifetime counter, less those of the budgets directly below it."""
+    """A budget's stored lifetime counter, minus the lifetime counters of its children."""
 
     place: Place
     resource: str
@@ -42,7 +42,7 @@ def in_use(meter: Meter) -> Share:
 
 
 def own_use(ledger: Ledger, meter: Meter) -> Share:
-    """What a budget has consumed and owes that none of its children has."""
+    """What a budget has consumed and owes through its own calls, and not its children's."""
     ledger.require_lock()
     own = shares.plus(ledger.ask(OwnUse(meter.place, meter.resource)).share, _unwritten(meter))
     for each in ledger.meters.values():
@@ -58,7 +58,7 @@ def _unwritten(meter: Meter) -> Share:
 
 
 def own_use_to_record(ledger: Ledger, meters: Iterable[Meter]) -> dict[str, object]:
-    """Details for a `free` on a budget with many children, so that none are added up again."""
+    """Event details that save a budget's own use, so its many children are not summed again."""
     costly = (each for each in meters if ledger.ask(OwnUse(each.place, each.resource)).of_many)
     figures = {meter.resource: own_use(ledger, meter) for meter in costly}
     recorded = {resource: [share[0], share[3]] for resource, share in figures.items()}
@@ -73,7 +73,7 @@ def recorded_own_use(details: Details, resource: str) -> Share | None:
 
 
 def free(ledger: Ledger, node: Node, meter: Meter, share: Share) -> None:
-    """Take a share off one budget's lifetime counter."""
+    """Move `share` from one budget's lifetime counter to its total of freed stock."""
     with journal.without_drawing(ledger, meter):
         total = meter.span(TOTAL_FREED) or ledger.revise(node, meter, meter.open(TOTAL_FREED, None))
         _transfer(meter, share, meter.lifetime, total)
@@ -85,7 +85,7 @@ def _transfer(meter: Meter, share: Share, source: Span, target: Span) -> None:
 
 
 def event_details(freed: dict[str, Share]) -> dict[str, object]:
-    """An event's details. `owed` is the part of `amounts` that had been owed and not consumed."""
+    """The details of a `free` event. `owed` is the part of `amounts` that was owed."""
     amounts = {resource: consumed + owed for resource, (consumed, _, _, owed) in freed.items()}
     owing = {resource: share[3] for resource, share in freed.items() if share[3]}
     return {"amounts": amounts, **({"owed": owing} if owing else {})}
@@ -100,10 +100,10 @@ def shares_in(details: Details) -> dict[str, Share]:
 
 
 def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> PutBacks:
-    """What puts back as much of a refund as was already freed, or it would come off twice.
+    """For each counter where a refund overlaps freed stock, a function that applies the refund.
 
-    Each is to be run with the refund's own move. A wallet that was journaled in between would lack
-    the draws that the refund's event, which comes earlier, already lists.
+    If 10 was charged, 10 freed and then 4 refunded, 4 is put back first, so usage stays at 0. Both
+    moves are in one function, so that no `balance` event can be written between them.
     """
     put_backs: PutBacks = {}
     lowered = [m for m in moves if min(m[2][0], m[2][3]) < 0 and m[1].span(TOTAL_FREED)]
@@ -136,7 +136,7 @@ def _refund(meter: Meter, put_back: Share, total: Span, at: int, change: Share) 
 
 
 def _already_freed(change: Share, freed: Share, usages: list[Share]) -> Share:
-    """What to put back. Consumed and owed are one stock, so each makes up what the other lacks."""
+    """How much freed stock to put back, so that a refund takes no usage below zero."""
     left = [max(0, min(usage[n] for usage in usages)) + change[n] for n in (0, 3)]
     consumed, owed = max(0, min(freed[0], -left[0])), max(0, min(freed[3], -left[1]))
     return consumed - min(owed, max(0, left[0])), 0, 0, owed - min(consumed, max(0, left[1]))

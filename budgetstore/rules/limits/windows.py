@@ -1,8 +1,8 @@
-"""Keeping a counter for each window of a periodic limit, and each bucket of a rolling one.
+"""Keeping a counter for each window of a periodic limit, and each bucket of a rolling limit.
 
-A window's counter is opened by whoever first needs it. Usually it starts from zero, and then any
-number of workers may open it at once, as their differences add up. One that has to start from
-what was already spent is opened under the lock, as a change to the budget's shape.
+The first call that needs a counter opens it. Usually it starts from zero, and many workers may open
+it at once, since each only adds its own amounts. A counter that must include earlier holds is
+opened with the account locked, and gives the budget a new version.
 """
 
 from collections.abc import Sequence
@@ -21,8 +21,8 @@ from budgetstore.values.paths import Place
 
 
 class Tallied(NamedTuple):
-    shares: Sequence[Share]  # one for each counter
-    # Release 0.1 and 0.2.0 kept no record of the calls that they pruned. This is the last of those.
+    shares: Sequence[Share]  # one for each key that was asked about
+    # When the latest call that release 0.1 or 0.2.0 pruned was admitted. They kept no amounts.
     last_unrecorded_at: int
 
 
@@ -35,7 +35,7 @@ class Tally(Question[Tallied], frozen=True):
 
 
 def keys_of(limit: Limit, meter: Meter, at: int) -> Sequence[CounterKey]:
-    """The counters that the limit needs for a hold admitted at this instant."""
+    """The keys of the counters that a limit needs for a hold admitted at `at`."""
     match limit.form:
         case "calendar":
             starts_at, ends_at = window_of(limit, at)
@@ -51,14 +51,14 @@ def keys_of(limit: Limit, meter: Meter, at: int) -> Sequence[CounterKey]:
 
 
 def spans_of(limit: Limit, meter: Meter, at: int) -> list[Span]:
-    """Those of them that the meter has."""
+    """The limit's counters for a hold admitted at `at`, leaving out any that are not open."""
     return [span for key in keys_of(limit, meter, at) if (span := meter.span(key))]
 
 
 def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
-    """The meter, with a counter for each limit's window at `at`, marked with that limit.
+    """Get the meter, opening a counter for each limit's window at `at` and setting its limit.
 
-    Raises HistoryPrunedError if an earlier release pruned a new window's calls.
+    Raises HistoryPrunedError if a new window would have to count calls that an old release pruned.
     """
     meter = ledger.meter(node.place, resource, at)
     due: dict[CounterKey, Limit] = {}
@@ -75,7 +75,7 @@ def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
         if span.window_limit != amount and ledger.now < span.ends_at:
             if meter.is_kept(span):
                 ledger.revise(node, meter, span, window_limit=amount)
-            else:  # to keep it would start a window from first use
+            else:  # storing this counter would start a first-use window that no hold has used
                 meter.open(span.key, amount)
     for key, limit in due.items():
         if _may_have_holds(ledger, limit, meter, key, at):
@@ -86,8 +86,8 @@ def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
 
 
 def _may_have_holds(ledger: Ledger, limit: Limit, meter: Meter, key: CounterKey, at: int) -> bool:
-    """Whether a missing counter has to be added up, rather than start from zero."""
-    # An old hold may be from before the limit, in a bucket that an earlier release left unfilled.
+    """Whether a missing counter must be summed from earlier holds, or can start at zero."""
+    # Only for a new hold: an old one may be in a bucket that an earlier release never filled.
     if limit.form == "rolling" and at >= ledger.now:
         return not rolling.is_kept_up(limit, meter, at)
     latest = meter.unguarded_last_admission
@@ -97,7 +97,7 @@ def _may_have_holds(ledger: Ledger, limit: Limit, meter: Meter, key: CounterKey,
 
 
 def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -> None:
-    """A rolling limit that comes back finds its old buckets, and holds between them with none."""
+    """Fill the buckets of each newly set rolling limit from holds admitted before it was set."""
     meter = ledger.meter(after.place, resource, ledger.now)
     kept_up = {limit.period for limit in before.limits.get(resource, NO_LIMITS).windowed}
     for limit in after.limits.get(resource, NO_LIMITS).windowed:
@@ -108,7 +108,7 @@ def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -
 
 
 def _load_the_latest_buckets(ledger: Ledger, meter: Meter, at: int) -> None:
-    """Those that count with the latest hold may have ended by `at`, and so not have been read."""
+    """Load the buckets around the latest admission, which may have ended and not been read."""
     last_admission = meter.unguarded_last_admission
     if last_admission is not None and last_admission < at:
         ledger.meter(meter.place, meter.resource, last_admission)
@@ -119,7 +119,7 @@ def _window_limit(limit: Limit | None) -> int | None:
 
 
 def start_first_use(ledger: Ledger, node: Node, meter: Meter, at: int) -> None:
-    """Store the windows from first use that `in_force` prepared, as a hold now counts in them."""
+    """Store any first-use window that `open_windows` prepared, now that a hold counts in it."""
     for limit in node.limits.get(meter.resource, NO_LIMITS).windowed:
         for span in spans_of(limit, meter, at) if limit.form == "first_use" else ():
             if not meter.is_kept(span):
@@ -127,29 +127,29 @@ def start_first_use(ledger: Ledger, node: Node, meter: Meter, at: int) -> None:
 
 
 def load_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
-    """The meter with every counter that a hold admitted at `at` is in, and no new ones."""
+    """Get the meter with every stored counter that a hold admitted at `at` is in. Open none."""
     meter = ledger.meter(node.place, resource, at)
     for limit in node.limits.get(resource, NO_LIMITS).windowed:
         if not all(map(meter.span, keys_of(limit, meter, at))):
-            ledger.require_fresh()  # another worker may have opened it for this very hold
+            ledger.require_fresh()  # another worker may have opened the missing counter
     return meter
 
 
 def _open_from_holds(
     ledger: Ledger, node: Node, meter: Meter, limit: Limit, keys: Sequence[CounterKey], at: int
 ) -> None:
-    """Open the missing ones of these counters. Those that are empty are left out, but the last."""
+    """Open these counters with the sums of their holds. Of the empty ones, open only the last."""
     ledger.require_lock()
     place, resource = node.place, meter.resource
     try:
         stored, last_unrecorded_at = ledger.ask(Tally(place, resource, tuple(keys)))
     except Missing:
-        # The rules will run again. Going on finds their other tallies, to be answered together.
+        # The sum is not loaded, so the rules will rerun. Carry on, to request the other sums too.
         if not meter.span(keys[-1]):
             ledger.revise(node, meter, meter.open(keys[-1], _window_limit(limit)))
         return
     starts_at = rolling.window_start(limit, at) if limit.form == "rolling" else keys[0][1]
-    # Neither a trial nor a plan's limit may fail a call. They count what is left.
+    # Only a budget's own enforced limit fails here. Others count just the unpruned calls.
     own = limit.name in node.stored_limits.get(resource, ())
     if last_unrecorded_at >= starts_at and limit.enforce and own and not ledger.tolerates_pruning:
         raise HistoryPrunedError(

@@ -17,7 +17,7 @@ from budgetstore.values.vocabulary import EventKind
 
 
 class SetPlan(BudgetCommand):
-    """`budget.set_plan`."""
+    """The command for `budget.set_plan`, which changes plan now or schedules a change."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class SetPlan(BudgetCommand):
         self.at = None if at is None else checks.instant("at", at)
 
     def decide(self, ledger: Ledger) -> Outcome:
-        """A change that changes nothing is written only if the caller named it, for replay."""
+        """A call that changes nothing is recorded only if it has an event id, to allow replay."""
         name, at, now = self.name, self.at, ledger.now
         recorded = ledger.find_event(self.event_id, self.account)
         node = ledger.budget(self.place)
@@ -56,7 +56,7 @@ class SetPlan(BudgetCommand):
 
 
 class _Suspension(BudgetCommand):
-    """Descendants are not touched: every admission reads its whole lineage."""
+    """Suspends or resumes one budget. Descendants follow, as admission checks ancestors."""
 
     kind: EventKind
     details: Details
@@ -74,7 +74,7 @@ class _Suspension(BudgetCommand):
 
 
 class Suspend(_Suspension):
-    """`budget.suspend`."""
+    """The command for `budget.suspend`, which stops admissions until the budget is resumed."""
 
     kind = EventKind.BUDGET_SUSPENDED
 
@@ -89,7 +89,7 @@ class Suspend(_Suspension):
 
 
 class Resume(_Suspension):
-    """`budget.resume`."""
+    """The command for `budget.resume`, which ends a suspension."""
 
     kind = EventKind.BUDGET_RESUMED
 

@@ -22,7 +22,7 @@ IfExists = Literal["verify", "keep", "update"]
 
 
 class CreateBudget(SetLimits):
-    """`store.create_budget`, or `child` for a path with a parent."""
+    """The command for `store.create_budget`, or for `budget.child` if the path has a parent."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class CreateBudget(SetLimits):
     def decide(self, ledger: Ledger) -> Outcome:
         place, deadline, updating = self.place, self.deadline, self.if_exists == "update"
         ledger.expect((place,), self.limits if updating else (), ledger.now)
-        ledger.find_event(missed_changes.creation_id(place), self.account)  # for the first read
+        ledger.find_event(missed_changes.creation_id(place), self.account)  # load it early
         limits = merged({}, self.limits, inheriting=True)
         made_with = {"limits": limits, "deadline": deadline, "timeout": self.timeout} | self.options
         existing = ledger.node_if_any(place)
@@ -83,7 +83,7 @@ class CreateBudget(SetLimits):
         return Outcome(super().decide(ledger).entry or entry)
 
     def _terms(self, ledger: Ledger, terms: Terms) -> Terms:
-        """What is left out keeps its value. So does a change to come, if the plan is the same."""
+        """Apply the options given to `terms`. A scheduled plan stays unless the plan changes."""
         options = self.options
         if options.get("plan", terms.plan) != terms.plan:
             terms = steps.on_plan(terms, ledger.plans, options["plan"])

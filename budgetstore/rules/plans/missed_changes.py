@@ -1,8 +1,8 @@
-"""Bringing a budget up to date with its plan, its ancestors and the clock.
+"""Bringing a budget up to date with its plan, its ancestors' calendar and the clock.
 
-No job does this, and no other rule knows of it. `Ledger.lineage` raises `Behind`, and `up_to_date`
-then makes each missed change as of its own instant, just as a call at that instant would have. So
-an idle budget gets the same history as a busy one. It also makes a child on first use.
+No background job does this. `Ledger.lineage` raises `Behind`, and `up_to_date` then applies each
+missed change at the instant when it was due, so an idle budget gets the same history as a busy one.
+A child of a budget with `each_child` is created on first use in the same way.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,10 +28,10 @@ _MADE_WITH_NOTHING: Details = {"limits": {}, "deadline": None, "timeout": None}
 
 
 def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
-    """Run a rule on budgets that are not behind.
+    """Run a rule, first updating or creating any budget that it finds out of date or missing.
 
-    A command that writes nothing, such as a replay, leaves them as they were. Only a command that
-    goes ahead makes a child.
+    A command that writes nothing, such as a replay, discards those updates. A refused command
+    creates no child.
     """
     start = savepoint = ledger.savepoint()
     childless = None
@@ -57,7 +57,7 @@ def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
 
 
 def _keep_only_the_refusal(ledger: Ledger, savepoint: int, refusal: Entry) -> None:
-    """It takes the place of the first event that is undone."""
+    """Undo the creation of children, but keep the refusal, renumbered to follow what remains."""
     ledger.roll_back(savepoint)
     refusal.commit_index = ledger.next_index
     if refusal.hold_id and type(refusal.event_id) is ids.Provisional:
@@ -74,7 +74,7 @@ def creation_id(place: Place) -> str:
 def create_budget(
     ledger: Ledger, place: Place, made_with: Details, deadline: int | None, terms: Terms
 ) -> Entry:
-    """Make a budget. What `terms` leave open, it has from its parent."""
+    """Create a budget. If `terms` give no plan, zone or anchor, those come from its parent."""
     parent = ledger.terms_above(place)
     if terms.plan is None:
         terms = steps.on_plan(terms, ledger.plans, parent.each_child)
@@ -85,7 +85,7 @@ def create_budget(
         details |= {"plan": terms.plan, "terms": stored_terms(terms)}
     kind, event_id, assuming = EventKind.BUDGET_CREATED, creation_id(place), ledger.assuming
     posting.step_id(ledger, event_id, place.account)
-    ledger.assuming = assuming  # the guard checks that id, so it is not worth a read
+    ledger.assuming = assuming  # the write checks that id, so it needs no read first
     entry = ledger.change_budget(kind, event_id, place, details)
     catching_up.update_allowances(ledger, ledger.nodes[place.id])
     return entry
@@ -99,7 +99,7 @@ def _catch_up(ledger: Ledger, node: Node) -> None:
 
 
 def _missed_calendars(ledger: Ledger, node: Node) -> list[Terms]:
-    """The parent's terms after each change to its calendar that this budget has yet to follow."""
+    """The parent's terms after each calendar change that this budget has not yet applied."""
     terms, parent = node.terms, ledger.terms_above(node.place)
     if not terms.lag_calendar_of(parent):
         return []
@@ -116,12 +116,12 @@ def apply_steps(
     event_id: str | None = None,
     asked: Details | None = None,
 ) -> Entry:
-    """Make each step as of its instant, and give the last event. `event_id` is for one step."""
+    """Apply each step at its instant, and return the last event. Only one may use `event_id`."""
     place = node.place
     resources = sorted({*node.limits, *(name for step in taken for name in step.terms.limits)})
     for step in taken:
         ledger.expect((place,), resources, step.since)
-    ledger.require_lock()  # other workers open the old limits' windows with no guard on them
+    ledger.require_lock()  # or other workers could go on opening windows of the old limits
     complete = True
     for step in taken:
         with ledger.as_of(step.since):
@@ -130,7 +130,7 @@ def apply_steps(
             try:
                 _adjust_to_step(ledger, before, resources, step, entry)
             except Missing:
-                complete = False  # go on, so that one read serves every step
+                complete = False  # carry on, so that one query loads what every step needs
     if not complete:
         raise Missing
     return entry
@@ -158,5 +158,5 @@ def _adjust_to_step(
 
 
 def _calendar_event_id(place: Place, number: int) -> str:
-    """An idle child finds the calendars that it missed by these ids."""
+    """The id of a budget's nth calendar change, by which an idle child finds those it missed."""
     return f"budget:{place.id}:calendar:{number}"

@@ -1,4 +1,4 @@
-"""The command that undoes what a clock far ahead brought forward: resets, expiries and moves."""
+"""The command that undoes the resets, expiries and plan changes that a fast clock caused."""
 
 from msgspec.structs import replace
 
@@ -13,13 +13,13 @@ from budgetstore.values.paths import BudgetRef
 
 
 class Rewind(BudgetCommand):
-    """`budget.rewind`."""
+    """The command for `budget.rewind`. It writes nothing if no clock was ahead."""
 
     def __init__(self, budget: BudgetRef) -> None:
         self._set_target(budget)
 
     def decide(self, ledger: Ledger) -> Outcome:
-        """A call on this budget was also written to the budgets above it."""
+        """Rewind the ancestors too, since a call with the wrong clock also wrote to them."""
         lineage = ledger.lineage((self.place,), (), ledger.now)
         entries = [entry for node in lineage for entry in _rewind_budget(ledger, node)]
         return Outcome(entries[-1] if entries else None)
@@ -36,7 +36,7 @@ def _rewind_budget(ledger: Ledger, node: Node) -> list[Entry]:
         back = steps.on_plan(terms, ledger.plans, terms.last_plan)
         if terms.next_plan_at is None:
             back = replace(back, next_plan=terms.plan, next_plan_at=moved_at)
-        else:  # a move that was scheduled since replaces the early one
+        else:  # a plan change scheduled since then replaces the one that came too early
             back = replace(back, next_plan=terms.next_plan, next_plan_at=terms.next_plan_at)
         entries.append(missed_changes.apply_steps(ledger, node, [Step("rewound", now, back)]))
     with ledger.as_of(now):

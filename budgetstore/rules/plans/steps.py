@@ -1,4 +1,4 @@
-"""From one set of terms to the next. Nothing here touches a ledger."""
+"""Working out each change to a budget's plan or calendar. Nothing here touches a ledger."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -23,7 +23,7 @@ def revisions_of(plans: Plans, name: str) -> Sequence[Revision]:
 
 
 def on_plan(terms: Terms, plans: Plans, name: str | None, before: int = FOREVER) -> Terms:
-    """Under this plan as it stood before an instant, and with no change to come."""
+    """The terms on this plan's last revision `before` an instant, with no change scheduled."""
     terms = replace(terms, next_plan=None, next_plan_at=None)
     if name != terms.plan:
         terms = replace(terms, last_plan=None, last_plan_until=None)
@@ -49,20 +49,20 @@ def on_calendar(terms: Terms, own: Calendar, above: Calendar, since: int) -> Ter
 
 
 def missed(terms: Terms, moves: Sequence[Terms], plans: Plans, now: int) -> Iterator[Step]:
-    """What has happened to a budget's terms since it last took them on, oldest first.
+    """Each change that a budget's terms have missed, oldest first.
 
-    `moves` has its parent's terms after each change of calendar that it has yet to follow.
+    `moves` has the parent's terms after each calendar change that the budget has not yet applied.
     """
     latest, followed = BEGINNING, 0
     while due := _due(terms, moves[followed : followed + 1], plans, now):
         cause, since, terms = min(due, key=lambda step: step.since)
         followed += cause == "calendar"
-        latest = min(max(latest, since), now)  # the clock that dated it may be ahead of ours
+        latest = min(max(latest, since), now)  # another clock may have dated it after now
         yield Step(cause, latest, terms)
 
 
 def _due(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int) -> list[Step]:
-    """The next step of each kind. A scheduled move comes before all else at its instant."""
+    """The next missed change of each kind. A scheduled plan is first, so it wins a tie."""
     due = []
     if (at := terms.next_plan_at) is not None and at <= now:
         moved = on_plan(terms, plans, terms.next_plan, before=at)

@@ -1,4 +1,4 @@
-"""Resource names that differ only as a slip would make them differ: in case, spacing or number."""
+"""Finding resource names that differ only in case, spacing or a plural ending."""
 
 import re
 from functools import lru_cache
@@ -9,7 +9,7 @@ _SHORTEST_WORD = 2  # "ms" is not the plural of "m"
 
 
 class ExactNames(dict[str, int]):
-    """Amounts whose names the library chose or has checked, so that none is taken for a slip."""
+    """Amounts whose resource names the library chose, so they skip the misspelling check."""
 
 
 def _forms(name: str) -> set[str]:

@@ -28,7 +28,7 @@ def of(node: Node, resource: str) -> Allowances:
 
 
 def period(terms: Allowance, at: int, boundary: int) -> tuple[int, int]:
-    """The period that holds `at`. Lengths of time with no anchor follow on from `boundary`."""
+    """The period that contains `at`. Fixed lengths with no anchor count from `boundary`."""
     if terms.per is None:
         return BEGINNING, FOREVER
     if isinstance(terms.per, timedelta) and terms.anchor is None:
@@ -39,13 +39,13 @@ def period(terms: Allowance, at: int, boundary: int) -> tuple[int, int]:
 
 
 def periods_between(terms: Allowance, start: int, end: int) -> int:
-    """How many periods lie between two resets. No reset drifts half a period from the average."""
+    """How many periods lie between two resets, by dividing by the average length and rounding."""
     length = _average_length(terms)
     return (end - start + length // 2) // length
 
 
 def shortest_span(terms: Allowance, periods: int) -> int:
-    """A length of time that is certainly over before this many periods have passed."""
+    """A length of time that is certainly shorter than this many periods in a row."""
     return max(0, periods - 1) * _average_length(terms)
 
 

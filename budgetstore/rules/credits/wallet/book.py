@@ -1,4 +1,4 @@
-"""A wallet, open for change. It is all arithmetic: nothing here reads or writes the ledger."""
+"""A mutable copy of a wallet, for making changes. Nothing here reads or writes the ledger."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,21 +14,21 @@ from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.debt import Debt
 from budgetstore.values.checks import MAX_AMOUNT
 
-Taken = list[tuple[str, int]]  # what each lot gave, by its id
+Taken = list[tuple[str, int]]  # pairs of a lot's id and the amount taken from that lot
 
 
 class EndedPeriods(Struct, frozen=True, omit_defaults=True):
-    """A period of an allowance, or a run of `count` periods in which no call was made."""
+    """An ended period of an allowance, or `count` periods in a row that had no calls."""
 
     allowance: str
     starts_at: int
     ends_at: int
-    granted: int  # in each period
-    carried: int = 0  # into the first
-    drawn: int = 0  # in all. A run draws only to pay debt, and the same amount in each period.
+    granted: int  # the allowance's amount for each period
+    carried: int = 0  # what rolled over into the first of the periods
+    drawn: int = 0  # over all the periods. Idle periods only pay debt, each the same amount.
     lapsed: int = 0  # in all
     count: int = 1
-    terms: dict[str, Any] = {}  # of a run: its allowance as stored, which says where periods end
+    terms: dict[str, Any] = {}  # if `count` > 1: the stored allowance, to tell periods apart
 
 
 class Alert(NamedTuple):
@@ -37,9 +37,9 @@ class Alert(NamedTuple):
 
 
 class Book:
-    """`settled` and `reserved` are the budget's lifetime figures, before the step in hand.
+    """A mutable wallet. `settled` and `reserved` are the lifetime counter's, before this event.
 
-    It keeps running totals of the live lots, so a change to one lot never visits the others.
+    It keeps running totals of the live lots, so changing one lot never visits the others.
     """
 
     def __init__(self, wallet: Wallet, settled: int, reserved: int) -> None:
@@ -49,16 +49,16 @@ class Book:
         self.earmarks = wallet.earmarks
         self.earmarked = wallets.earmarked_by_lot(self.earmarks)
         self.alerted = set(wallet.alerted)
-        self.replenished = False  # by new credit or a reset, which alone arm the alerts again
+        self.replenished = False  # set by new credit or a reset, which arm low-balance alerts again
         # What the next `balance` event will record.
         self.ended: list[EndedPeriods] = []
-        self.late: Counter[str] = Counter()  # by allowance: drawn for a period that has ended
+        self.late: Counter[str] = Counter()  # by allowance: charges for ended periods
         self.alerts: list[Alert] = []
 
         self._covered = wallets.covered(self.earmarks)
         self._periods = {name: lot.id for name, lot in wallet.periods.items()}
         self._remaining = {lot.id: lot.remaining for lot in wallet.live}
-        self._free = dict(wallet.free)  # the same, less what is earmarked
+        self._free = dict(wallet.free)  # `_remaining`, less what is earmarked
         self._funds, self._free_funds = wallet.funds, sum(self._free.values())
         if self.allowances and wallet.first_lot and (drawn := settled - wallet.mark):
             self.draw_from(wallet.first_lot, drawn)
@@ -85,11 +85,11 @@ class Book:
 
     @property
     def periods(self) -> dict[str, Lot]:
-        """Each allowance's current lot. A removed allowance has one until its period ends."""
+        """Each allowance's current lot. A removed allowance keeps its lot until the period ends."""
         return {name: self.lots[lot_id] for name, lot_id in self._periods.items()}
 
     def live(self) -> list[Lot]:
-        """The live lots that have something left, in the order of use."""
+        """The live lots that have something left, in the order in which they are spent."""
         return sorted(map(self.lots.__getitem__, self._remaining), key=wallets.RANK)
 
     def is_live(self, lot_id: str) -> bool:
@@ -97,11 +97,11 @@ class Book:
         return lot is not None and wallets.is_live(lot, self.as_of, self.allowances)
 
     def free_parts(self) -> Taken:
-        """What each live lot has that is not earmarked, in the order of use."""
+        """What each live lot has left beyond its earmarks, in the order of spending."""
         return sorted(self._free.items(), key=lambda part: self.lots[part[0]].rank)
 
     def put(self, lot: Lot, **fields: Any) -> Lot:
-        """Store a lot with these changes. Also call it when time has started or ended the lot."""
+        """Store a lot with these changes and update the totals. Also call it when `as_of` moves."""
         if fields:
             lot = replace(lot, **fields)
             lot = replace(lot, amount=lot.used + lot.lapsed + lot.revoked + lot.remaining)
@@ -119,7 +119,7 @@ class Book:
         return lot
 
     def set_allowances(self, allowances: Allowances) -> None:
-        """Go by these allowances. The lots of any others are kept, but are not live."""
+        """Switch to these allowances. Other allowances' lots stay, but cannot be spent."""
         self.allowances = allowances
         for lot in self.periods.values():
             self.put(lot)
@@ -140,14 +140,14 @@ class Book:
         self.conclude(now)
 
     def grant(self, name: str, starts_at: int, ends_at: int, **fields: Any) -> Lot:
-        """Begin a period of an allowance."""
+        """Add the lot for a new period of an allowance."""
         self.as_of = max(self.as_of, starts_at)
         lot_id = lots.period_id(name, starts_at, self.restarts)
         lot = Lot(lot_id, 0, starts_at, 0, 0, ends_at, self.wallet.serial, allowance=name)
         return self.refill(lot, **fields)
 
     def refill(self, lot: Lot, **fields: Any) -> Lot:
-        """Store a period's lot with these changes, and with what its allowance then leaves it."""
+        """Store a period's lot with these changes, recomputing `remaining` from its allowance."""
         lot, terms = replace(lot, **fields), self.allowances[lot.allowance or ""]
         granted = min((terms.amount or 0) + lot.carried, MAX_AMOUNT)
         remaining = max(0, granted - lot.used - lot.used_earlier)
@@ -159,21 +159,21 @@ class Book:
         self.ended.append(EndedPeriods(name, lot.starts_at, lot.expires_at, *figures, terms))
 
     def draw_from(self, lot_id: str, amount: int) -> None:
-        """An earmark may be for more than a lowered allowance has left, and is still honoured."""
+        """Spend from one lot. An earmark can overdraw the lot of an allowance that was lowered."""
         lot = self.lots[lot_id]
         self.put(lot, used=lot.used + amount, remaining=max(0, lot.remaining - amount))
 
     def take(self, amount: int) -> Taken:
-        """Draw up to `amount` from what is not earmarked, in the order of use."""
+        """Spend up to `amount` of the credit that is not earmarked, lot by lot in order."""
         taken = take_first(self.free_parts(), amount) if amount > 0 else []
         for lot_id, part in taken:
             self.draw_from(lot_id, part)
         return taken
 
     def count_drawn(self, taken: Taken, admitted_at: int | None = None) -> None:
-        """Count a hold's draws, or negative ones for its refund, in the periods of its admission.
+        """Add a hold's draws (negative for a refund) to the periods in which it was admitted.
 
-        What a period's own lot pays counts in that period, however old the hold.
+        Whatever a current period's own lot pays counts in that period, however old the hold is.
         """
         for name, period in self.periods.items():
             in_period = admitted_at is None or admitted_at >= period.starts_at
@@ -183,7 +183,7 @@ class Book:
                 self.late[name] += late
 
     def count_drawn_before(self, at: int, lot_id: str, amount: int) -> None:
-        """Count a draw in the periods of the moment before `at`, some of which have just ended."""
+        """Add a draw to the periods that were running just before `at`, even if now ended."""
         for period in self.periods.values():
             if period.starts_at < at or period.id == lot_id:
                 self.put(period, drawn=period.drawn + amount)
@@ -205,7 +205,7 @@ class Book:
                 self.debt.pay(lot_id, amount, at)
 
     def check_alerts(self) -> None:
-        """Give one alert for each level that the balance has fallen to since the last check."""
+        """Give an alert for each `alert_below` level that the balance has just fallen to."""
         before, balance = self._last_balance, self.balance
         levels, self._last_balance = wallets.alert_levels(self.allowances), balance
         for level in sorted(levels - self.alerted, reverse=True):
@@ -215,12 +215,12 @@ class Book:
         self.alerted = waiting | {level for level in levels if balance <= level}
 
     def conclude(self, at: int) -> None:
-        """After each change: pay what debt the lots now can, and give the alerts that are due."""
+        """Finish a change: pay as much debt as the lots allow, and give any alerts due."""
         self.pay_debt(at)
         self.check_alerts()
 
     def details(self, settled: int) -> Details:
-        """What a `balance` event records. `settled` is the lifetime figure after the step."""
+        """The details of the `balance` event. `settled` is the lifetime counter's new figure."""
         finished = {lot.id: lot for lot in self._finished()}
         unchanged = set(self.wallet.lots)
         changed = [lot for lot in self.lots.values() if lot not in unchanged]
@@ -250,7 +250,7 @@ class Book:
         return recorded
 
     def _finished(self) -> Iterator[Lot]:
-        """The lots that nothing can draw on. A period's lot stays, to remember what was used."""
+        """The lots to drop from the wallet. An empty current period stays, to record its use."""
         for lot in self.lots.values():
             if lot.allowance:
                 is_over = self._periods.get(lot.allowance) != lot.id
@@ -261,7 +261,7 @@ class Book:
 
 
 def take_first(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
-    """The parts, in order, that make up `amount`, or as much of it as they can."""
+    """Take from the parts in order until `amount` is reached, or the parts run out."""
     taken = []
     for lot_id, part in parts:
         if amount <= 0:
@@ -272,7 +272,7 @@ def take_first(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
 
 
 def merge_parts(parts: Iterable[tuple[str, int]]) -> Parts:
-    """One part for each lot, and none that is empty."""
+    """Add up the parts that are from the same lot, and drop any that come to nothing."""
     amounts: Counter[str] = Counter()
     for lot_id, amount in parts:
         amounts[lot_id] += max(0, amount)

@@ -1,4 +1,4 @@
-"""A wallet's debt. Each unit has a number, so a refund can tell which lot paid for its hold's."""
+"""A wallet's debt. Units are numbered, so a refund can tell which lots repaid its hold's debt."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,10 +7,10 @@ from budgetstore.rules.core.wallets import Wallet
 
 
 class Payment(NamedTuple):
-    """A lot paid the units of debt from `start` up to `end`."""
+    """One lot's payment of the units of debt numbered from `start` up to `end`."""
 
     lot: str
-    amount: int  # less than that span, if refunds had cancelled some of it
+    amount: int  # less than `end - start` if refunds had cancelled some of those units
     start: int
     end: int
     at: int
@@ -19,13 +19,13 @@ class Payment(NamedTuple):
 class Debt:
     def __init__(self, wallet: Wallet) -> None:
         self.amount = wallet.debt
-        self.incurred = wallet.incurred  # the number of the next unit
-        self.unpaid = list(wallet.unpaid)  # spans of units, oldest first
-        self.made, self.undone = wallet.payments, wallet.undone  # of the stored payments
-        self.payments: list[Payment] = []  # made since the wallet was stored
+        self.incurred = wallet.incurred  # the number that the next unit of debt will get
+        self.unpaid = list(wallet.unpaid)  # ranges of unit numbers, oldest first
+        self.made, self.undone = wallet.payments, wallet.undone  # stored payments: count, undone
+        self.payments: list[Payment] = []  # the payments not yet stored
 
     def incur(self, amount: int) -> int:
-        """Add to the debt, and give the number of the first new unit."""
+        """Add to the debt, and return the number of the first new unit."""
         first = start = self.incurred
         self.incurred += amount
         self.amount += amount
@@ -35,7 +35,7 @@ class Debt:
         return first
 
     def cancel(self, start: int, end: int) -> int:
-        """Strike out these units, and say how many of them were still unpaid."""
+        """Cancel the units from `start` up to `end`, and return how many were still unpaid."""
         owed = self.amount
         self._owe(p for a, b in self.unpaid for p in ((a, min(b, start)), (max(a, end), b)))
         return owed - self.amount
@@ -45,7 +45,7 @@ class Debt:
         self.amount = sum(b - a for a, b in self.unpaid)
 
     def pay(self, lot_id: str, amount: int, at: int) -> None:
-        """The oldest units are paid first."""
+        """Record that a lot paid `amount` of the debt, oldest units first."""
         start = end = self.unpaid[0][0]
         for first, last in self.unpaid:
             if amount > 0:
@@ -53,12 +53,12 @@ class Debt:
         self.payments.append(Payment(lot_id, self.cancel(start, end), start, end, at))
 
     def undo_payments_since(self, earlier: Wallet, payments: list[Payment]) -> int:
-        """Owe the very units that these payments paid, so that refunds find them. Gives the sum."""
+        """Mark the units that these payments paid as unpaid again, and return how many."""
         paid = sum(payment.amount for payment in payments)
         if paid:
             owed = self.amount + paid
             self._owe([*earlier.unpaid, (earlier.incurred, self.incurred)])
-            while self.amount > owed:  # a late figure has cancelled some meanwhile
+            while self.amount > owed:  # a late commit has since cancelled some of the units
                 start, end = self.unpaid[-1]
                 self.cancel(max(start, end - (self.amount - owed)), end)
             self.undone = (*self.undone, (earlier.payments, self.made))

@@ -1,8 +1,8 @@
-"""A hold settles under the terms that admitted it.
+"""Earmarks: if a pack expires while a call is running, that call is still paid from the pack.
 
-Usually a hold reserves against the sum of the lots, and draws on them only when it settles. A
-reset, an expiry or a change of plan could take away the lots that would have paid. So just before
-any of those, the open holds get an earmark: exactly what they would draw if they settled in full.
+A hold reserves against the total of the lots, and draws on them only when it settles. A reset, an
+expiry or a change of plan could remove the lots that would have paid. So just before any of these,
+the open holds get an earmark: what they would draw if they settled in full.
 """
 
 from collections import Counter
@@ -18,12 +18,12 @@ from budgetstore.values.credits import Allowance
 
 
 def set_aside(book: Book) -> bool:
-    """Cover every open hold, oldest first, as far as the lots go. True if it made an earmark."""
+    """Earmark lots for all open holds, oldest first. True if that needed a new earmark."""
     if not book.uncovered:
         return False
     unmarked = book.reserved - sum(earmark.reserved for earmark in book.earmarks)
     earmarks = [*book.earmarks, Earmark(book.wallet.serial + 1, unmarked)]
-    # Without an allowance the holds were admitted against no balance, so they will draw nothing.
+    # Holds admitted while the budget had no allowance are free, so they earmark no real lot.
     free = Counter(
         dict(book.free_parts() if book.allowances else [(lots.UNLIMITED, book.reserved)])
     )
@@ -36,16 +36,16 @@ def set_aside(book: Book) -> bool:
 
 
 def add_lapsed(book: Book, lapsed: Iterable[Lot]) -> None:
-    """Give the newest earmark all that has just lapsed. That spares live lots, or pays overages."""
+    """Add just-lapsed credit to the newest earmark, so its holds use that before live lots."""
     *older, newest = book.earmarks
     spare = [(lot.id, lot.remaining - book.earmarked[lot.id]) for lot in lapsed]
     book.set_earmarks([*older, _trimmed(book, newest, [*newest.parts, *spare])])
 
 
 def move_with_rollover(book: Book, old: Lot, new: Lot, carried: int) -> None:
-    """Where an earmark needs more of a lot than stayed in it, move that with what was carried.
+    """Point earmarks at the `new` lot for whatever they need of the credit that rolled into it.
 
-    `old` is the lot as it was, before `carried` left it.
+    `old` is the ended lot as it was before `carried` left it.
     """
     if not book.earmarked[old.id]:
         return
@@ -65,10 +65,10 @@ def move_with_rollover(book: Book, old: Lot, new: Lot, carried: int) -> None:
 
 
 def pay_debt_with_lapsed(book: Book, at: int) -> None:
-    """Pay debt from earmarks on lapsed or lowered lots. Later funds then pay their holds.
+    """Pay debt from earmarked credit that has lapsed. Those holds then draw on later credit.
 
-    Whatever a hold leaves unused would have paid the debt, had it settled before the change. This
-    way it still does, where it would otherwise lapse.
+    Had a hold settled before the lapse, what it left unused would have paid the debt. Paying now
+    gives the same result, where the unused part would otherwise be lost.
     """
     if not (book.debt.amount and book.earmarks):
         return
@@ -91,7 +91,7 @@ def pay_debt_with_lapsed(book: Book, at: int) -> None:
 
 
 def trim(book: Book, without: Iterable[str] = ()) -> None:
-    """Free what earmarks no longer need of the live lots, and all of the lots in `without`."""
+    """Release the live credit that earmarks no longer need, and all of the lots in `without`."""
     gone = set(without)
     book.set_earmarks(
         _trimmed(book, earmark, (part for part in earmark.parts if part[0] not in gone))
@@ -101,9 +101,9 @@ def trim(book: Book, without: Iterable[str] = ()) -> None:
 
 
 def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: int) -> Taken:
-    """Draw for a step on one of the earmark's holds. `freed` is negative if the hold grows.
+    """Charge one of an earmark's holds. `freed` is what it stops reserving (negative to grow).
 
-    An overage gets only what the earmark's other holds will not need.
+    An overage may take only what the earmark's other holds will not need.
     """
     others = max(0, earmark.reserved - freed)
     most = max(freed, earmark.total - others) if freed > 0 else 0
@@ -123,16 +123,16 @@ def settle(book: Book, earmark: Earmark, admitted_at: int, charge: int, freed: i
 
 
 def _lowers_balance(book: Book, lot_id: str, admitted_at: int) -> bool:
-    """A lapsed lot pays at no cost to the balance, unless a moved period counts the hold."""
+    """Whether paying from this lot lowers the balance: it is live, or this period has the hold."""
     name = lots.allowance_of(lot_id) or ""
     period = book.periods.get(name) if name in book.allowances else None
     return book.is_live(lot_id) or (period is not None and admitted_at >= period.starts_at)
 
 
 def _draw(book: Book, earmark: Earmark, lot_id: str, amount: int) -> Taken:
-    """Paying an older hold from rollover lowers `carried`. It is not spending in this period."""
+    """Spend earmarked credit. Rollover that pays an earlier period's hold comes off `carried`."""
     lot = book.lots.get(lot_id)
-    if lot is None:  # there was no allowance
+    if lot is None:  # the hold was admitted while the budget had no allowance
         return [(lot_id, amount)]
     rolled = min(amount, lot.carried, lot.remaining) if _is_older(earmark, lot) else 0
     lot = replace(
@@ -145,30 +145,30 @@ def _draw(book: Book, earmark: Earmark, lot_id: str, amount: int) -> Taken:
 
 
 def _is_older(earmark: Earmark, lot: Lot) -> bool:
-    """Whether the earmark came before the lot. If one event made both, the earmark did."""
+    """Whether the earmark was made before the lot, or by the same event as the lot."""
     return earmark.serial <= lot.age + 1
 
 
 def rolled_over_for_holds(book: Book, lot: Lot) -> int:
-    """How much of what was carried into a period is earmarked for holds from before it."""
+    """How much of a period's rollover is earmarked for holds from earlier periods."""
     older = (earmark for earmark in book.earmarks if _is_older(earmark, lot))
     return min(lot.carried, sum(dict(earmark.parts).get(lot.id, 0) for earmark in older))
 
 
 def carried_within(book: Book, lot: Lot, terms: Allowance) -> int:
-    """What a period may keep of what was carried. A lower cap takes nothing from open holds."""
+    """How much rollover a period keeps under a new cap. What open holds need is extra."""
     return min(lot.carried, terms.rollover + rolled_over_for_holds(book, lot))
 
 
 def lapse_carried(book: Book, lot: Lot) -> None:
-    """A removed allowance keeps only as much of its rollover as open holds still need."""
+    """Let a removed allowance's rollover lapse, except for what open holds still need."""
     lapsing = max(0, min(lot.carried, lot.remaining) - rolled_over_for_holds(book, lot))
     lot = replace(lot, carried=lot.carried - lapsing, lapsed=lot.lapsed + lapsing)
     book.put(lot, remaining=lot.remaining - lapsing)
 
 
 def move_rolled_over(book: Book, old: Lot, new: Lot) -> None:
-    """When a lot takes another's place and what that had carried, these earmarks move with it."""
+    """When `new` replaces `old` and takes its rollover, point older earmarks at `new`."""
     earmarks = [*book.earmarks]
     for number, earmark in enumerate(earmarks):
         if _is_older(earmark, old):
@@ -178,7 +178,7 @@ def move_rolled_over(book: Book, old: Lot, new: Lot) -> None:
 
 
 def _count_in_moved_periods(book: Book, admitted_at: int, taken: Taken, released: int) -> None:
-    """A period that has moved over a hold's admission counts it, though an earlier lot pays."""
+    """Count a charge in each period that a new calendar stretched back over the hold."""
     for period in book.periods.values():
         if admitted_at >= period.starts_at:
             used = total_of(_of_earlier_lots(period, taken))
@@ -192,7 +192,7 @@ def _count_in_moved_periods(book: Book, admitted_at: int, taken: Taken, released
 
 
 def _cap_reserved_earlier(book: Book) -> None:
-    """Holds that credits will pay for reserve nothing of an allowance."""
+    """Cap `reserved_earlier` at what is earmarked on the same allowance's earlier lots."""
     for period in book.periods.values():
         if period.reserved_earlier:
             most = total_of(_of_earlier_lots(period, book.earmarked.items()))
@@ -206,7 +206,7 @@ def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
 
 
 def _trimmed(book: Book, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
-    """With all these parts that have lapsed, and as much of the live ones as is still needed."""
+    """The earmark with all of the lapsed `parts`, and only as much of the live ones as needed."""
     parts = merge_parts(parts)
     lapsed = [part for part in parts if not book.is_live(part[0])]
     live = (part for part in parts if book.is_live(part[0]))

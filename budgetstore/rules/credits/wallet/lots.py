@@ -1,4 +1,4 @@
-"""The ids of lots, and the events that are a credit's record once it has left the wallet."""
+"""The ids of lots and of their events, and how a credit's lot is built from its event."""
 
 from budgetstore.rules.core.state import Entry
 from budgetstore.rules.core.wallets import Lot
@@ -6,12 +6,12 @@ from budgetstore.values import ids
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place
 
-# Stands for a lot where a hold draws nothing, because the budget had no allowance when it began.
+# A stand-in lot id for holds that are free, because the budget had no allowance at admission.
 UNLIMITED = "unlimited@"
 
 
 def lot_id(request_id: str) -> str:
-    """A digest, so that the events of the holds that draw on it do not repeat the caller's id."""
+    """A credit's lot id: a digest, so that holds' events do not repeat the caller's request id."""
     return ids.digest(request_id)
 
 
@@ -20,7 +20,7 @@ def period_id(allowance: str, starts_at: int, restarts: int) -> str:
 
 
 def carried_id(allowance: str) -> str:
-    """Stands for the earlier lot where a hold is paid by what rolled over while it was open."""
+    """A stand-in lot id for a hold that is paid from what rolled over while it was open."""
     return f"{allowance}@carried"
 
 

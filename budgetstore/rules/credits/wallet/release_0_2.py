@@ -10,9 +10,9 @@ from budgetstore.rules.credits.wallet.book import Book, EndedPeriods
 
 
 def upgrade(book: Book) -> None:
-    """No lot gains or loses anything."""
+    """Convert a wallet to the current stored form. No lot gains or loses any credit."""
     for name, lot in book.periods.items():
-        # A first period was dated from when the allowance was set, and not from its own start.
+        # Release 0.2 dated a first period from when the allowance was set, not from its real start.
         if terms := book.allowances.get(name):
             lot = replace(lot, starts_at=allowances.period(terms, book.as_of, lot.expires_at)[0])
         book.put(lot, drawn=max(lot.used, lot.drawn + book.wallet.used))
@@ -33,7 +33,7 @@ def upgrade(book: Book) -> None:
 
 
 def ended_periods(details: Details) -> list[EndedPeriods]:
-    """Such a `balance` event lists no periods, but has the final figures of their lots."""
+    """The periods that a 0.2 `balance` event ended, worked out from the lots that it closed."""
     terms, closed = convert(details["wallet"], Wallet).terms, convert(details["closed"], list[Lot])
     return [_period_of(lot, terms) for lot in closed if lot.allowance]
 

@@ -1,7 +1,7 @@
-"""Time passing over a wallet: allowances reset, and credits start and expire.
+"""Advancing a wallet through time: allowances reset, and credits start and expire.
 
-No job does this. The next call works through each instant in turn, so an idle wallet gets the very
-history that a busy one would have had. Only periods that are all alike are taken together.
+No background job does this. The next call applies each missed instant in turn, so an idle wallet
+gets the same history as a busy one. Only identical idle periods are applied in bulk.
 """
 
 from collections import deque
@@ -14,10 +14,10 @@ from budgetstore.values.instants import FOREVER
 
 
 def advance(book: Book, to: int, *, new_terms_follow: bool = False) -> None:
-    """Let time pass, with no spending in it.
+    """Apply every reset, start and expiry up to `to`, with no spending in between.
 
-    With `new_terms_follow`, a reset at the very instant `to` neither pays debt nor gives an alert.
-    That is left to the terms which were scheduled for that instant.
+    With `new_terms_follow`, a reset exactly at `to` pays no debt and gives no alert, because the
+    plan change scheduled for that instant will do so.
     """
     credits = (lot for lot in book.lots.values() if lot.allowance is None)
     turns = ((at, lot.id) for lot in credits for at in (lot.starts_at, lot.expires_at))
@@ -43,22 +43,22 @@ def advance(book: Book, to: int, *, new_terms_follow: bool = False) -> None:
 
 
 def _reset_signature(book: Book, ending: Lot) -> object:
-    """Once two resets in a row have the same signature, later ones differ only in the debt."""
+    """A summary of a reset. Once two in a row match, later resets differ only in the debt."""
     own = ending.allowance, ending.remaining, ending.carried, book.earmarked[ending.id]
     return own, book.uncovered, book.balance + book.debt.amount, book.earmarked.total()
 
 
 def _last_skippable(book: Book, ending: Lot, until: int, *, steady: bool) -> int:
-    """How far resets can be taken together from this lot's end, with the same result as singly."""
+    """The latest instant up to which resets in bulk give the same result as one by one."""
     at, periods = ending.expires_at, book.periods.values()
-    if any(_may_fall(book, lot) for lot in periods):  # which may give an alert
+    if any(_may_fall(book, lot) for lot in periods):  # a fall may give an alert
         return at
     if not book.debt.amount:
         grants = any(terms.amount for terms in book.allowances.values())
-        return at if book.uncovered and grants else until  # each grant is earmarked for open holds
+        return at if book.uncovered and grants else until  # open holds earmark each period
     if not steady:
         return at
-    # Each grant goes to the debt, oldest units first, so two allowances have to take turns.
+    # Each period's amount pays the oldest debt, so stop before another allowance resets.
     until = min([until, *(lot.expires_at - 1 for lot in periods if lot is not ending)])
     terms = book.allowances.get(ending.allowance or "")
     if terms and terms.amount:
@@ -68,13 +68,13 @@ def _last_skippable(book: Book, ending: Lot, until: int, *, steady: bool) -> int
 
 
 def _may_fall(book: Book, lot: Lot) -> bool:
-    """A reset seldom lowers an allowance: only after a change that open holds were part of."""
+    """Whether the next reset could lower this allowance, as after a change with open holds."""
     terms = book.allowances.get(lot.allowance or "")
     return bool(lot.reserved_earlier or (terms and lot.carried > terms.rollover))
 
 
 def _apply_instant(book: Book, at: int, through: int, turning: list[Lot]) -> None:
-    """Start and end the credits in `turning` at `at`, and reset allowances up to `through`."""
+    """Start or expire the credits in `turning` at `at`, and reset allowances up to `through`."""
     ending = [lot for lot in book.periods.values() if lot.expires_at <= through]
     renewing = [lot for lot in ending if lot.allowance in book.allowances]
     starting = [lot for lot in turning if lot.remaining and lot.starts_at == at]
@@ -97,12 +97,12 @@ def _apply_instant(book: Book, at: int, through: int, turning: list[Lot]) -> Non
 
 
 def _renew(book: Book, lot: Lot, through: int) -> None:
-    """End an allowance's period, and begin the one that holds `through`."""
+    """End an allowance's period, and begin the period that contains `through`."""
     name = lot.allowance or ""
     terms, ended_at = book.allowances[name], lot.expires_at
     starts_at, ends_at = allowances.period(terms, through, ended_at)
     idle = allowances.periods_between(terms, ended_at, starts_at)
-    if idle > 0:  # one lot stands for all the periods between
+    if idle > 0:  # a single lot stands for all the idle periods in between
         run = _roll_over(book, lot, 1, ended_at, starts_at)
         granted = min(run.carried + idle * (terms.amount or 0), MAX_AMOUNT)
         paid = min(book.debt.amount, granted - run.carried)
@@ -115,7 +115,7 @@ def _renew(book: Book, lot: Lot, through: int) -> None:
 
 
 def _roll_over(book: Book, lot: Lot, count: int, starts_at: int, ends_at: int) -> Lot:
-    """End a lot that stands for `count` periods, and give the next."""
+    """End a lot that stands for `count` periods, and return the next lot, with its rollover."""
     name = lot.allowance or ""
     terms = book.allowances[name]
     carried = min(max(0, lot.remaining - lot.reserved_earlier), terms.rollover)

@@ -1,4 +1,4 @@
-"""A balance, as one of the bounds that a request has to fit."""
+"""A prepaid balance, checked like any other limit that a request must fit."""
 
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Node, Share
@@ -15,11 +15,11 @@ from budgetstore.rules.limits.kinds.bound import Bound
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.vocabulary import Reason
 
-_CHANGES_FORESEEN = 12  # resets, starts and expiries, in telling a refused caller when to retry
+_CHANGES_FORESEEN = 12  # how many resets, starts and expiries `retry_at` looks ahead
 
 
 class BalanceBound(Bound):
-    """Its window is the period of the allowance that resets next."""
+    """A wallet as a limit. Its window is the period of whichever allowance resets next."""
 
     def __init__(self, ledger: Ledger, node: Node, meter: Meter) -> None:
         self._ledger, self._meter = ledger, meter
@@ -34,21 +34,21 @@ class BalanceBound(Bound):
         return self._meter.at_most(LIFETIME_USED, self._wallet.ceiling - amount)
 
     def figures(self) -> Share:
-        """What lapsed lots will pay for is not reserved of this period."""
+        """This period's figures. Holds that expired lots will pay for are not in `reserved`."""
         meter, wallet = self._meter, self._wallet
         drawn = self._period.drawn + meter.exact(LIFETIME_SETTLED) - wallet.mark
         reserved = meter.exact(LIFETIME_RESERVED) - wallet.reserved_outside_period
         return drawn, reserved, 0, wallet.debt
 
     def resets_at(self, amount: int = 0) -> int:
-        """The end of the period. A wallet that never resets gives the start of its next credit."""
+        """When the period ends or, if the wallet never resets, when its next credit starts."""
         if self._period.expires_at < FOREVER:
             return self._period.expires_at
         starts = (lot.starts_at for lot in self._wallet.lots)
         return min((at for at in starts if at > self._wallet.as_of), default=FOREVER)
 
     def retry_at(self, amount: int) -> int:
-        """The first reset or start after which it would fit, if nothing else were spent."""
+        """The first reset or start of a credit after which `amount` fits, if nobody spends."""
         wallet = self._wallet
         granted = sum((terms.amount or 0) + terms.rollover for terms in wallet.terms.values())
         if amount > granted + sum(lot.remaining for lot in wallet.lots if not lot.allowance):
@@ -64,6 +64,6 @@ class BalanceBound(Bound):
         return FOREVER
 
     def reason(self, amount: int) -> Reason:
-        """No request is too large for good, since credit can be bought."""
+        """Never TOO_LARGE, since buying credit can make room for any request."""
         drawn, _, _, debt = self.figures()
         return Reason.EXHAUSTED if drawn + debt + amount > self.limit else Reason.IN_FLIGHT

@@ -1,4 +1,4 @@
-"""One limit as it stands at one instant, and the questions that every kind of limit answers."""
+"""A bound is one limit at one instant. Each kind of limit has a subclass of `Bound`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ def room_in(limit: int, figures: Share) -> int:
 
 
 def room_needed(requested: int) -> int:
-    """A hold of 0 is for an amount that is not known yet, which needs some room to be left."""
+    """The room that a request needs. A hold of 0 means "not known yet", so it needs 1."""
     return requested or 1
 
 
@@ -27,32 +27,32 @@ def reason_for(requested: int, limit: int, consumed: int, owed: int) -> Reason:
 
 
 class Bound(ABC):
-    """Only `fits` is asked on every call, so only it must read ranges rather than figures."""
+    """One limit at one instant. `fits` runs on every call, so it must avoid exact reads."""
 
-    name: str  # as in `values.limit_names`
-    limit: int  # with its top-ups
+    name: str  # the limit's stored name, such as "month" or "rolling:60"
+    limit: int  # including top-ups
     top_up = 0
     enforced = True
-    caps_charges = True  # whether it also bounds what a hold is charged as it closes
+    caps_charges = True  # whether the limit also caps an overage that is charged at settlement
     starts_at = BEGINNING
-    valid_until = FOREVER  # when a new hold would no longer count where this one does
+    valid_until = FOREVER  # when the current window stops taking new holds
 
     @abstractmethod
     def fits(self, amount: int) -> bool: ...
 
     @abstractmethod
     def figures(self) -> Share:
-        """What counts against it, for a refusal or a snapshot to show."""
+        """The limit's exact usage, for a refusal or a snapshot to show."""
 
     def room(self) -> int:
         return room_in(self.limit, self.figures())
 
     def resets_at(self, amount: int = 0) -> int:
-        """When it frees room by itself, or FOREVER. `amount` is what it has just refused."""
+        """When the limit next frees room, or FOREVER. `amount` is what it just refused."""
         return FOREVER
 
     def retry_at(self, amount: int) -> int:
-        """When time alone will have made room for an amount that does not fit, or FOREVER."""
+        """When waiting will have made room for a refused amount, or FOREVER if it never will."""
         return self.resets_at(amount) if amount <= self.limit - self.top_up else FOREVER
 
     def reason(self, amount: int) -> Reason:
@@ -64,13 +64,13 @@ class Ceiling(Bound):
     """The bound of a `Limit`: it caps some counters, and marks on them the alerts it has given."""
 
     meter: Meter
-    span: Span  # the counter that a hold admitted now goes into
+    span: Span  # the counter that a hold admitted now is added to
     alert_at: Sequence[int]
 
     @abstractmethod
     def gauge(self, figures: int) -> Gauge:
-        """The sum that its alerts watch."""
+        """The sum of these figures that the limit's alerts are compared with."""
 
     def spans(self) -> Sequence[Span]:
-        """The counters on which an alert that it has given may be marked."""
+        """The counters that may carry the mark of an alert that has already fired."""
         return (self.meter.current(self.span),)

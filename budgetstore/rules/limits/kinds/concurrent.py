@@ -1,4 +1,4 @@
-"""A limit on what open holds have, which is the lifetime counter's `reserved`."""
+"""A limit on the total in open holds, which is the lifetime counter's `reserved`."""
 
 from budgetstore.rules.core.state import Share
 from budgetstore.rules.ledger.meters import LIFETIME_RESERVED, Meter
@@ -8,7 +8,7 @@ from budgetstore.values.limits import Concurrent
 
 class ConcurrentBound(Bound):
     name = Concurrent.name
-    caps_charges = False  # a hold that closes has nothing
+    caps_charges = False  # a closed hold no longer counts against this limit
 
     def __init__(self, meter: Meter, amount: int) -> None:
         self._meter, self.limit = meter, amount

@@ -1,6 +1,6 @@
-"""A window of a fixed length that opens at the first admission after the last one ended.
+"""Windows of a fixed length, each opened by the first admission after the last one ended.
 
-It does not follow from the clock alone, so the hold that opens one gives the budget a new version.
+Workers cannot work out such a window from the clock, so opening one gives the budget a new version.
 """
 
 from datetime import timedelta
@@ -13,21 +13,21 @@ from budgetstore.values.limits import Limit
 
 
 def keys(limit: Limit, meter: Meter, at: int) -> list[CounterKey]:
-    """Two overlap only if a clock ran behind, or an old hold grew, and then both of them bind."""
+    """The windows running at `at`, or else a new one. Clock skew can make two run at once."""
     assert isinstance(limit.per, timedelta)
     running = [span.key for span in meter.windows(at) if span.per == limit.period]
     return running or [(min(at + limit.per // MICROSECOND, FOREVER - 1), at, limit.period)]
 
 
 def may_have_holds(meter: Meter, key: CounterKey) -> bool:
-    """Whether a window that overlaps this new one is in use, as a clock that runs ahead can do."""
+    """Whether a window overlapping this new one has usage, as a fast clock can cause."""
     ends_at, starts_at, per = key
     overlapping = Gauge(per, starts_at + 1, FOREVER, BEGINNING, ends_at - 1, USED | UNACCOUNTED)
     return not meter.at_most(overlapping, 0)
 
 
 class UnopenedBound(FixedBound):
-    """The window that a hold would open. Until one does, no time is running."""
+    """A first-use window that no hold has opened yet, so it has no start and no reset."""
 
     def __init__(self, meter: Meter, span: Span, amount: int, declared: Limit | None) -> None:
         super().__init__(meter, span, amount, declared)

@@ -1,4 +1,4 @@
-"""A limit on one counter: the lifetime's, or that of a window with a start and an end."""
+"""A limit on a single counter: the lifetime counter, or that of one fixed window."""
 
 from budgetstore.rules.core.state import Share, Span
 from budgetstore.rules.ledger.meters import Gauge, Meter, gauge_of, share_of
@@ -12,7 +12,7 @@ def with_top_up(span: Span, amount: int) -> int:
 
 
 class FixedBound(Ceiling):
-    """`declared` is None in a window that has outlived its limit."""
+    """`declared` is None if the window's limit has since been removed from the budget."""
 
     def __init__(self, meter: Meter, span: Span, amount: int, declared: Limit | None) -> None:
         self.meter, self.span, self.limit = meter, span, with_top_up(span, amount)

@@ -1,8 +1,8 @@
-"""A limit on every span of one length, kept in buckets of a sixtieth of it.
+"""A rolling limit, counted in buckets that each cover a sixtieth of its length.
 
-A span touches at most 61 buckets, so no run of 61 may hold more than the limit. A bucket takes the
-holds admitted in its sixtieth, and its counter ends a whole length later, when they have all left
-the window. So the counters that have not ended are just the ones that count.
+For one hour, each bucket takes a minute's holds. Any hour touches at most 61 buckets, so no 61 in a
+row may exceed the limit. A bucket's `ends_at` is an hour after its minute ends, when its holds stop
+counting. So the buckets that count are exactly those that have not ended.
 """
 
 from bisect import bisect_left
@@ -46,10 +46,10 @@ def window_start(limit: Limit, at: int) -> int:
 
 
 def is_kept_up(limit: Limit, meter: Meter, at: int) -> bool:
-    """Whether the bucket of `at`, if it is missing, is known to be empty.
+    """Whether a missing bucket at `at` is known to be empty, so that no holds need summing.
 
-    The latest hold's bucket is opened only once every bucket that counts with it has been filled,
-    and each later hold opens its own. So a worker whose clock is behind need not add up the holds.
+    The latest hold's bucket is opened only after the 60 before it are filled, and each later hold
+    opens its own. So if that bucket exists, missing buckets near it had no holds.
     """
     last_admission = meter.unguarded_last_admission
     if last_admission is None:
@@ -61,9 +61,9 @@ def is_kept_up(limit: Limit, meter: Meter, at: int) -> bool:
 
 
 def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list[CounterKey]:
-    """The buckets that may lack holds, as those came before the limit did. Some may exist.
+    """The buckets that may need summing, because they have holds from before the limit was set.
 
-    A limit that is set `anew` may find buckets from an earlier time, and holds between them.
+    `anew` is for a limit that was just set, whose buckets from an earlier use may have gaps.
     """
     last_admission = meter.unguarded_last_admission
     if last_admission is None:
@@ -98,10 +98,10 @@ class RollingBound(Ceiling):
         return Gauge(period, ends_from, ends_to, starts_from, starts_to, figures)
 
     def _runs(self) -> list[tuple[int, int]]:
-        """Every run of 61 that contains the hold's bucket lies within one of these.
+        """Ranges of bucket numbers that cover every 61 in a row which include the hold's bucket.
 
-        A new hold has only one. An older one has another for each later bucket that is known, and
-        each reaches to the next, so that a bucket which is not known cannot escape the guard.
+        A new hold needs one range. An old hold needs another for each later bucket that is loaded.
+        Each range reaches up to the next, so the write also checks buckets that were never loaded.
         """
         own = self._own
         numbers = (_number(self._period, span.starts_at) for span in self.spans())
@@ -132,7 +132,7 @@ class RollingBound(Ceiling):
         return consumed, reserved, unaccounted, owed
 
     def resets_at(self, amount: int = 0) -> int:
-        """When enough will have left for this amount, or with none, for more than fits now."""
+        """When enough usage will have aged out for `amount` to fit, or if 0, for any more to."""
         ceiling, last = self.limit - (amount or self.room() + 1), self._own + BUCKETS
         if ceiling < 0:
             return FOREVER
