@@ -20,7 +20,7 @@ from budgetstore.rules.core.state import (
 )
 from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.credits.wallet import allowances
-from budgetstore.rules.credits.wallet.book import EndedPeriods
+from budgetstore.rules.credits.wallet.editor import EndedPeriods
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity, refusals, windows
 from budgetstore.rules.limits.kinds.bound import Bound
@@ -248,7 +248,7 @@ def _resource(ledger: Ledger, lineage: Sequence[Node], name: str) -> ResourceSna
     path = lineage[-1].place.path
     found = _windows(ledger, lineage, name)
     meter = ledger.meter(lineage[-1].place, name, ledger.now)
-    lifetime = meter.counter(meter.lifetime)
+    lifetime = meter.read(meter.lifetime)
     enforced = [window for window in found if window.enforced]
     own = next((w for w in enforced if w.scope == path), window_record(path, lifetime, None))
     binding = enforced[0] if enforced else own
@@ -270,7 +270,7 @@ def unwritten_windows(ledger: Ledger, place: Place, resource: str) -> list[Count
     """The counters that a missed plan change opens or alters, which are not yet stored."""
     reject_misspelling("resource", require_budget(ledger, place), (resource,))
     meter = ledger.meters.get((place.id, resource))
-    return [meter.counter(each) for each in meter.differences()] if meter else []
+    return [meter.read(each) for each in meter.differences()] if meter else []
 
 
 def require_budget(ledger: Ledger, place: Place) -> list[Node]:

@@ -151,6 +151,6 @@ def usual_event(kind: str, hold_id: str, hold_index: int) -> str | None:
 
 def parse_usual(event_id: str) -> Usual | None:
     """Split a default event id into account, hold id and kind, or None for any other id."""
-    shaped = _USUAL.fullmatch(event_id)
-    hold = shaped and parse_hold(shaped[1])
-    return (hold[0], shaped[1], shaped[2] or "capture") if shaped and hold else None
+    match = _USUAL.fullmatch(event_id)
+    hold = match and parse_hold(match[1])
+    return (hold[0], match[1], match[2] or "capture") if match and hold else None

@@ -74,7 +74,7 @@ def wandered(ledger, random, *, guarded):
         keys = [*counters, *(each.key for each in meter.differences())]
         for key in random.choices(keys, k=12) if keys and facts.budgets[budget_id] else ():
             # One that is not stored may have been opened by another worker, on the same terms.
-            span = meter.span(key)
+            span = meter.get(key)
             if key not in counters and place.id in ledger.nodes:
                 continue
             counter = counters.get(key) or Counter(

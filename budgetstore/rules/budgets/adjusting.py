@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
+from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Entry, Node
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter, gauge_of
 from budgetstore.rules.limits import alerts, windows
@@ -22,9 +22,9 @@ def adjust_to_limits(
         windows.fill_new_buckets(ledger, before, after, resource)
         meter = windows.open_windows(ledger, after, resource, now)
         meter.keep(meter.lifetime)
-        for retired, span, amount in [*_top_ups_to_carry(before, after, meter, now)]:
+        for retired, counter, amount in [*_top_ups_to_carry(before, after, meter, now)]:
             details = {"amount": amount, "carried": True, "from": alerts.describe_counter(retired)}
-            raise_limit(ledger, after, f"{stem}:{span.per}:{resource}", meter, span, details)
+            raise_limit(ledger, after, f"{stem}:{counter.per}:{resource}", meter, counter, details)
         raised = {
             name
             for name, limit in new.items()
@@ -35,10 +35,10 @@ def adjust_to_limits(
 
 
 def raise_limit(
-    ledger: Ledger, node: Node, event_id: str, meter: Meter, span: Span, details: Details
+    ledger: Ledger, node: Node, event_id: str, meter: Meter, counter: CounterInfo, details: Details
 ) -> Entry:
-    ledger.revise(node, meter, span, top_up=span.top_up + details["amount"])
-    details = {**alerts.describe_counter(span), **details}
+    ledger.revise(node, meter, counter, top_up=counter.top_up + details["amount"])
+    details = {**alerts.describe_counter(counter), **details}
     return ledger.add_event(EventKind.TOP_UP, event_id, node.place, details)
 
 
@@ -54,25 +54,25 @@ def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
 
 def _top_ups_to_carry(
     before: Node, after: Node, meter: Meter, now: int
-) -> Iterator[tuple[Span, Span, int]]:
+) -> Iterator[tuple[CounterInfo, CounterInfo, int]]:
     """Yield (old window, its replacement, the unspent top-up to carry from one to the other)."""
     was, amounts = _amounts(before, meter, now), _amounts(after, meter, now)
     current = [meter.lifetime, *meter.windows(now)]
-    retired = [span for span in current if span.top_up and span.key not in amounts]
-    for span in current:
-        if span.key in amounts and span.key not in was:
+    retired = [counter for counter in current if counter.top_up and counter.key not in amounts]
+    for counter in current:
+        if counter.key in amounts and counter.key not in was:
             unspent = {
                 # If the old limit was removed earlier, assume that all spending used the top-up.
-                old: old.top_up - max(0, _used_before(meter, old, span) - was.get(old.key, 0))
+                old: old.top_up - max(0, _used_before(meter, old, counter) - was.get(old.key, 0))
                 for old in retired
-                if old.key in was or old.per == span.per
+                if old.key in was or old.per == counter.per
             }
             richest = max(unspent, key=unspent.__getitem__, default=None)
-            if richest and (owed := unspent[richest] - span.top_up) > 0:
-                yield richest, span, owed
+            if richest and (owed := unspent[richest] - counter.top_up) > 0:
+                yield richest, counter, owed
 
 
-def _used_before(meter: Meter, old: Span, new: Span) -> int:
+def _used_before(meter: Meter, old: CounterInfo, new: CounterInfo) -> int:
     """What was used in the `old` window before the `new` one starts. Both are current."""
     if new.starts_at <= old.starts_at:
         return 0

@@ -94,7 +94,7 @@ class TopUp(BudgetCommand):
         if bound.limit + amount > MAX_AMOUNT:
             raise BudgetOverflowError(resource)
         event_id, details = self.event_id, {"amount": amount}
-        entry = adjusting.raise_limit(ledger, node, event_id, meter, bound.span, details)
+        entry = adjusting.raise_limit(ledger, node, event_id, meter, bound.counter, details)
         alerts.rearm(ledger, node, resource, {bound.name} if amount else set(), event_id)
         return Outcome(entry)
 

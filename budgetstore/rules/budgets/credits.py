@@ -61,9 +61,9 @@ class Credit(BudgetCommand):
             problem = f"has passed ({to_datetime(self.expires).isoformat()})"
             raise InvalidInputError("expires", f"{problem}, so the credit could never be spent")
         meter = ledger.meter(place, resource, ledger.now)
-        book = journal.open_wallet(ledger, meter)
+        editor = journal.open_wallet(ledger, meter)
         unspent = [
-            lot for lot in book.lots.values() if lot.remaining and book.as_of < lot.expires_at
+            lot for lot in editor.lots.values() if lot.remaining and editor.as_of < lot.expires_at
         ]
         if sum(lot.allowance is None for lot in unspent) >= MAX_LOTS:
             problem = f"already has {MAX_LOTS:,} unspent credits on {place.path!r}"
@@ -75,11 +75,11 @@ class Credit(BudgetCommand):
             "lot": lots.lot_id(self.request_id),
             "starts_at": self.starts,
             "expires_at": self.expires,
-            "age": book.wallet.serial,
+            "age": editor.wallet.serial,
         }
         entry = ledger.add_event(kind, self.event_id, place, details)
-        book.add_credit(lots.credited(entry), ledger.now)
-        journal.store_wallet(ledger, meter, book)
+        editor.add_credit(lots.credited(entry), ledger.now)
+        journal.store_wallet(ledger, meter, editor)
         return Outcome(entry)
 
 
@@ -116,13 +116,13 @@ class Revoke(BudgetCommand):
 def _revoke_credit(ledger: Ledger, node: Node, credit: Entry, request_id: str) -> Entry:
     place, resource, lot_id = node.place, credit.details["resource"], credit.details["lot"]
     meter = ledger.meter(place, resource, ledger.now)
-    book, voided = journal.open_wallet(ledger, meter), 0
-    if lot := book.lots.get(lot_id):
-        voided = lot.remaining if book.as_of < lot.expires_at else 0
-        book.put(lot, remaining=0, revoked=voided, lapsed=lot.lapsed + lot.remaining - voided)
-        earmarks.trim(book, without=[lot_id])  # open holds may not draw on a revoked credit
-        book.check_alerts()
+    editor, voided = journal.open_wallet(ledger, meter), 0
+    if lot := editor.lots.get(lot_id):
+        voided = lot.remaining if editor.as_of < lot.expires_at else 0
+        editor.put(lot, remaining=0, revoked=voided, lapsed=lot.lapsed + lot.remaining - voided)
+        earmarks.trim(editor, without=[lot_id])  # open holds may not draw on a revoked credit
+        editor.check_alerts()
     details = {"resource": resource, "amount": voided, "request_id": request_id, "lot": lot_id}
     entry = ledger.add_event(EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
-    journal.store_wallet(ledger, meter, book)
+    journal.store_wallet(ledger, meter, editor)
     return entry

@@ -84,7 +84,7 @@ class Free(BudgetCommand):
                     f"{meter.resource!r} in use, so {amount} cannot be freed; "
                     "free it on the budget that consumed it"
                 )
-            total = meter.span(stock.TOTAL_FREED)
-            if total and meter.counter(total).used + amount > MAX_AMOUNT:
+            total = meter.get(stock.TOTAL_FREED)
+            if total and meter.read(total).used + amount > MAX_AMOUNT:
                 raise BudgetOverflowError(meter.resource)
         return amount - owed, 0, 0, owed

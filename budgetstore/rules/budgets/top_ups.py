@@ -1,6 +1,6 @@
 """Revoking a top-up, in its own window and in any that a change of limits carried it to."""
 
-from budgetstore.rules.core.state import CounterKey, Details, Entry, Node, Span
+from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Entry, Node
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import CONSUMED, OWED, Meter, gauge_of
@@ -28,27 +28,29 @@ def revoke(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
     """Take back a top-up's unspent part. It counts as spent last. Ended windows are unchanged."""
     place, resource = node.place, top_up.details["resource"]
     meter = windows.open_windows(ledger, node, resource, ledger.now)
-    limits = {b.span.key: b.limit for b in capacity.ceilings(node, meter, ledger.now) if b.enforced}
+    limits = {
+        b.counter.key: b.limit for b in capacity.ceilings(node, meter, ledger.now) if b.enforced
+    }
     lowered: list[Details] = []
-    for span in _counters_raised_by(ledger, meter, top_up):
-        amount = min(top_up.details["amount"], span.top_up)
-        if span.key in limits:
-            spent = meter.exact(gauge_of(span, CONSUMED | OWED))
-            amount = min(amount, max(0, limits[span.key] - spent))
-        ledger.revise(node, meter, span, top_up=span.top_up - amount)
-        lowered.append({**alerts.describe_counter(span), "amount": amount})
+    for counter in _counters_raised_by(ledger, meter, top_up):
+        amount = min(top_up.details["amount"], counter.top_up)
+        if counter.key in limits:
+            spent = meter.exact(gauge_of(counter, CONSUMED | OWED))
+            amount = min(amount, max(0, limits[counter.key] - spent))
+        ledger.revise(node, meter, counter, top_up=counter.top_up - amount)
+        lowered.append({**alerts.describe_counter(counter), "amount": amount})
     voided = max((each["amount"] for each in lowered), default=0)
     details = {"resource": resource, "amount": voided, "request_id": request_id, "windows": lowered}
     return ledger.add_event(EventKind.REVOKE, revoke_id(place, request_id), place, details)
 
 
-def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Span]:
+def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: Entry) -> list[CounterInfo]:
     """The current counters that include the top-up: its own, and any that it was carried to."""
     own, resource = alerts.counter_key(top_up.details), meter.resource
-    spans = (meter.lifetime, *meter.windows(ledger.now))
-    raised = [span for span in spans if span.top_up]
+    counters = (meter.lifetime, *meter.windows(ledger.now))
+    raised = [counter for counter in counters if counter.top_up]
     keys = {own}
-    if any(span.key != own for span in raised):
+    if any(counter.key != own for counter in raised):
         ledger.require_lock()
         since = top_up.commit_index
         stored = ledger.ask(LaterTopUps(meter.place, since)) if since > 0 else []
@@ -57,7 +59,7 @@ def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Spa
             ours = carried and entry.place == meter.place and entry.details["resource"] == resource
             if ours and _came_from(entry, keys):
                 keys.add(alerts.counter_key(entry.details))
-    return [span for span in raised if span.key in keys]
+    return [counter for counter in raised if counter.key in keys]
 
 
 def _came_from(carried: Entry, keys: set[CounterKey]) -> bool:

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterable
 
-from budgetstore.rules.core.state import COST, INVOCATIONS, GrantUsage, Hold, Share, Slot, Span
+from budgetstore.rules.core.state import (
+    COST,
+    INVOCATIONS,
+    CounterInfo,
+    GrantUsage,
+    Hold,
+    Share,
+    Slot,
+)
 from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import lineage_of
 
@@ -66,11 +74,11 @@ def tree_changes(before: Hold | None, after: Hold) -> dict[str, Share]:
     return changes
 
 
-def change_in(span: Span, changed: Iterable[tuple[Hold | None, Hold]]) -> Share:
+def change_in(counter: CounterInfo, changed: Iterable[tuple[Hold | None, Hold]]) -> Share:
     """How much one counter moves as each of these holds goes from before to after."""
-    total, closes_at = NO_SHARE, span.ends_at - lag(span.per)
+    total, closes_at = NO_SHARE, counter.ends_at - lag(counter.per)
     for before, after in changed:
         budget_ids = (place.id for place in lineage_of(after.places))
-        if span.starts_at <= after.admitted_at < closes_at and span.budget_id in budget_ids:
-            total = plus(total, tree_changes(before, after).get(span.resource, NO_SHARE))
+        if counter.starts_at <= after.admitted_at < closes_at and counter.budget_id in budget_ids:
+            total = plus(total, tree_changes(before, after).get(counter.resource, NO_SHARE))
     return total

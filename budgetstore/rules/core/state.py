@@ -171,7 +171,7 @@ class Node(Struct, frozen=True):
     wallets: Wallets = NO_WALLETS
 
 
-class Span(Struct, frozen=True):
+class CounterInfo(Struct, frozen=True):
     """A counter's identity and settings, without its figures.
 
     The settings change only with the budget's version, which every write checks. The figures change
@@ -194,7 +194,7 @@ class Span(Struct, frozen=True):
         return self.ends_at, self.starts_at, self.per
 
 
-class Counter(Span, frozen=True):
+class Counter(CounterInfo, frozen=True):
     """A counter with its figures: the sum of every hold admitted within its window."""
 
     consumed: int = 0

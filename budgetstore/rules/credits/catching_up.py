@@ -14,9 +14,9 @@ def advance_wallets(ledger: Ledger, node: Node) -> None:
     ledger.expect((node.place,), due, ledger.now)
     for resource in sorted(due):
         meter = ledger.meter(node.place, resource, ledger.now)
-        book = journal.open_wallet(ledger, meter)
-        resets.advance(book, ledger.now)
-        journal.store_wallet(ledger, meter, book)
+        editor = journal.open_wallet(ledger, meter)
+        resets.advance(editor, ledger.now)
+        journal.store_wallet(ledger, meter, editor)
 
 
 def update_allowances(
@@ -31,10 +31,10 @@ def update_allowances(
         in_force = allowances.of(node, resource)
         if in_force != node.wallets.get(resource, wallets.EMPTY).terms:
             meter = ledger.meter(node.place, resource, ledger.now)
-            book = journal.open_wallet(ledger, meter)
+            editor = journal.open_wallet(ledger, meter)
             if asked:
-                rewinding.require_not_ahead(book.wallet, node.place, resource, ledger.now)
-            resets.advance(book, ledger.now, new_terms_follow=scheduled)
-            drawn_since = partial(drawn.since, ledger, meter, book)
-            new_terms.adopt(book, in_force, ledger.now, drawn_since)
-            journal.store_wallet(ledger, meter, book)
+                rewinding.require_not_ahead(editor.wallet, node.place, resource, ledger.now)
+            resets.advance(editor, ledger.now, new_terms_follow=scheduled)
+            drawn_since = partial(drawn.since, ledger, meter, editor)
+            new_terms.adopt(editor, in_force, ledger.now, drawn_since)
+            journal.store_wallet(ledger, meter, editor)

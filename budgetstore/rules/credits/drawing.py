@@ -9,7 +9,7 @@ from budgetstore.rules.core.wallets import Earmark, Wallet
 from budgetstore.rules.credits import journal, refunds, rewinding
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.rules.credits.wallet import earmarks, lots
-from budgetstore.rules.credits.wallet.book import Book, merge_parts, total_of
+from budgetstore.rules.credits.wallet.editor import WalletEditor, merge_parts, total_of
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_SETTLED, LIFETIME_USED, Meter
 from budgetstore.values.paths import lineage_of
@@ -36,18 +36,18 @@ def draw(
             _record_draws(entry, [where | {"lot": wallet.first_lot, "amount": charge}])
         return move()
 
-    book = journal.open_wallet(ledger, meter)
+    editor = journal.open_wallet(ledger, meter)
     if charge < 0:
         if entry.details.get("cause") == "refund":  # a refund may fail, but a late commit may not
             rewinding.require_not_ahead(wallet, node.place, resource, ledger.now)
-        draws = refunds.refund(ledger, meter, book, hold, where, -charge)
+        draws = refunds.refund(ledger, meter, editor, hold, where, -charge)
     else:
-        earmark = _earmark_of(ledger, meter, book, hold) if may_be_earmarked else None
-        draws = _charge(book, hold, earmark, charge, freed, ledger.now)
-    book.conclude(ledger.now)
+        earmark = _earmark_of(ledger, meter, editor, hold) if may_be_earmarked else None
+        draws = _charge(editor, hold, earmark, charge, freed, ledger.now)
+    editor.conclude(ledger.now)
     move()
-    late = {"late": {"admitted_at": hold.admitted_at, "drawn": dict(book.late)}}
-    journal.store_wallet(ledger, meter, book, **(late if book.late else {}))
+    late = {"late": {"admitted_at": hold.admitted_at, "drawn": dict(editor.late)}}
+    journal.store_wallet(ledger, meter, editor, **(late if editor.late else {}))
     return _record_draws(entry, [where | each for each in draws])
 
 
@@ -77,21 +77,21 @@ def _may_be_earmarked(wallet: Wallet, entry: Entry, hold: Hold) -> bool:
     return newest is None or _came_before(hold.commit_index, newest)
 
 
-def _earmark_of(ledger: Ledger, meter: Meter, book: Book, hold: Hold) -> Earmark | None:
+def _earmark_of(ledger: Ledger, meter: Meter, editor: WalletEditor, hold: Hold) -> Earmark | None:
     """The oldest earmark made after the hold. Commit indexes decide, as clocks can disagree.
 
     An earmark's event has no index until it is written, so the index is looked up and saved here.
     """
     place, resource = meter.place, meter.resource
-    unknown = [each.serial for each in book.earmarks if each.commit_index is None]
+    unknown = [each.serial for each in editor.earmarks if each.commit_index is None]
     event_ids = (journal.balance_id(place, resource, serial) for serial in unknown)
     found = dict(zip(unknown, journal.events_with(ledger, place, event_ids), strict=True))
-    indexes = [each.commit_index or found[each.serial].commit_index for each in book.earmarks]
-    book.set_earmarks(
+    indexes = [each.commit_index or found[each.serial].commit_index for each in editor.earmarks]
+    editor.set_earmarks(
         replace(earmark, commit_index=index) if index > 0 else earmark
-        for earmark, index in zip(book.earmarks, indexes, strict=True)
+        for earmark, index in zip(editor.earmarks, indexes, strict=True)
     )
-    for earmark, index in zip(book.earmarks, indexes, strict=True):
+    for earmark, index in zip(editor.earmarks, indexes, strict=True):
         if _came_before(hold.commit_index, index) and hold.admitted_at < earmark.admitted_before:
             return earmark
     return None
@@ -103,20 +103,20 @@ def _came_before(first: int, second: int) -> bool:
 
 
 def _charge(
-    book: Book, hold: Hold, earmark: Earmark | None, charge: int, freed: int, now: int
+    editor: WalletEditor, hold: Hold, earmark: Earmark | None, charge: int, freed: int, now: int
 ) -> list[Draw]:
     """Draw a charge from the lots. An overage gets only unreserved credit; the rest is debt."""
-    taken = earmarks.settle(book, earmark, hold.admitted_at, charge, freed) if earmark else []
-    book.reserved -= freed
-    if book.allowances:
-        taken += book.take(min(charge, freed) - total_of(taken))
-        book.pay_debt(now)
-        taken += book.take(min(charge - total_of(taken), book.unreserved))
+    taken = earmarks.settle(editor, earmark, hold.admitted_at, charge, freed) if earmark else []
+    editor.reserved -= freed
+    if editor.allowances:
+        taken += editor.take(min(charge, freed) - total_of(taken))
+        editor.pay_debt(now)
+        taken += editor.take(min(charge - total_of(taken), editor.unreserved))
     else:
         taken.append((lots.UNLIMITED, charge - total_of(taken)))
-    book.count_drawn([part for part in taken if part[0] != lots.UNLIMITED], hold.admitted_at)
+    editor.count_drawn([part for part in taken if part[0] != lots.UNLIMITED], hold.admitted_at)
     draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in merge_parts(taken)]
     if short := charge - total_of(taken):
-        payments = book.wallet.payments + len(book.debt.payments)
-        draws.append({"debt": book.debt.incur(short), "payments": payments, "amount": short})
+        payments = editor.wallet.payments + len(editor.debt.payments)
+        draws.append({"debt": editor.debt.incur(short), "payments": payments, "amount": short})
     return draws

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import Span
+from budgetstore.rules.core.state import CounterInfo
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import lots
-from budgetstore.rules.credits.wallet.book import Book
+from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
@@ -37,7 +37,7 @@ class Drawn(Question[Drawings], frozen=True):
 
 
 def since(
-    ledger: Ledger, meter: Meter, book: Book, start: int, end: int, paid_from: int
+    ledger: Ledger, meter: Meter, editor: WalletEditor, start: int, end: int, paid_from: int
 ) -> Drawings:
     """What lots paid for holds admitted from `start` to `end`, and for debt since `paid_from`."""
     ledger.require_lock()
@@ -50,16 +50,16 @@ def since(
             f"the new period of {resource!r} on {place.path!r} would have to count spending that "
             "has been pruned; wait for the next period"
         )
-    earlier_payments = journal.payments(ledger, meter, range(book.wallet.payments - 1, -1, -1))
-    payments = chain(reversed(book.debt.payments), earlier_payments)
+    earlier_payments = journal.payments(ledger, meter, range(editor.wallet.payments - 1, -1, -1))
+    payments = chain(reversed(editor.debt.payments), earlier_payments)
     paid = ((each.lot, each.amount) for each in takewhile(lambda p: p.at >= paid_from, payments))
     by_allowance, total = Counter(stored.by_allowance), stored.total
     for lot_id, amount in chain(paid, _unwritten_draws(ledger, meter, start)):
         if name := lots.allowance_of(lot_id):
             by_allowance[name] += amount
         total += amount
-    span = Span(place.account, place.id, resource, starts_at=start)
-    _, unwritten, _, _ = shares.change_in(span, ledger.changed_holds())
+    counter = CounterInfo(place.account, place.id, resource, starts_at=start)
+    _, unwritten, _, _ = shares.change_in(counter, ledger.changed_holds())
     return Drawings(by_allowance, total, stored.reserved + unwritten, stored.complete)
 
 

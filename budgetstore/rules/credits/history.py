@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import allowances, release_0_2
-from budgetstore.rules.credits.wallet.book import EndedPeriods
+from budgetstore.rules.credits.wallet.editor import EndedPeriods
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values.credits import Allowance
 from budgetstore.values.paths import Place

@@ -8,8 +8,8 @@ from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Details, Entry
 from budgetstore.rules.core.wallets import Wallet
 from budgetstore.rules.credits.wallet import release_0_2
-from budgetstore.rules.credits.wallet.book import Book
 from budgetstore.rules.credits.wallet.debt import Payment
+from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_RESERVED, LIFETIME_SETTLED, Meter
 from budgetstore.values.paths import Place
@@ -24,28 +24,30 @@ def _wallet(ledger: Ledger, place: Place, resource: str) -> Wallet:
     return node.wallets.get(resource, wallets.EMPTY)
 
 
-def open_wallet(ledger: Ledger, meter: Meter) -> Book:
+def open_wallet(ledger: Ledger, meter: Meter) -> WalletEditor:
     """Open a wallet for change. The write then fails if another worker spent meanwhile."""
     wallet = _wallet(ledger, meter.place, meter.resource)
-    book = Book(wallet, meter.exact(LIFETIME_SETTLED), meter.exact(LIFETIME_RESERVED))
+    editor = WalletEditor(wallet, meter.exact(LIFETIME_SETTLED), meter.exact(LIFETIME_RESERVED))
     if wallet.edition == 0:
-        release_0_2.upgrade(book)
-    return book
+        release_0_2.upgrade(editor)
+    return editor
 
 
-def store_wallet(ledger: Ledger, meter: Meter, book: Book, **more: object) -> Entry:
+def store_wallet(ledger: Ledger, meter: Meter, editor: WalletEditor, **more: object) -> Entry:
     """Record a changed wallet, with its debt payments and alerts. Move the counters first."""
-    place, resource, serial = meter.place, meter.resource, book.wallet.serial
-    for number, (lot, amount, *units, at) in enumerate(book.debt.payments, book.wallet.payments):
+    place, resource, serial = meter.place, meter.resource, editor.wallet.serial
+    for number, (lot, amount, *units, at) in enumerate(
+        editor.debt.payments, editor.wallet.payments
+    ):
         paid = {"resource": resource, "lot": lot, "amount": amount, "units": units, "at": at}
         ledger.add_event(EventKind.DEBT_PAID, payment_id(place, resource, number), place, paid)
-    for number, alert in enumerate(book.alerts):
+    for number, alert in enumerate(editor.alerts):
         event_id = f"threshold:{place.id}:below:{serial}.{number}:{alert.below}:{resource}"
         ledger.add_event(
             EventKind.THRESHOLD, event_id, place, {"resource": resource, **alert._asdict()}
         )
     details = {"resource": resource, "at": ledger.now, **more}
-    details |= book.details(meter.exact(LIFETIME_SETTLED))
+    details |= editor.details(meter.exact(LIFETIME_SETTLED))
     event_id = balance_id(place, resource, serial + 1)
     return ledger.change_budget(EventKind.BALANCE, event_id, place, details)
 
@@ -54,10 +56,10 @@ def store_wallet(ledger: Ledger, meter: Meter, book: Book, **more: object) -> En
 def without_drawing(ledger: Ledger, meter: Meter) -> Iterator[None]:
     """Wraps a change to the lifetime counter that must not draw on or refund the wallet."""
     has_balance = _wallet(ledger, meter.place, meter.resource).allowances
-    book = open_wallet(ledger, meter) if has_balance else None
+    editor = open_wallet(ledger, meter) if has_balance else None
     yield
-    if book is not None:
-        store_wallet(ledger, meter, book)
+    if editor is not None:
+        store_wallet(ledger, meter, editor)
 
 
 def balance_id(place: Place, resource: str, serial: int) -> str:

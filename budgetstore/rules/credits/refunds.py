@@ -6,7 +6,7 @@ from budgetstore.rules.core.state import Hold
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import lots
-from budgetstore.rules.credits.wallet.book import Book
+from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
@@ -27,22 +27,22 @@ class Draws(Question[list[Draw]], frozen=True):
 
 
 def refund(
-    ledger: Ledger, meter: Meter, book: Book, hold: Hold, where: Draw, amount: int
+    ledger: Ledger, meter: Meter, editor: WalletEditor, hold: Hold, where: Draw, amount: int
 ) -> list[Draw]:
     """Cancel the hold's unpaid debt, and then pay back its lots, the last one drawn first."""
     standing, undone = _unrefunded_draws(ledger, hold, where), []
     for number, draw in reversed(standing.items()):
         if "debt" in draw:
             end = draw["debt"] + draw["amount"]
-            if part := book.debt.cancel(max(draw["debt"], end - amount), end):
+            if part := editor.debt.cancel(max(draw["debt"], end - amount), end):
                 undone.append(_undoing(number, part, part, debt=end - part))
                 draw["amount"], amount = draw["amount"] - part, amount - part
     for number, draw in reversed(standing.items()):
-        for lot_id, paid in _payers(ledger, meter, book, draw) if amount else ():
+        for lot_id, paid in _payers(ledger, meter, editor, draw) if amount else ():
             if part := min(amount, paid):
-                balance = book.balance
-                _give_back(ledger, meter.place, book, hold, lot_id, part)
-                undone.append(_undoing(number, part, book.balance - balance, lot=lot_id))
+                balance = editor.balance
+                _give_back(ledger, meter.place, editor, hold, lot_id, part)
+                undone.append(_undoing(number, part, editor.balance - balance, lot=lot_id))
                 amount -= part
     return undone
 
@@ -52,28 +52,28 @@ def _undoing(number: int, amount: int, returned: int, **source: object) -> Draw:
 
 
 def _give_back(
-    ledger: Ledger, place: Place, book: Book, hold: Hold, lot_id: str, amount: int
+    ledger: Ledger, place: Place, editor: WalletEditor, hold: Hold, lot_id: str, amount: int
 ) -> None:
     if lot_id == lots.UNLIMITED:
         return
-    book.count_drawn([(lot_id, -amount)], hold.admitted_at)
+    editor.count_drawn([(lot_id, -amount)], hold.admitted_at)
     name = lots.allowance_of(lot_id)
-    period = book.periods.get(name or "")
-    if lot := book.lots.get(lot_id) or (
-        None if name else _spent_credit(ledger, place, book, lot_id)
+    period = editor.periods.get(name or "")
+    if lot := editor.lots.get(lot_id) or (
+        None if name else _spent_credit(ledger, place, editor, lot_id)
     ):
-        if lot.expires_at <= book.as_of or lot.revoked:
-            book.put(lot, used=lot.used - amount, lapsed=lot.lapsed + amount)
+        if lot.expires_at <= editor.as_of or lot.revoked:
+            editor.put(lot, used=lot.used - amount, lapsed=lot.lapsed + amount)
         else:
-            book.put(lot, used=lot.used - amount, remaining=lot.remaining + amount)
-    if period is None or name not in book.allowances:
+            editor.put(lot, used=lot.used - amount, remaining=lot.remaining + amount)
+    if period is None or name not in editor.allowances:
         return
-    period = book.lots[period.id]
+    period = editor.lots[period.id]
     # An earlier lot paid, but a change of calendar has since put the hold in the current period.
     if period.id != lot_id and hold.admitted_at >= period.starts_at:
-        book.refill(period, used_earlier=max(-period.used, period.used_earlier - amount))
+        editor.refill(period, used_earlier=max(-period.used, period.used_earlier - amount))
     else:  # recompute what is left, as the allowance may have been lowered below what was used
-        book.refill(period)
+        editor.refill(period)
 
 
 def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw]:
@@ -95,12 +95,14 @@ def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw
     return standing
 
 
-def _payers(ledger: Ledger, meter: Meter, book: Book, draw: Draw) -> list[tuple[str, int]]:
+def _payers(
+    ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Draw
+) -> list[tuple[str, int]]:
     """The lots that paid for a draw, last first. For debt, these are the lots that repaid it."""
     if "lot" in draw:
         return [(draw["lot"], draw["amount"])]
     first, last = draw["debt"], draw["debt"] + draw["amount"]
-    since_then = journal.payments(ledger, meter, range(draw["payments"], book.wallet.payments))
+    since_then = journal.payments(ledger, meter, range(draw["payments"], editor.wallet.payments))
     payers = []
     for payment in since_then if first < last else ():
         if first < payment.end and payment.start < last:
@@ -110,11 +112,11 @@ def _payers(ledger: Ledger, meter: Meter, book: Book, draw: Draw) -> list[tuple[
     return payers[::-1]
 
 
-def _spent_credit(ledger: Ledger, place: Place, book: Book, lot_id: str) -> Lot | None:
+def _spent_credit(ledger: Ledger, place: Place, editor: WalletEditor, lot_id: str) -> Lot | None:
     """Rebuild a used-up credit from its event, or None if it has expired or been revoked."""
     event_ids = lots.credit_id(place, lot_id), lots.revoke_id(place, lot_id)
     credit, revoke = ledger.load_events(place.account, *event_ids)
     if credit is None or revoke is not None:
         return None
     lot = lots.credited(credit, spent=True)
-    return lot if max(ledger.now, book.as_of) < lot.expires_at else None
+    return lot if max(ledger.now, editor.as_of) < lot.expires_at else None

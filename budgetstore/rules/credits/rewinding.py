@@ -17,8 +17,8 @@ from budgetstore.rules.core.state import Details, Entry
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
-from budgetstore.rules.credits.wallet.book import Book, merge_parts
 from budgetstore.rules.credits.wallet.debt import Payment
+from budgetstore.rules.credits.wallet.editor import WalletEditor, merge_parts
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
@@ -51,37 +51,39 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
     Debt paid since then is owed again. Whatever future periods paid for becomes debt too, which
     today's lots pay. The caller must then apply the budget's current allowances.
     """
-    book, now = journal.open_wallet(ledger, meter), ledger.now
+    editor, now = journal.open_wallet(ledger, meter), ledger.now
     events = journal.newest_first(ledger, meter.place, meter.resource)
-    sound, known, earlier = _last_sound_state(events, book, now)
-    payments = [*journal.payments(ledger, meter, range(sound.payments, book.wallet.payments))]
+    sound, known, earlier = _last_sound_state(events, editor, now)
+    payments = [*journal.payments(ledger, meter, range(sound.payments, editor.wallet.payments))]
     known = _without_payments(known, payments)
-    owed_again = book.debt.undo_payments_since(sound, payments)
-    book.as_of, book.restarts = sound.as_of, book.restarts + 1
-    book.set_allowances(sound.terms or book.allowances)
+    owed_again = editor.debt.undo_payments_since(sound, payments)
+    editor.as_of, editor.restarts = sound.as_of, editor.restarts + 1
+    editor.set_allowances(sound.terms or editor.allowances)
 
     periods = [lot for lot in known if lot.allowance]
     future = {lot.id: lot for lot in periods if lot.age >= sound.serial}
     for lot in future.values():
-        if lot.id in book.lots:
-            book.put(lot, expires_at=BEGINNING)
+        if lot.id in editor.lots:
+            editor.put(lot, expires_at=BEGINNING)
     for lot, was in _as_they_were([lot for lot in periods if lot.id not in future], earlier):
-        _reopen(book, lot, was)
+        _reopen(editor, lot, was)
     for lot in _unrevoked_credits(ledger, meter.place, known):
-        book.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
-    book.set_earmarks(_earmarks_as_they_were(sound, book))
-    earmarks.trim(book, without=future)
+        editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
+    editor.set_earmarks(_earmarks_as_they_were(sound, editor))
+    earmarks.trim(editor, without=future)
 
-    book.pay_debt(book.as_of)
-    resets.advance(book, now)
-    for name in sorted(book.allowances.keys() - book.periods.keys()):  # added under the wrong clock
-        book.grant(name, *allowances.period(book.allowances[name], now, now))
+    editor.pay_debt(editor.as_of)
+    resets.advance(editor, now)
+    for name in sorted(
+        editor.allowances.keys() - editor.periods.keys()
+    ):  # added under the wrong clock
+        editor.grant(name, *allowances.period(editor.allowances[name], now, now))
     if drawn := sum(lot.used + lot.paid_from_carried for lot in future.values()):
-        book.debt.incur(drawn)
-    book.replenished = True
-    book.conclude(now)
+        editor.debt.incur(drawn)
+    editor.replenished = True
+    editor.conclude(now)
     return journal.store_wallet(
-        ledger, meter, book, rewound_to=sound.serial, recharged=owed_again + drawn
+        ledger, meter, editor, rewound_to=sound.serial, recharged=owed_again + drawn
     )
 
 
@@ -97,29 +99,29 @@ def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
     return unpaid
 
 
-def _earmarks_as_they_were(sound: Wallet, book: Book) -> Iterator[Earmark]:
+def _earmarks_as_they_were(sound: Wallet, editor: WalletEditor) -> Iterator[Earmark]:
     """Restore earmarks to how they were in `sound`, unless their holds have changed since."""
     earlier = {earmark.serial: earmark for earmark in sound.earmarks}
-    for earmark in book.earmarks:
+    for earmark in editor.earmarks:
         if was := earlier.get(earmark.serial):
             yield was if was.reserved == earmark.reserved else earmark
 
 
-def _reopen(book: Book, lot: Lot, was: Lot) -> None:
+def _reopen(editor: WalletEditor, lot: Lot, was: Lot) -> None:
     """Restore a period's lot to how it `was`, less what it has paid for since."""
     carried = max(0, was.carried - (lot.paid_from_carried - was.paid_from_carried))
     lot = replace(lot, expires_at=was.expires_at, carried=carried, lapsed=was.lapsed)
-    if wallets.is_live(lot, book.as_of, book.allowances):
-        book.refill(lot)
+    if wallets.is_live(lot, editor.as_of, editor.allowances):
+        editor.refill(lot)
     else:
-        book.put(lot, remaining=max(0, was.remaining - (lot.used - was.used)))
+        editor.put(lot, remaining=max(0, was.remaining - (lot.used - was.used)))
 
 
 def _last_sound_state(
-    events: Iterator[Details], book: Book, now: int
+    events: Iterator[Details], editor: WalletEditor, now: int
 ) -> tuple[Wallet, list[Lot], Iterable[Details]]:
     """The last wallet not dated in the future, every lot known since, and the older events."""
-    known = dict(book.lots)
+    known = dict(editor.lots)
     for details in events:
         wallet = convert(details["wallet"], Wallet)
         if wallet.as_of <= now:

@@ -33,13 +33,13 @@ def balance(ledger: Ledger, place: Place, resource: str) -> Balance:
 
 def balance_of(ledger: Ledger, node: Node, resource: str) -> Balance:
     rewinding.require_not_ahead(node.wallets[resource], node.place, resource, ledger.now)
-    book = journal.open_wallet(ledger, ledger.meter(node.place, resource, ledger.now))
-    upcoming = [lot for lot in book.lots.values() if lot.starts_at > book.as_of]
+    editor = journal.open_wallet(ledger, ledger.meter(node.place, resource, ledger.now))
+    upcoming = [lot for lot in editor.lots.values() if lot.starts_at > editor.as_of]
     return Balance(
-        book.available,
-        book.reserved,
-        book.debt.amount,
-        tuple(map(_lot_record, book.live())),
+        editor.available,
+        editor.reserved,
+        editor.debt.amount,
+        tuple(map(_lot_record, editor.live())),
         tuple(map(_lot_record, sorted(upcoming, key=lambda lot: lot.starts_at))),
     )
 

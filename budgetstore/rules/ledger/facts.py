@@ -96,7 +96,7 @@ class Missing(Exception):
     """A rule needs a row that is not loaded. Load what `Wanted` lists, and run it again."""
 
 
-class Behind(Exception):
+class OutOfDate(Exception):
     """A budget at or above these places must be created or updated before the rule can run."""
 
     def __init__(self, places: Sequence[Place]) -> None:

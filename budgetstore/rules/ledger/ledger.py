@@ -16,22 +16,22 @@ from budgetstore.rules.core import nodes
 from budgetstore.rules.core.state import (
     NOTHING,
     Account,
+    CounterInfo,
     DefaultTtl,
     Details,
     Entry,
     Hold,
     Node,
-    Span,
     accounts_of,
 )
 from budgetstore.rules.core.terms import NO_TERMS, Plans, Terms
 from budgetstore.rules.ledger.facts import (
     Answer,
-    Behind,
     Counters,
     Facts,
     KnownBudget,
     Missing,
+    OutOfDate,
     Question,
     Unlocked,
     Wanted,
@@ -270,7 +270,7 @@ class Ledger:
     def lineage(self, places: Sequence[Place], resources: Iterable[str], at: int) -> list[Node]:
         """The budgets at these places and all their ancestors, root first.
 
-        Raises Behind if a budget's plan, calendar or wallet is out of date, or it is yet to be
+        Raises OutOfDate if a budget's plan, calendar or wallet is out of date, or it is yet to be
         made.
         """
         self.expect(places, resources, at)
@@ -279,17 +279,17 @@ class Ledger:
             node = self.node_if_any(place)
             if node is None:
                 if any_terms and self.terms_above(place).each_child:
-                    raise Behind(places)
+                    raise OutOfDate(places)
                 lost = next(each for each in places if place in each.lineage)
                 raise NotFoundError("budget", lost.path)
             if ERASED in node.suspension:
                 raise BudgetCancelledError(place.path, erased=True)
             any_terms = any_terms or node.terms is not NO_TERMS
             if any_terms and node.terms.are_behind(self.terms_above(place), self.plans, self.now):
-                raise Behind(places)
+                raise OutOfDate(places)
             for wallet in node.wallets.values():
                 if wallet.due_at <= self.now:
-                    raise Behind(places)
+                    raise OutOfDate(places)
             found.append(node)
         return found
 
@@ -327,10 +327,10 @@ class Ledger:
         self._undo.append((self.nodes, node.place.id, self.nodes.get(node.place.id)))
         self.nodes[node.place.id] = node
 
-    def revise(self, node: Node, meter: Meter, span: Span, **terms: Any) -> Span:
+    def revise(self, node: Node, meter: Meter, counter: CounterInfo, **terms: Any) -> CounterInfo:
         """Change a counter's limit, top-up or alerts, and give its budget a new version."""
         self.put_node(self.nodes.get(node.place.id, node))
-        return meter.revise(span, **terms)
+        return meter.revise(counter, **terms)
 
     def meter(self, place: Place, resource: str, at: int) -> Meter:
         """A budget's counters for one resource. Raises Missing unless loaded back to `at`."""

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import Counter, CounterKey, GrantUsage, Share, Span
+from budgetstore.rules.core.state import Counter, CounterInfo, CounterKey, GrantUsage, Share
 from budgetstore.rules.ledger.facts import Counters
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import BEGINNING, FOREVER
@@ -86,12 +86,12 @@ class Gauge(NamedTuple):
         ]
 
 
-def gauge_of(span: Span, figures: int = USED) -> Gauge:
-    return Gauge(span.per, span.ends_at, span.ends_at, span.starts_at, span.starts_at, figures)
+def gauge_of(info: CounterInfo, figures: int = USED) -> Gauge:
+    return Gauge(info.per, info.ends_at, info.ends_at, info.starts_at, info.starts_at, figures)
 
 
 LIFETIME_USED, LIFETIME_RESERVED, LIFETIME_UNACCOUNTED, LIFETIME_SETTLED = (
-    gauge_of(Span("", "", ""), figures)
+    gauge_of(CounterInfo("", "", ""), figures)
     for figures in (USED, RESERVED, UNACCOUNTED, CONSUMED | OWED)
 )
 
@@ -115,7 +115,7 @@ class Meter:
             self._current[LIFETIME] = Counter(place.account, place.id, resource)
 
     @property
-    def lifetime(self) -> Span:
+    def lifetime(self) -> CounterInfo:
         return self._current[LIFETIME]
 
     @property
@@ -132,16 +132,16 @@ class Meter:
         gap = self._known.gap
         return at >= self._known.since and not (gap and gap[0] < at < gap[1])
 
-    def span(self, key: CounterKey) -> Span | None:
+    def get(self, key: CounterKey) -> CounterInfo | None:
         return self._current.get(key)
 
-    def current(self, span: Span) -> Span:
+    def current(self, info: CounterInfo) -> CounterInfo:
         """The same counter, with any changes since made to its limit, top-up or alerts."""
-        return self._current[span.key]
+        return self._current[info.key]
 
-    def is_kept(self, span: Span) -> bool:
+    def is_kept(self, info: CounterInfo) -> bool:
         """Whether the counter is already stored, or will be stored by this write."""
-        return span.key in self.stored or span.key in self._touched
+        return info.key in self.stored or info.key in self._touched
 
     def _windows(self, at: int) -> list[Counter]:
         """The loaded window counters that a hold admitted at `at` counts in."""
@@ -153,9 +153,9 @@ class Meter:
         return [*filter(None, map(current.get, keys))]  # skips those that were rolled back
 
     # Rules call it by this name, whose type hides the figures so that every read gets noted.
-    windows: ClassVar[Callable[["Meter", int], Sequence[Span]]] = _windows
+    windows: ClassVar[Callable[["Meter", int], Sequence[CounterInfo]]] = _windows
 
-    def spans_in(self, gauge: Gauge) -> list[Span]:
+    def counters_in(self, gauge: Gauge) -> list[CounterInfo]:
         return [*gauge.among(self._current)]
 
     def at_most(self, gauge: Gauge, ceiling: int) -> bool:
@@ -168,13 +168,15 @@ class Meter:
         self.ranges[gauge].exactly(gauge.read(self.stored))
         return gauge.read(self._current)
 
-    def counter(self, span: Span) -> Counter:
+    def read(self, info: CounterInfo) -> Counter:
         """Read all of a counter's figures exactly, as `exact` does."""
         for figure in (CONSUMED, RESERVED, UNACCOUNTED, OWED):
-            self.exact(gauge_of(span, figure))
-        return self._current[span.key]
+            self.exact(gauge_of(info, figure))
+        return self._current[info.key]
 
-    def open(self, key: CounterKey, limit: int | None, share: Share = shares.NO_SHARE) -> Span:
+    def open(
+        self, key: CounterKey, limit: int | None, share: Share = shares.NO_SHARE
+    ) -> CounterInfo:
         """Create a counter. An empty counter is not stored unless it is later kept or changed."""
         place = self.place
         counter = Counter(place.account, place.id, self.resource, *key, limit, 0, "", *share)
@@ -185,8 +187,8 @@ class Meter:
             self.keep(counter)
         return counter
 
-    def keep(self, span: Span) -> None:
-        self._put(self._current[span.key])
+    def keep(self, info: CounterInfo) -> None:
+        self._put(self._current[info.key])
 
     def forget_unkept(self) -> None:
         """Drop the empty counters that were opened but never used, to keep searches short."""
@@ -194,9 +196,9 @@ class Meter:
             self._undo.append((self._current, key, self._current.pop(key)))
         self._window_keys.clear()
 
-    def revise(self, span: Span, **terms: Any) -> Span:
+    def revise(self, info: CounterInfo, **terms: Any) -> CounterInfo:
         """Change a counter's settings. Rules call `Ledger.revise`, which versions the budget."""
-        return self._put(replace(self._current[span.key], **terms))
+        return self._put(replace(self._current[info.key], **terms))
 
     def add(self, at: int, change: Share) -> None:
         """Add `change` to every counter that a hold admitted at `at` counts in."""
@@ -206,9 +208,9 @@ class Meter:
         for counter in (lifetime, *self._windows(at)):
             self._put(counter, change)
 
-    def move(self, span: Span, change: Share) -> None:
+    def move(self, info: CounterInfo, change: Share) -> None:
         """Add `change` to one counter only, as freeing stock does."""
-        self._put(self._current[span.key], change)
+        self._put(self._current[info.key], change)
 
     def _put(self, counter: Counter, change: Share = shares.NO_SHARE) -> Counter:
         """Add `change` to the counter's figures, and mark the counter to be written."""

@@ -6,7 +6,7 @@ limit or freed stock has armed it again. A trial limit's marks are "t80" and "-t
 
 from collections.abc import Iterator
 
-from budgetstore.rules.core.state import CounterKey, Details, Node, Span
+from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Node
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import CONSUMED, OWED
 from budgetstore.rules.limits import capacity
@@ -20,20 +20,22 @@ def give_due(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> 
     """Write a threshold event for each alert that event `cause` sets off, and mark it fired."""
     for bound, percent, details in _alerts(ledger, node, resource, at):
         mark = mark_of(details)
-        if any(mark in span.alerted.split(",") for span in bound.spans()) or _below(bound, percent):
+        if any(mark in counter.alerted.split(",") for counter in bound.counters()) or _below(
+            bound, percent
+        ):
             continue
-        span = bound.meter.current(bound.span)
-        which = mark if span.per in list(Period) else f"{mark}.{span.per}"
-        if f"-{mark}" in span.alerted.split(","):
+        counter = bound.meter.current(bound.counter)
+        which = mark if counter.per in list(Period) else f"{mark}.{counter.per}"
+        if f"-{mark}" in counter.alerted.split(","):
             which += f".{ids.digest(cause)}"
-        ledger.revise(node, bound.meter, span, alerted=marked(span.alerted, mark))
+        ledger.revise(node, bound.meter, counter, alerted=marked(counter.alerted, mark))
         consumed = bound.meter.exact(bound.gauge(CONSUMED))
         figures = {"limit": bound.limit, "consumed": consumed}
         if owed := bound.meter.exact(bound.gauge(OWED)):
             figures["owed"] = owed
-        event_id = f"threshold:{_window(span)}:{which}:{resource}"
+        event_id = f"threshold:{_window(counter)}:{which}:{resource}"
         ledger.add_event(
-            EventKind.THRESHOLD, event_id, node.place, describe_counter(span) | details | figures
+            EventKind.THRESHOLD, event_id, node.place, describe_counter(counter) | details | figures
         )
 
 
@@ -41,16 +43,18 @@ def rearm(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: st
     """Arm again each fired alert of the limits named in `raised`, if usage is now below it."""
     for bound, percent, details in _alerts(ledger, node, resource, ledger.now):
         mark = mark_of(details)
-        for span in bound.spans() if bound.name in raised else ():
-            if mark in span.alerted.split(",") and _below(bound, percent):
-                ledger.revise(node, bound.meter, span, alerted=marked(span.alerted, f"-{mark}"))
-                which = f"{mark}.{span.per}.{ids.digest(cause)}"
-                event_id = f"armed:{_window(span)}:{which}:{resource}"
+        for counter in bound.counters() if bound.name in raised else ():
+            if mark in counter.alerted.split(",") and _below(bound, percent):
+                ledger.revise(
+                    node, bound.meter, counter, alerted=marked(counter.alerted, f"-{mark}")
+                )
+                which = f"{mark}.{counter.per}.{ids.digest(cause)}"
+                event_id = f"armed:{_window(counter)}:{which}:{resource}"
                 ledger.add_event(
                     EventKind.THRESHOLD_ARMED,
                     event_id,
                     node.place,
-                    describe_counter(span) | details,
+                    describe_counter(counter) | details,
                 )
 
 
@@ -68,8 +72,8 @@ def _below(bound: Ceiling, percent: int) -> bool:
     return bound.meter.at_most(bound.gauge(CONSUMED | OWED), ceiling)
 
 
-def _window(span: Span) -> str:
-    return f"{span.budget_id}:{span.starts_at}:{span.ends_at}"
+def _window(counter: CounterInfo) -> str:
+    return f"{counter.budget_id}:{counter.starts_at}:{counter.ends_at}"
 
 
 def mark_of(details: Details) -> str:
@@ -82,14 +86,14 @@ def marked(alerted: str, mark: str) -> str:
     return ",".join([*(each for each in alerted.split(",") if each not in ("", opposite)), mark])
 
 
-def describe_counter(span: Span) -> dict[str, object]:
+def describe_counter(counter: CounterInfo) -> dict[str, object]:
     """The fields that an event's details use to identify a counter."""
-    windowed = span.ends_at != FOREVER
+    windowed = counter.ends_at != FOREVER
     return {
-        "resource": span.resource,
-        "per": span.per,
-        "starts_at": span.starts_at if windowed else None,
-        "resets_at": span.ends_at if windowed else None,
+        "resource": counter.resource,
+        "per": counter.per,
+        "starts_at": counter.starts_at if windowed else None,
+        "resets_at": counter.ends_at if windowed else None,
     }
 
 

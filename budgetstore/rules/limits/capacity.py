@@ -13,7 +13,7 @@ from budgetstore.errors import (
     DeadlineExceededError,
     HistoryPrunedError,
 )
-from budgetstore.rules.core.state import Details, Hold, Node, Quantities, Span
+from budgetstore.rules.core.state import CounterInfo, Details, Hold, Node, Quantities
 from budgetstore.rules.core.wallets import EMPTY
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_USED, Meter
@@ -72,28 +72,28 @@ def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
         match limit.form:
             case "calendar" | "first_use":
                 if not limit.enforce:
-                    for span in windows.spans_of(limit, meter, at):
-                        found.append(_window(meter, span, amount, limit))
+                    for counter in windows.counters_of(limit, meter, at):
+                        found.append(_window(meter, counter, amount, limit))
             case "lifetime":
                 found.append(FixedBound(meter, meter.lifetime, amount, limit))
             case "rolling":
-                if bucket := meter.span(rolling.key_of(limit, at)):
+                if bucket := meter.get(rolling.key_of(limit, at)):
                     found.append(RollingBound(meter, bucket, amount, limit))
             case _:
                 assert_never(limit.form)
     # An enforced window stores its limit, so an ended window keeps the limit that it had.
-    for span in meter.windows(at):
-        if span.window_limit is not None:
-            named = limits.get(span.per)
+    for counter in meter.windows(at):
+        if counter.window_limit is not None:
+            named = limits.get(counter.per)
             declared = named if isinstance(named, Limit) else None
-            found.append(_window(meter, span, span.window_limit, declared))
+            found.append(_window(meter, counter, counter.window_limit, declared))
     return found
 
 
-def _window(meter: Meter, span: Span, amount: int, declared: Limit | None) -> FixedBound:
-    if declared and declared.form == "first_use" and not meter.is_kept(span):
-        return UnopenedBound(meter, span, amount, declared)
-    return FixedBound(meter, span, amount, declared)
+def _window(meter: Meter, counter: CounterInfo, amount: int, declared: Limit | None) -> FixedBound:
+    if declared and declared.form == "first_use" and not meter.is_kept(counter):
+        return UnopenedBound(meter, counter, amount, declared)
+    return FixedBound(meter, counter, amount, declared)
 
 
 def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:

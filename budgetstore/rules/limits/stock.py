@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import CounterKey, Details, Entry, Hold, Node, Share, Span
+from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Entry, Hold, Node, Share
 from budgetstore.rules.credits import journal
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
@@ -38,7 +38,7 @@ class OwnUse(Question[OwnUsed], frozen=True):
 
 
 def in_use(meter: Meter) -> Share:
-    return share_of(meter.counter(meter.lifetime))
+    return share_of(meter.read(meter.lifetime))
 
 
 def own_use(ledger: Ledger, meter: Meter) -> Share:
@@ -75,11 +75,11 @@ def recorded_own_use(details: Details, resource: str) -> Share | None:
 def free(ledger: Ledger, node: Node, meter: Meter, share: Share) -> None:
     """Move `share` from one budget's lifetime counter to its total of freed stock."""
     with journal.without_drawing(ledger, meter):
-        total = meter.span(TOTAL_FREED) or ledger.revise(node, meter, meter.open(TOTAL_FREED, None))
+        total = meter.get(TOTAL_FREED) or ledger.revise(node, meter, meter.open(TOTAL_FREED, None))
         _transfer(meter, share, meter.lifetime, total)
 
 
-def _transfer(meter: Meter, share: Share, source: Span, target: Span) -> None:
+def _transfer(meter: Meter, share: Share, source: CounterInfo, target: CounterInfo) -> None:
     meter.move(target, share)
     meter.move(source, shares.plus(shares.NO_SHARE, share, -1))
 
@@ -106,7 +106,7 @@ def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> P
     moves are in one function, so that no `balance` event can be written between them.
     """
     put_backs: PutBacks = {}
-    lowered = [m for m in moves if min(m[2][0], m[2][3]) < 0 and m[1].span(TOTAL_FREED)]
+    lowered = [m for m in moves if min(m[2][0], m[2][3]) < 0 and m[1].get(TOTAL_FREED)]
     own = [
         (meter, own_use(ledger, meter)) for node, meter, _ in lowered if node.place in hold.places
     ]
@@ -116,9 +116,9 @@ def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> P
             for other, share in own
             if other.resource == meter.resource and node.place in other.place.lineage
         ]
-        total = meter.span(TOTAL_FREED)
+        total = meter.get(TOTAL_FREED)
         assert total is not None
-        freed, usages = share_of(meter.counter(total)), [in_use(meter), *beneath]
+        freed, usages = share_of(meter.read(total)), [in_use(meter), *beneath]
         share, place = _already_freed(change, freed, usages), node.place
         if any(share):
             put_back = partial(_refund, meter, share, total, hold.admitted_at, change)
@@ -130,7 +130,7 @@ def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> P
     return put_backs
 
 
-def _refund(meter: Meter, put_back: Share, total: Span, at: int, change: Share) -> None:
+def _refund(meter: Meter, put_back: Share, total: CounterInfo, at: int, change: Share) -> None:
     _transfer(meter, put_back, total, meter.lifetime)
     meter.add(at, change)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, assert_never
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.periods import window_of
-from budgetstore.rules.core.state import CounterKey, Node, Share, Span
+from budgetstore.rules.core.state import CounterInfo, CounterKey, Node, Share
 from budgetstore.rules.ledger.facts import Missing, Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME, Meter
@@ -50,9 +50,9 @@ def keys_of(limit: Limit, meter: Meter, at: int) -> Sequence[CounterKey]:
             assert_never(limit.form)
 
 
-def spans_of(limit: Limit, meter: Meter, at: int) -> list[Span]:
+def counters_of(limit: Limit, meter: Meter, at: int) -> list[CounterInfo]:
     """The limit's counters for a hold admitted at `at`, leaving out any that are not open."""
-    return [span for key in keys_of(limit, meter, at) if (span := meter.span(key))]
+    return [counter for key in keys_of(limit, meter, at) if (counter := meter.get(key))]
 
 
 def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
@@ -69,14 +69,14 @@ def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
         for key in keys_of(limit, meter, at):
             if limit.enforce or key not in due:
                 due[key] = limit
-    for span in meter.windows(at):
-        amount = _window_limit(due.pop(span.key, None))
+    for counter in meter.windows(at):
+        amount = _window_limit(due.pop(counter.key, None))
         # A window that has ended keeps the limit that it ended with.
-        if span.window_limit != amount and ledger.now < span.ends_at:
-            if meter.is_kept(span):
-                ledger.revise(node, meter, span, window_limit=amount)
+        if counter.window_limit != amount and ledger.now < counter.ends_at:
+            if meter.is_kept(counter):
+                ledger.revise(node, meter, counter, window_limit=amount)
             else:  # storing this counter would start a first-use window that no hold has used
-                meter.open(span.key, amount)
+                meter.open(counter.key, amount)
     for key, limit in due.items():
         if _may_have_holds(ledger, limit, meter, key, at):
             _open_from_holds(ledger, node, meter, limit, [key], at)
@@ -121,16 +121,16 @@ def _window_limit(limit: Limit | None) -> int | None:
 def start_first_use(ledger: Ledger, node: Node, meter: Meter, at: int) -> None:
     """Store any first-use window that `open_windows` prepared, now that a hold counts in it."""
     for limit in node.limits.get(meter.resource, NO_LIMITS).windowed:
-        for span in spans_of(limit, meter, at) if limit.form == "first_use" else ():
-            if not meter.is_kept(span):
-                ledger.revise(node, meter, span)
+        for counter in counters_of(limit, meter, at) if limit.form == "first_use" else ():
+            if not meter.is_kept(counter):
+                ledger.revise(node, meter, counter)
 
 
 def load_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     """Get the meter with every stored counter that a hold admitted at `at` is in. Open none."""
     meter = ledger.meter(node.place, resource, at)
     for limit in node.limits.get(resource, NO_LIMITS).windowed:
-        if not all(map(meter.span, keys_of(limit, meter, at))):
+        if not all(map(meter.get, keys_of(limit, meter, at))):
             ledger.require_fresh()  # another worker may have opened the missing counter
     return meter
 
@@ -145,7 +145,7 @@ def _open_from_holds(
         stored, last_unrecorded_at = ledger.ask(Tally(place, resource, tuple(keys)))
     except Missing:
         # The sum is not loaded, so the rules will rerun. Carry on, to request the other sums too.
-        if not meter.span(keys[-1]):
+        if not meter.get(keys[-1]):
             ledger.revise(node, meter, meter.open(keys[-1], _window_limit(limit)))
         return
     starts_at = rolling.window_start(limit, at) if limit.form == "rolling" else keys[0][1]
@@ -157,9 +157,9 @@ def _open_from_holds(
             "an earlier release pruned; choose a shorter period, or wait for the next"
         )
     for key, total in zip(keys, stored, strict=True):
-        if meter.span(key):
+        if meter.get(key):
             continue
-        span = Span(place.account, place.id, resource, *key)
-        total = shares.plus(total, shares.change_in(span, ledger.changed_holds()))
+        counter = CounterInfo(place.account, place.id, resource, *key)
+        total = shares.plus(total, shares.change_in(counter, ledger.changed_holds()))
         if total != shares.NO_SHARE or key == keys[-1]:
             ledger.revise(node, meter, meter.open(key, _window_limit(limit), total))

@@ -1,6 +1,6 @@
 """Bringing a budget up to date with its plan, its ancestors' calendar and the clock.
 
-No background job does this. `Ledger.lineage` raises `Behind`, and `up_to_date` then applies each
+No background job does this. `Ledger.lineage` raises `OutOfDate`, and `up_to_date` then applies each
 missed change at the instant when it was due, so an idle budget gets the same history as a busy one.
 A child of a budget with `each_child` is created on first use in the same way.
 """
@@ -15,7 +15,7 @@ from budgetstore.rules.budgets import adjusting
 from budgetstore.rules.core.state import Details, Entry, Node, Outcome
 from budgetstore.rules.core.terms import NO_TERMS, Terms, restored_terms, stored_terms
 from budgetstore.rules.credits import catching_up
-from budgetstore.rules.ledger.facts import Behind, Missing
+from budgetstore.rules.ledger.facts import Missing, OutOfDate
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans import steps
 from budgetstore.rules.plans.steps import Step
@@ -39,9 +39,9 @@ def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
         try:
             result = rule(ledger)
             break
-        except Behind as behind:
+        except OutOfDate as stale:
             ledger.roll_back(savepoint)
-            for place in lineage_of(behind.places):
+            for place in lineage_of(stale.places):
                 if (node := ledger.node_if_any(place)) is not None:
                     _catch_up(ledger, node)
                 elif ledger.terms_above(place).each_child:

@@ -6,30 +6,30 @@ from msgspec.structs import replace
 from budgetstore.rules.core.state import Details
 from budgetstore.rules.core.wallets import Allowances, Earmark, Lot, Wallet
 from budgetstore.rules.credits.wallet import allowances
-from budgetstore.rules.credits.wallet.book import Book, EndedPeriods
+from budgetstore.rules.credits.wallet.editor import EndedPeriods, WalletEditor
 
 
-def upgrade(book: Book) -> None:
+def upgrade(editor: WalletEditor) -> None:
     """Convert a wallet to the current stored form. No lot gains or loses any credit."""
-    for name, lot in book.periods.items():
+    for name, lot in editor.periods.items():
         # Release 0.2 dated a first period from when the allowance was set, not from its real start.
-        if terms := book.allowances.get(name):
-            lot = replace(lot, starts_at=allowances.period(terms, book.as_of, lot.expires_at)[0])
-        book.put(lot, drawn=max(lot.used, lot.drawn + book.wallet.used))
-    claimed = [lot for lot in book.lots.values() if lot.claims]
+        if terms := editor.allowances.get(name):
+            lot = replace(lot, starts_at=allowances.period(terms, editor.as_of, lot.expires_at)[0])
+        editor.put(lot, drawn=max(lot.used, lot.drawn + editor.wallet.used))
+    claimed = [lot for lot in editor.lots.values() if lot.claims]
     if claimed:
         earmark = Earmark(
-            book.wallet.serial + 1,
-            reserved=min(book.reserved, max(lot.claims for lot in claimed)),
+            editor.wallet.serial + 1,
+            reserved=min(editor.reserved, max(lot.claims for lot in claimed)),
             parts=tuple((lot.id, lot.remaining) for lot in claimed if lot.remaining),
             admitted_before=max(lot.expires_at for lot in claimed),
         )
         for lot in claimed:
-            book.put(lot, claims=0)
+            editor.put(lot, claims=0)
             if lot.allowance:
-                book.ended.append(_period_of(lot, book.allowances))
-        book.set_earmarks([earmark])
-        book.conclude(book.as_of)
+                editor.ended.append(_period_of(lot, editor.allowances))
+        editor.set_earmarks([earmark])
+        editor.conclude(editor.as_of)
 
 
 def ended_periods(details: Details) -> list[EndedPeriods]:

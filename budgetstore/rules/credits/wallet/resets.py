@@ -8,119 +8,121 @@ from collections import deque
 
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits.wallet import allowances, earmarks
-from budgetstore.rules.credits.wallet.book import Book
+from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import FOREVER
 
 
-def advance(book: Book, to: int, *, new_terms_follow: bool = False) -> None:
+def advance(editor: WalletEditor, to: int, *, new_terms_follow: bool = False) -> None:
     """Apply every reset, start and expiry up to `to`, with no spending in between.
 
     With `new_terms_follow`, a reset exactly at `to` pays no debt and gives no alert, because the
     plan change scheduled for that instant will do so.
     """
-    credits = (lot for lot in book.lots.values() if lot.allowance is None)
+    credits = (lot for lot in editor.lots.values() if lot.allowance is None)
     turns = ((at, lot.id) for lot in credits for at in (lot.starts_at, lot.expires_at))
-    waiting = deque(sorted(turn for turn in turns if book.as_of < turn[0] <= to))
+    waiting = deque(sorted(turn for turn in turns if editor.as_of < turn[0] <= to))
     last_reset: object = None
     while True:
-        ending = min(book.periods.values(), key=lambda lot: lot.expires_at, default=None)
+        ending = min(editor.periods.values(), key=lambda lot: lot.expires_at, default=None)
         next_turn = waiting[0][0] if waiting else to + 1
         at = min(ending.expires_at if ending else FOREVER, next_turn)
         if at > to:
             return
         turning = []
         while waiting and waiting[0][0] == at:
-            turning.append(book.lots[waiting.popleft()[1]])
+            turning.append(editor.lots[waiting.popleft()[1]])
         through, this_reset = at, None
         if ending and not turning:
-            this_reset = _reset_signature(book, ending)
-            through = _last_skippable(book, ending, next_turn - 1, steady=this_reset == last_reset)
-        _apply_instant(book, at, through, turning)
+            this_reset = _reset_signature(editor, ending)
+            through = _last_skippable(
+                editor, ending, next_turn - 1, steady=this_reset == last_reset
+            )
+        _apply_instant(editor, at, through, turning)
         last_reset = this_reset
-        if not (new_terms_follow and book.as_of == to):
-            book.conclude(book.as_of)
+        if not (new_terms_follow and editor.as_of == to):
+            editor.conclude(editor.as_of)
 
 
-def _reset_signature(book: Book, ending: Lot) -> object:
+def _reset_signature(editor: WalletEditor, ending: Lot) -> object:
     """A summary of a reset. Once two in a row match, later resets differ only in the debt."""
-    own = ending.allowance, ending.remaining, ending.carried, book.earmarked[ending.id]
-    return own, book.uncovered, book.balance + book.debt.amount, book.earmarked.total()
+    own = ending.allowance, ending.remaining, ending.carried, editor.earmarked[ending.id]
+    return own, editor.uncovered, editor.balance + editor.debt.amount, editor.earmarked.total()
 
 
-def _last_skippable(book: Book, ending: Lot, until: int, *, steady: bool) -> int:
+def _last_skippable(editor: WalletEditor, ending: Lot, until: int, *, steady: bool) -> int:
     """The latest instant up to which resets in bulk give the same result as one by one."""
-    at, periods = ending.expires_at, book.periods.values()
-    if any(_may_fall(book, lot) for lot in periods):  # a fall may give an alert
+    at, periods = ending.expires_at, editor.periods.values()
+    if any(_may_fall(editor, lot) for lot in periods):  # a fall may give an alert
         return at
-    if not book.debt.amount:
-        grants = any(terms.amount for terms in book.allowances.values())
-        return at if book.uncovered and grants else until  # open holds earmark each period
+    if not editor.debt.amount:
+        grants = any(terms.amount for terms in editor.allowances.values())
+        return at if editor.uncovered and grants else until  # open holds earmark each period
     if not steady:
         return at
     # Each period's amount pays the oldest debt, so stop before another allowance resets.
     until = min([until, *(lot.expires_at - 1 for lot in periods if lot is not ending)])
-    terms = book.allowances.get(ending.allowance or "")
+    terms = editor.allowances.get(ending.allowance or "")
     if terms and terms.amount:
-        affordable = book.debt.amount // terms.amount
+        affordable = editor.debt.amount // terms.amount
         until = min(until, at + allowances.shortest_span(terms, affordable))
     return max(at, until)
 
 
-def _may_fall(book: Book, lot: Lot) -> bool:
+def _may_fall(editor: WalletEditor, lot: Lot) -> bool:
     """Whether the next reset could lower this allowance, as after a change with open holds."""
-    terms = book.allowances.get(lot.allowance or "")
+    terms = editor.allowances.get(lot.allowance or "")
     return bool(lot.reserved_earlier or (terms and lot.carried > terms.rollover))
 
 
-def _apply_instant(book: Book, at: int, through: int, turning: list[Lot]) -> None:
+def _apply_instant(editor: WalletEditor, at: int, through: int, turning: list[Lot]) -> None:
     """Start or expire the credits in `turning` at `at`, and reset allowances up to `through`."""
-    ending = [lot for lot in book.periods.values() if lot.expires_at <= through]
-    renewing = [lot for lot in ending if lot.allowance in book.allowances]
+    ending = [lot for lot in editor.periods.values() if lot.expires_at <= through]
+    renewing = [lot for lot in ending if lot.allowance in editor.allowances]
     starting = [lot for lot in turning if lot.remaining and lot.starts_at == at]
     expiring = [lot for lot in turning if lot.remaining and lot.expires_at == at]
-    changes = bool(book.allowances and (renewing or starting or expiring))
-    earmarked = changes and earmarks.set_aside(book)
-    book.as_of = max([at, *(lot.expires_at for lot in ending)])
+    changes = bool(editor.allowances and (renewing or starting or expiring))
+    earmarked = changes and earmarks.set_aside(editor)
+    editor.as_of = max([at, *(lot.expires_at for lot in ending)])
     for lot in turning:
-        book.put(lot)
+        editor.put(lot)
     for lot in ending:
-        if lot.allowance in book.allowances:
-            _renew(book, book.lots[lot.id], through)
+        if lot.allowance in editor.allowances:
+            _renew(editor, editor.lots[lot.id], through)
         else:
-            book.end_period(book.put(lot), granted=lot.amount + lot.used_earlier - lot.carried)
+            editor.end_period(editor.put(lot), granted=lot.amount + lot.used_earlier - lot.carried)
     if earmarked:
-        earmarks.add_lapsed(book, (book.lots[lot.id] for lot in (*renewing, *expiring)))
+        earmarks.add_lapsed(editor, (editor.lots[lot.id] for lot in (*renewing, *expiring)))
     if changes:
-        earmarks.pay_debt_with_lapsed(book, at)
-    book.replenished |= bool(renewing or starting)
+        earmarks.pay_debt_with_lapsed(editor, at)
+    editor.replenished |= bool(renewing or starting)
 
 
-def _renew(book: Book, lot: Lot, through: int) -> None:
+def _renew(editor: WalletEditor, lot: Lot, through: int) -> None:
     """End an allowance's period, and begin the period that contains `through`."""
     name = lot.allowance or ""
-    terms, ended_at = book.allowances[name], lot.expires_at
+    terms, ended_at = editor.allowances[name], lot.expires_at
     starts_at, ends_at = allowances.period(terms, through, ended_at)
     idle = allowances.periods_between(terms, ended_at, starts_at)
     if idle > 0:  # a single lot stands for all the idle periods in between
-        run = _roll_over(book, lot, 1, ended_at, starts_at)
+        run = _roll_over(editor, lot, 1, ended_at, starts_at)
         granted = min(run.carried + idle * (terms.amount or 0), MAX_AMOUNT)
-        paid = min(book.debt.amount, granted - run.carried)
-        lot = book.put(run, used=paid, remaining=granted - paid)
+        paid = min(editor.debt.amount, granted - run.carried)
+        lot = editor.put(run, used=paid, remaining=granted - paid)
         if paid:
-            book.count_drawn([(run.id, paid)])
-            book.debt.pay(run.id, paid, ended_at)
-    book.as_of = max(book.as_of, starts_at)
-    _roll_over(book, book.lots[lot.id], max(1, idle), starts_at, ends_at)
+            editor.count_drawn([(run.id, paid)])
+            editor.debt.pay(run.id, paid, ended_at)
+    editor.as_of = max(editor.as_of, starts_at)
+    _roll_over(editor, editor.lots[lot.id], max(1, idle), starts_at, ends_at)
 
 
-def _roll_over(book: Book, lot: Lot, count: int, starts_at: int, ends_at: int) -> Lot:
+def _roll_over(editor: WalletEditor, lot: Lot, count: int, starts_at: int, ends_at: int) -> Lot:
     """End a lot that stands for `count` periods, and return the next lot, with its rollover."""
     name = lot.allowance or ""
-    terms = book.allowances[name]
+    terms = editor.allowances[name]
     carried = min(max(0, lot.remaining - lot.reserved_earlier), terms.rollover)
-    lapsed = book.put(lot, remaining=lot.remaining - carried).remaining
-    book.end_period(lot, granted=terms.amount or 0, lapsed=lapsed, count=count)
-    successor = book.grant(name, starts_at, ends_at, carried=carried)
-    earmarks.move_with_rollover(book, lot, successor, carried)
+    lapsed = editor.put(lot, remaining=lot.remaining - carried).remaining
+    editor.end_period(lot, granted=terms.amount or 0, lapsed=lapsed, count=count)
+    successor = editor.grant(name, starts_at, ends_at, carried=carried)
+    earmarks.move_with_rollover(editor, lot, successor, carried)
     return successor

@@ -53,13 +53,13 @@ class BalanceBound(Bound):
         granted = sum((terms.amount or 0) + terms.rollover for terms in wallet.terms.values())
         if amount > granted + sum(lot.remaining for lot in wallet.lots if not lot.allowance):
             return FOREVER
-        book = journal.open_wallet(self._ledger, self._meter)
+        editor = journal.open_wallet(self._ledger, self._meter)
         for _ in range(_CHANGES_FORESEEN):
-            at = wallets.next_change(book.lots.values(), book.as_of)
+            at = wallets.next_change(editor.lots.values(), editor.as_of)
             if at == FOREVER:
                 break
-            resets.advance(book, at)
-            if book.available >= amount:
+            resets.advance(editor, at)
+            if editor.available >= amount:
                 return at
         return FOREVER
 

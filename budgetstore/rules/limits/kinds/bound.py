@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from budgetstore.rules.core.state import Share, Span
+from budgetstore.rules.core.state import CounterInfo, Share
 from budgetstore.rules.ledger.meters import Gauge, Meter
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.vocabulary import Reason
@@ -64,13 +64,13 @@ class Ceiling(Bound):
     """The bound of a `Limit`: it caps some counters, and marks on them the alerts it has given."""
 
     meter: Meter
-    span: Span  # the counter that a hold admitted now is added to
+    counter: CounterInfo  # the counter that a hold admitted now is added to
     alert_at: Sequence[int]
 
     @abstractmethod
     def gauge(self, figures: int) -> Gauge:
         """The sum of these figures that the limit's alerts are compared with."""
 
-    def spans(self) -> Sequence[Span]:
+    def counters(self) -> Sequence[CounterInfo]:
         """The counters that may carry the mark of an alert that has already fired."""
-        return (self.meter.current(self.span),)
+        return (self.meter.current(self.counter),)

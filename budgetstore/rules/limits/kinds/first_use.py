@@ -5,7 +5,7 @@ Workers cannot work out such a window from the clock, so opening one gives the b
 
 from datetime import timedelta
 
-from budgetstore.rules.core.state import CounterKey, Span
+from budgetstore.rules.core.state import CounterInfo, CounterKey
 from budgetstore.rules.ledger.meters import UNACCOUNTED, USED, Gauge, Meter
 from budgetstore.rules.limits.kinds.fixed import FixedBound
 from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
@@ -15,7 +15,7 @@ from budgetstore.values.limits import Limit
 def keys(limit: Limit, meter: Meter, at: int) -> list[CounterKey]:
     """The windows running at `at`, or else a new one. Clock skew can make two run at once."""
     assert isinstance(limit.per, timedelta)
-    running = [span.key for span in meter.windows(at) if span.per == limit.period]
+    running = [counter.key for counter in meter.windows(at) if counter.per == limit.period]
     return running or [(min(at + limit.per // MICROSECOND, FOREVER - 1), at, limit.period)]
 
 
@@ -29,8 +29,10 @@ def may_have_holds(meter: Meter, key: CounterKey) -> bool:
 class UnopenedBound(FixedBound):
     """A first-use window that no hold has opened yet, so it has no start and no reset."""
 
-    def __init__(self, meter: Meter, span: Span, amount: int, declared: Limit | None) -> None:
-        super().__init__(meter, span, amount, declared)
+    def __init__(
+        self, meter: Meter, counter: CounterInfo, amount: int, declared: Limit | None
+    ) -> None:
+        super().__init__(meter, counter, amount, declared)
         self.starts_at = BEGINNING
 
     def resets_at(self, amount: int = 0) -> int:

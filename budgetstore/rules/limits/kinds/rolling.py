@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 
-from budgetstore.rules.core.state import CounterKey, Share, Span
+from budgetstore.rules.core.state import CounterInfo, CounterKey, Share
 from budgetstore.rules.ledger.meters import (
     CONSUMED,
     OWED,
@@ -56,7 +56,7 @@ def is_kept_up(limit: Limit, meter: Meter, at: int) -> bool:
         return True
     own, latest = _number(limit.period, at), _number(limit.period, last_admission)
     return own > latest or (
-        latest - own <= BUCKETS and meter.span(_key(limit.period, latest)) is not None
+        latest - own <= BUCKETS and meter.get(_key(limit.period, latest)) is not None
     )
 
 
@@ -70,13 +70,13 @@ def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list
         return []
     period = limit.period
     own, latest = _number(period, at), _number(period, last_admission)
-    is_near, has_latest = abs(latest - own) <= BUCKETS, meter.span(_key(period, latest)) is not None
+    is_near, has_latest = abs(latest - own) <= BUCKETS, meter.get(_key(period, latest)) is not None
     if is_near and has_latest and not anew:
         return []
     numbers = set[int]()
     if is_near:
         numbers.update(range(min(own, latest) - BUCKETS, latest + 1))
-    elif own < latest and (anew or not meter.span(_key(period, own))):
+    elif own < latest and (anew or not meter.get(_key(period, own))):
         numbers.update(range(own - BUCKETS, own + BUCKETS + 1))
     if anew and has_latest:
         numbers.update(range(latest - BUCKETS, latest + 1))
@@ -84,10 +84,10 @@ def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list
 
 
 class RollingBound(Ceiling):
-    def __init__(self, meter: Meter, span: Span, amount: int, declared: Limit) -> None:
-        self._period = period = span.per
-        self._own = own = _number(period, span.starts_at)
-        self.meter, self.span, self.limit = meter, span, amount
+    def __init__(self, meter: Meter, counter: CounterInfo, amount: int, declared: Limit) -> None:
+        self._period = period = counter.per
+        self._own = own = _number(period, counter.starts_at)
+        self.meter, self.counter, self.limit = meter, counter, amount
         self.name, self.enforced, self.alert_at = declared.name, declared.enforce, declared.alert_at
         self.starts_at = _key(period, own - BUCKETS)[1]
         self.valid_until = _key(period, own + 1)[1]
@@ -104,15 +104,15 @@ class RollingBound(Ceiling):
         Each range reaches up to the next, so the write also checks buckets that were never loaded.
         """
         own = self._own
-        numbers = (_number(self._period, span.starts_at) for span in self.spans())
+        numbers = (_number(self._period, counter.starts_at) for counter in self.counters())
         ends = [own, *sorted(number for number in numbers if number > own), own + BUCKETS + 1]
         return [(end - BUCKETS, after - 1) for end, after in pairwise(ends)]
 
     def _fullest(self) -> tuple[int, int]:
         return max(self._runs(), key=lambda run: self.meter.exact(self._run(*run)))
 
-    def spans(self) -> Sequence[Span]:
-        return self.meter.spans_in(self._run(self._own - BUCKETS, self._own + BUCKETS))
+    def counters(self) -> Sequence[CounterInfo]:
+        return self.meter.counters_in(self._run(self._own - BUCKETS, self._own + BUCKETS))
 
     def gauge(self, figures: int) -> Gauge:
         return self._run(*self._runs()[-1], figures)

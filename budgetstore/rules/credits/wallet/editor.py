@@ -36,7 +36,7 @@ class Alert(NamedTuple):
     balance: int
 
 
-class Book:
+class WalletEditor:
     """A mutable wallet. `settled` and `reserved` are the lifetime counter's, before this event.
 
     It keeps running totals of the live lots, so changing one lot never visits the others.
