@@ -11,6 +11,8 @@ from budgetstore.values import checks, ids
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Place:
+    """A budget's path, with the ids that follow from it. The budget need not exist."""
+
     path: str
     name: str
     id: str

@@ -87,9 +87,8 @@ class TopUp(BudgetCommand):
             raise InvalidInputError("resource", problem + advice)
         if len(bounds) > 1:
             periods = ", ".join(sorted(map(repr, bounds)))
-            raise InvalidInputError(
-                "per", f"must choose among the limits on {resource!r}: {periods}"
-            )
+            problem = f"must choose among the limits on {resource!r}: {periods}"
+            raise InvalidInputError("per", problem)
         [bound] = bounds.values()
         if bound.limit + amount > MAX_AMOUNT:
             raise BudgetOverflowError(resource)

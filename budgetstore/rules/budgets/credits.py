@@ -62,9 +62,8 @@ class Credit(BudgetCommand):
             raise InvalidInputError("expires", f"{problem}, so the credit could never be spent")
         meter = ledger.meter(place, resource, ledger.now)
         editor = journal.open_wallet(ledger, meter)
-        unspent = [
-            lot for lot in editor.lots.values() if lot.remaining and editor.as_of < lot.expires_at
-        ]
+        unexpired = (lot for lot in editor.lots.values() if editor.as_of < lot.expires_at)
+        unspent = [lot for lot in unexpired if lot.remaining]
         if sum(lot.allowance is None for lot in unspent) >= MAX_LOTS:
             problem = f"already has {MAX_LOTS:,} unspent credits on {place.path!r}"
             raise InvalidInputError("resource", f"{resource!r} {problem}; add fewer, larger ones")

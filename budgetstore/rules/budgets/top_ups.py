@@ -28,9 +28,8 @@ def revoke(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
     """Take back a top-up's unspent part. It counts as spent last. Ended windows are unchanged."""
     place, resource = node.place, top_up.details["resource"]
     meter = windows.open_windows(ledger, node, resource, ledger.now)
-    limits = {
-        b.counter.key: b.limit for b in capacity.ceilings(node, meter, ledger.now) if b.enforced
-    }
+    bounds = capacity.ceilings(node, meter, ledger.now)
+    limits = {bound.counter.key: bound.limit for bound in bounds if bound.enforced}
     lowered: list[Details] = []
     for counter in _counters_raised_by(ledger, meter, top_up):
         amount = min(top_up.details["amount"], counter.top_up)

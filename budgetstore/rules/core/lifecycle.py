@@ -115,13 +115,12 @@ def evolved(hold: Hold, entry: Entry) -> Hold:
     return replace(changed, tags={**entry.tags, **hold.tags}) if entry.tags else changed
 
 
-def _closed(
-    hold: Hold, entry: Entry, after: Lanes, disposition: Disposition, slot: Slot, *, captured: bool
-) -> Hold:
+def _closed(hold: Hold, entry: Entry, after: Lanes, disposition: Disposition) -> Hold:
+    slot = Slot.RETURNED if disposition is Disposition.REVERSED else Slot.CONSUMED
     return replace(
         hold,
         disposition=disposition,
-        captured=captured,
+        captured=hold.captured or disposition is Disposition.RECONCILED,
         reaped="reaper" in entry.details,
         slot=hold.slot and slot,
         lanes=after,
@@ -153,7 +152,7 @@ def _capture(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     require_remainder(hold, entry.exposure, "capture")
     # Capturing a grant's hold of 0 closes it. A budget's hold stays open, as it can still grow.
     if hold.grant and not hold.held[COST]:
-        return _closed(hold, entry, after, Disposition.RECONCILED, Slot.CONSUMED, captured=True)
+        return _closed(hold, entry, after, Disposition.RECONCILED)
     return replace(hold, captured=True, slot=hold.slot and Slot.CONSUMED, lanes=after)
 
 
@@ -162,19 +161,19 @@ def _release(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     left = {name: n - entry.exposure.get(name, 0) for name, n in hold.held.items()}
     if any(left.values()):
         return replace(hold, held=left)
-    return _closed(hold, entry, after, Disposition.RELEASED, Slot.CONSUMED, captured=False)
+    return _closed(hold, entry, after, Disposition.RELEASED)
 
 
 def _reverse(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     require_remainder(hold, entry.exposure, "reverse")
-    return _closed(hold, entry, after, Disposition.REVERSED, Slot.RETURNED, captured=hold.captured)
+    return _closed(hold, entry, after, Disposition.REVERSED)
 
 
 def _reconcile(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     require_remainder(hold, entry.exposure, "exposed")
     if entry.details.get("overage") != "charge":
         require_within(hold, entry.realized, "the realized spend of")
-    return _closed(hold, entry, after, Disposition.RECONCILED, Slot.CONSUMED, captured=True)
+    return _closed(hold, entry, after, Disposition.RECONCILED)
 
 
 def _mark_reserved(hold: Hold, entry: Entry, after: Lanes) -> Hold:
@@ -196,12 +195,10 @@ def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
     cause = entry.details["cause"]
     if cause == "refund":
         settled = added(hold.realized, hold.unaccounted)
-        if first_excess(entry.realized, hold.realized) or first_excess(
-            added(entry.realized, entry.unaccounted), settled
-        ):
-            raise step_error(
-                hold, f"settled at {figure(hold, settled)}; a correction only lowers that"
-            )
+        total = added(entry.realized, entry.unaccounted)
+        if first_excess(entry.realized, hold.realized) or first_excess(total, settled):
+            problem = f"settled at {figure(hold, settled)}; a correction only lowers that"
+            raise step_error(hold, problem)
         return corrected
     if not hold.reaped:
         raise step_error(hold, "is not waiting for a late figure")

@@ -11,7 +11,7 @@ from budgetstore.values.instants import MICROSECOND, to_datetime, to_instant
 from budgetstore.values.vocabulary import Period
 
 MINUTE = 60_000_000
-_A_MONDAY_THE_FIRST_OF_JANUARY = date(2001, 1, 1)
+_DEFAULT_ANCHOR = date(2001, 1, 1)  # a Monday, so it starts a week as well as a month and a year
 _MONTHS: dict[str, int] = {Period.MONTH: 1, Period.QUARTER: 3, Period.YEAR: 12}
 
 
@@ -26,16 +26,16 @@ class Periodic(Protocol):
 
 def window_of(limit: Periodic, at: int) -> tuple[int, int]:
     """The start of the window that contains the instant `at`, and the start of the next."""
-    per, tz, anchor = limit.per, limit.tz or "UTC", limit.anchor
+    per, tz, anchor = limit.per, limit.tz or "UTC", limit.anchor or _DEFAULT_ANCHOR
     if isinstance(per, timedelta):
         length = per // MICROSECOND
-        start = at - (at - _instant(tz, anchor or _A_MONDAY_THE_FIRST_OF_JANUARY)) % length
+        start = at - (at - _instant(tz, anchor)) % length
         return start, start + length
     # Round down to the minute, so that all calls in one minute share a cached answer.
     minute = at - (at - (to_instant(anchor) if isinstance(anchor, datetime) else 0)) % MINUTE
     if per == Period.MINUTE:
         return minute, minute + MINUTE
-    return _window(per, tz, anchor or _A_MONDAY_THE_FIRST_OF_JANUARY, minute)
+    return _window(per, tz, anchor, minute)
 
 
 def _instant(tz: str, anchor: date) -> int:

@@ -159,6 +159,8 @@ class Entry(Struct, gc=False):
 
 
 class Node(Struct, frozen=True):
+    """A stored budget, which is one node of a tree. Any change to it changes `version`."""
+
     place: Place
     made_with: Details
     deadline: int | None

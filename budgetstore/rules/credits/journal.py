@@ -36,9 +36,8 @@ def open_wallet(ledger: Ledger, meter: Meter) -> WalletEditor:
 def store_wallet(ledger: Ledger, meter: Meter, editor: WalletEditor, **more: object) -> Entry:
     """Record a changed wallet, with its debt payments and alerts. Move the counters first."""
     place, resource, serial = meter.place, meter.resource, editor.wallet.serial
-    for number, (lot, amount, *units, at) in enumerate(
-        editor.debt.payments, editor.wallet.payments
-    ):
+    for number, payment in enumerate(editor.debt.payments, editor.wallet.payments):
+        lot, amount, *units, at = payment
         paid = {"resource": resource, "lot": lot, "amount": amount, "units": units, "at": at}
         ledger.add_event(EventKind.DEBT_PAID, payment_id(place, resource, number), place, paid)
     for number, alert in enumerate(editor.alerts):

@@ -32,12 +32,11 @@ def adopt(editor: WalletEditor, in_force: Allowances, at: int, drawn_since: Draw
             editor.restarts += bool(editor.wallet.serial)
             editor.grant(name, starts_at, ends_at)
         elif lot.starts_at == starts_at:
-            editor.refill(
-                lot, expires_at=ends_at, carried=earmarks.carried_within(editor, lot, terms)
-            )
+            carried = earmarks.carried_within(editor, lot, terms)
+            editor.refill(lot, expires_at=ends_at, carried=carried)
         else:
             granted = before.get(name, terms).amount or 0
-            _move_period(editor, lot, granted, starts_at, ends_at, drawn_since)
+            _move_period(editor, lot, granted, (starts_at, ends_at), drawn_since)
     added = sorted(in_force.keys() - before.keys())
     for removed in sorted(before.keys() - in_force.keys()):
         _hand_over_carried(editor, editor.periods[removed], added)
@@ -48,18 +47,14 @@ def adopt(editor: WalletEditor, in_force: Allowances, at: int, drawn_since: Draw
 
 
 def _move_period(
-    editor: WalletEditor,
-    old: Lot,
-    granted: int,
-    starts_at: int,
-    ends_at: int,
-    drawn_since: DrawnSince,
+    editor: WalletEditor, old: Lot, granted: int, period: tuple[int, int], drawn_since: DrawnSince
 ) -> None:
     """Restart a period on a new calendar. As for a `Limit`, it counts all spent since its start.
 
     A new time zone shifts periods by hours, which must not repeat or undo a rollover. So a period
     that nearly matches the old period, the next or the previous is treated as being that period.
     """
+    starts_at, ends_at = period
     name, slack = old.allowance or "", min(_BETWEEN_ZONES, (ends_at - starts_at) // 3)
     terms, is_the_same = editor.allowances[name], abs(starts_at - old.starts_at) <= slack
     paid_from = min(starts_at, old.starts_at) if is_the_same else starts_at

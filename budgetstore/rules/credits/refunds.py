@@ -6,7 +6,7 @@ from budgetstore.rules.core.state import Hold
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import lots
-from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.editor import Taken, WalletEditor
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
@@ -95,9 +95,7 @@ def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw
     return standing
 
 
-def _payers(
-    ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Draw
-) -> list[tuple[str, int]]:
+def _payers(ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Draw) -> Taken:
     """The lots that paid for a draw, last first. For debt, these are the lots that repaid it."""
     if "lot" in draw:
         return [(draw["lot"], draw["amount"])]

@@ -74,9 +74,8 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
 
     editor.pay_debt(editor.as_of)
     resets.advance(editor, now)
-    for name in sorted(
-        editor.allowances.keys() - editor.periods.keys()
-    ):  # added under the wrong clock
+    # An allowance that was added under the wrong clock has no period yet.
+    for name in sorted(editor.allowances.keys() - editor.periods.keys()):
         editor.grant(name, *allowances.period(editor.allowances[name], now, now))
     if drawn := sum(lot.used + lot.paid_from_carried for lot in future.values()):
         editor.debt.incur(drawn)

@@ -118,11 +118,9 @@ def attach_error(outcome: Outcome) -> Outcome:
     if entry is None or hold is None or not entry.details:
         return outcome
     error: BudgetStoreError
-    if "fault" in entry.details:
-        overflowed = entry.details["fault"] == "overflow"
-        error = (BudgetOverflowError if overflowed else UnknownResourceError)(
-            entry.details["resource"]
-        )
+    if fault := entry.details.get("fault"):
+        kind = BudgetOverflowError if fault == "overflow" else UnknownResourceError
+        error = kind(entry.details["resource"])
     elif entry.details.get("overage") in ("raise", "waive"):
         error = exceeded(actual_of(entry), hold.held, entry.unaccounted, entry.owed)
     else:

@@ -148,10 +148,8 @@ class Withdraw(HoldCommand):
             return posting.replay(ledger, recorded, same=same)
         if hold.reaped:
             require_authority(ledger, hold)
-            details = {"cause": "late_release"}
-            return posting.advance(
-                ledger, hold, EventKind.CORRECTION, event_id, hold.realized, details=details
-            )
+            kind, details = EventKind.CORRECTION, {"cause": "late_release"}
+            return posting.advance(ledger, hold, kind, event_id, hold.realized, details=details)
         if hold.given_back:
             return Outcome(hold=hold)
         if hold.captured:
@@ -183,7 +181,5 @@ class Correct(HoldCommand):
         unaccounted = nonzero({name: n - realized.get(name, 0) for name, n in totals.items()})
         spared = {name: n - unaccounted.get(name, 0) for name, n in hold.unaccounted.items()}
         owed = nonzero({name: max(0, n - spared[name]) for name, n in hold.owed.items()})
-        figures = hold.realized, realized, unaccounted
-        return posting.advance(
-            ledger, hold, EventKind.CORRECTION, self.event_id, *figures, details, owed
-        )
+        kind, figures = EventKind.CORRECTION, (hold.realized, realized, unaccounted)
+        return posting.advance(ledger, hold, kind, self.event_id, *figures, details, owed)

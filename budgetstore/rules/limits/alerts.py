@@ -20,9 +20,8 @@ def give_due(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> 
     """Write a threshold event for each alert that event `cause` sets off, and mark it fired."""
     for bound, percent, details in _alerts(ledger, node, resource, at):
         mark = mark_of(details)
-        if any(mark in counter.alerted.split(",") for counter in bound.counters()) or _below(
-            bound, percent
-        ):
+        has_fired = any(mark in counter.alerted.split(",") for counter in bound.counters())
+        if has_fired or _below(bound, percent):
             continue
         counter = bound.meter.current(bound.counter)
         which = mark if counter.per in list(Period) else f"{mark}.{counter.per}"
@@ -45,9 +44,8 @@ def rearm(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: st
         mark = mark_of(details)
         for counter in bound.counters() if bound.name in raised else ():
             if mark in counter.alerted.split(",") and _below(bound, percent):
-                ledger.revise(
-                    node, bound.meter, counter, alerted=marked(counter.alerted, f"-{mark}")
-                )
+                marks = marked(counter.alerted, f"-{mark}")
+                ledger.revise(node, bound.meter, counter, alerted=marks)
                 which = f"{mark}.{counter.per}.{ids.digest(cause)}"
                 event_id = f"armed:{_window(counter)}:{which}:{resource}"
                 ledger.add_event(

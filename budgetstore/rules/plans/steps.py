@@ -72,7 +72,6 @@ def _due(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int) -> li
             due.append(Step("revised", revision.defined_at, _revised(terms, revision)))
     for parent in next_move:
         moved = on_calendar(terms, terms.own_calendar, parent.calendar, parent.calendar_since)
-        due.append(
-            Step("calendar", parent.calendar_since, replace(moved, parent_moves=parent.moves))
-        )
+        moved = replace(moved, parent_moves=parent.moves)
+        due.append(Step("calendar", parent.calendar_since, moved))
     return due

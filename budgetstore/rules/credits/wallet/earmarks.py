@@ -30,9 +30,8 @@ def set_aside(editor: WalletEditor) -> bool:
     unmarked = editor.reserved - sum(earmark.reserved for earmark in editor.earmarks)
     earmarks = [*editor.earmarks, Earmark(editor.wallet.serial + 1, unmarked)]
     # Holds admitted while the budget had no allowance are free, so they earmark no real lot.
-    free = Counter(
-        dict(editor.free_parts() if editor.allowances else [(lots.UNLIMITED, editor.reserved)])
-    )
+    parts = editor.free_parts() if editor.allowances else [(lots.UNLIMITED, editor.reserved)]
+    free = Counter(dict(parts))
     for number, earmark in enumerate(earmarks):
         if added := take_first(free.items(), earmark.reserved - earmark.total):
             free -= Counter(dict(added))

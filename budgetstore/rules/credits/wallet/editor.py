@@ -243,11 +243,9 @@ class WalletEditor:
             replace(lot, lapsed=lot.lapsed + lot.remaining, remaining=0)
             for lot in finished.values()
         ]
-        details = {"wallet": wallet, "closed": closed} | (
-            {"periods": self.ended} if self.ended else {}
-        )
-        recorded: Details = wallets.stored(details)
-        return recorded
+        periods = {"periods": self.ended} if self.ended else {}
+        details: Details = wallets.stored({"wallet": wallet, "closed": closed, **periods})
+        return details
 
     def _finished(self) -> Iterator[Lot]:
         """The lots to drop from the wallet. An empty current period stays, to record its use."""

@@ -35,9 +35,8 @@ def advance(editor: WalletEditor, to: int, *, new_terms_follow: bool = False) ->
         through, this_reset = at, None
         if ending and not turning:
             this_reset = _reset_signature(editor, ending)
-            through = _last_skippable(
-                editor, ending, next_turn - 1, steady=this_reset == last_reset
-            )
+            steady = this_reset == last_reset
+            through = _last_skippable(editor, ending, next_turn - 1, steady=steady)
         _apply_instant(editor, at, through, turning)
         last_reset = this_reset
         if not (new_terms_follow and editor.as_of == to):

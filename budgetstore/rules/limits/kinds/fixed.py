@@ -18,11 +18,8 @@ class FixedBound(Ceiling):
         self, meter: Meter, counter: CounterInfo, amount: int, declared: Limit | None
     ) -> None:
         self.meter, self.counter, self.limit = meter, counter, with_top_up(counter, amount)
-        self.top_up, self.starts_at, self.valid_until = (
-            counter.top_up,
-            counter.starts_at,
-            counter.ends_at,
-        )
+        self.starts_at, self.valid_until = counter.starts_at, counter.ends_at
+        self.top_up = counter.top_up
         self.name = declared.name if declared else counter.per
         self.enforced = declared is None or declared.enforce
         self.alert_at = declared.alert_at if declared else ()
