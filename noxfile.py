@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -37,22 +38,17 @@ def _python(version: str) -> str:
 
 def _find_memory_disk() -> str | None:
     """Linux's /dev/shm, where a commit waits for no disk, unless it is as small as Docker's."""
-    return (
-        "/dev/shm"
-        if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 2e9
-        else None
-    )
+    folder = "/dev/shm"
+    return folder if Path(folder).is_dir() and shutil.disk_usage(folder).free > 2e9 else None
 
 
 def _pytest(session: nox.Session, *default_arguments: str) -> None:
     # One more worker than cores, so that no core idles while a test waits for a timeout.
-    workers = min((os.cpu_count() or 1) + 1, 6)
-    options = [f"--numprocesses={workers}", "--dist=worksteal"]
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    command = ["pytest", f"--numprocesses={min(cores + 1, 6)}", "--dist=worksteal"]
     with tempfile.TemporaryDirectory(dir=_find_memory_disk(), ignore_cleanup_errors=True) as folder:
         Path(folder).chmod(0o711)  # root runs the servers as `nobody`, in folders within this one
-        session.run(
-            "pytest", *options, *(session.posargs or default_arguments), env={"TMPDIR": folder}
-        )
+        session.run(*command, *(session.posargs or default_arguments), env={"TMPDIR": folder})
 
 
 @nox.session(tags=["ci"])

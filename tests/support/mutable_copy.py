@@ -33,7 +33,8 @@ def copy_to(folder):
         shutil.rmtree(folder / name, ignore_errors=True)
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", folder)
-    for path in folder.glob("budgetstore/rules/**/*.py"):
+    shares_statements = folder / "budgetstore/storage/database.py"
+    for path in (*folder.glob("budgetstore/rules/**/*.py"), shares_statements):
         path.write_text(undecorated(path.read_text()))
 
 
