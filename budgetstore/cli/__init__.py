@@ -1,7 +1,7 @@
-"""The `budgetstore` command. Each subcommand is a thin face on one library call.
+"""The `budgetstore` command. Each subcommand is a thin wrapper around a library call.
 
-`--help` imports every module of commands, so they leave SQLAlchemy and rich until a command runs:
-they say `budgetstore.Name` where they use it, which loads the library then.
+To keep `--help` quick, the modules of commands must not import SQLAlchemy or rich at the top. They
+write `budgetstore.Name` inside a function instead, which loads the library on first use.
 """
 
 from budgetstore.cli.app import main

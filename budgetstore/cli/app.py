@@ -1,13 +1,13 @@
-"""The command group: the options that reach the database, and errors as one line."""
+"""The `budgetstore` command group: its database options, and printing errors as one line."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -15,9 +15,6 @@ import budgetstore
 from budgetstore.cli import values
 from budgetstore.cli.output import printable, remark
 from budgetstore.errors import BudgetStoreError
-
-if TYPE_CHECKING:
-    from sqlalchemy import URL
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,28 +51,31 @@ def _remember(ctx: click.Context, option: click.Parameter, value: object) -> Non
         ctx.meta[f"budgetstore.{option.name}"] = value
 
 
+def combine(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Make one decorator out of several options, which `--help` lists in the order given."""
+    return lambda run: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), run)
+
+
 def _database_options(*, from_environment: bool) -> Callable[[F], F]:
-    """They may stand before or after the subcommand, and the later one wins."""
-
-    def add(command: F) -> F:
-        for name, kind, purpose in (
-            ("authority", values.authority, "What `claim` printed, if the database is claimed."),
-            ("schema", str, "The schema that holds the tables."),
-            ("url", str, "Such as sqlite:///budget.db or postgresql://host/database."),
-        ):
-            variable = f"BUDGETSTORE_{name.upper()}"
-            command = click.option(
-                f"--{name}",
-                type=kind,
-                metavar=name.upper(),
-                envvar=variable if from_environment else None,
-                expose_value=False,
-                callback=_remember,
-                help=f"{purpose} Or set {variable}.",
-            )(command)
-        return command
-
-    return add
+    """Add options that may come before or after the subcommand. If both, the later one wins."""
+    purposes = {
+        "url": "Such as sqlite:///budget.db or postgresql://host/database.",
+        "schema": "The schema that holds the tables.",
+        "authority": "What `claim` printed, if the database is claimed.",
+    }
+    options = (
+        click.option(
+            f"--{name}",
+            type=values.authority if name == "authority" else str,
+            metavar=name.upper(),
+            envvar=f"BUDGETSTORE_{name.upper()}" if from_environment else None,
+            expose_value=False,
+            callback=_remember,
+            help=f"{purpose} Or set BUDGETSTORE_{name.upper()}.",
+        )
+        for name, purpose in purposes.items()
+    )
+    return combine(*options)
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
@@ -89,8 +89,9 @@ def setting(name: str) -> Any:
     return click.get_current_context().meta.get(f"budgetstore.{name}")
 
 
-def _require_file(url: URL) -> None:
-    """SQLite would make an empty file at a mistyped path, and then ask for a migration."""
+def _require_file(store: budgetstore.BudgetStore) -> None:
+    """Refuse a missing SQLite file. A mistyped path would otherwise create an empty database."""
+    url = store.engine.url
     on_disk = url.get_backend_name() == "sqlite" and "uri" not in url.query
     if on_disk and url.database and not Path(url.database).exists():
         raise click.UsageError(
@@ -107,13 +108,13 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
             url = setting("url")
             if not url:
                 raise click.UsageError("name the database with --url, or set BUDGETSTORE_URL")
-            # An async application's own URL serves too, through the default driver.
+            # Accept an async application's URL too, by swapping its driver for the default one.
             url = re.sub(r"^(\w+)\+(aiosqlite|asyncpg|psycopg_async):", r"\1:", url)
             with budgetstore.BudgetStore(
                 url, schema=setting("schema"), authority=setting("authority")
             ) as store:
                 if name != "migrate":
-                    _require_file(store.engine.url)
+                    _require_file(store)
                 run(store, **options)
 
         return main.command(name)(_database_options(from_environment=False)(with_store))

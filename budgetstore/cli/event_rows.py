@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 HEADINGS = ("index", "recorded", "kind", "scope", "exposure", "realized", "event", "details")
 
-# The keys of `details` that a row shows as they are, in this order. The reason is free text, so it
-# comes last. What is left out, such as a wallet's state, is there in the JSON.
+# The keys of an event's `details` that its row shows, in order. `reason` is free text, so it comes
+# last. Other keys, such as a wallet's state, appear only with --json.
 _SHOWN = (
     *("resource", "amount", "amounts", "owed", "request_id", "priority"),
     *("per", "percent", "consumed", "limit", "trial", "below", "balance", "carried"),
@@ -38,7 +38,7 @@ def row(event: Event) -> tuple[object, ...]:
 
 
 def refunds(event: Event) -> Iterator[str]:
-    """How much of a refund each balance got back. Events from before release 0.3 do not say."""
+    """Say how much of a refund each balance got back. Events from before 0.3 do not record it."""
     refunded: Counter[tuple[int, str]] = Counter()
     returned: Counter[tuple[int, str]] = Counter()
     for draw in event.details.get("draws", ()):
@@ -73,7 +73,7 @@ def _shortfall(denial: Denial) -> str:
 
 
 def _figures(event: Event) -> Iterator[str]:
-    """Those that have to be worked out, or that are not among the event's `details`."""
+    """Yield the details that are worked out, or read from outside the event's `details`."""
     details = event.details
     if event.kind is EventKind.CORRECTION and (change := _change(event)):
         yield f"change: {cell(change)}"
@@ -89,7 +89,7 @@ def _figures(event: Event) -> Iterator[str]:
 
 
 def _change(event: Event) -> object:
-    """A correction's `exposure` is what was charged before it."""
+    """How much a correction changed the charge. Its `exposure` is the charge before it."""
     before, after = event.exposure, event.realized
     if isinstance(before, int) or isinstance(after, int):
         assert isinstance(before, int) and isinstance(after, int)

@@ -1,8 +1,10 @@
-"""The options by which `holds`, `events` and `spending` choose calls."""
+"""The options by which `holds`, `events` and `spending` choose which calls to show."""
 
 from collections.abc import Sequence
 
 import click
+
+from budgetstore.cli.app import combine
 
 
 def _tags(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
@@ -16,13 +18,15 @@ def _tags(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[s
     return tags
 
 
-budget = click.option("--budget", metavar="PATH", help="Only this budget and those below it.")
-capability = click.option("--capability", "capability_id", help="Only this capability's grants.")
-tag = click.option(
-    "--tag",
-    "tags",
-    multiple=True,
-    metavar="KEY=VALUE",
-    callback=_tags,
-    help="Only calls with this tag. Repeat it to ask for several.",
+call_filters = combine(
+    click.option("--budget", metavar="PATH", help="Only this budget and those below it."),
+    click.option("--capability", "capability_id", help="Only this capability's grants."),
+    click.option(
+        "--tag",
+        "tags",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_tags,
+        help="Only calls with this tag. Repeat it to ask for several.",
+    ),
 )

@@ -1,4 +1,4 @@
-"""Limits as they would be typed, with every option that is not at its default."""
+"""Printing limits as they would be typed, with every option that is not at its default."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -37,5 +37,5 @@ def _options(fields: Fields) -> Iterator[str]:
     for name, unset in _UNSET.items():
         if (value := fields.get(name, unset)) != unset:
             typed = " ".join(map(str, value)) if isinstance(value, list) else str(value)
-            # An anchor that is a date is stored as its midnight.
+            # An anchor given as a date is stored as that day's midnight, so print only the date.
             yield f"{name.replace('_', '-')} {typed.removesuffix('T00:00:00')}"

@@ -1,27 +1,21 @@
 """Printing. Whatever came from a user is printed as text, never as markup or terminal escapes."""
 
-from __future__ import annotations
-
 import json
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, timedelta
 from functools import partial
 from io import TextIOWrapper
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 import click
 
 from budgetstore.values.text.printing import printable as printable
 
-if TYPE_CHECKING:
-    from budgetstore.operations.files_and_progress import Progress as Advance
-
 
 class Styled(list[tuple[str, str]]):
-    """A table's cell in pieces, each some printable text and the name of its rich style."""
+    """A table cell made of pieces, each a pair of printable text and a rich style's name."""
 
 
 def cell(value: object) -> str:
@@ -37,10 +31,9 @@ def cell(value: object) -> str:
 def show_table(
     headings: Sequence[str], lines: Iterable[Sequence[object]], right: Container[str] = ()
 ) -> None:
-    """Columns whose headings are in `right` are aligned there. A cell is a value, or `Styled`.
+    """Print a table of values or `Styled` cells. Columns named in `right` are right-aligned.
 
-    rich's own table takes most of a second for 1,000 lines, and folds ids so that they cannot be
-    copied.
+    rich's own Table takes most of a second for 1,000 lines, and wraps ids so they cannot be copied.
     """
     from rich.cells import cell_len
     from rich.console import Console
@@ -55,15 +48,15 @@ def show_table(
     widths = [max(column) for column in zip_longest(*sizes, fillvalue=0)]
     segments = []
     for row, row_sizes in zip(rows, sizes, strict=True):
-        owed = 0  # spaces, written only if something follows them
+        padding = 0  # spaces to write before the next text, so no line ends in spaces
         for name, each, size, width in zip(headings, row, row_sizes, widths, strict=False):
             before = width - size if name in right else 0
-            owed += before
+            padding += before
             for text, style in each:
                 if text:
-                    segments.append(Segment(" " * owed + text, Style.parse(style)))
-                    owed = 0
-            owed += width - size - before + 2
+                    segments.append(Segment(" " * padding + text, Style.parse(style)))
+                    padding = 0
+            padding += width - size - before + 2
         segments.append(Segment.line())
     console = Console()
     if isinstance(console.file, TextIOWrapper):
@@ -76,7 +69,7 @@ def say(message: str) -> None:
 
 
 def remark(message: str) -> None:
-    """On standard error, so that standard output stays data."""
+    """Print to standard error, so that standard output holds only data."""
     click.echo(printable(message), err=True)
 
 
@@ -95,7 +88,7 @@ def show_json(value: object) -> None:
 
 
 @contextmanager
-def progress(doing: str) -> Iterator[Advance]:
+def progress(doing: str) -> Iterator[Callable[[int], object]]:
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 

@@ -1,4 +1,4 @@
-"""Drawing the budget trees."""
+"""Drawing the budget trees for the `status` command."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ _FIGURES = ("consumed", "reserved", "limit", "left")
 @dataclass(frozen=True)
 class Branch:
     snapshot: Snapshot
-    label: str  # its name, after the lines that join it to its parent
-    indent: str  # the lines that pass by its further rows
-    is_top: bool  # its parent, if it has one, is not drawn
+    label: str  # the budget's name, after the lines that join it to its parent
+    indent: str  # the tree's vertical lines, to draw beside the budget's other rows
+    is_top: bool  # the budget has no parent in the drawing
 
 
 def _branches(snapshots: list[Snapshot]) -> Iterator[Branch]:
-    """They come depth first."""
+    """Work out the tree's lines for snapshots that are in depth-first order."""
     last_child = {snapshot.path.rpartition("/")[0]: snapshot.path for snapshot in snapshots}
     indents: dict[str, str] = {}
     for snapshot in snapshots:
@@ -66,7 +66,7 @@ def _plan(snapshot: Snapshot) -> str:
 
 
 def _lines(branch: Branch, name: str, resource: ResourceSnapshot) -> Iterator[list[object]]:
-    """One for each limit that is not drawn above, and one for usage if it has none of its own."""
+    """Yield a resource's rows: its limits, lots and debt, or its usage if it has no limit."""
     path = branch.snapshot.path
     own = [window for window in resource.windows if window.scope == path]
     for window in resource.windows if branch.is_top else own:
@@ -81,7 +81,8 @@ def _lines(branch: Branch, name: str, resource: ResourceSnapshot) -> Iterator[li
     if resource.balance and resource.balance.debt:
         yield [name, Styled([("debt", "red")]), resource.balance.debt]
     if not own and (resource.consumed or resource.reserved):
-        # With no `left` or `resets`: an ancestor's would make this look like its window's usage.
+        # Leave `left` and `resets` blank: an ancestor's would make this lifetime total look
+        # periodic.
         yield [name, Styled([("lifetime", "dim")]), resource.consumed, resource.reserved]
     if resource.unaccounted:
         yield [name, Styled([("unaccounted", "red")]), resource.unaccounted]

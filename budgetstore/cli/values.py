@@ -1,4 +1,4 @@
-"""Values as people type them. Each parser says what it expects."""
+"""Parsing values from the command line, and printing them back in the same form."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from budgetstore.values.vocabulary import LimitKind, Period
 
 
 def amount(text: str) -> int:
-    # Not commas or points: 1,500 and 1.500 each mean two different things around the world.
+    # Refuse commas and points, since 1,500 and 1.500 mean different numbers in different countries.
     if not re.fullmatch(r"[0-9]{1,19}|[0-9]{1,3}(_[0-9]{3}){1,6}", text.strip()):
         raise BadParameter(f"{text!r} is not a whole number of minor units, such as 1500 or 1_500")
     return int(text)
@@ -25,7 +25,7 @@ _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 
 
 def period(text: str) -> str | timedelta:
-    """A calendar period, or a length such as 5h."""
+    """Parse a calendar period such as month, or a length such as 5h."""
     if match := re.fullmatch(r"([0-9]{1,9})([dhms])", text):
         return timedelta(seconds=int(match[1]) * _UNITS[match[2]])
     if text not in list(Period):
@@ -41,7 +41,7 @@ class TypedLimit(NamedTuple):
 
 
 def limit(text: str) -> TypedLimit:
-    """RESOURCE=AMOUNT[/WINDOW]."""
+    """Parse RESOURCE=AMOUNT[/WINDOW], such as cost=500/month."""
     resource, _, rest = text.rpartition("=")
     figure, slash, window = rest.strip().lower().partition("/")
     if not resource:
@@ -60,12 +60,12 @@ def limit(text: str) -> TypedLimit:
 
 
 def window_text(window: budgetstore.Window) -> str:
-    """As it would be typed after the slash."""
+    """Print a window as it would be typed after a limit's slash, such as rolling-5h."""
     return typed_window(window.kind, window.per, window.enforced)
 
 
 def name_text(name: str) -> str:
-    """The same, for a limit's stored name."""
+    """Print a limit's stored name as its window would be typed, such as allowance-month."""
     try:
         return typed_window(*limit_names.meaning(name), not name.startswith(limit_names.TRIAL))
     except ValueError:  # the journal may name a kind of limit that only a later release knows
@@ -85,7 +85,7 @@ def typed_window(kind: LimitKind, per: Period | timedelta, enforced: bool = True
 
 
 def actual(text: str) -> tuple[str, int]:
-    """AMOUNT for a grant's hold, or RESOURCE=AMOUNT for a budget's."""
+    """Parse AMOUNT for a grant's hold, or RESOURCE=AMOUNT for a budget's hold."""
     resource, _, figure = text.rpartition("=")
     return resource, amount(figure)
 
@@ -97,7 +97,7 @@ def interval(text: str) -> float:
 
 
 def age(text: str) -> timedelta:
-    """Seconds, or a number with its unit."""
+    """Parse a number of seconds, or a number with a unit such as 90m."""
     match = re.fullmatch(r"([0-9]{1,8})([smhd]?)", text.strip())
     if match is None:
         raise BadParameter(f"{text!r} is not a length of time such as 3600, 90m, 12h or 2d")
@@ -112,7 +112,7 @@ def anchor(text: str) -> date | None:
 
 
 def moment(text: str, zone: tzinfo = UTC) -> datetime:
-    """A date, which means its first instant in the zone, or a time with its offset."""
+    """Parse a time that has an offset, or a date, which means its first instant in `zone`."""
     try:
         if len(text) <= len("2027-01-31"):
             return datetime.combine(date.fromisoformat(text), time(), zone)

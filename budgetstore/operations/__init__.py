@@ -1,1 +1,1 @@
-"""Calls that take many transactions, or the whole database: reaping, following, audit and moves."""
+"""Calls that take many transactions or the whole database, such as reaping, audit and export."""

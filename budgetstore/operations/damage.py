@@ -1,4 +1,4 @@
-"""How `verify` and import say that a record is not what the journal gives."""
+"""The errors by which `verify` and import report a record that disagrees with the journal."""
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.storage.rows.tables import Record
@@ -20,7 +20,7 @@ DAMAGE = (
 )
 
 
-def described(damage: Exception) -> str:
+def describe(damage: Exception) -> str:
     if isinstance(damage, Inconsistent | BudgetStoreError):
         return str(damage)
     return f"it is malformed ({type(damage).__name__}: {damage})"
@@ -32,7 +32,7 @@ def require(condition: object, problem: str) -> None:
 
 
 def require_equal(stored: Record, rebuilt: Record) -> None:
-    """Versions are random, so they are not compared."""
+    """Raise Inconsistent, naming each field that differs. Versions are random, so are ignored."""
     if stored == rebuilt:
         return
     differences = [

@@ -1,8 +1,8 @@
-"""Claiming the database for one serving owner, and letting it go."""
+"""Claiming the database for one serving owner, and ending that claim."""
 
 from budgetstore.errors import FencedError
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage.queries import journal_state
+from budgetstore.storage.queries.fence import change_fence
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks, ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority
@@ -12,8 +12,8 @@ from budgetstore.work.identity import require_schema
 _STALLS_EVERYONE = "it would stall every other caller until you commit"
 
 
-def _locked_fence(tx: Transaction) -> Fence:
-    """While this waits it stalls every other call, which is why it is never patient."""
+def lock(tx: Transaction) -> Fence:
+    """Lock and read the fence. Every call stalls while this waits, so callers wait only briefly."""
     tx.repository.lock_fence(tx)
     fence = tx.repository.fence(tx)
     require_schema(fence)
@@ -27,15 +27,13 @@ def claim(executor: Executor, owner_id: str, *, force: bool) -> Authority:
     identity.claim_ids.add(lease_id)
 
     def take(tx: Transaction) -> Fence:
-        fence = _locked_fence(tx)
-        if fence.lease_id == lease_id:  # an earlier attempt's commit landed after all
+        fence = lock(tx)
+        if fence.lease_id == lease_id:  # this is a retry, and the lost commit had landed
             return fence
         if fence.owner_id is not None and not force:
             raise FencedError(fence.owner_id, fence.epoch)
         epoch = max(fence.epoch, identity.configured.epoch) + 1
-        return journal_state.change_fence(
-            tx, fence, owner_id=owner_id, lease_id=lease_id, epoch=epoch
-        )
+        return change_fence(tx, fence, owner_id=owner_id, lease_id=lease_id, epoch=epoch)
 
     return identity.check_fence(executor.transact_unfenced(Intent.WRITE, take, patient=False))
 
@@ -45,16 +43,15 @@ def unclaim(executor: Executor) -> None:
     identity = executor.context.identity
 
     def lift(tx: Transaction) -> Fence:
-        fence = _locked_fence(tx)
+        fence = lock(tx)
         identity.claim_ids.add(identity.check_fence(fence).lease_id)
         if fence.owner_id is None:
             return fence
         through = tx.repository.last_index(tx)
-        return journal_state.change_fence(
-            tx, fence, owner_id=None, lease_id=None, adoptable_through=through
-        )
+        return change_fence(tx, fence, owner_id=None, lease_id=None, adoptable_through=through)
 
     fence = executor.transact_unfenced(Intent.WRITE, lift, patient=False)
     if identity.configured.epoch == fence.epoch > DEFAULT_AUTHORITY.epoch:
-        identity.configured = DEFAULT_AUTHORITY  # it was given the lease that has just ended
+        # This handle was configured with the claim that has just ended.
+        identity.configured = DEFAULT_AUTHORITY
     identity.check_fence(fence)

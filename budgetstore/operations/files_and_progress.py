@@ -1,4 +1,4 @@
-"""What long operations take from their callers: a file, and somewhere to report progress."""
+"""The `file` and `progress` arguments that long operations take from their callers."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -11,7 +11,7 @@ from budgetstore.errors import InvalidInputError, StorageError
 from budgetstore.values import checks
 
 T = TypeVar("T")
-Progress = Callable[[int], object]  # told how many more events have been dealt with
+Progress = Callable[[int], object]  # is called with the number of events done since its last call
 File = str | PathLike[str] | IO[str]
 Opened = AbstractContextManager[IO[str]]
 
@@ -25,7 +25,7 @@ def checked_progress(given: Progress | None) -> Progress:
 
 
 class GivenFile:
-    """A caller's file. A path can be opened again for another attempt, and a stream cannot."""
+    """A caller's path or stream. A retry can reopen a path, but cannot start a stream again."""
 
     def __init__(self, file: File, open_path: Callable[[Path], Opened]) -> None:
         self._file, self._open_path, self.stream_was_used = file, open_path, False
@@ -48,7 +48,7 @@ class GivenFile:
         return nullcontext(self._file)
 
     def use(self, action: Callable[..., T], *arguments: object) -> T:
-        """Run something that touches only the file, which gets the blame if that fails."""
+        """Run an action on the file, and raise its I/O errors as InvalidInputError about `file`."""
         try:
             return action(*arguments)
         except OSError as error:

@@ -1,7 +1,7 @@
-"""Following the journal.
+"""Following the journal: reading each event once, with a cursor that can be saved.
 
-PostgreSQL can commit events out of index order, so an index makes a poor cursor. Instead a
-follower gives each committed event a position, under a lock that writers never take.
+PostgreSQL can commit event 8 before event 7, so a cursor made of commit indexes would skip events.
+Instead a follower gives each committed event a position, under a lock that writers never take.
 """
 
 import re
@@ -21,14 +21,14 @@ from budgetstore.work.executor import Executor
 
 class Cursor(NamedTuple):
     position: int
-    commit_index: int  # of the event at that position, which ties the cursor to its database
-    prunes: int  # how many there had been; those can have removed nothing that it was owed
+    commit_index: int  # the commit index at `position`, to detect another database's cursor
+    prunes: int  # how many batches had been pruned when the cursor was made
 
     def __str__(self) -> str:
         return "v1.{}.{}.{}".format(*self)
 
 
-def _parsed(cursor: object) -> Cursor:
+def _parse_cursor(cursor: object) -> Cursor:
     match = re.fullmatch(r"v1\.(\d{1,18})\.(\d{1,18})\.(\d{1,18})", checks.text("cursor", cursor))
     if match is None:
         raise InvalidInputError(
@@ -38,7 +38,7 @@ def _parsed(cursor: object) -> Cursor:
 
 
 def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
-    start = None if cursor is None else _parsed(cursor)
+    start = None if cursor is None else _parse_cursor(cursor)
     page, more = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
     if more:
         executor.transact(Intent.WRITE, lambda tx, _: journal_state.number_events(tx, limit))
@@ -47,7 +47,7 @@ def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
 
 
 def _up_to_a_gap(found: list[Entry], passed: int) -> Iterator[Entry]:
-    """Positions reach a cluster's nodes one node at a time. Only pruning leaves a lasting gap."""
+    """Stop before a missing position: on a cluster, its node may not have committed it yet."""
     for entry in found:
         position = entry.position or 0
         if position > passed + 1:
@@ -59,16 +59,20 @@ def _up_to_a_gap(found: list[Entry], passed: int) -> Iterator[Entry]:
 def _read(
     tx: Transaction, start: Cursor | None, limit: int, earlier: Journal | None = None
 ) -> tuple[Page, bool]:
-    """The page, and whether numbering more events would lengthen it."""
+    """Read a page, and say whether giving positions to more events would lengthen it.
+
+    `earlier` is the journal's row from before the events are read. With a cursor it is needed only
+    if something was pruned since the cursor was made, and then the page is read a second time.
+    """
     earlier = earlier if start else journal_state.journal(tx)
     position, commit_index, prunes = start or Cursor(0, 0, earlier.prunes if earlier else 0)
     listed = listing.events_from(tx, position, limit + 1)
     last_seen = listed.pop(0)[0] if listed and listed[0][0].position == position else None
-    # Read after those, so that any prune which could have touched them shows here.
+    # Read the journal's row after the events, so that it shows any prune that removed some.
     journal = journal_state.journal(tx)
     if earlier is None and journal.prunes != prunes:
         return _read(tx, start, limit, journal)
-    earlier = earlier or journal  # as far as pruning had come before the events were read
+    earlier = earlier or journal  # how far pruning had reached before the events were read
     if journal.prunes != prunes and position < journal.pruned_position:
         if start is None:
             return _read(tx, None, limit)
@@ -86,7 +90,7 @@ def _read(
         found = [*_up_to_a_gap(found, max(position, earlier.pruned_position))]
     if found:
         position, commit_index = found[-1].position or 0, found[-1].commit_index
-    if len(found) < limit:  # nothing is left to read among the positions that were pruned
+    if len(found) < limit:  # every stored event has been read, so skip past the pruned positions
         position = max(position, earlier.pruned_position)
     behind = not tx.repository.reads_one_instant and position < journal.last_position
     more = len(found) < limit and (behind or bool(journal_state.unnumbered(tx, journal, 1)))

@@ -1,11 +1,12 @@
-"""Defining plans and listing them. Neither touches a member."""
+"""Defining plans and listing them. A plan's members take on a new revision later, when used."""
 
 from msgspec.structs import replace
 
 from budgetstore.errors import InvalidInputError, NotFoundError
 from budgetstore.rules.core.effective_limits import parsed_limits
 from budgetstore.rules.core.terms import Revision
-from budgetstore.storage.queries import journal_state, plans
+from budgetstore.storage.queries import plans
+from budgetstore.storage.queries.fence import change_fence
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
@@ -15,8 +16,8 @@ from budgetstore.values.records import Plan
 from budgetstore.values.text.jsontext import to_json
 from budgetstore.work.executor import Executor
 
-# Every process keeps all revisions in memory. Every member keeps a copy of one, and takes on in a
-# single call all those that it has missed.
+# Plans are bounded because every process keeps all their revisions in memory, and because an idle
+# member applies all the revisions that it has missed in a single call.
 MAX_REVISIONS, MAX_REVISIONS_OF_ONE = 10_000, 2_000
 MAX_CHARACTERS = 4_000_000
 MAX_LIMITS = 256
@@ -40,10 +41,10 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
             raise NotFoundError("plan", child)
         require_bounded(new, *plans.size(tx))
         tx.repository.put(tx, tx.repository.tables.plans, [conversions.PLAN.record(new)])
-        journal_state.change_fence(tx, fence)
+        change_fence(tx, fence)
         return new
 
-    # Start-up code mostly repeats itself, and for that it needs no lock and no right to write.
+    # Start-up code usually defines an unchanged plan, which then needs no lock or write access.
     last = executor.transact(Intent.READ, lambda tx, _: plans.latest(tx, name))
     if last is None or not last.defines_as(first):
         stalls_calls = executor.context.database.repository_type.plan_changes_pause_calls
@@ -52,7 +53,7 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
 
 
 def require_bounded(new: Revision, revisions: int, characters: int) -> None:
-    """`revisions` and `characters` are those of all the plans before it."""
+    """Refuse a revision that passes a bound, given the size of all the earlier revisions."""
     if sum(map(len, new.limits.values())) > MAX_LIMITS:
         raise InvalidInputError("limits", f"are more than the {MAX_LIMITS} that a plan may have")
     if new.revision > MAX_REVISIONS_OF_ONE:

@@ -17,7 +17,7 @@ from budgetstore.rules.limits.windows import Tally
 from budgetstore.storage.queries import expired_holds
 from budgetstore.storage.retention import erasure
 from budgetstore.storage.rows import conversions
-from budgetstore.storage.sums import answering, parent_usage_answers
+from budgetstore.storage.sums import answering
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.text.jsontext import to_json
 from budgetstore.values.vocabulary import Disposition, EventKind
@@ -29,7 +29,7 @@ def answer(question: Question[Any], tx: Transaction) -> Any:
 
 
 def answer_all(
-    questions: set[Question[Any]], tx: Transaction, drafts: answering.SumCache, *, may_let_go: bool
+    questions: set[Question[Any]], tx: Transaction, cache: answering.SumCache, *, may_let_go: bool
 ) -> dict[Any, Any]:
     """Sums are answered together. They raise `TooMuchToSum` only if the caller may let go."""
     sums = {question for question in questions if isinstance(question, Tally | Drawn)}
@@ -37,8 +37,8 @@ def answer_all(
     with tx.in_time():
         # A joined call cannot take a snapshot of its own, so it may need the lock for a true sum.
         may_let_go = may_let_go and (tx.repository.reads_one_instant or not tx.joined)
-        found = answering.answers(sums, tx, drafts, may_let_go=may_let_go)
-        found |= parent_usage_answers.answers(own_uses, tx, drafts, may_let_go=may_let_go)
+        found = answering.sum_calls(sums, tx, cache, may_let_go=may_let_go)
+        found |= answering.sum_parents(own_uses, tx, cache, may_let_go=may_let_go)
         return found | {each: answer(each, tx) for each in questions - sums - own_uses}
 
 

@@ -254,7 +254,7 @@ def test_a_hold_that_is_renamed_while_a_read_catches_up_is_counted(
     org.child("leaver").consume({"cost": 7})
     erasing, steps = (
         [lambda: other.budget("org/leaver").erase(request_id="gdpr")],
-        cached_sums.steps,
+        cached_sums.replay_holds,
     )
 
     def erase_and_then_replay(*arguments):
@@ -262,7 +262,7 @@ def test_a_hold_that_is_renamed_while_a_read_catches_up_is_counted(
             erasing.pop()()
         return steps(*arguments)
 
-    monkeypatch.setattr(cached_sums, "steps", erase_and_then_replay)
+    monkeypatch.setattr(cached_sums, "replay_holds", erase_and_then_replay)
     assert drawn(budget_store, "org", since).total == 7
 
 

@@ -6,14 +6,14 @@ from contextlib import suppress
 import pytest
 
 from budgetstore import Consume, Free, Grant, InvariantError, ReservationExceededError
-from budgetstore.storage.sums import parent_usage, parent_usage_answers
+from budgetstore.storage.sums import answering, parent_usage
 from tests.contract.helpers import DAY, blocking_only, used
 
 
 @pytest.fixture(autouse=True)
 def full_sums(monkeypatch):
     """Any child at all counts as many. Lists the intent of each transaction that added them up."""
-    monkeypatch.setattr(parent_usage_answers, "MOST_CHILDREN_UNDER_LOCK", 0)
+    monkeypatch.setattr(answering, "MOST_CHILDREN_UNDER_LOCK", 0)
     intents, read = [], parent_usage.OwnEvents.read
 
     def noted(events):
@@ -42,7 +42,7 @@ def test_children_are_added_up_once_and_outside_the_lock(store, open_store, org,
 
 
 def test_a_long_way_behind_is_caught_up_outside_the_lock(org, full_sums, monkeypatch):
-    monkeypatch.setattr(parent_usage_answers, "_UNDER_LOCK", (1, 2))
+    monkeypatch.setattr(answering, "_UNDER_LOCK", (1, 2))
     team = org.child("team")
     assert own_use_of(org) == 0
     for spender, expected in ((team, 0), (org, 3)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, assert_never
@@ -11,7 +11,7 @@ import click
 
 import budgetstore
 from budgetstore.cli import event_rows, output, values
-from budgetstore.cli.app import F, command
+from budgetstore.cli.app import combine, command
 from budgetstore.operations import part_way
 from budgetstore.values.limit_names import ALLOWANCE
 from budgetstore.values.vocabulary import LimitKind
@@ -22,19 +22,16 @@ if TYPE_CHECKING:
     from budgetstore.values.limits import Declared
 
 
-def limit_options(run: F) -> F:
-    options: list[Callable[[F], F]] = [
-        click.option("--tz", help="The time zone of these limits' windows."),
-        click.option("--anchor", metavar="TIME", help="Their billing date or time, or none."),
-        click.option("--trial", is_flag=True, help="They warn, and refuse nothing."),
-        click.option("--alert-at", multiple=True, help="A percentage, or none; may repeat."),
-        click.option("--rollover", type=values.amount, help="How much may carry on at a reset."),
-        click.option("--priority", type=int, help="An allowance's place among the lots."),
-        click.option("--alert-below", multiple=True, help="A balance, or none; may repeat."),
-    ]
-    for option in reversed(options):
-        run = option(run)
-    return click.argument("limits", nargs=-1, type=values.limit)(run)
+limit_options = combine(
+    click.argument("limits", nargs=-1, type=values.limit),
+    click.option("--tz", help="The time zone of these limits' windows."),
+    click.option("--anchor", metavar="TIME", help="Their billing date or time, or none."),
+    click.option("--trial", is_flag=True, help="They warn, and refuse nothing."),
+    click.option("--alert-at", multiple=True, help="A percentage, or none; may repeat."),
+    click.option("--rollover", type=values.amount, help="How much may carry on at a reset."),
+    click.option("--priority", type=int, help="An allowance's place among the lots."),
+    click.option("--alert-below", multiple=True, help="A balance, or none; may repeat."),
+)
 
 
 def limits_of(
@@ -45,7 +42,7 @@ def limits_of(
     trial: bool,
     **terms: Any,
 ) -> dict[str, list[Declared]]:
-    """Only the options that were typed are passed on, so the others keep their values."""
+    """Build limits from the command line. An option left out keeps its stored value."""
     calendar: dict[str, Any] = {} if tz is None else {"tz": tz}
     if anchor is not None:
         calendar["anchor"] = values.anchor(anchor)
@@ -130,14 +127,14 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
         raise click.UsageError("name at least one limit, such as cost=70000/month")
     budget = store.budget(path)
     decision = budget.set_limits(limits_of(**limits))
-    # Naming another period than the one in force is an easy slip, so show the result.
+    # Show all the limits: typing /day for /month by mistake adds a limit instead of changing it.
     news = "Limits changed." if decision.commit_index else "Nothing changed."
     with after_commit(news):
         output.say(f"{news} {path} now has: {' '.join(_in_force(store, budget)) or 'no limits'}")
 
 
 def _in_force(store: BudgetStore, budget: Budget) -> Iterator[str]:
-    """A balance has one window, which counts credits too, so its allowances are listed instead."""
+    """Yield a budget's limits as typed. A balance's window includes credits, so show allowances."""
     snapshot, own = budget.snapshot(), budget.limits()
     planned = next((plan.limits for plan in store.plans() if plan.name == snapshot.plan), {})
     for name, resource in snapshot.resources.items():
@@ -239,7 +236,7 @@ def correct(
 
 
 def _cost(hold: HoldRecord, resources: Sequence[str]) -> int | dict[str, int]:
-    """All that a settled hold cost, whether or not it fitted under its caps."""
+    """A settled hold's whole cost: what was charged, plus what was unaccounted."""
     charged, excess = hold.realized, hold.unaccounted
     if isinstance(charged, int) or isinstance(excess, int):
         assert isinstance(charged, int) and isinstance(excess, int)

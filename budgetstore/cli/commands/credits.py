@@ -48,8 +48,8 @@ def revoke(store: BudgetStore, path: str, request_id: str) -> None:
 def rewind(store: BudgetStore, path: str | None, yes: bool) -> None:
     """Undo resets, expiries and plan moves that a clock far ahead made.
 
-    With no PATH it does every budget. From a clock that is behind, it would charge all the spending
-    since then to that time, and that cannot be undone.
+    With no PATH it rewinds every budget. Check this machine's clock first: if it is behind, all
+    later spending is charged to the time that it reads, and that cannot be undone.
     """
     if not yes:
         now = output.cell(datetime.now(UTC))

@@ -136,7 +136,7 @@ def import_(store: BudgetStore, file: str) -> None:
 @click.option("--before", type=values.moment, required=True, metavar="DATE", help="In UTC.")
 def prune(store: BudgetStore, before: datetime) -> None:
     """Remove holds settled, and refusals made, before a date. Balances do not change."""
-    if before > datetime.now(UTC):  # a slip in the year would remove everything, for good
+    if before > datetime.now(UTC):  # a mistyped year would remove all history for good
         raise click.UsageError(f"--before {before:%Y-%m-%d} is in the future; nothing was pruned")
     with output.progress("Pruning") as advance:
         pruned = store.prune(before, progress=advance)
@@ -145,7 +145,7 @@ def prune(store: BudgetStore, before: datetime) -> None:
 
 @command("erase")
 @click.argument("path")
-@click.option("--request-id", required=True, help="Repeating it spares the name's next owner.")
+@click.option("--request-id", required=True, help="A repeat never erases the name's next owner.")
 def erase(store: BudgetStore, path: str, request_id: str) -> None:
     """Remove, for good, the names, ids, tags and reasons of the budget at PATH and all below it."""
     with output.progress("Erasing") as advance:

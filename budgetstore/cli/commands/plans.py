@@ -92,7 +92,7 @@ def set_plan(
 
 
 def _limited_only_by_its_plan(budget: Budget) -> set[str]:
-    """The resources on which it has a limit that neither it nor a budget above it has set."""
+    """The resources that only the budget's plan limits, and not the budget or an ancestor."""
     limited_here = {
         name
         for name, resource in budget.snapshot().resources.items()

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from budgetstore.cli import event_rows, filters, output, values
-from budgetstore.cli.app import command, json_option
+from budgetstore.cli import event_rows, output, values
+from budgetstore.cli.app import combine, command, json_option
+from budgetstore.cli.filters import call_filters
 from budgetstore.values.checks import MAX_PAGE
 from budgetstore.values.vocabulary import Disposition, EventKind
 
@@ -22,12 +23,15 @@ _POLL = 0.5
 _limit = click.option(
     "--limit", type=click.IntRange(1, MAX_PAGE - 1), default=1000, help="At most this many (1000)."
 )
-_after = click.option("--after", type=click.IntRange(0), default=0, help="Past this commit index.")
-_since = click.option("--since", type=values.moment, metavar="WHEN", help="From this time or date.")
-_until = click.option(
-    "--until", type=values.moment, metavar="WHEN", help="Before this time or date."
+_listing = combine(
+    call_filters,
+    click.option("--since", type=values.moment, metavar="WHEN", help="From this time or date."),
+    click.option("--until", type=values.moment, metavar="WHEN", help="Before this time or date."),
+    click.option("--newest-first", is_flag=True, help="List them backwards."),
+    click.option("--after", type=click.IntRange(0), default=0, help="Past this commit index."),
+    _limit,
+    json_option,
 )
-_newest_first = click.option("--newest-first", is_flag=True, help="List them backwards.")
 
 
 @command("status")
@@ -62,17 +66,9 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
 
 
 @command("holds")
-@filters.budget
-@filters.capability
-@filters.tag
-@_since
-@_until
-@_newest_first
 @click.option("--disposition", type=click.Choice([*map(str, Disposition)]))
 @click.option("--open", "only_open", is_flag=True, help="The same as --disposition open.")
-@_after
-@_limit
-@json_option
+@_listing
 def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filters: Any) -> None:
     """List holds, oldest first."""
     if only_open and filters["disposition"]:
@@ -81,24 +77,16 @@ def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filt
         filters["disposition"] = Disposition.OPEN
     found = store.holds(limit=limit + 1, **filters)
     headings = ("index", "admitted", "state", "remaining", "realized", "expires", "hold")
-    _list(found, limit, as_json, headings, _hold_line)
+    _show_page(found, limit, as_json, headings, _hold_line)
 
 
 @command("events")
-@filters.budget
-@filters.capability
-@filters.tag
-@_since
-@_until
-@_newest_first
 @click.option("--hold", "hold_id", help="Only this hold's events.")
 @click.option("--kind", type=click.Choice([*map(str, EventKind)]))
 @click.option("--allowed/--refused", default=None, help="Only what was allowed, or refused.")
 @click.option("--follow", is_flag=True, help="Go on printing events as they commit.")
 @click.option("--cursor", help="With --follow: resume from the cursor that it last printed.")
-@_after
-@_limit
-@json_option
+@_listing
 def events(
     store: BudgetStore,
     follow: bool,
@@ -113,10 +101,10 @@ def events(
         raise click.UsageError("--cursor needs --follow")
     if follow and newest_first:
         raise click.UsageError("give either --follow or --newest-first")
-    # With --follow, this only checks the filters.
+    # With --follow, this call is made only so that bad filters are reported at once.
     found = store.events(newest_first=newest_first, limit=1 if follow else limit + 1, **filters)
     if not follow:
-        return _list(found, limit, as_json, event_rows.HEADINGS, event_rows.row)
+        return _show_page(found, limit, as_json, event_rows.HEADINGS, event_rows.row)
     for page in _following(store, cursor):
         places = {event.commit_index: at for at, event in enumerate(page)}
         chosen = store.events(among=[*places], limit=len(page), **filters)
@@ -130,7 +118,7 @@ def events(
 
 def _following(store: BudgetStore, cursor: str | None) -> Iterator[list[Event]]:
     page = store.follow(cursor)
-    stop_as_before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         while True:
             if page.events:
@@ -140,12 +128,12 @@ def _following(store: BudgetStore, cursor: str | None) -> Iterator[list[Event]]:
                 time.sleep(_POLL)
             page = store.follow(cursor)
     finally:
-        signal.signal(signal.SIGTERM, stop_as_before)
+        signal.signal(signal.SIGTERM, previous_handler)
         if cursor is not None:
             output.remark(f"Resume with --cursor {cursor}")
 
 
-def _list(
+def _show_page(
     found: list[Any], limit: int, as_json: bool, headings: tuple[str, ...], line: Any
 ) -> None:
     if as_json:

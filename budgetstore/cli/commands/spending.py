@@ -14,8 +14,9 @@ from zoneinfo import ZoneInfo
 import click
 
 import budgetstore
-from budgetstore.cli import filters, output, values
+from budgetstore.cli import output, values
 from budgetstore.cli.app import command, json_option
+from budgetstore.cli.filters import call_filters
 from budgetstore.values.calendars import zone_name
 from budgetstore.values.groupings import PERIODS, TAG
 
@@ -23,9 +24,9 @@ if TYPE_CHECKING:
     from budgetstore import BudgetStore, Spending, SpendingRow
     from budgetstore.operations.reports.chart import Parts
 
-_BAR = 24  # cells
+_BAR = 24  # the width of the longest bar, in characters
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-# For each part of a bar: its cell, its cell where there is no UTF-8, its colour, and its meaning.
+# For each part of a bar: its character, an ASCII fallback, its colour, and its text in the legend.
 _CELLS = {
     "charged": ("█", "#", "cyan", "charged"),
     "owed": ("▒", "+", "red", "owed (over the cap, or over its hold)"),
@@ -43,9 +44,7 @@ _FORMS = {"hour": "%Y-%m-%d %H:%M %z", "month": "%Y-%m"}
     metavar="GROUPING",
     help="hour, day, week, month, budget, grant or tag:KEY. Repeat it to group by several.",
 )
-@filters.budget
-@filters.capability
-@filters.tag
+@call_filters
 @click.option("--since", metavar="WHEN", help="From this time, or this date in --tz.")
 @click.option("--until", metavar="WHEN", help="Up to this time or date, which is left out.")
 @click.option("--tz", default="UTC", metavar="ZONE", help="Where days begin (UTC).")
@@ -74,7 +73,7 @@ def spending(
     zone = ZoneInfo(zone_name(asked["tz"]) or "UTC")
     for name in ("since", "until"):
         asked[name] = None if asked[name] is None else values.moment(asked[name], zone)
-    if not (as_csv or as_json):  # a table goes period by period
+    if not (as_csv or as_json):  # a table is ordered by period first
         asked["by"] = sorted(asked["by"], key=lambda name: name not in PERIODS)
     report = store.spending(**asked)
     if plot is not None:
@@ -91,14 +90,14 @@ def spending(
 
 
 def _show_csv(report: Spending) -> None:
-    if sys.stdout.isatty():  # so it needs no byte order mark
+    if sys.stdout.isatty():  # a terminal gets escaped text, with no byte order mark
         report.to_csv(text := StringIO())
         for line in text.getvalue().removesuffix("\r\n").split("\r\n"):
             output.say(line)
         return
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    sys.stdout.write("\ufeff")  # by which Excel knows UTF-8
+    sys.stdout.write("\ufeff")  # Excel recognises UTF-8 only by this byte order mark
     report.to_csv(sys.stdout)
     sys.stdout.flush()
 
@@ -119,7 +118,7 @@ def _show_table(report: Spending, main: str | None, top: int | None) -> None:
         yield "calls", row.calls
         if total.refusals:
             yield "refusals", row.refusals
-        for name in reversed(resources):  # so that the main one is beside its bar
+        for name in reversed(resources):  # the main resource comes last, next to its bar
             yield name, row.amounts.get(name, 0)
             if name in total.unaccounted:
                 yield f"unaccounted {name}", row.unaccounted.get(name, 0)
@@ -133,7 +132,7 @@ def _show_table(report: Spending, main: str | None, top: int | None) -> None:
     if not report.by:
         return output.show_table(counts, [figures(total)], right=counts)
 
-    rows = _folded(report, size, top)
+    rows = _largest_rows(report, size, top)
     largest, lines = max(map(size, rows)), []
     for above, row in zip([None, *rows], rows, strict=False):
         share = f"{size(row) / size(total):.1%}" if size(total) else ""
@@ -141,7 +140,7 @@ def _show_table(report: Spending, main: str | None, top: int | None) -> None:
         lines.append([*names, *figures(row), share, _bar(parts_of(row, main), largest)])
     last = ["total", *[""] * (len(report.by) - 1), *figures(total)]
     lines.append([output.Styled([(output.cell(each), "bold")]) for each in last])
-    # The space keeps a tag called "calls" from being aligned as that column is.
+    # The trailing space keeps a tag named "calls" from being right-aligned like the calls column.
     keys = [f"{output.printable(name.removeprefix(TAG))} " for name in report.by]
     output.show_table([*keys, *counts, "share", ""], lines, right={*counts, "share"})
     if main in total.unaccounted:
@@ -152,13 +151,13 @@ def _show_table(report: Spending, main: str | None, top: int | None) -> None:
 
 
 class _Others(int):
-    """Stands in a key for this many series that were added up."""
+    """A part of a row's key that stands for this many smaller rows, shown as "(3 others)"."""
 
 
-def _folded(
+def _largest_rows(
     report: Spending, size: Callable[[SpendingRow], int], top: int | None
 ) -> list[SpendingRow]:
-    """Period by period, the largest series first, and then one row for all the rest."""
+    """For each period, list the largest rows and then one row that adds up all the others."""
     timed = sum(name in PERIODS for name in report.by)
     most, rows = top or (5 if timed else 20), []
     for period, group in groupby(report, lambda row: row.key[:timed]):
@@ -201,8 +200,8 @@ def _show_legend(total: Parts) -> None:
 
 
 def _cells(part: str, count: int) -> tuple[str, str]:
-    block, plain, colour, _ = _CELLS[part]
-    return (block if _has_utf8() else plain) * count, colour
+    solid, plain, colour, _ = _CELLS[part]
+    return (solid if _has_utf8() else plain) * count, colour
 
 
 def _has_utf8() -> bool:

@@ -1,7 +1,7 @@
 """Checking that no credit is made or lost: granted = used + lapsed + revoked + remaining.
 
-A `balance` event states those figures. What was granted and revoked is checked against the credit's
-own events, and what was used against the draws of holds and the payments of debt.
+A `balance` event states those figures for each lot. Granted and revoked are checked against the
+credit's own events, and used against the draws of holds and the payments of debt.
 """
 
 import sqlite3
@@ -17,7 +17,7 @@ from budgetstore.values.paths import Place, lineage_of
 from budgetstore.values.vocabulary import EventKind
 
 LOT_EVENTS = (EventKind.CREDIT, EventKind.REVOKE, EventKind.DEBT_PAID, EventKind.BALANCE)
-_DEBT = ""  # tallied as a lot that is drawn on by incurring it
+_DEBT = ""  # debt is tracked as a lot with this id, whose `used` is the amount owed
 
 
 class LotAudit:
@@ -37,7 +37,8 @@ class LotAudit:
     def _add(self, entry: Entry, place: Place, resource: str, lot: str, **figures: int) -> None:
         key = place.id, checks.text("resource", resource), str(lot)
         row = {"granted": 0, "used": 0, "revoked": 0} | figures
-        # The step that first draws on a lot may come before any event that lists it.
+        # A hold may draw on a new lot before an event lists it, so date the lot from the last
+        # `balance`.
         self._scratch.execute(
             "INSERT INTO lots VALUES (?, ?, ?, coalesce("
             "(SELECT latest FROM wallets WHERE scope = ? AND resource = ?), ?), ?, ?, ?)"
@@ -47,8 +48,8 @@ class LotAudit:
             (*key, *key[:2], entry.commit_index, *row.values()),
         )
 
-    def _tally(self, place: Place, resource: str, lot: str) -> tuple[int, int | None, int]:
-        """Granted, used and revoked. Its use is unknown if holds of its time are pruned."""
+    def _figures_of(self, place: Place, resource: str, lot: str) -> tuple[int, int | None, int]:
+        """A lot's granted, used and revoked. Used is None if some of its draws may be pruned."""
         since, granted, used, revoked = self._scratch.execute(
             "SELECT since, granted, used, revoked FROM lots"
             " WHERE scope = ? AND resource = ? AND lot = ?",
@@ -65,15 +66,15 @@ class LotAudit:
             totals[level, resource] = totals.get((level, resource), 0) + amount
         for (_, resource), total in totals.items():
             charge = changes[resource][0] + changes[resource][3]
-            # A refund may be of more, if some was charged while there was no allowance.
+            # A refund can exceed its draws, if part was charged while there was no allowance.
             require(total == charge or charge < total < 0, "its draws are not what it charged")
 
     def add(self, entry: Entry, place: Place) -> None:
-        """A credit, its revocation, or a payment of debt."""
+        """Record an event that credits a lot, revokes a lot, or pays debt from a lot."""
         resource, lot = entry.details["resource"], entry.details["lot"]
         amount = checks.amount("amount", entry.details["amount"])
         if entry.kind is EventKind.CREDIT:
-            lots.credited(entry)  # fails on whatever a later refund would
+            lots.credited(entry)  # raises now for anything that would break a later refund
             self._add(entry, place, resource, lot, granted=amount)
         elif entry.kind is EventKind.REVOKE:
             self._add(entry, place, resource, lot, revoked=amount)
@@ -84,7 +85,7 @@ class LotAudit:
             self._add(entry, place, resource, _DEBT, used=-amount)
 
     def check_event(self, entry: Entry, before: Node, after: Node) -> None:
-        """A `balance` event."""
+        """Check the lots and the debt that a `balance` event states against earlier events."""
         place, resource = after.place, entry.details["resource"]
         wallet, earlier = after.wallets[resource], before.wallets.get(resource)
         require(wallet.serial == (earlier.serial if earlier else 0) + 1, "the one before is gone")
@@ -99,12 +100,12 @@ class LotAudit:
         self._add(entry, place, resource, _DEBT)
         latest = place.id, resource, entry.commit_index
         self._scratch.execute("REPLACE INTO wallets VALUES (?, ?, ?)", latest)
-        debt = self._tally(place, resource, _DEBT)[1]
+        debt = self._figures_of(place, resource, _DEBT)[1]
         if debt not in (None, wallet.debt):
             raise Inconsistent(f"its debt is {wallet.debt} but the journal gives {debt}")
 
     def _allow_for_rewind(self, entry: Entry, place: Place, resource: str, back: list[Lot]) -> None:
-        """A lot comes back with the figures that it left with, without refunds made meanwhile."""
+        """Accept the stated use of lots that a rewind restores, which omits later refunds."""
         self._scratch.executemany(
             "UPDATE lots SET used = ? WHERE scope = ? AND resource = ? AND lot = ?",
             [(lot.used, place.id, resource, lot.id) for lot in back],
@@ -119,7 +120,7 @@ class LotAudit:
                 f"lot {lot.id} was granted {lot.amount}, but used, lapsed, revoked and remaining "
                 f"are {parts}"
             )
-        granted, used, revoked = self._tally(place, resource, lot.id)
+        granted, used, revoked = self._figures_of(place, resource, lot.id)
         for name, stated, found in (
             ("granted", lot.amount, granted if lot.allowance is None else None),
             ("used", lot.used, used),
@@ -129,7 +130,7 @@ class LotAudit:
                 raise Inconsistent(f"lot {lot.id} has {stated} {name} but its events give {found}")
 
     def check_counter(self, node: Node, lifetime: Counter) -> None:
-        """What was settled since the last `balance` event must have come from the first lot."""
+        """Check that all spending since the last `balance` event was drawn from the first lot."""
         place, wallet = node.place, node.wallets.get(lifetime.resource)
         if wallet is None or not wallet.allowances:
             return
@@ -137,6 +138,6 @@ class LotAudit:
         require(0 <= drawn <= wallet.leeway, f"{drawn} has been drawn that no lot accounts for")
         for lot in wallet.live:
             stated = lot.used + (drawn if lot.id == wallet.first_lot else 0)
-            used = self._tally(place, lifetime.resource, lot.id)[1]
+            used = self._figures_of(place, lifetime.resource, lot.id)[1]
             if used not in (None, stated):
                 raise Inconsistent(f"lot {lot.id} has {stated} used but its events give {used}")

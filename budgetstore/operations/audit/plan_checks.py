@@ -1,4 +1,4 @@
-"""What `verify` and import require of plans, and of the copies that budgets have taken."""
+"""Checks on stored plans, and on each budget's copy of its plan, for `verify` and import."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from budgetstore.values.text.jsontext import to_json
 
 
 class PlanChecks:
-    """It is given the plans in key order, and then the events. Each check raises one of DAMAGE."""
+    """Give it all plans in key order, and then the events. Each check raises one of DAMAGE."""
 
     def __init__(self) -> None:
         self._revisions: dict[tuple[str, int], Revision] = {}
@@ -26,7 +26,7 @@ class PlanChecks:
         self._revisions[checks.text("name", plan.name), plan.revision] = plan
         follows = plan.revision == 1 or (plan.name, plan.revision - 1) in self._revisions
         require(follows, f"revision {plan.revision} follows no other")
-        parsed_limits(plan.limits)  # fails on whatever a member's call would
+        parsed_limits(plan.limits)  # raises now for anything that would break a member's call
 
     def require_copy(self, terms: Terms) -> None:
         plan = self._revisions.get((terms.plan or "", terms.revision))

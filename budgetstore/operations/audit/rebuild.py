@@ -1,7 +1,7 @@
-"""Holds, budgets and counters, rebuilt from the journal alone. Verify and import both use it.
+"""Rebuilding holds, budgets and counters from the journal alone, for `verify` and for import.
 
-Both give it each exported table's records through `checks`, in the order of the export format.
-Straight after the events they go through `rebuilt`, the tables that an export leaves out.
+The caller passes each table's records to that table's function in `checks`, in the order of the
+export format. Once the events are in, `rebuilt` has the tables that an export leaves out.
 """
 
 import sqlite3
@@ -11,8 +11,8 @@ from typing import Any
 
 from budgetstore.operations.audit.plan_checks import PlanChecks
 from budgetstore.operations.audit.replaying import Replay
-from budgetstore.operations.audit.temporary_storage import Numbers, Shelf
-from budgetstore.operations.audit.totals import Where
+from budgetstore.operations.audit.temporary_storage import BitSet, RebuiltTable
+from budgetstore.operations.audit.totals import CounterId
 from budgetstore.operations.damage import Inconsistent, require, require_equal
 from budgetstore.operations.retention import checkpoints
 from budgetstore.rules import views
@@ -24,7 +24,7 @@ from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
 
-_WHERE = itemgetter("budget_id", "resource", "ends_at", "starts_at")
+_COUNTER_ID = itemgetter("budget_id", "resource", "ends_at", "starts_at")
 _MENTION_KEY = "{commit_index}.{ordinal}".format_map
 _NAMES = {
     "accounts": ("the usage of", "account"),
@@ -38,14 +38,14 @@ _NAMES = {
 
 
 class Rebuild:
-    """Each check raises one of DAMAGE if its record is amiss."""
+    """Checks records against the journal. A check raises one of DAMAGE if its record is wrong."""
 
     def __init__(self, scratch: sqlite3.Connection) -> None:
         self._replay = replay = Replay(scratch)
-        self._positions, self._plans = Numbers(), PlanChecks()
+        self._positions, self._plans = BitSet(), PlanChecks()
         self.journal: Record = {}
-        self._mentions = Shelf(scratch, "mentions", _MENTION_KEY, subtrees.MENTION)
-        self.rebuilt: list[Shelf[Any]] = [replay.nodes, replay.holds, self._mentions]
+        self._mentions = RebuiltTable(scratch, "mentions", _MENTION_KEY, subtrees.MENTION)
+        self.rebuilt: list[RebuiltTable[Any]] = [replay.nodes, replay.holds, self._mentions]
         self.checks: dict[str, Callable[[Record], object]] = {
             "journal": self._add_journal,
             "checkpoints": self._add_checkpoint,
@@ -60,26 +60,25 @@ class Rebuild:
         self._replay.pruned_through = self._replay.lots.pruned_through = record["pruned_through"]
 
     def _add_checkpoint(self, record: Record) -> None:
-        scope, resource, consumed, owed = itemgetter("scope", "resource", "consumed", "owed")(
-            record
-        )
-        replay = self._replay
+        replay, scope, resource = self._replay, record["scope"], record["resource"]
+        consumed, owed = record["consumed"], record["owed"]
         if scope.startswith("grant:"):
             base = (0, 0, consumed, owed) if resource == COST else (consumed, 0, 0, 0)
             replay.add_usage(scope, replay.usage(scope), base)
         elif "calls" in record:
             replay.totals.add_runs({(scope, resource): checkpoints.checked_shares(record)})
         else:
-            where = (scope, resource, record["ends_at"], record["starts_at"])
-            replay.totals.mark(where, share=(consumed, 0, record["unaccounted"], owed))
+            counter_id = (scope, resource, record["ends_at"], record["starts_at"])
+            replay.totals.adjust(counter_id, share=(consumed, 0, record["unaccounted"], owed))
 
-    def add_event(self, record: Record, vet: Callable[[Entry], None] | None = None) -> Hold | None:
-        """Gives the event's hold, as it then is."""
+    def add_event(
+        self, record: Record, check: Callable[[Entry], None] | None = None
+    ) -> Hold | None:
+        """Replay and check an event. Return the event's hold as it stands afterwards, if any."""
         entry = conversions.EVENT.state(record)
-        if not (entry.grant or entry.place):
-            raise Inconsistent("it names neither a grant nor a budget")
-        if vet is not None:
-            vet(entry)
+        require(entry.grant or entry.place, "it names neither a grant nor a budget")
+        if check is not None:
+            check(entry)
         hold = self._replay.add(entry)
         if "terms" in entry.details:
             self._plans.require_copy(restored_terms(entry.details["terms"]))
@@ -97,13 +96,13 @@ class Rebuild:
         return hold
 
     def _take_position(self, position: int) -> None:
-        """Followers would miss an event with no position of its own."""
+        """Check that a position is valid and unique. Otherwise followers would miss its event."""
         require(0 < position <= self.journal["last_position"], "its position was never given out")
         require(position not in self._positions, "an earlier event has the same position")
         self._positions.add(position)
 
-    def place_checkpoint(self, record: Record) -> Record:
-        """Once the events are in, check its account. Version 1 of the export gives it none."""
+    def with_account(self, record: Record) -> Record:
+        """Check a checkpoint's account, or fill it in for format 1. Call after the events."""
         account = self._account_of(record["scope"])
         require(record.setdefault("account", account) == account, "it names another account")
         return record
@@ -124,33 +123,33 @@ class Rebuild:
         record.setdefault("account", account)
         stated = conversions.COUNTER.state(record)
         expected = self._replay.totals.expected(stated)
-        views.past_window("", stated)  # fails on whatever a later read would
+        views.past_window("", stated)  # raises now for anything that would break a later read
         require_equal(record, conversions.COUNTER.record(expected) | {"account": account})
         if stated.key == LIFETIME and (node := self._replay.nodes.get(stated.budget_id)):
             self._replay.lots.check_counter(node, stated)
 
     def _check_usage(self, record: Record) -> None:
-        rebuilt = self._replay.usages.tick_off(record["account"])
+        rebuilt = self._replay.usages.match(record["account"])
         require_equal(
             record, rebuilt or conversions.ACCOUNT.record(Account(record["account"], 0, None))
         )
 
     def missing(self) -> Iterator[str]:
-        """What the journal needs and no record gave."""
+        """Describe each plan, counter and usage that the journal implies but no record had."""
         yield from self._plans.missing()
-        for where in list(self._replay.totals.unchecked()):
-            yield f"{self._counter_name(where)} is missing"
+        for counter_id in list(self._replay.totals.unchecked()):
+            yield f"{self._counter_name(counter_id)} is missing"
         for record in self._replay.usages.records():
             yield f"{self.name_of('accounts', record)} is missing"
 
     def name_of(self, table: str, record: Record) -> str:
         if table == "counters":
-            return self._counter_name(_WHERE(record))
+            return self._counter_name(_COUNTER_ID(record))
         noun, column = _NAMES.get(table) or (f"a row of {table}", "account")
         return f"{noun} {record.get(column)!r}"
 
-    def _counter_name(self, where: Where) -> str:
-        budget_id, resource, ends_at, starts_at = where
+    def _counter_name(self, counter_id: CounterId) -> str:
+        budget_id, resource, ends_at, starts_at = counter_id
         node = self._replay.nodes.get(budget_id)
         within = BEGINNING < starts_at < ends_at < FOREVER
         window = f" in the window from {to_datetime(starts_at).isoformat()}" if within else ""

@@ -1,10 +1,10 @@
-"""Events, replayed in commit order through the rules that made them."""
+"""Replaying events in commit order, through the same rules that first wrote them."""
 
 import sqlite3
 
 from budgetstore.operations.audit.lot_audit import LOT_EVENTS, LotAudit
-from budgetstore.operations.audit.temporary_storage import Shelf
-from budgetstore.operations.audit.totals import Totals, Where
+from budgetstore.operations.audit.temporary_storage import RebuiltTable
+from budgetstore.operations.audit.totals import CounterId, Totals
 from budgetstore.operations.damage import Inconsistent, require
 from budgetstore.rules.core import lanes, lifecycle, nodes, shares
 from budgetstore.rules.core.state import (
@@ -34,26 +34,26 @@ class Replay:
         self.pruned_through = 0
         self.totals = Totals(scratch)
         self.lots = LotAudit(scratch)
-        self.holds = Shelf(scratch, "holds", "hold_id", conversions.HOLD)
-        self.nodes = Shelf(scratch, "budgets", "budget_id", conversions.BUDGET)
-        self.usages = Shelf(scratch, "accounts", "account", conversions.ACCOUNT, small=True)
+        self.holds = RebuiltTable(scratch, "holds", "hold_id", conversions.HOLD)
+        self.nodes = RebuiltTable(scratch, "budgets", "budget_id", conversions.BUDGET)
+        self.usages = RebuiltTable(scratch, "accounts", "account", conversions.ACCOUNT, small=True)
 
     def usage(self, account: str) -> GrantUsage | None:
         found = self.usages.get(account)
         return found.usage if found else None
 
     def add_usage(self, account: str, usage: GrantUsage | None, change: GrantUsage) -> GrantUsage:
-        """`usage` is what `self.usage` has just given."""
+        """Store and return a grant's `usage` plus `change`. `usage` comes from `self.usage`."""
         usage = shares.plus(usage or shares.NO_SHARE, change)
         self.usages.put(account, Account(account, 0, usage))
         return usage
 
     def add(self, entry: Entry) -> Hold | None:
-        """Gives the hold that its hold id names. Raises one of DAMAGE if it cannot come next."""
+        """Apply the next event, and return its hold. Raises one of DAMAGE if it is impossible."""
         _require_amounts(entry.exposure, entry.realized, entry.unaccounted, entry.owed)
         grant, hold_id = entry.grant, entry.hold_id
         usage = self.usage(grant.account) if grant else None
-        # An earlier event's usage counted holds that are now known only as a checkpoint.
+        # Each event states its grant's usage, which cannot be checked if earlier holds were pruned.
         usage_is_known = entry.commit_index > self.pruned_through
         if hold_id is None:
             self._change_budget(entry)
@@ -63,7 +63,7 @@ class Replay:
         else:
             before = self.holds.get(hold_id)
             admits = entry.kind in _ADMISSIONS
-            after = self._open(before, entry, hold_id) if admits else _stepped(before, entry)
+            after = self._open(before, entry, hold_id) if admits else _apply_step(before, entry)
             self.holds.put(hold_id, after)
             moved = (before.lanes if before else lanes.ABSENT, after.lanes)
             if after.places:
@@ -73,15 +73,13 @@ class Replay:
             if grant:
                 passed = admits and usage_is_known and _passes_a_cap(entry, usage)
                 usage = self.add_usage(grant.account, usage, shares.grant_change(before, after))
-                if passed:
-                    raise Inconsistent("it was allowed past its grant's caps")
+                require(not passed, "it was allowed past its grant's caps")
         if moved != (entry.before, entry.after):
             raise Inconsistent(
-                f"its lanes move {_lanes(entry.before, entry.after)} "
-                f"but the lane table gives {_lanes(*moved)}"
+                f"its lanes move {_describe_lanes(entry.before, entry.after)} "
+                f"but the lane table gives {_describe_lanes(*moved)}"
             )
-        if entry.allowed == ("denial" in entry.details):
-            raise Inconsistent("its verdict and its denial disagree")
+        require(entry.allowed != ("denial" in entry.details), "its verdict and its denial disagree")
         if usage_is_known and entry.usage != usage:
             raise Inconsistent(f"its usage is {entry.usage} but the journal gives {usage}")
         return after
@@ -121,7 +119,7 @@ class Replay:
             self._change_balance(self._node(place), entry)
         elif kind in (EventKind.TOP_UP, EventKind.THRESHOLD, EventKind.THRESHOLD_ARMED):
             self._node(place)
-            self._mark_counter(place, entry)
+            self._adjust_counter(place, entry)
         elif kind in (EventKind.FREE, EventKind.FREE_UNDONE):
             self._free(place, entry)
         else:
@@ -132,17 +130,17 @@ class Replay:
             changed = nodes.evolved(node, entry.kind, node.place, entry.details)
             self.nodes.put(node.place.id, changed)
             self.lots.check_event(entry, node, changed)
-        elif "windows" in entry.details:  # a top-up is revoked
+        elif "windows" in entry.details:  # the event revokes a top-up
             for window in entry.details["windows"]:
                 amount = checks.amount("amount", window["amount"])
-                self.totals.mark(*_counter_named(node.place, window), top_up=-amount)
+                self.totals.adjust(*_counter_named(node.place, window), top_up=-amount)
         elif entry.kind is not EventKind.THRESHOLD:
             self.lots.add(entry, node.place)
 
     def _free(self, place: Place, entry: Entry) -> None:
         details, undone = entry.details, entry.kind is EventKind.FREE_UNDONE
         owed = details.get("owed", {})
-        if undone:  # a refund that finds nothing consumed comes off what is owed
+        if undone:  # undoing a free can turn owed into consumed, so its `owed` may be negative
             owed = {resource: abs(amount) for resource, amount in owed.items()}
         _require_amounts(details["amounts"], owed)
         named = (place, *map(place_of, details.get("also", ())))
@@ -152,39 +150,37 @@ class Replay:
                 for (ends_at, starts_at, per), sign in ((stock.TOTAL_FREED, 1), (LIFETIME, -1)):
                     if any(share):
                         moved = shares.plus(shares.NO_SHARE, share, -sign if undone else sign)
-                        self.totals.mark((each.id, resource, ends_at, starts_at), per, moved)
+                        self.totals.adjust((each.id, resource, ends_at, starts_at), per, moved)
 
-    def _mark_counter(self, place: Place, entry: Entry) -> None:
+    def _adjust_counter(self, place: Place, entry: Entry) -> None:
         details = entry.details
-        where, per = _counter_named(place, details)
+        counter_id, per = _counter_named(place, details)
         if entry.kind is EventKind.TOP_UP:
-            self.totals.mark(where, per, top_up=checks.amount("amount", details["amount"]))
+            self.totals.adjust(counter_id, per, top_up=checks.amount("amount", details["amount"]))
         else:
             checks.amount("percent", details["percent"])
             sign = "-" if entry.kind is EventKind.THRESHOLD_ARMED else ""
-            self.totals.mark(where, per, alert=sign + alerts.mark_of(details))
+            self.totals.adjust(counter_id, per, alert=sign + alerts.mark_of(details))
 
 
-def _stepped(before: Hold | None, entry: Entry) -> Hold:
+def _apply_step(before: Hold | None, entry: Entry) -> Hold:
     if before is None or entry.kind not in lifecycle.HOLD_STEPS:
         raise Inconsistent("no earlier event admitted a hold that could take this step")
     grows = entry.kind is EventKind.GROW
-    if not (entry.allowed or grows):
-        raise Inconsistent("this kind cannot be refused")
-    if entry.account != before.account:
-        raise Inconsistent("it names another account than its hold does")
+    require(entry.allowed or grows, "this kind cannot be refused")
+    require(entry.account == before.account, "it names another account than its hold does")
     after = lifecycle.evolved(before, entry)
     if grows:
         _require_amounts(after.held)
     return after
 
 
-def _counter_named(place: Place, details: Details) -> tuple[Where, str]:
+def _counter_named(place: Place, details: Details) -> tuple[CounterId, str]:
     start, end = details["starts_at"], details["resets_at"]
     if end is None:
         start, end = BEGINNING, FOREVER
-    where = (place.id, checks.text("resource", details["resource"]), end, start)
-    return where, checks.text("per", details["per"])
+    counter_id = (place.id, checks.text("resource", details["resource"]), end, start)
+    return counter_id, checks.text("per", details["per"])
 
 
 def _require_amounts(*figures: Quantities) -> None:
@@ -204,5 +200,5 @@ def _passes_a_cap(entry: Entry, usage: GrantUsage | None) -> bool:
     return any(grants.refusing_caps(entry.grant, entry.exposure[COST], at_most))
 
 
-def _lanes(before: Lanes, after: Lanes) -> str:
+def _describe_lanes(before: Lanes, after: Lanes) -> str:
     return f"({before[0]} to {after[0]}, {before[1]} to {after[1]})"

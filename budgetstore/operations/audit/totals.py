@@ -1,4 +1,4 @@
-"""Trees' counters as the journal adds them up, kept in scratch space."""
+"""Adding up budgets' counters from the journal, in a temporary database."""
 
 import sqlite3
 from collections import defaultdict
@@ -6,26 +6,26 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from budgetstore.operations.audit import temporary_storage as limits
+from budgetstore.operations.audit import temporary_storage
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Counter, Hold, Share
 from budgetstore.rules.limits import alerts
+from budgetstore.storage.sums.figures import SHARE
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limit_names import lag
 from budgetstore.values.paths import lineage_of
 from budgetstore.values.text.jsontext import from_json, to_json
 
-Where = tuple[str, str, int, int]  # budget id, resource, ends at, starts at
+CounterId = tuple[str, str, int, int]  # budget id, resource, ends at, starts at
 
-_FIGURES = ("consumed", "reserved", "unaccounted", "owed")
-_RUN = 64  # shares
+_RUN = 64  # how many shares one row of the temporary database holds
 
 
 class Totals:
-    """Shares are kept by their instant of admission, since the windows are named only later.
+    """Keeps each hold's share by its time of admission, as the windows are read only afterwards.
 
-    A row is a run of one budget's shares, in order of time. Runs are indexed by roughly how long
-    they last, which says how early one can start and still reach into a window.
+    A row is a run of one budget's shares, in order of time. Runs are indexed by their rough length.
+    A run of under 16 seconds, say, can reach a window only if it starts at most that long before.
     """
 
     def __init__(self, scratch: sqlite3.Connection) -> None:
@@ -37,21 +37,21 @@ class Totals:
             CREATE TABLE runs (scope, resource, length INTEGER, first INTEGER, last, shares);
             CREATE INDEX runs_by_time ON runs (scope, resource, length, first, last);
             CREATE TABLE lengths (length INTEGER PRIMARY KEY);
-            CREATE TABLE marks (
+            CREATE TABLE adjustments (
                 scope, resource, ends_at, starts_at, per,
                 consumed, reserved, unaccounted, owed, top_up, alert
             );
-            CREATE INDEX marks_by_counter ON marks (scope, resource, ends_at, starts_at);
+            CREATE INDEX by_counter ON adjustments (scope, resource, ends_at, starts_at);
             CREATE TABLE checked (scope, resource, ends_at, starts_at);
             """
         )
 
     def move(self, before: Hold | None, after: Hold) -> None:
-        """Note a hold's step. Steps that follow each other closely are added up as one."""
+        """Record a change to a hold. Several changes to one hold are merged while in memory."""
         earlier = self._moved.get(after.hold_id)
         self._moved[after.hold_id] = (earlier[0] if earlier else before, after)
         self._weight += len(after.places) * (1 + len(after.held))
-        if self._weight > limits.IN_MEMORY:
+        if self._weight > temporary_storage.IN_MEMORY:
             self._flush()
 
     def _flush(self) -> None:
@@ -66,20 +66,21 @@ class Totals:
         self._moved, self._weight = {}, 0
 
     def add_runs(self, timelines: dict[tuple[str, str], list[tuple[int, ...]]]) -> None:
-        """Add shares, each after its instant of admission, by budget id and resource."""
+        """Store (time of admission, *share) tuples, given by budget id and resource."""
         runs = []
         for key, timeline in timelines.items():
             timeline.sort()
             for start in range(0, len(timeline), _RUN):
                 run = timeline[start : start + _RUN]
                 first, last = run[0][0], run[-1][0]
-                length = 16 ** (((last - first).bit_length() + 3) // 4)  # rounded up
+                # The run's duration, rounded up to a power of 16.
+                length = 16 ** (((last - first).bit_length() + 3) // 4)
                 runs.append((*key, length, first, last, to_json(run)))
         self._scratch.executemany("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", runs)
         self._scratch.executemany("REPLACE INTO lengths VALUES (?)", {run[2:3] for run in runs})
 
     def _sum(self, scope: str, resource: str, start: int, end: int) -> tuple[Share, int | None]:
-        """The shares that were admitted in this time, and when the last of them was."""
+        """Add up the shares admitted from `start` until `end`, and find the latest's time."""
         total, latest = shares.NO_SHARE, None
         for first, last, text in self._scratch.execute(
             "SELECT first, last, shares FROM lengths CROSS JOIN runs USING (length)"
@@ -96,49 +97,51 @@ class Totals:
                 latest = times[-1] if latest is None else max(latest, times[-1])
         return total, latest
 
-    def mark(
+    def adjust(
         self,
-        where: Where,
+        counter_id: CounterId,
         per: str | None = None,
         share: Share = shares.NO_SHARE,
         top_up: int = 0,
         alert: str = "",
     ) -> None:
-        """Add what is not a retained hold's. With no `per`, to each counter of that span."""
-        row = (*where, per, *share, top_up, alert)
-        self._scratch.execute("INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        """Add a top-up, alert, free or pruned total. With no `per`, every such window gets it."""
+        row = (*counter_id, per, *share, top_up, alert)
+        self._scratch.execute(
+            "INSERT INTO adjustments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row
+        )
 
     def expected(self, stated: Counter) -> Counter:
-        """The counter as the journal has it."""
+        """Work out from the journal what a stored counter should be."""
         if self._moved:
             self._flush()
-        where = (stated.budget_id, stated.resource, stated.ends_at, stated.starts_at)
-        self._scratch.execute("INSERT INTO checked VALUES (?, ?, ?, ?)", where)
+        counter_id = (stated.budget_id, stated.resource, stated.ends_at, stated.starts_at)
+        self._scratch.execute("INSERT INTO checked VALUES (?, ?, ?, ?)", counter_id)
         closes_at = stated.ends_at - lag(stated.per)
-        total, latest = self._sum(*where[:2], stated.starts_at, closes_at)
+        total, latest = self._sum(*counter_id[:2], stated.starts_at, closes_at)
         top_up, alerted = 0, ""
         for a, b, c, d, raised, alert in self._scratch.execute(
-            f"SELECT {', '.join(_FIGURES)}, top_up, alert FROM marks"
+            f"SELECT {', '.join(SHARE)}, top_up, alert FROM adjustments"
             " WHERE scope = ? AND resource = ? AND ends_at = ? AND starts_at = ?"
             " AND coalesce(per = ?, TRUE) ORDER BY rowid",
-            (*where, stated.per),
+            (*counter_id, stated.per),
         ):
             total = shares.plus(total, (a, b, c, d))
             top_up += raised
             alerted = alerts.marked(alerted, alert) if alert else alerted
-        # It only has to be an upper bound, and only the lifetime counter keeps it.
+        # `last_admitted_at` need only be an upper bound, and only a lifetime counter keeps it.
         bound = stated.last_admitted_at
         if stated.ends_at == FOREVER and latest is not None:
             bound = latest if bound is None else max(bound, latest)
-        figures = dict(zip(_FIGURES, total, strict=True))
+        figures = dict(zip(SHARE, total, strict=True))
         return replace(stated, **figures, top_up=top_up, alerted=alerted, last_admitted_at=bound)
 
-    def unchecked(self) -> Iterator[Where]:
-        """The counters that the journal needs and `expected` was never asked for."""
+    def unchecked(self) -> Iterator[CounterId]:
+        """List the counters that the journal implies but that were never passed to `expected`."""
         self._flush()
         yield from self._scratch.execute(
             "SELECT DISTINCT scope, resource, ?, ? FROM runs"
-            " UNION SELECT scope, resource, ends_at, starts_at FROM marks"
+            " UNION SELECT scope, resource, ends_at, starts_at FROM adjustments"
             " EXCEPT SELECT * FROM checked",
             [FOREVER, BEGINNING],
         )

@@ -1,4 +1,4 @@
-"""Proving that every hold, budget and counter is what the journal says."""
+"""Checking that every stored hold, budget and counter is what the journal says it should be."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from budgetstore.operations.audit.rebuild import Rebuild
-from budgetstore.operations.audit.temporary_storage import Shelf, open_scratch
-from budgetstore.operations.damage import DAMAGE, Inconsistent, described, require_equal
+from budgetstore.operations.audit.temporary_storage import RebuiltTable, open_scratch
+from budgetstore.operations.damage import DAMAGE, Inconsistent, describe, require_equal
 from budgetstore.operations.files_and_progress import Progress
 from budgetstore.operations.formats import export_format as fmt
 from budgetstore.operations.retention import erasing
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage.queries import journal_state
+from budgetstore.storage.queries.fetching import every_row
 from budgetstore.storage.rows.tables import Record, Row, Table
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.records import Verification
@@ -28,41 +28,27 @@ def verify(executor: Executor, progress: Progress) -> Verification:
     def check(tx: Transaction, fence: Fence) -> Verification:
         erasing.require_none_under_way(tx, "verify")
         with closing(open_scratch()) as scratch:
-            return _Audit(executor, tx, Rebuild(scratch), progress).run(fence)
+            return _audit(executor.runtime.offload, tx, fence, Rebuild(scratch), progress)
 
     return executor.transact(Intent.SNAPSHOT, check)
 
 
-class _Audit:
-    def __init__(
-        self, executor: Executor, tx: Transaction, rebuild: Rebuild, progress: Progress
-    ) -> None:
-        self._offload = executor.runtime.offload
-        self._tx = tx
-        self._rebuild = rebuild
-        self._progress = progress
-        self._events = 0
-        self._problems: list[str] = []
-        self._unlisted = 0
+def _audit(
+    offload: Callable[..., Any], tx: Transaction, fence: Fence, rebuild: Rebuild, progress: Progress
+) -> Verification:
+    problems: list[str] = []
+    events = unlisted = 0
 
-    def run(self, fence: Fence) -> Verification:
-        rebuild = self._rebuild
-        for kind in fmt.RECORD_TYPES:
-            if kind.table in rebuild.checks:
-                self._scan(kind.table, rebuild.checks[kind.table])
-            if kind is fmt.EVENT:
-                for shelf in rebuild.rebuilt:
-                    self._scan(shelf.table, partial(self._compare, shelf))
-                    self._offload(self._report_unstored, shelf)
-        self._scan("checkpoints", rebuild.place_checkpoint)
-        self._offload(lambda: [*map(self._report, rebuild.missing())])
-        if rebuild.journal.get("prunes") and not fence.pruned:
-            self._report("the fence does not say that history was pruned, so ids can be reused")
-        more = [f"and {self._unlisted:,} more"] if self._unlisted else []
-        return Verification(self._events, self._problems + more)
+    def report(problem: str) -> None:
+        nonlocal unlisted
+        if len(problems) < MOST_PROBLEMS:
+            problems.append(problem)
+        else:
+            unlisted += 1
 
-    def _scan(self, name: str, check: Callable[[Record], object]) -> None:
-        table: Table = getattr(self._tx.repository.tables, name)
+    def scan(name: str, check: Callable[[Record], object]) -> None:
+        nonlocal events
+        table: Table = getattr(tx.repository.tables, name)
 
         def check_all(chunk: Sequence[Row]) -> None:
             for row in chunk:
@@ -70,28 +56,34 @@ class _Audit:
                     check(table.record(row))
                 except DAMAGE as damage:
                     unparsed = dict(zip(table.columns, row, strict=True))
-                    self._report(f"{self._rebuild.name_of(name, unparsed)}: {described(damage)}")
+                    report(f"{rebuild.name_of(name, unparsed)}: {describe(damage)}")
 
-        for chunk in journal_state.every_row(self._tx, table):
-            self._offload(check_all, chunk)
+        for chunk in every_row(tx, table):
+            offload(check_all, chunk)
             if name == "events":
-                self._events += len(chunk)
-                self._progress(len(chunk))
+                events += len(chunk)
+                progress(len(chunk))
 
-    def _compare(self, shelf: Shelf[Any], stored: Record) -> None:
-        rebuilt = shelf.tick_off(shelf.key_of(stored))
-        if rebuilt is None:
-            raise Inconsistent("it is stored but not in the journal")
-        stored["version"] = 0  # as rebuilt, which spares comparing them field by field
-        require_equal(stored, rebuilt)
+    def report_unstored(rebuilt: RebuiltTable[Any]) -> None:
+        for record in rebuilt.records():
+            report(f"{rebuild.name_of(rebuilt.table, record)} is in the journal but not stored")
 
-    def _report_unstored(self, shelf: Shelf[Any]) -> None:
-        for record in shelf.records():
-            name = self._rebuild.name_of(shelf.table, record)
-            self._report(f"{name} is in the journal but not stored")
+    for kind in fmt.RECORD_TYPES:
+        if kind.table in rebuild.checks:
+            scan(kind.table, rebuild.checks[kind.table])
+        for rebuilt in rebuild.rebuilt if kind is fmt.EVENT else ():
+            scan(rebuilt.table, partial(_compare, rebuilt))
+            offload(report_unstored, rebuilt)
+    scan("checkpoints", rebuild.with_account)
+    offload(lambda: [*map(report, rebuild.missing())])
+    if rebuild.journal.get("prunes") and not fence.pruned:
+        report("the fence does not say that history was pruned, so ids can be reused")
+    return Verification(events, problems + ([f"and {unlisted:,} more"] if unlisted else []))
 
-    def _report(self, problem: str) -> None:
-        if len(self._problems) < MOST_PROBLEMS:
-            self._problems.append(problem)
-        else:
-            self._unlisted += 1
+
+def _compare(table: RebuiltTable[Any], stored: Record) -> None:
+    rebuilt = table.match(table.key_of(stored))
+    if rebuilt is None:
+        raise Inconsistent("it is stored but not in the journal")
+    stored["version"] = 0  # rebuilt rows have version 0, so sound rows now pass one quick `==`
+    require_equal(stored, rebuilt)

@@ -1,4 +1,4 @@
-"""How a version of the export format describes a type of record, and checks one against it."""
+"""Declaring the fields of an export's records, and checking a record against its declaration."""
 
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, NamedTuple
@@ -24,12 +24,12 @@ class Field(NamedTuple):
 
 TEXT, FLAG, OBJECT, LIST, NUMBER = map(Field, (str, bool, dict, list, int))
 INSTANT = Field(int, BEGINNING, FOREVER)
-# Indexes and positions go on rising after an import, and a cursor has 18 digits for each.
+# Indexes and positions keep rising after an import, so leave room below a cursor's 18 digits.
 INDEX = Field(int, 0, 10**17)
 
 
 class RecordType:
-    """`table` is its name in `Tables`. `upgraded` turns a record of an old version into today's."""
+    """One type of record. `table` is an attribute of `Tables`; `upgraded` converts to today's."""
 
     def __init__(
         self,
@@ -41,25 +41,25 @@ class RecordType:
         upgraded: Callable[[Record], Record] = lambda record: record,
     ) -> None:
         self.name, self.table, self._upgraded = name, table, upgraded
-        self._required = _by_name(required)
+        self.required, self._required = required, _by_name(required)
         self.fields = self._required | _by_name(optional or {})
         fields = [
             (name, field.annotation) if name in self._required else (name, field.annotation, None)
             for name, field in self.fields.items()
         ]
-        self._form = defstruct(name, fields, forbid_unknown_fields=True, gc=False)
+        self._struct = defstruct(name, fields, forbid_unknown_fields=True, gc=False)
 
     def read(self, given: Record) -> Record:
-        """A line's fields as a record whose every value suits its column."""
+        """Check a line's fields, and return them as a current record. Raises Inconsistent."""
         try:
-            convert(given, self._form)
+            convert(given, self._struct)
         except ValidationError:
             given = {name: value for name, value in given.items() if value is not None}
-            self._explain(given)
+            self._check_each_field(given)
         return self._upgraded(given)
 
-    def _explain(self, given: Record) -> None:
-        """Say what is wrong in the format's own words, unless it was only some nulls."""
+    def _check_each_field(self, given: Record) -> None:
+        """Raise Inconsistent for the first bad field, in plainer words than msgspec's."""
         for name, value in given.items():
             field, found = self.fields.get(name), type(value)
             if field is None:

@@ -1,6 +1,6 @@
 """Version 1 of the export format, which had the columns of revision 0004. It never changes.
 
-Its checkpoints and counters name no account, so import takes theirs from their budgets.
+Its checkpoints and counters name no account, so import takes each one's account from its budget.
 """
 
 from budgetstore.operations.damage import require

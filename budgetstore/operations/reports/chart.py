@@ -1,4 +1,4 @@
-"""A report as a picture. matplotlib is loaded only to draw one."""
+"""Drawing a spending report as a chart. matplotlib is imported only when a chart is drawn."""
 
 from __future__ import annotations
 
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 
 
 class Parts(NamedTuple):
-    """All that was spent, in the order in which a bar stacks it."""
+    """The three parts of what was spent, in the order in which a bar stacks them."""
 
     charged: int
     owed: int
     waived: int
 
 
-Series = tuple[str | None, ...]  # the parts of a key that are no periods
+Series = tuple[str | None, ...]  # a row's key without its periods, such as a budget and a tag
 Bars = Sequence[tuple[tuple[Any, ...], Parts]]  # each row's key, and its figures
-Heights = Counter[tuple[Any, str]]  # by the period's start, and the name of the part
+Heights = Counter[tuple[Any, str]]  # amounts by (the period's start, the name of a field of Parts)
 
 # Paul Tol's muted scheme, which people with colour blindness can tell apart.
 _COLOURS = ("#332288", "#88ccee", "#44aa99", "#ddcc77", "#cc6677", "#117733", "#aa4499", "#999933")
@@ -42,7 +42,7 @@ _HATCHES = {"charged": "", "owed": "/////", "waived": "...."}
 _MOST_RANKED = 20
 _LONGEST_LABEL = 40
 _STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # or a tag with two dollar signs would be read as a formula
+    "text.parse_math": False,  # otherwise a tag with two dollar signs is drawn as a formula
     "text.usetex": False,
     "axes.axisbelow": True,
     "axes.spines.top": False,
@@ -80,22 +80,22 @@ def draw(
     with rc_context(_STYLE):
         picture = Figure(figsize=(10, 5.5), dpi=150, layout="constrained")
         axes = picture.add_subplot()
-        grouped = " and ".join([*([per] if per else []), *map(_short, names)])
-        title = f"{_short(what)} by {grouped}" if grouped else _short(what)
+        grouped = " and ".join([*([per] if per else []), *map(_shorten, names)])
+        title = f"{_shorten(what)} by {grouped}" if grouped else _shorten(what)
         axes.set_title(fill(f"{title}: {sum(sum(parts) for _, parts in bars):,} in all", 80))
         if not heights:
             axes.set_axis_off()
         elif per:
-            _stack(axes, Calendar(per, tz), _largest(heights, len(_COLOURS)), bool(apart))
+            _draw_over_time(axes, Calendar(per, tz), _largest(heights, len(_COLOURS)), bool(apart))
         else:
-            _rank(axes, _largest(heights, _MOST_RANKED))
+            _draw_ranking(axes, _largest(heights, _MOST_RANKED))
         try:
             picture.savefig(file)
         except (OSError, ValueError, TypeError, AttributeError) as error:
             raise InvalidInputError("file", f"{checks.shown(file)} failed: {error}") from error
 
 
-Drawn = list[tuple[str, Heights, bool]]  # a label, its heights, and whether it is the rest
+Drawn = list[tuple[str, Heights, bool]]  # each series' label, heights, and whether it is "N others"
 
 
 def _largest(heights: dict[Series, Heights], most: int) -> Drawn:
@@ -110,7 +110,7 @@ def _largest(heights: dict[Series, Heights], most: int) -> Drawn:
     return drawn
 
 
-def _stack(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: bool) -> None:
+def _draw_over_time(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: bool) -> None:
     from matplotlib import dates
     from matplotlib.collections import PolyCollection
 
@@ -119,9 +119,9 @@ def _stack(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: bool) -> N
     for start in {start for _, heights, _ in drawn for start, _ in heights}:
         left, right = date2num([*map(to_datetime, window_of(calendar, to_instant(start)))])
         edges[start] = left, right
-    # Gaps between very thin bars would only shimmer.
+    # With over 120 bars, the gaps would be too thin to draw evenly, so leave them out.
     gap = 0.1 if len(edges) <= 120 else 0
-    # A bar is centred on its start, which is where the axis puts its date.
+    # Centre each bar on its period's start, which is where the axis puts the date.
     edges = {
         at: (a - (b - a) * (0.5 - gap), a + (b - a) * (0.5 - gap)) for at, (a, b) in edges.items()
     }
@@ -137,24 +137,24 @@ def _stack(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: bool) -> N
                 boxes[part].append([(left, low), (left, high), (right, high), (right, low)])
         for part, its_boxes in boxes.items():
             axes.add_collection(PolyCollection(its_boxes, **_paint(colour, part)))
-        entries.append((f"{label} ({_rounded(heights.total())})", _paint(colour, "charged")))
+        entries.append((f"{label} ({_abbreviate(heights.total())})", _paint(colour, "charged")))
     axes.margins(x=0.01)
     axes.autoscale_view()
     axes.set_ylim(bottom=0)
     axes.grid(axis="y")
-    axes.yaxis.set_major_formatter(lambda figure, _: _rounded(figure))
+    axes.yaxis.set_major_formatter(lambda figure, _: _abbreviate(figure))
     _date_axis(axes, calendar, sorted(edges))
     _legend(axes, drawn, entries[::-1] if name_series else [])
 
 
 def _paint(colour: str, part: str) -> dict[str, Any]:
-    """What was charged is solid. The other parts are patterns in the same colour."""
+    """Style a part of a bar: solid if charged, and otherwise hatched in the same colour."""
     face = colour if part == "charged" else "white"
     return {"facecolor": face, "edgecolor": colour, "hatch": _HATCHES[part], "linewidth": 0}
 
 
 def _legend(axes: Axes, drawn: Drawn, series: list[tuple[str, dict[str, Any]]]) -> None:
-    """The series, and then each pattern that the chart uses."""
+    """Add a legend of the series, and then of each hatch pattern that the chart uses."""
     from matplotlib.patches import Patch
 
     totals: Counter[str] = Counter()
@@ -162,7 +162,7 @@ def _legend(axes: Axes, drawn: Drawn, series: list[tuple[str, dict[str, Any]]]) 
         for (_, part), height in heights.items():
             totals[part] += height
     patterns = [
-        (f"of which {part} ({_rounded(totals[part])})", _paint("#555555", part))
+        (f"of which {part} ({_abbreviate(totals[part])})", _paint("#555555", part))
         for part in Parts._fields[1:]
         if totals[part]
     ]
@@ -172,7 +172,7 @@ def _legend(axes: Axes, drawn: Drawn, series: list[tuple[str, dict[str, Any]]]) 
 
 
 def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
-    """Ticks stand under bars, and far enough apart that their labels cannot touch."""
+    """Put ticks under some of the bars, far enough apart that their labels cannot overlap."""
     most = 5 if calendar.per == "hour" else 8
     room, ticks = (starts[-1] - starts[0]) / most, starts[:1]
     for start in starts[1:]:
@@ -184,7 +184,7 @@ def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
     axes.set_xlabel(calendar.tz, loc="right", color="grey")
 
 
-def _rank(axes: Axes, drawn: Drawn) -> None:
+def _draw_ranking(axes: Axes, drawn: Drawn) -> None:
     for at, (_, heights, is_rest) in enumerate(drawn):
         end = 0.0
         for part in Parts._fields:
@@ -202,16 +202,16 @@ def _rank(axes: Axes, drawn: Drawn) -> None:
 
 
 def _label(series: Series) -> str:
-    return _short(", ".join("(none)" if part is None else part for part in series) or "all")
+    return _shorten(", ".join("(none)" if part is None else part for part in series) or "all")
 
 
-def _short(text: str) -> str:
-    """Paths and model names differ most at their ends, so the middle goes."""
+def _shorten(text: str) -> str:
+    """Shorten a label by cutting its middle, as paths and model names differ most at the ends."""
     shown, half = printable(text), _LONGEST_LABEL // 2
     return shown if len(shown) <= _LONGEST_LABEL else f"{shown[: half - 1]}…{shown[-half:]}"
 
 
-def _rounded(figure: float) -> str:
+def _abbreviate(figure: float) -> str:
     for size, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if figure >= size * 0.9995:
             return f"{float(f'{figure / size:.3g}'):,g}{letter}"

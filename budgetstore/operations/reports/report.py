@@ -1,4 +1,4 @@
-"""A spending report, as callers get it."""
+"""`Spending`, the report that callers get, and its export to CSV."""
 
 import csv
 import re
@@ -17,34 +17,36 @@ from budgetstore.rules.core.state import COST
 from budgetstore.values import checks
 from budgetstore.values.text.printing import printable
 
-# For each grouping: a period's start as a datetime, or text, or None where a call has none.
+# A row's key has one part for each grouping: a period's start, text, or None if the calls lack it.
 Key = tuple[Any, ...]
 
-# A spreadsheet runs a cell that begins with one of these. The last is how it is told not to.
+# A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes
+# first. A leading apostrophe is listed too, since the spreadsheet would otherwise hide it.
 _NOT_TEXT = (*"=+-@\uff1d\uff0b\uff0d\uff20", "'")
-# A terminal obeys these when a file is printed. Tabs and whole line breaks are ordinary text.
+# Control characters, which a terminal would obey. Tabs and line breaks are left as they are.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 @dataclass(frozen=True, slots=True)
 class SpendingRow:
-    """The calls that share a key. A resource of which they used nothing is left out."""
+    """The totals of the calls that share a key. A resource that they did not use is left out."""
 
     key: Key
     calls: int
     refusals: int
     amounts: Mapping[str, int]  # what was charged
-    unaccounted: Mapping[str, int]  # what was spent beyond that
-    owed: Mapping[str, int] = field(default_factory=dict)  # the part of it that counts against caps
+    unaccounted: Mapping[str, int]  # what was spent above the amounts that were charged
+    # The part of `unaccounted` that counts against limits.
+    owed: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def spent(self) -> dict[str, int]:
         """All that the calls used: `amounts` plus `unaccounted`."""
-        return _added([self.amounts, self.unaccounted])
+        return _add_up([self.amounts, self.unaccounted])
 
 
 def parts_of(row: SpendingRow, resource: str | None) -> chart.Parts:
-    """What the row spent of a resource, split for drawing. With no resource, its calls."""
+    """Split a row's spending of a resource for drawing. With no resource, count its calls."""
     if resource is None:
         return chart.Parts(row.calls, 0, 0)
     owed = row.owed.get(resource, 0)
@@ -52,7 +54,7 @@ def parts_of(row: SpendingRow, resource: str | None) -> chart.Parts:
 
 
 class Spending(Sequence[SpendingRow]):
-    """Rows in the order of their keys, with None last. `by` names the parts of a key."""
+    """A report's rows, sorted by key with None last. `by` names the parts of each key."""
 
     def __init__(self, by: tuple[str, ...], tz: str, rows: list[SpendingRow]) -> None:
         self.by, self.tz, self._rows = by, tz, rows
@@ -78,18 +80,18 @@ class Spending(Sequence[SpendingRow]):
 
     @property
     def total(self) -> SpendingRow:
-        """All the rows as one, with an empty key."""
+        """The sum of all the rows, with an empty key."""
         return SpendingRow(
             (),
             sum(row.calls for row in self),
             sum(row.refusals for row in self),
-            _added(row.amounts for row in self),
-            _added(row.unaccounted for row in self),
-            _added(row.owed for row in self),
+            _add_up(row.amounts for row in self),
+            _add_up(row.unaccounted for row in self),
+            _add_up(row.owed for row in self),
         )
 
     def main_resource(self, resource: str | None = None) -> str | None:
-        """The one to draw: that named, or else `cost`, or the first by name. None for calls."""
+        """Choose what to draw: `resource`, else `cost`, else the first used. None means calls."""
         used = [*self.total.spent]
         if resource is None:
             return COST if COST in used else next(iter(used), None)
@@ -115,12 +117,12 @@ class Spending(Sequence[SpendingRow]):
         total = self.total
         resources = [*total.spent]
         headings = [*self.by, "calls", "refusals"]
-        # The prefix keeps a resource apart from any other column.
+        # A resource named like another column, such as "calls", gets the heading "amount:calls".
         headings += [f"amount:{n}" if n in headings or ":" in n else n for n in total.amounts]
         headings += [f"unaccounted:{name}" for name in total.unaccounted]
         headings += [f"owed:{name}" for name in total.owed]
         headings += [f"spent:{name}" for name in resources]
-        yield [*map(_inert, headings)]
+        yield [*map(_escape, headings)]
         for row in self:
             yield [
                 *map(_cell, self.by, row.key),
@@ -142,7 +144,7 @@ class Spending(Sequence[SpendingRow]):
         chart.draw(file, self.by, self.tz, name or "calls", bars)
 
 
-def _added(amounts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+def _add_up(amounts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     total: Counter[str] = Counter()
     for each in amounts:
         total.update(each)
@@ -150,16 +152,16 @@ def _added(amounts: Iterable[Mapping[str, int]]) -> dict[str, int]:
 
 
 def _for_spreadsheets(path: Path) -> Opened:
-    # Excel knows UTF-8 only by its byte order mark, which pandas passes over.
+    # Excel recognises UTF-8 only by the byte order mark, and pandas ignores that mark.
     return path.open("w", encoding="utf-8-sig", newline="")
 
 
 def _cell(grouping: str, part: datetime | str | None) -> str:
     if isinstance(part, datetime):
         return part.isoformat() if grouping == "hour" else part.date().isoformat()
-    return _inert(part or "")
+    return _escape(part or "")
 
 
-def _inert(text: str) -> str:
+def _escape(text: str) -> str:
     shown = _CONTROLS.sub(lambda found: printable(found[0]), text)
     return f"'{shown}" if text.lstrip().startswith(_NOT_TEXT) else shown

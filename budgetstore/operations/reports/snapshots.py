@@ -1,4 +1,4 @@
-"""Snapshots of many budgets, for a few statements rather than a few for each."""
+"""Taking snapshots of many budgets at once, with a few statements for each 250 budgets."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,7 +14,7 @@ from budgetstore.values.paths import Place
 from budgetstore.values.records import Snapshot
 from budgetstore.work.executor import Executor
 
-_AT_ONCE = 250  # so that a statement stays far within its deadline
+_AT_ONCE = 250  # budgets; few enough that a read stays well within its timeout
 
 
 def snapshots(executor: Executor, top: Place | None, limit: int) -> list[Snapshot]:
@@ -23,21 +23,21 @@ def snapshots(executor: Executor, top: Place | None, limit: int) -> list[Snapsho
     for start in range(0, len(places), _AT_ONCE):
         some = places[start : start + _AT_ONCE]
         accounts = sorted({place.account for place in some})
-        found += executor.view(accounts, partial(_look, places=some, top=top))
+        found += executor.view(accounts, partial(_take_snapshots, places=some, top=top))
     return found
 
 
-def _look(ledger: Ledger, places: Sequence[Place], top: Place | None) -> list[Snapshot]:
+def _take_snapshots(ledger: Ledger, places: Sequence[Place], top: Place | None) -> list[Snapshot]:
     found, complete = [], True
     for place in places:
         savepoint = ledger.savepoint()
         try:
             found.append(up_to_date(ledger, partial(views.snapshot, place=place)))
-        except Missing:  # carry on, so that one read fetches what they all lack
+        except Missing:  # go on to the other budgets, so that one read fetches what they all lack
             ledger.roll_back(savepoint)
             complete = False
         except (BudgetCancelledError, NotFoundError):
-            if place == top:  # any other has been erased since it was listed
+            if place == top:  # a budget other than `top` was erased after it was listed, so skip it
                 raise
     if not complete:
         raise Missing

@@ -12,8 +12,8 @@ from budgetstore.operations.reports.report import Key, Spending, SpendingRow
 from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import Fence
 from budgetstore.rules.core.timeline import Calendar
-from budgetstore.storage.queries import journal_state, pruned_range
-from budgetstore.storage.queries.spending import Adder, Sum, too_large
+from budgetstore.storage.queries import journal_state
+from budgetstore.storage.queries.spending import ReportSums, Sum, made_at, too_large
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import groupings, ids
 from budgetstore.values.groupings import GRANT, PERIODS, Grouping, Selection
@@ -24,7 +24,7 @@ from budgetstore.work.executor import Executor
 def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Spending:
     def add_up(tx: Transaction, _: Fence) -> list[Sum]:
         _require_unpruned(tx, selection)
-        sums = [*islice(Adder(tx, selection, grouping).sums(), groupings.MAX_FIGURES + 1)]
+        sums = [*islice(ReportSums(tx, selection, grouping).sums(), groupings.MAX_FIGURES + 1)]
         if len(sums) > groupings.MAX_FIGURES:
             raise too_large(groupings.MAX_FIGURES, "figures")
         if tx.joined or not tx.repository.reads_one_instant:
@@ -37,21 +37,21 @@ def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Sp
 
 
 def _require_unpruned(tx: Transaction, selection: Selection) -> None:
-    whole_from = pruned_range.pruned_until(tx, journal_state.journal(tx))
-    if selection.since >= min(whole_from, selection.until):
+    complete_from = journal_state.pruned_until(tx, journal_state.journal(tx))
+    if selection.since >= min(complete_from, selection.until):
         return
     if selection.place is not None:
-        made_at = pruned_range.made_at(tx, selection.place)
-        if made_at is None or made_at >= whole_from:
+        created = made_at(tx, selection.place)
+        if created is None or created >= complete_from:
             return
     raise HistoryPrunedError(
-        f"calls before {to_datetime(whole_from).isoformat()} have been pruned, so the totals "
+        f"calls before {to_datetime(complete_from).isoformat()} have been pruned, so the totals "
         "would be short; give that time, or a later one, as since"
     )
 
 
 def _rows(sums: Iterable[Sum], grouping: Grouping) -> list[SpendingRow]:
-    key_of = _keys(grouping)
+    key_of = _key_maker(grouping)
     totals: dict[Key, dict[tuple[str, str], int]] = {}
     for group, figure, resource, amount in sums:
         if amount:
@@ -73,24 +73,24 @@ def _row(key: Key, figures: dict[tuple[str, str], int]) -> SpendingRow:
     return SpendingRow(key, calls, refusals, **by_resource)
 
 
-def _keys(grouping: Grouping) -> Callable[[tuple[Any, ...]], Key]:
+def _key_maker(grouping: Grouping) -> Callable[[tuple[Any, ...]], Key]:
     zone = ZoneInfo(grouping.tz)
 
     @cache
     def start_of(per: str, at: int) -> datetime:
         start = to_datetime(window_of(Calendar(per, grouping.tz), at)[0]).astimezone(zone)
-        # With the zone itself, the two hours that a clock change repeats would compare equal.
+        # Use a fixed offset, or the hour that repeats when clocks go back would equal its repeat.
         return start.replace(tzinfo=timezone(start.utcoffset()), fold=0)  # type: ignore[arg-type]
 
     def key_of(group: tuple[Any, ...]) -> Key:
         texts = iter(group)
         return tuple(
-            start_of(name, group[-1]) if name in PERIODS else _text(name, next(texts))
+            start_of(name, group[-1]) if name in PERIODS else _grant_label(name, next(texts))
             for name in grouping.by
         )
 
     return key_of
 
 
-def _text(grouping: str, value: str | None) -> str | None:
+def _grant_label(grouping: str, value: str | None) -> str | None:
     return "{}:{}".format(*ids.grant_of(value)) if value and grouping == GRANT else value

@@ -1,6 +1,7 @@
-"""What is kept of pruned holds: each grant's totals, and for each budget a record of every call.
+"""Checkpoints: what `prune` keeps of the holds that it removes.
 
-`verify` adds these to the holds that remain, and so does a window that is opened later.
+A grant keeps only its totals. A budget keeps each call's time and amounts, so that a limit which is
+set later can count them. `verify` adds the checkpoints to the holds that remain.
 """
 
 from collections import defaultdict
@@ -12,7 +13,13 @@ from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import COST, INVOCATIONS, Checkpoint, Hold
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.storage.retention import pruned_calls, pruning
-from budgetstore.storage.retention.pruned_calls import AT, FILLING_STARTS_AT, TOTALLED, Columns
+from budgetstore.storage.retention.pruned_calls import (
+    AT,
+    FILLING_STARTS_AT,
+    TOTALLED,
+    Columns,
+    Owner,
+)
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record
 from budgetstore.storage.sums import figures
@@ -20,32 +27,32 @@ from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import lineage_of
 
-Whose = tuple[str, str, str]  # account, scope, resource
-_OWNER = ("account", "scope", "resource")
-_WHOSE = itemgetter(*_OWNER)
-_LOOKED_UP_AT_ONCE = 100  # rows; the database tries each of their budgets with each of their ends
+_OWNER_OF = itemgetter("account", "scope", "resource")
+_LOOKED_UP_AT_ONCE = 100  # rows; the query tries every pair of a budget and an end time
 
 
 def add(tx: Transaction, holds: Sequence[Hold], draws: Mapping[str, Sequence[Draw]]) -> None:
-    """Keep settled holds, whose `draws` are by hold id. The caller has locked their accounts."""
+    """Add settled holds to the checkpoints. The caller has locked their accounts.
+
+    `draws` says, by hold id, which lots of credit paid for each hold.
+    """
     of_grants, of_budgets = _calls_of_grants(holds), _calls_of_budgets(holds, draws)
-    found = pruning.checkpoints_ending(tx, [*of_grants, *of_budgets], [FOREVER])
-    stored = {(_WHOSE(row), row["starts_at"]): row for row in found}
+    found = _stored_rows(tx, [*of_grants, *of_budgets], {FOREVER})
+    stored = {(_OWNER_OF(row), row["starts_at"]): row for row in found}
     changed = [
-        _raised(stored.get((whose, BEGINNING)) or _empty(*whose), calls)
-        for whose, calls in of_grants.items()
+        _add_to_totals(stored.get((owner, BEGINNING)), owner, calls)
+        for owner, calls in of_grants.items()
     ]
-    for whose, columns in of_budgets.items():
-        filling = stored.get((whose, FILLING_STARTS_AT)) or dict(zip(_OWNER, whose, strict=True))
-        changed += pruned_calls.add_calls(filling, columns)
+    for owner, columns in of_budgets.items():
+        changed += pruned_calls.add_calls(owner, stored.get((owner, FILLING_STARTS_AT)), columns)
     _make_keys_unique(tx, [row for row in changed if row["ends_at"] != FOREVER])
     if changed:
         tx.repository.put(tx, tx.repository.tables.checkpoints, changed)
 
 
-def _calls_of_grants(holds: Iterable[Hold]) -> dict[Whose, list[tuple[int, int, int]]]:
-    """For each call: when it was admitted, what it consumed, and what it owes."""
-    calls = defaultdict(list)
+def _calls_of_grants(holds: Iterable[Hold]) -> dict[Owner, list[tuple[int, ...]]]:
+    """List each grant's calls, as the time of admission, the amount consumed and that owed."""
+    calls: dict[Owner, list[tuple[int, ...]]] = defaultdict(list)
     for hold in holds:
         if hold.grant:
             account, (slots, _, realized, owed) = hold.grant.account, shares.grant_share(hold)
@@ -54,13 +61,16 @@ def _calls_of_grants(holds: Iterable[Hold]) -> dict[Whose, list[tuple[int, int, 
     return calls
 
 
-def _empty(account: str, scope: str, resource: str) -> Record:
-    return conversions.CHECKPOINT.record(
-        Checkpoint(account, scope, resource, FOREVER, BEGINNING, 0, 0, 0, BEGINNING)
+def _stored_rows(tx: Transaction, owners: Sequence[Owner], ends: set[int]) -> list[Record]:
+    scopes, resources = {owner[1] for owner in owners}, {owner[2] for owner in owners}
+    found = pruning.checkpoints_ending(tx, scopes=scopes, resources=resources, indexes=ends)
+    return [*map(tx.repository.tables.checkpoints.record, found)]
+
+
+def _add_to_totals(stored: Record | None, owner: Owner, calls: list[tuple[int, ...]]) -> Record:
+    checkpoint = stored or conversions.CHECKPOINT.record(
+        Checkpoint(*owner, FOREVER, BEGINNING, 0, 0, 0, BEGINNING)
     )
-
-
-def _raised(checkpoint: Record, calls: Iterable[tuple[int, int, int]]) -> Record:
     for at, consumed, owed in calls:
         if consumed or owed:
             checkpoint["consumed"] += consumed
@@ -71,15 +81,15 @@ def _raised(checkpoint: Record, calls: Iterable[tuple[int, int, int]]) -> Record
 
 def _calls_of_budgets(
     holds: Iterable[Hold], draws: Mapping[str, Sequence[Draw]]
-) -> dict[Whose, Columns]:
-    calls: dict[Whose, list[tuple[int, ...]]] = defaultdict(list)
-    paid: dict[tuple[Whose, str], dict[int, int]] = defaultdict(dict)  # by payer, then by call
+) -> dict[Owner, Columns]:
+    calls: dict[Owner, list[tuple[int, ...]]] = defaultdict(list)
+    paid: dict[tuple[Owner, str], dict[int, int]] = defaultdict(dict)  # amounts by payer and call
     for hold in holds:
         if not hold.places:
             continue
         lineage, its_shares = lineage_of(hold.places), shares.tree_shares(hold)
         its_draws = draws.get(hold.hold_id, ())
-        for draw in its_draws:  # a refund may have left no share
+        for draw in its_draws:  # a fully refunded call has draws but no share
             its_shares.setdefault(draw["resource"], shares.NO_SHARE)
         for resource, (consumed, _, unaccounted, owed) in its_shares.items():
             call = hold.admitted_at, consumed, unaccounted, owed
@@ -88,35 +98,34 @@ def _calls_of_budgets(
         for draw in its_draws:
             if payer := figures.payer_of(draw.get("lot")):
                 place = lineage[draw["level"]]
-                whose = place.account, place.id, draw["resource"]
-                amounts, number = paid[whose, payer], len(calls[whose]) - 1
+                owner = place.account, place.id, draw["resource"]
+                amounts, number = paid[owner, payer], len(calls[owner]) - 1
                 amounts[number] = amounts.get(number, 0) + draw["amount"]
-    columns: dict[Whose, dict[str, Sequence[int]]] = {
-        whose: dict(zip((AT, *TOTALLED), zip(*its, strict=True), strict=True))
-        for whose, its in calls.items()
+    columns: dict[Owner, dict[str, Sequence[int]]] = {
+        owner: dict(zip((AT, *TOTALLED), zip(*its, strict=True), strict=True))
+        for owner, its in calls.items()
     }
-    for (whose, payer), amounts in paid.items():
-        columns[whose][payer] = [amounts.get(number, 0) for number in range(len(calls[whose]))]
+    for (owner, payer), amounts in paid.items():
+        columns[owner][payer] = [amounts.get(number, 0) for number in range(len(calls[owner]))]
     return {**columns}
 
 
 def _make_keys_unique(tx: Transaction, full_rows: Sequence[Record]) -> None:
-    """If two rows would share a key, start one earlier. A span only has to contain its calls."""
-    taken: dict[tuple[Whose, int], set[int]] = defaultdict(set)
+    """If a full row has another's start and end, which are its key, move its start earlier."""
+    taken: dict[tuple[Owner, int], set[int]] = defaultdict(set)
     for start in range(0, len(full_rows), _LOOKED_UP_AT_ONCE):
         some = full_rows[start : start + _LOOKED_UP_AT_ONCE]
-        ends = [row["ends_at"] for row in some]
-        for row in pruning.checkpoints_ending(tx, [*map(_WHOSE, some)], ends):
-            taken[_WHOSE(row), row["ends_at"]].add(row["starts_at"])
+        for row in _stored_rows(tx, [*map(_OWNER_OF, some)], {row["ends_at"] for row in some}):
+            taken[_OWNER_OF(row), row["ends_at"]].add(row["starts_at"])
     for row in full_rows:
-        starts = taken[_WHOSE(row), row["ends_at"]]
+        starts = taken[_OWNER_OF(row), row["ends_at"]]
         if row["starts_at"] in starts:
             row["starts_at"] = min(starts) - 1
         starts.add(row["starts_at"])
 
 
 def checked_shares(row: Record) -> list[tuple[int, ...]]:
-    """Each call's time and share, for `verify` and import. Raises one of DAMAGE if it is amiss."""
+    """Check a row of pruned calls, and list each call's time and share. Raises one of DAMAGE."""
     columns = pruned_calls.unpacked(row)
     times = columns[AT]
     for name, numbers in columns.items():

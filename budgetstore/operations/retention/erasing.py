@@ -17,7 +17,7 @@ from budgetstore.operations.files_and_progress import Progress
 from budgetstore.operations.retention import pruning
 from budgetstore.rules.budgets.renaming import Erasure, may_come_again
 from budgetstore.rules.budgets.sealing import Seal, still_open
-from budgetstore.rules.core.state import Entry, Hold
+from budgetstore.rules.core.state import Entry
 from budgetstore.storage.queries import journal_state, listing
 from budgetstore.storage.retention import erasure as stored
 from budgetstore.storage.transaction import Intent, Transaction
@@ -133,7 +133,9 @@ class _Run:
     def _rename_requests(self, entries: Sequence[Entry], tx: Transaction) -> int:
         """Rename these events with all the holds and events of their requests, which share ids."""
         erasure = self._erasure
-        holds = _all_attempts(tx, (entry.hold_id or "" for entry in entries if entry.has_a_hold))
+        parsed = (ids.parse_hold(entry.hold_id or "") for entry in entries if entry.has_a_hold)
+        firsts = listing.holds_by_id(tx, {first_id for _, _, first_id in filter(None, parsed)})
+        holds = [hold for its in listing.attempts_of(tx, firsts) for hold in its]
         for hold in holds:
             if hold.closed_at is None:  # the request was retried under other budgets, and is open
                 raise still_open(erasure.top, hold.hold_id)
@@ -171,11 +173,3 @@ class _Run:
         self._rename_requests(stored.events_at(tx, [erasure.seal.commit_index]), tx)
         stored.drop_accounts_without_trees(tx, [self._account])
         return True
-
-
-def _all_attempts(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
-    """Fetch every hold of the requests that these holds belong to. Each retry has its own hold."""
-    first_ids = {parsed[2] for parsed in map(ids.parse_hold, hold_ids) if parsed}
-    firsts = listing.holds_by_id(tx, first_ids)
-    later = [ids.attempt(h.hold_id, n) for h in firsts for n in range(2, h.attempts + 1)]
-    return firsts + listing.holds_by_id(tx, later) if later else firsts

@@ -1,7 +1,8 @@
 """Removing old history, a batch at a time, without changing a balance.
 
-A request goes whole: all its holds and their events. Their figures move to the checkpoints, and
-the ids that a caller could send again leave a digest. Events with no hold stay.
+A request is removed whole, with all its holds and their events. Their amounts move to the
+checkpoints. Each id that a caller could send again leaves a digest, so it is never charged twice.
+Of the events that have no hold, only refusals are removed.
 """
 
 from bisect import bisect_left
@@ -10,15 +11,17 @@ from itertools import chain
 from typing import Any
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.operations import batches, part_way
+from budgetstore.operations import batches, fencing, part_way
 from budgetstore.operations.files_and_progress import Progress
 from budgetstore.operations.retention import checkpoints
 from budgetstore.rules.core.state import Counter, Hold, accounts_of
 from budgetstore.rules.credits.refunds import Draw
-from budgetstore.storage.queries import journal_state, listing, pruned_range
+from budgetstore.storage.queries import journal_state, listing
+from budgetstore.storage.queries.fence import change_fence
+from budgetstore.storage.queries.fetching import as_holds
 from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.retention import buckets, erasure, pruning
-from budgetstore.storage.retention.pruning import Doomed
+from budgetstore.storage.retention.pruning import OldEvent
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
 from budgetstore.values.instants import to_datetime
@@ -26,11 +29,11 @@ from budgetstore.values.records import Pruned
 from budgetstore.values.text.jsontext import from_json
 from budgetstore.work.executor import Executor
 
-# A batch to remove and the commit index that it reaches, or None when there is no more to look at.
+# A batch to remove and the last commit index that was searched, or None when the search is over.
 Found = tuple[Sequence[Any], int] | None
 
 _BATCH, _BUCKETS = 1_000, 200  # how many holds, and how many buckets, one commit removes
-_CLOCK_SKEW = 60_000_000  # the date may come from another machine's clock
+_CLOCK_SKEW = 60_000_000  # microseconds by which another machine's clock may differ from this one
 
 
 def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
@@ -84,39 +87,33 @@ def _unneeded_buckets(executor: Executor, before: int) -> Iterator[list[Counter]
 
 
 def start_checking_digests(executor: Executor) -> None:
-    """Until the first prune or erasure, no call spends time looking for a digest."""
+    """Make every call look up the digests of removed ids. A database with none skips that step."""
 
     def mark(tx: Transaction) -> None:
-        tx.repository.lock_fence(tx)
-        fence = tx.repository.fence(tx)
+        fence = fencing.lock(tx)
         executor.context.identity.check_fence(fence)
-        journal_state.change_fence(tx, fence, pruned=True)
+        change_fence(tx, fence, pruned=True)
 
     if not executor.transact(Intent.READ, lambda _, fence: fence.pruned):
         executor.transact_unfenced(Intent.WRITE, mark, patient=False)
 
 
 def _old_requests(tx: Transaction, before: int, after: int) -> Found:
-    """Each request's holds, in order of attempt, if all are settled."""
-    candidates = pruning.settled_holds(tx, before, after, _BATCH)
+    """Find the next requests whose holds are all settled. Each is a list of its attempts' holds."""
+    candidates = as_holds(tx, pruning.settled_holds(tx, before=before, after=after, most=_BATCH))
     if not candidates:
         return None
     firsts = [hold for hold in candidates if not ids.is_retry(hold.hold_id)]
-    requests = [[first] for first in firsts if first.attempts == 1]
-    retried = [
-        [ids.attempt(first.hold_id, n) for n in range(1, first.attempts + 1)]
-        for first in firsts
-        if first.attempts > 1
+    settled = [
+        its
+        for its in listing.attempts_of(tx, firsts)
+        if its[0].attempts == 1 or its[0].attempts == sum(h.closed_at is not None for h in its)
     ]
-    if retried:
-        holds = listing.holds_by_id(tx, chain(*retried))
-        settled = {hold.hold_id: hold for hold in holds if hold.closed_at is not None}
-        requests += [[settled[each] for each in its] for its in retried if settled.keys() >= {*its}]
-    return requests, candidates[-1].commit_index
+    return settled, candidates[-1].commit_index
 
 
 def _old_refusals(tx: Transaction, before: int, after: int) -> Found:
-    refusals = pruning.old_refusals(tx, before, after, _BATCH)
+    refusals = pruning.old_refusals(tx, before=before, after=after, most=_BATCH)
     return (refusals, refusals[-1].commit_index) if refusals else None
 
 
@@ -124,78 +121,74 @@ def _remove_requests(tx: Transaction, before: int, requests: Sequence[Sequence[H
     holds = [*chain(*requests)]
     accounts = {each for hold in holds for each in accounts_of(hold.grant, hold.places)}
     erasure.renew_unless_erased(tx, accounts)
-    # Until that lock, any of them could have been corrected, tried again or pruned.
-    versions = pruning.versions(tx, holds)
-    staying = {hold.hold_id for hold in holds if versions.get(hold.commit_index) != hold.version}
-    # Midway through an erasure, a hold and its counters may go by different names.
+    # Skip any hold that was corrected, retried or pruned since the batch was read.
+    versions = dict(pruning.hold_versions(tx, indexes=[hold.commit_index for hold in holds]))
+    kept = {hold.hold_id for hold in holds if versions.get(hold.commit_index) != hold.version}
+    # Skip a budget that is being erased, since its holds and counters may have different names.
     for each in erasure.unfinished(tx):
-        staying.update(hold.hold_id for hold in filter(each.concerns, holds))
+        kept.update(hold.hold_id for hold in filter(each.concerns, holds))
     journal = _lock_journal(tx)
-    events = pruning.events_of(tx, holds)
-    staying.update([hold_id for _, _, at, _, hold_id, _, _ in events if at >= before])
-    if staying:
-        requests = [its for its in requests if staying.isdisjoint(hold.hold_id for hold in its)]
+    events = pruning.events_of(tx, hold_ids=[hold.hold_id for hold in holds])
+    kept.update([hold_id for _, _, at, _, hold_id, _, _ in events if at >= before])
+    if kept:
+        requests = [its for its in requests if kept.isdisjoint(hold.hold_id for hold in its)]
         holds = [*chain(*requests)]
-        going = {hold.hold_id for hold in holds}
-        events = [event for event in events if event[4] in going]
+        removed_ids = {hold.hold_id for hold in holds}
+        events = [event for event in events if event[4] in removed_ids]
     if not holds:
         return Pruned(0, 0)
-    checkpoints.add(tx, holds, _draws_by_hold(events))
+    draws: dict[str, list[Draw]] = {}
+    for _, _, _, _, hold_id, _, its_draws in events:
+        if its_draws:
+            draws.setdefault(hold_id, []).extend(from_json(its_draws))
+    checkpoints.add(tx, holds, draws)
     pruning.delete(tx, tx.repository.tables.holds, [hold.commit_index for hold in holds])
-    # An event id that is made from a hold's id is dead once its hold is.
-    named = {
+    # An event id that is derived from its hold's id needs no digest, as the hold id gets one.
+    used_ids = {
         (event_id, account)
         for _, _, _, event_id, hold_id, account, _ in events
         if event_id is not None and not ids.is_derived(event_id, hold_id)
     }
-    # Even a request that was given back: a retry would get the hold id that a slow worker has.
-    named |= {(its[0].hold_id, its[0].account) for its in requests}
-    _remove_events(tx, journal, events, named)
+    # Released requests get digests too, or a retry would reuse a hold id that a slow worker has.
+    used_ids |= {(its[0].hold_id, its[0].account) for its in requests}
+    _remove_events(tx, journal, events, used_ids)
     return Pruned(len(holds), len(events))
 
 
-def _draws_by_hold(events: Sequence[Doomed]) -> dict[str, list[Draw]]:
-    by_hold: dict[str, list[Draw]] = {}
-    for _, _, _, _, hold_id, _, draws in events:
-        if draws:
-            by_hold.setdefault(hold_id, []).extend(from_json(draws))
-    return by_hold
-
-
 def _lock_journal(tx: Transaction) -> Journal:
-    """Followers lock the journal and then events. The same order here avoids a deadlock."""
+    """Lock the journal's row before any event, as `follow` does, so the two cannot deadlock."""
     journal = journal_state.journal(tx, lock=True)
-    return journal._replace(pruned_until=pruned_range.pruned_until(tx, journal))
+    return journal._replace(pruned_until=journal_state.pruned_until(tx, journal))
 
 
 def _remove_refusals(tx: Transaction, before: int, refusals: Sequence[Any]) -> Pruned:
     erasure.renew_unless_erased(tx, {refusal.account for refusal in refusals})
     journal = _lock_journal(tx)
-    events = pruning.events_at(tx, [refusal.commit_index for refusal in refusals])
-    named = {
+    events = pruning.events_at(tx, indexes=[refusal.commit_index for refusal in refusals])
+    used_ids = {
         (event_id, account)
         for index, _, _, event_id, hold_id, account, _ in events
         if event_id and event_id != ids.refusal_event(hold_id, index)
     }
-    _remove_events(tx, journal, events, named)
+    _remove_events(tx, journal, events, used_ids)
     return Pruned(0, len(events))
 
 
 def _remove_events(
-    tx: Transaction, state: Journal, events: Sequence[Doomed], former_ids: set[tuple[str, str]]
+    tx: Transaction, state: Journal, events: Sequence[OldEvent], used_ids: set[tuple[str, str]]
 ) -> None:
-    """`former_ids` has the account of each id that must never be honoured again."""
+    """Delete events, and keep a digest of each (id, account) in `used_ids` to refuse a retry."""
     if not events:
         return
     t = tx.repository.tables
     indexes, positions, times, *_ = zip(*events, strict=True)
     pruning.delete(tx, t.mentions, indexes)
     pruning.delete(tx, t.events, indexes)
-    if former_ids:
-        in_order = sorted([(ids.digest(each), account) for each, account in former_ids])
+    if used_ids:
+        in_order = sorted([(ids.digest(each), account) for each, account in used_ids])
         digests = [{"digest": digest, "account": account} for digest, account in in_order]
         tx.repository.put(tx, t.pruned_ids, digests)
-    # An event that no follower had reached counts as lying beyond every cursor.
+    # No follower has read an event that has no position, so removing it outdates every cursor.
     last = state.last_position + (None in positions)
     reached = last if None in positions else max(positions)
     journal_state.save_journal(

@@ -1,10 +1,10 @@
-"""Reading an export file into rows, and saying on which line it goes wrong."""
+"""Reading an export file into records. Every error names the line at fault."""
 
 from collections.abc import Callable
 from typing import IO
 
 from budgetstore.errors import InvalidExportError
-from budgetstore.operations.damage import DAMAGE, described
+from budgetstore.operations.damage import DAMAGE, describe
 from budgetstore.operations.formats import export_format as fmt
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.storage.rows.tables import Record
@@ -13,8 +13,8 @@ from budgetstore.values import checks
 from budgetstore.values.text.jsontext import from_json
 
 _CHUNK_CHARACTERS = 4_000_000
-# Both are above the largest event that the limits allow. Parsed, a value can take 30 times the
-# room of its text, so a line's length alone would not bound memory.
+# Both bounds are above the largest valid event. A parsed value can take 30 times the memory of its
+# text, so a line's values are counted as well as its characters.
 _MAX_LINE = 32_000_000  # characters
 _MAX_VALUES = 3_000_000
 
@@ -22,7 +22,7 @@ _MAX_VALUES = 3_000_000
 class ExportReader:
     def __init__(self, stream: IO[str]) -> None:
         self._stream = stream
-        self.line = 0  # of the record that is next
+        self.line = 0  # the line number of the record that was read ahead
         self._number = 1
         self._characters = 0
         header = self._read()
@@ -43,7 +43,7 @@ class ExportReader:
         return InvalidExportError(max(self.line, 1), problem)
 
     def chunk(self, kind: RecordType, check: Callable[[Record], object]) -> list[Record]:
-        """The next checked records of this type, or none once they are all read."""
+        """Read and check the next records of this type. The list is empty after the last."""
         chunk: list[Record] = []
         self._characters = 0
         while self._type == kind.name:
@@ -53,7 +53,7 @@ class ExportReader:
                 record = kind.read(self._next)
                 check(record)
             except DAMAGE as damage:
-                raise self.refusal(described(damage)) from None
+                raise self.refusal(describe(damage)) from None
             chunk.append(record)
             self._advance()
             if len(chunk) == CHUNK or self._characters > _CHUNK_CHARACTERS:
@@ -90,7 +90,7 @@ class ExportReader:
             return None
         try:
             record = from_json(text)
-            if "\\u0000" in text:  # which neither database can store
+            if "\\u0000" in text:  # neither database can store NUL
                 _refuse_nul(record)
         except (ValueError, RecursionError) as error:
             whole = text.endswith("\n")

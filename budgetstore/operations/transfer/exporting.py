@@ -16,7 +16,7 @@ from budgetstore.operations.files_and_progress import File, GivenFile, Progress
 from budgetstore.operations.formats import export_format as fmt
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.operations.retention import erasing
-from budgetstore.storage.queries import journal_state
+from budgetstore.storage.queries.fetching import every_row
 from budgetstore.storage.rows.tables import Record, Row, Table
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.text.jsontext import to_json
@@ -50,7 +50,7 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
             on_file(write, {"format": fmt.FORMAT, "version": fmt.VERSION})
             for kind in fmt.RECORD_TYPES:
                 table = getattr(tx.repository.tables, kind.table)
-                for chunk in journal_state.every_row(tx, table):
+                for chunk in every_row(tx, table):
                     on_file(write_rows, kind, table, chunk)
                     if kind is fmt.EVENT:
                         events += len(chunk)
@@ -67,7 +67,10 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[str]]:
-    """The file appears whole or not at all, and replaces nothing but an earlier export."""
+    """Write to a temporary file and rename it, so that the export appears whole or not at all.
+
+    A file that is already there is replaced only if it is an earlier export.
+    """
     if path.exists() and not path.is_file():  # a pipe or a device
         with path.open("w", encoding="utf-8") as stream:
             yield stream

@@ -1,6 +1,6 @@
-"""Filling an empty database from an export, all or nothing.
+"""Filling an empty database from an export, in one transaction.
 
-Holds and budgets are not in the file: the rules that made them rebuild them from its events.
+Holds and budgets are not in the file. They are rebuilt by replaying its events through the rules.
 """
 
 import sqlite3
@@ -13,15 +13,17 @@ from types import NoneType
 from typing import Any
 
 from budgetstore.errors import ConflictError
+from budgetstore.operations import fencing
 from budgetstore.operations.audit.rebuild import Rebuild
-from budgetstore.operations.audit.temporary_storage import Names, open_scratch
+from budgetstore.operations.audit.temporary_storage import StringSet, open_scratch
 from budgetstore.operations.damage import Inconsistent, require
 from budgetstore.operations.files_and_progress import File, GivenFile, Opened, Progress
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.operations.transfer.export_reader import ExportReader
 from budgetstore.rules import views
 from budgetstore.rules.core.state import COST, Entry
-from budgetstore.storage.queries import journal_state, plans
+from budgetstore.storage.queries import fetching, journal_state, plans
+from budgetstore.storage.queries.fence import change_fence
 from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record, Table
@@ -41,16 +43,14 @@ _ONLY_A_DEADLINE = frozenset(["until", "implied"])
 
 def restore(executor: Executor, file: File, progress: Progress) -> int:
     executor.require_unjoined("import_from", "it locks the whole database")
-    given = GivenFile(file, _reading)
+    given = GivenFile(file, _open_for_reading)
     on_file = partial(executor.runtime.offload, given.use)
-
     added = 0
 
     def fill(tx: Transaction) -> int:
         nonlocal added
         tx.allow_pauses()
-        tx.repository.lock_fence(tx)
-        fence = tx.repository.fence(tx)
+        fence = fencing.lock(tx)
         executor.context.identity.check_fence(fence)
         with ExitStack() as stack, closing(open_scratch()) as scratch:
             stream = given.use(lambda: stack.enter_context(given.open()))
@@ -61,19 +61,19 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
         if work.writing:
             if last:
                 tx.repository.continue_above(tx, last)
-            journal_state.change_fence(tx, fence, adoptable_through=last, pruned=work.pruned)
+            change_fence(tx, fence, adoptable_through=last, pruned=work.pruned)
         return added
 
     return executor.transact_unfenced(Intent.WRITE, fill, patient=False)
 
 
-def _reading(path: Path) -> Opened:
-    # Bad bytes are kept, so that the reader can say which line they are on.
+def _open_for_reading(path: Path) -> Opened:
+    # Let bytes that are not UTF-8 through, so that the reader can say which line has them.
     return path.open(encoding="utf-8-sig", errors="surrogateescape")
 
 
 class _Import:
-    """Into a database that has data, it writes nothing and only confirms that the file is in it."""
+    """One import. If the database has data, it only checks that the file was already imported."""
 
     def __init__(
         self,
@@ -83,13 +83,13 @@ class _Import:
         scratch: sqlite3.Connection,
         progress: Progress,
     ) -> None:
-        self._offload = offload
-        self._tx, self._reader, self._scratch, self._progress = tx, reader, scratch, progress
+        self._offload, self._tx, self._progress = offload, tx, progress
+        self._reader, self._scratch = reader, scratch
         self._tables, self._rebuild = tx.repository.tables, Rebuild(scratch)
         self.writing = not tx.repository.last_index(tx)
         self.pruned = False
         self._events = self._last_index = 0
-        self._event_ids = Names(scratch, "event_ids")
+        self._event_ids = StringSet(scratch, "event_ids")
         scratch.execute("CREATE TABLE waiting (checkpoint)")
 
     def run(self) -> int:
@@ -99,10 +99,10 @@ class _Import:
             if not rebuild.journal:
                 raise reader.refusal("the header must be followed by one journal record")
             if kind.table == "events":
-                for shelf in rebuild.rebuilt:
-                    self._put_all(getattr(self._tables, shelf.table), shelf.records())
+                for rebuilt in rebuild.rebuilt:
+                    self._put_all(getattr(self._tables, rebuilt.table), rebuilt.records())
         self._offload(self._finish)
-        self._put_all(self._tables.checkpoints, self._placed_checkpoints())
+        self._put_all(self._tables.checkpoints, self._checkpoints_with_accounts())
         self.pruned |= bool(rebuild.journal["prunes"])
         if not self.writing:
             return 0
@@ -115,7 +115,7 @@ class _Import:
         while chunk := self._offload(self._reader.chunk, kind, check):
             if table is t.plans:
                 self._require_same_plans(chunk)
-            if table is t.checkpoints:  # their accounts are known only after the events
+            if table is t.checkpoints:  # set them aside, as only the events give their accounts
                 texts = [(to_json(record),) for record in chunk]
                 self._scratch.executemany("INSERT INTO waiting VALUES (?)", texts)
             elif table is not t.journal:
@@ -128,7 +128,7 @@ class _Import:
                 self._progress(len(chunk))
 
     def _in_key_order(self, kind: RecordType, table: Table) -> Callable[[Record], None]:
-        key = journal_state.key_of(self._tx, table)
+        key = fetching.key_of(self._tx, table)
         check, last = self._rebuild.checks.get(kind.table), None
 
         def checked(record: Record) -> None:
@@ -140,10 +140,10 @@ class _Import:
 
         return checked
 
-    def _placed_checkpoints(self) -> Iterator[Record]:
+    def _checkpoints_with_accounts(self) -> Iterator[Record]:
         for (text,) in self._scratch.execute("SELECT checkpoint FROM waiting"):
             try:
-                yield self._rebuild.place_checkpoint(from_json(text))
+                yield self._rebuild.with_account(from_json(text))
             except Inconsistent as problem:
                 raise self._reader.refusal(f"a checkpoint is amiss: {problem}") from None
 
@@ -161,7 +161,7 @@ class _Import:
         self._tx.database.sleep(0)
 
     def _require_same_plans(self, chunk: list[Record]) -> None:
-        """A database with no events counts as empty, yet start-up code may have defined plans."""
+        """Refuse plans that differ from any that start-up code has already defined here."""
         stored = plans.every(self._tx)
         for plan in map(conversions.PLAN.state, chunk):
             found = stored.get(plan.name, ())[plan.revision - 1 : plan.revision]
@@ -170,23 +170,21 @@ class _Import:
 
     def _require_present(self, table: Table, chunk: list[Record]) -> None:
         if table is self._tables.events:
-            stored = journal_state.stored_tokens(self._tx, [each["commit_index"] for each in chunk])
+            stored = fetching.fingerprints(self._tx, [each["commit_index"] for each in chunk])
             for event in chunk:
                 if (event["event_id"], event["commit_index"], event["token"]) not in stored:
                     raise _other_data(f"event {event['event_id']!r}", event["event_id"])
-        elif table is self._tables.pruned_ids:  # a file may have no events left to know it by
+        elif table is self._tables.pruned_ids:  # a fully pruned file has only digests to compare
             digests = [each["digest"] for each in chunk]
-            if not journal_state.has_digests(self._tx, digests):
+            if not fetching.has_digests(self._tx, digests):
                 raise _other_data("the file's pruned ids")
 
     def _add_event(self, record: Record) -> None:
         index = record["commit_index"]
         if record["kind"] not in _KINDS:
             raise Inconsistent(f"{checks.shown(record['kind'])} is no kind of event")
-        if index <= self._last_index:
-            raise Inconsistent(
-                f"commit index {index} is not above the {self._last_index} before it"
-            )
+        if index <= (last := self._last_index):
+            raise Inconsistent(f"commit index {index} is not above the {last} before it")
         self._last_index = index
         event_id = record["event_id"]
         per_account = self._tx.repository.ids_are_per_account
@@ -223,12 +221,12 @@ def _check_grant(grant: GrantTerms) -> None:
 
 @lru_cache(maxsize=256)
 def _check_resources(*names: str) -> None:
-    """Their amounts are checked as they are replayed."""
+    """Check the names of resources. Their amounts are checked when the event is replayed."""
     checks.amounts("amounts", dict.fromkeys(names, 0))
 
 
 def _require_well_formed(entry: Entry) -> None:
-    """Hold a file to the limits that a caller is held to."""
+    """Apply to an event from a file the same checks as to a caller's arguments."""
     checks.identifier("event_id", entry.event_id)
     if entry.hold_id is not None:
         checks.identifier("hold_id", entry.hold_id)
@@ -247,7 +245,7 @@ def _require_well_formed(entry: Entry) -> None:
         for name in ("until", "deadline", "starts_at", "resets_at"):
             if type(entry.details.get(name)) not in (int, NoneType):
                 raise Inconsistent(f"{name} must be whole microseconds")
-        if _ONLY_A_DEADLINE.issuperset(entry.details):  # as most admissions have
+        if _ONLY_A_DEADLINE.issuperset(entry.details):  # a quick path for most admissions
             to_datetime(entry.details.get("until"))
         else:
-            views.event_record(entry)  # fails on whatever a later read would
+            views.event_record(entry)  # raises now for anything that would break a later read

@@ -1,1 +1,1 @@
-"""Statements outside a lifecycle call's write: listings, reports, searches and upkeep."""
+"""The SQL for listings, reports, searches and bookkeeping: all but a call's own read and write."""

@@ -1,4 +1,4 @@
-"""The expressions in reports and filters that the two databases spell differently."""
+"""SQL expressions that SQLite and PostgreSQL write differently, mostly for JSON and for sums."""
 
 import re
 from abc import ABC, abstractmethod
@@ -13,51 +13,54 @@ from budgetstore.storage.rows.statements import number
 from budgetstore.storage.transaction import Transaction
 
 Value = ColumnElement[Any]
-PIECE = 32  # bits
+_PIECE_BITS = 32
 
 
-def joined_sums(pieces: Sequence[Any], count: int) -> list[int]:
-    """Puts together the pieces that `Spelling.sums` selected for so many amounts."""
+def join_sums(pieces: Sequence[Any], count: int) -> list[int]:
+    """Rebuild `count` exact totals from the columns that `DialectSql.sums` selected for them."""
     width = count and len(pieces) // count
     by_amount = (pieces[width * at : width * (at + 1)] for at in range(count))
-    return [sum(int(piece or 0) << PIECE * n for n, piece in enumerate(its)) for its in by_amount]
+    return [
+        sum(int(piece or 0) << _PIECE_BITS * n for n, piece in enumerate(its)) for its in by_amount
+    ]
 
 
-class Spelling(ABC):
+class DialectSql(ABC):
     @abstractmethod
     def text_at(self, document: Value, key: str) -> Value:
-        """A member of a JSON object, or null. The key is never read as a path."""
+        """The text under a key of a JSON object, or null. The key is never parsed as a path."""
 
     @abstractmethod
     def number_at(self, document: Value, key: str | Value) -> Value: ...
 
     @abstractmethod
     def members(self, document: Value) -> TableValuedAlias:
-        """A table of each `key` and `value`, to be joined to the document's row."""
+        """A table of a JSON object's `key` and `value` pairs, to join to the object's row."""
 
     @abstractmethod
     def items_at(self, document: Value, key: str) -> TableValuedAlias:
-        """A table of each `value` in a member that is an array. The key must be a plain word."""
+        """A table of each `value` in the JSON array under `key`, which must be a plain word."""
 
     @abstractmethod
-    def first_names(self, path: Value, depth: int) -> Value: ...
+    def first_names(self, path: Value, depth: int) -> Value:
+        """A path cut to its first names: "a/b/c" at depth 2 is "a/b"."""
 
     @abstractmethod
     def sums(self, amount: Value) -> list[Value]:
-        """An exact sum, however large. Each piece counts for 2**PIECE times the one before."""
+        """Columns for `join_sums`. SQLite's SUM overflows, so it sums two 32-bit halves."""
 
     def allow_scans(self, tx: Transaction) -> None:  # noqa: B027
-        """The rest of the transaction means to read whole tables."""
+        """Let the planner scan whole tables until the transaction ends."""
 
     def leading(self, condition: ColumnElement[bool]) -> ColumnElement[bool]:
-        """A condition whose index is to be used, however many rows the statistics give it."""
+        """Make the planner use this condition's index, however many rows it expects to match."""
         return condition
 
     def has_tags(self, document: Value, tags: Mapping[str, Any]) -> list[ColumnElement[bool]]:
         return [self.text_at(document, key) == value for key, value in tags.items()]
 
 
-class _Postgres(Spelling):
+class _Postgres(DialectSql):
     def text_at(self, document: Value, key: str) -> Value:
         return document.op("->>", return_type=Text)(cast(key, Text))
 
@@ -80,9 +83,9 @@ class _Postgres(Spelling):
         tx.run("SET LOCAL enable_seqscan = on")
 
 
-class _Sqlite(Spelling):
+class _Sqlite(DialectSql):
     def text_at(self, document: Value, key: str | Value) -> Value:
-        # A path cannot hold a quote, and before SQLite 3.45 it does not match an escaped key.
+        # A JSON path cannot contain a quote, nor match an escaped key before SQLite 3.45.
         if isinstance(key, str) and re.fullmatch(r"[\w .:/-]+", key, re.ASCII):
             return func.json_extract(document, f'$."{key}"')
         each = self.members(document)
@@ -93,7 +96,7 @@ class _Sqlite(Spelling):
     number_at = text_at
 
     def leading(self, condition: ColumnElement[bool]) -> ColumnElement[bool]:
-        # Built with STAT4, it would sort the whole table for a value that most rows have.
+        # Without this hint, SQLite with STAT4 scans and sorts the table when most rows match.
         return func.unlikely(condition)
 
     def members(self, document: Value) -> TableValuedAlias:
@@ -108,12 +111,12 @@ class _Sqlite(Spelling):
         return joined.correlate_except(names).scalar_subquery()
 
     def sums(self, amount: Value) -> list[Value]:
-        low, high = amount.op("&")(number(2**PIECE - 1)), amount.op(">>")(number(PIECE))
+        low, high = amount.op("&")(number(2**_PIECE_BITS - 1)), amount.op(">>")(number(_PIECE_BITS))
         return [func.sum(low), func.sum(high)]
 
 
-_SPELLINGS = {"postgresql": _Postgres(), "sqlite": _Sqlite()}
+_BY_DIALECT = {"postgresql": _Postgres(), "sqlite": _Sqlite()}
 
 
-def spelling(repository: Repository) -> Spelling:
-    return _SPELLINGS[repository.dialect_name]
+def sql_for(repository: Repository) -> DialectSql:
+    return _BY_DIALECT[repository.dialect_name]

@@ -1,34 +1,24 @@
-"""Statements on the fence, on events' positions, and on whole tables."""
+"""The journal's one row, which says how far events have been given positions, and pruned."""
 
-from collections.abc import Iterator, Sequence
-from secrets import randbits
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 
-from budgetstore.rules.core.state import Fence
+from budgetstore.storage.queries.fetching import cached_query
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value, number
-from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
+from budgetstore.values.instants import BEGINNING
 
 
 class Journal(NamedTuple):
-    last_position: int
-    numbered_through: int
-    prunes: int
-    pruned_position: int
-    pruned_through: int
-    pruned_until: int | None = None
-
-
-def change_fence(tx: Transaction, fence: Fence, **changes: Any) -> Fence:
-    """The caller has locked the fence. A new generation fails every write decided before this."""
-    # By a random step: one store may see several schemas, or a backup, with other plans in each.
-    changes["generation"] = fence.generation + 1 + randbits(32)
-    tx.connection.execute(tx.repository.tables.fence.clause.update().values(changes))
-    return replace(fence, **changes)
+    last_position: int  # the highest position that an event has been given for `follow`
+    numbered_through: int  # on SQLite, every event up to this commit index has a position
+    prunes: int  # how many batches `prune` has committed
+    pruned_position: int  # the highest position of any pruned event
+    pruned_through: int  # the highest commit index of any pruned event
+    pruned_until: int | None = None  # just after the time of the latest pruned event
 
 
 def journal(tx: Transaction, *, lock: bool = False) -> Journal:
@@ -48,12 +38,12 @@ def save_journal(tx: Transaction, state: Journal) -> None:
     tx.connection.execute(tx.repository.tables.journal.clause.update(), state._asdict())
 
 
-def unnumbered(tx: Transaction, state: Journal, most: int) -> Sequence[int]:
-    """The commit indexes of the first events that have no position."""
-    asked = {"after": state.numbered_through, "most": most}
-    return tx.connection.scalars(tx.repository.query(_unnumbered), asked).all()
+def unnumbered(tx: Transaction, state: Journal, most: int) -> list[int]:
+    """List the commit indexes of the first `most` events that have no position yet."""
+    return [index for (index,) in _unnumbered(tx, after=state.numbered_through, most=most)]
 
 
+@cached_query
 def _unnumbered(repository: Repository) -> Select[Any]:
     c = repository.tables.events.c
     query = select(c.commit_index).where(c.position.is_(None), c.commit_index > int_value("after"))
@@ -61,7 +51,7 @@ def _unnumbered(repository: Repository) -> Select[Any]:
 
 
 def number_events(tx: Transaction, most: int) -> None:
-    """Give positions to committed events. An account's events commit in index order."""
+    """Give the next positions to committed events that have none, in order of commit index."""
     state = journal(tx, lock=True)
     indexes = unnumbered(tx, state, max(most, 1_000))
     if not indexes:
@@ -72,24 +62,16 @@ def number_events(tx: Transaction, most: int) -> None:
     save_journal(tx, state._replace(last_position=last, numbered_through=through))
 
 
-def key_of(tx: Transaction, table: Table) -> list[str]:
-    repeats = tx.repository.ids_are_per_account and table is tx.repository.tables.pruned_ids
-    return [*table.key, "account"] if repeats else table.key
-
-
-def every_row(tx: Transaction, table: Table) -> Iterator[Sequence[Any]]:
-    return tx.stream(table.select().order_by(*(table.c[name] for name in key_of(tx, table))))
-
-
-def stored_tokens(tx: Transaction, indexes: Sequence[int]) -> set[tuple[str, int, int]]:
-    events = tx.repository.tables.events
-    c = events.c
-    query = select(events.readable["event_id"], c.commit_index, c.token)
-    query = query.where(c.commit_index.in_(indexes))
-    return {(event_id, index, token) for event_id, index, token in tx.connection.execute(query)}
-
-
-def has_digests(tx: Transaction, digests: Sequence[str]) -> bool:
-    digest = tx.repository.tables.pruned_ids.c.digest
-    found = tx.connection.scalars(select(digest).where(tx.repository.among(digest, digests)))
-    return {*found} == {*digests}
+def pruned_until(tx: Transaction, journal: Journal) -> int:
+    """Find the instant from which history is complete: nothing at or after it has been pruned."""
+    if not journal.prunes:
+        return BEGINNING
+    if journal.pruned_until is not None:
+        return journal.pruned_until
+    # Release 0.1 did not record this instant, so use the time of the next event that it kept.
+    t = tx.repository.tables
+    c = t.events.c
+    kept = select(c.recorded_at).where(c.commit_index > journal.pruned_through)
+    next_kept = tx.connection.scalar(kept.order_by(c.commit_index).limit(1))
+    last_gone = tx.connection.scalar(select(func.max(t.checkpoints.c.last_admitted_at)))
+    return max(next_kept or BEGINNING, (last_gone or BEGINNING) + 1)

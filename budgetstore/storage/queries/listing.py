@@ -24,13 +24,14 @@ from sqlalchemy import (
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.rules import views
 from budgetstore.rules.core.state import Counter, Entry, Hold
-from budgetstore.storage.queries.dialect_sql import spelling
-from budgetstore.storage.queries.paging import Filter, Scope, Shape, page
+from budgetstore.storage.queries.dialect_sql import sql_for
+from budgetstore.storage.queries.fetching import as_counters, as_entries, as_holds, cached_query
+from budgetstore.storage.queries.paging import Filter, Scope, Variant, page
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value, text_value
 from budgetstore.storage.rows.tables import Row
 from budgetstore.storage.transaction import Transaction
+from budgetstore.values import ids
 from budgetstore.values.groupings import EVERYTHING
 from budgetstore.values.limit_names import ROLLING
 from budgetstore.values.paths import Place, place_of
@@ -39,38 +40,44 @@ from budgetstore.values.text.jsontext import from_json, to_json
 from budgetstore.values.vocabulary import ERASED, Disposition, EventKind
 
 
-def as_holds(tx: Transaction, found: Iterable[Row]) -> list[Hold]:
-    return [*map(conversions.HOLD.state, map(tx.repository.tables.holds.record, found))]
-
-
 def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
-    asked = {"hold_ids": to_json([*hold_ids])}
-    return as_holds(tx, tx.connection.execute(tx.repository.query(_holds_by_id), asked).all())
+    return as_holds(tx, _holds_by_id(tx, hold_ids=[*hold_ids]))
 
 
+def attempts_of(tx: Transaction, firsts: Sequence[Hold]) -> list[list[Hold]]:
+    """For each request's first hold, list that hold and then the holds of its retries."""
+    retried = [first for first in firsts if first.attempts > 1]
+    retries = {ids.attempt(h.hold_id, n): h for h in retried for n in range(2, h.attempts + 1)}
+    requests = {first.hold_id: [first] for first in firsts}
+    for hold in holds_by_id(tx, retries) if retries else ():
+        requests[retries[hold.hold_id].hold_id].append(hold)
+    return [*requests.values()]
+
+
+@cached_query
 def _holds_by_id(repository: Repository) -> Select[Any]:
     table = repository.tables.holds
     return table.select().where(repository.in_array(table.c.hold_id, text_value("hold_ids")))
 
 
-def _disposed(disposition: Disposition) -> Filter:
+def _disposition_filter(disposition: Disposition) -> Filter:
     return Filter("disposition", None if disposition is Disposition.RECONCILED else UNRECONCILED)
 
 
 def holds(tx: Transaction, scope: Scope, disposition: Disposition | None) -> list[Hold]:
     filters = [*scope.filters()]
-    only_open = disposition is Disposition.OPEN  # however long a history is, few holds are open
+    only_open = disposition is Disposition.OPEN  # few holds are open, so that filter goes first
     if disposition is not None:
-        filters.insert(0 if only_open else len(filters), _disposed(disposition))
+        filters.insert(0 if only_open else len(filters), _disposition_filter(disposition))
     values = {"disposition": disposition and disposition.value}
     narrow = only_open or scope.selection.capability_id is not None
     return as_holds(tx, page(tx, "holds", _holds, scope, filters, values, narrow=narrow))
 
 
-def _holds(repository: Repository, shape: Shape) -> Select[Any]:
+def _holds(repository: Repository, variant: Variant) -> Select[Any]:
     table = repository.tables.holds
-    tagged = spelling(repository).has_tags(table.c.tags, shape.tags())
-    return table.select().where(*shape.during(table.c.admitted_at), *tagged)
+    tagged = sql_for(repository).has_tags(table.c.tags, variant.tags())
+    return table.select().where(*variant.during(table.c.admitted_at), *tagged)
 
 
 def events(
@@ -96,62 +103,63 @@ def events(
     }
     narrow = named or scope.selection.capability_id is not None
     found = page(tx, "events", _events, scope, filters, values, narrow=narrow)
-    return [views.event_record(*each) for each in _entries(tx, found)]
+    return [views.event_record(*each) for each in _entries_with_calls(tx, found)]
 
 
-def _events(repository: Repository, shape: Shape) -> Select[Any]:
+def _events(repository: Repository, variant: Variant) -> Select[Any]:
     c = repository.tables.events.c
-    query = _with_their_calls(repository).where(*shape.during(c.recorded_at))
-    if "hold_ids" in shape.given:
+    query = _events_with_calls(repository).where(*variant.during(c.recorded_at))
+    if "hold_ids" in variant.given:
         query = query.where(repository.of_holds)
-    if "indexes" in shape.given:
+    if "indexes" in variant.given:
         query = query.where(repository.in_indexes(c.commit_index))
-    return query.where(_tagged(repository, shape.tags())) if shape.tag_keys else query
+    return query.where(_tagged(repository, variant.tags())) if variant.tag_keys else query
 
 
-def _of_its_hold(repository: Repository, value: ColumnElement[Any]) -> ColumnElement[Any]:
+def _column_of_hold(repository: Repository, value: ColumnElement[Any]) -> ColumnElement[Any]:
     c, hold = repository.tables.events.c, repository.tables.holds.c
     its = select(value).where(hold.account == c.account, hold.hold_id == c.hold_id)
     return its.scalar_subquery()
 
 
 def _tagged(repository: Repository, tags: Mapping[str, Any]) -> ColumnElement[bool]:
-    """An event has the tags of its hold. A refused request has no hold, and keeps its own."""
-    t, sql = repository.tables, spelling(repository)
+    """Whether an event's hold has these tags. A refusal has no hold, so its own tags are used."""
+    t, sql = repository.tables, sql_for(repository)
     c = t.events.c
     is_refusal = ~func.coalesce(c.allowed, true()) & (c.kind != EventKind.GROW.value)
     return case(
         (is_refusal, and_(*sql.has_tags(c.tags, tags))),
-        else_=_of_its_hold(repository, and_(*sql.has_tags(t.holds.c.tags, tags))),
+        else_=_column_of_hold(repository, and_(*sql.has_tags(t.holds.c.tags, tags))),
     )
 
 
-def _with_their_calls(repository: Repository) -> Select[Any]:
-    """Each event's columns, and then its hold's `views.Call` as a JSON array."""
+def _events_with_calls(repository: Repository) -> Select[Any]:
+    """Select each event, plus its hold's admission time, tags and `also` as one JSON array."""
     hold = repository.tables.holds.c
     at, tags, also = (cast(each, Text) for each in (hold.admitted_at, hold.tags, hold.also_under))
     call = "[" + at + "," + func.coalesce(tags, "{}") + "," + func.coalesce(also, "[]") + "]"
-    return repository.tables.events.select().add_columns(_of_its_hold(repository, call))
+    return repository.tables.events.select().add_columns(_column_of_hold(repository, call))
 
 
-def _entries(tx: Transaction, found: Iterable[Row]) -> list[tuple[Entry, views.Call | None]]:
-    record, entries = tx.repository.tables.events.record, []
-    for row in found:
-        entry, call = conversions.EVENT.state(record(row[:-1])), row[-1]
-        entries.append((entry, from_json(call) if call and entry.has_a_hold else None))
-    return entries
+def _entries_with_calls(
+    tx: Transaction, rows: Sequence[Row]
+) -> list[tuple[Entry, views.Call | None]]:
+    return [
+        (entry, from_json(row[-1]) if row[-1] and entry.has_a_hold else None)
+        for entry, row in zip(as_entries(tx, [row[:-1] for row in rows]), rows, strict=True)
+    ]
 
 
 def events_from(
     tx: Transaction, position: int, limit: int
 ) -> list[tuple[Entry, views.Call | None]]:
-    asked = {"first": position, "most": limit}
-    return _entries(tx, tx.connection.execute(tx.repository.query(_events_from), asked).all())
+    return _entries_with_calls(tx, _events_from(tx, first=position, most=limit))
 
 
+@cached_query
 def _events_from(repository: Repository) -> Select[Any]:
     position = repository.tables.events.c.position
-    query = _with_their_calls(repository).where(position >= int_value("first"))
+    query = _events_with_calls(repository).where(position >= int_value("first"))
     return query.order_by(position).limit(int_value("most"))
 
 
@@ -160,10 +168,10 @@ def usages(
 ) -> list[Usage]:
     name, index = (after.capability_id, after.grant_index) if after else ("", 0)
     asked = {"capability_id": capability_id, "name": name, "index": index, "most": limit}
-    query = tx.repository.query(_usages, capability_id is not None)
-    return [*starmap(views.new_usage, tx.connection.execute(query, asked).all())]
+    return [*starmap(views.new_usage, _usages(tx, capability_id is not None, **asked))]
 
 
+@cached_query
 def _usages(repository: Repository, of_one: bool) -> Select[Any]:
     c = repository.tables.accounts.c
     key = c.capability_id, c.grant_index
@@ -181,11 +189,11 @@ def _not_erased(suspension: ColumnElement[Any]) -> ColumnElement[bool]:
 
 
 def children(tx: Transaction, parent: Place | None, after: str, limit: int) -> list[Place]:
-    asked = {"parent": parent and parent.id, "after": after, "most": limit}
-    found = tx.connection.scalars(tx.repository.query(_children, parent is None), asked)
-    return [*map(place_of, found.all())]
+    found = _children(tx, parent is None, parent=parent and parent.id, after=after, most=limit)
+    return [place_of(path) for (path,) in found]
 
 
+@cached_query
 def _children(repository: Repository, roots: bool) -> Select[Any]:
     c = repository.tables.budgets.c
     query = select(c.path).where(c.parent_id == (None if roots else text_value("parent")))
@@ -194,7 +202,7 @@ def _children(repository: Repository, roots: bool) -> Select[Any]:
 
 
 def depth_first(tx: Transaction, top: Place | None, limit: int) -> list[Place]:
-    """`top` and all below it, or every tree: each budget before its children, and those by name."""
+    """List `top` and its descendants, or every tree. Parents come first, and siblings by name."""
     budgets = tx.repository.tables.budgets.clause
     c, below = budgets.c, budgets.alias().c
     has_children = exists().where(below.account == c.account, below.parent_id == c.budget_id)
@@ -203,16 +211,16 @@ def depth_first(tx: Transaction, top: Place | None, limit: int) -> list[Place]:
     of_parent = listed.where(c.account == bindparam("tree"), c.parent_id == bindparam("parent"))
     if top is None:
         roots = tx.connection.execute(listed.where(c.parent_id.is_(None)), {"most": limit})
-        ahead: list[Sequence[Any]] = [*reversed(roots.all())]
+        to_visit: list[Sequence[Any]] = [*reversed(roots.all())]
     else:
-        ahead = [(top.path, True)]
+        to_visit = [(top.path, True)]
     found: list[Place] = []
-    while ahead and len(found) < limit:
-        path, is_parent = ahead.pop()
+    while to_visit and len(found) < limit:
+        path, is_parent = to_visit.pop()
         found.append(place := place_of(path))
         if is_parent:
             asked = {"tree": place.account, "parent": place.id, "most": limit - len(found)}
-            ahead += reversed(tx.connection.execute(of_parent, asked).all())
+            to_visit += reversed(tx.connection.execute(of_parent, asked).all())
     return found
 
 
@@ -220,11 +228,10 @@ def past_windows(
     tx: Transaction, place: Place, resource: str, per: str | None, ended_by: int, limit: int
 ) -> list[Counter]:
     asked = {"tree": place.account, "budget": place.id, "resource": resource, "per": per}
-    query, table = tx.repository.query(_past_windows, per is None), tx.repository.tables.counters
-    found = tx.connection.execute(query, {**asked, "ended_by": ended_by, "most": limit})
-    return [conversions.COUNTER.state(table.record(row)) for row in found.all()]
+    return as_counters(tx, _past_windows(tx, per is None, **asked, ended_by=ended_by, most=limit))
 
 
+@cached_query
 def _past_windows(repository: Repository, of_any_length: bool) -> Select[Any]:
     table = repository.tables.counters
     c = table.c
@@ -233,7 +240,7 @@ def _past_windows(repository: Repository, of_any_length: bool) -> Select[Any]:
         c.budget_id == text_value("budget"),
         c.resource == text_value("resource"),
         c.ends_at <= int_value("ended_by"),
-        ~c.per.startswith(ROLLING),  # a bucket is no window
+        ~c.per.startswith(ROLLING),  # a rolling limit's buckets are not listed as windows
         true() if of_any_length else c.per == text_value("per"),
     )
     return query.order_by(c.ends_at.desc(), c.starts_at.desc()).limit(int_value("most"))
@@ -254,12 +261,12 @@ def orphaned(
     tx: Transaction, admitted_by: int, now: int, after: Hold | None, limit: int
 ) -> list[Hold]:
     scope = Scope(EVERYTHING, None, after.commit_index if after else 0, limit)
-    filters = [_disposed(Disposition.OPEN)]
+    filters = [_disposition_filter(Disposition.OPEN)]
     values = {"disposition": Disposition.OPEN.value, "admitted_by": admitted_by, "now": now}
     return as_holds(tx, page(tx, "holds", _orphans, scope, filters, values, narrow=True))
 
 
-def _orphans(repository: Repository, _: Shape) -> Select[Any]:
+def _orphans(repository: Repository, _: Variant) -> Select[Any]:
     table, now = repository.tables.holds, int_value("now")
     c = table.c
     return table.select().where(

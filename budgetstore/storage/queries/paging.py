@@ -1,7 +1,7 @@
-"""Pages of holds or events, each found through an index that follows its own scope.
+"""Fetching one page of holds or events, through the index that best suits the caller's filters.
 
-To build a statement costs more than to run it. So each is built once for its `Shape`, and takes
-every value as a parameter.
+Building a SQLAlchemy statement costs more than running it. So each statement is built once for its
+`Variant`, and takes every value as a parameter.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,8 +13,8 @@ from sqlalchemy import ColumnElement, Select, bindparam, false, func, select, te
 
 from budgetstore.models import BELOW_THE_ROOT, REFUSED, UNRECONCILED
 from budgetstore.storage.queries import subtrees, time_ranges
-from budgetstore.storage.queries.dialect_sql import spelling
-from budgetstore.storage.queries.subtrees import AnyPlace, Condition
+from budgetstore.storage.queries.dialect_sql import sql_for
+from budgetstore.storage.queries.subtrees import Condition, PathKind
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value, number, text_value
 from budgetstore.storage.rows.tables import Row, Table
@@ -23,15 +23,15 @@ from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
 
-_NEARBY = 20  # rows to look through, for each that a page wants
-_SHORT_RANGE = 5_000  # rows that are quick to sort even for a small page
+_NEARBY = 20  # how many rows may be read in commit order for each row that a page needs
+_SHORT_RANGE = 5_000  # a time range of up to this many rows is quick to sort, even for a small page
 
 
 class Filter(NamedTuple):
-    """A column that must equal the parameter of its name."""
+    """A condition that a column equals the query parameter which has the column's name."""
 
     column: str
-    indexed_where: str | None = None  # the condition of an index on it and the commit index
+    indexed_where: str | None = None  # the WHERE of the column's partial index, if it has one
 
 
 _TREE, _BUDGET = Filter("root", "root IS NOT NULL"), Filter("budget", BELOW_THE_ROOT)
@@ -39,7 +39,7 @@ _TREE, _BUDGET = Filter("root", "root IS NOT NULL"), Filter("budget", BELOW_THE_
 
 @dataclass(frozen=True)
 class Scope:
-    """What listings of holds and of events have in common. An `after` of 0 is the first page."""
+    """Which rows a listing wants. `after` is the last page's last commit index, or 0 at first."""
 
     selection: Selection
     grant_index: int | None
@@ -71,15 +71,15 @@ class Scope:
         }
 
 
-class Shape(NamedTuple):
-    """All that a page's statements depend on."""
+class Variant(NamedTuple):
+    """Everything that decides the SQL text of a page's statements. It is their cache key."""
 
     table: str
-    rows: Callable[[Repository, "Shape"], Select[Any]]  # the columns, and any other conditions
+    rows: Callable[[Repository, "Variant"], Select[Any]]  # builds the SELECT, without the filters
     filters: tuple[Filter, ...]
-    given: frozenset[str]  # the parameters that are not None
+    given: frozenset[str]  # the names of the parameters that are not None
     tag_keys: tuple[str, ...]
-    place: AnyPlace | None
+    place: PathKind | None
     newest_first: bool
 
     def tags(self) -> dict[str, ColumnElement[str]]:
@@ -87,12 +87,12 @@ class Shape(NamedTuple):
 
     @property
     def has_indexed_range(self) -> bool:
-        """Of events, only refusals are indexed by time. The few open holds have a better index."""
+        """Whether the index on time can be used. Open holds have a better index of their own."""
         if self.given.isdisjoint({"since", "until"}):
             return False
         if self.table == "holds":
             return Filter("disposition", UNRECONCILED) not in self.filters
-        return Filter("allowed", REFUSED) in self.filters
+        return Filter("allowed", REFUSED) in self.filters  # no other events are indexed by time
 
     def during(self, time: ColumnElement[int]) -> Iterator[Condition]:
         if "since" in self.given:
@@ -104,34 +104,34 @@ class Shape(NamedTuple):
 def page(
     tx: Transaction,
     table: str,
-    rows: Callable[[Repository, Shape], Select[Any]],
+    rows: Callable[[Repository, Variant], Select[Any]],
     scope: Scope,
     filters: Sequence[Filter],
     values: Mapping[str, object],
     *,
     narrow: bool,
 ) -> Sequence[Row]:
-    """`narrow` says that few rows pass the first filter, so that it leads even a budget."""
+    """Fetch a page. With `narrow`, few rows pass the first filter, so its index is the best."""
     values = {name: v for name, v in (scope.values() | {**values}).items() if v is not None}
     chosen = scope.selection
-    place = AnyPlace.like(chosen.place) if chosen.place else None
-    shape = Shape(
+    place = PathKind.of(chosen.place) if chosen.place else None
+    variant = Variant(
         table, rows, (*filters,), frozenset(values), (*chosen.tags,), place, scope.newest_first
     )
 
     def fetch(method: Callable[..., Select[Any]], *arguments: object) -> Sequence[Row]:
-        query = tx.repository.query(_built, shape, method, *arguments)
+        query = tx.repository.query(_built, variant, method, *arguments)
         return tx.connection.execute(query, values).all()
 
-    # A range of time has to be sorted for each page, so only a short one may lead.
+    # Each page has to sort all the rows of a time range, so that index suits only a short range.
     source, most = getattr(tx.repository.tables, table), max(_NEARBY * scope.limit, _SHORT_RANGE)
-    if shape.has_indexed_range and time_ranges.leads(tx, source, chosen, most):
+    if variant.has_indexed_range and time_ranges.is_best_index(tx, source, chosen, most):
         return fetch(_Queries.in_range)
     if place is None or narrow:
         return fetch(_Queries.filtered)
     found = [*fetch(_Queries.own)] if place.is_root or place.is_indexed else []
-    # To sort very many scattered rows for each page would make paging through them quadratic.
-    # But where they are so many, the next few in order usually fill the page.
+    # No index gives descendants' rows in commit order, and sorting them all for each page would be
+    # quadratic. So if they are many, first see whether the tree's next rows fill the page.
     for part, count in enumerate(fetch(_Queries.counts)[0]):
         near = fetch(_Queries.among, part, True) if count == values["nearby"] else ()
         if count:
@@ -140,30 +140,30 @@ def page(
 
 
 def _built(
-    repository: Repository, shape: Shape, method: Callable[..., Select[Any]], *arguments: object
+    repository: Repository, variant: Variant, method: Callable[..., Select[Any]], *arguments: object
 ) -> Select[Any]:
-    return method(_Queries(repository, shape), *arguments)
+    return method(_Queries(repository, variant), *arguments)
 
 
 class _Scattered(NamedTuple):
-    """Rows of a subtree that no index gives in order."""
+    """Rows that count under a budget but that no index gives in commit order."""
 
-    indexes: Select[Any]  # their commit indexes
-    in_order: Select[Any]  # those and others
-    meets: Condition
+    indexes: Select[Any]  # selects exactly these rows' commit indexes, unordered
+    in_order: Select[Any]  # selects a superset of those commit indexes, but in order
+    meets: Condition  # keeps only the wanted rows of that superset
 
 
 class _Queries:
-    def __init__(self, repository: Repository, shape: Shape) -> None:
-        self._repository, self._shape, self._place = repository, shape, shape.place
-        self._table: Table = getattr(repository.tables, shape.table)
+    def __init__(self, repository: Repository, variant: Variant) -> None:
+        self._repository, self._variant, self._place = repository, variant, variant.place
+        self._table: Table = getattr(repository.tables, variant.table)
 
     def filtered(self) -> Select[Any]:
-        return self._under_the_place(self._page(self._shape.filters))
+        return self._under_the_place(self._page(self._variant.filters))
 
     def in_range(self) -> Select[Any]:
         table, index = self._table, self._table.c.commit_index
-        during = self._shape.during(time_ranges.time_of(table))
+        during = self._variant.during(time_ranges.time_of(table))
         indexes = select(index).where(time_ranges.indexed(table), *during).correlate(None)
         listed = self._repository.in_query(index, indexes)
         return self._under_the_place(self._page(self._unindexed()).where(listed))
@@ -192,42 +192,45 @@ class _Queries:
         assert place is not None
         is_own = subtrees.is_own(table, place)
         for below in subtrees.own(table, place)[1:]:
-            indexes = select(c.commit_index).where(below, self._beyond(c.commit_index + number(0)))
+            indexes = select(c.commit_index).where(
+                below, self._past_cursor(c.commit_index + number(0))
+            )
             yield _Scattered(
-                # Any order that the index gives rules out a bitmap, which cannot stop early.
+                # ORDER BY prevents a bitmap scan, which cannot stop at a LIMIT.
                 indexes.order_by(c.budget),
-                self._led(select(c.commit_index), [_TREE]),
+                self._filtered_in_order(select(c.commit_index), [_TREE]),
                 is_own & (c.budget + "" != text_value("budget")),
             )
-        beyond = self._beyond(self._repository.tables.mentions.c.commit_index)
+        beyond = self._past_cursor(self._repository.tables.mentions.c.commit_index)
         stretches = (each.where(beyond) for each in subtrees.mentioning(self._repository, place))
         indexes = select(union_all(*stretches).subquery())
         yield _Scattered(indexes, self._ordered(indexes, indexes.selected_columns[0]), ~is_own)
 
     def _unindexed(self) -> list[Filter]:
-        return [Filter(each.column) for each in self._shape.filters]
+        return [Filter(each.column) for each in self._variant.filters]
 
-    def _beyond(self, index: ColumnElement[int]) -> Condition:
+    def _past_cursor(self, index: ColumnElement[int]) -> Condition:
         bound = int_value("bound")
-        return index <= bound if self._shape.newest_first else index > bound
+        return index <= bound if self._variant.newest_first else index > bound
 
     def _ordered(self, query: Select[Any], column: ColumnElement[Any]) -> Select[Any]:
-        return query.order_by(column.desc() if self._shape.newest_first else column)
+        return query.order_by(column.desc() if self._variant.newest_first else column)
 
     def _page(self, filters: Sequence[Filter]) -> Select[Any]:
-        rows = self._shape.rows(self._repository, self._shape)
-        return self._led(rows, filters).limit(int_value("most"))
+        rows = self._variant.rows(self._repository, self._variant)
+        return self._filtered_in_order(rows, filters).limit(int_value("most"))
 
-    def _led(self, query: Select[Any], filters: Sequence[Filter]) -> Select[Any]:
-        """The first filter that has an index leads, whatever the statistics say."""
-        c, led = self._table.c, False
+    def _filtered_in_order(self, query: Select[Any], filters: Sequence[Filter]) -> Select[Any]:
+        """Filter and order a query so that the planner must use the first indexed filter."""
+        c, has_index = self._table.c, False
         for name, indexed_where in filters:
             column, value = c[name], bindparam(name, type_=c[name].type)
-            if indexed_where and not led:
-                # Unlike `=`, this keeps the column in the ordering, which no other index gives.
-                leading = spelling(self._repository).leading(column.in_([value, value]))
+            if indexed_where and not has_index:
+                # Unlike `=`, IN keeps the column in the ORDER BY, which only this index serves.
+                leading = sql_for(self._repository).leading(column.in_([value, value]))
                 query = query.where(leading, text(indexed_where))
-                query, led = self._ordered(query, column), True
+                query, has_index = self._ordered(query, column), True
             else:
-                query = query.where(func.coalesce(column == value, false()))  # hidden from indexes
-        return self._ordered(query.where(self._beyond(c.commit_index)), c.commit_index)
+                # COALESCE keeps the planner from using an index on this column.
+                query = query.where(func.coalesce(column == value, false()))
+        return self._ordered(query.where(self._past_cursor(c.commit_index)), c.commit_index)

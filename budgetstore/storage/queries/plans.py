@@ -22,14 +22,14 @@ def latest(tx: Transaction, name: str) -> Revision | None:
 
 
 def size(tx: Transaction) -> tuple[int, int]:
-    """How many revisions all plans have, and how many characters their limits."""
+    """Count all revisions of all plans, and the characters of JSON in their limits."""
     characters = func.sum(func.length(cast(tx.repository.tables.plans.c.limits, Text)))
     revisions, total = tx.connection.execute(select(func.count(), characters)).one()
     return revisions, total or 0
 
 
 def lock(tx: Transaction) -> Fence:
-    """Keep out other definers. Only the fence's row is locked, so calls go on meanwhile."""
+    """Lock the fence's row, so that only one process defines a plan at a time. Calls carry on."""
     if tx.repository.plan_changes_pause_calls:
         tx.repository.lock_fence(tx)
     table = tx.repository.tables.fence

@@ -1,4 +1,4 @@
-"""The statements that add up calls for a report. The database does no reckoning of time zones."""
+"""The SQL that adds up calls for a spending report. Time zones are worked out in Python."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,25 +22,26 @@ from budgetstore.rules.core import timeline
 from budgetstore.rules.core.periods import MINUTE
 from budgetstore.rules.core.state import COST, Slot
 from budgetstore.storage.queries import subtrees, time_ranges
-from budgetstore.storage.queries.dialect_sql import Value, joined_sums, spelling
+from budgetstore.storage.queries.dialect_sql import Value, join_sums, sql_for
 from budgetstore.storage.rows.statements import number
 from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import groupings
 from budgetstore.values.groupings import BUDGET, GRANT, PERIODS, TAG, Grouping, Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.paths import Place
 from budgetstore.values.vocabulary import Disposition, EventKind
 
-# A column for each of a few resources is several times as fast as a row for each amount.
+# Up to this many resources get a SUM column each, which is far quicker than expanding JSON to rows.
 MOST_COLUMNS = 12
 _KEPT = (Disposition.RECONCILED.value, Disposition.OPEN.value)
 
 
 class Sum(NamedTuple):
-    """Part of one figure of a report's row.
+    """One part of a figure in a report's row. The parts with the same key are added up later.
 
-    `group` has a value for each grouping that is no period. Then, if there are periods, it has an
-    instant that lies in the same ones as the calls do.
+    `group` has a value for each grouping other than a period. If the report has periods, `group`
+    ends with an instant that falls in the same periods as the calls do.
     """
 
     group: tuple[Any, ...]
@@ -55,38 +56,50 @@ def too_large(most: int, what: str) -> InvalidInputError:
     )
 
 
-class Adder:
+def made_at(tx: Transaction, place: Place) -> int | None:
+    """Find the time of a budget's first event, which `prune` never removes. None if it has none."""
+    table = tx.repository.tables.events
+    c = table.c
+    firsts = (
+        select(c.commit_index, c.recorded_at).where(part, subtrees.within(c.budget, place))
+        for part in subtrees.parts(tx.repository, table, place)
+    )
+    found = (tx.connection.execute(q.order_by(c.commit_index + 0).limit(1)) for q in firsts)
+    return min((at for rows in found for _, at in rows), default=None)
+
+
+class ReportSums:
     def __init__(self, tx: Transaction, selection: Selection, grouping: Grouping) -> None:
         self._tx, self._selection, self._grouping = tx, selection, grouping
-        self._tables, self._sql = tx.repository.tables, spelling(tx.repository)
+        self._tables, self._sql = tx.repository.tables, sql_for(tx.repository)
         self._scoped = selection.place is not None or selection.capability_id is not None
         self._ranged = selection.since > BEGINNING or selection.until < FOREVER
-        self._runs = self._periods() if grouping.periods else []
+        self._runs = self._period_runs() if grouping.periods else []
 
     def sums(self) -> Iterator[Sum]:
         holds, events = self._tables.holds, self._tables.events
-        by_time = self._time_leads(holds)
+        by_time = self._uses_time_index(holds)
         resources = self._resources(by_time)
         if not (self._scoped or self._ranged):
             self._sql.allow_scans(self._tx)
-        # A grant counts a hold that was released bit by bit among its invocations.
+        # A grant's hold that was released in parts still used an invocation, so it is a call.
         made = holds.c.disposition.in_(_KEPT) | (holds.c.slot == Slot.CONSUMED.value)
         for calls in self._grouped(holds, by_time):
-            yield from self._of_calls(calls.where(made), resources)
-        c, by_time = events.c, self._time_leads(events)
-        # Where a scope's own index leads, this spelling keeps out those of everyone's refusals.
-        scope_leads = self._scoped and not by_time
-        refused = ~func.coalesce(c.allowed, true()) if scope_leads else text(REFUSED)
+            yield from self._call_sums(calls.where(made), resources)
+        c, by_time = events.c, self._uses_time_index(events)
+        # COALESCE keeps the planner off the index of all refusals when the budget's is better.
+        by_scope = self._scoped and not by_time
+        refused = ~func.coalesce(c.allowed, true()) if by_scope else text(REFUSED)
         for grouped in self._grouped(events, by_time):
             refusals = grouped.where(refused, c.kind != EventKind.GROW.value)
             for group, (count,) in self._totals(refusals, [], lambda: [func.count()]):
                 yield Sum(group, "refusals", "", count)
 
-    def _time_leads(self, table: Table) -> bool:
-        """Whether the range has fewer rows than the budget or the capability has ever had."""
+    def _uses_time_index(self, table: Table) -> bool:
+        """Whether the time range has fewer rows than the chosen budget or capability has."""
         if not (self._ranged and self._scoped):
             return self._ranged
-        return time_ranges.leads(self._tx, table, self._selection)
+        return time_ranges.is_best_index(self._tx, table, self._selection)
 
     def _during(self, table: Table) -> Iterator[ColumnElement[bool]]:
         chosen, time = self._selection, time_ranges.time_of(table)
@@ -95,7 +108,7 @@ class Adder:
         if chosen.until < FOREVER:
             yield time < chosen.until
 
-    def _of_calls(self, calls: Select[Any], resources: Sequence[str] | None) -> Iterator[Sum]:
+    def _call_sums(self, calls: Select[Any], resources: Sequence[str] | None) -> Iterator[Sum]:
         c, sql = self._tables.holds.c, self._sql
         named = resources or []
 
@@ -107,16 +120,16 @@ class Adder:
         for group, (count, unaccounted, *pieces) in self._totals(calls, columns, figures):
             any_unaccounted |= unaccounted > 0
             yield Sum(group, "calls", "", count)
-            for name, amount in zip(named, joined_sums(pieces, len(named)), strict=True):
+            for name, amount in zip(named, join_sums(pieces, len(named)), strict=True):
                 if amount:
                     yield Sum(group, "amounts", name, amount)
         if resources is None:
-            yield from self._of_members(calls, {"amounts": c.realized})
+            yield from self._sums_by_json_key(calls, {"amounts": c.realized})
         if any_unaccounted:
-            yield from self._of_members(calls, {"unaccounted": c.unaccounted, "owed": c.owed})
+            yield from self._sums_by_json_key(calls, {"unaccounted": c.unaccounted, "owed": c.owed})
 
-    def _of_members(self, calls: Select[Any], figures: Mapping[str, Value]) -> Iterator[Sum]:
-        """Sums of JSON columns, by figure. The first column has every resource that any has."""
+    def _sums_by_json_key(self, calls: Select[Any], figures: Mapping[str, Value]) -> Iterator[Sum]:
+        """Sum JSON columns by resource. The first column must have every key of the others."""
         sql, (document, *others) = self._sql, figures.values()
         each = sql.members(document)
         members = calls.select_from(self._tables.holds.clause.join(each, true()))
@@ -125,7 +138,7 @@ class Adder:
         amounts += [sql.number_at(other, each.c.key) for other in others]
         bound = groupings.MAX_FIGURES, "figures"
         for group, pieces in self._totals(members, amounts, self._sums, bound):
-            for figure, amount in zip(figures, joined_sums(pieces, len(figures)), strict=True):
+            for figure, amount in zip(figures, join_sums(pieces, len(figures)), strict=True):
                 if amount:
                     yield Sum(group[:-1], figure, group[-1], amount)
 
@@ -139,7 +152,7 @@ class Adder:
         figures: Callable[..., list[Value]],
         bound: tuple[int, str] | None = None,
     ) -> Iterator[tuple[tuple[Any, ...], Sequence[Any]]]:
-        """Each group that `grouped` selects, with the aggregates that `figures(*columns)` gives."""
+        """Group the rows of `grouped`, and yield each group with `figures(*columns)`."""
         most, what = bound or (groupings.MAX_ROWS, "rows")
         size = len(grouped.selected_columns)
         labelled = (
@@ -148,21 +161,22 @@ class Adder:
         inner = grouped.with_only_columns(*labelled, number(1))
         *values, _ = (source := inner.subquery()).c
         query = select(*values[:size], *figures(*values[size:])).select_from(source)
-        # Not streamed, since PostgreSQL gives a cursor's query only one core.
+        # The result is not streamed, since PostgreSQL never runs a cursor's query in parallel.
         found = self._tx.connection.execute(query.group_by(*values[:size]).limit(most + 1)).all()
         if len(found) > most:
             raise too_large(most, what)
         return ((row[:size], row[size:]) for row in found)
 
     def _grouped(self, table: Table, by_time: bool) -> Iterator[Select[Any]]:
-        """Queries that between them select each chosen row once, as the group that it is in."""
+        """Yield queries that together select each chosen row once, as its group's values."""
         chosen, c, repository = self._selection, table.c, self._tx.repository
         where: list[Any] = [*self._sql.has_tags(c.tags, chosen.tags), *self._during(table)]
         if by_time:
             where.append(time_ranges.indexed(table))
         if chosen.capability_id is not None:
             theirs = c.capability_id == chosen.capability_id
-            where.append(func.coalesce(theirs, false()) if by_time else theirs)  # hides its index
+            # COALESCE keeps the planner from preferring the capability's index to that on time.
+            where.append(func.coalesce(theirs, false()) if by_time else theirs)
         parts: list[tuple[ColumnElement[bool], Value]] = [(true(), c.budget)]
         if (place := chosen.place) is not None:
             named = subtrees.first_mention(repository, table, place).scalar_subquery()
@@ -170,7 +184,7 @@ class Adder:
                 its_path = case((subtrees.is_own(table, place), c.budget), else_=named)
                 parts = [(subtrees.counts_under(repository, table, place), its_path)]
             else:
-                *own, mentioned = subtrees.parts(self._tx, table, place)
+                *own, mentioned = subtrees.parts(repository, table, place)
                 parts = [*((each, c.budget) for each in own), (mentioned, named)]
         for part, path in parts:
             group = select(*self._group(table, path)).select_from(table.clause)
@@ -186,7 +200,8 @@ class Adder:
             elif name not in PERIODS:
                 yield self._sql.text_at(c.tags, name.removeprefix(TAG))
         if self._grouping.periods:
-            # No period begins within a minute, so that suits any call that the runs leave out.
+            # `_runs` covers the likely times. Group other calls by minute: no period starts
+            # mid-minute.
             by_minute = _floor(time, BEGINNING, MINUTE)
             arms = [
                 (time.between(number(start), number(end - 1)), _floor(time, start, length))
@@ -194,8 +209,8 @@ class Adder:
             ]
             yield case(*arms, else_=by_minute) if arms else by_minute
 
-    def _periods(self) -> list[timeline.Run]:
-        """Those in which the calls are likely to be, as the first and last events suggest."""
+    def _period_runs(self) -> list[timeline.Run]:
+        """List runs of equal-length periods, from the journal's first event to its last."""
         periods, chosen, c = self._grouping.periods, self._selection, self._tables.events.c
         finest = "hour" if "hour" in periods else periods[0] if len(periods) == 1 else "day"
         ends = (
@@ -209,9 +224,9 @@ class Adder:
         return timeline.runs(timeline.Calendar(finest, self._grouping.tz), first, last)
 
     def _resources(self, by_time: bool) -> list[str] | None:
-        """All that the calls can have been charged, or None if they are better found call by call.
+        """List the resources that the calls may have used, or None to find them call by call.
 
-        Whatever a budget's calls were charged has a counter on that budget, and on its root.
+        Every resource that a call is charged has a counter on the call's budget and on its root.
         """
         place, t, tx = self._selection.place, self._tables, self._tx
         if self._selection.capability_id is not None:
@@ -231,7 +246,7 @@ class Adder:
             return None
         names = {*tx.connection.scalars(counters.distinct().limit(MOST_COLUMNS + 1))}
         if place is None:
-            names.add(COST)  # of grants, which have no counters
+            names.add(COST)  # grants spend `cost`, but have no counters
         return [*names] if len(names) <= MOST_COLUMNS else None
 
 

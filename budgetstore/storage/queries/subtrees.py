@@ -1,7 +1,7 @@
-"""Finding the holds and events that count under a budget, in time that follows their number.
+"""SQL conditions that find the holds and events which count under a budget, without a scan.
 
-A row is found by its `root`, by its `budget`, or through a mention. Only a call that uses `also`,
-or whose path is too long for an index entry, pays for mentions.
+A row is found by the index on its `root`, by the index on its `budget`, or by a mention. A mention
+is an extra row that links an event to a path in its `also`, or to a path too long to be indexed.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from operator import eq
 from typing import Any, NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Select, Text, and_, false, func, literal, select
+from sqlalchemy import ColumnElement, Select, Text, and_, false, func, literal, select, union_all
 
 from budgetstore.models import INDEXED_PATH, MentionRow
 from budgetstore.rules.core.lifecycle import HOLD_STEPS
@@ -18,11 +18,10 @@ from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.conversions import RowKind
 from budgetstore.storage.rows.statements import number, text_value
 from budgetstore.storage.rows.tables import Table
-from budgetstore.storage.transaction import Transaction
 from budgetstore.values.paths import Place
 
 Condition = ColumnElement[bool]
-Equals = Callable[[Any, Any], Condition]  # how to spell "this column has this value"
+Equals = Callable[[Any, Any], Condition]  # builds the condition `column = value`
 
 
 class Mention(Struct, frozen=True):
@@ -37,7 +36,7 @@ MENTION = RowKind(MentionRow, Mention)
 
 
 def mentions(entry: Entry, hold: Hold | None) -> list[Mention]:
-    """`hold` is the one that the event's hold id names, which a refusal may share or lack."""
+    """List the mentions to store for an event. A later step of a hold uses the hold's `also`."""
     assert entry.place is not None
     if hold and entry.kind in HOLD_STEPS:
         also = [place.path for place in hold.places[1:]]
@@ -52,22 +51,22 @@ def mentions(entry: Entry, hold: Hold | None) -> list[Mention]:
     ]
 
 
-class AnyPlace(NamedTuple):
-    """All that a statement needs to know of a place whose path is its parameter `budget`."""
+class PathKind(NamedTuple):
+    """Stands in for a place in a cached query, which gets the path as its parameter `budget`."""
 
     is_root: bool
-    is_indexed: bool  # its whole path fits an index entry
-    fills_the_index: bool  # so that no entry tells it from what is below it
+    is_indexed: bool  # the whole path fits in an index entry
+    fills_the_index: bool  # the path is so long that its descendants get the same index entry
 
     @classmethod
-    def like(cls, place: "Subtree") -> "AnyPlace":
-        if isinstance(place, AnyPlace):
+    def of(cls, place: "Subtree") -> "PathKind":
+        if isinstance(place, PathKind):
             return place
         length = len(place.path)
         return cls(not place.ancestors, length <= INDEXED_PATH, length >= INDEXED_PATH)
 
 
-Subtree = Place | AnyPlace
+Subtree = Place | PathKind
 
 
 def _path(place: Subtree) -> ColumnElement[str]:
@@ -75,63 +74,60 @@ def _path(place: Subtree) -> ColumnElement[str]:
 
 
 def within(path: ColumnElement[str], place: Subtree) -> Condition:
-    """Whether a path is the place's, or below it. No index serves this."""
-    # Not LIKE: it would treat a name as a pattern, and on SQLite ignore its case.
+    """Whether `path` is the place's own path or a descendant's. This cannot use an index."""
+    # LIKE would treat % and _ in a name as wildcards, and on SQLite would ignore case.
     start = _path(place) + "/"
     return func.substr(path + "/", 1, func.length(start)) == start
 
 
 def ranges(column: ColumnElement[str], place: Subtree, equals: Equals = eq) -> list[Condition]:
-    """The stretches of an index on paths that hold the place itself, and then all below it."""
+    """Index conditions on a column of paths: one for the place, then one for its descendants."""
     path = _path(place)
-    if AnyPlace.like(place).fills_the_index:
+    if PathKind.of(place).fills_the_index:
         return [equals(column, func.substr(path, 1, INDEXED_PATH))]
-    # One range would take in siblings such as "user-1" of "user". "0" follows "/".
+    # A single range from "user" to "user0" would include "user-1". "0" is the character after "/".
     return [equals(column, path), and_(column >= path + "/", column < path + "0")]
 
 
 def own(table: Table, place: Subtree, equals: Equals = eq) -> list[Condition]:
-    """Conditions that an index serves, for rows of the subtree. No row meets two."""
-    c, shape = table.c, AnyPlace.like(place)
-    if shape.is_root:
+    """Indexed conditions for rows whose own budget is in the subtree. No row meets two of them."""
+    c, kind = table.c, PathKind.of(place)
+    if kind.is_root:
         return [equals(c.root, _path(place))]
-    if not shape.is_indexed:
+    if not kind.is_indexed:
         return []
-    indexed = c.budget != c.root, func.length(c.budget) <= number(INDEXED_PATH)  # BELOW_THE_ROOT
+    # These two repeat BELOW_THE_ROOT, the condition of the partial index on `budget`.
+    indexed = c.budget != c.root, func.length(c.budget) <= number(INDEXED_PATH)
     return [and_(each, *indexed) for each in ranges(c.budget, place, equals)]
 
 
 def is_own(table: Table, place: Subtree) -> Condition:
-    """Whether a row meets one of `own`. No index serves this."""
+    """Whether a row meets any of the conditions that `own` gives. This cannot use an index."""
     c = table.c
-    short = [] if AnyPlace.like(place).is_root else [func.length(c.budget) <= INDEXED_PATH]
+    short = [] if PathKind.of(place).is_root else [func.length(c.budget) <= INDEXED_PATH]
     return func.coalesce(and_(within(c.budget, place), *short), false())
 
 
-def at_home(table: Table, home: str | None) -> list[Condition]:
-    """`home` is what `Repository.home_of` gave."""
+def at_home(table: Table, home: str | ColumnElement[str] | None) -> list[Condition]:
+    """Keep a query on a cluster to the account that `Repository.home_of` gave, if it gave one."""
     return [] if home is None else [table.c.account == home]
 
 
 def mentioning(
-    repository: Repository, place: Subtree, home: str | None = None
+    repository: Repository, place: Subtree, home: str | ColumnElement[str] | None = None
 ) -> list[Select[Any]]:
-    """Queries for the commit indexes of the events that mention the subtree, perhaps twice."""
+    """Queries for the commit indexes of events that mention the subtree. An index may repeat."""
     c = repository.tables.mentions.c
-    exact = [within(c.path, place)] if AnyPlace.like(place).fills_the_index else []
+    exact = [within(c.path, place)] if PathKind.of(place).fills_the_index else []
     exact += at_home(repository.tables.mentions, home)
     return [select(c.commit_index).where(each, *exact) for each in ranges(c.prefix, place)]
 
 
-def mentioned(tx: Transaction, table: Table, place: Place, home: str | None = None) -> Condition:
-    """A hold has the commit index of the event that admitted it, so this finds holds as well."""
-    first, *others = mentioning(tx.repository, place, home)
-    return tx.repository.in_query(table.c.commit_index, first.union_all(*others))
-
-
-def parts(tx: Transaction, table: Table, place: Place, home: str | None = None) -> list[Condition]:
-    """Conditions that an index serves. Each hold or event that counts under the place meets one."""
-    return [*own(table, place), mentioned(tx, table, place, home) & ~is_own(table, place)]
+def parts(repository: Repository, table: Table, place: Place) -> list[Condition]:
+    """Indexed conditions. Each hold or event that counts under the place meets exactly one."""
+    # Mentions find holds too, since a hold has the commit index of the event that admitted it.
+    mentioned = repository.in_query(table.c.commit_index, union_all(*mentioning(repository, place)))
+    return [*own(table, place), mentioned & ~is_own(table, place)]
 
 
 def first_mention(repository: Repository, table: Table, place: Subtree) -> Select[Any]:
@@ -142,7 +138,7 @@ def first_mention(repository: Repository, table: Table, place: Subtree) -> Selec
 
 
 def counts_under(repository: Repository, table: Table, place: Subtree) -> Condition:
-    """Whether a row meets one of `parts`, for a query that another index leads."""
-    # Not EXISTS, for which PostgreSQL may read every mention into a hash table.
+    """Whether a row counts under the place: a filter for rows that another index has found."""
+    # With EXISTS, PostgreSQL may read every mention into a hash table.
     mention = first_mention(repository, table, place).scalar_subquery()
     return is_own(table, place) | mention.is_not(None)

@@ -1,8 +1,8 @@
-"""Finding the holds or refusals of a range of time, and choosing when to start from that range.
+"""Choosing whether to find holds or refusals by the index on time, or by their budget's index.
 
-The rows of one budget in one range can be found through the budget's index or through the index on
-time. A planner's statistics cannot say which is shorter: SQLite usually has none, and PostgreSQL's
-lack the latest hours. So both are counted, each only until it is known to be the longer.
+The better index is the one with fewer matching rows. The planner cannot tell which that is: SQLite
+usually has no statistics, and PostgreSQL's lack the latest hours. So this module counts the rows in
+both, and stops as soon as it knows which has fewer.
 """
 
 from collections.abc import Sequence
@@ -22,11 +22,11 @@ from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
 
-_FIRST_COUNT = 1_024  # index entries, which take less time to count than a statement takes to send
+_FIRST_COUNT = 1_024  # index entries; counting this many is quicker than one more round trip
 _GROWTH = 4
-ENOUGH = int_value("enough")  # how far each query is counted
+ENOUGH = int_value("enough")  # each count stops at this many rows
 
-Search = Sequence[Select[Any]]  # queries that between them give all that one way of searching reads
+Search = Sequence[Select[Any]]  # the queries that together read all that one way of searching reads
 
 
 def time_of(table: Table) -> ColumnElement[int]:
@@ -34,24 +34,26 @@ def time_of(table: Table) -> ColumnElement[int]:
 
 
 def indexed(table: Table) -> TextClause:
-    """The condition of the table's index on time. That of the events has only the refusals."""
+    """The condition that a query needs to use the partial index on time. Events: only refusals."""
     return text(BY_TIME if "admitted_at" in table.c else REFUSED)
 
 
-def leads(tx: Transaction, table: Table, selection: Selection, most: int = MAX_AMOUNT) -> bool:
-    """Whether the range has fewer rows than `most`, and than its budget or capability ever had."""
-    place = selection.place and subtrees.AnyPlace.like(selection.place)
+def is_best_index(
+    tx: Transaction, table: Table, selection: Selection, most: int = MAX_AMOUNT
+) -> bool:
+    """Whether the time range has fewer rows than `most`, and than the chosen budget or grants."""
+    place = selection.place and subtrees.PathKind.of(selection.place)
     counts = tx.repository.query(against_scopes, table, place, selection.capability_id is not None)
     return _is_shortest(tx, counts, selection, most)
 
 
 def is_shorter(tx: Transaction, table: Table, selection: Selection, other: Search) -> bool:
-    """Whether the range has fewer rows than some other search."""
+    """Whether the selection's time range has fewer rows than the other search would read."""
     return _is_shortest(tx, _counts(table, [other]), selection, MAX_AMOUNT)
 
 
 def _is_shortest(tx: Transaction, counts: Select[Any], chosen: Selection, most: int) -> bool:
-    """Counts further in each round, so the time that this takes follows the shortest search."""
+    """Whether the time range's count is the lowest. Each round counts four times as far."""
     values = {
         "since": chosen.since if chosen.since > BEGINNING else -MAX_AMOUNT,
         "until": chosen.until if chosen.until < FOREVER else MAX_AMOUNT,
@@ -69,11 +71,11 @@ def _is_shortest(tx: Transaction, counts: Select[Any], chosen: Selection, most: 
 def against_scopes(
     repository: Repository,
     table: Table,
-    place: subtrees.AnyPlace | None,
+    place: subtrees.PathKind | None,
     of_a_capability: bool,
     home: str | None = None,
 ) -> Select[Any]:
-    """The number of rows in the range, then under the budget, then of the capability, to ENOUGH."""
+    """Count the rows in the time range, under the budget and of the capability, up to ENOUGH."""
     c, prefix, scopes = table.c, repository.tables.mentions.c.prefix, []
     if place is not None:
         path = c.root if place.is_root else c.budget
@@ -87,7 +89,7 @@ def against_scopes(
 
 
 def _counts(table: Table, others: Sequence[Search], home: str | None = None) -> Select[Any]:
-    """The number of rows in the range, and then in each other search."""
+    """Count the rows in the time range, and then those of each other search, up to ENOUGH."""
 
     def count(query: Select[Any]) -> ColumnElement[int]:
         query = query if home is None else query.where(column("account") == home)
@@ -102,10 +104,10 @@ def _counts(table: Table, others: Sequence[Search], home: str | None = None) -> 
 
 
 def _in_order(column: ColumnElement[Any], *conditions: Any) -> Select[Any]:
-    """Entries of the column's index. The order rules out a bitmap scan, which cannot stop early."""
+    """Select in index order. ORDER BY prevents a bitmap scan, which cannot stop at a LIMIT."""
     return select(column).where(*conditions).order_by(column)
 
 
 def _equals(column: ColumnElement[Any], value: object) -> ColumnElement[bool]:
-    """With `=`, PostgreSQL would see that the column is constant and drop it from the order."""
+    """Equality as BETWEEN. With `=`, PostgreSQL would drop the constant column from ORDER BY."""
     return column.between(value, value)

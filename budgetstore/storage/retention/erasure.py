@@ -1,4 +1,4 @@
-"""Statements for `erase`. A row is deleted and stored anew, since its account may change."""
+"""Statements for `erase`. A renamed row is deleted and inserted, since its account may change."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -11,6 +11,8 @@ from budgetstore.rules.budgets.renaming import Erasure
 from budgetstore.rules.budgets.sealing import UNFINISHED, AnOpenHold
 from budgetstore.rules.core.state import Entry, Hold, Node
 from budgetstore.storage.queries import subtrees
+from budgetstore.storage.queries.fetching import as_entries
+from budgetstore.storage.retention import pruning
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import Transaction
@@ -35,20 +37,20 @@ def an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
     return found
 
 
-def _events(tx: Transaction, *which: ColumnElement[bool], **values: str) -> list[Entry]:
-    table = tx.repository.tables.events
-    found = tx.connection.execute(table.select().where(*which), values)
-    return [conversions.EVENT.state(table.record(row)) for row in found]
+def _events(tx: Transaction, which: ColumnElement[bool], **values: str) -> list[Entry]:
+    query = tx.repository.tables.events.select().where(which)
+    return as_entries(tx, tx.connection.execute(query, values))
 
 
 def unfinished(tx: Transaction) -> list[Erasure]:
-    event_id = tx.repository.tables.events.c.event_id
-    found = _events(tx, event_id.between(UNFINISHED, f"{UNFINISHED}g"))  # "g" follows hex digits
+    last = f"{UNFINISHED}g"  # "g" sorts after the hex digits that follow the prefix
+    found = _events(tx, tx.repository.tables.events.c.event_id.between(UNFINISHED, last))
     return [Erasure(entry) for entry in found if entry.kind is EventKind.BUDGET_ERASED]
 
 
 def events_at(tx: Transaction, indexes: Collection[int]) -> list[Entry]:
-    return _events(tx, tx.repository.tables.events.c.commit_index.in_(indexes))
+    listed = tx.repository.in_indexes(tx.repository.tables.events.c.commit_index)
+    return _events(tx, listed, indexes=to_json([*indexes]))
 
 
 def events_of(tx: Transaction, hold_ids: Collection[str]) -> list[Entry]:
@@ -56,7 +58,7 @@ def events_of(tx: Transaction, hold_ids: Collection[str]) -> list[Entry]:
 
 
 def events_to_rename(tx: Transaction, erasure: Erasure, limit: int) -> list[Entry]:
-    """Some of those that still name the subtree. The erasure's own is left for the end."""
+    """Fetch up to `limit` events that still name the subtree, except the erasure's own event."""
     for query in _searches(tx, erasure.top):
         others = query.where(query.selected_columns[0] != erasure.seal.commit_index)
         if indexes := tx.connection.scalars(others.limit(limit)).all():
@@ -65,19 +67,19 @@ def events_to_rename(tx: Transaction, erasure: Erasure, limit: int) -> list[Entr
 
 
 def _searches(tx: Transaction, top: Place) -> Iterator[Select[Any]]:
-    """Each is in an order that only its index gives, or every batch might scan from the start."""
+    """Yield queries for the subtree's events. Each is ordered so that it must use its index."""
     e, m = tx.repository.tables.events.c, tx.repository.tables.mentions.c
     own = (e.budget, text(BELOW_THE_ROOT)) if top.ancestors else (e.root, text("root IS NOT NULL"))
     start = top.path[:INDEXED_PATH]
     for c, path, (key, indexed) in ((e, e.budget, own), (m, m.path, (m.prefix, true()))):
         query = select(c.commit_index).where(indexed, subtrees.within(path, top))
-        # Unlike `=`, BETWEEN keeps the column in the ordering.
+        # With `=` in place of BETWEEN, the planner would drop the column from the ORDER BY.
         for stretch in (key.between(start, start), *subtrees.ranges(key, top)[1:]):
             yield query.where(stretch).order_by(key, c.commit_index)
 
 
 def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[Entry]) -> None:
-    """Store these in place of the rows with their commit indexes."""
+    """Store renamed holds and events in place of the rows that have the same commit indexes."""
     t, by_id = tx.repository.tables, {hold.hold_id: hold for hold in holds}
     mentions = [
         subtrees.MENTION.record(mention)
@@ -90,16 +92,14 @@ def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[En
         for e in entries
     ]
     version = {"version": ids.new_token()}
-    # A hold has the commit index of the event that admitted it.
+    # These also find the holds, since a hold has the commit index of the event that admitted it.
     indexes = [entry.commit_index for entry in entries]
     for table, records in (
         (t.holds, [conversions.HOLD.record(hold) | version for hold in holds]),
         (t.events, events),
         (t.mentions, mentions),
     ):
-        for at in range(0, len(indexes), 10_000):  # one hold may have any number of events
-            theirs = table.c.commit_index.in_(indexes[at : at + 10_000])
-            tx.connection.execute(table.clause.delete().where(theirs))
+        pruning.delete(tx, table, indexes)
         _put(tx, table, records)
 
 
@@ -109,7 +109,7 @@ def _put(tx: Transaction, table: Table, records: Sequence[Record]) -> None:
 
 
 def keep_digests(tx: Transaction, erasure: Erasure, accounts: dict[str, str]) -> None:
-    """`accounts` is by digest. A root's holds its name, so those digests are kept under none."""
+    """Store each digest with its account, but blank an erased root's, which contains its name."""
     gone = None if erasure.top.ancestors else erasure.top.account
     records = [
         {"digest": digest, "account": "" if account == gone else account}
@@ -131,7 +131,7 @@ def delete_digests(tx: Transaction, account: str, digests: Iterable[str]) -> Non
 
 
 def some_leaves(tx: Transaction, top: Place, limit: int) -> list[Node]:
-    """Budgets of the subtree that have no children. At the last, that is `top` itself."""
+    """Fetch up to `limit` childless budgets of the subtree. In the end, that is `top` itself."""
     table = tx.repository.tables.budgets
     c = table.c
     query = table.select().where(c.account == top.account).limit(limit)
@@ -145,14 +145,17 @@ def some_leaves(tx: Transaction, top: Place, limit: int) -> list[Node]:
 
 
 def move_budgets(tx: Transaction, erasure: Erasure, nodes: Sequence[Node], limit: int) -> bool:
-    """Give their twins about `limit` rows of each table. If that was all, delete them."""
+    """Copy budgets under their anonymous names, and move about `limit` of their counters there.
+
+    Once the old names have no counter or checkpoint left, delete those budgets and return True.
+    """
     t, account = tx.repository.tables, erasure.top.account
-    twins = {node.place.id: erasure.node(node) for node in nodes}
+    copies = {node.place.id: erasure.node(node) for node in nodes}
     version = {"version": ids.new_token()}
-    _put(tx, t.budgets, [conversions.BUDGET.record(twin) | version for twin in twins.values()])
+    _put(tx, t.budgets, [conversions.BUDGET.record(copy) | version for copy in copies.values()])
 
     def theirs(table: Table) -> list[ColumnElement[bool]]:
-        return [table.c.account == account, tx.repository.among(table.c[table.key[0]], twins)]
+        return [table.c.account == account, tx.repository.among(table.c[table.key[0]], copies)]
 
     def span(table: Table) -> list[ColumnElement[Any]]:
         return [table.c[name] for name in table.key[:4]]
@@ -162,12 +165,13 @@ def move_budgets(tx: Transaction, erasure: Erasure, nodes: Sequence[Node], limit
         return tuple(tx.connection.execute(in_order.offset(limit).limit(1)).first() or ())
 
     last = min(filter(None, map(beyond_the_limit, (t.counters, t.checkpoints))), default=None)
-    for table in (t.counters, t.checkpoints):  # together, as `prune` may remove such a pair
+    # Both tables stop at the same key, since `prune` removes a counter with its checkpoint.
+    for table in (t.counters, t.checkpoints):
         which = theirs(table) + ([tuple_(*span(table)) <= last] if last else [])
         records = [*map(table.record, tx.connection.execute(table.select().where(*which)))]
         tx.connection.execute(table.clause.delete().where(*which))
         for record in records:
-            place = twins[record[table.key[0]]].place
+            place = copies[record[table.key[0]]].place
             record.update({table.key[0]: place.id, "account": place.account})
         _put(tx, table, records)
     if last is None:
@@ -176,13 +180,13 @@ def move_budgets(tx: Transaction, erasure: Erasure, nodes: Sequence[Node], limit
 
 
 def renew_unless_erased(tx: Transaction, accounts: Collection[str]) -> None:
-    """For accounts that were found in an earlier transaction."""
+    """Lock accounts and give them new versions, but do not recreate one that was just erased."""
     tx.repository.renew(tx, accounts)
     drop_accounts_without_trees(tx, accounts)
 
 
 def drop_accounts_without_trees(tx: Transaction, accounts: Iterable[str]) -> None:
-    """Locking an account makes its row, which would bring back the name of an erased root."""
+    """Delete the accounts of erased roots. Locking an account recreates its row, with the name."""
     t = tx.repository.tables
     trees = {each for each in accounts if each.startswith("tree:")}
     if not trees:

@@ -1,6 +1,6 @@
 """The record that `prune` keeps of each call, packed many to a row of the checkpoints.
 
-A row has calls of one budget and resource that were admitted within its span, and their totals.
+A row has calls of one budget and resource that were admitted between its start and end, and totals.
 Its `calls` is a list of columns, each a name and its numbers. Calls of 7 and 8, admitted 50
 microseconds apart, are [["at", "1741608000000000,50"], ["consumed", "7,8"]]: each time after the
 first is counted from the latest before it. A column of zeros is left out. The numbers are text
@@ -18,12 +18,13 @@ from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.text.jsontext import from_json, to_json
 
-# The times under AT, and each figure under its name, with an item for each call.
+# One number for each call, under AT for the times and under its own name for each figure.
 Columns = Mapping[str, Sequence[int]]
+Owner = tuple[str, str, str]  # an account, a scope (a budget's id or a grant's account), a resource
 AT = "at"
 TOTALLED = ("consumed", "unaccounted", "owed")
-IN_A_ROW = 40  # SQLite gives a row of over 1,000 bytes a page of its own
-FILLING_STARTS_AT = BEGINNING + 1  # as the key of a lifetime checkpoint starts at BEGINNING
+CALLS_PER_ROW = 40  # more would pass 1,000 bytes, and SQLite gives such a row a whole page
+FILLING_STARTS_AT = BEGINNING + 1  # the newest row's start; BEGINNING is the lifetime row's
 
 
 def unpacked(row: Record) -> dict[str, list[int]]:
@@ -37,35 +38,29 @@ def unpacked(row: Record) -> dict[str, list[int]]:
 
 
 def each_call(row: Record) -> Iterator[tuple[int, dict[str, int]]]:
-    """When each of a row's calls was admitted, and its figures."""
+    """Yield the time of admission and the figures of each call in a row."""
     columns = unpacked(row)
     for at, *figures in zip(columns.pop(AT), *columns.values(), strict=True):
         yield at, dict(zip(columns, figures, strict=True))
 
 
-def add_calls(filling: Record, columns: Columns) -> list[Record]:
-    """Add calls to a budget's newest row. Return the rows that became full, and then the newest.
-
-    `filling` is the stored newest row or, if there is none, just its account, scope and resource.
-    """
+def add_calls(owner: Owner, newest: Record | None, columns: Columns) -> list[Record]:
+    """Add calls to a budget's newest row. Return the rows that became full, and the new newest."""
+    empty: Record = dict(zip(("account", "scope", "resource"), owner, strict=True))
     rows: list[Record] = []
-    start = 0
+    row, start = newest or empty, 0
     while True:
-        if count := _room(filling, columns, start):
-            filling = _extended(
-                filling, {k: its[start : start + count] for k, its in columns.items()}
-            )
-        start += count
-        if start == len(columns[AT]):
-            return [*rows, filling]
-        span = {"starts_at": _earliest(filling), "ends_at": filling["last_admitted_at"] + 1}
-        rows.append(filling | span)
-        filling = {name: filling[name] for name in ("account", "scope", "resource")}
+        if count := _room(row, columns, start):
+            row = _extended(row, {name: of[start : start + count] for name, of in columns.items()})
+        if (start := start + count) == len(columns[AT]):
+            return [*rows, row]
+        rows.append(row | {"starts_at": _earliest(row), "ends_at": row["last_admitted_at"] + 1})
+        row = empty
 
 
 def _room(row: Record, columns: Columns, start: int) -> int:
     """Count how many of the calls from `start` on fit in the row."""
-    room = max(0, min(IN_A_ROW - _count(row), len(columns[AT]) - start))
+    room = max(0, min(CALLS_PER_ROW - _count(row), len(columns[AT]) - start))
     # With `free`, a budget's calls can add up to more than the row's 64-bit totals can hold.
     for name in TOTALLED:
         while row.get(name, 0) + sum(columns[name][start : start + room]) > MAX_AMOUNT:

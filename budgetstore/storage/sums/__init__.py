@@ -1,1 +1,1 @@
-"""Adding up a budget's past calls, stored or pruned, for a window or a period that is new."""
+"""Adding up many rows for a rule: past calls for a new window, or a parent's children's usage."""

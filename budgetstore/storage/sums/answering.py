@@ -1,102 +1,99 @@
-"""Answering the questions that add up past calls, without keeping other callers waiting.
+"""Answering the rules' questions that need a sum of many rows, without keeping others waiting.
 
-A few holds are added up on the spot. A call that needs the sum of many lets go of its lock, and
-reads them into a draft that its handle keeps. Under the lock again, it has only to catch up with
-the events since. Later reads on that handle use the same draft, until a write stores the sum.
+A few rows are added up at once, under the account's lock. A call that needs more releases its
+lock, sums the rows, and keeps the result in its store's cache. When it has the lock again, it only
+adds the events that came since. Later calls reuse the cached sum in the same way.
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy.util import LRUCache
 
 from budgetstore.rules.credits.drawn import Drawings, Drawn
-from budgetstore.rules.ledger.facts import Question
+from budgetstore.rules.limits.stock import OwnUse, OwnUsed
 from budgetstore.rules.limits.windows import Tallied, Tally
-from budgetstore.storage.sums import cached_sums, figures
+from budgetstore.storage.sums import cached_sums, parent_usage
 from budgetstore.storage.sums.cached_sums import CachedSum, Need
 from budgetstore.storage.sums.figures import CREDITS, SHARE, Subject
-from budgetstore.storage.sums.parent_usage import Reading
+from budgetstore.storage.sums.parent_usage import CachedUsage, OwnEvents
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.limit_names import lag
 
-MOST_SUMMED_UNDER_LOCK = 2_000  # rows
+MOST_SUMMED_UNDER_LOCK = 2_000  # holds and checkpoints
+MOST_CHILDREN_UNDER_LOCK = 1_000
 MOST_REPLAYED_UNDER_LOCK = 1_000  # events
-_MOST_REPLAYED = 50_000  # events, beyond which it is quicker to add up the holds again
-_MOST_KEPT = 256  # drafts, and as many readings of own use
-_MOST_DETAIL = 20_000  # edges and subtotals that a draft may gather before it is read afresh
+_MOST_REPLAYED = 50_000  # events; with more, it is quicker to add up the holds again
+# To update a parent's usage: how many of its own events may be read, and how many others skipped.
+_UNDER_LOCK, _OUTSIDE_THE_LOCK = (500, 20_000), (50_000, 5_000_000)
+_FREES_SEARCHED = 100  # how many of a parent's latest frees are searched for its recorded usage
+_MOST_CACHED = 256
+_MOST_DETAIL = 20_000  # a cached sum with more edges and subtotals than this is read afresh
 
 
 class SumCache:
-    """The drafts that a handle has read lately. Each is checked whenever it is used."""
+    """The sums that a store has read lately. Each is checked against the journal on every use."""
 
     def __init__(self) -> None:
-        self._kept: LRUCache[Subject, CachedSum] = LRUCache(_MOST_KEPT, threshold=0)
-        self.own_uses: LRUCache[Subject, Reading] = LRUCache(_MOST_KEPT, threshold=0)
-        self.readers: dict[Subject, object] = {}  # who on this handle is reading each now
-
-    def get(self, tx: Transaction, subject: Subject) -> CachedSum | None:
-        draft = self._kept.get(subject)
-        return draft if draft and draft.is_of_this_history(tx) else None
-
-    def read(self, tx: Transaction, subject: Subject, need: Need) -> None:
-        draft = self.get(tx, subject)
-        draft = draft and _caught_up(tx, draft, need, _MOST_REPLAYED)
-        self._kept[subject] = (draft or cached_sums.read(tx, subject, need)).to_keep(tx)
+        self.calls: LRUCache[Subject, CachedSum] = LRUCache(_MOST_CACHED, threshold=0)
+        self.parents: LRUCache[Subject, CachedUsage] = LRUCache(_MOST_CACHED, threshold=0)
+        self.readers: dict[Subject, object] = {}  # the caller that is now summing each subject
 
 
+@dataclass(eq=False, repr=False)
 class TooMuchToSum(Exception):
-    """There is too much to add up under the lock. Let go, call `read`, and ask again."""
+    """The sum is too long to do under the lock. Release the lock, call `read`, and ask again."""
 
-    def __init__(self, question: Tally | Drawn, needs: dict[Subject, Need], kept: SumCache) -> None:
-        self.question: Question[Any] = question
-        self.needs, self.kept = needs, kept
-        # Lock on the smallest subject, so that callers with the same questions share one lock.
-        self.subject = min(needs, key=lambda each: (each.place.path, each.resource))
+    question: Tally | Drawn | OwnUse
+    kept: SumCache
+    needs: dict[Subject, Need]  # the sums of past calls to read
+    parents: list[Subject]  # the parents whose own usage to read
+
+    @property
+    def subject(self) -> Subject:
+        """The subject to take the summing lock on. Callers with the same needs pick the same."""
+        return min([*self.needs, *self.parents], key=lambda each: (each.place.path, each.resource))
 
     def read(self, tx: Transaction) -> None:
         for subject, need in self.needs.items():
-            self.kept.read(tx, subject, need)
+            cached = _updated_sum(tx, self.kept, subject, need, _MOST_REPLAYED)
+            self.kept.calls[subject] = (cached or cached_sums.read(tx, subject, need)).to_keep(tx)
+        for subject in self.parents:
+            _read_parent(tx, self.kept, subject)
 
 
-def answers(
+def sum_calls(
     questions: Collection[Tally | Drawn], tx: Transaction, kept: SumCache, *, may_let_go: bool
 ) -> dict[Any, Any]:
-    """Raises TooMuchToSum, if the caller may let go, for all the questions that need it at once."""
-    needs: dict[Subject, Need] = {}
-    for subject in {*map(_subject, questions)}:
-        needs[subject] = _need([each for each in questions if _subject(each) == subject])
-    ready = {each: _draft(tx, kept, each, need, may_let_go) for each, need in needs.items()}
-    found: dict[Any, Any] = {}
-    for question in questions:
-        draft = ready[_subject(question)]
-        if draft is None:
-            raise TooMuchToSum(question, {s: needs[s] for s in needs if ready[s] is None}, kept)
-        if isinstance(question, Tally):
-            found[question] = _tallied(question, draft)
+    """Answer by question. With `may_let_go`, raise one TooMuchToSum for all the long sums."""
+    sums, too_long, blocked = {}, {}, None
+    for subject in dict.fromkeys(map(_subject, questions)):
+        its = [each for each in questions if _subject(each) == subject]
+        need, most = _need(its), MOST_REPLAYED_UNDER_LOCK if may_let_go else _MOST_REPLAYED
+        summed = cached_sums.read_if_short(tx, subject, need, MOST_SUMMED_UNDER_LOCK)
+        summed = summed or _updated_sum(tx, kept, subject, need, most)
+        if summed or not may_let_go:
+            sums[subject] = summed or cached_sums.read(tx, subject, need)
         else:
-            found[question] = _drawn(question, draft)
-    return found
+            too_long[subject], blocked = need, blocked or its[0]
+    if blocked:
+        raise TooMuchToSum(blocked, kept, too_long, [])
+    return {each: _answer(each, sums[_subject(each)]) for each in questions}
 
 
-def _draft(
-    tx: Transaction, kept: SumCache, subject: Subject, need: Need, may_let_go: bool
+def _updated_sum(
+    tx: Transaction, kept: SumCache, subject: Subject, need: Need, most: int
 ) -> CachedSum | None:
-    """None if it would take too long, and the caller may let go."""
-    if short := cached_sums.read_if_short(tx, subject, need, MOST_SUMMED_UNDER_LOCK):
-        return short
-    most = MOST_REPLAYED_UNDER_LOCK if may_let_go else _MOST_REPLAYED
-    draft = kept.get(tx, subject)
-    draft = draft and _caught_up(tx, draft, need, most)
-    return draft if draft or may_let_go else cached_sums.read(tx, subject, need)
+    """Bring a cached sum up to date, if there is a usable one at most `most` events behind."""
+    cached = kept.calls.get(subject)
+    if cached is None or len(cached.need.edges) + len(cached.subtotals) > _MOST_DETAIL:
+        return None
+    usable = cached.meets(need) and cached.is_still_valid(tx)
+    return cached.caught_up(tx, need, most) if usable else None
 
 
-def _caught_up(tx: Transaction, draft: CachedSum, need: Need, most: int) -> CachedSum | None:
-    is_small = len(draft.need.edges) + len(draft.subtotals) <= _MOST_DETAIL
-    return draft.caught_up(tx, need, most) if is_small and draft.meets(need) else None
-
-
-def _subject(question: Tally | Drawn) -> Subject:
+def _subject(question: Tally | Drawn | OwnUse) -> Subject:
     return Subject(question.place, question.resource)
 
 
@@ -110,19 +107,48 @@ def _need(questions: Collection[Tally | Drawn]) -> Need:
     return Need(tuple(sorted(edges)), any(isinstance(each, Drawn) for each in questions))
 
 
-def _tallied(question: Tally, draft: CachedSum) -> Tallied:
-    totals = []
+def _answer(question: Tally | Drawn, summed: CachedSum) -> Tallied | Drawings:
+    unrecorded = summed.unrecorded
+    if isinstance(question, Drawn):
+        total = summed.total(question.since, question.until)
+        paid = {payer: amount for payer, amount in total.items() if amount and payer not in SHARE}
+        by_allowance = {payer: amount for payer, amount in paid.items() if payer != CREDITS}
+        complete = unrecorded.last_admitted_at < question.since
+        return Drawings(by_allowance, sum(paid.values()), total["reserved"], complete)
+    shares = []
     for ends_at, starts_at, per in question.keys:
-        total = draft.total(starts_at, ends_at - lag(per))
-        if not lag(per):  # add what 0.2 pruned, which it kept by a window's start and end alone
-            total.update(draft.unrecorded.by_window.get((starts_at, ends_at), {}))
-        totals.append(figures.share_in(total))
-    return Tallied(totals, draft.unrecorded.last_admitted_at)
+        total = summed.total(starts_at, ends_at - lag(per))
+        if not lag(per):  # release 0.2.0 kept pruned calls only as a total for each window
+            total.update(unrecorded.by_window.get((starts_at, ends_at), {}))
+        shares.append((total["consumed"], total["reserved"], total["unaccounted"], total["owed"]))
+    return Tallied(shares, unrecorded.last_admitted_at)
 
 
-def _drawn(question: Drawn, draft: CachedSum) -> Drawings:
-    total = draft.total(question.since, question.until)
-    paid = {payer: amount for payer, amount in total.items() if amount and payer not in SHARE}
-    by_allowance = {payer: amount for payer, amount in paid.items() if payer != CREDITS}
-    complete = draft.unrecorded.last_admitted_at < question.since
-    return Drawings(by_allowance, sum(paid.values()), total["reserved"], complete)
+def sum_parents(
+    questions: Collection[OwnUse], tx: Transaction, kept: SumCache, *, may_let_go: bool
+) -> dict[OwnUse, OwnUsed]:
+    """Find what parents use apart from their children. Raises as `sum_calls` does."""
+    found = {}
+    for question in questions:
+        subject = _subject(question)
+        if usage := kept.parents.get(subject):
+            usage = OwnEvents(tx, subject).caught_up(usage, *_UNDER_LOCK)
+        elif share := parent_usage.from_counters(tx, subject, MOST_CHILDREN_UNDER_LOCK):
+            found[question] = OwnUsed(share, of_many=False)
+            continue
+        if usage := usage or (None if may_let_go else _read_parent(tx, kept, subject)):
+            kept.parents[subject], found[question] = usage, OwnUsed(usage.share, of_many=True)
+    if too_long := [each for each in questions if each not in found]:
+        raise TooMuchToSum(too_long[0], kept, {}, [*map(_subject, too_long)])
+    return found
+
+
+def _read_parent(tx: Transaction, kept: SumCache, subject: Subject) -> CachedUsage | None:
+    """Try the quickest ways first. The last, adding up the children, cannot fail under the lock."""
+    events, usage = OwnEvents(tx, subject), kept.parents.get(subject)
+    usage = usage and events.caught_up(usage, *_OUTSIDE_THE_LOCK)
+    if usage is None and (start := events.recorded(_FREES_SEARCHED) or events.at_creation()):
+        usage = events.caught_up(start, *_OUTSIDE_THE_LOCK)
+    if usage := usage or events.read():
+        kept.parents[subject] = usage
+    return usage

@@ -1,27 +1,31 @@
-"""A sum of a budget's calls as of one event, which its later events can bring up to date."""
+"""A sum of a budget's calls as of one event, which can be brought up to date from later events."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from operator import attrgetter
 
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Entry, Hold
-from budgetstore.storage.queries import journal_state
+from budgetstore.storage.queries import fetching, journal_state
 from budgetstore.storage.sums import figures
 from budgetstore.storage.sums.figures import Subject, Subtotal
-from budgetstore.storage.sums.past_calls import PastCalls, Search, Unrecorded, steps
+from budgetstore.storage.sums.past_calls import PastCalls, Unrecorded, replay_holds
+from budgetstore.storage.sums.queries import Edges
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.paths import lineage_of
+
+_FIRST = attrgetter("first")
 
 
 @dataclass(frozen=True)
 class Need:
-    """What a draft must be able to tell."""
+    """What a cached sum must be able to answer: totals between which times, and who paid."""
 
-    edges: tuple[int, ...]  # the starts and ends of the spans asked about, in order; at least two
-    payers: bool  # whether it must say who paid, too
+    edges: tuple[int, ...]  # the sorted starts and ends of the windows asked about; at least two
+    payers: bool  # whether the totals of each allowance and of credits are needed too
 
     def __or__(self, other: "Need") -> "Need":
         return Need(tuple(sorted({*self.edges, *other.edges})), self.payers or other.payers)
@@ -29,17 +33,18 @@ class Need:
 
 @dataclass(frozen=True)
 class CachedSum:
-    """It has every call that was admitted at the first edge or later, stored or pruned."""
+    """Subtotals of all of a budget's calls, stored or pruned, from `need.edges[0]` onwards."""
 
     subject: Subject
     need: Need
-    subtotals: Sequence[Subtotal]  # in order
+    subtotals: Sequence[Subtotal]  # in order of time
     unrecorded: Unrecorded
-    through: int  # it has the effect of every event up to this commit index
-    prunes: int  # how many batches had been pruned by then
-    last_event: frozenset[object] = frozenset()  # that event's id and token, once it is kept
+    through: int  # the subtotals include every event up to this commit index
+    prunes: int  # how many batches `prune` had committed when the sum was made
+    last_event: frozenset[object] = frozenset()  # the id and token of the event at `through`
 
     def meets(self, need: Need) -> bool:
+        """Whether this sum reaches back far enough, and no subtotal straddles a needed edge."""
         edges = need.edges
         if edges[0] < self.need.edges[0] or (need.payers and not self.need.payers):
             return False
@@ -49,31 +54,34 @@ class CachedSum:
         )
 
     def total(self, start: int, end: int) -> Counter[str]:
-        """Of the calls admitted from one edge until another."""
-        low, high = (bisect_left(self.subtotals, at, key=_first) for at in (start, end))
-        return figures.total(each.figures for each in self.subtotals[low:high])
+        """Add up the calls that were admitted from the edge `start` until the edge `end`."""
+        low, high = (bisect_left(self.subtotals, at, key=_FIRST) for at in (start, end))
+        summed: Counter[str] = Counter()
+        for each in self.subtotals[low:high]:
+            summed.update(each.figures)
+        return summed
 
     def to_keep(self, tx: Transaction) -> "CachedSum":
-        return replace(self, last_event=frozenset(journal_state.stored_tokens(tx, [self.through])))
+        return replace(self, last_event=fetching.fingerprints(tx, [self.through]))
 
-    def is_of_this_history(self, tx: Transaction) -> bool:
-        """A rollback, a restore or an erasure removes or renames the last event that it has."""
+    def is_still_valid(self, tx: Transaction) -> bool:
+        """False if a rollback, restore or erasure has removed or renamed the last event."""
         return bool(self.last_event) and self.to_keep(tx).last_event == self.last_event
 
     def caught_up(self, tx: Transaction, need: Need, most: int) -> "CachedSum | None":
-        """None if it is more than so many events behind, or some were pruned or erased."""
+        """Add the later events. None if there are over `most`, or any was pruned or erased."""
         need = self.need | need
-        history = PastCalls(tx, self.subject, need.edges[0])
-        listed = history.changes(self.through - 1, most + 2)
+        calls = PastCalls(tx, self.subject, need.edges[0])
+        listed = calls.changes(self.through - 1, most + 2)
         changes = [each for each in listed if each.commit_index > self.through]
-        # Its own last event is no longer among the budget's if that has been erased.
+        # If the sum's own last event is no longer listed, an erasure has renamed that event.
         if len(changes) > most or len(changes) == len(listed):
             return None
         through = max((each.commit_index for each in changes), default=self.through)
-        moves = self._moves(steps(tx, changes, through))
-        subtotals = sorted([*self.subtotals, *_merged(moves, need.edges)], key=_first)
-        # With no lock, an erasure may have renamed a hold before its steps were looked up.
-        if changes and not {*listed} <= {*history.changes(self.through - 1, 2 * most + 2)}:
+        moves = self._moves(replay_holds(tx, changes, through))
+        subtotals = sorted([*self.subtotals, *_merged(moves, need.edges)], key=_FIRST)
+        # List the events again: with no lock, an erasure may have renamed a hold meanwhile.
+        if changes and not {*listed} <= {*calls.changes(self.through - 1, 2 * most + 2)}:
             return None
         journal = journal_state.journal(tx)
         if journal.prunes != self.prunes and journal.pruned_through > self.through:
@@ -81,7 +89,7 @@ class CachedSum:
         return replace(self, need=need, subtotals=subtotals, through=through, prunes=journal.prunes)
 
     def _moves(self, replayed: Iterable[tuple[Entry, Hold | None, Hold]]) -> Iterator[Subtotal]:
-        """What each step that is new to the draft adds to it."""
+        """Yield what each replayed event after `through` adds to this sum."""
         place, resource = self.subject
         for entry, before, hold in replayed:
             at = hold.admitted_at
@@ -97,55 +105,50 @@ class CachedSum:
 
 
 def read(tx: Transaction, subject: Subject, need: Need) -> CachedSum:
-    history = PastCalls(tx, subject, need.edges[0])
-    return _read(tx, subject, need, history, history.shortest_search())
+    calls = PastCalls(tx, subject, need.edges[0])
+    return _read(tx, subject, need, calls, calls.time_index_is_best(), need.edges)
 
 
 def read_if_short(tx: Transaction, subject: Subject, need: Need, most: int) -> CachedSum | None:
-    """None if it would take more than so many rows."""
-    history = PastCalls(tx, subject, need.edges[0])
-    search = history.short_search(most)
-    return search and _read(tx, subject, need, history, search)
+    """Sum the calls, unless that would read more than `most` rows."""
+    calls = PastCalls(tx, subject, need.edges[0])
+    rows, by_time = calls.count_rows(most)
+    # With no edges, the few calls are binned in Python, so one cached statement serves any window.
+    return _read(tx, subject, need, calls, by_time, None) if rows <= most else None
 
 
 def _read(
-    tx: Transaction, subject: Subject, need: Need, history: PastCalls, search: Search
+    tx: Transaction, subject: Subject, need: Need, calls: PastCalls, by_time: bool, edges: Edges
 ) -> CachedSum:
-    # A few calls are fetched one by one, so that the statements are the same whatever the edges.
-    edges = None if search.is_short else need.edges
-
     def pruned_calls(prunes: int) -> list[Subtotal]:
-        found = history.pruned(need.edges, payers=need.payers) if prunes else ()
-        return _merged(found, need.edges, lump_the_rest=True)
+        found = calls.pruned(need.edges, payers=need.payers) if prunes else ()
+        return _merged(found, need.edges, merge_the_rest=True)
 
     while True:
         prunes = journal_state.journal(tx).prunes
-        gone, sums = pruned_calls(prunes), history.shares(search.by_time, edges)
-        paid = history.payments(sums, edges) if need.payers else ()
-        subtotals = _merged(chain(gone, sums.subtotals, paid), need.edges, lump_the_rest=True)
-        # With no lock or snapshot, a call that is pruned between two statements is in neither.
+        gone, sums = pruned_calls(prunes), calls.shares(by_time, edges)
+        paid = calls.payments(sums, edges) if need.payers else ()
+        subtotals = _merged(chain(gone, sums.subtotals, paid), need.edges, merge_the_rest=True)
+        # A call pruned after `pruned_calls` but before `shares` is in neither sum, so check for
+        # that.
         later = journal_state.journal(tx).prunes
         if later == prunes or pruned_calls(later) == gone:
-            unrecorded = history.unrecorded() if prunes else Unrecorded()
+            unrecorded = calls.unrecorded() if prunes else Unrecorded()
             return CachedSum(subject, need, subtotals, unrecorded, sums.through, prunes)
 
 
-def _first(subtotal: Subtotal) -> int:
-    return subtotal.first
-
-
 def _merged(
-    subtotals: Iterable[Subtotal], edges: Sequence[int], *, lump_the_rest: bool = False
+    subtotals: Iterable[Subtotal], edges: Sequence[int], *, merge_the_rest: bool = False
 ) -> list[Subtotal]:
-    """One subtotal between each two edges, in order.
+    """Merge the subtotals that lie between the same two edges, and sort them by time.
 
-    Unless they are lumped, calls after the last edge stay apart. A rolling limit's edges move on
+    Calls after the last edge stay apart unless `merge_the_rest`. A rolling limit's edges move on
     with the clock, so the next question may have edges among those calls.
     """
     merged: dict[tuple[int, int], tuple[int, int, Counter[str]]] = {}
     for first, last, amounts in subtotals:
-        stretch = bisect_right(edges, first)
-        key = stretch, 0 if lump_the_rest or stretch < len(edges) else first
+        bin_number = bisect_right(edges, first)
+        key = bin_number, 0 if merge_the_rest or bin_number < len(edges) else first
         earliest, latest, summed = merged.get(key) or (first, last, Counter())
         summed.update(amounts)
         merged[key] = min(earliest, first), max(latest, last), summed

@@ -1,21 +1,19 @@
-"""What is added up about calls: their share of a counter, and who paid for them."""
+"""The figures that are added up for calls: their share of a counter, and who paid for them."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from budgetstore.rules.core.state import Share
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.values.paths import Place
 
-# Amounts by name. A name is one of SHARE, or a payer: CREDITS, or the name of an allowance.
+# Amounts by name. A name is one of SHARE, or says what paid: CREDITS or an allowance's name.
 Figures = Mapping[str, int]
 SHARE = ("consumed", "reserved", "unaccounted", "owed")
 CREDITS = "credits"
 
 
 class Subject(NamedTuple):
-    """One resource of the calls that count under one budget."""
+    """What a sum is about: one resource, in all the calls that count under one budget."""
 
     place: Place
     resource: str
@@ -29,20 +27,8 @@ class Subtotal(NamedTuple):
     figures: Figures
 
 
-def total(parts: Iterable[Figures]) -> Counter[str]:
-    summed: Counter[str] = Counter()
-    for figures in parts:
-        summed.update(figures)
-    return summed
-
-
-def share_in(figures: Figures) -> Share:
-    consumed, reserved, unaccounted, owed = (figures.get(name, 0) for name in SHARE)
-    return consumed, reserved, unaccounted, owed
-
-
 def payer_of(lot_id: str | None) -> str | None:
-    """None for a draw that no lot paid, such as debt."""
+    """Name what paid a draw: its allowance, or CREDITS. None if no lot paid, as with debt."""
     if lot_id is None or lot_id == lots.UNLIMITED:
         return None
     return lots.allowance_of(lot_id) or CREDITS

@@ -1,12 +1,12 @@
-"""What a budget has in use apart from its children: its lifetime counter less the sum of theirs.
+"""A parent budget's own usage: its lifetime counter, less the sum of its children's counters.
 
-Adding up many children is slow. But their calls raise both figures alike, so only an event that
-names the budget itself changes the difference. The children are therefore added up once, outside
-the lock, and that reading is brought up to date from those events. A `free` records the figure, so
-that other handles can start from there.
+Adding up many children is slow. But a child's call raises both figures alike, so only an event that
+names the parent itself changes the difference. The children are therefore added up once, outside
+the lock, and the result is cached and brought up to date from the parent's own events. A `free`
+records the figure in its event, so that other processes can start from there.
 
-A call that names two children counts in each, so their sum is too large while it is in use. Where
-`also` has named a budget below, the first reading comes from the budget's own events if it can.
+A call that names two children counts in each, so then their sum is too large. Where `also` has
+named a descendant, the usage is instead replayed from the parent's creation, if that is possible.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,30 +21,30 @@ from budgetstore.rules.core.state import Entry, Share
 from budgetstore.rules.limits import stock
 from budgetstore.rules.plans.missed_changes import creation_id
 from budgetstore.storage.queries import journal_state, subtrees
-from budgetstore.storage.queries.dialect_sql import joined_sums, spelling
+from budgetstore.storage.queries.dialect_sql import join_sums, sql_for
+from budgetstore.storage.queries.fetching import as_entries, fingerprints
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value, number, text_value
 from budgetstore.storage.sums.figures import Subject
-from budgetstore.storage.sums.past_calls import steps
-from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.storage.sums.past_calls import home_of, replay_holds
+from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.vocabulary import EventKind
 
-_ITSELF, _CHILDREN, _COUNT = range(3)  # the rows that `_counters` selects
+_ITSELF, _CHILDREN, _COUNT = range(3)  # labels for the rows that `_counters` selects
 
 
 @dataclass(frozen=True)
-class Reading:
-    share: Share  # only consumed and owed
-    through: int  # it has the effect of every event of the tree up to this commit index
-    last_event: frozenset[object]  # that event's id and token, which a rollback would remove
-    prunes: int | None  # how many batches had been pruned before it was read, if that is known
+class CachedUsage:
+    share: Share  # only its consumed and owed amounts are used
+    through: int  # the share includes every event of the tree up to this commit index
+    last_event: frozenset[object]  # the id and token of that event, to detect a rollback
+    prunes: int | None  # how many batches `prune` had committed at that point, if known
 
 
-def added_up(tx: Transaction, subject: Subject, most: int | None = None) -> Share | None:
-    """From the counters, in one statement. None if there are more than `most` children."""
+def from_counters(tx: Transaction, subject: Subject, most: int | None = None) -> Share | None:
+    """Subtract the children's counters in one statement. None if there are over `most` children."""
     place, resource = subject
     asked = {"account": place.account, "id": place.id, "resource": resource}
     query = tx.repository.query(_counters, most is not None)
@@ -52,15 +52,15 @@ def added_up(tx: Transaction, subject: Subject, most: int | None = None) -> Shar
     figures = {row[-1]: row[:-1] for row in map(list, found)}
     if most is not None and figures[_COUNT][0] > most:
         return None
-    (consumed, owed), below = (joined_sums(figures[row], 2) for row in (_ITSELF, _CHILDREN))
+    (consumed, owed), below = (join_sums(figures[row], 2) for row in (_ITSELF, _CHILDREN))
     return consumed - below[0], 0, 0, owed - below[1]
 
 
 def _counters(repository: Repository, limited: bool) -> CompoundSelect[Any]:
-    b, c, sql = repository.tables.budgets.c, repository.tables.counters.c, spelling(repository)
+    b, c, sql = repository.tables.budgets.c, repository.tables.counters.c, sql_for(repository)
     account, budget_id = text_value("account"), text_value("id")
     children = select(b.budget_id).where(b.account == account, b.parent_id == budget_id)
-    if limited:  # in the order of the index, or a planner might scan the table for its first rows
+    if limited:  # without ORDER BY, the planner might scan the table to find its first few rows
         children = children.order_by(b.name).limit(int_value("limit"))
     # A hold that names several children counts in each, so their sum may pass 64 bits.
     sums = [*sql.sums(c.consumed), *sql.sums(c.owed)]
@@ -81,17 +81,16 @@ def _counters(repository: Repository, limited: bool) -> CompoundSelect[Any]:
 
 
 class OwnEvents:
-    """The events that name one budget itself, as one transaction sees them.
+    """Reads the events that name one budget itself, and not only a descendant of it.
 
-    Every write that counts under a budget locks its tree, so these commit in the order of their
-    indexes. No statement here needs to see the same moment as another.
+    Every write that counts under a budget locks its tree, so these events commit in the order of
+    their indexes. The statements here therefore need no common snapshot.
     """
 
     def __init__(self, tx: Transaction, subject: Subject) -> None:
         self._tx, self._subject, self._place = tx, subject, subject.place
-        self._events, self._sql = tx.repository.tables.events, spelling(tx.repository)
-        complete = tx.joined or tx.intent is not Intent.SNAPSHOT
-        self._home = home = tx.repository.home_of(tx, self._place.account, complete=complete)
+        self._events, self._sql = tx.repository.tables.events, sql_for(tx.repository)
+        self._home = home = home_of(tx, self._place)
         self._at_home = subtrees.at_home(self._events, home)
         self._in_tree = self._sql.leading(self._events.c.root == self._place.root), *self._at_home
         mentions, path = tx.repository.tables.mentions, self._place.path
@@ -99,59 +98,61 @@ class OwnEvents:
         self._is_mentioned = [mentions.c.prefix == path[:INDEXED_PATH], mentions.c.path == path]
         self._is_mentioned += subtrees.at_home(mentions, home)
 
-    def read(self) -> Reading | None:
-        """Add up every child. None if the budget's own use changed meanwhile."""
+    def read(self) -> CachedUsage | None:
+        """Add up every child. None if an event named the budget itself in the meantime."""
         prunes, through = journal_state.journal(self._tx).prunes, self._last_index()
-        share = added_up(self._tx, self._subject)
+        share = from_counters(self._tx, self._subject)
         if share is None or self._between(through, self._last_index(), 1):
             return None
-        return Reading(share, through, self._event_at(through), prunes)
+        return self._usage(share, through, prunes)
 
-    def at_creation(self) -> Reading | None:
-        """A reading of nothing, if the children may overlap and so cannot be added up."""
+    def at_creation(self) -> CachedUsage | None:
+        """Start from zero at the budget's creation. None unless `also` has named its subtree."""
         below = subtrees.mentioning(self._tx.repository, self._place, self._home)
         if self._tx.connection.scalar(union_all(*below).limit(1)) is None:
             return None
         c = self._events.c
         its_own = c.account == self._place.account, c.event_id == creation_id(self._place)
         for entry in self._entries(self._events.select().where(*its_own)):
-            index = entry.commit_index
-            return Reading(shares.NO_SHARE, index, self._event_at(index), None)
+            return self._usage(shares.NO_SHARE, entry.commit_index)
         return None
 
-    def recorded(self, among: int) -> Reading | None:
-        """What the budget's latest `free` of the resource recorded, if it is among the last few."""
+    def recorded(self, among: int) -> CachedUsage | None:
+        """Find the usage that the newest `free` recorded, searching the last `among` frees."""
         c, resource = self._events.c, self._subject.resource
         frees = self._events.select().where(c.kind == EventKind.FREE.value, text(RARE_KIND))
         frees = frees.where(c.budget == self._place.path, c.account == self._place.account)
         for entry in self._entries(frees.order_by(c.commit_index.desc()).limit(among)):
             if share := stock.recorded_own_use(entry.details, resource):
-                return Reading(share, entry.commit_index, self._event_at(entry.commit_index), None)
+                return self._usage(share, entry.commit_index)
         return None
 
-    def caught_up(self, reading: Reading, most_read: int, most_passed: int) -> Reading | None:
-        """None if it would have to read, or pass over, too many events, or if some are gone."""
-        tx, after = self._tx, reading.through
-        if not reading.last_event or self._event_at(after) != reading.last_event:
+    def caught_up(self, usage: CachedUsage, most_read: int, most_passed: int) -> CachedUsage | None:
+        """Apply the budget's later events to a cached usage. None if any is gone, or too many.
+
+        The bounds are `most_read` of its own events and, for a root, `most_passed` of its tree's.
+        """
+        tx, after = self._tx, usage.through
+        if not usage.last_event or fingerprints(tx, [after]) != usage.last_event:
             return None
         through = self._last_index()
         if not self._place.ancestors and self._tree_has_more(after, most_passed):
-            return None  # no index tells a root's own events from the rest of its tree's
+            return None  # no index separates a root's own events from its descendants' events
         entries = self._between(after, through, most_read + 1)
         if len(entries) > most_read:
             return None
         if any(entry.kind is EventKind.BUDGET_CREATED for entry in entries):
-            return None  # the budget was erased, and a new one has its name
-        share = reading.share
+            return None  # the budget was erased, and a new budget has taken its name
+        share = usage.share
         for change, sign in self._changes(entries, after, through):
             share = shares.plus(share, (change[0], 0, 0, change[3]), sign)
         journal = journal_state.journal(tx)
-        if journal.prunes != reading.prunes and journal.pruned_through > after:
+        if journal.prunes != usage.prunes and journal.pruned_through > after:
             return None
-        return Reading(share, through, self._event_at(through), journal.prunes)
+        return self._usage(share, through, journal.prunes)
 
-    def _event_at(self, index: int) -> frozenset[object]:
-        return frozenset(journal_state.stored_tokens(self._tx, [index]))
+    def _usage(self, share: Share, through: int, prunes: int | None = None) -> CachedUsage:
+        return CachedUsage(share, through, fingerprints(self._tx, [through]), prunes)
 
     def _last_index(self) -> int:
         in_tree = select(func.max(self._events.c.commit_index)).where(*self._in_tree)
@@ -168,43 +169,44 @@ class OwnEvents:
         c, between = events.c, (after + 1, through)
         mentions = select(self._mention).where(*self._is_mentioned, self._mention.between(*between))
         searches = [[self._tx.repository.in_query(c.commit_index, mentions.limit(limit))]]
-        for own in subtrees.own(events, place)[:1]:  # the second range has its descendants
+        # The first condition is for the budget, not its descendants.
+        for own in subtrees.own(events, place)[:1]:
             itself = c.budget == place.path, c.commit_index.between(*between)
             searches.append([self._sql.leading(own), *itself])
         queries = (events.select().where(*each, *self._at_home).limit(limit) for each in searches)
         return [entry for query in queries for entry in self._entries(query)]
 
     def _entries(self, query: Select[Any]) -> list[Entry]:
-        found = self._tx.connection.execute(query)
-        return [conversions.EVENT.state(self._events.record(row)) for row in found]
+        return as_entries(self._tx, self._tx.connection.execute(query))
 
     def _changes(
         self, entries: Sequence[Entry], after: int, through: int
     ) -> Iterator[tuple[Share, int]]:
-        """What the events did to the budget's own use, each with a sign."""
-        for step, before, hold in steps(self._tx, (e for e in entries if e.has_a_hold), through):
-            if step.commit_index > after and self._is_its_own(hold.places):
+        """Yield each change to the budget's own usage, with 1 to add it or -1 to subtract it."""
+        of_holds = (entry for entry in entries if entry.has_a_hold)
+        for step, before, hold in replay_holds(self._tx, of_holds, through):
+            if step.commit_index > after and self._names_no_descendant(hold.places):
                 moved = shares.tree_changes(before, hold)
                 yield moved.get(self._subject.resource, shares.NO_SHARE), 1
         for entry in entries:
             if entry.kind is EventKind.FREE and entry.place:
                 named = entry.place, *map(place_of, entry.details.get("also", ()))
-                if self._is_its_own(named):
+                if self._names_no_descendant(named):
                     yield self._amount_in(entry), -1
             elif entry.kind is EventKind.FREE_UNDONE:
                 yield self._amount_in(entry), 1
         if any(entry.kind is EventKind.FREE_UNDONE for entry in entries):
             yield from ((self._amount_in(each), -1) for each in self._undone_below(after, through))
 
-    def _is_its_own(self, named: Sequence[Place]) -> bool:
-        """A call that names a budget below as well counts in that one."""
+    def _names_no_descendant(self, named: Sequence[Place]) -> bool:
+        """A call that also names a descendant is that descendant's usage, not the parent's."""
         return not any(self._place in each.ancestors for each in named)
 
     def _amount_in(self, entry: Entry) -> Share:
         return stock.shares_in(entry.details).get(self._subject.resource, shares.NO_SHARE)
 
     def _undone_below(self, after: int, through: int) -> list[Entry]:
-        """A child's refund undoes a `free` on each budget of its lineage, with an event on each."""
+        """Fetch the children's `free_undone` events. Their refunds wrote one on this budget too."""
         c, place = self._events.c, self._place
         undone = self._events.select().where(
             c.kind == EventKind.FREE_UNDONE.value,

@@ -1,7 +1,7 @@
-"""A budget's past calls, stored or pruned, as one transaction sees them.
+"""Reading a budget's past calls, stored or pruned, as one transaction sees them.
 
-Every write that counts under a budget locks its tree, so the budget's events commit in the order
-of their indexes. The last one that a statement sees therefore names the state that it saw.
+Every write that counts under a budget locks its tree, so the budget's events commit in the order of
+their indexes. A statement that sees an event has therefore seen all the earlier ones too.
 """
 
 from bisect import bisect_right
@@ -13,10 +13,10 @@ from sqlalchemy import Executable
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.state import Entry, Hold
 from budgetstore.storage.queries import time_ranges
-from budgetstore.storage.queries.dialect_sql import joined_sums
-from budgetstore.storage.queries.subtrees import AnyPlace
+from budgetstore.storage.queries.dialect_sql import join_sums
+from budgetstore.storage.queries.fetching import as_entries
+from budgetstore.storage.queries.subtrees import PathKind
 from budgetstore.storage.retention import pruned_calls
-from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record
 from budgetstore.storage.sums import queries
 from budgetstore.storage.sums.figures import SHARE, Figures, Subject, Subtotal, payer_of
@@ -25,43 +25,36 @@ from budgetstore.storage.transaction import CHUNK, Intent, Transaction
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.paths import lineage_of, place_of
+from budgetstore.values.paths import Place, lineage_of, place_of
 from budgetstore.values.text.jsontext import from_json, to_json
-
-
-class Search(NamedTuple):
-    by_time: bool  # through everyone's holds since the instant, rather than all of the budget's
-    is_short: bool
 
 
 class Sums(NamedTuple):
     subtotals: list[Subtotal]
-    first_index: int | None  # of the first hold among them
-    through: int  # they have the effect of every event up to this commit index
-
-
-class Change(NamedTuple):
-    commit_index: int
-    account: str
-    hold_id: str | None
+    first_index: int | None  # the lowest commit index of the holds that were summed
+    through: int  # the sums include every event up to this commit index
 
 
 class Unrecorded(NamedTuple):
-    """All that is known of the calls that release 0.1 or 0.2.0 pruned."""
+    """What is known of calls that release 0.1 or 0.2.0 pruned, as those kept only totals."""
 
     last_admitted_at: int = BEGINNING
-    by_window: Mapping[tuple[int, int], Figures] = {}  # by the start and end of a counter
+    by_window: Mapping[tuple[int, int], Figures] = {}  # by each counter's start and end
+
+
+def home_of(tx: Transaction, place: Place) -> str | None:
+    # On a cluster, a snapshot of our own has already waited for the commits that were under way.
+    complete = tx.joined or tx.intent is not Intent.SNAPSHOT
+    return tx.repository.home_of(tx, place.account, complete=complete)
 
 
 class PastCalls:
+    """The calls that count under one budget and were admitted at `since` or later."""
+
     def __init__(self, tx: Transaction, subject: Subject, since: int) -> None:
-        """It has the calls that were admitted at `since` or later."""
         self._tx, self._since, (self._place, resource) = tx, since, subject
         place = self._place
-        # A snapshot of a cluster has already waited for the commits that were on their way.
-        complete = tx.joined or tx.intent is not Intent.SNAPSHOT
-        home = tx.repository.home_of(tx, place.account, complete=complete)
-        self._shape = queries.Shape(AnyPlace.like(place), resource, home)
+        self._variant = queries.Variant(PathKind.of(place), resource, home_of(tx, place))
         self._values = {
             "budget": place.path,
             "account": place.account,
@@ -80,53 +73,50 @@ class PastCalls:
             yield from chunk
 
     def _query(self, build: Callable[..., Any], *options: Hashable) -> Any:
-        return self._tx.repository.query(build, self._shape, *options)
+        return self._tx.repository.query(build, self._variant, *options)
 
-    def _grouping(self, build: Callable[..., Any], *options: Hashable, edges: Edges) -> Any:
-        """A statement with edges in it is unlikely to be needed again, so it is not kept."""
+    def _binned_query(self, build: Callable[..., Any], *options: Hashable, edges: Edges) -> Any:
+        """Build a query. One with edges in its text is rarely reused, so it is not cached."""
         if edges is None:
             return self._query(build, *options, None)
-        return build(self._tx.repository, self._shape, *options, edges)
+        return build(self._tx.repository, self._variant, *options, edges)
 
-    def short_search(self, most: int) -> Search | None:
-        """One that reads at most so many rows, if there is one. Finding out reads few more."""
-        counts = self._run(self._query(queries.lengths), until=MAX_AMOUNT, enough=most + 1)
-        in_range, in_scope, checkpoints = counts[0]
-        if min(in_range, in_scope) + checkpoints > most:
-            return None
-        return Search(by_time=in_range < in_scope, is_short=True)
+    def count_rows(self, most: int) -> tuple[int, bool]:
+        """Count, up to just over `most`, the rows to sum, and say if the time index is best."""
+        [counts] = self._run(self._query(queries.lengths), until=MAX_AMOUNT, enough=most + 1)
+        in_range, in_scope, checkpoints = counts
+        return min(in_range, in_scope) + checkpoints, in_range < in_scope
 
-    def shortest_search(self) -> Search:
+    def time_index_is_best(self) -> bool:
         chosen = Selection(None, self._place, {}, self._since, FOREVER)
-        by_time = time_ranges.leads(self._tx, self._tx.repository.tables.holds, chosen)
-        return Search(by_time, is_short=False)
+        return time_ranges.is_best_index(self._tx, self._tx.repository.tables.holds, chosen)
 
     def shares(self, by_time: bool, edges: Edges) -> Sums:
-        """One statement, so that all of it is of one moment even in a caller's transaction."""
+        """Sum the stored holds in one statement, which sees one instant in any transaction."""
         subtotals, indexes, through = [], [], 0 if edges else MAX_AMOUNT
-        query = self._grouping(queries.shares, by_time, edges=edges)
+        query = self._binned_query(queries.shares, by_time, edges=edges)
         for index, first, last, *pieces in self._run(query):
             if first is None:
                 through = max(through, index or 0)
             else:
-                figures = dict(zip(SHARE, joined_sums(pieces, len(SHARE)), strict=True))
+                figures = dict(zip(SHARE, join_sums(pieces, len(SHARE)), strict=True))
                 subtotals.append(Subtotal(first, last, figures))
                 indexes.append(index)
         return Sums(subtotals, min(indexes, default=None), through)
 
     def payments(self, sums: Sums, edges: Edges) -> Iterator[Subtotal]:
-        """What the lots had paid, as of the same event, for the holds that `sums` has."""
+        """Sum what each lot paid for the holds in `sums`, as of the same event as `sums`."""
         if sums.first_index is None:
             return
-        query = self._grouping(queries.draws, edges=edges)
+        query = self._binned_query(queries.draws, edges=edges)
         found = self._stream(query, after=sums.first_index - 1, through=sums.through)
         for first, last, lot_id, level, path, also, *pieces in found:
             places = [*map(place_of, [path or self._place.path, *from_json(also or "[]")])]
             if (payer := payer_of(lot_id)) and level == lineage_of(places).index(self._place):
-                yield Subtotal(first, last, {payer: joined_sums(pieces, 1)[0]})
+                yield Subtotal(first, last, {payer: join_sums(pieces, 1)[0]})
 
     def pruned(self, edges: Sequence[int], *, payers: bool) -> Iterator[Subtotal]:
-        """None of them reaches across an edge."""
+        """Yield subtotals of pruned calls. A row with an edge among its calls is split up."""
         for row in self._checkpoints(with_calls=True):
             first, last = row["starts_at"], row["last_admitted_at"]
             if not payers and bisect_right(edges, first) == bisect_right(edges, last):
@@ -146,26 +136,23 @@ class PastCalls:
         found = self._stream(repository.query(queries.checkpoints, with_calls))
         return map(repository.tables.checkpoints.record, found)
 
-    def changes(self, after: int, limit: int) -> list[Change]:
-        """The budget's events above a commit index. One statement, so none is left between."""
-        return [
-            *map(Change._make, self._run(self._query(queries.changes), after=after, most=limit))
-        ]
+    def changes(self, after: int, limit: int) -> Sequence[Any]:
+        """List the budget's events above a commit index. One statement leaves no gaps."""
+        return self._run(self._query(queries.changes), after=after, most=limit)
 
 
-def steps(
-    tx: Transaction, changes: Iterable[Change | Entry], through: int
+def replay_holds(
+    tx: Transaction, changes: Iterable[Any], through: int
 ) -> Iterator[tuple[Entry, Hold | None, Hold]]:
-    """Replay these events' holds up to a commit index: each event, its hold before, and after."""
+    """Replay these events' holds up to `through`. Yield (event, hold before, hold after)."""
     events = tx.repository.tables.events
     changed = [*{each.hold_id: each.account for each in changes if each.hold_id}.items()]
     for start in range(0, len(changed), CHUNK):
         hold_ids, accounts = zip(*changed[start : start + CHUNK], strict=True)
         theirs = events.select().where(tx.repository.of_holds_in(sorted({*accounts})))
         found = tx.connection.execute(theirs, {"hold_ids": to_json(hold_ids)})
-        entries = map(conversions.EVENT.state, map(events.record, found))
         holds: dict[str | None, Hold] = {}
-        for entry in sorted(entries, key=lambda each: each.commit_index):
+        for entry in sorted(as_entries(tx, found), key=lambda each: each.commit_index):
             if entry.has_a_hold and entry.commit_index <= through:
                 before = holds.get(entry.hold_id)
                 after = lifecycle.evolved(before, entry) if before else lifecycle.opened(entry, "")

@@ -1,6 +1,7 @@
-"""Letting one process at a time add up a budget's holds, so that the others can use its result.
+"""A lock that lets one process at a time add up a budget's holds, while the others wait for it.
 
-A turn only saves work. No figure depends on it, so where there is no lock to take, all go ahead.
+The lock only saves work, and no figure depends on it. So if it cannot be taken at all, every
+process goes ahead.
 """
 
 import os
@@ -20,7 +21,7 @@ if sys.platform != "win32":
 
 @contextmanager
 def taking(tx: Transaction, subject: Subject) -> Iterator[bool]:
-    """Gives False, at once, if somebody else has the turn."""
+    """Try to take the lock without waiting. Yield False if another process has it."""
     with ExitStack() as stack:
         if tx.repository.single_writer:
             yield _lock_the_log(tx, stack)
@@ -31,19 +32,20 @@ def taking(tx: Transaction, subject: Subject) -> Iterator[bool]:
 
 
 def _lock_the_log(tx: Transaction, stack: ExitStack) -> bool:
-    """SQLite has one turn for the whole database: a lock on its write-ahead log.
+    """On SQLite, lock the write-ahead log's file, which makes one lock for the whole database.
 
-    SQLite never locks that file itself. Closing the database's own file would drop its locks.
+    SQLite never locks that file. The main file is no use: closing it would drop SQLite's own locks.
     """
     files = {name: file for _, name, file in tx.run("PRAGMA database_list")}
     database = files.get(tx.database.schema or "main")
     if sys.platform != "win32" and database:
-        with suppress(OSError):  # there is no log, or the file system has no such locks
+        with suppress(OSError):  # there is no log file, or the file system has no flock
             log = os.open(f"{database}-wal", os.O_RDONLY)
             stack.callback(os.close, log)
             try:
                 fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 return False
-            stack.callback(fcntl.flock, log, fcntl.LOCK_UN)  # a forked child would keep it
+            # Closing alone would leave it locked in a forked child.
+            stack.callback(fcntl.flock, log, fcntl.LOCK_UN)
     return True

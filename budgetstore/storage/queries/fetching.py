@@ -1,0 +1,61 @@
+"""Running queries, and turning their rows into the objects that the rules use."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Executable, select
+
+from budgetstore.rules.core.state import Counter, Entry, Hold
+from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.tables import Row, Table
+from budgetstore.storage.transaction import Transaction
+from budgetstore.values.text.jsontext import to_json
+
+
+def cached_query(build: Callable[..., Executable]) -> Callable[..., Sequence[Any]]:
+    """Turn `build(repository, *variant)` into `run(tx, *variant, **parameters)`, which gives rows.
+
+    The query is built once for each variant. A list or a set is sent as one JSON array.
+    """
+
+    def run(tx: Transaction, *variant: Hashable, **parameters: object) -> Sequence[Any]:
+        values = {k: to_json(v) if isinstance(v, list | set) else v for k, v in parameters.items()}
+        return tx.connection.execute(tx.repository.query(build, *variant), values).all()
+
+    return run
+
+
+def as_holds(tx: Transaction, rows: Iterable[Row]) -> list[Hold]:
+    return [*map(conversions.HOLD.state, map(tx.repository.tables.holds.record, rows))]
+
+
+def as_entries(tx: Transaction, rows: Iterable[Row]) -> list[Entry]:
+    return [*map(conversions.EVENT.state, map(tx.repository.tables.events.record, rows))]
+
+
+def as_counters(tx: Transaction, rows: Iterable[Row]) -> list[Counter]:
+    return [*map(conversions.COUNTER.state, map(tx.repository.tables.counters.record, rows))]
+
+
+def key_of(tx: Transaction, table: Table) -> list[str]:
+    """Name the columns that identify a row. On a cluster, two accounts can share a digest."""
+    repeats = tx.repository.ids_are_per_account and table is tx.repository.tables.pruned_ids
+    return [*table.key, "account"] if repeats else table.key
+
+
+def every_row(tx: Transaction, table: Table) -> Iterator[Sequence[Any]]:
+    return tx.stream(table.select().order_by(*(table.c[name] for name in key_of(tx, table))))
+
+
+def fingerprints(tx: Transaction, indexes: Sequence[int]) -> frozenset[tuple[str, int, int]]:
+    """Fetch the id, commit index and random token of events, which no other write would repeat."""
+    events = tx.repository.tables.events
+    query = select(events.readable["event_id"], events.c.commit_index, events.c.token)
+    found = tx.connection.execute(query.where(events.c.commit_index.in_(indexes)))
+    return frozenset((event_id, index, token) for event_id, index, token in found)
+
+
+def has_digests(tx: Transaction, digests: Sequence[str]) -> bool:
+    digest = tx.repository.tables.pruned_ids.c.digest
+    found = tx.connection.scalars(select(digest).where(tx.repository.among(digest, digests)))
+    return {*found} == {*digests}
