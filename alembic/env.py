@@ -9,15 +9,14 @@ from alembic.autogenerate.api import AutogenContext
 from alembic.operations import Operations
 from alembic.util import CommandError
 from sqlalchemy import URL, NullPool, create_engine
-from sqlalchemy.types import TypeDecorator, TypeEngine
+from sqlalchemy.types import TypeDecorator
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.migrations import history
 from budgetstore.migrations.autogenerate import TABLES, VERSION_TABLE
 from budgetstore.migrations.lock import advisory_lock, lock_migrations
-from budgetstore.migrations.steps import create_missing_schema
+from budgetstore.migrations.steps import checked_schema, create_missing_schema
 from budgetstore.migrations.versions.toolkit import ddl
-from budgetstore.migrations.versions.toolkit.sql import checked_schema
 from budgetstore.models import Base
 from budgetstore.storage.engines import checked_url
 
@@ -34,25 +33,21 @@ def only_our_tables(name: str | None, type_: str, parent_names: object) -> bool:
 
 
 def exists_on_this_database(item: object, name: str | None, *_: object) -> bool:
-    # Alembic does not look at `Index.ddl_if`.
+    # Only PostgreSQL has this index. Alembic ignores the `ddl_if` by which the models say so.
     on_sqlite = context.get_context().dialect.name == "sqlite"
     return not (on_sqlite and name == "ix_budgetstore_events_unnumbered")
 
 
 def render_stored_type(kind: str, item: Any, autogen: AutogenContext) -> str | Literal[False]:
-    """Write a column's type without the models, which a revision may not import."""
+    """Render a column's type without naming the models, which a revision may not import."""
     if kind != "type":
         return False
     if isinstance(item, TypeDecorator):
         return f"sa.{item.impl_instance!r}"
-    if is_collated(item):
+    if item is Base.type_annotation_map[str]:
         autogen.imports.add("from budgetstore.migrations.versions.toolkit.ddl import TEXT")
         return "TEXT"
     return False
-
-
-def is_collated(type_: TypeEngine[Any]) -> bool:
-    return type_ is Base.type_annotation_map[str]
 
 
 def number_new_revision(_context: object, _heads: object, scripts: list[Any]) -> None:
@@ -67,7 +62,7 @@ def configure(schema: str | None, **target: Any) -> Operations:
         transactional_ddl=True,
         force=arguments.get("force") == "true",
         target_metadata=Base.metadata,
-        # Our plugin hides from an application the very tables that are compared here.
+        # The store's plugin is turned off, since it hides the very tables that are compared here.
         autogenerate_plugins=["alembic.autogenerate.*", "~alembic.autogenerate.budgetstore"],
         include_name=only_our_tables,
         include_object=exists_on_this_database,

@@ -3,8 +3,8 @@
     def upgrade():
         budgetstore.migrations.upgrade(op.get_bind(), "0006")
 
-The names load on first use. Every `import alembic` imports this package for its plugin, at a
-moment when Alembic is only half loaded.
+The functions are imported on first use, because they need Alembic. Every `import alembic` imports
+this package for its plugin, at a moment when Alembic is only half loaded.
 """
 
 from importlib import import_module

@@ -1,7 +1,7 @@
 """Keeps the store's tables out of an application's `alembic revision --autogenerate`.
 
-Alembic loads this module in the middle of its own import, in every process that uses it, so
-nothing here imports Alembic or the models at the top.
+Alembic loads this module in the middle of its own import, in every process that uses Alembic.
+So this module's top level imports neither Alembic nor the models.
 """
 
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 VERSION_TABLE = "budgetstore_version"
 
-# Whole names, not a prefix: an application may well own a `budgetstore_settings`.
+# Tables are matched by whole name, because an application may have a `budgetstore_settings`.
 TABLES = frozenset(
     {
         VERSION_TABLE,
@@ -33,17 +33,17 @@ TABLES = frozenset(
         "budgetstore_pruned_ids",
     }
 )
-_ON_ANY_DATABASE = TABLES | {"budgetstore_early_pruned_ids"}  # which only a cluster has
+_HIDDEN = TABLES | {"budgetstore_early_pruned_ids"}  # only Citus has this last table
 
 
 def include_name(name: str | None, type_: str, parent_names: Mapping[Any, str | None]) -> bool:
     """An `include_name` hook for `context.configure` that skips the store's tables.
 
-    The plugin already does this, unless `autogenerate_plugins` leaves it out or the package was
-    installed without its entry points.
+    It is needed only if `autogenerate_plugins` leaves out the store's plugin, or if the package
+    was installed without its entry points.
     """
     table = name if type_ == "table" else parent_names.get("table_name")
-    return table not in _ON_ANY_DATABASE
+    return table not in _HIDDEN
 
 
 def _hide_tables(context: "AutogenContext", _: "UpgradeOps") -> "PriorityDispatchResult":
@@ -66,7 +66,7 @@ def _hide_tables(context: "AutogenContext", _: "UpgradeOps") -> "PriorityDispatc
 
 
 class _PluginModule(ModuleType):
-    """Alembic up to 1.20.0 iterates over an entry point. Later ones warn unless it is a module."""
+    """An iterable module: Alembic up to 1.20.0 iterates over a plugin, and later wants a module."""
 
     def __iter__(self) -> Iterator[ModuleType]:
         yield self

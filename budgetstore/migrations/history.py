@@ -1,4 +1,4 @@
-"""The revisions, which form one line and are known by their place in it. Place 0 is the base."""
+"""The revisions by number. They form a single line, and number 0 is a database with no tables."""
 
 import pkgutil
 from importlib import import_module
@@ -7,14 +7,12 @@ from budgetstore.errors import InvalidInputError
 from budgetstore.migrations import versions
 from budgetstore.values import checks
 
-REVISIONS = {
-    int(module.revision): module
-    for module in (
-        import_module(f"{versions.__name__}.{found.name}")
-        for found in pkgutil.iter_modules(versions.__path__)
-        if not found.ispkg
-    )
-}
+_MODULES = [
+    import_module(f"{versions.__name__}.{found.name}")
+    for found in pkgutil.iter_modules(versions.__path__)
+    if not found.ispkg  # a folder holds a revision's parts, or the toolkit
+]
+REVISIONS = {int(module.revision): module for module in _MODULES}
 BASE = 0
 HEAD = max(REVISIONS)
 

@@ -1,7 +1,7 @@
 """The migration lock, which lets any number of replicas migrate at once.
 
-It is taken before the version is read and ends with the transaction, so neither a crash nor a
-connection pooler can leave it behind.
+The lock is taken before the version is read, and is released when the transaction ends. So neither
+a crash nor a connection pooler can leave it held.
 """
 
 from typing import Any
@@ -29,17 +29,18 @@ def lock_migrations(connection: Connection, schema: str | None) -> None:
 
 
 def advisory_lock(schema: str | None) -> DDL:
-    # The server works out the key, so that naming the default schema gives the same lock.
+    # The server resolves the default schema, so `None` and "public" normally take the same lock.
     name = "current_schema()" if schema is None else literal(schema)
     return statement(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, hashtext({name}))")
 
 
 def _lock_postgresql(connection: Connection, schema: str | None) -> None:
     connection.execute(advisory_lock(schema)).close()
-    # Asking the server works for every driver, and for a BEGIN that was sent by hand.
+    # Under AUTOCOMMIT the lock has already been released. Asking the server, and not the driver,
+    # works for every driver and notices a BEGIN that the application sent itself.
     state = connection.exec_driver_sql(_TRANSACTION_STATE).one()
     isolation, still_locked, default_schema, search_path = state
-    if schema is None and default_schema is None:  # the lock's key was null, so none was taken
+    if schema is None and default_schema is None:  # the key was null, so no lock was taken
         raise SchemaError(
             f"the search_path ({search_path!r}) names no schema that exists and that this role "
             "may use; create one, correct the search_path, or pass `schema`"
@@ -55,16 +56,16 @@ def _lock_postgresql(connection: Connection, schema: str | None) -> None:
 
 def _lock_sqlite(connection: Connection, schema: str | None) -> None:
     if not connection.in_transaction():
-        connection.begin()  # as any statement would; a "begin" listener may now send BEGIN
+        connection.begin()  # runs the engine's "begin" listeners, one of which may send BEGIN
     driver: Any = connection.connection.driver_connection
     if driver.in_transaction:
-        # A write that needs no table and changes no data.
+        # This pragma takes SQLite's write lock, yet needs no table and changes no data.
         pragma = qualified("incremental_vacuum(1)", schema)
         connection.execute(statement(f"PRAGMA {pragma}")).close()
     elif driver.isolation_level is None or getattr(driver, "autocommit", None) is True:
         raise _autocommit_error()
     else:
-        # sqlite3 opens no transaction for DDL, so each statement would commit by itself.
+        # sqlite3 opens no transaction for DDL, so without this BEGIN each statement would commit.
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 

@@ -12,7 +12,7 @@ from budgetstore.migrations.steps import run_steps
 
 _HEADING = "-- Stop at the first error: run this with psql -v ON_ERROR_STOP=1, or sqlite3 -bail."
 _BEGIN = {
-    # Calls wait while the fence is locked, so the script must not wait for ever on another table.
+    # Calls wait while the script has the fence locked, so its wait for other locks is bounded.
     "postgresql": "BEGIN ISOLATION LEVEL READ COMMITTED;\n\nSET LOCAL lock_timeout = '10s'",
     "sqlite": "BEGIN IMMEDIATE",
 }
@@ -28,7 +28,7 @@ def add_to_script(
 ) -> None:
     body = _render(host.dialect.name, schema, start, target, force=force)
     if host.dialect.name == "sqlite":
-        # Alembic writes no BEGIN for SQLite. A savepoint is atomic with or without one.
+        # Alembic writes no BEGIN for SQLite. A savepoint is atomic even outside a transaction.
         body = f"SAVEPOINT budgetstore;\n\n{body}RELEASE budgetstore;"
     host.execute(_Verbatim(body.rstrip().removesuffix(";")))
 
@@ -37,7 +37,7 @@ def _render(dialect: str, schema: str | None, start: int, target: int, *, force:
     output = StringIO()
     context = MigrationContext.configure(
         dialect_name=dialect,
-        dialect_opts={"paramstyle": "named"},  # other styles double each "%"
+        dialect_opts={"paramstyle": "named"},  # other styles would write each "%" as "%%"
         opts={"as_sql": True, "literal_binds": True, "output_buffer": output, "force": force},
     )
     if dialect == "postgresql":

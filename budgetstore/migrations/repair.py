@@ -12,9 +12,9 @@ from budgetstore.migrations import version_table
 from budgetstore.migrations.autogenerate import TABLES, VERSION_TABLE
 from budgetstore.migrations.functions import all_scripts, has_newest_functions
 from budgetstore.migrations.history import name_of
+from budgetstore.migrations.steps import checked_schema
 from budgetstore.migrations.versions.toolkit.ddl import allow_ddl_on_citus
 from budgetstore.migrations.versions.toolkit.functions import install_functions, remove_functions
-from budgetstore.migrations.versions.toolkit.sql import checked_schema
 from budgetstore.models import REVISION, Base
 
 _FENCE, _JOURNAL = "budgetstore_fence", "budgetstore_journal"
@@ -27,9 +27,8 @@ def repair_functions(connection: Connection, schema: str | None) -> None:
     """
     if not has_newest_functions(connection, schema):
         *older, newest = all_scripts()
-        with connection.begin_nested():
-            allow_ddl_on_citus(op := _operations(connection), schema)
-            install_functions(op, schema, newest, *older)
+        allow_ddl_on_citus(op := _operations(connection), schema)
+        install_functions(op, schema, newest, *older)
 
 
 def repair_missing_fence(connection: Connection, schema: str | None) -> None:

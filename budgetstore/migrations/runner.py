@@ -1,4 +1,4 @@
-"""The public calls. Each runs inside the caller's transaction and never commits."""
+"""The public migration functions. Each runs inside the caller's transaction and never commits."""
 
 from typing import Any
 
@@ -12,8 +12,7 @@ from budgetstore.migrations import citus, offline, version_table
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
 from budgetstore.migrations.repair import repair_functions, repair_missing_fence
-from budgetstore.migrations.steps import run_steps
-from budgetstore.migrations.versions.toolkit.sql import checked_schema
+from budgetstore.migrations.steps import checked_schema, run_steps
 from budgetstore.models import REVISION
 from budgetstore.values import checks
 
@@ -30,7 +29,7 @@ def upgrade(
     The caller commits, and other migrators wait until then. A failure undoes every step.
 
     In an application's own revision, pass `op.get_bind()` and a fixed revision such as "0006".
-    Under `alembic upgrade --sql` the database cannot be read, so `starting` says where it is
+    Under `alembic upgrade --sql` the database cannot be read, so `starting` gives its revision
     (default: "base"). Otherwise `starting` is not used.
 
     It also repairs tables that were dropped or emptied, and PostgreSQL functions that are missing
@@ -38,12 +37,12 @@ def upgrade(
     missing, `SchemaTooNewError` if a later revision has shut this version out, and
     `TransactionError` under AUTOCOMMIT or above READ COMMITTED. Database errors pass through.
     """
-    schema = _checked_arguments(connection, schema)
+    schema = _check_connection_and_schema(connection, schema)
     target = number_of(revision, "revision")
     start = BASE if starting is None else number_of(starting, "starting")
     if isinstance(connection, Connection):
         lock_migrations(connection, schema)
-        fence = _fence(connection, schema)
+        fence = _read_fence(connection, schema)
         if fence is None:
             with connection.begin_nested():
                 repair_missing_fence(connection, schema)
@@ -51,9 +50,10 @@ def upgrade(
             raise SchemaTooNewError(fence.revision, REVISION)
         elif fence.revision >= target:  # a role that only spends cannot read the version table
             if fence.revision == REVISION:
-                repair_functions(connection, schema)
+                with connection.begin_nested():
+                    repair_functions(connection, schema)
             return
-        start = _version(connection, schema)
+        start = _stored_revision(connection, schema)
     if start < target:
         _migrate(connection, schema, start, target, force=False)
 
@@ -72,14 +72,14 @@ def downgrade(
     set. Under `alembic downgrade --sql` nothing can be read, so `force` and `starting` are both
     required. Other errors are those of `upgrade`.
     """
-    schema = _checked_arguments(connection, schema)
+    schema = _check_connection_and_schema(connection, schema)
     target = number_of(revision, "revision")
     start = None if starting is None else number_of(starting, "starting")
     if not isinstance(force, bool):
         raise InvalidInputError("force", f"must be True or False, not {checks.shown(force)}")
     if isinstance(connection, Connection):
         lock_migrations(connection, schema)
-        start = _version(connection, schema)
+        start = _stored_revision(connection, schema)
     if start is None:
         raise InvalidInputError("starting", "must name the database's revision under --sql")
     if start > HEAD:
@@ -99,7 +99,7 @@ def distribute(connection: Connection, *, schema: str | None = None) -> None:
     The caller commits, and every call waits until then. Raises `SchemaError` without Citus, or
     if the schema is not at this version's revision. Other errors are those of `upgrade`.
     """
-    schema = _checked_arguments(connection, schema)
+    schema = _check_connection_and_schema(connection, schema)
     if not isinstance(connection, Connection):
         raise InvalidInputError("connection", "cannot be distributed under --sql")
     lock_migrations(connection, schema)
@@ -107,7 +107,7 @@ def distribute(connection: Connection, *, schema: str | None = None) -> None:
     if citus.is_distributed(connection, schema):
         citus.adopt_new_shards(connection, schema)
         return
-    if _version(connection, schema) != HEAD:
+    if _stored_revision(connection, schema) != HEAD:
         raise SchemaError(f"only a schema at revision {HEAD:04} can be distributed by this version")
     with connection.begin_nested():
         citus.distribute(connection, schema)
@@ -120,7 +120,7 @@ def upgrade_sql(
     starting: str | None = None,
     revision: str = "head",
 ) -> str:
-    """The upgrade from `starting` (default: "base") as one transaction. Connects to nothing.
+    """SQL that upgrades from `starting` (default: "base") in one transaction. Connects to nothing.
 
     The script fails, and changes nothing, on a database that is not at `starting`.
     """
@@ -132,7 +132,7 @@ def upgrade_sql(
 
 def current_revision(connection: Connection, *, schema: str | None = None) -> str | None:
     """The database's revision, such as "0006", or None if it has none. Takes no migration lock."""
-    schema = _checked_arguments(connection, schema)
+    schema = _check_connection_and_schema(connection, schema)
     if not isinstance(connection, Connection):
         raise InvalidInputError("connection", "cannot be read under --sql")
     return version_table.read(connection, schema)
@@ -149,13 +149,13 @@ def _migrate(
     if isinstance(connection, MockConnection):
         offline.add_to_script(connection, schema, start, target, force=force)
         return
-    # The savepoint keeps the schema whole even if the caller catches the error and commits.
+    # The savepoint undoes a failed migration even if the caller catches the error and commits.
     with connection.begin_nested():
         context = MigrationContext.configure(connection, opts={"force": force})
         run_steps(context, schema, start, target)
 
 
-def _version(connection: Connection, schema: str | None) -> int:
+def _stored_revision(connection: Connection, schema: str | None) -> int:
     revision = version_table.read(connection, schema)
     if revision is None:
         return BASE
@@ -167,14 +167,14 @@ def _version(connection: Connection, schema: str | None) -> int:
     return int(revision)
 
 
-def _fence(connection: Connection, schema: str | None) -> Row[Any] | None:
+def _read_fence(connection: Connection, schema: str | None) -> Row[Any] | None:
     fence = table("budgetstore_fence", column("revision"), column("oldest_writer"), schema=schema)
     if not inspect(connection).has_table(fence.name, schema):
         return None
     return connection.execute(select(fence)).first()
 
 
-def _checked_arguments(connection: object, schema: object) -> str | None:
+def _check_connection_and_schema(connection: object, schema: object) -> str | None:
     if not isinstance(connection, Connection | MockConnection):
         raise InvalidInputError(
             "connection",
@@ -184,7 +184,7 @@ def _checked_arguments(connection: object, schema: object) -> str | None:
     _require_supported(connection.dialect.name, "connection")
     name = checked_schema(schema)
     if isinstance(connection, Connection):
-        # Alembic applies the map to CREATE but not to ALTER, which would split the schema in two.
+        # Alembic applies the map to CREATE but not to ALTER, so they would hit different schemas.
         translated = connection.get_execution_options().get("schema_translate_map") or {}
         if translated.get(name, name) != name:
             raise InvalidInputError(
@@ -201,7 +201,7 @@ def _dialect_of(name_or_url: str | URL) -> str:
     try:
         backend = make_url(name_or_url).get_backend_name()
     except (ArgumentError, ValueError):
-        # Without the text or the cause, either of which may show a password.
+        # The error leaves out the URL and the cause, because either may show a password.
         raise InvalidInputError(argument, "must be a dialect name or a database URL") from None
     dialect = "postgresql" if backend == "postgres" else backend
     _require_supported(dialect, argument)

@@ -1,22 +1,24 @@
-"""Runs the revisions between two places in the history, on a database or into a script.
+"""Runs the revisions from one number to another, on a database or into a script.
 
 Alembic's own commands cannot do this from inside an application's revision, because the `op` and
-`context` proxies are global. So each revision is handed its operations instead.
+`context` proxies are global. So each revision gets its `Operations` as an argument instead.
 """
 
 import logging
 
 from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
+from sqlalchemy import quoted_name
 
 from budgetstore.migrations import version_table
 from budgetstore.migrations.history import BASE, REVISIONS, name_of
 from budgetstore.migrations.versions.toolkit.ddl import run_on_postgresql
 from budgetstore.migrations.versions.toolkit.sql import identifier, literal
+from budgetstore.values import checks
 
 log = logging.getLogger("budgetstore.migrations")
 
-# IF NOT EXISTS would demand the right to create schemas even when there is nothing to create.
+# CREATE SCHEMA IF NOT EXISTS needs the right to create schemas, even when the schema exists.
 _CREATE_SCHEMA = """
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = {literal}) THEN
@@ -38,6 +40,11 @@ def run_steps(context: MigrationContext, schema: str | None, start: int, target:
         _announce(context, f"Downgrade budgetstore from {name_of(number)}")
         REVISIONS[number].downgrade(op, schema)
         version_table.stamp(op, schema, number, number - 1)
+
+
+def checked_schema(schema: object) -> str | None:
+    """Validate a schema's name, and mark it as quoted so that Alembic does not split it at dots."""
+    return None if schema is None else quoted_name(checks.schema(schema), quote=True)
 
 
 def create_missing_schema(op: Operations, schema: str | None) -> None:

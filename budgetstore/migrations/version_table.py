@@ -26,17 +26,18 @@ def read(connection: Connection, schema: str | None) -> str | None:
 
 
 def create(op: Operations, schema: str | None) -> None:
-    # `alembic downgrade base` leaves the table behind, empty.
+    # The table may exist already, because `alembic downgrade base` only empties it.
     op.execute(CreateTable(_table(schema), if_not_exists=True))
 
 
 def stamp(op: Operations, schema: str | None, before: int, after: int) -> None:
+    """Record that the schema has moved from revision `before` to revision `after`."""
     table = _table(schema)
     if before == BASE:
         create(op, schema)
         op.execute(table.insert().values(version_num=name_of(after)))
         return
-    # A script run on a database at some other revision stores NULL here, which stops it.
+    # On a database that is not at `before`, this CASE gives NULL. NOT NULL then stops the script.
     moved = case((table.c.version_num == name_of(before), name_of(after)))
     op.execute(table.update().values(version_num=moved))
     if after == BASE:

@@ -19,7 +19,7 @@ def migrate(executor: Executor, *, distribute: bool) -> None:
     executor.require_unjoined("migrate", "budgetstore.migrations.upgrade(connection) is for that")
     checks.instance("distribute", distribute, bool)
     database = executor.context.database
-    upgrade = executor.runtime.offload(lambda: migrations.upgrade)  # imports Alembic
+    upgrade = executor.runtime.offload(lambda: migrations.upgrade)  # this imports Alembic, slowly
 
     def run(tx: Transaction) -> None:
         tx.allow_pauses()
@@ -28,7 +28,7 @@ def migrate(executor: Executor, *, distribute: bool) -> None:
             migrations.distribute(tx.connection, schema=database.schema)
 
     if database.backend.repository.single_writer:
-        with suppress(BusyError):  # a later call's BusyError says how to try again
+        with suppress(BusyError):  # migrate anyway if other connections keep WAL mode from starting
             executor.transact_unfenced(Intent.READ, lambda tx: tx.stop_readers_blocking())
     executor.transact_unfenced(Intent.WRITE, run, timeout=_MIGRATION_TIMEOUT)
 

@@ -7,7 +7,7 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
-from budgetstore import migrations
+from budgetstore import BudgetStore, migrations
 from budgetstore.migrations.functions import newest_scripts
 from budgetstore.migrations.versions.toolkit.functions import (
     install_functions,
@@ -101,3 +101,9 @@ def test_removing_the_store_leaves_only_an_applications_own_function(postgres, r
     run_sql(postgres, "CREATE FUNCTION budgetstore_theirs() RETURNS int RETURN 1")
     remove(postgres)
     assert run_sql(postgres, OBJECTS) == [("budgetstore_theirs",)]
+
+
+def test_create_all_installs_the_functions_under_autocommit(postgres):
+    Base.metadata.create_all(postgres.execution_options(isolation_level="AUTOCOMMIT"))
+    with BudgetStore(postgres) as store:
+        store.check()

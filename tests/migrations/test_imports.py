@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from budgetstore.migrations.history import REVISIONS
+
 
 def run_python(source):
     finished = subprocess.run(
@@ -36,8 +38,18 @@ def test_importing_alembic_loads_the_plugin_and_nothing_more_of_ours():
     }
 
 
-def test_revisions_do_not_import_the_models():
-    modules = run_python("import budgetstore.migrations.history, sys\nprint(*sys.modules)")
+def test_revisions_import_nothing_that_changes_after_they_ship():
+    imports = "".join(f"import {module.__name__}\n" for module in REVISIONS.values())
+    modules = run_python(f"{imports}import sys\nprint(*sys.modules)")
     assert "budgetstore.migrations.versions.r0001_grants" in modules
-    assert "budgetstore.models" not in modules
-    assert "budgetstore.storage" not in modules
+    ours = {name for name in modules if name.startswith("budgetstore.") and "versions" not in name}
+    assert ours == {
+        "budgetstore.errors",
+        "budgetstore.migrations",
+        "budgetstore.migrations.autogenerate",
+        "budgetstore.portable",
+    }
+
+
+def test_importing_the_store_does_not_import_alembic():
+    assert "alembic" not in run_python("import budgetstore.exports, sys\nprint(*sys.modules)")

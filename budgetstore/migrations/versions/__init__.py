@@ -1,1 +1,1 @@
-"""One module for each revision. None imports the models, which go on changing after it ships."""
+"""The revisions and all that they use. None imports the models, which change after it ships."""

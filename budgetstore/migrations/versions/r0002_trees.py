@@ -1,4 +1,4 @@
-"""Budget trees: their nodes and counters, and their place in holds and events."""
+"""Budget trees: tables of budgets and counters, and columns for them in holds and events."""
 
 from functools import partial
 
@@ -45,7 +45,7 @@ def downgrade(op: Operations, schema: str | None) -> None:
     lock_fence(op, schema)
     refuse_to_lose(op, schema, "budget trees", "budgetstore_budgets")
 
-    # Rows that belong to a tree alone would mean nothing without it. A grant's rows stay.
+    # Delete the rows that belong only to a budget tree. Rows that also belong to a grant stay.
     for table, where in (
         ("budgetstore_events", "capability_id IS NULL AND root IS NOT NULL"),
         ("budgetstore_holds", "capability_id IS NULL"),

@@ -1,4 +1,4 @@
-"""Limits that reset each period, with their top-ups and alerts, and positions for followers."""
+"""Limits that reset each period, with their top-ups and alerts, and positions for `follow`."""
 
 from functools import partial
 
@@ -38,7 +38,8 @@ def downgrade(op: Operations, schema: str | None) -> None:
     lock_fence(op, schema)
     counters = "budgetstore_counters"
     refuse_to_lose(op, schema, "the usage of periodic limits", counters, "per <> 'lifetime'")
-    # Older code would ignore such a limit, even one that has no counter yet.
+    # Older code would ignore a periodic limit. An unused limit has no counter, so budgets are
+    # searched too.
     refuse_to_lose(op, schema, "periodic limits", "budgetstore_budgets", _HAS_A_PERIOD)
     refuse_to_lose(op, schema, "top-ups", counters, "top_up <> 0")
     refuse_to_lose(op, schema, "the record of alerts sent", counters, "alerted <> ''")
@@ -70,7 +71,7 @@ def _add_windows(op: Operations, schema: str | None) -> None:
         sa.Column("last_admitted_at", sa.BigInteger),
     ):
         op.add_column("budgetstore_counters", column, schema=schema)
-    # It only has to be an upper bound, so the latest admission anywhere serves every counter.
+    # `last_admitted_at` need only be an upper bound, so the newest hold's time suits every counter.
     execute(
         op,
         f"UPDATE {qualified('budgetstore_counters', schema)} SET last_admitted_at = "

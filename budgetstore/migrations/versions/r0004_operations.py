@@ -1,4 +1,4 @@
-"""Pruning: what pruned history had added up to, and which ids it had used."""
+"""Pruning: tables for the totals of pruned holds, and for the ids that those holds had used."""
 
 import sqlalchemy as sa
 from alembic.operations import Operations

@@ -1,16 +1,8 @@
-"""Rows that carry their account, and the functions through which PostgreSQL takes a call."""
+"""An account on every row, and the functions that make a PostgreSQL call one round trip."""
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.versions.r0005 import (
-    credits,
-    deadlines,
-    details,
-    horizon,
-    plans,
-    rows,
-    subtrees,
-)
+from budgetstore.migrations.versions.r0005 import additions, details, rows, subtrees
 from budgetstore.migrations.versions.toolkit.ddl import (
     execute,
     lock_fence,
@@ -24,25 +16,13 @@ from budgetstore.migrations.versions.toolkit.sql import qualified
 revision = "0005"
 down_revision = "0004"
 
-# Each has an `upgrade` and a `downgrade`, as a revision does. One that makes a table calls
-# `grant_like`, and one that drops anything calls `refuse_to_lose`.
-PARTS = [
-    details,
-    rows,
-    plans,
-    deadlines,
-    credits,
-    subtrees,
-    horizon,
-]
-
 
 def upgrade(op: Operations, schema: str | None) -> None:
     lock_fence(op, schema)
-    for part in PARTS:
+    for part in (rows, additions, subtrees):
         part.upgrade(op, schema)
     install_functions(op, schema, read_scripts(revision))
-    if on_postgresql(op):  # every write reads the journal's one row
+    if on_postgresql(op):  # every write reads the journal table's single row
         execute(op, f"GRANT SELECT ON {qualified('budgetstore_journal', schema)} TO PUBLIC")
     set_fence(op, schema, revision=5, oldest_writer=5)
 
@@ -50,6 +30,6 @@ def upgrade(op: Operations, schema: str | None) -> None:
 def downgrade(op: Operations, schema: str | None) -> None:
     lock_fence(op, schema)
     remove_functions(op, schema, read_scripts(revision))
-    for part in reversed(PARTS):
+    for part in (subtrees, additions, rows, details):
         part.downgrade(op, schema)
     set_fence(op, schema, revision=4, oldest_writer=4)

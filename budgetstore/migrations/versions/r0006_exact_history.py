@@ -29,15 +29,15 @@ def upgrade(op: Operations, schema: str | None) -> None:
     for table, purpose, column, condition in _TIME_INDEXES:
         ddl.create_partial_index(op, schema, table, purpose, column, where=condition)
 
-    # Revision 0005 let PUBLIC read the journal. Now only roles that may read the fence can.
+    # Revision 0005 let PUBLIC read the journal table. Now only readers of the fence may.
     if ddl.on_postgresql(op):
         ddl.execute(op, f"REVOKE SELECT ON {qualified(_JOURNAL, schema)} FROM PUBLIC")
     grant_like(op, schema, _JOURNAL, "budgetstore_fence", "SELECT")
     # A write moves the sequence up if it is behind the events, as after a logical failover.
     let_writers_set(op, schema, qualified("budgetstore_events_commit_index_seq", schema))
 
-    # Revision 0005's functions stay. A replica on 0.2 reads the fence through them, and so learns
-    # that it is too old. Their own check of the fence refuses every write.
+    # Revision 0005's functions stay installed. A replica on 0.2 reads the fence through them, and
+    # so raises SchemaTooNewError. They check the fence too, and refuse each of its writes.
     install_functions(op, schema, read_scripts(revision))
     ddl.set_fence(op, schema, revision=6, oldest_writer=6)
 

@@ -1,30 +1,26 @@
-"""On the way down, puts what was journaled since the upgrade in the forms that 0004's code reads.
+"""For a downgrade: rewrites refusals and limits in the forms that release 0.1 reads.
 
 A refusal loses its advice on when to retry. A limit gets the options that its caller left out,
-and its anchor is a bare date again.
+and its anchor becomes a date with no time.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-_DENIAL = "scope resource requested limit consumed reserved remaining resets_at"
+from budgetstore.migrations.versions.toolkit.ddl import read_in_pages
+
+_DENIAL_FIELDS = "scope resource requested limit consumed reserved remaining resets_at"
 _DEFAULTS: dict[str, Any] = {"tz": "UTC", "anchor": None, "alert_at": []}
-_PAGE = 1_000
 
 Limits = dict[str, dict[str, Any]]  # resource -> period -> fields, or None for a removal
 
 
-def upgrade(op: Operations, schema: str | None) -> None:
-    """Today's code reads both forms."""
-
-
 def downgrade(op: Operations, schema: str | None) -> None:
-    if op.get_context().as_sql:  # a script cannot read rows, and is only made when forced
+    if op.get_context().as_sql:  # a forced `--sql` downgrade cannot read rows, so it skips this
         return
     run = op.get_bind().execute
     events = _table(schema, "events", "commit_index kind allowed budget details")
@@ -36,37 +32,30 @@ def downgrade(op: Operations, schema: str | None) -> None:
             text = json.dumps(details, separators=(",", ":"))
             run(events.update().where(c.commit_index == event.commit_index).values(details=text))
 
-    for event in _paged(op, sa.select(events).where(sa.text("NOT allowed")), c.commit_index):
+    refusals = sa.select(events).where(sa.text("NOT allowed"))
+    for event in read_in_pages(op, refusals, c.commit_index):
         details = json.loads(event.details)
-        save(event, details | {"denial": {n: details["denial"][n] for n in _DENIAL.split()}})
+        save(event, details | {"denial": {n: details["denial"][n] for n in _DENIAL_FIELDS.split()}})
 
     declarations = sa.select(events).where(c.kind.in_(["budget_created", "limits_set"]))
     in_force: dict[str, Limits] = defaultdict(dict)
-    for event in _paged(op, declarations, c.commit_index):
+    for event in read_in_pages(op, declarations, c.commit_index):
         details = json.loads(event.details)
-        _complete(details.get("made_with", details)["limits"], in_force[event.budget])
+        _fill_in_options(details.get("made_with", details)["limits"], in_force[event.budget])
         save(event, details)
 
-    for budget in _paged(op, sa.select(budgets), budgets.c.budget_id):
+    for budget in read_in_pages(op, sa.select(budgets), budgets.c.budget_id):
         made_with, limits = json.loads(budget.made_with), json.loads(budget.limits)
-        _complete(made_with["limits"], {})
-        _complete(limits, {})
+        _fill_in_options(made_with["limits"], {})
+        _fill_in_options(limits, {})
         texts = [json.dumps(each, sort_keys=True) for each in (made_with, limits)]
         if texts != [budget.made_with, budget.limits]:
             row = budgets.update().where(budgets.c.budget_id == budget.budget_id)
             run(row.values(made_with=texts[0], limits=texts[1]))
 
 
-def _paged(op: Operations, query: sa.Select[Any], key: sa.ColumnClause[Any]) -> Iterator[Any]:
-    """asyncpg keeps a cursor open until the commit, which would stop the ALTERs that follow."""
-    page = first = query.order_by(key).limit(_PAGE)
-    while rows := op.get_bind().execute(page).all():
-        yield from rows
-        page = first.where(key > getattr(rows[-1], key.name))
-
-
-def _complete(given: Limits, in_force: Limits) -> None:
-    """Fill in `given` from the limits in force, and put it in force."""
+def _fill_in_options(given: Limits, in_force: Limits) -> None:
+    """Copy from `in_force` the options that `given` leaves out. Then add `given` to `in_force`."""
     for resource, by_period in given.items():
         current = in_force.setdefault(resource, {})
         for per, fields in by_period.items():

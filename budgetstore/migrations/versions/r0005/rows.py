@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic.operations import Operations
 
+from budgetstore.migrations.versions.r0005.reshaping import rewrite_table
 from budgetstore.migrations.versions.r0005.tables import tables
 from budgetstore.migrations.versions.toolkit.ddl import (
     drop_columns,
@@ -13,12 +14,11 @@ from budgetstore.migrations.versions.toolkit.ddl import (
     on_postgresql,
     refuse_to_lose,
 )
-from budgetstore.migrations.versions.toolkit.reshaping import reshape
 from budgetstore.migrations.versions.toolkit.sql import literal, qualified
 
-Values = dict[str, str]  # SQL for each column
+Values = dict[str, str]  # for each column, the SQL expression that computes it from the old row
 
-# A lane's digit is its place here.
+# A state is stored as one digit, its index in these tuples: "captured" is 3.
 _INVOCATION = ("absent", "authorized", "denied", "captured", "reversed")
 _MONETARY = ("none", "exposed", "released", "reversed", "reconciled")
 _LANES = {
@@ -36,7 +36,7 @@ _CAPS = {
     "events": ("max_invocations", "max_cost_per_invocation", "max_total_cost"),
 }
 _DEFAULT_AUTHORITY = {"authority_id": "'budgetstore'", "lease_id": "'single-node'", "epoch": "1"}
-_WHOLE_ID = """coalesce(event_id, hold_id || ':'
+_FULL_EVENT_ID = """coalesce(event_id, hold_id || ':'
     || CASE kind WHEN 'capture' THEN 'capture-invocation:' || hold_index
         WHEN 'consume' THEN 'authorize' ELSE kind END)"""
 _OLD_PERIODS = "'lifetime', 'hour', 'day', 'week', 'month', 'year'"
@@ -54,9 +54,9 @@ def upgrade(op: Operations, schema: str | None) -> None:
     account_of = f"SELECT b.account FROM {qualified('budgetstore_budgets', schema)} AS b WHERE"
     old, new = tables(schema, new=False), tables(schema, new=True)
     for name, values in {
-        "holds": _packed(sql, "holds")
+        "holds": _new_values(sql, "holds")
         | {"also_under": sql.parsed("also_under"), "version": sql.random},
-        "events": _packed(sql, "events")
+        "events": _new_values(sql, "events")
         | {
             "details": sql.parsed("details"),
             "owed_after": "CASE WHEN invocation_count_after IS NOT NULL THEN 0 END",
@@ -66,7 +66,7 @@ def upgrade(op: Operations, schema: str | None) -> None:
         "checkpoints": {"account": f"coalesce(({account_of} b.budget_id = scope), scope)"},
         "pruned_ids": {"account": "''"},
     }.items():
-        reshape(op, old[name], new[name], values)
+        rewrite_table(op, old[name], new[name], values)
 
 
 def downgrade(op: Operations, schema: str | None) -> None:
@@ -74,7 +74,8 @@ def downgrade(op: Operations, schema: str | None) -> None:
     refuse_to_lose(op, schema, "what is owed", "budgetstore_events", "owed IS NOT NULL")
     refuse_to_lose(op, schema, "what is owed", "budgetstore_checkpoints", "owed <> 0")
     refuse_to_lose(op, schema, "tags", "budgetstore_events", "tags IS NOT NULL")
-    # Older code would ignore such a limit or a part of it, even one that has no counter yet.
+    # Release 0.1 would ignore a new kind of limit or option. Budgets are searched as well as
+    # counters, because a limit that has not been used yet has no counter.
     refuse_to_lose(op, schema, "new kinds of limit", "budgetstore_budgets", sql.has_a_new_limit)
     for what, table, where in (
         ("new kinds of event", "budgetstore_events", f"kind NOT IN ({_OLD_KINDS})"),
@@ -84,19 +85,19 @@ def downgrade(op: Operations, schema: str | None) -> None:
         execute(op, f"DELETE FROM {qualified(table, schema)} WHERE {where}")
 
     values = {
-        "holds": _spread(sql, "holds") | {"also_under": sql.compact("also_under")},
-        "events": _spread(sql, "events")
-        | {"details": sql.compact("details"), "event_id": _WHOLE_ID},
+        "holds": _old_values(sql, "holds") | {"also_under": sql.compact("also_under")},
+        "events": _old_values(sql, "events")
+        | {"details": sql.compact("details"), "event_id": _FULL_EVENT_ID},
     }
     old, new = tables(schema, new=False), tables(schema, new=True)
     for name in old:
-        reshape(op, new[name], old[name], values.get(name, {}))
+        rewrite_table(op, new[name], old[name], values.get(name, {}))
     drop_columns(op, schema, "budgetstore_accounts", "owed")
 
 
-def _packed(sql: "_Json", table: str) -> Values:
+def _new_values(sql: "_Json", table: str) -> Values:
     def amounts(column: str, part: str) -> str:
-        # A grant's `held` keeps its zero.
+        # A grant's amount of zero becomes NULL, except for the amount held, which stays as zero.
         figure = "" if part == "held" else f" AND {column} <> 0"
         return (
             f"CASE WHEN capability_id IS NOT NULL{figure} THEN {sql.cost(column)} "
@@ -108,7 +109,7 @@ def _packed(sql: "_Json", table: str) -> Values:
     default = ", ".join(_DEFAULT_AUTHORITY.values())
     digits = (
         f"{scale} * {_case(name, {literal(word): n for n, word in enumerate(words)})}"
-        for name, words, scale in _places(table)
+        for name, words, scale in _lane_digits(table)
     )
     return {
         "account": f"coalesce({grant}, 'tree:' || {_escaped('root')})",
@@ -121,8 +122,8 @@ def _packed(sql: "_Json", table: str) -> Values:
     }
 
 
-def _spread(sql: "_Json", table: str) -> Values:
-    """The reverse of `_packed`. The release's `verify` compares a hold's JSON as text."""
+def _old_values(sql: "_Json", table: str) -> Values:
+    """The reverse of `_new_values`. Keys are sorted, since 0.1's `verify` compares JSON as text."""
     parts = {"held": _HELD[table], "realized": "realized", "unaccounted": "unaccounted"}
     values = {
         column: "CASE WHEN capability_id IS NOT NULL "
@@ -137,7 +138,7 @@ def _spread(sql: "_Json", table: str) -> Values:
         f"CASE WHEN capability_id IS NULL AND coalesce({', '.join(parts.values())}) IS NOT NULL "
         f"THEN '{{' || {members} || '}}' END"
     )
-    for name, words, scale in _places(table):
+    for name, words, scale in _lane_digits(table):
         values[name] = _case(f"lanes / {scale} % 10", dict(enumerate(map(literal, words))))
     for at, cap in enumerate(_CAPS[table]):
         if cap != "NULL":
@@ -148,8 +149,8 @@ def _spread(sql: "_Json", table: str) -> Values:
     return values
 
 
-def _places(table: str) -> list[tuple[str, Sequence[str], int]]:
-    """Each lane's old column, its words, and what its digit counts for."""
+def _lane_digits(table: str) -> list[tuple[str, Sequence[str], int]]:
+    """For each digit of `lanes`: its old column, that column's states, and its power of ten."""
     lanes = reversed(_LANES[table].items())
     return [(name, words, 10**place) for place, (name, words) in enumerate(lanes)]
 
@@ -159,6 +160,7 @@ def _case(subject: str, results: Mapping[Any, object]) -> str:
 
 
 def _escaped(name: str) -> str:
+    """SQL that escapes a name for an account's key, whose parts are separated by colons."""
     return f"replace(replace({name}, '%', '%25'), ':', '%3A')"
 
 
@@ -170,6 +172,8 @@ _NEW_LIMIT = f"""EXISTS (
 
 
 class _SqliteJson:
+    """Builds the SQL expressions that differ between the databases, as `_PostgresqlJson` does."""
+
     random = "random() & 0x7fffffffffffffff | 1"
     root = "substr(path, 1, instr(path || '/', '/') - 1)"
     has_a_new_limit = _NEW_LIMIT.format(each="json_each", limits="limits")
@@ -177,7 +181,7 @@ class _SqliteJson:
     def parsed(self, text: str) -> str:
         return text
 
-    compact = by_name = parsed  # which is how the store writes it
+    compact = by_name = parsed  # on SQLite the store already writes compact JSON with sorted keys
 
     def cost(self, figure: str) -> str:
         return f"json_object('cost', {figure})"

@@ -1,4 +1,7 @@
-"""Indexes by budget, and a row for each budget that an event counts under and they cannot find."""
+"""Indexes on the `budget` column, and a table of mentions for the events that those indexes miss.
+
+A mention links an event to a budget in its `also`, or to its own budget if that path is too long.
+"""
 
 import sqlalchemy as sa
 from alembic.operations import Operations
@@ -34,11 +37,11 @@ def upgrade(op: Operations, schema: str | None) -> None:
         sqlite_with_rowid=False,
     )
     grant_like(op, schema, _MENTIONS, _EVENTS)
-    _fill(op, schema)
+    _fill_mentions(op, schema)
     op.create_index(f"ix_{_MENTIONS}_prefix", _MENTIONS, ["prefix", "commit_index"], schema=schema)
 
 
-def _fill(op: Operations, schema: str | None) -> None:
+def _fill_mentions(op: Operations, schema: str | None) -> None:
     holds, events = qualified(_HOLDS, schema), qualified(_EVENTS, schema)
     if on_postgresql(op):
         each = "jsonb_array_elements_text({}) WITH ORDINALITY AS a(value, n)"

@@ -1,4 +1,4 @@
-"""The tables that revision 0005 reshapes, as they are before it and after it."""
+"""The tables that revision 0005 rewrites, as they are after it (`new`) and before it."""
 
 from typing import Any
 
@@ -48,7 +48,7 @@ def _index(name: str, columns: str, where: str, unique: bool = False) -> sa.Inde
     return sa.Index(f"ix_budgetstore_{name}", *columns.split(), unique=unique, **only)
 
 
-def _of_holds_and_events(table: str, new: bool) -> list[Any]:
+def _shared_by_holds_and_events(table: str, new: bool) -> list[Any]:
     both = [
         *_optional(TEXT, "capability_id root budget"),
         *_optional(INT, "grant_index"),
@@ -83,7 +83,7 @@ def _holds(new: bool) -> list[Any]:
         *_optional(INT, "reserved_until closed_at"),
         *_optional(JSON if new else sa.Text, "also_under"),
         *_optional(JSON if new else INT, "held"),
-        *_of_holds_and_events("holds", new),
+        *_shared_by_holds_and_events("holds", new),
         sa.UniqueConstraint("hold_id"),
         _index("holds_disposition", "disposition commit_index", "disposition <> 'reconciled'"),
         _index(
@@ -113,7 +113,7 @@ def _events(new: bool) -> list[Any]:
         *_optional(INT, "invocation_count_after exposed_after realized_after position"),
         *_optional(JSON if new else sa.Text, "details"),
         *_optional(JSON if new else INT, "exposure"),
-        *_of_holds_and_events("events", new),
+        *_shared_by_holds_and_events("events", new),
         _index("events_refused", "allowed commit_index", "NOT allowed"),
         _index(
             "events_kind", "kind commit_index", "kind NOT IN ('authorize', 'capture', 'reconcile')"

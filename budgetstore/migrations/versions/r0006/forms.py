@@ -1,4 +1,4 @@
-"""Stops a downgrade once a JSON column holds a form that revision 0005's code cannot read.
+"""Stops a downgrade once a JSON column holds a form that release 0.2 cannot read.
 
 The journal is searched as well as the budgets, since `verify` and import read every old event.
 """
@@ -10,8 +10,9 @@ from budgetstore.migrations.versions.toolkit.ddl import on_postgresql, refuse_to
 _BUDGETS, _EVENTS = "budgetstore_budgets", "budgetstore_events"
 _NEW_TERMS = ("moves", "parent_moves", "last_plan_until")
 
-# What would be lost, its table, and the paths that show it. A path starts with a column's name,
-# and `*` is any key. Whole paths are matched because a user may name a resource "edition".
+# Each row has a description for the error, a table, and the JSON paths that reveal the new form.
+# A path starts with a column's name, and `*` is any key. Whole paths are matched, and not single
+# keys, because a user may name a resource "edition".
 _NEW_FORMS = [
     ("wallets in their new form", _BUDGETS, ["wallets.*.edition"]),
     ("wallets in their new form", _EVENTS, ["details.wallet.edition"]),

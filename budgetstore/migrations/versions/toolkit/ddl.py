@@ -1,4 +1,7 @@
-"""What revisions are written with. Shipped revisions rely on it, so its meaning may not change."""
+"""The column types, locks and guards that revisions share."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import sqlalchemy as sa
 from alembic.operations import Operations
@@ -45,8 +48,8 @@ def run_on_postgresql(op: Operations, code: str) -> None:
 def allow_ddl_on_citus(op: Operations, schema: str | None) -> None:
     """On a cluster, let this transaction change both distributed and reference tables.
 
-    Citus allows that only over one connection to each node, so call this before `lock_fence`. The
-    server itself looks for the cluster's marker, so one `--sql` script suits any PostgreSQL.
+    Citus allows that only if it has opened one connection to each node, so call this before
+    `lock_fence`. The server detects the cluster, so one `--sql` script suits any PostgreSQL.
     """
     marker = literal(qualified("ix_budgetstore_fence_distributed", schema))
     setting = "set_config('citus.multi_shard_modify_mode', 'sequential', true)"
@@ -54,19 +57,19 @@ def allow_ddl_on_citus(op: Operations, schema: str | None) -> None:
 
 
 def lock_fence(op: Operations, schema: str | None) -> None:
-    """Let running calls finish, and hold new ones back until the transaction ends.
+    """Wait for running calls to finish, and make new calls wait until the transaction ends.
 
-    Every call reads the fence first, so taking it first cannot deadlock with them. On SQLite the
-    migration lock already does as much.
+    Every call reads the fence before any other table, so locking it first cannot cause a deadlock.
+    On SQLite the migration lock already keeps writers out.
     """
-    run = op.get_context().opts
-    if not run.get("fence_locked"):
+    options = op.get_context().opts  # shared by all the revisions in one migration
+    if not options.get("fence_locked"):
         run_on_postgresql(op, _LOCK_FENCE.format(fence=qualified("budgetstore_fence", schema)))
-        run["fence_locked"] = True
+        options["fence_locked"] = True
 
 
 def set_fence(op: Operations, schema: str | None, *, revision: int, oldest_writer: int) -> None:
-    """Tell running code where the schema is. Code older than `oldest_writer` stops."""
+    """Record the schema's revision. Running code written for less than `oldest_writer` stops."""
     fence = qualified("budgetstore_fence", schema)
     execute(op, f"UPDATE {fence} SET revision = {revision}, oldest_writer = {oldest_writer}")
 
@@ -85,15 +88,28 @@ def create_partial_index(
 
 
 def drop_columns(op: Operations, schema: str | None, table: str, *columns: str) -> None:
-    # Not in batch mode, whose copy of a SQLite table would lose WITHOUT ROWID.
+    # Alembic's batch mode is avoided because its copy of a SQLite table loses WITHOUT ROWID.
     for column in columns:
         op.drop_column(table, column, schema=schema)
+
+
+def read_in_pages(
+    op: Operations, query: sa.Select[Any], key: sa.ColumnClause[Any]
+) -> Iterator[Any]:
+    """Yield the query's rows in order of `key`, which the query must select.
+
+    A streaming cursor will not do: asyncpg keeps it open until the commit, which stops any ALTER.
+    """
+    page = first = query.order_by(key).limit(1_000)
+    while rows := op.get_bind().execute(page).all():
+        yield from rows
+        page = first.where(key > getattr(rows[-1], key.name))
 
 
 def refuse_to_lose(
     op: Operations, schema: str | None, what: str, table: str, where: str = "TRUE"
 ) -> None:
-    """Stop a downgrade that is not forced if `table` has a row matching `where`."""
+    """Raise `SchemaError` if a row of `table` matches `where`, unless the downgrade is forced."""
     context = op.get_context()
     if context.opts.get("force"):
         return

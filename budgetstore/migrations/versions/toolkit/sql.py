@@ -1,13 +1,6 @@
-"""Hand-written SQL that means the same online and in a script, whatever a schema is called."""
+"""Quoting for hand-written SQL, so that any schema name is safe, online and in a script."""
 
-from sqlalchemy import DDL, quoted_name
-
-from budgetstore.values import checks
-
-
-def checked_schema(schema: object) -> str | None:
-    """The schema as one name, which Alembic would otherwise split at each dot."""
-    return None if schema is None else quoted_name(checks.schema(schema), quote=True)
+from sqlalchemy import DDL
 
 
 def identifier(name: str) -> str:
@@ -23,13 +16,13 @@ def qualified(name: str, schema: str | None) -> str:
 
 
 def statement(sql: str) -> DDL:
-    """A statement without parameters. `text()` would take a `:name` in a schema for one."""
+    """A statement with no parameters. `text()` would treat a `:name` in a schema's name as one."""
     return DDL(sql.replace("%", "%%"))  # type: ignore[no-untyped-call]
 
 
-def dollar_quoted(block: str) -> str:
-    """Between dollar quotes that do not occur in it."""
+def dollar_quoted(code: str) -> str:
+    """Quote `code` with `$$`, or with `$_$`, `$__$` and so on if it contains the shorter tags."""
     tag = ""
-    while f"${tag}$" in block:
+    while f"${tag}$" in code:
         tag += "_"
-    return f"${tag}$\n{block.strip()}\n${tag}$"
+    return f"${tag}$\n{code.strip()}\n${tag}$"

@@ -1,4 +1,4 @@
-"""Gives a table that holds data another shape, and keeps what an application has attached to it."""
+"""Changes a table's columns and keys, keeping its rows and an application's indexes and views."""
 
 import re
 from collections.abc import Mapping
@@ -20,8 +20,10 @@ from budgetstore.migrations.versions.toolkit.ddl import execute, on_postgresql
 from budgetstore.migrations.versions.toolkit.sql import literal, qualified, statement
 
 
-def reshape(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[str, str]) -> None:
-    """`values` has SQL, over the old row, for each column that is filled or changes its type."""
+def rewrite_table(
+    op: Operations, before: sa.Table, after: sa.Table, values: Mapping[str, str]
+) -> None:
+    """For each column that is filled or changes type, `values` has SQL that reads the old row."""
     if on_postgresql(op):
         _alter(op, before, after, values)
     else:
@@ -29,7 +31,7 @@ def reshape(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[s
 
 
 def _alter(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[str, str]) -> None:
-    """In place, for the sake of grants, views and foreign keys, and with one rewrite."""
+    """Alter the table in place, so that grants, views and foreign keys last. It is copied once."""
     table, dialect = qualified(after.name, after.schema), op.get_context().dialect
     added = [column for column in after.c if column.name not in before.c]
     dropped = [column for column in before.c if column.name not in after.c]
@@ -43,7 +45,8 @@ def _alter(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[st
 
     for constraint in _constraints_only_in(before, after):
         op.execute(DropConstraint(constraint))
-    # A published table cannot be updated without a primary key, so a new key is added at once.
+    # PostgreSQL refuses to update a replicated table that has no primary key, so a changed key is
+    # added before the UPDATE below, and not with the other constraints.
     new_constraints = _constraints_only_in(after, before)
     if after.primary_key in new_constraints:
         new_constraints.remove(after.primary_key)
@@ -54,14 +57,14 @@ def _alter(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[st
         default = column.server_default and column.server_default.arg  # type: ignore[attr-defined]
         bare = sa.Column(column.name, column.type, server_default=default)
         op.add_column(after.name, bare, schema=after.schema)
-    # USING cannot look at other rows.
+    # ALTER ... USING allows no subquery, so a value from another table needs an UPDATE.
     looked_up = {name: sql for name, sql in values.items() if "(SELECT " in sql}
     if looked_up:
         changes = ", ".join(f"{name} = {sql}" for name, sql in looked_up.items())
         execute(op, f"UPDATE {table} SET {changes}")
     alter(
         *(retyped(after.c[name], sql) for name, sql in values.items() if name not in looked_up),
-        # Dropping a column would leave its bytes in every row.
+        # DROP COLUMN leaves the old bytes in every row, so this rewrite first sets them to NULL.
         *(f"ALTER {each.name} DROP NOT NULL, {retyped(each, 'NULL')}" for each in dropped),
         *(
             f"ALTER {column.name} {'DROP' if column.nullable else 'SET'} NOT NULL"
@@ -92,12 +95,15 @@ def _constraints_only_in(table: sa.Table, other: sa.Table) -> list[sa.Constraint
 
 
 def _rebuild(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[str, str]) -> None:
-    """SQLite cannot alter that much. Renaming a copy would break views and move foreign keys."""
+    """Drop the table and create it again, because SQLite's ALTER cannot change types or keys.
+
+    The rows wait in a temporary table. Renaming a copy would break views and move foreign keys.
+    """
     table = qualified(after.name, after.schema)
     names = [name for name in after.c.keys() if name in values or name in before.c]  # noqa: SIM118
     selected = ",\n    ".join(f"{values.get(name, name)} AS {name}" for name in names)
-    attached = [] if op.get_context().as_sql else _attached(op.get_bind(), before)
-    execute(op, "PRAGMA defer_foreign_keys = ON")  # until the commit
+    application_ddl = [] if op.get_context().as_sql else _application_ddl(op.get_bind(), before)
+    execute(op, "PRAGMA defer_foreign_keys = ON")  # check foreign keys only at the commit
     execute(op, f"CREATE TEMP TABLE budgetstore_copy AS SELECT\n    {selected}\nFROM {table}")
     op.execute(DropTable(before))
     op.execute(CreateTable(after))
@@ -105,24 +111,27 @@ def _rebuild(op: Operations, before: sa.Table, after: sa.Table, values: Mapping[
     execute(op, "DROP TABLE temp.budgetstore_copy")
     for index in sorted(after.indexes, key=lambda index: str(index.name)):
         op.execute(CreateIndex(index))
-    for sql in attached:
+    for sql in application_ddl:
         execute(op, sql)
 
 
-def _attached(connection: sa.Connection, table: sa.Table) -> list[str]:
-    """SQL for the application's own indexes and triggers on a SQLite table."""
+def _application_ddl(connection: sa.Connection, table: sa.Table) -> list[str]:
+    """The statements that created the application's own indexes and triggers on a SQLite table.
+
+    Raises `SchemaError` if dropping the table would delete or change the application's rows.
+    """
     catalog, name = qualified("sqlite_master", table.schema), literal(table.name)
     enforced = "(SELECT foreign_keys FROM pragma_foreign_keys)"
     keys = f"pragma_foreign_key_list(m.name, {literal(table.schema or 'main')})"
-    follower = connection.scalar(
+    referring_table = connection.scalar(
         statement(
             f"SELECT m.name FROM {catalog} AS m, {keys} AS k WHERE m.type = 'table' AND {enforced}"
             f" AND lower(k.\"table\") = {name} AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')"
         )
     )
-    if follower is not None:
+    if referring_table is not None:
         raise SchemaError(
-            f"rebuilding {table.name} would set off the ON DELETE action of {follower}; "
+            f"rebuilding {table.name} would set off the ON DELETE action of {referring_table}; "
             "run `budgetstore migrate`, or migrate with PRAGMA foreign_keys = OFF"
         )
     ours = {index.name for index in table.indexes}
@@ -132,7 +141,7 @@ def _attached(connection: sa.Connection, table: sa.Table) -> list[str]:
             f" WHERE lower(tbl_name) = {name} AND type <> 'table' AND sql IS NOT NULL"
         )
     )
-    # SQLite stores each statement in this form, and without its schema.
+    # SQLite stores each statement without its schema, so the schema is put back before the name.
     start = re.compile(r"^CREATE (UNIQUE )?(INDEX|TRIGGER) ")
     prefix = qualified("", table.schema)
     return [start.sub(lambda m: m[0] + prefix, sql) for each, sql in found if each not in ours]
