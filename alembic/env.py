@@ -8,7 +8,7 @@ from alembic import context
 from alembic.autogenerate.api import AutogenContext
 from alembic.operations import Operations
 from alembic.util import CommandError
-from sqlalchemy import URL, NullPool, create_engine
+from sqlalchemy import URL, NullPool, create_engine, make_url
 from sqlalchemy.types import TypeDecorator
 
 from budgetstore.errors import BudgetStoreError
@@ -18,14 +18,17 @@ from budgetstore.migrations.lock import advisory_lock, lock_migrations
 from budgetstore.migrations.steps import checked_schema, create_missing_schema
 from budgetstore.migrations.versions.toolkit import ddl
 from budgetstore.models import Base
-from budgetstore.storage.engines import checked_url
 
 arguments = context.get_x_argument(as_dictionary=True)
 
 
 def database_url() -> URL:
+    # The store's own URL parser is not used: `storage` refuses to load while a new column of the
+    # models has no field in the rules yet, and that is just when autogenerate runs.
     configured = context.config.get_main_option("sqlalchemy.url", "")
-    return checked_url(os.environ.get("BUDGETSTORE_URL") or configured)
+    url = make_url(os.environ.get("BUDGETSTORE_URL") or configured)
+    names_no_driver = url.drivername in ("postgres", "postgresql")
+    return url.set(drivername="postgresql+psycopg") if names_no_driver else url
 
 
 def only_our_tables(name: str | None, type_: str, parent_names: object) -> bool:

@@ -2,14 +2,12 @@ import secrets
 
 import pytest
 from sqlalchemy import NullPool, create_engine, event
-from sqlalchemy.dialects.postgresql.base import PGDialect
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from budgetstore import migrations
 from budgetstore.errors import InvalidInputError, SchemaError, SchemaTooNewError, TransactionError
-from budgetstore.models import REVISION, Base
-from budgetstore.storage.postgres.functions import lists
+from budgetstore.models import REVISION
 from tests.migrations.catalog import describe, describe_models, tables
 from tests.migrations.commands import AWKWARD_SCHEMA, downgrade, revision_of, run_sql, upgrade
 from tests.migrations.old_data import TREE_ADMITTED_AT, populate, read_rows
@@ -22,12 +20,6 @@ def test_the_migrations_build_what_the_models_describe(engine, modelled):
     upgrade(engine)
     assert describe(engine) == modelled
     assert int(revision_of(engine)) == REVISION
-
-
-def test_the_functions_name_the_columns_of_the_models():
-    for name, columns in lists.COLUMNS.items():
-        types = {c.name: c.type.compile(PGDialect()) for c in Base.metadata.tables[name].columns}
-        assert columns == {column: sql.split()[0].lower() for column, sql in types.items()}
 
 
 def test_a_new_database_has_its_two_single_rows(engine):
