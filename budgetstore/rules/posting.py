@@ -112,10 +112,10 @@ def _post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold, moves:
     ledger.put_entry(entry)
     ledger.put_hold(after)
     was_charged = moves and before and (before.closed_at is not None or before.grant)
-    put_backs = stock.prepare_refunds(ledger, entry, after, moves) if was_charged else {}
+    refunds = stock.prepare_refunds(ledger, entry, after, moves) if was_charged else {}
     for node, meter, change in moves:
         resource, at = meter.resource, after.admitted_at
-        move = put_backs.get((node.place.id, resource)) or partial(meter.add, at, change)
+        move = refunds.get((node.place.id, resource)) or partial(meter.add, at, change)
         if resource in node.wallets:
             drawing.draw(ledger, entry, after, node, meter, change, move)
         else:

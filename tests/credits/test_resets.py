@@ -38,14 +38,14 @@ def history(seed, advance):
         editor.reserved += pick([0, 0, 0, 50])  # as after a revoke, when the lots cannot cover it
         if random.random() < 0.6:
             editor.debt.incur(pick([3, 200, 3_000]))
-        editor.conclude(now)
+        editor.finish_change(now)
         advance(editor, now := now + random.randint(1, 150 * MINUTE))
         yield figures(editor)
     for earmark in editor.earmarks:
         drawn = total_of(earmarks.settle(editor, earmark, 0, earmark.reserved, earmark.reserved))
         editor.debt.incur(earmark.reserved - drawn)
         editor.reserved -= earmark.reserved
-    editor.conclude(now)
+    editor.finish_change(now)
     yield figures(editor)
 
 

@@ -42,7 +42,7 @@ def raise_limit(
     return ledger.add_event(EventKind.TOP_UP, event_id, node.place, details)
 
 
-def _amounts(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
+def _limits_by_key(node: Node, meter: Meter, now: int) -> dict[CounterKey, int]:
     """The amount of each limit that can be topped up, by the key of its current counter."""
     return {
         key: limit.amount or 0
@@ -56,7 +56,7 @@ def _top_ups_to_carry(
     before: Node, after: Node, meter: Meter, now: int
 ) -> Iterator[tuple[CounterInfo, CounterInfo, int]]:
     """Yield (old window, its replacement, the unspent top-up to carry from one to the other)."""
-    was, amounts = _amounts(before, meter, now), _amounts(after, meter, now)
+    was, amounts = _limits_by_key(before, meter, now), _limits_by_key(after, meter, now)
     current = [meter.lifetime, *meter.windows(now)]
     retired = [counter for counter in current if counter.top_up and counter.key not in amounts]
     for counter in current:

@@ -22,12 +22,12 @@ MOVES = {
 # Other kinds of event change neither state, and nor does a release of only part of a hold.
 
 
-def opening(kind: Kind, *, priced: bool) -> Lanes:
+def initial(kind: Kind, *, priced: bool) -> Lanes:
     _, invocation, monetary = MOVES[kind]
     return invocation, monetary if priced else Monetary.NONE
 
 
-def moved(kind: Kind, lanes: Lanes) -> Lanes | None:
+def after_event(kind: Kind, lanes: Lanes) -> Lanes | None:
     """A hold's two states after an event, or None if the hold may not take that event now."""
     if kind not in MOVES:
         return lanes

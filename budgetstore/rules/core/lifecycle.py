@@ -73,7 +73,7 @@ def opened(entry: Entry, request_id: str) -> Hold:
         consumed,
         False,
         Slot.RESERVED if entry.grant else None,
-        lanes.opening(entry.kind, priced=any(entry.exposure.values())),
+        lanes.initial(entry.kind, priced=any(entry.exposure.values())),
         entry.exposure,
         entry.realized,
         NOTHING,
@@ -106,7 +106,7 @@ def evolved(hold: Hold, entry: Entry) -> Hold:
         or (kind in _AFTER_A_CLOSING_CAPTURE and hold.closed_by_capture)
     ):
         require_open(hold)
-    after = lanes.moved(kind, hold.lanes)
+    after = lanes.after_event(kind, hold.lanes)
     if after is None:
         raise step_error(hold, _WRONG_LANE[kind])
     if entry.owed and first_excess(entry.owed, entry.unaccounted):

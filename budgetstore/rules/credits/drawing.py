@@ -44,7 +44,7 @@ def draw(
     else:
         earmark = _earmark_of(ledger, meter, editor, hold) if may_be_earmarked else None
         draws = _charge(editor, hold, earmark, charge, freed, ledger.now)
-    editor.conclude(ledger.now)
+    editor.finish_change(ledger.now)
     move()
     late = {"late": {"admitted_at": hold.admitted_at, "drawn": dict(editor.late)}}
     journal.store_wallet(ledger, meter, editor, **(late if editor.late else {}))

@@ -43,7 +43,7 @@ def adopt(editor: WalletEditor, in_force: Allowances, at: int, drawn_since: Draw
     earmarks.trim(editor)
     earmarks.pay_debt_with_lapsed(editor, at)
     editor.replenished |= editor.balance > balance
-    editor.conclude(at)
+    editor.finish_change(at)
 
 
 def _move_period(

@@ -35,19 +35,19 @@ def refund(
         if "debt" in draw:
             end = draw["debt"] + draw["amount"]
             if part := editor.debt.cancel(max(draw["debt"], end - amount), end):
-                undone.append(_undoing(number, part, part, debt=end - part))
+                undone.append(_refund_draw(number, part, part, debt=end - part))
                 draw["amount"], amount = draw["amount"] - part, amount - part
     for number, draw in reversed(standing.items()):
-        for lot_id, paid in _payers(ledger, meter, editor, draw) if amount else ():
+        for lot_id, paid in _lots_that_paid(ledger, meter, editor, draw) if amount else ():
             if part := min(amount, paid):
                 balance = editor.balance
                 _give_back(ledger, meter.place, editor, hold, lot_id, part)
-                undone.append(_undoing(number, part, editor.balance - balance, lot=lot_id))
+                undone.append(_refund_draw(number, part, editor.balance - balance, lot=lot_id))
                 amount -= part
     return undone
 
 
-def _undoing(number: int, amount: int, returned: int, **source: object) -> Draw:
+def _refund_draw(number: int, amount: int, returned: int, **source: object) -> Draw:
     return {**source, "amount": -amount, "undoes": number, "returned": returned}
 
 
@@ -95,7 +95,7 @@ def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw
     return standing
 
 
-def _payers(ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Draw) -> Taken:
+def _lots_that_paid(ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Draw) -> Taken:
     """The lots that paid for a draw, last first. For debt, these are the lots that repaid it."""
     if "lot" in draw:
         return [(draw["lot"], draw["amount"])]

@@ -53,23 +53,23 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
     """
     editor, now = journal.open_wallet(ledger, meter), ledger.now
     events = journal.newest_first(ledger, meter.place, meter.resource)
-    sound, known, earlier = _last_sound_state(events, editor, now)
-    payments = [*journal.payments(ledger, meter, range(sound.payments, editor.wallet.payments))]
+    good, known, earlier = _last_good_state(events, editor, now)
+    payments = [*journal.payments(ledger, meter, range(good.payments, editor.wallet.payments))]
     known = _without_payments(known, payments)
-    owed_again = editor.debt.undo_payments_since(sound, payments)
-    editor.as_of, editor.restarts = sound.as_of, editor.restarts + 1
-    editor.set_allowances(sound.terms or editor.allowances)
+    owed_again = editor.debt.undo_payments_since(good, payments)
+    editor.as_of, editor.restarts = good.as_of, editor.restarts + 1
+    editor.set_allowances(good.terms or editor.allowances)
 
     periods = [lot for lot in known if lot.allowance]
-    future = {lot.id: lot for lot in periods if lot.age >= sound.serial}
+    future = {lot.id: lot for lot in periods if lot.age >= good.serial}
     for lot in future.values():
         if lot.id in editor.lots:
             editor.put(lot, expires_at=BEGINNING)
-    for lot, was in _as_they_were([lot for lot in periods if lot.id not in future], earlier):
+    for lot, was in _earlier_states([lot for lot in periods if lot.id not in future], earlier):
         _reopen(editor, lot, was)
     for lot in _unrevoked_credits(ledger, meter.place, known):
         editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
-    editor.set_earmarks(_earmarks_as_they_were(sound, editor))
+    editor.set_earmarks(_restore_earmarks(good, editor))
     earmarks.trim(editor, without=future)
 
     editor.pay_debt(editor.as_of)
@@ -80,10 +80,9 @@ def rewind(ledger: Ledger, meter: Meter) -> Entry:
     if drawn := sum(lot.used + lot.paid_from_carried for lot in future.values()):
         editor.debt.incur(drawn)
     editor.replenished = True
-    editor.conclude(now)
-    return journal.store_wallet(
-        ledger, meter, editor, rewound_to=sound.serial, recharged=owed_again + drawn
-    )
+    editor.finish_change(now)
+    again = owed_again + drawn
+    return journal.store_wallet(ledger, meter, editor, rewound_to=good.serial, recharged=again)
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
@@ -98,9 +97,9 @@ def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
     return unpaid
 
 
-def _earmarks_as_they_were(sound: Wallet, editor: WalletEditor) -> Iterator[Earmark]:
-    """Restore earmarks to how they were in `sound`, unless their holds have changed since."""
-    earlier = {earmark.serial: earmark for earmark in sound.earmarks}
+def _restore_earmarks(good: Wallet, editor: WalletEditor) -> Iterator[Earmark]:
+    """Restore earmarks to how they were in `good`, unless their holds have changed since."""
+    earlier = {earmark.serial: earmark for earmark in good.earmarks}
     for earmark in editor.earmarks:
         if was := earlier.get(earmark.serial):
             yield was if was.reserved == earmark.reserved else earmark
@@ -116,7 +115,7 @@ def _reopen(editor: WalletEditor, lot: Lot, was: Lot) -> None:
         editor.put(lot, remaining=max(0, was.remaining - (lot.used - was.used)))
 
 
-def _last_sound_state(
+def _last_good_state(
     events: Iterator[Details], editor: WalletEditor, now: int
 ) -> tuple[Wallet, list[Lot], Iterable[Details]]:
     """The last wallet not dated in the future, every lot known since, and the older events."""
@@ -129,7 +128,7 @@ def _last_sound_state(
     return EMPTY, [*known.values()], ()
 
 
-def _as_they_were(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tuple[Lot, Lot]]:
+def _earlier_states(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tuple[Lot, Lot]]:
     """Pair each lot with its state in the newest of `events` that lists that lot."""
     left = {lot.id: lot for lot in wanted}
     for details in takewhile(lambda _: left, events):

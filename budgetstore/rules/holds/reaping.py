@@ -72,7 +72,7 @@ def _make_room(ledger: Ledger, denial: Details, growing: str) -> bool:
         sparing |= _no_longer_expired(ledger)
         question = Expired(question.path, ledger.now, MOST_CLOSED + len(sparing) - 1)
     due = ledger.ask(question)
-    if _close(ledger, due, {growing}):
+    if _close_expired(ledger, due, {growing}):
         return True
     if len(due) == question.most:
         raise Crowded(question, sparing)
@@ -88,7 +88,7 @@ def _no_longer_expired(ledger: Ledger) -> set[str]:
     }
 
 
-def _close(ledger: Ledger, hold_ids: Sequence[str], sparing: Set[str]) -> list[Hold]:
+def _close_expired(ledger: Ledger, hold_ids: Sequence[str], sparing: Set[str]) -> list[Hold]:
     """Close whichever of these holds are still open and expired, and return them."""
     accounts = {each: account_of_hold(each)[0] for each in hold_ids if each not in sparing}
     ledger.require_accounts(accounts.values())
@@ -110,7 +110,7 @@ class CloseExpired(BudgetCommand):
         self.question, self.sparing = crowded.question, crowded.sparing
 
     def decide(self, ledger: Ledger) -> Outcome:
-        closed = _close(ledger, ledger.ask(self.question), self.sparing)
+        closed = _close_expired(ledger, ledger.ask(self.question), self.sparing)
         return Outcome(hold=closed[-1] if closed else None)
 
 

@@ -112,9 +112,8 @@ class Request(Command):
         """The id for this hold's admission event, and the event itself if it already exists."""
         event_id = ids.authorize_event(hold_id)
         try:
-            recorded = ledger.find_event(
-                event_id, self.account, (self.account, hold_id, "authorize")
-            )
+            usual = self.account, hold_id, "authorize"
+            recorded = ledger.find_event(event_id, self.account, usual)
             if recorded is None or recorded.allowed:
                 return event_id, recorded
         except DuplicateRequestError:

@@ -18,10 +18,10 @@ from budgetstore.values.vocabulary import EventKind, Period
 
 def give_due(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> None:
     """Write a threshold event for each alert that event `cause` sets off, and mark it fired."""
-    for bound, percent, details in _alerts(ledger, node, resource, at):
+    for bound, percent, details in _each_alert(ledger, node, resource, at):
         mark = mark_of(details)
         has_fired = any(mark in counter.alerted.split(",") for counter in bound.counters())
-        if has_fired or _below(bound, percent):
+        if has_fired or _is_below(bound, percent):
             continue
         counter = bound.meter.current(bound.counter)
         which = mark if counter.per in list(Period) else f"{mark}.{counter.per}"
@@ -32,31 +32,26 @@ def give_due(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> 
         figures = {"limit": bound.limit, "consumed": consumed}
         if owed := bound.meter.exact(bound.gauge(OWED)):
             figures["owed"] = owed
-        event_id = f"threshold:{_window(counter)}:{which}:{resource}"
-        ledger.add_event(
-            EventKind.THRESHOLD, event_id, node.place, describe_counter(counter) | details | figures
-        )
+        event_id = f"threshold:{_window_id(counter)}:{which}:{resource}"
+        details = describe_counter(counter) | details | figures
+        ledger.add_event(EventKind.THRESHOLD, event_id, node.place, details)
 
 
 def rearm(ledger: Ledger, node: Node, resource: str, raised: set[str], cause: str) -> None:
     """Arm again each fired alert of the limits named in `raised`, if usage is now below it."""
-    for bound, percent, details in _alerts(ledger, node, resource, ledger.now):
+    for bound, percent, details in _each_alert(ledger, node, resource, ledger.now):
         mark = mark_of(details)
         for counter in bound.counters() if bound.name in raised else ():
-            if mark in counter.alerted.split(",") and _below(bound, percent):
+            if mark in counter.alerted.split(",") and _is_below(bound, percent):
                 marks = marked(counter.alerted, f"-{mark}")
                 ledger.revise(node, bound.meter, counter, alerted=marks)
                 which = f"{mark}.{counter.per}.{ids.digest(cause)}"
-                event_id = f"armed:{_window(counter)}:{which}:{resource}"
-                ledger.add_event(
-                    EventKind.THRESHOLD_ARMED,
-                    event_id,
-                    node.place,
-                    describe_counter(counter) | details,
-                )
+                event_id = f"armed:{_window_id(counter)}:{which}:{resource}"
+                armed = describe_counter(counter) | details
+                ledger.add_event(EventKind.THRESHOLD_ARMED, event_id, node.place, armed)
 
 
-def _alerts(
+def _each_alert(
     ledger: Ledger, node: Node, resource: str, at: int
 ) -> Iterator[tuple[Ceiling, int, dict[str, object]]]:
     meter = ledger.meter(node.place, resource, at)
@@ -65,12 +60,12 @@ def _alerts(
             yield bound, percent, {"percent": percent} | ({} if bound.enforced else {"trial": True})
 
 
-def _below(bound: Ceiling, percent: int) -> bool:
+def _is_below(bound: Ceiling, percent: int) -> bool:
     ceiling = (percent * bound.limit - 1) // 100
     return bound.meter.at_most(bound.gauge(CONSUMED | OWED), ceiling)
 
 
-def _window(counter: CounterInfo) -> str:
+def _window_id(counter: CounterInfo) -> str:
     return f"{counter.budget_id}:{counter.starts_at}:{counter.ends_at}"
 
 

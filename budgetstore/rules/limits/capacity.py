@@ -73,7 +73,7 @@ def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
             case "calendar" | "first_use":
                 if not limit.enforce:
                     for counter in windows.counters_of(limit, meter, at):
-                        found.append(_window(meter, counter, amount, limit))
+                        found.append(_window_bound(meter, counter, amount, limit))
             case "lifetime":
                 found.append(FixedBound(meter, meter.lifetime, amount, limit))
             case "rolling":
@@ -86,11 +86,13 @@ def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
         if counter.window_limit is not None:
             named = limits.get(counter.per)
             declared = named if isinstance(named, Limit) else None
-            found.append(_window(meter, counter, counter.window_limit, declared))
+            found.append(_window_bound(meter, counter, counter.window_limit, declared))
     return found
 
 
-def _window(meter: Meter, counter: CounterInfo, amount: int, declared: Limit | None) -> FixedBound:
+def _window_bound(
+    meter: Meter, counter: CounterInfo, amount: int, declared: Limit | None
+) -> FixedBound:
     if declared and declared.form == "first_use" and not meter.is_kept(counter):
         return UnopenedBound(meter, counter, amount, declared)
     return FixedBound(meter, counter, amount, declared)

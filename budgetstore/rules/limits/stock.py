@@ -22,7 +22,7 @@ from budgetstore.values.vocabulary import EventKind
 
 TOTAL_FREED: CounterKey = (FOREVER, FOREVER, FREED)
 Moves = list[tuple[Node, Meter, Share]]
-PutBacks = dict[tuple[str, str], Callable[[], None]]  # by budget id and resource
+Refunds = dict[tuple[str, str], Callable[[], None]]  # by budget id and resource
 
 
 class OwnUsed(NamedTuple):
@@ -44,15 +44,17 @@ def in_use(meter: Meter) -> Share:
 def own_use(ledger: Ledger, meter: Meter) -> Share:
     """What a budget has consumed and owes through its own calls, and not its children's."""
     ledger.require_lock()
-    own = shares.plus(ledger.ask(OwnUse(meter.place, meter.resource)).share, _unwritten(meter))
+    own = shares.plus(
+        ledger.ask(OwnUse(meter.place, meter.resource)).share, _unwritten_change(meter)
+    )
     for each in ledger.meters.values():
         if each.resource == meter.resource and each.place.ancestors[-1:] == (meter.place,):
-            own = shares.plus(own, _unwritten(each), -1)
+            own = shares.plus(own, _unwritten_change(each), -1)
     consumed, _, _, owed = in_use(meter)
     return min(own[0], consumed), 0, 0, min(own[3], owed)
 
 
-def _unwritten(meter: Meter) -> Share:
+def _unwritten_change(meter: Meter) -> Share:
     stored = meter.stored.get(LIFETIME)
     return shares.plus(in_use(meter), share_of(stored) if stored else shares.NO_SHARE, -1)
 
@@ -99,13 +101,13 @@ def shares_in(details: Details) -> dict[str, Share]:
     }
 
 
-def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> PutBacks:
+def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> Refunds:
     """For each counter where a refund overlaps freed stock, a function that applies the refund.
 
     If 10 was charged, 10 freed and then 4 refunded, 4 is put back first, so usage stays at 0. Both
     moves are in one function, so that no `balance` event can be written between them.
     """
-    put_backs: PutBacks = {}
+    refunds: Refunds = {}
     lowered = [m for m in moves if min(m[2][0], m[2][3]) < 0 and m[1].get(TOTAL_FREED)]
     own = [
         (meter, own_use(ledger, meter)) for node, meter, _ in lowered if node.place in hold.places
@@ -122,12 +124,12 @@ def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> P
         share, place = _already_freed(change, freed, usages), node.place
         if any(share):
             put_back = partial(_refund, meter, share, total, hold.admitted_at, change)
-            put_backs[place.id, meter.resource] = put_back
+            refunds[place.id, meter.resource] = put_back
             event_id = f"budget:{place.id}:unfree:{ids.digest(entry.event_id)}:{meter.resource}"
             ledger.add_event(
                 EventKind.FREE_UNDONE, event_id, place, event_details({meter.resource: share})
             )
-    return put_backs
+    return refunds
 
 
 def _refund(meter: Meter, put_back: Share, total: CounterInfo, at: int, change: Share) -> None:

@@ -63,7 +63,7 @@ def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     meter = ledger.meter(node.place, resource, at)
     due: dict[CounterKey, Limit] = {}
     for limit in node.limits.get(resource, NO_LIMITS).windowed:
-        if limit.form == "rolling" and (unfilled := rolling.unfilled(limit, meter, at)):
+        if limit.form == "rolling" and (unfilled := rolling.unfilled_keys(limit, meter, at)):
             _load_the_latest_buckets(ledger, meter, at)
             _open_from_holds(ledger, node, meter, limit, unfilled, at)
         for key in keys_of(limit, meter, at):
@@ -103,7 +103,7 @@ def fill_new_buckets(ledger: Ledger, before: Node, after: Node, resource: str) -
     for limit in after.limits.get(resource, NO_LIMITS).windowed:
         if limit.form == "rolling" and limit.period not in kept_up:
             _load_the_latest_buckets(ledger, meter, ledger.now)
-            if keys := rolling.unfilled(limit, meter, ledger.now, anew=True):
+            if keys := rolling.unfilled_keys(limit, meter, ledger.now, anew=True):
                 _open_from_holds(ledger, after, meter, limit, keys, ledger.now)
 
 

@@ -61,7 +61,7 @@ class CreateBudget(SetLimits):
         if existing is not None:
             if updating:
                 return self._update(ledger)
-            if self.if_exists == "verify" and not _same(existing.made_with, made_with):
+            if self.if_exists == "verify" and not _same_arguments(existing.made_with, made_with):
                 raise ConflictError(
                     f"budget {place.path!r} exists and was made with other arguments; "
                     "pass if_exists='keep' to use it as it is, or 'update' to apply these"
@@ -94,6 +94,6 @@ class CreateBudget(SetLimits):
         return steps.on_calendar(terms, own, ledger.terms_above(self.place).calendar, ledger.now)
 
 
-def _same(recorded: Details, given: Details) -> bool:
+def _same_arguments(recorded: Details, given: Details) -> bool:
     limits = given["limits"]
     return {**recorded, "limits": limits} == given and same_limits(recorded["limits"], limits)

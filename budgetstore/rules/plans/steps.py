@@ -31,10 +31,10 @@ def on_plan(terms: Terms, plans: Plans, name: str | None, before: int = FOREVER)
         return replace(terms, plan=None, revision=0, limits={}, plan_each_child=None)
     revisions = revisions_of(plans, name)
     in_force = (each for each in reversed(revisions) if each.defined_at < before)
-    return _revised(terms, next(in_force, revisions[0]))
+    return _on_revision(terms, next(in_force, revisions[0]))
 
 
-def _revised(terms: Terms, to: Revision) -> Terms:
+def _on_revision(terms: Terms, to: Revision) -> Terms:
     return replace(
         terms, plan=to.name, revision=to.revision, limits=to.limits, plan_each_child=to.each_child
     )
@@ -54,14 +54,14 @@ def missed(terms: Terms, moves: Sequence[Terms], plans: Plans, now: int) -> Iter
     `moves` has the parent's terms after each calendar change that the budget has not yet applied.
     """
     latest, followed = BEGINNING, 0
-    while due := _due(terms, moves[followed : followed + 1], plans, now):
+    while due := _next_steps(terms, moves[followed : followed + 1], plans, now):
         cause, since, terms = min(due, key=lambda step: step.since)
         followed += cause == "calendar"
         latest = min(max(latest, since), now)  # another clock may have dated it after now
         yield Step(cause, latest, terms)
 
 
-def _due(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int) -> list[Step]:
+def _next_steps(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int) -> list[Step]:
     """The next missed change of each kind. A scheduled plan is first, so it wins a tie."""
     due = []
     if (at := terms.next_plan_at) is not None and at <= now:
@@ -69,7 +69,7 @@ def _due(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int) -> li
         due.append(Step("scheduled", at, replace(moved, last_plan=terms.plan, last_plan_until=at)))
     if terms.plan is not None:
         for revision in plans.get(terms.plan, ())[terms.revision : terms.revision + 1]:
-            due.append(Step("revised", revision.defined_at, _revised(terms, revision)))
+            due.append(Step("revised", revision.defined_at, _on_revision(terms, revision)))
     for parent in next_move:
         moved = on_calendar(terms, terms.own_calendar, parent.calendar, parent.calendar_since)
         moved = replace(moved, parent_moves=parent.moves)

@@ -44,7 +44,7 @@ def add_lapsed(editor: WalletEditor, lapsed: Iterable[Lot]) -> None:
     """Add just-lapsed credit to the newest earmark, so its holds use that before live lots."""
     *older, newest = editor.earmarks
     spare = [(lot.id, lot.remaining - editor.earmarked[lot.id]) for lot in lapsed]
-    editor.set_earmarks([*older, _trimmed(editor, newest, [*newest.parts, *spare])])
+    editor.set_earmarks([*older, _trim_one(editor, newest, [*newest.parts, *spare])])
 
 
 def move_with_rollover(editor: WalletEditor, old: Lot, new: Lot, carried: int) -> None:
@@ -99,7 +99,7 @@ def trim(editor: WalletEditor, without: Iterable[str] = ()) -> None:
     """Release the live credit that earmarks no longer need, and all of the lots in `without`."""
     gone = set(without)
     editor.set_earmarks(
-        _trimmed(editor, earmark, (part for part in earmark.parts if part[0] not in gone))
+        _trim_one(editor, earmark, (part for part in earmark.parts if part[0] not in gone))
         for earmark in editor.earmarks
     )
     _cap_reserved_earlier(editor)
@@ -117,7 +117,7 @@ def settle(
     parts = sorted(earmark.parts, key=lambda part: _lowers_balance(editor, part[0], admitted_at))
     used = take_first(parts, min(charge, most))
     taken = [drawn for part in used for drawn in _draw(editor, earmark, *part)]
-    after = _trimmed(editor, replace(earmark, reserved=others), _without(earmark.parts, used))
+    after = _trim_one(editor, replace(earmark, reserved=others), _without(earmark.parts, used))
     editor.set_earmarks(after if each is earmark else each for each in editor.earmarks)
     for name, period in editor.periods.items():
         if name in editor.allowances and period.id in dict(parts):
@@ -214,7 +214,7 @@ def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
     return [part for part in ours if part[0] not in its_own]
 
 
-def _trimmed(editor: WalletEditor, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
+def _trim_one(editor: WalletEditor, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
     """The earmark with all of the lapsed `parts`, and only as much of the live ones as needed."""
     parts = merge_parts(parts)
     lapsed = [part for part in parts if not editor.is_live(part[0])]

@@ -137,7 +137,7 @@ class WalletEditor:
             self.as_of = max(self.as_of, lot.starts_at)
         self.put(lot)
         self.replenished = lot.id in self._remaining
-        self.conclude(now)
+        self.finish_change(now)
 
     def grant(self, name: str, starts_at: int, ends_at: int, **fields: Any) -> Lot:
         """Add the lot for a new period of an allowance."""
@@ -214,7 +214,7 @@ class WalletEditor:
         waiting, self.replenished = set() if self.replenished else self.alerted & levels, False
         self.alerted = waiting | {level for level in levels if balance <= level}
 
-    def conclude(self, at: int) -> None:
+    def finish_change(self, at: int) -> None:
         """Finish a change: pay as much debt as the lots allow, and give any alerts due."""
         self.pay_debt(at)
         self.check_alerts()

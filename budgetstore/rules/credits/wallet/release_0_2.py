@@ -29,7 +29,7 @@ def upgrade(editor: WalletEditor) -> None:
             if lot.allowance:
                 editor.ended.append(_period_of(lot, editor.allowances))
         editor.set_earmarks([earmark])
-        editor.conclude(editor.as_of)
+        editor.finish_change(editor.as_of)
 
 
 def ended_periods(details: Details) -> list[EndedPeriods]:

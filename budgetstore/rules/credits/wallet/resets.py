@@ -29,18 +29,18 @@ def advance(editor: WalletEditor, to: int, *, new_terms_follow: bool = False) ->
         at = min(ending.expires_at if ending else FOREVER, next_turn)
         if at > to:
             return
-        turning = []
+        changing = []
         while waiting and waiting[0][0] == at:
-            turning.append(editor.lots[waiting.popleft()[1]])
+            changing.append(editor.lots[waiting.popleft()[1]])
         through, this_reset = at, None
-        if ending and not turning:
+        if ending and not changing:
             this_reset = _reset_signature(editor, ending)
             steady = this_reset == last_reset
             through = _last_skippable(editor, ending, next_turn - 1, steady=steady)
-        _apply_instant(editor, at, through, turning)
+        _apply_instant(editor, at, through, changing)
         last_reset = this_reset
         if not (new_terms_follow and editor.as_of == to):
-            editor.conclude(editor.as_of)
+            editor.finish_change(editor.as_of)
 
 
 def _reset_signature(editor: WalletEditor, ending: Lot) -> object:
@@ -74,16 +74,16 @@ def _may_fall(editor: WalletEditor, lot: Lot) -> bool:
     return bool(lot.reserved_earlier or (terms and lot.carried > terms.rollover))
 
 
-def _apply_instant(editor: WalletEditor, at: int, through: int, turning: list[Lot]) -> None:
-    """Start or expire the credits in `turning` at `at`, and reset allowances up to `through`."""
+def _apply_instant(editor: WalletEditor, at: int, through: int, changing: list[Lot]) -> None:
+    """Start or expire the credits in `changing` at `at`, and reset allowances up to `through`."""
     ending = [lot for lot in editor.periods.values() if lot.expires_at <= through]
     renewing = [lot for lot in ending if lot.allowance in editor.allowances]
-    starting = [lot for lot in turning if lot.remaining and lot.starts_at == at]
-    expiring = [lot for lot in turning if lot.remaining and lot.expires_at == at]
+    starting = [lot for lot in changing if lot.remaining and lot.starts_at == at]
+    expiring = [lot for lot in changing if lot.remaining and lot.expires_at == at]
     changes = bool(editor.allowances and (renewing or starting or expiring))
     earmarked = changes and earmarks.set_aside(editor)
     editor.as_of = max([at, *(lot.expires_at for lot in ending)])
-    for lot in turning:
+    for lot in changing:
         editor.put(lot)
     for lot in ending:
         if lot.allowance in editor.allowances:

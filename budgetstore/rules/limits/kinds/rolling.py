@@ -27,7 +27,7 @@ from budgetstore.values.limits import Limit
 BUCKETS = 60
 
 
-def _number(period: str, at: int) -> int:
+def _bucket_at(period: str, at: int) -> int:
     return ((at + 1) * BUCKETS - 1) // limit_names.lag(period)
 
 
@@ -37,12 +37,12 @@ def _key(period: str, number: int) -> CounterKey:
 
 
 def key_of(limit: Limit, at: int) -> CounterKey:
-    return _key(limit.period, _number(limit.period, at))
+    return _key(limit.period, _bucket_at(limit.period, at))
 
 
 def window_start(limit: Limit, at: int) -> int:
     """When the oldest bucket that counts at this instant starts."""
-    return _key(limit.period, _number(limit.period, at) - BUCKETS)[1]
+    return _key(limit.period, _bucket_at(limit.period, at) - BUCKETS)[1]
 
 
 def is_kept_up(limit: Limit, meter: Meter, at: int) -> bool:
@@ -54,13 +54,13 @@ def is_kept_up(limit: Limit, meter: Meter, at: int) -> bool:
     last_admission = meter.unguarded_last_admission
     if last_admission is None:
         return True
-    own, latest = _number(limit.period, at), _number(limit.period, last_admission)
+    own, latest = _bucket_at(limit.period, at), _bucket_at(limit.period, last_admission)
     return own > latest or (
         latest - own <= BUCKETS and meter.get(_key(limit.period, latest)) is not None
     )
 
 
-def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list[CounterKey]:
+def unfilled_keys(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list[CounterKey]:
     """The buckets that may need summing, because they have holds from before the limit was set.
 
     `anew` is for a limit that was just set, whose buckets from an earlier use may have gaps.
@@ -69,7 +69,7 @@ def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list
     if last_admission is None:
         return []
     period = limit.period
-    own, latest = _number(period, at), _number(period, last_admission)
+    own, latest = _bucket_at(period, at), _bucket_at(period, last_admission)
     is_near, has_latest = abs(latest - own) <= BUCKETS, meter.get(_key(period, latest)) is not None
     if is_near and has_latest and not anew:
         return []
@@ -86,7 +86,7 @@ def unfilled(limit: Limit, meter: Meter, at: int, *, anew: bool = False) -> list
 class RollingBound(Ceiling):
     def __init__(self, meter: Meter, counter: CounterInfo, amount: int, declared: Limit) -> None:
         self._period = period = counter.per
-        self._own = own = _number(period, counter.starts_at)
+        self._own = own = _bucket_at(period, counter.starts_at)
         self.meter, self.counter, self.limit = meter, counter, amount
         self.name, self.enforced, self.alert_at = declared.name, declared.enforce, declared.alert_at
         self.starts_at = _key(period, own - BUCKETS)[1]
@@ -104,7 +104,7 @@ class RollingBound(Ceiling):
         Each range reaches up to the next, so the write also checks buckets that were never loaded.
         """
         own = self._own
-        numbers = (_number(self._period, counter.starts_at) for counter in self.counters())
+        numbers = (_bucket_at(self._period, counter.starts_at) for counter in self.counters())
         ends = [own, *sorted(number for number in numbers if number > own), own + BUCKETS + 1]
         return [(end - BUCKETS, after - 1) for end, after in pairwise(ends)]
 
