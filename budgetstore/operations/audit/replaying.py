@@ -22,7 +22,6 @@ from budgetstore.rules.ledger.meters import LIFETIME
 from budgetstore.rules.limits import alerts, grants, stock
 from budgetstore.storage.rows import conversions
 from budgetstore.values import checks, ids
-from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place, lineage_of, place_of
 from budgetstore.values.vocabulary import EventKind
 
@@ -176,11 +175,8 @@ def _apply_step(before: Hold | None, entry: Entry) -> Hold:
 
 
 def _counter_named(place: Place, details: Details) -> tuple[CounterId, str]:
-    start, end = details["starts_at"], details["resets_at"]
-    if end is None:
-        start, end = BEGINNING, FOREVER
-    counter_id = (place.id, checks.text("resource", details["resource"]), end, start)
-    return counter_id, checks.text("per", details["per"])
+    ends_at, starts_at, per = alerts.counter_key(details)
+    return (place.id, checks.text("resource", details["resource"]), ends_at, starts_at), per
 
 
 def _require_amounts(*figures: Quantities) -> None:
