@@ -50,7 +50,8 @@ def _repeat(work: Work, store: BudgetStore, pairs: list[tuple[str, str]], times:
         work(store, store.budget(first), store.budget(second))
 
 
-def _microseconds(urls: list[str]) -> float:
+def _cpu_microseconds(urls: list[str]) -> float:
+    """The CPU time that the servers' other connections to these databases have used so far."""
     total = 0
     for url in urls:
         with connect(url) as connection:
@@ -64,16 +65,16 @@ def _tenants(store: BudgetStore) -> list[str]:
     return [store.create_budget(f"tenant-{n}", limits=limits).path for n in range(TENANTS)]
 
 
-def _cpu(work: Work, url: str, pairs: list[tuple[str, str]], *tiers: list[str]) -> list[str]:
-    """For each call, on each tier of servers. A cycle is two calls."""
+def _cpu(work: Work, url: str, pairs: list[tuple[str, str]], *tiers: list[str]) -> list[float]:
+    """The microseconds of CPU that one call costs each tier of servers. A cycle is two calls."""
     engine = create_engine(url)
     run = partial(_repeat, work, BudgetStore(engine), pairs)
     run(4 * len(pairs))
-    before = [*map(_microseconds, tiers)]
+    before = [*map(_cpu_microseconds, tiers)]
     run(CYCLES)
-    spent = [_microseconds(urls) - earlier for urls, earlier in zip(tiers, before, strict=True)]
+    after = [*map(_cpu_microseconds, tiers)]
     engine.dispose()
-    return [f"{each / CYCLES / 2:,.0f}" for each in spent]
+    return [(end - start) / CYCLES / 2 for start, end in zip(before, after, strict=True)]
 
 
 def _commands(work: Work, url: str, pairs: list[tuple[str, str]]) -> str:
@@ -95,20 +96,22 @@ def _measure(cluster: Cluster, url: str, plain: str, table: Table) -> None:
     on_first = [p for p in paths if cluster.place_of(url, f"tree:{p}")[1] == cluster.workers[0]]
     pairs = [*zip(on_first, (path for path in paths if path not in on_first), strict=False)]
     for name, work in WORK.items():
-        figures = _cpu(work, url, pairs, [url], workers) + _cpu(work, plain, pairs, [plain])
-        table.add(f"A call on {name}", _commands(work, url, pairs), *figures)
+        coordinator, on_workers = _cpu(work, url, pairs, [url], workers)
+        [on_one] = _cpu(work, plain, pairs, [plain])
+        figures = (f"{each:,.0f}" for each in (coordinator, on_workers, on_one))
+        ratio = f"{on_workers / on_one:.1f}x"
+        table.add(f"A call on {name}", _commands(work, url, pairs), *figures, ratio)
     with connect(url) as connection:
         [(fullest,)] = connection.execute(_FULLEST, [SPREAD])
     spread = (
         f"{SPREAD:,} tenants on {SHARDS} shards: the fullest has {fullest - 1:.1%} over the mean"
     )
-    table.add(spread, "", "", "", "")
+    table.add(spread, "", "", "", "", "")
 
 
 def citus(_: Lab) -> Table:
-    table = Table(
-        ["Work", "Commands to workers", "Coordinator µs", "Workers µs", "Undistributed µs"]
-    )
+    cpu = ["Coordinator µs", "Workers µs", "Undistributed µs", "Workers to undistributed"]
+    table = Table(["Work", "Commands to workers", *cpu])
     with find_cluster() as cluster, cluster.database(SHARDS) as url, cluster.database() as plain:
         _measure(cluster, url, plain, table)
     return table

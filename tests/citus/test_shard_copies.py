@@ -102,3 +102,19 @@ def test_a_split_shard_takes_writes_and_distributing_again_gives_it_a_copy(clust
         store.migrate(distribute=True)
         assert connection.execute(_COPIES).fetchall() == copies
         assert budget.remaining("cost") == 98 and store.verify().problems == []
+
+
+def test_a_worker_that_is_added_later_has_the_copies(cluster):
+    first, *others = cluster.workers
+    with cluster.database(2) as url, BudgetStore(url) as store, connect(url) as connection:
+        for worker in others:
+            connection.execute("SELECT citus_remove_node(%s, %s)", worker)
+        store.migrate(distribute=True)
+        budget = store.create_budget("moving", limits={"cost": 100})
+        connection.execute("SELECT citus_add_node(%s, %s)", others[0])
+        connection.execute("SELECT replicate_reference_tables('block_writes')")
+        shard, _ = cluster.place_of(url, ids.tree_account("moving"))
+        connection.execute(_MOVE, [shard, *first, *others[0]])
+        assert writers_called(cluster, url, "moving") == {"the copy"}
+        budget.consume({"cost": 1})
+        assert budget.remaining("cost") == 98
