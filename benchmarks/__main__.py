@@ -30,6 +30,7 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         workers.workers,
+        workers.python_calls,
         workers.scaling,
         crowds.crowds,
         one_caller.peers,

@@ -1,5 +1,6 @@
 """Worker processes on one budget with a monthly limit, each on an application's default engine."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -19,6 +20,7 @@ from benchmarks.harness import (
     Work,
     compared,
     comparison,
+    new_id,
     seconds_each,
     side_by_side,
 )
@@ -59,13 +61,13 @@ def _rate(url: str, make: Callable[[str], Work], count: int, *, far: bool = Fals
         return load(partial(in_processes, partial(make, reached), count)).rate
 
 
-def _one_caller(lab: Lab) -> tuple[float, float]:
-    with _ours(lab) as url:
+def _one_caller(lab: Lab, peer: str, database: str) -> tuple[float, float]:
+    with _ours(lab, database) as url:
         work = spender(url)
         seconds_each(work, peers.WARM_UP)
         ours = 1 / seconds_each(work, CYCLES)
-    with lab.empty("postgresql") as url:
-        return ours, CYCLES / peers.budgetgate_on_postgresql(url, CYCLES)
+    with lab.empty(database) as url:
+        return ours, CYCLES / peers.PEERS[peer, database](url, CYCLES)
 
 
 def _four(lab: Lab, *, far: bool) -> tuple[float, float]:
@@ -77,18 +79,45 @@ def _four(lab: Lab, *, far: bool) -> tuple[float, float]:
 
 def workers(lab: Lab) -> Table:
     table = comparison()
-    for work, measure, target in (
-        ("One caller, 5,000 cycles, against budgetgate", partial(_one_caller, lab), 2),
-        ("4 processes, against budgetgate", partial(_four, lab, far=False), 1.5),
-        ("The same, 1 ms from the database", partial(_four, lab, far=True), 4),
+    for work, database, measure, target in (
+        *(
+            (f"One caller, against {peer}", database, partial(_one_caller, lab, peer, database), 2)
+            for peer, database in (("token-throttle", "sqlite"), ("budgetgate", "postgresql"))
+        ),
+        ("4 processes, against budgetgate", "postgresql", partial(_four, lab, far=False), 2),
+        ("The same, 1 ms from the database", "postgresql", partial(_four, lab, far=True), 5),
     ):
         rates = zip(*(measure() for _ in range(ROUNDS)), strict=True)
-        table.add(work, "PostgreSQL", *compared(*map(median, rates), target))
+        table.add(work, DATABASES[database], *compared(*map(median, rates), target))
     for database, title in DATABASES.items():
         with _ours(lab, database) as url:
             heard, unheard = side_by_side((spender(url, listening=True), 200), (spender(url), 200))
         table.add("With a listener, against without", title, *compared(1 / heard, 1 / unheard, 0.8))
     return table
+
+
+def python_calls(lab: Lab) -> Table:
+    """Calls of functions that are written in Python, SQLAlchemy's and the driver's included."""
+    table = Table(["Database", "Python calls in a warm cycle", "Files entered"])
+    for database, title in DATABASES.items():
+        with _ours(lab, database) as url:
+            work = spender(url)
+            seconds_each(work, peers.WARM_UP)
+            files = _files_called(partial(work, new_id()))
+        table.add(title, str(len(files)), str(len(set(files))))
+    return table
+
+
+def _files_called(work: Callable[[], object]) -> list[str]:
+    files: list[str] = []
+    sys.setprofile(
+        lambda frame, event, _: event == "call" and files.append(frame.f_code.co_filename)
+    )
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
+    return files
 
 
 def scaling(lab: Lab) -> Table:
