@@ -40,9 +40,10 @@ from budgetstore.values.instants import to_datetime, to_instant
 
 # The schema revision that these models, and the code around them, are written for.
 REVISION = 6
-# Only a Citus cluster has these: an index that marks it as one, and a copy on every node of the
-# digests that have no account: from before revision 0005, or of an erased root.
+# An index that exists only on a Citus cluster, and so tells a cluster from a plain server.
 DISTRIBUTED = "ix_budgetstore_fence_distributed"
+# A cluster's table, copied to every node, of the pruned ids that belong to no account. Those were
+# pruned before revision 0005, or belonged to a root that has been erased.
 EARLY_PRUNED_IDS = "budgetstore_early_pruned_ids"
 
 
@@ -82,18 +83,20 @@ _JSON = JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgres
 Json = Annotated[Any, mapped_column(_JSON, nullable=True)]  # null when it would be empty
 Total = Annotated[int, mapped_column(server_default=text("0"))]
 
-# The conditions of partial indexes. To be served by one, a query has to repeat it word for word.
+# The conditions of partial indexes. A query can use such an index only if it repeats the condition
+# word for word.
 UNRECONCILED = "disposition <> 'reconciled'"
 REFUSED = "NOT allowed"
 COMMON_KINDS = ("authorize", "capture", "reconcile")
 RARE_KIND = f"kind NOT IN {COMMON_KINDS}"
 NAMED = "hold_id IS NOT NULL AND hold_index IS NULL"
-# A longer path could outgrow an index entry, so it is found through its mentions instead.
+# A path with more characters might not fit in an index entry, so it is found through `MentionRow`.
 INDEXED_PATH = 500
 BELOW_THE_ROOT = f"budget <> root AND length(budget) <= {INDEXED_PATH}"
 OPEN_ON_A_BUDGET = f"closed_at IS NULL AND length(budget) <= {INDEXED_PATH}"
-# True of every hold. It keeps the index on time from queries that do not ask for it, where a
-# planner might read everyone's calls of a month to find those of one small budget.
+# This is true of every hold, so the index on `admitted_at` covers them all, yet only a query that
+# repeats it can use that index. Otherwise a planner might read everyone's calls of a month to find
+# the calls of one small budget.
 BY_TIME = "length(account) >= 0"
 
 
@@ -103,7 +106,7 @@ def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -
 
 
 def whole_event_id(c: Any) -> ColumnElement[str]:
-    """An event's id from its columns, also where it is the usual one and so is not stored."""
+    """SQL for an event's id: the stored id, or else the id that follows from its hold's id."""
 
     def word(fixed: str) -> ColumnElement[str]:
         return literal_column(f"'{fixed}'", Text)
@@ -127,7 +130,7 @@ class Base(DeclarativeBase):
 
 
 class FenceRow(Base):
-    """The one row that every call reads: which code, and which owner, may use the database."""
+    """A single row, read by every call, that says which code and owner may use the database."""
 
     __tablename__ = "budgetstore_fence"
     __table_args__ = (CheckConstraint("id = 1", name="one_row"),)
@@ -158,7 +161,7 @@ class AccountRow(Base):
     )
 
     account: Mapped[str] = mapped_column(primary_key=True)
-    version: Mapped[int]  # random, and replaced to stop every write that is on its way
+    version: Mapped[int]  # random; replacing it fails every write that was decided before
     capability_id: Mapped[str | None]
     grant_index: Mapped[int | None]
     invocation_count: Mapped[int | None]
@@ -221,19 +224,21 @@ class HoldRow(Base):
     also_under: Mapped[Json]
     account: Mapped[str]
     version: Mapped[int]  # the token of the write that last changed it
-    lanes: Mapped[int]  # a digit for the invocation lane, and one for the monetary
+    lanes: Mapped[int]  # two digits: the invocation state, and then the monetary state
     owed: Mapped[Json]  # the part of `unaccounted` that counts against caps
     tags: Mapped[Json]
-    caps: Mapped[Json]  # a grant's three, as it was admitted under them
-    authority: Mapped[Json]  # id, lease id and epoch, unless they are the default
-    ttl_implied: Mapped[bool] = mapped_column(server_default=false())  # nobody set its deadline
+    caps: Mapped[Json]  # the grant's three caps at the time of admission
+    authority: Mapped[Json]  # [id, lease id, epoch], or null for the default authority
+    # True if `reserved_until` is the library's default, rather than a time that a caller chose.
+    ttl_implied: Mapped[bool] = mapped_column(server_default=false())
 
 
 class EventRow(Base):
     """The journal: one row for each decision, refusals included.
 
-    A hold's usual event ids follow from its own id. Storing and indexing them would take a third
-    of all the bytes, so such an event has `hold_index` instead. The attribute `event_id` has both.
+    An event's id usually follows from its hold's id, as in "<hold id>:authorize". Storing and
+    indexing those ids would take a third of all the bytes, so such an event stores `hold_index`
+    instead. The attribute `event_id` gives the whole id either way.
     """
 
     __tablename__ = "budgetstore_events"
@@ -286,11 +291,11 @@ class EventRow(Base):
     budget: Mapped[str | None]
     position: Mapped[int | None]  # the place in `follow`'s order, given by the first follower
     account: Mapped[str]
-    lanes: Mapped[int]  # the hold's two digits before the event, then those after it
+    lanes: Mapped[int]  # four digits: the hold's `lanes` before the event, and then after it
     owed: Mapped[Json]
     owed_after: Mapped[int | None]
-    tags: Mapped[Json]  # those that this event added to its hold
-    caps: Mapped[Json]  # on an authorize
+    tags: Mapped[Json]  # the tags that this event added to its hold
+    caps: Mapped[Json]  # the grant's three caps, stored on `authorize` events only
     authority: Mapped[Json]
 
     if TYPE_CHECKING:
@@ -310,15 +315,16 @@ class MentionRow(Base):
     )
 
     commit_index: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    # Its place in `also`, from 1. The event's own budget is 0, if its path is too long to index.
+    # The budget's position in `also`, from 1. The event's own budget has a row too, numbered 0, if
+    # its path is too long for the events' index.
     ordinal: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    account: Mapped[str]  # the event's
+    account: Mapped[str]  # the event's account
     path: Mapped[str]
     prefix: Mapped[str]  # as much of the path as can be indexed
 
 
 class BudgetRow(Base):
-    """A node of a budget tree. Its id is a digest of its path, which can outgrow an index entry."""
+    """A budget in a tree. Its id is a digest of its path, since a path can be too long to index."""
 
     __tablename__ = "budgetstore_budgets"
     __table_args__ = (UniqueConstraint("parent_id", "name"),)
@@ -332,10 +338,10 @@ class BudgetRow(Base):
     limits: Mapped[Any] = mapped_column(JsonText, nullable=False)
     cancelled: Mapped[bool]
     account: Mapped[str]
-    version: Mapped[int]  # the token of the write that last changed it, or its counters' terms
-    plan: Mapped[str | None]  # as of its last write, so a change that was due may be missing
-    terms: Mapped[Json]  # what it has from its plan and its ancestors, and any change to come
-    suspension: Mapped[Json]  # its reason, while it is suspended
+    version: Mapped[int]  # the token of the last write to this row, or to its counters' limits
+    plan: Mapped[str | None]  # as of the last write, so it may lack a scheduled change
+    terms: Mapped[Json]  # limits from its plan, its calendar, and any scheduled change of plan
+    suspension: Mapped[Json]  # the reason for the suspension, or null if not suspended
     wallets: Mapped[Json]  # by resource: its lots and debt as of its last `balance` event
 
 
@@ -352,10 +358,11 @@ class PlanRow(Base):
 
 
 class CounterRow(Base):
-    """What a node's subtree has used of one resource, over its lifetime or in one window."""
+    """What a budget and its descendants have used of one resource, ever or in one window."""
 
     __tablename__ = "budgetstore_counters"
-    # No CHECK on the figures: a write offers their differences as a row, and those may be negative.
+    # The figures have no CHECK, as SQLite would apply it to an upsert's differences, which can be
+    # negative.
     __table_args__ = ({"sqlite_with_rowid": False},)
 
     budget_id: Mapped[str] = mapped_column(ForeignKey(BudgetRow.budget_id), primary_key=True)
@@ -417,11 +424,13 @@ class PrunedIdRow(Base):
     account: Mapped[str]  # empty if it was pruned before revision 0005
 
 
-def _then(finish: str, _: MetaData, connection: object, tables: list[Table], **__: object) -> None:
+def _run_repair(
+    finish: str, _: MetaData, connection: object, tables: list[Table], **__: object
+) -> None:
     if isinstance(connection, Connection) and FenceRow.__table__ in tables:
-        # Loaded only now, since it needs Alembic and these models.
+        # Imported only now, because that module imports both Alembic and this module.
         getattr(import_module("budgetstore.migrations.repair"), finish)(connection)
 
 
-event.listen(Base.metadata, "after_create", partial(_then, "finish_create_all"))
-event.listen(Base.metadata, "after_drop", partial(_then, "finish_drop_all"))
+event.listen(Base.metadata, "after_create", partial(_run_repair, "finish_create_all"))
+event.listen(Base.metadata, "after_drop", partial(_run_repair, "finish_drop_all"))
