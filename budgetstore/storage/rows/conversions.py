@@ -6,7 +6,7 @@ spells out only the fields that are spread over several columns, or packed into 
 
 from collections.abc import Callable, Mapping
 from enum import Enum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from operator import attrgetter, itemgetter
 from typing import Any, Generic, TypeVar, get_args
 
@@ -29,6 +29,7 @@ from budgetstore.rules.core.state import (
 )
 from budgetstore.rules.core.terms import NO_PLANS, Revision, restored_terms, stored_terms
 from budgetstore.storage.rows.tables import Record, Row, Table
+from budgetstore.storage.rows.unrolling import function
 from budgetstore.values import ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority, GrantTerms
 from budgetstore.values.paths import Place, place_of
@@ -52,30 +53,20 @@ class RowKind(Generic[State]):
         derive: Callable[[State], tuple[Any, ...]] = lambda _: (),
         **gathered: Callable[[Record], object],
     ) -> None:
-        self._state, self._derive, self._gathered = state, derive, gathered.items()
+        self._state, self._derive, self._gathered = state, derive, gathered
         self._table = table = Table(model, None)
-        fields = [field for field in structs.fields(state) if field.name not in gathered]
-        if homeless := {field.name for field in fields} - {*table.columns}:
+        fields = [name for name in state.__struct_fields__ if name not in gathered]
+        if homeless := {*fields} - {*table.columns}:
             raise TypeError(f"{model.__name__} has no column for {sorted(homeless)}")
-        sources = [*(field.name for field in fields), *derived]
-        self._read_fields = attrgetter(*sources[: len(fields)])
+        self._read_fields, sources = attrgetter(*fields), [*fields, *derived]
         self._in_column_order = itemgetter(*map(sources.index, table.columns))
+        self._nullable = {column.name for column in model.__table__.columns if column.nullable}
         self._documents = [*map(table.columns.index, table.documents)]
-        self._in_field_order = itemgetter(*state.__struct_fields__)
-        # An empty amount, map or list is stored as null.
-        self._if_null: Record = {
-            field.name: (() if field.default == () else NOTHING)
-            if field.name in table.documents
-            else None
-            for field in fields
-        }
-        self._amounts = [field.name for field in fields if field.type == Quantities]
-        self._enums = [(field.name, found) for field in fields if (found := _members(field.type))]
 
     def _values(self, state: State) -> list[Any]:
         values = [*self._in_column_order(self._read_fields(state) + self._derive(state))]
         for position in self._documents:
-            values[position] = values[position] or None
+            values[position] = values[position] or None  # empty JSON is stored as null
         return values
 
     def row(self, state: State) -> list[Any]:
@@ -85,16 +76,29 @@ class RowKind(Generic[State]):
         named = zip(self._table.columns, self._values(state), strict=True)
         return {name: value for name, value in named if value is not None}
 
-    def state(self, record: Record) -> State:
-        fields = self._if_null | record
-        for name, gather in self._gathered:
-            fields[name] = gather(record)
-        for name, members in self._enums:
-            fields[name] = members[fields[name]]
-        for name in self._amounts:
-            if len(fields[name]) > 1:  # rules go by name, and PostgreSQL orders keys by length
-                fields[name] = dict(sorted(fields[name].items()))
-        return self._state(*self._in_field_order(fields))
+    @cached_property
+    def state(self) -> Callable[[Record], State]:
+        """A function that makes the state from a record."""
+        names: dict[str, Any] = {"State": self._state, "NOTHING": NOTHING, "by_name": _by_name}
+        arguments = []
+        for field in structs.fields(self._state):
+            name = field.name
+            value = f"record.get({name!r})" if name in self._nullable else f"record[{name!r}]"
+            if name in self._gathered:
+                names[name], value = self._gathered[name], f"{name}(record)"
+            elif field.type == Quantities:
+                value = f"by_name(record[{name!r}]) if {name!r} in record else NOTHING"
+            elif name in self._table.documents:
+                value = f"record.get({name!r}, {'()' if field.default == () else 'NOTHING'})"
+            elif members := _members(field.type):
+                names[name], value = members, f"{name}[{value}]"
+            arguments.append(value)
+        return function("state(record)", [f"return State({', '.join(arguments)})"], **names)
+
+
+def _by_name(amounts: Quantities) -> Quantities:
+    """Rules expect resources in order of name, but PostgreSQL orders JSON keys by length."""
+    return amounts if len(amounts) < 2 else dict(sorted(amounts.items()))
 
 
 def _members(annotation: Any) -> Mapping[object, object] | None:

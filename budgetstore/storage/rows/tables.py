@@ -1,7 +1,7 @@
 """The one description of each table, drawn from its model, and the forms that its rows take."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.types import TypeEngine
 
 from budgetstore import models
+from budgetstore.storage.rows.unrolling import function
 from budgetstore.values.text.jsontext import from_json, to_json
 
 # A record has values by column name, with nulls left out, JSON parsed and instants as microseconds.
@@ -49,23 +50,17 @@ class Table:
             self.name, *(column(each.name, _plain_type(each)) for each in columns), schema=schema
         )
         self.c = self.clause.c
-        self.columns = [each.name for each in columns]
+        self.columns = [str(each.name) for each in columns]
         self.readable: dict[str, ColumnElement[Any]] = dict(self.c.items())
         if model is models.EventRow:
             self.readable["event_id"] = models.whole_event_id(self.c).label("event_id")
         self.key = [each.name for each in columns if each.primary_key]
         # An update sets only these columns, so that it can leave the others' indexes alone.
-        self.changing: list[str] = [
-            name for name in self.columns if name not in {*self.key, *_NEVER_CHANGED}
-        ]
+        fixed = {*self.key, *_NEVER_CHANGED}
+        self.changing: list[str] = [name for name in self.columns if name not in fixed]
         self.documents = [each.name for each in columns if isinstance(each.type, JSON)]
         self._json_texts = [each.name for each in columns if isinstance(each.type, models.JsonText)]
-        flags = [each.name for each in columns if isinstance(each.type, Boolean)]
-        # Within a JSON object, a JSON column is already parsed. SQLite gives a flag as 0 or 1.
-        self._object_readers = [(n, from_json) for n in self._json_texts] + [
-            (n, bool) for n in flags
-        ]
-        self._row_readers = [(name, from_json) for name in self.documents] + self._object_readers
+        self._flags = [each.name for each in columns if isinstance(each.type, Boolean)]
         self._writers = [(self.columns.index(name), to_json) for name in self.documents]
         self._writers += [(self.columns.index(name), _sorted_json) for name in self._json_texts]
 
@@ -78,13 +73,24 @@ class Table:
         as_text = {name: cast(self.c[name], Text).label(name) for name in self.documents}
         return select(*(self.readable | as_text).values())
 
-    def record(self, row: Row) -> Record:
-        """Convert a row that `select` found."""
-        return _read(zip(self.columns, row, strict=True), self._row_readers)
+    @cached_property
+    def record(self) -> Callable[[Row], Record]:
+        """A function that converts a row which `select` found."""
+        readers = dict.fromkeys(self.documents + self._json_texts, "from_json")
+        readers |= dict.fromkeys(self._flags, "bool")
+        lines = [f"{', '.join(self.columns)} = row", "record = {}"]
+        for name in self.columns:
+            lines += [f"if {name} is not None: record[{name!r}] = {readers.get(name, '')}({name})"]
+        return function("record(row)", [*lines, "return record"], from_json=from_json)
 
     def record_from_object(self, json_object: Record) -> Record:
         """Convert a row that the database gave as a JSON object."""
-        return _read(json_object.items(), self._object_readers)
+        record = {name: value for name, value in json_object.items() if value is not None}
+        for name in self._json_texts:
+            record[name] = from_json(record[name])
+        for name in self._flags:  # SQLite gives 0 or 1
+            record[name] = bool(record[name])
+        return record
 
     def as_object(self, record: Record) -> Record:
         """Convert a record to the JSON object from which the database can fill a row."""
@@ -100,14 +106,6 @@ class Table:
             if row[position] is not None:
                 row[position] = write(row[position])
         return row
-
-
-def _read(values: Iterable[tuple[str, Any]], readers: Iterable[tuple[str, Any]]) -> Record:
-    record = {name: value for name, value in values if value is not None}
-    for name, read in readers:
-        if name in record:
-            record[name] = read(record[name])
-    return record
 
 
 def _sorted_json(value: object) -> str:
