@@ -158,7 +158,7 @@ class Ledger:
         if entry is None:
             self.unused_event_ids[event_id] = account
             if usual := usual or ids.parse_usual(event_id):
-                self._guard_default_id(event_id, account, *usual)
+                self._guard_usual_id(event_id, account, *usual)
         return entry
 
     def load_events(self, account: str, *event_ids: str) -> list[Entry | None]:
@@ -169,10 +169,10 @@ class Ledger:
                 raise Missing
         return found
 
-    def _guard_default_id(
+    def _guard_usual_id(
         self, event_id: str, account: str, owner: str, hold_id: str, kind: str
     ) -> None:
-        """Default event ids are not stored, so the write checks the hold's version instead."""
+        """A usual (default) event id is not stored, so the write checks its hold's version."""
         hold = self._stored_hold(hold_id, account) if owner == account else None
         # A future capture's id ends in a commit index that is not yet known, so cannot be checked.
         if owner != account or (hold is None and kind == "capture"):
