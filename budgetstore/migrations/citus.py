@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Connection, inspect, text
 
 from budgetstore.errors import SchemaError
-from budgetstore.migrations.functions import newest_scripts
+from budgetstore.migrations.functions import all_scripts
 from budgetstore.migrations.versions.toolkit import rights
 from budgetstore.migrations.versions.toolkit.ddl import execute, lock_fence
 from budgetstore.migrations.versions.toolkit.functions import (
@@ -102,7 +102,8 @@ def prepare_tables(op: Operations, schema: str) -> list[str]:
         execute(op, sql)
     rights.grant_like(op, schema, EARLY_PRUNED_IDS, "budgetstore_pruned_ids")
     rights.let_writers_set(op, schema, sequence)
-    install_functions(op, schema, newest_scripts())
+    # Older revisions' functions are dropped, because their plain form cannot run on a cluster.
+    install_functions(op, schema, *all_scripts())
     execute(op, f"SELECT {qualified('budgetstore_mark_shared', schema)}()")
     return foreign_keys
 

@@ -24,13 +24,9 @@ WHERE fence.oid = to_regclass(:fence)""")
 
 @cache
 def all_scripts() -> list[Scripts]:
-    """The scripts of each revision that changed the functions, oldest first."""
+    """The scripts of each revision that changed the functions, newest first."""
     folders = [each.name for each in VERSIONS.iterdir() if (each / "functions.sql").is_file()]
-    return [read_scripts(folder.removeprefix("r")) for folder in sorted(folders)]
-
-
-def newest_scripts() -> Scripts:
-    return all_scripts()[-1]
+    return [read_scripts(folder.removeprefix("r")) for folder in sorted(folders, reverse=True)]
 
 
 def has_newest_functions(connection: Connection, schema: str | None) -> bool:
@@ -43,7 +39,8 @@ def has_newest_functions(connection: Connection, schema: str | None) -> bool:
         return True
     fence = qualified("budgetstore_fence", schema)
     found = connection.execute(_BESIDE_THE_FENCE, {"fence": fence}).one()
-    script = newest_scripts().cluster if found.distributed else newest_scripts().plain
+    newest = all_scripts()[0]
+    script = newest.cluster if found.distributed else newest.plain
     # Functions that name no schema are right only if the search path leads to these tables.
     may_omit_schema = found.on_search_path and not found.distributed
     prefixes = [qualified("", found.schema), *([""] if may_omit_schema else [])]
@@ -54,6 +51,6 @@ def has_newest_functions(connection: Connection, schema: str | None) -> bool:
 
 
 def _fill_in_schema(body: str, prefix: str) -> str:
-    """The text that the server stores for `body`. After a quote, the prefix is inside a string."""
+    """Replace each `@schema@.` as installing does: right after a quote, escaped for a string."""
     parts = (part.replace("@schema@.", prefix) for part in body.split("'@schema@."))
     return literal(prefix).removesuffix("'").join(parts)

@@ -26,9 +26,8 @@ def repair_functions(connection: Connection, schema: str | None) -> None:
     Older revisions' functions are dropped, because they would name the wrong schema too.
     """
     if not has_newest_functions(connection, schema):
-        *older, newest = all_scripts()
         allow_ddl_on_citus(op := _operations(connection), schema)
-        install_functions(op, schema, newest, *older)
+        install_functions(op, schema, *all_scripts())
 
 
 def repair_missing_fence(connection: Connection, schema: str | None) -> None:

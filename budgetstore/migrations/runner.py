@@ -48,7 +48,8 @@ def upgrade(
                 repair_missing_fence(connection, schema)
         elif fence.oldest_writer > REVISION:
             raise SchemaTooNewError(fence.revision, REVISION)
-        elif fence.revision >= target:  # a role that only spends cannot read the version table
+        elif fence.revision >= target:
+            # Stop before reading the version table, which a role with few rights cannot read.
             if fence.revision == REVISION:
                 with connection.begin_nested():
                     repair_functions(connection, schema)

@@ -12,7 +12,7 @@ from sqlalchemy import create_engine, event
 
 from budgetstore import Allowance, BudgetExceededError, BudgetStore, Grant, Limit, SchemaError
 from budgetstore.migrations.citus import prepare_tables
-from budgetstore.migrations.functions import newest_scripts
+from budgetstore.migrations.functions import all_scripts
 from budgetstore.migrations.versions.toolkit.scripts import list_functions
 from budgetstore.models import Base
 
@@ -46,7 +46,7 @@ def engine(empty_postgres_url):
 
 
 def test_every_statement_in_the_functions_names_its_account():
-    functions = list_functions(newest_scripts().cluster)
+    functions = list_functions(all_scripts()[0].cluster)
     bodies = [body for name, _, body in functions if name != "budgetstore_mark_shared"]
     assert unrouted(sql for body in bodies for sql in body.split(";")) == []
 

@@ -8,7 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
 from budgetstore import BudgetStore, migrations
-from budgetstore.migrations.functions import newest_scripts
+from budgetstore.migrations.functions import all_scripts
 from budgetstore.migrations.versions.toolkit.functions import (
     install_functions,
     remove_functions,
@@ -47,7 +47,7 @@ def operations(connection):
 
 @pytest.mark.parametrize("kind", Scripts._fields)
 def test_the_newest_frozen_script_is_what_the_generator_gives(kind):
-    is_current = getattr(newest_scripts(), kind) == generate_script(cluster=kind == "cluster")
+    is_current = getattr(all_scripts()[0], kind) == generate_script(cluster=kind == "cluster")
     assert is_current, (
         "Run `python -m tests.migrations.freeze`. "
         "If the newest revision is released, first add a revision that installs the functions."
@@ -90,8 +90,8 @@ def test_installing_leaves_the_functions_of_a_later_schema_on_the_path(postgres)
     before = run_sql(postgres, OBJECTS)
     with postgres.begin() as connection:
         connection.execute(text("SET LOCAL search_path = tenant, public"))
-        install_functions(operations(connection), None, newest_scripts())
-        remove_functions(operations(connection), None, newest_scripts())
+        install_functions(operations(connection), None, all_scripts()[0])
+        remove_functions(operations(connection), None, all_scripts()[0])
     assert run_sql(postgres, OBJECTS) == before
 
 

@@ -7,7 +7,8 @@ from budgetstore.migrations.versions.toolkit.scripts import Scripts, list_functi
 from budgetstore.migrations.versions.toolkit.sql import dollar_quoted, literal, qualified
 
 # The server picks the script and fills in the schema, so one `--sql` script suits any database.
-# With no `schema`, names stay unqualified, except on a cluster, whose workers lack the search path.
+# `home` is the schema that holds the tables. With no `schema`, names in the script stay
+# unqualified, except on a cluster, whose workers do not have the caller's search path.
 _RUN_SCRIPT = """
 DECLARE
     caller_path text := current_setting('search_path');
@@ -18,8 +19,8 @@ DECLARE
     prefix text := '"' || replace(home, '"', '""') || '".';
     distributed boolean := to_regclass(prefix || 'ix_budgetstore_fence_distributed') IS NOT NULL;
     script text := CASE WHEN distributed THEN {cluster} ELSE {plain} END;
-    -- The store's roles are those that may read the fence, or may run the functions being replaced.
-    -- A null list of rights stands for the defaults.
+    -- The roles that will get EXECUTE: those that may read the fence or run budgetstore_write now.
+    -- An object with no grants has a null list of rights, and acldefault gives the default list.
     roles text := (
         SELECT string_agg(CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, ', ')
         FROM (
@@ -35,7 +36,8 @@ BEGIN
     END IF;
     -- An unqualified DROP or CREATE must not reach another schema on the search path.
     PERFORM set_config('search_path', quote_ident(home), true);
-    -- format() fills every placeholder in one pass, so a schema's name is never taken for one.
+    -- Each placeholder becomes an argument of format(), which fills them all in one pass. So a
+    -- schema may even be named "@schema@.". The new dollar quotes cannot occur in its name.
     EXECUTE format(
         replace(replace(replace(replace(script,
             '%', '%%'), '''@schema@.', '''%1$s'), '@schema@.', '%2$s'), '$body$', '%3$s'),
