@@ -3,7 +3,7 @@
 Rules do no I/O. One that cannot finish raises an exception, and is run again from the start:
 
     Missing       a row is not loaded              `load_and_decide` reads the row
-    Behind        a budget has missed a change     `up_to_date` applies the change
+    OutOfDate     a budget has missed a change     `up_to_date` applies the change
     Unlocked      a hold touches another account   the job queues again, for all its accounts
     Crowded       many holds have expired          `Executor._run` closes them
     TooMuchToSum  many holds must be added up      `Executor._run` adds them up outside the lock
