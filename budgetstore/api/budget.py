@@ -6,24 +6,29 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from budgetstore.api import running
-from budgetstore.api.calls.credits import CreditCalls
-from budgetstore.api.calls.plans import MemberCalls
 from budgetstore.api.calls.reads import PAGE
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call
 from budgetstore.api.hold import HoldCalls, admit_hold, hold_call
 from budgetstore.api.joining import pin_session
 from budgetstore.leases.lease import AsyncLease, Lease
+from budgetstore.operations.files_and_progress import Progress, checked_progress
 from budgetstore.operations.reports import history, spending
 from budgetstore.operations.reports.report import Spending
+from budgetstore.operations.retention import erasing
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
+from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.budgets.freeing import Free
+from budgetstore.rules.credits.views import balance
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
+from budgetstore.rules.plans.commands import Resume, SetPlan, Suspend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
+from budgetstore.rules.plans.rewind import Rewind
 from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import Amounts, Duration
+from budgetstore.values.credits import DEFAULT_PRIORITY, Balance
 from budgetstore.values.groupings import checked_grouping, checked_selection
 from budgetstore.values.limits import Declared, Limits
 from budgetstore.values.paths import BudgetRef, Place, child_place
@@ -56,7 +61,7 @@ class BudgetMaker(Handle, Generic[B]):
         return [*map(self._budget_at, places)]
 
 
-class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B], Generic[B, L]):
+class BudgetCalls(BudgetMaker[B], Generic[B, L]):
     def __init__(self, executor: Executor, place: Place) -> None:
         self._executor = pin_session(executor)
         self._place = place
@@ -219,6 +224,94 @@ class BudgetCalls(MemberCalls, CreditCalls, BudgetMaker[B], Generic[B, L]):
         request id comes again with other arguments.
         """
         return self._decide(Free(self, amounts, request_id=request_id, also=also))
+
+    @call
+    def credit(
+        self,
+        resource: str,
+        amount: int,
+        *,
+        request_id: str,
+        expires: datetime | None = None,
+        starts: datetime | None = None,
+        priority: int = DEFAULT_PRIORITY,
+    ) -> Decision:
+        """Commit a lot of credit, usable from `starts` until `expires`. It pays any debt first.
+
+        Raises InvalidInputError if the resource has no Allowance here or `expires` has passed, and
+        ConflictError if the request id comes again with another resource, amount or priority.
+        """
+        command = Credit(
+            self,
+            resource,
+            amount,
+            request_id=request_id,
+            expires=expires,
+            starts=starts,
+            priority=priority,
+        )
+        return self._decide(command)
+
+    @call
+    def revoke(self, request_id: str) -> Decision:
+        """Commit the removal of the unspent part of a credit or top-up. A repeat is a replay.
+
+        Raises NotFoundError if this budget has had no credit or top-up with that request id.
+        """
+        return self._decide(Revoke(self, request_id))
+
+    @call
+    def rewind(self) -> Decision:
+        """Commit a repair that undoes the resets, expiries and plan moves caused by a fast clock.
+
+        It repairs this budget and its ancestors, taking this store's clock to be right. If nothing
+        is dated in the future, it writes nothing.
+        """
+        return self._decide(Rewind(self))
+
+    @call
+    def balance(self, resource: str) -> Balance:
+        """Read this budget's own lots of credit and its debt, ignoring its ancestors' limits.
+
+        Raises InvalidInputError if the resource has never had an Allowance here.
+        """
+        name = checks.text("resource", resource)
+        look = partial(balance, place=self._place, resource=name)
+        return self._executor.view(self._place.account, look)
+
+    @call
+    def set_plan(
+        self, name: str | None, *, at: datetime | None = None, event_id: str | None = None
+    ) -> Decision:
+        """Commit this budget's move to another plan, or to no plan, now or `at` a later time.
+
+        Any move scheduled earlier is replaced. Usage, credits, the calendar and the budget's
+        own limits are kept. Raises NotFoundError for an unknown plan.
+        """
+        return self._decide(SetPlan(self, name, at=at, event_id=event_id))
+
+    @call
+    def suspend(self, reason: str | None = None, *, event_id: str | None = None) -> Decision:
+        """Commit a pause: work here and below raises BudgetSuspendedError until `resume`.
+
+        Open holds can still settle, and credit can be added.
+        """
+        return self._decide(Suspend(self, reason, event_id=event_id))
+
+    @call
+    def resume(self, *, event_id: str | None = None) -> Decision:
+        """Commit the end of this budget's suspension. A suspended ancestor still stops its work."""
+        return self._decide(Resume(self, event_id=event_id))
+
+    @call
+    def erase(self, *, request_id: str, progress: Progress | None = None) -> None:
+        """Erase the names, request ids, tags and reasons here and below, committing in batches.
+
+        What was spent still counts against the ancestors, and the name can be used again. A repeat
+        finishes an interrupted erasure, and otherwise does nothing. Raises InvariantError while a
+        hold is open, NotFoundError for an unknown budget, and TransactionError on a joined handle.
+        """
+        erasing.erase(self._executor, self._place, request_id, checked_progress(progress))
 
     @call
     def cancel(self) -> Decision:

@@ -15,12 +15,13 @@ from budgetstore.storage.connections import faults
 from budgetstore.work.executor import Executor
 
 
-def borrower(given: Any, database: str, *, is_async: bool) -> "Borrower":
+def borrower(given: Any, executor: Executor) -> "Borrower":
+    is_async = executor.runtime.is_async
     source = _sync_side_of(given) if is_async else given
     if not isinstance(source, Session | scoped_session | Connection):
         kinds = "an AsyncSession or AsyncConnection" if is_async else "a Session or Connection"
         raise InvalidInputError("using", f"takes {kinds}, not {type(given).__name__}")
-    return Borrower(source, database)
+    return Borrower(source, executor.context.database.engine.name)
 
 
 def pin_session(executor: Executor) -> Executor:

@@ -54,12 +54,10 @@ async def run_within(
             poll = asyncio.ensure_future(greenlet_spawn(look))
             while not poll.done() and (seconds := seconds_to_wait()) > 0:
                 await asyncio.wait([poll], timeout=seconds)
-            if (
-                not poll.done()
-            ):  # the deadline has come, so stop the work without waiting for a poll
+            if not poll.done():  # the deadline has come, so stop the work without the poll's answer
                 checked_at = checked_at if finished else now()
                 work.cancel()
-                poll.cancel()  # this poll may have read the budget before it was cancelled
+                poll.cancel()  # its reading may predate a `cancel` of the budget, so poll afresh
                 poll = asyncio.ensure_future(greenlet_spawn(look))
                 await asyncio.wait([poll], timeout=_LAST_LOOK)
             try:

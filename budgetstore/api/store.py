@@ -12,7 +12,6 @@ from sqlalchemy.orm import Session, scoped_session
 from budgetstore.api.budget import AsyncBudget, Budget, BudgetMaker
 from budgetstore.api.calls.grants import GrantCalls
 from budgetstore.api.calls.operators import OperatorCalls
-from budgetstore.api.calls.plans import PlanCalls
 from budgetstore.api.calls.reads import PAGE, ReadCalls
 from budgetstore.api.faces import Awaiting, Blocking, call
 from budgetstore.api.joining import borrower
@@ -49,7 +48,7 @@ B = TypeVar("B")
 _A_DAY = timedelta(hours=24)
 
 
-class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
+class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
     guarantee_level = GuaranteeLevel.SINGLE_NODE_ATOMIC
     authority_profile = AuthorityProfile.AUTHORITATIVE_HOLD_EVENT
     metering_profile = MeteringProfile.MAX_COST_PREAUTHORIZE_THEN_RECONCILE_ACTUAL
@@ -149,10 +148,8 @@ class StoreCalls(PlanCalls, GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]
                 executor.runtime.shielded(executor.context.database.close)
 
     def _joined(self, given: object) -> Self:
-        executor, joined = self._executor, copy(self)
-        database = executor.context.database.engine.name
-        borrow = borrower(given, database, is_async=executor.runtime.is_async)
-        joined._executor = executor.joining(borrow)
+        joined = copy(self)
+        joined._executor = self._executor.joining(borrower(given, self._executor))
         return joined
 
 

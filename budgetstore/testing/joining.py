@@ -17,10 +17,8 @@ def joined(store: "BudgetStore | AsyncBudgetStore", connection: object) -> Itera
     """
     from budgetstore.api.joining import borrower
 
-    executor = store._executor
-    database = executor.context.database
-    borrow = borrower(connection, database.engine.name, is_async=executor.runtime.is_async)
-    outer, database.stand_in = database.stand_in, borrow
+    database = store._executor.context.database
+    outer, database.stand_in = database.stand_in, borrower(connection, store._executor)
     try:
         yield
     finally:

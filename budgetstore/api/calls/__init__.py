@@ -1,1 +1,1 @@
-"""The methods of the store and of a budget, grouped by subject."""
+"""The methods of the store, grouped by subject."""

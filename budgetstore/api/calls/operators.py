@@ -3,14 +3,15 @@
 from datetime import datetime
 
 from budgetstore.api.faces import Handle, call
-from budgetstore.operations import fencing, schema
+from budgetstore.operations import fencing, plans, schema
 from budgetstore.operations.audit import verifying
 from budgetstore.operations.files_and_progress import File, Progress, checked_progress
 from budgetstore.operations.retention import pruning
 from budgetstore.operations.transfer import exporting, importing
 from budgetstore.values import checks
 from budgetstore.values.grants import Authority
-from budgetstore.values.records import Pruned, Verification
+from budgetstore.values.limits import Limits
+from budgetstore.values.records import Plan, Pruned, Verification
 
 
 class OperatorCalls(Handle):
@@ -27,6 +28,19 @@ class OperatorCalls(Handle):
     def check(self) -> None:
         """Raise SchemaError unless this version of the library can use the schema."""
         schema.check(self._executor)
+
+    @call
+    def define_plan(self, name: str, limits: Limits, *, each_child: str | None = None) -> Plan:
+        """Commit a new plan, or replace a whole plan. Budgets on it change at their next call.
+
+        An unchanged plan writes nothing. Raises NotFoundError if `each_child` names no plan.
+        """
+        return plans.define(self._executor, name, limits, each_child)
+
+    @call
+    def plans(self, *, history: bool = False) -> list[Plan]:
+        """Read the latest revision of each plan, by name, or with `history` every revision."""
+        return plans.listed(self._executor, history=checks.instance("history", history, bool))
 
     @call
     def claim(self, owner_id: str, *, force: bool = False) -> Authority:
