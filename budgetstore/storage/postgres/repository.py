@@ -16,7 +16,6 @@ from sqlalchemy import (
     cast,
     column,
     func,
-    literal,
     literal_column,
     select,
     table,
@@ -86,8 +85,10 @@ class PostgresRepository(Repository):
 
     def fence_call(self, wait: float) -> str:
         """SQL that reads the fence through the function, which first sets the lock timeout."""
-        header = literal(self._header(wait, True, 0, 0, None, _NO_FENCE), Text())
-        quoted = header.compile(dialect=self._dialect, compile_kwargs={"literal_binds": True})
+        header = self._header(wait, True, 0, 0, None, _NO_FENCE)
+        # An E'' string means the same whatever the server's `standard_conforming_strings` is.
+        escaped = header.replace("\\", "\\\\").replace("'", "''")
+        quoted = literal_column(f"E'{escaped}'").compile(dialect=self._dialect)
         return f"{self._read_name}('', {quoted}{', NULL' * (len(READ_ARGUMENTS) - 2)})"
 
     def fence(self, tx: Transaction) -> Fence:
