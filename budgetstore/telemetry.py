@@ -15,7 +15,7 @@ from budgetstore.errors import (
 )
 from budgetstore.rules.core.state import Outcome
 
-# The store did its job when it said no, so these must not count towards an error rate.
+# A refusal is the store working as intended, so it must not count towards a service's error rate.
 _REFUSALS = (
     BudgetCancelledError,
     BudgetExceededError,
@@ -33,7 +33,7 @@ def instrument(
 ) -> None:
     """Report every later call on the store, its budgets and its holds.
 
-    The providers default to the global ones.
+    The providers default to OpenTelemetry's global ones. This does not touch the database.
     """
     tracer = trace.get_tracer("budgetstore", tracer_provider=tracer_provider)
     meter = metrics.get_meter("budgetstore", meter_provider=meter_provider)
@@ -66,7 +66,7 @@ class _Reporter:
                 raise
 
     def decided(self, outcomes: Sequence[Outcome]) -> None:
-        # No tenant or hold is named on a counter: each would become a time series of its own.
+        # A metric names no tenant or hold, because each name would make a new time series.
         for outcome in outcomes:
             entry, replayed = outcome.entry, outcome.replayed
             if entry is None:

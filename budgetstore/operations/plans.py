@@ -47,7 +47,7 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
     # Start-up code usually defines an unchanged plan, which then needs no lock or write access.
     last = executor.transact(Intent.READ, lambda tx, _: plans.latest(tx, name))
     if last is None or not last.defines_as(first):
-        stalls_calls = executor.context.database.repository_type.plan_changes_pause_calls
+        stalls_calls = executor.context.database.repository.plan_changes_pause_calls
         last = executor.transact_unfenced(Intent.WRITE, add, patient=not stalls_calls)
     return _record(last)
 

@@ -1,46 +1,43 @@
-"""What each database does differently with engines and new connections."""
+"""What SQLite and PostgreSQL each do differently when an engine or a connection is made."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import URL, Engine
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.drivers import Driver
+from budgetstore.storage.connections.link import Creator
 from budgetstore.storage.connections.pool import SidePool
-
-if TYPE_CHECKING:
-    from budgetstore.storage.repository import Repository
-    from budgetstore.storage.transaction import Transaction
+from budgetstore.storage.repository import Repository
 
 
 class Backend(ABC):
-    repository: type["Repository"]
-    transaction: type["Transaction"]
+    repository: type[Repository]
     drivers: tuple[str, ...]
-    has_clock = False  # of its own, with which to check this machine's
+    has_clock = False  # whether the database has a clock against which to check this machine's
 
     @abstractmethod
     def engine_arguments(self, url: URL, lock_timeout: float) -> tuple[URL, dict[str, Any]]:
-        """The URL and connect arguments of an engine that the store makes."""
+        """Return the URL and `connect_args` for an engine that the store makes from a URL."""
 
-    def prepare(self, engine: Engine) -> None:  # noqa: B027
-        """Set up an engine that the store made."""
+    def set_up_engine(self, engine: Engine) -> None:  # noqa: B027
+        """Set up an engine that the store has made. The application's engine is left as it is."""
 
-    def connect_defaults(
-        self, pool: SidePool, patience: float, given: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        """Connect arguments for the store's connections, where the engine gives none."""
-        return {}
+    def connect(
+        self, pool: SidePool, timeout: float, creator: Creator, record: ConnectionPoolEntry
+    ) -> Any:
+        """Make a DBAPI connection for the store's pool, by calling the engine's own `creator`."""
+        return creator(record)
 
-    def opened(self, driver: Driver, patience: float) -> None:  # noqa: B027
-        """A connection has been made, and the engine's listeners are about to use it."""
+    def before_listeners(self, timeout: float, driver: Driver) -> None:  # noqa: B027
+        """Set up a new connection, before the engine's `connect` listeners use it."""
 
     @abstractmethod
-    def set_up(self, pool: SidePool, driver: Driver) -> None:
-        """The engine's listeners have finished with a new connection."""
+    def after_listeners(self, pool: SidePool, driver: Driver) -> None:
+        """Finish setting up a new connection, after the engine's `connect` listeners."""
 
     def could_not_connect(self, cause: BaseException) -> BudgetStoreError:
         return faults.UnreachableError(
@@ -48,4 +45,4 @@ class Backend(ABC):
         )
 
     def close(self) -> None:  # noqa: B027
-        """Let go of anything that the backend holds open."""
+        """Close anything that the backend itself holds open."""

@@ -1,27 +1,22 @@
-"""The database as one store sees it: its connections, and its patience with locks."""
+"""The database as one store sees it: its connections, its timeouts and its repositories."""
 
 import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from random import uniform
 from time import monotonic
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, Dialect, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from budgetstore.errors import BusyError
 from budgetstore.storage.backend import Backend
-from budgetstore.storage.connections import faults, forks, internals, interrupts
-from budgetstore.storage.connections.faults import CrowdedError
-from budgetstore.storage.connections.link import Link, is_gone
+from budgetstore.storage.connections import faults, forks, interrupts
+from budgetstore.storage.connections.link import Link
 from budgetstore.storage.connections.pool import POOL_SIZE, pool_beside
 from budgetstore.storage.connections.watchdog import watchdog
-
-if TYPE_CHECKING:
-    from budgetstore.storage.repository import Repository
-
-R = TypeVar("R", bound="Repository")
+from budgetstore.storage.repository import Repository
 
 _FIRST_WAIT = 0.1
 _BRIEF_WAIT = 0.02
@@ -43,9 +38,9 @@ class Database:
         self.engine, self.backend, self.schema, self.sleep = engine, backend, schema, sleep
         self.lock_timeout = lock_timeout
         self.first_wait = min(lock_timeout, _FIRST_WAIT)
-        # How long anything but a lock is waited for: a connection, an answer, or a turn in line.
+        # The longest wait for a connection, for the server's answer, or for a turn to commit.
         self.network_timeout = max(lock_timeout, SHORTEST_NETWORK_TIMEOUT)
-        # While it is set, every call joins the transaction of the connection that it gives.
+        # The pytest plugin sets this, so that every call joins the test's own transaction.
         self.stand_in: Callable[[], Connection] | None = None
         self.pool = pool_beside(engine)
         self.pool.stores.add(self)
@@ -53,108 +48,93 @@ class Database:
             self.pool.size = max(pool_size, self.pool.size or 0)
         self.errors = _errors_of(engine.dialect)
         self._made_engine = made_engine
-        self.repository_type = backend.repository  # the kind with which a transaction starts
-        self._repositories: dict[tuple[Dialect, type], Any] = {}
+        # Each transaction starts with this repository. It changes once Citus has been found.
+        self.repository = self.repository_for(engine.dialect, backend.repository)
         self.after_fork_in_child()
         forks.watch(self)
 
     def after_fork_in_child(self) -> None:
-        self._parked: set[object] = set()
+        self._long_waiters: set[object] = set()
 
-    def repository_for(self, dialect: Dialect, kind: type[R]) -> R:
-        """A joined call may arrive on another driver than the store's own."""
-        repository: R | None = self._repositories.get((dialect, kind))
-        if repository is None:
+    def repository_for(self, dialect: Dialect, kind: type[Repository]) -> Any:
+        """A joined call may use a different driver from the store's, with different errors."""
+        if dialect.driver != self.engine.driver:
             self.errors = tuple({*self.errors, *_errors_of(dialect)})
-            driver: type = type(dialect)
-            repository = _share_repository(kind, driver, dialect.paramstyle, self.schema)
-            self._repositories[dialect, kind] = repository
-        return repository
+        types: tuple[type, type] = kind, type(dialect)
+        return _shared_repository(*types, dialect.paramstyle, self.schema)
 
     def connect(self, link: Link) -> bool:
-        """Give a link a new connection. False means that the caller should take another link."""
-        if self.pool.single:
+        """Give a link a new connection. If this returns False, take another link instead."""
+        pool, backend, timeout = self.pool, self.backend, self.network_timeout
+        if pool.single:
             return True
         link.close(broken=not link.expires)
-        defaults = partial(self.backend.connect_defaults, self.pool, self.network_timeout)
-        opened = partial(self.backend.opened, patience=self.network_timeout)
         older = sys.exception()
         try:
-            with self.pool.turn_to_connect(self.network_timeout, self.sleep):
-                link.open(self.engine, internals.connector(self.engine.pool, defaults), opened)
+            with pool.turn_to_connect(timeout, self.sleep):
+                opened = partial(backend.before_listeners, timeout)
+                expires = link.open(self.engine, partial(backend.connect, pool, timeout), opened)
             assert link.driver is not None
-            self.backend.set_up(self.pool, link.driver)
-            link.expires = monotonic() + internals.longest_life(self.engine.pool)
+            backend.after_listeners(pool, link.driver)
+            link.expires = expires
         except self.errors as error:
-            self._unwatch(link)
+            watchdog.unwatch(link.driver)
             link.close(broken=True)
             if interrupts.find(error, older):
                 raise
             cause = getattr(error, "orig", None) or error
-            failure = self.backend.could_not_connect(cause)
-            crowded = isinstance(failure, CrowdedError)
-            if isinstance(failure, BusyError) or not self.pool.do_without(link, crowded=crowded):
+            failure = backend.could_not_connect(cause)
+            full = isinstance(failure, faults.ServerFullError)
+            if isinstance(failure, BusyError) or not pool.drop_if_others_work(link, full=full):
                 raise failure from cause
             return False
         except TypeError as error:
             # SQLAlchemy passes the URL's options to the driver's `connect` as keyword arguments.
-            if link.driver is None and self.engine.url.query:
+            if link.driver is None and self.engine.url.query and not interrupts.find(error, older):
                 raise faults.unusable_option(self.engine.driver, error) from error
             raise
         return True
 
-    def give_back(self, user: object, link: Link | None, *, sound: bool) -> None:
+    def give_back(self, user: object, link: Link | None, *, reusable: bool) -> None:
+        """Return the user's link to the pool. A connection that is not reusable is closed."""
         try:
-            if link is not None and link.user is user:
-                self._tidy(link, sound)
+            if link is None or link.user is not user:
+                return
+            driver = link.driver
+            if not reusable:
+                link.expires = 0
+            try:
+                if link.connection is not None:
+                    kept, reusable = reusable, False
+                    # An error here must not replace the outcome of the transaction.
+                    with interrupts.ignoring_errors(*self.errors):
+                        link.check_in(reusable=kept)
+                        reusable = kept
+            finally:
+                watchdog.unwatch(driver)
+                if self.pool.connects_each_time or not (reusable and link.expires):
+                    link.close(broken=not reusable)
         finally:
             self.pool.give_back(user)
 
-    def _tidy(self, link: Link, sound: bool) -> None:
-        single, driver, connection = self.pool.single, link.driver, link.connection
-        older = sys.exception()
-        try:
-            if link.checked_out and connection is not None:
-                if not (sound or is_gone(connection)):
-                    connection.invalidate()
-                elif sound and single and driver is not None:
-                    driver.restore()
-                link.check_in()
-                if sound and not single and driver is not None and driver.in_transaction():
-                    driver.dbapi.rollback()  # a listener has just opened one
-        except self.errors as error:  # the transaction's outcome stands whatever happens here
-            sound = False
-            if interrupt := interrupts.find(error, older):
-                raise interrupt from None
-        finally:
-            self._unwatch(link)
-            if single:
-                link.driver = None
-            elif self.pool.connects_each_time or not (sound and link.expires):
-                link.close(broken=not sound)
-
-    def _unwatch(self, link: Link) -> None:
-        if link.driver is not None:
-            link.driver.due = 0
-            watchdog.watched.discard(link.driver)
-
     def later_waits(self, deadline: float, patient: bool) -> Iterator[float]:
-        """Waiting in slices lets go of everything in between, so no wait can become a deadlock.
+        """Yield how many seconds each retry may wait for a lock, until the deadline.
 
-        A patient caller queues for twice as long each time. One that would hold other locks
-        while it waits, or take too many of the pool's connections, only looks in now and then.
+        A caller releases its locks between retries, so waiting cannot cause a deadlock. A patient
+        caller waits 0.2 s, then 0.4 s, and so on, but only a quarter of the pool may be tied up
+        like that. Every other caller sleeps without a connection, and then tries for 0.02 s.
         """
         wait, caller = self.first_wait, object()
         while (left := deadline - monotonic()) > 0:
-            if patient and len(self._parked) < max(1, (self.pool.size or POOL_SIZE) // 4):
+            if patient and len(self._long_waiters) < max(1, (self.pool.size or POOL_SIZE) // 4):
                 try:
-                    self._parked.add(caller)
+                    self._long_waiters.add(caller)
                     self.sleep(uniform(0, 0.002))
-                    # A third, as one attempt may wait in two queues and then for the row.
+                    # One attempt can wait for up to three locks, so each gets a third of the time.
                     wait = min(wait * 2, max(left / 3, _BRIEF_WAIT), left)
                     yield wait
                 finally:
-                    self._parked.discard(caller)
+                    self._long_waiters.discard(caller)
             else:
                 self.sleep(min(left, uniform(0, 6 * _BRIEF_WAIT)))
                 yield _BRIEF_WAIT
@@ -169,7 +149,7 @@ class Database:
 
 
 @lru_cache(maxsize=64)
-def _share_repository(kind: Any, dialect_type: Any, paramstyle: str, schema: str | None) -> Any:
+def _shared_repository(kind: Any, dialect_type: Any, paramstyle: str, schema: str | None) -> Any:
     """Engines of one driver share a repository, so that a process compiles each statement once.
 
     The repository gets a new dialect, because an engine's own would keep its listeners alive.
@@ -178,7 +158,7 @@ def _share_repository(kind: Any, dialect_type: Any, paramstyle: str, schema: str
 
 
 def _errors_of(dialect: Dialect) -> tuple[type[Exception], ...]:
-    """What the database raises. Any other exception is the caller's own, as from a signal."""
+    """The exceptions that mean a database failure. Any other reaches the caller unchanged."""
     errors = (SQLAlchemyError, dialect.loaded_dbapi.Error, UnicodeEncodeError)
     if dialect.driver != "asyncpg":
         return errors

@@ -1,4 +1,4 @@
-"""From what the caller gave the store to an engine and its backend."""
+"""Turning the URL or engine that a store was given into a `Database`."""
 
 import re
 from collections.abc import Callable
@@ -20,11 +20,18 @@ from budgetstore.storage.backend import Backend
 from budgetstore.storage.connections.pool import POOL_SIZE
 from budgetstore.storage.database import Database
 from budgetstore.storage.postgres.backend import Postgres
+from budgetstore.storage.postgres.transaction import PostgresTransaction
 from budgetstore.storage.sqlite.backend import Sqlite
+from budgetstore.storage.sqlite.transaction import SqliteTransaction
+from budgetstore.storage.transaction import Transaction
 from budgetstore.values import checks
 
 _ARGUMENT = "url_or_engine"
 _BACKENDS: dict[str, type[Backend]] = {"sqlite": Sqlite, "postgresql": Postgres}
+TRANSACTION_TYPES: dict[type[Backend], type[Transaction]] = {
+    Sqlite: SqliteTransaction,
+    Postgres: PostgresTransaction,
+}
 
 
 def open_database(
@@ -36,7 +43,7 @@ def open_database(
     *,
     is_async: bool,
 ) -> Database:
-    """A URL is only a way to get an engine. Nothing is connected yet."""
+    """Check the arguments, and make an engine if given a URL. This does not connect."""
     if pool_size is not None and not (type(pool_size) is int and 1 <= pool_size <= 1_000):
         raise InvalidInputError("pool_size", "must be an int from 1 to 1,000")
     engine = getattr(url_or_engine, "sync_engine", url_or_engine)
@@ -46,7 +53,7 @@ def open_database(
         backend = backend_for(engine.dialect.name, engine.dialect.driver)
     else:
         engine, backend = make_engine(engine, lock_timeout, is_async=is_async)
-        backend.prepare(engine)
+        backend.set_up_engine(engine)
     name = checked_schema(schema, engine.name, made_engine=made)
     return Database(engine, backend, name, lock_timeout, pool_size, sleep, made_engine=made)
 
@@ -62,7 +69,7 @@ def backend_for(database: str, driver: str) -> Backend:
 
 
 def checked_url(given: object, *, is_async: bool = False) -> URL:
-    """The URL with its driver filled in. No error here repeats it, as it may hold a password."""
+    """Return the URL with its driver filled in. No error quotes it: it may hold a password."""
     if not isinstance(given, str | URL):
         engine = "an AsyncEngine" if is_async else "an Engine"
         raise InvalidInputError(_ARGUMENT, f"must be a URL or {engine}, not {type(given).__name__}")
@@ -73,7 +80,7 @@ def checked_url(given: object, *, is_async: bool = False) -> URL:
             _ARGUMENT, "is not a URL such as sqlite:///budget.db or postgresql://host/database"
         ) from None
     database, _, driver = url.drivername.partition("+")
-    # The rest of such a password would be taken for the host, and shown in errors.
+    # If a password has an unescaped "@", the rest of it would be taken for the host, and be shown.
     stray = "@" in (url.database or "") or re.search(
         r"://[^:/]*:.*@.*@", given if isinstance(given, str) else ""
     )

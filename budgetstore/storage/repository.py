@@ -33,7 +33,7 @@ from budgetstore.storage.connections import faults
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import Statement, number, text_value
 from budgetstore.storage.rows.tables import Record, Table, Tables
-from budgetstore.storage.transaction import Transaction
+from budgetstore.storage.sql_runner import SqlRunner
 from budgetstore.values import ids
 from budgetstore.values.text.jsontext import to_json
 
@@ -59,7 +59,7 @@ class Repository(ABC):
         self._queries: LRUCache[object, Any] = LRUCache(200)
 
     @abstractmethod
-    def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
+    def read(self, tx: SqlRunner, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         """Read the fence, the accounts and every row that is wanted, as of one instant.
 
         `fence` is the fence as last seen, and the plans are read only if it has changed since. With
@@ -67,11 +67,11 @@ class Repository(ABC):
         """
 
     @abstractmethod
-    def lock_fence(self, tx: Transaction) -> None:
+    def lock_fence(self, tx: SqlRunner) -> None:
         """Wait for every transaction that has read the fence, and keep new ones out."""
 
     @abstractmethod
-    def write(self, tx: Transaction, ledger: Ledger, token: int) -> str | None:
+    def write(self, tx: SqlRunner, ledger: Ledger, token: int) -> str | None:
         """Lock the ledger's accounts, check its guard, and write its changes.
 
         If the guard fails, this writes nothing and returns the reason.
@@ -80,7 +80,7 @@ class Repository(ABC):
     @abstractmethod
     def put(
         self,
-        tx: Transaction,
+        tx: SqlRunner,
         table: Table,
         records: Sequence[Record],
         replacing: tuple[str, ...] | None = None,
@@ -91,11 +91,11 @@ class Repository(ABC):
         """
 
     @abstractmethod
-    def number(self, tx: Transaction, indexes: Sequence[int], first: int) -> None:
+    def number(self, tx: SqlRunner, indexes: Sequence[int], first: int) -> None:
         """Give these events, in order, the positions from `first` up."""
 
     @abstractmethod
-    def continue_above(self, tx: Transaction, index: int) -> None:
+    def continue_above(self, tx: SqlRunner, index: int) -> None:
         """After an import, make sure that new events get commit indexes above `index`."""
 
     @abstractmethod
@@ -165,7 +165,7 @@ class Repository(ABC):
             return adding.on_conflict_do_nothing()
         return adding.on_conflict_do_update(set_=changing, **key or {"index_elements": table.key})
 
-    def fence(self, tx: Transaction) -> Fence:
+    def fence(self, tx: SqlRunner) -> Fence:
         found = tx.fetch(self.statement(self._fence_statement), {})
         if not found:
             raise faults.no_schema()
@@ -174,7 +174,7 @@ class Repository(ABC):
     def _fence_statement(self) -> Select[Any]:
         return self.tables.fence.select().where(self.tables.fence.c.id == number(1))
 
-    def last_index(self, tx: Transaction) -> int:
+    def last_index(self, tx: SqlRunner) -> int:
         return int(tx.fetch(self.statement(self._last_index), {})[0][0])
 
     def _last_index(self) -> Select[Any]:
@@ -184,11 +184,11 @@ class Repository(ABC):
         newest = select(func.max(index)).where(index > pruned).scalar_subquery()
         return select(func.coalesce(newest, pruned))
 
-    def index_reached(self, tx: Transaction, accounts: Collection[str]) -> int:
+    def index_reached(self, tx: SqlRunner, accounts: Collection[str]) -> int:
         """A commit index that every later event of these locked accounts will be above."""
         return self.last_index(tx)
 
-    def home_of(self, tx: Transaction, account: str, *, complete: bool) -> str | None:
+    def home_of(self, tx: SqlRunner, account: str, *, complete: bool) -> str | None:
         """The one account that has all of a tree's holds, or None if a search must try them all.
 
         Only a cluster gains from knowing. With `complete`, a cluster first waits for commits that
@@ -196,21 +196,21 @@ class Repository(ABC):
         """
         return None
 
-    def await_journal(self, tx: Transaction) -> None:  # noqa: B027
+    def await_journal(self, tx: SqlRunner) -> None:  # noqa: B027
         """Wait for the journal's last writer to commit, where FOR UPDATE alone would not."""
 
-    def renew(self, tx: Transaction, accounts: Iterable[str]) -> None:
+    def renew(self, tx: SqlRunner, accounts: Iterable[str]) -> None:
         """Lock accounts and give them new versions, which fails any write already sent."""
         renewed = (Account(key, ids.new_token(), None) for key in sorted(accounts))
         records = [*map(conversions.ACCOUNT.record, renewed)]
         self.put(tx, self.tables.accounts, records, ("version",))
 
-    def stop_late_writes(self, tx: Transaction, accounts: Iterable[str]) -> None:
+    def stop_late_writes(self, tx: SqlRunner, accounts: Iterable[str]) -> None:
         """Wait for any commit in progress on these accounts, and fail any late write."""
         self.fence(tx)  # always lock the fence before any account, to avoid deadlocks
         self.renew(tx, accounts)
 
-    def landed(self, tx: Transaction, entries: Sequence[Entry], token: int) -> list[Entry]:
+    def landed(self, tx: SqlRunner, entries: Sequence[Entry], token: int) -> list[Entry]:
         """The stored events that carry this token, in order. A failed write has none."""
         events = self.tables.events
         accounts = sorted({entry.account for entry in entries})

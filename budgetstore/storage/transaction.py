@@ -1,17 +1,17 @@
-"""One transaction: the store's own, or a savepoint in the caller's. Uncommitted, it rolls back."""
+"""One transaction: the store's own, or a savepoint in the caller's. It rolls back by default."""
 
 import logging
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum, auto
 from time import monotonic
 from traceback import walk_tb
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from sqlalchemy import Connection, Executable
+from sqlalchemy import Connection, Executable, Result
 
 from budgetstore.errors import BudgetStoreError, TransactionError
 from budgetstore.storage.connections import faults, internals, interrupts
@@ -20,46 +20,45 @@ from budgetstore.storage.connections.faults import Fault
 from budgetstore.storage.connections.link import Link, driver_of, is_gone
 from budgetstore.storage.connections.watchdog import watchdog
 from budgetstore.storage.database import Database
+from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import Statement
-
-if TYPE_CHECKING:
-    from budgetstore.storage.repository import Repository
 
 logger = logging.getLogger("budgetstore")
 CHUNK = 1_000
-IDLE_TIMEOUT = 5.0  # seconds after which PostgreSQL ends a call that sits idle in a transaction
-_JOINED = "budgetstore.joined"
+_IDLE_TIMEOUT = 5.0  # seconds after which PostgreSQL ends a call that sits idle in a transaction
+_JOINED = "budgetstore.joined"  # the key in a connection's `info` for the call that has joined it
 
 
 class Intent(Enum):
-    READ = auto()  # statements that need not agree with each other
-    LIST = auto()  # the same, for a page: the fence comes along with the settings
-    SNAPSHOT = auto()  # reads of one instant
-    REPORT = auto()  # the same, except on a cluster, where that would hold others up
-    VIEW = auto()  # reads that bring their own settings
-    CALL = auto()  # reads and guarded writes that do, and that may each commit by themselves
-    WRITE = auto()
+    """What a transaction is for, which decides its isolation level and its locks."""
 
-    @property
-    def writes(self) -> bool:
-        return self is Intent.CALL or self is Intent.WRITE
+    READ = auto()  # reads that need not agree with each other
+    LIST = auto()  # like READ, but the first statement also reads the fence, to save a round trip
+    SNAPSHOT = auto()  # reads that all see the same instant
+    REPORT = auto()  # like SNAPSHOT, except on Citus, where a snapshot would hold up writers
+    VIEW = auto()  # reads through `Repository.read`, which on PostgreSQL needs no BEGIN
+    CALL = auto()  # like VIEW, with a guarded write that on PostgreSQL may commit by itself
+    WRITE = auto()  # any other writes, which commit together
 
 
 class Transaction(ABC):
-    """Driver errors leave the `with` as the library's errors. Each database has a subclass."""
+    """A context manager that turns a driver's errors into the library's as they leave the `with`.
 
-    connection: Connection
-    repository: "Repository"
+    Statements go through SQLAlchemy if anything listens to the engine, and else to the driver.
+    """
+
+    repository: Repository
     driver: Driver
-    begun = True  # False while each statement commits by itself
+    begun = True  # False in autocommit mode, where each statement commits by itself
     in_doubt = False  # a commit has been sent and not yet answered
     committed = False
-    overran = False  # it was cut for outlasting `in_time`
-    opening_fence: str | None = None  # what `budgetstore_read` gave as the transaction began
-    _entered = _connected = _saved = False
-    _observed = True  # whether statements go through SQLAlchemy, for its echo and listeners
-    _written = ""  # the last statement that may have committed by itself
+    overran = False  # the watchdog cut the connection because the time limit of `in_time` ran out
+    opening_fence: str | None = None  # the fence as JSON, if it was read as the transaction began
+    _entered = _connected = _has_savepoint = _lost = False
+    _observed = False  # statements go through SQLAlchemy, for the sake of its echo and listeners
+    _last_write = ""  # the SQL of the last write, which in autocommit mode is also the commit
     _link: Link | None = None
+    _connection: Connection | None = None
 
     def __init__(
         self,
@@ -68,17 +67,18 @@ class Transaction(ABC):
         wait: float,
         borrow: Callable[[], Connection] | None = None,
     ) -> None:
-        self.database = database
+        self.database, self.sleep, self.repository = database, database.sleep, database.repository
         self.intent = intent
-        self.wait = wait  # for each lock, in seconds
-        self.joined = borrow is not None
-        self._borrow = borrow
+        self.writes = intent is Intent.CALL or intent is Intent.WRITE
+        self.is_snapshot = intent is Intent.SNAPSHOT
+        self.wait = wait  # the seconds for which a statement may wait for each lock
+        self.joined, self._borrow = borrow is not None, borrow
+        self._answer_timeout = database.network_timeout + 2 * wait
         self._began_at, self._older_error = monotonic(), sys.exception()
-        self._longest_silence = database.network_timeout + 2 * wait
 
     @abstractmethod
     def _begin(self, link: Link) -> None:
-        """Start the store's own transaction, calling `_check_out` on the way."""
+        """Start the store's own transaction. If it is observed, call `_check_out` first."""
 
     @abstractmethod
     def _join(self) -> None:
@@ -87,33 +87,48 @@ class Transaction(ABC):
     @abstractmethod
     def _fault(self, cause: BaseException) -> Fault: ...
 
+    @abstractmethod
+    def find_destination(self) -> Hashable | None:
+        """Ask the database which tables this caller's statements reach, after any listeners.
+
+        Callers who get equal answers may share a commit. None means that this caller may not.
+        """
+
     def __enter__(self) -> Self:
+        database = self.database
         try:
             self._entered = True
-            if self._borrow is None:
-                self._begin(self._take_link())
-            else:
-                self._take_theirs(self._borrow())
+            if self._borrow is not None:
+                self._use_callers_connection(self._borrow())
                 self._join()
+                return self
+            while True:
+                link = self._link = database.pool.take(self, database.network_timeout)
+                is_fresh = link.source is database.engine.pool and monotonic() < link.expires
+                if is_fresh or database.connect(link):
+                    break
+            link.uses += 1
+            self._observed = database.pool.single or internals.is_observed(database.engine)
+            if not self._observed and link.driver is not None:
+                self.driver, self._connected = link.driver, True
+            self._begin(link)
         except BaseException as error:
             self.__exit__(type(error), error, error.__traceback__)
             raise
         return self
 
-    def _take_link(self) -> Link:
-        database = self.database
-        while True:
-            link = self._link = database.pool.take(self, database.network_timeout)
-            if link.source is database.engine.pool and monotonic() < link.expires:
-                return link
-            if database.connect(link):
-                return link
+    @property
+    def connection(self) -> Connection:
+        """SQLAlchemy's connection. While nothing listens, it is checked out only on first use."""
+        return self._connection or self._check_out()
 
-    def _check_out(self, link: Link, hooked: bool) -> None:
-        self._use(link.connection_for(self.database.engine, check_out=hooked), link.driver)
-        link.uses += 1
+    def _check_out(self) -> Connection:
+        assert self._link is not None
+        connection = self._connection = self._link.check_out(self.database.engine)
+        self.driver, self._connected = driver_of(connection), True
+        return connection
 
-    def _take_theirs(self, connection: Connection) -> None:
+    def _use_callers_connection(self, connection: Connection) -> None:
         self._info = connection.info
         # Two calls in one transaction share its locks, so nothing would keep them apart.
         if self._info.setdefault(_JOINED, self) is not self:
@@ -123,114 +138,115 @@ class Transaction(ABC):
                 "another call is still running in this transaction; make joined calls one "
                 "after another, or together with apply()"
             )
-        self._use(connection, None)
-        # As any statement through SQLAlchemy would, or the caller's commit() would do nothing.
+        self._connection, self.driver, self._connected = connection, driver_of(connection), True
+        self._observed = internals.is_observed(connection.engine, connection)
+        self.repository = self.database.repository_for(connection.dialect, type(self.repository))
+        # Unless SQLAlchemy knows of a transaction, the caller's `commit()` would do nothing.
         if not connection.in_transaction():
             connection.begin()
 
-    def _use(self, connection: Connection, driver: Driver | None) -> None:
-        self.connection = connection
-        self.driver = driver or driver_of(connection)
-        self._connected = True
-        self._observed = internals.is_observed(connection)
-        database = self.database
-        self.repository = database.repository_for(connection.dialect, database.repository_type)
+    def _begin_savepoint(self) -> None:
+        self.run("SAVEPOINT budgetstore")
+        self._has_savepoint = True
 
     def choose_repository(self, *, distributed: bool) -> None:  # noqa: B027
-        """Switch to the repository that suits the tables, as a read has just found them."""
-
-    def _save(self) -> None:
-        self.run("SAVEPOINT budgetstore")
-        self._saved = True
+        """Switch to the repository for Citus, or for plain PostgreSQL, as a read has found."""
 
     def ensure_begun(self) -> None:  # noqa: B027
-        """From here on, statements commit together."""
+        """Leave autocommit mode, so that the statements from here on commit together."""
 
     def allow_pauses(self) -> None:  # noqa: B027
-        """Keep the locks however long the caller or a statement takes."""
+        """Turn off the timeouts that end a slow or idle transaction, as for a migration."""
 
     def stop_readers_blocking(self) -> None:  # noqa: B027
-        """For good, and for every connection to this database."""
+        """Put a SQLite file in WAL mode, in which reads do not block commits. The mode persists."""
 
     @contextmanager
-    def in_time(self, patiences: float = 2) -> Iterator[None]:
-        """Cut our own connection if these statements, however they are run, take longer in all."""
-        driver, seconds = self.driver, patiences * self.database.network_timeout
-        if self.joined or driver.all_due:
+    def in_time(self, timeouts: float = 2) -> Iterator[None]:
+        """Cut the store's own connection if the `with` outlasts this many network timeouts."""
+        driver, seconds = self.driver, timeouts * self.database.network_timeout
+        if self.joined or driver.batch_deadline:
             yield
             return
         try:
-            driver.all_due = monotonic() + seconds
+            driver.batch_deadline = monotonic() + seconds
             yield
         finally:
-            if driver.silenced and 0 < driver.all_due < monotonic():
-                self.overran, self._longest_silence = True, seconds
-            driver.all_due = 0
+            if driver.was_cut and 0 < driver.batch_deadline < monotonic():
+                self.overran, self._answer_timeout = True, seconds
+            driver.batch_deadline = 0
 
     def run(self, sql: str, parameters: Any = ()) -> Rows:
+        """Run SQL that is written for this driver, and return all its rows."""
         driver = self.driver
-        driver.due = monotonic() + self._longest_silence
+        driver.statement_deadline = monotonic() + self._answer_timeout
         if self._observed:
             result = self.connection.exec_driver_sql(sql, parameters)
             rows: Rows = result.fetchall() if result.returns_rows else ()
         else:
             rows = driver.run(sql, parameters)
-        driver.due = 0
+        driver.statement_deadline = 0
         return rows
 
     def run_many(self, sql: str, rows: Rows) -> None:
-        self.driver.due = monotonic() + self._longest_silence
+        self.driver.statement_deadline = monotonic() + self._answer_timeout
         if self._observed:
             self.connection.exec_driver_sql(sql, list(rows))
         else:
             self.driver.run_many(sql, rows)
-        self.driver.due = 0
+        self.driver.statement_deadline = 0
 
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         return self.run(statement.sql, statement.bound(values))
 
     def fetch_write(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
-        """Run a statement that writes. Outside a transaction it commits by itself."""
-        self.in_doubt, self._written = not self.begun, statement.sql
+        """Run a statement that writes. In autocommit mode, the statement is also the commit."""
+        self.in_doubt, self._last_write = not self.begun, statement.sql
         return self.fetch(statement, values)
 
     def wrote_nothing(self) -> None:
-        """The last write's guard failed, so there is no commit to be in doubt about."""
+        """Note that the last write's guard failed, so that no commit is in doubt."""
         self.in_doubt = False
 
     def stream(self, query: Executable, values: Mapping[str, Any] | None = None) -> Iterator[Rows]:
-        """A large result in chunks, with a chance to be cancelled between them."""
+        """Yield a large result in chunks. An async caller can be cancelled between chunks."""
         options = {"yield_per": CHUNK}
         with self.connection.execute(query, values, execution_options=options) as result:
             for chunk in result.partitions(CHUNK):
                 yield chunk
-                self.database.sleep(0)
+                self.sleep(0)
 
     def commit(self) -> None:
-        if not self.joined:
+        if self.joined:
+            self._leave_savepoint()
+        else:
             self.in_doubt = True
-            self._end("commit")
-        elif self._saved:
-            self.run("RELEASE SAVEPOINT budgetstore")
+            if self.begun or self._connection:
+                self._end("commit")
         self.committed = True
+
+    def _leave_savepoint(self) -> None:
+        if self._has_savepoint:
+            self.run("RELEASE SAVEPOINT budgetstore")
 
     def _roll_back(self) -> None:
         if not self.joined:
             self._end("rollback")
-        elif self._saved:
+        elif self._has_savepoint:
             self.run("ROLLBACK TO SAVEPOINT budgetstore")
             self.run("RELEASE SAVEPOINT budgetstore")
 
     def _end(self, how: str) -> None:
-        driver = self.driver
-        driver.due = monotonic() + self._longest_silence
-        known = self.connection.get_transaction() is not None
-        if known:
-            getattr(self.connection, how)()
-        # SQLAlchemy has not heard of what went straight to the driver, and forgets a failed commit.
-        if self.begun and (not known or how == "rollback"):
+        driver, connection = self.driver, self._connection
+        driver.statement_deadline = monotonic() + self._answer_timeout
+        sqlalchemy_began = connection is not None and connection.get_transaction() is not None
+        if sqlalchemy_began:
+            getattr(connection, how)()
+        # SQLAlchemy does not end a transaction that began on the driver alone. It also sends no
+        # rollback after a commit has failed.
+        if self.begun and (not sqlalchemy_began or how == "rollback"):
             getattr(driver.dbapi, how)()
-        driver.due = 0
+        driver.statement_deadline = 0
 
     def __exit__(
         self,
@@ -238,93 +254,93 @@ class Transaction(ABC):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        translated, sound = None, False
-        interrupt = error and interrupts.find(error, self._older_error)
+        translated, reusable = None, False
+        interrupt = None if error is None else interrupts.find(error, self._older_error)
         try:
             if error is not None and interrupt is None:
-                translated = self._translated(error)
-            if self._connected and not (is_gone(self.connection) or self.driver.silenced):
-                # What an interrupt left half done is not worth the risk on a link of our own.
-                interrupted = self.driver.due and translated is None and self._can_reconnect()
-                if not (self.committed or interrupted):
+                translated = self._translate(error)
+            gone = self._lost or (self._connection is not None and is_gone(self._connection))
+            if self._connected and not (gone or self.driver.was_cut):
+                # An interrupt in mid-statement leaves a connection in an unknown state, so the
+                # connection is closed rather than rolled back, unless it is the application's.
+                is_ours = not (self.joined or self.database.pool.single)
+                half_done = is_ours and self.driver.statement_deadline and translated is None
+                if not (self.committed or half_done):
                     self._roll_back()
-                sound = not interrupted
+                reusable = not half_done
         except self.database.errors as failure:
-            interrupt = interrupts.find(failure, self._older_error)
-            # The outcome is already decided. This must not replace it.
+            # A failed rollback must not replace the error that caused the rollback.
             logger.debug("could not tidy up after a transaction: %r", failure)
+            interrupt = interrupts.find(failure, self._older_error)
         finally:
             self._connected = False
-            self._let_go(sound)
+            if self.joined:
+                self._return_callers_connection()
+            else:
+                self.database.give_back(self, self._link, reusable=reusable)
             self._entered = False
         if interrupt is not None and interrupt is not error:
             raise interrupt from None
         if translated is not None:
-            if isinstance(translated, faults.TransientError) and not self.overran:
-                translated.after_a_pause = self._was_paused()
             raise translated from getattr(error, "orig", error)
 
-    def _was_paused(self) -> bool:
-        lasted = monotonic() - self._began_at
-        is_ours = self.begun and hasattr(self, "driver") and not self.driver.silenced
-        return is_ours and lasted >= min(IDLE_TIMEOUT, self.database.network_timeout)
-
-    def _can_reconnect(self) -> bool:
-        return not (self.joined or self.database.pool.single)
-
-    def _let_go(self, sound: bool) -> None:
-        if not self.joined:
-            self.database.give_back(self, self._link, sound=sound)
-        elif hasattr(self, "_info") and self._info.get(_JOINED) is self:
+    def _return_callers_connection(self) -> None:
+        if hasattr(self, "_info") and self._info.get(_JOINED) is self:
             del self._info[_JOINED]
             if hasattr(self, "driver"):
-                self.driver.due = 0
-                watchdog.watched.discard(self.driver)
+                watchdog.unwatch(self.driver)
                 self.driver.restore()
 
     def abandon(self) -> None:
-        """An interrupt can land on the way into `__exit__`, which would leave the locks held."""
+        """Roll back, if an interrupt stopped `__exit__` from running and so left locks held."""
         if self._entered:
             self.__exit__(None, None, None)
 
-    def _translated(self, error: BaseException) -> BudgetStoreError | None:
+    def _translate(self, error: BaseException) -> BudgetStoreError | None:
+        """Return the library's error for a database failure, or None for any other exception."""
         if not isinstance(error, self.database.errors):
             return None
         if isinstance(error, OSError | UnicodeError) and not _came_from_a_statement(error):
-            return None  # as from the caller's file, or its `progress`
+            return None  # the caller's export file or `progress` callback raised it
         cause = getattr(error, "orig", None) or error
         driver = self.driver if self._connected else getattr(self._link, "driver", None)
-        if driver is not None and driver.silenced:
-            fault, cause = Fault.LOST, faults.silence(self._longest_silence)
+        was_cut = driver is not None and driver.was_cut
+        if was_cut:
+            fault, cause = Fault.LOST, faults.no_answer(self._answer_timeout)
         else:
             fault = Fault.LOST if self._is_disconnect(cause) else self._fault(cause)
         if fault is Fault.LOST:
-            if self._connected and not is_gone(self.connection):
-                self.connection.invalidate()
+            self._lost = True
+            if self._connection is not None and not is_gone(self._connection):
+                self._connection.invalidate()
             if not self.joined:
                 self.database.pool.expire()
-        if self.in_doubt and (fault in (Fault.LOST, Fault.UNSURE) or self._is_a_listeners(error)):
-            return faults.CommitLostError(f"the commit did not land: {faults.summary(cause)}")
-        self.in_doubt = False
-        return self._error_for(fault, cause)
+        # An error from some other statement is a listener's, and may have followed the commit.
+        failed_sql = getattr(error, "statement", None) or ""
+        from_listener = self._observed and not self.begun and self._last_write not in failed_sql
+        if self.in_doubt and (fault in (Fault.LOST, Fault.UNSURE) or from_listener):
+            translated: BudgetStoreError = faults.CommitLostError(
+                f"the commit did not land: {faults.summary(cause)}"
+            )
+        else:
+            self.in_doubt, translated = False, self._error_for(fault, cause)
+        if isinstance(translated, faults.TransientError) and self._lost and not was_cut:
+            idle_timeout = min(_IDLE_TIMEOUT, self.database.network_timeout)
+            translated.after_a_pause = self.begun and monotonic() >= self._began_at + idle_timeout
+        return translated
 
-    def _is_a_listeners(self, error: BaseException) -> bool:
-        """Such an error may have come after our statement, and so after its commit."""
-        failed = getattr(error, "statement", None) or ""
-        return self._observed and not self.begun and self._written not in failed
-
-    def _error_for(self, fault: Fault, cause: BaseException) -> BudgetStoreError:
-        return faults.error_for(fault, cause)
+    @abstractmethod
+    def _error_for(self, fault: Fault, cause: BaseException) -> BudgetStoreError: ...
 
     def _is_disconnect(self, cause: Any) -> bool:
-        """SQLAlchemy's own judgement, also for an error that did not pass through it."""
-        if isinstance(cause, OSError) or (self._connected and is_gone(self.connection)):
+        """Ask SQLAlchemy whether the error means a lost connection, even if it never saw it."""
+        connection = self._connection
+        if isinstance(cause, OSError) or (connection is not None and is_gone(connection)):
             return True
-        dialect = self.connection.dialect if self._connected else self.database.engine.dialect
-        pooled = self.connection.connection if self._connected else None
-        return dialect.is_disconnect(cause, pooled, None)
+        dialect = (connection or self.database.engine).dialect
+        return dialect.is_disconnect(cause, self.driver.dbapi if self._connected else None, None)
 
 
 def _came_from_a_statement(error: BaseException) -> bool:
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
-    return any(each.startswith(("sqlalchemy.engine", Driver.__module__)) for each in modules)
+    callers = (frame.f_locals.get("self") for frame, _ in walk_tb(error.__traceback__))
+    return any(isinstance(each, Connection | Result | Driver | Link) for each in callers)

@@ -1,10 +1,11 @@
 """What all calls on one store share, and how a call gets a transaction and retries it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from datetime import datetime
 from time import monotonic, time_ns
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
@@ -12,9 +13,11 @@ from budgetstore.errors import BusyError
 from budgetstore.rules.core.state import DefaultTtl
 from budgetstore.storage.connections.faults import CollisionError, TransientError
 from budgetstore.storage.database import Database
+from budgetstore.storage.engines import TRANSACTION_TYPES
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.work.identity import Identity
+from budgetstore.work.jobs import Job
 from budgetstore.work.memory import Memory
 
 T = TypeVar("T")
@@ -28,6 +31,8 @@ class Context:
     clock: Callable[[], datetime] | None
     default_ttl: DefaultTtl | None
     borrow: Callable[[], Connection] | None = None  # set by `using`: gives the caller's connection
+    # The last job to arrive for each lock, from which the next job learns whether it has company.
+    latest_jobs: WeakValueDictionary[Hashable, Job] = field(default_factory=WeakValueDictionary)
 
     def now(self) -> int:
         if self.clock is None:
@@ -37,7 +42,7 @@ class Context:
     def transaction(self, intent: Intent, wait: float) -> Transaction:
         database = self.database
         borrow = self.borrow or database.stand_in
-        return database.backend.transaction(database, intent, wait, borrow)
+        return TRANSACTION_TYPES[type(database.backend)](database, intent, wait, borrow)
 
     def retry(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
         """Call `attempt(wait)` again after each lock timeout or brief fault, until the deadline.

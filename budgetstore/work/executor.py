@@ -240,7 +240,7 @@ class Executor:
                         result = work(tx)
                     tx.commit()
             except CommitLostError:
-                in_doubt = intent.writes
+                in_doubt = tx.writes
                 raise
             finally:
                 tx.abandon()

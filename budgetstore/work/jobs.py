@@ -1,6 +1,7 @@
 """What a caller hands to a unit of work."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from contextvars import Context
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from budgetstore.rules.ledger.command import Command
 from budgetstore.storage.connections import faults
 
 
-class Job(Struct, eq=False):
+class Job(Struct, eq=False, weakref=True):
     """One caller's commands, which are decided in order and committed together."""
 
     commands: Sequence[Command]
@@ -22,6 +23,10 @@ class Job(Struct, eq=False):
     outcomes: list[Outcome] | None = None
     error: Exception | None = None
     may_let_go: bool = True  # whether the lock may be released in order to sum many holds
+    # These three serve `sharing.line_for`, on an engine whose listeners could choose a schema.
+    must_probe: bool | None = None  # whether to find `destination` first; None until decided
+    destination: Hashable | None = None  # which tables the caller's statements reach
+    variables: Context | None = None  # the caller's context variables, which listeners may read
 
     @property
     def finished(self) -> bool:

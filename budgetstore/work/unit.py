@@ -10,6 +10,7 @@ Rules do no I/O. One that cannot finish raises an exception, and is run again fr
 """
 
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -56,8 +57,8 @@ def load_and_decide(
     """
     now, earlier = None, context.memory.facts
     while True:  # this ends, as each round adds to `wanted` and a rule's needs are finite
-        facts = tx.repository.read(tx, wanted, earlier.fence, lock=wanted.lock and tx.intent.writes)
-        facts.final |= not tx.intent.writes
+        facts = tx.repository.read(tx, wanted, earlier.fence, lock=wanted.lock and tx.writes)
+        facts.final |= not tx.writes
         context.memory.learn(facts)
         if now is None or facts.final != earlier.final:  # read the clock again after locking
             now = context.now()
@@ -101,7 +102,8 @@ class UnitOfWork:
         context, jobs, deadline = self._context, self._jobs, self._deadline
         patient = len(self._accounts) == 1 or context.database.backend.repository.single_writer
         try:
-            context.retry(self._attempt, deadline, patient=patient)
+            attempt = self._probe if jobs[0].must_probe else self._attempt
+            context.retry(attempt, deadline, patient=patient)
         except Unlocked:
             pass  # `_decide` has added the missing accounts to the job
         except (TooMuchToSum, Crowded) as obstacle:
@@ -118,6 +120,17 @@ class UnitOfWork:
                     job.fail(error)
                 else:  # run each job alone, so that one bad job does not fail the others
                     UnitOfWork(context, [job]).run()
+
+    def _probe(self, wait: float) -> None:
+        """Find where a lone job's statements land, and leave the job to queue by that."""
+        [job], tx = self._jobs, self._context.transaction(Intent.VIEW, wait)
+        try:
+            with tx:
+                destination = tx.find_destination()
+                tx.commit()  # a rollback would undo a session's setting that a listener has made
+        finally:
+            tx.abandon()
+        job.variables, job.destination, job.must_probe = copy_context(), destination, False
 
     def _attempt(self, wait: float) -> None:
         for job in self._jobs:

@@ -163,7 +163,7 @@ def test_a_call_that_is_pruned_between_two_statements_is_counted_once(
 
     monkeypatch.setattr(answering, "MOST_SUMMED_UNDER_LOCK", -1 if many else 100)
     monkeypatch.setattr(PastCalls, "pruned", read_and_then_prune)
-    if many and not other._executor.context.database.repository_type.reads_one_instant:
+    if many and not other._executor.context.database.repository.reads_one_instant:
         pytest.skip("On a cluster, prune waits for a snapshot.")
     assert [member.remaining("cost") for _ in range(2)] == [970, 970]
     assert not pruning

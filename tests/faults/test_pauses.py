@@ -11,8 +11,9 @@ from sqlalchemy import create_engine, event
 
 from budgetstore import BudgetStore, Grant
 from budgetstore.storage import database
+from budgetstore.storage.transaction import Transaction
 from budgetstore.work import unit
-from tests.integration.drivers import POSTGRES, Application, sync_engine
+from tests.integration.drivers import POSTGRES, Application, bare
 from tests.support.processes import CONTEXT
 from tests.support.waiting import PATIENCE
 
@@ -25,24 +26,33 @@ def test_a_call_that_the_server_ended_for_idling_is_made_again(
     """Every case waits at once, since the server's five seconds cannot be shortened."""
     monkeypatch.setattr(unit, "GUARDED_TRIES", 0)  # so each call reads and writes under the lock
 
+    pauses = {}  # for each store's database, the step before which it has yet to pause
+
+    def pausing(step):
+        original = getattr(Transaction, step)
+
+        def paused(tx, *arguments):
+            if pauses.get(tx.database) == step:
+                del pauses[tx.database]
+                time.sleep(5.3)
+            return original(tx, *arguments)
+
+        return paused
+
     def pause_before(step, driver):
-        name, pauses = f"{step} {driver}", []
+        grant = Grant(f"{step} {driver}")
         with start_blocking_portal() as portal, Application(driver, budget_url, portal) as app:
-            engine = app.engine()
+            store = app.store(app.engine())
+            pauses[bare(store)._executor.context.database] = step
+            decision = store.authorize(grant, "r", exposure=1)
+        return decision.replayed, budget_store.usage(grant).exposed
 
-            def pause(connection, cursor=None, statement="COMMIT", *_):
-                if step in statement and not pauses:
-                    pauses.append(step)
-                    time.sleep(5.3)
-
-            event.listen(sync_engine(engine), "before_cursor_execute", pause)
-            event.listen(sync_engine(engine), "commit", pause)
-            decision = app.store(engine).authorize(Grant(name), "r", exposure=1)
-        return pauses == [step], decision.replayed, budget_store.usage(Grant(name)).exposed
-
-    cases = [(step, driver) for step in ("budgetstore_write", "COMMIT") for driver in POSTGRES]
-    with ThreadPoolExecutor(len(cases)) as pool:
-        assert [*pool.map(pause_before, *zip(*cases, strict=True))] == [(True, False, 1)] * 8
+    steps = ("fetch_write", "commit")
+    for step in steps:
+        monkeypatch.setattr(Transaction, step, pausing(step))
+    with ThreadPoolExecutor(8) as pool:
+        calls = [pool.submit(pause_before, step, driver) for step in steps for driver in POSTGRES]
+    assert ([call.result() for call in calls], pauses) == ([(False, 1)] * 8, {})
 
 
 def read_with_a_stop(url, stopping):

@@ -5,13 +5,12 @@ import subprocess
 import sys
 
 import pytest
-from sqlalchemy import create_engine, event
+from sqlalchemy import Pool, create_engine, event
 
 from budgetstore import BudgetStore
 from budgetstore.storage.connections import internals
 from budgetstore.storage.connections.drivers import driver_for, sqlite3_connection
 from tests.integration.drivers import POSTGRES, SQLITE, on, sync_engine
-from tests.support.ways import trace
 
 
 @pytest.fixture
@@ -23,35 +22,55 @@ def plain(tmp_path):
 
 def test_a_store_does_not_make_its_engine_seem_watched(plain):
     BudgetStore(plain)
-    with plain.connect() as connection:
-        assert not internals.is_observed(connection)
-        event.listen(plain, "commit", lambda _: None)
-        assert internals.is_observed(connection)
+    assert not internals.is_observed(plain)
+    event.listen(plain, "commit", lambda _: None)
+    assert internals.is_observed(plain)
+
+
+@pytest.mark.parametrize("name", ["checkin", "reset", "handle_error", "do_executemany"])
+def test_a_listener_that_comes_too_late_to_redirect_is_still_noticed(plain, name):
+    event.listen(plain, name, lambda *_: None)
+    assert (internals.is_observed(plain), internals.could_redirect(plain)) == (True, False)
+
+
+def test_a_listener_on_every_pool_is_noticed(plain):
+    event.listen(Pool, "checkout", listener := lambda *_: None)
+    try:
+        assert internals.could_redirect(plain)
+    finally:
+        event.remove(Pool, "checkout", listener)
 
 
 def test_an_engines_pool_and_its_options_can_be_read(plain):
     assert internals.root_of(plain.execution_options(a=1).execution_options(b=2)) is plain
-    assert internals.longest_life(plain.pool) == 70
+    assert internals.PoolOfOne(plain, None, None).lifetime == 70
 
 
-def test_defaults_are_added_to_the_stores_connect_arguments_alone(plain):
-    seen = []
-    event.listen(plain, "do_connect", lambda *call: seen.append(dict(call[3])))
-    defaults = {"timeout": 9, "check_same_thread": True}
-    internals.connector(plain.pool, lambda _: defaults)(None).close()
-    plain.connect().close()
-    assert seen == [{"timeout": 9, "check_same_thread": False}, {"check_same_thread": False}]
+@on("psycopg")
+def test_defaults_are_added_to_the_stores_connect_arguments_alone(app, engine):
+    timeouts, calls = [], []
+
+    @event.listens_for(engine, "connect")
+    def note(connection, _):
+        timeouts.append(connection.info.get_parameters().get("connect_timeout"))
+
+    store = app.store(engine, lock_timeout=9)
+    store.check()
+    event.listen(engine, "do_connect", lambda *_: calls.append(1))
+    engine.dispose()
+    store.check()
+    engine.connect().close()
+    assert (timeouts, len(calls)) == (["9", "9", None], 2)
 
 
 @pytest.mark.parametrize(
     "name", ["checkout", "engine_connect", "begin", "before_cursor_execute", "do_execute"]
 )
-def test_only_the_applications_own_listeners_tell_callers_apart(plain, name):
-    engine = plain.execution_options(isolation_level="SERIALIZABLE")
-    trace(plain)
-    assert not internals.tells_callers_apart(engine)
+def test_any_listener_that_runs_before_a_statement_could_redirect_it(plain, name):
+    engine = plain.execution_options(tenant="red")
+    assert not internals.could_redirect(engine)
     event.listen(plain, name, lambda *_: None)
-    assert internals.tells_callers_apart(engine)
+    assert internals.could_redirect(engine)
 
 
 def driver_in(app, work):

@@ -7,9 +7,10 @@ import pytest
 from sqlalchemy import Engine, event
 
 from budgetstore import BudgetStore
-from tests.concurrency.observing import commits
+from tests.concurrency.observing import commits, locked
 from tests.integration.drivers import POSTGRES, bare, on, sync_engine
 from tests.integration.workloads import GRANT, in_threads, make_every_call
+from tests.support.waiting import wait_until
 from tests.support.ways import trace
 
 TENANTS = ("red", "blue")
@@ -94,14 +95,22 @@ def test_calls_keep_the_cap_where_the_servers_default_is_serializable(app):
 
 @on("aiosqlite", "asyncpg")
 def test_callers_share_commits_under_a_tracer(app):
-    store = app.store()
+    store = app.store(lock_timeout=60)
+    budget, lines = bare(store.create_budget("org")), bare(store)._executor.runtime._lines
     trace(sync_engine(store.engine))
 
     async def together():
-        await asyncio.gather(*(bare(store).authorize(GRANT, str(n)) for n in range(10)))
+        await asyncio.gather(*(budget.consume({"cost": 1}) for _ in range(10)))
 
-    app.portal.call(together)
-    assert commits(app.url) == 1
+    def in_a_shared_line():
+        return sum(bool(job.destination) for line in [*lines.values()] for job in [*line.wakeups])
+
+    with locked(app.url, "org"):
+        calls = app.portal.start_task_soon(together)
+        wait_until(lambda: in_a_shared_line() == 9)
+    calls.result()
+    # One commit made the budget. The first caller had no company, and the rest took two at most.
+    assert commits(app.url) <= 4
 
 
 @on("pysqlite")

@@ -43,7 +43,6 @@ def trace(engine):
     def take_note(*_):
         pass
 
-    take_note.__module__ = "opentelemetry.instrumentation.sqlalchemy.engine"
     for name in ("before_cursor_execute", "after_cursor_execute", "handle_error"):
         event.listen(engine, name, take_note)
     for name in ("connect", "checkout", "checkin", "close"):

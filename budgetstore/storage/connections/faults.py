@@ -1,4 +1,4 @@
-"""What a driver's error means, and the library's error for each meaning."""
+"""The kinds of database failure, and the library's error for each kind."""
 
 from enum import Enum, auto
 
@@ -15,12 +15,12 @@ from budgetstore.errors import (
 class Fault(Enum):
     LOCKED = auto()
     DOOMED = auto()  # a deadlock or a stale snapshot: only a new transaction can succeed
-    COLLISION = auto()
+    COLLISION = auto()  # a unique key was already taken
     NO_SCHEMA = auto()
     TIMED_OUT = auto()  # the server gave up on the statement
     LOST = auto()  # the connection is gone, or cannot be trusted
     READ_ONLY = auto()
-    UNSURE = auto()  # the connection is sound, but a commit may have landed all the same
+    UNSURE = auto()  # the connection works, but a commit that gave an error may have landed
     OTHER = auto()
 
 
@@ -38,16 +38,16 @@ class UnreachableError(StorageError):
     """No connection could be made."""
 
 
-class CrowdedError(TransientError):
+class ServerFullError(TransientError):
     """The server has no connection to spare for now."""
 
 
 class CommitLostError(TransientError):
-    """The commit was sent and no answer came. It never reaches a caller unresolved."""
+    """A commit got no answer. The store looks up whether it landed before it tells the caller."""
 
 
 def public(error: BudgetStoreError) -> BudgetStoreError:
-    """A copy for one caller, of an exported class: the kinds above only steer retries."""
+    """Copy an error for a caller. The private classes above become a plain `StorageError`."""
     restore, (kind, message), fields = error.__reduce__()
     copy: BudgetStoreError = restore(
         StorageError if isinstance(error, StorageError) else kind, message
@@ -118,9 +118,9 @@ def summary(cause: BaseException) -> str:
         return f"the connection's client_encoding cannot carry this text; use UTF-8 ({cause})"
     if isinstance(cause, TimeoutError) and not str(cause):
         return "no answer came within the driver's timeout or command_timeout"
-    # Later lines can quote whole rows.
+    # Only the first line is kept, because later lines can quote whole rows of users' data.
     return str(cause).partition("\n")[0] or type(cause).__name__
 
 
-def silence(seconds: float) -> TimeoutError:
+def no_answer(seconds: float) -> TimeoutError:
     return TimeoutError(f"the server sent no answer in {seconds:.1f} seconds")

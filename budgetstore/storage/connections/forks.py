@@ -6,13 +6,16 @@ from threading import RLock
 from weakref import WeakSet
 
 _watchers: WeakSet[object] = WeakSet()
-_turn = RLock()  # two threads may fork at once, or make a store during a fork
+_turn = RLock()  # held during a fork, as other threads may be forking or making a store
 _forking: list[object] = []
 _abandoned: list[object] = []
 
 
 def watch(watcher: object) -> None:
-    """Call whichever of before_fork, after_fork_in_parent and after_fork_in_child it has."""
+    """Call the watcher's `before_fork`, `after_fork_in_parent` and `after_fork_in_child` methods.
+
+    Each method is optional. The watcher is held weakly.
+    """
     with _turn:
         _watchers.add(watcher)
 
@@ -20,7 +23,8 @@ def watch(watcher: object) -> None:
 def abandon(*inherited: object) -> None:
     """Keep the parent's objects alive in the child, so that no finalizer touches its sockets."""
     _abandoned.append(inherited)
-    # Exit clears even this module, and a pool would then roll back the parent's transaction.
+    # Python frees even module globals at exit, and a freed pool would roll back the parent's
+    # transaction. An extra reference count prevents that.
     with suppress(ImportError, AttributeError):
         import ctypes
 

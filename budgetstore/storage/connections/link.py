@@ -1,7 +1,8 @@
-"""One place in the store's pool, and the connection that fills it."""
+"""A link is one slot in the store's pool, with the database connection that fills it."""
 
 import sys
 from collections.abc import Callable
+from time import monotonic
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Pool
@@ -10,7 +11,8 @@ from sqlalchemy.pool import ConnectionPoolEntry
 from budgetstore.storage.connections import internals, interrupts
 from budgetstore.storage.connections.drivers import Driver, driver_for
 
-_DRIVER = "budgetstore.driver"
+_DRIVER = "budgetstore.driver"  # a key in SQLAlchemy's `info` for a connection
+Creator = Callable[[ConnectionPoolEntry], Any]
 
 
 def driver_of(connection: Connection) -> Driver:
@@ -22,71 +24,79 @@ def driver_of(connection: Connection) -> Driver:
 
 
 def is_gone(connection: Connection) -> bool:
-    """One that may not reconnect counts as closed once it is invalidated."""
+    """SQLAlchemy reports a lost connection as closed, not invalidated, if it may not reconnect."""
     return connection.invalidated or connection.closed
 
 
 class Link:
-    """A connection made as the engine makes its own, on which the engine's listeners fire."""
-
-    def __init__(self) -> None:
-        self.user: object | None = None  # the only record of whether it is free
-        self.driver: Driver | None = None
-        self.connection: Connection | None = None
-        self.source: Pool | None = None  # the engine's pool that it was made like
-        self.expires = 0.0
-        self.uses = 0
-        self.checked_out = False
-        self._pool: internals.PoolOfOne | None = None
+    user: object | None = None  # the transaction that has taken this link, or None if it is free
+    driver: Driver | None = None
+    connection: Connection | None = None  # set only between `check_out` and `check_in`
+    source: Pool | None = None  # the engine's pool when this connected; `dispose` replaces that
+    expires = 0.0  # from this monotonic time on, whoever takes the link must connect again
+    uses = 0  # transactions since it connected
+    _pool: internals.PoolOfOne | None = None
 
     def open(
-        self, engine: Engine, connect: internals.Connect, made: Callable[[Driver], None]
-    ) -> None:
-        """`made` gets the driver before any listener does."""
+        self,
+        engine: Engine,
+        connect: Callable[[Creator, ConnectionPoolEntry], Any],
+        opened: Callable[[Driver], None],
+    ) -> float:
+        """Connect as the engine would, and return the time at which `pool_recycle` runs out.
 
-        def create(record: ConnectionPoolEntry) -> Any:
-            dbapi = connect(record)
+        `opened` is called before any of the engine's `connect` listeners.
+        """
+
+        def create(creator: Creator, record: ConnectionPoolEntry) -> Any:
+            dbapi = connect(creator, record)
             self.driver = record.info[_DRIVER] = driver_for(engine, dbapi)
-            self.uses = 0
-            made(self.driver)
+            # A `checkout` listener can force a new connection, which misses the store's set-up.
+            # Left expired, such a connection serves only the current transaction.
+            self.uses, self.expires = 0, 0
+            opened(self.driver)
             return dbapi
 
         self.source = engine.pool
-        self._pool = internals.PoolOfOne(engine.pool, create, self._closing)
+        self._pool = internals.PoolOfOne(engine, create, self._before_closing)
         self._pool.connection  # noqa: B018 - connects
+        return monotonic() + self._pool.lifetime
 
-    def connection_for(self, engine: Engine, *, check_out: bool) -> Connection:
-        """With nobody to tell of a checkout, one `Connection` serves call after call."""
-        connection = self.connection
-        if check_out or connection is None or not internals.is_current(connection, engine):
-            self.checked_out = check_out
-            connection = self.connection = internals.connection_on(
-                engine, self._pool or engine.pool, check_out=check_out
-            )
-            if self._pool is None:  # the engine's single connection
-                self.driver = driver_of(connection)
-        return connection
+    def check_out(self, engine: Engine) -> Connection:
+        """Wrap the connection for SQLAlchemy, which calls the engine's listeners as it does so."""
+        if self._pool is not None:
+            self.connection = self._pool.check_out(engine)
+        else:  # the engine has a single connection, which the store has to borrow
+            self.connection = engine.connect()
+            self.driver = driver_of(self.connection)
+        return self.connection
 
-    def check_in(self) -> None:
-        connection, self.connection, self.checked_out = self.connection, None, False
-        if connection is not None:
-            connection.close()
-        # SQLAlchemy swallows an exception during a checkin, and closes the connection instead.
-        closed_during = self._pool.closed_during if self._pool and connection else None
-        if interrupt := interrupts.find(closed_during, sys.exception()):
+    def check_in(self, *, reusable: bool) -> None:
+        connection, self.connection, driver = self.connection, None, self.driver
+        assert connection is not None
+        if not (reusable or is_gone(connection)):
+            connection.invalidate()
+        if self._pool is None:
+            self.driver = None
+            if reusable and driver:
+                driver.restore()
+        connection.close()
+        if self._pool is None or driver is None:
+            return
+        # SQLAlchemy swallows any exception during a checkin, and closes the connection instead.
+        if interrupt := interrupts.find(self._pool.closed_during, sys.exception()):
             raise interrupt
+        driver.known_to_autocommit = False  # a listener may have changed the mode
+        if reusable and self.expires and driver.in_transaction():
+            driver.dbapi.rollback()  # a `reset` or `checkin` listener has left a transaction open
 
-    def _closing(self) -> None:
+    def _before_closing(self) -> None:
+        self.expires = 0
         if self.driver is not None:
-            with interrupts.ignoring_errors(Exception):  # it may be broken in any way
-                self.driver.before_closing()
+            self.driver.before_closing()
 
     def close(self, *, broken: bool = False) -> None:
-        self.expires = 0  # first, so that it is never used again even if this is interrupted
-        record = self._pool and self._pool.record()
-        if record and broken:
-            record.invalidate()
-        elif record:
-            record.close()
+        self.expires = 0  # comes first, so that an interrupt cannot leave a half-closed link in use
+        if self._pool is not None:
+            self._pool.close(broken=broken)
         self._pool = self.driver = self.connection = self.source = None
-        self.checked_out = False

@@ -1,29 +1,32 @@
-"""The connections that all stores on an engine keep beside the application's.
+"""The store's own pool of connections, which all the stores on one engine share.
 
-A call that borrowed from the application's pool could wait for a connection that its own
-request is holding.
+If a call borrowed from the application's pool, it could wait for ever for a connection that its
+own web request is holding.
 """
 
 import asyncio
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import Any
 from weakref import WeakSet, WeakValueDictionary
 
 from sqlalchemy import Engine, NullPool, Pool, SingletonThreadPool, StaticPool
 from sqlalchemy.util import await_only
 
-from budgetstore.storage.connections import faults, file_locks, forks, internals
+from budgetstore.errors import StorageError
+from budgetstore.storage.connections import faults, forks, internals
+from budgetstore.storage.connections.drivers import sqlite3_connection
 from budgetstore.storage.connections.link import Link
 from budgetstore.storage.connections.server_clock import ServerClock
 from budgetstore.storage.connections.watchdog import cut
 
 POOL_SIZE = 16
-_CROWDED_FOR = 1.0  # seconds without trying for one more connection, after the server refused one
+_FULL_FOR = 1.0  # seconds for which the pool stops growing after a failure to connect
+_FORK_WAIT = 5.0  # seconds for which a fork waits for SQLite transactions to end
 _pools: "WeakValueDictionary[int, SidePool]" = WeakValueDictionary()
 
 
@@ -33,172 +36,171 @@ def pool_beside(engine: Engine) -> "SidePool":
 
 
 class _Waiter:
-    """A caller that is handed the next free link, so that a busy one cannot keep taking it back."""
+    """A thread or task in the queue for a link. `wake` may be called twice, from any thread."""
 
-    def __init__(self, user: object, loop: asyncio.AbstractEventLoop | None) -> None:
-        self.user, self._loop = user, loop
-        self._signal: Any = loop.create_future() if loop else threading.Lock()
-        self._woken = False
-        if not isinstance(self._signal, asyncio.Future):
-            self._signal.acquire()
+    def __init__(self, user: object, *, is_async: bool) -> None:
+        self.user, self._lock = user, threading.Lock()
+        self._lock.acquire()
+        self._future = asyncio.get_running_loop().create_future() if is_async else None
 
     def wait(self, seconds: float) -> None:
-        if self._loop is None:
-            self._signal.acquire(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX))
+        if self._future is None:
+            self._lock.acquire(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX))
         else:
-            await_only(asyncio.wait([self._signal], timeout=seconds))
+            await_only(asyncio.wait([self._future], timeout=seconds))
 
     def wake(self) -> None:
-        if self._woken:
-            return
-        self._woken = True
-        if self._loop is None:
-            self._signal.release()
-        else:
-            with suppress(RuntimeError):  # its loop has closed
-                self._loop.call_soon_threadsafe(self._signal.set_result, None)
+        with suppress(RuntimeError):  # it has been woken already, or its event loop has closed
+            self._lock.release()
+            if self._future is not None:
+                self._future.get_loop().call_soon_threadsafe(self._future.set_result, None)
 
 
-class _Shelf:
-    """The links of one event loop, or of all threads."""
+class _LinkGroup:
+    """The links that one event loop may use, or on a blocking driver, those of all threads."""
 
     def __init__(self) -> None:
         self.links: list[Link] = []
         self.waiters: deque[_Waiter] = deque()
-        self.crowded_until = 0.0
+        self.full_until = 0.0
 
 
 class SidePool:
+    size: int | None = None  # the largest `pool_size` that any store has asked for
+    seeks_primary = False  # a host has turned read-only, so new connections ask for a writable one
+    listeners_run_sql = False  # a listener has been seen to run SQL inside a store's transaction
+    _forked_in_a_transaction = False
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.stores: WeakSet[object] = WeakSet()
-        self.size: int | None = None  # the largest that a store has asked for
         self._is_async, self._on_sqlite = engine.dialect.is_async, engine.name == "sqlite"
-        # The engine's one connection is all there is, as when the database is in its memory.
+        # Whether the store must borrow the engine's only connection, as with SQLite in memory.
         self.single = isinstance(engine.pool, StaticPool | SingletonThreadPool) or (
             self._on_sqlite and engine.url.database in (None, "", ":memory:")
         )
         self.connects_each_time = isinstance(engine.pool, NullPool)
-        self.seeks_primary = False
         self.server_clock = ServerClock()
-        self._unsafe = False
-        self._start()
-        internals.on_dispose(engine, self.close)  # which also keeps this as long as the engine
+        self._start_empty()
+        internals.on_dispose(engine, self.close)  # this also keeps the pool alive with the engine
         forks.watch(self)
 
-    def _start(self) -> None:
+    def _start_empty(self) -> None:
         self._pid = os.getpid()
         self._mutex, self._fork_gate = threading.RLock(), threading.RLock()
-        self._shelves: dict[object, _Shelf] = {}
-        self._tried: Pool | None = None
-        self._first: dict[object, object] = {}
+        self._groups: dict[object, _LinkGroup] = {}
+        self._has_connected: Pool | None = None
+        self._connecting_first: dict[object, object] = {}
 
     def _links(self) -> list[Link]:
-        return [link for shelf in list(self._shelves.values()) for link in shelf.links]
+        return [link for group in list(self._groups.values()) for link in group.links]
 
     def in_use(self) -> int:
         return sum(link.user is not None for link in self._links())
 
-    def _shelf(self) -> _Shelf:
-        if self._pid != os.getpid():  # forked by a server that runs no hooks
+    def _group(self) -> _LinkGroup:
+        if self._pid != os.getpid():  # some servers fork without running Python's fork hooks
             self.after_fork_in_child()
-        # An async driver's connection belongs to the loop that opened it.
+        # An async driver's connection works only on the event loop that opened it.
         loop = asyncio.get_running_loop() if self._is_async and not self.single else None
-        shelf = self._shelves.get(loop)
-        if shelf is None:
-            shelf = self._shelves.setdefault(loop, _Shelf())
-            self._forget_ended_loops()
-        return shelf
+        group = self._groups.get(loop)
+        if group is None:
+            group = self._groups.setdefault(loop, _LinkGroup())
+            self._close_links_of_ended_loops()
+        return group
 
-    def take(self, user: object, patience: float) -> Link:
-        """A link, open or not. Whatever happens from here on, call `give_back(user)`."""
-        shelf = self._shelf()
-        if self._unsafe:
-            raise file_locks.forked_in_a_transaction()
+    def take(self, user: object, timeout: float) -> Link:
+        """Return a link, which may have yet to connect. Call `give_back` even if this raises."""
+        group = self._group()
+        if self._forked_in_a_transaction:
+            raise StorageError(
+                "this process was forked in the middle of a SQLite transaction and cannot use "
+                "the file safely; fork while no call is running, or use the spawn start method"
+            )
         deadline = None
         while True:
             with self._fork_gate, self._mutex:
-                link = self._free_link(shelf)
-                if link is not None:
-                    link.user = user
-                    return link
-                waiter = _Waiter(user, asyncio.get_running_loop() if self._is_async else None)
-                deadline = deadline or monotonic() + patience
-                if monotonic() >= deadline:
+                for link in group.links:
+                    if link.user is None:
+                        link.user = user
+                        return link
+                size, now = 1 if self.single else self.size or POOL_SIZE, monotonic()
+                if not group.links or (len(group.links) < size and now >= group.full_until):
+                    group.links.append(Link())
+                    continue
+                deadline = deadline or now + timeout
+                if now >= deadline:
                     raise faults.no_connection()
-
-                shelf.waiters.append(waiter)
-            waiter.wait(deadline - monotonic())
+                group.waiters.append(waiter := _Waiter(user, is_async=self._is_async))
+            waiter.wait(deadline - now)
             with self._mutex:
-                if waiter in shelf.waiters:
-                    shelf.waiters.remove(waiter)
-                for link in shelf.links:
+                if waiter in group.waiters:
+                    group.waiters.remove(waiter)
+                for link in group.links:
                     if link.user is user:
                         return link
 
-    def _free_link(self, shelf: _Shelf) -> Link | None:
-        for link in shelf.links:
-            if link.user is None:
-                return link
-        size = 1 if self.single else self.size or POOL_SIZE
-        if shelf.links and (len(shelf.links) >= size or monotonic() < shelf.crowded_until):
-            return None
-        shelf.links.append(Link())
-        return shelf.links[-1]
-
     def give_back(self, user: object) -> None:
-        """It is safe to repeat, and to call after a `take` that was interrupted."""
-        shelf = self._shelf()
+        """Free the user's link, if it has one. This is safe to repeat after an interrupt.
+
+        The link goes straight to the first waiter, or a busy caller could keep taking it back.
+        """
+        group = self._group()
         with self._mutex:
-            if shelf.waiters:
-                shelf.waiters = deque(each for each in shelf.waiters if each.user is not user)
-            for link in shelf.links:
+            if group.waiters:
+                group.waiters = deque(each for each in group.waiters if each.user is not user)
+            for link in group.links:
                 if link.user is user:
-                    link.user = shelf.waiters[0].user if shelf.waiters else None
-                    if shelf.waiters:
-                        shelf.waiters[0].wake()
-                        shelf.waiters.popleft()
+                    link.user = group.waiters[0].user if group.waiters else None
+                    if group.waiters:
+                        group.waiters[0].wake()
+                        group.waiters.popleft()
 
     @contextmanager
-    def turn_to_connect(self, patience: float, sleep: Callable[[float], None]) -> Iterator[None]:
-        """SQLAlchemy guards a pool's first connection with a lock that only one loop can use."""
-        source, caller, deadline = self.engine.pool, object(), monotonic() + patience
+    def turn_to_connect(self, timeout: float, sleep: Callable[[float], None]) -> Iterator[None]:
+        """Let only one caller connect until an engine has made its first connection.
+
+        SQLAlchemy's own lock around that first connection fails if two event loops wait for it.
+        """
+        source, caller, deadline = self.engine.pool, object(), monotonic() + timeout
+        first = self._connecting_first
         try:
-            while self._tried is not source and self._first.setdefault((), caller) is not caller:
+            while self._has_connected is not source and first.setdefault((), caller) is not caller:
                 if monotonic() > deadline:
                     raise faults.UnreachableError("could not connect to the database in time")
                 sleep(0.002)
             yield
-            self._tried = source
+            self._has_connected = source
         finally:
-            if self._first.get(()) is caller:
-                self._first.clear()
+            if first.get(()) is caller:
+                first.clear()
 
-    def do_without(self, link: Link, *, crowded: bool) -> bool:
-        """After a failure to connect: whether there are other connections to wait for instead.
+    def drop_if_others_work(self, link: Link, *, full: bool) -> bool:
+        """Drop a link that could not connect, if its caller can wait for another link instead.
 
-        An expired one has to connect too, which is worth the wait only if it frees a place.
+        An expired link must reconnect too. Waiting for such a link helps only on a full server,
+        where closing the old connection makes room for the new one.
         """
-        shelf, now = self._shelf(), monotonic()
+        group, now = self._group(), monotonic()
         with self._mutex:
-            others = (each for each in shelf.links if each.source and each is not link)
-            if not any(crowded or now < each.expires for each in others):
+            others = (each for each in group.links if each.source and each is not link)
+            if not any(full or now < each.expires for each in others):
                 return False
-            shelf.links.remove(link)
-            shelf.crowded_until = monotonic() + _CROWDED_FOR
+            group.links.remove(link)
+            group.full_until = now + _FULL_FOR
             return True
 
     def expire(self) -> None:
-        """What ended one connection has probably ended the rest. Each is replaced when taken."""
+        """Make every link reconnect when it is next taken, as after the server has restarted."""
         for link in self._links():
             link.expires = 0
 
     def close(self, _: object = None) -> None:
-        """Close what is idle and belongs to this loop. The rest goes when it is next taken."""
-        shelf = self._shelf()
+        """Close the idle links of this event loop. Other links close when they are next used."""
+        group = self._group()
         self.expire()
-        self._forget_ended_loops()
-        for link in list(shelf.links):
+        self._close_links_of_ended_loops()
+        for link in list(group.links):
             closer = object()
             try:
                 with self._mutex:
@@ -208,33 +210,40 @@ class SidePool:
             finally:
                 self.give_back(closer)
 
-    def _forget_ended_loops(self) -> None:
-        for loop in list(self._shelves):
+    def _close_links_of_ended_loops(self) -> None:
+        for loop in list(self._groups):
             if isinstance(loop, asyncio.AbstractEventLoop) and loop.is_closed():
-                for link in self._shelves.pop(loop, _Shelf()).links:
+                for link in self._groups.pop(loop, _LinkGroup()).links:
                     if link.driver and self.engine.driver == "asyncpg":
-                        cut(link.driver)  # it can be closed only by its loop
+                        cut(link.driver)  # asyncpg needs the ended loop in order to close cleanly
                     else:
                         link.close()
 
     def before_fork(self) -> None:
+        """Wait for SQLite transactions to end, so that the child can close what it inherits.
+
+        SQLite tracks file locks for a whole process. If an inherited connection stayed open, the
+        child's new connections would believe that they hold locks which only the parent has.
+        """
         self._fork_gate.acquire()
-        if self._on_sqlite and not self._is_async:
-            file_locks.wait_until_unused(self.in_use)
+        deadline = monotonic() + _FORK_WAIT
+        while self._on_sqlite and not self._is_async and self.in_use() and monotonic() < deadline:
+            time.sleep(0.001)
 
     def after_fork_in_parent(self) -> None:
         self._fork_gate.release()
 
     def after_fork_in_child(self) -> None:
-        """Drop the parent's connections: sockets untouched, and SQLite files closed."""
+        """Forget the parent's connections. Leave their sockets alone, but close SQLite's files."""
         links = self._links()
-        forks.abandon(self._shelves, self.engine.pool)
-        self._unsafe = self._on_sqlite and self.in_use() > 0
-        self._start()
-        if self._unsafe or self.single:
+        forks.abandon(self._groups, self.engine.pool)
+        self._forked_in_a_transaction = self._on_sqlite and self.in_use() > 0
+        self._start_empty()
+        if self._forked_in_a_transaction or self.single:
             return
-        if self._on_sqlite:
-            file_locks.close_inherited(link.driver for link in links)
+        for link in links:
+            if self._on_sqlite and link.driver:
+                sqlite3_connection(link.driver).close()
         if self._is_async:
             self.engine.pool = self.engine.pool.recreate()
         else:

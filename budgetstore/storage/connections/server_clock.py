@@ -1,4 +1,4 @@
-"""The database server's time, kept between the occasions on which the server tells it."""
+"""An estimate of the database server's time, so that a call need not ask for it."""
 
 from time import monotonic
 
@@ -9,7 +9,7 @@ TOLERANCE = 300 * ONE_SECOND
 
 
 class ServerClock:
-    """It runs on the monotonic clock, which does not jump when the system's clock is set."""
+    """Kept as an offset from the monotonic clock, which ignores changes to the system's clock."""
 
     _offset: float | None = None
 
@@ -21,5 +21,5 @@ class ServerClock:
         return int((self._offset + monotonic()) * ONE_SECOND)
 
     def agrees_with(self, instant: int) -> bool:
-        """False too if the server has yet to tell the time."""
+        """Whether the instant is within five minutes of the server's time, if that is known."""
         return self._offset is not None and abs(instant - self.now()) <= TOLERANCE

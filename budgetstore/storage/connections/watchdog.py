@@ -1,7 +1,7 @@
-"""Ends a wait on a connection that has gone silent.
+"""Cuts a connection on which the server has stopped answering.
 
-No driver can time out a statement's answer, and TCP notices nothing while the peer still
-acknowledges. Shutting the socket down wakes any of them, with an ordinary lost connection.
+Not every driver can time out a statement, and TCP notices nothing while the peer still acknowledges
+packets. Shutting the socket down wakes any driver, which then reports an ordinary lost connection.
 """
 
 import socket
@@ -20,7 +20,7 @@ _PAUSE = 0.5  # a tick that takes this many seconds shows that the process stood
 
 
 class _Watchdog:
-    """Its thread runs only while calls are being made."""
+    """Checks deadlines in a background thread, which ends after a second with nothing to watch."""
 
     def __init__(self) -> None:
         self.after_fork_in_child()
@@ -38,6 +38,11 @@ class _Watchdog:
                 threading.Thread(target=self._run, name="budgetstore-watchdog", daemon=True).start()
                 self._running = True
 
+    def unwatch(self, driver: Driver | None) -> None:
+        if driver is not None:
+            driver.statement_deadline = 0
+            self.watched.discard(driver)
+
     def _run(self) -> None:
         spared_until = 0.0
         while self.watched:
@@ -52,10 +57,12 @@ class _Watchdog:
                 if now < spared_until:
                     continue
                 for driver in list(self.watched):
-                    overdue = 0 < driver.due < now and not _has_unread_answer(driver)
-                    if (overdue or 0 < driver.all_due < now) and not driver.silenced:
+                    silent = 0 < driver.statement_deadline < now and not _has_unread_answer(driver)
+                    if (silent or 0 < driver.batch_deadline < now) and not driver.was_cut:
                         cut(driver)
-            self._running = False  # before the last look, so that no newcomer goes unwatched
+            # Cleared before the loop checks `watched`, so that a driver added after that check
+            # starts a new thread.
+            self._running = False
 
 
 watchdog = _Watchdog()
@@ -63,7 +70,7 @@ watchdog = _Watchdog()
 
 @contextmanager
 def _socket_of(driver: Driver) -> Iterator[socket.socket]:
-    """The driver's own socket, which stays open, and as blocking as it was."""
+    """Borrow the driver's socket, without closing it afterwards."""
     borrowed = socket.SocketType(fileno=driver.fileno())
     try:
         yield borrowed  # type: ignore[misc]
@@ -72,25 +79,26 @@ def _socket_of(driver: Driver) -> Iterator[socket.socket]:
 
 
 def _has_unread_answer(driver: Driver) -> bool:
-    """If the server has answered, then the delay is in the thread that has yet to read."""
+    """If the server's answer is waiting to be read, this process is slow and the server is not."""
     with suppress(Exception), _socket_of(driver) as peer:
-        peer.setblocking(False)  # as every driver already has it
+        peer.setblocking(False)  # every driver already keeps its socket non-blocking
         return bool(peer.recv(1, socket.MSG_PEEK))
     return False
 
 
 def cut(driver: Driver) -> None:
-    driver.silenced = True
-    with suppress(Exception), _socket_of(driver) as silent:  # the driver may have just closed it
+    driver.was_cut = True
+    with suppress(Exception), _socket_of(driver) as silent:  # it may be closed already
         silent.shutdown(socket.SHUT_RDWR)
 
 
-def keep_alive(driver: Driver, patience: float) -> None:
-    """Have TCP notice a dead peer during the long statements that the watchdog leaves alone."""
-    seconds = min(ceil(patience), 600)
+def keep_alive(driver: Driver, timeout: float) -> None:
+    """Turn on TCP keepalives, which find a dead server during statements that have no deadline."""
+    seconds = min(ceil(timeout), 600)
     options = {"TCP_KEEPIDLE": seconds, "TCP_KEEPINTVL": ceil(seconds / 3), "TCP_KEEPCNT": 3}
     options["TCP_USER_TIMEOUT"] = 2_000 * seconds
-    with interrupts.ignoring_errors(OSError), _socket_of(driver) as own:  # as on a Unix socket
+    # A Unix socket refuses the TCP options.
+    with interrupts.ignoring_errors(OSError), _socket_of(driver) as own:
         own.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for name, value in options.items():
             if hasattr(socket, name):

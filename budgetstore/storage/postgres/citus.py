@@ -17,7 +17,7 @@ from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import Fault
 from budgetstore.storage.postgres.repository import PostgresRepository
 from budgetstore.storage.rows.tables import Record, Table
-from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.storage.sql_runner import SqlRunner
 
 # The SQLSTATEs with which a worker refuses a write. After any other error it may have committed.
 _REFUSALS = ("55P03", "40P01", "40001", "23505", "25006", "42501", "42P01", "42703", "42883")
@@ -47,17 +47,17 @@ class CitusRepository(PostgresRepository):
         self._fence = table(self.tables.fence.name, column("index_floor"), schema=schema)
         self._early_ids = table(EARLY_PRUNED_IDS, column("digest"), schema=schema)
 
-    def begin_on_workers(self, tx: Transaction, settings: dict[str, str]) -> None:
-        if tx.intent.writes and not tx.joined:
+    def begin_on_workers(self, tx: SqlRunner, settings: dict[str, str]) -> None:
+        if tx.writes and not tx.joined:
             [(durability, _)] = tx.run(
                 f"SELECT current_setting('synchronous_commit'), {_ONE_CONNECTION_A_NODE}"
             )
             settings = {**settings, "synchronous_commit": durability}
         self.set_local(tx, settings)
-        if tx.intent is Intent.SNAPSHOT and not tx.joined:
+        if tx.is_snapshot and not tx.joined:
             self._take_snapshots(tx)
 
-    def set_local(self, tx: Transaction, settings: dict[str, str]) -> None:
+    def set_local(self, tx: SqlRunner, settings: dict[str, str]) -> None:
         """Citus passes a SET LOCAL statement on to the workers, but not `set_config`."""
         statements = "".join(f"SET LOCAL {name} = '{value}'; " for name, value in settings.items())
         tx.run(
@@ -66,18 +66,18 @@ class CitusRepository(PostgresRepository):
             "PERFORM set_config('citus.propagate_set_commands', theirs, true); END$$"
         )
 
-    def special_fault(self, tx: Transaction, sqlstate: str, message: str) -> Fault | None:
+    def special_fault(self, tx: SqlRunner, sqlstate: str, message: str) -> Fault | None:
         if tx.in_doubt and sqlstate not in _REFUSALS:
             return Fault.UNSURE
         # This message is all that Citus reports when a LOCK TABLE times out on a worker.
         return Fault.LOCKED if "connection marked as essential" in message else None
 
-    def await_journal(self, tx: Transaction) -> None:
+    def await_journal(self, tx: SqlRunner) -> None:
         """Every node has a copy of the journal's row, and only an UPDATE locks all the copies."""
         journal = self.tables.journal
         tx.connection.execute(journal.clause.update().values(prunes=journal.c.prunes))
 
-    def home_of(self, tx: Transaction, account: str, *, complete: bool) -> str | None:
+    def home_of(self, tx: SqlRunner, account: str, *, complete: bool) -> str | None:
         # `shared` is true once a write has covered this account and another, and null if unknown.
         if self._account_value(tx, account, "shared") is False:
             return account
@@ -86,23 +86,23 @@ class CitusRepository(PostgresRepository):
             _await_prepared_commits(tx)
         return None
 
-    def index_reached(self, tx: Transaction, accounts: Collection[str]) -> int:
+    def index_reached(self, tx: SqlRunner, accounts: Collection[str]) -> int:
         """The cluster's highest index would not do: its node's clock may be ahead of the others."""
         floor = tx.connection.scalar(select(self._fence.c.index_floor)) or 0
         return min(self._account_value(tx, account, "last_index") or floor for account in accounts)
 
-    def _account_value(self, tx: Transaction, account: str, name: str) -> int | None:
+    def _account_value(self, tx: SqlRunner, account: str, name: str) -> int | None:
         c = self._accounts.c
         return tx.connection.execute(select(c[name]).where(c.account == account)).scalar()
 
-    def continue_above(self, tx: Transaction, index: int) -> None:
+    def continue_above(self, tx: SqlRunner, index: int) -> None:
         """Imported accounts also lack the `shared` flag that calls keep, so this works it out."""
         tx.connection.execute(self._fence.update().values(index_floor=index))
         tx.connection.execute(select(literal_column(f"{self._namespace}budgetstore_mark_shared()")))
 
     def put(
         self,
-        tx: Transaction,
+        tx: SqlRunner,
         table: Table,
         records: Sequence[Record],
         replacing: tuple[str, ...] | None = None,
@@ -115,7 +115,7 @@ class CitusRepository(PostgresRepository):
                 adding = insert(self._early_ids).values(early)
                 tx.connection.execute(adding.on_conflict_do_nothing())
 
-    def _take_snapshots(self, tx: Transaction) -> None:
+    def _take_snapshots(self, tx: SqlRunner) -> None:
         """Start every node's snapshot while no commit has reached only some of its nodes.
 
         A write on several accounts locks the coordinator's own (empty) tables until it has
@@ -140,12 +140,12 @@ class CitusRepository(PostgresRepository):
         tx.run("ROLLBACK TO SAVEPOINT budgetstore_cut")
 
 
-def _lock_against_writes(tx: Transaction, *tables: Table) -> None:
+def _lock_against_writes(tx: SqlRunner, *tables: Table) -> None:
     name_of = tx.connection.dialect.identifier_preparer.format_table
     tx.run(f"LOCK TABLE {', '.join(name_of(each.clause) for each in tables)} IN SHARE MODE")
 
 
-def _require_read_committed(tx: Transaction) -> None:
+def _require_read_committed(tx: SqlRunner) -> None:
     [(isolation,)] = tx.run("SELECT current_setting('transaction_isolation')")
     if isolation != "read committed":
         raise TransactionError(
@@ -154,17 +154,17 @@ def _require_read_committed(tx: Transaction) -> None:
         )
 
 
-def _await_prepared_commits(tx: Transaction) -> None:
+def _await_prepared_commits(tx: SqlRunner) -> None:
     """Wait for the transactions that are now prepared on any node to end, or raise BusyError."""
     deadline, unfinished = monotonic() + tx.wait, _prepared_transactions(tx)
     while unfinished:
         if monotonic() > deadline:
             raise faults.locked()
-        tx.database.sleep(0.005)
+        tx.sleep(0.005)
         unfinished &= _prepared_transactions(tx)
 
 
-def _prepared_transactions(tx: Transaction) -> set[tuple[int, str]]:
+def _prepared_transactions(tx: SqlRunner) -> set[tuple[int, str]]:
     on_every_node = f"run_command_on_all_nodes($${_PREPARED_ON_OUR_TABLES}$$)"
     answers = tx.run(f"SELECT nodeid, success, result FROM {on_every_node}")
     for _, reached, result in answers:

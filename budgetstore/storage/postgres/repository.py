@@ -38,7 +38,7 @@ from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import int_value, text_value
 from budgetstore.storage.rows.tables import Record, Row, Table
-from budgetstore.storage.transaction import Transaction
+from budgetstore.storage.sql_runner import SqlRunner
 from budgetstore.values import ids
 from budgetstore.values.text.jsontext import from_json, to_json
 
@@ -91,14 +91,14 @@ class PostgresRepository(Repository):
         quoted = literal_column(f"E'{escaped}'").compile(dialect=self._dialect)
         return f"{self._read_name}('', {quoted}{', NULL' * (len(READ_ARGUMENTS) - 2)})"
 
-    def fence(self, tx: Transaction) -> Fence:
+    def fence(self, tx: SqlRunner) -> Fence:
         if tx.opening_fence is None:
             return super().fence(tx)
         if (found := from_json(tx.opening_fence)[0]) is None:
             raise faults.no_schema()
         return conversions.FENCE.state(self.tables.fence.record_from_object(found))
 
-    def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
+    def read(self, tx: SqlRunner, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups, accounts = Lookups(wanted, fence), wanted.accounts
         if lock:
             tx.ensure_begun()
@@ -114,7 +114,7 @@ class PostgresRepository(Repository):
         facts.final = lock
         return facts
 
-    def write(self, tx: Transaction, ledger: Ledger, token: int) -> str | None:
+    def write(self, tx: SqlRunner, ledger: Ledger, token: int) -> str | None:
         accounts, entries = ledger.wanted.accounts, ledger.entries.values()
         items = guards.guarded_items(ledger, token) | numbering.numbered_items(ledger)
         nth_grant = {item[0]: n for n, item in enumerate(items["grants"])}
@@ -137,14 +137,14 @@ class PostgresRepository(Repository):
             numbering.fill_in(ledger, indexes, shifts)
         return None
 
-    def begin_on_workers(self, tx: Transaction, settings: dict[str, str]) -> None:
+    def begin_on_workers(self, tx: SqlRunner, settings: dict[str, str]) -> None:
         """Extend a transaction that has just begun, with these settings, to any other servers."""
 
-    def set_local(self, tx: Transaction, settings: dict[str, str]) -> None:
+    def set_local(self, tx: SqlRunner, settings: dict[str, str]) -> None:
         """Change settings until the transaction ends. The values must need no escaping."""
         tx.run(f"SELECT {set_configs(settings)}")
 
-    def special_fault(self, tx: Transaction, sqlstate: str, message: str) -> Fault | None:
+    def special_fault(self, tx: SqlRunner, sqlstate: str, message: str) -> Fault | None:
         """What an error means, if its SQLSTATE alone does not tell."""
         # The tables were distributed while our function was running. A second attempt will work.
         overtaken = sqlstate == "0A000" and "could not create distributed plan" in message
@@ -156,16 +156,16 @@ class PostgresRepository(Repository):
         newest = select(index).order_by(index.desc()).limit(literal_column("1")).scalar_subquery()
         return select(func.greatest(newest, self.tables.journal.c.pruned_through))
 
-    def lock_fence(self, tx: Transaction) -> None:
+    def lock_fence(self, tx: SqlRunner) -> None:
         tx.run(f"LOCK TABLE {self._fence_name} IN ACCESS EXCLUSIVE MODE")
 
-    def share_fence(self, tx: Transaction) -> None:
+    def share_fence(self, tx: SqlRunner) -> None:
         """Lock the fence's row, which fails if `claim` has changed it since our snapshot began."""
         tx.run(f"SELECT 1 FROM {self._fence_name} FOR SHARE")
 
     def put(
         self,
-        tx: Transaction,
+        tx: SqlRunner,
         table: Table,
         records: Sequence[Record],
         replacing: tuple[str, ...] | None = None,
@@ -180,7 +180,7 @@ class PostgresRepository(Repository):
         adding = insert(table.clause).from_select(table.columns, select(given))
         return self._replacing(adding, table, replacing, constraint=f"pk_{table.name}")
 
-    def number(self, tx: Transaction, indexes: Sequence[int], first: int) -> None:
+    def number(self, tx: SqlRunner, indexes: Sequence[int], first: int) -> None:
         places = {str(index): place for place, index in enumerate(indexes, first)}
         tx.fetch(self.statement(self._number_statement), {"places": to_json(places)})
 
@@ -192,7 +192,7 @@ class PostgresRepository(Repository):
         chosen = events.clause.update().where(events.c.commit_index == any_(indexes))
         return chosen.values(position=cast(place, BigInteger))
 
-    def continue_above(self, tx: Transaction, index: int) -> None:
+    def continue_above(self, tx: SqlRunner, index: int) -> None:
         # A rollback does not undo `setval`, so never lower the sequence.
         sequence = cast(text_value("sequence"), REGCLASS)
         highest = func.greatest(func.nextval(sequence), int_value("index"))

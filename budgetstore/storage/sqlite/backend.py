@@ -1,4 +1,4 @@
-"""SQLite's connections."""
+"""How the store connects to SQLite."""
 
 import sqlite3
 from secrets import token_hex
@@ -12,20 +12,20 @@ from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.drivers import Driver
 from budgetstore.storage.connections.pool import SidePool
 from budgetstore.storage.sqlite.repository import SqliteRepository
-from budgetstore.storage.sqlite.transaction import SqliteTransaction, is_locked
+from budgetstore.storage.sqlite.transaction import is_locked
 
-# 16 MB each. Callers' ids land on random pages, which a checkpoint writes only once.
+# The page cache and the log between checkpoints are 16 MB each. Callers' ids are scattered over
+# many index pages, and with a longer log a checkpoint writes such a page once for many changes.
 _TUNING = ("cache_size=-16000", "wal_autocheckpoint=4000")
 _FLUSH_THE_DISK = "fullfsync=ON"  # on macOS, fsync alone leaves a commit in the disk's cache
 
 
 class Sqlite(Backend):
     repository = SqliteRepository
-    transaction = SqliteTransaction
     drivers = ("pysqlite", "aiosqlite")
 
     def __init__(self) -> None:
-        # A database in memory lasts only as long as some connection to it.
+        # An in-memory database vanishes with its last connection, so this one is kept open.
         self._keeper: sqlite3.Connection | None = None
 
     def engine_arguments(self, url: URL, lock_timeout: float) -> tuple[URL, dict[str, Any]]:
@@ -39,7 +39,7 @@ class Sqlite(Backend):
             url = url.set(database=name, query={"vfs": "memdb", "uri": "true"})
         return url, {"check_same_thread": False, "timeout": lock_timeout}
 
-    def prepare(self, engine: Engine) -> None:
+    def set_up_engine(self, engine: Engine) -> None:
         @event.listens_for(engine, "connect")
         def make_durable(connection: Any, _: object) -> None:
             cursor = connection.cursor()
@@ -48,9 +48,10 @@ class Sqlite(Backend):
             cursor.execute(f"PRAGMA {_FLUSH_THE_DISK}")
             cursor.close()
 
-    def set_up(self, pool: SidePool, driver: Driver) -> None:
+    def after_listeners(self, pool: SidePool, driver: Driver) -> None:
         [(journal,)] = driver.run("PRAGMA journal_mode", ())
-        # Outside WAL mode a commit has to wait for readers, and only SQLite can do that waiting.
+        # The store waits for the write lock itself, so SQLite need not. But outside WAL mode a
+        # commit must also wait for readers, and only SQLite can do that waiting.
         busy_timeout = f"busy_timeout={0 if journal == 'wal' else 20}"
         for pragma in (busy_timeout, _FLUSH_THE_DISK, *_TUNING):
             driver.run(f"PRAGMA {pragma}", ())

@@ -19,8 +19,8 @@ from budgetstore.storage.calls.steps import FENCE, STEPS, Items
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value
 from budgetstore.storage.rows.tables import Record, Table
+from budgetstore.storage.sql_runner import SqlRunner
 from budgetstore.storage.sqlite import statements
-from budgetstore.storage.transaction import Transaction
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.text.jsontext import from_json, to_json
 
@@ -54,17 +54,17 @@ class SqliteRepository(Repository):
         checks = ", ".join(self._checks[name].for_items(count) for name, count in counts)
         return f"SELECT ({self.statement(self._last_index).sql}), {checks}"
 
-    def read(self, tx: Transaction, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
+    def read(self, tx: SqlRunner, wanted: Wanted, fence: Fence | None, *, lock: bool) -> Facts:
         lookups = Lookups(wanted, fence)
         lists = {kind: to_json(items) for kind, items in lookups.items.items() if items}
         rows = tx.run(self._read_sql(*lists), (lookups.known_generation, *lists.values()))
         found = [(table, from_json(json_object)) for table, json_object in rows]
         fence_row = found.pop(0)[1] if found and found[0][0] == "fence" else None
         facts = lookups.facts(self.tables, fence_row, found)
-        facts.final = tx.intent.writes
+        facts.final = tx.writes
         return facts
 
-    def write(self, tx: Transaction, ledger: Ledger, token: int) -> str | None:
+    def write(self, tx: SqlRunner, ledger: Ledger, token: int) -> str | None:
         items = guards.guarded_items(ledger, token)
         checked = self._check(tx, items | {"fence": [guards.fence_item(ledger)]})
         if checked is None:
@@ -88,7 +88,7 @@ class SqliteRepository(Repository):
                 tx.run_many(sql, [parameters((*row, token)) for row in rows])
         return None
 
-    def _check(self, tx: Transaction, items: Items) -> tuple[int, list[GrantUsage]] | None:
+    def _check(self, tx: SqlRunner, items: Items) -> tuple[int, list[GrantUsage]] | None:
         """The last commit index and each grant's stored usage, or None if any guard fails."""
         usages: list[GrantUsage] = []
         for start in range(0, max(map(len, items.values())), _CHECKS_AT_ONCE):
@@ -109,12 +109,12 @@ class SqliteRepository(Repository):
                 usages += from_json(found[0])
         return last_index, usages
 
-    def lock_fence(self, tx: Transaction) -> None:
+    def lock_fence(self, tx: SqlRunner) -> None:
         pass
 
     def put(
         self,
-        tx: Transaction,
+        tx: SqlRunner,
         table: Table,
         records: Sequence[Record],
         replacing: tuple[str, ...] | None = None,
@@ -125,7 +125,7 @@ class SqliteRepository(Repository):
     def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
         return self._replacing(insert(table.clause), table, replacing)
 
-    def number(self, tx: Transaction, indexes: Sequence[int], first: int) -> None:
+    def number(self, tx: SqlRunner, indexes: Sequence[int], first: int) -> None:
         tx.run_many(self.statement(self._number_statement).sql, [*enumerate(indexes, first)])
 
     def _number_statement(self) -> Update:
@@ -133,7 +133,7 @@ class SqliteRepository(Repository):
         chosen = events.clause.update().where(events.c.commit_index == int_value("index"))
         return chosen.values(position=int_value("place"))
 
-    def continue_above(self, tx: Transaction, index: int) -> None:
+    def continue_above(self, tx: SqlRunner, index: int) -> None:
         pass
 
     def in_query(self, column: ColumnElement[Any], query: SelectBase) -> ColumnElement[bool]:

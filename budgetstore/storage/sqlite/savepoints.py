@@ -1,8 +1,9 @@
 """Keeping a joined write inside the caller's transaction when sqlite3 has not begun one.
 
-By default sqlite3 sends no BEGIN before a savepoint. If `begin_nested()` came first, releasing
-that savepoint would commit, and a later rollback would undo nothing. SQLite cannot be asked
-whether that is so, but a savepoint that is never released does no harm either way.
+By default sqlite3 sends no BEGIN before a savepoint. So if the caller started with
+`begin_nested()`, releasing that savepoint would commit the store's write, beyond any rollback.
+SQLite cannot report whether a BEGIN was sent, so the outermost savepoint is never released. That
+does no harm in either case.
 """
 
 from typing import Any
@@ -12,7 +13,7 @@ from sqlalchemy import Connection, event
 
 from budgetstore.storage.connections import internals
 
-# For each connection, its transaction, and the statement that would release that savepoint.
+# For each connection: its transaction, and the RELEASE statement that must not be sent.
 _kept: "WeakKeyDictionary[Connection, tuple[ref[Any], str]]" = WeakKeyDictionary()
 
 
@@ -21,7 +22,7 @@ def keep_the_outermost(connection: Connection) -> None:
     if connection not in _kept:
         event.listen(connection, "before_cursor_execute", _skip_its_release, retval=True)
     elif _kept[connection][0]() is transaction:
-        return  # any later savepoint lies inside the one that is kept
+        return  # this transaction's outermost savepoint is already being kept
     name = internals.outermost_savepoint(connection)
     _kept[connection] = ref(transaction), f"RELEASE SAVEPOINT {name}"
 

@@ -175,7 +175,9 @@ class Tasks:
             batch = next_batch(line.waiting)
             del line.waiting[: len(batch)]
             try:
-                await greenlet_spawn(UnitOfWork(context, batch).run)
+                # The caller who started this task may have left, and changed tenant since.
+                run, variables = UnitOfWork(context, batch).run, batch[0].variables
+                await greenlet_spawn(run if variables is None else partial(variables.run, run))
             except Exception as error:  # raised by the application's clock or event listener
                 for job in batch:
                     if not job.finished:

@@ -124,10 +124,11 @@ class Threads:
                 return
 
     def _stand_in_line(self, context: Context, key: Hashable, job: Job) -> None:
-        """Return once the job is finished, or needs more accounts and so must change lines."""
+        """Return once the job is finished, or must change lines, as for more accounts."""
         patience, accounts = context.database.network_timeout, job.accounts
         give_up = time.monotonic() + patience
-        while job.accounts is accounts:
+        destination = job.destination
+        while job.accounts is accounts and job.destination is destination:
             with self._mutex:
                 line, now = self._lines.get(key), time.monotonic()
                 if line is None:
