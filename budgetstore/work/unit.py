@@ -169,6 +169,8 @@ class UnitOfWork:
         """
         failures, last_fence = 0, None
         while True:
+            if failures >= GUARDED_TRIES:
+                wanted.lock, decided = True, None
             ledger, outcomes = decided or load_and_decide(
                 self._context,
                 tx,
@@ -192,7 +194,6 @@ class UnitOfWork:
             if failures > GUARDED_TRIES and ledger.fence == last_fence:
                 raise StorageError(f"the database failed, and nothing was written: {failure}")
             decided, failures, last_fence = None, failures + 1, ledger.fence
-            wanted.lock |= failures >= GUARDED_TRIES
 
     def _decide(self, ledger: Ledger) -> Outcomes:
         complete = locked = True
