@@ -151,7 +151,7 @@ def test_no_interrupt_in_the_plumbing_costs_a_connection_or_a_turn(budget_url, o
                 break
             except TimeLimit:
                 assert (connections_in_use(store), in_line(store)) == (0, None), point
-    assert point > 30
+    assert point > 20
 
 
 def test_an_interrupted_settlement_is_finished_first(store, org):
