@@ -11,6 +11,7 @@ from sqlalchemy import create_engine, event
 
 from budgetstore import BudgetStore, Grant
 from budgetstore.storage import database
+from budgetstore.storage.connections import watchdog
 from budgetstore.storage.transaction import Transaction
 from budgetstore.work import unit
 from tests.integration.drivers import POSTGRES, Application, bare
@@ -25,6 +26,8 @@ def test_a_call_that_the_server_ended_for_idling_is_made_again(
 ):
     """Every case waits at once, since the server's five seconds cannot be shortened."""
     monkeypatch.setattr(unit, "GUARDED_TRIES", 0)  # so each call reads and writes under the lock
+    # A real pause stops the watchdog too. Left running, it would race the server to end the call.
+    monkeypatch.setattr(watchdog, "cut", lambda _: None)
 
     pauses = {}  # for each store's database, the step before which it has yet to pause
 
