@@ -8,6 +8,7 @@ import pytest
 from budgetstore import Consume, Free, Grant, InvariantError, ReservationExceededError
 from budgetstore.storage.sums import answering, parent_usage
 from tests.contract.helpers import DAY, blocking_only, used
+from tests.support.variants import slow
 
 
 @pytest.fixture(autouse=True)
@@ -112,7 +113,9 @@ def test_a_free_sees_the_rest_of_its_batch(store, open_store, org):
 
 
 @blocking_only
-@pytest.mark.parametrize("path", ["org", "org/team", "org/" + "/".join(["x" * 200] * 3)], ids=len)
+@pytest.mark.parametrize(
+    "path", ["org/team", *map(slow, ["org", "org/" + "/".join(["x" * 200] * 3)])], ids=len
+)
 def test_it_agrees_with_the_counters_whatever_happens(store, open_store, path, full_sums):
     rng, holds, grant = random.Random(len(path)), [], Grant("api")
     child, grandchild = f"{path}/a", f"{path}/a/b"

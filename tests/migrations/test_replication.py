@@ -15,6 +15,7 @@ from budgetstore.testing.postgres import PostgresServer, connect
 from tests.migrations.catalog import describe, describe_models, tables
 from tests.migrations.commands import downgrade, run_script, run_sql, upgrade, url_of
 from tests.released.loading import load_dump
+from tests.support.variants import slow
 from tests.support.waiting import wait_until
 
 PUBLISH = "CREATE PUBLICATION everything FOR ALL TABLES"
@@ -70,7 +71,7 @@ def has_caught_up(publisher, subscriber):
     return not syncing and all(rows(publisher, t) == rows(subscriber, t) for t in tables(publisher))
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", [slow(None), slow("0.1.0"), "0.2.0"])
 def test_a_subscriber_follows_an_upgrade_and_then_takes_over(server, pair, release):
     publisher, subscriber = pair
     name = make_url(publisher.url).database

@@ -5,6 +5,7 @@ import pytest
 from tests.model.conftest import lend  # noqa: F401
 from tests.properties.player import Player
 from tests.support.seeds import seeds
+from tests.support.variants import slow
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def play(lend, budgetstore_db, seen):  # noqa: F811
     return play
 
 
-@pytest.fixture(params=["one seed", pytest.param("every seed", marks=pytest.mark.slow)])
+@pytest.fixture(params=["one seed", slow("every seed")])
 def hunt(request, play, seen):
     """Checks a rule on the history of each seed, and reports the first failure, shrunk.
 

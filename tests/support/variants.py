@@ -4,8 +4,6 @@ The quick run has every test function, with each value of each parameter at leas
 in `ROTATED` are the exception: a function on 2 databases and 3 kinds of store runs once, not 6
 times, and its neighbours take the other combinations. Within a file the runs alternate between the
 databases, and every file runs on both.
-
-A `pytest.param` may also be marked `slow` by hand, as long as its function keeps another variant.
 """
 
 from collections import Counter, defaultdict
@@ -15,7 +13,12 @@ import pytest
 
 DATABASE = "budgetstore_db"
 # These change how a test reaches the store, or which history it plays, but not what it checks.
-ROTATED = {DATABASE, "open_store", "driver", "whose", "face", "mode", "seed"}
+ROTATED = {DATABASE, "open_store", "driver", "whose", "face", "mode", "seed", "tz"}
+
+
+def slow(*values):
+    """A case of `parametrize` to leave out of the quick run. Its function has to keep another."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def pytest_configure(config):
