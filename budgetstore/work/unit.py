@@ -167,7 +167,7 @@ class UnitOfWork:
 
         A decision that changes nothing is guarded too, as it may rest on outdated memory.
         """
-        failures, last_fence = 0, None
+        failures, failure, last_fence = 0, None, None
         while True:
             if failures >= GUARDED_TRIES:
                 wanted.lock, decided = True, None
@@ -181,6 +181,10 @@ class UnitOfWork:
             require_right_time(self._context, tx, ledger.now)
             if not ledger.entries and _needs_no_guard(ledger.facts, outcomes):
                 return ledger, outcomes
+            # Under the lock a guard fails if the fence changed, as when a plan is defined, or if
+            # another account took an event id. A second failure with the same fence is neither.
+            if failures > GUARDED_TRIES + 1 and ledger.fence == last_fence:
+                raise StorageError(f"the database failed, and nothing was written: {failure}")
             self._sent = (ledger, outcomes) if ledger.entries else None
             strays = _stray_accounts(ledger, outcomes) if len(self._accounts) > 1 else ()
             if strays:
@@ -190,9 +194,6 @@ class UnitOfWork:
                 if strays:
                     erasure.drop_accounts_without_trees(tx, strays)
                 return ledger, outcomes
-            # Under the lock a guard can fail only if the fence changed, as when a plan is defined.
-            if failures > GUARDED_TRIES and ledger.fence == last_fence:
-                raise StorageError(f"the database failed, and nothing was written: {failure}")
             decided, failures, last_fence = None, failures + 1, ledger.fence
 
     def _decide(self, ledger: Ledger) -> Outcomes:

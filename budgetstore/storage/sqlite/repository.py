@@ -58,7 +58,7 @@ class SqliteRepository(Repository):
         lookups = Lookups(wanted, fence)
         lists = {kind: to_json(items) for kind, items in lookups.items.items() if items}
         rows = tx.run(self._read_sql(*lists), (lookups.known_generation, *lists.values()))
-        found = [(table, from_json(json_object)) for table, json_object in rows]
+        found = [(table, each) for table, json_array in rows for each in from_json(json_array)]
         fence_row = found.pop(0)[1] if found and found[0][0] == "fence" else None
         facts = lookups.facts(self.tables, fence_row, found)
         facts.final = tx.writes

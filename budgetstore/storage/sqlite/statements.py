@@ -60,19 +60,20 @@ def _picker(step: Step, fields: Iterable[str]) -> Callable[[Row], Row]:
 
 
 def read(tables: Tables, names: Mapping[str, str], kinds: Iterable[str]) -> str:
-    """One statement, so that it sees one instant. Each row is a table's name and a JSON object.
+    """One statement, so that it sees one instant. Each row is a table's name and its JSON objects.
 
     Its parameters are the generation whose plans the caller has, then each kind's items as JSON.
     """
 
-    def select(table: str, after: str, condition: str) -> str:
-        row = _json_object(getattr(tables, table))
-        return f"SELECT '{table}', {row} FROM {after} {names[table]} AS t WHERE {condition}"
+    def select(table: str, condition: str, for_each: str) -> str:
+        # Not a join, for which SQLite scans any table that was tiny when ANALYZE last ran.
+        rows = f"json_group_array({_json_object(getattr(tables, table))})"
+        found = f"SELECT {rows} FROM {names[table]} AS t WHERE {condition}"
+        return f"SELECT '{table}', ({found}) {for_each}"
 
-    # With CROSS JOIN, SQLite keeps the tables in this order, and so looks each item up in an index.
     parts = [
-        select("fence", "", "id = 1"),
-        select("plans", f"{names['fence']} AS f CROSS JOIN", "f.id = 1 AND f.generation <> ?"),
+        select("fence", "id = 1", ""),
+        select("plans", "true", f"FROM {names['fence']} WHERE id = 1 AND generation <> ?"),
     ]
     for kind in kinds:
         table, condition = LOOKUPS[kind]
@@ -80,7 +81,7 @@ def read(tables: Tables, names: Mapping[str, str], kinds: Iterable[str]) -> str:
             lambda field: f"json_extract(item.value, '$[{Lookup._fields.index(field[1])}]')",
             condition,
         )
-        parts.append(select(table, "json_each(?) AS item CROSS JOIN", condition.format_map(names)))
+        parts.append(select(table, condition.format_map(names), "FROM json_each(?) AS item"))
     return " UNION ALL ".join(parts)
 
 

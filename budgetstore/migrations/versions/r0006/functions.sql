@@ -496,11 +496,13 @@ BEGIN
             drawn := nextval('@schema@.budgetstore_events_commit_index_seq');
             IF drawn > highest THEN
                 indexes := indexes || drawn;
-            -- Logical replication does not copy sequences, so after a cutover this one may be far behind.
-            -- Other writers wait for the lock while it jumps, so it cannot be set back by a second jump.
-            ELSIF highest - drawn > 10000 AND has_sequence_privilege('@schema@.budgetstore_events_commit_index_seq', 'UPDATE') THEN
+            ELSE
+                -- Logical replication does not copy sequences, so after a cutover this one is behind.
+                -- Under this lock each other writer draws only once, too few to overtake the jump.
                 ignored := pg_advisory_xact_lock('@schema@.budgetstore_events_commit_index_seq'::regclass::oid::integer, 0);
-                IF highest - nextval('@schema@.budgetstore_events_commit_index_seq') > 5000 THEN
+                IF highest - nextval('@schema@.budgetstore_events_commit_index_seq') > 10000
+                    AND has_sequence_privilege('@schema@.budgetstore_events_commit_index_seq', 'UPDATE')
+                THEN
                     drawn := setval('@schema@.budgetstore_events_commit_index_seq', highest);
                 END IF;
             END IF;

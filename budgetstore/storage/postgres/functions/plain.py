@@ -143,11 +143,13 @@ BEGIN WHILE coalesce(cardinality(indexes), 0) < header.events LOOP
     drawn := nextval({SEQUENCE});
     IF drawn > highest THEN
         indexes := indexes || drawn;
-    -- Logical replication does not copy sequences, so after a cutover this one may be far behind.
-    -- Other writers wait for the lock while it jumps, so it cannot be set back by a second jump.
-    ELSIF highest - drawn > 10000 AND has_sequence_privilege({SEQUENCE}, 'UPDATE') THEN
+    ELSE
+        -- Logical replication does not copy sequences, so after a cutover this one is behind.
+        -- Under this lock each other writer draws only once, too few to overtake the jump.
         ignored := pg_advisory_xact_lock({SEQUENCE}::regclass::oid::integer, 0);
-        IF highest - nextval({SEQUENCE}) > 5000 THEN
+        IF highest - nextval({SEQUENCE}) > 10000
+            AND has_sequence_privilege({SEQUENCE}, 'UPDATE')
+        THEN
             drawn := setval({SEQUENCE}, highest);
         END IF;
     END IF;
