@@ -41,7 +41,7 @@ def distribute(connection: Connection, schema: str | None) -> None:
     # Citus needs this to change both sharded and copied tables in one transaction.
     execute(op, "SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
     lock_fence(op, schema)
-    # Calls already wait for the fence, so waiting longer for the other locks holds up no more.
+    # Every call already waits for the fence, so a long wait for other locks blocks no one new.
     execute(op, "SET LOCAL lock_timeout = '1min'")
     schema = _find_schema(connection, schema)
     foreign_keys = prepare_tables(op, schema)
@@ -53,7 +53,7 @@ def distribute(connection: Connection, schema: str | None) -> None:
 
 
 def adopt_new_shards(connection: Connection, schema: str | None) -> None:
-    """Give the write function's copies to shards that a split has made since distributing."""
+    """Create a copy of the write function for each shard that has none, as after a split."""
     refresh_shard_copies(Operations(MigrationContext.configure(connection)), schema)
 
 
