@@ -22,7 +22,7 @@ from budgetstore.values.text.spelling import ExactNames
 logger = logging.getLogger("budgetstore")
 
 UNCAPPED_STEP = 16_384  # tokens held at a time, for a request with no cap on its output
-MOST_SHRINKS = 8  # the cap is lowered again for each limit that refuses, and for each lost race
+MOST_SHRINKS = 8  # times to lower the output cap: several limits may refuse, or others may spend
 ESTIMATED = {"estimated": "true"}
 # After these errors, the provider cannot have received the whole request, so nothing is charged.
 NEVER_ARRIVED = (
@@ -37,7 +37,7 @@ NEVER_ARRIVED = (
 
 
 class Attempt:
-    """Raises UnmeteredError if the request cannot be charged."""
+    """One request and its hold. Raises UnmeteredError if the request cannot be charged."""
 
     def __init__(self, payer: Payer, request: httpx2.Request, price_list: PriceList) -> None:
         self.payer = payer
@@ -91,7 +91,7 @@ class Attempt:
                 await answer(hold.release())
 
     async def fail(self, error: BaseException) -> None:
-        """Settle after an error left the request with no reply, or part of an unstreamed reply."""
+        """Settle a request that failed before its reply began, or during an unstreamed reply."""
         if isinstance(error, NEVER_ARRIVED):
             await self.release()
         elif self.wire.streams and not isinstance(error, httpx2.TimeoutException):

@@ -92,8 +92,9 @@ class Bill:
             return self._priced(self.model, {}, totals)
 
     def _read(self, reply: Json) -> tuple[Model, dict[str, Any]]:
+        """The model that served the reply, and the reply's token counts."""
         wire, seller = self._wire, self._seller
-        # Some sellers use OpenAI's format but report usage in their own way.
+        # Some sellers use OpenAI's format but report usage in their own way, so use their reader.
         flavors = {each.api_flavor for each in (seller and seller.extractors) or ()}
         own_way = wire.maker == "openai" and wire.flavor in flavors
         reader = seller if own_way else provider_by(name=wire.maker)

@@ -10,7 +10,7 @@ from budgetstore.llm import refusals, running
 from budgetstore.llm.running import Work
 
 T = TypeVar("T")
-MOST_TAGS = 29  # a hold takes 32, and metering adds up to three
+MOST_TAGS = 29  # a hold can have 32 tags, and metering adds as many as three
 
 
 class OpenStream(Protocol):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from fractions import Fraction
@@ -20,14 +20,13 @@ Tier = Mapping[str, str]  # such as {"service_tier": "priority"} or {"speed": "f
 PREMIUM = {"priority", "fast", "ultrafast"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Price:
     """Dollars for a million tokens.
 
     `cached` and `cache_write` default to `input`, and `cache_write_1h` to twice that.
     """
 
-    _: KW_ONLY
     input: Dollars
     output: Dollars = 0
     cached: Dollars | None = None
@@ -94,7 +93,7 @@ class PriceList:
         return self._named or (provider_by(url=url) if url else None)
 
     def find(self, name: str, seller: Provider | None, otherwise: str) -> Model | None:
-        """With no seller, use the prices of the model's maker, or else of provider `otherwise`."""
+        """Price a model by its seller, else by its maker, else by the provider `otherwise`."""
         provider = seller or provider_by(model=name.lower()) or provider_by(name=otherwise)
         assert provider is not None
         if name in self.own:

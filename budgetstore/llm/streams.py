@@ -96,7 +96,7 @@ def end(attempt: Attempt, upstream: httpx2.Response) -> None:
 
 
 async def aend(attempt: Attempt, upstream: httpx2.Response) -> None:
-    # A generator that is being finalized should not wait. The end of `charging` waits instead.
+    # While a generator is being closed, do not wait for the charge: `charging` does as it ends.
     payer_will_wait = isinstance(sys.exception(), GeneratorExit) and not attempt.payer.has_ended
     try:
         await upstream.aclose()

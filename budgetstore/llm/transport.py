@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import httpx2
 
@@ -14,6 +14,7 @@ from budgetstore.llm.prices import PriceList, Prices
 from budgetstore.llm.refusals import UnmeteredError, payment_required
 from budgetstore.llm.running import Work, answer, at_once
 
+Inner = TypeVar("Inner", httpx2.BaseTransport, httpx2.AsyncBaseTransport)
 Client = TypeVar("Client", httpx2.Client, httpx2.AsyncClient)
 
 # The SDKs' own defaults. The timeout of five seconds in httpx2 would cut off most replies.
@@ -24,15 +25,21 @@ SDK_DEFAULTS: dict[str, Any] = {
 }
 
 
-class _Meter:
-    """The logic of both transports, as coroutines. The blocking transport's never suspend."""
+class _Meter(Generic[Inner]):
+    """The logic of both transports, written as coroutines that suspend only in async code."""
 
-    _is_async: ClassVar[bool]
-    _transport: Any
-
-    def __init__(self, prices: Prices | None, provider: str | None) -> None:
+    def __init__(
+        self,
+        transport: Inner | None = None,
+        *,
+        prices: Prices | None = None,
+        provider: str | None = None,
+    ) -> None:
         self._price_list = PriceList(prices, provider)
         self._dropped: streams.Dropped = deque()
+        self._is_async = isinstance(self, httpx2.AsyncBaseTransport)
+        default = httpx2.AsyncHTTPTransport if self._is_async else httpx2.HTTPTransport
+        self._transport: Any = transport or default(limits=SDK_DEFAULTS["limits"])
 
     async def _handle(self, request: httpx2.Request) -> httpx2.Response:
         await self._end_dropped()
@@ -100,23 +107,11 @@ class _Meter:
             await answer((streams.aend if self._is_async else streams.end)(*dropped))
 
 
-class MeteredTransport(_Meter, httpx2.BaseTransport):
+class MeteredTransport(_Meter[httpx2.BaseTransport], httpx2.BaseTransport):
     """Charges each request through `transport` to the budget that `charging` names.
 
     `prices` adds or overrides models. `provider` says whose prices apply, as behind a gateway.
     """
-
-    _is_async = False
-
-    def __init__(
-        self,
-        transport: httpx2.BaseTransport | None = None,
-        *,
-        prices: Prices | None = None,
-        provider: str | None = None,
-    ) -> None:
-        super().__init__(prices, provider)
-        self._transport = transport or httpx2.HTTPTransport(limits=SDK_DEFAULTS["limits"])
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         return at_once(self._handle(request))
@@ -126,20 +121,8 @@ class MeteredTransport(_Meter, httpx2.BaseTransport):
         self._transport.close()
 
 
-class AsyncMeteredTransport(_Meter, httpx2.AsyncBaseTransport):
+class AsyncMeteredTransport(_Meter[httpx2.AsyncBaseTransport], httpx2.AsyncBaseTransport):
     """`MeteredTransport`, for asyncio. A blocking budget is called in a thread."""
-
-    _is_async = True
-
-    def __init__(
-        self,
-        transport: httpx2.AsyncBaseTransport | None = None,
-        *,
-        prices: Prices | None = None,
-        provider: str | None = None,
-    ) -> None:
-        super().__init__(prices, provider)
-        self._transport = transport or httpx2.AsyncHTTPTransport(limits=SDK_DEFAULTS["limits"])
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         return await self._handle(request)

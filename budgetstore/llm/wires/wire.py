@@ -46,7 +46,7 @@ class Wire:
         raise NotImplementedError
 
     def tier(self, reply: Json) -> dict[str, str]:
-        """The tier that served the reply or, if it does not say, the one that was asked for."""
+        """The service tier that the reply names, or else the tier that the request asked for."""
         return named("service_tier", reply.get("service_tier") or self.body.get("service_tier"))
 
     def assemble(self, first: Json, last: Json) -> tuple[Json, bool]:
