@@ -7,8 +7,8 @@ Database work runs in separate tasks, which a caller's cancellation does not rea
 import asyncio
 import contextvars
 import sys
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
@@ -140,12 +140,10 @@ class Tasks:
     async def _wait_until_finished(self, context: Context, job: Job) -> None:
         cancellation = None
         while not job.finished:
-            line = self._join(context, job)
+            line, wakeup = self._join(context, job)
             try:
                 with _shielded_from_anyio(cancellation is not None):
-                    await line.wakeups[job]
-            except KeyError:
-                pass  # the server task started eagerly, and has already finished this job
+                    await wakeup
             except asyncio.CancelledError as cancelled:
                 cancellation = cancelled
                 job.withdrawn = job.withdrawable
@@ -158,17 +156,17 @@ class Tasks:
         if cancellation is not None:
             raise cancellation
 
-    def _join(self, context: Context, job: Job) -> _TaskLine:
+    def _join(self, context: Context, job: Job) -> tuple[_TaskLine, asyncio.Future[None]]:
         loop = asyncio.get_running_loop()
         key = (loop, line_for(context, job))
         served = key in self._lines
         line = self._lines[key] if served else self._lines.setdefault(key, _TaskLine())
         line.waiting.append(job)
-        line.wakeups[job] = loop.create_future()
+        wakeup = line.wakeups[job] = loop.create_future()
         if not served:
             line.server = loop.create_task(self._serve(context, key, line))
             line.server.add_done_callback(partial(self._remove_line, key, line))
-        return line
+        return line, wakeup
 
     async def _serve(self, context: Context, key: _LineKey, line: _TaskLine) -> None:
         while line.waiting:
@@ -197,24 +195,17 @@ class Tasks:
             line.wake(list(line.wakeups))
 
 
-@contextmanager
-def _shielded_from_anyio(shield: bool = True) -> Iterator[None]:
+def _shielded_from_anyio(shield: bool = True) -> AbstractContextManager[object]:
     """Without a shield, a cancelled anyio scope raises again at every await inside it."""
     anyio = sys.modules.get("anyio") if shield else None
-    if anyio is None:
-        yield
-    else:
-        with anyio.CancelScope(shield=True):
-            yield
+    return nullcontext() if anyio is None else anyio.CancelScope(shield=True)
 
 
 async def outlast(future: asyncio.Future[Any]) -> None:
     """Wait for a future through any number of cancellations, and discard its result."""
     with _shielded_from_anyio():
         while not future.done():
-            try:
+            with suppress(asyncio.CancelledError):
                 await asyncio.wait([future])
-            except asyncio.CancelledError:
-                continue
     if not future.cancelled():
         future.exception()
