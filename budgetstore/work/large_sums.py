@@ -31,6 +31,7 @@ class Summing:
 
     @property
     def may_let_go(self) -> bool:
+        """Whether the call may give up its lock again, to add up holds outside it."""
         return self._reads < _MOST_READS
 
     def read_or_wait(self, too_much: TooMuchToSum) -> None:

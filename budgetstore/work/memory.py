@@ -71,7 +71,7 @@ class Memory:
 
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
-        self.drafts = SumCache()
+        self.sum_cache = SumCache()
         self._accounts = _Recent[Account]()
         self._holds = _Recent[Hold]()
         self._budgets = _Recent[KnownBudget]()

@@ -66,8 +66,8 @@ def load_and_decide(
             facts.answers = earlier.answers
         ledger = _new_ledger(context, facts, wanted, now)
         if unanswered := wanted.questions - facts.answers.keys():
-            drafts = context.memory.drafts
-            facts.answers |= answers.answer_all(unanswered, tx, drafts, may_let_go=may_let_go)
+            cache = context.memory.sum_cache
+            facts.answers |= answers.answer_all(unanswered, tx, cache, may_let_go=may_let_go)
         try:
             result = up_to_date(ledger, rules)
             # A rule may carry on past an unanswered question, so as to ask all of its questions in
@@ -245,7 +245,7 @@ class UnitOfWork:
 
 
 def _stray_accounts(ledger: Ledger, outcomes: Outcomes) -> set[str]:
-    """Trees that only failed commands named. Locking creates account rows for them, to drop."""
+    """Trees that do not exist, but for which locking makes account rows that must be dropped."""
     if not (ledger.entries and any(each.error for job in outcomes for each in job)):
         return set()
     in_use = recovery.existing_trees(ledger) | {entry.account for entry in ledger.entries.values()}
