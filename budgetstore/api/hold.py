@@ -55,6 +55,7 @@ class HoldCalls(Handle, Generic[Actual]):
         self.id = hold.hold_id
         self._key = hold.hold_id, hold.admitted_at
         self._accounts = accounts_of(hold.grant, hold.places)
+        # `spend` closes a grant's hold of 0 at once, so leaving has nothing to settle.
         self._closed_by_spend = dispatched and hold.closed_by_capture
         self._stage = _Stage.DISPATCHED if dispatched else _Stage.HOLDING
         self._on_exit: Command | None = None  # the settlement to commit on leaving the `with`
@@ -115,7 +116,7 @@ class HoldCalls(Handle, Generic[Actual]):
         """
         self._executor.require_unjoined("a handle's capture()", ERASES_A_PAID_CALL)
         self._advance_to(_Stage.CAPTURING)
-        outcome = self._executor.admit(Dispatch(self.id), self._accounts, undo=Withdraw)
+        outcome = self._executor.admit(Dispatch(self.id), self._accounts, undo=True)
         if self._stage < _Stage.REPORTED:
             self._stage, self._on_exit = _Stage.DISPATCHED, None  # forget a release that failed
         return views.decision(outcome)
@@ -219,9 +220,10 @@ class HoldCalls(Handle, Generic[Actual]):
             if self._on_exit is not None and self._stage is not _Stage.SETTLED:
                 self._settle(self._on_exit)
         finally:
-            # This also runs if the report was rejected, such as an int on a budget's hold.
+            # `Leave` is also needed if the report was rejected, such as an int on a budget's hold.
             is_closed = self._stage is _Stage.SETTLED or self._closed_by_spend
             if self._on_exit is None and not is_closed:
+                # At any other stage this is None, and the stored hold says if it was dispatched.
                 dispatched = {_Stage.CAPTURING: False, _Stage.REPORTED: True}.get(self._stage)
                 self._settle(Leave(self.id, dispatched))
 
@@ -285,7 +287,7 @@ def admit_hold(executor: Executor, request: Request) -> HoldCalls:
     """Commit a `spend` or `reserve` and return its handle, or raise BudgetExceededError."""
     if request.dispatches:
         executor.require_unjoined("spend", ERASES_A_PAID_CALL)
-    outcome = executor.admit(request, undo=Withdraw)
+    outcome = executor.admit(request, undo=True)
     if outcome.hold is None:
         views.decision(outcome).raise_if_denied()
     assert outcome.hold is not None

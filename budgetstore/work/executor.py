@@ -4,16 +4,26 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from math import inf
 from time import monotonic
 from typing import Any, Protocol, TypeVar
 
 from sqlalchemy import Connection
 
-from budgetstore.errors import BudgetStoreError, OutcomeUnknownError, StorageError, TransactionError
+from budgetstore.errors import (
+    BudgetStoreError,
+    BusyError,
+    HistoryPrunedError,
+    NotFoundError,
+    OutcomeUnknownError,
+    StorageError,
+    TransactionError,
+)
 from budgetstore.rules.core.state import Fence, Outcome
-from budgetstore.rules.holds.reaping import Crowded
+from budgetstore.rules.holds.admission import Reserve
+from budgetstore.rules.holds.reaping import CloseExpired, Crowded
+from budgetstore.rules.holds.settlement import Withdraw
 from budgetstore.rules.ledger.command import Command
 from budgetstore.rules.ledger.facts import Facts, Missing, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
@@ -21,13 +31,11 @@ from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import CommitLostError, TransientError
 from budgetstore.storage.sums.answering import TooMuchToSum
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.work import clock_check
+from budgetstore.work import clock_check, recovery
 from budgetstore.work.backlog import RETRYABLE, Backlog, HoldKey
 from budgetstore.work.context import Context
-from budgetstore.work.expired_holds import close_expired
 from budgetstore.work.jobs import Job
 from budgetstore.work.large_sums import Summing
-from budgetstore.work.recovery import release_lost_holds
 from budgetstore.work.unit import UnitOfWork, load_and_decide
 from budgetstore.work.waiting.runtime import Runtime
 
@@ -38,6 +46,9 @@ ERASES_A_PAID_CALL = "a rollback would erase a call that was already paid for"
 # retried on a new connection with a longer limit. The limits are multiples of the network timeout.
 _TIMES_FOR_A_PAGE = (2.0, 20.0, 200.0)
 _TIMES_ALLOWED = {Intent.REPORT: _TIMES_FOR_A_PAGE[1:], Intent.SNAPSHOT: (inf,)}
+# Close this many batches of expired holds before retrying a request, as a failed retry wastes one.
+_BATCHES_BETWEEN_TRIES = 10
+_ONLY_CLOSED_HOLDS = "the call wrote nothing except to close some expired holds"
 
 
 class Observer(Protocol):
@@ -73,7 +84,7 @@ class Executor:
             )
 
     def _new_job(self, command: Command, accounts: tuple[str, ...] | None) -> Job:
-        """A hold's handle passes `accounts`, as the hold may touch more than its id reveals."""
+        """A hold's handle passes `accounts`, since a hold's id reveals only one of its accounts."""
         if command.error is not None:
             raise command.error
         deadline = monotonic() + self.context.database.lock_timeout
@@ -99,14 +110,11 @@ class Executor:
         return self._run(Job(commands, accounts, deadline)) if commands else []
 
     def admit(
-        self,
-        command: Command,
-        accounts: tuple[str, ...] | None = None,
-        undo: Callable[[str], Command] | None = None,
+        self, command: Command, accounts: tuple[str, ...] | None = None, *, undo: bool = False
     ) -> Outcome:
         """Like `decide`, but the command is dropped if its caller is cancelled while it waits.
 
-        If the hold was committed all the same, nobody will get its handle, so `undo` releases it.
+        The hold may be committed all the same. With `undo` it is then released, as nobody uses it.
         """
         job = self._new_job(command, accounts)
         job.withdrawable = True
@@ -117,13 +125,14 @@ class Executor:
             return outcome
         except BaseException:
             hold = job.outcomes[0].hold if job.outcomes else None
-            if undo is not None and hold is not None:
+            if undo and hold is not None:
+                release = Withdraw(hold.hold_id)
                 try:
-                    self.decide(undo(hold.hold_id), job.accounts)
+                    self.decide(release, job.accounts)
                 except BudgetStoreError as error:
                     logger.error("hold %r is still open: %r", hold.hold_id, error)
                     key = hold.hold_id, hold.admitted_at
-                    self.settle_later(key, undo(hold.hold_id), job.accounts, error)
+                    self.settle_later(key, release, job.accounts, error)
             raise
 
     def _run(self, job: Job) -> list[Outcome]:
@@ -145,24 +154,75 @@ class Executor:
                     break
                 job.error = None
                 if isinstance(obstacle, Crowded):
-                    close_expired(obstacle, job.deadline, self._run, self.pause_between_batches)
+                    self._close_expired(job, obstacle)
                 else:
                     summing = summing or self._start_summing(stores_the_sum=True)
                     summing.read_or_wait(obstacle)
                     job.deadline = monotonic() + context.database.lock_timeout
                     job.may_let_go = summing.may_let_go
-        except BaseException:
             if job.error is not None:
-                release_lost_holds(job, self.backlog.add, self.decide, self.transact_unfenced)
+                self._release_lost_holds(job)
+                raise job.error
+        except BaseException as error:
+            if job.error is not None and job.error is not error:
+                self._release_lost_holds(job)
                 logger.error("an interrupted call failed: %r, on %r", job.error, job.commands[0])
+            if job.closed_expired and isinstance(error, BudgetStoreError):
+                error.args = (str(error).replace("nothing was written", _ONLY_CLOSED_HOLDS),)
             raise
-        if job.error is not None:
-            release_lost_holds(job, self.backlog.add, self.decide, self.transact_unfenced)
-            raise job.error
         assert job.outcomes is not None
         if self.observer is not None:
             self.observer.decided(job.outcomes)
         return job.outcomes
+
+    def _close_expired(self, job: Job, crowded: Crowded) -> None:
+        """Close some batches of the expired holds. Raises BusyError once the job is out of time.
+
+        Each batch is committed, so a call that runs out of time leaves fewer holds for the next.
+        """
+        command = CloseExpired(crowded)
+        busy = BusyError(
+            f"{crowded.question.path!r} has more expired holds in the way than this call could "
+            "close. Nothing was admitted; try again, or run reap_expired() on a schedule"
+        )
+        for _ in range(_BATCHES_BETWEEN_TRIES):
+            batch = Job((command,), command.accounts, job.deadline, withdrawable=True)
+            try:
+                [closed] = self._run(batch)
+            except OutcomeUnknownError as error:  # the batch is in doubt, not the user's request
+                raise busy from error
+            if monotonic() >= job.deadline:
+                raise busy
+            if closed.hold is None:  # no hold is left, or a rule failed and will fail the job too
+                return
+            job.closed_expired = True
+            self.pause_between_batches()
+
+    def _release_lost_holds(self, job: Job) -> None:
+        """If the job's outcome is unknown, have the backlog release its holds with made-up ids.
+
+        Their paid work never started, and the error hides their ids. A hold whose request id the
+        caller chose is kept, because the caller can still attach to it and use it.
+        """
+        error = job.error
+        if not isinstance(error, OutcomeUnknownError):
+            return
+        unnamed = [each for each in job.commands if isinstance(each, Reserve) and each.is_anonymous]
+        if unnamed and unnamed[0] is job.commands[0]:  # an error names the first command's ids
+            job.error = OutcomeUnknownError(None, None, None, given_back=True)
+            job.error.__cause__ = error.__cause__
+        stop = partial(recovery.stop_late_writes, job.accounts, job.accounts)
+        stop_once = cache(partial(self.transact_unfenced, Intent.WRITE, stop))
+
+        def release(command: Command, accounts: tuple[str, ...]) -> None:
+            stop_once()  # or the lost write could still create the hold after this release
+            with suppress(NotFoundError, HistoryPrunedError):  # the hold was never committed
+                self.decide(command, accounts)
+
+        for request in unnamed:
+            command, accounts = Withdraw(request.hold_id), request.accounts
+            key = request.hold_id, 0  # a made-up id is unique, so needs no time of admission
+            self.backlog.add(key, command, accounts, partial(release, command, accounts))
 
     def _start_summing(self, *, stores_the_sum: bool) -> Summing:
         transact = partial(self.transact_unfenced, times_allowed=_TIMES_FOR_A_PAGE)

@@ -20,6 +20,7 @@ class Job(Struct, eq=False, weakref=True):
     # A request for a hold may be dropped if its caller is cancelled. A settlement must be written.
     withdrawable: bool = False
     withdrawn: bool = False
+    closed_expired: bool = False  # expired holds in its way were closed, in commits of their own
     outcomes: list[Outcome] | None = None
     error: Exception | None = None
     may_let_go: bool = True  # whether the lock may be released in order to sum many holds

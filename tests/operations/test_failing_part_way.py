@@ -20,6 +20,7 @@ from budgetstore import (
 from budgetstore.cli import main
 from budgetstore.operations import reapers
 from budgetstore.operations.retention import pruning
+from budgetstore.rules.holds import reaping
 from budgetstore.work.executor import Executor
 from tests.operations.history import exported
 from tests.support.proxy import CommitProxy
@@ -144,6 +145,20 @@ def test_a_reaper_says_how_many_holds_it_has_closed(hasty, lock, monkeypatch, or
     assert NOTHING not in str(caught.value)
     lock.release()
     assert reap() == 1
+
+
+def test_a_request_says_that_it_has_closed_expired_holds(budget_url, lock, monkeypatch):
+    monkeypatch.setattr(reaping, "MOST_CLOSED", 2)
+    monkeypatch.setattr(Executor, "pause_between_batches", lock)
+    with BudgetStore(budget_url, lock_timeout=1) as store:
+        budget = store.create_budget("b", limits={"cost": 10})
+        for _ in range(9):
+            budget.reserve({"cost": 1}, ttl=0)
+        with pytest.raises(BusyError, match="expired holds") as caught:
+            budget.consume({"cost": 10})
+        assert NOTHING not in str(caught.value)
+        lock.release()
+        assert len(store.holds(disposition="open")) < 9
 
 
 def test_an_export_says_that_its_stream_is_incomplete(filled):
