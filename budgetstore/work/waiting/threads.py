@@ -125,8 +125,8 @@ class Threads:
 
     def _stand_in_line(self, context: Context, key: Hashable, job: Job) -> None:
         """Return once the job is finished, or must change lines, as for more accounts."""
-        patience, accounts = context.database.network_timeout, job.accounts
-        give_up = time.monotonic() + patience
+        timeout, accounts = context.database.network_timeout, job.accounts
+        give_up = time.monotonic() + timeout
         destination = job.destination
         while job.accounts is accounts and job.destination is destination:
             with self._mutex:
@@ -143,7 +143,7 @@ class Threads:
                             return _fail_as_unknown(job)
                         line.remove_leader(line.leader)
                     line.thread = threading.get_ident()
-                    line.overdue = now + _LONGEST_COMMIT * patience
+                    line.overdue = now + _LONGEST_COMMIT * timeout
                     alone = len(line.callers) == 1
                     batch = line.batch = [job] if alone else next_batch(line.waiting)
                     line.leader = job
