@@ -15,7 +15,7 @@ STAYS_BEHIND["events"] = {"hold_index"}  # an export has every id in full
 def test_every_column_is_exported_rebuilt_or_meant_to_stay_behind():
     """If this fails after version 3 is released, add a version rather than change that one."""
     with closing(open_scratch()) as scratch:
-        rebuilt = {each.table for each in Rebuild(scratch).rebuilt}
+        rebuilt = {each.name for each in Rebuild(scratch).rebuilt}
     columns = {
         name: set(table.columns) - STAYS_BEHIND.get(name, set())
         for name, table in vars(Tables(None)).items()

@@ -8,6 +8,7 @@ import sqlite3
 
 from msgspec import convert
 
+from budgetstore.operations.audit.temporary_storage import SpillingMap
 from budgetstore.operations.damage import Inconsistent, require
 from budgetstore.rules.core.state import Counter, Entry, Hold, Node, Share
 from budgetstore.rules.core.wallets import Lot
@@ -23,39 +24,30 @@ _DEBT = ""  # debt is tracked as a lot with this id, whose `used` is the amount 
 class LotAudit:
     def __init__(self, scratch: sqlite3.Connection) -> None:
         self.pruned_through = 0
-        self._scratch = scratch
-        scratch.executescript(
-            """
-            CREATE TABLE wallets (scope, resource, latest, PRIMARY KEY (scope, resource));
-            CREATE TABLE lots (
-                scope, resource, lot, since, granted, used, revoked,
-                PRIMARY KEY (scope, resource, lot)
-            ) WITHOUT ROWID;
-            """
-        )
+        # By budget and resource: the commit index of the latest `balance` event.
+        self._latest = SpillingMap[int](scratch, "wallets")
+        # By budget, resource and lot: its figures, and the commit index `since` which they count.
+        self._lots = SpillingMap[dict[str, int]](scratch, "lots")
 
-    def _add(self, entry: Entry, place: Place, resource: str, lot: str, **figures: int) -> None:
+    def _add(
+        self, entry: Entry, place: Place, resource: str, lot: str, **amounts: int
+    ) -> dict[str, int]:
+        """Add to a lot's granted, used or revoked, and return the lot's figures."""
         key = place.id, checks.text("resource", resource), str(lot)
-        row = {"granted": 0, "used": 0, "revoked": 0} | figures
-        # A hold may draw on a new lot before an event lists it, so date the lot from the last
-        # `balance`.
-        self._scratch.execute(
-            "INSERT INTO lots VALUES (?, ?, ?, coalesce("
-            "(SELECT latest FROM wallets WHERE scope = ? AND resource = ?), ?), ?, ?, ?)"
-            " ON CONFLICT (scope, resource, lot)"
-            " DO UPDATE SET granted = granted + excluded.granted,"
-            " used = used + excluded.used, revoked = revoked + excluded.revoked",
-            (*key, *key[:2], entry.commit_index, *row.values()),
-        )
+        figures = self._lots.get(key)
+        if figures is None:
+            # A hold may draw on a new lot before any event lists that lot. So the lot may be as
+            # old as the last `balance` event.
+            since = self._latest.get(key[:2]) or entry.commit_index
+            figures = {"since": since, "granted": 0, "used": 0, "revoked": 0}
+            self._lots.put(key, figures)
+        for name, amount in amounts.items():
+            figures[name] += amount
+        return figures
 
-    def _figures_of(self, place: Place, resource: str, lot: str) -> tuple[int, int | None, int]:
-        """A lot's granted, used and revoked. Used is None if some of its draws may be pruned."""
-        since, granted, used, revoked = self._scratch.execute(
-            "SELECT since, granted, used, revoked FROM lots"
-            " WHERE scope = ? AND resource = ? AND lot = ?",
-            (place.id, resource, lot),
-        ).fetchone() or (0, 0, 0, 0)
-        return granted, used if since > self.pruned_through else None, revoked
+    def _used(self, figures: dict[str, int] | None) -> int | None:
+        """How much of a lot was used, or None if some of its draws may have been pruned."""
+        return figures["used"] if figures and figures["since"] > self.pruned_through else None
 
     def add_draws(self, entry: Entry, hold: Hold, changes: dict[str, Share]) -> None:
         lineage, totals = lineage_of(hold.places), dict[tuple[int, str], int]()
@@ -92,39 +84,29 @@ class LotAudit:
         require(wallet.terms.keys() <= wallet.periods.keys(), "an allowance has no lot")
         stated = (*entry.details["wallet"].get("lots", ()), *entry.details["closed"])
         listed = convert(stated, list[Lot])
-        if "rewound_to" in entry.details:
-            self._allow_for_rewind(entry, place, resource, listed)
+        is_rewind = "rewound_to" in entry.details
         for lot in listed:
-            self._add(entry, place, resource, lot.id)
-            self._check_lot(place, resource, lot)
-        self._add(entry, place, resource, _DEBT)
-        latest = place.id, resource, entry.commit_index
-        self._scratch.execute("REPLACE INTO wallets VALUES (?, ?, ?)", latest)
-        debt = self._figures_of(place, resource, _DEBT)[1]
+            figures = self._add(entry, place, resource, lot.id)
+            if is_rewind:  # a restored lot's `used` leaves out later refunds, so take it as stated
+                figures["used"] = lot.used
+            self._check_lot(lot, figures)
+        recharged = checks.amount("recharged", entry.details["recharged"]) if is_rewind else 0
+        debt = self._used(self._add(entry, place, resource, _DEBT, used=recharged))
+        self._latest.put((place.id, resource), entry.commit_index)
         if debt not in (None, wallet.debt):
             raise Inconsistent(f"its debt is {wallet.debt} but the journal gives {debt}")
 
-    def _allow_for_rewind(self, entry: Entry, place: Place, resource: str, back: list[Lot]) -> None:
-        """Accept the stated use of lots that a rewind restores, which omits later refunds."""
-        self._scratch.executemany(
-            "UPDATE lots SET used = ? WHERE scope = ? AND resource = ? AND lot = ?",
-            [(lot.used, place.id, resource, lot.id) for lot in back],
-        )
-        recharged = checks.amount("recharged", entry.details["recharged"])
-        self._add(entry, place, resource, _DEBT, used=recharged)
-
-    def _check_lot(self, place: Place, resource: str, lot: Lot) -> None:
+    def _check_lot(self, lot: Lot, figures: dict[str, int]) -> None:
         parts = lot.used, lot.lapsed, lot.revoked, lot.remaining
         if min(parts) < 0 or sum(parts) != lot.amount:
             raise Inconsistent(
                 f"lot {lot.id} was granted {lot.amount}, but used, lapsed, revoked and remaining "
                 f"are {parts}"
             )
-        granted, used, revoked = self._figures_of(place, resource, lot.id)
         for name, stated, found in (
-            ("granted", lot.amount, granted if lot.allowance is None else None),
-            ("used", lot.used, used),
-            ("revoked", lot.revoked, revoked),
+            ("granted", lot.amount, figures["granted"] if lot.allowance is None else None),
+            ("used", lot.used, self._used(figures)),
+            ("revoked", lot.revoked, figures["revoked"]),
         ):
             if found not in (None, stated):
                 raise Inconsistent(f"lot {lot.id} has {stated} {name} but its events give {found}")
@@ -138,6 +120,6 @@ class LotAudit:
         require(0 <= drawn <= wallet.leeway, f"{drawn} has been drawn that no lot accounts for")
         for lot in wallet.live:
             stated = lot.used + (drawn if lot.id == wallet.first_lot else 0)
-            used = self._figures_of(place, lifetime.resource, lot.id)[1]
+            used = self._used(self._lots.get((place.id, lifetime.resource, lot.id)))
             if used not in (None, stated):
                 raise Inconsistent(f"lot {lot.id} has {stated} used but its events give {used}")

@@ -11,7 +11,7 @@ from typing import Any
 
 from budgetstore.operations.audit.plan_checks import PlanChecks
 from budgetstore.operations.audit.replaying import Replay
-from budgetstore.operations.audit.temporary_storage import BitSet, RebuiltTable
+from budgetstore.operations.audit.temporary_storage import BitSet, SpillingMap
 from budgetstore.operations.audit.totals import CounterId
 from budgetstore.operations.damage import Inconsistent, require, require_equal
 from budgetstore.operations.retention import checkpoints
@@ -25,7 +25,7 @@ from budgetstore.storage.rows.tables import Record
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
 
 _COUNTER_ID = itemgetter("budget_id", "resource", "ends_at", "starts_at")
-_MENTION_KEY = "{commit_index}.{ordinal}".format_map
+_MENTION_KEY = itemgetter("commit_index", "ordinal")
 _NAMES = {
     "accounts": ("the usage of", "account"),
     "budgets": ("budget", "path"),
@@ -44,8 +44,13 @@ class Rebuild:
         self._replay = replay = Replay(scratch)
         self._positions, self._plans = BitSet(), PlanChecks()
         self.journal: Record = {}
-        self._mentions = RebuiltTable(scratch, "mentions", _MENTION_KEY, subtrees.MENTION)
-        self.rebuilt: list[RebuiltTable[Any]] = [replay.nodes, replay.holds, self._mentions]
+        self._mentions = SpillingMap[Record](scratch, "mentions")
+        # Each table that an export leaves out, and the function that gives a record's key in it.
+        self.rebuilt: dict[SpillingMap[Any], Callable[[Record], Any]] = {
+            replay.nodes: itemgetter("budget_id"),
+            replay.holds: itemgetter("hold_id"),
+            self._mentions: _MENTION_KEY,
+        }
         self.checks: dict[str, Callable[[Record], object]] = {
             "journal": self._add_journal,
             "checkpoints": self._add_checkpoint,
@@ -64,7 +69,7 @@ class Rebuild:
         consumed, owed = record["consumed"], record["owed"]
         if scope.startswith("grant:"):
             base = (0, 0, consumed, owed) if resource == COST else (consumed, 0, 0, 0)
-            replay.add_usage(scope, replay.usage(scope), base)
+            replay.add_usage(scope, base)
         elif "calls" in record:
             replay.totals.add_runs({(scope, resource): checkpoints.checked_shares(record)})
         else:
@@ -92,7 +97,7 @@ class Rebuild:
             raise Inconsistent("it has lost its position")
         if entry.place:
             for mention in subtrees.mentions(entry, hold):
-                self._mentions.put(_MENTION_KEY(subtrees.MENTION.record(mention)), mention)
+                self._mentions.put(_MENTION_KEY(mention), mention)
         return hold
 
     def _take_position(self, position: int) -> None:
@@ -129,7 +134,7 @@ class Rebuild:
             self._replay.lots.check_counter(node, stated)
 
     def _check_usage(self, record: Record) -> None:
-        rebuilt = self._replay.usages.match(record["account"])
+        rebuilt = self._replay.usages.pop_record(record["account"])
         require_equal(
             record, rebuilt or conversions.ACCOUNT.record(Account(record["account"], 0, None))
         )
@@ -137,7 +142,7 @@ class Rebuild:
     def missing(self) -> Iterator[str]:
         """Describe each plan, counter and usage that the journal implies but no record had."""
         yield from self._plans.missing()
-        for counter_id in list(self._replay.totals.unchecked()):
+        for counter_id in self._replay.totals.unchecked():
             yield f"{self._counter_name(counter_id)} is missing"
         for record in self._replay.usages.records():
             yield f"{self.name_of('accounts', record)} is missing"

@@ -3,7 +3,7 @@
 import sqlite3
 
 from budgetstore.operations.audit.lot_audit import LOT_EVENTS, LotAudit
-from budgetstore.operations.audit.temporary_storage import RebuiltTable
+from budgetstore.operations.audit.temporary_storage import SpillingMap
 from budgetstore.operations.audit.totals import CounterId, Totals
 from budgetstore.operations.damage import Inconsistent, require
 from budgetstore.rules.core import lanes, lifecycle, nodes, shares
@@ -20,7 +20,7 @@ from budgetstore.rules.core.state import (
 )
 from budgetstore.rules.ledger.meters import LIFETIME
 from budgetstore.rules.limits import alerts, grants, stock
-from budgetstore.storage.rows import conversions
+from budgetstore.storage.rows.conversions import ACCOUNT, BUDGET, HOLD
 from budgetstore.values import checks, ids
 from budgetstore.values.paths import Place, lineage_of, place_of
 from budgetstore.values.vocabulary import EventKind
@@ -33,17 +33,17 @@ class Replay:
         self.pruned_through = 0
         self.totals = Totals(scratch)
         self.lots = LotAudit(scratch)
-        self.holds = RebuiltTable(scratch, "holds", "hold_id", conversions.HOLD)
-        self.nodes = RebuiltTable(scratch, "budgets", "budget_id", conversions.BUDGET)
-        self.usages = RebuiltTable(scratch, "accounts", "account", conversions.ACCOUNT, small=True)
+        self.holds = SpillingMap(scratch, "holds", HOLD.record, HOLD.state)
+        self.nodes = SpillingMap(scratch, "budgets", BUDGET.record, BUDGET.state)
+        self.usages = SpillingMap(scratch, "accounts", ACCOUNT.record, ACCOUNT.state)
 
     def usage(self, account: str) -> GrantUsage | None:
         found = self.usages.get(account)
         return found.usage if found else None
 
-    def add_usage(self, account: str, usage: GrantUsage | None, change: GrantUsage) -> GrantUsage:
-        """Store and return a grant's `usage` plus `change`. `usage` comes from `self.usage`."""
-        usage = shares.plus(usage or shares.NO_SHARE, change)
+    def add_usage(self, account: str, change: GrantUsage) -> GrantUsage:
+        """Add `change` to a grant's usage, and return the new usage."""
+        usage = shares.plus(self.usage(account) or shares.NO_SHARE, change)
         self.usages.put(account, Account(account, 0, usage))
         return usage
 
@@ -71,7 +71,7 @@ class Replay:
                 self.lots.add_draws(entry, after, shares.tree_changes(before, after))
             if grant:
                 passed = admits and usage_is_known and _passes_a_cap(entry, usage)
-                usage = self.add_usage(grant.account, usage, shares.grant_change(before, after))
+                usage = self.add_usage(grant.account, shares.grant_change(before, after))
                 require(not passed, "it was allowed past its grant's caps")
         if moved != (entry.before, entry.after):
             raise Inconsistent(

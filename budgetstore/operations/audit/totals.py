@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from budgetstore.operations.audit import temporary_storage
+from budgetstore.operations.audit.temporary_storage import SpillingMap
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Counter, Hold, Share
 from budgetstore.rules.limits import alerts
@@ -18,6 +19,7 @@ from budgetstore.values.text.jsontext import from_json, to_json
 
 CounterId = tuple[str, str, int, int]  # budget id, resource, ends at, starts at
 
+_UNADJUSTED = shares.NO_SHARE, 0, ""
 _RUN = 64  # how many shares one row of the temporary database holds
 
 
@@ -32,17 +34,14 @@ class Totals:
         self._scratch = scratch
         self._moved: dict[str, tuple[Hold | None, Hold]] = {}
         self._weight = 0
+        # By counter id and `per`: what `adjust` has added up, as (share, top-up, alerts).
+        self._adjusted = SpillingMap[tuple[Share, int, str]](scratch, "adjusted")
+        self._unchecked = SpillingMap[CounterId](scratch, "unchecked")
         scratch.executescript(
             """
             CREATE TABLE runs (scope, resource, length INTEGER, first INTEGER, last, shares);
             CREATE INDEX runs_by_time ON runs (scope, resource, length, first, last);
             CREATE TABLE lengths (length INTEGER PRIMARY KEY);
-            CREATE TABLE adjustments (
-                scope, resource, ends_at, starts_at, per,
-                consumed, reserved, unaccounted, owed, top_up, alert
-            );
-            CREATE INDEX by_counter ON adjustments (scope, resource, ends_at, starts_at);
-            CREATE TABLE checked (scope, resource, ends_at, starts_at);
             """
         )
 
@@ -69,6 +68,7 @@ class Totals:
         """Store (time of admission, *share) tuples, given by budget id and resource."""
         runs = []
         for key, timeline in timelines.items():
+            self._unchecked.put(lifetime := (*key, FOREVER, BEGINNING), lifetime)
             timeline.sort()
             for start in range(0, len(timeline), _RUN):
                 run = timeline[start : start + _RUN]
@@ -106,29 +106,22 @@ class Totals:
         alert: str = "",
     ) -> None:
         """Add a top-up, alert, free or pruned total. With no `per`, every such window gets it."""
-        row = (*counter_id, per, *share, top_up, alert)
-        self._scratch.execute(
-            "INSERT INTO adjustments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row
-        )
+        total, raised, alerted = self._adjusted.get((counter_id, per)) or _UNADJUSTED
+        alerted = alerts.marked(alerted, alert) if alert else alerted
+        self._adjusted.put((counter_id, per), (shares.plus(total, share), raised + top_up, alerted))
+        self._unchecked.put(counter_id, counter_id)
 
     def expected(self, stated: Counter) -> Counter:
         """Work out from the journal what a stored counter should be."""
         if self._moved:
             self._flush()
         counter_id = (stated.budget_id, stated.resource, stated.ends_at, stated.starts_at)
-        self._scratch.execute("INSERT INTO checked VALUES (?, ?, ?, ?)", counter_id)
+        self._unchecked.pop_record(counter_id)
         closes_at = stated.ends_at - lag(stated.per)
         total, latest = self._sum(*counter_id[:2], stated.starts_at, closes_at)
-        top_up, alerted = 0, ""
-        for a, b, c, d, raised, alert in self._scratch.execute(
-            f"SELECT {', '.join(SHARE)}, top_up, alert FROM adjustments"
-            " WHERE scope = ? AND resource = ? AND ends_at = ? AND starts_at = ?"
-            " AND coalesce(per = ?, TRUE) ORDER BY rowid",
-            (*counter_id, stated.per),
-        ):
-            total = shares.plus(total, (a, b, c, d))
-            top_up += raised
-            alerted = alerts.marked(alerted, alert) if alert else alerted
+        pruned, _, _ = self._adjusted.get((counter_id, None)) or _UNADJUSTED
+        freed, top_up, alerted = self._adjusted.get((counter_id, stated.per)) or _UNADJUSTED
+        total = shares.plus(total, shares.plus(pruned, freed))
         # `last_admitted_at` need only be an upper bound, and only a lifetime counter keeps it.
         bound = stated.last_admitted_at
         if stated.ends_at == FOREVER and latest is not None:
@@ -139,9 +132,4 @@ class Totals:
     def unchecked(self) -> Iterator[CounterId]:
         """List the counters that the journal implies but that were never passed to `expected`."""
         self._flush()
-        yield from self._scratch.execute(
-            "SELECT DISTINCT scope, resource, ?, ? FROM runs"
-            " UNION SELECT scope, resource, ends_at, starts_at FROM adjustments"
-            " EXCEPT SELECT * FROM checked",
-            [FOREVER, BEGINNING],
-        )
+        return self._unchecked.records()

@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 from budgetstore.operations.audit.rebuild import Rebuild
-from budgetstore.operations.audit.temporary_storage import RebuiltTable, open_scratch
+from budgetstore.operations.audit.temporary_storage import SpillingMap, open_scratch
 from budgetstore.operations.damage import DAMAGE, Inconsistent, describe, require_equal
 from budgetstore.operations.files_and_progress import Progress
-from budgetstore.operations.formats import export_format as fmt
 from budgetstore.operations.retention import erasing
 from budgetstore.rules.core.state import Fence
 from budgetstore.storage.queries.fetching import every_row
@@ -64,25 +63,24 @@ def _audit(
                 events += len(chunk)
                 progress(len(chunk))
 
-    def report_unstored(rebuilt: RebuiltTable[Any]) -> None:
+    def report_unstored(rebuilt: SpillingMap[Any]) -> None:
         for record in rebuilt.records():
-            report(f"{rebuild.name_of(rebuilt.table, record)} is in the journal but not stored")
+            report(f"{rebuild.name_of(rebuilt.name, record)} is in the journal but not stored")
 
-    for kind in fmt.RECORD_TYPES:
-        if kind.table in rebuild.checks:
-            scan(kind.table, rebuild.checks[kind.table])
-        for rebuilt in rebuild.rebuilt if kind is fmt.EVENT else ():
-            scan(rebuilt.table, partial(_compare, rebuilt))
-            offload(report_unstored, rebuilt)
+    for name, check in rebuild.checks.items():
+        scan(name, check)
     scan("checkpoints", rebuild.with_account)
     offload(lambda: [*map(report, rebuild.missing())])
+    for rebuilt, key_of in rebuild.rebuilt.items():  # last, since comparing removes their rows
+        scan(rebuilt.name, partial(_compare, rebuilt, key_of))
+        offload(report_unstored, rebuilt)
     if rebuild.journal.get("prunes") and not fence.pruned:
         report("the fence does not say that history was pruned, so ids can be reused")
     return Verification(events, problems + ([f"and {unlisted:,} more"] if unlisted else []))
 
 
-def _compare(table: RebuiltTable[Any], stored: Record) -> None:
-    rebuilt = table.match(table.key_of(stored))
+def _compare(table: SpillingMap[Any], key_of: Callable[[Record], Any], stored: Record) -> None:
+    rebuilt = table.pop_record(key_of(stored))
     if rebuilt is None:
         raise Inconsistent("it is stored but not in the journal")
     stored["version"] = 0  # rebuilt rows have version 0, so sound rows now pass one quick `==`

@@ -22,6 +22,6 @@ UNSUPPORTED_KINDS = (
 JOURNAL, _OLD_CHECKPOINT, PRUNED_ID, PLAN, EVENT, COUNTER, USAGE = v2.RECORD_TYPES
 CHECKPOINT = RecordType("checkpoint", "checkpoints", _OLD_CHECKPOINT.required, {LIST: "calls"})
 
-# The order of records between a file's header and its end. `verify` reads tables in this order too.
+# The order of records between a file's header and its end.
 RECORD_TYPES = [JOURNAL, CHECKPOINT, PRUNED_ID, PLAN, EVENT, COUNTER, USAGE]
 VERSIONS = {1: v1.RECORD_TYPES, 2: v2.RECORD_TYPES, VERSION: RECORD_TYPES}

@@ -1,9 +1,7 @@
 """Declaring the fields of an export's records, and checking a record against its declaration."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, NamedTuple
-
-from msgspec import Meta, ValidationError, convert, defstruct
+from typing import NamedTuple
 
 from budgetstore.operations.damage import Inconsistent
 from budgetstore.storage.rows.tables import Record
@@ -15,11 +13,6 @@ class Field(NamedTuple):
     type: type
     lowest: int = 0
     highest: int = checks.MAX_AMOUNT
-
-    @property
-    def annotation(self) -> Any:
-        bounds = Meta(ge=self.lowest, le=self.highest)
-        return Annotated[int, bounds] if self.type is int else self.type
 
 
 TEXT, FLAG, OBJECT, LIST, NUMBER = map(Field, (str, bool, dict, list, int))
@@ -41,25 +34,13 @@ class RecordType:
         upgraded: Callable[[Record], Record] = lambda record: record,
     ) -> None:
         self.name, self.table, self._upgraded = name, table, upgraded
-        self.required, self._required = required, _by_name(required)
-        self.fields = self._required | _by_name(optional or {})
-        fields = [
-            (name, field.annotation) if name in self._required else (name, field.annotation, None)
-            for name, field in self.fields.items()
-        ]
-        self._struct = defstruct(name, fields, forbid_unknown_fields=True, gc=False)
+        self.required, self._required = required, {*_by_name(required)}
+        self.fields = _by_name(required) | _by_name(optional or {})
 
     def read(self, given: Record) -> Record:
         """Check a line's fields, and return them as a current record. Raises Inconsistent."""
-        try:
-            convert(given, self._struct)
-        except ValidationError:
+        if None in given.values():  # a null means the same as a field that is left out
             given = {name: value for name, value in given.items() if value is not None}
-            self._check_each_field(given)
-        return self._upgraded(given)
-
-    def _check_each_field(self, given: Record) -> None:
-        """Raise Inconsistent for the first bad field, in plainer words than msgspec's."""
         for name, value in given.items():
             field, found = self.fields.get(name), type(value)
             if field is None:
@@ -68,8 +49,9 @@ class RecordType:
                 raise Inconsistent(f"{name} must be {field.type.__name__}, not {found.__name__}")
             if found is int and not field.lowest <= value <= field.highest:
                 raise Inconsistent(f"{name} is out of range")
-        if missing := self._required.keys() - given:
+        if missing := self._required.difference(given):
             raise Inconsistent(f"{min(missing)} is missing")
+        return self._upgraded(given)
 
 
 def _by_name(names_by_field: Mapping[Field, str]) -> dict[str, Field]:

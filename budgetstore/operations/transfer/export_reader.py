@@ -60,7 +60,7 @@ class ExportReader:
                 break
         return chunk
 
-    def finish(self) -> None:
+    def require_end_record(self) -> None:
         if self._type is None:
             raise self.refusal("type is missing")
         if self._type != "end":
@@ -90,12 +90,13 @@ class ExportReader:
             return None
         try:
             record = from_json(text)
-            if "\\u0000" in text:  # neither database can store NUL
-                _refuse_nul(record)
         except (ValueError, RecursionError) as error:
             whole = text.endswith("\n")
             cause = "each line must be one whole object" if whole else "the file seems cut off"
             raise self.refusal(f"it is not valid JSON ({error}); {cause}") from None
+        # Remove escaped backslashes first, so that a backslash followed by "u0000" is allowed.
+        if r"\u0000" in text.replace(r"\\", ""):
+            raise self.refusal("a string contains NUL, which neither database can store")
         if type(record) is not dict:
             raise self.refusal("it is not a JSON object")
         return record
@@ -117,13 +118,3 @@ class ExportReader:
             if text and not text.isspace():
                 break
         return text
-
-
-def _refuse_nul(value: object) -> None:
-    if isinstance(value, str) and "\0" in value:
-        raise ValueError("a string contains NUL")
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list):
-        for each in value:
-            _refuse_nul(each)

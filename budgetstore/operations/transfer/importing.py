@@ -15,7 +15,7 @@ from typing import Any
 from budgetstore.errors import ConflictError
 from budgetstore.operations import fencing
 from budgetstore.operations.audit.rebuild import Rebuild
-from budgetstore.operations.audit.temporary_storage import StringSet, open_scratch
+from budgetstore.operations.audit.temporary_storage import SpillingMap, open_scratch
 from budgetstore.operations.damage import Inconsistent, require
 from budgetstore.operations.files_and_progress import File, GivenFile, Opened, Progress
 from budgetstore.operations.formats.fields import RecordType
@@ -29,16 +29,12 @@ from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
 from budgetstore.values import checks, ids
-from budgetstore.values.grants import GrantTerms
-from budgetstore.values.instants import to_datetime
 from budgetstore.values.paths import checked_place
-from budgetstore.values.text.jsontext import from_json, to_json
 from budgetstore.values.vocabulary import EventKind
 from budgetstore.work.executor import Executor
 
 _KINDS = frozenset(EventKind)
 _ONLY_COST = frozenset([COST])
-_ONLY_A_DEADLINE = frozenset(["until", "implied"])
 
 
 def restore(executor: Executor, file: File, progress: Progress) -> int:
@@ -84,13 +80,13 @@ class _Import:
         progress: Progress,
     ) -> None:
         self._offload, self._tx, self._progress = offload, tx, progress
-        self._reader, self._scratch = reader, scratch
+        self._reader = reader
         self._tables, self._rebuild = tx.repository.tables, Rebuild(scratch)
         self.writing = not tx.repository.last_index(tx)
         self.pruned = False
         self._events = self._last_index = 0
-        self._event_ids = StringSet(scratch, "event_ids")
-        scratch.execute("CREATE TABLE waiting (checkpoint)")
+        self._event_ids = SpillingMap[bool](scratch, "event_ids")
+        self._checkpoints = SpillingMap[Record](scratch, "checkpoints")
 
     def run(self) -> int:
         reader, rebuild = self._reader, self._rebuild
@@ -98,9 +94,9 @@ class _Import:
             self._copy(kind, getattr(self._tables, kind.table))
             if not rebuild.journal:
                 raise reader.refusal("the header must be followed by one journal record")
-            if kind.table == "events":
+            if kind.table == "events":  # budgets must be stored before their counters
                 for rebuilt in rebuild.rebuilt:
-                    self._put_all(getattr(self._tables, rebuilt.table), rebuilt.records())
+                    self._put_all(getattr(self._tables, rebuilt.name), rebuilt.records())
         self._offload(self._finish)
         self._put_all(self._tables.checkpoints, self._checkpoints_with_accounts())
         self.pruned |= bool(rebuild.journal["prunes"])
@@ -116,8 +112,8 @@ class _Import:
             if table is t.plans:
                 self._require_same_plans(chunk)
             if table is t.checkpoints:  # set them aside, as only the events give their accounts
-                texts = [(to_json(record),) for record in chunk]
-                self._scratch.executemany("INSERT INTO waiting VALUES (?)", texts)
+                for record in chunk:
+                    self._checkpoints.put(tuple(record[name] for name in table.key), record)
             elif table is not t.journal:
                 self._put(table, chunk)
             self.pruned |= table is t.pruned_ids
@@ -141,9 +137,9 @@ class _Import:
         return checked
 
     def _checkpoints_with_accounts(self) -> Iterator[Record]:
-        for (text,) in self._scratch.execute("SELECT checkpoint FROM waiting"):
+        for record in self._checkpoints.records():
             try:
-                yield self._rebuild.with_account(from_json(text))
+                yield self._rebuild.with_account(record)
             except Inconsistent as problem:
                 raise self._reader.refusal(f"a checkpoint is amiss: {problem}") from None
 
@@ -188,14 +184,15 @@ class _Import:
         self._last_index = index
         event_id = record["event_id"]
         per_account = self._tx.repository.ids_are_per_account
-        name = f"{record['account']}\0{event_id}" if per_account else event_id
-        require(self._event_ids.add(name), "an earlier event has the same id")
+        key = (record["account"], event_id) if per_account else event_id
+        require(not self._event_ids.get(key), "an earlier event has the same id")
+        self._event_ids.put(key, True)
         hold = self._rebuild.add_event(record, _require_well_formed)
         if self.writing:
             conversions.shortened(record, hold)
 
     def _finish(self) -> None:
-        self._reader.finish()
+        self._reader.require_end_record()
         for problem in self._rebuild.missing():
             raise self._reader.refusal(problem)
         self._reader.require_nothing_more()
@@ -212,13 +209,6 @@ def _other_data(missing: str, event_id: str | None = None) -> ConflictError:
 _checked_path = lru_cache(maxsize=4096)(checked_place)
 
 
-def _check_grant(grant: GrantTerms) -> None:
-    checks.text("capability_id", grant.capability_id)
-    for cap in grant[3:]:
-        if cap is not None:
-            checks.amount("a cap", cap)
-
-
 @lru_cache(maxsize=256)
 def _check_resources(*names: str) -> None:
     """Check the names of resources. Their amounts are checked when the event is replayed."""
@@ -232,7 +222,9 @@ def _require_well_formed(entry: Entry) -> None:
         checks.identifier("hold_id", entry.hold_id)
     figures = (entry.exposure, entry.realized, entry.unaccounted, entry.owed)
     if entry.grant:
-        _check_grant(entry.grant)
+        checks.text("capability_id", entry.grant.capability_id)
+        for cap in entry.grant[3:]:
+            checks.amount("a cap", 0 if cap is None else cap)
         require(_ONLY_COST.issuperset(chain(*figures)), "a grant's only resource is 'cost'")
     else:
         for amounts in filter(None, figures):
@@ -245,7 +237,4 @@ def _require_well_formed(entry: Entry) -> None:
         for name in ("until", "deadline", "starts_at", "resets_at"):
             if type(entry.details.get(name)) not in (int, NoneType):
                 raise Inconsistent(f"{name} must be whole microseconds")
-        if _ONLY_A_DEADLINE.issuperset(entry.details):  # a quick path for most admissions
-            to_datetime(entry.details.get("until"))
-        else:
-            views.event_record(entry)  # raises now for anything that would break a later read
+        views.event_record(entry)  # raises now for anything that would break a later read

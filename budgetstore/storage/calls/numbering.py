@@ -32,7 +32,8 @@ def numbered_items(ledger: Ledger) -> Items:
             row[EVENT_ID], row[_HOLD_INDEX] = None, its_hold.commit_index
         items["events"].append(row)
         if entry.place:
-            items["mentions"] += map(subtrees.MENTION.row, subtrees.mentions(entry, its_hold))
+            for mention in subtrees.mentions(entry, its_hold):
+                items["mentions"].append([*map(mention.get, NUMBERED_STEPS["mentions"].fields)])
     return items
 
 

@@ -8,34 +8,21 @@ from collections.abc import Callable
 from operator import eq
 from typing import Any, NamedTuple
 
-from msgspec import Struct
 from sqlalchemy import ColumnElement, Select, Text, and_, false, func, literal, select, union_all
 
-from budgetstore.models import INDEXED_PATH, MentionRow
+from budgetstore.models import INDEXED_PATH
 from budgetstore.rules.core.lifecycle import HOLD_STEPS
 from budgetstore.rules.core.state import Entry, Hold
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows.conversions import RowKind
 from budgetstore.storage.rows.statements import number, text_value
-from budgetstore.storage.rows.tables import Table
+from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.values.paths import Place
 
 Condition = ColumnElement[bool]
 Equals = Callable[[Any, Any], Condition]  # builds the condition `column = value`
 
 
-class Mention(Struct, frozen=True):
-    commit_index: int
-    ordinal: int
-    account: str
-    path: str
-    prefix: str
-
-
-MENTION = RowKind(MentionRow, Mention)
-
-
-def mentions(entry: Entry, hold: Hold | None) -> list[Mention]:
+def mentions(entry: Entry, hold: Hold | None) -> list[Record]:
     """List the mentions to store for an event. A later step of a hold uses the hold's `also`."""
     assert entry.place is not None
     if hold and entry.kind in HOLD_STEPS:
@@ -44,8 +31,9 @@ def mentions(entry: Entry, hold: Hold | None) -> list[Mention]:
         also = entry.details.get("also", ())
     if not also and len(entry.place.path) <= INDEXED_PATH:
         return []
+    of_event = {"commit_index": entry.commit_index, "account": entry.account}
     return [
-        Mention(entry.commit_index, ordinal, entry.account, path, path[:INDEXED_PATH])
+        of_event | {"ordinal": ordinal, "path": path, "prefix": path[:INDEXED_PATH]}
         for ordinal, path in enumerate((entry.place.path, *also))
         if ordinal or len(path) > INDEXED_PATH
     ]

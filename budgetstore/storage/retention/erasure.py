@@ -82,7 +82,7 @@ def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[En
     """Store renamed holds and events in place of the rows that have the same commit indexes."""
     t, by_id = tx.repository.tables, {hold.hold_id: hold for hold in holds}
     mentions = [
-        subtrees.MENTION.record(mention)
+        mention
         for entry in entries
         if entry.place
         for mention in subtrees.mentions(entry, by_id.get(entry.hold_id or ""))
