@@ -108,6 +108,6 @@ def _commits(executor: Executor, commands: list[Command]) -> list[list[Command]]
     for command in commands:
         by_lock[command.accounts].append(command)
     if executor.context.database.backend.repository.single_writer:
-        # One lock, one commit.
+        # SQLite has one lock for all accounts, so separate commits would gain nothing.
         return [[command for group in by_lock.values() for command in group]]
     return [*by_lock.values()]

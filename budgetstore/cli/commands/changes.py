@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from datetime import datetime
 from typing import TYPE_CHECKING, Any, assert_never
 
 import click
@@ -18,9 +17,9 @@ from budgetstore.values.vocabulary import LimitKind
 
 if TYPE_CHECKING:
     from budgetstore import Budget, BudgetStore, Decision, HoldRecord, Overage
-    from budgetstore.rules.plans.creation import IfExists
     from budgetstore.values.limits import Declared
 
+Pairs = Sequence[tuple[str, int]]  # RESOURCE=AMOUNT arguments; a bare AMOUNT has the resource ""
 
 limit_options = combine(
     click.argument("limits", nargs=-1, type=values.limit),
@@ -92,27 +91,16 @@ def after_commit(done: str) -> AbstractContextManager[None]:
 @click.option("--if-exists", type=click.Choice(["verify", "keep", "update"]), default="verify")
 @click.option("--plan", metavar="NAME", help="The plan that it is on.")
 @click.option("--each-child", metavar="PLAN", help="The plan of children, made on first use.")
-def create(
-    store: BudgetStore,
-    path: str,
-    deadline: datetime | None,
-    timeout: float | None,
-    if_exists: IfExists,
-    plan: str | None,
-    each_child: str | None,
-    **limits: Any,
-) -> None:
+def create(store: BudgetStore, path: str, **given: Any) -> None:
     """Create the budget at PATH, with LIMITS such as cost=50000/month or tokens=1000000.
 
     With a plan, or with no LIMITS, --tz and --anchor are the budget's calendar.
     """
-    options: dict[str, Any] = {"deadline": deadline, "timeout": timeout, "if_exists": if_exists}
-    if plan or each_child or not limits["limits"]:
-        options |= {"tz": limits["tz"], "anchor": values.anchor(limits["anchor"] or "none")}
-    making = budgetstore.CreateBudget(
-        path, limits=limits_of(**limits), plan=plan, each_child=each_child, **options
-    )
-    [result] = store.apply([making])
+    own = ("deadline", "timeout", "if_exists", "plan", "each_child")
+    options = {name: given.pop(name) for name in own}
+    if options["plan"] or options["each_child"] or not given["limits"]:
+        options |= {"tz": given["tz"], "anchor": values.anchor(given["anchor"] or "none")}
+    [result] = store.apply([budgetstore.CreateBudget(path, limits=limits_of(**given), **options)])
     if isinstance(result, Exception):
         raise result
     output.say(f"Budget {path} is ready.")
@@ -134,7 +122,7 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
 
 
 def _in_force(store: BudgetStore, budget: Budget) -> Iterator[str]:
-    """Yield a budget's limits as typed. A balance's window includes credits, so show allowances."""
+    """Yield a budget's limits as typed. Allowances come from its terms, to leave out credits."""
     snapshot, own = budget.snapshot(), budget.limits()
     planned = next((plan.limits for plan in store.plans() if plan.name == snapshot.plan), {})
     for name, resource in snapshot.resources.items():
@@ -164,7 +152,7 @@ def top_up(store: BudgetStore, path: str, resource: str, amount: int, **options:
 @click.argument("amounts", nargs=-1, type=values.actual)
 @click.option("--request-id", required=True, help="Repeating it does not free twice.")
 @click.option("--also", multiple=True, metavar="PATH", help="As it was consumed; may repeat.")
-def free(store: BudgetStore, path: str, amounts: Sequence[tuple[str, int]], **options: Any) -> None:
+def free(store: BudgetStore, path: str, amounts: Pairs, **options: Any) -> None:
     """Lower the lifetime usage of PATH by AMOUNTS, such as bytes=4096."""
     if not amounts or not all(resource for resource, _ in amounts):
         raise click.UsageError("give at least one RESOURCE=AMOUNT, such as bytes=4096")
@@ -178,7 +166,7 @@ def cancel(store: BudgetStore, path: str) -> None:
     report(store.budget(path).cancel(), f"Cancelled {path}.")
 
 
-def _figure(actual: Sequence[tuple[str, int]]) -> int | Sequence[tuple[str, int]]:
+def _figure(actual: Pairs) -> int | Pairs:
     if len(actual) == 1 and not actual[0][0]:
         return actual[0][1]
     if not actual or not all(resource for resource, _ in actual):
@@ -189,20 +177,14 @@ def _figure(actual: Sequence[tuple[str, int]]) -> int | Sequence[tuple[str, int]
 @command("settle")
 @click.argument("hold_id")
 @click.argument("actual", nargs=-1, type=values.actual)
-@click.option("--all", "in_full", is_flag=True, help="Charge everything that is held.")
+@click.option("--all", "full", is_flag=True, help="Charge everything that is held.")
 @click.option("--overage", type=click.Choice(["raise", "charge", "waive"]), default="raise")
-def settle(
-    store: BudgetStore,
-    hold_id: str,
-    actual: Sequence[tuple[str, int]],
-    in_full: bool,
-    overage: Overage,
-) -> None:
+def settle(store: BudgetStore, hold_id: str, actual: Pairs, full: bool, overage: Overage) -> None:
     """Charge a stuck hold its ACTUAL cost: 12 for a grant, tokens=900 cost=12 for a budget."""
-    if in_full and actual:
+    if full and actual:
         raise click.UsageError("give either an actual cost or --all")
     hold = store.attach(hold_id)
-    decision = hold.commit_all() if in_full else hold.commit(_figure(actual), overage=overage)
+    decision = hold.commit_all() if full else hold.commit(_figure(actual), overage=overage)
     report(decision, "Settled.")
 
 
@@ -218,9 +200,7 @@ def release(store: BudgetStore, hold_id: str) -> None:
 @click.argument("actual", nargs=-1, type=values.actual)
 @click.option("--event-id", required=True, help="Repeating it does not refund twice.")
 @click.option("--reason", required=True)
-def correct(
-    store: BudgetStore, hold_id: str, actual: Sequence[tuple[str, int]], **options: str
-) -> None:
+def correct(store: BudgetStore, hold_id: str, actual: Pairs, **options: str) -> None:
     """Lower a settled hold to its ACTUAL cost."""
     figure, before = _figure(actual), store.hold(hold_id)
     decision = store.correct(hold_id, figure, **options)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
@@ -136,8 +136,6 @@ def import_(store: BudgetStore, file: str) -> None:
 @click.option("--before", type=values.moment, required=True, metavar="DATE", help="In UTC.")
 def prune(store: BudgetStore, before: datetime) -> None:
     """Remove holds settled, and refusals made, before a date. Balances do not change."""
-    if before > datetime.now(UTC):  # a mistyped year would remove all history for good
-        raise click.UsageError(f"--before {before:%Y-%m-%d} is in the future; nothing was pruned")
     with output.progress("Pruning") as advance:
         pruned = store.prune(before, progress=advance)
     output.say(f"Holds pruned: {pruned.holds:,}. Events pruned: {pruned.events:,}.")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -69,20 +68,13 @@ def _plain(plan: Plan) -> dict[str, object]:
 @click.option("--none", "leaving", is_flag=True, help="Leave its plan, for no other.")
 @click.option("--at", type=values.moment, metavar="TIME", help="When, if not now.")
 @_event_id
-def set_plan(
-    store: BudgetStore,
-    path: str,
-    name: str | None,
-    leaving: bool,
-    at: datetime | None,
-    event_id: str | None,
-) -> None:
+def set_plan(store: BudgetStore, path: str, name: str | None, leaving: bool, **move: Any) -> None:
     """Move the budget at PATH to the plan NAME."""
     if leaving == (name is not None):
         raise click.UsageError("give either a plan's NAME or --none")
-    budget = store.budget(path)
+    budget, at = store.budget(path), move["at"]
     unlimited = _limited_only_by_its_plan(budget) - _limited_by_plan(store, name)
-    decision = budget.set_plan(name, at=at, event_id=event_id)
+    decision = budget.set_plan(name, **move)
     with after_commit("The plan is set."):
         since = f" from {output.cell(at)}" if at and budget.snapshot().next_plan_at == at else ""
     said = f"{path} is on {'no plan' if leaving else f'plan {name}'}{since}."

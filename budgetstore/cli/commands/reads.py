@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,7 +16,7 @@ from budgetstore.values.checks import MAX_PAGE
 from budgetstore.values.vocabulary import Disposition, EventKind
 
 if TYPE_CHECKING:
-    from budgetstore import BudgetStore, Event, HoldRecord
+    from budgetstore import BudgetStore, HoldRecord
 
 _POLL = 0.5
 
@@ -69,15 +69,14 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
 @click.option("--disposition", type=click.Choice([*map(str, Disposition)]))
 @click.option("--open", "only_open", is_flag=True, help="The same as --disposition open.")
 @_listing
-def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filters: Any) -> None:
+def holds(store: BudgetStore, only_open: bool, **filters: Any) -> None:
     """List holds, oldest first."""
     if only_open and filters["disposition"]:
         raise click.UsageError("give either --open or --disposition")
     if only_open:
         filters["disposition"] = Disposition.OPEN
-    found = store.holds(limit=limit + 1, **filters)
     headings = ("index", "admitted", "state", "remaining", "realized", "expires", "hold")
-    _show_page(found, limit, as_json, headings, _hold_line)
+    _show_page(store.holds, headings, _hold_line, **filters)
 
 
 @command("events")
@@ -87,44 +86,33 @@ def holds(store: BudgetStore, only_open: bool, limit: int, as_json: bool, **filt
 @click.option("--follow", is_flag=True, help="Go on printing events as they commit.")
 @click.option("--cursor", help="With --follow: resume from the cursor that it last printed.")
 @_listing
-def events(
-    store: BudgetStore,
-    follow: bool,
-    cursor: str | None,
-    newest_first: bool,
-    limit: int,
-    as_json: bool,
-    **filters: Any,
-) -> None:
+def events(store: BudgetStore, follow: bool, cursor: str | None, **filters: Any) -> None:
     """List the journal, oldest first."""
     if cursor is not None and not follow:
         raise click.UsageError("--cursor needs --follow")
-    if follow and newest_first:
-        raise click.UsageError("give either --follow or --newest-first")
-    # With --follow, this call is made only so that bad filters are reported at once.
-    found = store.events(newest_first=newest_first, limit=1 if follow else limit + 1, **filters)
     if not follow:
-        return _show_page(found, limit, as_json, event_rows.HEADINGS, event_rows.row)
-    for page in _following(store, cursor):
-        places = {event.commit_index: at for at, event in enumerate(page)}
-        chosen = store.events(among=[*places], limit=len(page), **filters)
-        for event in sorted(chosen, key=lambda event: places[event.commit_index]):
-            if as_json:
-                output.show_json(event)
-            else:
-                output.say("  ".join(map(output.cell, event_rows.row(event))).rstrip())
-    return None
+        return _show_page(store.events, event_rows.HEADINGS, event_rows.row, **filters)
+    if filters["newest_first"]:
+        raise click.UsageError("give either --follow or --newest-first")
+    return _follow(store, cursor, **filters)
 
 
-def _following(store: BudgetStore, cursor: str | None) -> Iterator[list[Event]]:
+def _follow(store: BudgetStore, cursor: str | None, as_json: bool, **filters: Any) -> None:
+    del filters["limit"]  # following has no end
+    store.events(limit=1, **filters)  # reports a bad filter now, not at the first event
     page = store.follow(cursor)
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         while True:
-            if page.events:
-                yield page.events
+            order = {event.commit_index: at for at, event in enumerate(page.events)}
+            chosen = store.events(among=[*order], limit=len(order), **filters) if order else []
+            for event in sorted(chosen, key=lambda event: order[event.commit_index]):
+                if as_json:
+                    output.show_json(event)
+                else:
+                    output.say("  ".join(map(output.cell, event_rows.row(event))).rstrip())
             cursor = page.cursor
-            if not page.events:
+            if not order:
                 time.sleep(_POLL)
             page = store.follow(cursor)
     finally:
@@ -134,12 +122,13 @@ def _following(store: BudgetStore, cursor: str | None) -> Iterator[list[Event]]:
 
 
 def _show_page(
-    found: list[Any], limit: int, as_json: bool, headings: tuple[str, ...], line: Any
+    read: Any, headings: Sequence[str], row: Any, limit: int, as_json: bool, **filters: Any
 ) -> None:
+    found = read(limit=limit + 1, **filters)
     if as_json:
         output.show_json(found[:limit])
     else:
-        output.show_table(headings, map(line, found[:limit]))
+        output.show_table(headings, map(row, found[:limit]))
     if len(found) > limit:
         output.remark(f"There are more; continue with --after {found[limit - 1].commit_index}")
 

@@ -58,18 +58,11 @@ _FORMS = {"hour": "%Y-%m-%d %H:%M %z", "month": "%Y-%m"}
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @json_option
 @click.option("--plot", metavar="FILE", help="Draw a chart: a .png, .svg or .pdf.")
-def spending(
-    store: BudgetStore,
-    resource: str | None,
-    top: int | None,
-    as_csv: bool,
-    as_json: bool,
-    plot: str | None,
-    **asked: Any,
-) -> None:
+def spending(store: BudgetStore, as_csv: bool, as_json: bool, **asked: Any) -> None:
     """Add up what was spent, by period, budget, grant or tag."""
     if as_csv and as_json:
         raise click.UsageError("give either --csv or --json")
+    resource, top, plot = asked.pop("resource"), asked.pop("top"), asked.pop("plot")
     zone = ZoneInfo(zone_name(asked["tz"]) or "UTC")
     for name in ("since", "until"):
         asked[name] = None if asked[name] is None else values.moment(asked[name], zone)
@@ -144,7 +137,8 @@ def _show_table(report: Spending, main: str | None, top: int | None) -> None:
     keys = [f"{output.printable(name.removeprefix(TAG))} " for name in report.by]
     output.show_table([*keys, *counts, "share", ""], lines, right={*counts, "share"})
     if main in total.unaccounted:
-        _show_legend(parts_of(total, main))
+        shown = (part for part, figure in parts_of(total, main)._asdict().items() if figure)
+        output.say("  ".join(f"{_cells(part, 1)[0]} {_CELLS[part][-1]}" for part in shown))
     if hidden := len(total.spent) - len(resources):
         output.remark(f"{hidden:,} more resources are in --csv and --json.")
     return None
@@ -190,13 +184,8 @@ def _bar(parts: Parts, largest: int) -> output.Styled:
         text, colour = _cells("charged", cells)
         return output.Styled([((text + _EIGHTHS[eighths * _has_utf8()]).rstrip(), colour)])
     # Each part gets a cell at least, so that a small overage can still be seen.
-    drawn = {part: figure for part, figure in zip(parts._fields, parts, strict=True) if figure}
+    drawn = {part: figure for part, figure in parts._asdict().items() if figure}
     return output.Styled(_cells(p, max(round(_BAR * n / largest), 1)) for p, n in drawn.items())
-
-
-def _show_legend(total: Parts) -> None:
-    shown = (part for part, figure in zip(total._fields, total, strict=True) if figure)
-    output.say("  ".join(f"{_cells(part, 1)[0]} {_CELLS[part][-1]}" for part in shown))
 
 
 def _cells(part: str, count: int) -> tuple[str, str]:

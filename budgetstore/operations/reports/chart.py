@@ -73,7 +73,7 @@ def draw(
     apart = [at for at, name in enumerate(by) if name not in PERIODS]
     heights: dict[Series, Heights] = defaultdict(Counter)
     for key, parts in bars:
-        for part, figure in zip(Parts._fields, parts, strict=True):
+        for part, figure in parts._asdict().items():
             if figure:
                 heights[tuple(key[at] for at in apart)][per and key[by.index(per)], part] += figure
     names = [by[at].removeprefix(TAG) for at in apart]
@@ -86,27 +86,28 @@ def draw(
         if not heights:
             axes.set_axis_off()
         elif per:
-            _draw_over_time(axes, Calendar(per, tz), _largest(heights, len(_COLOURS)), bool(apart))
+            _draw_over_time(axes, Calendar(per, tz), _largest(heights, _COLOURS), bool(apart))
         else:
-            _draw_ranking(axes, _largest(heights, _MOST_RANKED))
+            _draw_ranking(axes, _largest(heights, _COLOURS[:1] * _MOST_RANKED))
         try:
             picture.savefig(file)
         except (OSError, ValueError, TypeError, AttributeError) as error:
             raise InvalidInputError("file", f"{checks.shown(file)} failed: {error}") from error
 
 
-Drawn = list[tuple[str, Heights, bool]]  # each series' label, heights, and whether it is "N others"
+Drawn = list[tuple[str, Heights, str]]  # each series' label, heights and colour
 
 
-def _largest(heights: dict[Series, Heights], most: int) -> Drawn:
+def _largest(heights: dict[Series, Heights], colours: Sequence[str]) -> Drawn:
+    """Give the colours to the largest series, and add up all the others as one grey series."""
     ranked = sorted(heights, key=lambda series: -heights[series].total())
-    drawn = [(_label(series), heights[series], False) for series in ranked[:most]]
-    rest: Heights = Counter()
-    for series in ranked[most:]:
-        rest.update(heights[series])
-    if rest:
-        many = len(ranked) - most
-        drawn.append((f"{many:,} others" if many > 1 else _label(ranked[-1]), rest, True))
+    drawn = [(_label(s), heights[s], colour) for s, colour in zip(ranked, colours, strict=False)]
+    if others := ranked[len(colours) :]:
+        rest: Heights = Counter()
+        for series in others:
+            rest.update(heights[series])
+        label = f"{len(others):,} others" if len(others) > 1 else _label(others[0])
+        drawn.append((label, rest, _GREY))
     return drawn
 
 
@@ -115,35 +116,32 @@ def _draw_over_time(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: b
     from matplotlib.collections import PolyCollection
 
     date2num: Any = dates.date2num
-    edges: dict[datetime, tuple[float, float]] = {}
-    for start in {start for _, heights, _ in drawn for start, _ in heights}:
-        left, right = date2num([*map(to_datetime, window_of(calendar, to_instant(start)))])
-        edges[start] = left, right
+    starts = sorted({start for _, heights, _ in drawn for start, _ in heights})
     # With over 120 bars, the gaps would be too thin to draw evenly, so leave them out.
-    gap = 0.1 if len(edges) <= 120 else 0
-    # Centre each bar on its period's start, which is where the axis puts the date.
-    edges = {
-        at: (a - (b - a) * (0.5 - gap), a + (b - a) * (0.5 - gap)) for at, (a, b) in edges.items()
-    }
+    half = 0.4 if len(starts) <= 120 else 0.5
+    edges: dict[datetime, tuple[float, float]] = {}
+    for start in starts:
+        begin, end = date2num([*map(to_datetime, window_of(calendar, to_instant(start)))])
+        # Centre each bar on its period's start, which is where the axis puts the date.
+        edges[start] = begin - (end - begin) * half, begin + (end - begin) * half
     tops: dict[datetime, float] = defaultdict(float)
     entries = []
-    for (label, heights, is_rest), its_colour in zip(drawn, (*_COLOURS, _GREY), strict=False):
-        colour = _GREY if is_rest else its_colour
-        boxes = defaultdict(list)
+    for label, heights, colour in drawn:
         for part in Parts._fields:
+            boxes = []
             for start in [start for start, its_part in heights if its_part == part]:
                 (left, right), low = edges[start], tops[start]
                 high = tops[start] = low + heights[start, part]
-                boxes[part].append([(left, low), (left, high), (right, high), (right, low)])
-        for part, its_boxes in boxes.items():
-            axes.add_collection(PolyCollection(its_boxes, **_paint(colour, part)))
+                boxes.append([(left, low), (left, high), (right, high), (right, low)])
+            if boxes:
+                axes.add_collection(PolyCollection(boxes, **_paint(colour, part)))
         entries.append((f"{label} ({_abbreviate(heights.total())})", _paint(colour, "charged")))
     axes.margins(x=0.01)
     axes.autoscale_view()
     axes.set_ylim(bottom=0)
     axes.grid(axis="y")
     axes.yaxis.set_major_formatter(lambda figure, _: _abbreviate(figure))
-    _date_axis(axes, calendar, sorted(edges))
+    _date_axis(axes, calendar, starts)
     _legend(axes, drawn, entries[::-1] if name_series else [])
 
 
@@ -185,12 +183,11 @@ def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
 
 
 def _draw_ranking(axes: Axes, drawn: Drawn) -> None:
-    for at, (_, heights, is_rest) in enumerate(drawn):
+    for at, (_, heights, colour) in enumerate(drawn):
         end = 0.0
         for part in Parts._fields:
             if height := float(heights[None, part]):
-                paint = _paint(_GREY if is_rest else _COLOURS[0], part)
-                bar = axes.barh(at, height, left=end, **paint)
+                bar = axes.barh(at, height, left=end, **_paint(colour, part))
                 end += height
         axes.bar_label(bar, [f"{heights.total():,}"], padding=4)
     _legend(axes, drawn, [])

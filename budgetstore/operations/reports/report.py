@@ -69,9 +69,6 @@ class Spending(Sequence[SpendingRow]):
     def __getitem__(self, at: int | slice) -> SpendingRow | list[SpendingRow]:
         return self._rows[at]
 
-    def __iter__(self) -> Iterator[SpendingRow]:
-        return iter(self._rows)
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Spending | list) and self._rows == list(other)
 

@@ -111,7 +111,7 @@ def _calls_of_budgets(
 
 
 def _make_keys_unique(tx: Transaction, full_rows: Sequence[Record]) -> None:
-    """If a full row has another's start and end, which are its key, move its start earlier."""
+    """A row's start and end are in its key, so start a row earlier if those are taken."""
     taken: dict[tuple[Owner, int], set[int]] = defaultdict(set)
     for start in range(0, len(full_rows), _LOOKED_UP_AT_ONCE):
         some = full_rows[start : start + _LOOKED_UP_AT_ONCE]

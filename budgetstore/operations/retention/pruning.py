@@ -21,7 +21,6 @@ from budgetstore.storage.queries.fence import change_fence
 from budgetstore.storage.queries.fetching import as_holds
 from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.retention import buckets, erasure, pruning
-from budgetstore.storage.retention.pruning import OldEvent
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
 from budgetstore.values.instants import to_datetime
@@ -129,25 +128,25 @@ def _remove_requests(tx: Transaction, before: int, requests: Sequence[Sequence[H
         kept.update(hold.hold_id for hold in filter(each.concerns, holds))
     journal = _lock_journal(tx)
     events = pruning.events_of(tx, hold_ids=[hold.hold_id for hold in holds])
-    kept.update([hold_id for _, _, at, _, hold_id, _, _ in events if at >= before])
+    kept.update(event.hold_id for event in events if event.recorded_at >= before)
     if kept:
         requests = [its for its in requests if kept.isdisjoint(hold.hold_id for hold in its)]
         holds = [*chain(*requests)]
         removed_ids = {hold.hold_id for hold in holds}
-        events = [event for event in events if event[4] in removed_ids]
+        events = [event for event in events if event.hold_id in removed_ids]
     if not holds:
         return Pruned(0, 0)
     draws: dict[str, list[Draw]] = {}
-    for _, _, _, _, hold_id, _, its_draws in events:
-        if its_draws:
-            draws.setdefault(hold_id, []).extend(from_json(its_draws))
+    for event in events:
+        if event.draws:
+            draws.setdefault(event.hold_id, []).extend(from_json(event.draws))
     checkpoints.add(tx, holds, draws)
     pruning.delete(tx, tx.repository.tables.holds, [hold.commit_index for hold in holds])
     # An event id that is derived from its hold's id needs no digest, as the hold id gets one.
     used_ids = {
-        (event_id, account)
-        for _, _, _, event_id, hold_id, account, _ in events
-        if event_id is not None and not ids.is_derived(event_id, hold_id)
+        (event.event_id, event.account)
+        for event in events
+        if event.event_id and not ids.is_derived(event.event_id, event.hold_id)
     }
     # Released requests get digests too, or a retry would reuse a hold id that a slow worker has.
     used_ids |= {(its[0].hold_id, its[0].account) for its in requests}
@@ -166,16 +165,16 @@ def _remove_refusals(tx: Transaction, before: int, refusals: Sequence[Any]) -> P
     journal = _lock_journal(tx)
     events = pruning.events_at(tx, indexes=[refusal.commit_index for refusal in refusals])
     used_ids = {
-        (event_id, account)
-        for index, _, _, event_id, hold_id, account, _ in events
-        if event_id and event_id != ids.refusal_event(hold_id, index)
+        (event.event_id, event.account)
+        for event in events
+        if event.event_id and event.event_id != ids.refusal_event(event.hold_id, event.commit_index)
     }
     _remove_events(tx, journal, events, used_ids)
     return Pruned(0, len(events))
 
 
 def _remove_events(
-    tx: Transaction, state: Journal, events: Sequence[OldEvent], used_ids: set[tuple[str, str]]
+    tx: Transaction, state: Journal, events: Sequence[Any], used_ids: set[tuple[str, str]]
 ) -> None:
     """Delete events, and keep a digest of each (id, account) in `used_ids` to refuse a retry."""
     if not events:

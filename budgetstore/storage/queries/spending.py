@@ -200,8 +200,7 @@ class ReportSums:
             elif name not in PERIODS:
                 yield self._sql.text_at(c.tags, name.removeprefix(TAG))
         if self._grouping.periods:
-            # `_runs` covers the likely times. Group other calls by minute: no period starts
-            # mid-minute.
+            # A call outside `_runs` is grouped by its minute, as no period starts mid-minute.
             by_minute = _floor(time, BEGINNING, MINUTE)
             arms = [
                 (time.between(number(start), number(end - 1)), _floor(time, start, length))

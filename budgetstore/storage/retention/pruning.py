@@ -15,9 +15,6 @@ from budgetstore.storage.transaction import Transaction
 from budgetstore.values.text.jsontext import to_json
 from budgetstore.values.vocabulary import EventKind
 
-# Commit index, position, time, stored event id, hold id, account, and the JSON of any draws.
-OldEvent = tuple[int, int | None, int, str | None, str, str, str | None]
-
 
 @cached_query
 def settled_holds(repository: Repository) -> Select[Any]:
@@ -64,9 +61,10 @@ def events_at(repository: Repository) -> Select[Any]:
 
 
 def _old_events(repository: Repository) -> Select[Any]:
+    """Select only what `prune` needs. `event_id` is null if it follows from the hold's id."""
     c = repository.tables.events.c
     what = c.commit_index, c.position, c.recorded_at, c.event_id, c.hold_id, c.account
-    return select(*what, sql_for(repository).text_at(c.details, "draws"))
+    return select(*what, sql_for(repository).text_at(c.details, "draws").label("draws"))
 
 
 def delete(tx: Transaction, table: Table, indexes: Sequence[int]) -> None:

@@ -129,8 +129,7 @@ def _read(
         gone, sums = pruned_calls(prunes), calls.shares(by_time, edges)
         paid = calls.payments(sums, edges) if need.payers else ()
         subtotals = _merged(chain(gone, sums.subtotals, paid), need.edges, merge_the_rest=True)
-        # A call pruned after `pruned_calls` but before `shares` is in neither sum, so check for
-        # that.
+        # A call pruned between `pruned_calls` and `shares` would be in neither sum, so try again.
         later = journal_state.journal(tx).prunes
         if later == prunes or pruned_calls(later) == gone:
             unrecorded = calls.unrecorded() if prunes else Unrecorded()

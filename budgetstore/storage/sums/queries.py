@@ -69,8 +69,7 @@ def shares(
 ) -> CompoundSelect[Any]:
     """For each bin of holds from `since` on: lowest commit index, first and last time, and sums.
 
-    With edges there are extra rows with only a commit index. The highest is the budget's last
-    event.
+    With edges, extra rows have only a commit index, and the highest is the budget's last event.
     """
     holds, sql, queries = repository.tables.holds, sql_for(repository), []
     figures = zip(SHARE, _share(repository, variant.resource), strict=True)
