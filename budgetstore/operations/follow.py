@@ -47,7 +47,7 @@ def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
 
 
 def _up_to_a_gap(found: list[Entry], passed: int) -> Iterator[Entry]:
-    """Stop before a missing position: on a cluster, its node may not have committed it yet."""
+    """Stop at a missing position. On a cluster, another node may still be committing it."""
     for entry in found:
         position = entry.position or 0
         if position > passed + 1:

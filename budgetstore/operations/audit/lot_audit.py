@@ -26,7 +26,7 @@ class LotAudit:
         self.pruned_through = 0
         # By budget and resource: the commit index of the latest `balance` event.
         self._latest = SpillingMap[int](scratch, "wallets")
-        # By budget, resource and lot: its figures, and the commit index `since` which they count.
+        # By budget, resource and lot: granted, used, revoked, and the commit index it dates from.
         self._lots = SpillingMap[dict[str, int]](scratch, "lots")
 
     def _add(
@@ -53,7 +53,8 @@ class LotAudit:
         lineage, totals = lineage_of(hold.places), dict[tuple[int, str], int]()
         for draw in entry.details["draws"]:
             level, resource, amount = draw["level"], draw["resource"], draw["amount"]
-            require(type(amount) is int and level >= 0, "one of its draws is malformed")
+            is_amount = type(amount) is int and abs(amount) <= checks.MAX_AMOUNT
+            require(is_amount and level >= 0, "one of its draws is malformed")
             self._add(entry, lineage[level], resource, draw.get("lot", _DEBT), used=amount)
             totals[level, resource] = totals.get((level, resource), 0) + amount
         for (_, resource), total in totals.items():

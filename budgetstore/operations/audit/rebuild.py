@@ -51,6 +51,7 @@ class Rebuild:
             replay.holds: itemgetter("hold_id"),
             self._mentions: _MENTION_KEY,
         }
+        # These are in the order in which the tables must be checked.
         self.checks: dict[str, Callable[[Record], object]] = {
             "journal": self._add_journal,
             "checkpoints": self._add_checkpoint,
@@ -95,9 +96,8 @@ class Rebuild:
             self._take_position(entry.position)
         elif entry.commit_index <= self.journal["numbered_through"]:
             raise Inconsistent("it has lost its position")
-        if entry.place:
-            for mention in subtrees.mentions(entry, hold):
-                self._mentions.put(_MENTION_KEY(mention), mention)
+        for mention in subtrees.mentions(entry, hold):
+            self._mentions.put(_MENTION_KEY(mention), mention)
         return hold
 
     def _take_position(self, position: int) -> None:

@@ -24,7 +24,7 @@ _RUN = 64  # how many shares one row of the temporary database holds
 
 
 class Totals:
-    """Keeps each hold's share by its time of admission, as the windows are read only afterwards.
+    """Keeps each hold's share with its time, since the counters' windows are not yet known.
 
     A row is a run of one budget's shares, in order of time. Runs are indexed by their rough length.
     A run of under 16 seconds, say, can reach a window only if it starts at most that long before.
@@ -105,7 +105,7 @@ class Totals:
         top_up: int = 0,
         alert: str = "",
     ) -> None:
-        """Add a top-up, alert, free or pruned total. With no `per`, every such window gets it."""
+        """Add a top-up, alert or free to a counter, or with no `per`, its window's pruned total."""
         total, raised, alerted = self._adjusted.get((counter_id, per)) or _UNADJUSTED
         alerted = alerts.marked(alerted, alert) if alert else alerted
         self._adjusted.put((counter_id, per), (shares.plus(total, share), raised + top_up, alerted))

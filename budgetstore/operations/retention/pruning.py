@@ -76,6 +76,7 @@ def _unneeded_buckets(executor: Executor, before: int) -> Iterator[list[Counter]
     times = batches.read(executor, buckets.unfinished_admissions, before) if batch else []
 
     def is_needed(bucket: Counter) -> bool:
+        """Whether an unfinished hold was admitted in the bucket's span or one span earlier."""
         earliest = bucket.starts_at - (bucket.ends_at - bucket.starts_at) - 1
         return bisect_left(times, earliest) < bisect_left(times, bucket.ends_at + 1)
 

@@ -24,7 +24,8 @@ Equals = Callable[[Any, Any], Condition]  # builds the condition `column = value
 
 def mentions(entry: Entry, hold: Hold | None) -> list[Record]:
     """List the mentions to store for an event. A later step of a hold uses the hold's `also`."""
-    assert entry.place is not None
+    if entry.place is None:
+        return []
     if hold and entry.kind in HOLD_STEPS:
         also = [place.path for place in hold.places[1:]]
     else:

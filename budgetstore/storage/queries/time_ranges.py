@@ -34,7 +34,7 @@ def time_of(table: Table) -> ColumnElement[int]:
 
 
 def indexed(table: Table) -> TextClause:
-    """The condition that a query needs to use the partial index on time. Events: only refusals."""
+    """The condition of the partial index on time. Of the events, that index has only refusals."""
     return text(BY_TIME if "admitted_at" in table.c else REFUSED)
 
 

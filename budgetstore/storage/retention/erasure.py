@@ -81,16 +81,11 @@ def _searches(tx: Transaction, top: Place) -> Iterator[Select[Any]]:
 def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[Entry]) -> None:
     """Store renamed holds and events in place of the rows that have the same commit indexes."""
     t, by_id = tx.repository.tables, {hold.hold_id: hold for hold in holds}
-    mentions = [
-        mention
-        for entry in entries
-        if entry.place
-        for mention in subtrees.mentions(entry, by_id.get(entry.hold_id or ""))
-    ]
-    events = [
-        conversions.shortened(conversions.EVENT.record(e), by_id.get(e.hold_id or ""))
-        for e in entries
-    ]
+    events, mentions = [], []
+    for entry in entries:
+        its_hold = by_id.get(entry.hold_id or "")
+        events.append(conversions.shortened(conversions.EVENT.record(entry), its_hold))
+        mentions += subtrees.mentions(entry, its_hold)
     version = {"version": ids.new_token()}
     # These also find the holds, since a hold has the commit index of the event that admitted it.
     indexes = [entry.commit_index for entry in entries]

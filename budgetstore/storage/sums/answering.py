@@ -144,7 +144,7 @@ def sum_parents(
 
 
 def _read_parent(tx: Transaction, kept: SumCache, subject: Subject) -> CachedUsage | None:
-    """Try the quickest ways first. The last, adding up the children, cannot fail under the lock."""
+    """Try the quickest ways first. None if a write got in the way, which the lock rules out."""
     events, usage = OwnEvents(tx, subject), kept.parents.get(subject)
     usage = usage and events.caught_up(usage, *_OUTSIDE_THE_LOCK)
     if usage is None and (start := events.recorded(_FREES_SEARCHED) or events.at_creation()):

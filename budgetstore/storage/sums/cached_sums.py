@@ -62,6 +62,7 @@ class CachedSum:
         return summed
 
     def to_keep(self, tx: Transaction) -> "CachedSum":
+        """Note the last event's id and token, which `is_still_valid` compares."""
         return replace(self, last_event=fetching.fingerprints(tx, [self.through]))
 
     def is_still_valid(self, tx: Transaction) -> bool:

@@ -169,7 +169,7 @@ class OwnEvents:
         c, between = events.c, (after + 1, through)
         mentions = select(self._mention).where(*self._is_mentioned, self._mention.between(*between))
         searches = [[self._tx.repository.in_query(c.commit_index, mentions.limit(limit))]]
-        # The first condition is for the budget, not its descendants.
+        # Only the first of these conditions can match the budget's own events.
         for own in subtrees.own(events, place)[:1]:
             itself = c.budget == place.path, c.commit_index.between(*between)
             searches.append([self._sql.leading(own), *itself])
@@ -206,7 +206,7 @@ class OwnEvents:
         return stock.shares_in(entry.details).get(self._subject.resource, shares.NO_SHARE)
 
     def _undone_below(self, after: int, through: int) -> list[Entry]:
-        """Fetch the children's `free_undone` events. Their refunds wrote one on this budget too."""
+        """Fetch the children's `free_undone` events. The parent's events repeat their amounts."""
         c, place = self._events.c, self._place
         undone = self._events.select().where(
             c.kind == EventKind.FREE_UNDONE.value,
