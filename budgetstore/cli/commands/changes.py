@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, assert_never
 
 import click
@@ -17,6 +18,7 @@ from budgetstore.values.vocabulary import LimitKind
 
 if TYPE_CHECKING:
     from budgetstore import Budget, BudgetStore, Decision, HoldRecord, Overage
+    from budgetstore.rules.plans.creation import IfExists
     from budgetstore.values.limits import Declared
 
 Pairs = Sequence[tuple[str, int]]  # RESOURCE=AMOUNT arguments; a bare AMOUNT has the resource ""
@@ -91,16 +93,27 @@ def after_commit(done: str) -> AbstractContextManager[None]:
 @click.option("--if-exists", type=click.Choice(["verify", "keep", "update"]), default="verify")
 @click.option("--plan", metavar="NAME", help="The plan that it is on.")
 @click.option("--each-child", metavar="PLAN", help="The plan of children, made on first use.")
-def create(store: BudgetStore, path: str, **given: Any) -> None:
+def create(
+    store: BudgetStore,
+    path: str,
+    deadline: datetime | None,
+    timeout: float | None,
+    if_exists: IfExists,
+    plan: str | None,
+    each_child: str | None,
+    **limits: Any,
+) -> None:
     """Create the budget at PATH, with LIMITS such as cost=50000/month or tokens=1000000.
 
     With a plan, or with no LIMITS, --tz and --anchor are the budget's calendar.
     """
-    own = ("deadline", "timeout", "if_exists", "plan", "each_child")
-    options = {name: given.pop(name) for name in own}
-    if options["plan"] or options["each_child"] or not given["limits"]:
-        options |= {"tz": given["tz"], "anchor": values.anchor(given["anchor"] or "none")}
-    [result] = store.apply([budgetstore.CreateBudget(path, limits=limits_of(**given), **options)])
+    options: dict[str, Any] = {"deadline": deadline, "timeout": timeout, "if_exists": if_exists}
+    if plan or each_child or not limits["limits"]:
+        options |= {"tz": limits["tz"], "anchor": values.anchor(limits["anchor"] or "none")}
+    making = budgetstore.CreateBudget(
+        path, limits=limits_of(**limits), plan=plan, each_child=each_child, **options
+    )
+    [result] = store.apply([making])
     if isinstance(result, Exception):
         raise result
     output.say(f"Budget {path} is ready.")

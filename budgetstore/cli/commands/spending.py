@@ -58,11 +58,18 @@ _FORMS = {"hour": "%Y-%m-%d %H:%M %z", "month": "%Y-%m"}
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @json_option
 @click.option("--plot", metavar="FILE", help="Draw a chart: a .png, .svg or .pdf.")
-def spending(store: BudgetStore, as_csv: bool, as_json: bool, **asked: Any) -> None:
+def spending(
+    store: BudgetStore,
+    resource: str | None,
+    top: int | None,
+    as_csv: bool,
+    as_json: bool,
+    plot: str | None,
+    **asked: Any,
+) -> None:
     """Add up what was spent, by period, budget, grant or tag."""
     if as_csv and as_json:
         raise click.UsageError("give either --csv or --json")
-    resource, top, plot = asked.pop("resource"), asked.pop("top"), asked.pop("plot")
     zone = ZoneInfo(zone_name(asked["tz"]) or "UTC")
     for name in ("since", "until"):
         asked[name] = None if asked[name] is None else values.moment(asked[name], zone)

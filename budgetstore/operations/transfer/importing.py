@@ -30,6 +30,7 @@ from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
 from budgetstore.values import checks, ids
 from budgetstore.values.paths import checked_place
+from budgetstore.values.text.jsontext import from_json, to_json
 from budgetstore.values.vocabulary import EventKind
 from budgetstore.work.executor import Executor
 
@@ -80,13 +81,13 @@ class _Import:
         progress: Progress,
     ) -> None:
         self._offload, self._tx, self._progress = offload, tx, progress
-        self._reader = reader
+        self._reader, self._scratch = reader, scratch
         self._tables, self._rebuild = tx.repository.tables, Rebuild(scratch)
         self.writing = not tx.repository.last_index(tx)
         self.pruned = False
         self._events = self._last_index = 0
         self._event_ids = SpillingMap[bool](scratch, "event_ids")
-        self._checkpoints = SpillingMap[Record](scratch, "checkpoints")
+        scratch.execute("CREATE TABLE waiting (checkpoint)")
 
     def run(self) -> int:
         reader, rebuild = self._reader, self._rebuild
@@ -112,8 +113,8 @@ class _Import:
             if table is t.plans:
                 self._require_same_plans(chunk)
             if table is t.checkpoints:  # set them aside, as only the events give their accounts
-                for record in chunk:
-                    self._checkpoints.put(tuple(record[name] for name in table.key), record)
+                texts = [(to_json(record),) for record in chunk]
+                self._scratch.executemany("INSERT INTO waiting VALUES (?)", texts)
             elif table is not t.journal:
                 self._put(table, chunk)
             self.pruned |= table is t.pruned_ids
@@ -137,9 +138,9 @@ class _Import:
         return checked
 
     def _checkpoints_with_accounts(self) -> Iterator[Record]:
-        for record in self._checkpoints.records():
+        for (text,) in self._scratch.execute("SELECT checkpoint FROM waiting"):
             try:
-                yield self._rebuild.with_account(record)
+                yield self._rebuild.with_account(from_json(text))
             except Inconsistent as problem:
                 raise self._reader.refusal(f"a checkpoint is amiss: {problem}") from None
 
