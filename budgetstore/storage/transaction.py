@@ -78,7 +78,7 @@ class Transaction(ABC):
 
     @abstractmethod
     def _begin(self, link: Link) -> None:
-        """Start the store's own transaction. If it is observed, call `_check_out` first."""
+        """Start the store's own transaction. If `_connected` is False, call `_check_out` first."""
 
     @abstractmethod
     def _join(self) -> None:
@@ -108,7 +108,7 @@ class Transaction(ABC):
                 if is_fresh or database.connect(link):
                     break
             link.uses += 1
-            self._observed = database.pool.single or internals.is_observed(database.engine)
+            self._observed = internals.is_observed(database.engine)
             if not self._observed and link.driver is not None:
                 self.driver, self._connected = link.driver, True
             self._begin(link)

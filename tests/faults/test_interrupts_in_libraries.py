@@ -123,3 +123,22 @@ def is_in_a_finalizer(frame):
     ):
         frame = frame.f_back
     return frame is not None
+
+
+@on("pysqlite")
+def test_ctrl_c_in_mid_statement_does_not_discard_a_database_in_memory(app):
+    """SQLAlchemy would close the connection, which holds the only copy of the data."""
+    store = app.store(app.engine("sqlite://"))
+    store.migrate()
+
+    def press_ctrl_c(frame, kind, function):
+        if kind == "c_call" and function.__name__ == "executemany":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sys.setprofile(press_ctrl_c)
+        try:
+            store.authorize(GRANT, "interrupted")
+        finally:
+            sys.setprofile(None)
+    assert store.authorize(GRANT, "next").usage.invocation_count == 1

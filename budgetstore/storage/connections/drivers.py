@@ -166,10 +166,6 @@ class Psycopg2(_PostgresDriver):
 class Psycopg(_PostgresDriver):
     levels = (2, 3)
 
-    def run(self, sql: str, parameters: Any) -> Rows:
-        cursor = self._cursor.execute(sql, parameters)
-        return cursor.fetchall() if cursor.pgresult.ntuples else ()
-
     def __init__(self, dbapi: Any, raw: Any) -> None:
         from psycopg import adapt, errors, generators
 
@@ -177,6 +173,10 @@ class Psycopg(_PostgresDriver):
         self._execute, self._errors = generators.execute, errors
         self._loader = adapt.Transformer()
         self._prepared: dict[str, tuple[bytes, Sequence[object]]] = {}
+
+    def run(self, sql: str, parameters: Any) -> Rows:
+        cursor = self._cursor.execute(sql, parameters)
+        return cursor.fetchall() if cursor.pgresult.ntuples else ()
 
     def run_prepared(self, sql: str, parameters: Any) -> Rows:
         """Go straight to libpq, skipping the cursor. Every value must be text or None."""
@@ -192,7 +192,7 @@ class Psycopg(_PostgresDriver):
 
     @cached_property
     def _is_plain(self) -> bool:
-        """False if a tracer has wrapped the connection or its cursors, to see each statement."""
+        """False if a tracer has wrapped the connection or its cursors, and so must see the SQL."""
         from psycopg import AsyncConnection, AsyncCursor, Connection, Cursor
 
         kinds = type(self.raw), self.raw.cursor_factory

@@ -51,7 +51,8 @@ class _Watchdog:
                 before = time.monotonic()
                 time.sleep(_TICK)
                 now = time.monotonic()
-                # After a pause of the whole process, answers may be waiting that nobody has read.
+                # If the whole process was paused, its deadlines passed through no fault of the
+                # server's. Give the other threads half a second to catch up before cutting.
                 if now - before > _PAUSE and before > spared_until:
                     spared_until = now + _PAUSE
                 if now < spared_until:

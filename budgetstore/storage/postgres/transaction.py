@@ -48,7 +48,7 @@ class PostgresTransaction(Transaction):
     _callers_settings: dict[str, str] | None = None  # which a joined call restores as it ends
 
     def _begin(self, link: Link) -> None:
-        if self._observed:
+        if not self._connected:  # something listens, or the engine's only connection is borrowed
             self._begin_with_listeners(link)
         else:
             driver = self.driver
