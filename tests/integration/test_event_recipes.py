@@ -48,6 +48,7 @@ def ping_on_connect(engine, seen):
     @event.listens_for(engine, "engine_connect")
     def ping(connection):
         seen.append(connection.scalar(select(1)))
+        connection.rollback()  # or on SQLAlchemy 2.0 a Session would not commit this connection
 
 
 def check_the_process_id(engine, seen):

@@ -52,7 +52,7 @@ def test_a_direct_connection_prepares_the_write_once(app, whose):
 
 
 def test_nothing_is_prepared_behind_a_pooler(app, pgbouncer):
-    store = app.store(url=pgbouncer(app.url, pool_size=1))
+    store = app.store(app.engine(pgbouncer(app.url, pool_size=1)))
     consume(store)
     assert named_writes(app, store) == 0
 
@@ -101,7 +101,7 @@ def test_a_pooler_that_goes_unnoticed_costs_no_call(app, pgbouncer, monkeypatch)
     url = pgbouncer(app.url, pool_size=2)
     with connect(url) as first, connect(url) as second, first.transaction(), second.transaction():
         first.execute("SELECT 1"), second.execute("SELECT 1")  # so that both backends exist
-    stores = [app.store(url=url) for _ in range(3)]
+    stores = [app.store(app.engine(url)) for _ in range(3)]
     for store in stores * 3:
         consume(store, 2)
     assert stores[0].budget("org").remaining("cost") == 82

@@ -169,16 +169,32 @@ def test_a_commit_never_runs_in_the_context_of_a_task_that_has_left(app, engine)
     def choose(connection, *_):
         for_the_session(connection, f"SET search_path = {request.get()['tenant']}")
 
-    budget = bare(app.store(engine, lock_timeout=60)).budget("org")
+    store = bare(app.store(engine, lock_timeout=60))
+    lines = store._executor.runtime._lines
 
-    async def serve(calls):
+    async def serve():
         request.set(state := {"tenant": "red"})
-        for _ in range(calls):
-            await budget.consume({"cost": 1})
-        state["tenant"] = "blue"
+        try:
+            await store.budget("org").spend({"cost": 1})
+        finally:
+            state["tenant"] = "blue"
 
-    async def together():
-        await asyncio.gather(*map(serve, [1, 1, 1, 1, 10, 10, 10, 10, 10, 10]))
+    async def queue_three_and_cancel_the_second(blocker):
+        tasks = []
+        for sharing in range(3):  # the first has no company, and so a line of its own
+            tasks.append(asyncio.create_task(serve()))
+            await asyncio.sleep(0)
+            while (
+                sum(bool(j.destination) for each in lines.values() for j in each.wakeups) < sharing
+            ):
+                await asyncio.sleep(0.005)
+        tasks[1].cancel()
+        await asyncio.wait([tasks[1]])
+        await asyncio.wait([tasks[2]], timeout=0.5)  # in which it checks out a connection again
+        blocker.execute("ROLLBACK")
+        await asyncio.gather(tasks[0], tasks[2])
 
-    app.portal.call(together)
-    assert [each.remaining("cost") for each in budgets.values()] == [936, 1_000]
+    with connect(app.url) as blocker:
+        blocker.execute("BEGIN; SELECT FROM red.budgetstore_accounts FOR UPDATE")
+        app.portal.call(queue_three_and_cancel_the_second, blocker)
+    assert [each.remaining("cost") for each in budgets.values()] == [998, 1_000]
