@@ -5,7 +5,7 @@ import pytest
 from budgetstore import AsyncBudgetStore, BudgetStore
 from tests.concurrency import racing
 from tests.support.waiting import PATIENCE
-from tests.support.ways import way_in
+from tests.support.ways import way_for, way_in
 
 
 @pytest.fixture
@@ -26,6 +26,14 @@ def org(budget_store):
 def store(budget_url):
     """A store whose calls outwait any lock that a test holds."""
     with BudgetStore(way_in(budget_url), lock_timeout=PATIENCE) as store:
+        yield store
+
+
+@pytest.fixture
+def store_with_one_line(budget_url):
+    """Like `store`, but never with listeners, under which the first caller has its own line."""
+    way = way_for().replace("listener", "engine")
+    with BudgetStore(way_in(budget_url, way), lock_timeout=PATIENCE) as store:
         yield store
 
 

@@ -248,9 +248,12 @@ def press_ctrl_c():
 
 
 @pytest.mark.parametrize("place", ["leading", "following"])
-def test_ctrl_c_during_a_lock_wait_ends_only_that_call(store, budget_url, org, press_ctrl_c, place):
+def test_ctrl_c_during_a_lock_wait_ends_only_that_call(
+    store_with_one_line, budget_url, org, press_ctrl_c, place
+):
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("Signals reach only the main thread.")
+    store = store_with_one_line
     budget = store.budget("org")
 
     def spend_when(ahead):

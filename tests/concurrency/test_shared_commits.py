@@ -25,8 +25,9 @@ REJECT_POISON = {
 
 
 @pytest.fixture(params=["threads", "tasks"])
-def together(request, budget_url, org, store, async_budget_store):
+def together(request, budget_url, org, store_with_one_line, async_budget_store):
     """Consume (path, amount, request id) in this order, behind one call that has gone ahead."""
+    store = store_with_one_line
 
     def consume(on, path, amount, request_id):
         return on.budget(path).consume({"cost": amount}, request_id=request_id)
