@@ -134,8 +134,8 @@ def test_a_failed_exit_leaves_the_hold_open_and_the_bodys_error_on_top(org, open
             hold.report({"cost": 12})
         with pytest.raises(KeyError) as caught, hold:
             raise KeyError
+        assert used(org) == (0, 50)  # once the lock is free, the store settles it in the background
     assert "BusyError" in caught.value.__notes__[0]
-    assert used(org) == (0, 50)
 
 
 def test_an_overage_found_at_exit_is_raised_unless_the_body_failed(store):
