@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from budgetstore import portable
-
-if TYPE_CHECKING:
-    from budgetstore.values.vocabulary import Disposition, LimitKind, Period, Reason
+from budgetstore.vocabulary import Disposition, LimitKind, Period, Reason
 
 _FIELDS = "budgetstore.fields"
 
@@ -140,7 +138,7 @@ class DuplicateRequestError(BudgetStoreError):
     """
 
     def __init__(
-        self, hold_id: str | None, disposition: "Disposition | None", captured: bool | None
+        self, hold_id: str | None, disposition: Disposition | None, captured: bool | None
     ) -> None:
         state = "since pruned" if disposition is None else f"now {disposition}"
         BudgetStoreError.__init__(
@@ -176,11 +174,11 @@ class BudgetExceededError(BudgetStoreError):
         remaining: int,
         resets_at: datetime | None = None,
         owed: int = 0,
-        reason: "Reason | None" = None,
+        reason: Reason | None = None,
         retry_at: datetime | None = None,
         blockers: tuple[Any, ...] = (),
-        kind: "LimitKind | None" = None,
-        per: "Period | timedelta | None" = None,
+        kind: LimitKind | None = None,
+        per: Period | timedelta | None = None,
     ) -> None:
         owing = f", owed {owed}" if owed else ""
         also = f", and {len(blockers)} limits refuse it in all" if len(blockers) > 1 else ""

@@ -96,7 +96,7 @@ from budgetstore.values.records import (
     Verification as Verification,
     Window as Window,
 )
-from budgetstore.values.vocabulary import (
+from budgetstore.vocabulary import (
     AuthorityProfile as AuthorityProfile,
     Disposition as Disposition,
     EventKind as EventKind,

@@ -68,19 +68,19 @@ class _Reporter:
     def decided(self, outcomes: Sequence[Outcome]) -> None:
         # A metric names no tenant or hold, because each name would make a new time series.
         for outcome in outcomes:
-            entry, replayed = outcome.entry, outcome.replayed
-            if entry is None:
+            event, replayed = outcome.event, outcome.replayed
+            if event is None:
                 continue
             answer: dict[str, str | bool] = {
-                "kind": str(entry.kind),
-                "allowed": entry.allowed,
+                "kind": str(event.kind),
+                "allowed": event.allowed,
                 "replayed": replayed,
             }
             self._decisions.add(1, answer)
-            if not entry.allowed and not replayed:
-                self._refusals.add(1, {"resource": entry.details["denial"]["resource"]})
+            if not event.allowed and not replayed:
+                self._refusals.add(1, {"resource": event.details["denial"]["resource"]})
             if len(outcomes) == 1:
-                named = {"event_id": entry.event_id, **answer}
+                named = {"event_id": event.event_id, **answer}
                 trace.get_current_span().set_attributes(
                     {f"budgetstore.{name}": value for name, value in named.items()}
                 )

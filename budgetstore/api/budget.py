@@ -33,7 +33,7 @@ from budgetstore.values.groupings import checked_grouping, checked_selection
 from budgetstore.values.limits import Declared, Limits
 from budgetstore.values.paths import BudgetRef, Place, child_place
 from budgetstore.values.records import Decision, Snapshot, Window
-from budgetstore.values.vocabulary import Per
+from budgetstore.vocabulary import Per
 from budgetstore.work.executor import Executor
 
 B = TypeVar("B")

@@ -26,7 +26,7 @@ from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority
 from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.limits import Limits
 from budgetstore.values.paths import checked_place, child_place
-from budgetstore.values.vocabulary import AuthorityProfile, GuaranteeLevel, MeteringProfile
+from budgetstore.vocabulary import AuthorityProfile, GuaranteeLevel, MeteringProfile
 from budgetstore.work.backlog import Backlog
 from budgetstore.work.context import Context
 from budgetstore.work.executor import Executor

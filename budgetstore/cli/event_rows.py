@@ -10,7 +10,7 @@ from budgetstore.cli import values
 from budgetstore.cli.limit_texts import limits_text
 from budgetstore.cli.output import cell
 from budgetstore.values.paths import lineage_of, place_of
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 if TYPE_CHECKING:
     from budgetstore import Denial, Event

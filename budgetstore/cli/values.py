@@ -11,7 +11,7 @@ from click import BadParameter
 
 import budgetstore
 from budgetstore.values import limit_names
-from budgetstore.values.vocabulary import LimitKind, Period
+from budgetstore.vocabulary import LimitKind, Period
 
 
 def amount(text: str) -> int:
@@ -67,7 +67,7 @@ def window_text(window: budgetstore.Window) -> str:
 def name_text(name: str) -> str:
     """Print a limit's stored name as its window would be typed, such as allowance-month."""
     try:
-        return typed_window(*limit_names.meaning(name), not name.startswith(limit_names.TRIAL))
+        return typed_window(*limit_names.parse_name(name), not name.startswith(limit_names.TRIAL))
     except ValueError:  # the journal may name a kind of limit that only a later release knows
         return name
 

@@ -8,7 +8,7 @@ from budgetstore.errors import BudgetExceededError
 from budgetstore.rules.holds.overage import Overage
 from budgetstore.rules.limits import refusals
 from budgetstore.rules.limits.kinds.bound import reason_for, room_needed
-from budgetstore.values.vocabulary import Reason
+from budgetstore.vocabulary import Reason
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from budgetstore.errors import HistoryPrunedError, InvalidInputError
 from budgetstore.rules import views
-from budgetstore.rules.core.state import Entry
+from budgetstore.rules.core.state import StoredEvent
 from budgetstore.storage.queries import journal_state, listing
 from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.transaction import Intent, Transaction
@@ -46,14 +46,14 @@ def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
     return page
 
 
-def _up_to_a_gap(found: list[Entry], passed: int) -> Iterator[Entry]:
+def _up_to_a_gap(found: list[StoredEvent], passed: int) -> Iterator[StoredEvent]:
     """Stop at a missing position. On a cluster, another node may still be committing it."""
-    for entry in found:
-        position = entry.position or 0
+    for event in found:
+        position = event.position or 0
         if position > passed + 1:
             return
         passed = max(passed, position)
-        yield entry
+        yield event
 
 
 def _read(
@@ -85,7 +85,7 @@ def _read(
         known = position <= journal.pruned_position if position else not commit_index
     if not known or prunes > journal.prunes:
         raise InvalidInputError("cursor", "is from another database, or was rolled back")
-    found = [entry for entry, _ in listed[:limit]]
+    found = [event for event, _ in listed[:limit]]
     if not tx.repository.reads_one_instant:
         found = [*_up_to_a_gap(found, max(position, earlier.pruned_position))]
     if found:

@@ -16,7 +16,7 @@ from budgetstore.storage.transaction import Transaction
 from budgetstore.values import checks
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.records import Reaped
-from budgetstore.values.vocabulary import Disposition
+from budgetstore.vocabulary import Disposition
 from budgetstore.work.executor import Executor
 
 logger = logging.getLogger("budgetstore")

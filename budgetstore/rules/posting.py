@@ -10,12 +10,12 @@ from budgetstore.rules.core.state import (
     NO_TAGS,
     NOTHING,
     Details,
-    Entry,
     Hold,
     Node,
     Outcome,
     Quantities,
     Share,
+    StoredEvent,
     Tags,
 )
 from budgetstore.rules.credits import drawing
@@ -25,10 +25,12 @@ from budgetstore.rules.limits import alerts, stock, windows
 from budgetstore.rules.limits.stock import Moves
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.limits import NO_LIMITS
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
-def replay(ledger: Ledger, recorded: Entry, *, same: bool, hold: Hold | None = None) -> Outcome:
+def replay(
+    ledger: Ledger, recorded: StoredEvent, *, same: bool, hold: Hold | None = None
+) -> Outcome:
     """Answer a repeated event id as before. Raises ConflictError if the call is not the same."""
     if not same:
         problem = "was already used for a different mutation; give a new mutation a new id"
@@ -62,7 +64,7 @@ def advance(
     tags: Tags = NO_TAGS,
 ) -> Outcome:
     """Record an event on an existing hold, and move the hold's counters to match."""
-    entry = Entry(
+    event = StoredEvent(
         ledger.next_index,
         event_id,
         kind,
@@ -80,7 +82,7 @@ def advance(
         owed=owed,
         tags=tags,
     )
-    after = lifecycle.evolved(hold, entry)
+    after = lifecycle.apply_event(hold, event)
     moves = []
     # Open windows before the hold changes, or a window that sums the holds would count it twice.
     if hold.places and (changes := shares.tree_changes(hold, after)):
@@ -88,43 +90,47 @@ def advance(
             for resource, change in changes.items():
                 meter = _meter(ledger, node, resource, hold.admitted_at, change)
                 moves.append((node, meter, change))
-    _post(ledger, entry, hold, after, moves)
-    return Outcome(entry, False, None, after)
+    _post(ledger, event, hold, after, moves)
+    return Outcome(event, False, None, after)
 
 
-def admit(ledger: Ledger, entry: Entry, hold: Hold, meters: Sequence[tuple[Node, Meter]]) -> None:
+def admit(
+    ledger: Ledger, event: StoredEvent, hold: Hold, meters: Sequence[tuple[Node, Meter]]
+) -> None:
     """Record a new hold, and add it to the meters that `capacity.admit` has just checked."""
     changes, moves = shares.tree_shares(hold) if meters else {}, []
     for node, meter in meters:
         if meter.resource in changes:
             windows.start_first_use(ledger, node, meter, hold.admitted_at)
             moves.append((node, meter, changes[meter.resource]))
-    _post(ledger, entry, None, hold, moves)
+    _post(ledger, event, None, hold, moves)
 
 
-def _post(ledger: Ledger, entry: Entry, before: Hold | None, after: Hold, moves: Moves) -> None:
+def _post(
+    ledger: Ledger, event: StoredEvent, before: Hold | None, after: Hold, moves: Moves
+) -> None:
     """Store an event and the changed hold, then apply `moves` and give any alerts due."""
     if after.grant:
         usage = ledger.grant(after.grant.account)
         usage.add(shares.grant_change(before, after))
-        entry.usage = usage.believed
-    entry.after = after.lanes
-    ledger.put_entry(entry)
+        event.usage = usage.believed
+    event.after = after.lanes
+    ledger.put_event(event)
     ledger.put_hold(after)
     was_charged = moves and before and (before.closed_at is not None or before.grant)
-    refunds = stock.prepare_refunds(ledger, entry, after, moves) if was_charged else {}
+    refunds = stock.prepare_refunds(ledger, event, after, moves) if was_charged else {}
     for node, meter, change in moves:
         resource, at = meter.resource, after.admitted_at
         move = refunds.get((node.place.id, resource)) or partial(meter.add, at, change)
         if resource in node.wallets:
-            drawing.draw(ledger, entry, after, node, meter, change, move)
+            drawing.draw(ledger, event, after, node, meter, change, move)
         else:
             move()
         consumed, _, unaccounted, owed = change
         if unaccounted > 0 and not meter.at_most(LIFETIME_UNACCOUNTED, MAX_AMOUNT):
             raise BudgetOverflowError(resource)
         if (consumed > 0 or owed > 0) and node.limits.get(resource, NO_LIMITS).has_alerts:
-            alerts.give_due(ledger, node, resource, at, entry.event_id)
+            alerts.give_due(ledger, node, resource, at, event.event_id)
 
 
 def _meter(ledger: Ledger, node: Node, resource: str, at: int, change: Share) -> Meter:

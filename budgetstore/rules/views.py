@@ -10,12 +10,12 @@ from budgetstore.rules.core.effective_limits import parsed_limits
 from budgetstore.rules.core.state import (
     COST,
     Counter,
-    Entry,
     GrantUsage,
     Hold,
     Node,
     Outcome,
     Quantities,
+    StoredEvent,
     Tags,
 )
 from budgetstore.rules.credits.views import balance_of
@@ -57,24 +57,24 @@ def usage_record(grant: GrantTerms | None, usage: GrantUsage | None) -> Usage | 
     return new_usage(grant.capability_id, grant.grant_index, *usage) if grant and usage else None
 
 
-def _warnings(entry: Entry) -> tuple[Denial, ...]:
-    return tuple(map(refusals.blocker_record, entry.details.get("warnings", ())))
+def _warnings(event: StoredEvent) -> tuple[Denial, ...]:
+    return tuple(map(refusals.blocker_record, event.details.get("warnings", ())))
 
 
 def decision(outcome: Outcome) -> Decision:
-    entry = outcome.entry
-    if entry is None:
+    event = outcome.event
+    if event is None:
         hold_id = outcome.hold.hold_id if outcome.hold else ""
         return Decision(True, False, hold_id, "", 0, None, None)
     return _new_decision(
-        entry.allowed,
+        event.allowed,
         outcome.replayed,
-        entry.hold_id or "",
-        entry.event_id,
-        entry.commit_index,
-        entry.grant and usage_record(entry.grant, entry.usage),
-        None if entry.allowed else refusals.denial_record(entry.details["denial"]),
-        _warnings(entry) if entry.details else (),
+        event.hold_id or "",
+        event.event_id,
+        event.commit_index,
+        event.grant and usage_record(event.grant, event.usage),
+        None if event.allowed else refusals.denial_record(event.details["denial"]),
+        _warnings(event) if event.details else (),
     )
 
 
@@ -82,50 +82,50 @@ def result(outcome: Outcome) -> Decision | BudgetStoreError:
     return decision(outcome) if outcome.error is None else outcome.error
 
 
-def _details(entry: Entry) -> dict[str, Any]:
+def _details(event: StoredEvent) -> dict[str, Any]:
     details: dict[str, Any] = {
         name: to_datetime(value) if name in _INSTANT_DETAILS else deepcopy(value)
-        for name, value in entry.details.items()
+        for name, value in event.details.items()
         if name != "denial"
     }
     if "warnings" in details:
-        details["warnings"] = _warnings(entry)
+        details["warnings"] = _warnings(event)
     return details
 
 
-def event_record(entry: Entry, call: Call | None = None) -> Event:
-    parsed = ids.parse_hold(entry.hold_id or "")
-    grant, details = entry.grant, _details(entry) if entry.details else {}
-    admitted_at, tags, also = call or (None, entry.tags, details.get("also", ()))
+def event_record(event: StoredEvent, call: Call | None = None) -> Event:
+    parsed = ids.parse_hold(event.hold_id or "")
+    grant, details = event.grant, _details(event) if event.details else {}
+    admitted_at, tags, also = call or (None, event.tags, details.get("also", ()))
     figure: Callable[[Quantities], Figure] = _cost if grant else dict
     return _new_event(
-        entry.commit_index,
-        entry.event_id,
-        entry.kind,
-        entry.allowed,
-        to_datetime(entry.recorded_at),
-        entry.hold_id,
+        event.commit_index,
+        event.event_id,
+        event.kind,
+        event.allowed,
+        to_datetime(event.recorded_at),
+        event.hold_id,
         grant.capability_id if grant else None,
         grant.grant_index if grant else None,
-        entry.place.path if entry.place else None,
-        figure(entry.exposure),
-        figure(entry.realized),
-        figure(entry.unaccounted),
-        usage_record(grant, entry.usage),
-        None if entry.allowed else refusals.denial_record(entry.details["denial"]),
-        entry.before[0],
-        entry.after[0],
-        entry.before[1],
-        entry.after[1],
-        entry.authority,
+        event.place.path if event.place else None,
+        figure(event.exposure),
+        figure(event.realized),
+        figure(event.unaccounted),
+        usage_record(grant, event.usage),
+        None if event.allowed else refusals.denial_record(event.details["denial"]),
+        event.before[0],
+        event.after[0],
+        event.before[1],
+        event.after[1],
+        event.authority,
         details,
-        figure(entry.owed),
+        figure(event.owed),
         dict(tags),
-        parsed[1] if parsed else entry.details.get("request_id"),
+        parsed[1] if parsed else event.details.get("request_id"),
         to_datetime(admitted_at),
         tuple(also),
         # The event's key uses its index and token, because its ids can hold a user's text.
-        f"{entry.commit_index}-{entry.token % 2**64:016x}",
+        f"{event.commit_index}-{event.token % 2**64:016x}",
     )
 
 
@@ -159,7 +159,7 @@ def hold_record(hold: Hold) -> HoldRecord:
 
 
 def window_record(path: str, counter: Counter, limit: int | None) -> Window:
-    kind, per = limit_names.meaning(counter.per)
+    kind, per = limit_names.parse_name(counter.per)
     return Window(
         path,
         per,

@@ -7,7 +7,7 @@ from sqlalchemy import func, select, text
 
 from budgetstore.models import RARE_KIND
 from budgetstore.rules.budgets.top_ups import LaterTopUps
-from budgetstore.rules.core.state import Entry
+from budgetstore.rules.core.state import StoredEvent
 from budgetstore.rules.credits.drawn import Drawn
 from budgetstore.rules.credits.refunds import Draw, Draws
 from budgetstore.rules.holds.attempts import LiveRetries
@@ -20,7 +20,7 @@ from budgetstore.storage.rows import conversions
 from budgetstore.storage.sums import answering
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.text.jsontext import to_json
-from budgetstore.values.vocabulary import Disposition, EventKind
+from budgetstore.vocabulary import Disposition, EventKind
 
 
 @singledispatch
@@ -66,7 +66,7 @@ def _draws(question: Draws, tx: Transaction) -> list[Draw]:
 
 
 @answer.register
-def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[Entry]:
+def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[StoredEvent]:
     table, place = tx.repository.tables.events, question.place
     query = table.select().where(
         table.c.account == place.account,

@@ -26,7 +26,7 @@ from sqlalchemy.sql.selectable import SelectBase
 from sqlalchemy.util import LRUCache
 
 from budgetstore.models import NAMED
-from budgetstore.rules.core.state import Account, Entry, Fence
+from budgetstore.rules.core.state import Account, Fence, StoredEvent
 from budgetstore.rules.ledger.facts import Facts, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.connections import faults
@@ -210,16 +210,18 @@ class Repository(ABC):
         self.fence(tx)  # always lock the fence before any account, to avoid deadlocks
         self.renew(tx, accounts)
 
-    def landed(self, tx: SqlRunner, entries: Sequence[Entry], token: int) -> list[Entry]:
+    def landed(
+        self, tx: SqlRunner, entries: Sequence[StoredEvent], token: int
+    ) -> list[StoredEvent]:
         """The stored events that carry this token, in order. A failed write has none."""
         events = self.tables.events
-        accounts = sorted({entry.account for entry in entries})
+        accounts = sorted({event.account for event in entries})
         ours = events.select().where(events.c.token == token, events.c.account.in_(accounts))
-        holdless = [entry.event_id for entry in entries if not entry.hold_id]
+        holdless = [event.event_id for event in entries if not event.hold_id]
         found = union(
             ours.where(self.of_holds_in(accounts)),
             ours.where(self.among(events.c.event_id, holdless)),
         )
-        hold_ids = to_json({entry.hold_id for entry in entries if entry.hold_id})
+        hold_ids = to_json({event.hold_id for event in entries if event.hold_id})
         stored = map(events.record, tx.connection.execute(found, {"hold_ids": hold_ids}))
-        return sorted(map(conversions.EVENT.state, stored), key=lambda entry: entry.commit_index)
+        return sorted(map(conversions.EVENT.state, stored), key=lambda event: event.commit_index)

@@ -181,7 +181,7 @@ def instant(argument: str, value: object) -> int:
     return min(max(to_instant(value), BEGINNING), FOREVER)
 
 
-def present(argument: str, value: object) -> int:
+def clock_reading(argument: str, value: object) -> int:
     """Check a clock reading, which must be 200 years inside the range of a datetime."""
     checked, margin = instant(argument, value), 2 * MAX_DURATION // MICROSECOND
     if not BEGINNING + margin <= checked <= FOREVER - margin:

@@ -9,7 +9,7 @@ from budgetstore.errors import InvalidInputError
 from budgetstore.values import calendars, checks, limit_names
 from budgetstore.values.calendars import LEFT_OUT
 from budgetstore.values.checks import Duration
-from budgetstore.values.vocabulary import Per, Period
+from budgetstore.vocabulary import Per, Period
 
 MAX_LOTS = 1_000  # the most unspent credits that one balance may have
 MAX_ALERTS = 100
@@ -83,7 +83,9 @@ class Allowance:
     @classmethod
     def restored(cls, name: str, fields: Mapping[str, Any]) -> Self:
         anchor = calendars.restored_anchor(fields.get("anchor"))
-        return cls(**{**DEFAULTS, **fields, "anchor": anchor, "per": limit_names.meaning(name)[1]})
+        return cls(
+            **{**DEFAULTS, **fields, "anchor": anchor, "per": limit_names.parse_name(name)[1]}
+        )
 
 
 @dataclass(frozen=True, slots=True)

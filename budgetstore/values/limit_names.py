@@ -11,7 +11,7 @@ from functools import lru_cache
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import checks
 from budgetstore.values.instants import ONE_SECOND
-from budgetstore.values.vocabulary import LimitKind, Period
+from budgetstore.vocabulary import LimitKind, Period
 
 TRIAL, EVERY, ROLLING = "trial:", "every:", "rolling:"
 ALLOWANCE = "allowance:"
@@ -40,10 +40,10 @@ def name_of(per: str | timedelta, prefix: str = EVERY) -> str:
 
 
 @lru_cache(maxsize=1024)
-def meaning(name: str) -> tuple[LimitKind, Period | timedelta]:
+def parse_name(name: str) -> tuple[LimitKind, Period | timedelta]:
     """The kind of limit with this name, and its period or length."""
     if name.startswith(ALLOWANCE):
-        return LimitKind.ALLOWANCE, meaning(name.removeprefix(ALLOWANCE))[1]
+        return LimitKind.ALLOWANCE, parse_name(name.removeprefix(ALLOWANCE))[1]
     name = Period.LIFETIME if name == FREED else name.removeprefix(TRIAL)
     for prefix, kind in ((EVERY, LimitKind.PERIODIC), (ROLLING, LimitKind.ROLLING)):
         if name.startswith(prefix):
@@ -54,6 +54,6 @@ def meaning(name: str) -> tuple[LimitKind, Period | timedelta]:
 
 
 @lru_cache(maxsize=1024)
-def lag(name: str) -> int:
+def rolling_length(name: str) -> int:
     """How long a counter still counts after it stops taking holds: a rolling length, or 0."""
     return int(name.removeprefix(ROLLING)) * ONE_SECOND if name.startswith(ROLLING) else 0

@@ -12,7 +12,7 @@ from budgetstore.values import calendars, checks, credits, limit_names
 from budgetstore.values.calendars import LEFT_OUT
 from budgetstore.values.checks import Duration
 from budgetstore.values.credits import Allowance
-from budgetstore.values.vocabulary import LimitKind, Per, Period
+from budgetstore.vocabulary import LimitKind, Per, Period
 
 MAX_LIMITS = 16  # the most limits on one resource of one budget
 
@@ -95,7 +95,7 @@ class Limit:
 
     @classmethod
     def restored(cls, name: str, fields: Fields) -> Self:
-        kind, per = limit_names.meaning(name)
+        kind, per = limit_names.parse_name(name)
         rolling = per if kind is LimitKind.ROLLING and isinstance(per, timedelta) else None
         return cls(
             fields["amount"],
@@ -150,7 +150,7 @@ NO_LIMITS = ResourceLimits({})
 
 def _class_and_defaults(name: str) -> tuple[type[Declared], Mapping[str, Any]]:
     """Raises ValueError for a name that this release does not know."""
-    kind, _ = limit_names.meaning(name)
+    kind, _ = limit_names.parse_name(name)
     match kind:
         case LimitKind.LIFETIME | LimitKind.PERIODIC | LimitKind.ROLLING:
             return Limit, _DEFAULTS

@@ -9,7 +9,7 @@ from budgetstore.errors import BudgetExceededError
 from budgetstore.values.credits import Balance
 from budgetstore.values.grants import Authority
 from budgetstore.values.limits import Declared
-from budgetstore.values.vocabulary import (
+from budgetstore.vocabulary import (
     Disposition,
     EventKind,
     InvocationState,

@@ -37,7 +37,7 @@ class Context:
     def now(self) -> int:
         if self.clock is None:
             return time_ns() // 1000
-        return checks.present("what clock returns", self.clock())
+        return checks.clock_reading("what clock returns", self.clock())
 
     def transaction(self, intent: Intent, wait: float) -> Transaction:
         database = self.database

@@ -22,10 +22,10 @@ from budgetstore.errors import (
 )
 from budgetstore.rules.core.state import Fence, Outcome
 from budgetstore.rules.holds.admission import Reserve
-from budgetstore.rules.holds.reaping import CloseExpired, Crowded
+from budgetstore.rules.holds.reaping import CloseExpired, ManyExpired
 from budgetstore.rules.holds.settlement import Withdraw
 from budgetstore.rules.ledger.command import Command
-from budgetstore.rules.ledger.facts import Facts, Missing, Wanted
+from budgetstore.rules.ledger.facts import Facts, NotLoaded, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import CommitLostError, TransientError
@@ -150,10 +150,10 @@ class Executor:
                     while not job.finished:
                         self.runtime.shielded(UnitOfWork(context, [job]).run)
                 obstacle = job.error
-                if not isinstance(obstacle, Crowded | TooMuchToSum):
+                if not isinstance(obstacle, ManyExpired | TooMuchToSum):
                     break
                 job.error = None
-                if isinstance(obstacle, Crowded):
+                if isinstance(obstacle, ManyExpired):
                     self._close_expired(job, obstacle)
                 else:
                     summing = summing or self._start_summing(stores_the_sum=True)
@@ -175,7 +175,7 @@ class Executor:
             self.observer.decided(job.outcomes)
         return job.outcomes
 
-    def _close_expired(self, job: Job, crowded: Crowded) -> None:
+    def _close_expired(self, job: Job, crowded: ManyExpired) -> None:
         """Close some batches of the expired holds. Raises BusyError once the job is out of time.
 
         Each batch is committed, so a call that runs out of time leaves fewer holds for the next.
@@ -234,7 +234,9 @@ class Executor:
 
         def read(tx: Transaction) -> T:
             wanted = Wanted((account,) if isinstance(account, str) else account)
-            with suppress(Missing):  # run the rule on no facts first, to learn which rows it needs
+            with suppress(
+                NotLoaded
+            ):  # run the rule on no facts first, to learn which rows it needs
                 look(Ledger(Facts(), wanted, context.now(), context.identity.current))
             return load_and_decide(context, tx, wanted, look, may_let_go=summing.may_let_go)[1]
 

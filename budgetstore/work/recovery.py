@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from time import monotonic
 
 from budgetstore.errors import OutcomeUnknownError
-from budgetstore.rules.core.state import Entry, Outcome
+from budgetstore.rules.core.state import Outcome, StoredEvent
 from budgetstore.rules.ledger.command import Command
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.connections.faults import TransientError, UnreachableError
@@ -19,15 +19,15 @@ logger = logging.getLogger("budgetstore")
 
 def landed(context: Context, ledger: Ledger, token: int) -> bool:
     """Whether the write with this token was committed. If not, this makes sure it never will be."""
-    entries, accounts = [*ledger.entries.values()], ledger.wanted.accounts
+    events, accounts = [*ledger.events.values()], ledger.wanted.accounts
     # If the lost write creates a tree, keep that account's row: only the row can stop the write.
-    new_accounts = {entry.account for entry in entries} - existing_trees(ledger)
+    new_accounts = {event.account for event in events} - existing_trees(ledger)
 
-    def ask(wait: float) -> list[Entry]:
+    def ask(wait: float) -> list[StoredEvent]:
         try:
             with context.transaction(Intent.WRITE, wait) as tx, tx.in_time():
                 stop_late_writes(accounts, set(accounts) - new_accounts, tx)
-                stored = tx.repository.landed(tx, entries, token)
+                stored = tx.repository.landed(tx, events, token)
                 tx.commit()
         except UnreachableError as error:
             context.database.sleep(min(wait, 0.2))
@@ -36,9 +36,9 @@ def landed(context: Context, ledger: Ledger, token: int) -> bool:
 
     stored = context.retry(ask, monotonic() + context.database.lock_timeout)
     logger.warning("a commit went unanswered, and %s", "landed" if stored else "did not land")
-    for entry, found in zip(entries, stored, strict=bool(stored)):
-        entry.commit_index, entry.event_id = found.commit_index, found.event_id
-        entry.usage = found.usage
+    for event, found in zip(events, stored, strict=bool(stored)):
+        event.commit_index, event.event_id = found.commit_index, found.event_id
+        event.usage = found.usage
     return bool(stored)
 
 
@@ -54,7 +54,7 @@ def stop_late_writes(accounts: Sequence[str], droppable: Collection[str], tx: Tr
 
 def unknown_outcome(command: Command, outcome: Outcome) -> OutcomeUnknownError:
     """The error for a commit in doubt. Ids come from the outcome, as retries get new ids."""
-    entry, request_id = outcome.entry, command.request_id
-    if entry is None or not entry.allowed or isinstance(entry.event_id, ids.Provisional):
+    event, request_id = outcome.event, command.request_id
+    if event is None or not event.allowed or isinstance(event.event_id, ids.Provisional):
         return OutcomeUnknownError(command.event_id or None, request_id, command.hold_id)
-    return OutcomeUnknownError(entry.event_id, request_id, entry.hold_id)
+    return OutcomeUnknownError(event.event_id, request_id, event.hold_id)

@@ -2,10 +2,10 @@
 
 Rules do no I/O. One that cannot finish raises an exception, and is run again from the start:
 
-    Missing       a row is not loaded              `load_and_decide` reads the row
+    NotLoaded     a row is not loaded              `load_and_decide` reads the row
     OutOfDate     a budget has missed a change     `up_to_date` applies the change
-    Unlocked      a hold touches another account   the job queues again, for all its accounts
-    Crowded       many holds have expired          `Executor._run` closes them
+    LocksNeeded   a hold touches another account   the job queues again, for all its accounts
+    ManyExpired   many holds have expired          `Executor._run` closes them
     TooMuchToSum  many holds must be added up      `Executor._run` adds them up outside the lock
 """
 
@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 
 from budgetstore.errors import BudgetStoreError, BusyError, StorageError
 from budgetstore.rules.core.state import Outcome
-from budgetstore.rules.holds.reaping import Crowded
-from budgetstore.rules.ledger.facts import Facts, Missing, Question, Unlocked, Wanted
+from budgetstore.rules.holds.reaping import ManyExpired
+from budgetstore.rules.ledger.facts import Facts, LocksNeeded, NotLoaded, Question, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans.missed_changes import up_to_date
 from budgetstore.storage import answers
@@ -74,7 +74,7 @@ def load_and_decide(
             # one round. Its result then does not count.
             if not ledger.assuming and wanted.questions <= facts.answers.keys():
                 return ledger, result
-        except Missing:
+        except NotLoaded:
             pass
         earlier = facts
 
@@ -104,9 +104,9 @@ class UnitOfWork:
         try:
             attempt = self._probe if jobs[0].must_probe else self._attempt
             context.retry(attempt, deadline, patient=patient)
-        except Unlocked:
+        except LocksNeeded:
             pass  # `_decide` has added the missing accounts to the job
-        except (TooMuchToSum, Crowded) as obstacle:
+        except (TooMuchToSum, ManyExpired) as obstacle:
             self._askers[obstacle.question].error = obstacle
         except (BusyError, TransientError) as error:
             for job in jobs:
@@ -140,14 +140,14 @@ class UnitOfWork:
         ledger, self._sent = _new_ledger(context, context.memory.facts, wanted, context.now()), None
         try:
             decided = ledger, self._decide(ledger)
-        except Missing:  # memory lacks some rows, which `wanted` now lists for `_write` to read
+        except NotLoaded:  # memory lacks some rows, which `wanted` now lists for `_write` to read
             decided = None
         tx = context.transaction(Intent.CALL, wait)
         try:
             with tx:
                 ledger, outcomes = self._write(tx, wanted, decided, token)
                 # With nothing to write, roll back, which removes any account row made for locking.
-                if ledger.entries:
+                if ledger.events:
                     tx.commit()  # on PostgreSQL the write has usually committed by itself
             self._deliver(outcomes)  # in the `try`, so an interrupt here cannot lose the result
         except BaseException as error:
@@ -157,7 +157,7 @@ class UnitOfWork:
                 if isinstance(error, CommitLostError) and all(job.finished for job in self._jobs):
                     return
             raise
-        if ledger.entries:
+        if ledger.events:
             context.memory.keep(ledger, token)
 
     def _write(
@@ -179,13 +179,13 @@ class UnitOfWork:
                 may_let_go=all(job.may_let_go for job in self._jobs),
             )
             require_right_time(self._context, tx, ledger.now)
-            if not ledger.entries and _needs_no_guard(ledger.facts, outcomes):
+            if not ledger.events and _needs_no_guard(ledger.facts, outcomes):
                 return ledger, outcomes
             # Under the lock a guard fails if the fence changed, as when a plan is defined, or if
             # another account took an event id. A second failure with the same fence is neither.
             if failures > GUARDED_TRIES + 1 and ledger.fence == last_fence:
                 raise StorageError(f"the database failed, and nothing was written: {failure}")
-            self._sent = (ledger, outcomes) if ledger.entries else None
+            self._sent = (ledger, outcomes) if ledger.events else None
             strays = _stray_accounts(ledger, outcomes) if len(self._accounts) > 1 else ()
             if strays:
                 tx.ensure_begun()
@@ -208,9 +208,9 @@ class UnitOfWork:
                     continue
                 except BudgetStoreError as error:
                     decided.append(Outcome(error=error))
-                except Missing:
+                except NotLoaded:
                     complete = False  # try the other commands too, so one read serves them all
-                except Unlocked as unlocked:
+                except LocksNeeded as unlocked:
                     locked = False
                     job.accounts = tuple(sorted({*job.accounts, *unlocked.accounts}))
                 ledger.roll_back(savepoint)
@@ -218,9 +218,9 @@ class UnitOfWork:
             if ledger.wanted.questions:
                 self._askers = dict.fromkeys(ledger.wanted.questions, job) | self._askers
         if not locked:
-            raise Unlocked(())
+            raise LocksNeeded(())
         if not complete or ledger.fence is None:
-            raise Missing
+            raise NotLoaded
         for key in self._accounts:
             ledger.account(key)
         return outcomes
@@ -246,9 +246,9 @@ class UnitOfWork:
 
 def _stray_accounts(ledger: Ledger, outcomes: Outcomes) -> set[str]:
     """Trees that do not exist, but for which locking makes account rows that must be dropped."""
-    if not (ledger.entries and any(each.error for job in outcomes for each in job)):
+    if not (ledger.events and any(each.error for job in outcomes for each in job)):
         return set()
-    in_use = recovery.existing_trees(ledger) | {entry.account for entry in ledger.entries.values()}
+    in_use = recovery.existing_trees(ledger) | {event.account for event in ledger.events.values()}
     return {key for key in ledger.wanted.accounts if key.startswith("tree:")} - in_use
 
 

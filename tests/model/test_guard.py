@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from budgetstore import BudgetStoreError
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Counter
-from budgetstore.rules.ledger.facts import Unlocked, Wanted
+from budgetstore.rules.ledger.facts import LocksNeeded, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.transaction import Intent
 from budgetstore.work.unit import load_and_decide
@@ -32,7 +32,7 @@ def decisions(commands, ledger):
     nothing = shares.NO_SHARE
     return {
         "errors": errors,
-        "events": [replace(entry, usage=None) for entry in ledger.entries.values()],
+        "events": [replace(event, usage=None) for event in ledger.events.values()],
         "holds": ledger.holds,
         "budgets": ledger.nodes,
         "counters": {
@@ -61,7 +61,7 @@ def decided_on(store, commands):
     while True:
         try:
             return executor.transact_unfenced(Intent.VIEW, read)
-        except Unlocked as more:
+        except LocksNeeded as more:
             accounts.update(more.accounts)
 
 

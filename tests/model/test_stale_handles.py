@@ -16,7 +16,7 @@ from sqlalchemy import text
 
 import budgetstore as lib
 from budgetstore.testing import Clock
-from budgetstore.values.limit_names import meaning
+from budgetstore.values.limit_names import parse_name
 from budgetstore.values.limits import Declared, Form
 
 SEEDS = range(*map(int, os.environ.get("BUDGETSTORE_STALE_SEEDS", "0:2").split(":")))
@@ -195,7 +195,7 @@ def outlasted(events):
 def test_no_kind_of_limit_is_left_out():
     limits = [make(1) for make in kinds_of_limit(Random(0))]
     assert {type(limit) for limit in limits} == set(get_args(Declared))
-    assert {meaning(limit.name)[0] for limit in limits} == set(lib.LimitKind)
+    assert {parse_name(limit.name)[0] for limit in limits} == set(lib.LimitKind)
     assert {limit.form for limit in limits if type(limit) is lib.Limit} == set(get_args(Form))
 
 

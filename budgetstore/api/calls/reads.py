@@ -19,7 +19,7 @@ from budgetstore.values.grants import Grant
 from budgetstore.values.groupings import Selection, checked_grouping, checked_selection
 from budgetstore.values.paths import BudgetRef, place_for
 from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
-from budgetstore.values.vocabulary import Disposition, EventKind
+from budgetstore.vocabulary import Disposition, EventKind
 
 PAGE = 1_000  # the default number of items in a page
 

@@ -14,7 +14,7 @@ from budgetstore.cli import event_rows, output, values
 from budgetstore.cli.app import combine, command
 from budgetstore.operations import part_way
 from budgetstore.values.limit_names import ALLOWANCE
-from budgetstore.values.vocabulary import LimitKind
+from budgetstore.vocabulary import LimitKind
 
 if TYPE_CHECKING:
     from budgetstore import Budget, BudgetStore, Decision, HoldRecord, Overage

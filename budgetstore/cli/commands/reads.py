@@ -13,7 +13,7 @@ from budgetstore.cli import event_rows, output, values
 from budgetstore.cli.app import combine, command, json_option
 from budgetstore.cli.filters import call_filters
 from budgetstore.values.checks import MAX_PAGE
-from budgetstore.values.vocabulary import Disposition, EventKind
+from budgetstore.vocabulary import Disposition, EventKind
 
 if TYPE_CHECKING:
     from budgetstore import BudgetStore, HoldRecord

@@ -10,12 +10,12 @@ from msgspec import convert
 
 from budgetstore.operations.audit.temporary_storage import SpillingMap
 from budgetstore.operations.damage import Inconsistent, require
-from budgetstore.rules.core.state import Counter, Entry, Hold, Node, Share
+from budgetstore.rules.core.state import Counter, Hold, Node, Share, StoredEvent
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.values import checks
 from budgetstore.values.paths import Place, lineage_of
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 LOT_EVENTS = (EventKind.CREDIT, EventKind.REVOKE, EventKind.DEBT_PAID, EventKind.BALANCE)
 _DEBT = ""  # debt is tracked as a lot with this id, whose `used` is the amount owed
@@ -30,7 +30,7 @@ class LotAudit:
         self._lots = SpillingMap[dict[str, int]](scratch, "lots")
 
     def _add(
-        self, entry: Entry, place: Place, resource: str, lot: str, **amounts: int
+        self, event: StoredEvent, place: Place, resource: str, lot: str, **amounts: int
     ) -> dict[str, int]:
         """Add to a lot's granted, used or revoked, and return the lot's figures."""
         key = place.id, checks.text("resource", resource), str(lot)
@@ -38,7 +38,7 @@ class LotAudit:
         if figures is None:
             # A hold may draw on a new lot before any event lists that lot. So the lot may be as
             # old as the last `balance` event.
-            since = self._latest.get(key[:2]) or entry.commit_index
+            since = self._latest.get(key[:2]) or event.commit_index
             figures = {"since": since, "granted": 0, "used": 0, "revoked": 0}
             self._lots.put(key, figures)
         for name, amount in amounts.items():
@@ -49,51 +49,51 @@ class LotAudit:
         """How much of a lot was used, or None if some of its draws may have been pruned."""
         return figures["used"] if figures and figures["since"] > self.pruned_through else None
 
-    def add_draws(self, entry: Entry, hold: Hold, changes: dict[str, Share]) -> None:
+    def add_draws(self, event: StoredEvent, hold: Hold, changes: dict[str, Share]) -> None:
         lineage, totals = lineage_of(hold.places), dict[tuple[int, str], int]()
-        for draw in entry.details["draws"]:
+        for draw in event.details["draws"]:
             level, resource, amount = draw["level"], draw["resource"], draw["amount"]
             is_amount = type(amount) is int and abs(amount) <= checks.MAX_AMOUNT
             require(is_amount and level >= 0, "one of its draws is malformed")
-            self._add(entry, lineage[level], resource, draw.get("lot", _DEBT), used=amount)
+            self._add(event, lineage[level], resource, draw.get("lot", _DEBT), used=amount)
             totals[level, resource] = totals.get((level, resource), 0) + amount
         for (_, resource), total in totals.items():
             charge = changes[resource][0] + changes[resource][3]
             # A refund can exceed its draws, if part was charged while there was no allowance.
             require(total == charge or charge < total < 0, "its draws are not what it charged")
 
-    def add(self, entry: Entry, place: Place) -> None:
+    def add(self, event: StoredEvent, place: Place) -> None:
         """Record an event that credits a lot, revokes a lot, or pays debt from a lot."""
-        resource, lot = entry.details["resource"], entry.details["lot"]
-        amount = checks.amount("amount", entry.details["amount"])
-        if entry.kind is EventKind.CREDIT:
-            lots.credited(entry)  # raises now for anything that would break a later refund
-            self._add(entry, place, resource, lot, granted=amount)
-        elif entry.kind is EventKind.REVOKE:
-            self._add(entry, place, resource, lot, revoked=amount)
+        resource, lot = event.details["resource"], event.details["lot"]
+        amount = checks.amount("amount", event.details["amount"])
+        if event.kind is EventKind.CREDIT:
+            lots.from_credit(event)  # raises now for anything that would break a later refund
+            self._add(event, place, resource, lot, granted=amount)
+        elif event.kind is EventKind.REVOKE:
+            self._add(event, place, resource, lot, revoked=amount)
         else:
-            start, end = entry.details["units"]
+            start, end = event.details["units"]
             require(amount <= end - start, "it pays more than the debt that it names")
-            self._add(entry, place, resource, lot, used=amount)
-            self._add(entry, place, resource, _DEBT, used=-amount)
+            self._add(event, place, resource, lot, used=amount)
+            self._add(event, place, resource, _DEBT, used=-amount)
 
-    def check_event(self, entry: Entry, before: Node, after: Node) -> None:
+    def check_event(self, event: StoredEvent, before: Node, after: Node) -> None:
         """Check the lots and the debt that a `balance` event states against earlier events."""
-        place, resource = after.place, entry.details["resource"]
+        place, resource = after.place, event.details["resource"]
         wallet, earlier = after.wallets[resource], before.wallets.get(resource)
         require(wallet.serial == (earlier.serial if earlier else 0) + 1, "the one before is gone")
         require(wallet.terms.keys() <= wallet.periods.keys(), "an allowance has no lot")
-        stated = (*entry.details["wallet"].get("lots", ()), *entry.details["closed"])
+        stated = (*event.details["wallet"].get("lots", ()), *event.details["closed"])
         listed = convert(stated, list[Lot])
-        is_rewind = "rewound_to" in entry.details
+        is_rewind = "rewound_to" in event.details
         for lot in listed:
-            figures = self._add(entry, place, resource, lot.id)
+            figures = self._add(event, place, resource, lot.id)
             if is_rewind:  # a restored lot's `used` leaves out later refunds, so take it as stated
                 figures["used"] = lot.used
             self._check_lot(lot, figures)
-        recharged = checks.amount("recharged", entry.details["recharged"]) if is_rewind else 0
-        debt = self._used(self._add(entry, place, resource, _DEBT, used=recharged))
-        self._latest.put((place.id, resource), entry.commit_index)
+        recharged = checks.amount("recharged", event.details["recharged"]) if is_rewind else 0
+        debt = self._used(self._add(event, place, resource, _DEBT, used=recharged))
+        self._latest.put((place.id, resource), event.commit_index)
         if debt not in (None, wallet.debt):
             raise Inconsistent(f"its debt is {wallet.debt} but the journal gives {debt}")
 

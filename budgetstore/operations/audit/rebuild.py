@@ -16,7 +16,7 @@ from budgetstore.operations.audit.totals import CounterId
 from budgetstore.operations.damage import Inconsistent, require, require_equal
 from budgetstore.operations.retention import checkpoints
 from budgetstore.rules import views
-from budgetstore.rules.core.state import COST, Account, Entry, Hold
+from budgetstore.rules.core.state import COST, Account, Hold, StoredEvent
 from budgetstore.rules.core.terms import restored_terms
 from budgetstore.rules.ledger.meters import LIFETIME
 from budgetstore.storage.queries import subtrees
@@ -78,25 +78,25 @@ class Rebuild:
             replay.totals.adjust(counter_id, share=(consumed, 0, record["unaccounted"], owed))
 
     def add_event(
-        self, record: Record, check: Callable[[Entry], None] | None = None
+        self, record: Record, check: Callable[[StoredEvent], None] | None = None
     ) -> Hold | None:
         """Replay and check an event. Return the event's hold as it stands afterwards, if any."""
-        entry = conversions.EVENT.state(record)
-        require(entry.grant or entry.place, "it names neither a grant nor a budget")
+        event = conversions.EVENT.state(record)
+        require(event.grant or event.place, "it names neither a grant nor a budget")
         if check is not None:
-            check(entry)
-        hold = self._replay.add(entry)
-        if "terms" in entry.details:
-            self._plans.require_copy(restored_terms(entry.details["terms"]))
-        expected = conversions.EVENT.record(entry)
+            check(event)
+        hold = self._replay.add(event)
+        if "terms" in event.details:
+            self._plans.require_copy(restored_terms(event.details["terms"]))
+        expected = conversions.EVENT.record(event)
         if hold and "hold_index" in record:
             expected["hold_index"] = hold.commit_index
         require_equal(record, expected)
-        if entry.position is not None:
-            self._take_position(entry.position)
-        elif entry.commit_index <= self.journal["numbered_through"]:
+        if event.position is not None:
+            self._take_position(event.position)
+        elif event.commit_index <= self.journal["numbered_through"]:
             raise Inconsistent("it has lost its position")
-        for mention in subtrees.mentions(entry, hold):
+        for mention in subtrees.mentions(event, hold):
             self._mentions.put(_MENTION_KEY(mention), mention)
         return hold
 

@@ -11,19 +11,19 @@ from budgetstore.rules.core.state import (
     COST,
     Account,
     Details,
-    Entry,
     GrantUsage,
     Hold,
     Lanes,
     Node,
     Quantities,
+    StoredEvent,
 )
 from budgetstore.rules.ledger.meters import LIFETIME
 from budgetstore.rules.limits import alerts, grants, stock
 from budgetstore.storage.rows.conversions import ACCOUNT, BUDGET, HOLD
 from budgetstore.values import checks, ids
 from budgetstore.values.paths import Place, lineage_of, place_of
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 _ADMISSIONS = (EventKind.AUTHORIZE, EventKind.CONSUME)
 
@@ -47,56 +47,56 @@ class Replay:
         self.usages.put(account, Account(account, 0, usage))
         return usage
 
-    def add(self, entry: Entry) -> Hold | None:
+    def add(self, event: StoredEvent) -> Hold | None:
         """Apply the next event, and return its hold. Raises one of DAMAGE if it is impossible."""
-        _require_amounts(entry.exposure, entry.realized, entry.unaccounted, entry.owed)
-        grant, hold_id = entry.grant, entry.hold_id
+        _require_amounts(event.exposure, event.realized, event.unaccounted, event.owed)
+        grant, hold_id = event.grant, event.hold_id
         usage = self.usage(grant.account) if grant else None
         # Each event states its grant's usage, which cannot be checked if earlier holds were pruned.
-        usage_is_known = entry.commit_index > self.pruned_through
+        usage_is_known = event.commit_index > self.pruned_through
         if hold_id is None:
-            self._change_budget(entry)
+            self._change_budget(event)
             after, moved = None, (lanes.ABSENT, lanes.ABSENT)
-        elif not entry.allowed and entry.kind in _ADMISSIONS:
+        elif not event.allowed and event.kind in _ADMISSIONS:
             after, moved = self.holds.get(hold_id), (lanes.ABSENT, lanes.DENIED)
         else:
             before = self.holds.get(hold_id)
-            admits = entry.kind in _ADMISSIONS
-            after = self._open(before, entry, hold_id) if admits else _apply_step(before, entry)
+            admits = event.kind in _ADMISSIONS
+            after = self._open(before, event, hold_id) if admits else _apply_step(before, event)
             self.holds.put(hold_id, after)
             moved = (before.lanes if before else lanes.ABSENT, after.lanes)
             if after.places:
                 self.totals.move(before, after)
-            if "draws" in entry.details:
-                self.lots.add_draws(entry, after, shares.tree_changes(before, after))
+            if "draws" in event.details:
+                self.lots.add_draws(event, after, shares.tree_changes(before, after))
             if grant:
-                passed = admits and usage_is_known and _passes_a_cap(entry, usage)
+                passed = admits and usage_is_known and _passes_a_cap(event, usage)
                 usage = self.add_usage(grant.account, shares.grant_change(before, after))
                 require(not passed, "it was allowed past its grant's caps")
-        if moved != (entry.before, entry.after):
+        if moved != (event.before, event.after):
             raise Inconsistent(
-                f"its lanes move {_describe_lanes(entry.before, entry.after)} "
+                f"its lanes move {_describe_lanes(event.before, event.after)} "
                 f"but the lane table gives {_describe_lanes(*moved)}"
             )
-        require(entry.allowed != ("denial" in entry.details), "its verdict and its denial disagree")
-        if usage_is_known and entry.usage != usage:
-            raise Inconsistent(f"its usage is {entry.usage} but the journal gives {usage}")
+        require(event.allowed != ("denial" in event.details), "its verdict and its denial disagree")
+        if usage_is_known and event.usage != usage:
+            raise Inconsistent(f"its usage is {event.usage} but the journal gives {usage}")
         return after
 
-    def _open(self, before: Hold | None, entry: Entry, hold_id: str) -> Hold:
+    def _open(self, before: Hold | None, event: StoredEvent, hold_id: str) -> Hold:
         require(before is None, "its hold was already admitted")
         account, request_id, first_id = ids.parse_hold(hold_id) or ("", "", "")
-        hold = lifecycle.opened(entry, request_id)
+        hold = lifecycle.new_hold(event, request_id)
         require(account == hold.account, "its hold id does not name its grant or budget")
-        charged = lifecycle.nonzero(entry.exposure) if entry.kind is EventKind.CONSUME else {}
-        require(entry.realized == charged, "its realized amount does not fit its exposure")
+        charged = lifecycle.nonzero(event.exposure) if event.kind is EventKind.CONSUME else {}
+        require(event.realized == charged, "its realized amount does not fit its exposure")
         for place in hold.places:
             self._node(place)
         if first_id != hold_id:
             first = self.holds.get(first_id)
             if first is None:
                 raise Inconsistent("its request had no earlier attempt")
-            self.holds.put(first_id, lifecycle.retried(first, hold_id))
+            self.holds.put(first_id, lifecycle.count_retry(first, hold_id))
         return hold
 
     def _node(self, place: Place) -> Node:
@@ -105,39 +105,39 @@ class Replay:
             raise Inconsistent(f"no earlier event made budget {place.path!r}")
         return node
 
-    def _change_budget(self, entry: Entry) -> None:
-        kind, place, details = entry.kind, entry.place, entry.details
+    def _change_budget(self, event: StoredEvent) -> None:
+        kind, place, details = event.kind, event.place, event.details
         if place is None or kind in lifecycle.HOLD_STEPS or kind in _ADMISSIONS:
             raise Inconsistent("it names neither a hold nor a budget that it could apply to")
         if kind is EventKind.BUDGET_CREATED:
             require(self.nodes.get(place.id) is None, "its budget was already made")
             for parent in place.ancestors[-1:]:
                 self._node(parent)
-            self.nodes.put(place.id, nodes.evolved(None, kind, place, details))
+            self.nodes.put(place.id, nodes.apply_event(None, kind, place, details))
         elif kind in LOT_EVENTS or "below" in details:
-            self._change_balance(self._node(place), entry)
+            self._change_balance(self._node(place), event)
         elif kind in (EventKind.TOP_UP, EventKind.THRESHOLD, EventKind.THRESHOLD_ARMED):
             self._node(place)
-            self._adjust_counter(place, entry)
+            self._adjust_counter(place, event)
         elif kind in (EventKind.FREE, EventKind.FREE_UNDONE):
-            self._free(place, entry)
+            self._free(place, event)
         else:
-            self.nodes.put(place.id, nodes.evolved(self._node(place), kind, place, details))
+            self.nodes.put(place.id, nodes.apply_event(self._node(place), kind, place, details))
 
-    def _change_balance(self, node: Node, entry: Entry) -> None:
-        if entry.kind is EventKind.BALANCE:
-            changed = nodes.evolved(node, entry.kind, node.place, entry.details)
+    def _change_balance(self, node: Node, event: StoredEvent) -> None:
+        if event.kind is EventKind.BALANCE:
+            changed = nodes.apply_event(node, event.kind, node.place, event.details)
             self.nodes.put(node.place.id, changed)
-            self.lots.check_event(entry, node, changed)
-        elif "windows" in entry.details:  # the event revokes a top-up
-            for window in entry.details["windows"]:
+            self.lots.check_event(event, node, changed)
+        elif "windows" in event.details:  # the event revokes a top-up
+            for window in event.details["windows"]:
                 amount = checks.amount("amount", window["amount"])
                 self.totals.adjust(*_counter_named(node.place, window), top_up=-amount)
-        elif entry.kind is not EventKind.THRESHOLD:
-            self.lots.add(entry, node.place)
+        elif event.kind is not EventKind.THRESHOLD:
+            self.lots.add(event, node.place)
 
-    def _free(self, place: Place, entry: Entry) -> None:
-        details, undone = entry.details, entry.kind is EventKind.FREE_UNDONE
+    def _free(self, place: Place, event: StoredEvent) -> None:
+        details, undone = event.details, event.kind is EventKind.FREE_UNDONE
         owed = details.get("owed", {})
         if undone:  # undoing a free can turn owed into consumed, so its `owed` may be negative
             owed = {resource: abs(amount) for resource, amount in owed.items()}
@@ -151,24 +151,24 @@ class Replay:
                         moved = shares.plus(shares.NO_SHARE, share, -sign if undone else sign)
                         self.totals.adjust((each.id, resource, ends_at, starts_at), per, moved)
 
-    def _adjust_counter(self, place: Place, entry: Entry) -> None:
-        details = entry.details
+    def _adjust_counter(self, place: Place, event: StoredEvent) -> None:
+        details = event.details
         counter_id, per = _counter_named(place, details)
-        if entry.kind is EventKind.TOP_UP:
+        if event.kind is EventKind.TOP_UP:
             self.totals.adjust(counter_id, per, top_up=checks.amount("amount", details["amount"]))
         else:
             checks.amount("percent", details["percent"])
-            sign = "-" if entry.kind is EventKind.THRESHOLD_ARMED else ""
+            sign = "-" if event.kind is EventKind.THRESHOLD_ARMED else ""
             self.totals.adjust(counter_id, per, alert=sign + alerts.mark_of(details))
 
 
-def _apply_step(before: Hold | None, entry: Entry) -> Hold:
-    if before is None or entry.kind not in lifecycle.HOLD_STEPS:
+def _apply_step(before: Hold | None, event: StoredEvent) -> Hold:
+    if before is None or event.kind not in lifecycle.HOLD_STEPS:
         raise Inconsistent("no earlier event admitted a hold that could take this step")
-    grows = entry.kind is EventKind.GROW
-    require(entry.allowed or grows, "this kind cannot be refused")
-    require(entry.account == before.account, "it names another account than its hold does")
-    after = lifecycle.evolved(before, entry)
+    grows = event.kind is EventKind.GROW
+    require(event.allowed or grows, "this kind cannot be refused")
+    require(event.account == before.account, "it names another account than its hold does")
+    after = lifecycle.apply_event(before, event)
     if grows:
         _require_amounts(after.held)
     return after
@@ -188,12 +188,12 @@ def _require_amounts(*figures: Quantities) -> None:
                 )
 
 
-def _passes_a_cap(entry: Entry, usage: GrantUsage | None) -> bool:
+def _passes_a_cap(event: StoredEvent, usage: GrantUsage | None) -> bool:
     def at_most(resource: str, bound: int) -> bool:
         return shares.grant_used(usage, resource) <= bound
 
-    assert entry.grant is not None
-    return any(grants.refusing_caps(entry.grant, entry.exposure[COST], at_most))
+    assert event.grant is not None
+    return any(grants.refusing_caps(event.grant, event.exposure[COST], at_most))
 
 
 def _describe_lanes(before: Lanes, after: Lanes) -> str:

@@ -13,7 +13,7 @@ from budgetstore.rules.core.state import Counter, Hold, Share
 from budgetstore.rules.limits import alerts
 from budgetstore.storage.sums.figures import SHARE
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.limit_names import lag
+from budgetstore.values.limit_names import rolling_length
 from budgetstore.values.paths import lineage_of
 from budgetstore.values.text.jsontext import from_json, to_json
 
@@ -117,7 +117,7 @@ class Totals:
             self._flush()
         counter_id = (stated.budget_id, stated.resource, stated.ends_at, stated.starts_at)
         self._unchecked.pop_record(counter_id)
-        closes_at = stated.ends_at - lag(stated.per)
+        closes_at = stated.ends_at - rolling_length(stated.per)
         total, latest = self._sum(*counter_id[:2], stated.starts_at, closes_at)
         pruned, _, _ = self._adjusted.get((counter_id, None)) or _UNADJUSTED
         freed, top_up, alerted = self._adjusted.get((counter_id, stated.per)) or _UNADJUSTED

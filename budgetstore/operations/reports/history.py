@@ -10,7 +10,7 @@ from budgetstore.rules.credits.wallet.editor import EndedPeriods
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
-from budgetstore.values.limit_names import ALLOWANCE, lag
+from budgetstore.values.limit_names import ALLOWANCE, rolling_length
 from budgetstore.values.paths import Place
 from budgetstore.values.records import Window
 from budgetstore.work.executor import Executor
@@ -34,7 +34,7 @@ def ended_windows(
     counters = {each.key: each for each in stored} | {
         each.key: each
         for each in unwritten
-        if each.ends_at <= ended_by and per in (None, each.per) and not lag(each.per)
+        if each.ends_at <= ended_by and per in (None, each.per) and not rolling_length(each.per)
     }
     windows = [
         *map(partial(views.past_window, place.path), counters.values()),

@@ -5,7 +5,7 @@ from functools import partial
 
 from budgetstore.errors import BudgetCancelledError, NotFoundError
 from budgetstore.rules import views
-from budgetstore.rules.ledger.facts import Missing
+from budgetstore.rules.ledger.facts import NotLoaded
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans.missed_changes import up_to_date
 from budgetstore.storage.queries import listing
@@ -33,12 +33,12 @@ def _take_snapshots(ledger: Ledger, places: Sequence[Place], top: Place | None) 
         savepoint = ledger.savepoint()
         try:
             found.append(up_to_date(ledger, partial(views.snapshot, place=place)))
-        except Missing:  # go on to the other budgets, so that one read fetches what they all lack
+        except NotLoaded:  # go on to the other budgets, so that one read fetches what they all lack
             ledger.roll_back(savepoint)
             complete = False
         except (BudgetCancelledError, NotFoundError):
             if place == top:  # a budget other than `top` was erased after it was listed, so skip it
                 raise
     if not complete:
-        raise Missing
+        raise NotLoaded
     return found

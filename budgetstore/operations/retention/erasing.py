@@ -17,7 +17,7 @@ from budgetstore.operations.files_and_progress import Progress
 from budgetstore.operations.retention import pruning
 from budgetstore.rules.budgets.renaming import Erasure, may_come_again
 from budgetstore.rules.budgets.sealing import Seal, still_open
-from budgetstore.rules.core.state import Entry
+from budgetstore.rules.core.state import StoredEvent
 from budgetstore.storage.queries import journal_state, listing
 from budgetstore.storage.retention import erasure as stored
 from budgetstore.storage.transaction import Intent, Transaction
@@ -51,7 +51,7 @@ def erase(executor: Executor, place: Place, request_id: str, progress: Progress)
         if not executor.transact(Intent.READ, lambda _, fence: fence.pruned):
             executor.view(place.account, seal.decide)
             pruning.start_checking_digests(executor)
-        sealed_now = executor.decide(seal).entry is not None
+        sealed_now = executor.decide(seal).event is not None
     except DuplicateRequestError:
         return
     with part_way.explaining(
@@ -120,9 +120,9 @@ class _Run:
         self._executor.context.database.sleep(min(monotonic() - started, _LONGEST_PAUSE))
         return result
 
-    def _next_batch(self, tx: Transaction) -> tuple[list[Entry], set[str]]:
+    def _next_batch(self, tx: Transaction) -> tuple[list[StoredEvent], set[str]]:
         found = stored.events_to_rename(tx, self._erasure, _BATCH)
-        return found, {self._account, *(entry.account for entry in found)}
+        return found, {self._account, *(event.account for event in found)}
 
     def _rename_batch(self, locked: set[str], tx: Transaction) -> int:
         found, accounts = self._next_batch(tx)
@@ -130,22 +130,22 @@ class _Run:
             raise _BatchChanged
         return self._rename_requests(found, tx) if found else 0
 
-    def _rename_requests(self, entries: Sequence[Entry], tx: Transaction) -> int:
+    def _rename_requests(self, events: Sequence[StoredEvent], tx: Transaction) -> int:
         """Rename these events with all the holds and events of their requests, which share ids."""
         erasure = self._erasure
-        parsed = (ids.parse_hold(entry.hold_id or "") for entry in entries if entry.has_a_hold)
+        parsed = (ids.parse_hold(event.hold_id or "") for event in events if event.has_a_hold)
         firsts = listing.holds_by_id(tx, {first_id for _, _, first_id in filter(None, parsed)})
         holds = [hold for its in listing.attempts_of(tx, firsts) for hold in its]
         for hold in holds:
             if hold.closed_at is None:  # the request was retried under other budgets, and is open
                 raise still_open(erasure.top, hold.hold_id)
         theirs = stored.events_of(tx, [hold.hold_id for hold in holds])
-        entries = [*{entry.commit_index: entry for entry in (*entries, *theirs)}.values()]
-        former = {e.event_id: e.account for e in entries if may_come_again(e)}
+        events = [*{event.commit_index: event for event in (*events, *theirs)}.values()]
+        former = {e.event_id: e.account for e in events if may_come_again(e)}
         former |= {h.hold_id: h.account for h in holds if not ids.is_retry(h.hold_id)}
         stored.keep_digests(tx, erasure, {ids.digest(each): its for each, its in former.items()})
-        stored.replace_history(tx, [*map(erasure.hold, holds)], [*map(erasure.entry, entries)])
-        return len(entries)
+        stored.replace_history(tx, [*map(erasure.hold, holds)], [*map(erasure.event, events)])
+        return len(events)
 
     def _remove_account_from_digests(self) -> None:
         """Digests from earlier prunes and erasures store the account, which has the root's name."""

@@ -21,7 +21,7 @@ from budgetstore.operations.files_and_progress import File, GivenFile, Opened, P
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.operations.transfer.export_reader import ExportReader
 from budgetstore.rules import views
-from budgetstore.rules.core.state import COST, Entry
+from budgetstore.rules.core.state import COST, StoredEvent
 from budgetstore.storage.queries import fetching, journal_state, plans
 from budgetstore.storage.queries.fence import change_fence
 from budgetstore.storage.queries.journal_state import Journal
@@ -31,7 +31,7 @@ from budgetstore.storage.transaction import CHUNK, Intent, Transaction
 from budgetstore.values import checks, ids
 from budgetstore.values.paths import checked_place
 from budgetstore.values.text.jsontext import from_json, to_json
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 from budgetstore.work.executor import Executor
 
 _KINDS = frozenset(EventKind)
@@ -216,26 +216,26 @@ def _check_resources(*names: str) -> None:
     checks.amounts("amounts", dict.fromkeys(names, 0))
 
 
-def _require_well_formed(entry: Entry) -> None:
+def _require_well_formed(event: StoredEvent) -> None:
     """Apply to an event from a file the same checks as to a caller's arguments."""
-    checks.identifier("event_id", entry.event_id)
-    if entry.hold_id is not None:
-        checks.identifier("hold_id", entry.hold_id)
-    figures = (entry.exposure, entry.realized, entry.unaccounted, entry.owed)
-    if entry.grant:
-        checks.text("capability_id", entry.grant.capability_id)
-        for cap in entry.grant[3:]:
+    checks.identifier("event_id", event.event_id)
+    if event.hold_id is not None:
+        checks.identifier("hold_id", event.hold_id)
+    figures = (event.exposure, event.realized, event.unaccounted, event.owed)
+    if event.grant:
+        checks.text("capability_id", event.grant.capability_id)
+        for cap in event.grant[3:]:
             checks.amount("a cap", 0 if cap is None else cap)
         require(_ONLY_COST.issuperset(chain(*figures)), "a grant's only resource is 'cost'")
     else:
         for amounts in filter(None, figures):
             _check_resources(*amounts)
-    if entry.tags:
-        require(all(type(value) is str for value in entry.tags.values()), "tags must be text")
-    if entry.place:
-        _checked_path("budget", entry.place.path)
-    if entry.details:
+    if event.tags:
+        require(all(type(value) is str for value in event.tags.values()), "tags must be text")
+    if event.place:
+        _checked_path("budget", event.place.path)
+    if event.details:
         for name in ("until", "deadline", "starts_at", "resets_at"):
-            if type(entry.details.get(name)) not in (int, NoneType):
+            if type(event.details.get(name)) not in (int, NoneType):
                 raise Inconsistent(f"{name} must be whole microseconds")
-        views.event_record(entry)  # raises now for anything that would break a later read
+        views.event_record(event)  # raises now for anything that would break a later read

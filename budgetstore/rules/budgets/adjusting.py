@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Entry, Node
+from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Node, StoredEvent
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter, gauge_of
 from budgetstore.rules.limits import alerts, windows
 from budgetstore.values import ids
 from budgetstore.values.limits import NO_LIMITS
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 def adjust_to_limits(
@@ -36,7 +36,7 @@ def adjust_to_limits(
 
 def raise_limit(
     ledger: Ledger, node: Node, event_id: str, meter: Meter, counter: CounterInfo, details: Details
-) -> Entry:
+) -> StoredEvent:
     ledger.revise(node, meter, counter, top_up=counter.top_up + details["amount"])
     details = {**alerts.describe_counter(counter), **details}
     return ledger.add_event(EventKind.TOP_UP, event_id, node.place, details)

@@ -14,7 +14,7 @@ from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT, Duration
 from budgetstore.values.limits import Limits, StoredLimits, same_limits, stored_limits
 from budgetstore.values.paths import BudgetRef
-from budgetstore.values.vocabulary import EventKind, Per
+from budgetstore.vocabulary import EventKind, Per
 
 
 class SetLimits(BudgetCommand):
@@ -37,14 +37,14 @@ class SetLimits(BudgetCommand):
             same = recorded.place == place and recorded.kind is kind
             same = same and same_limits(recorded.details["limits"], self.limits)
             return posting.replay(ledger, recorded, same=same)
-        changed = nodes.evolved(node, kind, place, details)
+        changed = nodes.apply_event(node, kind, place, details)
         if self._id_prefix is not None and changed.stored_limits == node.stored_limits:
             return Outcome()
         ledger.require_lock()  # or other workers could go on opening windows of the old limits
-        entry = ledger.change_budget(kind, event_id, place, details)
+        event = ledger.change_budget(kind, event_id, place, details)
         adjusting.adjust_to_limits(ledger, node, changed, self.limits, event_id)
         catching_up.update_allowances(ledger, changed, asked=True)
-        return Outcome(entry)
+        return Outcome(event)
 
 
 class TopUp(BudgetCommand):
@@ -93,9 +93,9 @@ class TopUp(BudgetCommand):
         if bound.limit + amount > MAX_AMOUNT:
             raise BudgetOverflowError(resource)
         event_id, details = self.event_id, {"amount": amount}
-        entry = adjusting.raise_limit(ledger, node, event_id, meter, bound.counter, details)
+        event = adjusting.raise_limit(ledger, node, event_id, meter, bound.counter, details)
         alerts.rearm(ledger, node, resource, {bound.name} if amount else set(), event_id)
-        return Outcome(entry)
+        return Outcome(event)
 
 
 class Cancel(BudgetCommand):

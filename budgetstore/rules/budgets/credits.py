@@ -5,7 +5,7 @@ from datetime import datetime
 from budgetstore.errors import BudgetOverflowError, InvalidInputError, NotFoundError
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import top_ups
-from budgetstore.rules.core.state import Entry, Node, Outcome
+from budgetstore.rules.core.state import Node, Outcome, StoredEvent
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.views import no_allowance
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots
@@ -16,7 +16,7 @@ from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import DEFAULT_PRIORITY, MAX_LOTS
 from budgetstore.values.instants import to_datetime
 from budgetstore.values.paths import BudgetRef
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 class Credit(BudgetCommand):
@@ -76,10 +76,10 @@ class Credit(BudgetCommand):
             "expires_at": self.expires,
             "age": editor.wallet.serial,
         }
-        entry = ledger.add_event(kind, self.event_id, place, details)
-        editor.add_credit(lots.credited(entry), ledger.now)
+        event = ledger.add_event(kind, self.event_id, place, details)
+        editor.add_credit(lots.from_credit(event), ledger.now)
         journal.store_wallet(ledger, meter, editor)
-        return Outcome(entry)
+        return Outcome(event)
 
 
 class Revoke(BudgetCommand):
@@ -112,7 +112,7 @@ class Revoke(BudgetCommand):
         return min(outcomes, key=lambda outcome: outcome.replayed)
 
 
-def _revoke_credit(ledger: Ledger, node: Node, credit: Entry, request_id: str) -> Entry:
+def _revoke_credit(ledger: Ledger, node: Node, credit: StoredEvent, request_id: str) -> StoredEvent:
     place, resource, lot_id = node.place, credit.details["resource"], credit.details["lot"]
     meter = ledger.meter(place, resource, ledger.now)
     editor, voided = journal.open_wallet(ledger, meter), 0
@@ -122,6 +122,6 @@ def _revoke_credit(ledger: Ledger, node: Node, credit: Entry, request_id: str) -
         earmarks.trim(editor, without=[lot_id])  # open holds may not draw on a revoked credit
         editor.check_alerts()
     details = {"resource": resource, "amount": voided, "request_id": request_id, "lot": lot_id}
-    entry = ledger.add_event(EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
+    event = ledger.add_event(EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
     journal.store_wallet(ledger, meter, editor)
-    return entry
+    return event

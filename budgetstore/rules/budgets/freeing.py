@@ -13,7 +13,7 @@ from budgetstore.rules.limits import alerts, stock
 from budgetstore.values import checks, limit_names
 from budgetstore.values.checks import MAX_AMOUNT, Amounts
 from budgetstore.values.paths import BudgetRef, Place, lineage_of
-from budgetstore.values.vocabulary import EventKind, Period
+from budgetstore.vocabulary import EventKind, Period
 
 _LIFETIME_LIMITS = {Period.LIFETIME.value, limit_names.TRIAL + Period.LIFETIME}
 
@@ -59,11 +59,11 @@ class Free(BudgetCommand):
         if self.place not in self._above:
             its_meters = (ledger.meter(self.place, resource, now) for resource in self.amounts)
             details |= stock.own_use_to_record(ledger, its_meters)
-        entry = ledger.add_event(kind, self.event_id, self.place, details)
+        event = ledger.add_event(kind, self.event_id, self.place, details)
         for node in lineage:
             for resource in filter(self.amounts.__getitem__, self.amounts):
                 alerts.rearm(ledger, node, resource, _LIFETIME_LIMITS, self.event_id)
-        return Outcome(entry)
+        return Outcome(event)
 
     @property
     def _above(self) -> set[Place]:

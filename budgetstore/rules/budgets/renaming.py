@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from budgetstore.rules.core.state import NO_TAGS, Details, Entry, Hold, Node
+from budgetstore.rules.core.state import NO_TAGS, Details, Hold, Node, StoredEvent
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.values import ids
 from budgetstore.values.paths import Place, lineage_of, place_of
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 # The store builds these events' ids from the path, and must reuse them if the name is reused.
 _NAMED_BY_THE_STORE = (
@@ -29,7 +29,7 @@ _UNASKED_CAUSES = ("calendar", "updated")  # `plan_set` causes whose ids the sto
 class Erasure:
     """Renames one subtree. A salt makes all processes agree on names, and is deleted at the end."""
 
-    def __init__(self, seal: Entry) -> None:
+    def __init__(self, seal: StoredEvent) -> None:
         assert seal.place is not None
         self.seal, self.top, self._salt = seal, seal.place, seal.details["salt"]
         self.twin = self.place(self.top)
@@ -79,17 +79,17 @@ class Erasure:
             return ids.grant_hold(opaque, account) + attempt
         return ids.tree_hold(opaque, place.account, place.id) + attempt
 
-    def entry(self, entry: Entry) -> Entry:
+    def event(self, event: StoredEvent) -> StoredEvent:
         """Rename an event. It keeps its commit index, token and position, so cursors still work."""
-        place = entry.place and self.place(entry.place)
-        hold_id = entry.hold_id and self._hold_id(entry.hold_id, place)
-        if hold_id and not entry.has_a_hold:
-            event_id = ids.refusal_event(hold_id, entry.commit_index)
+        place = event.place and self.place(event.place)
+        hold_id = event.hold_id and self._hold_id(event.hold_id, place)
+        if hold_id and not event.has_a_hold:
+            event_id = ids.refusal_event(hold_id, event.commit_index)
         else:
-            event_id = f"{hold_id or f'budget:{place and place.id}'}:{entry.kind}:{ids.fresh()}"
-        details = self._details(entry.details)
+            event_id = f"{hold_id or f'budget:{place and place.id}'}:{event.kind}:{ids.fresh()}"
+        details = self._details(event.details)
         return replace(
-            entry, event_id=event_id, hold_id=hold_id, place=place, details=details, tags=NO_TAGS
+            event, event_id=event_id, hold_id=hold_id, place=place, details=details, tags=NO_TAGS
         )
 
     def _details(self, details: Details) -> Details:
@@ -116,11 +116,11 @@ class Erasure:
         return {name: self._value(name, value) for name, value in fields.items()}
 
 
-def may_come_again(entry: Entry) -> bool:
+def may_come_again(event: StoredEvent) -> bool:
     """Whether a retry could resend this event's id, and no digest of its hold's id stops it."""
-    if entry.hold_id is None:
-        by_the_store = "carried" in entry.details or entry.details.get("cause") in _UNASKED_CAUSES
-        return entry.kind not in _NAMED_BY_THE_STORE and not by_the_store
-    if entry.has_a_hold:
-        return not ids.is_derived(entry.event_id, entry.hold_id)
-    return entry.event_id != ids.refusal_event(entry.hold_id, entry.commit_index)
+    if event.hold_id is None:
+        by_the_store = "carried" in event.details or event.details.get("cause") in _UNASKED_CAUSES
+        return event.kind not in _NAMED_BY_THE_STORE and not by_the_store
+    if event.has_a_hold:
+        return not ids.is_derived(event.event_id, event.hold_id)
+    return event.event_id != ids.refusal_event(event.hold_id, event.commit_index)

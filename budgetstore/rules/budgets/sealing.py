@@ -10,7 +10,7 @@ from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks, ids
 from budgetstore.values.paths import BudgetRef, Place, lineage_of
-from budgetstore.values.vocabulary import ERASED, EventKind
+from budgetstore.vocabulary import ERASED, EventKind
 
 # An erasure's event id has this prefix until the last step, so unfinished erasures can be found.
 UNFINISHED = "erasing:"

@@ -1,15 +1,15 @@
 """Revoking a top-up, in its own window and in any that a change of limits carried it to."""
 
-from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Entry, Node
+from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Node, StoredEvent
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import CONSUMED, OWED, Meter, gauge_of
 from budgetstore.rules.limits import alerts, capacity, windows
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
-class LaterTopUps(Question[list[Entry]], frozen=True):
+class LaterTopUps(Question[list[StoredEvent]], frozen=True):
     """A budget's stored top-ups after a commit index, in order."""
 
     place: Place
@@ -24,7 +24,7 @@ def revoke_id(place: Place, request_id: str) -> str:
     return f"budget:{place.id}:revoke-top-up:{request_id}"
 
 
-def revoke(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
+def revoke(ledger: Ledger, node: Node, top_up: StoredEvent, request_id: str) -> StoredEvent:
     """Take back a top-up's unspent part. It counts as spent last. Ended windows are unchanged."""
     place, resource = node.place, top_up.details["resource"]
     meter = windows.open_windows(ledger, node, resource, ledger.now)
@@ -43,7 +43,7 @@ def revoke(ledger: Ledger, node: Node, top_up: Entry, request_id: str) -> Entry:
     return ledger.add_event(EventKind.REVOKE, revoke_id(place, request_id), place, details)
 
 
-def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: Entry) -> list[CounterInfo]:
+def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: StoredEvent) -> list[CounterInfo]:
     """The current counters that include the top-up: its own, and any that it was carried to."""
     own, resource = alerts.counter_key(top_up.details), meter.resource
     counters = (meter.lifetime, *meter.windows(ledger.now))
@@ -53,15 +53,15 @@ def _counters_raised_by(ledger: Ledger, meter: Meter, top_up: Entry) -> list[Cou
         ledger.require_lock()
         since = top_up.commit_index
         stored = ledger.ask(LaterTopUps(meter.place, since)) if since > 0 else []
-        for entry in (*stored, *ledger.entries.values()):
-            carried = entry.kind is EventKind.TOP_UP and entry.details.get("carried")
-            ours = carried and entry.place == meter.place and entry.details["resource"] == resource
-            if ours and _came_from(entry, keys):
-                keys.add(alerts.counter_key(entry.details))
+        for event in (*stored, *ledger.events.values()):
+            carried = event.kind is EventKind.TOP_UP and event.details.get("carried")
+            ours = carried and event.place == meter.place and event.details["resource"] == resource
+            if ours and _came_from(event, keys):
+                keys.add(alerts.counter_key(event.details))
     return [counter for counter in raised if counter.key in keys]
 
 
-def _came_from(carried: Entry, keys: set[CounterKey]) -> bool:
+def _came_from(carried: StoredEvent, keys: set[CounterKey]) -> bool:
     if "from" in carried.details:
         return alerts.counter_key(carried.details["from"]) in keys
     # Release 0.1 did not store the source window, so accept any that had not yet ended.

@@ -1,9 +1,9 @@
 """How each event changes a hold's two states, or lanes: its invocation's and its money's."""
 
 from budgetstore.rules.core.state import Lanes
-from budgetstore.values.vocabulary import EventKind as Kind
-from budgetstore.values.vocabulary import InvocationState as Invocation
-from budgetstore.values.vocabulary import MonetaryState as Monetary
+from budgetstore.vocabulary import EventKind as Kind
+from budgetstore.vocabulary import InvocationState as Invocation
+from budgetstore.vocabulary import MonetaryState as Monetary
 
 ABSENT: Lanes = (Invocation.ABSENT, Monetary.NONE)
 DENIED: Lanes = (Invocation.DENIED, Monetary.NONE)

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from budgetstore.errors import HoldExpiredError, InvariantError
 from budgetstore.rules.core import lanes
-from budgetstore.rules.core.state import COST, NOTHING, Entry, Hold, Lanes, Quantities, Slot
+from budgetstore.rules.core.state import COST, NOTHING, Hold, Lanes, Quantities, Slot, StoredEvent
 from budgetstore.values import ids
 from budgetstore.values.grants import GrantTerms
 from budgetstore.values.paths import place_of
-from budgetstore.values.vocabulary import Disposition, EventKind
+from budgetstore.vocabulary import Disposition, EventKind
 
 _WRONG_LANE = {
     EventKind.CAPTURE: "is already captured",
@@ -55,36 +55,36 @@ def _without_call_cap(grant: GrantTerms) -> GrantTerms:
     return GrantTerms(*grant[:4], None, grant.max_total_cost)
 
 
-def opened(entry: Entry, request_id: str) -> Hold:
+def new_hold(event: StoredEvent, request_id: str) -> Hold:
     """Build the hold that an allowed `authorize` or `consume` event creates."""
-    assert entry.hold_id is not None
-    consumed = entry.kind is EventKind.CONSUME
-    also = map(place_of, entry.details.get("also", ()))
+    assert event.hold_id is not None
+    consumed = event.kind is EventKind.CONSUME
+    also = map(place_of, event.details.get("also", ()))
     return Hold(
-        entry.hold_id,
-        entry.commit_index,
+        event.hold_id,
+        event.commit_index,
         request_id,
-        entry.grant and _without_call_cap(entry.grant),
-        (entry.place, *also) if entry.place else (),
-        entry.authority,
-        entry.recorded_at,
+        event.grant and _without_call_cap(event.grant),
+        (event.place, *also) if event.place else (),
+        event.authority,
+        event.recorded_at,
         1,
         Disposition.RECONCILED if consumed else Disposition.OPEN,
         consumed,
         False,
-        Slot.RESERVED if entry.grant else None,
-        lanes.initial(entry.kind, priced=any(entry.exposure.values())),
-        entry.exposure,
-        entry.realized,
+        Slot.RESERVED if event.grant else None,
+        lanes.initial(event.kind, priced=any(event.exposure.values())),
+        event.exposure,
+        event.realized,
         NOTHING,
-        entry.details.get("until"),
-        entry.recorded_at if consumed else None,
-        tags=entry.tags,
-        ttl_implied="implied" in entry.details,
+        event.details.get("until"),
+        event.recorded_at if consumed else None,
+        tags=event.tags,
+        ttl_implied="implied" in event.details,
     )
 
 
-def retried(first: Hold, hold_id: str) -> Hold:
+def count_retry(first: Hold, hold_id: str) -> Hold:
     """Count a newly admitted retry, `hold_id`, on the hold of the request's first attempt."""
     if hold_id != ids.attempt(first.hold_id, first.attempts + 1):
         raise step_error(first, f"cannot be followed by {hold_id!r}")
@@ -98,9 +98,9 @@ def require_open(hold: Hold) -> None:
         raise step_error(hold, f"is already {hold.disposition}")
 
 
-def evolved(hold: Hold, entry: Entry) -> Hold:
+def apply_event(hold: Hold, event: StoredEvent) -> Hold:
     """Apply an event to a hold. Raises InvariantError if the hold's state does not allow it."""
-    kind = entry.kind
+    kind = event.kind
     if hold.closed_at is not None and not (
         kind is EventKind.CORRECTION
         or (kind in _AFTER_A_CLOSING_CAPTURE and hold.closed_by_capture)
@@ -109,25 +109,25 @@ def evolved(hold: Hold, entry: Entry) -> Hold:
     after = lanes.after_event(kind, hold.lanes)
     if after is None:
         raise step_error(hold, _WRONG_LANE[kind])
-    if entry.owed and first_excess(entry.owed, entry.unaccounted):
+    if event.owed and first_excess(event.owed, event.unaccounted):
         raise step_error(hold, "cannot owe more than is unaccounted")
-    changed = _STEPS[kind](hold, entry, after)
-    return replace(changed, tags={**entry.tags, **hold.tags}) if entry.tags else changed
+    changed = _STEPS[kind](hold, event, after)
+    return replace(changed, tags={**event.tags, **hold.tags}) if event.tags else changed
 
 
-def _closed(hold: Hold, entry: Entry, after: Lanes, disposition: Disposition) -> Hold:
+def _closed(hold: Hold, event: StoredEvent, after: Lanes, disposition: Disposition) -> Hold:
     slot = Slot.RETURNED if disposition is Disposition.REVERSED else Slot.CONSUMED
     return replace(
         hold,
         disposition=disposition,
         captured=hold.captured or disposition is Disposition.RECONCILED,
-        reaped="reaper" in entry.details,
+        reaped="reaper" in event.details,
         slot=hold.slot and slot,
         lanes=after,
-        realized=entry.realized,
-        unaccounted=entry.unaccounted,
-        owed=entry.owed,
-        closed_at=entry.recorded_at,
+        realized=event.realized,
+        unaccounted=event.unaccounted,
+        owed=event.owed,
+        closed_at=event.recorded_at,
     )
 
 
@@ -148,55 +148,55 @@ def require_within(hold: Hold, amounts: Quantities, what: str) -> None:
         )
 
 
-def _capture(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    require_remainder(hold, entry.exposure, "capture")
+def _capture(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
+    require_remainder(hold, event.exposure, "capture")
     # Capturing a grant's hold of 0 closes it. A budget's hold stays open, as it can still grow.
     if hold.grant and not hold.held[COST]:
-        return _closed(hold, entry, after, Disposition.RECONCILED)
+        return _closed(hold, event, after, Disposition.RECONCILED)
     return replace(hold, captured=True, slot=hold.slot and Slot.CONSUMED, lanes=after)
 
 
-def _release(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    require_within(hold, entry.exposure, "the release of")
-    left = {name: n - entry.exposure.get(name, 0) for name, n in hold.held.items()}
+def _release(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
+    require_within(hold, event.exposure, "the release of")
+    left = {name: n - event.exposure.get(name, 0) for name, n in hold.held.items()}
     if any(left.values()):
         return replace(hold, held=left)
-    return _closed(hold, entry, after, Disposition.RELEASED)
+    return _closed(hold, event, after, Disposition.RELEASED)
 
 
-def _reverse(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    require_remainder(hold, entry.exposure, "reverse")
-    return _closed(hold, entry, after, Disposition.REVERSED)
+def _reverse(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
+    require_remainder(hold, event.exposure, "reverse")
+    return _closed(hold, event, after, Disposition.REVERSED)
 
 
-def _reconcile(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    require_remainder(hold, entry.exposure, "exposed")
-    if entry.details.get("overage") != "charge":
-        require_within(hold, entry.realized, "the realized spend of")
-    return _closed(hold, entry, after, Disposition.RECONCILED)
+def _reconcile(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
+    require_remainder(hold, event.exposure, "exposed")
+    if event.details.get("overage") != "charge":
+        require_within(hold, event.realized, "the realized spend of")
+    return _closed(hold, event, after, Disposition.RECONCILED)
 
 
-def _mark_reserved(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    return replace(hold, reserved_until=entry.details["until"], ttl_implied=False)
+def _mark_reserved(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
+    return replace(hold, reserved_until=event.details["until"], ttl_implied=False)
 
 
-def _grow(hold: Hold, entry: Entry, after: Lanes) -> Hold:
-    return replace(hold, held=added(hold.held, entry.exposure)) if entry.allowed else hold
+def _grow(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
+    return replace(hold, held=added(hold.held, event.exposure)) if event.allowed else hold
 
 
-def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
+def _correct(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
     if hold.closed_at is None:
         raise step_error(hold, "is still open; settle it before correcting it")
-    if nonzero(entry.exposure) != hold.realized:
+    if nonzero(event.exposure) != hold.realized:
         raise step_error(hold, "was not charged what this correction replaces")
     corrected = replace(
-        hold, realized=entry.realized, unaccounted=entry.unaccounted, owed=entry.owed
+        hold, realized=event.realized, unaccounted=event.unaccounted, owed=event.owed
     )
-    cause = entry.details["cause"]
+    cause = event.details["cause"]
     if cause == "refund":
         settled = added(hold.realized, hold.unaccounted)
-        total = added(entry.realized, entry.unaccounted)
-        if first_excess(entry.realized, hold.realized) or first_excess(total, settled):
+        total = added(event.realized, event.unaccounted)
+        if first_excess(event.realized, hold.realized) or first_excess(total, settled):
             problem = f"settled at {figure(hold, settled)}; a correction only lowers that"
             raise step_error(hold, problem)
         return corrected
@@ -207,13 +207,13 @@ def _correct(hold: Hold, entry: Entry, after: Lanes) -> Hold:
         return replace(
             corrected, disposition=disposition, reaped=False, slot=hold.slot and Slot.RETURNED
         )
-    slot = hold.slot and Slot(entry.details.get("slot", Slot.CONSUMED))
+    slot = hold.slot and Slot(event.details.get("slot", Slot.CONSUMED))
     return replace(
         corrected, disposition=Disposition.RECONCILED, captured=True, reaped=False, slot=slot
     )
 
 
-_STEPS: dict[EventKind, Callable[[Hold, Entry, Lanes], Hold]] = {
+_STEPS: dict[EventKind, Callable[[Hold, StoredEvent, Lanes], Hold]] = {
     EventKind.CAPTURE: _capture,
     EventKind.RELEASE: _release,
     EventKind.REVERSE: _reverse,

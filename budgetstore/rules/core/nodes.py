@@ -8,10 +8,10 @@ from budgetstore.rules.core.state import NO_DETAILS, Details, Node
 from budgetstore.rules.core.terms import restored_terms
 from budgetstore.values.limits import merged
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import ERASED, EventKind
+from budgetstore.vocabulary import ERASED, EventKind
 
 
-def evolved(node: Node | None, kind: EventKind, place: Place, details: Details) -> Node:
+def apply_event(node: Node | None, kind: EventKind, place: Place, details: Details) -> Node:
     """Apply an event to a budget. `node` is None for the event that creates the budget."""
     if node is None:
         node = Node(place, details["made_with"], details["deadline"], {}, {}, False)

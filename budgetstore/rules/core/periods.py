@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from budgetstore.values.calendars import local_anchor
 from budgetstore.values.instants import MICROSECOND, to_datetime, to_instant
-from budgetstore.values.vocabulary import Period
+from budgetstore.vocabulary import Period
 
 MINUTE = 60_000_000
 _DEFAULT_ANCHOR = date(2001, 1, 1)  # a Monday, so it starts a week as well as a month and a year

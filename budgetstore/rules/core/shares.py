@@ -11,7 +11,7 @@ from budgetstore.rules.core.state import (
     Share,
     Slot,
 )
-from budgetstore.values.limit_names import lag
+from budgetstore.values.limit_names import rolling_length
 from budgetstore.values.paths import lineage_of
 
 NO_SHARE: Share = (0, 0, 0, 0)
@@ -76,7 +76,7 @@ def tree_changes(before: Hold | None, after: Hold) -> dict[str, Share]:
 
 def change_in(counter: CounterInfo, changed: Iterable[tuple[Hold | None, Hold]]) -> Share:
     """How much one counter moves as each of these holds goes from before to after."""
-    total, closes_at = NO_SHARE, counter.ends_at - lag(counter.per)
+    total, closes_at = NO_SHARE, counter.ends_at - rolling_length(counter.per)
     for before, after in changed:
         budget_ids = (place.id for place in lineage_of(after.places))
         if counter.starts_at <= after.admitted_at < closes_at and counter.budget_id in budget_ids:

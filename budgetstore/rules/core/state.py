@@ -18,7 +18,7 @@ from budgetstore.values.grants import Authority, GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limits import ResourceLimits, StoredLimits
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import (
+from budgetstore.vocabulary import (
     Disposition,
     EventKind,
     InvocationState,
@@ -122,7 +122,7 @@ class Hold(Struct, frozen=True, gc=False):
         )
 
 
-class Entry(Struct, gc=False):
+class StoredEvent(Struct, gc=False):
     """A journal event. Until it is written, its commit index is a placeholder: -1, -2, ..."""
 
     commit_index: int
@@ -227,9 +227,9 @@ class Checkpoint(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
-    """What a rule decided. Any `error` is raised to the caller after `entry` is committed."""
+    """What a rule decided. Any `error` is raised to the caller after `event` is committed."""
 
-    entry: Entry | None = None
+    event: StoredEvent | None = None
     replayed: bool = False
     error: BudgetStoreError | None = None
     hold: Hold | None = None

@@ -231,7 +231,7 @@ def restored(fields: Mapping[str, Any]) -> Wallets:
     return {resource: convert(wallet, Wallet) for resource, wallet in fields.items()}
 
 
-def evolved(wallet: Wallet, details: Mapping[str, Any]) -> Wallet:
+def apply_event(wallet: Wallet, details: Mapping[str, Any]) -> Wallet:
     """Apply a `balance` event to a wallet. The event lists only lots that changed or closed."""
     changed = convert(details["wallet"], Wallet)
     lots = {lot.id: lot for lot in (*wallet.lots, *changed.lots)}
@@ -242,4 +242,4 @@ def evolved(wallet: Wallet, details: Mapping[str, Any]) -> Wallet:
 
 def with_event(wallets: Wallets, details: Mapping[str, Any]) -> Wallets:
     resource = details["resource"]
-    return {**wallets, resource: evolved(wallets.get(resource, EMPTY), details)}
+    return {**wallets, resource: apply_event(wallets.get(resource, EMPTY), details)}

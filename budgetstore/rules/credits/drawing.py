@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from budgetstore.rules.core.state import Entry, Hold, Node, Share
+from budgetstore.rules.core.state import Hold, Node, Share, StoredEvent
 from budgetstore.rules.core.wallets import Earmark, Wallet
 from budgetstore.rules.credits import journal, refunds, rewinding
 from budgetstore.rules.credits.refunds import Draw
@@ -17,7 +17,7 @@ from budgetstore.values.paths import lineage_of
 
 def draw(
     ledger: Ledger,
-    entry: Entry,
+    event: StoredEvent,
     hold: Hold,
     node: Node,
     meter: Meter,
@@ -27,18 +27,18 @@ def draw(
     """Call `move` to change the counters, and record on the event which lots paid or got back."""
     resource, charge, freed = meter.resource, change[0] + change[3], -change[1]
     wallet = node.wallets[resource]
-    may_be_earmarked = bool(wallet.earmarks and freed) and _may_be_earmarked(wallet, entry, hold)
+    may_be_earmarked = bool(wallet.earmarks and freed) and _may_be_earmarked(wallet, event, hold)
     if not (wallet.allowances or may_be_earmarked or charge < 0):
         return move()
     where: Draw = {"level": lineage_of(hold.places).index(node.place), "resource": resource}
     if not may_be_earmarked and _first_lot_covers(wallet, meter, hold, charge, freed):
         if charge:
-            _record_draws(entry, [where | {"lot": wallet.first_lot, "amount": charge}])
+            _record_draws(event, [where | {"lot": wallet.first_lot, "amount": charge}])
         return move()
 
     editor = journal.open_wallet(ledger, meter)
     if charge < 0:
-        if entry.details.get("cause") == "refund":  # a refund may fail, but a late commit may not
+        if event.details.get("cause") == "refund":  # a refund may fail, but a late commit may not
             rewinding.require_not_ahead(wallet, node.place, resource, ledger.now)
         draws = refunds.refund(ledger, meter, editor, hold, where, -charge)
     else:
@@ -48,12 +48,12 @@ def draw(
     move()
     late = {"late": {"admitted_at": hold.admitted_at, "drawn": dict(editor.late)}}
     journal.store_wallet(ledger, meter, editor, **(late if editor.late else {}))
-    return _record_draws(entry, [where | each for each in draws])
+    return _record_draws(event, [where | each for each in draws])
 
 
-def _record_draws(entry: Entry, draws: list[Draw]) -> None:
+def _record_draws(event: StoredEvent, draws: list[Draw]) -> None:
     if draws:
-        entry.details = {**entry.details, "draws": [*entry.details.get("draws", ()), *draws]}
+        event.details = {**event.details, "draws": [*event.details.get("draws", ()), *draws]}
 
 
 def _first_lot_covers(wallet: Wallet, meter: Meter, hold: Hold, charge: int, freed: int) -> bool:
@@ -70,8 +70,8 @@ def _first_lot_covers(wallet: Wallet, meter: Meter, hold: Hold, charge: int, fre
     return overage <= 0 or meter.at_most(LIFETIME_USED, wallet.ceiling - overage)
 
 
-def _may_be_earmarked(wallet: Wallet, entry: Entry, hold: Hold) -> bool:
-    if entry.commit_index == hold.commit_index:  # this event is the hold's admission
+def _may_be_earmarked(wallet: Wallet, event: StoredEvent, hold: Hold) -> bool:
+    if event.commit_index == hold.commit_index:  # this event is the hold's admission
         return False
     newest = wallet.earmarks[-1].commit_index
     return newest is None or _came_before(hold.commit_index, newest)

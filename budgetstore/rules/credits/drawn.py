@@ -64,9 +64,9 @@ def since(
 
 
 def _unwritten_draws(ledger: Ledger, meter: Meter, start: int) -> Iterator[tuple[str, int]]:
-    for entry in ledger.entries.values():
-        for draw in entry.details.get("draws", ()):
-            hold = ledger.holds[entry.hold_id or ""]
+    for event in ledger.events.values():
+        for draw in event.details.get("draws", ()):
+            hold = ledger.holds[event.hold_id or ""]
             whose = lineage_of(hold.places)[draw["level"]], draw["resource"]
             is_ours = whose == (meter.place, meter.resource) and hold.admitted_at >= start
             if is_ours and draw.get("lot", lots.UNLIMITED) != lots.UNLIMITED:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.state import Details, Entry
+from budgetstore.rules.core.state import Details, StoredEvent
 from budgetstore.rules.core.wallets import Wallet
 from budgetstore.rules.credits.wallet import release_0_2
 from budgetstore.rules.credits.wallet.debt import Payment
@@ -13,7 +13,7 @@ from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_RESERVED, LIFETIME_SETTLED, Meter
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 _FIRST_READ = 16  # how many events the first query reads; each further query reads 4 times more
 
@@ -33,7 +33,7 @@ def open_wallet(ledger: Ledger, meter: Meter) -> WalletEditor:
     return editor
 
 
-def store_wallet(ledger: Ledger, meter: Meter, editor: WalletEditor, **more: object) -> Entry:
+def store_wallet(ledger: Ledger, meter: Meter, editor: WalletEditor, **more: object) -> StoredEvent:
     """Record a changed wallet, with its debt payments and alerts. Move the counters first."""
     place, resource, serial = meter.place, meter.resource, editor.wallet.serial
     for number, payment in enumerate(editor.debt.payments, editor.wallet.payments):
@@ -74,8 +74,8 @@ def newest_first(ledger: Ledger, place: Place, resource: str) -> Iterator[Detail
     """The details of a wallet's `balance` events, without those that a `rewind` has undone."""
     wanted = latest = _wallet(ledger, place, resource).serial
     event_ids = (balance_id(place, resource, serial) for serial in range(latest, 0, -1))
-    for entry in events_with(ledger, place, event_ids):
-        details = entry.details
+    for event in events_with(ledger, place, event_ids):
+        details = event.details
         if details["wallet"]["serial"] == wanted:
             yield details
             wanted = details.get("rewound_to", wanted - 1)
@@ -86,16 +86,16 @@ def payments(ledger: Ledger, meter: Meter, numbers: range) -> Iterator[Payment]:
     undone = _wallet(ledger, meter.place, meter.resource).undone
     standing = (n for n in numbers if not any(start <= n < end for start, end in undone))
     event_ids = (payment_id(meter.place, meter.resource, number) for number in standing)
-    for entry in events_with(ledger, meter.place, event_ids):
-        paid, (start, end) = entry.details, entry.details["units"]
-        yield Payment(paid["lot"], paid["amount"], start, end, paid.get("at", entry.recorded_at))
+    for event in events_with(ledger, meter.place, event_ids):
+        paid, (start, end) = event.details, event.details["units"]
+        yield Payment(paid["lot"], paid["amount"], start, end, paid.get("at", event.recorded_at))
 
 
-def events_with(ledger: Ledger, place: Place, event_ids: Iterator[str]) -> Iterator[Entry]:
+def events_with(ledger: Ledger, place: Place, event_ids: Iterator[str]) -> Iterator[StoredEvent]:
     """Yield events that are known to exist, in growing batches, as callers often stop early."""
     size = _FIRST_READ
     while batch := [*islice(event_ids, size)]:
-        for entry in ledger.load_events(place.account, *batch):
-            assert entry is not None  # events with no hold are never pruned
-            yield entry
+        for event in ledger.load_events(place.account, *batch):
+            assert event is not None  # events with no hold are never pruned
+            yield event
         size *= 4

@@ -81,9 +81,9 @@ def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw
     ledger.require_lock()
     unwritten = (
         draw
-        for entry in ledger.entries.values()
-        if entry.hold_id == hold.hold_id
-        for draw in entry.details.get("draws", ())
+        for event in ledger.events.values()
+        if event.hold_id == hold.hold_id
+        for draw in event.details.get("draws", ())
     )
     standing: dict[int, Draw] = {}
     for draw in (*ledger.ask(Draws(hold.account, hold.hold_id)), *unwritten):
@@ -116,5 +116,5 @@ def _spent_credit(ledger: Ledger, place: Place, editor: WalletEditor, lot_id: st
     credit, revoke = ledger.load_events(place.account, *event_ids)
     if credit is None or revoke is not None:
         return None
-    lot = lots.credited(credit, spent=True)
+    lot = lots.from_credit(credit, spent=True)
     return lot if max(ledger.now, editor.as_of) < lot.expires_at else None

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from budgetstore.errors import ClockError
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.state import Details, Entry
+from budgetstore.rules.core.state import Details, StoredEvent
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
@@ -45,7 +45,7 @@ def require_not_ahead(wallet: Wallet, place: Place, resource: str, now: int) -> 
         )
 
 
-def rewind(ledger: Ledger, meter: Meter) -> Entry:
+def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     """Restore the wallet from before the wrong clock, keep newer credits, and advance it to now.
 
     Debt paid since then is owed again. Whatever future periods paid for becomes debt too, which

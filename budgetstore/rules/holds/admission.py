@@ -17,7 +17,7 @@ from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.grants import Grant
 from budgetstore.values.paths import BudgetRef
 from budgetstore.values.text.spelling import ExactNames
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 class Authorize(Request):

@@ -5,7 +5,7 @@ from budgetstore.rules.holds import transitions
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import ids
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 class LiveRetries(Question[list[str]], frozen=True):

@@ -10,11 +10,11 @@ from budgetstore.rules.core.state import (
     NO_DETAILS,
     NO_TAGS,
     Details,
-    Entry,
     Hold,
     Outcome,
     Quantities,
     Slot,
+    StoredEvent,
     Tags,
 )
 from budgetstore.rules.holds import attempts
@@ -22,7 +22,7 @@ from budgetstore.rules.holds.overage import Settlement, exceeded, judge
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity
 from budgetstore.values.checks import MAX_TAGS
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 def settle(
@@ -102,27 +102,27 @@ def _tags_to_add(hold: Hold, tags: Tags) -> Tags:
     return dict(new[: MAX_TAGS - len(hold.tags)])
 
 
-def actual_of(entry: Entry) -> Quantities:
-    actual: Quantities = entry.details.get("actual") or added(entry.realized, entry.unaccounted)
+def actual_of(event: StoredEvent) -> Quantities:
+    actual: Quantities = event.details.get("actual") or added(event.realized, event.unaccounted)
     return actual
 
 
-def is_settlement(recorded: Entry, hold: Hold, actual: Quantities) -> bool:
+def is_settlement(recorded: StoredEvent, hold: Hold, actual: Quantities) -> bool:
     settles = recorded.kind is EventKind.RECONCILE or recorded.details.get("cause") == "late_figure"
     return settles and recorded.hold_id == hold.hold_id and actual_of(recorded) == actual
 
 
 def attach_error(outcome: Outcome) -> Outcome:
     """Add the error that the event records, so that a replay raises what the first call did."""
-    entry, hold = outcome.entry, outcome.hold
-    if entry is None or hold is None or not entry.details:
+    event, hold = outcome.event, outcome.hold
+    if event is None or hold is None or not event.details:
         return outcome
     error: BudgetStoreError
-    if fault := entry.details.get("fault"):
+    if fault := event.details.get("fault"):
         kind = BudgetOverflowError if fault == "overflow" else UnknownResourceError
-        error = kind(entry.details["resource"])
-    elif entry.details.get("overage") in ("raise", "waive"):
-        error = exceeded(actual_of(entry), hold.held, entry.unaccounted, entry.owed)
+        error = kind(event.details["resource"])
+    elif event.details.get("overage") in ("raise", "waive"):
+        error = exceeded(actual_of(event), hold.held, event.unaccounted, event.owed)
     else:
         return outcome
     error.hold_id = hold.hold_id

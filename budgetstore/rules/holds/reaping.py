@@ -16,12 +16,12 @@ from budgetstore.rules.core.state import (
 from budgetstore.rules.holds import charging, transitions
 from budgetstore.rules.holds.transitions import Given
 from budgetstore.rules.ledger.command import BudgetCommand, HoldCommand, account_of_hold
-from budgetstore.rules.ledger.facts import Missing, Question
+from budgetstore.rules.ledger.facts import NotLoaded, Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits import capacity
 from budgetstore.values.instants import FOREVER, ONE_SECOND
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 MOST_CLOSED = 100  # the most expired holds of one budget that one transaction closes
 
@@ -34,7 +34,7 @@ class Expired(Question[list[str]], frozen=True):
     most: int
 
 
-class Crowded(Exception):
+class ManyExpired(Exception):
     """A budget would refuse, but may have more expired holds than one transaction can close.
 
     The caller should commit `CloseExpired` a few times, and then run the rule again.
@@ -75,7 +75,7 @@ def _make_room(ledger: Ledger, denial: Details, growing: str) -> bool:
     if _close_expired(ledger, due, {growing}):
         return True
     if len(due) == question.most:
-        raise Crowded(question, sparing)
+        raise ManyExpired(question, sparing)
     return False
 
 
@@ -94,7 +94,7 @@ def _close_expired(ledger: Ledger, hold_ids: Sequence[str], sparing: Set[str]) -
     ledger.require_accounts(accounts.values())
     found = [ledger.hold_if_any(hold_id, account) for hold_id, account in accounts.items()]
     if not accounts.keys() <= ledger.facts.holds.keys():
-        raise Missing  # raised after asking for every hold, so that one query loads them all
+        raise NotLoaded  # raised after asking for every hold, so that one query loads them all
     holds = [hold for hold in found if hold and hold.closed_at is None]
     ledger.require_accounts([key for h in holds for key in accounts_of(h.grant, h.places)])
     for hold in holds:
@@ -105,7 +105,7 @@ def _close_expired(ledger: Ledger, hold_ids: Sequence[str], sparing: Set[str]) -
 class CloseExpired(BudgetCommand):
     """Closes a batch of a budget's expired holds. Its outcome has the last hold closed."""
 
-    def __init__(self, crowded: Crowded) -> None:
+    def __init__(self, crowded: ManyExpired) -> None:
         self._set_target(crowded.question.path)
         self.question, self.sparing = crowded.question, crowded.sparing
 
@@ -161,5 +161,5 @@ def _charge(ledger: Ledger, hold: Hold, actual: Quantities, reaper: str) -> Outc
         ledger, hold, f"{hold.hold_id}:reap:capture", capture_details
     )
     if hold.reaped:
-        return Outcome(next(reversed(ledger.entries.values())), hold=hold)
+        return Outcome(next(reversed(ledger.events.values())), hold=hold)
     return charging.settle(ledger, hold, event_id, actual, "raise", details)

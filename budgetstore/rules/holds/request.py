@@ -12,10 +12,10 @@ from budgetstore.rules.core.state import (
     COST,
     INVOCATIONS,
     NOTHING,
-    Entry,
     Hold,
     Outcome,
     Quantities,
+    StoredEvent,
     accounts_of,
 )
 from budgetstore.rules.holds import attempts, reaping, transitions
@@ -29,7 +29,7 @@ from budgetstore.values.grants import Grant, GrantTerms
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.paths import BudgetRef, Place, lineage_of, place_for
 from budgetstore.values.text.spelling import ExactNames
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 class Request(Command):
@@ -103,12 +103,12 @@ class Request(Command):
         if outcome.hold is None:
             return outcome
         if first is not None:
-            ledger.put_hold(lifecycle.retried(first, hold_id))
+            ledger.put_hold(lifecycle.count_retry(first, hold_id))
         if self.dispatches:
             return replace(outcome, hold=transitions.ensure_captured(ledger, outcome.hold))
         return outcome
 
-    def _admission_event(self, ledger: Ledger, hold_id: str) -> tuple[str, Entry | None]:
+    def _admission_event(self, ledger: Ledger, hold_id: str) -> tuple[str, StoredEvent | None]:
         """The id for this hold's admission event, and the event itself if it already exists."""
         event_id = ids.authorize_event(hold_id)
         try:
@@ -130,7 +130,7 @@ class Request(Command):
         error = DuplicateRequestError if same else ChangedRequestError
         raise error(hold.hold_id, hold.disposition, hold.captured)
 
-    def _matches(self, recorded: Entry) -> bool:
+    def _matches(self, recorded: StoredEvent) -> bool:
         """Whether the recorded event was for a request with the same arguments as this one."""
         paths = [recorded.place.path, *recorded.details.get("also", ())] if recorded.place else []
         return (
@@ -186,7 +186,7 @@ class Request(Command):
             if ledger.default_ttl.implied:
                 details["implied"] = True
 
-        entry = Entry(
+        event = StoredEvent(
             ledger.next_index,
             event_id,
             self.kind,
@@ -203,13 +203,13 @@ class Request(Command):
             tags=self.tags,
         )
         if allowed:
-            hold = lifecycle.opened(entry, self.request_id)
-            posting.admit(ledger, entry, hold, verdict.meters)
-            return Outcome(entry, hold=hold, valid_until=verdict.valid_until)
-        entry.after = lanes.DENIED
-        entry.usage = ledger.grant(grant.account).believed if grant else None
-        ledger.put_entry(entry)
-        return Outcome(entry)
+            hold = lifecycle.new_hold(event, self.request_id)
+            posting.admit(ledger, event, hold, verdict.meters)
+            return Outcome(event, hold=hold, valid_until=verdict.valid_until)
+        event.after = lanes.DENIED
+        event.usage = ledger.grant(grant.account).believed if grant else None
+        ledger.put_event(event)
+        return Outcome(event)
 
 
 def _worst_case(grant: GrantTerms, exposure: int | None, *, under_a_budget: bool) -> int:

@@ -16,7 +16,7 @@ from budgetstore.rules.ledger.command import HoldCommand
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 class Reconcile(HoldCommand):
@@ -79,7 +79,7 @@ class CommitAll(HoldCommand):
         if hold.closed_at is None and not hold.captured:
             hold = transitions.ensure_captured(ledger, hold)
             if hold.closed_by_capture and not actual:
-                return Outcome(next(reversed(ledger.entries.values())), False, None, hold)
+                return Outcome(next(reversed(ledger.events.values())), False, None, hold)
         elif hold.closed_at is not None and not (hold.reaped or hold.closed_by_capture):
             lifecycle.require_open(hold)
         outcome = settle(ledger, hold, self.event_id, actual, self.overage, tags=self.tags)

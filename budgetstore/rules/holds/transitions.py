@@ -5,13 +5,21 @@ from datetime import datetime
 from budgetstore.errors import ConflictError, DuplicateRequestError, InvalidInputError
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.state import COST, NO_DETAILS, Details, Entry, Hold, Outcome, Quantities
+from budgetstore.rules.core.state import (
+    COST,
+    NO_DETAILS,
+    Details,
+    Hold,
+    Outcome,
+    Quantities,
+    StoredEvent,
+)
 from budgetstore.rules.ledger.command import HoldCommand
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.instants import FOREVER
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 # An amount as a caller gave it: an int for a grant's hold, and a mapping for a budget's.
 Given = int | Quantities
@@ -44,7 +52,11 @@ def require_not_given_back(hold: Hold) -> None:
 
 
 def replay_step(
-    ledger: Ledger, recorded: Entry, hold: Hold, kind: EventKind, amounts: Quantities | None = None
+    ledger: Ledger,
+    recorded: StoredEvent,
+    hold: Hold,
+    kind: EventKind,
+    amounts: Quantities | None = None,
 ) -> Outcome:
     same = recorded.kind is kind and recorded.hold_id == hold.hold_id
     return posting.replay(ledger, recorded, same=same and amounts in (None, recorded.exposure))

@@ -6,7 +6,15 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, field
 
-from budgetstore.rules.core.state import Account, Counter, CounterKey, Entry, Fence, Hold, Node
+from budgetstore.rules.core.state import (
+    Account,
+    Counter,
+    CounterKey,
+    Fence,
+    Hold,
+    Node,
+    StoredEvent,
+)
 from budgetstore.values.paths import Place, lineage_of
 
 Answer = TypeVar("Answer")
@@ -47,7 +55,7 @@ class Facts(Struct):
     accounts: dict[str, Account | None] = field(default_factory=dict)
     holds: dict[str, Hold | None] = field(default_factory=dict)
     budgets: dict[str, KnownBudget | None] = field(default_factory=dict)
-    events: dict[str, Entry | None] = field(default_factory=dict)
+    events: dict[str, StoredEvent | None] = field(default_factory=dict)
     # For each budget id, what a later release stored there that this release cannot read.
     too_new: dict[str, str] = field(default_factory=dict)
     pruned_ids: set[str] = field(default_factory=set)
@@ -92,7 +100,7 @@ class Wanted(Struct):
         return budgets
 
 
-class Missing(Exception):
+class NotLoaded(Exception):
     """A rule needs a row that is not loaded. Load what `Wanted` lists, and run it again."""
 
 
@@ -103,7 +111,7 @@ class OutOfDate(Exception):
         self.places = places
 
 
-class Unlocked(Exception):
+class LocksNeeded(Exception):
     """The rule touches accounts that the write would not lock. Add them, and run it again."""
 
     def __init__(self, accounts: tuple[str, ...]) -> None:

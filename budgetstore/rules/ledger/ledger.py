@@ -19,9 +19,9 @@ from budgetstore.rules.core.state import (
     CounterInfo,
     DefaultTtl,
     Details,
-    Entry,
     Hold,
     Node,
+    StoredEvent,
     accounts_of,
 )
 from budgetstore.rules.core.terms import NO_TERMS, Plans, Terms
@@ -30,10 +30,10 @@ from budgetstore.rules.ledger.facts import (
     Counters,
     Facts,
     KnownBudget,
-    Missing,
+    LocksNeeded,
+    NotLoaded,
     OutOfDate,
     Question,
-    Unlocked,
     Wanted,
 )
 from budgetstore.rules.ledger.meters import GrantMeter, Meter, Undo
@@ -41,7 +41,7 @@ from budgetstore.values import ids
 from budgetstore.values.grants import Authority
 from budgetstore.values.instants import BEGINNING
 from budgetstore.values.paths import Place, lineage_of
-from budgetstore.values.vocabulary import ERASED, EventKind
+from budgetstore.vocabulary import ERASED, EventKind
 
 RECENT = 600_000_000  # ten minutes. Counters that ended longer ago than this are seldom needed.
 
@@ -72,7 +72,7 @@ class Ledger:
         self.seen_budgets: dict[Place, KnownBudget | None] = {}
         self.unused_event_ids: dict[str, str] = {}
         # The changes to write. Meters hold both what was read and what changed.
-        self.entries: dict[str, Entry] = {}
+        self.events: dict[str, StoredEvent] = {}
         self.holds: dict[str, Hold] = {}
         self.nodes: dict[str, Node] = {}
         self.meters: dict[tuple[str, str], Meter] = {}
@@ -107,19 +107,19 @@ class Ledger:
     def require_fresh(self) -> None:
         """If these facts came from the cache, have the rule run again on a fresh read."""
         if not self.facts.fresh:
-            raise Missing
+            raise NotLoaded
 
     def require_lock(self) -> None:
         """Have the rule run with its accounts locked. Use it for reads that no write checks."""
         if not self.facts.final:
             self.wanted.lock = True
-            raise Missing
+            raise NotLoaded
 
     def ask(self, question: Question[Answer]) -> Answer:
         """Answer a query from stored rows. Call `require_lock` first if it must stay true."""
         self.wanted.questions.add(question)
         if question not in self.facts.answers:
-            raise Missing
+            raise NotLoaded
         answer: Answer = self.facts.answers[question]
         return answer
 
@@ -128,7 +128,7 @@ class Ledger:
             try:
                 self.seen_accounts[key] = self.facts.accounts[key]
             except KeyError:
-                raise Missing from None
+                raise NotLoaded from None
         return self.seen_accounts[key]
 
     def grant(self, key: str) -> GrantMeter:
@@ -140,33 +140,33 @@ class Ledger:
     @property
     def next_index(self) -> int:
         """The placeholder commit index for the next event: -1, then -2, and so on."""
-        return -1 - len(self.entries)
+        return -1 - len(self.events)
 
     def find_event(
         self, event_id: str, account: str, usual: ids.Usual | None = None
-    ) -> Entry | None:
+    ) -> StoredEvent | None:
         """The event that has this id, if any. Pass `usual` for a default id, to skip parsing."""
-        if event_id in self.entries:
-            return self.entries[event_id]
+        if event_id in self.events:
+            return self.events[event_id]
         if type(event_id) is ids.Provisional:
             return None
         self.wanted.events[event_id] = account
         if event_id in self.facts.pruned_ids:
             raise DuplicateRequestError(None, None, None)
         self.assuming |= event_id not in self.facts.events
-        entry = self.facts.events.get(event_id)
-        if entry is None:
+        event = self.facts.events.get(event_id)
+        if event is None:
             self.unused_event_ids[event_id] = account
             if usual := usual or ids.parse_usual(event_id):
                 self._guard_usual_id(event_id, account, *usual)
-        return entry
+        return event
 
-    def load_events(self, account: str, *event_ids: str) -> list[Entry | None]:
+    def load_events(self, account: str, *event_ids: str) -> list[StoredEvent | None]:
         """Find events that probably exist. Unlike `find_event`, it never assumes an id unused."""
         found = [self.find_event(event_id, account) for event_id in event_ids]
-        for event_id, entry in zip(event_ids, found, strict=True):
-            if entry is None and event_id not in self.facts.events:
-                raise Missing
+        for event_id, event in zip(event_ids, found, strict=True):
+            if event is None and event_id not in self.facts.events:
+                raise NotLoaded
         return found
 
     def _guard_usual_id(
@@ -185,24 +185,26 @@ class Ledger:
             or hold.closed_at is not None
             or (kind == "capture" and hold.captured)
         ):
-            raise Missing  # the hold's state shows that the event may exist, so read it
+            raise NotLoaded  # the hold's state shows that the event may exist, so read it
 
-    def put_entry(self, entry: Entry) -> None:
-        self._undo.append((self.entries, entry.event_id, self.entries.get(entry.event_id)))
-        self.entries[entry.event_id] = entry
+    def put_event(self, event: StoredEvent) -> None:
+        self._undo.append((self.events, event.event_id, self.events.get(event.event_id)))
+        self.events[event.event_id] = event
 
-    def add_event(self, kind: EventKind, event_id: str, place: Place, details: Details) -> Entry:
+    def add_event(
+        self, kind: EventKind, event_id: str, place: Place, details: Details
+    ) -> StoredEvent:
         """Add an event about a budget, as opposed to one about a hold."""
         stamp = self.next_index, event_id, kind, True, self.recorded_at, self.authority
-        entry = Entry(*stamp, None, None, place, NOTHING, NOTHING, NOTHING, details)
-        self.put_entry(entry)
-        return entry
+        event = StoredEvent(*stamp, None, None, place, NOTHING, NOTHING, NOTHING, details)
+        self.put_event(event)
+        return event
 
     def change_budget(
         self, kind: EventKind, event_id: str, place: Place, details: Details
-    ) -> Entry:
+    ) -> StoredEvent:
         """Add an event that makes or changes a budget, and store the budget that results."""
-        self.put_node(nodes.evolved(self.node_if_any(place), kind, place, details))
+        self.put_node(nodes.apply_event(self.node_if_any(place), kind, place, details))
         return self.add_event(kind, event_id, place, details)
 
     def hold_if_any(self, hold_id: str, account: str) -> Hold | None:
@@ -234,16 +236,16 @@ class Ledger:
         return hold
 
     def require_accounts(self, accounts: Collection[str]) -> None:
-        """Raise Unlocked unless the write already locks all of these accounts."""
+        """Raise LocksNeeded unless the write already locks all of these accounts."""
         if not all(map(self.wanted.accounts.__contains__, accounts)):
-            raise Unlocked(tuple(accounts))
+            raise LocksNeeded(tuple(accounts))
 
     def _absence_error(self, hold_id: str, account: str) -> Exception:
         _, request_id, first = ids.parse_hold(hold_id) or ("", "", hold_id)
         asked = first in self.wanted.former_ids
         self.wanted.former_ids[first] = account
         if not (asked and self.facts.fresh and hold_id in self.facts.holds):
-            return Missing()
+            return NotLoaded()
         pruning = self.fence is not None and self.fence.pruned
         # Release 0.1 kept no trace of a pruned hold whose request id the store had made up.
         if first in self.facts.pruned_ids or (pruning and ids.is_fresh(request_id)):
@@ -300,7 +302,7 @@ class Ledger:
     @property
     def plans(self) -> Plans:
         if self.fence is None:
-            raise Missing
+            raise NotLoaded
         return self.fence.plans
 
     def terms_above(self, place: Place) -> Terms:
@@ -320,7 +322,7 @@ class Ledger:
             return self.seen_budgets.setdefault(place, self.facts.budgets[place.id])
         except KeyError:
             self.expect((place,), (), self.now)
-            raise Missing from None
+            raise NotLoaded from None
 
     def put_node(self, node: Node) -> None:
         """Store a budget with a new version, so that writes decided on the old version fail."""
@@ -333,7 +335,7 @@ class Ledger:
         return meter.revise(counter, **terms)
 
     def meter(self, place: Place, resource: str, at: int) -> Meter:
-        """A budget's counters for one resource. Raises Missing unless loaded back to `at`."""
+        """A budget's counters for one resource. Raises NotLoaded unless loaded back to `at`."""
         meter = self.meters.get((place.id, resource))
         if meter is None:
             known = self._budget(place)
@@ -345,7 +347,7 @@ class Ledger:
                 self.meters[place.id, resource] = meter
         if meter is None or not meter.knows(at):
             self.expect((place,), (resource,), at)
-            raise Missing
+            raise NotLoaded
         return meter
 
     def observed_resources(self, place: Place) -> list[str]:
@@ -356,7 +358,7 @@ class Ledger:
         if known is None:  # the budget is not stored yet
             return []
         if known.complete_since is None:
-            raise Missing
+            raise NotLoaded
         return [
             resource
             for resource, counters in known.counters.items()

@@ -17,9 +17,9 @@ from budgetstore.rules.core.state import Counter, CounterInfo, CounterKey, Grant
 from budgetstore.rules.ledger.facts import Counters
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.limit_names import lag
+from budgetstore.values.limit_names import rolling_length
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import Period
+from budgetstore.vocabulary import Period
 
 # One bit for each figure of a counter. Bits that are joined with `|` stand for the figures' sum.
 CONSUMED, RESERVED, UNACCOUNTED, OWED = 1, 2, 4, 8
@@ -148,7 +148,9 @@ class Meter:
         current, keys = self._current, self._window_keys.get(at)
         if keys is None:  # searched for only once, since a rolling limit has many buckets
             keys = self._window_keys[at] = [
-                key for key in current if key[0] < FOREVER and key[1] <= at < key[0] - lag(key[2])
+                key
+                for key in current
+                if key[0] < FOREVER and key[1] <= at < key[0] - rolling_length(key[2])
             ]
         return [*filter(None, map(current.get, keys))]  # skips those that were rolled back
 

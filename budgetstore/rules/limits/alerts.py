@@ -13,7 +13,7 @@ from budgetstore.rules.limits import capacity
 from budgetstore.rules.limits.kinds.bound import Ceiling
 from budgetstore.values import checks, ids
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.vocabulary import EventKind, Period
+from budgetstore.vocabulary import EventKind, Period
 
 
 def give_due(ledger: Ledger, node: Node, resource: str, at: int, cause: str) -> None:

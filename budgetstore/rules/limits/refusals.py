@@ -8,7 +8,7 @@ from budgetstore.rules.limits.kinds.bound import Bound, reason_for, room_in, roo
 from budgetstore.values import limit_names
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Denial, maker
-from budgetstore.values.vocabulary import Reason
+from budgetstore.vocabulary import Reason
 
 MAX_LISTED = 64  # the most blockers, or warnings, that are stored for one request
 _FIGURES = ("scope", "resource", "requested", "limit", "consumed", "reserved", "remaining")
@@ -75,7 +75,7 @@ def summary(blockers: Sequence[Denial]) -> Denial:
 
 
 def blocker_record(stored: Details) -> Denial:
-    kind, per = limit_names.meaning(stored["name"]) if "name" in stored else (None, None)
+    kind, per = limit_names.parse_name(stored["name"]) if "name" in stored else (None, None)
     return _new_denial(
         *(stored[name] for name in _FIGURES),
         to_datetime(stored["resets_at"]),

@@ -9,7 +9,15 @@ from functools import partial
 from typing import NamedTuple
 
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import CounterInfo, CounterKey, Details, Entry, Hold, Node, Share
+from budgetstore.rules.core.state import (
+    CounterInfo,
+    CounterKey,
+    Details,
+    Hold,
+    Node,
+    Share,
+    StoredEvent,
+)
 from budgetstore.rules.credits import journal
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
@@ -18,7 +26,7 @@ from budgetstore.values import ids
 from budgetstore.values.instants import FOREVER
 from budgetstore.values.limit_names import FREED
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 TOTAL_FREED: CounterKey = (FOREVER, FOREVER, FREED)
 Moves = list[tuple[Node, Meter, Share]]
@@ -101,7 +109,7 @@ def shares_in(details: Details) -> dict[str, Share]:
     }
 
 
-def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> Refunds:
+def prepare_refunds(ledger: Ledger, event: StoredEvent, hold: Hold, moves: Moves) -> Refunds:
     """For each counter where a refund overlaps freed stock, a function that applies the refund.
 
     If 10 was charged, 10 freed and then 4 refunded, 4 is put back first, so usage stays at 0. Both
@@ -125,7 +133,7 @@ def prepare_refunds(ledger: Ledger, entry: Entry, hold: Hold, moves: Moves) -> R
         if any(share):
             put_back = partial(_refund, meter, share, total, hold.admitted_at, change)
             refunds[place.id, meter.resource] = put_back
-            event_id = f"budget:{place.id}:unfree:{ids.digest(entry.event_id)}:{meter.resource}"
+            event_id = f"budget:{place.id}:unfree:{ids.digest(event.event_id)}:{meter.resource}"
             ledger.add_event(
                 EventKind.FREE_UNDONE, event_id, place, event_details({meter.resource: share})
             )

@@ -12,7 +12,7 @@ from budgetstore.errors import HistoryPrunedError
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import CounterInfo, CounterKey, Node, Share
-from budgetstore.rules.ledger.facts import Missing, Question
+from budgetstore.rules.ledger.facts import NotLoaded, Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME, Meter
 from budgetstore.rules.limits.kinds import first_use, rolling
@@ -89,7 +89,7 @@ def _may_have_holds(ledger: Ledger, limit: Limit, meter: Meter, key: CounterKey,
     """Whether a missing counter must be summed from earlier holds, or can start at zero."""
     # Only for a new hold: an old one may be in a bucket that an earlier release never filled.
     if limit.form == "rolling" and at >= ledger.now:
-        return not rolling.is_kept_up(limit, meter, at)
+        return not rolling.is_known_empty(limit, meter, at)
     latest = meter.unguarded_last_admission
     if latest is not None and latest >= key[1]:
         return True
@@ -143,7 +143,7 @@ def _open_from_holds(
     place, resource = node.place, meter.resource
     try:
         stored, last_unrecorded_at = ledger.ask(Tally(place, resource, tuple(keys)))
-    except Missing:
+    except NotLoaded:
         # The sum is not loaded, so the rules will rerun. Carry on, to request the other sums too.
         if not meter.get(keys[-1]):
             ledger.revise(node, meter, meter.open(keys[-1], _window_limit(limit)))

@@ -13,7 +13,7 @@ from budgetstore.rules.plans import missed_changes, steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values import checks
 from budgetstore.values.paths import BudgetRef
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 class SetPlan(BudgetCommand):

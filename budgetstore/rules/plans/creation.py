@@ -79,8 +79,8 @@ class CreateBudget(SetLimits):
         terms = self._terms(ledger, node.terms)
         if terms == node.terms:
             return super().decide(ledger)
-        entry = missed_changes.apply_steps(ledger, node, [Step("updated", ledger.now, terms)])
-        return Outcome(super().decide(ledger).entry or entry)
+        event = missed_changes.apply_steps(ledger, node, [Step("updated", ledger.now, terms)])
+        return Outcome(super().decide(ledger).event or event)
 
     def _terms(self, ledger: Ledger, terms: Terms) -> Terms:
         """Apply the options given to `terms`. A scheduled plan stays unless the plan changes."""

@@ -12,16 +12,16 @@ from msgspec.structs import replace
 
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting
-from budgetstore.rules.core.state import Details, Entry, Node, Outcome
+from budgetstore.rules.core.state import Details, Node, Outcome, StoredEvent
 from budgetstore.rules.core.terms import NO_TERMS, Terms, restored_terms, stored_terms
 from budgetstore.rules.credits import catching_up
-from budgetstore.rules.ledger.facts import Missing, OutOfDate
+from budgetstore.rules.ledger.facts import NotLoaded, OutOfDate
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans import steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values import ids
 from budgetstore.values.paths import Place, lineage_of
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 T = TypeVar("T")
 _MADE_WITH_NOTHING: Details = {"limits": {}, "deadline": None, "timeout": None}
@@ -49,14 +49,14 @@ def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
                     create_budget(ledger, place, _MADE_WITH_NOTHING, None, NO_TERMS)
             savepoint = ledger.savepoint()
     if savepoint != start and isinstance(result, Outcome):
-        if result.entry is None or result.replayed:
+        if result.event is None or result.replayed:
             ledger.roll_back(start)
-        elif childless is not None and not result.entry.allowed:
-            _keep_only_the_refusal(ledger, childless, result.entry)
+        elif childless is not None and not result.event.allowed:
+            _keep_only_the_refusal(ledger, childless, result.event)
     return result
 
 
-def _keep_only_the_refusal(ledger: Ledger, savepoint: int, refusal: Entry) -> None:
+def _keep_only_the_refusal(ledger: Ledger, savepoint: int, refusal: StoredEvent) -> None:
     """Undo the creation of children, but keep the refusal, renumbered to follow what remains."""
     ledger.roll_back(savepoint)
     refusal.commit_index = ledger.next_index
@@ -64,7 +64,7 @@ def _keep_only_the_refusal(ledger: Ledger, savepoint: int, refusal: Entry) -> No
         refusal.event_id = ids.refusal_event(refusal.hold_id, refusal.commit_index)
     if refusal.grant:
         refusal.usage = ledger.grant(refusal.grant.account).believed
-    ledger.put_entry(refusal)
+    ledger.put_event(refusal)
 
 
 def creation_id(place: Place) -> str:
@@ -73,7 +73,7 @@ def creation_id(place: Place) -> str:
 
 def create_budget(
     ledger: Ledger, place: Place, made_with: Details, deadline: int | None, terms: Terms
-) -> Entry:
+) -> StoredEvent:
     """Create a budget. If `terms` give no plan, zone or anchor, those come from its parent."""
     parent = ledger.terms_above(place)
     if terms.plan is None:
@@ -86,9 +86,9 @@ def create_budget(
     kind, event_id, assuming = EventKind.BUDGET_CREATED, creation_id(place), ledger.assuming
     posting.step_id(ledger, event_id, place.account)
     ledger.assuming = assuming  # the write checks that id, so it needs no read first
-    entry = ledger.change_budget(kind, event_id, place, details)
+    event = ledger.change_budget(kind, event_id, place, details)
     catching_up.update_allowances(ledger, ledger.nodes[place.id])
-    return entry
+    return event
 
 
 def _catch_up(ledger: Ledger, node: Node) -> None:
@@ -106,7 +106,7 @@ def _missed_calendars(ledger: Ledger, node: Node) -> list[Terms]:
     numbers = range(terms.parent_moves + 1, parent.moves)
     event_ids = (_calendar_event_id(node.place.ancestors[-1], number) for number in numbers)
     earlier = ledger.load_events(node.place.account, *event_ids)
-    return [*(restored_terms(entry.details["terms"]) for entry in earlier if entry), parent]
+    return [*(restored_terms(event.details["terms"]) for event in earlier if event), parent]
 
 
 def apply_steps(
@@ -115,7 +115,7 @@ def apply_steps(
     taken: Sequence[Step],
     event_id: str | None = None,
     asked: Details | None = None,
-) -> Entry:
+) -> StoredEvent:
     """Apply each step at its instant, and return the last event. Only one may use `event_id`."""
     place = node.place
     resources = sorted({*node.limits, *(name for step in taken for name in step.terms.limits)})
@@ -126,19 +126,19 @@ def apply_steps(
     for step in taken:
         with ledger.as_of(step.since):
             before = ledger.nodes.get(place.id, node)
-            entry = _record_step(ledger, before, step, event_id, asked or {})
+            event = _record_step(ledger, before, step, event_id, asked or {})
             try:
-                _adjust_to_step(ledger, before, resources, step, entry)
-            except Missing:
+                _adjust_to_step(ledger, before, resources, step, event)
+            except NotLoaded:
                 complete = False  # carry on, so that one query loads what every step needs
     if not complete:
-        raise Missing
-    return entry
+        raise NotLoaded
+    return event
 
 
 def _record_step(
     ledger: Ledger, node: Node, step: Step, event_id: str | None, asked: Details
-) -> Entry:
+) -> StoredEvent:
     place, kind, terms = node.place, EventKind.PLAN_SET, step.terms
     details = {"cause": step.cause, "since": step.since, "plan": terms.plan, **asked}
     details["terms"] = stored_terms(terms)
@@ -149,7 +149,7 @@ def _record_step(
 
 
 def _adjust_to_step(
-    ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: Entry
+    ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: StoredEvent
 ) -> None:
     after, scheduled = ledger.nodes[before.place.id], step.cause == "scheduled"
     adjusting.adjust_to_limits(ledger, before, after, resources, cause.event_id)

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from budgetstore.rules.core.state import Entry, Node, Outcome
+from budgetstore.rules.core.state import Node, Outcome, StoredEvent
 from budgetstore.rules.credits import catching_up, rewinding
 from budgetstore.rules.credits.rewinding import is_ahead
 from budgetstore.rules.ledger.command import BudgetCommand
@@ -21,15 +21,15 @@ class Rewind(BudgetCommand):
     def decide(self, ledger: Ledger) -> Outcome:
         """Rewind the ancestors too, since a call with the wrong clock also wrote to them."""
         lineage = ledger.lineage((self.place,), (), ledger.now)
-        entries = [entry for node in lineage for entry in _rewind_budget(ledger, node)]
-        return Outcome(entries[-1] if entries else None)
+        events = [event for node in lineage for event in _rewind_budget(ledger, node)]
+        return Outcome(events[-1] if events else None)
 
 
-def _rewind_budget(ledger: Ledger, node: Node) -> list[Entry]:
+def _rewind_budget(ledger: Ledger, node: Node) -> list[StoredEvent]:
     place, terms, now = node.place, node.terms, ledger.now
     ahead = sorted(name for name, wallet in node.wallets.items() if is_ahead(wallet.as_of, now))
     ledger.expect((place,), ahead, now)
-    entries = [rewinding.rewind(ledger, ledger.meter(place, resource, now)) for resource in ahead]
+    events = [rewinding.rewind(ledger, ledger.meter(place, resource, now)) for resource in ahead]
     node = ledger.nodes.get(place.id, node)
     moved_at = terms.last_plan_until
     if is_ahead(moved_at, now) or (ahead and moved_at is not None and moved_at > now):
@@ -38,7 +38,7 @@ def _rewind_budget(ledger: Ledger, node: Node) -> list[Entry]:
             back = replace(back, next_plan=terms.plan, next_plan_at=moved_at)
         else:  # a plan change scheduled since then replaces the one that came too early
             back = replace(back, next_plan=terms.next_plan, next_plan_at=terms.next_plan_at)
-        entries.append(missed_changes.apply_steps(ledger, node, [Step("rewound", now, back)]))
+        events.append(missed_changes.apply_steps(ledger, node, [Step("rewound", now, back)]))
     with ledger.as_of(now):
         catching_up.update_allowances(ledger, ledger.nodes.get(place.id, node))
-    return entries
+    return events

@@ -103,8 +103,8 @@ class Lookups:
             elif kind == "holds":
                 facts.holds[record["hold_id"]] = conversions.HOLD.state(record)
             elif kind == "events":
-                entry = conversions.EVENT.state(record)
-                facts.events[entry.event_id] = entry
+                event = conversions.EVENT.state(record)
+                facts.events[event.event_id] = event
             elif kind == "pruned_ids":
                 facts.pruned_ids.add(self._digests[record["digest"]])
             elif kind == "plans":

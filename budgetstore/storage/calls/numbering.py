@@ -24,15 +24,15 @@ def numbered_items(ledger: Ledger) -> Items:
     for hold_id, hold in ledger.holds.items():
         if ledger.seen_holds.get(hold_id) is None:
             items["new_holds"].append(conversions.HOLD.row(hold))
-    for entry in ledger.entries.values():
-        row, its_hold = conversions.EVENT.row(entry), ledger.holds.get(entry.hold_id or "")
+    for event in ledger.events.values():
+        row, its_hold = conversions.EVENT.row(event), ledger.holds.get(event.hold_id or "")
         if its_hold and conversions.has_usual_id(
-            entry.event_id, entry.kind, entry.allowed, its_hold
+            event.event_id, event.kind, event.allowed, its_hold
         ):
             row[EVENT_ID], row[_HOLD_INDEX] = None, its_hold.commit_index
         items["events"].append(row)
-        if entry.place:
-            for mention in subtrees.mentions(entry, its_hold):
+        if event.place:
+            for mention in subtrees.mentions(event, its_hold):
                 items["mentions"].append([*map(mention.get, NUMBERED_STEPS["mentions"].fields)])
     return items
 
@@ -42,12 +42,12 @@ def fill_in(ledger: Ledger, indexes: Sequence[int], shifts: Mapping[str, GrantUs
 
     A grant's shift is what other workers had added to its usage since the rules saw that usage.
     """
-    for entry, index in zip(ledger.entries.values(), indexes, strict=True):
-        entry.commit_index = index
-        if type(entry.event_id) is ids.Provisional:
-            entry.event_id = f"{entry.event_id.stem}{indexes[entry.event_id.place - 1]}"
-        if entry.usage and entry.account in shifts:
-            entry.usage = shares.plus(entry.usage, shifts[entry.account])
+    for event, index in zip(ledger.events.values(), indexes, strict=True):
+        event.commit_index = index
+        if type(event.event_id) is ids.Provisional:
+            event.event_id = f"{event.event_id.stem}{indexes[event.event_id.place - 1]}"
+        if event.usage and event.account in shifts:
+            event.usage = shares.plus(event.usage, shifts[event.account])
     for hold_id, hold in ledger.holds.items():
         if hold.commit_index < 0:
             ledger.holds[hold_id] = replace(hold, commit_index=indexes[-hold.commit_index - 1])

@@ -115,24 +115,24 @@ class PostgresRepository(Repository):
         return facts
 
     def write(self, tx: SqlRunner, ledger: Ledger, token: int) -> str | None:
-        accounts, entries = ledger.wanted.accounts, ledger.entries.values()
+        accounts, events = ledger.wanted.accounts, ledger.events.values()
         items = guards.guarded_items(ledger, token) | numbering.numbered_items(ledger)
         nth_grant = {item[0]: n for n, item in enumerate(items["grants"])}
         # The function fills in each event's indexes and usage, and needs two more fields for that.
-        for entry, row in zip(entries, items["events"], strict=True):
+        for event, row in zip(events, items["events"], strict=True):
             event_id, ends_with = row[numbering.EVENT_ID], None
             if type(event_id) is ids.Provisional:
                 row[numbering.EVENT_ID], ends_with = event_id.stem, event_id.place
-            row += ends_with, entry.grant and nth_grant[entry.grant.account]
+            row += ends_with, event.grant and nth_grant[event.grant.account]
         seen = guards.fence_item(ledger)
-        header = self._header(tx.wait, not tx.joined, len(accounts), len(entries), token, seen)
+        header = self._header(tx.wait, not tx.joined, len(accounts), len(events), token, seen)
         arguments = _arguments(accounts, header, items)
         answer = from_json(tx.fetch_write(self._write[len(accounts) > 1], arguments)[0][0])
         if isinstance(answer, str):  # why it wrote nothing
             tx.wrote_nothing()
             return answer
-        if entries:
-            indexes, figures = answer[: len(entries)], answer[len(entries) :]
+        if events:
+            indexes, figures = answer[: len(events)], answer[len(events) :]
             shifts = {key: tuple(figures[4 * n : 4 * n + 4]) for key, n in nth_grant.items()}
             numbering.fill_in(ledger, indexes, shifts)
         return None

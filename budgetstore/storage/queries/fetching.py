@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Executable, select
 
-from budgetstore.rules.core.state import Counter, Entry, Hold
+from budgetstore.rules.core.state import Counter, Hold, StoredEvent
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Row, Table
 from budgetstore.storage.transaction import Transaction
@@ -29,7 +29,7 @@ def as_holds(tx: Transaction, rows: Iterable[Row]) -> list[Hold]:
     return [*map(conversions.HOLD.state, map(tx.repository.tables.holds.record, rows))]
 
 
-def as_entries(tx: Transaction, rows: Iterable[Row]) -> list[Entry]:
+def as_entries(tx: Transaction, rows: Iterable[Row]) -> list[StoredEvent]:
     return [*map(conversions.EVENT.state, map(tx.repository.tables.events.record, rows))]
 
 

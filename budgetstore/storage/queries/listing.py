@@ -23,7 +23,7 @@ from sqlalchemy import (
 
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.rules import views
-from budgetstore.rules.core.state import Counter, Entry, Hold
+from budgetstore.rules.core.state import Counter, Hold, StoredEvent
 from budgetstore.storage.queries.dialect_sql import sql_for
 from budgetstore.storage.queries.fetching import as_counters, as_entries, as_holds, cached_query
 from budgetstore.storage.queries.paging import Filter, Scope, Variant, page
@@ -37,7 +37,7 @@ from budgetstore.values.limit_names import ROLLING
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.records import Event, Usage
 from budgetstore.values.text.jsontext import from_json, to_json
-from budgetstore.values.vocabulary import ERASED, Disposition, EventKind
+from budgetstore.vocabulary import ERASED, Disposition, EventKind
 
 
 def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
@@ -143,16 +143,16 @@ def _events_with_calls(repository: Repository) -> Select[Any]:
 
 def _entries_with_calls(
     tx: Transaction, rows: Sequence[Row]
-) -> list[tuple[Entry, views.Call | None]]:
+) -> list[tuple[StoredEvent, views.Call | None]]:
     return [
-        (entry, from_json(row[-1]) if row[-1] and entry.has_a_hold else None)
-        for entry, row in zip(as_entries(tx, [row[:-1] for row in rows]), rows, strict=True)
+        (event, from_json(row[-1]) if row[-1] and event.has_a_hold else None)
+        for event, row in zip(as_entries(tx, [row[:-1] for row in rows]), rows, strict=True)
     ]
 
 
 def events_from(
     tx: Transaction, position: int, limit: int
-) -> list[tuple[Entry, views.Call | None]]:
+) -> list[tuple[StoredEvent, views.Call | None]]:
     return _entries_with_calls(tx, _events_from(tx, first=position, most=limit))
 
 

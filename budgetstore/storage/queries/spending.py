@@ -30,7 +30,7 @@ from budgetstore.values import groupings
 from budgetstore.values.groupings import BUDGET, GRANT, PERIODS, TAG, Grouping, Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place
-from budgetstore.values.vocabulary import Disposition, EventKind
+from budgetstore.vocabulary import Disposition, EventKind
 
 # Up to this many resources get a SUM column each, which is far quicker than expanding JSON to rows.
 MOST_COLUMNS = 12

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Select, Text, and_, false, func, literal, 
 
 from budgetstore.models import INDEXED_PATH
 from budgetstore.rules.core.lifecycle import HOLD_STEPS
-from budgetstore.rules.core.state import Entry, Hold
+from budgetstore.rules.core.state import Hold, StoredEvent
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import number, text_value
 from budgetstore.storage.rows.tables import Record, Table
@@ -22,20 +22,20 @@ Condition = ColumnElement[bool]
 Equals = Callable[[Any, Any], Condition]  # builds the condition `column = value`
 
 
-def mentions(entry: Entry, hold: Hold | None) -> list[Record]:
+def mentions(event: StoredEvent, hold: Hold | None) -> list[Record]:
     """List the mentions to store for an event. A later step of a hold uses the hold's `also`."""
-    if entry.place is None:
+    if event.place is None:
         return []
-    if hold and entry.kind in HOLD_STEPS:
+    if hold and event.kind in HOLD_STEPS:
         also = [place.path for place in hold.places[1:]]
     else:
-        also = entry.details.get("also", ())
-    if not also and len(entry.place.path) <= INDEXED_PATH:
+        also = event.details.get("also", ())
+    if not also and len(event.place.path) <= INDEXED_PATH:
         return []
-    of_event = {"commit_index": entry.commit_index, "account": entry.account}
+    of_event = {"commit_index": event.commit_index, "account": event.account}
     return [
         of_event | {"ordinal": ordinal, "path": path, "prefix": path[:INDEXED_PATH]}
-        for ordinal, path in enumerate((entry.place.path, *also))
+        for ordinal, path in enumerate((event.place.path, *also))
         if ordinal or len(path) > INDEXED_PATH
     ]
 

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, exists, select, text, true, tuple_
 from budgetstore.models import BELOW_THE_ROOT, INDEXED_PATH, UNRECONCILED
 from budgetstore.rules.budgets.renaming import Erasure
 from budgetstore.rules.budgets.sealing import UNFINISHED, AnOpenHold
-from budgetstore.rules.core.state import Entry, Hold, Node
+from budgetstore.rules.core.state import Hold, Node, StoredEvent
 from budgetstore.storage.queries import subtrees
 from budgetstore.storage.queries.fetching import as_entries
 from budgetstore.storage.retention import pruning
@@ -19,7 +19,7 @@ from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.text.jsontext import to_json
-from budgetstore.values.vocabulary import Disposition, EventKind
+from budgetstore.vocabulary import Disposition, EventKind
 
 
 def an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
@@ -37,7 +37,7 @@ def an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
     return found
 
 
-def _events(tx: Transaction, which: ColumnElement[bool], **values: str) -> list[Entry]:
+def _events(tx: Transaction, which: ColumnElement[bool], **values: str) -> list[StoredEvent]:
     query = tx.repository.tables.events.select().where(which)
     return as_entries(tx, tx.connection.execute(query, values))
 
@@ -45,19 +45,19 @@ def _events(tx: Transaction, which: ColumnElement[bool], **values: str) -> list[
 def unfinished(tx: Transaction) -> list[Erasure]:
     last = f"{UNFINISHED}g"  # "g" sorts after the hex digits that follow the prefix
     found = _events(tx, tx.repository.tables.events.c.event_id.between(UNFINISHED, last))
-    return [Erasure(entry) for entry in found if entry.kind is EventKind.BUDGET_ERASED]
+    return [Erasure(event) for event in found if event.kind is EventKind.BUDGET_ERASED]
 
 
-def events_at(tx: Transaction, indexes: Collection[int]) -> list[Entry]:
+def events_at(tx: Transaction, indexes: Collection[int]) -> list[StoredEvent]:
     listed = tx.repository.in_indexes(tx.repository.tables.events.c.commit_index)
     return _events(tx, listed, indexes=to_json([*indexes]))
 
 
-def events_of(tx: Transaction, hold_ids: Collection[str]) -> list[Entry]:
+def events_of(tx: Transaction, hold_ids: Collection[str]) -> list[StoredEvent]:
     return _events(tx, tx.repository.of_holds, hold_ids=to_json([*hold_ids]))
 
 
-def events_to_rename(tx: Transaction, erasure: Erasure, limit: int) -> list[Entry]:
+def events_to_rename(tx: Transaction, erasure: Erasure, limit: int) -> list[StoredEvent]:
     """Fetch up to `limit` events that still name the subtree, except the erasure's own event."""
     for query in _searches(tx, erasure.top):
         others = query.where(query.selected_columns[0] != erasure.seal.commit_index)
@@ -78,17 +78,17 @@ def _searches(tx: Transaction, top: Place) -> Iterator[Select[Any]]:
             yield query.where(stretch).order_by(key, c.commit_index)
 
 
-def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[Entry]) -> None:
+def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[StoredEvent]) -> None:
     """Store renamed holds and events in place of the rows that have the same commit indexes."""
     t, by_id = tx.repository.tables, {hold.hold_id: hold for hold in holds}
     events, mentions = [], []
-    for entry in entries:
-        its_hold = by_id.get(entry.hold_id or "")
-        events.append(conversions.shortened(conversions.EVENT.record(entry), its_hold))
-        mentions += subtrees.mentions(entry, its_hold)
+    for event in entries:
+        its_hold = by_id.get(event.hold_id or "")
+        events.append(conversions.shortened(conversions.EVENT.record(event), its_hold))
+        mentions += subtrees.mentions(event, its_hold)
     version = {"version": ids.new_token()}
     # These also find the holds, since a hold has the commit index of the event that admitted it.
-    indexes = [entry.commit_index for entry in entries]
+    indexes = [event.commit_index for event in entries]
     for table, records in (
         (t.holds, [conversions.HOLD.record(hold) | version for hold in holds]),
         (t.events, events),

@@ -13,7 +13,7 @@ from budgetstore.storage.rows.statements import int_value, text_value
 from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.text.jsontext import to_json
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 
 @cached_query

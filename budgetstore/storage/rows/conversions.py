@@ -20,12 +20,12 @@ from budgetstore.rules.core.state import (
     Account,
     Checkpoint,
     Counter,
-    Entry,
     Fence,
     GrantUsage,
     Hold,
     Node,
     Quantities,
+    StoredEvent,
 )
 from budgetstore.rules.core.terms import NO_PLANS, Revision, restored_terms, stored_terms
 from budgetstore.storage.rows.tables import Record, Row, Table
@@ -33,7 +33,7 @@ from budgetstore.storage.rows.unrolling import function
 from budgetstore.values import ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority, GrantTerms
 from budgetstore.values.paths import Place, place_of
-from budgetstore.values.vocabulary import EventKind, InvocationState, MonetaryState
+from budgetstore.vocabulary import EventKind, InvocationState, MonetaryState
 
 State = TypeVar("State", bound=Struct)
 
@@ -174,10 +174,10 @@ def _places(record: Record) -> tuple[Place, ...]:
     return place_of(record["budget"]), *map(place_of, record.get("also_under", ()))
 
 
-def _event_columns(entry: Entry) -> tuple[Any, ...]:
-    owner = _owner(entry.authority, entry.grant, entry.place, entry.kind is EventKind.AUTHORIZE)
-    lanes = 100 * DIGITS[entry.before] + DIGITS[entry.after]
-    return *owner, entry.event_id, None, lanes, *(entry.usage or NO_USAGE)
+def _event_columns(event: StoredEvent) -> tuple[Any, ...]:
+    owner = _owner(event.authority, event.grant, event.place, event.kind is EventKind.AUTHORIZE)
+    lanes = 100 * DIGITS[event.before] + DIGITS[event.after]
+    return *owner, event.event_id, None, lanes, *(event.usage or NO_USAGE)
 
 
 def _event_id(r: Record) -> str | None:
@@ -211,7 +211,7 @@ HOLD = RowKind(
 )
 EVENT = RowKind(
     models.EventRow,
-    Entry,
+    StoredEvent,
     [*_OWNER, "event_id", "hold_index", "lanes", *USAGE_AFTER],
     _event_columns,
     event_id=_event_id,

@@ -69,10 +69,10 @@ class SqliteRepository(Repository):
         checked = self._check(tx, items | {"fence": [guards.fence_item(ledger)]})
         if checked is None:
             return "a guard failed"
-        if not ledger.entries:
+        if not ledger.events:
             return None
         last_index, usages = checked
-        indexes = range(last_index + 1, last_index + 1 + len(ledger.entries))
+        indexes = range(last_index + 1, last_index + 1 + len(ledger.events))
         if indexes[-1] > MAX_AMOUNT:
             raise BudgetOverflowError("commit_index")
         shifts = {}

@@ -19,7 +19,7 @@ from budgetstore.storage.sums.cached_sums import CachedSum, Need
 from budgetstore.storage.sums.figures import CREDITS, SHARE, Subject
 from budgetstore.storage.sums.parent_usage import CachedUsage, OwnEvents
 from budgetstore.storage.transaction import Transaction
-from budgetstore.values.limit_names import lag
+from budgetstore.values.limit_names import rolling_length
 
 MOST_SUMMED_UNDER_LOCK = 2_000  # holds and checkpoints
 MOST_CHILDREN_UNDER_LOCK = 1_000
@@ -103,7 +103,9 @@ def _need(questions: Collection[Tally | Drawn]) -> Need:
         if isinstance(question, Drawn):
             edges |= {question.since, question.until}
         else:
-            edges |= {at for end, start, per in question.keys for at in (start, end - lag(per))}
+            edges |= {
+                at for end, start, per in question.keys for at in (start, end - rolling_length(per))
+            }
     return Need(tuple(sorted(edges)), any(isinstance(each, Drawn) for each in questions))
 
 
@@ -117,8 +119,10 @@ def _answer(question: Tally | Drawn, summed: CachedSum) -> Tallied | Drawings:
         return Drawings(by_allowance, sum(paid.values()), total["reserved"], complete)
     shares = []
     for ends_at, starts_at, per in question.keys:
-        total = summed.total(starts_at, ends_at - lag(per))
-        if not lag(per):  # release 0.2.0 kept pruned calls only as a total for each window
+        total = summed.total(starts_at, ends_at - rolling_length(per))
+        if not rolling_length(
+            per
+        ):  # release 0.2.0 kept pruned calls only as a total for each window
             total.update(unrecorded.by_window.get((starts_at, ends_at), {}))
         shares.append((total["consumed"], total["reserved"], total["unaccounted"], total["owed"]))
     return Tallied(shares, unrecorded.last_admitted_at)

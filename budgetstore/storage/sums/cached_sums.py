@@ -8,7 +8,7 @@ from itertools import chain
 from operator import attrgetter
 
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import Entry, Hold
+from budgetstore.rules.core.state import Hold, StoredEvent
 from budgetstore.storage.queries import fetching, journal_state
 from budgetstore.storage.sums import figures
 from budgetstore.storage.sums.figures import Subject, Subtotal
@@ -89,17 +89,19 @@ class CachedSum:
             return None
         return replace(self, need=need, subtotals=subtotals, through=through, prunes=journal.prunes)
 
-    def _moves(self, replayed: Iterable[tuple[Entry, Hold | None, Hold]]) -> Iterator[Subtotal]:
+    def _moves(
+        self, replayed: Iterable[tuple[StoredEvent, Hold | None, Hold]]
+    ) -> Iterator[Subtotal]:
         """Yield what each replayed event after `through` adds to this sum."""
         place, resource = self.subject
-        for entry, before, hold in replayed:
+        for event, before, hold in replayed:
             at = hold.admitted_at
-            is_new = entry.commit_index > self.through and at >= self.need.edges[0]
+            is_new = event.commit_index > self.through and at >= self.need.edges[0]
             if not (is_new and place in (lineage := lineage_of(hold.places))):
                 continue
             change = shares.tree_changes(before, hold).get(resource, shares.NO_SHARE)
             yield Subtotal(at, at, dict(zip(figures.SHARE, change, strict=True)))
-            for draw in entry.details.get("draws", ()):
+            for draw in event.details.get("draws", ()):
                 is_ours = (lineage[draw["level"]], draw["resource"]) == self.subject
                 if is_ours and (payer := figures.payer_of(draw.get("lot"))):
                     yield Subtotal(at, at, {payer: draw["amount"]})

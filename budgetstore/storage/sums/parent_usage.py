@@ -17,7 +17,7 @@ from sqlalchemy import CompoundSelect, Select, func, null, select, text, union_a
 
 from budgetstore.models import INDEXED_PATH, RARE_KIND
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import Entry, Share
+from budgetstore.rules.core.state import Share, StoredEvent
 from budgetstore.rules.limits import stock
 from budgetstore.rules.plans.missed_changes import creation_id
 from budgetstore.storage.queries import journal_state, subtrees
@@ -30,7 +30,7 @@ from budgetstore.storage.sums.past_calls import home_of, replay_holds
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place, place_of
-from budgetstore.values.vocabulary import EventKind
+from budgetstore.vocabulary import EventKind
 
 _ITSELF, _CHILDREN, _COUNT = range(3)  # labels for the rows that `_counters` selects
 
@@ -113,8 +113,8 @@ class OwnEvents:
             return None
         c = self._events.c
         its_own = c.account == self._place.account, c.event_id == creation_id(self._place)
-        for entry in self._entries(self._events.select().where(*its_own)):
-            return self._usage(shares.NO_SHARE, entry.commit_index)
+        for event in self._entries(self._events.select().where(*its_own)):
+            return self._usage(shares.NO_SHARE, event.commit_index)
         return None
 
     def recorded(self, among: int) -> CachedUsage | None:
@@ -122,9 +122,9 @@ class OwnEvents:
         c, resource = self._events.c, self._subject.resource
         frees = self._events.select().where(c.kind == EventKind.FREE.value, text(RARE_KIND))
         frees = frees.where(c.budget == self._place.path, c.account == self._place.account)
-        for entry in self._entries(frees.order_by(c.commit_index.desc()).limit(among)):
-            if share := stock.recorded_own_use(entry.details, resource):
-                return self._usage(share, entry.commit_index)
+        for event in self._entries(frees.order_by(c.commit_index.desc()).limit(among)):
+            if share := stock.recorded_own_use(event.details, resource):
+                return self._usage(share, event.commit_index)
         return None
 
     def caught_up(self, usage: CachedUsage, most_read: int, most_passed: int) -> CachedUsage | None:
@@ -138,13 +138,13 @@ class OwnEvents:
         through = self._last_index()
         if not self._place.ancestors and self._tree_has_more(after, most_passed):
             return None  # no index separates a root's own events from its descendants' events
-        entries = self._between(after, through, most_read + 1)
-        if len(entries) > most_read:
+        events = self._between(after, through, most_read + 1)
+        if len(events) > most_read:
             return None
-        if any(entry.kind is EventKind.BUDGET_CREATED for entry in entries):
+        if any(event.kind is EventKind.BUDGET_CREATED for event in events):
             return None  # the budget was erased, and a new budget has taken its name
         share = usage.share
-        for change, sign in self._changes(entries, after, through):
+        for change, sign in self._changes(events, after, through):
             share = shares.plus(share, (change[0], 0, 0, change[3]), sign)
         journal = journal_state.journal(tx)
         if journal.prunes != usage.prunes and journal.pruned_through > after:
@@ -164,7 +164,7 @@ class OwnEvents:
         later = select(index).where(*self._in_tree, index > after).order_by(index)
         return self._tx.connection.scalar(later.offset(than).limit(1)) is not None
 
-    def _between(self, after: int, through: int, limit: int) -> list[Entry]:
+    def _between(self, after: int, through: int, limit: int) -> list[StoredEvent]:
         events, place = self._events, self._place
         c, between = events.c, (after + 1, through)
         mentions = select(self._mention).where(*self._is_mentioned, self._mention.between(*between))
@@ -174,38 +174,38 @@ class OwnEvents:
             itself = c.budget == place.path, c.commit_index.between(*between)
             searches.append([self._sql.leading(own), *itself])
         queries = (events.select().where(*each, *self._at_home).limit(limit) for each in searches)
-        return [entry for query in queries for entry in self._entries(query)]
+        return [event for query in queries for event in self._entries(query)]
 
-    def _entries(self, query: Select[Any]) -> list[Entry]:
+    def _entries(self, query: Select[Any]) -> list[StoredEvent]:
         return as_entries(self._tx, self._tx.connection.execute(query))
 
     def _changes(
-        self, entries: Sequence[Entry], after: int, through: int
+        self, events: Sequence[StoredEvent], after: int, through: int
     ) -> Iterator[tuple[Share, int]]:
         """Yield each change to the budget's own usage, with 1 to add it or -1 to subtract it."""
-        of_holds = (entry for entry in entries if entry.has_a_hold)
+        of_holds = (event for event in events if event.has_a_hold)
         for step, before, hold in replay_holds(self._tx, of_holds, through):
             if step.commit_index > after and self._names_no_descendant(hold.places):
                 moved = shares.tree_changes(before, hold)
                 yield moved.get(self._subject.resource, shares.NO_SHARE), 1
-        for entry in entries:
-            if entry.kind is EventKind.FREE and entry.place:
-                named = entry.place, *map(place_of, entry.details.get("also", ()))
+        for event in events:
+            if event.kind is EventKind.FREE and event.place:
+                named = event.place, *map(place_of, event.details.get("also", ()))
                 if self._names_no_descendant(named):
-                    yield self._amount_in(entry), -1
-            elif entry.kind is EventKind.FREE_UNDONE:
-                yield self._amount_in(entry), 1
-        if any(entry.kind is EventKind.FREE_UNDONE for entry in entries):
+                    yield self._amount_in(event), -1
+            elif event.kind is EventKind.FREE_UNDONE:
+                yield self._amount_in(event), 1
+        if any(event.kind is EventKind.FREE_UNDONE for event in events):
             yield from ((self._amount_in(each), -1) for each in self._undone_below(after, through))
 
     def _names_no_descendant(self, named: Sequence[Place]) -> bool:
         """A call that also names a descendant is that descendant's usage, not the parent's."""
         return not any(self._place in each.ancestors for each in named)
 
-    def _amount_in(self, entry: Entry) -> Share:
-        return stock.shares_in(entry.details).get(self._subject.resource, shares.NO_SHARE)
+    def _amount_in(self, event: StoredEvent) -> Share:
+        return stock.shares_in(event.details).get(self._subject.resource, shares.NO_SHARE)
 
-    def _undone_below(self, after: int, through: int) -> list[Entry]:
+    def _undone_below(self, after: int, through: int) -> list[StoredEvent]:
         """Fetch the children's `free_undone` events. The parent's events repeat their amounts."""
         c, place = self._events.c, self._place
         undone = self._events.select().where(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Executable
 
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.state import Entry, Hold
+from budgetstore.rules.core.state import Hold, StoredEvent
 from budgetstore.storage.queries import time_ranges
 from budgetstore.storage.queries.dialect_sql import join_sums
 from budgetstore.storage.queries.fetching import as_entries
@@ -143,7 +143,7 @@ class PastCalls:
 
 def replay_holds(
     tx: Transaction, changes: Iterable[Any], through: int
-) -> Iterator[tuple[Entry, Hold | None, Hold]]:
+) -> Iterator[tuple[StoredEvent, Hold | None, Hold]]:
     """Replay these events' holds up to `through`. Yield (event, hold before, hold after)."""
     events = tx.repository.tables.events
     changed = [*{each.hold_id: each.account for each in changes if each.hold_id}.items()]
@@ -152,12 +152,16 @@ def replay_holds(
         theirs = events.select().where(tx.repository.of_holds_in(sorted({*accounts})))
         found = tx.connection.execute(theirs, {"hold_ids": to_json(hold_ids)})
         holds: dict[str | None, Hold] = {}
-        for entry in sorted(as_entries(tx, found), key=lambda each: each.commit_index):
-            if entry.has_a_hold and entry.commit_index <= through:
-                before = holds.get(entry.hold_id)
-                after = lifecycle.evolved(before, entry) if before else lifecycle.opened(entry, "")
-                holds[entry.hold_id] = after
-                yield entry, before, after
+        for event in sorted(as_entries(tx, found), key=lambda each: each.commit_index):
+            if event.has_a_hold and event.commit_index <= through:
+                before = holds.get(event.hold_id)
+                after = (
+                    lifecycle.apply_event(before, event)
+                    if before
+                    else lifecycle.new_hold(event, "")
+                )
+                holds[event.hold_id] = after
+                yield event, before, after
 
 
 def _totals(checkpoint: Record) -> Figures:

@@ -8,7 +8,7 @@ from budgetstore.rules.core.wallets import Allowances
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
 from budgetstore.values.limits import NO_LIMITS
-from budgetstore.values.vocabulary import Period
+from budgetstore.vocabulary import Period
 
 _YEAR = timedelta(days=365.2425)
 _ON_AVERAGE: dict[object, timedelta] = {

@@ -1,6 +1,6 @@
 """The ids of lots and of their events, and how a credit's lot is built from its event."""
 
-from budgetstore.rules.core.state import Entry
+from budgetstore.rules.core.state import StoredEvent
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.values import ids
 from budgetstore.values.instants import BEGINNING, FOREVER
@@ -38,9 +38,9 @@ def revoke_id(place: Place, lot_id: str) -> str:
     return f"budget:{place.id}:revoke:{lot_id}"
 
 
-def credited(entry: Entry, *, spent: bool = False) -> Lot:
+def from_credit(event: StoredEvent, *, spent: bool = False) -> Lot:
     """The lot that a `credit` event adds."""
-    details = entry.details
+    details = event.details
     amount, starts_at, expires_at = details["amount"], details["starts_at"], details["expires_at"]
     return Lot(
         details["lot"],

@@ -13,7 +13,7 @@ from budgetstore.rules.ledger.meters import (
 )
 from budgetstore.rules.limits.kinds.bound import Bound
 from budgetstore.values.instants import FOREVER
-from budgetstore.values.vocabulary import Reason
+from budgetstore.vocabulary import Reason
 
 _CHANGES_FORESEEN = 12  # how many resets, starts and expiries `retry_at` looks ahead
 

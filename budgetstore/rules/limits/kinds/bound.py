@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from budgetstore.rules.core.state import CounterInfo, Share
 from budgetstore.rules.ledger.meters import Gauge, Meter
 from budgetstore.values.instants import BEGINNING, FOREVER
-from budgetstore.values.vocabulary import Reason
+from budgetstore.vocabulary import Reason
 
 
 def room_in(limit: int, figures: Share) -> int:

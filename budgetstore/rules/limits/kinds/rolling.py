@@ -28,11 +28,11 @@ BUCKETS = 60
 
 
 def _bucket_at(period: str, at: int) -> int:
-    return ((at + 1) * BUCKETS - 1) // limit_names.lag(period)
+    return ((at + 1) * BUCKETS - 1) // limit_names.rolling_length(period)
 
 
 def _key(period: str, number: int) -> CounterKey:
-    length = limit_names.lag(period)
+    length = limit_names.rolling_length(period)
     return (number + 1) * length // BUCKETS + length, number * length // BUCKETS, period
 
 
@@ -45,7 +45,7 @@ def window_start(limit: Limit, at: int) -> int:
     return _key(limit.period, _bucket_at(limit.period, at) - BUCKETS)[1]
 
 
-def is_kept_up(limit: Limit, meter: Meter, at: int) -> bool:
+def is_known_empty(limit: Limit, meter: Meter, at: int) -> bool:
     """Whether a missing bucket at `at` is known to be empty, so that no holds need summing.
 
     The latest hold's bucket is opened only after the 60 before it are filled, and each later hold
