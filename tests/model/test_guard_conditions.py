@@ -18,6 +18,7 @@ from tests.contract.helpers import MAX, usage
 
 ORG, TREE = place_of("org"), "tree:org"
 GRANT, ITS_ACCOUNT = Grant("api"), "grant:api:0"
+FIRST_EVENT = "(SELECT min(commit_index) FROM budgetstore_events)"
 FIGURES = ("consumed", "reserved", "unaccounted", "owed")
 
 
@@ -122,6 +123,13 @@ def test_a_hold_must_still_have_its_version_whether_or_not_it_changes(judge, hol
     judge(lambda ledger: ledger.hold_if_any("absent", TREE), fails=[made])
 
 
+def test_an_event_id_that_was_unused_must_still_be(judge):
+    def used(event_id):
+        return update("events", f"event_id = '{event_id}'", "commit_index = " + FIRST_EVENT)
+
+    judge(lambda ledger: ledger.find_event("new", TREE), fails=[used("new")], survives=[used("x")])
+
+
 def test_a_sum_takes_in_exactly_the_counters_that_its_gauge_names(judge, other):
     team = place_of(other.budget("org").child("team").path)
 
@@ -185,16 +193,18 @@ def test_a_counter_that_changes_must_stay_in_the_range_that_the_rule_relied_on(j
 def test_a_write_moves_only_its_own_counter_among_those_that_share_an_end_or_a_start(other, hold):
     copy = (
         "INSERT INTO budgetstore_counters (account, budget_id, resource, per, ends_at, starts_at,"
-        " consumed, reserved, unaccounted) SELECT account, budget_id, resource, per, {}, 99, 0, 0"
+        " consumed, reserved, unaccounted) SELECT account, budget_id, resource, per, {}, 0, 0"
         " FROM budgetstore_counters WHERE per = 'day' AND consumed = 10"
     )
-    with other.engine.begin() as connection:  # the handle does not know of these two
-        for times in ("ends_at + 1, starts_at", "ends_at, starts_at + 1"):
-            connection.exec_driver_sql(copy.format(times))
+    # The handle knows none of these. Those with 99 have no room, and would fail its guard.
+    with other.engine.begin() as connection:
+        for step, consumed in ((-1, 99), (1, 1)):
+            for times in (f"ends_at + {step}, starts_at", f"ends_at, starts_at + {step}"):
+                connection.exec_driver_sql(copy.format(f"{times}, {consumed}"))
     other.budget("org").consume({"cost": 3})
     with other.engine.connect() as connection:
         days = "SELECT consumed FROM budgetstore_counters WHERE per = 'day' ORDER BY 1"
-        assert connection.exec_driver_sql(days).scalars().all() == [13, 99, 99]
+        assert connection.exec_driver_sql(days).scalars().all() == [1, 1, 13, 99, 99]
 
 
 def test_a_settlement_does_not_set_back_the_time_of_the_last_admission(stale, other, clock):
