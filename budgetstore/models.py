@@ -227,7 +227,7 @@ class HoldRow(Base):
     lanes: Mapped[int]  # two digits: the invocation state, and then the monetary state
     owed: Mapped[Json]  # the part of `unaccounted` that counts against caps
     tags: Mapped[Json]
-    caps: Mapped[Json]  # the grant's three caps at the time of admission
+    caps: Mapped[Json]  # the grant's caps at admission: [calls, cost of each, total cost]
     authority: Mapped[Json]  # [id, lease id, epoch], or null for the default authority
     # True if `reserved_until` is the library's default, rather than a time that a caller chose.
     ttl_implied: Mapped[bool] = mapped_column(server_default=false())
@@ -295,7 +295,7 @@ class EventRow(Base):
     owed: Mapped[Json]
     owed_after: Mapped[int | None]
     tags: Mapped[Json]  # the tags that this event added to its hold
-    caps: Mapped[Json]  # the grant's three caps, stored on `authorize` events only
+    caps: Mapped[Json]  # as in `HoldRow`, and stored on `authorize` events only
     authority: Mapped[Json]
 
     if TYPE_CHECKING:

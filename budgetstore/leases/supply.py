@@ -99,7 +99,7 @@ class Supply:
                 return block
             self._raise_recent_refusal(need)
             with self._mutex:
-                # A block with open inner holds cannot settle yet, so smaller calls go on using it.
+                # A block with open holds cannot be settled, so calls that fit keep using it.
                 if self._current is not None and self._current.is_idle:
                     self._current = None
             self._settle_retired()

@@ -65,7 +65,7 @@ class SpillingMap(Generic[V]):
             self._has_spilled = True
 
     def pop_record(self, key: Hashable) -> Any:
-        """Remove a key, and return its value's record, or None if the key is absent."""
+        """Remove a key. Return its value as a dictionary of columns, or None if it is absent."""
         record = self._record(self._recent.pop(key)) if key in self._recent else self._on_disk(key)
         if self._has_spilled:
             self._scratch.execute(f"DELETE FROM {self.name} WHERE key = ?", [to_json(key)])

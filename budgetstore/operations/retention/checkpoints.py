@@ -83,7 +83,8 @@ def _calls_of_budgets(
     holds: Iterable[Hold], draws: Mapping[str, Sequence[Draw]]
 ) -> dict[Owner, Columns]:
     calls: dict[Owner, list[tuple[int, ...]]] = defaultdict(list)
-    paid: dict[tuple[Owner, str], dict[int, int]] = defaultdict(dict)  # amounts by payer and call
+    # For each allowance or credit that paid: its amount for each call, by position in `calls`.
+    paid: dict[tuple[Owner, str], dict[int, int]] = defaultdict(dict)
     for hold in holds:
         if not hold.places:
             continue

@@ -87,8 +87,10 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     # Units of debt are numbered, so that a refund can tell which of its hold's units were paid.
     incurred: int = 0
     unpaid: tuple[tuple[int, int], ...] = ()
+    # Payments of debt are numbered too. `undone` has the ranges of those that were made under a
+    # wrong clock, and that `rewind` has since taken back.
     payments: int = 0
-    undone: tuple[tuple[int, int], ...] = ()  # ranges of payment numbers that `rewind` undid
+    undone: tuple[tuple[int, int], ...] = ()
     earmarks: tuple[Earmark, ...] = ()  # oldest first
     alerted: tuple[int, ...] = ()  # `alert_below` levels that fired, and are not yet armed again
     restarts: int = 0  # how many periods began other than by a reset; keeps lot ids unique

@@ -74,7 +74,7 @@ def mark_of(details: Details) -> str:
 
 
 def marked(alerted: str, mark: str) -> str:
-    """Add a mark to a counter's list, removing its opposite: "80" replaces "-80"."""
+    """Note on a counter that an alert has fired ("80") or is armed again ("-80"), never both."""
     opposite = mark[1:] if mark[0] == "-" else f"-{mark}"
     return ",".join([*(each for each in alerted.split(",") if each not in ("", opposite)), mark])
 

@@ -96,7 +96,10 @@ class CitusRepository(PostgresRepository):
         return tx.connection.execute(select(c[name]).where(c.account == account)).scalar()
 
     def continue_above(self, tx: SqlRunner, index: int) -> None:
-        """Imported accounts also lack the `shared` flag that calls keep, so this works it out."""
+        """After an import, have new indexes start above `index`, and set each account's `shared`.
+
+        That flag says whether other accounts may have holds that count against the account.
+        """
         tx.connection.execute(self._fence.update().values(index_floor=index))
         tx.connection.execute(select(literal_column(f"{self._namespace}budgetstore_mark_shared()")))
 

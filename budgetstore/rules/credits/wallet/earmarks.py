@@ -41,7 +41,7 @@ def set_aside(editor: WalletEditor) -> bool:
 
 
 def add_lapsed(editor: WalletEditor, lapsed: Iterable[Lot]) -> None:
-    """Add just-lapsed credit to the newest earmark, so its holds use that before live lots."""
+    """Set aside credit that has just expired for the running calls, which will spend it first."""
     *older, newest = editor.earmarks
     spare = [(lot.id, lot.remaining - editor.earmarked[lot.id]) for lot in lapsed]
     editor.set_earmarks([*older, _trim_one(editor, newest, [*newest.parts, *spare])])

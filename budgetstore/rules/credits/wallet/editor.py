@@ -159,7 +159,11 @@ class WalletEditor:
         self.ended.append(EndedPeriods(name, lot.starts_at, lot.expires_at, *figures, terms))
 
     def draw_from(self, lot_id: str, amount: int) -> None:
-        """Spend from one lot. An earmark can overdraw the lot of an allowance that was lowered."""
+        """Spend from one lot.
+
+        The amount can be more than remains, if it was set aside for a running call before the
+        lot's allowance was lowered.
+        """
         lot = self.lots[lot_id]
         self.put(lot, used=lot.used + amount, remaining=max(0, lot.remaining - amount))
 
@@ -220,7 +224,7 @@ class WalletEditor:
         self.check_alerts()
 
     def details(self, settled: int) -> Details:
-        """The details of the `balance` event. `settled` is the lifetime counter's new figure."""
+        """The details of the `balance` event. `settled` is all that the budget has now spent."""
         finished = {lot.id: lot for lot in self._finished()}
         unchanged = set(self.wallet.lots)
         changed = [lot for lot in self.lots.values() if lot not in unchanged]

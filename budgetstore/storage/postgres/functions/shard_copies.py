@@ -13,7 +13,8 @@ _ARGUMENTS = ", ".join(WRITE_ARGUMENTS)
 _TYPES = ", ".join("text" for _ in WRITE_ARGUMENTS)
 _PLACEHOLDERS = ", ".join(f"${n}" for n, _ in enumerate(WRITE_ARGUMENTS, 1))
 
-# This takes the locks that Citus would have taken for the copy's statements.
+# A shard's copy of the write function bypasses Citus, so this function first takes the locks that
+# Citus would have taken.
 _WRITE_ON_SHARD = f"""
 -- Returns null, having written nothing, if the account's shard has no copy that can be used.
 DECLARE
