@@ -348,11 +348,17 @@ class TransactionError(BudgetStoreError):
 
 
 class BusyError(BudgetStoreError):
-    """A lock could not be had in time. Nothing was written, and a retry is safe."""
+    """A lock could not be had in time. A retry is safe.
+
+    Nothing was written, unless the message says what a long operation had already committed.
+    """
 
 
 class StorageError(BudgetStoreError):
-    """The database failed, with the driver's error as the cause. Nothing was written."""
+    """The database failed, with the driver's error as the cause.
+
+    Nothing was written, unless the message says what a long operation had already committed.
+    """
 
 
 class OutcomeUnknownError(BudgetStoreError):

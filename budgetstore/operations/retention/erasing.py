@@ -47,8 +47,9 @@ def erase(executor: Executor, place: Place, request_id: str, progress: Progress)
         raise seal.error
     try:
         # Turning digests on needs a lock that pg_dump blocks, so it must come before the seal.
-        # The dry run of the seal keeps an erasure that will be refused from turning them on.
+        # The clock check and the dry run keep an erasure that will be refused from turning them on.
         if not executor.transact(Intent.READ, lambda _, fence: fence.pruned):
+            executor.checked_now()
             executor.view(place.account, seal.decide)
             pruning.start_checking_digests(executor)
         sealed_now = executor.decide(seal).event is not None
