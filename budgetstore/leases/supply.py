@@ -266,7 +266,8 @@ class Supply:
         try:
             self._runtime.wait_for(block.hold.commit(spent, overage="charge"))
         except (InvariantError, BudgetOverflowError) as error:
-            # Do not retry: another caller settled the hold, or an overflow has charged all of it.
+            # A retry cannot help. Another caller has settled the hold, or a figure passed 64 bits
+            # and the whole hold has been charged.
             logger.error("block %r spent %r, but settling raised %r", block.hold.id, spent, error)
         with self._mutex:
             self._unsettled.remove(block)

@@ -128,9 +128,9 @@ class Attempt:
         return self._open is None and self._charged_up_to == self.watcher.size
 
     async def cover(self) -> None:
-        """Hold more for a stream that outgrew its hold, or is read after `charging` has ended.
+        """Hold more for a stream that outgrew its hold, or that outlasts its `with charging(...)`.
 
-        Raises what `spend` does.
+        Raises the same errors as `Budget.spend`.
         """
         if self.watcher.reported()[1]:
             return self.watcher.limit_output(None)

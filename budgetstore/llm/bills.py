@@ -27,7 +27,7 @@ def _figure(cost: int, input_tokens: int, output_tokens: int, requests: int = 1)
 
 
 class Bill:
-    """Raises UnmeteredError if the request's model has no price."""
+    """What one request may cost, and did. Raises UnmeteredError if its model has no price."""
 
     def __init__(self, request: httpx2.Request, wire: Wire, price_list: PriceList) -> None:
         self._wire = wire

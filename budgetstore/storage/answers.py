@@ -35,7 +35,8 @@ def answer_all(
     sums = {question for question in questions if isinstance(question, Tally | Drawn)}
     own_uses = {question for question in questions if isinstance(question, OwnUse)}
     with tx.in_time():
-        # A joined call cannot take a snapshot of its own, so it may need the lock for a true sum.
+        # On a cluster, a true sum needs the account's lock or a snapshot of every node. A call
+        # in the caller's transaction cannot take that snapshot, so it keeps the lock.
         may_let_go = may_let_go and (tx.repository.reads_one_instant or not tx.joined)
         found = answering.sum_calls(sums, tx, cache, may_let_go=may_let_go)
         found |= answering.sum_parents(own_uses, tx, cache, may_let_go=may_let_go)

@@ -98,7 +98,10 @@ class Executor:
         return outcome
 
     def settle(self, key: HoldKey, command: Command, accounts: tuple[str, ...]) -> Outcome:
-        """Commit a settlement, in place of any in the backlog. A rule's error is not raised."""
+        """Commit a hold's settlement, dropping any earlier one that is waiting to be retried.
+
+        If a rule refuses the settlement, its error is returned in the outcome and not raised.
+        """
         if self.context.borrow is None:
             self.backlog.discard(key)
         return self._run(self._new_job(command, accounts))[0]

@@ -211,7 +211,7 @@ class Meter:
             self._put(counter, change)
 
     def move(self, info: CounterInfo, change: Share) -> None:
-        """Add `change` to one counter only, as freeing stock does."""
+        """Add `change` to this counter, and not to other windows, as `Budget.free` needs."""
         self._put(self._current[info.key], change)
 
     def _put(self, counter: Counter, change: Share = shares.NO_SHARE) -> Counter:

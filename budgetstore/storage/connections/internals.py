@@ -92,7 +92,7 @@ def surround_listeners(
 ) -> bool:
     """Call `before` and `after` around each statement's `before_cursor_execute` listeners.
 
-    Statements that those listeners run themselves are skipped. Returns False if there are none.
+    Statements that those listeners run themselves are skipped. Returns False if none listens.
     """
     depth = 0
 

@@ -54,7 +54,7 @@ class CachedSum:
         )
 
     def total(self, start: int, end: int) -> Counter[str]:
-        """Add up the calls that were admitted from the edge `start` until the edge `end`."""
+        """Add up the calls admitted from `start` until `end`, which must each begin a subtotal."""
         low, high = (bisect_left(self.subtotals, at, key=_FIRST) for at in (start, end))
         summed: Counter[str] = Counter()
         for each in self.subtotals[low:high]:

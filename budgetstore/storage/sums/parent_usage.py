@@ -206,7 +206,10 @@ class OwnEvents:
         return stock.shares_in(event.details).get(self._subject.resource, shares.NO_SHARE)
 
     def _undone_below(self, after: int, through: int) -> list[StoredEvent]:
-        """Fetch the children's `free_undone` events. The parent's events repeat their amounts."""
+        """Fetch the events by which a refund took back a child's `free`.
+
+        The parent's own such events include these amounts, which are not the parent's own usage.
+        """
         c, place = self._events.c, self._place
         undone = self._events.select().where(
             c.kind == EventKind.FREE_UNDONE.value,

@@ -69,7 +69,10 @@ def _last_skippable(editor: WalletEditor, ending: Lot, until: int, *, steady: bo
 
 
 def _may_fall(editor: WalletEditor, lot: Lot) -> bool:
-    """Whether the next reset could lower this allowance, as after a change with open holds."""
+    """Whether the next reset could leave less of this allowance than there is now.
+
+    That can happen if the allowance was changed while holds were open.
+    """
     terms = editor.allowances.get(lot.allowance or "")
     return bool(lot.reserved_earlier or (terms and lot.carried > terms.rollover))
 

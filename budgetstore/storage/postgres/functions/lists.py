@@ -123,7 +123,11 @@ def _insert_into(step: Step) -> str:
 
 
 def numbered_steps(*, cluster: bool) -> str:
-    """One statement for a whole list opens the table's indexes once, but Citus cannot route it."""
+    """The inserts of new holds, mentions and events.
+
+    A plain server inserts each list in one statement, which opens the table's indexes only once.
+    Citus cannot send such a statement to one shard, so a cluster inserts row by row.
+    """
     blocks = []
     for name, step in NUMBERED_STEPS.items():
         computed = {field: _NUMBERED[field] for field in step.inserts if field in _NUMBERED}
