@@ -126,7 +126,7 @@ def test_the_server_frees_the_locks_of_a_stopped_worker(budget_url, call):
 def test_a_listing_gets_past_a_connection_that_falls_silent_under_it(
     proxy, budget_store, monkeypatch, listing
 ):
-    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.3)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 1)
     monkeypatch.setattr(executor, "_TIMES_ALLOWED", {})  # or a report would be given longer
     budget_store.authorize(GRANT, "r", exposure=1)
     with BudgetStore(silent_at("budgetstore_(holds|events)", proxy), lock_timeout=0) as store:
@@ -167,18 +167,18 @@ def silent_at(pattern, proxy, times=1):
 
 
 def test_a_slow_listing_is_not_taken_for_silence(budget_url, monkeypatch):
-    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.2)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.75)
     engine = create_engine(budget_url)
 
     @event.listens_for(engine, "before_cursor_execute", retval=True)
     def slow_down(connection, cursor, statement, parameters, *_):
         if "FROM budgetstore_holds" in statement:
-            statement = f"SELECT slow.* FROM pg_sleep(0.8) LEFT JOIN ({statement}) slow ON true"
+            statement = f"SELECT slow.* FROM pg_sleep(3) LEFT JOIN ({statement}) slow ON true"
         return statement, parameters
 
     with BudgetStore(budget_url) as store:
         store.authorize(GRANT, "r", exposure=1)
-    with BudgetStore(engine, lock_timeout=0.2) as store:
+    with BudgetStore(engine, lock_timeout=0.75) as store:
         assert len(store.holds()) == 1
 
 
