@@ -6,7 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "budgetstore"
 QUOTED = set(re.findall(r"`([^`]+)`", (ROOT / "ARCHITECTURE.md").read_text(encoding="utf-8")))
-PATHS = {each for each in QUOTED if re.fullmatch(r"[\w/]+(/|\.py)", each)}
+PATHS = {each for each in QUOTED if re.fullmatch(r"[\w/]+(/|\.py|\.md|\.toml)", each)}
 
 
 def test_every_path_exists():
