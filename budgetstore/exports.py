@@ -71,11 +71,11 @@ from budgetstore.rules.holds.transitions import (
 from budgetstore.rules.ledger.command import Command as Command
 from budgetstore.rules.plans.commands import (
     Resume as Resume,
+    Rewind as Rewind,
     SetPlan as SetPlan,
     Suspend as Suspend,
 )
 from budgetstore.rules.plans.creation import CreateBudget as CreateBudget
-from budgetstore.rules.plans.rewind import Rewind as Rewind
 from budgetstore.values.checks import Amounts as Amounts, Duration as Duration
 from budgetstore.values.credits import Allowance as Allowance, Balance as Balance, Lot as Lot
 from budgetstore.values.grants import Authority as Authority, Grant as Grant

@@ -21,9 +21,8 @@ from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.credits.views import balance
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
-from budgetstore.rules.plans.commands import Resume, SetPlan, Suspend
+from budgetstore.rules.plans.commands import Resume, Rewind, SetPlan, Suspend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
-from budgetstore.rules.plans.rewind import Rewind
 from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks, limit_names

@@ -7,7 +7,7 @@ from random import Random
 
 from budgetstore import Allowance
 from budgetstore.rules.core.wallets import EMPTY, Lot
-from budgetstore.rules.credits import new_terms
+from budgetstore.rules.credits import catching_up
 from budgetstore.rules.credits.wallet import earmarks, resets
 from budgetstore.rules.credits.wallet.editor import WalletEditor, total_of
 from budgetstore.values.instants import FOREVER
@@ -27,7 +27,7 @@ def history(seed, advance):
         )
         for per in periods
     ]
-    new_terms.adopt(editor, {each.name: each for each in terms}, now, None)
+    catching_up.adopt(editor, {each.name: each for each in terms}, now, None)
     for spell in range(4):
         if random.random() < 0.5:
             amount, starts_at = pick([5, 60]), now + pick([0, 3, 40]) * MINUTE

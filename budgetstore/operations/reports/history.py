@@ -5,7 +5,7 @@ from itertools import islice
 
 from budgetstore.rules import views
 from budgetstore.rules.core.state import Counter
-from budgetstore.rules.credits.history import used_periods
+from budgetstore.rules.credits.views import used_periods
 from budgetstore.rules.credits.wallet.editor import EndedPeriods
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.queries import listing

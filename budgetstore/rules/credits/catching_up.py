@@ -1,12 +1,23 @@
 """Bringing a budget's wallets up to date with the clock, and with changes to its allowances."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+
+from msgspec.structs import replace
 
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Node
-from budgetstore.rules.credits import drawn, journal, new_terms, rewinding
-from budgetstore.rules.credits.wallet import allowances, resets
+from budgetstore.rules.core.wallets import Allowances, Lot
+from budgetstore.rules.credits import drawn, journal, rewinding
+from budgetstore.rules.credits.wallet import allowances, earmarks, resets
+from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.values.instants import ONE_SECOND
+
+# `drawn.since`, taking only its last three arguments: `start`, `end` and `paid_from`.
+DrawnSince = Callable[[int, int, int], drawn.Drawings]
+
+_BETWEEN_ZONES = 26 * 3_600 * ONE_SECOND  # the most by which two zones' midnights differ
 
 
 def advance_wallets(ledger: Ledger, node: Node) -> None:
@@ -36,5 +47,92 @@ def update_allowances(
                 rewinding.require_not_ahead(editor.wallet, node.place, resource, ledger.now)
             resets.advance(editor, ledger.now, new_terms_follow=scheduled)
             drawn_since = partial(drawn.since, ledger, meter, editor)
-            new_terms.adopt(editor, in_force, ledger.now, drawn_since)
+            adopt(editor, in_force, ledger.now, drawn_since)
             journal.store_wallet(ledger, meter, editor)
+
+
+def adopt(editor: WalletEditor, in_force: Allowances, at: int, drawn_since: DrawnSince) -> None:
+    """Switch a wallet to these allowances at `at`. It must already be advanced to `at`."""
+    earmarks.set_aside(editor)
+    at, before, balance = max(at, editor.as_of), editor.allowances, editor.balance
+    if editor.wallet.serial:  # not for a new wallet, where `rewind` would have nothing to restore
+        editor.as_of = at
+    editor.set_allowances(in_force)
+    for name, terms in sorted(in_force.items()):
+        lot = editor.periods.get(name)
+        if lot is not None and terms == before.get(name):
+            continue
+        starts_at, ends_at = allowances.period(terms, at, lot.expires_at if lot else at)
+        if lot is None:
+            editor.restarts += bool(editor.wallet.serial)
+            editor.grant(name, starts_at, ends_at)
+        elif lot.starts_at == starts_at:
+            carried = earmarks.carried_within(editor, lot, terms)
+            editor.refill(lot, expires_at=ends_at, carried=carried)
+        else:
+            granted = before.get(name, terms).amount or 0
+            _move_period(editor, lot, granted, (starts_at, ends_at), drawn_since)
+    added = sorted(in_force.keys() - before.keys())
+    for removed in sorted(before.keys() - in_force.keys()):
+        _hand_over_carried(editor, editor.periods[removed], added)
+    earmarks.trim(editor)
+    earmarks.pay_debt_with_lapsed(editor, at)
+    editor.replenished |= editor.balance > balance
+    editor.finish_change(at)
+
+
+def _move_period(
+    editor: WalletEditor, old: Lot, granted: int, period: tuple[int, int], drawn_since: DrawnSince
+) -> None:
+    """Restart a period on a new calendar. As for a `Limit`, it counts all spent since its start.
+
+    A new time zone shifts periods by hours, which must not repeat or undo a rollover. So a period
+    that nearly matches the old period, the next or the previous is treated as being that period.
+    """
+    starts_at, ends_at = period
+    name, slack = old.allowance or "", min(_BETWEEN_ZONES, (ends_at - starts_at) // 3)
+    terms, is_the_same = editor.allowances[name], abs(starts_at - old.starts_at) <= slack
+    paid_from = min(starts_at, old.starts_at) if is_the_same else starts_at
+    # Skip holds dated after the old period. A wrong clock made them, and `rewind` recharged them.
+    since = drawn_since(starts_at, old.expires_at, paid_from)
+    used, used_of_old = max(0, since.by_allowance.get(name, 0)), old.used + old.used_earlier
+    if abs(starts_at - old.expires_at) <= slack:  # it is the next period: roll over
+        carried = max(0, granted + old.carried - (used_of_old - used))
+    elif abs(ends_at - old.starts_at) <= slack:  # it is the previous period: undo a rollover
+        carried = max(0, old.carried - granted + (used - used_of_old))
+    else:  # an unrelated period: spending uses the allowance first, so unspent rollover is kept
+        unspent = min(old.carried, old.remaining)
+        spent = min(old.carried - unspent, max(0, used - granted))
+        carried, used = unspent + spent, min(used, granted + spent) if unspent else used
+
+    editor.put(old, expires_at=editor.as_of)
+    if starts_at > old.starts_at:  # the time before the new start becomes an ended period
+        first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - since.total))
+        editor.end_period(first_part, granted=granted)
+    editor.restarts += 1
+    new = editor.grant(
+        name,
+        starts_at,
+        ends_at,
+        carried=min(carried, terms.rollover + earmarks.rolled_over_for_holds(editor, old)),
+        drawn=max(0, since.total),
+        used_earlier=used,
+        reserved_earlier=since.reserved,
+    )
+    if new.carried:
+        earmarks.move_rolled_over(editor, old, new)
+
+
+def _hand_over_carried(editor: WalletEditor, old: Lot, successors: Sequence[str]) -> None:
+    """Pass a removed allowance's unspent rollover to the allowances that replace it.
+
+    Each takes as much as its own `rollover` allows, and the rest lapses.
+    """
+    for name in successors:
+        new = editor.periods[name]
+        room = max(0, editor.allowances[name].rollover - new.carried)
+        carried = min(old.carried, old.remaining, room)
+        new = editor.refill(new, carried=new.carried + carried)
+        earmarks.move_with_rollover(editor, old, new, carried)
+        old = editor.put(old, carried=old.carried - carried, remaining=old.remaining - carried)
+    earmarks.lapse_carried(editor, old)
