@@ -1,23 +1,13 @@
 """Turning the rules' state into the records that callers get. Nothing here is written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.effective_limits import parsed_limits
-from budgetstore.rules.core.state import (
-    COST,
-    Counter,
-    GrantUsage,
-    Hold,
-    Node,
-    Outcome,
-    Quantities,
-    StoredEvent,
-    Tags,
-)
+from budgetstore.rules.core.state import Counter, GrantUsage, Hold, Node, Outcome, StoredEvent, Tags
 from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.credits.wallet import allowances
 from budgetstore.rules.credits.wallet.editor import EndedPeriods
@@ -37,7 +27,6 @@ from budgetstore.values.records import (
     Decision,
     Denial,
     Event,
-    Figure,
     HoldRecord,
     ResourceSnapshot,
     Snapshot,
@@ -97,7 +86,6 @@ def event_record(event: StoredEvent, call: Call | None = None) -> Event:
     parsed = ids.parse_hold(event.hold_id or "")
     grant, details = event.grant, _details(event) if event.details else {}
     admitted_at, tags, also = call or (None, event.tags, details.get("also", ()))
-    figure: Callable[[Quantities], Figure] = _cost if grant else dict
     return _new_event(
         event.commit_index,
         event.event_id,
@@ -108,9 +96,9 @@ def event_record(event: StoredEvent, call: Call | None = None) -> Event:
         grant.capability_id if grant else None,
         grant.grant_index if grant else None,
         event.place.path if event.place else None,
-        figure(event.exposure),
-        figure(event.realized),
-        figure(event.unaccounted),
+        lifecycle.figure(event, event.exposure),
+        lifecycle.figure(event, event.realized),
+        lifecycle.figure(event, event.unaccounted),
         usage_record(grant, event.usage),
         None if event.allowed else refusals.denial_record(event.details["denial"]),
         event.before[0],
@@ -119,7 +107,7 @@ def event_record(event: StoredEvent, call: Call | None = None) -> Event:
         event.after[1],
         event.authority,
         details,
-        figure(event.owed),
+        lifecycle.figure(event, event.owed),
         dict(tags),
         parsed[1] if parsed else event.details.get("request_id"),
         to_datetime(admitted_at),
@@ -127,10 +115,6 @@ def event_record(event: StoredEvent, call: Call | None = None) -> Event:
         # The event's key uses its index and token, because its ids can hold a user's text.
         f"{event.commit_index}-{event.token % 2**64:016x}",
     )
-
-
-def _cost(amounts: Quantities) -> int:
-    return amounts.get(COST, 0)
 
 
 def hold_record(hold: Hold) -> HoldRecord:

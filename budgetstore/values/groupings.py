@@ -63,11 +63,6 @@ def checked_selection(
 
 
 def checked_grouping(by: str | Iterable[str], tz: str, depth: int | None) -> Grouping:
-    names = _checked_by(by)
-    return Grouping(names, zone_name(tz) or "UTC", _checked_depth(depth, names))
-
-
-def _checked_by(by: str | Iterable[str]) -> tuple[str, ...]:
     given = [by] if isinstance(by, str) else checks.items("by", by, MAX_GROUPINGS)
     names = tuple(checks.text("by", each, len(TAG) + checks.MAX_NAME_LENGTH) for each in given)
     for name in names:
@@ -77,7 +72,7 @@ def _checked_by(by: str | Iterable[str]) -> tuple[str, ...]:
             )
         if names.count(name) > 1:
             raise InvalidInputError("by", f"has {name!r} twice")
-    return names
+    return Grouping(names, zone_name(tz) or "UTC", _checked_depth(depth, names))
 
 
 def _checked_depth(depth: int | None, by: tuple[str, ...]) -> int | None:

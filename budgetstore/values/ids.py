@@ -9,7 +9,6 @@ from functools import lru_cache
 from hashlib import blake2b
 from os import urandom
 from secrets import token_hex
-from typing import Self
 
 Usual = tuple[str, str, str]  # the account, hold id and event kind in a default event id
 
@@ -74,8 +73,8 @@ def tree_hold(request_id: str, account: str, budget_id: str) -> str:
 
 
 def attempt(first_hold_id: str, number: int) -> str:
-    """The hold id of a request's nth attempt, made after earlier attempts were given back."""
-    return first_hold_id if number == 1 else f"{first_hold_id}#{number}"
+    """The hold id of a request's retry. `number` starts at 2, as the first attempt has none."""
+    return f"{first_hold_id}#{number}"
 
 
 def is_retry(hold_id: str) -> bool:
@@ -102,16 +101,14 @@ class Provisional(str):
     stem: str
     place: int  # the position in this write, from 1, of the event that will get that index
 
-    @classmethod
-    def of(cls, stem: str, provisional_index: int) -> Self:
-        made = cls(f"{stem}{provisional_index}")
-        made.stem, made.place = stem, -provisional_index
-        return made
-
 
 def numbered(stem: str, commit_index: int) -> str:
     """Append a commit index to `stem`. An unwritten event's index gives a Provisional id."""
-    return f"{stem}{commit_index}" if commit_index > 0 else Provisional.of(stem, commit_index)
+    if commit_index > 0:
+        return f"{stem}{commit_index}"
+    provisional = Provisional(f"{stem}{commit_index}")
+    provisional.stem, provisional.place = stem, -commit_index
+    return provisional
 
 
 def is_derived(event_id: str, hold_id: str) -> bool:

@@ -6,9 +6,11 @@ from budgetstore.operations.audit.lot_audit import LOT_EVENTS, LotAudit
 from budgetstore.operations.audit.temporary_storage import SpillingMap
 from budgetstore.operations.audit.totals import CounterId, Totals
 from budgetstore.operations.damage import Inconsistent, require
-from budgetstore.rules.core import lanes, lifecycle, nodes, shares
+from budgetstore.rules.core import lifecycle, nodes, shares
 from budgetstore.rules.core.state import (
+    ABSENT,
     COST,
+    DENIED,
     Account,
     Details,
     GrantUsage,
@@ -56,15 +58,15 @@ class Replay:
         usage_is_known = event.commit_index > self.pruned_through
         if hold_id is None:
             self._change_budget(event)
-            after, moved = None, (lanes.ABSENT, lanes.ABSENT)
+            after, moved = None, (ABSENT, ABSENT)
         elif not event.allowed and event.kind in _ADMISSIONS:
-            after, moved = self.holds.get(hold_id), (lanes.ABSENT, lanes.DENIED)
+            after, moved = self.holds.get(hold_id), (ABSENT, DENIED)
         else:
             before = self.holds.get(hold_id)
             admits = event.kind in _ADMISSIONS
             after = self._open(before, event, hold_id) if admits else _apply_step(before, event)
             self.holds.put(hold_id, after)
-            moved = (before.lanes if before else lanes.ABSENT, after.lanes)
+            moved = (before.lanes if before else ABSENT, after.lanes)
             if after.places:
                 self.totals.move(before, after)
             if "draws" in event.details:

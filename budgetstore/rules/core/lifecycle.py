@@ -8,12 +8,27 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from budgetstore.errors import HoldExpiredError, InvariantError
-from budgetstore.rules.core import lanes
 from budgetstore.rules.core.state import COST, NOTHING, Hold, Lanes, Quantities, Slot, StoredEvent
 from budgetstore.values import ids
 from budgetstore.values.grants import GrantTerms
 from budgetstore.values.paths import place_of
 from budgetstore.vocabulary import Disposition, EventKind
+from budgetstore.vocabulary import InvocationState as Invocation
+from budgetstore.vocabulary import MonetaryState as Monetary
+
+# A hold has two states, or lanes: its invocation's and its money's. For each kind of event, this
+# lists the invocation state that the event needs, and the two states that it leaves. A hold that
+# was authorized for 0 keeps the monetary state NONE throughout.
+_MOVES = {
+    EventKind.AUTHORIZE: (Invocation.ABSENT, Invocation.AUTHORIZED, Monetary.EXPOSED),
+    EventKind.CONSUME: (Invocation.ABSENT, Invocation.CAPTURED, Monetary.RECONCILED),
+    EventKind.CAPTURE: (Invocation.AUTHORIZED, Invocation.CAPTURED, Monetary.EXPOSED),
+    EventKind.RELEASE: (Invocation.AUTHORIZED, Invocation.AUTHORIZED, Monetary.RELEASED),
+    EventKind.REVERSE: (Invocation.AUTHORIZED, Invocation.REVERSED, Monetary.REVERSED),
+    EventKind.CANCEL_BEFORE_DISPATCH: (Invocation.CAPTURED, Invocation.REVERSED, Monetary.REVERSED),
+    EventKind.RECONCILE: (Invocation.CAPTURED, Invocation.CAPTURED, Monetary.RECONCILED),
+}
+# Other kinds of event change neither state, and nor does a release of only part of a hold.
 
 _WRONG_LANE = {
     EventKind.CAPTURE: "is already captured",
@@ -45,9 +60,9 @@ def first_excess(amounts: Quantities, bounds: Quantities) -> str | None:
     return None
 
 
-def figure(hold: Hold, amounts: Quantities) -> int | dict[str, int]:
+def figure(subject: Hold | StoredEvent, amounts: Quantities) -> int | dict[str, int]:
     """Amounts as callers see them: an int for a grant's hold, and a mapping for a budget's."""
-    return amounts.get(COST, 0) if hold.grant else dict(amounts)
+    return amounts.get(COST, 0) if subject.grant else dict(amounts)
 
 
 def _without_call_cap(grant: GrantTerms) -> GrantTerms:
@@ -59,6 +74,7 @@ def new_hold(event: StoredEvent, request_id: str) -> Hold:
     """Build the hold that an allowed `authorize` or `consume` event creates."""
     assert event.hold_id is not None
     consumed = event.kind is EventKind.CONSUME
+    _, invocation, monetary = _MOVES[event.kind]
     also = map(place_of, event.details.get("also", ()))
     return Hold(
         event.hold_id,
@@ -73,7 +89,7 @@ def new_hold(event: StoredEvent, request_id: str) -> Hold:
         consumed,
         False,
         Slot.RESERVED if event.grant else None,
-        lanes.initial(event.kind, priced=any(event.exposure.values())),
+        (invocation, monetary if any(event.exposure.values()) else Monetary.NONE),
         event.exposure,
         event.realized,
         NOTHING,
@@ -106,9 +122,12 @@ def apply_event(hold: Hold, event: StoredEvent) -> Hold:
         or (kind in _AFTER_A_CLOSING_CAPTURE and hold.closed_by_capture)
     ):
         require_open(hold)
-    after = lanes.after_event(kind, hold.lanes)
-    if after is None:
-        raise step_error(hold, _WRONG_LANE[kind])
+    after = hold.lanes
+    if kind in _MOVES:
+        required, invocation, monetary = _MOVES[kind]
+        if hold.lanes[0] is not required:
+            raise step_error(hold, _WRONG_LANE[kind])
+        after = invocation, Monetary.NONE if hold.lanes[1] is Monetary.NONE else monetary
     if event.owed and first_excess(event.owed, event.unaccounted):
         raise step_error(hold, "cannot owe more than is unaccounted")
     changed = _STEPS[kind](hold, event, after)

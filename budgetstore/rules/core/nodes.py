@@ -17,7 +17,9 @@ def apply_event(node: Node | None, kind: EventKind, place: Place, details: Detai
         node = Node(place, details["made_with"], details["deadline"], {}, {}, False)
         node, details = replace(node, terms=restored_terms(details.get("terms"))), node.made_with
     if kind is EventKind.BALANCE:
-        return replace(node, wallets=wallets.with_event(node.wallets, details))
+        resource = details["resource"]
+        wallet = wallets.apply_event(node.wallets.get(resource, wallets.EMPTY), details)
+        return replace(node, wallets={**node.wallets, resource: wallet})
     if kind is EventKind.BUDGET_CANCELLED:
         return replace(node, cancelled=True)
     if kind is EventKind.BUDGET_ERASED:

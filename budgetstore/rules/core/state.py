@@ -18,13 +18,7 @@ from budgetstore.values.grants import Authority, GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limits import ResourceLimits, StoredLimits
 from budgetstore.values.paths import Place
-from budgetstore.vocabulary import (
-    Disposition,
-    EventKind,
-    InvocationState,
-    MonetaryState,
-    Period,
-)
+from budgetstore.vocabulary import Disposition, EventKind, InvocationState, MonetaryState, Period
 
 # The two resources that a grant's hold uses: its exposure, and one invocation.
 COST = "cost"
@@ -39,6 +33,9 @@ Tags = Mapping[str, str]
 NO_TAGS: Tags = {}
 
 Lanes = tuple[InvocationState, MonetaryState]
+ABSENT: Lanes = (InvocationState.ABSENT, MonetaryState.NONE)
+DENIED: Lanes = (InvocationState.DENIED, MonetaryState.NONE)
+
 GrantUsage = tuple[int, int, int, int]  # (invocations, exposed, realized, owed)
 Share = tuple[int, int, int, int]  # consumed, reserved, unaccounted, owed
 CounterKey = tuple[int, int, str]  # (ends_at, starts_at, per)
@@ -138,8 +135,8 @@ class StoredEvent(Struct, gc=False):
     realized: Quantities
     unaccounted: Quantities
     details: Details
-    before: Lanes = (InvocationState.ABSENT, MonetaryState.NONE)
-    after: Lanes = (InvocationState.ABSENT, MonetaryState.NONE)
+    before: Lanes = ABSENT
+    after: Lanes = ABSENT
     usage: GrantUsage | None = None
     owed: Quantities = NOTHING
     tags: Tags = NO_TAGS  # the tags that this event adds to its hold

@@ -240,8 +240,3 @@ def apply_event(wallet: Wallet, details: Mapping[str, Any]) -> Wallet:
     for closed in details["closed"]:
         lots.pop(closed["id"], None)
     return replace(changed, lots=tuple(sorted(lots.values(), key=RANK)))
-
-
-def with_event(wallets: Wallets, details: Mapping[str, Any]) -> Wallets:
-    resource = details["resource"]
-    return {**wallets, resource: apply_event(wallets.get(resource, EMPTY), details)}

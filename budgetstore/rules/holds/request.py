@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from budgetstore.errors import ChangedRequestError, DuplicateRequestError, InvalidInputError
 from budgetstore.rules import posting
-from budgetstore.rules.core import lanes, lifecycle
+from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.state import (
     COST,
+    DENIED,
     INVOCATIONS,
     NOTHING,
     Hold,
@@ -206,7 +207,7 @@ class Request(Command):
             hold = lifecycle.new_hold(event, self.request_id)
             posting.admit(ledger, event, hold, verdict.meters)
             return Outcome(event, hold=hold, valid_until=verdict.valid_until)
-        event.after = lanes.DENIED
+        event.after = DENIED
         event.usage = ledger.grant(grant.account).believed if grant else None
         ledger.put_event(event)
         return Outcome(event)

@@ -146,17 +146,17 @@ class Withdraw(HoldCommand):
         if recorded is not None:
             same = recorded.hold_id == self.hold_id and hold.given_back
             return posting.replay(ledger, recorded, same=same)
+        if hold.given_back and not hold.reaped:
+            return Outcome(hold=hold)
+        require_authority(ledger, hold)
         if hold.reaped:
-            require_authority(ledger, hold)
             kind, details = EventKind.CORRECTION, {"cause": "late_release"}
             return posting.advance(ledger, hold, kind, event_id, hold.realized, details=details)
-        if hold.given_back:
-            return Outcome(hold=hold)
         if hold.captured:
             kind = EventKind.CANCEL_BEFORE_DISPATCH
         else:
             kind = EventKind.REVERSE if hold.grant else EventKind.RELEASE
-        return transitions.give_back(ledger, hold, event_id, kind, None)
+        return posting.advance(ledger, hold, kind, event_id, hold.held)
 
 
 class Correct(HoldCommand):

@@ -75,19 +75,6 @@ def ensure_captured(
     return outcome.hold
 
 
-def give_back(
-    ledger: Ledger, hold: Hold, event_id: str, kind: EventKind, amount: Given | None
-) -> Outcome:
-    """Release, reverse or cancel a hold before dispatch. None means all that is still held."""
-    amounts = None if amount is None else amounts_for(hold, "amount", amount)
-    event_id = event_id or ids.rollback_event(hold.hold_id, hold.commit_index)
-    recorded = ledger.find_event(event_id, hold.account)
-    if recorded is not None:
-        return replay_step(ledger, recorded, hold, kind, amounts)
-    require_authority(ledger, hold)
-    return posting.advance(ledger, hold, kind, event_id, hold.held if amounts is None else amounts)
-
-
 def reap_unspent(ledger: Ledger, hold: Hold, kind: EventKind, reason: str) -> Outcome:
     """Give a whole hold back without its holder asking, and mark the hold as reaped."""
     event_id = posting.step_id(ledger, f"{hold.hold_id}:reap:{kind}", hold.account)
@@ -126,12 +113,21 @@ class Dispatch(Capture):
 
 
 class _GivingBack(HoldCommand):
+    """Releases, reverses or cancels a hold before its call is dispatched."""
+
     kind: EventKind
-    amount: Given | None = None
+    amount: Given | None = None  # None means all that is still held
 
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
-        return give_back(ledger, hold, self.event_id, self.kind, self.amount)
+        amounts = None if self.amount is None else amounts_for(hold, "amount", self.amount)
+        event_id = self.event_id or ids.rollback_event(self.hold_id, hold.commit_index)
+        recorded = ledger.find_event(event_id, self.account)
+        if recorded is not None:
+            return replay_step(ledger, recorded, hold, self.kind, amounts)
+        require_authority(ledger, hold)
+        exposure = hold.held if amounts is None else amounts
+        return posting.advance(ledger, hold, self.kind, event_id, exposure)
 
 
 class Release(_GivingBack):

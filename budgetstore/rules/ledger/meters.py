@@ -244,10 +244,6 @@ class Meter:
                     owed=now.owed - was.owed,
                 )
 
-    def added_to(self, gauge: Gauge) -> int:
-        """How much the unwritten changes add to a sum."""
-        return gauge.read(self._current) - gauge.read(self.stored)
-
     def written(self) -> Counters:
         """The counters as they will be after the write, for the handle to cache."""
         by_key = dict(self.stored)

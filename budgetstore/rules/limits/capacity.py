@@ -13,7 +13,7 @@ from budgetstore.errors import (
     DeadlineExceededError,
     HistoryPrunedError,
 )
-from budgetstore.rules.core.state import CounterInfo, Details, Hold, Node, Quantities
+from budgetstore.rules.core.state import Details, Hold, Node, Quantities
 from budgetstore.rules.core.wallets import EMPTY
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_USED, Meter
@@ -23,7 +23,6 @@ from budgetstore.rules.limits.kinds import rolling
 from budgetstore.rules.limits.kinds.balance import BalanceBound
 from budgetstore.rules.limits.kinds.bound import Bound, Ceiling, room_in, room_needed
 from budgetstore.rules.limits.kinds.concurrent import ConcurrentBound
-from budgetstore.rules.limits.kinds.first_use import UnopenedBound
 from budgetstore.rules.limits.kinds.fixed import FixedBound
 from budgetstore.rules.limits.kinds.rolling import RollingBound
 from budgetstore.values.checks import MAX_AMOUNT
@@ -73,7 +72,7 @@ def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
             case "calendar" | "first_use":
                 if not limit.enforce:
                     for counter in windows.counters_of(limit, meter, at):
-                        found.append(_window_bound(meter, counter, amount, limit))
+                        found.append(FixedBound(meter, counter, amount, limit))
             case "lifetime":
                 found.append(FixedBound(meter, meter.lifetime, amount, limit))
             case "rolling":
@@ -86,16 +85,8 @@ def ceilings(node: Node, meter: Meter, at: int) -> list[Ceiling]:
         if counter.window_limit is not None:
             named = limits.get(counter.per)
             declared = named if isinstance(named, Limit) else None
-            found.append(_window_bound(meter, counter, counter.window_limit, declared))
+            found.append(FixedBound(meter, counter, counter.window_limit, declared))
     return found
-
-
-def _window_bound(
-    meter: Meter, counter: CounterInfo, amount: int, declared: Limit | None
-) -> FixedBound:
-    if declared and declared.form == "first_use" and not meter.is_kept(counter):
-        return UnopenedBound(meter, counter, amount, declared)
-    return FixedBound(meter, counter, amount, declared)
 
 
 def earliest_deadline(lineage: Sequence[Node]) -> tuple[int, str] | None:
