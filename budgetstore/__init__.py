@@ -16,7 +16,7 @@ else:
         if name in ("__all__", "usd") or name[:1].isupper():
             exports = vars(import_module("budgetstore.exports"))
             if name == "__all__":
-                return sorted(each for each in exports if not each.startswith("_"))
+                return sorted(each for each in exports if each[0].isalpha())
             if name in exports:
                 return globals().setdefault(name, exports[name])
         raise AttributeError(f"module 'budgetstore' has no attribute {name!r}")

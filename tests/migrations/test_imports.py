@@ -48,6 +48,7 @@ def test_revisions_import_nothing_that_changes_after_they_ship():
         "budgetstore.migrations",
         "budgetstore.migrations.autogenerate",
         "budgetstore.portable",
+        "budgetstore.vocabulary",
     }
 
 
