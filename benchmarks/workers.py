@@ -27,7 +27,7 @@ from benchmarks.harness import (
 from benchmarks.ways import listen_like_a_tracer
 from budgetstore import BudgetStore, Limit
 
-ROUNDS = 3
+ROUNDS = 5
 CYCLES = 5_000
 
 
