@@ -222,7 +222,8 @@ def test_workers_crash_under_traffic(cluster, budget_url, traffic, crash, recove
         traffic.audit(a)
 
 
-def test_shards_move_under_traffic(cluster, budget_url, traffic, place_of):
+def test_shards_move_under_traffic(cluster, budget_url, traffic, place_of, monkeypatch):
+    monkeypatch.setattr("tests.faults.client.OUTAGES", ())  # so that any error fails the test
     with BudgetStore(budget_url) as a, BudgetStore(budget_url) as b, following(a):
         with traffic.running(a, b, b) as clients, connect(budget_url) as connection:
             for mode in ("force_logical", "block_writes") * 2:
@@ -234,5 +235,4 @@ def test_shards_move_under_traffic(cluster, budget_url, traffic, place_of):
                 connection.execute(move, [shard, *source, *target, mode])
                 assert place_of(ids.tree_account(tenant)) == (shard, target)
             traffic.wait_for_progress(clients)
-        assert [client.failures for client in clients] == [0, 0, 0]
         traffic.audit(a)

@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, event
 
 from budgetstore import BudgetStore, BusyError
 from budgetstore.testing.postgres import connect
@@ -51,9 +51,18 @@ def test_no_statement_in_a_copy_names_a_distributed_table(budget_url):
         assert len(used) > 10 and not {*used} & {name for (name,) in tables}
 
 
+@pytest.mark.parametrize("transaction", ["none", "own", "joined"])
 def test_a_write_that_waited_for_a_move_lands_on_the_new_worker(
-    cluster, budget_url, trees, place_of
+    cluster, budget_url, trees, place_of, transaction
 ):
+    def spend(store):
+        if transaction == "joined":
+            with store.engine.begin() as theirs:
+                return store.using(theirs).budget(trees[0].path).consume({"cost": 10})
+        if transaction == "own":  # a listener's SQL makes the store begin a transaction
+            event.listen(store.engine, "begin", lambda each: each.exec_driver_sql("SELECT 1"))
+        return store.budget(trees[0].path).consume({"cost": 10})
+
     shard, source = place_of(ids.tree_account(trees[0].path))
     with (
         BudgetStore(budget_url, lock_timeout=60) as store,
@@ -66,7 +75,7 @@ def test_a_write_that_waited_for_a_move_lands_on_the_new_worker(
         with mover.transaction():
             mover.execute(_MOVE, [shard, *source, *cluster.workers[1]])
             store._executor.context.database.first_wait = 60  # so that one attempt spans the move
-            spending = pool.submit(budget.consume, {"cost": 10})
+            spending = pool.submit(spend, store)
             wait_until(lambda: spending.done() or old_worker.execute(_WAITERS).fetchone()[0])
         spending.result()
         assert trees[0].remaining("cost") == 89

@@ -69,6 +69,10 @@ class CitusRepository(PostgresRepository):
     def special_fault(self, tx: SqlRunner, sqlstate: str, message: str) -> Fault | None:
         if tx.in_doubt and sqlstate not in _REFUSALS:
             return Fault.UNSURE
+        # The call reached a worker that its shard has just left. Inside a transaction that worker
+        # cannot pass the call on, but a second attempt is sent to the new worker.
+        if "cannot execute a distributed query from a query on a shard" in message:
+            return Fault.COLLISION
         # This message is all that Citus reports when a LOCK TABLE times out on a worker.
         return Fault.LOCKED if "connection marked as essential" in message else None
 
