@@ -88,6 +88,7 @@ def lowest(session: nox.Session) -> None:
     extras = [each for extra in project["optional-dependencies"].values() for each in extra]
     floors = (re.match(r"(.+)>=([\d.]+)", each) for each in project["dependencies"] + extras)
     pins = {f"{floor[1]}=={floor[2]}" for floor in floors if floor}
+    pins.add("setuptools<81")  # the oldest OpenTelemetry instrumentation imports pkg_resources
     sdks = LLM_SDKS if session.posargs else ()
     session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS, *sdks)
     left_out = ("docs", "example_app", "faults", "llm", "model", "plugin")

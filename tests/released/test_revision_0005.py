@@ -19,7 +19,9 @@ def postgres(empty_postgres_url):
 
 def test_sqlite_is_built_as_the_release_built_it(tmp_path):
     engine = create_engine(f"sqlite:///{tmp_path / 'new.db'}", poolclass=NullPool)
-    assert build_sqlite(engine) == RECORDED["sqlite"]
+    # SQLAlchemy 2.0.36 puts a boolean's default in parentheses, which means the same.
+    built = [line.replace("DEFAULT (0)", "DEFAULT 0") for line in build_sqlite(engine)]
+    assert built == RECORDED["sqlite"]
 
 
 def test_postgresql_is_built_as_the_release_built_it(postgres):
