@@ -16,6 +16,7 @@ from budgetstore import (
     Reserve,
     Reverse,
 )
+from tests.support.unused_database import unused_database  # noqa: F401
 
 BUSY, QUIET = Grant("busy", max_cost_per_invocation=10), Grant("quiet", max_cost_per_invocation=10)
 COST = {"cost": 1}

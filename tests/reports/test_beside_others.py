@@ -12,6 +12,7 @@ from tests.docs.test_pages import ROOT, blocks_of
 from tests.operations.test_plans import Meter
 from tests.released.history import NOW
 from tests.released.loading import EXPORT, load_dump
+from tests.support.unused_database import unused_database  # noqa: F401
 
 COST = {"cost": 1}
 

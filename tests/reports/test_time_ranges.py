@@ -12,6 +12,7 @@ from budgetstore.errors import BudgetExceededError
 from budgetstore.storage.queries import time_ranges
 from tests.operations.test_plans import Meter
 from tests.reports.test_against_holds import LONG, by_hand, path_under
+from tests.support.unused_database import unused_database  # noqa: F401
 
 COST, HOUR = {"cost": 1}, timedelta(hours=1)
 GRANT = Grant("g", max_cost_per_invocation=5)
