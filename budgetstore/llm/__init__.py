@@ -4,7 +4,7 @@
     with charging(store.budget("acme/ann")):
         client.chat.completions.create(...)
 
-`transport.py` sees each HTTP request. `wires/` parses it, and `bills.py` prices its worst case.
+`transport.py` sees each HTTP request. `wires/` parses it, and `quotes.py` prices its worst case.
 `attempt.py` holds that amount, and charges the real cost when the reply or stream has ended.
 """
 

@@ -3,20 +3,22 @@
 import json
 import logging
 import threading
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import httpx2
 
 from budgetstore import AsyncHold, BudgetExceededError, BudgetStoreError, Hold
 from budgetstore.llm import wires
-from budgetstore.llm.bills import Bill, Figure
-from budgetstore.llm.events import Watcher, tokens_written
+from budgetstore.llm.bills import Call
+from budgetstore.llm.events import Watcher
 from budgetstore.llm.payers import Payer
 from budgetstore.llm.prices import PriceList
+from budgetstore.llm.quotes import Quote
 from budgetstore.llm.running import answer
-from budgetstore.llm.wires.wire import UNREADABLE
 from budgetstore.values.text.spelling import ExactNames
 
 logger = logging.getLogger("budgetstore")
@@ -36,6 +38,19 @@ NEVER_ARRIVED = (
 )
 
 
+Figure = Counter[str]  # by resource
+
+
+def _figure(call: Call) -> Figure:
+    return Counter(
+        cost=call.cost,
+        input_tokens=call.input_tokens,
+        output_tokens=call.output_tokens,
+        tokens=call.input_tokens + call.output_tokens,
+        requests=1,
+    )
+
+
 class Attempt:
     """One request and its hold. Raises UnmeteredError if the request cannot be charged."""
 
@@ -45,10 +60,10 @@ class Attempt:
         self.watcher = Watcher(self.wire)
         self.idle = False  # True while the caller has the stream but is not reading from it
         self._request = request
-        self._bill = Bill(request, self.wire, price_list)
+        self._quote = Quote(request, self.wire, price_list)
         self._tags = payer.tags | {
             "model": self.wire.model[:255],
-            "provider": self._bill.model.provider,
+            "provider": self._quote.model.provider,
         }
         self._cap = UNCAPPED_STEP if self.wire.cap is None else self.wire.cap  # output tokens held
         self._open: Hold | AsyncHold | None = None
@@ -61,16 +76,25 @@ class Attempt:
         """Hold the worst case. Raises what `spend` does."""
         for _ in range(MOST_SHRINKS if self.payer.shrink else 0):
             try:
-                await self._hold(self._bill.worst(self._cap))
+                await self._hold(_figure(self._quote.worst(self._cap)))
                 return
             except BudgetExceededError as refusal:
-                cap = self._bill.cap_within(refusal.resource, refusal.remaining)
+                cap = (
+                    bisect_right(
+                        range(self._cap),
+                        refusal.remaining,
+                        key=lambda cap, name=refusal.resource: _figure(self._quote.worst(cap))[
+                            name
+                        ],  # type: ignore[misc]
+                    )
+                    - 1
+                )
                 if not self.wire.least_cap <= cap < self._cap:
                     raise
-                self.wire.write_cap(cap, self._bill.model.provider)
+                self.wire.write_cap(cap, self._quote.model.provider)
                 self._cap = self.wire.cap = cap
                 self.wire.changed = True
-        await self._hold(self._bill.worst(self._cap))
+        await self._hold(_figure(self._quote.worst(self._cap)))
 
     def outgoing(self) -> httpx2.Request:
         request = self._request
@@ -97,18 +121,10 @@ class Attempt:
         elif self.wire.streams and not isinstance(error, httpx2.TimeoutException):
             await self.settle()
         else:
-            await self._charge(self._bill.worst(self._cap), estimated=True)
+            await self._charge(replace(self._quote.worst(self._cap), estimated=True))
 
     async def settle_reply(self, content: bytes) -> None:
-        try:
-            reply = json.loads(content)
-        except UNREADABLE:
-            reply = {}
-        if isinstance(reply, list) and reply:  # without `alt=sse`, Gemini streams a JSON array
-            reply = reply[-1]
-        reported = self._bill.reported(reply)
-        figure = reported or self._bill.estimated(reply, tokens_written(self.wire, content))
-        await self._charge(figure, estimated=reported is None)
+        await self._charge(self._quote.of_reply(content))
 
     def begin_stream(self) -> None:
         self.payer.streams.add(self)
@@ -118,10 +134,7 @@ class Attempt:
     async def settle(self) -> None:
         """Charge a stream for what has arrived, less what it was charged before."""
         self._charged_up_to = self.watcher.size
-        reply, final = self.watcher.reported()
-        reported = self._bill.reported(reply) if final else None
-        figure = reported or self._bill.estimated(reply, self.watcher.output_tokens())
-        await self._charge(figure, estimated=reported is None)
+        await self._charge(self._quote.of_stream(self.watcher))
 
     @property
     def is_settled(self) -> bool:
@@ -134,13 +147,13 @@ class Attempt:
         """
         if self.watcher.reported()[1]:
             return self.watcher.limit_output(None)
-        held, cap = self._bill.worst(self._cap), self._cap
+        held, cap = _figure(self._quote.worst(self._cap)), self._cap
         while self.wire.cap is None and self.watcher.output_tokens() > cap * self.wire.choices:
             cap += UNCAPPED_STEP
         if self._open is None:
-            await self._hold(self._bill.worst(cap) - self._charged)
+            await self._hold(_figure(self._quote.worst(cap)) - self._charged)
         elif cap > self._cap:
-            more = ExactNames(self._bill.worst(cap) - held)
+            more = ExactNames(_figure(self._quote.worst(cap)) - held)
             await answer(self._open.grow(more))
             self._held.update(more)
         self._cap = cap
@@ -156,14 +169,16 @@ class Attempt:
         spend = self.payer.budget.spend
         self._open = await answer(spend(amounts, also=self.payer.also, tags=self._tags))
 
-    async def _charge(self, figure: Figure, *, estimated: bool) -> None:
+    async def _charge(self, call: Call | None) -> None:
         self.payer.streams.discard(self)
+        if call is None:
+            return await self.release()
         with self._taking:
             hold, self._open = self._open, None
-            due = figure - self._charged
+            due = _figure(call) - self._charged
             self._charged.update(due)
             self.watcher.needs_cover = True  # if the stream is read further, it needs a new hold
-        tags = ESTIMATED if estimated else {}
+        tags = ESTIMATED if call.estimated else {}
         held = {name: n for name, n in due.items() if hold is not None and name in self._held}
         if hold is not None:
             async with _settling(hold):
