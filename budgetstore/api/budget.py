@@ -10,6 +10,8 @@ from budgetstore.api.calls.reads import PAGE
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call
 from budgetstore.api.hold import HoldCalls, admit_hold, hold_call
 from budgetstore.api.joining import pin_session
+from budgetstore.api.waiting import admit_when_room
+from budgetstore.errors import BudgetExceededError
 from budgetstore.leases.lease import AsyncLease, Lease
 from budgetstore.operations.files_and_progress import Progress, checked_progress
 from budgetstore.operations.reports import history, spending
@@ -21,6 +23,7 @@ from budgetstore.rules.budgets.credits import Credit, Revoke
 from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.credits.views import balance
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
+from budgetstore.rules.holds.fitting import TrySpend
 from budgetstore.rules.plans.commands import Resume, Rewind, SetPlan, Suspend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
 from budgetstore.storage.queries import listing
@@ -146,13 +149,16 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
         ttl: Duration | None = None,
         also: Iterable[BudgetRef] = (),
         tags: Mapping[str, str] | None = None,
+        wait: Duration = 0,
     ) -> HoldCalls[Amounts]:
         """Commit a hold for work that may not happen. If never settled, the hold is released.
 
-        Raises what `consume` does, and DuplicateRequestError for a request id already admitted.
+        While only other open holds are in the way, it tries again for up to `wait`. Raises what
+        `consume` does, DuplicateRequestError for a request id already admitted, and
+        TransactionError for a `wait` on a joined handle.
         """
         request = Reserve(self, amounts, request_id=request_id, ttl=ttl, also=also, tags=tags)
-        return admit_hold(self._executor, request)
+        return admit_when_room(self._executor, request, wait)
 
     @hold_call
     def spend(
@@ -163,13 +169,22 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
         ttl: Duration | None = None,
         also: Iterable[BudgetRef] = (),
         tags: Mapping[str, str] | None = None,
+        wait: Duration = 0,
     ) -> HoldCalls[Amounts]:
         """Commit a captured hold for a call about to be made. If never settled, it is all charged.
 
-        Raises what `reserve` does, and TransactionError on a joined handle.
+        It waits as `reserve` does. Raises what that does, and TransactionError on a joined handle.
         """
         request = Spend(self, amounts, request_id=request_id, ttl=ttl, also=also, tags=tags)
-        return admit_hold(self._executor, request)
+        return admit_when_room(self._executor, request, wait)
+
+    @call
+    def _try_spend(self, request: TrySpend) -> HoldCalls[Amounts] | BudgetExceededError:
+        """For model metering. The refusal is returned, so that a trace shows no error."""
+        try:
+            return admit_hold(self._executor, request)
+        except BudgetExceededError as refusal:
+            return refusal
 
     def lease(
         self,

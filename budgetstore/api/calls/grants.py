@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from budgetstore.api.faces import Handle, call
-from budgetstore.api.hold import HoldCalls, admit_hold, hold_call, new_handle, read_hold
+from budgetstore.api.hold import HoldCalls, hold_call, new_handle, read_hold
+from budgetstore.api.waiting import admit_when_room
 from budgetstore.errors import BudgetStoreError, InvalidInputError
 from budgetstore.operations import reapers
 from budgetstore.rules import views
@@ -29,16 +30,18 @@ class GrantCalls(Handle):
         budget: BudgetRef | None = None,
         ttl: Duration | None = None,
         tags: Mapping[str, str] | None = None,
+        wait: Duration = 0,
     ) -> HoldCalls[int]:
         """Commit a captured hold for a call about to be made, and return the hold's handle.
 
-        Raises BudgetExceededError if refused, TransactionError on a joined handle, and
+        While only other open holds are in the way, it tries again for up to `wait`. Raises
+        BudgetExceededError if refused, TransactionError on a joined handle, and
         DuplicateRequestError for a request id that was admitted before and not released.
         """
         request = admission.SpendGrant(
             grant, request_id, exposure=exposure, budget=budget, ttl=ttl, tags=tags
         )
-        return admit_hold(self._executor, request)
+        return admit_when_room(self._executor, request, wait)
 
     @hold_call
     def attach(self, hold_id: str) -> HoldCalls:

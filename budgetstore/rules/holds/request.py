@@ -22,7 +22,7 @@ from budgetstore.rules.core.state import (
 from budgetstore.rules.holds import attempts, reaping, transitions
 from budgetstore.rules.ledger.command import Command
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.limits import capacity, grants
+from budgetstore.rules.limits import capacity, grants, refusals
 from budgetstore.rules.limits.misspelling import reject_misspelling
 from budgetstore.values import checks, ids
 from budgetstore.values.checks import Amounts, Duration
@@ -46,6 +46,7 @@ class Request(Command):
     amounts: Quantities
     _any_exposure = False  # true if the caller gave no exposure, so a repeat need not match it
     is_anonymous = False  # true if the caller gave no request id
+    is_a_try = False  # if true, a refusal is raised by the rule, so nothing is journaled
     _exact_names = True  # true if the library chose the resource names, so none is misspelt
 
     def _from_grant(
@@ -88,6 +89,9 @@ class Request(Command):
         request_id, place = ids.fresh(), self.places[0]
         hold_id = ids.tree_hold(request_id, place.account, place.id)
         return self._copy_with(request_id=request_id, hold_id=hold_id)
+
+    def as_a_try(self) -> Self:
+        return self._copy_with(is_a_try=True)
 
     def decide(self, ledger: Ledger) -> Outcome:
         """Admit a request id once. After a refusal or a hold given back, it may be tried again."""
@@ -178,6 +182,8 @@ class Request(Command):
         details |= verdict.details()
         allowed = not verdict.blockers
         if not allowed:
+            if self.is_a_try:
+                raise refusals.error(verdict.blockers)
             if not self.strict:
                 event_id = ids.refusal_event(hold_id, ledger.next_index)
         elif self.ttl is not None:

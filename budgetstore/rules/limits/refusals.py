@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from budgetstore.errors import BudgetExceededError
 from budgetstore.rules.core.state import Details, Share
 from budgetstore.rules.limits.kinds.bound import Bound, reason_for, room_in, room_needed
 from budgetstore.values import limit_names
@@ -58,6 +59,10 @@ def denial(blockers: Sequence[Details]) -> Details:
         listed = others[: MAX_LISTED - 3]
         others = [each for each in others if each is gravest or each is latest or each in listed]
     return {**first, "others": others} if others else first
+
+
+def error(blockers: Sequence[Details]) -> BudgetExceededError:
+    return denial_record(denial(blockers)).error()
 
 
 def denial_record(stored: Details) -> Denial:
