@@ -57,6 +57,7 @@ class Attempt:
     def __init__(self, payer: Payer, request: httpx2.Request, price_list: PriceList) -> None:
         self.payer = payer
         self.wire = wires.read(request)
+        self.wire.ask_for_usage()
         self.watcher = Watcher(self.wire)
         self.idle = False  # True while the caller has the stream but is not reading from it
         self._request = request
@@ -93,7 +94,6 @@ class Attempt:
                     raise
                 self.wire.write_cap(cap, self._quote.model.provider)
                 self._cap = self.wire.cap = cap
-                self.wire.changed = True
         await self._hold(_figure(self._quote.worst(self._cap)))
 
     def outgoing(self) -> httpx2.Request:
@@ -172,7 +172,8 @@ class Attempt:
     async def _charge(self, call: Call | None) -> None:
         self.payer.streams.discard(self)
         if call is None:
-            return await self.release()
+            await self.release()
+            return
         with self._taking:
             hold, self._open = self._open, None
             due = _figure(call) - self._charged

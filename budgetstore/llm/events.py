@@ -12,6 +12,7 @@ from budgetstore.llm.wires.wire import UNREADABLE, Json, Wire
 
 BATCH = 16_384  # bytes
 BREAKS = (b"\n\n", b"\r\n\r\n", b"\r\r")
+CUT = re.compile(rb'[rR]eason": ?"(?:length|max_tokens|max_output_tokens|MAX_TOKENS)"')
 EVENT = re.compile(rb"(?:[^\r\n]++(?:\r\n|\n|\r|$))++(?:\r\n|\n|\r|$)")
 
 
@@ -20,8 +21,9 @@ class Watcher:
 
     def __init__(self, wire: Wire) -> None:
         self.needs_cover = False  # the stream needs a larger hold before any more is read
+        self.cut = False  # an event has said that the output stopped at its cap
         self._wire = wire
-        self._hides_usage = self._awaits_finish = wire.hides_usage
+        self._has_finished = False
         self._has_usage = re.compile(rb'"%b": ?\{' % wire.usage_field.encode()).search
         self._unfinished = bytearray()  # the start of an event whose end has not arrived
         self._unread = bytearray()  # events passed to the caller, but not yet scanned
@@ -43,16 +45,17 @@ class Watcher:
         """Take in a chunk, and return the complete events to pass on to the caller."""
         if self._unfinished or not chunk.endswith(BREAKS):
             chunk = self._completed_by(chunk, last)
-        if self._awaits_finish and chunk.rfind(b'"finish_reason":"') > 0:
+        hides_usage = self._wire.hides_usage
+        if hides_usage and not self._has_finished and chunk.rfind(b'"finish_reason":"') > 0:
             # Many callers stop at this event, so hold it back until the usage event has arrived.
-            self._awaits_finish = False
+            self._has_finished = True
             if not (last or self._has_usage(chunk)):
                 self._unfinished[:0] = chunk
                 return b""
         self._unread += chunk
         if len(self._unread) > self._scan_after:
             self.output_tokens()
-        if self._hides_usage:
+        if hides_usage:
             # We asked for usage and the caller did not, so remove what our asking has added.
             chunk = chunk.replace(b',"usage":null', b"")
             if chunk.rfind(b'"usage"') > 0:
@@ -66,6 +69,7 @@ class Watcher:
         pieces = self._wire.streamed_output.findall(events)
         self._pieces += len(pieces)
         self._text_bytes += sum(map(len, pieces))
+        self.cut = self.cut or (b'eason"' in events and CUT.search(events) is not None)
         if found := self._has_usage(events):
             start = _after_last_break(events, 0, found.start())
             for event in filter(self._has_usage, EVENT.findall(events, start)):

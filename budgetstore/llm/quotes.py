@@ -6,27 +6,41 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import httpx2
 from genai_prices import Usage
 
 from budgetstore.llm import prompts
 from budgetstore.llm.bills import Call
 from budgetstore.llm.events import Watcher, tokens_written
 from budgetstore.llm.prices import Model, PriceList, provider_by
-from budgetstore.llm.wires.wire import UNREADABLE, Json, Wire
+from budgetstore.llm.wires.wire import UNREADABLE, Json, Request, Wire
+
+COUNT_MARGIN = 256  # tokens, beside a twentieth, since a provider's count is only an estimate
 
 
 class Quote:
     """What one request may cost, and did. Raises UnmeteredError if its model has no price."""
 
-    def __init__(self, request: httpx2.Request, wire: Wire, price_list: PriceList) -> None:
+    def __init__(self, request: Request, wire: Wire, price_list: PriceList) -> None:
         self._wire = wire
         self._price_list = price_list
         url = request.url
         self._seller = price_list.seller(f"{url.scheme}://{url.host}{url.path}")
         self.model = price_list.require(wire.model, self._seller, wire.maker)
-        self._prompt = prompt = prompts.measure(wire.body, len(request.content))
+        self._prompt = prompts.measure(wire.body, len(request.content))
+        self._hold_for(self._prompt.most_tokens(self.model.info.context_window))
 
+    def use_count(self, reply: Json) -> None:
+        """Take in the reply to `Wire.count_request`. A reply with no count changes nothing."""
+        count = reply.get("input_tokens", reply.get("totalTokens")) if type(reply) is dict else 0
+        if type(count) is int and count > 0:
+            most = count + count // 20 + COUNT_MARGIN
+            if self._wire.uncounted_bytes:
+                rest = replace(self._prompt, text_bytes=self._wire.uncounted_bytes)
+                most += rest.most_tokens(self.model.info.context_window)
+            self._hold_for(max(count, min(most, self._most_input)))
+
+    def _hold_for(self, most: int) -> None:
+        prompt, wire = self._prompt, self._wire
         input_kinds = ["input_" if prompt.attachments else "input_mtok"]
         if prompt.cache == "1h":
             input_kinds.append("cache_write")
@@ -34,7 +48,7 @@ class Quote:
             input_kinds += ["cache_write_mtok", "cache_write_5m"]
         # A request for a cheaper tier may be served by the standard tier, so hold for the dearer.
         tariffs = [self.model.tariff(tier) for tier in ({}, wire.tier({}))]
-        self._most_input = most = prompt.most_tokens(self.model.info.context_window)
+        self._most_input = most
         fee = tariffs[0].cost(Usage())  # some sellers charge a flat fee for each request
         input_rate = max(tariff.dearest(tuple(input_kinds), most) for tariff in tariffs)
         self._most_for_input = fee + math.ceil(most * input_rate)
@@ -44,7 +58,7 @@ class Quote:
         """The most that the request can cost, if each choice has at most `cap` output tokens."""
         output = cap * self._wire.choices
         cost = self._most_for_input + math.ceil(output * self._output_rate)
-        return self._call(cost, self._most_input, output)
+        return self._call(cost, self._most_input, output, self._most_input, output)
 
     @property
     def most_output(self) -> int:
@@ -59,21 +73,29 @@ class Quote:
             reply = {}
         if isinstance(reply, list) and reply:  # without `alt=sse`, Gemini streams a JSON array
             reply = reply[-1]
-        return self._reported(reply) or self._estimated(reply, tokens_written(self._wire, content))
+        call = self._reported(reply) or self._estimated(reply, tokens_written(self._wire, content))
+        with suppress(*UNREADABLE):
+            return replace(call, cut=self._wire.is_cut(reply))
+        return call
 
     def of_stream(self, watcher: Watcher) -> Call | None:
         """What a stream has cost so far, or None if the provider bills nothing for it."""
         reply, final = watcher.reported()
         reported = self._reported(reply) if final else None
-        return reported or self._estimated(reply, watcher.output_tokens())
+        call = reported or self._estimated(reply, watcher.output_tokens())
+        return replace(call, cut=watcher.cut)
 
-    def _call(self, cost: int, input_tokens: int, output_tokens: int) -> Call:
+    def _call(
+        self, cost: int, input_tokens: int, output_tokens: int, cached: int, reasoning: int
+    ) -> Call:
         return Call(
             model=self._wire.model,
             provider=self.model.provider,
             cost=cost,
             input_tokens=input_tokens,
             output_tokens=output_tokens,
+            cached_tokens=cached,
+            reasoning_tokens=reasoning,
         )
 
     def _reported(self, reply: Json) -> Call | None:
@@ -87,6 +109,8 @@ class Quote:
             sum(call.cost for call in calls),
             sum(call.input_tokens for call in calls),
             sum(call.output_tokens for call in calls),
+            sum(call.cached_tokens for call in calls),
+            sum(call.reasoning_tokens for call in calls),
         )
 
     def _estimated(self, reply: Json, output_tokens: int) -> Call:
@@ -126,5 +150,6 @@ class Quote:
 
     def _priced(self, model: Model, reply: Json, counts: dict[str, Any]) -> Call:
         cost = model.tariff(self._wire.tier(reply)).cost(Usage(**counts))
-        tokens = (math.ceil(counts.get(name, 0)) for name in ("input_tokens", "output_tokens"))
+        names = ("input_tokens", "output_tokens", "cache_read_tokens", "output_reasoning_tokens")
+        tokens = (math.ceil(counts.get(name, 0)) for name in names)
         return self._call(cost, *tokens)

@@ -137,7 +137,7 @@ async def test_free_endpoints_need_no_block(rig, provider):
     sdk.responses.input_tokens.count(model=MODEL, input="text")
     for path in ("/v1/messages/count_tokens", "/v1beta/models/m:countTokens"):
         rig.http.post(provider.url + path, json={}).raise_for_status()
-    assert (len(provider.served), rig.store.holds()) == (7, [])
+    assert (len(provider.served + provider.counted), rig.store.holds()) == (7, [])
 
 
 @both_modes

@@ -43,6 +43,7 @@ def _message(served: Served, output_tokens: int) -> Json:
             "ephemeral_1h_input_tokens": reply.cache_write_1h_tokens,
         },
         "output_tokens": output_tokens,
+        "output_tokens_details": {"thinking_tokens": served.reasoning_tokens},
         "service_tier": "standard",
         "speed": reply.tier or served.body.get("speed") or "standard",
     }

@@ -23,12 +23,17 @@ class Reply:
     tier: str | None = None  # the service tier to report; by default, the request's
     model: str | None = None  # the model to report; by default, the request's
     status: int = 200
+    rejects: tuple[str, ...] = ()  # answer 422, as Mistral does, to a request with such a field
+    most_output: int | None = None  # answer 400, as OpenAI does, to a higher output cap
     interval: float = 0  # seconds between the events of a stream
     gzip: bool = False
     reports_usage: bool = True
     stalls: bool = False  # send no headers until `resume()`, or until the caller hangs up
     pauses_after: int | None = None  # stall a stream after this many tokens
     cut_after: int | None = None  # hang up after this many streamed tokens or unstreamed bytes
+
+    def tokens_in(self, size: int) -> int:
+        return -(-size // 4) if self.input_tokens is None else self.input_tokens
 
 
 @dataclass
@@ -43,6 +48,7 @@ class Served:
     output_tokens: int = 0  # so far, in a stream
     reasoning_tokens: int = 0
     capped: bool = False
+    rejected: bool = False  # for a field or an output cap, so nothing was billed
     hung_up: bool = False  # the caller disconnected while the reply was stalled
 
     def plan(self, model: str, cap: int | None) -> list[str]:

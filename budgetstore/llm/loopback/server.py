@@ -8,10 +8,12 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 from budgetstore.llm.loopback import anthropic, gemini, openai
+from budgetstore.llm.loopback.rejections import rejection
 from budgetstore.llm.loopback.replies import Event, Json, Reply, Served
 
 PAID: dict[str, Callable[[Served], Json | Iterator[Event]]] = {
@@ -21,6 +23,11 @@ PAID: dict[str, Callable[[Served], Json | Iterator[Event]]] = {
     "/messages": anthropic.messages,
     "enerateContent": gemini.generate_content,
 }
+COUNTS = {
+    "/responses/input_tokens": "input_tokens",
+    "/messages/count_tokens": "input_tokens",
+    ":countTokens": "totalTokens",
+}
 GZIP = 31  # the `wbits` value by which zlib writes gzip
 
 
@@ -28,12 +35,14 @@ class Loopback:
     """Speaks OpenAI's, Anthropic's and Gemini's formats at `url`, inside `with`.
 
     It answers with the replies given to `script`, in order, and then with `default`.
-    `served` lists every request, with the tokens that it was billed.
+    `served` lists every request, with the tokens that it was billed. Requests for a token count
+    go to `counted` instead. They are told the next reply's `input_tokens`, and do not use it up.
     """
 
     def __init__(self, default: Reply | None = None) -> None:
         self.default = default or Reply()
         self.served: list[Served] = []
+        self.counted: list[Served] = []
         self._script: deque[Reply] = deque()
         self._resumed = threading.Event()
         self._server = _Server(self)
@@ -54,6 +63,11 @@ class Loopback:
         self.resume()
         self._server.shutdown()
         self._server.server_close()
+
+    def _count(self, path: str, body: Json, size: int) -> int:
+        reply = next(iter(self._script.copy()), self.default)
+        self.counted.append(Served(path, body, reply))
+        return reply.tokens_in(size)
 
     def _receive(self, path: str, body: Json) -> Served:
         try:
@@ -90,7 +104,10 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConnectionAbortedError
         is_json = content and "json" in self.headers.get("content-type", "")
         path = self.path.partition("?")[0]
-        served = self.server.loopback._receive(path, json.loads(content) if is_json else {})
+        body, loopback = json.loads(content) if is_json else {}, self.server.loopback
+        if field := next((field for end, field in COUNTS.items() if path.endswith(end)), None):
+            return self._send(Reply(), {field: loopback._count(path, body, len(content))})
+        served = loopback._receive(path, body)
         reply = served.reply
         answer = next((answer for end, answer in PAID.items() if path.endswith(end)), None)
         if reply.status != 200:
@@ -98,8 +115,10 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(reply, {"type": "error", "error": error})
         if answer is None:
             return self._send(reply, {"object": "list", "data": []})
-        given = reply.input_tokens
-        served.input_tokens = -(-len(content) // 4) if given is None else given
+        if rejected := rejection(served):
+            served.rejected = True
+            return self._send(replace(reply, status=rejected[0]), rejected[1])
+        served.input_tokens = reply.tokens_in(len(content))
         result = answer(served)
         if reply.stalls:
             self._wait(served)

@@ -1,15 +1,15 @@
 """Recognizing a request's API format. A request that is neither free nor known is refused."""
 
 import json
-import re
-
-import httpx2
 
 from budgetstore.llm.refusals import UnmeteredError
 from budgetstore.llm.wires.anthropic import Messages
+from budgetstore.llm.wires.endpoints import is_a_provider, is_free, is_model_call
 from budgetstore.llm.wires.gemini import GenerateContent
 from budgetstore.llm.wires.openai import Chat, Embeddings, Responses
-from budgetstore.llm.wires.wire import Wire
+from budgetstore.llm.wires.wire import UNREADABLE, Request, Wire
+
+__all__ = ["NotAModelCall", "is_free", "is_model_call", "read"]
 
 METERED: dict[str, type[Wire]] = {
     "/chat/completions": Chat,
@@ -19,38 +19,38 @@ METERED: dict[str, type[Wire]] = {
     ":generateContent": GenerateContent,
     ":streamGenerateContent": GenerateContent,
 }
-FREE_POSTS = re.compile(
-    r"""(
-        /messages/count_tokens | /responses/input_tokens | :countTokens | :computeTokens
-        | /moderations | [/:]cancel | /oauth/token
-        | /(v1\w*|openai)/files | /uploads(/[^/]+/(parts|complete))?
-        | /conversations(/[^/]+(/items)?)? | /chat/completions/chatcmpl-[^/]+
-    )$""",
-    re.VERBOSE,
-)
 
 
-def is_free(request: httpx2.Request) -> bool:
-    if request.method == "POST":
-        path = request.url.path
-        if request.url.host.endswith("mistral.ai") and "/conversations" in path:
-            return False  # Mistral's conversations run a model, unlike OpenAI's
-        return FREE_POSTS.search(path) is not None
-    return request.method in ("GET", "HEAD", "DELETE") and "upgrade" not in request.headers
+class NotAModelCall(UnmeteredError):
+    """The host is no known provider, and the body is not shaped like a request to a model."""
 
 
-def read(request: httpx2.Request) -> Wire:
-    """Parse a paid request. Raises UnmeteredError, which never quotes the body or the query."""
+def read(request: Request) -> Wire:
+    """Parse a paid request, and change nothing.
+
+    Raises UnmeteredError, or its subclass NotAModelCall. Neither quotes the body or the query.
+    """
     path = request.url.path.rstrip("/")
     kind = next((kind for end, kind in METERED.items() if path.endswith(end)), None)
+    try:
+        body = json.loads(request.content)
+    except UNREADABLE:
+        body = None
+    is_for_a_model = is_a_provider(request.url.host) or (
+        isinstance(body, dict) and (kind or Wire).has_its_shape(path, body)
+    )
+    refusal = UnmeteredError if is_for_a_model else NotAModelCall
     refused = f"{request.method} {path!r:.200} cannot be metered"
     if kind is None or request.method != "POST":
-        raise UnmeteredError(
+        raise refusal(
             f"{refused} and may cost money; send it with a plain client, inside budget.spend()"
         )
     try:
-        return kind(path, json.loads(request.content))
-    except (json.JSONDecodeError, UnicodeError, RecursionError, AttributeError, TypeError):
-        raise UnmeteredError(f"{refused}: its body is not the JSON that is expected") from None
+        wire = kind(path, body)
+    except (AttributeError, TypeError):
+        raise refusal(f"{refused}: its body is not the JSON that is expected") from None
     except ValueError as problem:
-        raise UnmeteredError(f"{refused}: {problem}") from None
+        raise refusal(f"{refused}: {problem}") from None
+    if not is_for_a_model:
+        raise refusal(f"{refused}: its body is not the JSON that is expected")
+    return wire

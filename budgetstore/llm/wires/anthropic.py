@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator
 
-from budgetstore.llm.wires.wire import Json, Wire, named, positive, text_of
+from budgetstore.llm.wires.wire import (
+    Json,
+    Request,
+    Wire,
+    named,
+    only,
+    positive,
+    text_of,
+    with_path,
+)
 
 
 class Messages(Wire):
     maker = "anthropic"
+    telltales = ("messages", "max_tokens")
     output = text_of("text", "thinking")
     streamed_output = text_of("text", "partial_json", "thinking", within="delta")
 
@@ -18,6 +28,15 @@ class Messages(Wire):
 
     def write_cap(self, cap: int, provider: str) -> None:
         self.body["max_tokens"] = cap
+        self.changed.add("max_tokens")
+
+    def count_request(self, request: Request) -> tuple[str, Json] | None:
+        names = "model messages system tools tool_choice thinking output_config mcp_servers"
+        path = request.url.path.rstrip("/") + "/count_tokens"
+        return with_path(request, path), only(self.body, names)
+
+    def is_cut(self, reply: Json) -> bool:
+        return reply.get("stop_reason") == "max_tokens"
 
     def tier(self, reply: Json) -> dict[str, str]:
         # Anthropic's priority tier is prepaid, so only the `speed` setting changes the price.
