@@ -1,11 +1,12 @@
-"""Cap what model calls cost. This needs the extra `llm`, and uses only the public API.
+"""Cap what model calls cost. This needs the extra `llm`.
 
-    client = OpenAI(http_client=http_client())
-    with charging(store.budget("acme/ann")):
-        client.chat.completions.create(...)
+    instrument()
+    with charging(store.budget("acme/ann")) as bill:
+        OpenAI().chat.completions.create(...)
 
-`transport.py` sees each HTTP request. `wires/` parses it, and `quotes.py` prices its worst case.
-`attempt.py` holds that amount, and charges the real cost when the reply or stream has ended.
+`meter.py` sees each HTTP request. `wires/` parses it, and `quotes.py` prices its worst case.
+`admission.py` gets that amount held, and `attempt.py` sends the request and has the real cost
+charged when the reply or stream has ended.
 """
 
 try:
@@ -17,7 +18,9 @@ except ModuleNotFoundError as error:
     ) from error
 
 from budgetstore import usd
-from budgetstore.llm.payers import charging
+from budgetstore.llm.bills import Bill, Call
+from budgetstore.llm.blocks import charging
+from budgetstore.llm.instrumenting import instrument
 from budgetstore.llm.prices import Price, cost
 from budgetstore.llm.refusals import UnmeteredError, refusal_in
 from budgetstore.llm.transport import (
@@ -29,6 +32,8 @@ from budgetstore.llm.transport import (
 
 __all__ = [
     "AsyncMeteredTransport",
+    "Bill",
+    "Call",
     "MeteredTransport",
     "Price",
     "UnmeteredError",
@@ -36,6 +41,7 @@ __all__ = [
     "charging",
     "cost",
     "http_client",
+    "instrument",
     "refusal_in",
     "usd",
 ]

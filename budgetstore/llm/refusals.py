@@ -4,6 +4,8 @@ An SDK may take an error from its transport for a network failure, and try again
 that is not sent gets a made-up 402 instead, which carries the real error for `charging` to raise.
 """
 
+from types import ModuleType
+
 import httpx2
 
 from budgetstore import BudgetStoreError
@@ -17,7 +19,7 @@ class UnmeteredError(BudgetStoreError):
     """A request that may cost money was not sent, because it could not be charged."""
 
 
-def payment_required(refusal: BudgetStoreError) -> httpx2.Response:
+def payment_required(refusal: BudgetStoreError, http: ModuleType) -> httpx2.Response:
     """A reply that each provider's SDK reads as an error, and that none retries."""
     details = {
         "type": type(refusal).__name__,
@@ -25,19 +27,20 @@ def payment_required(refusal: BudgetStoreError) -> httpx2.Response:
         "status": "PAYMENT_REQUIRED",
         "message": f"budgetstore did not send this request: {refusal}",
     }
-    return httpx2.Response(
+    response: httpx2.Response = http.Response(
         402,
         headers={"x-should-retry": "false"},
         json={"type": "error", "error": details},
         extensions={CARRIED: refusal},
     )
+    return response
 
 
 def refusal_in(error: BaseException) -> BudgetStoreError | None:
     """The refusal behind an SDK's or a framework's error, or None if it has another cause."""
-    response = getattr(error, "response", None)
-    if isinstance(response, httpx2.Response) and CARRIED in response.extensions:
-        refusal: BudgetStoreError = response.extensions[CARRIED]
+    extensions = getattr(getattr(error, "response", None), "extensions", None)
+    if isinstance(extensions, dict) and CARRIED in extensions:
+        refusal: BudgetStoreError = extensions[CARRIED]
         return refusal
     if error.__cause__ is not None and type(error).__module__.startswith(FRAMEWORKS):
         return refusal_in(error.__cause__)

@@ -1,15 +1,18 @@
-"""Relaying a streamed reply to the caller. Its hold is settled when httpx2 closes the stream."""
+"""Relaying a streamed reply to the caller. Its hold is settled when the stream is closed."""
 
 import gc
 import sys
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
+from functools import cache
+from types import ModuleType
 
 import httpx2
 
-from budgetstore.llm.attempt import Attempt, without
+from budgetstore.llm.attempt import Attempt
 from budgetstore.llm.running import at_once, finish
+from budgetstore.llm.sender import library_of, without
 
 Dropped = deque[tuple[Attempt, httpx2.Response]]
 
@@ -28,25 +31,15 @@ class _Relay:
         self._encoded = "content-encoding" in upstream.headers  # if not, skip the decoder
         attempt.begin_stream()
 
-    def response(self) -> httpx2.Response:
-        upstream = self._upstream
-        assert isinstance(self, Relay | AsyncRelay)
-        return httpx2.Response(
-            upstream.status_code,
-            headers=without(upstream.headers, "content-encoding", "content-length"),
-            stream=self,
-            extensions=upstream.extensions,
-        )
 
-
-class Relay(_Relay, httpx2.SyncByteStream):
+class Relay(_Relay):
     def __iter__(self) -> Iterator[bytes]:
         attempt, watcher, upstream = self._attempt, self._attempt.watcher, self._upstream
         chunks = upstream.iter_bytes() if self._encoded else iter(upstream.stream)  # type: ignore[arg-type]
         while True:
             attempt.idle = False
-            if watcher.needs_cover:
-                at_once(attempt.cover())
+            if attempt.needs_hold:
+                at_once(attempt.hold_again())
             if (chunk := next(chunks, None)) is None:
                 break
             if events := watcher.feed(chunk):
@@ -61,7 +54,7 @@ class Relay(_Relay, httpx2.SyncByteStream):
             end(self._attempt, self._upstream)
 
 
-class AsyncRelay(_Relay, httpx2.AsyncByteStream):
+class AsyncRelay(_Relay):
     """Not an async generator, because asyncio logs errors when it finalizes nested generators."""
 
     def __aiter__(self) -> AsyncIterator[bytes]:
@@ -73,8 +66,8 @@ class AsyncRelay(_Relay, httpx2.AsyncByteStream):
         attempt, watcher = self._attempt, self._attempt.watcher
         attempt.idle = False
         while True:
-            if watcher.needs_cover:
-                await attempt.payer.run(attempt.cover())
+            if attempt.needs_hold:
+                await attempt.payer.run(attempt.hold_again())
             chunk = await anext(self._chunks, None)
             if events := watcher.feed(chunk or b"", chunk is None):
                 attempt.idle = True
@@ -85,6 +78,25 @@ class AsyncRelay(_Relay, httpx2.AsyncByteStream):
     async def aclose(self) -> None:
         if self._drop.detach():
             await aend(self._attempt, self._upstream)
+
+
+@cache
+def _relay_class(http: ModuleType, is_async: bool) -> type[_Relay]:
+    """A client takes only a stream that derives from its own library's class."""
+    relay, base = (AsyncRelay, http.AsyncByteStream) if is_async else (Relay, http.SyncByteStream)
+    return type(relay.__name__, (relay, base), {})
+
+
+def relayed(attempt: Attempt, upstream: httpx2.Response) -> httpx2.Response:
+    """The response to give the caller, whose stream is watched as the caller reads it."""
+    http, sender = library_of(attempt.request), attempt.sender
+    response: httpx2.Response = http.Response(
+        upstream.status_code,
+        headers=without(upstream.headers, "content-encoding", "content-length"),
+        stream=_relay_class(http, sender.is_async)(attempt, upstream, sender.dropped),
+        extensions=upstream.extensions,
+    )
+    return response
 
 
 def end(attempt: Attempt, upstream: httpx2.Response) -> None:

@@ -11,6 +11,8 @@ from tests.llm.sdks import PRICES, SDKS
 
 INPUT, CACHED, CACHE_WRITE, OUTPUT = 2_000, 200, 2_500, 8_000  # nano-dollars a token, at PRICES
 
+PARTS = ("cached_tokens", "reasoning_tokens")  # of the totals that `figure` has
+
 on_sqlite = [pytest.mark.anyio, pytest.mark.budgetstore_db("sqlite")]
 every_wire = pytest.mark.parametrize("wire", SDKS)
 both_modes = pytest.mark.parametrize("mode", ["blocking", "async"])
@@ -105,7 +107,8 @@ class Rig:
 
     def _amounts(self, field):
         resources = self.budget.snapshot().resources.items()
-        return {name: amount for name, each in resources if (amount := getattr(each, field))}
+        amounts = {name: getattr(each, field) for name, each in resources if name not in PARTS}
+        return {name: amount for name, amount in amounts.items() if amount}
 
     def held(self):
         return self._amounts("reserved")

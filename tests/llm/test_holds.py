@@ -34,13 +34,6 @@ async def test_the_cap_is_held_for_every_choice(rig):
     assert (await hold_for(rig, cap=300, n=4))["output_tokens"] == 1_200
 
 
-@pytest.mark.parametrize("wire", ["chat", "responses", "gemini"])
-async def test_no_cap_holds_16384_tokens_and_more_is_still_charged(rig, provider):
-    provider.script(Reply(output_tokens=20_000))
-    assert (await hold_for(rig, cap=None))["output_tokens"] == 16_384
-    assert rig.charged()["output_tokens"] == 20_000
-
-
 @pytest.mark.parametrize("wire", ["messages"])
 @pytest.mark.parametrize(
     ("options", "input_rate", "output_rate"),

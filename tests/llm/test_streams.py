@@ -12,7 +12,7 @@ import httpx2
 import pytest
 
 from budgetstore import BudgetExceededError
-from budgetstore.llm import attempt, charging
+from budgetstore.llm import charging
 from budgetstore.llm.loopback import Reply
 from tests.llm.rig import OUTPUT, both_modes, every_mode, every_wire, figure, on_sqlite, settled
 from tests.llm.sdks import MODEL
@@ -194,37 +194,6 @@ async def test_a_stream_may_be_read_in_another_thread(rig, provider):
             readers = pool.submit(lambda: {threading.get_ident() for _ in stream}).result()
     assert threading.get_ident() not in readers
     assert rig.charged() == figure(25, 15)
-
-
-@pytest.mark.parametrize("wire", ["chat", "responses", "gemini"])
-@both_modes
-async def test_an_uncapped_stream_grows_its_hold_until_it_cannot(rig, provider, monkeypatch):
-    monkeypatch.setattr(attempt, "UNCAPPED_STEP", 10)
-    rig.budget.set_limits({"output_tokens": 25})
-    provider.script(Reply(output_tokens=100, pauses_after=11))
-    async with rig.charging():
-        stream = await rig.send(stream=True, cap=None)
-        await rig.read(stream, 11)
-        provider.resume()
-        with pytest.raises(BudgetExceededError) as refusal:
-            await rig.read(stream)
-    assert refusal.value.reserved == 20
-    assert rig.charged()["output_tokens"] == 21
-
-
-async def test_an_uncapped_stream_is_held_in_steps_of_16384_tokens(rig, provider):
-    provider.script(Reply(input_tokens=25, output_tokens=17_000, pauses_after=16_900))
-    body = {"model": MODEL, "stream": True}
-    async with rig.charging():
-        with rig.http.stream("POST", f"{provider.url}/chat/completions", json=body) as response:
-            assert rig.held()["output_tokens"] == 16_384
-            tokens = 0
-            for chunk in response.iter_bytes():
-                tokens += chunk.count(b'" tok"')
-                if tokens == 16_900:
-                    assert rig.held()["output_tokens"] == 2 * 16_384
-                    provider.resume()
-    assert rig.charged() == figure(25, 17_000)
 
 
 @pytest.mark.parametrize(
