@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from budgetstore.llm.loopback import Reply
-from tests.llm.rig import both_modes, every_wire, figure, on_sqlite
+from tests.llm.rig import PARTS, both_modes, every_wire, figure, on_sqlite
 from tests.support.waiting import PATIENCE, until
 
 pytestmark = on_sqlite
@@ -17,7 +17,7 @@ async_modes = pytest.mark.parametrize("mode", ["async", "mixed"])
 def only_hold(rig):
     """What the one attempt held, as amounts."""
     (admitted,) = rig.store.events(kind="authorize")
-    return {name: amount for name, amount in admitted.exposure.items() if amount}
+    return {name: amount for name, amount in admitted.exposure.items() if name not in PARTS}
 
 
 @every_wire
