@@ -16,7 +16,7 @@ from budgetstore.errors import (
 from budgetstore.rules.core.state import Details, Hold, Node, Quantities
 from budgetstore.rules.core.wallets import EMPTY
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.ledger.meters import LIFETIME_USED, Meter
+from budgetstore.rules.ledger.meters import LIFETIME_USED, USED, Meter, gauge_of
 from budgetstore.rules.limits import refusals, windows
 from budgetstore.rules.limits.grants import grant_room
 from budgetstore.rules.limits.kinds import rolling
@@ -25,6 +25,7 @@ from budgetstore.rules.limits.kinds.bound import Bound, Ceiling, room_in, room_n
 from budgetstore.rules.limits.kinds.concurrent import ConcurrentBound
 from budgetstore.rules.limits.kinds.fixed import FixedBound
 from budgetstore.rules.limits.kinds.rolling import RollingBound
+from budgetstore.rules.limits.stock import TOTAL_FREED
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
@@ -135,7 +136,7 @@ def admit(
             try:
                 meter = windows.open_windows(ledger, node, resource, at)
                 found = bounds(ledger, node, meter, at)
-                if not meter.at_most(LIFETIME_USED, MAX_AMOUNT - requested):
+                if _storable(node, meter, at, requested) < requested:
                     raise BudgetOverflowError(resource)
             except (BudgetOverflowError, HistoryPrunedError):
                 if blockers:
@@ -170,7 +171,7 @@ def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         try:
             found = bounds(ledger, node, windows.open_windows(ledger, node, resource, at), at)
-        except (HistoryPrunedError, ClockError):
+        except (HistoryPrunedError, ClockError, BudgetOverflowError):
             return 0  # the room is unknown, and a settlement must not fail
         for bound in found:
             if bound.enforced and bound.caps_charges and not bound.fits(most - replaced):
@@ -181,9 +182,18 @@ def room(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
 def headroom(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     """How much more, up to `most`, the hold's counters can store without passing 64 bits."""
     least, at = grant_room(ledger, hold, resource, most, capped=False), hold.admitted_at
-    ceiling = MAX_AMOUNT + hold.owed.get(resource, 0)
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         meter = ledger.meter(node.place, resource, at)
-        if not meter.at_most(LIFETIME_USED, ceiling - most):
-            least = min(least, ceiling - meter.exact(LIFETIME_USED))
+        least = _storable(node, meter, at, least, MAX_AMOUNT + hold.owed.get(resource, 0))
     return least
+
+
+def _storable(node: Node, meter: Meter, at: int, most: int, ceiling: int = MAX_AMOUNT) -> int:
+    gauges = [LIFETIME_USED]
+    if meter.get(TOTAL_FREED):  # `free` lowers only the lifetime counter, so a window may be fuller
+        gauges += map(gauge_of, meter.windows(at))
+        gauges += (bound.gauge(USED) for bound in ceilings(node, meter, at))
+    for gauge in gauges:
+        if not meter.at_most(gauge, ceiling - most):
+            most = ceiling - meter.exact(gauge)
+    return most

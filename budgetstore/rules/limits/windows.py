@@ -8,7 +8,7 @@ opened with the account locked, and gives the budget a new version.
 from collections.abc import Sequence
 from typing import NamedTuple, assert_never
 
-from budgetstore.errors import HistoryPrunedError
+from budgetstore.errors import BudgetOverflowError, HistoryPrunedError
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import CounterInfo, CounterKey, Node, Share
@@ -16,6 +16,7 @@ from budgetstore.rules.ledger.facts import NotLoaded, Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME, Meter
 from budgetstore.rules.limits.kinds import first_use, rolling
+from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.limits import NO_LIMITS, Limit
 from budgetstore.values.paths import Place
 
@@ -156,6 +157,8 @@ def _open_from_holds(
             f"a new window on {resource!r} of {place.path!r} would have to count spending that "
             "an earlier release pruned; choose a shorter period, or wait for the next"
         )
+    if sum(consumed + reserved + owed for consumed, reserved, _, owed in stored) > MAX_AMOUNT:
+        raise BudgetOverflowError(resource)  # `free` has let the calls add up to more than 64 bits
     for key, total in zip(keys, stored, strict=True):
         if meter.get(key):
             continue
