@@ -272,3 +272,36 @@ def test_crediting_a_child_names_the_budget_that_has_the_balance(acme):
         ann.credit("cost", 5, request_id="pack")
     with raises(InvalidInputError, "balance of 'acme'"):
         ann.balance("cost")
+
+
+def test_a_larger_allowance_arms_an_alert_though_it_is_all_used(store, acme):
+    acme.credit("cost", 500, request_id="pack", priority=200)
+    use(acme, 1_000)
+    acme.set_limits({"cost": Allowance(100, per="month")})
+    refund(store, use(acme, 400), 0)
+    acme.set_limits({"cost": Allowance(900, per="month")})
+    use(acme, 350)
+    assert alerts(store) == [100, 150]
+
+
+def test_a_downgrade_that_pays_debt_does_not_arm_an_alert(store, acme):
+    acme.credit("cost", 300, request_id="pack", priority=200)
+    acme.spend({"cost": 1_000})
+    acme.spend({"cost": 300})
+    acme.set_limits({"cost": Allowance(100, per="month")})
+    overrun(acme, 0, 250)
+    acme.set_limits({"cost": Allowance(50, per="month")})
+    assert acme.balance("cost").debt == 0
+    acme.revoke("pack")
+    assert alerts(store) == [150]
+
+
+def test_rollover_pays_an_earlier_call_though_a_downgrade_left_nothing(acme, clock):
+    use(acme, 700)
+    running = acme.spend({"cost": 300}, ttl=timedelta(days=99))
+    clock.set(FEBRUARY)
+    use(acme, 900)
+    acme.set_limits({"cost": Allowance(100, per="month", rollover=0)})
+    running.commit({"cost": 300})
+    acme.set_limits({"cost": PRO})
+    assert acme.remaining("cost") == 100

@@ -224,3 +224,15 @@ def test_revoking_a_top_up_leaves_alone_another_that_was_carried_beside_it(store
     org.set_limits({"cost": [Limit(None, per="month"), Limit(1_000, per="year")]})
     org.revoke("today")
     assert [each.limit for each in org.snapshot().resources["cost"].windows] == [10, 1_070]
+
+
+def test_a_refund_of_debt_that_last_months_allowance_paid_stays_lapsed(store, clock):
+    acme = store.create_budget("acme", limits={"cost": Allowance(100, per="month")})
+    acme.spend({"cost": 100}, ttl=timedelta(days=99))
+    clock.set(FEBRUARY)
+    use(acme, 100)
+    in_debt = overrun(acme, 0, 30)
+    acme.set_limits({"cost": Allowance(90, per="month")})
+    assert acme.balance("cost").debt == 0
+    refund(store, in_debt, 0)
+    assert lots(acme) == []

@@ -76,8 +76,12 @@ def adopt(editor: WalletEditor, in_force: Allowances, at: int, drawn_since: Draw
     for removed in sorted(before.keys() - in_force.keys()):
         _hand_over_carried(editor, editor.periods[removed], added)
     earmarks.trim(editor)
+    # A larger allowance arms the alerts, even if it is all used. So does a period that has moved
+    # and gives more. The debt that a downgrade pays raises the balance too, but must not arm them.
+    kept = in_force.keys() & before.keys()
+    is_larger = any((in_force[name].amount or 0) > (before[name].amount or 0) for name in kept)
+    editor.replenished |= bool(added) or is_larger or editor.balance > balance
     earmarks.pay_debt_with_lapsed(editor, at)
-    editor.replenished |= editor.balance > balance
     editor.finish_change(at)
 
 

@@ -17,6 +17,7 @@ from budgetstore.values.paths import Place
 # a negative amount, the index of the draw that it `undoes`, and how much was `returned` to the
 # balance.
 Draw = dict[str, Any]
+Part = tuple[str, int]  # a lot's id, and an amount that it paid
 
 
 class Draws(Question[list[Draw]], frozen=True):
@@ -41,7 +42,7 @@ def refund(
         for lot_id, paid in _lots_that_paid(ledger, meter, editor, draw) if amount else ():
             if part := min(amount, paid):
                 balance = editor.balance
-                _give_back(ledger, meter.place, editor, hold, lot_id, part)
+                _give_back(ledger, meter.place, editor, hold, (lot_id, part), "debt" in draw)
                 undone.append(_refund_draw(number, part, editor.balance - balance, lot=lot_id))
                 amount -= part
     return undone
@@ -52,8 +53,9 @@ def _refund_draw(number: int, amount: int, returned: int, **source: object) -> D
 
 
 def _give_back(
-    ledger: Ledger, place: Place, editor: WalletEditor, hold: Hold, lot_id: str, amount: int
+    ledger: Ledger, place: Place, editor: WalletEditor, hold: Hold, part: Part, was_debt: bool
 ) -> None:
+    lot_id, amount = part
     if lot_id == lots.UNLIMITED:
         return
     editor.count_drawn([(lot_id, -amount)], hold.admitted_at)
@@ -71,7 +73,9 @@ def _give_back(
     period = editor.lots[period.id]
     # An earlier lot paid, but a change of calendar has since put the hold in the current period.
     if period.id != lot_id and hold.admitted_at >= period.starts_at:
-        editor.refill(period, used_earlier=max(-period.used, period.used_earlier - amount))
+        # A lapsed lot may also have paid the hold's debt, and this period was not charged for that.
+        least = min(0, period.used_earlier) if was_debt else -period.used
+        editor.refill(period, used_earlier=max(least, period.used_earlier - amount))
     else:  # recompute what is left, as the allowance may have been lowered below what was used
         editor.refill(period)
 

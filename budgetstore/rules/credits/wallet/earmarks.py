@@ -141,11 +141,11 @@ def _draw(editor: WalletEditor, earmark: Earmark, lot_id: str, amount: int) -> T
     lot = editor.lots.get(lot_id)
     if lot is None:  # the hold was admitted while the budget had no allowance
         return [(lot_id, amount)]
-    rolled = min(amount, lot.carried, lot.remaining) if _is_older(earmark, lot) else 0
+    rolled = min(amount, lot.carried) if _is_older(earmark, lot) else 0
     lot = replace(
         lot, carried=lot.carried - rolled, paid_from_carried=lot.paid_from_carried + rolled
     )
-    editor.put(lot, remaining=lot.remaining - rolled)
+    editor.put(lot, remaining=max(0, lot.remaining - rolled))
     editor.draw_from(lot_id, amount - rolled)
     parts = (lots.carried_id(lot.allowance or ""), rolled), (lot_id, amount - rolled)
     return [part for part in parts if part[1]]
