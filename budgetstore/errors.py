@@ -3,12 +3,25 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from functools import wraps
-from typing import Any
+from typing import Any, Protocol
 
 from budgetstore import portable
 from budgetstore.vocabulary import Disposition, LimitKind, Period, Reason
 
 _FIELDS = "budgetstore.fields"
+
+
+class Unit(Protocol):
+    """What an error needs of a `Resource`, whose own module has to import this one."""
+
+    def format(self, amount: int, *, exact: bool = False) -> str: ...
+
+    def format_apart(self, *amounts: int) -> list[str]: ...
+
+
+def stated(unit: Unit | None, *amounts: int) -> list[str]:
+    """The amounts of one message, in their resource's unit if it has one."""
+    return unit.format_apart(*amounts) if unit else [*map(str, amounts)]
 
 
 def _or_from_args(init: Callable[..., None]) -> Callable[..., None]:
@@ -179,17 +192,20 @@ class BudgetExceededError(BudgetStoreError):
         blockers: tuple[Any, ...] = (),
         kind: LimitKind | None = None,
         per: Period | timedelta | None = None,
+        unit: Unit | None = None,
     ) -> None:
-        owing = f", owed {owed}" if owed else ""
+        figures = remaining, requested, limit, consumed, reserved, owed
+        left, asked, cap, used, held, due = stated(unit, *figures)
+        owing = f", owed {due}" if owed else ""
         also = f", and {len(blockers)} limits refuse it in all" if len(blockers) > 1 else ""
         shortage = (
-            f"has {remaining} of {resource!r} left and {requested} was requested"
+            f"has {left} of {resource!r} left and {asked} was requested"
             if requested
             else f"has no {resource!r} left, and a hold of 0 is for an amount not yet known"
         )
         super().__init__(
             f"{scope!r} {shortage} "
-            f"(limit {limit}, consumed {consumed}, reserved {reserved}{owing}){also}; "
+            f"(limit {cap}, consumed {used}, reserved {held}{owing}){also}; "
             f"{_advice(reason, retry_at, requested)}"
         )
         self.scope = scope
@@ -206,6 +222,7 @@ class BudgetExceededError(BudgetStoreError):
         self.blockers = blockers
         self.kind = kind
         self.per = per
+        self.unit = unit
 
 
 def _advice(reason: str | None, retry_at: datetime | None, requested: int) -> str:
@@ -261,15 +278,22 @@ class ReservationExceededError(BudgetStoreError):
     actual: int
 
     def __init__(
-        self, resource: str, reserved: int, actual: int, unaccounted: int, owed: int = 0
+        self,
+        resource: str,
+        reserved: int,
+        actual: int,
+        unaccounted: int,
+        owed: int = 0,
+        unit: Unit | None = None,
     ) -> None:
+        used, held, excess = stated(unit, actual, reserved, owed or unaccounted)
         rest = (
-            f"{owed} is owed, and counts against the limits"
+            f"{excess} is owed, and counts against the limits"
             if owed
-            else f"{unaccounted} is unaccounted, and counts against no limit"
+            else f"{excess} is unaccounted, and counts against no limit"
         )
         super().__init__(
-            f"{actual} of {resource!r} was used but {reserved} was held, so {rest}. "
+            f"{used} of {resource!r} was used but {held} was held, so {rest}. "
             "The hold is settled; next time hold more, or pass overage='charge'"
         )
         self.resource = resource
@@ -277,6 +301,7 @@ class ReservationExceededError(BudgetStoreError):
         self.actual = actual
         self.unaccounted = unaccounted
         self.owed = owed
+        self.unit = unit
 
 
 class UnknownResourceError(BudgetStoreError):

@@ -96,6 +96,7 @@ from budgetstore.values.records import (
     Verification as Verification,
     Window as Window,
 )
+from budgetstore.values.units import Resource as Resource, Resources as Resources
 from budgetstore.vocabulary import (
     AuthorityProfile as AuthorityProfile,
     Disposition as Disposition,

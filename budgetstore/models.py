@@ -144,6 +144,7 @@ class FenceRow(Base):
     epoch: Mapped[int]
     adoptable_through: Mapped[int]  # any authority may finish holds up to this commit index
     pruned: Mapped[bool] = mapped_column(server_default=false())
+    resources: Mapped[str | None]  # JSON: each defined resource's decimals and currency
 
 
 class AccountRow(Base):

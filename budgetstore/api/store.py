@@ -80,6 +80,18 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         context = Context(database, identity, Memory(), clock, ttl)
         self._executor = Executor(context, runtime, Backlog(runtime))
 
+    @classmethod
+    def of(cls, budget: B) -> Self:
+        """The store that a budget came from, in the same transaction if the budget is joined."""
+        kind = AsyncBudget if issubclass(cls, Awaiting) else Budget
+        if not isinstance(budget, kind):
+            raise InvalidInputError(
+                "budget", f"must be a {kind.__name__}, not {checks.shown(budget)}"
+            )
+        store = cls.__new__(cls)
+        store._executor = budget._executor
+        return store
+
     def __repr__(self) -> str:
         url = self._executor.context.database.engine.url
         return f"<{type(self).__name__} {url.set(query={})!r}>"

@@ -8,6 +8,7 @@ from budgetstore.errors import BudgetExceededError
 from budgetstore.rules.holds.overage import Overage
 from budgetstore.rules.limits import refusals
 from budgetstore.rules.limits.kinds.bound import reason_for, room_needed
+from budgetstore.values.units import Resources
 from budgetstore.vocabulary import Reason
 
 
@@ -30,6 +31,7 @@ class Block:
     taken_at: int
     usable_until: int
     extended_at: int
+    units: Resources  # for the message of an overage, which must need no I/O
     open_holds: int = 0
     # Counts the inner holds that were garbage-collected unsettled. It is a list because a
     # finalizer must not take a lock, and `append` is atomic.

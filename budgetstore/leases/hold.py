@@ -71,7 +71,9 @@ class _LeaseHoldCalls:
         unaccounted = nonzero({name: n - charged[name] for name, n in used.items()})
         owed = nonzero({name: n - charged[name] for name, n in counted.items()})
         excess = Excess(unaccounted, "raise" if owed else "waive") if unaccounted else None
-        error = fault or (exceeded(actual, held, unaccounted, owed) if unaccounted else None)
+        error: Exception | None = fault
+        if unaccounted and not fault:
+            error = exceeded(actual, held, unaccounted, owed, self._block.units)
         has_to_write = self._supply.put_back(self._block, held, charged, excess)
         return partial(self._finish, has_to_write, error)
 

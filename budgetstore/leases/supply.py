@@ -50,7 +50,7 @@ class Supply:
     ) -> None:
         self.size = size
         self._runtime, self._database = executor.runtime, executor.context.database
-        self._now = executor.context.now
+        self._now, self._memory = executor.context.now, executor.context.memory
         self._spend, self._reserve = spend, reserve
         self._ttl = ttl
         self._hold_ttl = timedelta(microseconds=2 * ttl)
@@ -183,7 +183,7 @@ class Supply:
         # Subtract the caller's `need` now, so the call succeeds even if the block expires at once.
         left = {resource: size.get(resource, 0) - need.get(resource, 0) for resource in self.size}
         usable_until = min(taken_at + self._ttl, ends_at)
-        block = Block(hold, size, left, taken_at, usable_until, taken_at, holds)
+        block = Block(hold, size, left, taken_at, usable_until, taken_at, self._memory.units, holds)
         with self._mutex:
             self._current = block
             self._unsettled.append(block)

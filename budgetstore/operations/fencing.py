@@ -1,14 +1,18 @@
-"""Claiming the database for one serving owner, and ending that claim."""
+"""Changes to the fence: claiming the database, ending that claim, and storing definitions."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 from budgetstore.errors import FencedError
 from budgetstore.rules.core.state import Fence
-from budgetstore.storage.queries.fence import change_fence
+from budgetstore.storage.queries.fence import change_fence, lock_row
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks, ids
 from budgetstore.values.grants import DEFAULT_AUTHORITY, Authority
 from budgetstore.work.executor import Executor
 from budgetstore.work.identity import require_schema
 
+T = TypeVar("T")
 _STALLS_EVERYONE = "it would stall every other caller until you commit"
 
 
@@ -18,6 +22,18 @@ def lock(tx: Transaction) -> Fence:
     fence = tx.repository.fence(tx)
     require_schema(fence)
     return fence
+
+
+def define(executor: Executor, write: Callable[[Transaction, Fence], T]) -> T:
+    """Commit a plan or a unit. `write` runs with the fence's row locked, and must be idempotent."""
+
+    def locked(tx: Transaction) -> T:
+        fence = lock_row(tx)
+        executor.context.identity.check_fence(fence)
+        return write(tx, fence)
+
+    stalls_calls = executor.context.database.repository.plan_changes_pause_calls
+    return executor.transact_unfenced(Intent.WRITE, locked, patient=not stalls_calls)
 
 
 def claim(executor: Executor, owner_id: str, *, force: bool) -> Authority:

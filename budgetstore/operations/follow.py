@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from budgetstore.errors import HistoryPrunedError, InvalidInputError
 from budgetstore.rules import views
-from budgetstore.rules.core.state import StoredEvent
+from budgetstore.rules.core.state import Fence, StoredEvent
 from budgetstore.storage.queries import journal_state, listing
 from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.values.records import Page
+from budgetstore.values.units import Resources
 from budgetstore.work.executor import Executor
 
 
@@ -39,10 +40,14 @@ def _parse_cursor(cursor: object) -> Cursor:
 
 def follow(executor: Executor, cursor: str | None, limit: int) -> Page:
     start = None if cursor is None else _parse_cursor(cursor)
-    page, more = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
+
+    def read(tx: Transaction, fence: Fence) -> tuple[Page, bool]:
+        return _read(tx, fence.units, start, limit)
+
+    page, more = executor.transact(Intent.LIST, read)
     if more:
         executor.transact(Intent.WRITE, lambda tx, _: journal_state.number_events(tx, limit))
-        page, _ = executor.transact(Intent.LIST, lambda tx, _: _read(tx, start, limit))
+        page, _ = executor.transact(Intent.LIST, read)
     return page
 
 
@@ -57,7 +62,11 @@ def _up_to_a_gap(found: list[StoredEvent], passed: int) -> Iterator[StoredEvent]
 
 
 def _read(
-    tx: Transaction, start: Cursor | None, limit: int, earlier: Journal | None = None
+    tx: Transaction,
+    units: Resources,
+    start: Cursor | None,
+    limit: int,
+    earlier: Journal | None = None,
 ) -> tuple[Page, bool]:
     """Read a page, and say whether giving positions to more events would lengthen it.
 
@@ -71,11 +80,11 @@ def _read(
     # Read the journal's row after the events, so that it shows any prune that removed some.
     journal = journal_state.journal(tx)
     if earlier is None and journal.prunes != prunes:
-        return _read(tx, start, limit, journal)
+        return _read(tx, units, start, limit, journal)
     earlier = earlier or journal  # how far pruning had reached before the events were read
     if journal.prunes != prunes and position < journal.pruned_position:
         if start is None:
-            return _read(tx, None, limit)
+            return _read(tx, units, None, limit)
         raise HistoryPrunedError(
             "events after this cursor have been pruned; start again with no cursor"
         )
@@ -94,5 +103,5 @@ def _read(
         position = max(position, earlier.pruned_position)
     behind = not tx.repository.reads_one_instant and position < journal.last_position
     more = len(found) < limit and (behind or bool(journal_state.unnumbered(tx, journal, 1)))
-    events = [views.event_record(*each) for each in listed[: len(found)]]
+    events = [views.event_record(*each, units) for each in listed[: len(found)]]
     return Page(events, str(Cursor(position, commit_index, journal.prunes))), more

@@ -3,7 +3,9 @@
 from msgspec.structs import replace
 
 from budgetstore.errors import InvalidInputError, NotFoundError
+from budgetstore.operations import fencing
 from budgetstore.rules.core.effective_limits import parsed_limits
+from budgetstore.rules.core.state import Fence
 from budgetstore.rules.core.terms import Revision
 from budgetstore.storage.queries import plans
 from budgetstore.storage.queries.fence import change_fence
@@ -29,9 +31,8 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
     first = Revision(name, 1, executor.checked_now(), stored, child)
     require_bounded(first, 0, 0)
 
-    def add(tx: Transaction) -> Revision:
-        fence, new = plans.lock(tx), first
-        executor.context.identity.check_fence(fence)
+    def add(tx: Transaction, fence: Fence) -> Revision:
+        new = first
         if last := plans.latest(tx, name):
             if last.defines_as(first):
                 return last
@@ -47,8 +48,7 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
     # Start-up code usually defines an unchanged plan, which then needs no lock or write access.
     last = executor.transact(Intent.READ, lambda tx, _: plans.latest(tx, name))
     if last is None or not last.defines_as(first):
-        stalls_calls = executor.context.database.repository.plan_changes_pause_calls
-        last = executor.transact_unfenced(Intent.WRITE, add, patient=not stalls_calls)
+        last = fencing.define(executor, add)
     return _record(last)
 
 

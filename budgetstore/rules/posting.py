@@ -37,7 +37,7 @@ def replay(
     elif recorded.authority != ledger.authority:
         problem = f"was recorded under {recorded.authority}; repeat it under that authority"
     else:
-        return Outcome(recorded, True, None, hold)
+        return Outcome(recorded, True, None, hold, None, ledger.fence)
     raise ConflictError(
         f"event id {recorded.event_id!r} {problem}", recorded.hold_id, recorded.event_id
     )
@@ -91,7 +91,7 @@ def advance(
                 meter = _meter(ledger, node, resource, hold.admitted_at, change)
                 moves.append((node, meter, change))
     _post(ledger, event, hold, after, moves)
-    return Outcome(event, False, None, after)
+    return Outcome(event, False, None, after, None, ledger.fence)
 
 
 def admit(

@@ -34,6 +34,7 @@ from budgetstore.values.records import (
     Window,
     maker,
 )
+from budgetstore.values.units import NO_RESOURCES, Resources
 
 _INSTANT_DETAILS = ("at", "since", "until", "deadline", "starts_at", "resets_at", "expires_at")
 # What an event's record takes from its hold: the time of admission, the tags and `also`.
@@ -46,8 +47,8 @@ def usage_record(grant: GrantTerms | None, usage: GrantUsage | None) -> Usage | 
     return new_usage(grant.capability_id, grant.grant_index, *usage) if grant and usage else None
 
 
-def _warnings(event: StoredEvent) -> tuple[Denial, ...]:
-    return tuple(map(refusals.blocker_record, event.details.get("warnings", ())))
+def _warnings(event: StoredEvent, units: Resources) -> tuple[Denial, ...]:
+    return tuple(refusals.blocker_record(each, units) for each in event.details.get("warnings", ()))
 
 
 def decision(outcome: Outcome) -> Decision:
@@ -62,8 +63,8 @@ def decision(outcome: Outcome) -> Decision:
         event.event_id,
         event.commit_index,
         event.grant and usage_record(event.grant, event.usage),
-        None if event.allowed else refusals.denial_record(event.details["denial"]),
-        _warnings(event) if event.details else (),
+        None if event.allowed else refusals.denial_record(event.details["denial"], outcome.units),
+        _warnings(event, outcome.units) if "warnings" in event.details else (),
     )
 
 
@@ -71,20 +72,22 @@ def result(outcome: Outcome) -> Decision | BudgetStoreError:
     return decision(outcome) if outcome.error is None else outcome.error
 
 
-def _details(event: StoredEvent) -> dict[str, Any]:
+def _details(event: StoredEvent, units: Resources) -> dict[str, Any]:
     details: dict[str, Any] = {
         name: to_datetime(value) if name in _INSTANT_DETAILS else deepcopy(value)
         for name, value in event.details.items()
         if name != "denial"
     }
     if "warnings" in details:
-        details["warnings"] = _warnings(event)
+        details["warnings"] = _warnings(event, units)
     return details
 
 
-def event_record(event: StoredEvent, call: Call | None = None) -> Event:
+def event_record(
+    event: StoredEvent, call: Call | None = None, units: Resources = NO_RESOURCES
+) -> Event:
     parsed = ids.parse_hold(event.hold_id or "")
-    grant, details = event.grant, _details(event) if event.details else {}
+    grant, details = event.grant, _details(event, units) if event.details else {}
     admitted_at, tags, also = call or (None, event.tags, details.get("also", ()))
     return _new_event(
         event.commit_index,
@@ -100,7 +103,7 @@ def event_record(event: StoredEvent, call: Call | None = None) -> Event:
         lifecycle.figure(event, event.realized),
         lifecycle.figure(event, event.unaccounted),
         usage_record(grant, event.usage),
-        None if event.allowed else refusals.denial_record(event.details["denial"]),
+        None if event.allowed else refusals.denial_record(event.details["denial"], units),
         event.before[0],
         event.after[0],
         event.before[1],

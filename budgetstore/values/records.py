@@ -9,6 +9,7 @@ from budgetstore.errors import BudgetExceededError
 from budgetstore.values.credits import Balance
 from budgetstore.values.grants import Authority
 from budgetstore.values.limits import Declared
+from budgetstore.values.units import Resource
 from budgetstore.vocabulary import (
     Disposition,
     EventKind,
@@ -62,7 +63,8 @@ class Denial:
 
     `blockers` has a Denial for each cap that refused. `reason` is the gravest of theirs, and
     `retry_at` is when all of them will have room, or None if no reset would help. `kind` and `per`
-    say which of a budget's limits this is, and are None for a grant's cap.
+    say which of a budget's limits this is, and are None for a grant's cap. `unit` is the
+    resource's definition, if it has one.
     """
 
     scope: str
@@ -79,6 +81,7 @@ class Denial:
     blockers: tuple["Denial", ...] = field(default=(), compare=False)
     kind: LimitKind | None = field(default=None, compare=False)
     per: Period | timedelta | None = field(default=None, compare=False)
+    unit: Resource | None = field(default=None, compare=False)
 
     def error(self) -> BudgetExceededError:
         return BudgetExceededError(**{each.name: getattr(self, each.name) for each in fields(self)})

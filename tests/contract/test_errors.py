@@ -21,6 +21,7 @@ NOT_TEXT = {
     "retry_at": utc("2030-01-01"),
     "revision": 9,
     "supported": 4,
+    "unit": None,
 }
 
 

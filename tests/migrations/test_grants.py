@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from budgetstore import BudgetStore, Grant
+from budgetstore import BudgetExceededError, BudgetStore, Grant, StorageError
 from budgetstore.models import Base
 from tests.migrations.commands import downgrade, run_script, run_sql, upgrade, url_of
 from tests.released.loading import load_dump
 
 PAGE = Path(__file__).parents[2] / "docs/existing-applications.md"
 [DOCUMENTED] = re.findall(r"```sql\n(GRANT .*?)```", PAGE.read_text("utf-8"), re.S)
+[TO_DEFINE_UNITS] = re.findall(r"`(GRANT UPDATE .*?)`", PAGE.read_text("utf-8"))
 DOCUMENTED_BY_0_2 = """
 GRANT SELECT
     ON budgetstore_fence, budgetstore_plans, budgetstore_checkpoints, budgetstore_pruned_ids TO app;
@@ -70,6 +71,19 @@ def test_the_documented_grants_work_where_the_defaults_are_revoked(postgres, gra
     run_script(postgres, REVOKE_DEFAULTS)
     upgrade(postgres)
     assert_spends_reads_and_reaps(granted(DOCUMENTED))
+
+
+def test_the_documented_role_uses_units_but_needs_a_further_grant_to_define_one(postgres, granted):
+    upgrade(postgres)
+    with BudgetStore(postgres) as owner, BudgetStore(granted(DOCUMENTED)) as store:
+        owner.define_resource("cost", currency="USD", decimals=2)
+        store.define_resource("cost", currency="USD", decimals=2)
+        with pytest.raises(BudgetExceededError, match=r"\$0.06 was requested"):
+            store.create_budget("acme", limits={"cost": 5}).consume({"cost": 6})
+        with pytest.raises(StorageError, match="permission denied"):
+            store.define_resource("credits", decimals=3)
+        granted(TO_DEFINE_UNITS)
+        assert store.define_resource("credits", decimals=3) == owner.resources()["credits"]
 
 
 @pytest.mark.parametrize("grants", [DOCUMENTED_BY_0_2, BY_MEMBERSHIP], ids=["granted", "member"])

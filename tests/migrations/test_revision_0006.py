@@ -19,6 +19,7 @@ LAST_PRUNED = "SELECT last_admitted_at FROM budgetstore_checkpoints"
 INHERITING = {"cost": {"day": None, "month": {"amount": 5, "inherits": ["alert_at"]}}}
 NEW_FORMS = [
     ("checkpoints", "calls", [[1, 2]], "pruned calls"),
+    ("fence", "resources", '{"cost":{"decimals":2}}', "units"),
     ("budgets", "wallets", {"a": {}, "b": {"edition": 2}}, "wallets"),
     ("budgets", "terms", {"moves": [1]}, "moves between plans"),
     ("budgets", "terms", {"parent_moves": 1}, "moves between plans"),

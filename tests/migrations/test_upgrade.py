@@ -25,7 +25,7 @@ def test_the_migrations_build_what_the_models_describe(engine, modelled):
 def test_a_new_database_has_its_two_single_rows(engine):
     upgrade(engine)
     assert run_sql(engine, "SELECT * FROM budgetstore_fence") == [
-        (1, 6, 6, 0, None, None, 1, 0, False)
+        (1, 6, 6, 0, None, None, 1, 0, False, None)
     ]
     assert run_sql(engine, "SELECT * FROM budgetstore_journal") == [(1, 0, 0, 0, 0, 0, None)]
 

@@ -1,7 +1,9 @@
 """The export format lists its fields itself, so it has to be kept in step with the models."""
 
 from contextlib import closing
+from dataclasses import fields
 
+from budgetstore import Resource
 from budgetstore.operations.audit.rebuild import Rebuild
 from budgetstore.operations.audit.temporary_storage import open_scratch
 from budgetstore.operations.formats import export_format
@@ -21,4 +23,5 @@ def test_every_column_is_exported_rebuilt_or_meant_to_stay_behind():
         for name, table in vars(Tables(None)).items()
         if isinstance(table, Table) and name not in {"fence", *rebuilt}
     }
+    columns["fence"] = {"name", *(field.name for field in fields(Resource))}
     assert {kind.table: set(kind.fields) for kind in export_format.RECORD_TYPES} == columns

@@ -3,15 +3,17 @@
 from datetime import datetime
 
 from budgetstore.api.faces import Handle, call
-from budgetstore.operations import fencing, plans, schema
+from budgetstore.operations import fencing, plans, resources, schema
 from budgetstore.operations.audit import verifying
 from budgetstore.operations.files_and_progress import File, Progress, checked_progress
 from budgetstore.operations.retention import pruning
 from budgetstore.operations.transfer import exporting, importing
+from budgetstore.rules.plans.creation import IfExists
 from budgetstore.values import checks
 from budgetstore.values.grants import Authority
 from budgetstore.values.limits import Limits
 from budgetstore.values.records import Plan, Pruned, Verification
+from budgetstore.values.units import Resource, Resources
 
 
 class OperatorCalls(Handle):
@@ -41,6 +43,28 @@ class OperatorCalls(Handle):
     def plans(self, *, history: bool = False) -> list[Plan]:
         """Read the latest revision of each plan, by name, or with `history` every revision."""
         return plans.listed(self._executor, history=checks.instance("history", history, bool))
+
+    @call
+    def define_resource(
+        self,
+        name: str,
+        *,
+        decimals: int,
+        currency: str | None = None,
+        if_exists: IfExists = "verify",
+    ) -> Resource:
+        """Commit how a resource's amounts are shown and typed. Returns the definition that stands.
+
+        No stored amount changes, and an unchanged definition writes nothing. If the resource is
+        defined otherwise, `if_exists="verify"` raises ConflictError, "keep" leaves it as it is, and
+        "update" replaces it, which changes what every stored amount means.
+        """
+        return resources.define(self._executor, name, Resource(decimals, currency), if_exists)
+
+    @call
+    def resources(self, *, cached: bool = False) -> Resources:
+        """Read the defined resources. `cached` takes them from the store's last call if it can."""
+        return resources.listed(self._executor, cached=checks.instance("cached", cached, bool))
 
     @call
     def claim(self, owner_id: str, *, force: bool = False) -> Authority:

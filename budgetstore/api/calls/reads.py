@@ -120,7 +120,7 @@ class ReadCalls(Handle):
         selection = checked_selection(capability_id, budget, tags, since, until)
         scope = self._scope(grant, selection, after, limit, newest_first)
         return self._executor.transact(
-            Intent.LIST, lambda tx, _: listing.events(tx, scope, *filters)
+            Intent.LIST, lambda tx, fence: listing.events(tx, scope, *filters, fence.units)
         )
 
     @call

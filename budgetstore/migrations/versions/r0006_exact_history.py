@@ -1,4 +1,4 @@
-"""New functions and stored forms, a record of pruned calls, indexes on time, and fewer rights."""
+"""New functions and stored forms, units, a record of pruned calls, time indexes, fewer rights."""
 
 import sqlalchemy as sa
 from alembic.operations import Operations
@@ -15,6 +15,7 @@ revision = "0006"
 down_revision = "0005"
 
 _CHECKPOINTS, _JOURNAL = "budgetstore_checkpoints", "budgetstore_journal"
+_FENCE = "budgetstore_fence"
 # Reports use these indexes to find the holds and the refusals in a range of time.
 _TIME_INDEXES = [
     ("budgetstore_holds", "time", "admitted_at", "length(account) >= 0"),
@@ -26,13 +27,14 @@ def upgrade(op: Operations, schema: str | None) -> None:
     ddl.allow_ddl_on_citus(op, schema)
     ddl.lock_fence(op, schema)
     op.add_column(_CHECKPOINTS, sa.Column("calls", ddl.JSON), schema=schema)
+    op.add_column(_FENCE, sa.Column("resources", ddl.TEXT), schema=schema)
     for table, purpose, column, condition in _TIME_INDEXES:
         ddl.create_partial_index(op, schema, table, purpose, column, where=condition)
 
     # Revision 0005 let PUBLIC read the journal table. Now only readers of the fence may.
     if ddl.on_postgresql(op):
         ddl.execute(op, f"REVOKE SELECT ON {qualified(_JOURNAL, schema)} FROM PUBLIC")
-    grant_like(op, schema, _JOURNAL, "budgetstore_fence", "SELECT")
+    grant_like(op, schema, _JOURNAL, _FENCE, "SELECT")
     # A write moves the sequence up if it is behind the events, as after a logical failover.
     let_writers_set(op, schema, qualified("budgetstore_events_commit_index_seq", schema))
 
@@ -46,6 +48,7 @@ def downgrade(op: Operations, schema: str | None) -> None:
     ddl.lock_fence(op, schema)
     refuse_new_forms(op, schema)
     ddl.refuse_to_lose(op, schema, "the record of pruned calls", _CHECKPOINTS, "calls IS NOT NULL")
+    ddl.refuse_to_lose(op, schema, "the units of resources", _FENCE, "resources IS NOT NULL")
     fill_in_left_out_options(op, schema)
 
     install_functions(op, schema, read_scripts(down_revision), read_scripts(revision))
@@ -54,4 +57,5 @@ def downgrade(op: Operations, schema: str | None) -> None:
     for table, purpose, _, _ in _TIME_INDEXES:
         op.drop_index(f"ix_{table}_{purpose}", table, schema=schema)
     ddl.drop_columns(op, schema, _CHECKPOINTS, "calls")
+    ddl.drop_columns(op, schema, _FENCE, "resources")
     ddl.set_fence(op, schema, revision=5, oldest_writer=5)

@@ -14,6 +14,7 @@ from budgetstore.rules.core.state import Fence
 from budgetstore.storage.queries.fetching import every_row
 from budgetstore.storage.rows.tables import Record, Row, Table
 from budgetstore.storage.transaction import Intent, Transaction
+from budgetstore.values import units
 from budgetstore.values.records import Verification
 from budgetstore.work.executor import Executor
 
@@ -76,6 +77,10 @@ def _audit(
         offload(report_unstored, rebuilt)
     if rebuild.journal.get("prunes") and not fence.pruned:
         report("the fence does not say that history was pruned, so ids can be reused")
+    try:
+        units.from_stored(fence.resources)
+    except ValueError as damage:
+        report(f"the definitions of resources are malformed ({damage}); define them again")
     return Verification(events, problems + ([f"and {unlisted:,} more"] if unlisted else []))
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,7 @@ from budgetstore.operations.files_and_progress import File, GivenFile, Progress
 from budgetstore.operations.formats import export_format as fmt
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.operations.retention import erasing
+from budgetstore.rules.core.state import Fence
 from budgetstore.storage.queries.fetching import every_row
 from budgetstore.storage.rows.tables import Record, Row, Table
 from budgetstore.storage.transaction import Intent, Transaction
@@ -28,7 +30,7 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
     given = GivenFile(file, _replacing)
     on_file = partial(executor.runtime.offload, given.use)
 
-    def write_all(tx: Transaction, _: object) -> int:
+    def write_all(tx: Transaction, fence: Fence) -> int:
         erasing.require_none_under_way(tx, "an export")
         numbers, events = count(2), 0
 
@@ -45,10 +47,18 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
                     lines.append({"n": next(numbers), "type": kind.name, **record})
             write(*lines)
 
+        def write_resources() -> None:
+            for name, unit in fence.units.items():
+                fields = {key: value for key, value in asdict(unit).items() if value is not None}
+                write({"n": next(numbers), "type": fmt.RESOURCE.name, "name": name, **fields})
+
         with ExitStack() as stack:
             out = given.use(lambda: stack.enter_context(given.open()))
             on_file(write, {"format": fmt.FORMAT, "version": fmt.VERSION})
             for kind in fmt.RECORD_TYPES:
+                if kind is fmt.RESOURCE:
+                    on_file(write_resources)
+                    continue
                 table = getattr(tx.repository.tables, kind.table)
                 for chunk in every_row(tx, table):
                     on_file(write_rows, kind, table, chunk)

@@ -18,6 +18,7 @@ from budgetstore.operations.audit.rebuild import Rebuild
 from budgetstore.operations.audit.temporary_storage import SpillingMap, open_scratch
 from budgetstore.operations.damage import Inconsistent, require
 from budgetstore.operations.files_and_progress import File, GivenFile, Opened, Progress
+from budgetstore.operations.formats.export_format import RESOURCE
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.operations.transfer.export_reader import ExportReader
 from budgetstore.rules import views
@@ -28,9 +29,10 @@ from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.transaction import CHUNK, Intent, Transaction
-from budgetstore.values import checks, ids
+from budgetstore.values import checks, ids, units
 from budgetstore.values.paths import checked_place
 from budgetstore.values.text.jsontext import from_json, to_json
+from budgetstore.values.units import Resource, Resources
 from budgetstore.vocabulary import EventKind
 from budgetstore.work.executor import Executor
 
@@ -51,14 +53,16 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
         executor.context.identity.check_fence(fence)
         with ExitStack() as stack, closing(open_scratch()) as scratch:
             stream = given.use(lambda: stack.enter_context(given.open()))
-            work = _Import(on_file, tx, on_file(ExportReader, stream), scratch, progress)
+            reader = on_file(ExportReader, stream)
+            work = _Import(on_file, tx, reader, scratch, progress, fence.units)
             # If a commit landed but its answer was lost, this second attempt adds no events.
             added = work.run() or added
         last = tx.repository.last_index(tx)
         if work.writing:
             if last:
                 tx.repository.continue_above(tx, last)
-            change_fence(tx, fence, adoptable_through=last, pruned=work.pruned)
+            defined = units.to_stored(work.defined)
+            change_fence(tx, fence, adoptable_through=last, pruned=work.pruned, resources=defined)
         return added
 
     return executor.transact_unfenced(Intent.WRITE, fill, patient=False)
@@ -79,12 +83,14 @@ class _Import:
         reader: ExportReader,
         scratch: sqlite3.Connection,
         progress: Progress,
+        defined: Resources,
     ) -> None:
         self._offload, self._tx, self._progress = offload, tx, progress
         self._reader, self._scratch = reader, scratch
         self._tables, self._rebuild = tx.repository.tables, Rebuild(scratch)
         self.writing = not tx.repository.last_index(tx)
         self.pruned = False
+        self.defined = defined  # the database's own definitions, and those read so far
         self._events = self._last_index = 0
         self._event_ids = SpillingMap[bool](scratch, "event_ids")
         scratch.execute("CREATE TABLE waiting (checkpoint)")
@@ -92,7 +98,10 @@ class _Import:
     def run(self) -> int:
         reader, rebuild = self._reader, self._rebuild
         for kind in reader.record_types:
-            self._copy(kind, getattr(self._tables, kind.table))
+            if kind is RESOURCE:
+                self._add_resources()
+            else:
+                self._copy(kind, getattr(self._tables, kind.table))
             if not rebuild.journal:
                 raise reader.refusal("the header must be followed by one journal record")
             if kind.table == "events":  # budgets must be stored before their counters
@@ -156,6 +165,22 @@ class _Import:
                     record["version"] = token
             self._tx.repository.put(self._tx, table, chunk)
         self._tx.database.sleep(0)
+
+    def _add_resources(self) -> None:
+        """Refuse definitions that differ from any that start-up code has already made here."""
+        stored, in_file = self.defined, {}
+
+        def add(record: Record) -> None:
+            name, unit = record["name"], Resource(record["decimals"], record.get("currency"))
+            require(name not in in_file, f"resource {name!r} is defined twice")
+            in_file[name] = unit
+            self.defined = Resources({**self.defined, name: unit})
+
+        while self._offload(self._reader.chunk, RESOURCE, add):
+            pass
+        for name, unit in in_file.items():
+            if stored.get(name, unit if self.writing else None) != unit:
+                raise _other_data(f"the file's definition of {name!r} as {unit}")
 
     def _require_same_plans(self, chunk: list[Record]) -> None:
         """Refuse plans that differ from any that start-up code has already defined here."""

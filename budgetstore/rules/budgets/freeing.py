@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from budgetstore.errors import BudgetOverflowError, InvariantError
+from budgetstore.errors import BudgetOverflowError, InvariantError, stated
 from budgetstore.rules import posting
 from budgetstore.rules.core.state import Outcome, Share, accounts_of
 from budgetstore.rules.holds.request import also_places, check_size
@@ -79,9 +79,11 @@ class Free(BudgetCommand):
         owed = max(0, min(amount, *(usage[3] for usage in usages)))
         for meter, usage in reversed([*zip(meters, usages, strict=True)]):
             if amount - owed > max(0, usage[0]):
+                unit = ledger.units.of(meter.resource)
+                in_use, asked = stated(unit, max(0, usage[0]) + owed, amount)
                 raise InvariantError(
-                    f"{meter.place.path!r} itself has {max(0, usage[0]) + owed} of "
-                    f"{meter.resource!r} in use, so {amount} cannot be freed; "
+                    f"{meter.place.path!r} itself has {in_use} of "
+                    f"{meter.resource!r} in use, so {asked} cannot be freed; "
                     "free it on the budget that consumed it"
                 )
             total = meter.get(stock.TOTAL_FREED)

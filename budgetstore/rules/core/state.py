@@ -18,11 +18,13 @@ from budgetstore.values.grants import Authority, GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limits import ResourceLimits, StoredLimits
 from budgetstore.values.paths import Place
+from budgetstore.values.units import NO_RESOURCES, Resources, readable
 from budgetstore.vocabulary import Disposition, EventKind, InvocationState, MonetaryState, Period
 
 # The two resources that a grant's hold uses: its exposure, and one invocation.
 COST = "cost"
 INVOCATIONS = "invocations"
+PER_INVOCATION = "cost_per_invocation"  # how a refusal names a grant's cap on the cost of one call
 
 Quantities = Mapping[str, int]
 NOTHING: Quantities = {}
@@ -65,6 +67,11 @@ class Fence(Struct, frozen=True):
     adoptable_through: int
     pruned: bool
     plans: Plans = NO_PLANS  # loaded with the fence, since defining a plan raises `generation`
+    resources: str | None = None  # left as text, since few calls need the units
+
+    @property
+    def units(self) -> Resources:
+        return readable(self.resources)
 
 
 class Account(Struct, frozen=True, gc=False):
@@ -231,6 +238,11 @@ class Outcome(Struct, frozen=True):
     error: BudgetStoreError | None = None
     hold: Hold | None = None
     valid_until: int | None = None  # when the first window or budget that admitted the hold ends
+    fence: Fence | None = None  # the one that the event was decided under
+
+    @property
+    def units(self) -> Resources:
+        return self.fence.units if self.fence else NO_RESOURCES
 
 
 _ACCOUNT = attrgetter("account")

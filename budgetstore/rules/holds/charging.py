@@ -122,7 +122,7 @@ def attach_error(outcome: Outcome) -> Outcome:
         kind = BudgetOverflowError if fault == "overflow" else UnknownResourceError
         error = kind(event.details["resource"])
     elif event.details.get("overage") in ("raise", "waive"):
-        error = exceeded(actual_of(event), hold.held, event.unaccounted, event.owed)
+        error = exceeded(actual_of(event), hold.held, event.unaccounted, event.owed, outcome.units)
     else:
         return outcome
     error.hold_id = hold.hold_id

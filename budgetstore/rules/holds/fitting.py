@@ -58,7 +58,7 @@ class TrySpend(Spend):
             capacity.require_live(lineage, ledger.now)
             verdict = reaping.admit_making_room(ledger, self.places, lineage, demand, ledger.now)
             if verdict.blockers:
-                raise refusals.error(verdict.blockers)
+                raise refusals.error(verdict.blockers, ledger.units)
         return super().decide(ledger)
 
 

@@ -6,6 +6,7 @@ from budgetstore.errors import BudgetOverflowError, ReservationExceededError, Un
 from budgetstore.rules.core.lifecycle import first_excess, nonzero
 from budgetstore.rules.core.state import COST, Quantities
 from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.units import Resources
 
 Overage = Literal["raise", "charge", "waive"]
 OVERAGES = get_args(Overage)
@@ -45,9 +46,13 @@ def judge(actual: Quantities, held: Quantities, overage: str) -> Settlement:
 
 
 def exceeded(
-    actual: Quantities, held: Quantities, unaccounted: Quantities, owed: Quantities
+    actual: Quantities,
+    held: Quantities,
+    unaccounted: Quantities,
+    owed: Quantities,
+    units: Resources,
 ) -> ReservationExceededError:
     name = first_excess(actual, held) or COST
     return ReservationExceededError(
-        name, held[name], actual[name], unaccounted[name], owed.get(name, 0)
+        name, held[name], actual[name], unaccounted[name], owed.get(name, 0), units.of(name)
     )

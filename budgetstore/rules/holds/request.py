@@ -183,7 +183,7 @@ class Request(Command):
         allowed = not verdict.blockers
         if not allowed:
             if self.is_a_try:
-                raise refusals.error(verdict.blockers)
+                raise refusals.error(verdict.blockers, ledger.units)
             if not self.strict:
                 event_id = ids.refusal_event(hold_id, ledger.next_index)
         elif self.ttl is not None:
@@ -212,11 +212,11 @@ class Request(Command):
         if allowed:
             hold = lifecycle.new_hold(event, self.request_id)
             posting.admit(ledger, event, hold, verdict.meters)
-            return Outcome(event, hold=hold, valid_until=verdict.valid_until)
+            return Outcome(event, hold=hold, valid_until=verdict.valid_until, fence=ledger.fence)
         event.after = DENIED
         event.usage = ledger.grant(grant.account).believed if grant else None
         ledger.put_event(event)
-        return Outcome(event)
+        return Outcome(event, fence=ledger.fence)
 
 
 def _worst_case(grant: GrantTerms, exposure: int | None, *, under_a_budget: bool) -> int:

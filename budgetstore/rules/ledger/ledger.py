@@ -41,6 +41,7 @@ from budgetstore.values import ids
 from budgetstore.values.grants import Authority
 from budgetstore.values.instants import BEGINNING
 from budgetstore.values.paths import Place, lineage_of
+from budgetstore.values.units import Resources
 from budgetstore.vocabulary import ERASED, EventKind
 
 RECENT = 600_000_000  # ten minutes. Counters that ended longer ago than this are seldom needed.
@@ -304,6 +305,12 @@ class Ledger:
         if self.fence is None:
             raise NotLoaded
         return self.fence.plans
+
+    @property
+    def units(self) -> Resources:
+        if self.fence is None:
+            raise NotLoaded
+        return self.fence.units
 
     def terms_above(self, place: Place) -> Terms:
         parent = self.node_if_any(place.ancestors[-1]) if place.ancestors else None

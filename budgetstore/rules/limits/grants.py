@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 
 from budgetstore.errors import BudgetOverflowError
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import COST, INVOCATIONS, Details, Hold
+from budgetstore.rules.core.state import COST, INVOCATIONS, PER_INVOCATION, Details, Hold
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.limits.kinds.bound import room_needed
 from budgetstore.rules.limits.refusals import blocker
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.grants import GrantTerms
 
-PER_INVOCATION = "cost_per_invocation"
 AtMost = Callable[[str, int], bool]  # whether the grant's use of a resource is within a ceiling
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from budgetstore.errors import BudgetExceededError
-from budgetstore.rules.core.state import Details, Share
+from budgetstore.rules.core.state import COST, PER_INVOCATION, Details, Share
 from budgetstore.rules.limits.kinds.bound import Bound, reason_for, room_in, room_needed
 from budgetstore.values import limit_names
 from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.values.records import Denial, maker
+from budgetstore.values.units import Resources
 from budgetstore.vocabulary import Reason
 
 MAX_LISTED = 64  # the most blockers, or warnings, that are stored for one request
@@ -61,12 +62,12 @@ def denial(blockers: Sequence[Details]) -> Details:
     return {**first, "others": others} if others else first
 
 
-def error(blockers: Sequence[Details]) -> BudgetExceededError:
-    return denial_record(denial(blockers)).error()
+def error(blockers: Sequence[Details], units: Resources) -> BudgetExceededError:
+    return denial_record(denial(blockers), units).error()
 
 
-def denial_record(stored: Details) -> Denial:
-    return summary([blocker_record(stored), *map(blocker_record, stored.get("others", ()))])
+def denial_record(stored: Details, units: Resources) -> Denial:
+    return summary([blocker_record(each, units) for each in (stored, *stored.get("others", ()))])
 
 
 def summary(blockers: Sequence[Denial]) -> Denial:
@@ -79,8 +80,9 @@ def summary(blockers: Sequence[Denial]) -> Denial:
     )
 
 
-def blocker_record(stored: Details) -> Denial:
+def blocker_record(stored: Details, units: Resources) -> Denial:
     kind, per = limit_names.parse_name(stored["name"]) if "name" in stored else (None, None)
+    is_a_grants_cost = kind is None and stored["resource"] == PER_INVOCATION
     return _new_denial(
         *(stored[name] for name in _FIGURES),
         to_datetime(stored["resets_at"]),
@@ -90,6 +92,7 @@ def blocker_record(stored: Details) -> Denial:
         (),
         kind,
         per,
+        units.of(COST if is_a_grants_cost else stored["resource"]),
     )
 
 

@@ -6,7 +6,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from budgetstore.rules.core.state import Fence
+from budgetstore.storage.rows import conversions
 from budgetstore.storage.transaction import Transaction
+
+
+def lock_row(tx: Transaction) -> Fence:
+    """Lock the fence's row, so that only one process changes it at a time. Calls carry on."""
+    if tx.repository.plan_changes_pause_calls:
+        tx.repository.lock_fence(tx)
+    table = tx.repository.tables.fence
+    row = tx.connection.execute(table.select().where(table.c.id == 1).with_for_update()).one()
+    return conversions.FENCE.state(table.record(row))
 
 
 def change_fence(tx: Transaction, fence: Fence, **changes: Any) -> Fence:

@@ -37,6 +37,7 @@ from budgetstore.values.limit_names import ROLLING
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.records import Event, Usage
 from budgetstore.values.text.jsontext import from_json, to_json
+from budgetstore.values.units import Resources
 from budgetstore.vocabulary import ERASED, Disposition, EventKind
 
 
@@ -87,6 +88,7 @@ def events(
     kind: EventKind | None,
     allowed: bool | None,
     indexes: Sequence[int] | None,
+    units: Resources,
 ) -> list[Event]:
     filters = [*scope.filters()]
     if kind is not None:
@@ -103,7 +105,7 @@ def events(
     }
     narrow = named or scope.selection.capability_id is not None
     found = page(tx, "events", _events, scope, filters, values, narrow=narrow)
-    return [views.event_record(*each) for each in _entries_with_calls(tx, found)]
+    return [views.event_record(*each, units) for each in _entries_with_calls(tx, found)]
 
 
 def _events(repository: Repository, variant: Variant) -> Select[Any]:

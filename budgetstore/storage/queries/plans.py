@@ -2,7 +2,6 @@
 
 from sqlalchemy import Text, cast, func, select
 
-from budgetstore.rules.core.state import Fence
 from budgetstore.rules.core.terms import Plans, Revision, by_name
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.transaction import Transaction
@@ -26,12 +25,3 @@ def size(tx: Transaction) -> tuple[int, int]:
     characters = func.sum(func.length(cast(tx.repository.tables.plans.c.limits, Text)))
     revisions, total = tx.connection.execute(select(func.count(), characters)).one()
     return revisions, total or 0
-
-
-def lock(tx: Transaction) -> Fence:
-    """Lock the fence's row, so that only one process defines a plan at a time. Calls carry on."""
-    if tx.repository.plan_changes_pause_calls:
-        tx.repository.lock_fence(tx)
-    table = tx.repository.tables.fence
-    row = tx.connection.execute(table.select().where(table.c.id == 1).with_for_update()).one()
-    return conversions.FENCE.state(table.record(row))
