@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial, wraps
+from types import FrameType
 from typing import Any, TypeVar, cast
 
 from budgetstore import AsyncBudget, Budget, InvalidInputError
@@ -26,16 +27,17 @@ class Charging:
         self._payer: Payer | None = None
 
     def __enter__(self) -> Bill:
-        _refuse_a_blocking_dependency()
-        return self._begin()
+        caller = sys._getframe(1)
+        _refuse_a_blocking_dependency(caller)
+        return self._begin(caller)
 
     async def __aenter__(self) -> Bill:
-        return self._begin()
+        return self._begin(sys._getframe(1))
 
-    def _begin(self) -> Bill:
+    def _begin(self, caller: FrameType) -> Bill:
         if self._payer is not None:
             raise InvalidInputError("charging", "was already entered; call it for each `with`")
-        payer = Payer(self._budget, self._given)
+        payer = Payer(self._budget, self._given, caller if _is_a_generator(caller) else None)
         if len(payer.options.tags) > MOST_TAGS:
             raise InvalidInputError("tags", f"are over {MOST_TAGS}, with those of the outer block")
         self._payer = payer
@@ -130,13 +132,17 @@ def charging(
     return Charging(budget, {name: value for name, value in given.items() if value is not None})
 
 
-def _refuse_a_blocking_dependency() -> None:
+def _is_a_generator(frame: FrameType) -> bool:
+    return bool(frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR))
+
+
+def _refuse_a_blocking_dependency(frame: FrameType) -> None:
     """FastAPI enters a `def` dependency in a thread of anyio's, with a context that is then lost.
 
     Its endpoint would be outside the block, and under `instrument()` would not be charged at all.
     """
-    frame, entered_by_contextlib = sys._getframe(2), False
-    while frame.f_back and (entered_by_contextlib or frame.f_code.co_flags & inspect.CO_GENERATOR):
+    entered_by_contextlib = False
+    while frame.f_back and (entered_by_contextlib or _is_a_generator(frame)):
         frame = frame.f_back
         module = frame.f_globals.get("__name__", "")
         if entered_by_contextlib and module.startswith("anyio."):

@@ -75,6 +75,7 @@ def _payer(sender: Sender) -> payers.Payer:
             "the `charging` block that started this task has ended; give the task a block of its "
             "own, or give that block outlive=True"
         )
+    payer = payer.or_resumed_generator()
     if payer.is_async and not sender.is_async:
         raise UnmeteredError("a blocking client needs a budget from a blocking BudgetStore")
     return payer

@@ -1,9 +1,10 @@
 """Who pays for a model call: the budget of the innermost `charging` block, and its options."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from types import FrameType
 from typing import Any, Protocol, TypeVar
 
 from budgetstore import AsyncBudget, Budget
@@ -44,24 +45,36 @@ class OpenStream(Protocol):
 class Payer:
     """One `charging` block, from when it is entered."""
 
-    def __init__(self, budget: Budget | AsyncBudget, given: dict[str, Any]) -> None:
+    def __init__(
+        self, budget: Budget | AsyncBudget, given: dict[str, Any], generator: FrameType | None
+    ) -> None:
         self.budget = budget
+        self._generator = generator  # the frame that has the `with`, if it is a generator's
         self.is_async = isinstance(budget, AsyncBudget)
         self.has_ended = False
         self.streams: set[OpenStream] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
-        self.outer = above = still_paying(current.get())
-        while above is not None and not above._covers(budget):
-            above = still_paying(above.outer)
+        self.outer = still_paying(current.get())
+        enclosing = [*_outwards_from(self.outer)]
+        # A suspended generator leaves its block in the caller's context, so it seems to enclose us.
+        self._beside = [each for each in enclosing if each._generator and not each._is_running()]
+        above = next((each for each in enclosing if each._covers(budget)), None)
         self.options: Options = above.options.with_inner(given) if above else Options(**given)
         self.bills: tuple[Bill, ...] = (Bill(), *(above.bills if above else ()))
 
     def _covers(self, budget: Budget | AsyncBudget) -> bool:
         return f"{budget.path}/".startswith(f"{self.budget.path}/")
 
+    def _is_running(self) -> bool:
+        return self._generator is not None and self._generator.f_back is not None
+
+    def or_resumed_generator(self) -> "Payer":
+        """This block, unless the caller is a generator that entered its own block before this."""
+        return next((each for each in self._beside if each._is_running()), self)
+
     def end(self) -> list[OpenStream]:
         """Stop paying, and return the open streams that nobody is reading right now."""
-        self.has_ended = True
+        self.has_ended, self._generator = True, None
         # Generators can end their blocks out of order, or in another context than they began in.
         if current.get() is self:
             current.set(still_paying(self.outer))
@@ -99,3 +112,9 @@ def still_paying(payer: Payer | None) -> Payer | None:
     while payer is not None and payer.has_ended and not payer.options.outlive:
         payer = payer.outer
     return payer
+
+
+def _outwards_from(payer: Payer | None) -> Iterator[Payer]:
+    while payer is not None:
+        yield payer
+        payer = still_paying(payer.outer)

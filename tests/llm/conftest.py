@@ -3,8 +3,11 @@ import socket
 
 import pytest
 
-from budgetstore.llm.loopback import Loopback
+from budgetstore.llm import http_client
+from budgetstore.llm.loopback import Loopback, Reply
+from tests.llm.asking import PATH, chat
 from tests.llm.rig import Rig
+from tests.llm.sdks import PRICES
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +32,18 @@ def only_loopback(monkeypatch):
 def provider():
     with Loopback() as server:
         yield server
+
+
+@pytest.fixture
+def ask(provider):
+    """Makes one blocking chat call, and raises its refusal."""
+    provider.default = Reply(input_tokens=30)
+    with http_client(prices=PRICES, base_url=provider.url) as client:
+
+        def ask(*text, headers=None, **fields):
+            return client.post(PATH, json=chat(*text, **fields), headers=headers).raise_for_status()
+
+        yield ask
 
 
 @pytest.fixture

@@ -77,11 +77,11 @@ class Rig:
     @asynccontextmanager
     async def charging(self, **options):
         if self._is_async:
-            async with charging(self._payer, **options):
-                yield
+            async with charging(self._payer, **options) as bill:
+                yield bill
         else:
-            with charging(self._payer, **options):
-                yield
+            with charging(self._payer, **options) as bill:
+                yield bill
 
     async def send(self, **options):
         return await settled(self.caller.send(**options))

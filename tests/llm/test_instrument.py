@@ -8,12 +8,12 @@ import pytest
 
 from budgetstore import BudgetExceededError, llm
 from budgetstore.llm.loopback import Reply
-from tests.llm.rig import INPUT, OUTPUT, on_sqlite, settled
+from tests.llm.asking import COST, PATH, chat, consumed
+from tests.llm.rig import on_sqlite, settled
 from tests.llm.sdks import MODEL, PRICES
 
 pytestmark = on_sqlite
-CHAT = {"model": MODEL, "max_tokens": 100, "messages": [{"role": "user", "content": "Hello"}]}
-COST = 30 * INPUT + 20 * OUTPUT
+CHAT = chat(max_tokens=100)
 every_client = pytest.mark.parametrize(
     "kind",
     [httpx.Client, httpx.AsyncClient, httpx2.Client, httpx2.AsyncClient],
@@ -41,17 +41,11 @@ async def post(client, url, **options):
         await settled(client.aclose() if hasattr(client, "aclose") else client.close())
 
 
-def consumed(budget):
-    return budget.snapshot().resources["cost"].consumed
-
-
 @every_client
 @pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
 async def test_any_clients_call_is_charged(acme, provider, kind, stream):
     async with llm.charging(acme) as bill:
-        response = await post(
-            kind(), f"{provider.url}/v1/chat/completions", json=CHAT | {"stream": stream}
-        )
+        response = await post(kind(), provider.url + PATH, json=CHAT | {"stream": stream})
     assert " tok" in response.text
     assert bill.cost == consumed(acme) == COST
 
@@ -60,7 +54,7 @@ async def test_any_clients_call_is_charged(acme, provider, kind, stream):
 async def test_any_clients_refusal_sends_nothing(acme, provider, kind):
     with pytest.raises(BudgetExceededError):
         async with llm.charging(acme):
-            url = f"{provider.url}/v1/chat/completions"
+            url = provider.url + PATH
             (await post(kind(), url, json=CHAT | {"max_tokens": 10**6})).raise_for_status()
     assert provider.served == []
 
@@ -68,7 +62,7 @@ async def test_any_clients_refusal_sends_nothing(acme, provider, kind):
 @every_client
 async def test_a_call_outside_any_block_goes_as_it_came(acme, provider, kind):
     body = {"model": "has-no-price", "stream": True, "messages": []}
-    await post(kind(), f"{provider.url}/v1/chat/completions", json=body)
+    await post(kind(), provider.url + PATH, json=body)
     assert [served.body for served in provider.served] == [body]
     assert consumed(acme) == 0
 
@@ -88,7 +82,7 @@ async def test_an_applications_own_requests_pass_untouched(acme, budget_store, p
 async def test_a_metered_client_keeps_its_own_prices(acme, provider):
     client = llm.http_client(prices={MODEL: llm.Price(input=1, output=1)})
     with llm.charging(acme):
-        await post(client, f"{provider.url}/v1/chat/completions", json=CHAT)
+        await post(client, provider.url + PATH, json=CHAT)
     assert consumed(acme) == 50_000
 
 
@@ -104,13 +98,13 @@ async def test_a_transport_that_sends_by_another_client_is_charged_once(acme, pr
 
         with llm.charging(acme):
             client = httpx2.Client(transport=httpx2.MockTransport(relay))
-            await post(client, f"{provider.url}/v1/chat/completions", json=CHAT)
+            await post(client, provider.url + PATH, json=CHAT)
     assert consumed(acme) == COST
 
 
 async def test_a_task_that_outlives_its_block_is_refused_and_not_sent_for_free(acme, provider):
     async with llm.charging(acme):
-        url = f"{provider.url}/v1/chat/completions"
+        url = provider.url + PATH
         late = asyncio.create_task(post(httpx2.AsyncClient(), url, json=CHAT))
     response = await late
     assert response.status_code == 402
@@ -121,7 +115,7 @@ async def test_a_task_that_outlives_its_block_is_refused_and_not_sent_for_free(a
 async def test_the_latest_options_apply_until_each_is_undone(acme, provider, undo):
     async def cost_of_a_call():
         with llm.charging(acme) as bill:
-            await post(httpx2.Client(), f"{provider.url}/v1/chat/completions", json=CHAT)
+            await post(httpx2.Client(), provider.url + PATH, json=CHAT)
         return bill.cost
 
     with llm.instrument(prices={MODEL: llm.Price(input=1, output=1)}):

@@ -1,0 +1,48 @@
+"""The connection under a metered request."""
+
+import socket
+import struct
+from threading import Thread
+
+import httpx2
+import pytest
+
+from budgetstore.llm import charging, http_client
+from tests.llm.asking import PATH, chat
+from tests.llm.sdks import PRICES
+
+pytestmark = pytest.mark.budgetstore_db("sqlite")
+
+
+def test_a_request_that_could_not_be_written_costs_nothing(budget_store):
+    def reset_while_the_body_arrives():
+        connection, _ = listener.accept()
+        connection.recv(100)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        connection.close()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, http_client(prices=PRICES) as client:
+        Thread(target=reset_while_the_body_arrives).start()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}{PATH}"
+        with (
+            pytest.raises(httpx2.TransportError),
+            charging(budget_store.create_budget("a")) as bill,
+        ):
+            client.post(url, json=chat("word " * 4_000_000, max_tokens=100))
+    assert bill.calls == []
+    assert [hold.disposition for hold in budget_store.holds()] == ["reversed"]
+
+
+def test_the_callers_trace_still_runs(budget_store, provider):
+    events = []
+    tracing = {"trace": lambda event, _: events.append(event)}
+    with http_client(prices=PRICES) as client, charging(budget_store.create_budget("acme")):
+        client.post(provider.url + PATH, json=chat(), extensions=tracing)
+    assert "http11.send_request_body.complete" in events
+
+
+def test_a_silent_connection_is_probed(provider):
+    with http_client() as client:
+        connection = client.get(provider.url).extensions["network_stream"].get_extra_info("socket")
+        assert connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL) == 60
