@@ -4,7 +4,7 @@
     with charging(store.budget("acme/ann")) as bill:
         OpenAI().chat.completions.create(...)
 
-`meter.py` sees each HTTP request. `wires/` parses it, and `quotes.py` prices its worst case.
+`meter.py` sees each HTTP request. `wires/` parses it, and `pricing/` finds its worst case.
 `admission.py` gets that amount held, and `attempt.py` sends the request and has the real cost
 charged when the reply or stream has ended.
 """
@@ -21,7 +21,7 @@ from budgetstore import usd
 from budgetstore.llm.bills import Bill, Call
 from budgetstore.llm.blocks import charging
 from budgetstore.llm.instrumenting import instrument
-from budgetstore.llm.prices import Price, cost
+from budgetstore.llm.pricing.prices import Price, cost
 from budgetstore.llm.refusals import UnmeteredError, refusal_in
 from budgetstore.llm.transport import (
     AsyncMeteredTransport,

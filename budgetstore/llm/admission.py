@@ -15,7 +15,7 @@ from budgetstore import BudgetExceededError, Denial
 from budgetstore.api.waiting import pauses_until
 from budgetstore.llm.holding import Figure, Holding, excess
 from budgetstore.llm.payers import Payer
-from budgetstore.llm.quotes import Quote
+from budgetstore.llm.pricing.quotes import Quote
 from budgetstore.llm.sender import Sender
 
 

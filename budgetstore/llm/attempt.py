@@ -10,13 +10,13 @@ from budgetstore.llm import admission
 from budgetstore.llm.admission import Admission, Caps
 from budgetstore.llm.bills import Call
 from budgetstore.llm.delivery import Delivery
-from budgetstore.llm.events import Watcher
 from budgetstore.llm.holding import Holding
 from budgetstore.llm.payers import Payer
-from budgetstore.llm.prices import PriceList
-from budgetstore.llm.quotes import Quote
+from budgetstore.llm.pricing.prices import PriceList
+from budgetstore.llm.pricing.quotes import Quote
 from budgetstore.llm.sender import Sender, library_of, with_body
 from budgetstore.llm.servers import NO_CHANGE, Tolerance
+from budgetstore.llm.wires.events import Watcher
 from budgetstore.llm.wires.wire import UNREADABLE, Wire
 
 

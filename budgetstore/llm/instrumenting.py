@@ -12,7 +12,7 @@ import httpx2
 
 from budgetstore.llm import frameworks, http_internals, payers, wires
 from budgetstore.llm.meter import Meter
-from budgetstore.llm.prices import Prices
+from budgetstore.llm.pricing.prices import Prices
 from budgetstore.llm.running import at_once
 from budgetstore.llm.sender import Sender
 from budgetstore.llm.streams import Dropped

@@ -5,7 +5,7 @@ import httpx2
 from budgetstore import BudgetStoreError
 from budgetstore.llm import delivery, payers, servers, streams, wires
 from budgetstore.llm.attempt import Attempt
-from budgetstore.llm.prices import PriceList, Prices
+from budgetstore.llm.pricing.prices import PriceList, Prices
 from budgetstore.llm.refusals import UnmeteredError, payment_required
 from budgetstore.llm.running import answer
 from budgetstore.llm.sender import Sender, library_of

@@ -9,7 +9,7 @@ import httpx2
 
 from budgetstore.llm import http_internals
 from budgetstore.llm.meter import Meter, end_dropped_streams
-from budgetstore.llm.prices import Prices
+from budgetstore.llm.pricing.prices import Prices
 from budgetstore.llm.running import at_once
 from budgetstore.llm.sender import Sender
 

@@ -5,7 +5,7 @@ import pytest
 
 from budgetstore import InvalidInputError
 from budgetstore.llm import Price, UnmeteredError, cost, usd
-from budgetstore.llm.prices import PriceList
+from budgetstore.llm.pricing.prices import PriceList
 from tests.llm.sdks import MODEL, PRICES
 
 THOUSANDS = {"input_tokens": 1_000, "output_tokens": 1_000}

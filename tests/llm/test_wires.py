@@ -7,10 +7,10 @@ import httpx2
 import pytest
 
 from budgetstore.llm import UnmeteredError, wires
-from budgetstore.llm.events import Watcher
 from budgetstore.llm.loopback import Reply
-from budgetstore.llm.prices import PriceList
-from budgetstore.llm.quotes import Quote
+from budgetstore.llm.pricing.prices import PriceList
+from budgetstore.llm.pricing.quotes import Quote
+from budgetstore.llm.wires.events import Watcher
 
 TEXT = "word " * 10_000
 MESSAGES = [{"role": "user", "content": TEXT}]

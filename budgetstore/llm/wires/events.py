@@ -7,7 +7,7 @@ A full event parser would not preserve the exact bytes for the caller, and would
 import json
 import re
 
-from budgetstore.llm.prompts import BYTES_A_TOKEN
+from budgetstore.llm.wires.prompts import BYTES_A_TOKEN
 from budgetstore.llm.wires.wire import UNREADABLE, Json, Wire
 
 BATCH = 16_384  # bytes

@@ -8,10 +8,10 @@ from typing import Any
 
 from genai_prices import Usage
 
-from budgetstore.llm import prompts
 from budgetstore.llm.bills import Call
-from budgetstore.llm.events import Watcher, tokens_written
-from budgetstore.llm.prices import Model, PriceList, provider_by
+from budgetstore.llm.pricing.prices import Model, PriceList, provider_by
+from budgetstore.llm.wires import prompts
+from budgetstore.llm.wires.events import Watcher, tokens_written
 from budgetstore.llm.wires.wire import UNREADABLE, Json, Request, Wire
 
 COUNT_MARGIN = 256  # tokens, beside a twentieth, since a provider's count is only an estimate
