@@ -13,32 +13,35 @@ import httpx2
 import openai
 
 from benchmarks.harness import PLENTY, Lab, Table
-from budgetstore import Budget, BudgetStore
-from budgetstore.llm import charging, http_client
+from budgetstore import Budget, BudgetStore, usd
+from budgetstore.llm import charging, http_client, instrument
 from budgetstore.llm.loopback import Loopback, Reply
 
 CHUNKS = 2_000
 INTERVAL = 0.0003  # far faster than a model, and slow enough that each chunk is read alone
 CONVERSATION = [{"role": role, "content": "word " * 100} for role in ("user", "assistant") * 10]
 HUGE = [{"role": "user", "content": "word " * 2_000_000}]
-FIGURE = {"cost": 9_000, "input_tokens": 900, "output_tokens": 90, "tokens": 990, "requests": 1}
+COUNTS = {"input_tokens": 900, "output_tokens": 90, "cached_tokens": 0, "reasoning_tokens": 0}
+ACTUAL = {"cost": 9_000, **COUNTS, "tokens": 990, "requests": 1}
+WORST = {name: 2 * amount or 900 for name, amount in ACTUAL.items()}
 
-Call = Callable[[int, bool, list], object]  # output tokens, whether to stream, messages
+Call = Callable[[int | None, bool, list], object]  # output tokens, whether to stream, messages
 
 
-def _serve(pipe: Connection, interval: float) -> None:
-    with Loopback(Reply(output_tokens=10**6, interval=interval)) as provider:
+def _serve(pipe: Connection, reply: Reply) -> None:
+    with Loopback(reply) as provider:
         pipe.send(provider.url)
         while not pipe.poll(0.5):
             provider.served.clear()
 
 
 @contextmanager
-def _provider(interval: float = 0) -> Iterator[str]:
+def _provider(output_tokens: int = 10**6, interval: float = 0) -> Iterator[str]:
     """In a process of its own, so that its CPU time is not counted."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, interval), daemon=True)
+    reply = Reply(output_tokens=output_tokens, interval=interval)
+    process = context.Process(target=_serve, args=(theirs, reply), daemon=True)
     process.start()
     try:
         yield ours.recv()
@@ -61,7 +64,7 @@ def _anthropic(url: str, http: httpx2.Client) -> Call:
     )
 
 
-def _make(call: Call, cap: int, stream: bool, messages: list) -> None:
+def _make(call: Call, cap: int | None, stream: bool, messages: list) -> None:
     reply = call(cap, stream, messages)
     for _ in reply if stream else ():
         pass
@@ -77,9 +80,9 @@ def _compare(budget: Budget, plain: Call, metered: Call, request: tuple, pairs: 
     """The median CPU of a plain call in a hold made by hand, and of what metering adds to it."""
 
     def by_hand() -> None:
-        with budget.spend(FIGURE, tags={"model": "gpt-5", "provider": "openai"}) as hold:
+        with budget.spend(WORST, tags={"model": "gpt-5", "provider": "openai"}) as hold:
             _make(plain, *request)
-            hold.report(FIGURE, overage="charge")
+            hold.report(ACTUAL, overage="charge")
 
     def by_meter() -> None:
         with charging(budget):
@@ -98,15 +101,30 @@ def _peak_kilobytes(budget: Budget, metered: Call, chunks: int) -> float:
     return peak / 1e3
 
 
+def _other_requests(budget: Budget, url: str) -> list[float]:
+    """The median CPU of a request that is no model call, and what `instrument` adds in a block."""
+    with httpx2.Client() as client, charging(budget):
+
+        def post() -> float:
+            return _milliseconds(lambda: client.post(f"{url}/orders", json=CONVERSATION).close())
+
+        def instrumented() -> float:
+            with instrument():
+                return post()
+
+        taken = [(post(), instrumented()) for _ in range(2_000)]
+    return [median(plain for plain, _ in taken), median(seen - plain for plain, seen in taken)]
+
+
 def _measure(store: BudgetStore) -> Table:
     table = Table(["Call", "SDK", "By hand", "Metering adds", "Target"])
     budget = store.create_budget("bench", limits={"cost": PLENTY})
-    with _provider() as url, _provider(INTERVAL) as paced_url:
+    with _provider() as url, _provider(interval=INTERVAL) as paced_url:
         for name, connect in {"openai": _openai, "anthropic": _anthropic}.items():
             calls = connect(url, httpx2.Client()), connect(url, http_client())
 
             hand, added = _compare(budget, *calls, (20, False, CONVERSATION), 300)
-            target = "1 ms" + ("" if added <= 1 else ", missed")
+            target = "0.5 ms" + ("" if added <= 0.5 else ", missed")
             table.add("20 messages", name, f"{hand:.1f} ms", f"{added:.2f} ms", target)
 
             paced = connect(paced_url, httpx2.Client()), connect(paced_url, http_client())
@@ -122,6 +140,18 @@ def _measure(store: BudgetStore) -> Table:
             short, long = (_peak_kilobytes(budget, calls[1], n) for n in (1_000, 12_000))
             what = "Peak memory at 1,000 and 12,000 chunks"
             table.add(what, name, "", f"{short:,.0f} and {long:,.0f} kB in all", "no growth")
+
+    with _provider(output_tokens=20) as url, instrument():
+        plain = _openai(url, httpx2.Client())
+        tight = store.create_budget("tight", limits={"cost": usd(5)})
+        for room, payer in {"ample room": budget, "$5 of room": tight}.items():
+            hand, added = _compare(payer, plain, plain, (None, False, CONVERSATION), 300)
+            what = f"20 messages and no output cap, with {room}, under `instrument()`"
+            table.add(what, "openai", f"{hand:.1f} ms", f"{added:.2f} ms", "")
+    with _provider() as url:
+        hand, added = _other_requests(budget, url)
+        what = "Another request in a block, under `instrument()`"
+        table.add(what, "httpx2", f"{hand:.2f} ms", f"{added * 1e3:.0f} µs", "nothing")
     return table
 
 

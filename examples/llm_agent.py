@@ -10,8 +10,7 @@ from uuid import uuid4
 
 from openai import OpenAI
 
-from budgetstore import BudgetExceededError, BudgetStore, usd
-from budgetstore.llm import charging, http_client
+from budgetstore import BudgetExceededError, BudgetStore, llm, usd
 from budgetstore.llm.loopback import Loopback, Reply
 
 
@@ -31,15 +30,18 @@ def main(url: str) -> None:
     with BudgetStore(url) as store, Loopback(Reply(output_tokens=200)) as provider:
         store.migrate()
         budget = store.create_budget(f"agent-{uuid4().hex[:6]}", limits={"cost": usd("0.05")})
-        client = OpenAI(base_url=provider.url, api_key="unused", http_client=http_client())
+        client = OpenAI(base_url=provider.url, api_key="unused")
         try:
-            with charging(budget):
+            with llm.instrument(), llm.charging(budget):
                 work(client)
         except BudgetExceededError as refusal:
-            print(f"stopped with ${refusal.remaining / 1e9:.4f} of $0.05 left")
+            print(f"stopped: {refusal}")
 
+        dollars = store.resources()["cost"]
         for row in budget.spending(by=["tag:model"]):
-            print(f"{row.key[0]}: {row.calls} calls, ${row.spent['cost'] / 1e9:.4f}")
+            print(
+                f"{row.key[0]}: {row.calls} calls, {dollars.format(row.spent['cost'], exact=True)}"
+            )
 
 
 if __name__ == "__main__":

@@ -13,11 +13,12 @@ from budgetstore import (
     Hold,
     InvalidInputError,
 )
+from budgetstore.llm import dollars
 from budgetstore.llm.bills import Call
 from budgetstore.llm.payers import Payer
 from budgetstore.llm.refusals import UnmeteredError
 from budgetstore.llm.running import answer
-from budgetstore.rules.holds.fitting import TrySpend, UncappedError
+from budgetstore.rules.holds.fitting import CostUnitError, TrySpend, UncappedError
 from budgetstore.values import checks
 from budgetstore.values.text.spelling import ExactNames
 
@@ -92,9 +93,18 @@ class Holding:
             spare=spare,
             typed=self._typed,
             drawn=drawn,
+            needs_unit=dollars.may_define(budget),
         )
         try:
             result = await answer(budget._try_spend(request))
+        except CostUnitError as error:
+            if error.unit is None:
+                await dollars.define(budget)
+                return await self.try_to_hold(worst, spare)
+            raise UnmeteredError(
+                f"model calls are charged in nano-dollars of 'cost', but this database defines it "
+                f"as {error.unit}; give your own amounts another name"
+            ) from None
         except UncappedError as error:
             raise UnmeteredError(
                 f"nothing would cap it, as {budget.path!r} is limited only in "

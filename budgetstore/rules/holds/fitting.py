@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core.lifecycle import added
-from budgetstore.rules.core.state import Node, Outcome
+from budgetstore.rules.core.state import COST, Node, Outcome
 from budgetstore.rules.holds import reaping
 from budgetstore.rules.holds.admission import Spend
 from budgetstore.rules.ledger.ledger import Ledger
@@ -13,6 +13,17 @@ from budgetstore.rules.limits.misspelling import reject_misspelling
 from budgetstore.values.checks import Amounts
 from budgetstore.values.limits import Concurrent
 from budgetstore.values.paths import BudgetRef
+from budgetstore.values.units import Resource
+
+NANO_DOLLARS = Resource(decimals=9, currency="USD")
+
+
+class CostUnitError(BudgetStoreError):
+    """`cost` is not defined as nano-dollars. `unit` is None if it is not defined at all."""
+
+    def __init__(self, unit: Resource | None) -> None:
+        super().__init__(unit)
+        self.unit = unit
 
 
 class UncappedError(BudgetStoreError):
@@ -28,7 +39,8 @@ class TrySpend(Spend):
 
     It is admitted only if `spare` would still be free afterwards. `typed` are the resource names
     that a user chose, and so may have misspelt. If `drawn` names any resources, and the budgets
-    have limits, one of those limits must be on a resource in `drawn`.
+    have limits, one of those limits must be on a resource in `drawn`. `cost` must be defined as
+    nano-dollars, or without `needs_unit` may be undefined.
     """
 
     is_a_try = True
@@ -43,13 +55,18 @@ class TrySpend(Spend):
         spare: Mapping[str, int],
         typed: Collection[str],
         drawn: Collection[str],
+        needs_unit: bool,
     ) -> None:
         self._from_budget(budget, amounts, None, also)
         self._set_ttl_and_tags(None, tags)
         self.spare, self.typed, self.drawn = spare, typed, drawn
+        self.needs_unit = needs_unit
 
     def decide(self, ledger: Ledger) -> Outcome:
         lineage = ledger.lineage(self.places, self.amounts, ledger.now)
+        unit = ledger.units.get(COST)
+        if unit != NANO_DOLLARS and (unit or self.needs_unit):
+            raise CostUnitError(unit)
         reject_misspelling("amounts", lineage, self.typed, self.amounts)
         limited = _limited_resources(lineage)
         if limited and self.drawn and limited.isdisjoint(self.drawn):
