@@ -338,6 +338,10 @@ BEGIN
     IF locks IS NOT NULL THEN
         DECLARE r @schema@.budgetstore_call_locks;
         BEGIN FOREACH r IN ARRAY locks::@schema@.budgetstore_call_locks[] LOOP
+            -- No row matches, but Citus takes the lock on the shard's position.
+            UPDATE @schema@.budgetstore_accounts AS t SET version = 0
+            WHERE t.account = r.account AND version <> version;
+            PERFORM FROM @schema@.budgetstore_pin_shard(r.account);
             INSERT INTO @schema@.budgetstore_accounts AS t (version, account, capability_id, grant_index)
             VALUES (header.new_version, r.account, r.capability_id, r.grant_index)
             ON CONFLICT (account) DO UPDATE SET version = t.version;
@@ -383,7 +387,26 @@ BEGIN
         SELECT greatest(index_floor, adoptable_through) INTO highest FROM @schema@.budgetstore_fence AS t
         WHERE id = 1 AND header.revision BETWEEN oldest_writer AND revision AND generation = header.generation AND coalesce(lease_id, '') = coalesce(header.lease_id, '') AND pruned = header.pruned;
         IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
-
+        IF header.accounts > 1 THEN
+        IF grants IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_grants;
+            BEGIN FOREACH r IN ARRAY grants::@schema@.budgetstore_call_grants[] LOOP
+                -- No row matches, but Citus takes the lock on the shard's position.
+                UPDATE @schema@.budgetstore_accounts AS t SET version = 0
+                WHERE t.account = r.account AND version <> version;
+                PERFORM FROM @schema@.budgetstore_pin_shard(r.account);
+            END LOOP; END;
+        END IF;
+        IF trees IS NOT NULL THEN
+            DECLARE r @schema@.budgetstore_call_trees;
+            BEGIN FOREACH r IN ARRAY trees::@schema@.budgetstore_call_trees[] LOOP
+                -- No row matches, but Citus takes the lock on the shard's position.
+                UPDATE @schema@.budgetstore_accounts AS t SET version = 0
+                WHERE t.account = r.account AND version <> version;
+                PERFORM FROM @schema@.budgetstore_pin_shard(r.account);
+            END LOOP; END;
+        END IF;
+        END IF;
         IF grants IS NOT NULL THEN
             DECLARE r @schema@.budgetstore_call_grants;
             BEGIN FOREACH r IN ARRAY grants::@schema@.budgetstore_call_grants[] LOOP
@@ -610,6 +633,24 @@ BEGIN
     END;
 END
 $body$;
+CREATE FUNCTION @schema@.budgetstore_delay_splits()
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET citus.enable_ddl_propagation = off
+AS $body$
+-- This runs as its owner, because LOCK TABLE would need the caller to have UPDATE on the table.
+BEGIN
+    LOCK TABLE @schema@.budgetstore_checkpoints IN SHARE MODE;
+END
+$body$;
+CREATE FUNCTION @schema@.budgetstore_pin_shard(first_account text)
+RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan
+AS $body$
+BEGIN
+PERFORM @schema@.budgetstore_delay_splits();
+-- No row matches, but Citus takes the lock on the shard's position.
+UPDATE @schema@.budgetstore_accounts AS t SET version = 0
+WHERE t.account = first_account AND version <> version;
+END
+$body$;
 CREATE FUNCTION @schema@.budgetstore_write_on_shard(first_account text, header_text text, grants text, trees text, budget_versions text, sums text, hold_versions text, unused_ids text, unused_digests text, changed_holds text, budgets text, counters text, new_holds text, mentions text, events text)
 RETURNS text LANGUAGE plpgsql SET citus.enable_ddl_propagation = off
 SET plan_cache_mode = force_custom_plan SET lock_timeout = '1s'
@@ -621,6 +662,13 @@ DECLARE
         || get_shard_id_for_distribution_column('@schema@.budgetstore_accounts', first_account);
     answer text;
 BEGIN
+    answer := set_config('lock_timeout', header.wait, true);
+    -- `claim` and migrations lock the fence's table, and not the shard that the copy reads.
+    LOCK TABLE @schema@.budgetstore_fence IN ACCESS SHARE MODE;
+    PERFORM @schema@.budgetstore_delay_splits();
+    -- No row matches, but Citus takes the lock on the shard's position.
+    UPDATE @schema@.budgetstore_accounts AS t SET version = 0
+    WHERE t.account = first_account AND version <> version;
     IF to_regproc(shard_copy) IS NULL
         -- A snapshot from earlier in the transaction could miss a shard move.
         OR current_setting('transaction_isolation') <> 'read committed'
@@ -629,12 +677,6 @@ BEGIN
     THEN
         RETURN NULL;
     END IF;
-    answer := set_config('lock_timeout', header.wait, true);
-    -- `claim` and migrations lock the fence's table, and not the shard that the copy reads.
-    LOCK TABLE @schema@.budgetstore_fence IN ACCESS SHARE MODE;
-    -- No row matches, but Citus takes the lock that keeps the account's shards from moving.
-    UPDATE @schema@.budgetstore_accounts SET version = 0
-    WHERE account = first_account AND version <> version;
     EXECUTE 'SELECT ' || shard_copy || '($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)'
     INTO answer USING first_account, header_text, grants, trees, budget_versions, sums, hold_versions, unused_ids, unused_digests, changed_holds, budgets, counters, new_holds, mentions, events;
     RETURN answer;

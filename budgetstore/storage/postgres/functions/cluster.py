@@ -5,9 +5,10 @@ several accounts runs on the coordinator. Each statement names one table and one
 Citus route it without its full planner.
 """
 
-from budgetstore.storage.postgres.functions import lists, plain, shard_copies
+from budgetstore.storage.postgres.functions import lists, plain, shard_copies, shard_locks
 from budgetstore.storage.postgres.functions.lists import named
 from budgetstore.storage.postgres.functions.plain import SEQUENCE, function
+from budgetstore.storage.postgres.functions.shard_locks import PIN_FROM_ANY_NODE
 
 
 def _for_each_account(statement: str) -> str:
@@ -104,7 +105,9 @@ _FRAGMENTS = {
     "names_another_schema": f"header.namespace <> '' AND {plain.FRAGMENTS['names_another_schema']}",
     "highest": "greatest(index_floor, adoptable_through)",
     # No write queues, since its transaction may hold the account's row through another node.
-    "queue": "",
+    # `budgetstore_write_on_shard` has already pinned the shard of a write on one account.
+    "prepare": f"IF header.accounts > 1 THEN\n{_for_each_account(PIN_FROM_ANY_NODE)}\nEND IF;",
+    "lock_account": f"{PIN_FROM_ANY_NODE}\n{plain.FRAGMENTS['lock_account']}",
     "draw": _DRAW,
 }
 
@@ -119,6 +122,7 @@ def statements() -> list[str]:
         ),
         function("mark_shared", (), "void LANGUAGE plpgsql", _MARK_SHARED),
         *plain.statements(_FRAGMENTS, "_rows", cluster=True),
+        *shard_locks.statements(),
         *shard_copies.statements(),
     ]
     for name, arguments in (("read", plain.READ_ARGUMENTS), ("write", plain.WRITE_ARGUMENTS)):

@@ -86,7 +86,7 @@ BEGIN{_OPENING}
     END IF;
     -- The fence is locked first, as it is by `claim` and by migrations, so that none can deadlock.
     SELECT to_json(t) INTO fence FROM {named("fence")} AS t WHERE id = 1;
-{indent(lists.for_each("locks", "call_locks", [_LOCK_ACCOUNT]), "    ")}
+{{locks}}
     RETURN (SELECT json_build_array(fence, json_agg(found_row))
         FROM {named("find")}(header.generation::text, {", ".join(LOOKUPS)}) AS found_row);
 END"""
@@ -107,7 +107,7 @@ BEGIN{_OPENING}{_BEFORE_LOCKING}
         SELECT {{highest}} INTO highest FROM {named("fence")} AS t
         WHERE {FENCE.key} AND {lists.in_plpgsql(FENCE.requires, "header")};
         IF NOT FOUND THEN {FAIL} END IF;
-{{queue}}
+{{prepare}}
 {{guarded_steps}}
         IF header.events = 0 THEN
             RAISE SQLSTATE 'BS002';
@@ -160,7 +160,8 @@ FRAGMENTS = {
     "plan_cache_mode": "force_generic_plan",
     "names_another_schema": _NAMES_ANOTHER_SCHEMA,
     "highest": _HIGHEST,
-    "queue": _QUEUE,
+    "prepare": _QUEUE,
+    "lock_account": _LOCK_ACCOUNT,
     "draw": _DRAW,
 }
 
@@ -175,12 +176,13 @@ def statements(
 ) -> list[str]:
     """The types, and then the functions. `suffix` goes on the names of the read and the write."""
     blocks = {
-        "queue": fragments["queue"],
+        "prepare": fragments["prepare"],
         "draw": fragments["draw"],
         "guarded_steps": lists.guarded_steps(cluster=cluster),
         "numbered_steps": lists.numbered_steps(cluster=cluster),
     }
     parts = {**fragments, **{name: indent(sql, " " * 8) for name, sql in blocks.items()}}
+    parts["locks"] = indent(lists.for_each("locks", "call_locks", [parts["lock_account"]]), "    ")
     find = _FIND.format(lookups=indent(lists.lookups(cluster=cluster), "    "))
     result = SETTINGS.format_map(parts)
     return [

@@ -5,16 +5,19 @@ whenever it reuses a plan. A statement on a shard's own table does not pass thro
 keeps its plan. A write that cannot use a copy runs `budgetstore_write_rows`, which is only slower.
 """
 
+from textwrap import indent
+
 from budgetstore.storage.postgres.functions import plain
 from budgetstore.storage.postgres.functions.lists import named
 from budgetstore.storage.postgres.functions.plain import WRITE_ARGUMENTS, function
+from budgetstore.storage.postgres.functions.shard_locks import PIN_HERE, THIS_NODE_ONLY
 
 _ARGUMENTS = ", ".join(WRITE_ARGUMENTS)
 _TYPES = ", ".join("text" for _ in WRITE_ARGUMENTS)
 _PLACEHOLDERS = ", ".join(f"${n}" for n, _ in enumerate(WRITE_ARGUMENTS, 1))
 
 # A shard's copy of the write function bypasses Citus, so this function first takes the locks that
-# Citus would have taken.
+# Citus would have taken. It pins the shard for every write on one account, with a copy or without.
 _WRITE_ON_SHARD = f"""
 -- Returns null, having written nothing, if the account's shard has no copy that can be used.
 DECLARE
@@ -23,6 +26,10 @@ DECLARE
         || get_shard_id_for_distribution_column('{named("accounts")}', first_account);
     answer text;
 BEGIN
+    answer := set_config('lock_timeout', header.wait, true);
+    -- `claim` and migrations lock the fence's table, and not the shard that the copy reads.
+    LOCK TABLE {named("fence")} IN ACCESS SHARE MODE;
+{indent(PIN_HERE, "    ")}
     IF to_regproc(shard_copy) IS NULL
         -- A snapshot from earlier in the transaction could miss a shard move.
         OR current_setting('transaction_isolation') <> 'read committed'
@@ -31,18 +38,11 @@ BEGIN
     THEN
         RETURN NULL;
     END IF;
-    answer := set_config('lock_timeout', header.wait, true);
-    -- `claim` and migrations lock the fence's table, and not the shard that the copy reads.
-    LOCK TABLE {named("fence")} IN ACCESS SHARE MODE;
-    -- No row matches, but Citus takes the lock that keeps the account's shards from moving.
-    UPDATE {named("accounts")} SET version = 0
-    WHERE account = first_account AND version <> version;
     EXECUTE 'SELECT ' || shard_copy || '({_PLACEHOLDERS})'
     INTO answer USING {_ARGUMENTS};
     RETURN answer;
 END"""
-# With DDL propagation off, LOCK TABLE locks only this node's table.
-_WRITE_ON_SHARD_SETTINGS = """text LANGUAGE plpgsql SET citus.enable_ddl_propagation = off
+_WRITE_ON_SHARD_SETTINGS = f"""text LANGUAGE plpgsql {THIS_NODE_ONLY}
 SET plan_cache_mode = force_custom_plan SET lock_timeout = '1s'"""
 
 # A copy first checks that its shards are on this worker, since a move leaves the old tables behind
