@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from time import monotonic, time_ns
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -53,10 +54,14 @@ class Context:
         database = self.database
         if self.borrow is not None:
             # A joined call cannot release its caller's locks between attempts, so it waits once.
-            try:
-                return attempt(database.lock_timeout)
-            except CollisionError:  # an id assumed to be new already exists; the retry looks it up
-                return attempt(database.lock_timeout)
+            # It repeats only after a collision. A taken id is found at the second attempt, but a
+            # shard that has moved is found only once every node has committed the move.
+            for _ in chain(range(2), database.later_waits(deadline, patient=False)):
+                try:
+                    return attempt(database.lock_timeout)
+                except CollisionError as error:
+                    failure: BusyError | TransientError = error
+            raise failure
         try:
             return attempt(database.first_wait)
         except (BusyError, TransientError) as error:

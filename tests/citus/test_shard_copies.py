@@ -84,6 +84,35 @@ def test_a_write_that_waited_for_a_move_lands_on_the_new_worker(
     assert trees[0].remaining("cost") == 80
 
 
+def test_a_joined_write_outlasts_a_move_that_is_slow_to_commit(cluster):
+    """Until every worker has committed the move, the coordinator sends calls to the old one."""
+
+    def spend():
+        with store.engine.begin() as theirs:
+            store.using(theirs).budget("moving").consume({"cost": 10})
+
+    with cluster.database(2) as url, BudgetStore(url, lock_timeout=60) as store:
+        store.migrate(distribute=True)
+        budget = store.create_budget("moving", limits={"cost": 100})
+        shard, source = cluster.place_of(url, ids.tree_account("moving"))
+        target = next(each for each in cluster.workers if each != source)
+        with connect(cluster.url_of(url, target)) as new_worker:
+            new_worker.execute("SET citus.enable_ddl_propagation = off")
+            for setting in ("commit_siblings = 0", "commit_delay = 100000"):
+                new_worker.execute(f"ALTER DATABASE {new_worker.info.dbname} SET {setting}")
+        with (
+            ThreadPoolExecutor(1) as pool,
+            connect(url) as mover,
+            connect(cluster.url_of(url, source)) as old_worker,
+        ):
+            with mover.transaction():
+                mover.execute(_MOVE, [shard, *source, *target])
+                spending = pool.submit(spend)
+                wait_until(lambda: spending.done() or old_worker.execute(_WAITERS).fetchone()[0])
+            spending.result()
+        assert budget.remaining("cost") == 90
+
+
 def test_a_write_waits_while_the_fence_is_locked(budget_url, trees):
     with BudgetStore(budget_url, lock_timeout=0.3) as store, connect(budget_url) as claimer:
         budget = store.budget(trees[0].path)

@@ -70,7 +70,7 @@ class CitusRepository(PostgresRepository):
         if tx.in_doubt and sqlstate not in _REFUSALS:
             return Fault.UNSURE
         # The call reached a worker that its shard has just left. Inside a transaction that worker
-        # cannot pass the call on, but a second attempt is sent to the new worker.
+        # cannot pass the call on, but a later attempt is sent to the new worker.
         if "cannot execute a distributed query from a query on a shard" in message:
             return Fault.COLLISION
         # This message is all that Citus reports when a LOCK TABLE times out on a worker.
