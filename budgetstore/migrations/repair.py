@@ -15,7 +15,7 @@ from budgetstore.migrations.history import name_of
 from budgetstore.migrations.steps import checked_schema
 from budgetstore.migrations.versions.toolkit.ddl import allow_ddl_on_citus
 from budgetstore.migrations.versions.toolkit.functions import install_functions, remove_functions
-from budgetstore.models import REVISION, Base
+from budgetstore.models import EARLY_PRUNED_IDS, REVISION, Base
 
 _FENCE, _JOURNAL = "budgetstore_fence", "budgetstore_journal"
 
@@ -53,7 +53,8 @@ def finish_create_all(connection: Connection) -> None:
 
 def finish_drop_all(connection: Connection) -> None:
     schema, op = _translated_schema(connection), _operations(connection)
-    op.drop_table(VERSION_TABLE, schema=schema, if_exists=True)
+    for name in (VERSION_TABLE, EARLY_PRUNED_IDS):
+        op.drop_table(name, schema=schema, if_exists=True)
     remove_functions(op, schema, *all_scripts())
 
 

@@ -7,6 +7,8 @@ from budgetstore import BudgetStore
 from budgetstore.migrations.versions.toolkit.ddl import allow_ddl_on_citus
 from budgetstore.migrations.versions.toolkit.functions import install_functions
 from budgetstore.migrations.versions.toolkit.scripts import Scripts
+from budgetstore.models import Base
+from budgetstore.testing.postgres import connect
 from tests.migrations.commands import run_sql
 from tests.migrations.test_functions import operations
 from tests.migrations.test_moved_tables import assert_noticed_and_repaired, open_acme
@@ -37,6 +39,17 @@ def distributed(cluster):
 def test_a_renamed_schema_is_noticed_and_repaired(distributed):
     run_sql(distributed, "ALTER SCHEMA billing RENAME TO moved")
     assert_noticed_and_repaired(distributed, "moved")
+
+
+def test_drop_all_leaves_nothing_on_any_node(cluster, distributed):
+    Base.metadata.drop_all(distributed.execution_options(schema_translate_map={None: "billing"}))
+    for node in cluster.nodes:
+        with connect(cluster.url_of(distributed.url, node)) as connection:
+            left = connection.execute(
+                "SELECT pg_describe_object(classid, objid, 0) FROM pg_depend"
+                " WHERE refobjid = 'billing'::regnamespace"
+            )
+            assert left.fetchall() == []
 
 
 def test_a_new_entry_point_and_its_types_reach_the_workers(distributed):

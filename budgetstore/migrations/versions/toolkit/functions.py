@@ -53,6 +53,9 @@ _REFRESH_SHARD_COPIES = """
         EXECUTE 'SELECT ' || prefix || 'budgetstore_refresh_shard_copies()';
     END IF;
     """
+_DROP_SHARD_COPIES = """EXECUTE coalesce((
+        SELECT 'DROP FUNCTION ' || string_agg(oid::regprocedure::text, ', ') FROM pg_proc
+        WHERE pronamespace = home_id AND proname ~ '^budgetstore_write_[0-9]+$'), '');"""
 # A function runs with its caller's rights, so EXECUTE gives a role no new access to any row.
 # The one exception, `budgetstore_delay_splits`, only takes a lock.
 # A type needs no grant: USAGE is checked only when a table or function is created with the type.
@@ -92,7 +95,7 @@ def install_functions(op: Operations, schema: str | None, new: Scripts, *old: Sc
 
 def remove_functions(op: Operations, schema: str | None, *old: Scripts) -> None:
     drops = _drop_statements(*old)
-    _run_script(op, schema, Scripts(drops, drops), then="")
+    _run_script(op, schema, Scripts(drops, drops), then=_DROP_SHARD_COPIES)
 
 
 def refresh_shard_copies(op: Operations, schema: str | None) -> None:
