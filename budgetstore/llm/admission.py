@@ -7,7 +7,6 @@ write. Otherwise it is sent with the cap that was held, which is a share of the 
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -67,25 +66,22 @@ class Admission:
         caps, share = self.caps, self.caps.share
         deadline = monotonic() + self.payer.options.wait
         pauses = pauses_until(deadline)
-        cap, races = caps.whole, 0
-        refusal = await self._try(cap, share.one_in)
-        while refusal is not None:
-            fitting = partial(self._highest_cap_within, refusal, share)
-            free, possible = fitting(_free), fitting(_unspent)
+        cap, lowerings = caps.whole, 0
+        while refusal := await self._try(cap, 1 if lowerings else share.one_in):
+            free = self._highest_cap(refusal, _free, caps.whole * share.one_in)
             is_tight = free < max(caps.least, min(caps.whole, FIRST_SHARE.at_least))
             if is_tight and await self._count(refusal):
-                cap = caps.whole
-                refusal = await self._try(cap, share.one_in)
+                cap, lowerings = caps.whole, 0
                 continue
-            wanted = min(possible, caps.whole, WORTH_WAITING_FOR) if monotonic() < deadline else 0
-            if free >= max(wanted, caps.least) and races < MOST_RACES:
-                cap, races = self._cap_from(free, share), races + 1
-                refusal = await self._try(cap)
-            elif possible >= caps.least and (pause := next(pauses, None)) is not None:
+            enough = max(caps.least, min(caps.whole, WORTH_WAITING_FOR))
+            after_waiting = self._highest_cap(refusal, _unspent, enough) if is_tight else enough
+            wanted = max(caps.least, after_waiting if monotonic() < deadline else 0)
+            if free >= wanted and lowerings < MOST_RACES:
+                cap, lowerings = self._cap_from(free, share), lowerings + 1
+            elif after_waiting >= caps.least and (pause := next(pauses, None)) is not None:
                 await self.sender.sleep(pause)
-                cap, races = caps.whole, 0
+                cap, lowerings = caps.whole, 0
                 share = SHARE_AFTER_WAITING if share is FIRST_SHARE else share
-                refusal = await self._try(cap, share.one_in)
             else:  # this last try is the one whose refusal is journaled
                 await self.sender.shielded(self.payer, self.holding.hold(self._worst(caps.least)))
                 return caps.least
@@ -94,26 +90,22 @@ class Admission:
     def _worst(self, cap: int) -> Figure:
         return self.holding.figure(self.quote.worst(cap))
 
-    async def _try(self, cap: int, one_in: int = 1) -> BudgetExceededError | None:
+    async def _try(self, cap: int, one_in: int) -> BudgetExceededError | None:
         """Hold for `cap`, if its output would take at most one in `one_in` of the free room."""
         worst = self._worst(cap)
         spare = excess(self._worst(cap * one_in), worst) if one_in > 1 else {}
         return await self.sender.shielded(self.payer, self.holding.try_to_hold(worst, spare))
 
-    def _highest_cap_within(
-        self, refusal: BudgetExceededError, share: Share, room: Callable[[Denial], int]
+    def _highest_cap(
+        self, refusal: BudgetExceededError, room: Callable[[Denial], int], up_to: int
     ) -> int:
-        """The highest cap for which every limit that refused has `room`, or one below the least.
-
-        It may be above the whole output, since a call takes only a share of the room.
-        """
+        """The highest cap for which each limit that refused has `room`, or one below the least."""
 
         def is_too_high(cap: int) -> bool:
             worst = self._worst(cap)
             return any(worst.get(each.resource, 0) > room(each) for each in refusal.blockers)
 
-        candidates = range(self.caps.whole * share.one_in + 1)
-        return bisect_right(candidates, False, self.caps.least, key=is_too_high) - 1
+        return bisect_right(range(up_to + 1), False, self.caps.least, key=is_too_high) - 1
 
     def _cap_from(self, free: int, share: Share) -> int:
         caps = self.caps
