@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from time import monotonic
 
 import httpx2
 
@@ -18,6 +19,8 @@ from budgetstore.llm.sender import Sender, library_of, with_body
 from budgetstore.llm.servers import NO_CHANGE, Tolerance
 from budgetstore.llm.wires.events import Watcher
 from budgetstore.llm.wires.wire import UNREADABLE, Wire
+
+FASTEST_OUTPUT = 500  # tokens a second, which is above the rate of any costly model
 
 
 class Attempt:
@@ -42,7 +45,8 @@ class Attempt:
         self.cap = 0  # the output tokens that are held for each choice
         self.idle = False  # true while the caller has the stream but is not reading from it
         self.needs_hold = False  # true once a stream is settled, in case it is read further
-        self._has_our_cap = False
+        self._asked_for_a_cap, self._has_our_cap = wire.cap is not None, False
+        self._sent_at = 0.0
         self._delivery = Delivery(sender)
         self._charged_up_to: int | None = None  # bytes of the stream received at the last charge
 
@@ -83,7 +87,7 @@ class Attempt:
         return False
 
     async def send(self) -> httpx2.Response:
-        request = self.request
+        request, self._sent_at = self.request, monotonic()
         if self.wire.changed:
             request = with_body(request, request.url, _encoded(self.wire.body))
         return await self._delivery.send(request)
@@ -96,8 +100,18 @@ class Attempt:
         elif self.wire.streams and not timed_out:
             await self.settle()
         else:
-            worst = self._quote.worst(self.cap)
+            worst = self._quote.worst(self._output_unseen())
             await self._charge(replace(worst, cached_tokens=0, reasoning_tokens=0, estimated=True))
+
+    def _output_unseen(self) -> int:
+        """The output to charge for a reply that never came: the request's own cap, if it has one.
+
+        Any other hold may be half of the budget, which is far too much for a call cancelled at once.
+        """
+        if self._asked_for_a_cap:
+            return self.cap
+        could_have_written = int((monotonic() - self._sent_at) * FASTEST_OUTPUT)
+        return min(self.cap, max(admission.FIRST_SHARE.at_least, could_have_written))
 
     async def settle_reply(self, content: bytes) -> None:
         await self._charge(self._quote.of_reply(content))

@@ -1,5 +1,6 @@
 """The bill stays under the cap whether or not a request limits its output."""
 
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,11 +8,11 @@ import httpx2
 import pytest
 
 from budgetstore import BudgetExceededError, Concurrent, usd
-from budgetstore.llm import charging
+from budgetstore.llm import attempt, charging
 from budgetstore.llm.loopback import Reply
 from tests.llm.asking import COST, consumed, refusals
 from tests.llm.rig import every_mode
-from tests.support.waiting import PATIENCE, wait_until
+from tests.support.waiting import PATIENCE, until, wait_until
 
 GPT5_INPUT, GPT5_OUTPUT = 1_250, 10_000  # nano-dollars a token
 sqlite_only = pytest.mark.budgetstore_db("sqlite")
@@ -214,3 +215,20 @@ def test_a_budget_with_nothing_left_sends_no_prompt_to_be_counted(budget_store, 
     with pytest.raises(BudgetExceededError), charging(empty):
         ask("word " * 80_000, model="gpt-5")
     assert provider.counted == provider.served == []
+
+
+@pytest.mark.parametrize(("seconds", "charged"), [(1, 32_768), (600, 300_000), (9_999, 500_000)])
+@pytest.mark.parametrize("mode", ["async"])
+@pytest.mark.anyio
+@sqlite_only
+async def test_a_call_with_no_cap_and_no_reply_is_charged_for_its_time(
+    rig, provider, monkeypatch, seconds, charged
+):
+    monkeypatch.setattr(attempt, "monotonic", iter([0, seconds]).__next__)
+    rig.budget.set_limits({"output_tokens": 1_000_000})
+    provider.script(Reply(stalls=True))
+    call = asyncio.create_task(rig.ask(cap=None))
+    await until(lambda: provider.served)
+    call.cancel()
+    await asyncio.wait([call])
+    assert (rig.charged()["output_tokens"], rig.estimated()) == (charged, [True])
