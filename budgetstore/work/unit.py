@@ -15,6 +15,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from budgetstore.errors import BudgetStoreError, BusyError, StorageError
+from budgetstore.rules.core.lifecycle import WrongAmount
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.holds.reaping import ManyExpired
 from budgetstore.rules.ledger.facts import Facts, LocksNeeded, NotLoaded, Question, Wanted
@@ -206,6 +207,8 @@ class UnitOfWork:
                 try:
                     decided.append(up_to_date(ledger, command.decide))
                     continue
+                except WrongAmount as error:
+                    decided.append(Outcome(error=error.in_units(ledger.units)))
                 except BudgetStoreError as error:
                     decided.append(Outcome(error=error))
                 except NotLoaded:

@@ -152,3 +152,20 @@ def test_freeing_too_much_is_refused_in_the_unit(acme):
     acme.consume({"cost": usd(1)})
     with pytest.raises(InvariantError, match=r"has \$1.00 of 'cost' in use, so \$2.00 cannot"):
         acme.free({"cost": usd(2)}, request_id="f")
+
+
+def test_a_step_with_the_wrong_amount_is_refused_in_the_unit(store, acme):
+    hold_id = store.authorize(Grant("{key}"), "r", exposure=usd(1)).hold_id
+    with pytest.raises(InvariantError, match=r"has \$1.00 remaining, less than .* \$1.000000001"):
+        store.release(hold_id, usd(1) + 1, event_id="e")
+    with pytest.raises(InvariantError, match=r"the reverse amount \$0.50;") as caught:
+        store.reverse(hold_id, usd("0.5"))
+    assert (type(caught.value), caught.value.hold_id) == (InvariantError, hold_id)
+
+    hold = acme.spend({"cost": usd(1), "{tokens}": 2000})
+    hold.commit({"cost": usd("0.5"), "{tokens}": 1000})
+    settled = r"at \{'cost': \$0.50, '\{tokens\}': 1000\};"
+    with pytest.raises(ConflictError, match=settled):
+        store.attach(hold.id).commit({"cost": 1})
+    with pytest.raises(InvariantError, match=settled):
+        store.correct(hold.id, {"cost": usd(1)}, event_id="c", reason="more")

@@ -12,6 +12,7 @@ from budgetstore.rules.core.state import COST, NOTHING, Hold, Lanes, Quantities,
 from budgetstore.values import ids
 from budgetstore.values.grants import GrantTerms
 from budgetstore.values.paths import place_of
+from budgetstore.values.units import NO_RESOURCES, Resources
 from budgetstore.vocabulary import Disposition, EventKind
 from budgetstore.vocabulary import InvocationState as Invocation
 from budgetstore.vocabulary import MonetaryState as Monetary
@@ -44,6 +45,22 @@ def step_error(hold: Hold, problem: str) -> InvariantError:
     return InvariantError(f"hold {hold.hold_id!r} {problem}", hold.hold_id)
 
 
+class WrongAmount(InvariantError):
+    """A step whose amounts do not suit its hold. `problem` has a `{}` for each of the `figures`.
+
+    This module does not know the units, so the unit of work gives the caller `in_units` instead.
+    """
+
+    def __init__(self, hold: Hold, problem: str, *figures: Quantities) -> None:
+        self._parts = hold, problem, figures
+        super().__init__(str(self.in_units(NO_RESOURCES)), hold.hold_id)
+
+    def in_units(self, units: Resources) -> InvariantError:
+        hold, problem, figures = self._parts
+        texts = (figure_text(hold, each, units) for each in figures)
+        return step_error(hold, problem.format(*texts))
+
+
 def nonzero(amounts: Quantities) -> Quantities:
     return amounts if all(amounts.values()) else {name: n for name, n in amounts.items() if n}
 
@@ -63,6 +80,17 @@ def first_excess(amounts: Quantities, bounds: Quantities) -> str | None:
 def figure(subject: Hold | StoredEvent, amounts: Quantities) -> int | dict[str, int]:
     """Amounts as callers see them: an int for a grant's hold, and a mapping for a budget's."""
     return amounts.get(COST, 0) if subject.grant else dict(amounts)
+
+
+def figure_text(hold: Hold, amounts: Quantities, units: Resources) -> str:
+    """A hold's `figure` for a message, with each amount exact and in its unit."""
+
+    def text(name: str) -> str:
+        unit, amount = units.of(name), amounts.get(name, 0)
+        return unit.format(amount, exact=True) if unit else str(amount)
+
+    listed = ", ".join(f"{name!r}: {text(name)}" for name in amounts)
+    return text(COST) if hold.grant else f"{{{listed}}}"
 
 
 def _without_call_cap(grant: GrantTerms) -> GrantTerms:
@@ -152,19 +180,16 @@ def _closed(hold: Hold, event: StoredEvent, after: Lanes, disposition: Dispositi
 
 def require_remainder(hold: Hold, amounts: Quantities, action: str) -> None:
     if amounts != hold.held and nonzero(amounts) != nonzero(hold.held):
-        raise step_error(
-            hold,
-            f"has {figure(hold, hold.held)} remaining, which does not match the {action} amount "
-            f"{figure(hold, amounts)}; leave the amount out to mean the remainder",
+        problem = (
+            f"has {{}} remaining, which does not match the {action} amount {{}}; "
+            "leave the amount out to mean the remainder"
         )
+        raise WrongAmount(hold, problem, hold.held, amounts)
 
 
 def require_within(hold: Hold, amounts: Quantities, what: str) -> None:
     if first_excess(amounts, hold.held) is not None:
-        raise step_error(
-            hold,
-            f"has {figure(hold, hold.held)} remaining, less than {what} {figure(hold, amounts)}",
-        )
+        raise WrongAmount(hold, f"has {{}} remaining, less than {what} {{}}", hold.held, amounts)
 
 
 def _capture(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
@@ -216,8 +241,7 @@ def _correct(hold: Hold, event: StoredEvent, after: Lanes) -> Hold:
         settled = added(hold.realized, hold.unaccounted)
         total = added(event.realized, event.unaccounted)
         if first_excess(event.realized, hold.realized) or first_excess(total, settled):
-            problem = f"settled at {figure(hold, settled)}; a correction only lowers that"
-            raise step_error(hold, problem)
+            raise WrongAmount(hold, "settled at {}; a correction only lowers that", settled)
         return corrected
     if not hold.reaped:
         raise step_error(hold, "is not waiting for a late figure")

@@ -71,7 +71,7 @@ class CommitAll(HoldCommand):
         actual = nonzero(hold.held if given is None else amounts_for(hold, "actual", given))
         if recorded is not None:
             if not is_settlement(recorded, hold, actual):
-                settled = lifecycle.figure(hold, actual_of(recorded))
+                settled = lifecycle.figure_text(hold, actual_of(recorded), ledger.units)
                 problem = f"was already settled, at {settled}; `correct` can lower that"
                 raise ConflictError(f"hold {self.hold_id!r} {problem}", self.hold_id, self.event_id)
             return attach_error(posting.replay(ledger, recorded, same=True, hold=hold))
