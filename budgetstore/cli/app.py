@@ -13,7 +13,7 @@ import click
 
 import budgetstore
 from budgetstore.cli import values
-from budgetstore.cli.output import printable, remark
+from budgetstore.cli.output import printable, remark, spell_out_what_cannot_be_encoded
 from budgetstore.errors import BudgetStoreError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -115,6 +115,7 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
             ) as store:
                 if name != "migrate":
                     _require_file(store)
+                spell_out_what_cannot_be_encoded()
                 run(store, **options)
 
         return main.command(name)(_database_options(from_environment=False)(with_store))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from budgetstore.cli import values
+from budgetstore.cli.amounts import Units, apart
 from budgetstore.cli.limit_texts import limits_text
 from budgetstore.cli.output import cell
 from budgetstore.values.paths import lineage_of, place_of
@@ -25,19 +26,22 @@ _SHOWN = (
     *("plan", "also", "at", "starts_at", "resets_at", "expires_at", "until", "deadline"),
     *("reaper", "fault", "cause", "reason"),
 )
+# Those that are amounts: an int of the event's `resource`, or a mapping by resource.
+_AMOUNTS = ("amount", "amounts", "owed", "consumed", "limit", "below", "balance")
 
 
-def row(event: Event) -> tuple[object, ...]:
+def row(event: Event, units: Units) -> tuple[object, ...]:
     kind, scope = str(event.kind), event.capability_id or event.budget
-    details = [*_figures(event), *_stored_details(event)]
+    details = [*_figures(event, units), *_stored_details(event, units)]
     if denial := event.denial:
         details = [f"caller: {scope}", *_refusal(denial)]
         kind, scope = f"{kind} (refused: {denial.resource})", denial.scope
-    shared = str(event.commit_index), event.recorded_at, kind, scope, event.exposure, event.realized
-    return *shared, event.event_id, "; ".join(details)
+    shared = str(event.commit_index), event.recorded_at, kind, scope
+    figures = units.figure(event.exposure), units.figure(event.realized)
+    return *shared, *figures, event.event_id, "; ".join(details)
 
 
-def refunds(event: Event) -> Iterator[str]:
+def refunds(event: Event, units: Units) -> Iterator[str]:
     """Say how much of a refund each balance got back. Events from before 0.3 do not record it."""
     refunded: Counter[tuple[int, str]] = Counter()
     returned: Counter[tuple[int, str]] = Counter()
@@ -47,12 +51,13 @@ def refunds(event: Event) -> Iterator[str]:
             returned[draw["level"], draw["resource"]] += draw["returned"]
     for (level, resource), amount in sorted(refunded.items()):
         lineage = lineage_of([place_of(path) for path in (event.budget, *event.also) if path])
-        path, back = lineage[level].path, returned[level, resource]
-        if back == amount:
-            yield f"{path} got back {back:,} {resource}"
+        path = lineage[level].path
+        back, whole = units.apart(resource, returned[level, resource], amount)
+        if back == whole:
+            yield f"{path} got back {back} {resource}"
         else:
             yield (
-                f"{path} got back {back:,} of {amount:,} {resource}, "
+                f"{path} got back {back} of {whole} {resource}, "
                 "as the rest came from lots that have lapsed or been revoked"
             )
 
@@ -68,27 +73,27 @@ def _shortfall(denial: Denial) -> str:
     limit = denial.resource
     if denial.kind and denial.per:
         limit = f"{limit}/{values.typed_window(denial.kind, denial.per)}".removesuffix("/lifetime")
-    left = f"{denial.remaining:,} of {denial.limit:,} {limit} left"
-    return f"{denial.scope} has {left}, and {denial.requested:,} was asked"
+    left, cap, asked = apart(denial.unit, denial.remaining, denial.limit, denial.requested)
+    return f"{denial.scope} has {left} of {cap} {limit} left, and {asked} was asked"
 
 
-def _figures(event: Event) -> Iterator[str]:
+def _figures(event: Event, units: Units) -> Iterator[str]:
     """Yield the details that are worked out, or read from outside the event's `details`."""
     details = event.details
     if event.kind is EventKind.CORRECTION and (change := _change(event)):
-        yield f"change: {cell(change)}"
+        yield f"change: {units.figure(change)}"
     if event.unaccounted:
-        yield f"unaccounted: {cell(event.unaccounted)}"
+        yield f"unaccounted: {units.figure(event.unaccounted)}"
     if event.owed:
-        yield f"owed: {cell(event.owed)}"
-    yield from refunds(event)
+        yield f"owed: {units.figure(event.owed)}"
+    yield from refunds(event, units)
     for warning in details.get("warnings", ()):
         yield f"trial: {_shortfall(warning)}"
     if limits := details.get("made_with", details).get("limits"):
-        yield f"limits: {limits_text(limits)}"
+        yield f"limits: {limits_text(limits, units)}"
 
 
-def _change(event: Event) -> object:
+def _change(event: Event) -> int | dict[str, int]:
     """How much a correction changed the charge. Its `exposure` is the charge before it."""
     before, after = event.exposure, event.realized
     if isinstance(before, int) or isinstance(after, int):
@@ -98,8 +103,15 @@ def _change(event: Event) -> object:
     return {name: change for name, change in changes.items() if change}
 
 
-def _stored_details(event: Event) -> Iterator[str]:
-    details = dict(event.details)
+def _stored_details(event: Event, units: Units) -> Iterator[str]:
+    if not (details := dict(event.details)):
+        return
+    resource = details.get("resource", "")
+    amounts = {name: details[name] for name in _AMOUNTS if details.get(name) is not None}
+    if resource:
+        details.update(zip(amounts, units.apart(resource, *amounts.values()), strict=True))
+    else:
+        details |= {name: units.figure(each) for name, each in amounts.items()}
     if "per" in details:
         details["per"] = values.name_text(details["per"])
     if "also" in details:
@@ -110,4 +122,4 @@ def _stored_details(event: Event) -> Iterator[str]:
         if details.get(name) is not None:
             yield f"{name.replace('_', ' ')}: {cell(details[name])}"
     if lapsed := sum(lot.get("lapsed", 0) for lot in details.get("closed", ())):
-        yield f"lapsed: {lapsed:,}"
+        yield f"lapsed: {units.show(resource, lapsed)}"

@@ -1,7 +1,8 @@
 """Printing. Whatever came from a user is printed as text, never as markup or terminal escapes."""
 
 import json
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, timedelta
@@ -23,8 +24,6 @@ def cell(value: object) -> str:
         return ""
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}Z"
-    if isinstance(value, Mapping):
-        return " ".join(f"{printable(name)}={cell(each)}" for name, each in value.items())
     return f"{value:,}" if type(value) is int else printable(str(value))
 
 
@@ -58,10 +57,13 @@ def show_table(
                     padding = 0
             padding += width - size - before + 2
         segments.append(Segment.line())
-    console = Console()
-    if isinstance(console.file, TextIOWrapper):
-        console.file.reconfigure(errors="backslashreplace")  # a terminal may not be UTF-8
-    console.print(Segments(segments), crop=False)
+    Console().print(Segments(segments), crop=False)
+
+
+def spell_out_what_cannot_be_encoded() -> None:
+    """A terminal may not be UTF-8, and a sign such as ₹ must not fail a command that committed."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(message: str) -> None:

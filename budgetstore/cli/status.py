@@ -1,8 +1,10 @@
 """Drawing the budget trees for the `status` command."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from budgetstore import Snapshot, Window
+from budgetstore.cli.amounts import Units
 from budgetstore.cli.output import Styled, cell, printable, show_table
 from budgetstore.cli.values import window_text
 
@@ -10,7 +12,7 @@ _BAR = 12
 _FIGURES = ("consumed", "reserved", "limit", "left")
 
 
-def draw(snapshots: list[Snapshot]) -> None:
+def draw(snapshots: list[Snapshot], units: Units) -> None:
     """Print a table of snapshots, which must be in depth-first order."""
     last_child = {snapshot.path.rpartition("/")[0]: snapshot.path for snapshot in snapshots}
     indents: dict[str, str] = {}  # by path: the tree's lines to draw beside that budget's children
@@ -23,7 +25,7 @@ def draw(snapshots: list[Snapshot]) -> None:
             label = f"{indents[parent]}{'└─' if last else '├─'} {name}"
             below = indents[parent] + ("   " if last else "│  ")
         indents[snapshot.path] = below
-        first, *others = [*_lines(snapshot, is_top=parent not in indents)] or [[]]
+        first, *others = [*_lines(snapshot, units, is_top=parent not in indents)] or [[]]
         indent = below + ("│" if snapshot.path in last_child else "")
         rows += [[_label(snapshot, label), *first], *([indent, *line] for line in others)]
     show_table(("budget", "resource", "", *_FIGURES, "resets"), rows, right=_FIGURES)
@@ -47,27 +49,32 @@ def _plan(snapshot: Snapshot) -> str:
     return f"{now}, then {then} at {cell(snapshot.next_plan_at)}" if snapshot.next_plan_at else now
 
 
-def _lines(snapshot: Snapshot, is_top: bool) -> Iterator[list[object]]:
+def _lines(snapshot: Snapshot, units: Units, is_top: bool) -> Iterator[list[object]]:
     """Yield each resource's limits, lots and debt. `is_top` adds the ancestors' limits."""
     path = snapshot.path
     for name, resource in snapshot.resources.items():
+        shown = partial(units.apart, name)
         own = [window for window in resource.windows if window.scope == path]
         for window in resource.windows if is_top else own:
             title = f"{name}/{window_text(window)}".removesuffix("/lifetime")
             if window.scope != path:
                 title += f" of {window.scope}"
-            figures = window.consumed, window.reserved, window.limit, window.remaining
+            figures = shown(window.consumed, window.reserved, window.limit, window.remaining)
             yield [title, _bar(window), *figures, window.resets_at]
         for lot in resource.balance.lots if resource.balance else ():
             title, drawn = f"  {lot.request_id or '(allowance)'}", lot.amount - lot.remaining
-            yield [title, None, drawn, None, lot.amount, lot.remaining, lot.expires]
+            yield [title, None, *shown(drawn, None, lot.amount, lot.remaining), lot.expires]
         if resource.balance and resource.balance.debt:
-            yield [name, Styled([("debt", "red")]), resource.balance.debt]
+            yield [name, Styled([("debt", "red")]), *shown(resource.balance.debt)]
         if not own and (resource.consumed or resource.reserved):
             # An ancestor's `left` and `resets` would make this lifetime total look periodic.
-            yield [name, Styled([("lifetime", "dim")]), resource.consumed, resource.reserved]
+            yield [
+                name,
+                Styled([("lifetime", "dim")]),
+                *shown(resource.consumed, resource.reserved),
+            ]
         if resource.unaccounted:
-            yield [name, Styled([("unaccounted", "red")]), resource.unaccounted]
+            yield [name, Styled([("unaccounted", "red")]), *shown(resource.unaccounted)]
 
 
 def _bar(window: Window) -> Styled:

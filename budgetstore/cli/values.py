@@ -14,10 +14,14 @@ from budgetstore.values import limit_names
 from budgetstore.vocabulary import LimitKind, Period
 
 
-def amount(text: str) -> int:
+def is_whole_number(text: str) -> bool:
     # Refuse commas and points, since 1,500 and 1.500 mean different numbers in different countries.
-    if not re.fullmatch(r"[0-9]{1,19}|[0-9]{1,3}(_[0-9]{3}){1,6}", text.strip()):
-        raise BadParameter(f"{text!r} is not a whole number of minor units, such as 1500 or 1_500")
+    return bool(re.fullmatch(r"[0-9]{1,19}|[0-9]{1,3}(_[0-9]{3}){1,6}", text.strip()))
+
+
+def percent(text: str) -> int:
+    if not is_whole_number(text):
+        raise BadParameter(f"{text!r} is not a whole number of percent, such as 80")
     return int(text)
 
 
@@ -35,7 +39,7 @@ def period(text: str) -> str | timedelta:
 
 class TypedLimit(NamedTuple):
     resource: str
-    amount: int | None
+    amount: str | None  # as typed, since its meaning depends on the resource's unit
     kind: LimitKind
     per: Any = None  # a period or a length, which the limit's own class checks
 
@@ -43,10 +47,10 @@ class TypedLimit(NamedTuple):
 def limit(text: str) -> TypedLimit:
     """Parse RESOURCE=AMOUNT[/WINDOW], such as cost=500/month."""
     resource, _, rest = text.rpartition("=")
-    figure, slash, window = rest.strip().lower().partition("/")
+    figure, slash, window = rest.strip().partition("/")
     if not resource:
         raise BadParameter(f"{text!r} is not RESOURCE=AMOUNT or RESOURCE=AMOUNT/PERIOD")
-    size = None if figure == "none" else amount(figure)
+    size, window = None if figure.lower() == "none" else figure, window.lower()
     word, dash, per = window.partition("-")
     if not slash:
         return TypedLimit(resource, size, LimitKind.LIFETIME)
@@ -84,10 +88,10 @@ def typed_window(kind: LimitKind, per: Period | timedelta, enforced: bool = True
     return text if enforced else f"{text} (trial)"
 
 
-def actual(text: str) -> tuple[str, int]:
-    """Parse AMOUNT for a grant's hold, or RESOURCE=AMOUNT for a budget's hold."""
+def actual(text: str) -> tuple[str, str]:
+    """Split AMOUNT for a grant's hold, or RESOURCE=AMOUNT for a budget's hold."""
     resource, _, figure = text.rpartition("=")
-    return resource, amount(figure)
+    return resource, figure
 
 
 def interval(text: str) -> float:

@@ -61,10 +61,11 @@ def summarise(self: Task, document_id: int) -> None:
 if __name__ == "__main__":
     Base.metadata.create_all(engine)
     store.migrate()
+    money = store.define_resource("cents", currency="USD", decimals=2).format
     store.create_budget("acme", limits={"cents": 100}, if_exists="keep")
     with Session(engine) as session:
         session.add(document := Document(customer="acme", text="slow to start. Then fine."))
         session.commit()
         summarise.delay(document.id).get(timeout=60)
         session.refresh(document)
-        print(f"{document.summary!r}; {store.budget('acme').remaining('cents')} cents left")
+        print(f"{document.summary!r}; {money(store.budget('acme').remaining('cents'))} left")

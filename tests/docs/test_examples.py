@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -13,8 +14,8 @@ def run(example, *arguments):
 def test_the_quickstart_spends_up_to_its_cap(empty_url):
     printed = run("quickstart.py", empty_url)
     assert printed.count("stopped after") == printed.count("refused") == 4
-    spent = int(re.search(r"calls spent (\d+) of 300", printed)[1])
-    assert 0 < spent <= 300
+    spent = Decimal(re.search(r"calls spent \$(\d\.\d\d) of \$3.00", printed)[1])
+    assert 0 < spent <= 3
 
 
 def test_the_agents_sub_tasks_each_meet_their_own_limit(empty_url):

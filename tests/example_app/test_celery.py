@@ -36,7 +36,7 @@ def served(empty_url, tmp_path):
         with running(command, tmp_path, **settings) as worker:
             script = [sys.executable, FOLDER / "summaries.py"]
             printed = subprocess.check_output(script, env=os.environ | settings, text=True)
-            assert printed == "'slow to start'; 87 cents left\n"
+            assert printed == "'slow to start'; $0.87 left\n"
             yield worker, client
 
 
@@ -60,7 +60,7 @@ def test_each_attempt_is_paid_for_once_and_a_refusal_reaches_the_caller(served, 
         results = [order(n, name) for n, name in enumerate(["fine", "slow", "unreachable"] * 4, 10)]
         for result in results:
             result.get(timeout=50, interval=0.05)
-        with pytest.raises(BudgetExceededError, match="'poor' has 9") as raised:
+        with pytest.raises(BudgetExceededError, match=r"'poor' has \$0.09") as raised:
             refused.get(timeout=50, interval=0.05)
         assert (raised.value.requested, raised.value.remaining) == (10, 9)
 

@@ -85,3 +85,33 @@ def test_what_cannot_be_written_is_a_clear_error(org, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"\[plot\] extra"):
         report.plot(tmp_path / "a.png")
+
+
+def test_the_csv_gains_exact_decimal_columns_after_its_own(org, budget_store):
+    org.spend({"cost": 1, "cost:a": 0, "tokens": 3}).commit({"cost": 1, "tokens": 3})
+    org.consume({"cost:a": 2**63 - 1}, tags={"t": "x"})
+    org.spending(by="tag:t").to_csv(before := io.StringIO())
+    budget_store.define_resource("cost", currency="USD", decimals=9)
+    org.spending(by="tag:t").to_csv(after := io.StringIO())
+    added = [
+        '"decimal:cost","decimal:amount:cost:a","decimal:spent:cost","decimal:spent:cost:a"',
+        "0.000000000,9223372036.854775807,0.000000000,9223372036.854775807",
+        "0.000000001,0.000000000,0.000000001,0.000000000",
+    ]
+    lines = zip(before.getvalue().splitlines(), added, strict=True)
+    assert after.getvalue().splitlines() == [*map(",".join, lines)]
+
+
+def test_a_chart_is_in_the_unit_of_its_resource(org, budget_store, tmp_path):
+    budget_store.define_resource("spend", currency="USD", decimals=9)
+    budget_store.define_resource("cents", currency="EUR", decimals=2)
+    org.consume({"spend": 6_796_791_824, "cents": 2}, tags={"model": "large"})
+    org.consume({"spend": 1_200}, tags={"model": "tiny"})
+    report = org.spending(by=["day", "tag:model"])
+    over_time = {*labels_of(report, tmp_path, resource="spend")}
+    assert {"$0.00", "$7.00", "large ($6.80)", "tiny ($0.0000012)"} < over_time
+    assert "spend by day and model: $6.80 in all" in over_time
+    ticks = [text for text in labels_of(report, tmp_path, resource="cents") if text[0] == "€"]
+    assert ticks == ["€0.00", "€0.01", "€0.02"]
+    ranked = labels_of(org.spending(by="tag:model"), tmp_path, resource="spend")
+    assert {"$6.80", "$0.0000012"} < {*ranked}

@@ -11,9 +11,13 @@ import click
 
 import budgetstore
 from budgetstore.cli import event_rows, output, values
+from budgetstore.cli.amounts import OF_A_GRANT, Units
 from budgetstore.cli.app import combine, command
+from budgetstore.cli.limit_texts import limits_text
 from budgetstore.operations import part_way
+from budgetstore.values import checks
 from budgetstore.values.limit_names import ALLOWANCE
+from budgetstore.values.limits import stored_limits
 from budgetstore.vocabulary import LimitKind
 
 if TYPE_CHECKING:
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
     from budgetstore.rules.plans.creation import IfExists
     from budgetstore.values.limits import Declared
 
-Pairs = Sequence[tuple[str, int]]  # RESOURCE=AMOUNT arguments; a bare AMOUNT has the resource ""
+Pairs = Sequence[tuple[str, str]]  # RESOURCE=AMOUNT arguments; a bare AMOUNT has the resource ""
 
 limit_options = combine(
     click.argument("limits", nargs=-1, type=values.limit),
@@ -29,13 +33,14 @@ limit_options = combine(
     click.option("--anchor", metavar="TIME", help="Their billing date or time, or none."),
     click.option("--trial", is_flag=True, help="They warn, and refuse nothing."),
     click.option("--alert-at", multiple=True, help="A percentage, or none; may repeat."),
-    click.option("--rollover", type=values.amount, help="How much may carry on at a reset."),
+    click.option("--rollover", metavar="AMOUNT", help="How much may carry on at a reset."),
     click.option("--priority", type=int, help="An allowance's place among the lots."),
     click.option("--alert-below", multiple=True, help="A balance, or none; may repeat."),
 )
 
 
 def limits_of(
+    units: Units,
     limits: Sequence[values.TypedLimit],
     tz: str | None,
     anchor: str | None,
@@ -49,14 +54,13 @@ def limits_of(
         calendar["anchor"] = values.anchor(anchor)
     options: dict[str, Any] = {"enforce": not trial}
     if alert_at:
-        options["alert_at"] = [values.amount(each) for each in alert_at if each != "none"]
+        options["alert_at"] = [values.percent(each) for each in alert_at if each != "none"]
     terms = {name: value for name, value in terms.items() if value not in (None, ())}
-    if levels := terms.get("alert_below"):
-        terms["alert_below"] = [values.amount(each) for each in levels if each != "none"]
     if terms and not any(each.kind is LimitKind.ALLOWANCE for each in limits):
         raise click.UsageError("that option needs an allowance, such as cost=100/allowance-month")
     by_resource: dict[str, list[Declared]] = {}
-    for resource, amount, kind, per in limits:
+    for resource, typed, kind, per in limits:
+        amount = None if typed is None else units.read(resource, typed)
         limit: Declared
         match kind:
             case LimitKind.LIFETIME | LimitKind.PERIODIC:
@@ -66,13 +70,28 @@ def limits_of(
             case LimitKind.CONCURRENT:
                 limit = budgetstore.Concurrent(amount)
             case LimitKind.ALLOWANCE:
-                limit = budgetstore.Allowance(amount, per, **calendar, **terms)
+                its_terms = _read_terms(units, resource, **terms)
+                limit = budgetstore.Allowance(amount, per, **calendar, **its_terms)
             case _:
                 assert_never(kind)
         if trial and not isinstance(limit, budgetstore.Limit):
             raise click.UsageError("a concurrent limit or an allowance cannot be a trial")
         by_resource.setdefault(resource, []).append(limit)
     return by_resource
+
+
+def _read_terms(units: Units, resource: str, **terms: Any) -> dict[str, Any]:
+    """Read the amounts among an allowance's options, in the unit of that allowance's resource."""
+    if "rollover" in terms:
+        terms["rollover"] = units.read(resource, terms["rollover"])
+    if levels := terms.get("alert_below"):
+        terms["alert_below"] = [units.read(resource, each) for each in levels if each != "none"]
+    return terms
+
+
+def _echo_limits(units: Units, given: dict[str, list[Declared]]) -> None:
+    if units.apply_to(given):
+        output.say(f"Limits given: {limits_text(stored_limits(given), units)}")
 
 
 def report(decision: Decision, done: str) -> None:
@@ -110,13 +129,16 @@ def create(
     options: dict[str, Any] = {"deadline": deadline, "timeout": timeout, "if_exists": if_exists}
     if plan or each_child or not limits["limits"]:
         options |= {"tz": limits["tz"], "anchor": values.anchor(limits["anchor"] or "none")}
+    units = Units(store.resources())
+    given = limits_of(units, **limits)
     making = budgetstore.CreateBudget(
-        path, limits=limits_of(**limits), plan=plan, each_child=each_child, **options
+        path, limits=given, plan=plan, each_child=each_child, **options
     )
     [result] = store.apply([making])
     if isinstance(result, Exception):
         raise result
     output.say(f"Budget {path} is ready.")
+    _echo_limits(units, given)
 
 
 @command("set-limits")
@@ -126,38 +148,43 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
     """Change the LIMITS named, such as cost=70000/month. cost=none/month removes one."""
     if not limits["limits"]:
         raise click.UsageError("name at least one limit, such as cost=70000/month")
-    budget = store.budget(path)
-    decision = budget.set_limits(limits_of(**limits))
+    budget, units = store.budget(path), Units(store.resources())
+    decision = budget.set_limits(given := limits_of(units, **limits))
     # Show all the limits: typing /day for /month by mistake adds a limit instead of changing it.
     news = "Limits changed." if decision.commit_index else "Nothing changed."
     with after_commit(news):
-        output.say(f"{news} {path} now has: {' '.join(_in_force(store, budget)) or 'no limits'}")
+        in_force = " ".join(_in_force(store, budget, units))
+    output.say(f"{news} {path} now has: {in_force or 'no limits'}")
+    if limits["rollover"] or limits["alert_below"]:  # the line above has no options
+        _echo_limits(units, given)
 
 
-def _in_force(store: BudgetStore, budget: Budget) -> Iterator[str]:
+def _in_force(store: BudgetStore, budget: Budget, units: Units) -> Iterator[str]:
     """Yield a budget's limits as typed. Allowances come from its terms, to leave out credits."""
     snapshot, own = budget.snapshot(), budget.limits()
     planned = next((plan.limits for plan in store.plans() if plan.name == snapshot.plan), {})
     for name, resource in snapshot.resources.items():
         for window in resource.windows:
             if window.scope == budget.path and window.kind is not LimitKind.ALLOWANCE:
-                yield f"{name}={window.limit}/{values.window_text(window)}"
+                yield f"{name}={units.typed(name, window.limit)}/{values.window_text(window)}"
         declared = {each.name: each for each in (*planned.get(name, ()), *own.get(name, ()))}
         for limit_name, limit in declared.items():
             if limit_name.startswith(ALLOWANCE):
-                yield f"{name}={limit.amount}/{values.name_text(limit_name)}"
+                yield f"{name}={units.typed(name, limit.amount)}/{values.name_text(limit_name)}"
 
 
 @command("top-up")
 @click.argument("path")
 @click.argument("resource")
-@click.argument("amount", type=values.amount)
+@click.argument("amount")
 @click.option("--request-id", required=True, help="Repeating it does not top up twice.")
 @click.option("--per", type=values.period, metavar="PERIOD", help="Which of several limits.")
-def top_up(store: BudgetStore, path: str, resource: str, amount: int, **options: Any) -> None:
+def top_up(store: BudgetStore, path: str, resource: str, amount: str, **options: Any) -> None:
     """Raise the current window's limit, or a lifetime limit for good."""
-    decision = store.budget(path).top_up(resource, amount, **options)
-    report(decision, f"Added {amount:,} of {resource} to {path}.")
+    units = Units(store.resources())
+    size = units.read(resource, amount)
+    decision = store.budget(path).top_up(resource, size, **options)
+    report(decision, f"Added {units.show(resource, size, exact=True)} of {resource} to {path}.")
 
 
 @command("free")
@@ -169,7 +196,9 @@ def free(store: BudgetStore, path: str, amounts: Pairs, **options: Any) -> None:
     """Lower the lifetime usage of PATH by AMOUNTS, such as bytes=4096."""
     if not amounts or not all(resource for resource, _ in amounts):
         raise click.UsageError("give at least one RESOURCE=AMOUNT, such as bytes=4096")
-    report(store.budget(path).free(amounts, **options), "Freed.")
+    units = Units(store.resources())
+    freed = _by_resource(units, amounts)
+    report(store.budget(path).free(freed, **options), f"Freed{_echo(units, ' ', freed)}.")
 
 
 @command("cancel")
@@ -179,12 +208,22 @@ def cancel(store: BudgetStore, path: str) -> None:
     report(store.budget(path).cancel(), f"Cancelled {path}.")
 
 
-def _figure(actual: Pairs) -> int | Pairs:
+def _by_resource(units: Units, pairs: Pairs) -> dict[str, int]:
+    return checks.counts("amounts", [(name, units.read(name, text)) for name, text in pairs])
+
+
+def _echo(units: Units, lead: str, figure: int | dict[str, int]) -> str:
+    """Say what was understood, if a unit gave the amounts another reading."""
+    in_a_unit = units.apply_to([OF_A_GRANT] if isinstance(figure, int) else figure)
+    return lead + units.figure(figure, exact=True) if in_a_unit else ""
+
+
+def _figure(units: Units, actual: Pairs) -> int | dict[str, int]:
     if len(actual) == 1 and not actual[0][0]:
-        return actual[0][1]
+        return units.read(OF_A_GRANT, actual[0][1])
     if not actual or not all(resource for resource, _ in actual):
         raise click.UsageError("give one AMOUNT for a grant, or RESOURCE=AMOUNT ... for a budget")
-    return actual
+    return _by_resource(units, actual)
 
 
 @command("settle")
@@ -197,8 +236,10 @@ def settle(store: BudgetStore, hold_id: str, actual: Pairs, full: bool, overage:
     if full and actual:
         raise click.UsageError("give either an actual cost or --all")
     hold = store.attach(hold_id)
-    decision = hold.commit_all() if full else hold.commit(_figure(actual), overage=overage)
-    report(decision, "Settled.")
+    if full:
+        return report(hold.commit_all(), "Settled.")
+    figure = _figure(units := Units(store.resources()), actual)
+    return report(hold.commit(figure, overage=overage), f"Settled{_echo(units, ' at ', figure)}.")
 
 
 @command("release")
@@ -215,16 +256,17 @@ def release(store: BudgetStore, hold_id: str) -> None:
 @click.option("--reason", required=True)
 def correct(store: BudgetStore, hold_id: str, actual: Pairs, **options: str) -> None:
     """Lower a settled hold to its ACTUAL cost."""
-    figure, before = _figure(actual), store.hold(hold_id)
+    units = Units(store.resources())
+    figure, before = _figure(units, actual), store.hold(hold_id)
     decision = store.correct(hold_id, figure, **options)
     resources = [resource for resource, _ in actual]
     with after_commit("The hold is corrected."):
         after = store.hold(hold_id)
         events = [] if decision.replayed else store.events(among=[decision.commit_index])
-    was, now = (output.cell(_cost(each, resources)) for each in (before, after))
+    was, now = (units.figure(_cost(each, resources), exact=True) for each in (before, after))
     report(decision, f"Corrected from {was} to {now}.")
     for event in events:
-        for refund in event_rows.refunds(event):
+        for refund in event_rows.refunds(event, units):
             output.say(f"{refund}.")
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from operator import attrgetter
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from budgetstore.cli import output, values
+from budgetstore.cli.amounts import Units
 from budgetstore.cli.app import command, json_option
 from budgetstore.cli.commands.changes import report
 
@@ -23,15 +24,17 @@ _COLUMNS = (*_FIGURES, "starts", "expires")
 @command("credit")
 @click.argument("path")
 @click.argument("resource")
-@click.argument("amount", type=values.amount)
+@click.argument("amount")
 @click.option("--request-id", required=True, help="Repeating it does not credit twice.")
 @click.option("--expires", type=values.moment, metavar="TIME", help="When what is left lapses.")
 @click.option("--starts", type=values.moment, metavar="TIME", help="When it can first be used.")
 @click.option("--priority", type=int, default=100, help="The lowest number is used first.")
-def credit(store: BudgetStore, path: str, resource: str, amount: int, **options: Any) -> None:
+def credit(store: BudgetStore, path: str, resource: str, amount: str, **options: Any) -> None:
     """Add a lot of credit to a resource that has an allowance."""
-    decision = store.budget(path).credit(resource, amount, **options)
-    report(decision, f"Credited {amount:,} of {resource} to {path}.")
+    units = Units(store.resources())
+    size = units.read(resource, amount)
+    decision = store.budget(path).credit(resource, size, **options)
+    report(decision, f"Credited {units.show(resource, size, exact=True)} of {resource} to {path}.")
 
 
 @command("revoke")
@@ -83,9 +86,17 @@ def balance(store: BudgetStore, path: str, resource: str, as_json: bool) -> None
     if as_json:
         output.show_json(found)
         return
-    output.say(f"{found.available:,} available, {found.reserved:,} reserved, {found.debt:,} debt")
+    shown = partial(Units(store.resources()).apart, resource)
+    available, reserved, debt = shown(found.available, found.reserved, found.debt)
+    output.say(f"{available} available, {reserved} reserved, {debt} debt")
     lines = [
-        (lot.request_id or "(allowance)", *attrgetter(*_COLUMNS)(lot))
+        (
+            lot.request_id or "(allowance)",
+            *shown(lot.amount, lot.remaining),
+            lot.priority,
+            lot.starts,
+            lot.expires,
+        )
         for lot in (*found.lots, *found.upcoming)
     ]
     if lines:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from budgetstore.cli import output, values
+from budgetstore.cli.amounts import Units
 from budgetstore.cli.app import command, json_option
 from budgetstore.cli.commands.changes import after_commit, limit_options, limits_of, report
 from budgetstore.cli.limit_texts import limits_text
@@ -26,9 +27,9 @@ _event_id = click.option("--event-id", help="Repeating it changes nothing, howev
 @click.option("--each-child", metavar="PLAN", help="The plan of its members' new children.")
 def define_plan(store: BudgetStore, name: str, each_child: str | None, **limits: Any) -> None:
     """Make the plan NAME, or replace it whole, with LIMITS such as cost=50000/month."""
-    limited_before = _limited_by_plan(store, name)
-    plan = store.define_plan(name, limits_of(**limits), each_child=each_child)
-    said = f"Plan {name} is at revision {plan.revision}, with {_limits_text(plan)}."
+    limited_before, units = _limited_by_plan(store, name), Units(store.resources())
+    plan = store.define_plan(name, limits_of(units, **limits), each_child=each_child)
+    said = f"Plan {name} is at revision {plan.revision}, with {_limits_text(plan, units)}."
     if dropped := limited_before - _limited(plan.limits):
         said += f" It no longer limits: {', '.join(sorted(dropped))}."
     output.say(said)
@@ -43,14 +44,17 @@ def show_plans(store: BudgetStore, history: bool, as_json: bool) -> None:
     if as_json:
         output.show_json([*map(_plain, plans)])
     elif plans:
-        lines = ((p.name, p.revision, p.defined_at, _limits_text(p), p.each_child) for p in plans)
+        units = Units(store.resources())
+        lines = (
+            (p.name, p.revision, p.defined_at, _limits_text(p, units), p.each_child) for p in plans
+        )
         output.show_table(("plan", "revision", "defined", "limits", "each child"), lines)
     else:
         output.say("No plans yet.")
 
 
-def _limits_text(plan: Plan) -> str:
-    return limits_text(stored_limits(plan.limits))
+def _limits_text(plan: Plan, units: Units) -> str:
+    return limits_text(stored_limits(plan.limits), units)
 
 
 def _plain(plan: Plan) -> dict[str, object]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from budgetstore.cli import event_rows, output, values
+from budgetstore.cli.amounts import Units
 from budgetstore.cli.app import combine, command, json_option
 from budgetstore.cli.filters import call_filters
 from budgetstore.values.checks import MAX_PAGE
@@ -48,13 +49,19 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
     budgets, grants = budgets[:limit], grants[:limit]
     if as_json:
         return output.show_json({"budgets": budgets, "grants": grants, "truncated": truncated})
+    units = Units(store.resources())
     if budgets:
-        status.draw(budgets)
+        status.draw(budgets, units)
     if budgets and grants:
         output.say("")
     if grants:
         lines = (
-            (u.capability_id, u.grant_index, u.invocation_count, u.exposed, u.realized)
+            (
+                u.capability_id,
+                u.grant_index,
+                u.invocation_count,
+                *map(units.figure, (u.exposed, u.realized)),
+            )
             for u in grants
         )
         output.show_table(("grant", "index", "invocations", "exposed", "realized"), lines)
@@ -76,7 +83,7 @@ def holds(store: BudgetStore, only_open: bool, **filters: Any) -> None:
     if only_open:
         filters["disposition"] = Disposition.OPEN
     headings = ("index", "admitted", "state", "remaining", "realized", "expires", "hold")
-    _show_page(store.holds, headings, _hold_line, **filters)
+    _show_page(store, store.holds, headings, _hold_line, **filters)
 
 
 @command("events")
@@ -91,7 +98,7 @@ def events(store: BudgetStore, follow: bool, cursor: str | None, **filters: Any)
     if cursor is not None and not follow:
         raise click.UsageError("--cursor needs --follow")
     if not follow:
-        return _show_page(store.events, event_rows.HEADINGS, event_rows.row, **filters)
+        return _show_page(store, store.events, event_rows.HEADINGS, event_rows.row, **filters)
     if filters["newest_first"]:
         raise click.UsageError("give either --follow or --newest-first")
     return _follow(store, cursor, **filters)
@@ -106,11 +113,13 @@ def _follow(store: BudgetStore, cursor: str | None, as_json: bool, **filters: An
         while True:
             order = {event.commit_index: at for at, event in enumerate(page.events)}
             chosen = store.events(among=[*order], limit=len(order), **filters) if order else []
+            if chosen and not as_json:  # a resource may have been defined since the last page
+                units = Units(store.resources())
             for event in sorted(chosen, key=lambda event: order[event.commit_index]):
                 if as_json:
                     output.show_json(event)
                 else:
-                    output.say("  ".join(map(output.cell, event_rows.row(event))).rstrip())
+                    output.say("  ".join(map(output.cell, event_rows.row(event, units))).rstrip())
             cursor = page.cursor
             if not order:
                 time.sleep(_POLL)
@@ -122,20 +131,27 @@ def _follow(store: BudgetStore, cursor: str | None, as_json: bool, **filters: An
 
 
 def _show_page(
-    read: Any, headings: Sequence[str], row: Any, limit: int, as_json: bool, **filters: Any
+    store: BudgetStore,
+    read: Any,
+    headings: Sequence[str],
+    row: Any,
+    limit: int,
+    as_json: bool,
+    **filters: Any,
 ) -> None:
     found = read(limit=limit + 1, **filters)
     if as_json:
         output.show_json(found[:limit])
     else:
-        output.show_table(headings, map(row, found[:limit]))
+        units = Units(store.resources())
+        output.show_table(headings, (row(each, units) for each in found[:limit]))
     if len(found) > limit:
         output.remark(f"There are more; continue with --after {found[limit - 1].commit_index}")
 
 
-def _hold_line(hold: HoldRecord) -> tuple[object, ...]:
+def _hold_line(hold: HoldRecord, units: Units) -> tuple[object, ...]:
     marks = ["captured"] if hold.captured and hold.closed_at is None else []
     state = ", ".join([hold.disposition, *marks, *(["reaped"] if hold.reaped else [])])
     expires = None if hold.closed_at else hold.reserved_until
-    index = str(hold.commit_index)
-    return index, hold.admitted_at, state, hold.remaining, hold.realized, expires, hold.hold_id
+    figures = units.figure(hold.remaining), units.figure(hold.realized)
+    return str(hold.commit_index), hold.admitted_at, state, *figures, expires, hold.hold_id

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from io import StringIO, TextIOWrapper
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ import click
 
 import budgetstore
 from budgetstore.cli import output, values
+from budgetstore.cli.amounts import Units
 from budgetstore.cli.app import command, json_option
 from budgetstore.cli.filters import call_filters
 from budgetstore.values.calendars import zone_name
@@ -105,7 +107,7 @@ def _show_csv(report: Spending) -> None:
 def _show_table(report: Spending, main: str | None, top: int | None) -> None:
     from budgetstore.operations.reports.report import parts_of
 
-    total = report.total
+    total, units = report.total, Units(report.resources)
     if not (total.calls or total.refusals):
         return output.say("No calls.")
 
@@ -114,18 +116,19 @@ def _show_table(report: Spending, main: str | None, top: int | None) -> None:
 
     resources = sorted(total.spent, key=lambda name: name != main)[:_MOST_RESOURCES]
 
-    def columns(row: SpendingRow) -> Iterator[tuple[str, int]]:
+    def columns(row: SpendingRow) -> Iterator[tuple[str, object]]:
         yield "calls", row.calls
         if total.refusals:
             yield "refusals", row.refusals
         for name in reversed(resources):  # the main resource comes last, next to its bar
-            yield name, row.amounts.get(name, 0)
+            shown = partial(units.show, name)
+            yield name, shown(row.amounts.get(name, 0))
             if name in total.unaccounted:
-                yield f"unaccounted {name}", row.unaccounted.get(name, 0)
-                yield "of which owed", row.owed.get(name, 0)
-                yield f"spent {name}", row.spent.get(name, 0)
+                yield f"unaccounted {name}", shown(row.unaccounted.get(name, 0))
+                yield "of which owed", shown(row.owed.get(name, 0))
+                yield f"spent {name}", shown(row.spent.get(name, 0))
 
-    def figures(row: SpendingRow) -> list[int]:
+    def figures(row: SpendingRow) -> list[object]:
         return [figure for _, figure in columns(row)]
 
     counts = [output.printable(heading) for heading, _ in columns(total)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 from importlib.util import find_spec
 from os import PathLike
 from textwrap import fill
@@ -18,6 +19,7 @@ from budgetstore.values import checks
 from budgetstore.values.groupings import PERIODS, TAG
 from budgetstore.values.instants import to_datetime, to_instant
 from budgetstore.values.text.printing import printable
+from budgetstore.values.units import Resource
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,7 +64,12 @@ _STYLE: dict[Any, Any] = {
 
 
 def draw(
-    file: str | PathLike[str] | IO[bytes], by: Sequence[str], tz: str, what: str, bars: Bars
+    file: str | PathLike[str] | IO[bytes],
+    by: Sequence[str],
+    tz: str,
+    what: str,
+    unit: Resource | None,
+    bars: Bars,
 ) -> None:
     if find_spec("matplotlib") is None:
         raise ImportError("plotting needs matplotlib: install budgetstore with its [plot] extra")
@@ -82,13 +89,15 @@ def draw(
         axes = picture.add_subplot()
         grouped = " and ".join([*([per] if per else []), *map(_shorten, names)])
         title = f"{_shorten(what)} by {grouped}" if grouped else _shorten(what)
-        axes.set_title(fill(f"{title}: {sum(sum(parts) for _, parts in bars):,} in all", 80))
+        axes.set_title(
+            fill(f"{title}: {_in_full(sum(sum(parts) for _, parts in bars), unit)} in all", 80)
+        )
         if not heights:
             axes.set_axis_off()
         elif per:
-            _draw_over_time(axes, Calendar(per, tz), _largest(heights, _COLOURS), bool(apart))
+            _draw_over_time(axes, Calendar(per, tz), _largest(heights, _COLOURS), unit, bool(apart))
         else:
-            _draw_ranking(axes, _largest(heights, _COLOURS[:1] * _MOST_RANKED))
+            _draw_ranking(axes, _largest(heights, _COLOURS[:1] * _MOST_RANKED), unit)
         try:
             picture.savefig(file)
         except (OSError, ValueError, TypeError, AttributeError) as error:
@@ -111,7 +120,9 @@ def _largest(heights: dict[Series, Heights], colours: Sequence[str]) -> Drawn:
     return drawn
 
 
-def _draw_over_time(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: bool) -> None:
+def _draw_over_time(
+    axes: Axes, calendar: Calendar, drawn: Drawn, unit: Resource | None, name_series: bool
+) -> None:
     from matplotlib import dates
     from matplotlib.collections import PolyCollection
 
@@ -135,14 +146,14 @@ def _draw_over_time(axes: Axes, calendar: Calendar, drawn: Drawn, name_series: b
                 boxes.append([(left, low), (left, high), (right, high), (right, low)])
             if boxes:
                 axes.add_collection(PolyCollection(boxes, **_paint(colour, part)))
-        entries.append((f"{label} ({_abbreviate(heights.total())})", _paint(colour, "charged")))
+        entries.append((f"{label} ({_briefly(heights.total(), unit)})", _paint(colour, "charged")))
     axes.margins(x=0.01)
     axes.autoscale_view()
     axes.set_ylim(bottom=0)
     axes.grid(axis="y")
-    axes.yaxis.set_major_formatter(lambda figure, _: _abbreviate(figure))
+    _amount_axis(axes, unit)
     _date_axis(axes, calendar, starts)
-    _legend(axes, drawn, entries[::-1] if name_series else [])
+    _legend(axes, drawn, unit, entries[::-1] if name_series else [])
 
 
 def _paint(colour: str, part: str) -> dict[str, Any]:
@@ -151,7 +162,9 @@ def _paint(colour: str, part: str) -> dict[str, Any]:
     return {"facecolor": face, "edgecolor": colour, "hatch": _HATCHES[part], "linewidth": 0}
 
 
-def _legend(axes: Axes, drawn: Drawn, series: list[tuple[str, dict[str, Any]]]) -> None:
+def _legend(
+    axes: Axes, drawn: Drawn, unit: Resource | None, series: list[tuple[str, dict[str, Any]]]
+) -> None:
     """Add a legend of the series, and then of each hatch pattern that the chart uses."""
     from matplotlib.patches import Patch
 
@@ -160,13 +173,26 @@ def _legend(axes: Axes, drawn: Drawn, series: list[tuple[str, dict[str, Any]]]) 
         for (_, part), height in heights.items():
             totals[part] += height
     patterns = [
-        (f"of which {part} ({_abbreviate(totals[part])})", _paint("#555555", part))
+        (f"of which {part} ({_briefly(totals[part], unit)})", _paint("#555555", part))
         for part in Parts._fields[1:]
         if totals[part]
     ]
     if entries := series + patterns:
         patches, labels = [Patch(**paint) for _, paint in entries], [text for text, _ in entries]
         axes.legend(patches, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
+
+
+def _amount_axis(axes: Axes, unit: Resource | None) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    if unit is None:
+        axes.yaxis.set_major_formatter(lambda tick, _: _abbreviate(tick))
+        return
+    axes.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    # A tick is a round number held in a float, so its first digits are exact and the rest noise.
+    axes.yaxis.set_major_formatter(
+        lambda tick, _: unit.format(int(Decimal(f"{tick:.9g}")), exact=True)
+    )
 
 
 def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
@@ -182,15 +208,15 @@ def _date_axis(axes: Axes, calendar: Calendar, starts: list[datetime]) -> None:
     axes.set_xlabel(calendar.tz, loc="right", color="grey")
 
 
-def _draw_ranking(axes: Axes, drawn: Drawn) -> None:
+def _draw_ranking(axes: Axes, drawn: Drawn, unit: Resource | None) -> None:
     for at, (_, heights, colour) in enumerate(drawn):
         end = 0.0
         for part in Parts._fields:
             if height := float(heights[None, part]):
                 bar = axes.barh(at, height, left=end, **_paint(colour, part))
                 end += height
-        axes.bar_label(bar, [f"{heights.total():,}"], padding=4)
-    _legend(axes, drawn, [])
+        axes.bar_label(bar, [_in_full(heights.total(), unit)], padding=4)
+    _legend(axes, drawn, unit, [])
     axes.set_yticks(range(len(drawn)), [label for label, _, _ in drawn])
     axes.set_ylim(max(len(drawn), 8) - 0.4, -0.6)
     axes.margins(x=0.12)
@@ -206,6 +232,14 @@ def _shorten(text: str) -> str:
     """Shorten a label by cutting its middle, as paths and model names differ most at the ends."""
     shown, half = printable(text), _LONGEST_LABEL // 2
     return shown if len(shown) <= _LONGEST_LABEL else f"{shown[: half - 1]}…{shown[-half:]}"
+
+
+def _in_full(amount: int, unit: Resource | None) -> str:
+    return unit.format(amount) if unit else f"{amount:,}"
+
+
+def _briefly(amount: int, unit: Resource | None) -> str:
+    return unit.format(amount) if unit else _abbreviate(amount)
 
 
 def _abbreviate(figure: float) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, overload
@@ -16,6 +17,7 @@ from budgetstore.operations.reports import chart
 from budgetstore.rules.core.state import COST
 from budgetstore.values import checks
 from budgetstore.values.text.printing import printable
+from budgetstore.values.units import NO_RESOURCES, Resources
 
 # A row's key has one part for each grouping: a period's start, text, or None if the calls lack it.
 Key = tuple[Any, ...]
@@ -54,10 +56,19 @@ def parts_of(row: SpendingRow, resource: str | None) -> chart.Parts:
 
 
 class Spending(Sequence[SpendingRow]):
-    """A report's rows, sorted by key with None last. `by` names the parts of each key."""
+    """A report's rows, sorted by key with None last. `by` names the parts of each key.
 
-    def __init__(self, by: tuple[str, ...], tz: str, rows: list[SpendingRow]) -> None:
-        self.by, self.tz, self._rows = by, tz, rows
+    `resources` has the units that were defined when the report was read.
+    """
+
+    def __init__(
+        self,
+        by: tuple[str, ...],
+        tz: str,
+        rows: list[SpendingRow],
+        resources: Resources = NO_RESOURCES,
+    ) -> None:
+        self.by, self.tz, self._rows, self.resources = by, tz, rows, resources
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -119,16 +130,23 @@ class Spending(Sequence[SpendingRow]):
         headings += [f"unaccounted:{name}" for name in total.unaccounted]
         headings += [f"owed:{name}" for name in total.owed]
         headings += [f"spent:{name}" for name in resources]
+        # Each column of a defined resource is repeated at the end, in whole units.
+        of_columns = [*total.amounts, *total.unaccounted, *total.owed, *resources]
+        units = {
+            at: unit for at, name in enumerate(of_columns) if (unit := self.resources.of(name))
+        }
+        first = len(headings) - len(of_columns)
+        headings += [f"decimal:{headings[first + at]}" for at in units]
         yield [*map(_escape, headings)]
         for row in self:
-            yield [
-                *map(_cell, self.by, row.key),
-                *(row.calls, row.refusals),
+            amounts = [
                 *(row.amounts.get(name, 0) for name in total.amounts),
                 *(row.unaccounted.get(name, 0) for name in total.unaccounted),
                 *(row.owed.get(name, 0) for name in total.owed),
                 *(sum(parts_of(row, name)) for name in resources),
             ]
+            decimals = (_PlainDecimal(unit.to_decimal(amounts[at])) for at, unit in units.items())
+            yield [*map(_cell, self.by, row.key), row.calls, row.refusals, *amounts, *decimals]
 
     def plot(self, file: str | PathLike[str] | IO[bytes], *, resource: str | None = None) -> None:
         """Draw all that was spent of one resource: over time or, with no period, as a ranking.
@@ -138,7 +156,14 @@ class Spending(Sequence[SpendingRow]):
         """
         name = self.main_resource(resource)
         bars = [(row.key, parts_of(row, name)) for row in self]
-        chart.draw(file, self.by, self.tz, name or "calls", bars)
+        chart.draw(file, self.by, self.tz, name or "calls", self.resources.of(name or ""), bars)
+
+
+class _PlainDecimal(Decimal):
+    """A number that the csv module writes unquoted, and as 0.000000001 rather than 1E-9."""
+
+    def __str__(self) -> str:
+        return f"{self:f}"
 
 
 def _add_up(amounts: Iterable[Mapping[str, int]]) -> dict[str, int]:

@@ -18,11 +18,12 @@ from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import groupings, ids
 from budgetstore.values.groupings import GRANT, PERIODS, Grouping, Selection
 from budgetstore.values.instants import to_datetime
+from budgetstore.values.units import Resources
 from budgetstore.work.executor import Executor
 
 
 def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Spending:
-    def add_up(tx: Transaction, _: Fence) -> list[Sum]:
+    def add_up(tx: Transaction, fence: Fence) -> tuple[list[Sum], Resources]:
         _require_unpruned(tx, selection)
         sums = [*islice(ReportSums(tx, selection, grouping).sums(), groupings.MAX_FIGURES + 1)]
         if len(sums) > groupings.MAX_FIGURES:
@@ -30,10 +31,11 @@ def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Sp
         if tx.joined or not tx.repository.reads_one_instant:
             # The sums may lack calls that a prune removed after the first check.
             _require_unpruned(tx, selection)
-        return sums
+        return sums, fence.units
 
-    sums = executor.transact(Intent.REPORT, add_up)
-    return Spending(grouping.by, grouping.tz, executor.runtime.offload(_rows, sums, grouping))
+    sums, units = executor.transact(Intent.REPORT, add_up)
+    rows = executor.runtime.offload(_rows, sums, grouping)
+    return Spending(grouping.by, grouping.tz, rows, units)
 
 
 def _require_unpruned(tx: Transaction, selection: Selection) -> None:

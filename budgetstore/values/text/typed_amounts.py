@@ -49,6 +49,11 @@ def read(text: str, decimals: int, currency: str | None) -> int:
     return _scaled(number, decimals)
 
 
+def is_bare(text: str) -> bool:
+    """Whether the text has neither a point nor a currency to show that it is in whole units."""
+    return not text.translate(_PLAIN_FORMS).strip().strip("0123456789,_' ")
+
+
 def _require_own_mark(mark: str, currency: str | None) -> None:
     if currency is None:
         raise Unreadable(f"has {mark!r} in it, but the resource has no currency; give a number")
