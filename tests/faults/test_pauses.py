@@ -10,9 +10,11 @@ from anyio.from_thread import start_blocking_portal
 from sqlalchemy import create_engine, event
 
 from budgetstore import BudgetStore, Grant
+from budgetstore.operations.retention import pruning
 from budgetstore.storage import database
 from budgetstore.storage.connections import watchdog
-from budgetstore.storage.transaction import Transaction
+from budgetstore.storage.postgres.transaction import PostgresTransaction
+from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.work import unit
 from tests.integration.drivers import POSTGRES, Application, bare
 from tests.support.processes import CONTEXT
@@ -56,6 +58,34 @@ def test_a_call_that_the_server_ended_for_idling_is_made_again(
     with ThreadPoolExecutor(8) as pool:
         calls = [pool.submit(pause_before, step, driver) for step in steps for driver in POSTGRES]
     assert ([call.result() for call in calls], pauses) == ([(False, 1)] * 8, {})
+
+
+@pytest.mark.parametrize("step", ["fetch", "commit"])
+@pytest.mark.parametrize("operation", ["prune", "erase"])
+def test_a_batch_that_the_server_ended_for_idling_is_made_again(
+    budget_url, budget_store, budget_clock, monkeypatch, operation, step
+):
+    budget_store.create_budget("org").consume({"cost": 7})
+    budget_clock.advance(1)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 1)  # an operation's idle timeout
+    monkeypatch.setattr(watchdog, "cut", lambda _: None)
+    pruning.start_checking_digests(budget_store._executor)  # so that the first write is a batch
+    original, pauses = getattr(PostgresTransaction, step), [1.3]
+
+    def paused(tx, *arguments):
+        if pauses and tx.intent is Intent.WRITE:
+            time.sleep(pauses.pop())
+        return original(tx, *arguments)
+
+    monkeypatch.setattr(PostgresTransaction, step, paused)
+    with BudgetStore(budget_url, clock=budget_clock, lock_timeout=0) as store:
+        if operation == "prune":
+            assert store.prune(budget_clock()).holds == 1
+        else:
+            store.budget("org").erase(request_id="forget")
+    assert pauses == []
+    assert [hold for hold in budget_store.holds() if hold.budget == "org"] == []
+    assert budget_store.verify().problems == []
 
 
 def read_with_a_stop(url, stopping):

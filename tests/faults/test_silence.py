@@ -22,6 +22,7 @@ from budgetstore import (
     StorageError,
 )
 from budgetstore.storage import database
+from budgetstore.storage.connections import watchdog
 from budgetstore.work import executor
 from tests.faults.client import OUTAGES
 from tests.integration.drivers import POSTGRES, Application
@@ -34,7 +35,7 @@ GRANT = Grant("api", max_total_cost=100)
 COST = {"cost": 1}
 SLOW_WRITE = """
 CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN PERFORM pg_sleep(0.5); RETURN NULL; END $$;
+BEGIN PERFORM pg_sleep(1.3); RETURN NULL; END $$;
 CREATE TRIGGER dawdle AFTER INSERT ON budgetstore_events EXECUTE FUNCTION dawdle()
 """
 
@@ -134,6 +135,19 @@ def test_a_listing_gets_past_a_connection_that_falls_silent_under_it(
     assert proxy.silences == 1
 
 
+@pytest.fixture
+def one_cut_a_silence(proxy, monkeypatch):
+    """With a very short timeout, a busy machine's healthy statements would be cut too."""
+    cut, cuts = watchdog.cut, []
+
+    def cut_if_silent(driver):
+        if len(cuts) < proxy.silences:
+            cuts.append(cut(driver))
+
+    monkeypatch.setattr(watchdog, "cut", cut_if_silent)
+
+
+@pytest.mark.usefixtures("one_cut_a_silence")
 def test_a_listing_that_is_never_answered_ends(proxy, monkeypatch):
     monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.3)
     monkeypatch.setattr(executor, "_TIMES_FOR_A_PAGE", (1, 2))
@@ -146,8 +160,9 @@ def test_a_listing_that_is_never_answered_ends(proxy, monkeypatch):
     assert proxy.silences == 2
 
 
+@pytest.mark.usefixtures("one_cut_a_silence")
 def test_the_lookup_of_a_lost_commit_ends_too(proxy, monkeypatch):
-    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.3)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 1)  # the server's idle timeout too
     with BudgetStore(silent_at(r"\.token =", proxy), lock_timeout=0) as store:
         proxy.arm("after")
         with pytest.raises(OutcomeUnknownError):
@@ -183,7 +198,7 @@ def test_a_slow_listing_is_not_taken_for_silence(budget_url, monkeypatch):
 
 
 def test_a_large_batch_is_given_longer(budget_url, monkeypatch):
-    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.3)
+    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 1)
     with BudgetStore(budget_url, lock_timeout=PATIENCE) as patient:
         with patient.engine.begin() as connection:
             connection.exec_driver_sql(SLOW_WRITE)
@@ -209,9 +224,9 @@ def test_a_call_does_not_wait_to_reconnect_each_idle_connection_in_turn(proxy):
 
 
 def test_a_silent_server_is_named_as_the_cause(proxy, monkeypatch):
-    monkeypatch.setattr(database, "SHORTEST_NETWORK_TIMEOUT", 0.2)
     with BudgetStore(proxy.url, lock_timeout=0) as store:
         store.check()
+        monkeypatch.setattr(store._executor.context.database, "network_timeout", 0.2)
         proxy.go_silent()
         with pytest.raises(StorageError, match="sent no answer"):
             store.usage(GRANT)
