@@ -14,9 +14,8 @@ from budgetstore.rules.holds.attempts import LiveRetries
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.limits.stock import OwnUse
 from budgetstore.rules.limits.windows import Tally
-from budgetstore.storage.queries import expired_holds
+from budgetstore.storage.queries import expired_holds, fetching
 from budgetstore.storage.retention import erasure
-from budgetstore.storage.rows import conversions
 from budgetstore.storage.sums import answering
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.text.jsontext import to_json
@@ -58,26 +57,17 @@ def _live_retries(question: LiveRetries, tx: Transaction) -> list[str]:
 
 @answer.register
 def _draws(question: Draws, tx: Transaction) -> list[Draw]:
-    table = tx.repository.tables.events
-    of_the_hold = tx.repository.of_holds_in([question.account])
-    query = table.select().where(table.c.account == question.account, of_the_hold)
-    found = tx.connection.execute(query, {"hold_ids": to_json([question.hold_id])})
-    events = sorted(map(table.record, found), key=lambda event: event["commit_index"])
-    return [draw for event in events for draw in event.get("details", {}).get("draws", ())]
+    in_account = tx.repository.tables.events.c.account == question.account
+    its = tx.repository.of_holds_in([question.account])
+    events = fetching.events(tx, in_account, its, hold_ids=to_json([question.hold_id]))
+    return [draw for event in events for draw in event.details.get("draws", ())]
 
 
 @answer.register
 def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[StoredEvent]:
-    table, place = tx.repository.tables.events, question.place
-    query = table.select().where(
-        table.c.account == place.account,
-        table.c.budget == place.path,
-        table.c.kind == EventKind.TOP_UP.value,
-        text(RARE_KIND),
-        table.c.commit_index > question.after,
-    )
-    found = tx.connection.execute(query.order_by(table.c.commit_index))
-    return [conversions.EVENT.state(table.record(row)) for row in found]
+    c, place = tx.repository.tables.events.c, question.place
+    its = c.account == place.account, c.budget == place.path, c.commit_index > question.after
+    return fetching.events(tx, *its, c.kind == EventKind.TOP_UP.value, text(RARE_KIND))
 
 
 answer.register(expired_holds.holds_under)

@@ -1,7 +1,7 @@
 """What a unit of work asks of a database. The repository never commits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -44,6 +44,7 @@ Query = TypeVar("Query", bound=Executable)
 class Repository(ABC):
     # Whether one lock covers the whole database, so that any two calls may share a commit.
     single_writer: bool
+    _greatest: Any  # the SQL function for the larger of two values
     # Whether a statement or a snapshot sees all accounts as of one instant, without taking locks.
     reads_one_instant = True
     # Whether two accounts may use the same event id, and so may have the same digest once pruned.
@@ -66,8 +67,7 @@ class Repository(ABC):
         `lock`, the accounts are first locked, in order, whether or not they exist yet.
         """
 
-    @abstractmethod
-    def lock_fence(self, tx: SqlRunner) -> None:
+    def lock_fence(self, tx: SqlRunner) -> None:  # noqa: B027
         """Wait for every transaction that has read the fence, and keep new ones out."""
 
     @abstractmethod
@@ -78,24 +78,17 @@ class Repository(ABC):
         """
 
     @abstractmethod
-    def put(
-        self,
-        tx: SqlRunner,
-        table: Table,
-        records: Sequence[Record],
-        replacing: tuple[str, ...] | None = None,
-    ) -> None:
+    def put(self, tx: SqlRunner, table: Table, records: Sequence[Record], *only: str) -> None:
         """Insert rows. A row that already exists is updated instead.
 
-        The update sets the columns in `replacing`, or by default every column that can change.
+        The update sets the columns in `only`, or by default every column that can change.
         """
 
     @abstractmethod
     def number(self, tx: SqlRunner, indexes: Sequence[int], first: int) -> None:
         """Give these events, in order, the positions from `first` up."""
 
-    @abstractmethod
-    def continue_above(self, tx: SqlRunner, index: int) -> None:
+    def continue_above(self, tx: SqlRunner, index: int) -> None:  # noqa: B027
         """After an import, make sure that new events get commit indexes above `index`."""
 
     @abstractmethod
@@ -155,12 +148,10 @@ class Repository(ABC):
         )
         return self.in_query(events.c.commit_index, found)
 
-    def _replacing(
-        self, adding: Upsert, table: Table, columns: tuple[str, ...] | None, **key: Any
-    ) -> Upsert:
+    def _replacing(self, adding: Upsert, table: Table, only: Sequence[str], **key: Any) -> Upsert:
         if table is self.tables.events:  # an event is never updated
             return adding
-        changing = {name: adding.excluded[name] for name in columns or table.changing}
+        changing = {name: adding.excluded[name] for name in only or table.changing}
         if not changing:
             return adding.on_conflict_do_nothing()
         return adding.on_conflict_do_update(set_=changing, **key or {"index_elements": table.key})
@@ -169,7 +160,7 @@ class Repository(ABC):
         found = tx.fetch(self.statement(self._fence_statement), {})
         if not found:
             raise faults.no_schema()
-        return conversions.FENCE.state(self.tables.fence.record(found[0]))
+        return conversions.FENCE.states(found)[0]
 
     def _fence_statement(self) -> Select[Any]:
         return self.tables.fence.select().where(self.tables.fence.c.id == number(1))
@@ -179,14 +170,10 @@ class Repository(ABC):
 
     def _last_index(self) -> Select[Any]:
         index = self.tables.events.c.commit_index
+        newest = select(index).order_by(index.desc()).limit(number(1)).offset(number(0))
         # Pruning can remove the newest events, and their indexes must not be given out again.
-        pruned = self.tables.journal.c.pruned_through
-        newest = select(func.max(index)).where(index > pruned).scalar_subquery()
-        return select(func.coalesce(newest, pruned))
-
-    def index_reached(self, tx: SqlRunner, accounts: Collection[str]) -> int:
-        """A commit index that every later event of these locked accounts will be above."""
-        return self.last_index(tx)
+        stored = func.coalesce(newest.scalar_subquery(), number(0))
+        return select(self._greatest(stored, self.tables.journal.c.pruned_through))
 
     def home_of(self, tx: SqlRunner, account: str, *, complete: bool) -> str | None:
         """The one account that has all of a tree's holds, or None if a search must try them all.
@@ -203,12 +190,7 @@ class Repository(ABC):
         """Lock accounts and give them new versions, which fails any write already sent."""
         renewed = (Account(key, ids.new_token(), None) for key in sorted(accounts))
         records = [*map(conversions.ACCOUNT.record, renewed)]
-        self.put(tx, self.tables.accounts, records, ("version",))
-
-    def stop_late_writes(self, tx: SqlRunner, accounts: Iterable[str]) -> None:
-        """Wait for any commit in progress on these accounts, and fail any late write."""
-        self.fence(tx)  # always lock the fence before any account, to avoid deadlocks
-        self.renew(tx, accounts)
+        self.put(tx, self.tables.accounts, records, "version")
 
     def landed(
         self, tx: SqlRunner, entries: Sequence[StoredEvent], token: int
@@ -223,5 +205,5 @@ class Repository(ABC):
             ours.where(self.among(events.c.event_id, holdless)),
         )
         hold_ids = to_json({event.hold_id for event in entries if event.hold_id})
-        stored = map(events.record, tx.connection.execute(found, {"hold_ids": hold_ids}))
-        return sorted(map(conversions.EVENT.state, stored), key=lambda event: event.commit_index)
+        stored = conversions.EVENT.states(tx.connection.execute(found, {"hold_ids": hold_ids}))
+        return sorted(stored, key=lambda event: event.commit_index)

@@ -25,7 +25,6 @@ from budgetstore.storage.rows.statements import Statement
 
 logger = logging.getLogger("budgetstore")
 CHUNK = 1_000
-_IDLE_TIMEOUT = 5.0  # seconds after which PostgreSQL ends a call that sits idle in a transaction
 _JOINED = "budgetstore.joined"  # the key in a connection's `info` for the call that has joined it
 
 
@@ -204,10 +203,6 @@ class Transaction(ABC):
         self.in_doubt, self._last_write = not self.begun, statement.sql
         return self.fetch(statement, values)
 
-    def wrote_nothing(self) -> None:
-        """Note that the last write's guard failed, so that no commit is in doubt."""
-        self.in_doubt = False
-
     def stream(self, query: Executable, values: Mapping[str, Any] | None = None) -> Iterator[Rows]:
         """Yield a large result in chunks. An async caller can be cancelled between chunks."""
         options = {"yield_per": CHUNK}
@@ -306,7 +301,8 @@ class Transaction(ABC):
         driver = self.driver if self._connected else getattr(self._link, "driver", None)
         was_cut = driver is not None and driver.was_cut
         if was_cut:
-            fault, cause = Fault.LOST, faults.no_answer(self._answer_timeout)
+            silence = f"the server sent no answer in {self._answer_timeout:.1f} seconds"
+            fault, cause = Fault.LOST, TimeoutError(silence)
         else:
             fault = Fault.LOST if self._is_disconnect(cause) else self._fault(cause)
         if fault is Fault.LOST:
@@ -325,7 +321,7 @@ class Transaction(ABC):
         else:
             self.in_doubt, translated = False, self._error_for(fault, cause)
         if isinstance(translated, faults.TransientError) and self._lost and not was_cut:
-            idle_timeout = min(_IDLE_TIMEOUT, self.database.network_timeout)
+            idle_timeout = min(faults.IDLE_TIMEOUT, self.database.network_timeout)
             translated.after_a_pause = self.begun and monotonic() >= self._began_at + idle_timeout
         return translated
 

@@ -51,6 +51,10 @@ def grant_account(capability_id: str, grant_index: int) -> str:
     return f"grant:{_escaped(capability_id)}:{grant_index}"
 
 
+def is_grant(account: str) -> bool:
+    return account.startswith("grant:")
+
+
 @lru_cache(maxsize=4096)
 def grant_of(account: str) -> tuple[str, int] | tuple[None, None]:
     """The capability id and index of a grant's account, or (None, None) for a tree's."""

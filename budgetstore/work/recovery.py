@@ -48,7 +48,8 @@ def existing_trees(ledger: Ledger) -> set[str]:
 
 def stop_late_writes(accounts: Sequence[str], droppable: Collection[str], tx: Transaction) -> None:
     """Make delayed writes fail, by storing new account rows. Drop the rows that have no tree."""
-    tx.repository.stop_late_writes(tx, accounts)
+    tx.repository.fence(tx)  # always lock the fence before any account, to avoid deadlocks
+    tx.repository.renew(tx, accounts)  # this waits for any commit in progress
     drop_accounts_without_trees(tx, droppable)
 
 

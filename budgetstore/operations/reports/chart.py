@@ -13,8 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.rules.core.periods import window_of
-from budgetstore.rules.core.timeline import Calendar
+from budgetstore.rules.core.periods import Calendar, window_of
 from budgetstore.values import checks
 from budgetstore.values.groupings import PERIODS, TAG
 from budgetstore.values.instants import to_datetime, to_instant

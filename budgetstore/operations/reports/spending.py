@@ -9,9 +9,8 @@ from zoneinfo import ZoneInfo
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.operations.reports.report import Key, Spending, SpendingRow
-from budgetstore.rules.core.periods import window_of
+from budgetstore.rules.core.periods import Calendar, window_of
 from budgetstore.rules.core.state import Fence
-from budgetstore.rules.core.timeline import Calendar
 from budgetstore.storage.queries import journal_state
 from budgetstore.storage.queries.spending import ReportSums, Sum, made_at, too_large
 from budgetstore.storage.transaction import Intent, Transaction

@@ -46,8 +46,7 @@ def add(tx: Transaction, holds: Sequence[Hold], draws: Mapping[str, Sequence[Dra
     for owner, columns in of_budgets.items():
         changed += pruned_calls.add_calls(owner, stored.get((owner, FILLING_STARTS_AT)), columns)
     _make_keys_unique(tx, [row for row in changed if row["ends_at"] != FOREVER])
-    if changed:
-        tx.repository.put(tx, tx.repository.tables.checkpoints, changed)
+    tx.repository.put(tx, tx.repository.tables.checkpoints, changed)
 
 
 def _calls_of_grants(holds: Iterable[Hold]) -> dict[Owner, list[tuple[int, ...]]]:

@@ -18,7 +18,7 @@ from budgetstore.operations.retention import pruning
 from budgetstore.rules.budgets.renaming import Erasure, may_come_again
 from budgetstore.rules.budgets.sealing import Seal, still_open
 from budgetstore.rules.core.state import StoredEvent
-from budgetstore.storage.queries import journal_state, listing
+from budgetstore.storage.queries import fetching, journal_state, listing
 from budgetstore.storage.retention import erasure as stored
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
@@ -140,7 +140,7 @@ class _Run:
         for hold in holds:
             if hold.closed_at is None:  # the request was retried under other budgets, and is open
                 raise still_open(erasure.top, hold.hold_id)
-        theirs = stored.events_of(tx, [hold.hold_id for hold in holds])
+        theirs = fetching.events_of(tx, [hold.hold_id for hold in holds])
         events = [*{event.commit_index: event for event in (*events, *theirs)}.values()]
         former = {e.event_id: e.account for e in events if may_come_again(e)}
         former |= {h.hold_id: h.account for h in holds if not ids.is_retry(h.hold_id)}

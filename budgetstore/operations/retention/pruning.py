@@ -18,9 +18,9 @@ from budgetstore.rules.core.state import Counter, Hold, accounts_of
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.storage.queries import journal_state, listing
 from budgetstore.storage.queries.fence import change_fence
-from budgetstore.storage.queries.fetching import as_holds
 from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.retention import buckets, erasure, pruning
+from budgetstore.storage.rows.conversions import HOLD
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
 from budgetstore.values.instants import to_datetime
@@ -100,7 +100,7 @@ def start_checking_digests(executor: Executor) -> None:
 
 def _old_requests(tx: Transaction, before: int, after: int) -> Found:
     """Find the next requests whose holds are all settled. Each is a list of its attempts' holds."""
-    candidates = as_holds(tx, pruning.settled_holds(tx, before=before, after=after, most=_BATCH))
+    candidates = HOLD.states(pruning.settled_holds(tx, before=before, after=after, most=_BATCH))
     if not candidates:
         return None
     firsts = [hold for hold in candidates if not ids.is_retry(hold.hold_id)]
@@ -184,10 +184,9 @@ def _remove_events(
     indexes, positions, times, *_ = zip(*events, strict=True)
     pruning.delete(tx, t.mentions, indexes)
     pruning.delete(tx, t.events, indexes)
-    if used_ids:
-        in_order = sorted([(ids.digest(each), account) for each, account in used_ids])
-        digests = [{"digest": digest, "account": account} for digest, account in in_order]
-        tx.repository.put(tx, t.pruned_ids, digests)
+    in_order = sorted([(ids.digest(each), account) for each, account in used_ids])
+    digests = [{"digest": digest, "account": account} for digest, account in in_order]
+    tx.repository.put(tx, t.pruned_ids, digests)
     # No follower has read an event that has no position, so removing it outdates every cursor.
     last = state.last_position + (None in positions)
     reached = last if None in positions else max(positions)

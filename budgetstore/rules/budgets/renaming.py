@@ -75,7 +75,7 @@ class Erasure:
     def _hold_id(self, hold_id: str, place: Place | None) -> str:
         account, request_id, first = ids.parse_hold(hold_id) or ("", "", "")
         opaque, attempt = self._opaque(request_id), hold_id.removeprefix(first)
-        if place is None or account.startswith("grant:"):
+        if place is None or ids.is_grant(account):
             return ids.grant_hold(opaque, account) + attempt
         return ids.tree_hold(opaque, place.account, place.id) + attempt
 

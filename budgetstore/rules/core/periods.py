@@ -3,11 +3,13 @@
 from calendar import monthrange
 from datetime import date, datetime, timedelta
 from functools import lru_cache
-from typing import Protocol
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from budgetstore.values.calendars import local_anchor
+from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import MICROSECOND, to_datetime, to_instant
+from budgetstore.values.limits import Limit
 from budgetstore.vocabulary import Period
 
 MINUTE = 60_000_000
@@ -15,16 +17,13 @@ _DEFAULT_ANCHOR = date(2001, 1, 1)  # a Monday, so it starts a week as well as a
 _MONTHS: dict[str, int] = {Period.MONTH: 1, Period.QUARTER: 3, Period.YEAR: 12}
 
 
-class Periodic(Protocol):
-    @property
-    def per(self) -> str | float | timedelta | None: ...
-    @property
-    def tz(self) -> str | None: ...
-    @property
-    def anchor(self) -> date | None: ...
+class Calendar(NamedTuple):
+    per: str
+    tz: str
+    anchor: date | None = None
 
 
-def window_of(limit: Periodic, at: int) -> tuple[int, int]:
+def window_of(limit: Limit | Allowance | Calendar, at: int) -> tuple[int, int]:
     """The start of the window that contains the instant `at`, and the start of the next."""
     per, tz, anchor = limit.per, limit.tz or "UTC", limit.anchor or _DEFAULT_ANCHOR
     if isinstance(per, timedelta):

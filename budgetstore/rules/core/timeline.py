@@ -1,21 +1,14 @@
 """The hours, days, weeks or months of a report, which start where a limit's windows would."""
 
 from collections.abc import Iterator
-from datetime import date
 from itertools import islice
 from typing import NamedTuple
 
-from budgetstore.rules.core.periods import MINUTE, window_of
+from budgetstore.rules.core.periods import MINUTE, Calendar, window_of
 
 _HOUR = 60 * MINUTE
 _DAY = 24 * _HOUR
 _MOST_PERIODS, _MOST_RUNS = 4_000, 120  # enough for ten years, by day or by month
-
-
-class Calendar(NamedTuple):
-    per: str
-    tz: str
-    anchor: date | None = None
 
 
 class Run(NamedTuple):

@@ -81,22 +81,36 @@ def reap_unspent(ledger: Ledger, hold: Hold, kind: EventKind, reason: str) -> Ou
     return posting.advance(ledger, hold, kind, event_id, hold.held, details={"reaper": reason})
 
 
-class Capture(HoldCommand):
-    """The command for `store.capture`, which marks a hold's call as dispatched."""
+class _Step(HoldCommand):
+    """Captures a hold, or releases, reverses or cancels it before its call is dispatched."""
+
+    kind: EventKind
+    amount: Given | None = None  # None means all that is still held
+    _default_id = staticmethod(ids.rollback_event)
 
     def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
         self._set_target(hold_id, event_id)
 
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
-        event_id = self.event_id or ids.capture_event(self.hold_id, hold.commit_index)
+        amounts = None if self.amount is None else amounts_for(hold, "amount", self.amount)
+        event_id = self.event_id or self._default_id(self.hold_id, hold.commit_index)
         recorded = ledger.find_event(event_id, self.account)
         if recorded is not None:
-            outcome = replay_step(ledger, recorded, hold, EventKind.CAPTURE)
-            require_not_given_back(hold)
+            outcome = replay_step(ledger, recorded, hold, self.kind, amounts)
+            if self.kind is EventKind.CAPTURE:
+                require_not_given_back(hold)
             return outcome
         require_authority(ledger, hold)
-        return posting.advance(ledger, hold, EventKind.CAPTURE, event_id, hold.held)
+        exposure = hold.held if amounts is None else amounts
+        return posting.advance(ledger, hold, self.kind, event_id, exposure)
+
+
+class Capture(_Step):
+    """The command for `store.capture`, which marks a hold's call as dispatched."""
+
+    kind = EventKind.CAPTURE
+    _default_id = staticmethod(ids.capture_event)
 
 
 class Dispatch(Capture):
@@ -112,25 +126,7 @@ class Dispatch(Capture):
         return super().decide(ledger)
 
 
-class _GivingBack(HoldCommand):
-    """Releases, reverses or cancels a hold before its call is dispatched."""
-
-    kind: EventKind
-    amount: Given | None = None  # None means all that is still held
-
-    def decide(self, ledger: Ledger) -> Outcome:
-        hold = ledger.locked_hold(self.hold_id, self.account)
-        amounts = None if self.amount is None else amounts_for(hold, "amount", self.amount)
-        event_id = self.event_id or ids.rollback_event(self.hold_id, hold.commit_index)
-        recorded = ledger.find_event(event_id, self.account)
-        if recorded is not None:
-            return replay_step(ledger, recorded, hold, self.kind, amounts)
-        require_authority(ledger, hold)
-        exposure = hold.held if amounts is None else amounts
-        return posting.advance(ledger, hold, self.kind, event_id, exposure)
-
-
-class Release(_GivingBack):
+class Release(_Step):
     """The command for `store.release`, which gives back some or all of an uncaptured hold."""
 
     kind = EventKind.RELEASE
@@ -140,7 +136,7 @@ class Release(_GivingBack):
         self._set_target(hold_id, checks.identifier("event_id", event_id))
 
 
-class Reverse(_GivingBack):
+class Reverse(_Step):
     """The command for `store.reverse`, which gives back an uncaptured hold and its invocation."""
 
     kind = EventKind.REVERSE
@@ -152,13 +148,10 @@ class Reverse(_GivingBack):
         self._set_target(hold_id, event_id)
 
 
-class CancelBeforeDispatch(_GivingBack):
+class CancelBeforeDispatch(_Step):
     """The command for `store.cancel_before_dispatch`, which gives back a captured hold."""
 
     kind = EventKind.CANCEL_BEFORE_DISPATCH
-
-    def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
-        self._set_target(hold_id, event_id)
 
 
 class _MovingDeadline(HoldCommand):

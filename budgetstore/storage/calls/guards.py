@@ -4,7 +4,7 @@ from budgetstore.models import REVISION
 from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import COST, INVOCATIONS, Account
 from budgetstore.rules.ledger.ledger import Ledger
-from budgetstore.rules.ledger.meters import USED, Meter, Range
+from budgetstore.rules.ledger.meters import Meter, Range, gauge_of
 from budgetstore.storage.calls.steps import GUARDED_STEPS, Items
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Row
@@ -24,7 +24,7 @@ def guarded_items(ledger: Ledger, token: int) -> Items:
     items: Items = {name: [] for name in GUARDED_STEPS}
     for key in ledger.wanted.accounts:
         stored = ledger.account(key)
-        if key.startswith("grant:"):
+        if ids.is_grant(key):
             items["grants"].append(_grant_item(ledger, key, stored, token))
         else:
             items["trees"].append((key, stored and stored.version))
@@ -55,11 +55,9 @@ def _add_counters(items: Items, meter: Meter) -> None:
     """A ceiling on a counter that changes goes with that change. Any other range is a sum."""
     ranges = meter.ranges.copy()
     for change in meter.differences():
-        ends_at, starts_at = change.ends_at, change.starts_at
-        most = MAX_AMOUNT - max(0, change.consumed + change.reserved + change.owed)
-        its_use = (change.per, ends_at, ends_at, starts_at, starts_at, USED)
+        most = MAX_AMOUNT - max(0, change.used)
         # A counter that is not stored is inserted unchecked, so its range has to include zero.
-        if its_use in ranges and ranges[its_use].low == 0:
+        if ranges and (its_use := gauge_of(change)) in ranges and ranges[its_use].low == 0:
             most = min(most, ranges.pop(its_use).high)
         items["counters"].append([*conversions.COUNTER.row(change), most])
     place = meter.place

@@ -26,10 +26,8 @@ def numbered_items(ledger: Ledger) -> Items:
             items["new_holds"].append(conversions.HOLD.row(hold))
     for event in ledger.events.values():
         row, its_hold = conversions.EVENT.row(event), ledger.holds.get(event.hold_id or "")
-        if its_hold and conversions.has_usual_id(
-            event.event_id, event.kind, event.allowed, its_hold
-        ):
-            row[EVENT_ID], row[_HOLD_INDEX] = None, its_hold.commit_index
+        stored = conversions.stored_id(event.event_id, event.kind, event.allowed, its_hold)
+        row[EVENT_ID], row[_HOLD_INDEX] = stored
         items["events"].append(row)
         if event.place:
             for mention in subtrees.mentions(event, its_hold):

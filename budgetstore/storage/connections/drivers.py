@@ -30,6 +30,7 @@ class Driver:
     engine_autocommits = False  # the application's engine made this connection in autocommit mode
     known_to_autocommit = False  # `set_mode(None)` was the last change of mode
     longest_wait = float("inf")  # the seconds of a lock wait that fit in the driver's own timeout
+    _assign: Any = setattr
 
     def __init__(self, dbapi: Any, raw: Any) -> None:
         self.dbapi, self.raw = dbapi, raw
@@ -61,8 +62,8 @@ class Driver:
 
     def _set_mode(self, level: object) -> None:
         if level is not None:
-            self._change(self.dbapi, "isolation_level", level)
-        self._change(self.dbapi, "autocommit", level is None)
+            self._change(self.raw, "isolation_level", level)
+        self._change(self.raw, "autocommit", level is None)
 
     def stop_automatic_names(self) -> None:
         """Stop the driver naming statements by a counter, which is unsafe behind a pooler.
@@ -87,13 +88,13 @@ class Driver:
         current = getattr(target, name)
         if current != value:
             self._originals.setdefault((target, name), current)
-            setattr(target, name, value)
+            self._assign(target, name, value)
 
     def restore(self) -> None:
         """Put back every setting that the store has changed on this connection."""
         while self._originals:
             (target, name), value = self._originals.popitem()
-            setattr(target, name, value)
+            self._assign(target, name, value)
 
 
 class Aiosqlite(Driver):
@@ -226,10 +227,6 @@ class Psycopg(_PostgresDriver):
 
 
 class AsyncPsycopg(Psycopg):
-    def __init__(self, dbapi: Any, raw: Any) -> None:
-        super().__init__(dbapi, raw)
-        self._settings = _AwaitedSettings(raw)
-
     @cached_property
     def _cursor(self) -> Any:
         return self.raw.cursor()
@@ -244,21 +241,12 @@ class AsyncPsycopg(Psycopg):
     def run_many(self, sql: str, rows: Rows) -> None:
         await_only(self._cursor.executemany(sql, rows))
 
-    def _change(self, target: Any, name: str, value: object) -> None:
-        super()._change(self._settings if target is self.dbapi else target, name, value)
-
-
-class _AwaitedSettings:
-    """Lets an async psycopg connection be set by assignment, in place of `await set_x(...)`."""
-
-    def __init__(self, raw: Any) -> None:
-        vars(self)["_raw"] = raw
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self._raw, name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        await_only(getattr(vars(self)["_raw"], f"set_{name}")(value))
+    def _assign(self, target: Any, name: str, value: object) -> None:
+        """Some settings of an async connection can be changed only by `await set_x(...)`."""
+        if setter := getattr(target, f"set_{name}", None):
+            await_only(setter(value))
+        else:
+            setattr(target, name, value)
 
 
 class Asyncpg(_PostgresDriver):

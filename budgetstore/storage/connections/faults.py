@@ -11,6 +11,8 @@ from budgetstore.errors import (
     TransactionError,
 )
 
+IDLE_TIMEOUT = 5  # seconds after which PostgreSQL ends a call that sits idle in a transaction
+
 
 class Fault(Enum):
     LOCKED = auto()
@@ -120,7 +122,3 @@ def summary(cause: BaseException) -> str:
         return "no answer came within the driver's timeout or command_timeout"
     # Only the first line is kept, because later lines can quote whole rows of users' data.
     return str(cause).partition("\n")[0] or type(cause).__name__
-
-
-def no_answer(seconds: float) -> TimeoutError:
-    return TimeoutError(f"the server sent no answer in {seconds:.1f} seconds")

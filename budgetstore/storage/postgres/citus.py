@@ -5,10 +5,10 @@ on them one after another. A node that crashes meanwhile keeps its part prepared
 until Citus recovers it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from time import monotonic
 
-from sqlalchemy import BigInteger, Boolean, Dialect, column, func, literal_column, select, table
+from sqlalchemy import Boolean, Dialect, column, func, literal_column, select, table
 from sqlalchemy.dialects.postgresql import insert
 
 from budgetstore.errors import TransactionError
@@ -42,8 +42,8 @@ class CitusRepository(PostgresRepository):
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         super().__init__(dialect, schema)
         # Distributing adds these columns and this table, so the models do not have them.
-        added = column("last_index", BigInteger), column("shared", Boolean)
-        self._accounts = table(self.tables.accounts.name, column("account"), *added, schema=schema)
+        shared = column("shared", Boolean)
+        self._accounts = table(self.tables.accounts.name, column("account"), shared, schema=schema)
         self._fence = table(self.tables.fence.name, column("index_floor"), schema=schema)
         self._early_ids = table(EARLY_PRUNED_IDS, column("digest"), schema=schema)
 
@@ -83,21 +83,13 @@ class CitusRepository(PostgresRepository):
 
     def home_of(self, tx: SqlRunner, account: str, *, complete: bool) -> str | None:
         # `shared` is true once a write has covered this account and another, and null if unknown.
-        if self._account_value(tx, account, "shared") is False:
+        c = self._accounts.c
+        if tx.connection.scalar(select(c.shared).where(c.account == account)) is False:
             return account
         if complete:
             _require_read_committed(tx)
             _await_prepared_commits(tx)
         return None
-
-    def index_reached(self, tx: SqlRunner, accounts: Collection[str]) -> int:
-        """The cluster's highest index would not do: its node's clock may be ahead of the others."""
-        floor = tx.connection.scalar(select(self._fence.c.index_floor)) or 0
-        return min(self._account_value(tx, account, "last_index") or floor for account in accounts)
-
-    def _account_value(self, tx: SqlRunner, account: str, name: str) -> int | None:
-        c = self._accounts.c
-        return tx.connection.execute(select(c[name]).where(c.account == account)).scalar()
 
     def continue_above(self, tx: SqlRunner, index: int) -> None:
         """After an import, have new indexes start above `index`, and set each account's `shared`.
@@ -107,14 +99,8 @@ class CitusRepository(PostgresRepository):
         tx.connection.execute(self._fence.update().values(index_floor=index))
         tx.connection.execute(select(literal_column(f"{self._namespace}budgetstore_mark_shared()")))
 
-    def put(
-        self,
-        tx: SqlRunner,
-        table: Table,
-        records: Sequence[Record],
-        replacing: tuple[str, ...] | None = None,
-    ) -> None:
-        super().put(tx, table, records, replacing)
+    def put(self, tx: SqlRunner, table: Table, records: Sequence[Record], *only: str) -> None:
+        super().put(tx, table, records, *only)
         if table is self.tables.pruned_ids:
             # A digest with no account may match a call on any account, so every node needs a copy.
             early = [{"digest": each["digest"]} for each in records if not each["account"]]

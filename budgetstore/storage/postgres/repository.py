@@ -46,7 +46,7 @@ _NO_FENCE = (None, None, None, None)
 
 
 class PostgresRepository(Repository):
-    single_writer = False
+    single_writer, _greatest = False, func.greatest
     # A large statement's timeout allows for its parameters at this rate, which is a very slow one.
     bytes_a_second = 500_000
 
@@ -129,7 +129,7 @@ class PostgresRepository(Repository):
         arguments = _arguments(accounts, header, items)
         answer = from_json(tx.fetch_write(self._write[len(accounts) > 1], arguments)[0][0])
         if isinstance(answer, str):  # why it wrote nothing
-            tx.wrote_nothing()
+            tx.in_doubt = False
             return answer
         if events:
             indexes, figures = answer[: len(events)], answer[len(events) :]
@@ -150,12 +150,6 @@ class PostgresRepository(Repository):
         overtaken = sqlstate == "0A000" and "could not create distributed plan" in message
         return Fault.COLLISION if overtaken else None
 
-    def _last_index(self) -> Select[Any]:
-        # Unlike the base class's query, this has no correlated subquery, which Citus would refuse.
-        index = self.tables.events.c.commit_index
-        newest = select(index).order_by(index.desc()).limit(literal_column("1")).scalar_subquery()
-        return select(func.greatest(newest, self.tables.journal.c.pruned_through))
-
     def lock_fence(self, tx: SqlRunner) -> None:
         tx.run(f"LOCK TABLE {self._fence_name} IN ACCESS EXCLUSIVE MODE")
 
@@ -163,22 +157,17 @@ class PostgresRepository(Repository):
         """Lock the fence's row, which fails if `claim` has changed it since our snapshot began."""
         tx.run(f"SELECT 1 FROM {self._fence_name} FOR SHARE")
 
-    def put(
-        self,
-        tx: SqlRunner,
-        table: Table,
-        records: Sequence[Record],
-        replacing: tuple[str, ...] | None = None,
-    ) -> None:
-        given = {"records": to_json([*map(table.as_object, records)])}
-        tx.fetch(self.statement(self._put_statement, table, replacing), given)
+    def put(self, tx: SqlRunner, table: Table, records: Sequence[Record], *only: str) -> None:
+        if records:
+            given = {"records": to_json([*map(table.as_object, records)])}
+            tx.fetch(self.statement(self._put_statement, table, only), given)
 
-    def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
+    def _put_statement(self, table: Table, only: Sequence[str]) -> Insert:
         columns = (column(c.name, JSONB if c.name in table.documents else c.type) for c in table.c)
         recordset = func.json_to_recordset(cast(text_value("records"), JSON))
         given = recordset.table_valued(*columns).render_derived("r", with_types=True)
         adding = insert(table.clause).from_select(table.columns, select(given))
-        return self._replacing(adding, table, replacing, constraint=f"pk_{table.name}")
+        return self._replacing(adding, table, only, constraint=f"pk_{table.name}")
 
     def number(self, tx: SqlRunner, indexes: Sequence[int], first: int) -> None:
         places = {str(index): place for place, index in enumerate(indexes, first)}

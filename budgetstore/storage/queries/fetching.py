@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Executable, select
 
-from budgetstore.rules.core.state import Counter, Hold, StoredEvent
+from budgetstore.rules.core.state import StoredEvent
 from budgetstore.storage.rows import conversions
-from budgetstore.storage.rows.tables import Row, Table
+from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.text.jsontext import to_json
 
@@ -25,16 +25,17 @@ def cached_query(build: Callable[..., Executable]) -> Callable[..., Sequence[Any
     return run
 
 
-def as_holds(tx: Transaction, rows: Iterable[Row]) -> list[Hold]:
-    return [*map(conversions.HOLD.state, map(tx.repository.tables.holds.record, rows))]
+def events(tx: Transaction, *conditions: Any, **values: str) -> list[StoredEvent]:
+    """Fetch the events that meet these conditions, in order of commit index."""
+    query = tx.repository.tables.events.select().where(*conditions)
+    found = conversions.EVENT.states(tx.connection.execute(query, values))
+    return sorted(found, key=lambda event: event.commit_index)
 
 
-def as_entries(tx: Transaction, rows: Iterable[Row]) -> list[StoredEvent]:
-    return [*map(conversions.EVENT.state, map(tx.repository.tables.events.record, rows))]
-
-
-def as_counters(tx: Transaction, rows: Iterable[Row]) -> list[Counter]:
-    return [*map(conversions.COUNTER.state, map(tx.repository.tables.counters.record, rows))]
+def events_of(
+    tx: Transaction, hold_ids: Iterable[str], accounts: Sequence[str] | None = None
+) -> list[StoredEvent]:
+    return events(tx, tx.repository.of_holds_in(accounts), hold_ids=to_json([*hold_ids]))
 
 
 def key_of(tx: Transaction, table: Table) -> list[str]:

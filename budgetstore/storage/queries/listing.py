@@ -25,9 +25,10 @@ from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.rules import views
 from budgetstore.rules.core.state import Counter, Hold, StoredEvent
 from budgetstore.storage.queries.dialect_sql import sql_for
-from budgetstore.storage.queries.fetching import as_counters, as_entries, as_holds, cached_query
+from budgetstore.storage.queries.fetching import cached_query
 from budgetstore.storage.queries.paging import Filter, Scope, Variant, page
 from budgetstore.storage.repository import Repository
+from budgetstore.storage.rows.conversions import COUNTER, EVENT, HOLD
 from budgetstore.storage.rows.statements import int_value, text_value
 from budgetstore.storage.rows.tables import Row
 from budgetstore.storage.transaction import Transaction
@@ -42,7 +43,7 @@ from budgetstore.vocabulary import ERASED, Disposition, EventKind
 
 
 def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
-    return as_holds(tx, _holds_by_id(tx, hold_ids=[*hold_ids]))
+    return HOLD.states(_holds_by_id(tx, hold_ids=[*hold_ids]))
 
 
 def attempts_of(tx: Transaction, firsts: Sequence[Hold]) -> list[list[Hold]]:
@@ -72,7 +73,7 @@ def holds(tx: Transaction, scope: Scope, disposition: Disposition | None) -> lis
         filters.insert(0 if only_open else len(filters), _disposition_filter(disposition))
     values = {"disposition": disposition and disposition.value}
     narrow = only_open or scope.selection.capability_id is not None
-    return as_holds(tx, page(tx, "holds", _holds, scope, filters, values, narrow=narrow))
+    return HOLD.states(page(tx, "holds", _holds, scope, filters, values, narrow=narrow))
 
 
 def _holds(repository: Repository, variant: Variant) -> Select[Any]:
@@ -148,7 +149,7 @@ def _entries_with_calls(
 ) -> list[tuple[StoredEvent, views.Call | None]]:
     return [
         (event, from_json(row[-1]) if row[-1] and event.has_a_hold else None)
-        for event, row in zip(as_entries(tx, [row[:-1] for row in rows]), rows, strict=True)
+        for event, row in zip(EVENT.states([row[:-1] for row in rows]), rows, strict=True)
     ]
 
 
@@ -230,7 +231,7 @@ def past_windows(
     tx: Transaction, place: Place, resource: str, per: str | None, ended_by: int, limit: int
 ) -> list[Counter]:
     asked = {"tree": place.account, "budget": place.id, "resource": resource, "per": per}
-    return as_counters(tx, _past_windows(tx, per is None, **asked, ended_by=ended_by, most=limit))
+    return COUNTER.states(_past_windows(tx, per is None, **asked, ended_by=ended_by, most=limit))
 
 
 @cached_query
@@ -256,7 +257,7 @@ def expired(tx: Transaction, now: int, after: Hold | None, limit: int) -> list[H
         start = (after.reserved_until, after.commit_index)
         query = query.where(tuple_(c.reserved_until, c.commit_index) > start)
     query = query.order_by(c.reserved_until, c.commit_index).limit(limit)
-    return as_holds(tx, tx.connection.execute(query))
+    return HOLD.states(tx.connection.execute(query))
 
 
 def orphaned(
@@ -265,7 +266,7 @@ def orphaned(
     scope = Scope(EVERYTHING, None, after.commit_index if after else 0, limit)
     filters = [_disposition_filter(Disposition.OPEN)]
     values = {"disposition": Disposition.OPEN.value, "admitted_by": admitted_by, "now": now}
-    return as_holds(tx, page(tx, "holds", _orphans, scope, filters, values, narrow=True))
+    return HOLD.states(page(tx, "holds", _orphans, scope, filters, values, narrow=True))
 
 
 def _orphans(repository: Repository, _: Variant) -> Select[Any]:

@@ -8,16 +8,14 @@ from budgetstore.storage.transaction import Transaction
 
 
 def every(tx: Transaction) -> Plans:
-    table = tx.repository.tables.plans
-    found = tx.connection.execute(table.select()).all()
-    return by_name(conversions.PLAN.state(table.record(row)) for row in found)
+    found = tx.connection.execute(tx.repository.tables.plans.select())
+    return by_name(conversions.PLAN.states(found))
 
 
 def latest(tx: Transaction, name: str) -> Revision | None:
     table = tx.repository.tables.plans
     query = table.select().where(table.c.name == name).order_by(table.c.revision.desc()).limit(1)
-    row = tx.connection.execute(query).first()
-    return None if row is None else conversions.PLAN.state(table.record(row))
+    return next(iter(conversions.PLAN.states(tx.connection.execute(query))), None)
 
 
 def size(tx: Transaction) -> tuple[int, int]:

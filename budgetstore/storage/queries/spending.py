@@ -19,7 +19,7 @@ from sqlalchemy import (
 from budgetstore.errors import InvalidInputError
 from budgetstore.models import REFUSED
 from budgetstore.rules.core import timeline
-from budgetstore.rules.core.periods import MINUTE
+from budgetstore.rules.core.periods import MINUTE, Calendar
 from budgetstore.rules.core.state import COST, Slot
 from budgetstore.storage.queries import subtrees, time_ranges
 from budgetstore.storage.queries.dialect_sql import Value, join_sums, sql_for
@@ -220,7 +220,7 @@ class ReportSums:
         if not times:
             return []
         first, last = max(min(times), chosen.since), min(max(times), chosen.until - 1)
-        return timeline.runs(timeline.Calendar(finest, self._grouping.tz), first, last)
+        return timeline.runs(Calendar(finest, self._grouping.tz), first, last)
 
     def _resources(self, by_time: bool) -> list[str] | None:
         """List the resources that the calls may have used, or None to find them call by call.

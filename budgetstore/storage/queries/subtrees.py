@@ -27,7 +27,7 @@ def mentions(event: StoredEvent, hold: Hold | None) -> list[Record]:
     if event.place is None:
         return []
     if hold and event.kind in HOLD_STEPS:
-        also = [place.path for place in hold.places[1:]]
+        also = hold.places[1:] and [place.path for place in hold.places[1:]]
     else:
         also = event.details.get("also", ())
     if not also and len(event.place.path) <= INDEXED_PATH:

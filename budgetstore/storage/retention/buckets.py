@@ -6,8 +6,8 @@ from operator import eq
 from sqlalchemy import or_, select, tuple_
 
 from budgetstore.rules.core.state import Counter
-from budgetstore.storage.queries.fetching import as_counters
 from budgetstore.storage.retention import erasure
+from budgetstore.storage.rows.conversions import COUNTER
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
 from budgetstore.values.instants import FOREVER
@@ -29,7 +29,7 @@ def ended(tx: Transaction, before: int, after: Counter | None, limit: int) -> li
     if after is not None:
         query = query.where(tuple_(*key) < tuple(getattr(after, name) for name in table.key))
     found = tx.connection.execute(query.order_by(*(each.desc() for each in key)).limit(limit))
-    return as_counters(tx, found)
+    return COUNTER.states(found)
 
 
 def remove(tx: Transaction, buckets: Sequence[Counter]) -> None:

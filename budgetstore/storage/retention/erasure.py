@@ -4,17 +4,16 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from sqlalchemy import ColumnElement, Select, exists, select, text, true, tuple_
+from sqlalchemy import ColumnElement, Select, select, text, true, tuple_
 
 from budgetstore.models import BELOW_THE_ROOT, INDEXED_PATH, UNRECONCILED
 from budgetstore.rules.budgets.renaming import Erasure
 from budgetstore.rules.budgets.sealing import UNFINISHED, AnOpenHold
 from budgetstore.rules.core.state import Hold, Node, StoredEvent
-from budgetstore.storage.queries import subtrees
-from budgetstore.storage.queries.fetching import as_entries
+from budgetstore.storage.queries import fetching, subtrees
 from budgetstore.storage.retention import pruning
 from budgetstore.storage.rows import conversions
-from budgetstore.storage.rows.tables import Record, Table
+from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
 from budgetstore.values.paths import Place, place_of
@@ -23,38 +22,23 @@ from budgetstore.vocabulary import Disposition, EventKind
 
 
 def an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
-    t, place = tx.repository.tables, question.place
-    c, m = t.holds.c, t.mentions.c
-    named = exists().where(
-        m.account == c.account, m.commit_index == c.commit_index, subtrees.within(m.path, place)
-    )
+    holds, place = tx.repository.tables.holds, question.place
+    c = holds.c
     query = select(c.hold_id).where(c.disposition == Disposition.OPEN.value, text(UNRECONCILED))
     home = tx.repository.home_of(tx, place.account, complete=True)
-    query = query.where(*subtrees.at_home(t.holds, home))
-    found: str | None = tx.connection.scalar(
-        query.where(subtrees.within(c.budget, place) | named).limit(1)
-    )
-    return found
-
-
-def _events(tx: Transaction, which: ColumnElement[bool], **values: str) -> list[StoredEvent]:
-    query = tx.repository.tables.events.select().where(which)
-    return as_entries(tx, tx.connection.execute(query, values))
+    its = subtrees.counts_under(tx.repository, holds, place), *subtrees.at_home(holds, home)
+    return tx.connection.execute(query.where(*its).limit(1)).scalar()
 
 
 def unfinished(tx: Transaction) -> list[Erasure]:
     last = f"{UNFINISHED}g"  # "g" sorts after the hex digits that follow the prefix
-    found = _events(tx, tx.repository.tables.events.c.event_id.between(UNFINISHED, last))
+    found = fetching.events(tx, tx.repository.tables.events.c.event_id.between(UNFINISHED, last))
     return [Erasure(event) for event in found if event.kind is EventKind.BUDGET_ERASED]
 
 
 def events_at(tx: Transaction, indexes: Collection[int]) -> list[StoredEvent]:
     listed = tx.repository.in_indexes(tx.repository.tables.events.c.commit_index)
-    return _events(tx, listed, indexes=to_json([*indexes]))
-
-
-def events_of(tx: Transaction, hold_ids: Collection[str]) -> list[StoredEvent]:
-    return _events(tx, tx.repository.of_holds, hold_ids=to_json([*hold_ids]))
+    return fetching.events(tx, listed, indexes=to_json([*indexes]))
 
 
 def events_to_rename(tx: Transaction, erasure: Erasure, limit: int) -> list[StoredEvent]:
@@ -95,11 +79,6 @@ def replace_history(tx: Transaction, holds: Sequence[Hold], entries: Sequence[St
         (t.mentions, mentions),
     ):
         pruning.delete(tx, table, indexes)
-        _put(tx, table, records)
-
-
-def _put(tx: Transaction, table: Table, records: Sequence[Record]) -> None:
-    if records:
         tx.repository.put(tx, table, records)
 
 
@@ -110,7 +89,7 @@ def keep_digests(tx: Transaction, erasure: Erasure, accounts: dict[str, str]) ->
         {"digest": digest, "account": "" if account == gone else account}
         for digest, account in sorted(accounts.items())
     ]
-    _put(tx, tx.repository.tables.pruned_ids, records)
+    tx.repository.put(tx, tx.repository.tables.pruned_ids, records)
 
 
 def digests_of(tx: Transaction, account: str, after: str, limit: int) -> Sequence[str]:
@@ -135,7 +114,7 @@ def some_leaves(tx: Transaction, top: Place, limit: int) -> list[Node]:
         parents = tx.repository.among(c.parent_id, (row.budget_id for row in level))
         below = tx.connection.execute(query.where(parents).order_by(c.parent_id, c.name)).all()
         if not below:
-            return [conversions.BUDGET.state(table.record(row)) for row in level]
+            return conversions.BUDGET.states(level)
         level = below
 
 
@@ -147,7 +126,9 @@ def move_budgets(tx: Transaction, erasure: Erasure, nodes: Sequence[Node], limit
     t, account = tx.repository.tables, erasure.top.account
     copies = {node.place.id: erasure.node(node) for node in nodes}
     version = {"version": ids.new_token()}
-    _put(tx, t.budgets, [conversions.BUDGET.record(copy) | version for copy in copies.values()])
+    tx.repository.put(
+        tx, t.budgets, [conversions.BUDGET.record(copy) | version for copy in copies.values()]
+    )
 
     def theirs(table: Table) -> list[ColumnElement[bool]]:
         return [table.c.account == account, tx.repository.among(table.c[table.key[0]], copies)]
@@ -168,7 +149,7 @@ def move_budgets(tx: Transaction, erasure: Erasure, nodes: Sequence[Node], limit
         for record in records:
             place = copies[record[table.key[0]]].place
             record.update({table.key[0]: place.id, "account": place.account})
-        _put(tx, table, records)
+        tx.repository.put(tx, table, records)
     if last is None:
         tx.connection.execute(t.budgets.clause.delete().where(*theirs(t.budgets)))
     return last is None
@@ -183,7 +164,7 @@ def renew_unless_erased(tx: Transaction, accounts: Collection[str]) -> None:
 def drop_accounts_without_trees(tx: Transaction, accounts: Iterable[str]) -> None:
     """Delete the accounts of erased roots. Locking an account recreates its row, with the name."""
     t = tx.repository.tables
-    trees = {each for each in accounts if each.startswith("tree:")}
+    trees = {each for each in accounts if not ids.is_grant(each)}
     if not trees:
         return
     roots = (place_of(unquote(each.removeprefix("tree:"))).id for each in trees)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Delete, Select, and_, false, select, text
+from sqlalchemy import ColumnElement, Select, and_, false, select, text
 
 from budgetstore.models import REFUSED
 from budgetstore.storage.queries.dialect_sql import sql_for
@@ -68,11 +68,8 @@ def _old_events(repository: Repository) -> Select[Any]:
 
 
 def delete(tx: Transaction, table: Table, indexes: Sequence[int]) -> None:
-    tx.connection.execute(tx.repository.query(_deleting, table), {"indexes": to_json(indexes)})
-
-
-def _deleting(repository: Repository, table: Table) -> Delete:
-    return table.clause.delete().where(repository.in_indexes(table.c.commit_index))
+    deleting = table.clause.delete().where(tx.repository.in_indexes(table.c.commit_index))
+    tx.connection.execute(deleting, {"indexes": to_json(indexes)})
 
 
 @cached_query

@@ -4,7 +4,7 @@ A field of the state is stored in the column of the same name, and needs no code
 spells out only the fields that are spread over several columns, or packed into one.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from functools import cached_property, lru_cache
 from operator import attrgetter, itemgetter
@@ -61,20 +61,19 @@ class RowKind(Generic[State]):
         self._read_fields, sources = attrgetter(*fields), [*fields, *derived]
         self._in_column_order = itemgetter(*map(sources.index, table.columns))
         self._nullable = {column.name for column in model.__table__.columns if column.nullable}
-        self._documents = [*map(table.columns.index, table.documents)]
-
-    def _values(self, state: State) -> list[Any]:
-        values = [*self._in_column_order(self._read_fields(state) + self._derive(state))]
-        for position in self._documents:
-            values[position] = values[position] or None  # empty JSON is stored as null
-        return values
 
     def row(self, state: State) -> list[Any]:
-        return self._table.encode(self._values(state))
+        values = self._in_column_order(self._read_fields(state) + self._derive(state))
+        return self._table.encode(values)
 
     def record(self, state: State) -> Record:
-        named = zip(self._table.columns, self._values(state), strict=True)
-        return {name: value for name, value in named if value is not None}
+        values = self._in_column_order(self._read_fields(state) + self._derive(state))
+        named, documents = zip(self._table.columns, values, strict=True), self._table.documents
+        return {name: v for name, v in named if v or (v is not None and name not in documents)}
+
+    def states(self, rows: Iterable[Row]) -> list[State]:
+        """Make the state from each row that the table's `select` found."""
+        return [*map(self.state, map(self._table.record, rows))]
 
     @cached_property
     def state(self) -> Callable[[Record], State]:
@@ -238,15 +237,15 @@ COUNTER = RowKind(models.CounterRow, Counter)
 CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)
 
 
-def has_usual_id(event_id: str, kind: str, allowed: bool, hold: Hold) -> bool:
-    """Whether the event's id follows from its hold's, so that `hold_index` is stored instead."""
+def stored_id(event_id: str, kind: str, allowed: bool, hold: Hold | None) -> tuple[Any, Any]:
+    """An event's `event_id` and `hold_index` columns. The index stands in for a usual id."""
     # A refusal names the id of a hold that it does not have.
-    return allowed and event_id == ids.usual_event(kind, hold.hold_id, hold.commit_index)
+    if hold and allowed and event_id == ids.usual_event(kind, hold.hold_id, hold.commit_index):
+        return None, hold.commit_index
+    return event_id, None
 
 
 def shortened(event: Record, hold: Hold | None) -> Record:
-    """An event's record as it is stored: with its hold's index in place of a usual id."""
-    if hold and has_usual_id(event["event_id"], event["kind"], event["allowed"], hold):
-        del event["event_id"]
-        event["hold_index"] = hold.commit_index
+    stored = stored_id(event["event_id"], event["kind"], event["allowed"], hold)
+    event["event_id"], event["hold_index"] = stored
     return event

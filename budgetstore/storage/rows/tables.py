@@ -103,8 +103,8 @@ class Table:
         """Make a row of these values, which are in the columns' order, by writing out its JSON."""
         row = [*values]
         for position, write in self._writers:
-            if row[position] is not None:
-                row[position] = write(row[position])
+            value = row[position]  # an empty document is stored as null
+            row[position] = write(value) if value or write is _sorted_json else None
         return row
 
 

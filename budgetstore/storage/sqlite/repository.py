@@ -1,7 +1,7 @@
 """SQLite's statements. A call that writes already holds the database's one write lock."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Dialect, Text, Update, func, type_coerce
@@ -28,7 +28,7 @@ _CHECKS_AT_ONCE = 512  # items of each step in one SELECT, which may have 32,766
 
 
 class SqliteRepository(Repository):
-    single_writer = True
+    single_writer, _greatest = True, func.max
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         super().__init__(dialect, schema)
@@ -44,11 +44,8 @@ class SqliteRepository(Repository):
             for name, step in STEPS.items()
             if step.updates or step.inserts
         }
-        self._read_sql = lru_cache(None)(self._make_read_sql)
+        self._read_sql = cache(partial(statements.read, self.tables, self._names))
         self._guard_sql = lru_cache(100)(self._make_guard_sql)
-
-    def _make_read_sql(self, *kinds: str) -> str:
-        return statements.read(self.tables, self._names, kinds)
 
     def _make_guard_sql(self, *counts: tuple[str, int]) -> str:
         checks = ", ".join(self._checks[name].for_items(count) for name, count in counts)
@@ -109,21 +106,13 @@ class SqliteRepository(Repository):
                 usages += from_json(found[0])
         return last_index, usages
 
-    def lock_fence(self, tx: SqlRunner) -> None:
-        pass
+    def put(self, tx: SqlRunner, table: Table, records: Sequence[Record], *only: str) -> None:
+        if records:
+            putting = self.statement(self._put_statement, table, only)
+            tx.run_many(putting.sql, [*map(table.row, records)])
 
-    def put(
-        self,
-        tx: SqlRunner,
-        table: Table,
-        records: Sequence[Record],
-        replacing: tuple[str, ...] | None = None,
-    ) -> None:
-        putting = self.statement(self._put_statement, table, replacing)
-        tx.run_many(putting.sql, [*map(table.row, records)])
-
-    def _put_statement(self, table: Table, replacing: tuple[str, ...] | None) -> Insert:
-        return self._replacing(insert(table.clause), table, replacing)
+    def _put_statement(self, table: Table, only: Sequence[str]) -> Insert:
+        return self._replacing(insert(table.clause), table, only)
 
     def number(self, tx: SqlRunner, indexes: Sequence[int], first: int) -> None:
         tx.run_many(self.statement(self._number_statement).sql, [*enumerate(indexes, first)])
@@ -132,9 +121,6 @@ class SqliteRepository(Repository):
         events = self.tables.events
         chosen = events.clause.update().where(events.c.commit_index == int_value("index"))
         return chosen.values(position=int_value("place"))
-
-    def continue_above(self, tx: SqlRunner, index: int) -> None:
-        pass
 
     def in_query(self, column: ColumnElement[Any], query: SelectBase) -> ColumnElement[bool]:
         return column.in_(query)

@@ -59,7 +59,7 @@ def _picker(step: Step, fields: Iterable[str]) -> Callable[[Row], Row]:
     return itemgetter(first, *rest) if rest else itemgetter(slice(first, first + 1))
 
 
-def read(tables: Tables, names: Mapping[str, str], kinds: Iterable[str]) -> str:
+def read(tables: Tables, names: Mapping[str, str], *kinds: str) -> str:
     """One statement, so that it sees one instant. Each row is a table's name and its JSON objects.
 
     Its parameters are the generation whose plans the caller has, then each kind's items as JSON.

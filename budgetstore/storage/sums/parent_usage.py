@@ -22,8 +22,9 @@ from budgetstore.rules.limits import stock
 from budgetstore.rules.plans.missed_changes import creation_id
 from budgetstore.storage.queries import journal_state, subtrees
 from budgetstore.storage.queries.dialect_sql import join_sums, sql_for
-from budgetstore.storage.queries.fetching import as_entries, fingerprints
+from budgetstore.storage.queries.fetching import fingerprints
 from budgetstore.storage.repository import Repository
+from budgetstore.storage.rows.conversions import EVENT
 from budgetstore.storage.rows.statements import int_value, number, text_value
 from budgetstore.storage.sums.figures import Subject
 from budgetstore.storage.sums.past_calls import home_of, replay_holds
@@ -177,7 +178,7 @@ class OwnEvents:
         return [event for query in queries for event in self._entries(query)]
 
     def _entries(self, query: Select[Any]) -> list[StoredEvent]:
-        return as_entries(self._tx, self._tx.connection.execute(query))
+        return EVENT.states(self._tx.connection.execute(query))
 
     def _changes(
         self, events: Sequence[StoredEvent], after: int, through: int

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Executable
 
-from budgetstore.rules.core import lifecycle
+from budgetstore.rules.core.lifecycle import apply_event, new_hold
 from budgetstore.rules.core.state import Hold, StoredEvent
-from budgetstore.storage.queries import time_ranges
+from budgetstore.storage.queries import fetching, time_ranges
 from budgetstore.storage.queries.dialect_sql import join_sums
-from budgetstore.storage.queries.fetching import as_entries
 from budgetstore.storage.queries.subtrees import PathKind
 from budgetstore.storage.retention import pruned_calls
 from budgetstore.storage.rows.tables import Record
@@ -26,7 +25,7 @@ from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place, lineage_of, place_of
-from budgetstore.values.text.jsontext import from_json, to_json
+from budgetstore.values.text.jsontext import from_json
 
 
 class Sums(NamedTuple):
@@ -145,21 +144,14 @@ def replay_holds(
     tx: Transaction, changes: Iterable[Any], through: int
 ) -> Iterator[tuple[StoredEvent, Hold | None, Hold]]:
     """Replay these events' holds up to `through`. Yield (event, hold before, hold after)."""
-    events = tx.repository.tables.events
     changed = [*{each.hold_id: each.account for each in changes if each.hold_id}.items()]
     for start in range(0, len(changed), CHUNK):
         hold_ids, accounts = zip(*changed[start : start + CHUNK], strict=True)
-        theirs = events.select().where(tx.repository.of_holds_in(sorted({*accounts})))
-        found = tx.connection.execute(theirs, {"hold_ids": to_json(hold_ids)})
         holds: dict[str | None, Hold] = {}
-        for event in sorted(as_entries(tx, found), key=lambda each: each.commit_index):
+        for event in fetching.events_of(tx, hold_ids, sorted({*accounts})):
             if event.has_a_hold and event.commit_index <= through:
                 before = holds.get(event.hold_id)
-                after = (
-                    lifecycle.apply_event(before, event)
-                    if before
-                    else lifecycle.new_hold(event, "")
-                )
+                after = apply_event(before, event) if before else new_hold(event, "")
                 holds[event.hold_id] = after
                 yield event, before, after
 

@@ -65,14 +65,15 @@ def for_each(argument: str, item_type: str, statements: Iterable[str]) -> str:
 END IF;"""
 
 
+def _routed(key: str, *, cluster: bool) -> str:
+    """On a cluster, the account tells Citus which shard has the rows."""
+    return f"t.account = :account AND {key}" if cluster and key != "account = :account" else key
+
+
 def _sources(table: str, key: str, id_field: str, *, cluster: bool) -> list[str]:
     """Where to look for an item's rows, as what follows FROM."""
-    if not cluster:
-        return [f"{named(table)} AS t WHERE {key}"]
-    # The account tells Citus which shard has the rows.
-    routed = key if key == "account = :account" else f"t.account = :account AND {key}"
-    sources = [f"{named(table)} AS t WHERE {routed}"]
-    if table == "pruned_ids":
+    sources = [f"{named(table)} AS t WHERE {_routed(key, cluster=cluster)}"]
+    if cluster and table == "pruned_ids":
         sources.append(f"{named('early_pruned_ids')} AS t WHERE digest = :{id_field}")
     return sources
 
@@ -97,17 +98,16 @@ def guarded_steps(*, cluster: bool) -> str:
 
 
 def _guarded(step: Step, *, cluster: bool) -> Iterable[str]:
-    sources = _sources(step.table.short_name, step.key, "digest", cluster=cluster)
+    table, key = step.table.short_name, _routed(step.key, cluster=cluster)
     if not step.updates:
-        for source in sources:
+        for source in _sources(table, step.key, "digest", cluster=cluster):
             yield f"SELECT ({step.requires}) IS TRUE INTO passes\nFROM {source};"
             yield f"IF NOT coalesce(passes, {step.may_be_absent}) THEN {FAIL} END IF;"
         return
-    table, _, key = sources[0].partition(" WHERE ")
     changes = ",\n    ".join(f"{name} = {value}" for name, value in step.updates.items())
     condition = f"{key}\n    AND {step.requires}" if step.requires else key
     returning = f"\nRETURNING ARRAY[{_SHIFT}] INTO shift" if step is STEPS["grants"] else ""
-    yield f"UPDATE {table} SET {changes}\nWHERE {condition}{returning};"
+    yield f"UPDATE {named(table)} AS t SET {changes}\nWHERE {condition}{returning};"
     if step.inserts:
         # If the row is there, and the update failed its guard, then this inserts nothing.
         values = f"VALUES ({', '.join(step.inserts.values())})"

@@ -11,6 +11,7 @@ from textwrap import indent
 
 from budgetstore.storage.calls.lookups import LOOKUPS, Lookup
 from budgetstore.storage.calls.steps import FENCE, STEPS
+from budgetstore.storage.connections.faults import IDLE_TIMEOUT
 from budgetstore.storage.postgres.functions import lists
 from budgetstore.storage.postgres.functions.lists import FAIL, named
 
@@ -52,7 +53,7 @@ _NAMES_ANOTHER_SCHEMA = (
 _BEFORE_LOCKING = f"""
     -- A SET clause is undone before COMMIT, so what must last until then is set here.
     IF header.own THEN
-        ignored := set_config('idle_in_transaction_session_timeout', '5s', true);
+        ignored := set_config('idle_in_transaction_session_timeout', '{IDLE_TIMEOUT}s', true);
         IF current_setting('synchronous_commit') = 'off' THEN
             ignored := set_config('synchronous_commit', 'on', true);
         END IF;
