@@ -39,7 +39,7 @@ T = TypeVar("T")
 _EXTRA_SHRINKS = 4
 
 
-class Supply:
+class Supply(forks.PerProcess):
     def __init__(
         self,
         executor: Executor,
@@ -56,8 +56,7 @@ class Supply:
         self._hold_ttl = timedelta(microseconds=2 * ttl)
         self._tick_seconds = min(ttl / ONE_SECOND / 4, 1)
         self._closed = False
-        self.after_fork_in_child()
-        forks.watch(self)
+        super().__init__()
 
     def after_fork_in_child(self) -> None:
         """A forked child starts with no blocks. Only the parent spends and settles its own."""

@@ -58,7 +58,7 @@ def _live_retries(question: LiveRetries, tx: Transaction) -> list[str]:
 @answer.register
 def _draws(question: Draws, tx: Transaction) -> list[Draw]:
     in_account = tx.repository.tables.events.c.account == question.account
-    its = tx.repository.of_holds_in([question.account])
+    its = tx.repository.of_holds([question.account])
     events = fetching.events(tx, in_account, its, hold_ids=to_json([question.hold_id]))
     return [draw for event in events for draw in event.details.get("draws", ())]
 

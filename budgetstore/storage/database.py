@@ -23,7 +23,7 @@ _BRIEF_WAIT = 0.02
 SHORTEST_NETWORK_TIMEOUT = 2.0
 
 
-class Database:
+class Database(forks.PerProcess):
     def __init__(
         self,
         engine: Engine,
@@ -50,8 +50,7 @@ class Database:
         self._made_engine = made_engine
         # Each transaction starts with this repository. It changes once Citus has been found.
         self.repository = self.repository_for(engine.dialect, backend.repository)
-        self.after_fork_in_child()
-        forks.watch(self)
+        super().__init__()
 
     def after_fork_in_child(self) -> None:
         self._long_waiters: set[object] = set()

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -30,6 +29,7 @@ from budgetstore.rules.core.state import Account, Fence, StoredEvent
 from budgetstore.rules.ledger.facts import Facts, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.connections import faults
+from budgetstore.storage.dialect_sql import DialectSql
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.statements import Statement, number, text_value
 from budgetstore.storage.rows.tables import Record, Table, Tables
@@ -42,9 +42,10 @@ Query = TypeVar("Query", bound=Executable)
 
 
 class Repository(ABC):
+    sql: DialectSql
+    _greatest: Any  # the SQL function for the larger of two values
     # Whether one lock covers the whole database, so that any two calls may share a commit.
     single_writer: bool
-    _greatest: Any  # the SQL function for the larger of two values
     # Whether a statement or a snapshot sees all accounts as of one instant, without taking locks.
     reads_one_instant = True
     # Whether two accounts may use the same event id, and so may have the same digest once pruned.
@@ -54,7 +55,7 @@ class Repository(ABC):
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         self.tables = Tables(schema)
-        self._dialect, self.dialect_name = dialect, dialect.name
+        self._dialect = dialect
         self._statements: dict[tuple[Any, ...], Statement] = {}
         # This cache has a size limit, as a listing's query depends on the tag keys that users give.
         self._queries: LRUCache[object, Any] = LRUCache(200)
@@ -128,13 +129,11 @@ class Repository(ABC):
         """`IN` for a list of any length, as a single parameter."""
         return self.in_array(column, literal(to_json(list(items)), Text()))
 
-    @cached_property
-    def of_holds(self) -> ColumnElement[bool]:
-        """Whether an event belongs to a hold in the JSON array `hold_ids`, a parameter."""
-        return self.of_holds_in(None)
+    def of_holds(self, accounts: Sequence[str] | None = None) -> ColumnElement[bool]:
+        """Whether an event belongs to a hold in the JSON array `hold_ids`, a parameter.
 
-    def of_holds_in(self, accounts: Sequence[str] | None) -> ColumnElement[bool]:
-        """`of_holds`, limited to these accounts, so that a cluster asks only their shards."""
+        Given the holds' accounts, a cluster asks only their shards.
+        """
         events, holds = self.tables.events, self.tables.holds
         c, h, listed = events.clause.alias("e").c, holds.clause.alias("h").c, text_value("hold_ids")
         indexes = select(c.commit_index)
@@ -201,7 +200,7 @@ class Repository(ABC):
         ours = events.select().where(events.c.token == token, events.c.account.in_(accounts))
         holdless = [event.event_id for event in entries if not event.hold_id]
         found = union(
-            ours.where(self.of_holds_in(accounts)),
+            ours.where(self.of_holds(accounts)),
             ours.where(self.among(events.c.event_id, holdless)),
         )
         hold_ids = to_json({event.hold_id for event in entries if event.hold_id})

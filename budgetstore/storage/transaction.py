@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -21,7 +21,7 @@ from budgetstore.storage.connections.link import Link, driver_of, is_gone
 from budgetstore.storage.connections.watchdog import watchdog
 from budgetstore.storage.database import Database
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows.statements import Statement
+from budgetstore.storage.sql_runner import SqlRunner
 
 logger = logging.getLogger("budgetstore")
 CHUNK = 1_000
@@ -40,22 +40,13 @@ class Intent(Enum):
     WRITE = auto()  # any other writes, which commit together
 
 
-class Transaction(ABC):
-    """A context manager that turns a driver's errors into the library's as they leave the `with`.
-
-    Statements go through SQLAlchemy if anything listens to the engine, and else to the driver.
-    """
+class Transaction(SqlRunner):
+    """A context manager. A driver's errors become the library's as they leave the `with`."""
 
     repository: Repository
-    driver: Driver
-    begun = True  # False in autocommit mode, where each statement commits by itself
-    in_doubt = False  # a commit has been sent and not yet answered
     committed = False
     overran = False  # the watchdog cut the connection because the time limit of `in_time` ran out
-    opening_fence: str | None = None  # the fence as JSON, if it was read as the transaction began
     _entered = _connected = _has_savepoint = _lost = False
-    _observed = False  # statements go through SQLAlchemy, for the sake of its echo and listeners
-    _last_write = ""  # the SQL of the last write, which in autocommit mode is also the commit
     _link: Link | None = None
     _connection: Connection | None = None
 
@@ -67,10 +58,9 @@ class Transaction(ABC):
         borrow: Callable[[], Connection] | None = None,
     ) -> None:
         self.database, self.sleep, self.repository = database, database.sleep, database.repository
-        self.intent = intent
+        self.intent, self.wait = intent, wait
         self.writes = intent is Intent.CALL or intent is Intent.WRITE
         self.is_snapshot = intent is Intent.SNAPSHOT
-        self.wait = wait  # the seconds for which a statement may wait for each lock
         self.joined, self._borrow = borrow is not None, borrow
         self._answer_timeout = database.network_timeout + 2 * wait
         self._began_at, self._older_error = monotonic(), sys.exception()
@@ -148,16 +138,10 @@ class Transaction(ABC):
         self.run("SAVEPOINT budgetstore")
         self._has_savepoint = True
 
-    def choose_repository(self, *, distributed: bool) -> None:  # noqa: B027
-        """Switch to the repository for Citus, or for plain PostgreSQL, as a read has found."""
-
-    def ensure_begun(self) -> None:  # noqa: B027
-        """Leave autocommit mode, so that the statements from here on commit together."""
-
-    def allow_pauses(self) -> None:  # noqa: B027
+    def allow_pauses(self) -> None:
         """Turn off the timeouts that end a slow or idle transaction, as for a migration."""
 
-    def stop_readers_blocking(self) -> None:  # noqa: B027
+    def stop_readers_blocking(self) -> None:
         """Put a SQLite file in WAL mode, in which reads do not block commits. The mode persists."""
 
     @contextmanager
@@ -174,34 +158,6 @@ class Transaction(ABC):
             if driver.was_cut and 0 < driver.batch_deadline < monotonic():
                 self.overran, self._answer_timeout = True, seconds
             driver.batch_deadline = 0
-
-    def run(self, sql: str, parameters: Any = ()) -> Rows:
-        """Run SQL that is written for this driver, and return all its rows."""
-        driver = self.driver
-        driver.statement_deadline = monotonic() + self._answer_timeout
-        if self._observed:
-            result = self.connection.exec_driver_sql(sql, parameters)
-            rows: Rows = result.fetchall() if result.returns_rows else ()
-        else:
-            rows = driver.run(sql, parameters)
-        driver.statement_deadline = 0
-        return rows
-
-    def run_many(self, sql: str, rows: Rows) -> None:
-        self.driver.statement_deadline = monotonic() + self._answer_timeout
-        if self._observed:
-            self.connection.exec_driver_sql(sql, list(rows))
-        else:
-            self.driver.run_many(sql, rows)
-        self.driver.statement_deadline = 0
-
-    def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
-        return self.run(statement.sql, statement.bound(values))
-
-    def fetch_write(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
-        """Run a statement that writes. In autocommit mode, the statement is also the commit."""
-        self.in_doubt, self._last_write = not self.begun, statement.sql
-        return self.fetch(statement, values)
 
     def stream(self, query: Executable, values: Mapping[str, Any] | None = None) -> Iterator[Rows]:
         """Yield a large result in chunks. An async caller can be cancelled between chunks."""

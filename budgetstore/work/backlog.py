@@ -36,11 +36,10 @@ class _Settlement(NamedTuple):
     variables: Context  # the caller's context variables, by which a listener may choose the schema
 
 
-class Backlog:
+class Backlog(forks.PerProcess):
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self.after_fork_in_child()
-        forks.watch(self)
+        super().__init__()
 
     def after_fork_in_child(self) -> None:
         self._lock = RLock()

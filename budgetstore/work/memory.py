@@ -65,11 +65,7 @@ def _counters_to_keep(meter: Meter, now: int) -> Counters:
     return replace(counters, since=stale[0], by_key=kept)
 
 
-class Memory:
-    def __init__(self) -> None:
-        self.after_fork_in_child()
-        forks.watch(self)
-
+class Memory(forks.PerProcess):
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
         self.sum_cache = SumCache()

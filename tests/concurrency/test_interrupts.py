@@ -16,8 +16,9 @@ import pytest
 from budgetstore import BudgetStore
 from budgetstore.leases.supply import Supply
 from budgetstore.storage.connections.link import Link
-from budgetstore.storage.connections.pool import SidePool
+from budgetstore.storage.connections.pool import SidePool, Waiter
 from budgetstore.storage.database import Database
+from budgetstore.storage.sql_runner import SqlRunner
 from budgetstore.storage.transaction import Transaction
 from budgetstore.work.memory import Memory
 from budgetstore.work.unit import UnitOfWork
@@ -140,7 +141,7 @@ def test_an_exception_from_a_signal_handler_is_never_swallowed(store, budget_url
 
 @pytest.mark.parametrize("call", ["write", "read"])
 def test_no_interrupt_in_the_plumbing_costs_a_connection_or_a_turn(budget_url, org, call):
-    plumbing = steps_of(Threads, Database, SidePool, Link, Transaction)
+    plumbing = steps_of(Threads, Database, SidePool, Link, Transaction, SqlRunner, Waiter)
     with BudgetStore(way_in(budget_url), pool_size=1, lock_timeout=PATIENCE) as store:
         budget = store.budget("org")
         work = partial(budget.consume, COST) if call == "write" else store.events

@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from budgetstore.operations.damage import require, require_equal
 from budgetstore.rules.core import shares
-from budgetstore.rules.core.state import COST, INVOCATIONS, Checkpoint, Hold
+from budgetstore.rules.core.state import COST, INVOCATIONS, Hold
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.storage.retention import pruned_calls, pruning
 from budgetstore.storage.retention.pruned_calls import (
@@ -20,14 +20,15 @@ from budgetstore.storage.retention.pruned_calls import (
     Columns,
     Owner,
 )
-from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record
 from budgetstore.storage.sums import figures
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import lineage_of
 
-_OWNER_OF = itemgetter("account", "scope", "resource")
+_OWNER = ("account", "scope", "resource")
+_OWNER_OF = itemgetter(*_OWNER)
+_FOR_ALL_TIME = {"starts_at": BEGINNING, "ends_at": FOREVER, "last_admitted_at": BEGINNING}
 _LOOKED_UP_AT_ONCE = 100  # rows; the query tries every pair of a budget and an end time
 
 
@@ -67,9 +68,8 @@ def _stored_rows(tx: Transaction, owners: Sequence[Owner], ends: set[int]) -> li
 
 
 def _add_to_totals(stored: Record | None, owner: Owner, calls: list[tuple[int, ...]]) -> Record:
-    checkpoint = stored or conversions.CHECKPOINT.record(
-        Checkpoint(*owner, FOREVER, BEGINNING, 0, 0, 0, BEGINNING)
-    )
+    checkpoint: Record = dict(zip(_OWNER, owner, strict=True)) | dict.fromkeys(TOTALLED, 0)
+    checkpoint.update(stored or _FOR_ALL_TIME)
     for at, consumed, owed in calls:
         if consumed or owed:
             checkpoint["consumed"] += consumed

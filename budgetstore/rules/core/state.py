@@ -4,7 +4,7 @@ Structs that are kept by the thousand have `gc=False`, so the garbage collector 
 That is safe because they are never part of a reference cycle.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from enum import StrEnum, auto
 from operator import attrgetter
 from typing import Any
@@ -213,21 +213,6 @@ class Counter(CounterInfo, frozen=True):
     def used(self) -> int:
         """The amount that counts against a limit."""
         return self.consumed + self.reserved + self.owed
-
-
-class Checkpoint(Struct, frozen=True):
-    """What pruned holds had added to a counter, or to a grant's cost or invocations."""
-
-    account: str
-    scope: str  # a budget id, or a grant's account
-    resource: str
-    ends_at: int
-    starts_at: int
-    consumed: int
-    unaccounted: int
-    owed: int
-    last_admitted_at: int
-    calls: Sequence[Any] = ()  # each pruned call's time and amounts, for windows opened later
 
 
 class Outcome(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """Tells the objects that hold locks or connections when the process forks."""
 
 import os
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from threading import RLock
 from weakref import WeakSet
@@ -18,6 +19,17 @@ def watch(watcher: object) -> None:
     """
     with _turn:
         _watchers.add(watcher)
+
+
+class PerProcess(ABC):
+    """An object whose state starts afresh in a forked child."""
+
+    def __init__(self) -> None:
+        self.after_fork_in_child()
+        watch(self)
+
+    @abstractmethod
+    def after_fork_in_child(self) -> None: ...
 
 
 def abandon(*inherited: object) -> None:

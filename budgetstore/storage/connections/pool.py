@@ -35,10 +35,10 @@ def pool_beside(engine: Engine) -> "SidePool":
     return _pools.get(id(root)) or _pools.setdefault(id(root), SidePool(root))
 
 
-class _Waiter:
-    """A thread or task in the queue for a link. `wake` may be called twice, from any thread."""
+class Waiter:
+    """A thread or task that waits its turn. `wake` may be called twice, from any thread."""
 
-    def __init__(self, user: object, *, is_async: bool) -> None:
+    def __init__(self, user: object, *, is_async: bool = False) -> None:
         self.user, self._lock = user, threading.Lock()
         self._lock.acquire()
         self._future = asyncio.get_running_loop().create_future() if is_async else None
@@ -61,7 +61,7 @@ class _LinkGroup:
 
     def __init__(self) -> None:
         self.links: list[Link] = []
-        self.waiters: deque[_Waiter] = deque()
+        self.waiters: deque[Waiter] = deque()
         self.full_until = 0.0
 
 
@@ -131,7 +131,7 @@ class SidePool:
                 deadline = deadline or now + timeout
                 if now >= deadline:
                     raise faults.no_connection()
-                group.waiters.append(waiter := _Waiter(user, is_async=self._is_async))
+                group.waiters.append(waiter := Waiter(user, is_async=self._is_async))
             waiter.wait(deadline - now)
             with self._mutex:
                 if waiter in group.waiters:

@@ -19,12 +19,8 @@ _IDLE_TICKS = 10
 _PAUSE = 0.5  # a tick that takes this many seconds shows that the process stood still
 
 
-class _Watchdog:
+class _Watchdog(forks.PerProcess):
     """Checks deadlines in a background thread, which ends after a second with nothing to watch."""
-
-    def __init__(self) -> None:
-        self.after_fork_in_child()
-        forks.watch(self)
 
     def after_fork_in_child(self) -> None:
         self.watched: set[Driver] = set()

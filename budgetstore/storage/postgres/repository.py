@@ -32,6 +32,7 @@ from budgetstore.storage.calls import guards, numbering
 from budgetstore.storage.calls.lookups import Lookups
 from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.faults import Fault
+from budgetstore.storage.dialect_sql import PostgresSql
 from budgetstore.storage.postgres.composites import array_of
 from budgetstore.storage.postgres.functions.plain import READ_ARGUMENTS, WRITE_ARGUMENTS
 from budgetstore.storage.repository import Repository
@@ -46,7 +47,8 @@ _NO_FENCE = (None, None, None, None)
 
 
 class PostgresRepository(Repository):
-    single_writer, _greatest = False, func.greatest
+    sql, _greatest = PostgresSql(), func.greatest
+    single_writer = False
     # A large statement's timeout allows for its parameters at this rate, which is a very slow one.
     bytes_a_second = 500_000
 

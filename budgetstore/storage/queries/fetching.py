@@ -35,7 +35,7 @@ def events(tx: Transaction, *conditions: Any, **values: str) -> list[StoredEvent
 def events_of(
     tx: Transaction, hold_ids: Iterable[str], accounts: Sequence[str] | None = None
 ) -> list[StoredEvent]:
-    return events(tx, tx.repository.of_holds_in(accounts), hold_ids=to_json([*hold_ids]))
+    return events(tx, tx.repository.of_holds(accounts), hold_ids=to_json([*hold_ids]))
 
 
 def key_of(tx: Transaction, table: Table) -> list[str]:

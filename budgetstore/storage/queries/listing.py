@@ -24,7 +24,6 @@ from sqlalchemy import (
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
 from budgetstore.rules import views
 from budgetstore.rules.core.state import Counter, Hold, StoredEvent
-from budgetstore.storage.queries.dialect_sql import sql_for
 from budgetstore.storage.queries.fetching import cached_query
 from budgetstore.storage.queries.paging import Filter, Scope, Variant, page
 from budgetstore.storage.repository import Repository
@@ -78,7 +77,7 @@ def holds(tx: Transaction, scope: Scope, disposition: Disposition | None) -> lis
 
 def _holds(repository: Repository, variant: Variant) -> Select[Any]:
     table = repository.tables.holds
-    tagged = sql_for(repository).has_tags(table.c.tags, variant.tags())
+    tagged = repository.sql.has_tags(table.c.tags, variant.tags())
     return table.select().where(*variant.during(table.c.admitted_at), *tagged)
 
 
@@ -113,7 +112,7 @@ def _events(repository: Repository, variant: Variant) -> Select[Any]:
     c = repository.tables.events.c
     query = _events_with_calls(repository).where(*variant.during(c.recorded_at))
     if "hold_ids" in variant.given:
-        query = query.where(repository.of_holds)
+        query = query.where(repository.of_holds())
     if "indexes" in variant.given:
         query = query.where(repository.in_indexes(c.commit_index))
     return query.where(_tagged(repository, variant.tags())) if variant.tag_keys else query
@@ -127,7 +126,7 @@ def _column_of_hold(repository: Repository, value: ColumnElement[Any]) -> Column
 
 def _tagged(repository: Repository, tags: Mapping[str, Any]) -> ColumnElement[bool]:
     """Whether an event's hold has these tags. A refusal has no hold, so its own tags are used."""
-    t, sql = repository.tables, sql_for(repository)
+    t, sql = repository.tables, repository.sql
     c = t.events.c
     is_refusal = ~func.coalesce(c.allowed, true()) & (c.kind != EventKind.GROW.value)
     return case(

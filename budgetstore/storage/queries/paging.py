@@ -13,7 +13,6 @@ from sqlalchemy import ColumnElement, Select, bindparam, false, func, select, te
 
 from budgetstore.models import BELOW_THE_ROOT, REFUSED, UNRECONCILED
 from budgetstore.storage.queries import subtrees, time_ranges
-from budgetstore.storage.queries.dialect_sql import sql_for
 from budgetstore.storage.queries.subtrees import Condition, PathKind
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value, number, text_value
@@ -227,7 +226,7 @@ class _Queries:
             column, value = c[name], bindparam(name, type_=c[name].type)
             if indexed_where and not has_index:
                 # Unlike `=`, IN keeps the column in the ORDER BY, which only this index serves.
-                leading = sql_for(self._repository).leading(column.in_([value, value]))
+                leading = self._repository.sql.leading(column.in_([value, value]))
                 query = query.where(leading, text(indexed_where))
                 query, has_index = self._ordered(query, column), True
             else:

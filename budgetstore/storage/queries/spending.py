@@ -21,8 +21,8 @@ from budgetstore.models import REFUSED
 from budgetstore.rules.core import timeline
 from budgetstore.rules.core.periods import MINUTE, Calendar
 from budgetstore.rules.core.state import COST, Slot
+from budgetstore.storage.dialect_sql import Value, join_sums
 from budgetstore.storage.queries import subtrees, time_ranges
-from budgetstore.storage.queries.dialect_sql import Value, join_sums, sql_for
 from budgetstore.storage.rows.statements import number
 from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
@@ -71,7 +71,7 @@ def made_at(tx: Transaction, place: Place) -> int | None:
 class ReportSums:
     def __init__(self, tx: Transaction, selection: Selection, grouping: Grouping) -> None:
         self._tx, self._selection, self._grouping = tx, selection, grouping
-        self._tables, self._sql = tx.repository.tables, sql_for(tx.repository)
+        self._tables, self._sql = tx.repository.tables, tx.repository.sql
         self._scoped = selection.place is not None or selection.capability_id is not None
         self._ranged = selection.since > BEGINNING or selection.until < FOREVER
         self._runs = self._period_runs() if grouping.periods else []

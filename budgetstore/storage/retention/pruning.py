@@ -6,7 +6,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, and_, false, select, text
 
 from budgetstore.models import REFUSED
-from budgetstore.storage.queries.dialect_sql import sql_for
 from budgetstore.storage.queries.fetching import cached_query
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value, text_value
@@ -50,7 +49,7 @@ def old_refusals(repository: Repository) -> Select[Any]:
 
 @cached_query
 def events_of(repository: Repository) -> Select[Any]:
-    theirs = repository.of_holds & ~_refused_admission(repository.tables.events)
+    theirs = repository.of_holds() & ~_refused_admission(repository.tables.events)
     return _old_events(repository).where(theirs)
 
 
@@ -64,7 +63,7 @@ def _old_events(repository: Repository) -> Select[Any]:
     """Select only what `prune` needs. `event_id` is null if it follows from the hold's id."""
     c = repository.tables.events.c
     what = c.commit_index, c.position, c.recorded_at, c.event_id, c.hold_id, c.account
-    return select(*what, sql_for(repository).text_at(c.details, "draws").label("draws"))
+    return select(*what, repository.sql.text_at(c.details, "draws").label("draws"))
 
 
 def delete(tx: Transaction, table: Table, indexes: Sequence[int]) -> None:

@@ -18,7 +18,6 @@ from budgetstore.rules.core.effective_limits import parsed_limits
 from budgetstore.rules.core.state import (
     NOTHING,
     Account,
-    Checkpoint,
     Counter,
     Fence,
     GrantUsage,
@@ -234,7 +233,6 @@ BUDGET = RowKind(
 )
 PLAN = RowKind(models.PlanRow, Revision)
 COUNTER = RowKind(models.CounterRow, Counter)
-CHECKPOINT = RowKind(models.CheckpointRow, Checkpoint)
 
 
 def stored_id(event_id: str, kind: str, allowed: bool, hold: Hold | None) -> tuple[Any, Any]:

@@ -16,6 +16,7 @@ from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.storage.calls import guards, numbering
 from budgetstore.storage.calls.lookups import Lookups
 from budgetstore.storage.calls.steps import FENCE, STEPS, Items
+from budgetstore.storage.dialect_sql import SqliteSql
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value
 from budgetstore.storage.rows.tables import Record, Table
@@ -28,7 +29,8 @@ _CHECKS_AT_ONCE = 512  # items of each step in one SELECT, which may have 32,766
 
 
 class SqliteRepository(Repository):
-    single_writer, _greatest = True, func.max
+    sql, _greatest = SqliteSql(), func.max
+    single_writer = True
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         super().__init__(dialect, schema)

@@ -24,11 +24,6 @@ class Check(NamedTuple):
         return f"({self.select} FROM (VALUES {', '.join([self.placeholders] * count)}))"
 
 
-class Write(NamedTuple):
-    sql: str
-    parameters: Callable[[Row], Row]  # of one item, which has the write's token added at its end
-
-
 def check(step: Step, table: str) -> Check:
     # The table's name goes in last, here and below, since a schema's name could look like a field.
     found = f"SELECT ({step.requires}) IS TRUE FROM {{0}} WHERE {step.key}"
@@ -42,7 +37,8 @@ def check(step: Step, table: str) -> Check:
     return Check(f"SELECT {sql.format(table)}", placeholders, _picker(step, fields))
 
 
-def write(step: Step, table: str) -> Write:
+def write(step: Step, table: str) -> tuple[str, Callable[[Row], Row]]:
+    """The SQL, and what gives its parameters from an item with the write's token at its end."""
     changes = ", ".join(f"{name} = {value}" for name, value in step.updates.items())
     sql = f"UPDATE {{0}} SET {changes} WHERE {step.key}"
     if step.inserts:
@@ -50,7 +46,7 @@ def write(step: Step, table: str) -> Write:
         sql += f" VALUES ({', '.join(step.inserts.values())})"
         if changes:
             sql += f" ON CONFLICT ({', '.join(step.table.key)}) DO UPDATE SET {changes}"
-    return Write(FIELD.sub("?", sql).format(table), _picker(step, FIELD.findall(sql)))
+    return FIELD.sub("?", sql).format(table), _picker(step, FIELD.findall(sql))
 
 
 def _picker(step: Step, fields: Iterable[str]) -> Callable[[Row], Row]:

@@ -20,8 +20,8 @@ from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import Share, StoredEvent
 from budgetstore.rules.limits import stock
 from budgetstore.rules.plans.missed_changes import creation_id
+from budgetstore.storage.dialect_sql import join_sums
 from budgetstore.storage.queries import journal_state, subtrees
-from budgetstore.storage.queries.dialect_sql import join_sums, sql_for
 from budgetstore.storage.queries.fetching import fingerprints
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.conversions import EVENT
@@ -58,7 +58,7 @@ def from_counters(tx: Transaction, subject: Subject, most: int | None = None) ->
 
 
 def _counters(repository: Repository, limited: bool) -> CompoundSelect[Any]:
-    b, c, sql = repository.tables.budgets.c, repository.tables.counters.c, sql_for(repository)
+    b, c, sql = repository.tables.budgets.c, repository.tables.counters.c, repository.sql
     account, budget_id = text_value("account"), text_value("id")
     children = select(b.budget_id).where(b.account == account, b.parent_id == budget_id)
     if limited:  # without ORDER BY, the planner might scan the table to find its first few rows
@@ -90,7 +90,7 @@ class OwnEvents:
 
     def __init__(self, tx: Transaction, subject: Subject) -> None:
         self._tx, self._subject, self._place = tx, subject, subject.place
-        self._events, self._sql = tx.repository.tables.events, sql_for(tx.repository)
+        self._events, self._sql = tx.repository.tables.events, tx.repository.sql
         self._home = home = home_of(tx, self._place)
         self._at_home = subtrees.at_home(self._events, home)
         self._in_tree = self._sql.leading(self._events.c.root == self._place.root), *self._at_home

@@ -12,8 +12,8 @@ from sqlalchemy import Executable
 
 from budgetstore.rules.core.lifecycle import apply_event, new_hold
 from budgetstore.rules.core.state import Hold, StoredEvent
+from budgetstore.storage.dialect_sql import join_sums
 from budgetstore.storage.queries import fetching, time_ranges
-from budgetstore.storage.queries.dialect_sql import join_sums
 from budgetstore.storage.queries.subtrees import PathKind
 from budgetstore.storage.retention import pruned_calls
 from budgetstore.storage.rows.tables import Record

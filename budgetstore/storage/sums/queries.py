@@ -25,8 +25,8 @@ from sqlalchemy import (
 
 from budgetstore.rules.core.shares import SLOT_SHARES
 from budgetstore.rules.core.state import INVOCATIONS
+from budgetstore.storage.dialect_sql import Value
 from budgetstore.storage.queries import subtrees, time_ranges
-from budgetstore.storage.queries.dialect_sql import Value, sql_for
 from budgetstore.storage.queries.subtrees import PathKind
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value, number, text_value
@@ -71,7 +71,7 @@ def shares(
 
     With edges, extra rows have only a commit index, and the highest is the budget's last event.
     """
-    holds, sql, queries = repository.tables.holds, sql_for(repository), []
+    holds, sql, queries = repository.tables.holds, repository.sql, []
     figures = zip(SHARE, _share(repository, variant.resource), strict=True)
     calls = select(holds.c.commit_index, holds.c.admitted_at, *(f.label(n) for n, f in figures))
     for part in [_by_time(repository, variant)] if by_time else _parts(repository, variant, holds):
@@ -87,7 +87,7 @@ def shares(
 
 def _share(repository: Repository, resource: str) -> list[Value]:
     """A hold's consumed, reserved, unaccounted and owed amounts: `shares.tree_shares` in SQL."""
-    c, sql = repository.tables.holds.c, sql_for(repository)
+    c, sql = repository.tables.holds.c, repository.sql
     columns = c.realized, c.held, c.unaccounted, c.owed
     consumed, held, *others = (sql.number_at(each, resource) for each in columns)
     # Unaccounted and owed are null while a hold is open.
@@ -103,7 +103,7 @@ def _share(repository: Repository, resource: str) -> list[Value]:
 def _last_indexes(repository: Repository, variant: Variant) -> Iterator[Select[Any]]:
     events, mentions = repository.tables.events, repository.tables.mentions
     for own in subtrees.own(events, variant.place):
-        where = sql_for(repository).leading(own), *subtrees.at_home(events, variant.home)
+        where = repository.sql.leading(own), *subtrees.at_home(events, variant.home)
         yield select(func.max(events.c.commit_index)).where(*where)
     for mentioning in subtrees.mentioning(repository, variant.place, variant.home):
         yield mentioning.with_only_columns(func.max(mentions.c.commit_index))
@@ -115,7 +115,7 @@ def draws(repository: Repository, variant: Variant, edges: Edges) -> CompoundSel
     A row has its first and last time, the lot, the level (which budget of the hold's lineage paid),
     the hold's path and `also`, and the amount. The paths are null unless `also` named this budget.
     """
-    sql, events, holds = sql_for(repository), repository.tables.events, repository.tables.holds
+    sql, events, holds = repository.sql, repository.tables.events, repository.tables.holds
     e, h, items = events.c, holds.c, sql.items_at(events.c.details, "draws")
     source = events.clause.join(items, true())
     source = source.join(holds.clause, (h.account == e.account) & (h.hold_id == e.hold_id))
@@ -151,7 +151,7 @@ def _parts(repository: Repository, variant: Variant, table: Table) -> list[Condi
     later = repository.tables.mentions.c.commit_index > after
     mentions = [each.where(later) for each in subtrees.mentioning(repository, place, home)]
     mentioned = repository.in_query(table.c.commit_index, union_all(*mentions))
-    at_home, leading = subtrees.at_home(table, home), sql_for(repository).leading
+    at_home, leading = subtrees.at_home(table, home), repository.sql.leading
     own = subtrees.own(table, place)
     return [
         *([leading(each), table.c.commit_index > after, *at_home] for each in own),

@@ -96,13 +96,9 @@ class _Timer:
             self._loop.call_soon_threadsafe(self._task.cancel)
 
 
-class Tasks:
+class Tasks(forks.PerProcess):
     is_async = True
     new_lock, start_timer = _Lock, _Timer
-
-    def __init__(self) -> None:
-        self.after_fork_in_child()
-        forks.watch(self)
 
     def after_fork_in_child(self) -> None:
         self._lines: dict[_LineKey, _TaskLine] = {}

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from budgetstore.errors import OutcomeUnknownError
 from budgetstore.storage.connections import faults, forks
+from budgetstore.storage.connections.pool import Waiter
 from budgetstore.work.context import Context
 from budgetstore.work.jobs import Job
 from budgetstore.work.unit import UnitOfWork
@@ -28,8 +29,8 @@ _LONGEST_COMMIT = 10  # times the network timeout; a leader who takes longer is 
 
 
 class _Line(Struct):
-    # Each caller's job, with the lock that the caller sleeps on. A caller removes its own entry.
-    callers: dict[Job, threading.Lock | None] = {}
+    # Each caller's job, with what the caller sleeps on. A caller removes its own entry.
+    callers: dict[Job, Waiter | None] = {}
     leader: Job | None = None
     # While there is a leader: the jobs that it is committing, its thread, and its time limit.
     batch: list[Job] = []
@@ -54,9 +55,8 @@ class _Line(Struct):
     def wake(self) -> None:
         """Wake the callers of the last batch, and the first waiting caller to lead the next."""
         for job in [*self.batch, *self.waiting[:1]]:
-            wakeup = self.callers.get(job)
-            if wakeup is not None and wakeup.locked():
-                wakeup.release()
+            if wakeup := self.callers.get(job):
+                wakeup.wake()
         self.batch = []
 
 
@@ -83,13 +83,9 @@ class _Timer:
         self._thread.join()
 
 
-class Threads:
+class Threads(forks.PerProcess):
     is_async = False
     start_timer = _Timer
-
-    def __init__(self) -> None:
-        self.after_fork_in_child()
-        forks.watch(self)
 
     def after_fork_in_child(self) -> None:
         self._mutex = threading.RLock()
@@ -133,7 +129,6 @@ class Threads:
                 line, now = self._lines.get(key), time.monotonic()
                 if line is None:
                     line = self._lines[key] = _Line()
-                wakeup: threading.Lock | None = None
                 line.callers[job] = None
                 if job.finished:
                     return None
@@ -147,17 +142,17 @@ class Threads:
                     alone = len(line.callers) == 1
                     batch = line.batch = [job] if alone else next_batch(line.waiting)
                     line.leader = job
-                elif line.is_deciding(job):
-                    wakeup, until = _new_wakeup(line, job), line.overdue
-                elif now >= give_up or line.thread == threading.get_ident():
-                    # A finalizer or signal handler in the leader's thread would wait for itself.
-                    return job.fail(faults.locked())
                 else:
-                    wakeup, until = _new_wakeup(line, job), give_up
+                    deciding = line.is_deciding(job)
+                    # A finalizer or signal handler in the leader's thread would wait for itself.
+                    if not deciding and (now >= give_up or line.thread == threading.get_ident()):
+                        return job.fail(faults.locked())
+                    line.callers[job], until = Waiter(job), line.overdue if deciding else give_up
+                wakeup = line.callers[job]
             if wakeup is None:
                 UnitOfWork(context, batch).run()
             else:
-                wakeup.acquire(timeout=min(until - now, threading.TIMEOUT_MAX))
+                wakeup.wait(until - now)
             if job.finished:
                 break
             with self._mutex:
@@ -173,9 +168,7 @@ class Threads:
             if line is None:
                 return
             undecided = job.outcomes is None and job.error is None
-            deciding = undecided and line.leader is not job and line.is_deciding(job)
-            wakeup = _new_wakeup(line, job) if deciding else None
-            if wakeup is None:
+            if not (undecided and line.leader is not job and line.is_deciding(job)):
                 line.callers.pop(job, None)
                 if line.leader is job:
                     line.leader = None
@@ -184,9 +177,9 @@ class Threads:
                 elif line.leader is None:
                     line.wake()
                 return
-        left = min(max(0, line.overdue - time.monotonic()), threading.TIMEOUT_MAX)
+            wakeup = line.callers[job] = Waiter(job)
         try:
-            wakeup.acquire(timeout=left)
+            wakeup.wait(line.overdue - time.monotonic())
         finally:
             with self._mutex:
                 line.batch = [each for each in line.batch if each is not job]
@@ -197,11 +190,3 @@ def _fail_as_unknown(job: Job) -> None:
     step = job.commands[0]
     job.fail(OutcomeUnknownError(step.event_id, step.request_id, step.hold_id))
     job.withdrawn = True  # so that the stalled leader, if it resumes, does not retry this job
-
-
-def _new_wakeup(line: _Line, job: Job) -> threading.Lock:
-    """A locked lock for the job's caller to sleep on, until `_Line.wake` releases it."""
-    wakeup = threading.Lock()
-    wakeup.acquire()
-    line.callers[job] = wakeup
-    return wakeup

@@ -8,9 +8,8 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Text, cast, func, literal, select
 from sqlalchemy.sql.selectable import TableValuedAlias
 
-from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import number
-from budgetstore.storage.transaction import Transaction
+from budgetstore.storage.sql_runner import SqlRunner
 
 Value = ColumnElement[Any]
 _PIECE_BITS = 32
@@ -49,7 +48,7 @@ class DialectSql(ABC):
     def sums(self, amount: Value) -> list[Value]:
         """Columns for `join_sums`. SQLite's SUM overflows, so it sums two 32-bit halves."""
 
-    def allow_scans(self, tx: Transaction) -> None:  # noqa: B027
+    def allow_scans(self, tx: SqlRunner) -> None:  # noqa: B027
         """Let the planner scan whole tables until the transaction ends."""
 
     def leading(self, condition: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -60,7 +59,7 @@ class DialectSql(ABC):
         return [self.text_at(document, key) == value for key, value in tags.items()]
 
 
-class _Postgres(DialectSql):
+class PostgresSql(DialectSql):
     def text_at(self, document: Value, key: str) -> Value:
         return document.op("->>", return_type=Text)(cast(key, Text))
 
@@ -79,11 +78,11 @@ class _Postgres(DialectSql):
     def sums(self, amount: Value) -> list[Value]:
         return [func.sum(amount)]
 
-    def allow_scans(self, tx: Transaction) -> None:
+    def allow_scans(self, tx: SqlRunner) -> None:
         tx.run("SET LOCAL enable_seqscan = on")
 
 
-class _Sqlite(DialectSql):
+class SqliteSql(DialectSql):
     def text_at(self, document: Value, key: str | Value) -> Value:
         # A JSON path cannot contain a quote, nor match an escaped key before SQLite 3.45.
         if isinstance(key, str) and re.fullmatch(r"[\w .:/-]+", key, re.ASCII):
@@ -113,10 +112,3 @@ class _Sqlite(DialectSql):
     def sums(self, amount: Value) -> list[Value]:
         low, high = amount.op("&")(number(2**_PIECE_BITS - 1)), amount.op(">>")(number(_PIECE_BITS))
         return [func.sum(low), func.sum(high)]
-
-
-_BY_DIALECT = {"postgresql": _Postgres(), "sqlite": _Sqlite()}
-
-
-def sql_for(repository: Repository) -> DialectSql:
-    return _BY_DIALECT[repository.dialect_name]
