@@ -106,7 +106,7 @@ class Attempt:
     def _output_unseen(self) -> int:
         """The output to charge for a reply that never came: the request's own cap, if it has one.
 
-        Any other hold may be half of the budget, which is far too much for a call cancelled at once.
+        Any other hold may be half of the budget, which is too much for a call cancelled at once.
         """
         if self._asked_for_a_cap:
             return self.cap
