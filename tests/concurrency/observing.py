@@ -33,7 +33,8 @@ def commits(url):
 def in_line(store):
     """How many callers wait behind a commit in progress, or None if there is no such commit."""
     lines = list(store._executor.runtime._lines.values())  # no public call tells
-    return sum(len(line.waiting) for line in lines) if lines else None
+    behind = [job for line in lines for job in [*line.callers] if job not in line.batch]
+    return sum(not job.finished for job in behind) if lines else None
 
 
 def connections_in_use(store):

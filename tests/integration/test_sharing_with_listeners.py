@@ -185,7 +185,7 @@ def test_a_commit_never_runs_in_the_context_of_a_task_that_has_left(app, engine)
             tasks.append(asyncio.create_task(serve()))
             await asyncio.sleep(0)
             while (
-                sum(bool(j.destination) for each in lines.values() for j in each.wakeups) < sharing
+                sum(bool(j.destination) for each in lines.values() for j in each.callers) < sharing
             ):
                 await asyncio.sleep(0.005)
         tasks[1].cancel()

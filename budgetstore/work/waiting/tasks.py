@@ -31,25 +31,12 @@ class _TaskLine:
     server: asyncio.Task[None]  # commits the line's jobs; an event loop holds tasks only weakly
 
     def __init__(self) -> None:
-        self.waiting: list[Job] = []
-        self.wakeups: dict[Job, asyncio.Future[None]] = {}
+        self.callers: dict[Job, asyncio.Future[None]] = {}  # in order of arrival
+        self.batch: list[Job] = []  # the jobs that are being committed
 
-    def fail_overdue_jobs(self, context: Context) -> None:
-        """Fail the jobs that have queued too long, or slow commits could delay them endlessly."""
-        database = context.database
-        too_late = monotonic() - (database.network_timeout - database.lock_timeout)
-        late = [job for job in self.waiting if job.deadline < too_late]
-        if late:
-            self.waiting = [job for job in self.waiting if job.deadline >= too_late]
-            for job in late:
-                job.fail(faults.locked())
-            self.wake(late)
-
-    def wake(self, jobs: list[Job]) -> None:
-        for job in jobs:
-            wakeup = self.wakeups.pop(job)
-            if not wakeup.done():
-                wakeup.set_result(None)
+    def wake(self, job: Job) -> None:
+        if not (wakeup := self.callers.pop(job)).done():
+            wakeup.set_result(None)
 
 
 class _Lock:
@@ -143,12 +130,11 @@ class Tasks(forks.PerProcess):
             except asyncio.CancelledError as cancelled:
                 cancellation = cancelled
                 job.withdrawn = job.withdrawable
-                if job.withdrawn and job in line.waiting:
-                    line.waiting.remove(job)
-                    line.wakeups.pop(job, None)
-                elif job in line.wakeups:
-                    line.wakeups[job] = asyncio.get_running_loop().create_future()
-                    await outlast(line.wakeups[job])
+                if job.withdrawn and job not in line.batch:
+                    line.callers.pop(job, None)
+                elif job in line.callers:
+                    line.callers[job] = asyncio.get_running_loop().create_future()
+                    await outlast(line.callers[job])
         if cancellation is not None:
             raise cancellation
 
@@ -157,17 +143,16 @@ class Tasks(forks.PerProcess):
         key = (loop, line_for(context, job))
         served = key in self._lines
         line = self._lines[key] if served else self._lines.setdefault(key, _TaskLine())
-        line.waiting.append(job)
-        wakeup = line.wakeups[job] = loop.create_future()
+        wakeup = line.callers[job] = loop.create_future()
         if not served:
             line.server = loop.create_task(self._serve(context, key, line))
             line.server.add_done_callback(partial(self._remove_line, key, line))
         return line, wakeup
 
     async def _serve(self, context: Context, key: _LineKey, line: _TaskLine) -> None:
-        while line.waiting:
-            batch = next_batch(line.waiting)
-            del line.waiting[: len(batch)]
+        database = context.database
+        while line.callers:
+            batch = line.batch = next_batch(line.callers)
             try:
                 # The caller who started this task may have left, and changed tenant since.
                 run, variables = UnitOfWork(context, batch).run, batch[0].variables
@@ -176,19 +161,23 @@ class Tasks(forks.PerProcess):
                 for job in batch:
                     if not job.finished:
                         job.fail(error)
-            staying = [
-                job for job in batch if not job.finished and line_for(context, job) == key[1]
-            ]
-            line.waiting[:0] = staying
-            line.wake([job for job in batch if job not in staying])
-            line.fail_overdue_jobs(context)
+            too_late = monotonic() - (database.network_timeout - database.lock_timeout)
+            line.batch = []
+            for job in batch:
+                if job.finished or line_for(context, job) != key[1]:
+                    line.wake(job)
+            # Without this, slow commits could delay a queued job endlessly.
+            for job in [job for job in line.callers if job.deadline < too_late]:
+                job.fail(faults.locked())
+                line.wake(job)
         del self._lines[key]
 
     def _remove_line(self, key: _LineKey, line: _TaskLine, _: object) -> None:
         """If the server task was cancelled, as at shutdown, wake its callers to start another."""
         if self._lines.get(key) is line:
             del self._lines[key]
-            line.wake(list(line.wakeups))
+            for job in [*line.callers]:
+                line.wake(job)
 
 
 def _shielded_from_anyio(shield: bool = True) -> AbstractContextManager[object]:
