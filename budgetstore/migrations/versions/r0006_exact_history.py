@@ -48,6 +48,7 @@ def downgrade(op: Operations, schema: str | None) -> None:
     ddl.lock_fence(op, schema)
     refuse_new_forms(op, schema)
     ddl.refuse_to_lose(op, schema, "the record of pruned calls", _CHECKPOINTS, "calls IS NOT NULL")
+    # Units are checked last, so that a user who is refused for them knows that forcing is safe.
     ddl.refuse_to_lose(op, schema, "the units of resources", _FENCE, "resources IS NOT NULL")
     fill_in_left_out_options(op, schema)
 
