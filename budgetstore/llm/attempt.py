@@ -140,10 +140,11 @@ class Attempt:
     async def _charge(self, call: Call | None) -> None:
         if call is None:
             await self.holding.release()
-        elif call.cut and not self._has_our_cap:
-            await self.holding.charge(replace(call, cut=False))
-        else:
-            await self.holding.charge(call)
+            return
+        # llama.cpp reports a response that stopped at its cap as completed, so the count decides.
+        is_at_cap = not call.estimated and call.output_tokens >= self.cap * self.wire.choices
+        cut = self._has_our_cap and (call.cut or is_at_cap)
+        await self.holding.charge(call if cut == call.cut else replace(call, cut=cut))
 
 
 def _encoded(body: object) -> bytes:

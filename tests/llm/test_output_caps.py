@@ -116,6 +116,17 @@ async def test_an_answer_that_our_cap_cut_is_marked(rig, provider, stream):
 
 
 @sqlite_only
+def test_an_answer_as_long_as_our_cap_is_marked_though_the_server_calls_it_complete(
+    budget_store, provider, ask
+):
+    provider.default = Reply(output_tokens=300)
+    with charging(budget_store.create_budget("acme", limits={"output_tokens": 300})) as bill:
+        ask()
+    assert (sent_caps(provider), provider.served[0].capped) == ([300], False)
+    assert bill.calls[0].cut
+
+
+@sqlite_only
 def test_a_call_that_waited_for_a_slot_keeps_its_whole_answer(budget_store, provider, ask):
     acme = budget_store.create_budget("acme", limits={"cost": usd(999), "requests": Concurrent(1)})
     threading.Timer(0.1, acme.spend({"requests": 1}).release).start()
