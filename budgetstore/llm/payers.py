@@ -1,6 +1,7 @@
 """Who pays for a model call: the budget of the innermost `charging` block, and its options."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -53,6 +54,7 @@ class Payer:
         self.is_async = isinstance(budget, AsyncBudget)
         self.has_ended = False
         self.streams: set[OpenStream] = set()
+        self.refusals: deque[Exception] = deque(maxlen=100)  # kept alive for `refusal_in` to find
         self._tasks: set[asyncio.Task[Any]] = set()
         self.outer = still_paying(current.get())
         enclosing = [*_outwards_from(self.outer)]

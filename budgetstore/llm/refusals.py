@@ -2,17 +2,26 @@
 
 An SDK may take an error from its transport for a network failure, and try again. So a request
 that is not sent gets a made-up 402 instead, which carries the real error for `charging` to raise.
+Some frameworks keep only the message of that reply, so the message has a label for the error too.
 """
 
+import re
+import secrets
+from string import ascii_lowercase
 from types import ModuleType
+from weakref import WeakValueDictionary
 
 import httpx2
 
-from budgetstore import BudgetStoreError
+from budgetstore import BudgetExceededError, BudgetStoreError
+from budgetstore.llm import payers
 
 CARRIED = "budgetstore.refusal"
 # These frameworks wrap an SDK's error, so look inside theirs. The user's own wrappers are kept.
-FRAMEWORKS = ("pydantic_ai", "langchain")
+FRAMEWORKS = ("dspy", "instructor", "langchain", "litellm", "pydantic_ai")
+
+_QUOTED_LABEL = re.compile(r"did not send this request \(([a-z]+)\)")
+_labelled: WeakValueDictionary[str, BudgetStoreError] = WeakValueDictionary()
 
 
 class UnmeteredError(BudgetStoreError):
@@ -25,7 +34,7 @@ def payment_required(refusal: BudgetStoreError, http: ModuleType) -> httpx2.Resp
         "type": type(refusal).__name__,
         "code": 402,
         "status": "PAYMENT_REQUIRED",
-        "message": f"budgetstore did not send this request: {refusal}",
+        "message": f"budgetstore did not send this request ({_label(refusal)}): {refusal}",
     }
     response: httpx2.Response = http.Response(
         402,
@@ -36,15 +45,29 @@ def payment_required(refusal: BudgetStoreError, http: ModuleType) -> httpx2.Resp
     return response
 
 
+def _label(refusal: BudgetStoreError) -> str:
+    # It has no digits, since litellm takes "429" or "403" anywhere in a message for a status.
+    label = "".join(secrets.choice(ascii_lowercase) for _ in range(10))
+    _labelled[label] = refusal
+    if (payer := payers.current.get()) is not None:
+        payer.refusals.append(refusal)
+    return label
+
+
 def refusal_in(error: BaseException) -> BudgetStoreError | None:
     """The refusal behind an SDK's or a framework's error, or None if it has another cause."""
+    if isinstance(error, BudgetExceededError | UnmeteredError):
+        return error
     extensions = getattr(getattr(error, "response", None), "extensions", None)
     if isinstance(extensions, dict) and CARRIED in extensions:
         refusal: BudgetStoreError = extensions[CARRIED]
         return refusal
-    if error.__cause__ is not None and type(error).__module__.startswith(FRAMEWORKS):
-        return refusal_in(error.__cause__)
-    return None
+    if not type(error).__module__.startswith(FRAMEWORKS):
+        return None
+    if quoted := _QUOTED_LABEL.search(str(error)):
+        return _labelled.get(quoted[1])
+    cause = error.__cause__
+    return None if cause is None or cause is error else refusal_in(cause)
 
 
 def unwrapped(error: BaseException) -> BaseException:
