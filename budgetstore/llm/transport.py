@@ -29,6 +29,16 @@ KEEPALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
     for name, value in _PROBES.items()
     if hasattr(socket, name)
 ]
+# An SDK that still uses httpx rejects these clients, and its error quotes only their class's name.
+FOR_AN_OLD_SDK = " (of httpx2: upgrade this SDK, or pass no client and call llm.instrument())"
+
+
+class _Client(httpx2.Client):
+    __qualname__ = f"Client{FOR_AN_OLD_SDK}"
+
+
+class _AsyncClient(httpx2.AsyncClient):
+    __qualname__ = f"AsyncClient{FOR_AN_OLD_SDK}"
 
 
 class Metered(Generic[Inner]):
@@ -75,7 +85,7 @@ def http_client(
 ) -> httpx2.Client:
     """A client to give an SDK, with a `MeteredTransport`. The options are httpx2.Client's."""
     meter = partial(MeteredTransport, prices=prices, provider=provider)
-    return http_internals.wrap_transports(httpx2.Client(**SDK_DEFAULTS | options), meter, KEEPALIVE)
+    return http_internals.wrap_transports(_Client(**SDK_DEFAULTS | options), meter, KEEPALIVE)
 
 
 def async_http_client(
@@ -83,5 +93,5 @@ def async_http_client(
 ) -> httpx2.AsyncClient:
     """`http_client`, for an async SDK."""
     meter = partial(AsyncMeteredTransport, prices=prices, provider=provider)
-    client = httpx2.AsyncClient(**SDK_DEFAULTS | options)
+    client = _AsyncClient(**SDK_DEFAULTS | options)
     return http_internals.wrap_transports(client, meter, KEEPALIVE)
