@@ -51,6 +51,16 @@ def _pytest(session: nox.Session, *default_arguments: str) -> None:
         session.run(*command, *(session.posargs or default_arguments), env={"TMPDIR": folder})
 
 
+def _pytest_with_group(session: nox.Session, group: str) -> None:
+    """Run the folder of tests that is named after a dependency group.
+
+    It runs in one process, as each worker would spend longer on imports than it saved.
+    """
+    packages = nox.project.dependency_groups(PYPROJECT, group)
+    session.install("--editable", ".[postgres,async,llm]", "pytest", "pytest-timeout", *packages)
+    session.run("pytest", f"tests/{group.replace('-', '_')}", *session.posargs)
+
+
 @nox.session(tags=["ci"])
 def lint(session: nox.Session) -> None:
     """ruff on all code, and import-linter on the source."""
@@ -79,6 +89,26 @@ def slow(session: nox.Session) -> None:
     """The variants that `tests` leaves out: the other drivers, kinds of store and seeds."""
     session.install("--editable", EVERYTHING, *TEST_TOOLS, *LLM_SDKS)
     _pytest(session, "-m", "slow")
+
+
+@nox.session(tags=["ci"])
+def frameworks(session: nox.Session) -> None:
+    """Each framework under `llm.instrument()`, against the loopback provider."""
+    _pytest_with_group(session, "frameworks")
+
+
+@nox.session(tags=["ci"])
+def old_sdks(session: nox.Session) -> None:
+    """Versions of the providers' SDKs that use httpx, and not httpx2."""
+    _pytest_with_group(session, "old-sdks")
+
+
+@nox.session(venv_backend="micromamba|mamba|conda")
+def llama(session: nox.Session) -> None:
+    """Our charges against the counts of llama.cpp's server, with a model from Hugging Face."""
+    build = "=*=cpu*" if sys.platform == "linux" else ""  # the builds for a GPU are gigabytes
+    session.conda_install(f"llama.cpp{build}", channel="conda-forge")
+    _pytest_with_group(session, "llama")
 
 
 @nox.session(tags=["ci"])

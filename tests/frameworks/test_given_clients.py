@@ -1,9 +1,18 @@
-"""pydantic-ai and LangChain take the same client. Both are slow to import, so the tests do that."""
+"""pydantic-ai and LangChain, when they are given a metered client instead of `instrument()`."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from langchain_anthropic import ChatAnthropic
+from langchain_openai import ChatOpenAI
+from pydantic_ai import Agent
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.google import GoogleModel
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
+from pydantic_ai.providers.google import GoogleProvider
+from pydantic_ai.providers.openai import OpenAIProvider
 
 from budgetstore import BudgetExceededError
 from budgetstore.llm import async_http_client, charging
@@ -17,14 +26,6 @@ TOOL_CALL = Reply(input_tokens=25, output_tokens=15, calls_tool=True)
 
 
 def make_agent(wire, url, http, **options):
-    from pydantic_ai import Agent
-    from pydantic_ai.models.anthropic import AnthropicModel
-    from pydantic_ai.models.google import GoogleModel
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-    from pydantic_ai.providers.anthropic import AnthropicProvider
-    from pydantic_ai.providers.google import GoogleProvider
-    from pydantic_ai.providers.openai import OpenAIProvider
-
     model, seller = {
         "chat": (OpenAIChatModel, OpenAIProvider),
         "responses": (OpenAIResponsesModel, OpenAIProvider),
@@ -77,9 +78,6 @@ def test_run_sync_is_paid_by_a_blocking_budget(provider, budget_store):
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
 async def test_langchain_pays_for_each_way_of_calling_until_it_is_refused(rig, provider, wire):
-    from langchain_anthropic import ChatAnthropic
-    from langchain_openai import ChatOpenAI
-
     provider.default = TEXT
     rig.budget.set_limits({"requests": 6})
     async with async_http_client(prices=PRICES) as async_client:
