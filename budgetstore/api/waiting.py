@@ -13,7 +13,8 @@ from budgetstore.values.instants import ONE_SECOND
 from budgetstore.vocabulary import Reason
 from budgetstore.work.executor import Executor
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.005, 0.1  # seconds
+FIRST_PAUSE, LONGEST_PAUSE = 0.005, 0.5  # seconds
+GROWTH = 1.2  # so a pause is about a fifth of the time waited, and a long queue asks less often
 
 
 def checked_wait(wait: Duration) -> float:
@@ -25,7 +26,7 @@ def pauses_until(deadline: float) -> Iterator[float]:
     random, pause = Random(), FIRST_PAUSE
     while (left := deadline - monotonic()) > 0:
         yield min(random.uniform(pause / 2, pause), left)
-        pause = min(2 * pause, LONGEST_PAUSE)
+        pause = min(GROWTH * pause, LONGEST_PAUSE)
 
 
 def admit_when_room(executor: Executor, request: Request, wait: Duration) -> HoldCalls:
