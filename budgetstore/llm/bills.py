@@ -3,6 +3,8 @@
 import threading
 from dataclasses import dataclass
 
+from budgetstore.rules.holds.fitting import NANO_DOLLARS
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Call:
@@ -35,7 +37,7 @@ class Bill:
         self._lock = threading.Lock()
 
     def __repr__(self) -> str:
-        return f"<Bill of {len(self.calls)} calls, cost={self.cost}>"
+        return f"<Bill of {NANO_DOLLARS.format(self.cost)} for {len(self.calls)} calls>"
 
     def add(self, call: Call, replacing: Call | None = None) -> None:
         """List a call. A stream that is read further after being charged replaces its entry."""

@@ -32,18 +32,11 @@ def define(executor: Executor, name: str, new: Resource, if_exists: IfExists) ->
         return change_fence(tx, fence, resources=units.to_stored({**fence.units, name: new}))
 
     # Start-up code usually repeats a definition, which then needs no lock or write access.
-    defined = listed(executor, cached=False)
+    defined = listed(executor)
     if is_needed(defined):
-        defined = _noted(executor, fencing.define(executor, write))
+        defined = fencing.define(executor, write).units
     return defined[name]
 
 
-def listed(executor: Executor, *, cached: bool) -> Resources:
-    if cached and (remembered := executor.context.memory.facts.fence):
-        return remembered.units
-    return _noted(executor, executor.transact(Intent.READ, lambda _, fence: fence))
-
-
-def _noted(executor: Executor, fence: Fence) -> Resources:
-    executor.context.memory.forget_other_fence(fence)
-    return fence.units
+def listed(executor: Executor) -> Resources:
+    return executor.transact(Intent.READ, lambda _, fence: fence.units)

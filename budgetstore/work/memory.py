@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from budgetstore.models import REVISION
-from budgetstore.rules.core.state import Account, Fence, Hold, Node
+from budgetstore.rules.core.state import Account, Hold, Node
 from budgetstore.rules.ledger.facts import Counters, Facts, KnownBudget
 from budgetstore.rules.ledger.ledger import RECENT, Ledger
 from budgetstore.rules.ledger.meters import Meter
@@ -94,12 +94,6 @@ class Memory(forks.PerProcess):
     @property
     def units(self) -> Resources:
         return fence.units if (fence := self.facts.fence) else NO_RESOURCES
-
-    def forget_other_fence(self, current: Fence) -> None:
-        """Forget an outdated fence. `current` cannot take its place, as it lacks the plans."""
-        with self._lock:
-            if self.facts.fence and self.facts.fence.generation != current.generation:
-                self.facts.fence = None
 
     def keep(self, ledger: Ledger, token: int) -> None:
         """Update memory with the changes that a ledger has just committed."""

@@ -98,13 +98,12 @@ def test_a_running_store_learns_of_a_definition_by_its_next_call(store, org, ope
     assert "has 100 of 'cost' left and 1500 was" in str(refusal(org, {"cost": 1500}))
     open_store().define_resource("cost", currency="EUR", decimals=2)
     assert "has €1.00 of 'cost' left and €15.00 was" in str(refusal(org, {"cost": 1500}))
-    assert store.resources(cached=True) == {"cost": Resource(2, "EUR")}
 
 
 def test_a_store_knows_its_own_definition_at_once(store, org):
     org.consume({"cost": 1})
     store.define_resource("cost", decimals=2)
-    assert store.resources(cached=True) == {"cost": Resource(2)}
+    assert "15.00 was requested" in str(refusal(org, {"cost": 1500}))
 
 
 def test_a_name_with_a_colon_takes_the_nearest_definition(store, acme):

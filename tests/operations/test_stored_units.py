@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import event, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from budgetstore import (
@@ -46,13 +46,8 @@ def test_an_unchanged_definition_writes_nothing(store, acme):
         assert connection.execute(select(FenceRow.__table__)).one() == before
 
 
-def test_remembered_definitions_take_no_statement(store, acme):
-    statements = []
-    event.listen(store.engine, "before_cursor_execute", lambda *call: statements.append(call))
-    assert BudgetStore.of(acme).resources(cached=True) == DEFINED
-    assert not statements
-    assert store.resources() == DEFINED
-    assert statements
+def test_a_budgets_store_has_the_definitions(acme):
+    assert BudgetStore.of(acme).resources() == DEFINED
 
 
 def test_a_store_of_the_other_kind_is_refused(acme):
@@ -99,7 +94,7 @@ def test_an_import_adds_the_files_definitions_to_those_made_at_start_up(store, a
     copy.define_resource("bytes", decimals=6)
     assert copy.import_from(io.StringIO(exported(store))) == 2
     assert copy.import_from(io.StringIO(exported(store))) == 0
-    assert copy.resources(cached=True) == DEFINED | {"bytes": Resource(6)}
+    assert copy.resources() == DEFINED | {"bytes": Resource(6)}
     assert copy.verify().problems == []
 
 

@@ -62,9 +62,9 @@ class OperatorCalls(Handle):
         return resources.define(self._executor, name, Resource(decimals, currency), if_exists)
 
     @call
-    def resources(self, *, cached: bool = False) -> Resources:
-        """Read the defined resources. `cached` takes them from the store's last call if it can."""
-        return resources.listed(self._executor, cached=checks.instance("cached", cached, bool))
+    def resources(self) -> Resources:
+        """Read the defined resources."""
+        return resources.listed(self._executor)
 
     @call
     def claim(self, owner_id: str, *, force: bool = False) -> Authority:
