@@ -1,5 +1,7 @@
 """Under `instrument()`, work that a block hands to another thread is paid for by that block."""
 
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -70,3 +72,25 @@ def test_a_job_gets_its_own_arguments_and_no_other_context(ask, ann, pool):
     with charging(ann):
         assert pool.submit(users.get).result() == "nobody"
         assert pool.submit(dict, work=1, fn=2).result() == {"work": 1, "fn": 2}
+
+
+# Sentry also replaces a thread's `run`, for good, so this runs in a process of its own.
+WITH_SENTRY = """
+import threading, sentry_sdk
+from sentry_sdk.integrations.threading import ThreadingIntegration
+from budgetstore import BudgetStore, llm
+
+def sentry():
+    sentry_sdk.init(dsn="", default_integrations=False, integrations=[ThreadingIntegration()])
+
+{}(), {}()
+with BudgetStore({!r}) as store, llm.charging(store.budget("ann")):
+    threading.Thread(target=lambda: print(llm.payers.current.get().budget.path)).start()
+"""
+
+
+@pytest.mark.parametrize("order", [("sentry", "llm.instrument"), ("llm.instrument", "sentry")])
+def test_a_thread_is_covered_beside_sentrys_patch(order, ann, budget_url):
+    command = [sys.executable, "-c", WITH_SENTRY.format(*order, str(budget_url))]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.stdout == "ann\n", result.stderr

@@ -6,6 +6,7 @@ DSPy and litellm run calls in thread pools without the caller's context. Only th
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from budgetstore.llm import payers
@@ -32,11 +33,11 @@ def _submit(
 def _start(start: Function, thread: threading.Thread) -> None:
     payer, run = payers.current.get(), thread.run
 
-    def run_in_the_block() -> None:
+    def run_in_the_block(thread: threading.Thread) -> None:
         vars(thread).pop("run", None)  # or the thread would refer to itself, and be freed late
         _paid_by(payer, run)
 
-    vars(thread)["run"] = run_in_the_block
+    vars(thread)["run"] = MethodType(run_in_the_block, thread)  # Sentry needs it to be a method
     start(thread)
 
 
