@@ -84,7 +84,7 @@ def test_a_stream_that_is_closed_early_stops_the_server_and_is_estimated(caller,
     assert call.estimated
     assert 60 <= counts.written < 2_000
     assert call.output_tokens == pytest.approx(60, rel=0.3)
-    assert call.input_tokens >= counts.read
+    assert call.input_tokens == pytest.approx(counts.read, rel=0.5)
 
 
 def test_embeddings(server, budget):
