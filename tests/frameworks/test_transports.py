@@ -153,6 +153,23 @@ def test_litellm_retries_a_refusal_no_more_often_than_it_is_told_to(provider, bu
     assert budget.spending()[0].refusals <= 3
 
 
+@pytest.mark.parametrize("method", ["completion", "acompletion"])
+def test_one_budgets_refusals_take_no_deployment_out_of_litellms_router(method, provider, budget):
+    model = {"model": ways.GPT, "api_base": provider.url}
+    deployments = [
+        {"model_name": name, "litellm_params": {**model, "api_key": f"key-{number}"}}
+        for number, name in enumerate(["first", "first", "fallback", "fallback"])
+    ]
+    ask = getattr(litellm.Router(deployments, fallbacks=[{"first": ["fallback"]}]), method)
+    spent = budget.child("ann", limits={"cost": 1})
+    for _ in range(10):
+        with pytest.raises(BudgetExceededError), charging(spent):
+            finish(ask("first", ways.MESSAGES))
+    with charging(budget.child("bob")):
+        finish(ask("fallback", ways.MESSAGES))
+    assert (len(provider.served), spent.spending()[0].refusals) == (1, 20)
+
+
 def test_a_failure_after_a_refusal_is_not_taken_for_it(provider, budget):
     budget.set_limits({"cost": 10**7})
     provider.default = Reply(status=401)

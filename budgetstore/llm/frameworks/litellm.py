@@ -1,4 +1,4 @@
-"""litellm's routes that are written in Rust, which has an HTTP client of its own.
+"""litellm's routes in Rust, which has an HTTP client of its own, and its Router's cooldowns.
 
 The async route for Anthropic's Messages can send through httpx, and is told to. Others are refused.
 """
@@ -6,8 +6,9 @@ The async route for Anthropic's Messages can send through httpx, and is told to.
 from typing import Any, NoReturn
 
 from budgetstore.llm.frameworks.patches import Function, Patch
-from budgetstore.llm.refusals import UnmeteredError
+from budgetstore.llm.refusals import UnmeteredError, refusal_in
 
+COOLDOWNS = "litellm.router_utils.cooldown_handlers"
 OFFLINE_ROUTES = ("token_counter", "tokenizer")
 
 
@@ -37,7 +38,14 @@ def _arun(arun: Function, context: Any, **options: Any) -> Any:
     return _run(arun, context, **options)
 
 
+def _spares_the_deployment(spares: Function, exception: BaseException | None) -> Any:
+    """After a 402 the Router stops using a deployment for a while, for every budget's calls."""
+    return (exception is not None and refusal_in(exception) is not None) or spares(exception)
+
+
 PATCHES = (
+    # Both a first try and a fallback ask this function whether a failure was not the deployment's.
+    Patch(COOLDOWNS, "is_advisor_orchestration_failure", _spares_the_deployment, optional=True),
     Patch("litellm.rust_bridge.host.http_transport", "sends_through_python", _sends_through_python),
     Patch("litellm.rust_bridge.runtime", "run", _run),
     Patch("litellm.rust_bridge.runtime", "arun", _arun),

@@ -72,10 +72,9 @@ def _botocore(call: Function, client: Any, operation_name: str, api_params: Any)
     return call(client, operation_name, api_params)
 
 
-def _urllib(send: Function, handler: Any, connection: Any, request: Any, **options: Any) -> Any:
-    method, url = request.get_method(), request.full_url
-    _refuse_a_model_call("urllib", method, url, request.headers, request.data)
-    return send(handler, connection, request, **options)
+def _urllib(send: Function, handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
+    _refuse_a_model_call("urllib", req.get_method(), req.full_url, req.headers, req.data)
+    return send(handler, http_class, req, **options)
 
 
 def _urllib3(
