@@ -1,6 +1,7 @@
 """A program that calls `instrument()` before it imports any framework, and then undoes it."""
 
 import sys
+from importlib import import_module
 from operator import attrgetter
 
 import pytest
@@ -12,7 +13,7 @@ LIBRARIES = {"aiohttp", "botocore", "dspy", "google.genai", "litellm", "requests
 
 
 def wrapped():
-    functions = (attrgetter(each.name)(sys.modules[each.module]) for each in frameworks.PATCHES)
+    functions = (attrgetter(each.name)(import_module(each.module)) for each in frameworks.PATCHES)
     return {each.__code__.co_filename == frameworks.patches.__file__ for each in functions}
 
 
