@@ -1,11 +1,13 @@
 import os
 import socket
+from functools import partial
 
 import pytest
 
 from budgetstore.llm import http_client
 from budgetstore.llm.loopback import Loopback, Reply
 from tests.llm.asking import PATH, chat
+from tests.llm.canned import exchange
 from tests.llm.rig import Rig
 from tests.llm.sdks import PRICES
 
@@ -62,3 +64,9 @@ async def rig(wire, mode, provider, budget_store, async_budget_store):
     yield rig
     await rig.close()
     assert budget_store.holds(disposition="open") == []
+
+
+@pytest.fixture
+def send(budget_store):
+    """`canned.exchange`, for a budget with no limits."""
+    return partial(exchange, budget_store.create_budget("acme"))

@@ -11,6 +11,7 @@ from genai_prices.types import ModelPrice, Tier, TieredPrices
 from budgetstore import usd
 from budgetstore.llm import charging
 from budgetstore.llm.loopback import Reply
+from tests.llm.asking import chat
 from tests.llm.rig import both_modes, every_wire, figure, on_sqlite
 from tests.llm.sdks import MODEL, PROMPT
 
@@ -144,8 +145,9 @@ async def test_a_reply_with_no_usage_is_charged_an_estimate(rig, provider, strea
     provider.script(Reply(output_tokens=40, reports_usage=False))
     await rig.ask(stream=stream, prompt="word" * 1_000)
     charged = rig.charged()
-    assert 1_000 < charged["input_tokens"] < 1_050
-    assert charged == figure(charged["input_tokens"], 40)
+    assert 1_000 <= charged["input_tokens"] < 1_050
+    # A stream shows each of its tokens. A whole reply shows only their 120 letters.
+    assert charged == figure(charged["input_tokens"], 40 if stream else 30)
     assert rig.estimated() == [True]
 
 
@@ -168,8 +170,8 @@ def canned(rig, reply):
 async def test_usage_that_makes_no_sense_is_estimated(rig, reply):
     canned(rig, reply)
     async with rig.charging():
-        rig.http.post(f"{rig.provider.url}/chat/completions", content=b'{"model": "house-model"}')
-    assert (rig.charged(), rig.estimated()) == (figure(6, 0), [True])
+        rig.http.post(f"{rig.provider.url}/chat/completions", json=chat("Say it again"))
+    assert (rig.charged(), rig.estimated()) == (figure(7, 0), [True])
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from tests.llm.rig import CACHE_WRITE, INPUT, OUTPUT, every_wire, on_sqlite
 from tests.llm.sdks import MODEL
 
 pytestmark = on_sqlite
+WINDOW = 2**20  # taken for a model whose context window is not listed
 ENCODED = "QUJD" * 25_000
 
 
@@ -72,20 +73,21 @@ def inline(media_type):
         ("chat", {"image_url": {"url": f"data:image/png;base64,{ENCODED}"}}, 16_384),
         ("chat", {"image_url": {"url": "https://example.com/a.png"}}, 16_384),
         ("chat", {"input_audio": {"format": "wav", "data": ENCODED}}, 100_000),
-        ("chat", {"file": {"file_data": f"data:application/pdf;base64,{ENCODED}"}}, 100_000),
-        ("chat", {"file": {"file_id": "file-1"}}, 16_384),
+        ("chat", {"file": {"file_data": f"data:application/pdf;base64,{ENCODED}"}}, WINDOW),
+        ("chat", {"file": {"file_id": "file-1"}}, WINDOW),
         ("chat", {"text": f"data:image/png;base64,{ENCODED}"}, 100_000),
         ("messages", inline("image/png"), 16_384),
-        ("messages", inline("application/pdf"), 100_000),
+        ("messages", inline("application/pdf"), WINDOW),
         ("messages", inline("text/plain"), 100_000),
-        ("messages", {"source": {"type": "url", "url": "https://example.com/a.png"}}, 16_384),
+        ("messages", {"type": "image", "source": {"type": "url", "url": "https://a.test"}}, 16_384),
+        ("messages", {"type": "document", "source": {"url": "https://a.test"}}, WINDOW),
         ("messages", {"type": "tool_use", "input": {"url": "https://example.com"}}, 0),
         ("messages", {"type": "tool_use", "input": inline("image/png")}, 100_000),
         ("gemini", {"inline_data": {"mime_type": "image/png", "data": b"x" * 75_000}}, 16_384),
     ],
 )
 async def test_what_an_attachment_holds(rig, part, tokens):
-    assert tokens < (await hold_for(rig, prompt=[part]))["input_tokens"] < tokens + 300
+    assert tokens <= (await hold_for(rig, prompt=[part]))["input_tokens"] < tokens + 300
 
 
 @every_wire

@@ -55,14 +55,20 @@ def test_thirty_long_answers_at_once_bill_no_more_than_their_cap(budget_store, p
     assert len(refusals(budget_store)) == 30 - len(bills)
 
 
-def test_twenty_short_calls_at_once_all_fit_in_a_dollar(budget_store, provider, ask):
+@pytest.mark.parametrize(("tier", "together"), [("default", 3), (None, 2)])
+def test_twenty_short_calls_at_once_all_fit_in_a_dollar(
+    budget_store, provider, ask, tier, together
+):
+    """A call that names no tier is held at the priority price, which may be its project's."""
     acme = budget_store.create_budget("acme", limits={"cost": usd(1)})
     provider.default = Reply(stalls=True)
 
     with ThreadPoolExecutor(1) as pool:
-        results = pool.submit(at_once, 20, acme, lambda: ask(model="gpt-5"))
-        wait_until(lambda: len(provider.served) >= 3)  # they run beside each other
-        provider.resume()
+        results = pool.submit(at_once, 20, acme, lambda: ask(model="gpt-5", service_tier=tier))
+        try:
+            wait_until(lambda: len(provider.served) >= together)  # they run beside each other
+        finally:
+            provider.resume()
 
     assert [len(bill.calls) for bill in results.result()] == [1] * 20
     assert refusals(budget_store) == []

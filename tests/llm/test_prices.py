@@ -28,13 +28,18 @@ def test_cost(model, counts, dollars):
 
 
 def test_own_prices_win_and_a_fraction_rounds_up():
-    assert cost("gpt-5", **THOUSANDS, prices={"gpt-5": Price(input="0.0000001")}) == 1
+    assert cost("gpt-5", **THOUSANDS, prices={"gpt-5": Price(input="0.0000001", output=0)}) == 1
 
 
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
         ({"input_tokens": -1}, "input_tokens"),
+        ({"input_tokens": 10**5_000}, "input_tokens"),
+        ({"output_tokens": -(10**5_000)}, "output_tokens"),
+        ({"service_tier": 10**5_000}, "service_tier"),
+        ({"prices": {"m": Price(input=10**5_000)}}, "prices"),
+        ({"prices": {"m": Price(output=1)}}, "prices"),
         ({"output_tokens": 1.5}, "output_tokens"),
         ({"cached_tokens": 1_001}, "input_tokens"),
         ({"provider": "nobody"}, "provider"),

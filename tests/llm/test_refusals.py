@@ -108,10 +108,10 @@ async def test_an_unpriced_model_is_not_sent(rig, provider):
 @pytest.mark.parametrize(
     ("path", "body", "reason"),
     [
-        ("/v1/images/generations", {"model": MODEL}, "may cost money"),
+        ("/v1/images/variations", {"model": MODEL}, "may cost money"),
         ("/v1/batches", {}, "may cost money"),
         ("/v1/messages/batches", {}, "may cost money"),
-        ("/v1/responses/compact", {"model": MODEL}, "may cost money"),
+        ("/v1/videos", {"model": MODEL}, "may cost money"),
         ("/v1/vector_stores/1/files", {}, "may cost money"),
         ("/v1beta/models/m:predict?key=secret", {}, "may cost money"),
         ("/v1/responses", {"model": MODEL, "background": True}, "background"),

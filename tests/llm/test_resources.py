@@ -25,7 +25,7 @@ async def test_a_free_model_runs_when_the_money_is_gone(rig, provider, stream):
 
 @both_modes
 async def test_a_free_request_that_a_paid_model_answers_is_charged(rig, provider):
-    free, paid = "text-moderation", "gpt-5"
+    free, paid = "new/model:free", "gpt-5"
     assert cost(free, input_tokens=25, output_tokens=90) == 0
     provider.script(Reply(input_tokens=25, output_tokens=90, model=paid))
     await rig.ask(model=free)

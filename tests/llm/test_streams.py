@@ -25,10 +25,10 @@ eager_wires = pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
 
 
 def assert_estimated_from(rig, output_tokens):
-    """The loopback server's tokens are four bytes long, so the estimate can be exact."""
+    """The prompt has 1,000 words of a token each. The server also counts its JSON's syntax."""
     (served,) = rig.provider.served
     charged = rig.charged()
-    assert served.input_tokens - 12 <= charged["input_tokens"] <= served.input_tokens
+    assert 1_000 <= charged["input_tokens"] <= served.input_tokens
     assert charged == figure(charged["input_tokens"], output_tokens)
     assert rig.estimated() == [True]
 

@@ -1,24 +1,45 @@
 """Recognizing a request's API format. A request that is neither free nor known is refused."""
 
-import json
+import re
 
 from budgetstore.llm.refusals import UnmeteredError
-from budgetstore.llm.wires.anthropic import Messages
 from budgetstore.llm.wires.endpoints import is_a_provider, is_free, is_model_call
-from budgetstore.llm.wires.gemini import GenerateContent
-from budgetstore.llm.wires.openai import Chat, Embeddings, Responses
-from budgetstore.llm.wires.wire import UNREADABLE, Request, Wire
+from budgetstore.llm.wires.formats import (
+    anthropic,
+    audio,
+    bedrock,
+    chat,
+    cohere,
+    embeddings,
+    gemini,
+    images,
+    responses,
+)
+from budgetstore.llm.wires.wire import UNREADABLE, Request, Unbounded, Wire
 
 __all__ = ["NotAModelCall", "is_free", "is_model_call", "read"]
 
+# Each format, by the end of its path. The first that matches is taken.
 METERED: dict[str, type[Wire]] = {
-    "/chat/completions": Chat,
-    "/responses": Responses,
-    "/embeddings": Embeddings,
-    "/v1/messages": Messages,
-    ":generateContent": GenerateContent,
-    ":streamGenerateContent": GenerateContent,
+    r"/chat/completions": chat.Chat,
+    r"/responses": responses.Responses,
+    r"/v1/messages": anthropic.Messages,
+    r":(generate|streamGenerate)Content": gemini.GenerateContent,
+    r"/embeddings": embeddings.Embeddings,
+    r"/completions": chat.Completions,
+    r"/responses/compact": responses.Compaction,
+    r"/publishers/anthropic/models/[^/]+:(raw|streamRaw)Predict": anthropic.VertexMessages,
+    r":(embedContent|batchEmbedContents)|embedding[^/]*:predict": embeddings.GoogleEmbeddings,
+    r"/model/.+/converse(-stream)?": bedrock.Converse,
+    r"/model/.*embed[^/]*/invoke": embeddings.BedrockEmbeddings,
+    r"/model/.+/invoke(-with-response-stream)?": bedrock.InvokedMessages,
+    r"/images/(generations|edits)": images.Images,
+    r"/audio/speech": audio.Speech,
+    r"/audio/(transcriptions|translations)": audio.Transcription,
+    r"/v2/chat": cohere.Chat,
+    r"/v[12]/embed": cohere.Embed,
 }
+_ENDINGS = [(re.compile(f"(?:{end})$").search, kind) for end, kind in METERED.items()]
 
 
 class NotAModelCall(UnmeteredError):
@@ -31,26 +52,24 @@ def read(request: Request) -> Wire:
     Raises UnmeteredError, or its subclass NotAModelCall. Neither quotes the body or the query.
     """
     path = request.url.path.rstrip("/")
-    kind = next((kind for end, kind in METERED.items() if path.endswith(end)), None)
+    kind = next((kind for ends, kind in _ENDINGS if ends(path)), Wire)
     try:
-        body = json.loads(request.content)
+        body = kind.parse(request)
     except UNREADABLE:
         body = None
-    is_for_a_model = is_a_provider(request.url.host) or (
-        isinstance(body, dict) and (kind or Wire).has_its_shape(path, body)
-    )
+    has_its_shape = isinstance(body, dict) and kind.has_its_shape(path, body)
+    is_for_a_model = has_its_shape or is_a_provider(request.url.host)
+    problem = ": its body is not the JSON that is expected"
+    if kind is Wire or request.method != "POST":
+        problem = " and may cost money; send it with a plain client, inside budget.spend()"
+    elif body is not None:
+        try:
+            wire = kind(request, path, body)
+            if is_for_a_model:
+                return wire
+        except Unbounded as cause:
+            problem = f": {cause}"
+        except UNREADABLE:
+            pass  # Python's own message could quote the body
     refusal = UnmeteredError if is_for_a_model else NotAModelCall
-    refused = f"{request.method} {path!r:.200} cannot be metered"
-    if kind is None or request.method != "POST":
-        raise refusal(
-            f"{refused} and may cost money; send it with a plain client, inside budget.spend()"
-        )
-    try:
-        wire = kind(path, body)
-    except (AttributeError, TypeError):
-        raise refusal(f"{refused}: its body is not the JSON that is expected") from None
-    except ValueError as problem:
-        raise refusal(f"{refused}: {problem}") from None
-    if not is_for_a_model:
-        raise refusal(f"{refused}: its body is not the JSON that is expected")
-    return wire
+    raise refusal(f"{request.method} {path!r:.200} cannot be metered{problem}")

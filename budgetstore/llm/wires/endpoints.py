@@ -10,7 +10,7 @@ from budgetstore.llm.wires.wire import Request
 FREE_POSTS = re.compile(
     r"""(
         /messages/count_tokens | /responses/input_tokens | :countTokens | :computeTokens
-        | /count-tokens(:rawPredict)?
+        | /count-tokens(:rawPredict)? | /v1/(de)?tokenize
         | /moderations | [/:]cancel | /oauth/token
         | /(v1\w*|openai)/files | /uploads(/[^/]+/(parts|complete))?
         | /conversations(/[^/]+(/items)?)? | /chat/completions/chatcmpl-[^/]+
@@ -22,7 +22,8 @@ PAID_POSTS = re.compile(
     r"""(
         /completions | /responses(/compact)? | /embeddings | /v1/messages | /batches | /rerank
         | /images/(generations|edits|variations) | /audio/(speech|transcriptions|translations)
-        | /v1/videos | /fine_tuning/jobs | /v1beta/(interactions|cachedContents)
+        | /v2/chat | /v[12]/embed | /v1/videos
+        | /fine_tuning/jobs | /v1beta/(interactions|cachedContents)
         | /models/[^/]+:(\w*[gG]enerate\w+|\w*[eE]mbed\w+|\w*[pP]redict\w*)
         | /model/.+/(invoke|invoke-with-response-stream|converse|converse-stream)
     )/?$""",
@@ -32,6 +33,10 @@ PAID_POSTS = re.compile(
 SHARED_HOSTS = re.compile(
     r"(?<!generativelanguage)(?<!claude)\.googleapis\.com$"
     r"|\.(azure-api\.net|cognitiveservices\.azure\.com|modal\.(run|direct))$"
+)
+OTHER_HOSTS = re.compile(
+    r"^(router\.huggingface\.co|api\.together\.ai|\w+\.api\.openai\.com)$"
+    r"|^(bedrock-mantle|aws-external-anthropic)\.[\w-]+\.api\.aws$"
 )
 VERTEX = re.compile(r"aiplatform\.(\w+\.rep\.)?googleapis\.com$")
 
@@ -62,7 +67,8 @@ def is_model_call(request: Request) -> bool:
 def serves_only_models(host: str) -> bool:
     patterns = (provider.api_pattern for provider in get_snapshot().providers)
     return not SHARED_HOSTS.search(host) and (
-        host == "router.huggingface.co" or any(re.match(p, f"https://{host}/") for p in patterns)
+        OTHER_HOSTS.search(host) is not None
+        or any(re.match(p, f"https://{host}/") for p in patterns)
     )
 
 

@@ -6,87 +6,108 @@ A full event parser would not preserve the exact bytes for the caller, and would
 
 import json
 import re
+from collections import deque
+from collections.abc import Iterator
 
-from budgetstore.llm.wires.prompts import BYTES_A_TOKEN
-from budgetstore.llm.wires.wire import UNREADABLE, Json, Wire
+from budgetstore.llm.wires.frames import Frames
+from budgetstore.llm.wires.tokens import estimate_escaped
+from budgetstore.llm.wires.wire import UNREADABLE, Json, Wire, is_failure
 
-BATCH = 16_384  # bytes
+BATCH = 12_288  # bytes
+MOST_NOTES = 16
 BREAKS = (b"\n\n", b"\r\n\r\n", b"\r\r")
-CUT = re.compile(rb'[rR]eason": ?"(?:length|max_tokens|max_output_tokens|MAX_TOKENS)"')
 EVENT = re.compile(rb"(?:[^\r\n]++(?:\r\n|\n|\r|$))++(?:\r\n|\n|\r|$)")
+# The lookbehinds keep out a tool's argument that is merely called "reason".
+CUT = re.compile(
+    rb'eason": ?"(?:max_output_tokens"|(?:(?<=[_a-z][rR]eason":")|(?<=[_a-z][rR]eason": "))'
+    rb'(?:length|max_tokens|MAX_TOKENS)")'
+)
 
 
 class Watcher:
     """Keeps the usage that a stream reports, and an estimate of its output in case it has none."""
 
     def __init__(self, wire: Wire) -> None:
-        self.needs_cover = False  # the stream needs a larger hold before any more is read
         self.cut = False  # an event has said that the output stopped at its cap
+        self.failed = False  # an event has reported an error before any output
         self._wire = wire
+        self._frames = Frames() if wire.framing == "aws" else None
         self._has_finished = False
         self._has_usage = re.compile(rb'"%b": ?\{' % wire.usage_field.encode()).search
         self._unfinished = bytearray()  # the start of an event whose end has not arrived
         self._unread = bytearray()  # events passed to the caller, but not yet scanned
-        self._scan_after = BATCH
-        self._output_limit: int | None = None
-        self._read_bytes = self._pieces = self._text_bytes = 0
+        self._read_bytes = self._pieces = self._text_tokens = 0
         self._first = self._last = b""  # the first and last events that reported usage
+        self._notes: deque[bytes] = deque(maxlen=MOST_NOTES)
 
     @property
     def size(self) -> int:
         return self._read_bytes + len(self._unread)
 
-    def limit_output(self, output_tokens: int | None) -> None:
-        """Set `needs_cover` as soon as the output passes this many tokens."""
-        self._output_limit, self.needs_cover = output_tokens, False
-        self.output_tokens()
-
     def feed(self, chunk: bytes, last: bool = False) -> bytes:
-        """Take in a chunk, and return the complete events to pass on to the caller."""
-        if self._unfinished or not chunk.endswith(BREAKS):
-            chunk = self._completed_by(chunk, last)
-        hides_usage = self._wire.hides_usage
-        if hides_usage and not self._has_finished and chunk.rfind(b'"finish_reason":"') > 0:
+        """Take in a chunk, and return what to pass on to the caller."""
+        wire = self._wire
+        if wire.framing != "sse":
+            self._unread += self._frames.events_in(chunk) if self._frames else b""
+        else:
+            if self._unfinished or not chunk.endswith(BREAKS):
+                chunk = self._completed_by(chunk, last)
+            if wire.hides_usage:
+                chunk = self._without_usage(chunk, last)
+            else:
+                self._unread += chunk
+        if len(self._unread) > BATCH:
+            self._scan()
+        return chunk
+
+    def output_tokens(self) -> int:
+        """Estimate the output so far. Each delta is at least one token."""
+        self._scan()
+        return max(self._pieces, self._text_tokens)
+
+    def reported(self) -> tuple[Json, bool]:
+        """Return a reply made of the usage reported so far, and whether that usage is final."""
+        self._scan()
+        try:
+            notes = [_data(event) for event in self._notes]
+            return self._wire.assemble(_data(self._first), _data(self._last), notes)
+        except UNREADABLE:
+            return {}, False
+
+    def _scan(self) -> None:
+        if not self._unread:
+            return
+        wire, events, self._unread = self._wire, bytes(self._unread), bytearray()
+        self._read_bytes += len(events)
+        pieces = wire.streamed_output.findall(events)
+        self._pieces += len(pieces)
+        self._text_tokens += estimate_escaped(pieces, wire.model)
+        self.cut = self.cut or CUT.search(events) is not None
+        if found := self._has_usage(events):
+            for event in filter(self._has_usage, _events_from(events, found.start())):
+                self._first, self._last = self._first or event, event
+        if wire.noteworthy and (at := events.find(wire.noteworthy)) >= 0:
+            self._notes += (each for each in _events_from(events, at) if wire.noteworthy in each)
+        # Output that follows an error shows that the error was not the stream's end.
+        self.failed = not self._pieces and (
+            self.failed or any(map(_reports_failure, _events_from(events, 0)))
+        )
+
+    def _without_usage(self, chunk: bytes, last: bool) -> bytes:
+        """Remove what our asking for usage has added, since the caller did not ask for it."""
+        if not self._has_finished and chunk.rfind(b'"finish_reason":"') > 0:
             # Many callers stop at this event, so hold it back until the usage event has arrived.
             self._has_finished = True
             if not (last or self._has_usage(chunk)):
                 self._unfinished[:0] = chunk
                 return b""
         self._unread += chunk
-        if len(self._unread) > self._scan_after:
-            self.output_tokens()
-        if hides_usage:
-            # We asked for usage and the caller did not, so remove what our asking has added.
-            chunk = chunk.replace(b',"usage":null', b"")
-            if chunk.rfind(b'"usage"') > 0:
-                return EVENT.sub(self._unless_only_usage, chunk)
-        return chunk
-
-    def output_tokens(self) -> int:
-        """Scan the new events, and estimate the output so far. Each delta is at least one token."""
-        events, self._unread = bytes(self._unread), bytearray()
-        self._read_bytes += len(events)
-        pieces = self._wire.streamed_output.findall(events)
-        self._pieces += len(pieces)
-        self._text_bytes += sum(map(len, pieces))
-        self.cut = self.cut or (b'eason"' in events and CUT.search(events) is not None)
-        if found := self._has_usage(events):
-            start = _after_last_break(events, 0, found.start())
-            for event in filter(self._has_usage, EVENT.findall(events, start)):
-                self._first, self._last = self._first or event, event
-        tokens = max(self._pieces, -(-self._text_bytes // BYTES_A_TOKEN))
-        room = BATCH if self._output_limit is None else self._output_limit - tokens
-        self._scan_after = min(room, BATCH)  # n bytes hold at most n tokens
-        self.needs_cover |= room < 0
-        return tokens
-
-    def reported(self) -> tuple[Json, bool]:
-        """Return a reply made of the usage reported so far, and whether that usage is final."""
-        self.output_tokens()
-        try:
-            return self._wire.assemble(_data(self._first), _data(self._last))
-        except UNREADABLE:
-            return {}, False
+        chunk = chunk.replace(b',"usage":null', b"")
+        at = chunk.find(b'"usage"')
+        if at < 0:
+            return chunk
+        start = _after_last_break(chunk, 0, at)
+        return chunk[:start] + EVENT.sub(self._unless_only_usage, chunk[start:])
 
     def _completed_by(self, chunk: bytes, last: bool) -> bytes:
         unfinished, start = self._unfinished, max(len(self._unfinished) - 3, 0)
@@ -104,14 +125,24 @@ class Watcher:
             return event[0]
 
 
-def tokens_written(wire: Wire, reply: bytes) -> int:
-    """Estimate the output tokens of a reply that was not streamed, from the size of its text."""
-    return -(-sum(map(len, wire.output.findall(reply))) // BYTES_A_TOKEN)
+def _events_from(events: bytes, at: int) -> Iterator[bytes]:
+    """The event that has this position, and those after it."""
+    return (found[0] for found in EVENT.finditer(events, _after_last_break(events, 0, at)))
 
 
 def _after_last_break(data: bytes | bytearray, start: int, end: int) -> int:
-    found = ((data.rfind(each, start, end), len(each)) for each in BREAKS)
-    return max((at + size for at, size in found if at >= 0), default=0)
+    after = 0
+    for each in BREAKS:  # each search starts at the break found so far, so that it is short
+        if (at := data.rfind(each, max(start, after - 1), end)) >= 0:
+            after = at + len(each)
+    return after
+
+
+def _reports_failure(event: bytes) -> bool:
+    try:
+        return (b"error" in event or b"failed" in event) and is_failure(_data(event))
+    except UNREADABLE:
+        return False
 
 
 def _data(event: bytes) -> Json:

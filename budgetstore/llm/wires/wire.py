@@ -1,14 +1,27 @@
 """What metering needs to know of a provider's format."""
 
+import json
 import re
-from collections.abc import Iterator
-from typing import Any, ClassVar, Protocol
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
 
+from budgetstore.llm.wires.reach import Reach
+
 Json = dict[str, Any]
+Counts = dict[str, Any]  # by the names that genai-prices gives to usage, and also "images"
+Reader = Callable[[Json], Counts]  # the counts that genai-prices finds in a reply
 # The errors that reading JSON with an unexpected structure can raise.
-UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, ArithmeticError)
+NO_CAP_FIELD = 2**62  # as `least_cap`, this says that the format has no output cap to write
+LONGEST_NAME = 2_048
+VERTEX_TIER = "x-vertex-ai-llm-shared-request-type"  # a header
+DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
+
+
+class Unbounded(ValueError):
+    """A request cannot be metered. The message says why, and quotes nothing from the request."""
 
 
 class Request(Protocol):
@@ -24,46 +37,70 @@ class Request(Protocol):
     def content(self) -> bytes: ...
 
 
+class Part(NamedTuple):
+    """What one model used for a reply. A reply's first part is its answer."""
+
+    counts: Counts
+    model: str | None = None  # if None, the model that the request named
+    estimated: bool = False
+
+
 class Wire:
-    """One request, and how to read the reply to it. Raises ValueError if it cannot be metered."""
+    """One request, and how to read the reply to it. Raises Unbounded if it cannot be metered."""
 
     maker: ClassVar[str]  # the provider that defined this format, by its id in genai-prices
     flavor: ClassVar[str] = "default"  # the name of this format in genai-prices
-    usage_field: ClassVar[str] = "usage"
-    output: ClassVar[re.Pattern[bytes]]  # finds what the model wrote, in an unstreamed reply
-    streamed_output: ClassVar[re.Pattern[bytes]]
     # A body that names a model and has one of these fields is taken to be in this format.
     telltales: ClassVar[tuple[str, ...]] = ("prompt", "input", "query", "training_file")
-    caches_unasked: ClassVar[bool] = False  # the provider may bill cache writes without being asked
+    # The model must have all the prices in one of these sets.
+    priced_by: ClassVar[tuple[set[str], ...]] = ({"input_mtok", "output_mtok"},)
+    # An Azure deployment whose model is not known yet is held at the prices of this dear model.
+    stand_in: ClassVar[str | None] = None
+    framing: ClassVar[str | None] = "sse"  # or "aws", or None if a stream has no events
+    usage_field: ClassVar[str] = "usage"
+    noteworthy: ClassVar[bytes | None] = None  # events with this text are given to `assemble`
+    output: ClassVar[re.Pattern[bytes]]  # finds what the model wrote, in an unstreamed reply
+    streamed_output: ClassVar[re.Pattern[bytes]]
+    reports_tokens: ClassVar[bool] = True  # if not, `parts` does its own estimating
 
     cap: int | None = None  # the most output tokens that the request allows for each choice
     least_cap = 1
     choices = 1
     hides_usage = False  # we added the request for usage, so the caller must not see that event
+    outlives_stream = False  # the provider goes on writing after the stream is closed
     uncounted_bytes = 0  # the part of the request that `count_request` leaves out
 
-    def __init__(self, path: str, body: Json) -> None:
-        self.body = body
+    def __init__(self, request: Request, path: str, body: Json) -> None:
+        self.body, self.path, self.headers = body, path, request.headers
+        self.size = len(request.content)  # in bytes, less those of any uploaded files
         self.changed: set[str] = set()  # the names of the fields that we have set
-        self.model = self.model_in(path)
         self.streams = bool(body.get("stream"))
-        self.read_request(path)
+        found = DEPLOYMENT.search(path)
+        self.deployment = found[1] if found else None  # Azure serves this, whatever the body says
+        self.model = model_name(self.named_model() or self.deployment)
+        self.reach = Reach()
+        self.read_request()
+
+    @classmethod
+    def parse(cls, request: Request) -> Json:
+        body: Json = json.loads(request.content)
+        return body
 
     @classmethod
     def has_its_shape(cls, path: str, body: Json) -> bool:
         """Whether a body that is sent to an unknown host is a request to a model."""
         if "input_file_id" in body or ("requests" in body and "/messages/" in path):
             return True  # a batch
-        named = isinstance(body.get("model"), str) or "/deployments/" in path
-        return named and not body.keys().isdisjoint(cls.telltales)
+        if "/publishers/" in path or "/v1beta/" in path or "/model/" in path:
+            return True  # no application has the paths of Google's and Bedrock's endpoints
+        is_named = isinstance(body.get("model"), str) or "/deployments/" in path
+        return is_named and not body.keys().isdisjoint(cls.telltales)
 
-    def model_in(self, path: str) -> str:
-        model = self.body.get("model")
-        if not model or not isinstance(model, str):
-            raise ValueError("it names no model")
-        return model
+    def named_model(self) -> object:
+        return self.body.get("model")
 
-    def read_request(self, path: str) -> None:
+    def read_request(self) -> None:
+        """Set `cap`, `reach` and the like."""
         raise NotImplementedError
 
     def write_cap(self, cap: int, provider: str) -> None:
@@ -76,25 +113,28 @@ class Wire:
         """The URL and body that ask the provider for a free count of this request's input."""
         return None
 
-    def is_cut(self, reply: Json) -> bool:
-        """Whether the reply says that it stopped at the output cap."""
-        return False
-
     def tier(self, reply: Json) -> dict[str, str]:
         """The service tier that the reply names, or else the tier that the request asked for."""
-        return named("service_tier", reply.get("service_tier") or self.body.get("service_tier"))
+        asked = self.body.get("service_tier") or self.headers.get(VERTEX_TIER)
+        return named("service_tier", reply.get("service_tier") or asked)
 
-    def assemble(self, first: Json, last: Json) -> tuple[Json, bool]:
+    def assemble(self, first: Json, last: Json, notes: list[Json]) -> tuple[Json, bool]:
         """A reply from the first and last events that had usage, and whether it is final."""
-        raise NotImplementedError
+        return last, True
 
-    def side_calls(self, reply: Json) -> Iterator[Json]:
-        """Usage for work that is billed but not in the reply's totals, such as compaction."""
-        return iter(())
+    def parts(self, reply: Json, read: Reader) -> list[Part]:
+        """What the provider bills for a reply. Raises one of UNREADABLE if it has no usage."""
+        return [Part(read(reply), reply.get("model"))]
 
-    def further_usage(self, reply: Json, counted: dict[str, Any]) -> dict[str, int]:
-        """Counts that the reply has and genai-prices does not read."""
-        return {}
+    def _set(self, fields: Json, name: str, value: object) -> None:
+        fields[name] = value
+        self.changed.add(name)
+
+
+def is_failure(reply: Json) -> bool:
+    """Whether a reply with a status of 200, or an event of a stream, reports an error."""
+    kind = reply.get("type") or reply.get("object")
+    return bool(reply.get("error")) or kind in ("error", "response.failed")
 
 
 def text_of(*fields: str, within: str | None = None) -> re.Pattern[bytes]:
@@ -105,12 +145,18 @@ def text_of(*fields: str, within: str | None = None) -> re.Pattern[bytes]:
     return re.compile(start + rb'"(?:%b)": ?"(?!")([^"\\]*+(?:\\.[^"\\]*+)*+)' % names)
 
 
+def model_name(value: object) -> str:
+    if not value or not isinstance(value, str) or len(value) > LONGEST_NAME:
+        raise Unbounded("it names no model")
+    return value
+
+
 def positive(value: object) -> int | None:
     """A count, read as leniently as a server might. Some take 0 or -1 to mean no limit."""
     try:
-        count = msgspec.convert(value, int | None, strict=False)
+        count = None if value is None else msgspec.convert(value, int, strict=False)
     except msgspec.ValidationError:
-        raise ValueError("its output cap or number of choices is not a whole number") from None
+        raise Unbounded("its output cap or number of choices is not a whole number") from None
     return count if count and count > 0 else None
 
 
@@ -123,4 +169,4 @@ def only(body: Json, names: str) -> Json:
 
 
 def named(key: str, value: object) -> dict[str, str]:
-    return {key: value.lower()} if isinstance(value, str) else {}
+    return {key: value.lower()[:50]} if isinstance(value, str) else {}
