@@ -49,7 +49,7 @@ class RowKind(Generic[State]):
         model: type[models.Base],
         state: type[State],
         derived: Row = (),
-        derive: Callable[[State], tuple[Any, ...]] = lambda _: (),
+        derive: Callable[[State], tuple[Any, ...]] | None = None,
         **gathered: Callable[[Record], object],
     ) -> None:
         self._state, self._derive, self._gathered = state, derive, gathered
@@ -62,11 +62,12 @@ class RowKind(Generic[State]):
         self._nullable = {column.name for column in model.__table__.columns if column.nullable}
 
     def row(self, state: State) -> list[Any]:
-        values = self._in_column_order(self._read_fields(state) + self._derive(state))
-        return self._table.encode(values)
+        derived = self._derive(state) if self._derive else ()
+        return self._table.encode(self._in_column_order(self._read_fields(state) + derived))
 
     def record(self, state: State) -> Record:
-        values = self._in_column_order(self._read_fields(state) + self._derive(state))
+        derived = self._derive(state) if self._derive else ()
+        values = self._in_column_order(self._read_fields(state) + derived)
         named, documents = zip(self._table.columns, values, strict=True), self._table.documents
         return {name: v for name, v in named if v or (v is not None and name not in documents)}
 
