@@ -236,3 +236,13 @@ def test_a_refund_of_debt_that_last_months_allowance_paid_stays_lapsed(store, cl
     assert acme.balance("cost").debt == 0
     refund(store, in_debt, 0)
     assert lots(acme) == []
+
+
+def test_a_refund_goes_back_in_the_order_of_payment_when_a_lot_paid_twice(store, wallet):
+    wallet.credit("cost", 10, request_id="large", priority=20)
+    hold = wallet.spend({"cost": 4})
+    wallet.set_limits({"cost": Allowance(0, priority=50)})  # sets 4 of "large" aside
+    wallet.credit("cost", 3, request_id="small", priority=10)
+    hold.commit({"cost": 9}, overage="charge")  # 4 from "large", 3 from "small", 2 from "large"
+    refund(store, hold.id, 7)
+    assert lots(wallet) == [("large", 6)]

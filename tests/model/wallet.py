@@ -258,10 +258,7 @@ class Wallet:
                     self._pay([overage.pop(0)], aside.lots)
             self._tidy()
             self._pay(reserved, self._free() if self.allowances else [])
-            others, units = self.units, [unit for unit in units if unit.lot or self.allowances]
-            self.units = others + units
-        payers = [unit.lot for unit in units]  # a refund returns one lot's part before the next's
-        self.units = others + sorted(units, key=lambda unit: payers.index(unit.lot))
+            self.units += [unit for unit in units if unit.lot or self.allowances]
         if amount:
             self.journaled = len(self.alerts)
 

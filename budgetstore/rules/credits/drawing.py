@@ -1,6 +1,8 @@
 """How an event on a hold draws on, or refunds, the balance of one of the hold's budgets."""
 
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -115,7 +117,9 @@ def _charge(
     else:
         taken.append((lots.UNLIMITED, charge - total_of(taken)))
     editor.count_drawn([part for part in taken if part[0] != lots.UNLIMITED], hold.admitted_at)
-    draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in merge_parts(taken)]
+    # A lot that paid before and after another is listed twice, since a refund undoes the order.
+    runs = (part for _, run in groupby(taken, itemgetter(0)) for part in merge_parts(run))
+    draws: list[Draw] = [{"lot": lot_id, "amount": amount} for lot_id, amount in runs]
     if short := charge - total_of(taken):
         payments = editor.wallet.payments + len(editor.debt.payments)
         draws.append({"debt": editor.debt.incur(short), "payments": payments, "amount": short})
