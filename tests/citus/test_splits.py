@@ -18,10 +18,10 @@ _SPLIT = """
     FROM pg_dist_shard JOIN pg_dist_placement USING (shardid) JOIN pg_dist_node USING (groupid)
     WHERE shardid = get_shard_id_for_distribution_column('budgetstore_accounts', %s::text)"""
 _MOVE = "SELECT citus_move_shard_placement(%s, %s, %s, %s, %s, %s::citus.shard_transfer_mode)"
-_ANY_WAITER = """
-    SELECT bool_or(result = 't') FROM run_command_on_all_nodes($$
-        SELECT bool_or(wait_event_type = 'Lock') FROM pg_stat_activity
-        WHERE datname = current_database()$$)"""
+_WAITERS = """
+    SELECT sum(result::integer) FROM run_command_on_all_nodes($$
+        SELECT count(*) FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event_type = 'Lock'$$)"""
 
 
 class Shards:
@@ -51,6 +51,10 @@ class Shards:
         with connect(self.url) as connection:
             connection.execute(_MOVE, [shard, *source, *target, mode])
 
+    def await_waiters(self, number, or_done=lambda: False):
+        with connect(self.url) as watcher:
+            wait_until(lambda: or_done() or watcher.execute(_WAITERS).fetchone()[0] >= number)
+
     @contextmanager
     def reshaping(self, then="move", modes=("block_writes", "block_writes")):
         """Yields a function that splits `early` and moves `late`, for as far as locks allow."""
@@ -61,9 +65,9 @@ class Shards:
 
         def start(*_):
             started.append(running := pool.submit(reshape))
-            wait_until(lambda: running.done() or watcher.execute(_ANY_WAITER).fetchone()[0])
+            self.await_waiters(1, running.done)
 
-        with ThreadPoolExecutor(1) as pool, connect(self.url) as watcher:
+        with ThreadPoolExecutor(1) as pool:
             started = []
             yield start
             [running] = started
@@ -113,6 +117,53 @@ def test_an_unjoined_charge_that_is_slow_to_commit_does_so_too(shards, accounts)
         budget.consume({"cost": 1}, also=also)
         event.listen(engine, "commit", start, once=True)
         budget.consume({"cost": 9}, also=also[: accounts - 1])
+    assert shards.late.remaining("cost") == 90
+
+
+@pytest.mark.parametrize("accounts", [1, 2])
+def test_a_call_that_waits_for_a_split_does_not_hold_the_split_up(cluster, shards, accounts):
+    def spend():
+        with BudgetStore(shards.url, lock_timeout=60) as store, store.engine.begin() as theirs:
+            also = [shards.early.path][: accounts - 1]
+            store.using(theirs).budget(shards.late.path).consume({"cost": 10}, also=also)
+
+    with ThreadPoolExecutor(2) as pool, connect(shards.url) as watcher:
+        [(shard,)] = watcher.execute(
+            "SELECT get_shard_id_for_distribution_column('budgetstore_mentions', %s::text)",
+            [ids.tree_account(shards.late.path)],
+        )
+        with (
+            connect(cluster.url_of(shards.url, cluster.workers[1])) as worker,
+            worker.transaction(),
+        ):
+            # The split blocks the shard's writes, and then stops when it comes to copy this table.
+            worker.execute("SET LOCAL citus.enable_manual_changes_to_shards = on")
+            worker.execute(f"LOCK TABLE budgetstore_mentions_{shard}")
+            splitting = pool.submit(shards.split, shards.late, "block_writes")
+            shards.await_waiters(1)
+            spending = pool.submit(spend)
+            shards.await_waiters(2)
+        splitting.result()
+        spending.result()
+    assert shards.late.remaining("cost") == 90
+
+
+def test_a_charge_that_waited_for_a_split_holds_up_the_next_move(shards):
+    with BudgetStore(shards.url, lock_timeout=60) as store, ThreadPoolExecutor(2) as pool:
+        with store.engine.begin() as second:
+            with store.engine.begin() as first:
+                store.using(first).budget(shards.neighbour.path).consume({"cost": 1})
+                splitting = pool.submit(shards.split, shards.early, "block_writes")
+                shards.await_waiters(1)
+                spending = pool.submit(
+                    store.using(second).budget(shards.late.path).consume, {"cost": 10}
+                )
+                shards.await_waiters(2)
+            splitting.result()
+            spending.result()
+            moving = pool.submit(shards.move, shards.late, "block_writes")
+            shards.await_waiters(1, moving.done)
+        moving.result()
     assert shards.late.remaining("cost") == 90
 
 

@@ -336,12 +336,11 @@ BEGIN
     -- The fence is locked first, as it is by `claim` and by migrations, so that none can deadlock.
     SELECT to_json(t) INTO fence FROM @schema@.budgetstore_fence AS t WHERE id = 1;
     IF locks IS NOT NULL THEN
+        PERFORM @schema@.budgetstore_pin_shards(ARRAY(SELECT account FROM unnest(locks::@schema@.budgetstore_call_locks[]) ORDER BY 1));
+    END IF;
+    IF locks IS NOT NULL THEN
         DECLARE r @schema@.budgetstore_call_locks;
         BEGIN FOREACH r IN ARRAY locks::@schema@.budgetstore_call_locks[] LOOP
-            -- No row matches, but Citus takes the lock on the shard's position.
-            UPDATE @schema@.budgetstore_accounts AS t SET version = 0
-            WHERE t.account = r.account AND version <> version;
-            PERFORM FROM @schema@.budgetstore_pin_shard(r.account);
             INSERT INTO @schema@.budgetstore_accounts AS t (version, account, capability_id, grant_index)
             VALUES (header.new_version, r.account, r.capability_id, r.grant_index)
             ON CONFLICT (account) DO UPDATE SET version = t.version;
@@ -388,24 +387,7 @@ BEGIN
         WHERE id = 1 AND header.revision BETWEEN oldest_writer AND revision AND generation = header.generation AND coalesce(lease_id, '') = coalesce(header.lease_id, '') AND pruned = header.pruned;
         IF NOT FOUND THEN RAISE 'a guard failed' USING ERRCODE = 'BS001'; END IF;
         IF header.accounts > 1 THEN
-        IF grants IS NOT NULL THEN
-            DECLARE r @schema@.budgetstore_call_grants;
-            BEGIN FOREACH r IN ARRAY grants::@schema@.budgetstore_call_grants[] LOOP
-                -- No row matches, but Citus takes the lock on the shard's position.
-                UPDATE @schema@.budgetstore_accounts AS t SET version = 0
-                WHERE t.account = r.account AND version <> version;
-                PERFORM FROM @schema@.budgetstore_pin_shard(r.account);
-            END LOOP; END;
-        END IF;
-        IF trees IS NOT NULL THEN
-            DECLARE r @schema@.budgetstore_call_trees;
-            BEGIN FOREACH r IN ARRAY trees::@schema@.budgetstore_call_trees[] LOOP
-                -- No row matches, but Citus takes the lock on the shard's position.
-                UPDATE @schema@.budgetstore_accounts AS t SET version = 0
-                WHERE t.account = r.account AND version <> version;
-                PERFORM FROM @schema@.budgetstore_pin_shard(r.account);
-            END LOOP; END;
-        END IF;
+            PERFORM @schema@.budgetstore_pin_shards(ARRAY(SELECT account FROM unnest(grants::@schema@.budgetstore_call_grants[]) UNION SELECT account FROM unnest(trees::@schema@.budgetstore_call_trees[]) ORDER BY 1));
         END IF;
         IF grants IS NOT NULL THEN
             DECLARE r @schema@.budgetstore_call_grants;
@@ -633,22 +615,37 @@ BEGIN
     END;
 END
 $body$;
-CREATE FUNCTION @schema@.budgetstore_delay_splits()
-RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET citus.enable_ddl_propagation = off
+CREATE FUNCTION @schema@.budgetstore_lock_shards(first_account text, accounts text[])
+RETURNS void LANGUAGE plpgsql SET citus.enable_ddl_propagation = off
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $body$
--- This runs as its owner, because LOCK TABLE would need the caller to have UPDATE on the table.
+-- This runs as its owner, because an application's role may not take either lock.
+DECLARE
+    pinned text;
 BEGIN
+    -- A split must lock every distributed table before it commits. Calls never write this one, and
+    -- a move locks it only on the coordinator.
     LOCK TABLE @schema@.budgetstore_checkpoints IN SHARE MODE;
+    -- The positions can no longer change. Mode 5 is SHARE, which Citus's own writes take.
+    FOREACH pinned IN ARRAY accounts LOOP
+        PERFORM lock_shard_metadata(5,
+            ARRAY[get_shard_id_for_distribution_column('@schema@.budgetstore_accounts', pinned)]);
+    END LOOP;
 END
 $body$;
-CREATE FUNCTION @schema@.budgetstore_pin_shard(first_account text)
+CREATE FUNCTION @schema@.budgetstore_pin_shards(accounts text[])
 RETURNS void LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan
 AS $body$
+DECLARE
+    pinned text;
 BEGIN
-PERFORM @schema@.budgetstore_delay_splits();
--- No row matches, but Citus takes the lock on the shard's position.
-UPDATE @schema@.budgetstore_accounts AS t SET version = 0
-WHERE t.account = first_account AND version <> version;
+    -- No row matches, but Citus waits for any move or split of the shard. Waiting for that split
+    -- while holding it up would be a deadlock.
+    FOREACH pinned IN ARRAY accounts LOOP
+        UPDATE @schema@.budgetstore_accounts SET version = 0 WHERE account = pinned AND version <> version;
+    END LOOP;
+    -- Citus sends a call in the FROM clause to its first argument's worker.
+    PERFORM FROM @schema@.budgetstore_lock_shards(accounts[1], accounts);
 END
 $body$;
 CREATE FUNCTION @schema@.budgetstore_write_on_shard(first_account text, header_text text, grants text, trees text, budget_versions text, sums text, hold_versions text, unused_ids text, unused_digests text, changed_holds text, budgets text, counters text, new_holds text, mentions text, events text)
@@ -665,10 +662,7 @@ BEGIN
     answer := set_config('lock_timeout', header.wait, true);
     -- `claim` and migrations lock the fence's table, and not the shard that the copy reads.
     LOCK TABLE @schema@.budgetstore_fence IN ACCESS SHARE MODE;
-    PERFORM @schema@.budgetstore_delay_splits();
-    -- No row matches, but Citus takes the lock on the shard's position.
-    UPDATE @schema@.budgetstore_accounts AS t SET version = 0
-    WHERE t.account = first_account AND version <> version;
+    PERFORM @schema@.budgetstore_pin_shards(ARRAY[first_account]);
     IF to_regproc(shard_copy) IS NULL
         -- A snapshot from earlier in the transaction could miss a shard move.
         OR current_setting('transaction_isolation') <> 'read committed'

@@ -57,13 +57,13 @@ _DROP_SHARD_COPIES = """EXECUTE coalesce((
         SELECT 'DROP FUNCTION ' || string_agg(oid::regprocedure::text, ', ') FROM pg_proc
         WHERE pronamespace = home_id AND proname ~ '^budgetstore_write_[0-9]+$'), '');"""
 # A function runs with its caller's rights, so EXECUTE gives a role no new access to any row.
-# The one exception, `budgetstore_delay_splits`, only takes a lock.
+# The one exception, `budgetstore_lock_shards`, only takes locks.
 # A type needs no grant: USAGE is checked only when a table or function is created with the type.
 _GRANT_EXECUTE = """EXECUTE coalesce((
         SELECT 'GRANT EXECUTE ON FUNCTION ' || string_agg(oid::regprocedure::text, ', ')
         FROM pg_proc
         WHERE pronamespace = home_id AND starts_with(proname, 'budgetstore_')
-          AND (NOT prosecdef OR proname = 'budgetstore_delay_splits')
+          AND (NOT prosecdef OR proname = 'budgetstore_lock_shards')
           AND NOT has_function_privilege('public', oid, 'EXECUTE')
     ) || ' TO ' || roles, '');"""
 
@@ -76,7 +76,7 @@ BEGIN
         JOIN pg_class AS c ON c.oid = logicalrelid
         JOIN pg_proc AS p ON pronamespace = relnamespace
         WHERE logicalrelid = {accounts}::regclass AND partmethod = 'h'
-            AND proname IN ('budgetstore_read', 'budgetstore_write', 'budgetstore_pin_shard');
+            AND proname IN ('budgetstore_read', 'budgetstore_write', 'budgetstore_lock_shards');
     END IF;
 END
 """

@@ -8,13 +8,18 @@ Citus route it without its full planner.
 from budgetstore.storage.postgres.functions import lists, plain, shard_copies, shard_locks
 from budgetstore.storage.postgres.functions.lists import named
 from budgetstore.storage.postgres.functions.plain import SEQUENCE, function
-from budgetstore.storage.postgres.functions.shard_locks import PIN_FROM_ANY_NODE
 
 
 def _for_each_account(statement: str) -> str:
     return "\n".join(
         lists.for_each(name, f"call_{name}", [statement]) for name in ("grants", "trees")
     )
+
+
+def _pin(*arguments: str) -> str:
+    """Pin the shards of the lists' accounts. Sorting makes a read and its write pick one worker."""
+    each = (f"SELECT account FROM unnest({name}::{named(f'call_{name}')}[])" for name in arguments)
+    return f"PERFORM {named('pin_shards')}(ARRAY({' UNION '.join(each)} ORDER BY 1));"
 
 
 # Indexes come from the nodes' clocks, which differ, so an account's row keeps its `last_index` and
@@ -106,8 +111,8 @@ _FRAGMENTS = {
     "highest": "greatest(index_floor, adoptable_through)",
     # No write queues, since its transaction may hold the account's row through another node.
     # `budgetstore_write_on_shard` has already pinned the shard of a write on one account.
-    "prepare": f"IF header.accounts > 1 THEN\n{_for_each_account(PIN_FROM_ANY_NODE)}\nEND IF;",
-    "lock_account": f"{PIN_FROM_ANY_NODE}\n{plain.FRAGMENTS['lock_account']}",
+    "prepare_write": f"IF header.accounts > 1 THEN\n    {_pin('grants', 'trees')}\nEND IF;",
+    "prepare_read": f"\n    IF locks IS NOT NULL THEN\n        {_pin('locks')}\n    END IF;",
     "draw": _DRAW,
 }
 

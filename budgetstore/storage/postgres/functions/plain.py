@@ -86,8 +86,8 @@ BEGIN{_OPENING}
     IF locks IS NOT NULL THEN{indent(_BEFORE_LOCKING, "    ")}
     END IF;
     -- The fence is locked first, as it is by `claim` and by migrations, so that none can deadlock.
-    SELECT to_json(t) INTO fence FROM {named("fence")} AS t WHERE id = 1;
-{{locks}}
+    SELECT to_json(t) INTO fence FROM {named("fence")} AS t WHERE id = 1;{{prepare_read}}
+{indent(lists.for_each("locks", "call_locks", [_LOCK_ACCOUNT]), "    ")}
     RETURN (SELECT json_build_array(fence, json_agg(found_row))
         FROM {named("find")}(header.generation::text, {", ".join(LOOKUPS)}) AS found_row);
 END"""
@@ -108,7 +108,7 @@ BEGIN{_OPENING}{_BEFORE_LOCKING}
         SELECT {{highest}} INTO highest FROM {named("fence")} AS t
         WHERE {FENCE.key} AND {lists.in_plpgsql(FENCE.requires, "header")};
         IF NOT FOUND THEN {FAIL} END IF;
-{{prepare}}
+{{prepare_write}}
 {{guarded_steps}}
         IF header.events = 0 THEN
             RAISE SQLSTATE 'BS002';
@@ -161,8 +161,8 @@ FRAGMENTS = {
     "plan_cache_mode": "force_generic_plan",
     "names_another_schema": _NAMES_ANOTHER_SCHEMA,
     "highest": _HIGHEST,
-    "prepare": _QUEUE,
-    "lock_account": _LOCK_ACCOUNT,
+    "prepare_read": "",
+    "prepare_write": _QUEUE,
     "draw": _DRAW,
 }
 
@@ -177,13 +177,12 @@ def statements(
 ) -> list[str]:
     """The types, and then the functions. `suffix` goes on the names of the read and the write."""
     blocks = {
-        "prepare": fragments["prepare"],
+        "prepare_write": fragments["prepare_write"],
         "draw": fragments["draw"],
         "guarded_steps": lists.guarded_steps(cluster=cluster),
         "numbered_steps": lists.numbered_steps(cluster=cluster),
     }
     parts = {**fragments, **{name: indent(sql, " " * 8) for name, sql in blocks.items()}}
-    parts["locks"] = indent(lists.for_each("locks", "call_locks", [parts["lock_account"]]), "    ")
     find = _FIND.format(lookups=indent(lists.lookups(cluster=cluster), "    "))
     result = SETTINGS.format_map(parts)
     return [

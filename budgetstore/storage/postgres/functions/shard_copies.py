@@ -5,12 +5,10 @@ whenever it reuses a plan. A statement on a shard's own table does not pass thro
 keeps its plan. A write that cannot use a copy runs `budgetstore_write_rows`, which is only slower.
 """
 
-from textwrap import indent
-
 from budgetstore.storage.postgres.functions import plain
 from budgetstore.storage.postgres.functions.lists import named
 from budgetstore.storage.postgres.functions.plain import WRITE_ARGUMENTS, function
-from budgetstore.storage.postgres.functions.shard_locks import PIN_HERE, THIS_NODE_ONLY
+from budgetstore.storage.postgres.functions.shard_locks import THIS_NODE_ONLY
 
 _ARGUMENTS = ", ".join(WRITE_ARGUMENTS)
 _TYPES = ", ".join("text" for _ in WRITE_ARGUMENTS)
@@ -29,7 +27,7 @@ BEGIN
     answer := set_config('lock_timeout', header.wait, true);
     -- `claim` and migrations lock the fence's table, and not the shard that the copy reads.
     LOCK TABLE {named("fence")} IN ACCESS SHARE MODE;
-{indent(PIN_HERE, "    ")}
+    PERFORM {named("pin_shards")}(ARRAY[first_account]);
     IF to_regproc(shard_copy) IS NULL
         -- A snapshot from earlier in the transaction could miss a shard move.
         OR current_setting('transaction_isolation') <> 'read committed'

@@ -1,4 +1,4 @@
-"""The locks that keep an account's shards in place until a transaction ends.
+"""The locks that keep accounts' shards in place until a transaction ends.
 
 A move or a split waits for a shard's writers through a lock that Citus 14.0 names by the shard's
 position. Splitting an earlier shard changes that position, and a move would then copy the shard
@@ -8,38 +8,45 @@ without waiting, and lose their charges. So a writer also makes every split wait
 from budgetstore.storage.postgres.functions.lists import named
 from budgetstore.storage.postgres.functions.plain import function
 
-# As a split ends, it locks every distributed table on every worker, in a mode that SHARE blocks.
-# A move takes no such lock there. Calls never write this table, so they do not block each other.
-_DELAY_SPLITS = f"""
--- This runs as its owner, because LOCK TABLE would need the caller to have UPDATE on the table.
-BEGIN
-    LOCK TABLE {named("checkpoints")} IN SHARE MODE;
-END"""
 # With DDL propagation off, LOCK TABLE locks only this node's table.
 THIS_NODE_ONLY = "SET citus.enable_ddl_propagation = off"
 
+# Moves and splits take their locks on every node, so locking on one node holds them up.
+_LOCK_SHARDS = f"""
+-- This runs as its owner, because an application's role may not take either lock.
+DECLARE
+    pinned text;
+BEGIN
+    -- A split must lock every distributed table before it commits. Calls never write this one, and
+    -- a move locks it only on the coordinator.
+    LOCK TABLE {named("checkpoints")} IN SHARE MODE;
+    -- The positions can no longer change. Mode 5 is SHARE, which Citus's own writes take.
+    FOREACH pinned IN ARRAY accounts LOOP
+        PERFORM lock_shard_metadata(5,
+            ARRAY[get_shard_id_for_distribution_column('{named("accounts")}', pinned)]);
+    END LOOP;
+END"""
+_AS_OWNER = "SECURITY DEFINER SET search_path = pg_catalog, pg_temp"
 
-def _delay_moves(account: str) -> str:
-    return f"""-- No row matches, but Citus takes the lock on the shard's position.
-UPDATE {named("accounts")} AS t SET version = 0
-WHERE t.account = {account} AND version <> version;"""
-
-
-# This must run on the account's own node. Splits come first, so that the position cannot change.
-PIN_HERE = f"PERFORM {named('delay_splits')}();\n{_delay_moves('first_account')}"
-# A move locks the coordinator before the workers, so taking the same order avoids a deadlock.
-# Citus sends a function to the account's node only if the call is in the FROM clause.
-PIN_FROM_ANY_NODE = f"{_delay_moves('r.account')}\nPERFORM FROM {named('pin_shard')}(r.account);"
+_PIN_SHARDS = f"""
+DECLARE
+    pinned text;
+BEGIN
+    -- No row matches, but Citus waits for any move or split of the shard. Waiting for that split
+    -- while holding it up would be a deadlock.
+    FOREACH pinned IN ARRAY accounts LOOP
+        UPDATE {named("accounts")} SET version = 0 WHERE account = pinned AND version <> version;
+    END LOOP;
+    -- Citus sends a call in the FROM clause to its first argument's worker.
+    PERFORM FROM {named("lock_shards")}(accounts[1], accounts);
+END"""
 
 
 def statements() -> list[str]:
-    result = "void LANGUAGE plpgsql"
+    result, accounts = "void LANGUAGE plpgsql", "accounts text[]"
+    as_owner = f"{result} {THIS_NODE_ONLY}\n{_AS_OWNER}"
+    replanned = f"{result} SET plan_cache_mode = force_custom_plan"
     return [
-        function("delay_splits", (), f"{result} SECURITY DEFINER {THIS_NODE_ONLY}", _DELAY_SPLITS),
-        function(
-            "pin_shard",
-            ("first_account",),
-            f"{result} SET plan_cache_mode = force_custom_plan",
-            f"\nBEGIN\n{PIN_HERE}\nEND",
-        ),
+        function("lock_shards", ("first_account", accounts), as_owner, _LOCK_SHARDS),
+        function("pin_shards", (accounts,), replanned, _PIN_SHARDS),
     ]
