@@ -16,6 +16,7 @@ from budgetstore.storage.repository import Repository
 
 class Backend(ABC):
     repository: type[Repository]
+    transaction: Any  # a subclass of `Transaction`, which imports this module
     drivers: tuple[str, ...]
     has_clock = False  # whether the database has a clock against which to check this machine's
 

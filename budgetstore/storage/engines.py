@@ -20,18 +20,11 @@ from budgetstore.storage.backend import Backend
 from budgetstore.storage.connections.pool import POOL_SIZE
 from budgetstore.storage.database import Database
 from budgetstore.storage.postgres.backend import Postgres
-from budgetstore.storage.postgres.transaction import PostgresTransaction
 from budgetstore.storage.sqlite.backend import Sqlite
-from budgetstore.storage.sqlite.transaction import SqliteTransaction
-from budgetstore.storage.transaction import Transaction
 from budgetstore.values import checks
 
 _ARGUMENT = "url_or_engine"
 _BACKENDS: dict[str, type[Backend]] = {"sqlite": Sqlite, "postgresql": Postgres}
-TRANSACTION_TYPES: dict[type[Backend], type[Transaction]] = {
-    Sqlite: SqliteTransaction,
-    Postgres: PostgresTransaction,
-}
 
 
 def open_database(

@@ -14,7 +14,6 @@ from budgetstore.errors import BusyError
 from budgetstore.rules.core.state import DefaultTtl
 from budgetstore.storage.connections.faults import CollisionError, TransientError
 from budgetstore.storage.database import Database
-from budgetstore.storage.engines import TRANSACTION_TYPES
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import checks
 from budgetstore.work.identity import Identity
@@ -43,7 +42,8 @@ class Context:
     def transaction(self, intent: Intent, wait: float) -> Transaction:
         database = self.database
         borrow = self.borrow or database.stand_in
-        return TRANSACTION_TYPES[type(database.backend)](database, intent, wait, borrow)
+        kind: type[Transaction] = database.backend.transaction
+        return kind(database, intent, wait, borrow)
 
     def retry(self, attempt: Callable[[float], T], deadline: float, *, patient: bool = True) -> T:
         """Call `attempt(wait)` again after each lock timeout or brief fault, until the deadline.

@@ -16,6 +16,7 @@ from budgetstore.storage.connections.pool import SidePool
 from budgetstore.storage.connections.server_clock import SERVER_TIME
 from budgetstore.storage.connections.watchdog import keep_alive, watchdog
 from budgetstore.storage.postgres.repository import PostgresRepository
+from budgetstore.storage.postgres.transaction import PostgresTransaction
 
 # A full server is known by its message, because libpq gives no SQLSTATE for a failure to connect.
 _FULL = ("too many connections", "too many clients", "remaining connection slots")
@@ -23,7 +24,7 @@ _DEFAULTS = "budgetstore.defaults"  # the key in a pool entry's `info` for extra
 
 
 class Postgres(Backend):
-    repository = PostgresRepository
+    repository, transaction = PostgresRepository, PostgresTransaction
     drivers = ("psycopg", "psycopg2", "asyncpg")
     has_clock = True
 

@@ -12,7 +12,7 @@ from budgetstore.storage.connections import faults
 from budgetstore.storage.connections.drivers import Driver
 from budgetstore.storage.connections.pool import SidePool
 from budgetstore.storage.sqlite.repository import SqliteRepository
-from budgetstore.storage.sqlite.transaction import is_locked
+from budgetstore.storage.sqlite.transaction import SqliteTransaction, is_locked
 
 # The page cache and the log between checkpoints are 16 MB each. Callers' ids are scattered over
 # many index pages, and with a longer log a checkpoint writes such a page once for many changes.
@@ -21,7 +21,7 @@ _FLUSH_THE_DISK = "fullfsync=ON"  # on macOS, fsync alone leaves a commit in the
 
 
 class Sqlite(Backend):
-    repository = SqliteRepository
+    repository, transaction = SqliteRepository, SqliteTransaction
     drivers = ("pysqlite", "aiosqlite")
 
     def __init__(self) -> None:
