@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import aiohttp
+import anthropic
 import boto3
 import dspy
 import litellm
@@ -89,6 +90,18 @@ def test_bedrock_by_botocore_is_refused(operation, aws, provider, budget):
     with pytest.raises(UnmeteredError, match=r"botocore.*AnthropicBedrock"), charging(budget):
         getattr(client, operation)(modelId=f"anthropic.{CLAUDE}-v1:0", **BEDROCK[operation])
     assert provider.served == []
+
+
+def test_the_client_that_botocores_refusal_suggests_is_metered(provider, budget):
+    keys = {"aws_access_key": KEY, "aws_secret_key": KEY, "aws_region": "us-east-1"}
+    messages = anthropic.AnthropicBedrock(base_url=provider.url, **keys).messages
+    request = CLAUDE_REQUEST | {"model": f"anthropic.{CLAUDE}-20251001-v1:0"}
+    budget.set_limits({"requests": 1})
+    with pytest.raises(BudgetExceededError), charging(budget) as bill:
+        messages.with_raw_response.create(**request)
+        messages.with_raw_response.create(**request)
+    assert len(provider.served) == len(bill.calls) == 1
+    assert bill.cost > 0
 
 
 def test_botocore_is_otherwise_left_alone(aws, provider, budget):
