@@ -36,6 +36,18 @@ class EventKind(StrEnum):
     BALANCE = auto()
 
 
+class LineKind(StrEnum):
+    """What a line of a statement is for."""
+
+    GRANTED = auto()
+    CREDITED = auto()
+    USED = auto()
+    REFUNDED = auto()
+    LAPSED = auto()
+    REVOKED = auto()
+    BILLED = auto()  # postpaid use, which puts the balance back to 0
+
+
 class Disposition(StrEnum):
     OPEN = auto()
     RELEASED = auto()
