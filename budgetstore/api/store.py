@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -17,7 +18,7 @@ from budgetstore.api.faces import Awaiting, Blocking, call
 from budgetstore.api.joining import borrower
 from budgetstore.api.reaper import AsyncReaper, Reaper
 from budgetstore.errors import InvalidInputError
-from budgetstore.rules.core.state import DefaultTtl
+from budgetstore.rules.core.state import Acting, DefaultTtl
 from budgetstore.rules.plans.creation import IfExists
 from budgetstore.storage.engines import open_database
 from budgetstore.values import checks
@@ -101,6 +102,17 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         """The authority that is recorded on this store's writes. `claim` changes it."""
         return self._executor.context.identity.current
 
+    def acting(self, actor: str, reason: str | None = None) -> Self:
+        """The same API, with this actor and reason on the events of every change that it makes.
+
+        Its budgets, holds, leases and joined handles carry them too. A call's own `reason` comes
+        before this one. It does not touch the database.
+        """
+        acting = Acting(checks.text("actor", actor), checks.reason(reason))
+        handle = copy(self)
+        handle._executor = replace(self._executor, acting=acting)
+        return handle
+
     @call
     def create_budget(
         self,
@@ -150,10 +162,11 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
     def close(self) -> None:
         """Commit any delayed settlements, and close the connections that only this store uses.
 
-        A settlement that still fails is logged, not raised.
+        A settlement that still fails is logged, not raised. On a handle from `using` or `acting`
+        it does nothing.
         """
         executor = self._executor
-        if executor.context.borrow is None:
+        if executor.context.borrow is None and executor.acting is None:
             try:
                 executor.backlog.close()
             finally:

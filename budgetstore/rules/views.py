@@ -7,7 +7,16 @@ from typing import Any
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.effective_limits import parsed_limits
-from budgetstore.rules.core.state import Counter, GrantUsage, Hold, Node, Outcome, StoredEvent, Tags
+from budgetstore.rules.core.state import (
+    CAUSED_BY,
+    Counter,
+    GrantUsage,
+    Hold,
+    Node,
+    Outcome,
+    StoredEvent,
+    Tags,
+)
 from budgetstore.rules.credits.views import balance_of
 from budgetstore.rules.credits.wallet import allowances
 from budgetstore.rules.credits.wallet.editor import EndedPeriods
@@ -37,6 +46,7 @@ from budgetstore.values.records import (
 from budgetstore.values.units import NO_RESOURCES, Resources
 
 _INSTANT_DETAILS = ("at", "since", "until", "deadline", "starts_at", "resets_at", "expires_at")
+_NOT_DETAILS = ("denial", "actor", CAUSED_BY)
 # What an event's record takes from its hold: the time of admission, the tags and `also`.
 Call = tuple[int, Tags, Sequence[str]]
 new_usage, _new_event, _new_hold = maker(Usage), maker(Event), maker(HoldRecord)
@@ -76,7 +86,7 @@ def _details(event: StoredEvent, units: Resources) -> dict[str, Any]:
     details: dict[str, Any] = {
         name: to_datetime(value) if name in _INSTANT_DETAILS else deepcopy(value)
         for name, value in event.details.items()
-        if name != "denial"
+        if name not in _NOT_DETAILS
     }
     if "warnings" in details:
         details["warnings"] = _warnings(event, units)
@@ -117,6 +127,8 @@ def event_record(
         tuple(also),
         # The event's key uses its index and token, because its ids can hold a user's text.
         f"{event.commit_index}-{event.token % 2**64:016x}",
+        event.actor,
+        event.reason,
     )
 
 

@@ -171,6 +171,8 @@ class Event:
     admitted_at: datetime | None  # when the hold was admitted, which decides its period
     also: tuple[str, ...]
     key: str  # a short, unique and stable id, to use as another system's idempotency key
+    actor: str | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

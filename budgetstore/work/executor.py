@@ -20,7 +20,7 @@ from budgetstore.errors import (
     StorageError,
     TransactionError,
 )
-from budgetstore.rules.core.state import Fence, Outcome
+from budgetstore.rules.core.state import Acting, Fence, Outcome
 from budgetstore.rules.holds.admission import Reserve
 from budgetstore.rules.holds.reaping import CloseExpired, ManyExpired
 from budgetstore.rules.holds.settlement import Withdraw
@@ -65,6 +65,7 @@ class Executor:
     runtime: Runtime
     backlog: Backlog
     observer: Observer | None = None
+    acting: Acting | None = None
 
     def settle_later(
         self, key: HoldKey, command: Command, accounts: tuple[str, ...], error: Exception
@@ -88,7 +89,7 @@ class Executor:
         if command.error is not None:
             raise command.error
         deadline = monotonic() + self.context.database.lock_timeout
-        return Job((command,), accounts or command.accounts, deadline)
+        return Job((command,), accounts or command.accounts, deadline, self.acting)
 
     def decide(self, command: Command, accounts: tuple[str, ...] | None = None) -> Outcome:
         """Commit one command, and then raise the error in its outcome, if there is one."""
@@ -110,7 +111,7 @@ class Executor:
         """Commit several commands together. None of them may have a bad argument."""
         accounts = tuple(sorted({account for each in commands for account in each.accounts}))
         deadline = monotonic() + self.context.database.lock_timeout
-        return self._run(Job(commands, accounts, deadline)) if commands else []
+        return self._run(Job(commands, accounts, deadline, self.acting)) if commands else []
 
     def admit(
         self, command: Command, accounts: tuple[str, ...] | None = None, *, undo: bool = False

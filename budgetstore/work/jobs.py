@@ -6,7 +6,7 @@ from contextvars import Context
 from msgspec import Struct
 
 from budgetstore.errors import BudgetStoreError
-from budgetstore.rules.core.state import Outcome
+from budgetstore.rules.core.state import Acting, Outcome
 from budgetstore.rules.ledger.command import Command
 from budgetstore.storage.connections import faults
 
@@ -17,6 +17,7 @@ class Job(Struct, eq=False, weakref=True):
     commands: Sequence[Command]
     accounts: tuple[str, ...]
     deadline: float
+    acting: Acting | None = None
     # A request for a hold may be dropped if its caller is cancelled. A settlement must be written.
     withdrawable: bool = False
     withdrawn: bool = False

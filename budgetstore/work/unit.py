@@ -11,6 +11,7 @@ Rules do no I/O. One that cannot finish raises an exception, and is run again fr
 
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from budgetstore.errors import BudgetStoreError, BusyError, StorageError
 from budgetstore.rules.core.lifecycle import WrongAmount
 from budgetstore.rules.core.state import Outcome
 from budgetstore.rules.holds.reaping import ManyExpired
+from budgetstore.rules.ledger.attribution import decide_as
 from budgetstore.rules.ledger.facts import Facts, LocksNeeded, NotLoaded, Question, Wanted
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans.missed_changes import up_to_date
@@ -204,8 +206,11 @@ class UnitOfWork:
             decided: list[Outcome] = []
             for command in job.commands:
                 savepoint = ledger.savepoint()
+                rule: Callable[[Ledger], Outcome] = command.decide
+                if job.acting or command.reason:
+                    rule = partial(decide_as, job.acting, command)
                 try:
-                    decided.append(up_to_date(ledger, command.decide))
+                    decided.append(up_to_date(ledger, rule))
                     continue
                 except WrongAmount as error:
                     decided.append(Outcome(error=error.in_units(ledger.units)))

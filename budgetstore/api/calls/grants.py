@@ -142,11 +142,12 @@ class GrantCalls(Handle):
 
     @call
     def correct(
-        self, hold_id: str, actual: int | Amounts, *, event_id: str, reason: str
+        self, hold_id: str, actual: int | Amounts, *, event_id: str, reason: str | None = None
     ) -> Decision:
         """Commit a refund that lowers a settled hold's charge to `actual`, in its original window.
 
-        Omitted resources do not change. Raises InvariantError for an open hold or a higher amount.
+        Omitted resources do not change. It needs a reason, here or from `acting`. Raises
+        InvariantError for an open hold or a higher amount.
         """
         return self._decide(settlement.Correct(hold_id, actual, event_id=event_id, reason=reason))
 

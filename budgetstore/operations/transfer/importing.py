@@ -22,7 +22,7 @@ from budgetstore.operations.formats.export_format import RESOURCE
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.operations.transfer.export_reader import ExportReader
 from budgetstore.rules import views
-from budgetstore.rules.core.state import COST, StoredEvent
+from budgetstore.rules.core.state import CAUSED_BY, COST, StoredEvent
 from budgetstore.storage.queries import fetching, journal_state, plans
 from budgetstore.storage.queries.fence import change_fence
 from budgetstore.storage.queries.journal_state import Journal
@@ -263,4 +263,9 @@ def _require_well_formed(event: StoredEvent) -> None:
         for name in ("until", "deadline", "starts_at", "resets_at"):
             if type(event.details.get(name)) not in (int, NoneType):
                 raise Inconsistent(f"{name} must be whole microseconds")
+        checks.reason(event.reason)
+        if event.actor is not None:
+            checks.text("actor", event.actor)
+        for path in checks.items(CAUSED_BY, event.details.get(CAUSED_BY, ()), checks.MAX_ALSO + 1):
+            checked_place(CAUSED_BY, path)
         views.event_record(event)  # raises now for anything that would break a later read

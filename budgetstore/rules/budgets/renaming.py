@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from budgetstore.rules.core.state import NO_TAGS, Details, Hold, Node, StoredEvent
+from budgetstore.rules.core.state import CAUSED_BY, NO_TAGS, Details, Hold, Node, StoredEvent
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.values import ids
 from budgetstore.values.paths import Place, lineage_of, place_of
@@ -82,12 +82,17 @@ class Erasure:
     def event(self, event: StoredEvent) -> StoredEvent:
         """Rename an event. It keeps its commit index, token and position, so cursors still work."""
         place = event.place and self.place(event.place)
+        if CAUSED_BY in event.details and place == event.place:  # another budget's event
+            return replace(event, details=_unattributed(event.details))
         hold_id = event.hold_id and self._hold_id(event.hold_id, place)
         if hold_id and not event.has_a_hold:
             event_id = ids.refusal_event(hold_id, event.commit_index)
         else:
             event_id = f"{hold_id or f'budget:{place and place.id}'}:{event.kind}:{ids.fresh()}"
         details = self._details(event.details)
+        if event.commit_index == self.seal.commit_index and (actor := event.actor):
+            # Who erased a customer is worth keeping, unless it looks like the customer.
+            details = details if self.top.name.casefold() in actor.casefold() else {"actor": actor}
         return replace(
             event, event_id=event_id, hold_id=hold_id, place=place, details=details, tags=NO_TAGS
         )
@@ -95,7 +100,7 @@ class Erasure:
     def _details(self, details: Details) -> Details:
         changed = {name: self._value(name, value) for name, value in details.items()}
         changed.pop("salt", None)
-        return changed | {"reason": None} if "reason" in changed else changed
+        return _unattributed(changed)
 
     def _value(self, name: str, value: Any) -> Any:
         """Scrub one detail. Other details are left alone, since their keys are resource names."""
@@ -114,6 +119,11 @@ class Erasure:
 
     def _fields(self, fields: Details) -> Details:
         return {name: self._value(name, value) for name, value in fields.items()}
+
+
+def _unattributed(details: Details) -> Details:
+    kept = {name: value for name, value in details.items() if name not in ("actor", CAUSED_BY)}
+    return kept | {"reason": None} if "reason" in kept else kept  # a suspension needs the key
 
 
 def may_come_again(event: StoredEvent) -> bool:

@@ -7,7 +7,7 @@ That is safe because they are never part of a reference cycle.
 from collections.abc import Mapping
 from enum import StrEnum, auto
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -30,6 +30,8 @@ Quantities = Mapping[str, int]
 NOTHING: Quantities = {}
 Details = Mapping[str, Any]
 NO_DETAILS: Details = {}
+# The detail that lists the paths of the call that gave another budget's event its actor and reason.
+CAUSED_BY = "caused_by"
 
 Tags = Mapping[str, str]
 NO_TAGS: Tags = {}
@@ -50,6 +52,13 @@ class Slot(StrEnum):
     CONSUMED = auto()
     RETURNED = auto()
     UNACCOUNTED = auto()  # the call ran after a reaper freed its slot, and the cap was full
+
+
+class Acting(NamedTuple):
+    """Who makes a handle's changes, and why."""
+
+    actor: str
+    reason: str | None
 
 
 class DefaultTtl(Struct, frozen=True):
@@ -155,6 +164,14 @@ class StoredEvent(Struct, gc=False):
         owner = self.grant or self.place
         assert owner is not None
         return owner.account
+
+    @property
+    def actor(self) -> str | None:
+        return self.details.get("actor")
+
+    @property
+    def reason(self) -> str | None:
+        return self.details.get("reason")
 
     @property
     def has_a_hold(self) -> bool:

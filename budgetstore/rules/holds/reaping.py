@@ -99,7 +99,9 @@ def _close_expired(ledger: Ledger, hold_ids: Sequence[str], sparing: Set[str]) -
     ledger.require_accounts([key for h in holds for key in accounts_of(h.grant, h.places)])
     for hold in holds:
         ledger.expect(hold.places, (*hold.held, INVOCATIONS), hold.admitted_at)
-    return [closed for hold in holds if (closed := Expire(hold, ledger.now).decide(ledger).hold)]
+    with ledger.by_the_clock():
+        outcomes = [Expire(hold, ledger.now).decide(ledger) for hold in holds]
+    return [outcome.hold for outcome in outcomes if outcome.hold]
 
 
 class CloseExpired(BudgetCommand):

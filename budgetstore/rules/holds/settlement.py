@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Self
 
-from budgetstore.errors import ConflictError
+from budgetstore.errors import ConflictError, InvalidInputError
 from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.lifecycle import added, nonzero
@@ -162,18 +162,23 @@ class Withdraw(HoldCommand):
 class Correct(HoldCommand):
     """The command for `store.correct`. It lowers what is owed first, and what was charged last."""
 
-    def __init__(self, hold_id: str, actual: int | Amounts, *, event_id: str, reason: str) -> None:
+    def __init__(
+        self, hold_id: str, actual: int | Amounts, *, event_id: str, reason: str | None = None
+    ) -> None:
         self.actual = checks.figure("actual", actual)
-        self.reason = checks.text("reason", reason, checks.MAX_REASON_LENGTH)
+        self.reason = checks.reason(reason)
         self._set_target(hold_id, checks.identifier("event_id", event_id))
 
     def decide(self, ledger: Ledger) -> Outcome:
+        if ledger.reason is None:
+            raise InvalidInputError("reason", "is required, here or in acting()")
         recorded = ledger.find_event(self.event_id, self.account)
         hold = ledger.locked_hold(self.hold_id, self.account)
         actual = amounts_for(hold, "actual", self.actual)
-        details = {"cause": "refund", "reason": self.reason, "actual": dict(actual)}
+        details = {"cause": "refund", "actual": dict(actual)}
         if recorded is not None:
             same = recorded.hold_id == self.hold_id and details.items() <= recorded.details.items()
+            same = same and self.reason in (None, recorded.reason)
             return posting.replay(ledger, recorded, same=same)
         require_authority(ledger, hold)
         totals = {**added(hold.realized, hold.unaccounted), **actual}

@@ -28,6 +28,7 @@ class Command(ABC):
     event_id: str = ""  # empty if the rule chooses the id as it decides
     hold_id: str | None = None
     request_id: str | None = None
+    reason: str | None = None  # the call's own `reason` argument, if it takes one
     _id_prefix: str | None = None  # set if the caller gave no event id, so the store makes one up
 
     def __init_subclass__(cls, *, writable: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from budgetstore.errors import (
@@ -66,6 +67,8 @@ class Ledger:
         self.recorded_at = now  # the real time, even while `as_of` sets `now` back
         self.tolerates_pruning = False  # true only inside `as_of`
         self.assuming = False  # true once a rule has assumed, without a read, that an id is unused
+        self.reason: str | None = None  # why the caller of the running command asked for it
+        self.unasked: dict[str, StoredEvent] = {}  # the events added inside `by_the_clock`
         # The rows that were read. Other threads may update `facts`, so the first value seen is
         # kept.
         self.seen_accounts: dict[str, Account | None] = {}
@@ -104,6 +107,13 @@ class Ledger:
             yield
         finally:
             self.now, self.tolerates_pruning = self.recorded_at, False
+
+    @contextmanager
+    def by_the_clock(self) -> Iterator[None]:
+        """Run rules that were due anyway, so their events get no actor or reason from a caller."""
+        earlier = len(self.events)
+        yield
+        self.unasked.update(islice(reversed(self.events.items()), len(self.events) - earlier))
 
     def require_fresh(self) -> None:
         """If these facts came from the cache, have the rule run again on a fresh read."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from budgetstore.rules import posting
-from budgetstore.rules.core.state import Details, Node, Outcome, StoredEvent
+from budgetstore.rules.core.state import Node, Outcome, StoredEvent
 from budgetstore.rules.core.terms import stored_terms
 from budgetstore.rules.credits import catching_up, rewinding
 from budgetstore.rules.credits.rewinding import is_ahead
@@ -61,14 +61,15 @@ class _Suspension(BudgetCommand):
     """Suspends or resumes one budget. Descendants follow, as admission checks ancestors."""
 
     kind: EventKind
-    details: Details
 
     def decide(self, ledger: Ledger) -> Outcome:
-        place, kind, details = self.place, self.kind, self.details
+        place, kind = self.place, self.kind
+        details = {"reason": ledger.reason} if kind is EventKind.BUDGET_SUSPENDED else {}
         recorded = ledger.find_event(self.event_id, self.account)
         node = ledger.budget(place)
         if recorded is not None:
-            same = (recorded.kind, recorded.place, recorded.details) == (kind, place, details)
+            same = (recorded.kind, recorded.place) == (kind, place)
+            same = same and self.reason in (None, recorded.reason)
             return posting.replay(ledger, recorded, same=same)
         if self._id_prefix is not None and node.suspension == details:
             return Outcome()
@@ -85,9 +86,7 @@ class Suspend(_Suspension):
     ) -> None:
         self._set_target(budget)
         self.event_id = self._id_or_fresh(event_id, f"budget:{self.place.id}:suspend")
-        if reason is not None:
-            reason = checks.text("reason", reason, checks.MAX_REASON_LENGTH)
-        self.details = {"reason": reason}
+        self.reason = checks.reason(reason)
 
 
 class Resume(_Suspension):
@@ -98,7 +97,6 @@ class Resume(_Suspension):
     def __init__(self, budget: BudgetRef, *, event_id: str | None = None) -> None:
         self._set_target(budget)
         self.event_id = self._id_or_fresh(event_id, f"budget:{self.place.id}:resume")
-        self.details = {}
 
 
 class Rewind(BudgetCommand):

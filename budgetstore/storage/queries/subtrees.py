@@ -2,6 +2,9 @@
 
 A row is found by the index on its `root`, by the index on its `budget`, or by a mention. A mention
 is an extra row that links an event to a path in its `also`, or to a path too long to be indexed.
+
+A mention whose path starts with `CAUSE` is only for `erase`. It links an event to another budget,
+whose call gave the event its actor or reason. No real path starts that way, so no listing finds it.
 """
 
 from collections.abc import Callable
@@ -12,7 +15,7 @@ from sqlalchemy import ColumnElement, Select, Text, and_, false, func, literal, 
 
 from budgetstore.models import INDEXED_PATH
 from budgetstore.rules.core.lifecycle import HOLD_STEPS
-from budgetstore.rules.core.state import Hold, StoredEvent
+from budgetstore.rules.core.state import CAUSED_BY, Hold, StoredEvent
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import number, text_value
 from budgetstore.storage.rows.tables import Record, Table
@@ -21,6 +24,8 @@ from budgetstore.values.paths import Place
 Condition = ColumnElement[bool]
 Equals = Callable[[Any, Any], Condition]  # builds the condition `column = value`
 
+CAUSE = "/"
+
 
 def mentions(event: StoredEvent, hold: Hold | None) -> list[Record]:
     """List the mentions to store for an event. A later step of a hold uses the hold's `also`."""
@@ -28,6 +33,8 @@ def mentions(event: StoredEvent, hold: Hold | None) -> list[Record]:
         return []
     if hold and event.kind in HOLD_STEPS:
         also = hold.places[1:] and [place.path for place in hold.places[1:]]
+    elif CAUSED_BY in event.details:
+        also = [CAUSE + path for path in event.details[CAUSED_BY]]
     else:
         also = event.details.get("also", ())
     if not also and len(event.place.path) <= INDEXED_PATH:

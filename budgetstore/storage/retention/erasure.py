@@ -1,6 +1,7 @@
 """Statements for `erase`. A renamed row is deleted and inserted, since its account may change."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -54,11 +55,16 @@ def _searches(tx: Transaction, top: Place) -> Iterator[Select[Any]]:
     """Yield queries for the subtree's events. Each is ordered so that it must use its index."""
     e, m = tx.repository.tables.events.c, tx.repository.tables.mentions.c
     own = (e.budget, text(BELOW_THE_ROOT)) if top.ancestors else (e.root, text("root IS NOT NULL"))
-    start = top.path[:INDEXED_PATH]
-    for c, path, (key, indexed) in ((e, e.budget, own), (m, m.path, (m.prefix, true()))):
-        query = select(c.commit_index).where(indexed, subtrees.within(path, top))
+    mentioned, as_a_cause = (m.prefix, true()), replace(top, path=subtrees.CAUSE + top.path)
+    for c, path, (key, indexed), place in (
+        (e, e.budget, own, top),
+        (m, m.path, mentioned, top),
+        (m, m.path, mentioned, as_a_cause),
+    ):
+        start = place.path[:INDEXED_PATH]
+        query = select(c.commit_index).where(indexed, subtrees.within(path, place))
         # With `=` in place of BETWEEN, the planner would drop the column from the ORDER BY.
-        for stretch in (key.between(start, start), *subtrees.ranges(key, top)[1:]):
+        for stretch in (key.between(start, start), *subtrees.ranges(key, place)[1:]):
             yield query.where(stretch).order_by(key, c.commit_index)
 
 

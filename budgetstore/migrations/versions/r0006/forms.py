@@ -23,6 +23,7 @@ _NEW_FORMS = [
         [f"details.terms.{key}" for key in _NEW_TERMS],
     ),
     ("limits that inherit a plan's options", _EVENTS, ["details.limits.*.*.inherits"]),
+    ("actors, which release 0.2 cannot erase", _EVENTS, ["details.actor", "details.caused_by"]),
 ]
 
 
