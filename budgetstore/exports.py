@@ -73,6 +73,7 @@ from budgetstore.rules.plans.commands import (
     Resume as Resume,
     Rewind as Rewind,
     SetPlan as SetPlan,
+    SetSeats as SetSeats,
     Suspend as Suspend,
 )
 from budgetstore.rules.plans.creation import CreateBudget as CreateBudget

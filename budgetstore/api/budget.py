@@ -24,7 +24,7 @@ from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.credits.views import balance
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
 from budgetstore.rules.holds.fitting import TrySpend
-from budgetstore.rules.plans.commands import Resume, Rewind, SetPlan, Suspend
+from budgetstore.rules.plans.commands import Resume, Rewind, SetPlan, SetSeats, Suspend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
 from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
@@ -99,6 +99,7 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
         tz: str | None = None,
         anchor: date | None = None,
         each_child: str | None = None,
+        seats: int | None = None,
     ) -> B:
         """Commit a budget below this one, as `store.create_budget` does for a root.
 
@@ -116,6 +117,7 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
             tz=tz,
             anchor=anchor,
             each_child=each_child,
+            seats=seats,
         )
 
     @call
@@ -295,14 +297,28 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
 
     @call
     def set_plan(
-        self, name: str | None, *, at: datetime | None = None, event_id: str | None = None
+        self,
+        name: str | None,
+        *,
+        seats: int | None = None,
+        at: datetime | None = None,
+        event_id: str | None = None,
     ) -> Decision:
         """Commit this budget's move to another plan, or to no plan, now or `at` a later time.
 
         Any move scheduled earlier is replaced. Usage, credits, the calendar and the budget's
-        own limits are kept. Raises NotFoundError for an unknown plan.
+        own limits are kept, and its seats unless given. Raises NotFoundError for an unknown plan.
         """
-        return self._decide(SetPlan(self, name, at=at, event_id=event_id))
+        return self._decide(SetPlan(self, name, seats=seats, at=at, event_id=event_id))
+
+    @call
+    def set_seats(self, seats: int, *, event_id: str | None = None) -> Decision:
+        """Commit the number by which this budget's `per_seat` limits are multiplied.
+
+        More seats apply at once. Fewer apply at each limit's next reset, or at once to a limit
+        that has none. The plan, and any move that is scheduled, are kept.
+        """
+        return self._decide(SetSeats(self, seats, event_id=event_id))
 
     @call
     def suspend(self, reason: str | None = None, *, event_id: str | None = None) -> Decision:

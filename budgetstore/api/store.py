@@ -126,16 +126,18 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
         tz: str | None = None,
         anchor: date | None = None,
         each_child: str | None = None,
+        seats: int | None = None,
     ) -> B:
         """Commit the root of a budget tree.
 
         If the budget exists, `if_exists="verify"` raises ConflictError unless it was made with the
         same arguments, and "keep" changes nothing. "update" applies `limits` as `set_limits` would,
-        and any of `plan`, `tz`, `anchor` and `each_child` that is given. A deadline never changes.
+        and any other option that is given, except that a deadline never changes.
 
         `tz` and `anchor` set the default calendar for this budget, its plan and its descendants.
-        `each_child` names a plan for the children, which are then created on first use. Raises
-        NotFoundError for an unknown plan.
+        `each_child` names a plan for the children, which are then created on first use. `seats`
+        multiplies the limits that are `per_seat`, and starts at 1. Raises NotFoundError for an
+        unknown plan.
         """
         return self._make(
             child_place(None, name),
@@ -147,6 +149,7 @@ class StoreCalls(GrantCalls, ReadCalls, OperatorCalls, BudgetMaker[B]):
             tz=tz,
             anchor=anchor,
             each_child=each_child,
+            seats=seats,
         )
 
     def budget(self, path: str) -> B:

@@ -43,3 +43,5 @@ def _options(fields: Fields, typed_amount: Callable[[int], str]) -> Iterator[str
             typed = " ".join(map(text_of, value if isinstance(value, list) else [value]))
             # An anchor given as a date is stored as that day's midnight, so print only the date.
             yield f"{name.replace('_', '-')} {typed.removesuffix('T00:00:00')}"
+    if fields.get("per_seat"):
+        yield "per-seat"

@@ -6,7 +6,7 @@ from functools import partial
 from budgetstore import Snapshot, Window
 from budgetstore.cli.amounts import Units
 from budgetstore.cli.output import Styled, cell, printable, show_table
-from budgetstore.cli.values import window_text
+from budgetstore.cli.values import window_text, with_seats
 
 _BAR = 12
 _FIGURES = ("consumed", "reserved", "limit", "left")
@@ -39,13 +39,15 @@ def _label(snapshot: Snapshot, name: str) -> Styled:
         label.append((" (suspended)", "red"))
     elif snapshot.deadline:
         label.append((f" (until {cell(snapshot.deadline)})", "yellow"))
-    if snapshot.plan or snapshot.next_plan_at:
+    if snapshot.plan or snapshot.next_plan_at or snapshot.seats != 1:
         label.append((f" [{_plan(snapshot)}]", "cyan"))
     return label
 
 
 def _plan(snapshot: Snapshot) -> str:
     now, then = (cell(name or "no plan") for name in (snapshot.plan, snapshot.next_plan))
+    now += with_seats(None if snapshot.seats == 1 else snapshot.seats)
+    then += with_seats(snapshot.next_seats)
     return f"{now}, then {then} at {cell(snapshot.next_plan_at)}" if snapshot.next_plan_at else now
 
 

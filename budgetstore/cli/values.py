@@ -88,6 +88,14 @@ def typed_window(kind: LimitKind, per: Period | timedelta, enforced: bool = True
     return text if enforced else f"{text} (trial)"
 
 
+def seats_text(seats: int) -> str:
+    return "1 seat" if seats == 1 else f"{seats:,} seats"
+
+
+def with_seats(seats: int | None) -> str:
+    return "" if seats is None else f" with {seats_text(seats)}"
+
+
 def actual(text: str) -> tuple[str, str]:
     """Split AMOUNT for a grant's hold, or RESOURCE=AMOUNT for a budget's hold."""
     resource, _, figure = text.rpartition("=")

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from budgetstore.errors import InvalidInputError, NotFoundError
 from budgetstore.operations import fencing
-from budgetstore.rules.core.effective_limits import parsed_limits
+from budgetstore.rules.core.effective_limits import declared_limits
 from budgetstore.rules.core.state import Fence
 from budgetstore.rules.core.terms import Revision
 from budgetstore.storage.queries import plans
@@ -71,5 +71,5 @@ def listed(executor: Executor, *, history: bool) -> list[Plan]:
 
 
 def _record(plan: Revision) -> Plan:
-    limits = {name: [*its.values()] for name, its in parsed_limits(plan.limits).items()}
+    limits = {name: [*its.values()] for name, its in declared_limits(plan.limits).items()}
     return Plan(plan.name, plan.revision, to_datetime(plan.defined_at), limits, plan.each_child)

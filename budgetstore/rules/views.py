@@ -6,7 +6,7 @@ from typing import Any
 
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core import lifecycle
-from budgetstore.rules.core.effective_limits import parsed_limits
+from budgetstore.rules.core.effective_limits import declared_limits
 from budgetstore.rules.core.state import (
     CAUSED_BY,
     Counter,
@@ -212,7 +212,7 @@ def limits(ledger: Ledger, place: Place) -> dict[str, list[Declared]]:
     stored = ledger.budget(place).stored_limits
     return {
         resource: [as_set(limit, stored[resource][name] or {}) for name, limit in by_name.items()]
-        for resource, by_name in parsed_limits(stored).items()
+        for resource, by_name in declared_limits(stored).items()
     }
 
 
@@ -240,6 +240,8 @@ def snapshot(ledger: Ledger, place: Place) -> Snapshot:
         terms.each_child,
         terms.calendar.tz,
         restored_anchor(terms.calendar.anchor),
+        terms.seats,
+        terms.next_seats,
     )
 
 

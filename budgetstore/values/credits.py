@@ -31,6 +31,7 @@ class Allowance:
     What is unused at a reset lapses, except that up to `rollover` in all is carried over. Lots with
     the lowest `priority` number are spent first. `alert_below` lists the balances at which a
     threshold event is written. `per`, `tz` and `anchor` are as for a `Limit`.
+    With `per_seat=True`, `amount` and `rollover` are multiplied by the budget's seats.
 
     An amount of None removes the allowance. An option left out keeps its value, or the plan's.
     """
@@ -42,12 +43,14 @@ class Allowance:
     rollover: int = LEFT_OUT
     priority: int = LEFT_OUT
     alert_below: Sequence[int] = LEFT_OUT
+    per_seat: bool = field(default=LEFT_OUT, kw_only=True)
     name: str = field(init=False, repr=False, compare=False)
     _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
     _inherited: tuple[str, ...] = field(init=False, repr=False, compare=False, default=())
 
     def __post_init__(self) -> None:
-        named = {name: v for name in DEFAULTS if (v := getattr(self, name)) is not LEFT_OUT}
+        options = (*DEFAULTS, "per_seat")  # `per_seat` has no default to store
+        named = {name: v for name in options if (v := getattr(self, name)) is not LEFT_OUT}
         given = {**DEFAULTS, **named}
         per = Period.LIFETIME if self.per is None else limit_names.checked_per(self.per)
         levels = checks.items("alert_below", given["alert_below"], MAX_ALERTS)
@@ -59,6 +62,7 @@ class Allowance:
             "rollover": checks.amount("rollover", given["rollover"]),
             "priority": checks.amount("priority", given["priority"]),
             "alert_below": tuple(sorted({checks.amount("alert_below", n) for n in levels})),
+            "per_seat": checks.instance("per_seat", given.get("per_seat", False), bool),
             "name": limit_names.ALLOWANCE + limit_names.name_of(per),
             "_named": tuple(named),
         }
@@ -71,10 +75,11 @@ class Allowance:
         """A copy that takes the budget's time zone and anchor where it has none of its own."""
         if self.per is None:
             return self
-        return replace(self, tz=self.tz or tz, anchor=self.anchor or anchor)
+        per_seat = self.per_seat or LEFT_OUT  # so that wallets do not store it
+        return replace(self, tz=self.tz or tz, anchor=self.anchor or anchor, per_seat=per_seat)
 
     def stored(self) -> dict[str, Any]:
-        options = {name: getattr(self, name) for name in DEFAULTS} | {
+        options = {name: getattr(self, name) for name in self._named} | {
             "anchor": calendars.stored_anchor(self.anchor),
             "alert_below": list(self.alert_below),
         }

@@ -20,7 +20,7 @@ Fields = dict[str, Any]
 _DEFAULTS: Fields = {"tz": None, "anchor": None, "alert_at": []}
 # When a budget's own limit leaves out one of these options, the plan's value applies. `tz` and
 # `anchor` are not listed, since for them a stored None already means that.
-_INHERITABLE = ("alert_at", "rollover", "priority", "alert_below")
+_INHERITABLE = ("alert_at", "rollover", "priority", "alert_below", "per_seat")
 _INHERITS = "inherits"  # in a change of limits, lists the options to inherit from the plan again
 # How a `Limit`'s windows are placed. A fixed length with an anchor counts as "calendar".
 Form = Literal["lifetime", "calendar", "first_use", "rolling"]
@@ -33,6 +33,7 @@ class Limit:
     `per` is a calendar period in the zone `tz`, or a length of time that starts at first use.
     `anchor` is a date or an instant from which windows follow each other. `alert_at` lists the
     percentages at which a threshold event is written. With `enforce=False` the limit only warns.
+    With `per_seat=True` the amount is multiplied by the budget's seats.
 
     An amount of None removes the limit. An option that is left out keeps its value, or the plan's.
     """
@@ -45,6 +46,7 @@ class Limit:
     _: KW_ONLY
     rolling: Duration | None = None
     enforce: bool = True
+    per_seat: bool = LEFT_OUT
     period: str = field(init=False, repr=False, compare=False)  # its counters' `per`
     name: str = field(init=False, repr=False, compare=False)
     form: Form = field(init=False, repr=False, compare=False)
@@ -52,7 +54,8 @@ class Limit:
     _inherited: tuple[str, ...] = field(init=False, repr=False, compare=False, default=())
 
     def __post_init__(self) -> None:
-        named = {name: v for name in _DEFAULTS if (v := getattr(self, name)) is not LEFT_OUT}
+        options = (*_DEFAULTS, "per_seat")
+        named = {name: v for name in options if (v := getattr(self, name)) is not LEFT_OUT}
         per = Period.LIFETIME if self.per is None else limit_names.checked_per(self.per)
         checked = {
             "amount": _amount(self.amount),
@@ -61,6 +64,7 @@ class Limit:
             "anchor": calendars.checked_anchor(named.get("anchor")),
             "alert_at": _percentages(named.get("alert_at", ())),
             "enforce": checks.instance("enforce", self.enforce, bool),
+            "per_seat": checks.instance("per_seat", named.get("per_seat", False), bool),
             "period": limit_names.name_of(per),
             "_named": tuple(named),
         }
@@ -90,7 +94,7 @@ class Limit:
 
     def stored(self) -> Fields:
         anchor, alert_at = calendars.stored_anchor(self.anchor), list(self.alert_at)
-        options = {"tz": self.tz, "anchor": anchor, "alert_at": alert_at}
+        options = {"tz": self.tz, "anchor": anchor, "alert_at": alert_at, "per_seat": self.per_seat}
         return {"amount": self.amount} | {name: options[name] for name in self._named}
 
     @classmethod
@@ -105,28 +109,37 @@ class Limit:
             fields.get("alert_at", ()),
             rolling=rolling,
             enforce=not name.startswith(limit_names.TRIAL),
+            per_seat=fields.get("per_seat", LEFT_OUT),
         )
 
 
 @dataclass(frozen=True, slots=True)
 class Concurrent:
-    """At most `amount` in open holds at once. An amount of None removes the limit."""
+    """At most `amount` in open holds at once, or that much `per_seat`. None removes the limit."""
 
     amount: int | None
+    _: KW_ONLY
+    per_seat: bool = LEFT_OUT
     name: ClassVar[str] = LimitKind.CONCURRENT.value
+    _named: tuple[str, ...] = field(init=False, repr=False, compare=False)
+    _inherited: tuple[str, ...] = field(init=False, repr=False, compare=False, default=())
 
     def __post_init__(self) -> None:
+        is_named = self.per_seat is not LEFT_OUT
+        per_seat = is_named and checks.instance("per_seat", self.per_seat, bool)
+        object.__setattr__(self, "per_seat", per_seat)
+        object.__setattr__(self, "_named", ("per_seat",) if is_named else ())
         object.__setattr__(self, "amount", _amount(self.amount))
 
     def under(self, tz: str | None, anchor: date | None) -> Self:
         return self
 
     def stored(self) -> Fields:
-        return {"amount": self.amount}
+        return {"amount": self.amount} | {name: getattr(self, name) for name in self._named}
 
     @classmethod
     def restored(cls, name: str, fields: Fields) -> Self:
-        return cls(fields["amount"])
+        return cls(fields["amount"], per_seat=fields.get("per_seat", LEFT_OUT))
 
 
 Declared = Limit | Concurrent | Allowance
@@ -194,7 +207,7 @@ def stored_limits(limits: Limits) -> StoredLimits:
 
 
 def _as_change(limit: Declared) -> Fields:
-    inherited = getattr(limit, "_inherited", ())
+    inherited = limit._inherited
     fields = {name: value for name, value in limit.stored().items() if name not in inherited}
     return fields | ({_INHERITS: list(inherited)} if inherited else {})
 
@@ -263,7 +276,9 @@ def _same(name: str, recorded: Fields | None, given: Fields | None) -> bool:
     if recorded is None or given is None:
         return recorded is given
     old, new = (
-        _defaults(name) | _changed({}, each) | {"tz": each.get("tz") or "UTC"}
+        _defaults(name)
+        | _changed({}, each)
+        | {"tz": each.get("tz") or "UTC", "per_seat": each.get("per_seat", False)}
         for each in (recorded, given)
     )
     return old.keys() == new.keys() and _changed(old, new) == old

@@ -224,7 +224,8 @@ class Snapshot:
     """A budget at one instant.
 
     `cancelled`, `deadline`, `suspended`, `tz` and `anchor` take its ancestors into account. If
-    `next_plan_at` is set, the budget then moves to `next_plan`, or to no plan if that is None.
+    `next_plan_at` is set, the budget then moves to `next_plan`, or to no plan if that is None,
+    and to `next_seats` if that is set.
     """
 
     path: str
@@ -238,6 +239,8 @@ class Snapshot:
     each_child: str | None = None
     tz: str | None = None
     anchor: date | None = None
+    seats: int = 1
+    next_seats: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,3 +29,21 @@ def test_mistakes_are_named(cli):
     assert "no plan 'gold'" in cli.error("set-plan acme gold")
     assert "NAME or --none" in cli.error("set-plan acme")
     assert "no plan 'gold'" in cli.error("create beta --each-child gold")
+
+
+def test_seats_are_set_and_shown(cli):
+    said = cli("define-plan team cost=100/allowance-month runs=2/concurrent --per-seat")
+    assert "cost=100/allowance-month (per-seat) runs=2/concurrent (per-seat)" in said
+    cli("create acme --plan team --seats 3")
+    assert cli("set-seats acme 5") == "acme has 5 seats.\n"
+    assert cli("set-seats acme 5") == "Already done; nothing changed.\n"
+    said = cli("set-plan acme team --seats 1 --at 2999-01-01")
+    assert said.startswith("acme is on plan team with 1 seat from 2999")
+    assert "team with 5 seats, then team with 1 seat at" in " ".join(cli("status").split())
+    assert "seats: 5" in cli("events")
+    said = cli("set-limits acme runs=4/concurrent --not-per-seat")
+    assert said.endswith("cost=100/allowance-month (per-seat) runs=4/concurrent\n")
+    [acme] = cli.json("status")["budgets"]
+    left = {name: each["remaining"] for name, each in acme["resources"].items()}
+    assert (acme["seats"], acme["next_seats"], left) == (5, 1, {"cost": 500, "runs": 4})
+    assert "seats must be an int from 0 up" in cli.error("create beta --seats -1")

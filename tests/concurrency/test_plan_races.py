@@ -1,4 +1,4 @@
-from budgetstore import Limit
+from budgetstore import Allowance, Limit
 from tests.concurrency.racing import ROUNDS, admitted, counters, warm_tree
 
 
@@ -39,6 +39,26 @@ def test_no_cap_is_passed_while_a_plan_is_revised(budget_store, race):
         budget_store.create_budget(name, plan=name)
     for name, spent in race(_spend_or_define, warm_tree).items():
         assert (sum(spent), counters(budget_store.budget(name))) == (99, (99, 0))
+
+
+def _spend_or_swap_seats(store, name, index):
+    budget, spent = store.budget(name), 0
+    for seats in (1, 3, 0, 2, 3, 1):
+        if index < 2:
+            budget.set_seats(seats)
+        elif hold := admitted(budget.spend, {"cost": 3}):
+            hold.commit_all()
+            spent += 3
+    return spent
+
+
+def test_seats_that_are_swapped_during_calls_make_no_credit(budget_store, race):
+    for name in ROUNDS:
+        limits = {"cost": Allowance(20, per="year", per_seat=True)}
+        budget_store.create_budget(name, limits=limits, seats=3)
+    for name, spent in race(_spend_or_swap_seats, warm_tree).items():
+        balance = budget_store.budget(name).balance("cost")
+        assert (sum(spent), balance.available, balance.debt) == (60, 0, 0)
 
 
 def _define(store, name, index):

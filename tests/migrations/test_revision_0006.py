@@ -17,6 +17,7 @@ from tests.migrations.old_data import read_rows
 
 LAST_PRUNED = "SELECT last_admitted_at FROM budgetstore_checkpoints"
 INHERITING = {"cost": {"day": None, "month": {"amount": 5, "inherits": ["alert_at"]}}}
+PER_SEAT = {"cost": {"day": {"amount": 5, "per_seat": True}}}
 NEW_FORMS = [
     ("checkpoints", "calls", [[1, 2]], "pruned calls"),
     ("fence", "resources", '{"cost":{"decimals":2}}', "units"),
@@ -29,6 +30,13 @@ NEW_FORMS = [
     ("events", "details", {"limits": INHERITING}, "inherit"),
     ("events", "details", {"terms": {"last_plan_until": 1}}, "moves between plans"),
     ("events", "details", {"overage": "waive"}, "waived overages"),
+    ("budgets", "terms", {"seats": 3}, "seats"),
+    ("budgets", "terms", {"peaks": [{}]}, "seats"),
+    ("events", "details", {"terms": {"next_seats": 3}}, "seats"),
+    ("budgets", "limits", PER_SEAT, "per seat"),
+    ("plans", "limits", PER_SEAT, "per seat"),
+    ("events", "details", {"limits": PER_SEAT}, "per seat"),
+    ("events", "details", {"made_with": {"limits": PER_SEAT}}, "per seat"),
 ]
 
 
@@ -39,6 +47,7 @@ def upgraded(engine):
     with BudgetStore(engine, clock=clock) as store:
         store.migrate()
         store.create_budget("acme", limits={"cost": Limit(100, alert_at=())}).consume({"cost": 5})
+        store.define_plan("pro", {"cost": 5})
         clock.advance(timedelta(days=400))
         store.prune(clock() - timedelta(days=1))
     run_sql(engine, "UPDATE budgetstore_checkpoints SET calls = NULL")

@@ -7,6 +7,7 @@ BUDGETSTORE_STALE_SEEDS=0:500 runs more seeds.
 
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import get_args
@@ -163,6 +164,31 @@ class BalanceCalls(Calls):
         return random.choice([credit, move, super().change(now)])
 
 
+class SeatCalls(Calls):
+    """Limits per seat, on budgets whose seats keep changing."""
+
+    def __init__(self, random):
+        super().__init__(random)
+        self.kinds = [
+            lambda n: lib.Limit(n and n // 2, per="minute", alert_at=(50,), per_seat=True),
+            lambda n: lib.Allowance(n and n // 2, per="minute", rollover=5, per_seat=True),
+            lambda n: lib.Limit(n, per="hour", per_seat=True),
+            lambda n: replace(random.choice(kinds_of_limit(random))(n), per_seat=True),
+        ]
+
+    def change(self, now):
+        random, path, name = self.random, self.random.choice(self.paths), self.name()
+        soon = random.choice((None, now + random.randint(1, 90) * MINUTE / 60))
+        seats, plan = random.randint(0, 4), random.choice("pq")
+        return random.choice(
+            [
+                lib.SetSeats(path, seats, event_id=name),
+                lib.SetPlan(path, plan, seats=seats, at=soon, event_id=name),
+                super().change(now),
+            ]
+        )
+
+
 def gist(answer):
     if isinstance(answer, Exception):
         return (type(answer),)
@@ -200,7 +226,7 @@ def test_no_kind_of_limit_is_left_out():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("traffic", [Calls, BalanceCalls])
+@pytest.mark.parametrize("traffic", [Calls, BalanceCalls, SeatCalls])
 def test_stale_handles_answer_as_one_that_remembers_nothing(budget_url, tmp_path, traffic, seed):
     random, clock = Random(seed), Clock(START)
     calls, now, events = traffic(random), START, []

@@ -93,8 +93,13 @@ class Player:
     def set_calendar(self, path, **calendar):
         self.create(self.paths[path], if_exists="update", **calendar)
 
-    def set_plan(self, path, plan, at=None):
-        self.budget(path).set_plan(plan, at=at)
+    def set_plan(self, path, plan, **options):
+        self.budget(path).set_plan(plan, **options)
+
+    def set_seats(self, path, seats):
+        budget = self.budget(path)
+        self.seen["fewer seats"] += seats < budget.snapshot().seats
+        budget.set_seats(seats)
 
     def set_limits(self, path, terms):
         self.budget(path).set_limits(limits(terms))

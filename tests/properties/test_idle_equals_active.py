@@ -2,6 +2,7 @@
 
 from tests.properties.comparing import assert_same
 from tests.properties.histories import CHANGES, EXTRAS, SPENDING, Author
+from tests.properties.seated import SEAT_CHANGES, Seated
 
 HARMLESS = ("credit_nothing", "credit_nothing", "ping", "ping", "balance", "reap")
 
@@ -43,3 +44,18 @@ def test_idle_equals_active(hunt):
     must_see = [*HARMLESS, *CHANGES, "credit", "top_up", "lease", "refund", "refusal", "alert"]
     must_see += ["hold across a change", "debt", "rollover", "ended window"]
     hunt(write, check, usually=8, must_see=must_see)
+
+
+class RestlessWithSeats(Seated, Restless):
+    pass
+
+
+def write_with_seats(seed):
+    author = RestlessWithSeats(seed)
+    author.write(28, SPENDING | CHANGES | EXTRAS | SEAT_CHANGES)
+    return author.close_the_books()
+
+
+def test_idle_equals_active_with_seats(hunt):
+    must_see = [*HARMLESS, *CHANGES, *SEAT_CHANGES, "fewer seats", "rollover", "ended window"]
+    hunt(write_with_seats, check, usually=6, must_see=must_see)

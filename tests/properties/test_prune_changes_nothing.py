@@ -2,6 +2,7 @@
 
 from tests.properties.comparing import assert_same
 from tests.properties.histories import CHANGES, EXTRAS, SECOND, SPENDING, Author
+from tests.properties.seated import SEAT_CHANGES, Seated
 
 
 class Pruning(Author):
@@ -41,3 +42,18 @@ def test_prune_changes_no_later_answer(hunt):
         "ended window",
     ]
     hunt(write, check, usually=13, must_see=must_see)
+
+
+class PruningWithSeats(Seated, Pruning):
+    pass
+
+
+def write_with_seats(seed):
+    author = PruningWithSeats(seed)
+    author.write(30, SPENDING | CHANGES | EXTRAS | SEAT_CHANGES | {"consume": 16, "prune": 8})
+    return author.close_the_books()
+
+
+def test_prune_changes_no_later_answer_with_seats(hunt):
+    must_see = [*CHANGES, *SEAT_CHANGES, "fewer seats", "pruned hold", "ended window"]
+    hunt(write_with_seats, check, usually=6, must_see=must_see)

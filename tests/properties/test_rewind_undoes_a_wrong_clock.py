@@ -1,7 +1,10 @@
 """A call from a clock that is far ahead, once rewound, changes no later balance."""
 
+from functools import partial
+
 from tests.properties.comparing import assert_same
 from tests.properties.histories import BUDGETS, CHANGES, EXTRAS, SPENDING, Author
+from tests.properties.seated import SEAT_CHANGES, Seated
 
 
 class Stumbling(Author):
@@ -14,9 +17,13 @@ class Stumbling(Author):
         self.add("balance", self.budget())
 
 
-def write(seed):
-    author = Stumbling(seed)
-    author.write(25, SPENDING | CHANGES | EXTRAS | {"stumble": 10, "look": 0})
+class StumblingWithSeats(Seated, Stumbling):
+    pass
+
+
+def write(seed, kind=Stumbling, weights=SPENDING | CHANGES | EXTRAS):
+    author = kind(seed)
+    author.write(25, weights | {"stumble": 10, "look": 0})
     author.wait()
     for budget in BUDGETS:
         author.add("balance", budget)
@@ -38,3 +45,9 @@ def check(history, play):
 
 def test_a_rewind_undoes_a_wrong_clock(hunt):
     hunt(write, check, usually=8, must_see=[*CHANGES, "stumble", "credit", "hold across a change"])
+
+
+def test_a_rewind_undoes_a_wrong_clock_with_seats(hunt):
+    weights = SPENDING | CHANGES | EXTRAS | SEAT_CHANGES
+    with_seats = partial(write, kind=StumblingWithSeats, weights=weights)
+    hunt(with_seats, check, usually=5, must_see=["stumble", "fewer seats"])

@@ -23,7 +23,7 @@ from budgetstore.vocabulary import LimitKind
 if TYPE_CHECKING:
     from budgetstore import Budget, BudgetStore, Decision, HoldRecord, Overage
     from budgetstore.rules.plans.creation import IfExists
-    from budgetstore.values.limits import Declared
+    from budgetstore.values.limits import Declared, Fields
 
 Pairs = Sequence[tuple[str, str]]  # RESOURCE=AMOUNT arguments; a bare AMOUNT has the resource ""
 
@@ -32,6 +32,7 @@ limit_options = combine(
     click.option("--tz", help="The time zone of these limits' windows."),
     click.option("--anchor", metavar="TIME", help="Their billing date or time, or none."),
     click.option("--trial", is_flag=True, help="They warn, and refuse nothing."),
+    click.option("--per-seat/--not-per-seat", default=None, help="Multiply them by the seats."),
     click.option("--alert-at", multiple=True, help="A percentage, or none; may repeat."),
     click.option("--rollover", metavar="AMOUNT", help="How much may carry on at a reset."),
     click.option("--priority", type=int, help="An allowance's place among the lots."),
@@ -46,13 +47,15 @@ def limits_of(
     anchor: str | None,
     alert_at: Sequence[str],
     trial: bool,
+    per_seat: bool | None,
     **terms: Any,
 ) -> dict[str, list[Declared]]:
     """Build limits from the command line. An option left out keeps its stored value."""
     calendar: dict[str, Any] = {} if tz is None else {"tz": tz}
     if anchor is not None:
         calendar["anchor"] = values.anchor(anchor)
-    options: dict[str, Any] = {"enforce": not trial}
+    seats: dict[str, Any] = {} if per_seat is None else {"per_seat": per_seat}
+    options: dict[str, Any] = {"enforce": not trial, **seats}
     if alert_at:
         options["alert_at"] = [values.percent(each) for each in alert_at if each != "none"]
     terms = {name: value for name, value in terms.items() if value not in (None, ())}
@@ -68,10 +71,10 @@ def limits_of(
             case LimitKind.ROLLING:
                 limit = budgetstore.Limit(amount, rolling=per, **options)
             case LimitKind.CONCURRENT:
-                limit = budgetstore.Concurrent(amount)
+                limit = budgetstore.Concurrent(amount, **seats)
             case LimitKind.ALLOWANCE:
                 its_terms = _read_terms(units, resource, **terms)
-                limit = budgetstore.Allowance(amount, per, **calendar, **its_terms)
+                limit = budgetstore.Allowance(amount, per, **calendar, **seats, **its_terms)
             case _:
                 assert_never(kind)
         if trial and not isinstance(limit, budgetstore.Limit):
@@ -112,6 +115,7 @@ def after_commit(done: str) -> AbstractContextManager[None]:
 @click.option("--if-exists", type=click.Choice(["verify", "keep", "update"]), default="verify")
 @click.option("--plan", metavar="NAME", help="The plan that it is on.")
 @click.option("--each-child", metavar="PLAN", help="The plan of children, made on first use.")
+@click.option("--seats", type=int, metavar="N", help="How many seats it has.")
 def create(
     store: BudgetStore,
     path: str,
@@ -120,6 +124,7 @@ def create(
     if_exists: IfExists,
     plan: str | None,
     each_child: str | None,
+    seats: int | None,
     **limits: Any,
 ) -> None:
     """Create the budget at PATH, with LIMITS such as cost=50000/month or tokens=1000000.
@@ -132,7 +137,7 @@ def create(
     units = Units(store.resources())
     given = limits_of(units, **limits)
     making = budgetstore.CreateBudget(
-        path, limits=given, plan=plan, each_child=each_child, **options
+        path, limits=given, plan=plan, each_child=each_child, seats=seats, **options
     )
     [result] = store.apply([making])
     if isinstance(result, Exception):
@@ -167,10 +172,15 @@ def _in_force(store: BudgetStore, budget: Budget, units: Units) -> Iterator[str]
         for window in resource.windows:
             if window.scope == budget.path and window.kind is not LimitKind.ALLOWANCE:
                 yield f"{name}={units.typed(name, window.limit)}/{values.window_text(window)}"
-        declared = {each.name: each for each in (*planned.get(name, ()), *own.get(name, ()))}
-        for limit_name, limit in declared.items():
+        declared: dict[str, Fields] = {}
+        for limit in (*planned.get(name, ()), *own.get(name, ())):
+            declared[limit.name] = declared.get(limit.name, {}) | limit.stored()
+        for limit_name, fields in declared.items():
             if limit_name.startswith(ALLOWANCE):
-                yield f"{name}={units.typed(name, limit.amount)}/{values.name_text(limit_name)}"
+                text = (
+                    f"{name}={units.typed(name, fields['amount'])}/{values.name_text(limit_name)}"
+                )
+                yield text + (" (per-seat)" if fields.get("per_seat") else "")
 
 
 @command("top-up")

@@ -70,6 +70,7 @@ def _plain(plan: Plan) -> dict[str, object]:
 @click.argument("path")
 @click.argument("name", required=False)
 @click.option("--none", "leaving", is_flag=True, help="Leave its plan, for no other.")
+@click.option("--seats", type=int, metavar="N", help="Its seats from then on.")
 @click.option("--at", type=values.moment, metavar="TIME", help="When, if not now.")
 @_event_id
 def set_plan(store: BudgetStore, path: str, name: str | None, leaving: bool, **move: Any) -> None:
@@ -81,10 +82,21 @@ def set_plan(store: BudgetStore, path: str, name: str | None, leaving: bool, **m
     decision = budget.set_plan(name, **move)
     with after_commit("The plan is set."):
         since = f" from {output.cell(at)}" if at and budget.snapshot().next_plan_at == at else ""
-    said = f"{path} is on {'no plan' if leaving else f'plan {name}'}{since}."
+    said = f"{path} is on {'no plan' if leaving else f'plan {name}'}"
+    said += f"{values.with_seats(move['seats'])}{since}."
     if unlimited:
         said += f" That leaves it unlimited in: {', '.join(sorted(unlimited))}."
     report(decision, said)
+
+
+@command("set-seats")
+@click.argument("path")
+@click.argument("seats", type=int)
+@_event_id
+def set_seats(store: BudgetStore, path: str, seats: int, event_id: str | None) -> None:
+    """Give the budget at PATH this many SEATS. Fewer take effect at each limit's next reset."""
+    decision = store.budget(path).set_seats(seats, event_id=event_id)
+    report(decision, f"{path} has {values.seats_text(seats)}.")
 
 
 def _limited_only_by_its_plan(budget: Budget) -> set[str]:

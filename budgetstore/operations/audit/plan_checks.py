@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from budgetstore.operations.damage import require
 from budgetstore.operations.plans import require_bounded
-from budgetstore.rules.core.effective_limits import parsed_limits
+from budgetstore.rules.core.effective_limits import declared_limits
 from budgetstore.rules.core.terms import Revision, Terms
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record
@@ -26,7 +26,7 @@ class PlanChecks:
         self._revisions[checks.text("name", plan.name), plan.revision] = plan
         follows = plan.revision == 1 or (plan.name, plan.revision - 1) in self._revisions
         require(follows, f"revision {plan.revision} follows no other")
-        parsed_limits(plan.limits)  # raises now for anything that would break a member's call
+        declared_limits(plan.limits)  # raises now for anything that would break a member's call
 
     def require_copy(self, terms: Terms) -> None:
         plan = self._revisions.get((terms.plan or "", terms.revision))

@@ -2,9 +2,10 @@
 
 from budgetstore.errors import BudgetOverflowError, InvalidInputError
 from budgetstore.rules import posting
-from budgetstore.rules.budgets import adjusting, top_ups
+from budgetstore.rules.budgets import adjusting, seats, top_ups
 from budgetstore.rules.core import nodes
 from budgetstore.rules.core.state import Outcome
+from budgetstore.rules.core.terms import stored_terms
 from budgetstore.rules.credits import catching_up
 from budgetstore.rules.ledger.command import BudgetCommand
 from budgetstore.rules.ledger.ledger import Ledger
@@ -41,7 +42,11 @@ class SetLimits(BudgetCommand):
         if self._id_prefix is not None and changed.stored_limits == node.stored_limits:
             return Outcome()
         ledger.require_lock()  # or other workers could go on opening windows of the old limits
+        terms = seats.with_peaks(node, changed.stored_limits, node.terms, ledger.now, ledger.now)
+        if terms != node.terms:  # a period that keeps a higher number of seats has moved
+            details["terms"] = stored_terms(terms)
         event = ledger.change_budget(kind, event_id, place, details)
+        changed = ledger.nodes[place.id]
         adjusting.adjust_to_limits(ledger, node, changed, self.limits, event_id)
         catching_up.update_allowances(ledger, changed, asked=True)
         return Outcome(event)

@@ -1,4 +1,4 @@
-"""The limits in force on a budget: its plan's, overridden by its own, in its time zone."""
+"""The limits in force on a budget: its plan's, overridden by its own, times its seats."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -7,17 +7,51 @@ from typing import Any
 from msgspec import json
 
 from budgetstore.errors import InvalidInputError, SchemaTooNewError
-from budgetstore.rules.core.terms import NO_TERMS, Terms
+from budgetstore.rules.core.terms import Terms
 from budgetstore.values import calendars
+from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.limits import Declared, ResourceLimits, StoredLimits, restored_limit
 
 ParsedLimits = Mapping[str, ResourceLimits]  # by resource
 
 
-def parsed_limits(own: StoredLimits, terms: Terms = NO_TERMS) -> ParsedLimits:
+def declared_limits(stored: StoredLimits) -> ParsedLimits:
     """Raises SchemaTooNewError for a kind of limit or an option that this release lacks."""
-    text = json.encode(_merge_over_plan(own, terms.limits) if terms.limits else own, order="sorted")
+    return _parsed(json.encode(stored, order="sorted"))
+
+
+def parsed_limits(own: StoredLimits, terms: Terms) -> ParsedLimits:
+    """The limits as rules see them: on the budget's calendar, and none of them per seat."""
+    limits = _merge_over_plan(own, terms.limits) if terms.limits else own
+    text = json.encode(limits, order="sorted")
+    if b'"per_seat"' in text:  # quicker than a search, for the many budgets that have none
+        text = json.encode(_times_seats(limits, terms), order="sorted")
     return _on_calendar(text, terms.calendar.tz, terms.calendar.anchor)
+
+
+def per_seat_limits(own: StoredLimits, terms: Terms) -> dict[tuple[str, str], Declared]:
+    """The limits in force that are per seat, by resource and name, with one seat's amounts."""
+    text = json.encode(_merge_over_plan(own, terms.limits), order="sorted")
+    limits = _on_calendar(text, terms.calendar.tz, terms.calendar.anchor)
+    return {
+        (resource, name): limit
+        for resource, by_name in limits.items()
+        for name, limit in by_name.items()
+        if limit.per_seat
+    }
+
+
+def _times_seats(limits: StoredLimits, terms: Terms) -> StoredLimits:
+    peaks = {(peak.resource, peak.limit): peak.seats for peak in terms.peaks}
+    multiplied: StoredLimits = {resource: {} for resource in limits}
+    for resource, by_name in declared_limits(limits).items():
+        for name, limit in by_name.items():
+            fields = multiplied[resource][name] = dict(limits[resource][name] or {})
+            fields.pop("per_seat", None)
+            seats = max(terms.seats, peaks.get((resource, name), 0)) if limit.per_seat else 1
+            for option in fields.keys() & {"amount", "rollover"}:
+                fields[option] = min(fields[option] * seats, MAX_AMOUNT)
+    return multiplied
 
 
 def _merge_over_plan(own: StoredLimits, planned: StoredLimits) -> StoredLimits:

@@ -34,4 +34,5 @@ def apply_event(node: Node | None, kind: EventKind, place: Place, details: Detai
     # it is left to the plan. A creation event lists all its options, so needs no defaults.
     inheriting = kind is EventKind.BUDGET_CREATED or "inheriting" in details
     stored = merged(node.stored_limits, details["limits"], inheriting=inheriting)
-    return replace(node, stored_limits=stored, limits=parsed_limits(stored, node.terms))
+    terms = restored_terms(details["terms"]) if "terms" in details else node.terms
+    return replace(node, stored_limits=stored, terms=terms, limits=parsed_limits(stored, terms))

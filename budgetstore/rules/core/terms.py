@@ -1,4 +1,4 @@
-"""A budget's terms: the limits of its plan, and the time zone and anchor of its ancestors.
+"""A budget's terms: the limits of its plan, its seats, and its ancestors' time zone and anchor.
 
 Each budget stores its own copy, which only an event on that budget changes. So redefining a plan
 touches none of its budgets. Each budget finds at its next call that its copy is out of date.
@@ -48,6 +48,16 @@ class Calendar(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 NO_CALENDAR = Calendar()
 
 
+class Peak(Struct, frozen=True, order=True, forbid_unknown_fields=True):
+    """A higher number of seats that one limit keeps until its period ends."""
+
+    until: int
+    resource: str
+    limit: str  # the limit's name
+    seats: int
+    seen_at: int  # the last instant at which the budget had that many
+
+
 class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     plan: str | None = None
     revision: int = 0
@@ -64,6 +74,11 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     calendar_since: int = 0
     moves: int = 0  # how many times `calendar` has changed; those events' ids use this number
     parent_moves: int = 0  # how many of the parent's calendar changes this budget has applied
+    seats: int = 1
+    next_seats: int | None = None  # set if the scheduled change of plan names a count
+    last_seats: int | None = None  # what such a change replaced, for `rewind` to undo
+    peaks: list[Peak] = []  # the soonest to end is first
+    ended_peaks: list[Peak] = []  # those that ended since a caller's last change, for `rewind`
 
     @property
     def each_child(self) -> str | None:
@@ -73,6 +88,7 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
         return (
             (self.plan is not None and len(plans.get(self.plan, ())) > self.revision)
             or (self.next_plan_at is not None and self.next_plan_at <= now)
+            or (bool(self.peaks) and self.peaks[0].until <= now)
             or self.lag_calendar_of(parent)
         )
 

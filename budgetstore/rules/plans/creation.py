@@ -36,6 +36,7 @@ class CreateBudget(SetLimits):
         tz: str | None = None,
         anchor: date | None = None,
         each_child: str | None = None,
+        seats: int | None = None,
     ) -> None:
         self._set_target(budget)
         self.limits = {} if limits is None else stored_limits(limits)
@@ -50,6 +51,7 @@ class CreateBudget(SetLimits):
             "each_child": None if each_child is None else checks.text("each_child", each_child),
         }
         self.options = {name: value for name, value in options.items() if value is not None}
+        self.seats = None if seats is None else checks.amount("seats", seats)
 
     def decide(self, ledger: Ledger) -> Outcome:
         place, deadline, updating = self.place, self.deadline, self.if_exists == "update"
@@ -57,6 +59,8 @@ class CreateBudget(SetLimits):
         ledger.find_event(missed_changes.creation_id(place), self.account)  # load it early
         limits = merged({}, self.limits, inheriting=True)
         made_with = {"limits": limits, "deadline": deadline, "timeout": self.timeout} | self.options
+        if self.seats not in (None, NO_TERMS.seats):
+            made_with["seats"] = self.seats
         existing = ledger.node_if_any(place)
         if existing is not None:
             if updating:
@@ -90,6 +94,7 @@ class CreateBudget(SetLimits):
         if "each_child" in options:
             steps.revisions_of(ledger.plans, options["each_child"])
             terms = replace(terms, own_each_child=options["each_child"])
+        terms = steps.on_seats(terms, self.seats)
         own = Calendar(options.get("tz"), options.get("anchor")).under(terms.own_calendar)
         return steps.on_calendar(terms, own, ledger.terms_above(self.place).calendar, ledger.now)
 

@@ -1,19 +1,19 @@
-"""Bringing a budget up to date with its plan, its ancestors' calendar and the clock.
+"""Bringing a budget up to date with its plan, its seats, its ancestors' calendar and the clock.
 
 No background job does this. `Ledger.lineage` raises `OutOfDate`, and `up_to_date` then applies each
 missed change at the instant when it was due, so an idle budget gets the same history as a busy one.
 A child of a budget with `each_child` is created on first use in the same way.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from budgetstore.rules import posting
-from budgetstore.rules.budgets import adjusting
+from budgetstore.rules.budgets import adjusting, seats
 from budgetstore.rules.core.state import Details, Node, Outcome, StoredEvent
-from budgetstore.rules.core.terms import NO_TERMS, Terms, restored_terms, stored_terms
+from budgetstore.rules.core.terms import NO_TERMS, Peak, Terms, restored_terms, stored_terms
 from budgetstore.rules.credits import catching_up
 from budgetstore.rules.ledger.facts import NotLoaded, OutOfDate
 from budgetstore.rules.ledger.ledger import Ledger
@@ -25,6 +25,7 @@ from budgetstore.vocabulary import EventKind
 
 T = TypeVar("T")
 _MADE_WITH_NOTHING: Details = {"limits": {}, "deadline": None, "timeout": None}
+_ASKED = ("set", "seats", "updated")  # the causes of steps that a caller makes, and time does not
 
 
 def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
@@ -83,6 +84,8 @@ def create_budget(
     details: dict[str, object] = {"made_with": made_with, "deadline": deadline}
     if terms != NO_TERMS:
         details |= {"plan": terms.plan, "terms": stored_terms(terms)}
+    if terms.seats != NO_TERMS.seats:
+        details["seats"] = terms.seats
     kind, event_id, assuming = EventKind.BUDGET_CREATED, creation_id(place), ledger.assuming
     posting.step_id(ledger, event_id, place.account)
     ledger.assuming = assuming  # the write checks that id, so it needs no read first
@@ -93,7 +96,8 @@ def create_budget(
 
 def _catch_up(ledger: Ledger, node: Node) -> None:
     moves = _missed_calendars(ledger, node)
-    if missed := [*steps.missed(node.terms, moves, ledger.plans, ledger.now)]:
+    missed = [*steps.missed(node.terms, moves, ledger.plans, ledger.now)]
+    if missed or _peak_ended_by(node, ledger.now):
         apply_steps(ledger, node, missed)
     catching_up.advance_wallets(ledger, ledger.nodes.get(node.place.id, node))
 
@@ -123,7 +127,7 @@ def apply_steps(
         ledger.expect((place,), resources, step.since)
     ledger.require_lock()  # or other workers could go on opening windows of the old limits
     complete = True
-    for step in taken:
+    for step in _with_ends_of_peaks(ledger, node, taken):
         with ledger.as_of(step.since):
             before = ledger.nodes.get(place.id, node)
             event = _record_step(ledger, before, step, event_id, asked or {})
@@ -136,12 +140,49 @@ def apply_steps(
     return event
 
 
+def _with_ends_of_peaks(ledger: Ledger, node: Node, taken: Sequence[Step]) -> Iterator[Step]:
+    """The steps, and among them one for each reset at which fewer seats take effect.
+
+    A step can add or move such a reset, so apply each step before asking for the next.
+    """
+
+    def ends_of_peaks(by: int) -> Iterator[Step]:
+        while peak := _peak_ended_by(current := ledger.nodes.get(node.place.id, node), by):
+            yield Step("fewer_seats", peak.until, current.terms)
+
+    for step in taken:
+        # A move that is scheduled for the reset ends the peak itself, so rollover is capped once.
+        yield from ends_of_peaks(step.since - (step.cause == "scheduled"))
+        yield step
+    yield from ends_of_peaks(ledger.now)
+
+
+def _peak_ended_by(node: Node, instant: int) -> Peak | None:
+    peaks = node.terms.peaks
+    return peaks[0] if peaks and peaks[0].until <= instant else None
+
+
+def changes_terms(node: Node, step: Step) -> bool:
+    return replace(_terms_after(node, step), ended_peaks=node.terms.ended_peaks) != node.terms
+
+
+def _terms_after(node: Node, step: Step) -> Terms:
+    """The step's terms with their peaks, which depend on the budget's own limits and wallets."""
+    if step.cause == "rewound":  # the count that a wrong clock brought was never seen
+        node = replace(node, terms=step.terms)
+    seen_by = step.since if step.seats_from is None else min(step.since, step.seats_from - 1)
+    terms = seats.with_peaks(node, node.stored_limits, step.terms, step.since, seen_by)
+    return replace(terms, ended_peaks=[]) if step.cause in _ASKED else terms
+
+
 def _record_step(
     ledger: Ledger, node: Node, step: Step, event_id: str | None, asked: Details
 ) -> StoredEvent:
-    place, kind, terms = node.place, EventKind.PLAN_SET, step.terms
+    place, kind, terms = node.place, EventKind.PLAN_SET, _terms_after(node, step)
     details = {"cause": step.cause, "since": step.since, "plan": terms.plan, **asked}
     details["terms"] = stored_terms(terms)
+    if not asked and (terms.seats != node.terms.seats or step.cause == "fewer_seats"):
+        details["seats"] = terms.seats
     if terms.moves != node.terms.moves:
         event_id = _calendar_event_id(place, terms.moves)
     event_id = event_id or f"budget:{place.id}:plan:{ids.fresh()}"
@@ -151,10 +192,9 @@ def _record_step(
 def _adjust_to_step(
     ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: StoredEvent
 ) -> None:
-    after, scheduled = ledger.nodes[before.place.id], step.cause == "scheduled"
+    after, scheduled = ledger.nodes[before.place.id], step.cause in ("scheduled", "fewer_seats")
     adjusting.adjust_to_limits(ledger, before, after, resources, cause.event_id)
-    asked = step.cause in ("set", "updated")
-    catching_up.update_allowances(ledger, after, asked=asked, scheduled=scheduled)
+    catching_up.update_allowances(ledger, after, asked=step.cause in _ASKED, scheduled=scheduled)
 
 
 def _calendar_event_id(place: Place, number: int) -> str:

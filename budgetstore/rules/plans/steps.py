@@ -14,6 +14,8 @@ class Step(NamedTuple):
     cause: str
     since: int
     terms: Terms
+    # If set, periods that start at or after this instant never saw the old number of seats.
+    seats_from: int | None = None
 
 
 def revisions_of(plans: Plans, name: str) -> Sequence[Revision]:
@@ -24,14 +26,19 @@ def revisions_of(plans: Plans, name: str) -> Sequence[Revision]:
 
 def on_plan(terms: Terms, plans: Plans, name: str | None, before: int = FOREVER) -> Terms:
     """The terms on this plan's last revision `before` an instant, with no change scheduled."""
-    terms = replace(terms, next_plan=None, next_plan_at=None)
+    terms = replace(terms, next_plan=None, next_plan_at=None, next_seats=None)
     if name != terms.plan:
-        terms = replace(terms, last_plan=None, last_plan_until=None)
+        terms = replace(terms, last_plan=None, last_plan_until=None, last_seats=None)
     if name is None:
         return replace(terms, plan=None, revision=0, limits={}, plan_each_child=None)
     revisions = revisions_of(plans, name)
     in_force = (each for each in reversed(revisions) if each.defined_at < before)
     return _on_revision(terms, next(in_force, revisions[0]))
+
+
+def on_seats(terms: Terms, seats: int | None) -> Terms:
+    """The terms with this number of seats, or as they are if none is given."""
+    return terms if seats in (None, terms.seats) else replace(terms, seats=seats, last_seats=None)
 
 
 def _on_revision(terms: Terms, to: Revision) -> Terms:
@@ -55,18 +62,20 @@ def missed(terms: Terms, moves: Sequence[Terms], plans: Plans, now: int) -> Iter
     """
     latest, followed = BEGINNING, 0
     while due := _next_steps(terms, moves[followed : followed + 1], plans, now):
-        cause, since, terms = min(due, key=lambda step: step.since)
-        followed += cause == "calendar"
-        latest = min(max(latest, since), now)  # another clock may have dated it after now
-        yield Step(cause, latest, terms)
+        step = min(due, key=lambda step: step.since)
+        terms, followed = step.terms, followed + (step.cause == "calendar")
+        latest = min(max(latest, step.since), now)  # another clock may have dated it after now
+        yield step._replace(since=latest)
 
 
 def _next_steps(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int) -> list[Step]:
     """The next missed change of each kind. A scheduled plan is first, so it wins a tie."""
     due = []
     if (at := terms.next_plan_at) is not None and at <= now:
-        moved = on_plan(terms, plans, terms.next_plan, before=at)
-        due.append(Step("scheduled", at, replace(moved, last_plan=terms.plan, last_plan_until=at)))
+        moved = on_seats(on_plan(terms, plans, terms.next_plan, before=at), terms.next_seats)
+        last_seats = None if terms.next_seats is None else terms.seats
+        moved = replace(moved, last_plan=terms.plan, last_plan_until=at, last_seats=last_seats)
+        due.append(Step("scheduled", at, moved, seats_from=at))
     if terms.plan is not None:
         for revision in plans.get(terms.plan, ())[terms.revision : terms.revision + 1]:
             due.append(Step("revised", revision.defined_at, _on_revision(terms, revision)))

@@ -9,6 +9,7 @@ from budgetstore.migrations.versions.toolkit.ddl import on_postgresql, refuse_to
 
 _BUDGETS, _EVENTS = "budgetstore_budgets", "budgetstore_events"
 _NEW_TERMS = ("moves", "parent_moves", "last_plan_until")
+_SEATS = ("seats", "next_seats", "peaks", "ended_peaks")
 
 # Each row has a description for the error, a table, and the JSON paths that reveal the new form.
 # A path starts with a column's name, and `*` is any key. Whole paths are matched, and not single
@@ -24,6 +25,15 @@ _NEW_FORMS = [
     ),
     ("limits that inherit a plan's options", _EVENTS, ["details.limits.*.*.inherits"]),
     ("actors, which release 0.2 cannot erase", _EVENTS, ["details.actor", "details.caused_by"]),
+    ("seats", _BUDGETS, [f"terms.{key}" for key in _SEATS]),
+    ("seats", _EVENTS, [f"details.terms.{key}" for key in _SEATS]),
+    ("limits per seat", _BUDGETS, ["limits.*.*.per_seat"]),
+    ("limits per seat", "budgetstore_plans", ["limits.*.*.per_seat"]),
+    (
+        "limits per seat",
+        _EVENTS,
+        ["details.limits.*.*.per_seat", "details.made_with.limits.*.*.per_seat"],
+    ),
 ]
 
 
