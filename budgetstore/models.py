@@ -87,6 +87,8 @@ Total = Annotated[int, mapped_column(server_default=text("0"))]
 # word for word.
 UNRECONCILED = "disposition <> 'reconciled'"
 REFUSED = "NOT allowed"
+OF_A_GRANT, IN_A_TREE = "capability_id IS NOT NULL", "root IS NOT NULL"
+_MAY_EXPIRE = "closed_at IS NULL AND reserved_until IS NOT NULL"
 COMMON_KINDS = ("authorize", "capture", "reconcile")
 RARE_KIND = f"kind NOT IN {COMMON_KINDS}"
 NAMED = "hold_id IS NOT NULL AND hold_index IS NULL"
@@ -101,7 +103,7 @@ BY_TIME = "length(account) >= 0"
 
 
 def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    only = text(where)
+    name, only = f"ix_budgetstore_{name}", text(where)
     return Index(name, *columns, unique=unique, sqlite_where=only, postgresql_where=only)
 
 
@@ -177,31 +179,19 @@ class HoldRow(Base):
     __tablename__ = "budgetstore_holds"
     __table_args__ = (
         UniqueConstraint("hold_id"),
+        _partial_index("holds_disposition", "disposition", "commit_index", where=UNRECONCILED),
+        _partial_index("holds_expiry", "reserved_until", "commit_index", where=_MAY_EXPIRE),
+        _partial_index("holds_grant", "capability_id", "commit_index", where=OF_A_GRANT),
+        _partial_index("holds_tree", "root", "commit_index", where=IN_A_TREE),
         _partial_index(
-            "ix_budgetstore_holds_disposition", "disposition", "commit_index", where=UNRECONCILED
-        ),
-        _partial_index(
-            "ix_budgetstore_holds_expiry",
-            "reserved_until",
+            "holds_budget",
+            "budget",
             "commit_index",
-            where="closed_at IS NULL AND reserved_until IS NOT NULL",
-        ),
-        _partial_index(
-            "ix_budgetstore_holds_grant",
-            "capability_id",
-            "commit_index",
-            where="capability_id IS NOT NULL",
-        ),
-        _partial_index(
-            "ix_budgetstore_holds_tree", "root", "commit_index", where="root IS NOT NULL"
-        ),
-        _partial_index(
-            "ix_budgetstore_holds_budget",
-            *("budget", "commit_index", "admitted_at"),
+            "admitted_at",
             where=BELOW_THE_ROOT,
         ),
-        _partial_index("ix_budgetstore_holds_open", "budget", where=OPEN_ON_A_BUDGET),
-        _partial_index("ix_budgetstore_holds_time", "admitted_at", where=BY_TIME),
+        _partial_index("holds_open", "budget", where=OPEN_ON_A_BUDGET),
+        _partial_index("holds_time", "admitted_at", where=BY_TIME),
     )
 
     commit_index: Mapped[int] = mapped_column(_ROWID, primary_key=True, autoincrement=False)
@@ -244,31 +234,20 @@ class EventRow(Base):
 
     __tablename__ = "budgetstore_events"
     __table_args__ = (
-        _partial_index(
-            "ix_budgetstore_events_id", "event_id", where="event_id IS NOT NULL", unique=True
-        ),
-        _partial_index("ix_budgetstore_events_usual", "hold_index", where="hold_index IS NOT NULL"),
-        _partial_index("ix_budgetstore_events_named", "hold_id", where=NAMED),
-        _partial_index("ix_budgetstore_events_refused", "allowed", "commit_index", where=REFUSED),
-        _partial_index("ix_budgetstore_events_refused_time", "recorded_at", where=REFUSED),
-        _partial_index("ix_budgetstore_events_kind", "kind", "commit_index", where=RARE_KIND),
-        _partial_index(
-            "ix_budgetstore_events_grant",
-            "capability_id",
-            "commit_index",
-            where="capability_id IS NOT NULL",
-        ),
-        _partial_index(
-            "ix_budgetstore_events_tree", "root", "commit_index", where="root IS NOT NULL"
-        ),
-        _partial_index(
-            "ix_budgetstore_events_budget", "budget", "commit_index", where=BELOW_THE_ROOT
-        ),
-        _partial_index("ix_budgetstore_events_position", "position", where="position IS NOT NULL"),
+        _partial_index("events_id", "event_id", where="event_id IS NOT NULL", unique=True),
+        _partial_index("events_usual", "hold_index", where="hold_index IS NOT NULL"),
+        _partial_index("events_named", "hold_id", where=NAMED),
+        _partial_index("events_refused", "allowed", "commit_index", where=REFUSED),
+        _partial_index("events_refused_time", "recorded_at", where=REFUSED),
+        _partial_index("events_kind", "kind", "commit_index", where=RARE_KIND),
+        _partial_index("events_grant", "capability_id", "commit_index", where=OF_A_GRANT),
+        _partial_index("events_tree", "root", "commit_index", where=IN_A_TREE),
+        _partial_index("events_budget", "budget", "commit_index", where=BELOW_THE_ROOT),
+        _partial_index("events_position", "position", where="position IS NOT NULL"),
         # SQLite commits in index order, so there the unnumbered events are simply the last ones.
-        _partial_index(
-            "ix_budgetstore_events_unnumbered", "commit_index", where="position IS NULL"
-        ).ddl_if(dialect="postgresql"),
+        _partial_index("events_unnumbered", "commit_index", where="position IS NULL").ddl_if(
+            dialect="postgresql"
+        ),
     )
 
     commit_index: Mapped[int] = mapped_column(_ROWID, primary_key=True)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, false, func, select, text, union_all
 
-from budgetstore.models import BELOW_THE_ROOT, REFUSED, UNRECONCILED
+from budgetstore.models import BELOW_THE_ROOT, IN_A_TREE, OF_A_GRANT, REFUSED, UNRECONCILED
 from budgetstore.storage.queries import subtrees, time_ranges
 from budgetstore.storage.queries.subtrees import Condition, PathKind
 from budgetstore.storage.repository import Repository
@@ -33,7 +33,7 @@ class Filter(NamedTuple):
     indexed_where: str | None = None  # the WHERE of the column's partial index, if it has one
 
 
-_TREE, _BUDGET = Filter("root", "root IS NOT NULL"), Filter("budget", BELOW_THE_ROOT)
+_TREE, _BUDGET = Filter("root", IN_A_TREE), Filter("budget", BELOW_THE_ROOT)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Scope:
 
     def filters(self) -> Iterator[Filter]:
         if self.selection.capability_id is not None:
-            yield Filter("capability_id", "capability_id IS NOT NULL")
+            yield Filter("capability_id", OF_A_GRANT)
         if self.grant_index is not None:
             yield Filter("grant_index")
 

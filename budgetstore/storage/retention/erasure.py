@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from sqlalchemy import ColumnElement, Select, select, text, true, tuple_
 
-from budgetstore.models import BELOW_THE_ROOT, INDEXED_PATH, UNRECONCILED
+from budgetstore.models import BELOW_THE_ROOT, IN_A_TREE, INDEXED_PATH, UNRECONCILED
 from budgetstore.rules.budgets.renaming import Erasure
 from budgetstore.rules.budgets.sealing import UNFINISHED, AnOpenHold
 from budgetstore.rules.core.state import Hold, Node, StoredEvent
@@ -54,7 +54,7 @@ def events_to_rename(tx: Transaction, erasure: Erasure, limit: int) -> list[Stor
 def _searches(tx: Transaction, top: Place) -> Iterator[Select[Any]]:
     """Yield queries for the subtree's events. Each is ordered so that it must use its index."""
     e, m = tx.repository.tables.events.c, tx.repository.tables.mentions.c
-    own = (e.budget, text(BELOW_THE_ROOT)) if top.ancestors else (e.root, text("root IS NOT NULL"))
+    own = (e.budget, text(BELOW_THE_ROOT)) if top.ancestors else (e.root, text(IN_A_TREE))
     mentioned, as_a_cause = (m.prefix, true()), replace(top, path=subtrees.CAUSE + top.path)
     for c, path, (key, indexed), place in (
         (e, e.budget, own, top),
