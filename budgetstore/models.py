@@ -184,11 +184,7 @@ class HoldRow(Base):
         _partial_index("holds_grant", "capability_id", "commit_index", where=OF_A_GRANT),
         _partial_index("holds_tree", "root", "commit_index", where=IN_A_TREE),
         _partial_index(
-            "holds_budget",
-            "budget",
-            "commit_index",
-            "admitted_at",
-            where=BELOW_THE_ROOT,
+            "holds_budget", "budget", "commit_index", "admitted_at", where=BELOW_THE_ROOT
         ),
         _partial_index("holds_open", "budget", where=OPEN_ON_A_BUDGET),
         _partial_index("holds_time", "admitted_at", where=BY_TIME),

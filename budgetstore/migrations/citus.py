@@ -4,11 +4,11 @@ A table with an `account` column is sharded by that column. Every node has a cop
 """
 
 from alembic.operations import Operations
-from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Connection, inspect, text
 
 from budgetstore.errors import SchemaError
 from budgetstore.migrations.functions import all_scripts
+from budgetstore.migrations.steps import operations_on
 from budgetstore.migrations.versions.toolkit import rights
 from budgetstore.migrations.versions.toolkit.ddl import execute, lock_fence
 from budgetstore.migrations.versions.toolkit.functions import (
@@ -37,7 +37,7 @@ def is_distributed(connection: Connection, schema: str | None) -> bool:
 
 def distribute(connection: Connection, schema: str | None) -> None:
     """The caller holds the migration lock, and the schema is current. Calls wait for the commit."""
-    op = Operations(MigrationContext.configure(connection))
+    op = operations_on(connection)
     # Citus needs this to change both sharded and copied tables in one transaction.
     execute(op, "SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
     lock_fence(op, schema)
@@ -50,11 +50,6 @@ def distribute(connection: Connection, schema: str | None) -> None:
         execute(op, each)
     distribute_entry_points(op, schema)
     refresh_shard_copies(op, schema)
-
-
-def adopt_new_shards(connection: Connection, schema: str | None) -> None:
-    """Create a copy of the write function for each shard that has none, as after a split."""
-    refresh_shard_copies(Operations(MigrationContext.configure(connection)), schema)
 
 
 def require_citus(connection: Connection) -> None:

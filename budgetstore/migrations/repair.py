@@ -3,8 +3,6 @@
 from collections.abc import Set
 from secrets import randbits
 
-from alembic.operations import Operations
-from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Connection, column, exists, inspect, select, table
 
 from budgetstore.errors import SchemaError
@@ -12,7 +10,7 @@ from budgetstore.migrations import version_table
 from budgetstore.migrations.autogenerate import TABLES, VERSION_TABLE
 from budgetstore.migrations.functions import all_scripts, has_newest_functions
 from budgetstore.migrations.history import name_of
-from budgetstore.migrations.steps import checked_schema
+from budgetstore.migrations.steps import checked_schema, operations_on
 from budgetstore.migrations.versions.toolkit.ddl import allow_ddl_on_citus
 from budgetstore.migrations.versions.toolkit.functions import install_functions, remove_functions
 from budgetstore.models import EARLY_PRUNED_IDS, REVISION, Base
@@ -26,7 +24,7 @@ def repair_functions(connection: Connection, schema: str | None) -> None:
     Older revisions' functions are dropped, because they would name the wrong schema too.
     """
     if not has_newest_functions(connection, schema):
-        allow_ddl_on_citus(op := _operations(connection), schema)
+        allow_ddl_on_citus(op := operations_on(connection), schema)
         install_functions(op, schema, *all_scripts())
 
 
@@ -41,7 +39,7 @@ def repair_missing_fence(connection: Connection, schema: str | None) -> None:
         return
     for name in (*(each.name for each in reversed(Base.metadata.sorted_tables)), VERSION_TABLE):
         if name in present:
-            _operations(connection).drop_table(name, schema=schema)
+            operations_on(connection).drop_table(name, schema=schema)
 
 
 def finish_create_all(connection: Connection) -> None:
@@ -52,14 +50,10 @@ def finish_create_all(connection: Connection) -> None:
 
 
 def finish_drop_all(connection: Connection) -> None:
-    schema, op = _translated_schema(connection), _operations(connection)
+    schema, op = _translated_schema(connection), operations_on(connection)
     for name in (VERSION_TABLE, EARLY_PRUNED_IDS):
         op.drop_table(name, schema=schema, if_exists=True)
     remove_functions(op, schema, *all_scripts())
-
-
-def _operations(connection: Connection) -> Operations:
-    return Operations(MigrationContext.configure(connection))
 
 
 def _translated_schema(connection: Connection) -> str | None:
@@ -93,7 +87,7 @@ def _initialize_tables(connection: Connection, schema: str | None, present: Set[
     No DDL runs if the tables were only emptied, because the role may have no right to DDL.
     """
     if VERSION_TABLE not in present:
-        version_table.create(_operations(connection), schema)
+        version_table.create(operations_on(connection), schema)
     # The generation is random so that a store which is still running forgets the old fence.
     fence = {"revision": REVISION, "oldest_writer": REVISION, "generation": randbits(48)}
     for name, row in (

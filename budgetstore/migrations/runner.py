@@ -12,7 +12,8 @@ from budgetstore.migrations import citus, offline, version_table
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
 from budgetstore.migrations.repair import repair_functions, repair_missing_fence
-from budgetstore.migrations.steps import checked_schema, run_steps
+from budgetstore.migrations.steps import checked_schema, operations_on, run_steps
+from budgetstore.migrations.versions.toolkit.functions import refresh_shard_copies
 from budgetstore.models import REVISION
 from budgetstore.values import checks
 
@@ -106,7 +107,7 @@ def distribute(connection: Connection, *, schema: str | None = None) -> None:
     lock_migrations(connection, schema)
     citus.require_citus(connection)
     if citus.is_distributed(connection, schema):
-        citus.adopt_new_shards(connection, schema)
+        refresh_shard_copies(operations_on(connection), schema)  # a split makes shards with none
         return
     if _stored_revision(connection, schema) != HEAD:
         raise SchemaError(f"only a schema at revision {HEAD:04} can be distributed by this version")

@@ -8,7 +8,7 @@ import logging
 
 from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import quoted_name
+from sqlalchemy import Connection, quoted_name
 
 from budgetstore.migrations import version_table
 from budgetstore.migrations.history import BASE, REVISIONS, name_of
@@ -40,6 +40,10 @@ def run_steps(context: MigrationContext, schema: str | None, start: int, target:
         _announce(context, f"Downgrade budgetstore from {name_of(number)}")
         REVISIONS[number].downgrade(op, schema)
         version_table.stamp(op, schema, number, number - 1)
+
+
+def operations_on(connection: Connection) -> Operations:
+    return Operations(MigrationContext.configure(connection))
 
 
 def checked_schema(schema: object) -> str | None:

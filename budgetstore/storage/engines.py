@@ -47,7 +47,10 @@ def open_database(
     else:
         engine, backend = make_engine(engine, lock_timeout, is_async=is_async)
         backend.set_up_engine(engine)
-    name = checked_schema(schema, engine.name, made_engine=made)
+    name = None if schema is None else checks.schema(schema)
+    if engine.name == "sqlite" and made and name not in (None, "main"):
+        problem = "names an attached database on SQLite; leave it out, or pass an engine with it"
+        raise InvalidInputError("schema", problem)
     return Database(engine, backend, name, lock_timeout, pool_size, sleep, made_engine=made)
 
 
@@ -118,15 +121,3 @@ def require_mode(dialect: Dialect | type[Dialect], *, is_async: bool) -> None:
     if dialect.is_async != is_async:
         store = "AsyncBudgetStore" if dialect.is_async else "BudgetStore"
         raise InvalidInputError(_ARGUMENT, f"uses {dialect.driver!r}, which needs {store}")
-
-
-def checked_schema(schema: object, database: str, *, made_engine: bool) -> str | None:
-    if schema is None:
-        return None
-    name = checks.schema(schema)
-    if database == "sqlite" and made_engine and name != "main":
-        raise InvalidInputError(
-            "schema",
-            "names an attached database on SQLite; leave it out, or pass an engine with it",
-        )
-    return name

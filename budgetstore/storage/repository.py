@@ -55,7 +55,9 @@ class Repository(ABC):
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         self.tables = Tables(schema)
-        self._dialect = dialect
+        self._dialect, quote = dialect, dialect.identifier_preparer.format_table
+        # For hand-written SQL: each table's quoted name with its schema, by its short name.
+        self.names = {name: quote(table.clause) for name, table in self.tables.by_name.items()}
         self._statements: dict[tuple[Any, ...], Statement] = {}
         # This cache has a size limit, as a listing's query depends on the tag keys that users give.
         self._queries: LRUCache[object, Any] = LRUCache(200)

@@ -238,9 +238,8 @@ class Executor:
 
         def read(tx: Transaction) -> T:
             wanted = Wanted((account,) if isinstance(account, str) else account)
-            with suppress(
-                NotLoaded
-            ):  # run the rule on no facts first, to learn which rows it needs
+            # Run the rule on no facts first, to learn which rows it needs.
+            with suppress(NotLoaded):
                 look(Ledger(Facts(), wanted, context.now(), context.identity.current))
             return load_and_decide(context, tx, wanted, look, may_let_go=summing.may_let_go)[1]
 

@@ -114,7 +114,7 @@ class CitusRepository(PostgresRepository):
         A write on several accounts locks the coordinator's own (empty) tables until it has
         committed everywhere, so locking those tables waits for it. Calls on one account go on.
         """
-        tables = self.tables
+        tables, names = self.tables, self.names
         tx.run(
             f"SELECT {_ONE_CONNECTION_A_NODE}, "
             # This statement takes its snapshot before the locks, so the coordinator's copies of
@@ -124,18 +124,13 @@ class CitusRepository(PostgresRepository):
         )
         # This lock lasts until the commit, to hold up shard moves. A shard that moved would be
         # missing from its new node's snapshot.
-        _lock_against_writes(tx, tables.checkpoints)
+        tx.run(f"LOCK TABLE {names['checkpoints']} IN SHARE MODE")
         tx.run("SAVEPOINT budgetstore_cut")
-        _lock_against_writes(tx, tables.fence, tables.journal, tables.accounts)
+        tx.run("LOCK TABLE {fence}, {journal}, {accounts} IN SHARE MODE".format_map(names))
         _await_prepared_commits(tx)
         for key in (tables.fence.c.id, tables.accounts.c.account):
             tx.connection.execute(select(func.max(key)))
         tx.run("ROLLBACK TO SAVEPOINT budgetstore_cut")
-
-
-def _lock_against_writes(tx: SqlRunner, *tables: Table) -> None:
-    name_of = tx.connection.dialect.identifier_preparer.format_table
-    tx.run(f"LOCK TABLE {', '.join(name_of(each.clause) for each in tables)} IN SHARE MODE")
 
 
 def _require_read_committed(tx: SqlRunner) -> None:

@@ -56,10 +56,10 @@ class PostgresRepository(Repository):
         super().__init__(dialect, schema)
         self._namespace = '"{}".'.format(schema.replace('"', '""')) if schema else ""
         self.sequence = f"{self._namespace}{self.tables.events.name}_commit_index_seq"
-        self._fence_name = dialect.identifier_preparer.format_table(self.tables.fence.clause)
-        reader = table("budgetstore_read", schema=schema)
-        self._read_name = dialect.identifier_preparer.format_table(reader)
-        marker = dialect.identifier_preparer.format_table(table(DISTRIBUTED, schema=schema))
+        self._read_name, marker = (
+            dialect.identifier_preparer.format_table(table(name, schema=schema))
+            for name in ("budgetstore_read", DISTRIBUTED)
+        )
         self.is_distributed = "to_regclass('{}') IS NOT NULL".format(marker.replace("'", "''"))
         self._read, self._write = (
             [self.statement(self._call, function, parameters, many) for many in (False, True)]
@@ -153,11 +153,11 @@ class PostgresRepository(Repository):
         return Fault.COLLISION if overtaken else None
 
     def lock_fence(self, tx: SqlRunner) -> None:
-        tx.run(f"LOCK TABLE {self._fence_name} IN ACCESS EXCLUSIVE MODE")
+        tx.run(f"LOCK TABLE {self.names['fence']} IN ACCESS EXCLUSIVE MODE")
 
     def share_fence(self, tx: SqlRunner) -> None:
         """Lock the fence's row, which fails if `claim` has changed it since our snapshot began."""
-        tx.run(f"SELECT 1 FROM {self._fence_name} FOR SHARE")
+        tx.run(f"SELECT 1 FROM {self.names['fence']} FOR SHARE")
 
     def put(self, tx: SqlRunner, table: Table, records: Sequence[Record], *only: str) -> None:
         if records:

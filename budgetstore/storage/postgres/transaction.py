@@ -18,6 +18,7 @@ from budgetstore.storage.transaction import Intent, Transaction
 
 # These intents call the store's SQL functions, which set their own timeouts and planner settings.
 _THROUGH_FUNCTIONS = (Intent.VIEW, Intent.CALL)
+_WRITTEN_TABLES = ("accounts", "budgets", "counters", "holds", "events")
 _ALREADY_FAILED = "25P02"
 _BAD_STATEMENT_NAME = ("26000", "42P05")  # the server lacks the name, or has it already
 _FAULTS = {
@@ -133,20 +134,15 @@ class PostgresTransaction(Transaction):
 
         Row-level security forbids sharing, since a policy can read settings that no query lists.
         """
+        names = (self.repository.names[each].replace("'", "''") for each in _WRITTEN_TABLES)
+        tables = ", ".join(f"to_regclass('{name}')" for name in names)
         [(*destination, has_policies)] = self.run(
             "SELECT pg_postmaster_start_time()::text, current_database()::text, "
             "current_user::text, array_agg(t::oid)::text, bool_or(row_security_active(t)) "
-            f"FROM unnest(ARRAY[{self._written_tables()}]) AS t"
+            f"FROM unnest(ARRAY[{tables}]) AS t"
         )
         is_private = has_policies or self.database.pool.listeners_run_sql
         return None if is_private else tuple(destination)
-
-    def _written_tables(self) -> str:
-        t = self.repository.tables
-        name_of = self.connection.dialect.identifier_preparer.format_table
-        tables = (t.accounts, t.budgets, t.counters, t.holds, t.events)
-        names = (name_of(table.clause).replace("'", "''") for table in tables)
-        return ", ".join(f"to_regclass('{name}')" for name in names)
 
     def fetch(self, statement: Statement, values: Mapping[str, Any]) -> Rows:
         size, is_text = 0, True

@@ -54,7 +54,8 @@ def add_calls(owner: Owner, newest: Record | None, columns: Columns) -> list[Rec
             row = _extended(row, {name: of[start : start + count] for name, of in columns.items()})
         if (start := start + count) == len(columns[AT]):
             return [*rows, row]
-        rows.append(row | {"starts_at": _earliest(row), "ends_at": row["last_admitted_at"] + 1})
+        times = unpacked(row)[AT]
+        rows.append(row | {"starts_at": min(times), "ends_at": max(times) + 1})
         row = empty
 
 
@@ -70,11 +71,6 @@ def _room(row: Record, columns: Columns, start: int) -> int:
 
 def _count(row: Record) -> int:
     return row["calls"][0][1].count(",") + 1 if "calls" in row else 0
-
-
-def _earliest(row: Record) -> int:
-    times = row["calls"][0][1]
-    return min(unpacked(row)[AT]) if "-" in times else int(times.partition(",")[0])
 
 
 def _extended(row: Record, columns: Columns) -> Record:

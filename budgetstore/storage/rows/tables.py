@@ -114,7 +114,6 @@ def _sorted_json(value: object) -> str:
 
 class Tables:
     def __init__(self, schema: str | None) -> None:
-        self.schema = schema
         self.fence = Table(models.FenceRow, schema)
         self.accounts = Table(models.AccountRow, schema)
         self.holds = Table(models.HoldRow, schema)

@@ -34,19 +34,17 @@ class SqliteRepository(Repository):
 
     def __init__(self, dialect: Dialect, schema: str | None) -> None:
         super().__init__(dialect, schema)
-        quote = dialect.identifier_preparer.format_table
-        self._names = {name: quote(table.clause) for name, table in self.tables.by_name.items()}
         self._checks = {
-            name: statements.check(step, self._names[step.table.short_name])
+            name: statements.check(step, self.names[step.table.short_name])
             for name, step in ({"fence": FENCE} | STEPS).items()
             if step.requires
         }
         self._writes = {
-            name: statements.write(step, self._names[step.table.short_name])
+            name: statements.write(step, self.names[step.table.short_name])
             for name, step in STEPS.items()
             if step.updates or step.inserts
         }
-        self._read_sql = cache(partial(statements.read, self.tables, self._names))
+        self._read_sql = cache(partial(statements.read, self.tables, self.names))
         self._guard_sql = lru_cache(100)(self._make_guard_sql)
 
     def _make_guard_sql(self, *counts: tuple[str, int]) -> str:

@@ -55,8 +55,7 @@ class SqliteTransaction(Transaction):
 
     def find_destination(self) -> Hashable:
         """List the attached files. The table's name shows whether a listener rewrites the SQL."""
-        accounts = self.repository.tables.accounts.clause
-        name = self.connection.dialect.identifier_preparer.format_table(accounts).replace("'", "''")
+        name = self.repository.names["accounts"].replace("'", "''")
         return tuple(map(tuple, self.run(f"SELECT '{name}', name, file FROM pragma_database_list")))
 
     def _join(self) -> None:

@@ -120,9 +120,8 @@ def _answer(question: Tally | Drawn, summed: CachedSum) -> Tallied | Drawings:
     shares = []
     for ends_at, starts_at, per in question.keys:
         total = summed.total(starts_at, ends_at - rolling_length(per))
-        if not rolling_length(
-            per
-        ):  # release 0.2.0 kept pruned calls only as a total for each window
+        # Release 0.2.0 kept pruned calls only as a total for each window.
+        if not rolling_length(per):
             total.update(unrecorded.by_window.get((starts_at, ends_at), {}))
         shares.append((total["consumed"], total["reserved"], total["unaccounted"], total["owed"]))
     return Tallied(shares, unrecorded.last_admitted_at)

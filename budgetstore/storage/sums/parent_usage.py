@@ -21,8 +21,7 @@ from budgetstore.rules.core.state import Share, StoredEvent
 from budgetstore.rules.limits import stock
 from budgetstore.rules.plans.missed_changes import creation_id
 from budgetstore.storage.dialect_sql import join_sums
-from budgetstore.storage.queries import journal_state, subtrees
-from budgetstore.storage.queries.fetching import fingerprints
+from budgetstore.storage.queries import fetching, journal_state, subtrees
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.conversions import EVENT
 from budgetstore.storage.rows.statements import int_value, number, text_value
@@ -114,7 +113,7 @@ class OwnEvents:
             return None
         c = self._events.c
         its_own = c.account == self._place.account, c.event_id == creation_id(self._place)
-        for event in self._entries(self._events.select().where(*its_own)):
+        for event in fetching.events(self._tx, *its_own):
             return self._usage(shares.NO_SHARE, event.commit_index)
         return None
 
@@ -134,7 +133,7 @@ class OwnEvents:
         The bounds are `most_read` of its own events and, for a root, `most_passed` of its tree's.
         """
         tx, after = self._tx, usage.through
-        if not usage.last_event or fingerprints(tx, [after]) != usage.last_event:
+        if not usage.last_event or fetching.fingerprints(tx, [after]) != usage.last_event:
             return None
         through = self._last_index()
         if not self._place.ancestors and self._tree_has_more(after, most_passed):
@@ -153,7 +152,7 @@ class OwnEvents:
         return self._usage(share, through, journal.prunes)
 
     def _usage(self, share: Share, through: int, prunes: int | None = None) -> CachedUsage:
-        return CachedUsage(share, through, fingerprints(self._tx, [through]), prunes)
+        return CachedUsage(share, through, fetching.fingerprints(self._tx, [through]), prunes)
 
     def _last_index(self) -> int:
         in_tree = select(func.max(self._events.c.commit_index)).where(*self._in_tree)
@@ -212,10 +211,7 @@ class OwnEvents:
         The parent's own such events include these amounts, which are not the parent's own usage.
         """
         c, place = self._events.c, self._place
-        undone = self._events.select().where(
-            c.kind == EventKind.FREE_UNDONE.value,
-            text(RARE_KIND),
-            c.account == place.account,
-            c.commit_index.between(after + 1, through),
-        )
-        return [e for e in self._entries(undone) if e.place and e.place.ancestors[-1:] == (place,)]
+        is_undoing = c.kind == EventKind.FREE_UNDONE.value, text(RARE_KIND)
+        its = c.account == place.account, c.commit_index.between(after + 1, through)
+        undone = fetching.events(self._tx, *is_undoing, *its)
+        return [e for e in undone if e.place and e.place.ancestors[-1:] == (place,)]
