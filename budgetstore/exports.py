@@ -55,6 +55,7 @@ from budgetstore.rules.holds.admission import (
     SpendGrant as SpendGrant,
 )
 from budgetstore.rules.holds.overage import Overage as Overage
+from budgetstore.rules.holds.recording import Record as Record
 from budgetstore.rules.holds.settlement import (
     Commit as Commit,
     Correct as Correct,

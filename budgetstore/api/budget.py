@@ -24,6 +24,7 @@ from budgetstore.rules.budgets.freeing import Free
 from budgetstore.rules.credits.views import balance
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
 from budgetstore.rules.holds.fitting import TrySpend
+from budgetstore.rules.holds.recording import Record
 from budgetstore.rules.plans.commands import Resume, Rewind, SetPlan, SetSeats, Suspend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
 from budgetstore.storage.queries import listing
@@ -142,6 +143,24 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
         command = Consume(self, amounts, request_id=request_id, also=also, tags=tags)
         return self._decide(command).raise_if_denied()
 
+    @call
+    def record(
+        self,
+        amounts: Amounts,
+        *,
+        request_id: str,
+        at: datetime | None = None,
+        also: Iterable[BudgetRef] = (),
+        tags: Mapping[str, str] | None = None,
+    ) -> Decision:
+        """Commit usage that has already happened, now or `at` an earlier time.
+
+        Nothing refuses it, and what does not fit is owed. The same request id again is a replay.
+        Raises InvalidInputError if `at` is in the future, and HistoryPrunedError if it was pruned.
+        """
+        command = Record(self, amounts, request_id=request_id, at=at, also=also, tags=tags)
+        return self._decide(command)
+
     @hold_call
     def reserve(
         self,
@@ -251,11 +270,13 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
         expires: datetime | None = None,
         starts: datetime | None = None,
         priority: int = DEFAULT_PRIORITY,
+        price: int = 0,
     ) -> Decision:
         """Commit a lot of credit, usable from `starts` until `expires`. It pays any debt first.
 
-        Raises InvalidInputError if the resource has no Allowance here or `expires` has passed, and
-        ConflictError if the request id comes again with another resource, amount or priority.
+        `price` is what the customer paid for it, such as a number of cents. Raises
+        InvalidInputError if the resource has no Allowance here or `expires` has passed, and
+        ConflictError if the request id comes again with anything but its dates changed.
         """
         command = Credit(
             self,
@@ -265,16 +286,18 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
             expires=expires,
             starts=starts,
             priority=priority,
+            price=price,
         )
         return self._decide(command)
 
     @call
-    def revoke(self, request_id: str) -> Decision:
-        """Commit the removal of the unspent part of a credit or top-up. A repeat is a replay.
+    def revoke(self, request_id: str, amount: int | None = None, *, debt: bool = False) -> Decision:
+        """Commit the removal of a credit or top-up, or of `amount` of a credit in all.
 
-        Raises NotFoundError if this budget has had no credit or top-up with that request id.
+        What was already spent stays spent, or with `debt` is owed. A repeat, or a smaller `amount`,
+        is a replay. Raises NotFoundError if this budget has had nothing with that request id.
         """
-        return self._decide(Revoke(self, request_id))
+        return self._decide(Revoke(self, request_id, amount, debt=debt))
 
     @call
     def rewind(self) -> Decision:

@@ -16,6 +16,7 @@ _UNSET: Mapping[str, Any] = {
     "rollover": 0,
     "priority": DEFAULT_PRIORITY,
     "alert_below": [],
+    "postpaid": 0,
 }
 
 
@@ -39,7 +40,7 @@ def _limit_text(resource: str, name: str, fields: Fields | None, units: Units) -
 def _options(fields: Fields, typed_amount: Callable[[int], str]) -> Iterator[str]:
     for name, unset in _UNSET.items():
         if (value := fields.get(name, unset)) != unset:
-            text_of = typed_amount if name in ("rollover", "alert_below") else str
+            text_of = typed_amount if name in ("rollover", "alert_below", "postpaid") else str
             typed = " ".join(map(text_of, value if isinstance(value, list) else [value]))
             # An anchor given as a date is stored as that day's midnight, so print only the date.
             yield f"{name.replace('_', '-')} {typed.removesuffix('T00:00:00')}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from budgetstore.errors import BudgetStoreError
@@ -191,7 +192,8 @@ def past_period(path: str, period: EndedPeriods) -> Window:
     """`limit` is what the allowance gave. `consumed` is higher if credits paid for more."""
     key = period.ends_at, period.starts_at, period.allowance
     counter = Counter("", "", "", *key, consumed=period.drawn)
-    return window_record(path, counter, min(period.granted + period.carried, MAX_AMOUNT))
+    window = window_record(path, counter, min(period.granted + period.carried, MAX_AMOUNT))
+    return replace(window, postpaid=period.postpaid)
 
 
 def _windows(ledger: Ledger, lineage: Sequence[Node], resource: str) -> list[Window]:

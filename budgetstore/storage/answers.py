@@ -11,10 +11,11 @@ from budgetstore.rules.core.state import StoredEvent
 from budgetstore.rules.credits.drawn import Drawn
 from budgetstore.rules.credits.refunds import Draw, Draws
 from budgetstore.rules.holds.attempts import LiveRetries
+from budgetstore.rules.holds.recording import PrunedUntil
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.limits.stock import OwnUse
 from budgetstore.rules.limits.windows import Tally
-from budgetstore.storage.queries import expired_holds, fetching
+from budgetstore.storage.queries import expired_holds, fetching, journal_state
 from budgetstore.storage.retention import erasure
 from budgetstore.storage.sums import answering
 from budgetstore.storage.transaction import Transaction
@@ -68,6 +69,11 @@ def _later_top_ups(question: LaterTopUps, tx: Transaction) -> list[StoredEvent]:
     c, place = tx.repository.tables.events.c, question.place
     its = c.account == place.account, c.budget == place.path, c.commit_index > question.after
     return fetching.events(tx, *its, c.kind == EventKind.TOP_UP.value, text(RARE_KIND))
+
+
+@answer.register
+def _pruned_until(_: PrunedUntil, tx: Transaction) -> int:
+    return journal_state.pruned_until(tx, journal_state.journal(tx))
 
 
 answer.register(expired_holds.holds_under)

@@ -15,6 +15,7 @@ from budgetstore.vocabulary import LimitKind, Period
 
 TRIAL, EVERY, ROLLING = "trial:", "every:", "rolling:"
 ALLOWANCE = "allowance:"
+POSTPAID = "postpaid:"  # before an allowance's name, it names that allowance's postpaid room
 FREED = "freed"  # names the counter of freed stock, which belongs to no limit
 SECOND = timedelta(seconds=1)
 MAX_LENGTH = timedelta(days=3_660)

@@ -20,7 +20,7 @@ Fields = dict[str, Any]
 _DEFAULTS: Fields = {"tz": None, "anchor": None, "alert_at": []}
 # When a budget's own limit leaves out one of these options, the plan's value applies. `tz` and
 # `anchor` are not listed, since for them a stored None already means that.
-_INHERITABLE = ("alert_at", "rollover", "priority", "alert_below", "per_seat")
+_INHERITABLE = ("alert_at", "rollover", "priority", "alert_below", *credits.LATER_DEFAULTS)
 _INHERITS = "inherits"  # in a change of limits, lists the options to inherit from the plan again
 # How a `Limit`'s windows are placed. A fixed length with an anchor counts as "calendar".
 Form = Literal["lifetime", "calendar", "first_use", "rolling"]
@@ -276,9 +276,8 @@ def _same(name: str, recorded: Fields | None, given: Fields | None) -> bool:
     if recorded is None or given is None:
         return recorded is given
     old, new = (
-        _defaults(name)
-        | _changed({}, each)
-        | {"tz": each.get("tz") or "UTC", "per_seat": each.get("per_seat", False)}
+        {**_defaults(name), **credits.LATER_DEFAULTS, **_changed({}, each)}
+        | {"tz": each.get("tz") or "UTC"}
         for each in (recorded, given)
     )
     return old.keys() == new.keys() and _changed(old, new) == old

@@ -195,6 +195,7 @@ class Window:
     owed: int
     kind: LimitKind
     enforced: bool
+    postpaid: int = 0  # the part of an allowance's `consumed` that is to be billed
 
 
 @dataclass(frozen=True, slots=True)

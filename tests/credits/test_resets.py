@@ -18,7 +18,7 @@ MINUTE = 60_000_000
 
 def history(seed, advance):
     """What can be seen of a wallet after each idle spell, and once its holds have settled."""
-    random, editor, now = Random(seed), WalletEditor(EMPTY, 0, 0), 0
+    random, editor, now = Random(seed), WalletEditor(EMPTY, 0, 0, 0), 0
     pick = random.choice
     periods = random.sample(["minute", 7 * 60, "hour"], pick([1, 1, 2]))
     terms = [

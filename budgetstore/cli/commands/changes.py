@@ -35,6 +35,7 @@ limit_options = combine(
     click.option("--per-seat/--not-per-seat", default=None, help="Multiply them by the seats."),
     click.option("--alert-at", multiple=True, help="A percentage, or none; may repeat."),
     click.option("--rollover", metavar="AMOUNT", help="How much may carry on at a reset."),
+    click.option("--postpaid", metavar="AMOUNT", help="How much more a period may use, to bill."),
     click.option("--priority", type=int, help="An allowance's place among the lots."),
     click.option("--alert-below", multiple=True, help="A balance, or none; may repeat."),
 )
@@ -85,8 +86,8 @@ def limits_of(
 
 def _read_terms(units: Units, resource: str, **terms: Any) -> dict[str, Any]:
     """Read the amounts among an allowance's options, in the unit of that allowance's resource."""
-    if "rollover" in terms:
-        terms["rollover"] = units.read(resource, terms["rollover"])
+    for name in terms.keys() & {"rollover", "postpaid"}:
+        terms[name] = units.read(resource, terms[name])
     if levels := terms.get("alert_below"):
         terms["alert_below"] = [units.read(resource, each) for each in levels if each != "none"]
     return terms
@@ -160,7 +161,8 @@ def set_limits(store: BudgetStore, path: str, **limits: Any) -> None:
     with after_commit(news):
         in_force = " ".join(_in_force(store, budget, units))
     output.say(f"{news} {path} now has: {in_force or 'no limits'}")
-    if limits["rollover"] or limits["alert_below"]:  # the line above has no options
+    # The line above has no options, so say how any amounts among them were read.
+    if limits["rollover"] or limits["postpaid"] or limits["alert_below"]:
         _echo_limits(units, given)
 
 

@@ -10,6 +10,7 @@ from msgspec import convert
 
 from budgetstore.operations.audit.temporary_storage import SpillingMap
 from budgetstore.operations.damage import Inconsistent, require
+from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.state import Counter, Hold, Node, Share, StoredEvent
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits.wallet import lots
@@ -39,7 +40,7 @@ class LotAudit:
             # A hold may draw on a new lot before any event lists that lot. So the lot may be as
             # old as the last `balance` event.
             since = self._latest.get(key[:2]) or event.commit_index
-            figures = {"since": since, "granted": 0, "used": 0, "revoked": 0}
+            figures = {"since": since, "granted": 0, "used": 0, "revoked": 0, "ended": 0}
             self._lots.put(key, figures)
         for name, amount in amounts.items():
             figures[name] += amount
@@ -71,6 +72,8 @@ class LotAudit:
             self._add(event, place, resource, lot, granted=amount)
         elif event.kind is EventKind.REVOKE:
             self._add(event, place, resource, lot, revoked=amount)
+            debt = checks.amount("debt", event.details.get("debt", 0))
+            self._add(event, place, resource, _DEBT, used=debt)
         else:
             start, end = event.details["units"]
             require(amount <= end - start, "it pays more than the debt that it names")
@@ -82,14 +85,17 @@ class LotAudit:
         place, resource = after.place, event.details["resource"]
         wallet, earlier = after.wallets[resource], before.wallets.get(resource)
         require(wallet.serial == (earlier.serial if earlier else 0) + 1, "the one before is gone")
+        convert(event.details.get("entries", ()), list[Entry])  # or it would break a statement
         require(wallet.terms.keys() <= wallet.periods.keys(), "an allowance has no lot")
         stated = (*event.details["wallet"].get("lots", ()), *event.details["closed"])
         listed = convert(stated, list[Lot])
         is_rewind = "rewound_to" in event.details
         for lot in listed:
             figures = self._add(event, place, resource, lot.id)
-            if is_rewind:  # a restored lot's `used` leaves out later refunds, so take it as stated
+            # A restored or reopened lot's `used` leaves out later refunds, so take it as stated.
+            if is_rewind or (figures["ended"] and lot.used > figures["used"]):
                 figures["used"] = lot.used
+            figures["ended"] = int(lot.expires_at <= wallet.as_of)
             self._check_lot(lot, figures)
         recharged = checks.amount("recharged", event.details["recharged"]) if is_rewind else 0
         debt = self._used(self._add(event, place, resource, _DEBT, used=recharged))

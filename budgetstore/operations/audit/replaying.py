@@ -91,7 +91,10 @@ class Replay:
         hold = lifecycle.new_hold(event, request_id)
         require(account == hold.account, "its hold id does not name its grant or budget")
         charged = lifecycle.nonzero(event.exposure) if event.kind is EventKind.CONSUME else {}
-        require(event.realized == charged, "its realized amount does not fit its exposure")
+        settled = lifecycle.added(event.realized, event.owed) if event.owed else event.realized
+        require(settled == charged, "its realized amount does not fit its exposure")
+        require(event.owed == event.unaccounted, "it waives part of what it records")
+        require(hold.admitted_at <= event.recorded_at, "it records usage from its future")
         for place in hold.places:
             self._node(place)
         if first_id != hold_id:

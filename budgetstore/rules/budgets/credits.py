@@ -2,13 +2,13 @@
 
 from datetime import datetime
 
-from budgetstore.errors import BudgetOverflowError, InvalidInputError, NotFoundError
+from budgetstore.errors import BudgetOverflowError, InvalidInputError, NotFoundError, stated
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import top_ups
-from budgetstore.rules.core.state import Node, Outcome, StoredEvent
-from budgetstore.rules.credits import journal
+from budgetstore.rules.core.state import Outcome, StoredEvent
+from budgetstore.rules.credits import journal, revoking
 from budgetstore.rules.credits.views import no_allowance
-from budgetstore.rules.credits.wallet import allowances, earmarks, lots
+from budgetstore.rules.credits.wallet import allowances, lots
 from budgetstore.rules.ledger.command import BudgetCommand
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values import checks
@@ -34,6 +34,7 @@ class Credit(BudgetCommand):
         expires: datetime | None = None,
         starts: datetime | None = None,
         priority: int = DEFAULT_PRIORITY,
+        price: int = 0,
     ) -> None:
         self._set_target(budget)
         self.request_id = checks.text("request_id", request_id)
@@ -43,6 +44,9 @@ class Credit(BudgetCommand):
         self.expires = None if expires is None else checks.instant("expires", expires)
         self.starts = None if starts is None else checks.instant("starts", starts)
         self.priority = checks.amount("priority", priority)
+        self.price = checks.amount("price", price)
+        if self.price and not self.amount:
+            raise InvalidInputError("price", "needs an `amount` above 0, or it is never earned")
         if self.starts is not None and self.expires is not None and self.expires <= self.starts:
             raise InvalidInputError("expires", "must be later than `starts`")
 
@@ -52,8 +56,10 @@ class Credit(BudgetCommand):
         recorded = ledger.find_event(self.event_id, self.account)
         lineage = ledger.lineage((place,), (resource,), ledger.now)
         asked = {"resource": resource, "amount": self.amount, "priority": self.priority}
+        asked |= {"price": self.price} if self.price else {}
         if recorded is not None:
             same = recorded.kind is kind and asked.items() <= recorded.details.items()
+            same = same and recorded.details.get("price", 0) == self.price
             return posting.replay(ledger, recorded, same=same)
         if not allowances.of(lineage[-1], resource):
             raise no_allowance(lineage, resource)
@@ -83,45 +89,56 @@ class Credit(BudgetCommand):
 
 
 class Revoke(BudgetCommand):
-    """The command for `budget.revoke`, which takes back what is left of a credit or top-up."""
+    """The command for `budget.revoke`, which takes back a credit or a top-up."""
 
     request_id: str
 
-    def __init__(self, budget: BudgetRef, request_id: str) -> None:
+    def __init__(
+        self, budget: BudgetRef, request_id: str, amount: int | None = None, *, debt: bool = False
+    ) -> None:
         self._set_target(budget)
         self.request_id = checks.text("request_id", request_id)
         self.event_id = lots.revoke_id(self.place, lots.lot_id(self.request_id))
+        self.amount = None if amount is None else checks.amount("amount", amount)
+        self.debt = checks.instance("debt", debt, bool)
 
     def decide(self, ledger: Ledger) -> Outcome:
-        """If one request id bought both a credit and a top-up, both are revoked."""
-        place, request_id = self.place, self.request_id
+        """If one request id bought both a credit and a top-up, a whole revoke takes both."""
+        place, request_id, lot_id = self.place, self.request_id, lots.lot_id(self.request_id)
         ledger.expect((place,), (), ledger.now)
-        added = lots.credit_id(place, lots.lot_id(request_id)), top_ups.top_up_id(place, request_id)
-        revokes = self.event_id, top_ups.revoke_id(place, request_id)
-        credit, top_up, *revoked = ledger.load_events(self.account, *added, *revokes)
+        event_ids = lots.credit_id(place, lot_id), top_ups.top_up_id(place, request_id)
+        credit, top_up, top_up_revoked = ledger.load_events(
+            self.account, *event_ids, top_ups.revoke_id(place, request_id)
+        )
         ledger.budget(place)
-        outcomes, voids = [], (_revoke_credit, top_ups.revoke)
-        for granted, done, void in zip((credit, top_up), revoked, voids, strict=True):
-            if done is not None:
-                outcomes.append(posting.replay(ledger, done, same=done.kind is EventKind.REVOKE))
-            elif granted is not None and granted.kind in (EventKind.CREDIT, EventKind.TOP_UP):
-                node = ledger.budget(place, (granted.details["resource"],))
-                outcomes.append(Outcome(void(ledger, node, granted, request_id)))
+        outcomes = []
+        if credit is not None and credit.kind is EventKind.CREDIT:
+            outcomes.append(self._revoke_credit(ledger, credit))
+        if top_up is not None and top_up.kind is EventKind.TOP_UP:
+            if self.amount is None:
+                outcomes.append(self._revoke_top_up(ledger, top_up, top_up_revoked))
+            elif not outcomes:
+                raise InvalidInputError("amount", "is for a credit; a top-up is revoked whole")
         if not outcomes:
             raise NotFoundError("credit or top-up", request_id)
         return min(outcomes, key=lambda outcome: outcome.replayed)
 
+    def _revoke_credit(self, ledger: Ledger, credit: StoredEvent) -> Outcome:
+        resource, size = credit.details["resource"], credit.details["amount"]
+        total = size if self.amount is None else self.amount
+        ledger.budget(self.place, (resource,))
+        if total > size:
+            [whole] = stated(ledger.units.of(resource), size)
+            raise InvalidInputError("amount", f"is more than the credit, which was {whole}")
+        earlier = revoking.Revokes(ledger, self.place, credit.details["lot"])
+        if done := earlier.covering(total, self.debt):
+            return posting.replay(ledger, done, same=True)
+        return Outcome(revoking.revoke(ledger, credit, earlier, total, debt=self.debt))
 
-def _revoke_credit(ledger: Ledger, node: Node, credit: StoredEvent, request_id: str) -> StoredEvent:
-    place, resource, lot_id = node.place, credit.details["resource"], credit.details["lot"]
-    meter = ledger.meter(place, resource, ledger.now)
-    editor, voided = journal.open_wallet(ledger, meter), 0
-    if lot := editor.lots.get(lot_id):
-        voided = lot.remaining if editor.as_of < lot.expires_at else 0
-        editor.put(lot, remaining=0, revoked=voided, lapsed=lot.lapsed + lot.remaining - voided)
-        earmarks.trim(editor, without=[lot_id])  # open holds may not draw on a revoked credit
-        editor.check_alerts()
-    details = {"resource": resource, "amount": voided, "request_id": request_id, "lot": lot_id}
-    event = ledger.add_event(EventKind.REVOKE, lots.revoke_id(place, lot_id), place, details)
-    journal.store_wallet(ledger, meter, editor)
-    return event
+    def _revoke_top_up(
+        self, ledger: Ledger, top_up: StoredEvent, done: StoredEvent | None
+    ) -> Outcome:
+        if done is not None:
+            return posting.replay(ledger, done, same=done.kind is EventKind.REVOKE)
+        node = ledger.budget(self.place, (top_up.details["resource"],))
+        return Outcome(top_ups.revoke(ledger, node, top_up, self.request_id))

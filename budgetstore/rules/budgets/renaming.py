@@ -113,7 +113,7 @@ class Erasure:
                 return value and self._opaque(value)
             case "denial" | "wallet":
                 return self._fields(value)
-            case "others" | "warnings" | "lots" | "closed":
+            case "others" | "warnings" | "lots" | "closed" | "entries":
                 return [*map(self._fields, value)]
         return value
 

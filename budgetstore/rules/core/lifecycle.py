@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from budgetstore.errors import HoldExpiredError, InvariantError
-from budgetstore.rules.core.state import COST, NOTHING, Hold, Lanes, Quantities, Slot, StoredEvent
+from budgetstore.rules.core.state import COST, Hold, Lanes, Quantities, Slot, StoredEvent
 from budgetstore.values import ids
 from budgetstore.values.grants import GrantTerms
 from budgetstore.values.paths import place_of
@@ -111,7 +111,7 @@ def new_hold(event: StoredEvent, request_id: str) -> Hold:
         event.grant and _without_call_cap(event.grant),
         (event.place, *also) if event.place else (),
         event.authority,
-        event.recorded_at,
+        event.details.get("at", event.recorded_at),
         1,
         Disposition.RECONCILED if consumed else Disposition.OPEN,
         consumed,
@@ -120,9 +120,10 @@ def new_hold(event: StoredEvent, request_id: str) -> Hold:
         (invocation, monetary if any(event.exposure.values()) else Monetary.NONE),
         event.exposure,
         event.realized,
-        NOTHING,
+        event.unaccounted,
         event.details.get("until"),
         event.recorded_at if consumed else None,
+        event.owed,
         tags=event.tags,
         ttl_implied="implied" in event.details,
     )

@@ -11,6 +11,10 @@ from budgetstore.values.paths import Place
 from budgetstore.vocabulary import ERASED, EventKind
 
 
+def creation_id(place: Place) -> str:
+    return f"budget:{place.id}:create"
+
+
 def apply_event(node: Node | None, kind: EventKind, place: Place, details: Details) -> Node:
     """Apply an event to a budget. `node` is None for the event that creates the budget."""
     if node is None:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.limit_names import POSTPAID
 
 Allowances = Mapping[str, Allowance]  # the allowances on one resource, by name
 Parts = tuple[tuple[str, int], ...]  # pairs of a lot's id and an amount from that lot
@@ -20,7 +21,10 @@ EDITION = 1  # the version of a wallet's stored form. Release 0.2 wrote edition 
 
 
 class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A credit, or one period of an allowance. amount = used + lapsed + revoked + remaining."""
+    """A credit, or one period of an allowance. amount = used + lapsed + revoked + remaining.
+
+    A period's postpaid room is a lot too. It is spent last, and is no part of the balance.
+    """
 
     id: str
     priority: int
@@ -33,11 +37,17 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     lapsed: int = 0
     revoked: int = 0
     request_id: str | None = None
+    added_at: int = BEGINNING  # when a credit was added, which release 0.2 did not keep
+    price: int = 0  # what was paid for a credit
     # The remaining fields apply only to the lot of an allowance's period.
     allowance: str | None = None  # the allowance's name
     carried: int = 0  # what rolled over into this period from the last
     paid_from_carried: int = 0  # rollover that paid holds from earlier periods, and left `carried`
-    drawn: int = 0  # all that was spent in this period, from this lot or any other
+    passed_on: int = 0  # what rolled over into the next period, and has paid for no late record
+    count: int = 1  # how many idle periods in a row the lot stands for
+    drawn: int = 0  # all that any lot paid in this period. A postpaid room counts only its own.
+    # For a postpaid room: refunds that were due to these lots, and cancelled postpaid use instead.
+    diverted: Parts = ()
     # After a change of anchor or zone, a period can cover calls that an earlier lot of the same
     # allowance pays for. These two fields are what those calls were charged, and still reserve.
     used_earlier: int = 0
@@ -45,10 +55,14 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     claims: int = 0  # edition 0 only: what open holds reserved when this lot expired
 
     @property
-    def rank(self) -> tuple[int, int, int, bool, int, str]:
+    def is_postpaid(self) -> bool:
+        return self.id.startswith(POSTPAID)
+
+    @property
+    def rank(self) -> tuple[bool, int, int, int, bool, int, str]:
         """The sort key for the order in which lots are spent: the lowest goes first."""
-        is_credit = self.allowance is None
-        return self.priority, self.expires_at, self.age, is_credit, self.starts_at, self.id
+        last, is_credit = self.is_postpaid, self.allowance is None
+        return last, self.priority, self.expires_at, self.age, is_credit, self.starts_at, self.id
 
 
 RANK = attrgetter("rank")
@@ -71,6 +85,16 @@ class Earmark(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         return sum(amount for _, amount in self.parts)
 
 
+class Past(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A stretch of the past with no reset or change of allowance, and what applied during it."""
+
+    starts_at: int
+    ends_at: int
+    serial: int  # the wallet's `serial` then
+    amounts: dict[str, int] = {}  # of the allowances in force, by name
+    is_unlimited: bool = False  # true if the budget existed and had no allowance
+
+
 class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
     """Ordinary spending only raises the budget's lifetime counter, and rewrites no lot.
 
@@ -80,6 +104,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     serial: int = 0
     as_of: int = BEGINNING  # when a lot last reset, started or expired, or an allowance changed
+    changed_at: int = BEGINNING  # when the balance last changed other than by a charge
     mark: int = 0
     allowances: dict[str, dict[str, Any]] = {}  # if empty, calls draw on no lot
     lots: tuple[Lot, ...] = ()  # in the order in which they are spent
@@ -94,6 +119,8 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     earmarks: tuple[Earmark, ...] = ()  # oldest first
     alerted: tuple[int, ...] = ()  # `alert_below` levels that fired, and are not yet armed again
     restarts: int = 0  # how many periods began other than by a reset; keeps lot ids unique
+    reopened: tuple[Past, ...] = ()  # the wallet keeps these times' lots, until `as_of` next moves
+    had_postpaid: bool = False
     edition: int = 0
 
     @cached_property
@@ -112,7 +139,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @cached_property
     def funds(self) -> int:
-        return sum([lot.remaining for lot in self.live])
+        return sum([lot.remaining for lot in self.live if not lot.is_postpaid])
 
     @cached_property
     def debt(self) -> int:
@@ -161,8 +188,9 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         return min([self.free[self.first_lot], *above])
 
     @cached_property
-    def last_reset(self) -> int:
-        return max((self.periods[name].starts_at for name in self.allowances), default=BEGINNING)
+    def steady_since(self) -> int:
+        """Since this instant, only charges have changed the lots."""
+        return max(self.as_of, self.changed_at)
 
     @cached_property
     def next_to_reset(self) -> Lot:
@@ -208,6 +236,12 @@ def earmarked_by_lot(earmarks: Iterable[Earmark]) -> Counter[str]:
 def free_in(lot: Lot, earmarked: Counter[str]) -> int:
     """What a lot has left for holds with no earmark. It is 0 if the lot is overcommitted."""
     return max(0, lot.remaining - earmarked[lot.id] - lot.reserved_earlier)
+
+
+def deferred_in(lot: Lot, at: int) -> int:
+    """The part of a credit's price that is not yet earned, as it is neither used nor lapsed."""
+    is_unspent = lot.remaining and at < lot.expires_at
+    return lot.price * lot.remaining // lot.amount if is_unspent else 0
 
 
 def covered(earmarks: Iterable[Earmark]) -> int:

@@ -9,10 +9,12 @@ from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Node
 from budgetstore.rules.core.wallets import Allowances, Lot
 from budgetstore.rules.credits import drawn, journal, rewinding
-from budgetstore.rules.credits.wallet import allowances, earmarks, resets
+from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values.instants import ONE_SECOND
+from budgetstore.values.limit_names import POSTPAID
+from budgetstore.vocabulary import LineKind
 
 # `drawn.since`, taking only its last three arguments: `start`, `end` and `paid_from`.
 DrawnSince = Callable[[int, int, int], drawn.Drawings]
@@ -39,7 +41,7 @@ def update_allowances(
     the wallet. `scheduled` is for a plan change that was set in advance for this instant.
     """
     for resource in sorted({*node.limits, *node.wallets}):
-        in_force = allowances.of(node, resource)
+        in_force = allowances.with_postpaid(allowances.of(node, resource))
         if in_force != node.wallets.get(resource, wallets.EMPTY).terms:
             meter = ledger.meter(node.place, resource, ledger.now)
             editor = journal.open_wallet(ledger, meter)
@@ -57,12 +59,16 @@ def adopt(editor: WalletEditor, in_force: Allowances, at: int, drawn_since: Draw
     at, before, balance = max(at, editor.as_of), editor.allowances, editor.balance
     if editor.wallet.serial:  # not for a new wallet, where `rewind` would have nothing to restore
         editor.as_of = at
+    _withdraw_fresh_grants(editor, in_force, at)
     editor.set_allowances(in_force)
+    editor.note_allowance_change(at)
     for name, terms in sorted(in_force.items()):
         lot = editor.periods.get(name)
         if lot is not None and terms == before.get(name):
             continue
-        starts_at, ends_at = allowances.period(terms, at, lot.expires_at if lot else at)
+        # A postpaid room keeps step with its allowance, which is earlier in this order.
+        leader = editor.periods.get(name.removeprefix(POSTPAID))
+        starts_at, ends_at = allowances.period(terms, at, leader.expires_at if leader else at)
         if lot is None:
             editor.restarts += bool(editor.wallet.serial)
             editor.grant(name, starts_at, ends_at)
@@ -72,17 +78,30 @@ def adopt(editor: WalletEditor, in_force: Allowances, at: int, drawn_since: Draw
         else:
             granted = before.get(name, terms).amount or 0
             _move_period(editor, lot, granted, (starts_at, ends_at), drawn_since)
-    added = sorted(in_force.keys() - before.keys())
+        editor.note_allowance_change(at)
+    credit = {name for name in in_force if not lots.is_postpaid(name)}
+    added = sorted(credit - before.keys())
     for removed in sorted(before.keys() - in_force.keys()):
         _hand_over_carried(editor, editor.periods[removed], added)
+    editor.note_allowance_change(at)
     earmarks.trim(editor)
     # A larger allowance arms the alerts, even if it is all used. So does a period that has moved
     # and gives more. The debt that a downgrade pays raises the balance too, but must not arm them.
-    kept = in_force.keys() & before.keys()
+    kept = credit & before.keys()
     is_larger = any((in_force[name].amount or 0) > (before[name].amount or 0) for name in kept)
     editor.replenished |= bool(added) or is_larger or editor.balance > balance
     earmarks.pay_debt_with_lapsed(editor, at)
     editor.finish_change(at)
+
+
+def _withdraw_fresh_grants(editor: WalletEditor, in_force: Allowances, at: int) -> None:
+    """For a downgrade at a reset, have a statement show the smaller grant and no further lapse."""
+    for name, terms in editor.allowances.items():
+        lot, amount = editor.periods[name], in_force[name].amount if name in in_force else 0
+        if (lot.starts_at, lot.age) == (at, editor.wallet.serial) and not lot.is_postpaid:
+            less = min(lot.remaining, (terms.amount or 0) - (amount or 0))
+            editor.put(lot, remaining=lot.remaining - max(0, less))
+            editor.note(LineKind.GRANTED, at)
 
 
 def _move_period(
@@ -109,9 +128,14 @@ def _move_period(
         spent = min(old.carried - unspent, max(0, used - granted))
         carried, used = unspent + spent, min(used, granted + spent) if unspent else used
 
-    editor.put(old, expires_at=editor.as_of)
+    # Postpaid use that an ended period has billed counts against the cap, but is not billed again.
+    moved = min(used, old.drawn) if old.is_postpaid else since.total
+    passed_on = min(carried, old.remaining)
+    editor.put(
+        old, expires_at=editor.as_of, remaining=old.remaining - passed_on, passed_on=passed_on
+    )
     if starts_at > old.starts_at:  # the time before the new start becomes an ended period
-        first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - since.total))
+        first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - moved))
         editor.end_period(first_part, granted=granted)
     editor.restarts += 1
     new = editor.grant(
@@ -119,7 +143,8 @@ def _move_period(
         starts_at,
         ends_at,
         carried=min(carried, terms.rollover + earmarks.rolled_over_for_holds(editor, old)),
-        drawn=max(0, since.total),
+        drawn=max(0, moved),
+        diverted=old.diverted,
         used_earlier=used,
         reserved_earlier=since.reserved,
     )

@@ -6,15 +6,23 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
+from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.state import Hold, Node, Share, StoredEvent
 from budgetstore.rules.core.wallets import Earmark, Wallet
-from budgetstore.rules.credits import journal, refunds, rewinding
+from budgetstore.rules.credits import backdating, journal, refunds, rewinding
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.rules.credits.wallet import earmarks, lots
-from budgetstore.rules.credits.wallet.editor import WalletEditor, merge_parts, total_of
+from budgetstore.rules.credits.wallet.editor import (
+    Taken,
+    WalletEditor,
+    billed_in,
+    merge_parts,
+    total_of,
+)
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_SETTLED, LIFETIME_USED, Meter
 from budgetstore.values.paths import lineage_of
+from budgetstore.vocabulary import EventKind, LineKind
 
 
 def draw(
@@ -30,7 +38,10 @@ def draw(
     resource, charge, freed = meter.resource, change[0] + change[3], -change[1]
     wallet = node.wallets[resource]
     may_be_earmarked = bool(wallet.earmarks and freed) and _may_be_earmarked(wallet, event, hold)
-    if not (wallet.allowances or may_be_earmarked or charge < 0):
+    is_backdated = event.kind is EventKind.CONSUME and backdating.applies(
+        wallet, hold.admitted_at, ledger.now
+    )
+    if not (wallet.allowances or may_be_earmarked or is_backdated or charge < 0):
         return move()
     where: Draw = {"level": lineage_of(hold.places).index(node.place), "resource": resource}
     if not may_be_earmarked and _first_lot_covers(wallet, meter, hold, charge, freed):
@@ -43,13 +54,20 @@ def draw(
         if event.details.get("cause") == "refund":  # a refund may fail, but a late commit may not
             rewinding.require_not_ahead(wallet, node.place, resource, ledger.now)
         draws = refunds.refund(ledger, meter, editor, hold, where, -charge)
+        _note_call(editor, LineKind.REFUNDED, ledger.now, hold, draws)
+        editor.note(LineKind.LAPSED, ledger.now)  # what went back to a lot that has lapsed
     else:
-        earmark = _earmark_of(ledger, meter, editor, hold) if may_be_earmarked else None
-        draws = _charge(editor, hold, earmark, charge, freed, ledger.now)
+        if is_backdated:
+            taken = backdating.pay(ledger, meter, editor, hold.admitted_at, charge)
+        else:
+            earmark = _earmark_of(ledger, meter, editor, hold) if may_be_earmarked else None
+            taken = _pay(editor, hold, earmark, charge, freed)
+        draws = _draws_for(editor, hold, taken, charge)
+        _note_call(editor, LineKind.USED, hold.admitted_at, hold, draws)
+        _note_lapsed_payers(editor, taken)
     editor.finish_change(ledger.now)
     move()
-    late = {"late": {"admitted_at": hold.admitted_at, "drawn": dict(editor.late)}}
-    journal.store_wallet(ledger, meter, editor, **(late if editor.late else {}))
+    journal.store_wallet(ledger, meter, editor)
     return _record_draws(event, [where | each for each in draws])
 
 
@@ -64,7 +82,7 @@ def _first_lot_covers(wallet: Wallet, meter: Meter, hold: Hold, charge: int, fre
         return False
     if not charge:
         return True
-    if hold.admitted_at < wallet.last_reset:
+    if hold.admitted_at < wallet.steady_since:
         return False
     if not meter.at_most(LIFETIME_SETTLED, wallet.mark + wallet.leeway - charge):
         return False
@@ -104,18 +122,23 @@ def _came_before(first: int, second: int) -> bool:
     return (first < 0, abs(first)) < (second < 0, abs(second))
 
 
-def _charge(
-    editor: WalletEditor, hold: Hold, earmark: Earmark | None, charge: int, freed: int, now: int
-) -> list[Draw]:
-    """Draw a charge from the lots. An overage gets only unreserved credit; the rest is debt."""
+def _pay(
+    editor: WalletEditor, hold: Hold, earmark: Earmark | None, charge: int, freed: int
+) -> Taken:
+    """Take a charge from the lots. An overage gets only what no other hold has reserved."""
     taken = earmarks.settle(editor, earmark, hold.admitted_at, charge, freed) if earmark else []
     editor.reserved -= freed
     if editor.allowances:
         taken += editor.take(min(charge, freed) - total_of(taken))
-        editor.pay_debt(now)
+        editor.pay_debt(editor.now)
         taken += editor.take(min(charge - total_of(taken), editor.unreserved))
     else:
         taken.append((lots.UNLIMITED, charge - total_of(taken)))
+    return taken
+
+
+def _draws_for(editor: WalletEditor, hold: Hold, taken: Taken, charge: int) -> list[Draw]:
+    """List what the lots paid of a charge, and make the rest debt."""
     editor.count_drawn([part for part in taken if part[0] != lots.UNLIMITED], hold.admitted_at)
     # A lot that paid before and after another is listed twice, since a refund undoes the order.
     runs = (part for _, run in groupby(taken, itemgetter(0)) for part in merge_parts(run))
@@ -124,3 +147,22 @@ def _charge(
         payments = editor.wallet.payments + len(editor.debt.payments)
         draws.append({"debt": editor.debt.incur(short), "payments": payments, "amount": short})
     return draws
+
+
+def _note_call(
+    editor: WalletEditor, kind: LineKind, at: int, hold: Hold, draws: list[Draw]
+) -> None:
+    parts = [(each.get("lot", ""), each["amount"]) for each in draws]
+    drawn = total_of(part for part in parts if part[0] != lots.UNLIMITED)
+    index = hold.commit_index if hold.commit_index > 0 else None
+    whose = {"admitted_at": hold.admitted_at, "hold_index": index}
+    editor.note(kind, at, -drawn, billed=billed_in(parts), **whose)
+
+
+def _note_lapsed_payers(editor: WalletEditor, taken: Taken) -> None:
+    """Credit that has paid for a call did not lapse after all, so take it off its lapse."""
+    for lot_id, amount in taken:
+        lot = editor.lots.get(lot_id)
+        if lot and lot.expires_at <= editor.as_of and not lot.is_postpaid:
+            editor.entries.add(Entry(LineKind.LAPSED, lot.expires_at, amount, 0, lot.request_id))
+    editor.note(LineKind.LAPSED, editor.as_of)  # what a downgrade had taken away

@@ -27,7 +27,8 @@ def _wallet(ledger: Ledger, place: Place, resource: str) -> Wallet:
 def open_wallet(ledger: Ledger, meter: Meter) -> WalletEditor:
     """Open a wallet for change. The write then fails if another worker spent meanwhile."""
     wallet = _wallet(ledger, meter.place, meter.resource)
-    editor = WalletEditor(wallet, meter.exact(LIFETIME_SETTLED), meter.exact(LIFETIME_RESERVED))
+    settled, reserved = meter.exact(LIFETIME_SETTLED), meter.exact(LIFETIME_RESERVED)
+    editor = WalletEditor(wallet, settled, reserved, ledger.now)
     if wallet.edition == 0:
         release_0_2.upgrade(editor)
     return editor

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from budgetstore.rules.core.state import Hold
 from budgetstore.rules.core.wallets import Lot
-from budgetstore.rules.credits import journal
+from budgetstore.rules.credits import journal, postpaid, revoking
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.editor import Taken, WalletEditor
 from budgetstore.rules.ledger.facts import Question
@@ -30,7 +32,7 @@ class Draws(Question[list[Draw]], frozen=True):
 def refund(
     ledger: Ledger, meter: Meter, editor: WalletEditor, hold: Hold, where: Draw, amount: int
 ) -> list[Draw]:
-    """Cancel the hold's unpaid debt, and then pay back its lots, the last one drawn first."""
+    """Cancel the hold's unpaid debt, then postpaid use, then pay back its lots, the last first."""
     standing, undone = _unrefunded_draws(ledger, hold, where), []
     for number, draw in reversed(standing.items()):
         if "debt" in draw:
@@ -40,11 +42,12 @@ def refund(
                 draw["amount"], amount = draw["amount"] - part, amount - part
     for number, draw in reversed(standing.items()):
         for lot_id, paid in _lots_that_paid(ledger, meter, editor, draw) if amount else ():
-            if part := min(amount, paid):
+            due = min(amount, paid)
+            amount -= due
+            for back in postpaid.divert(ledger, meter, editor, hold.admitted_at, lot_id, due):
                 balance = editor.balance
-                _give_back(ledger, meter.place, editor, hold, (lot_id, part), "debt" in draw)
-                undone.append(_refund_draw(number, part, editor.balance - balance, lot=lot_id))
-                amount -= part
+                _give_back(ledger, meter.place, editor, hold, back, "debt" in draw)
+                undone.append(_refund_draw(number, back[1], editor.balance - balance, lot=back[0]))
     return undone
 
 
@@ -64,7 +67,7 @@ def _give_back(
     if lot := editor.lots.get(lot_id) or (
         None if name else _spent_credit(ledger, place, editor, lot_id)
     ):
-        if lot.expires_at <= editor.as_of or lot.revoked:
+        if lot.expires_at <= editor.as_of:
             editor.put(lot, used=lot.used - amount, lapsed=lot.lapsed + amount)
         else:
             editor.put(lot, used=lot.used - amount, remaining=lot.remaining + amount)
@@ -115,10 +118,11 @@ def _lots_that_paid(ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Dr
 
 
 def _spent_credit(ledger: Ledger, place: Place, editor: WalletEditor, lot_id: str) -> Lot | None:
-    """Rebuild a used-up credit from its event, or None if it has expired or been revoked."""
-    event_ids = lots.credit_id(place, lot_id), lots.revoke_id(place, lot_id)
-    credit, revoke = ledger.load_events(place.account, *event_ids)
-    if credit is None or revoke is not None:
+    """Rebuild a used-up credit from its event, or None if what it gets back should lapse."""
+    [credit] = ledger.load_events(place.account, lots.credit_id(place, lot_id))
+    revokes = revoking.Revokes(ledger, place, lot_id)
+    if credit is None or revokes.fell_short:
         return None
-    lot = lots.from_credit(credit, spent=True)
+    lot = lots.from_credit(credit)
+    lot = replace(lot, used=lot.amount - revokes.voided, revoked=revokes.voided, remaining=0)
     return lot if max(ledger.now, editor.as_of) < lot.expires_at else None

@@ -13,16 +13,19 @@ from msgspec.structs import replace
 
 from budgetstore.errors import ClockError
 from budgetstore.rules.core import wallets
+from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.state import Details, StoredEvent
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
-from budgetstore.rules.credits import journal
+from budgetstore.rules.credits import journal, revoking
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
+from budgetstore.rules.credits.wallet.bookkeeping import Entries
 from budgetstore.rules.credits.wallet.debt import Payment
 from budgetstore.rules.credits.wallet.editor import WalletEditor, merge_parts
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
 from budgetstore.values.paths import Place
+from budgetstore.vocabulary import LineKind
 
 # Clocks may differ by this much. At worst, a reset or an expiry then comes a little early.
 TOLERANCE = 15 * 60 * ONE_SECOND
@@ -54,6 +57,7 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     editor, now = journal.open_wallet(ledger, meter), ledger.now
     events = journal.newest_first(ledger, meter.place, meter.resource)
     good, known, earlier = _last_good_state(events, editor, now)
+    _keep_callers_entries(editor, journal.newest_first(ledger, meter.place, meter.resource), good)
     payments = [*journal.payments(ledger, meter, range(good.payments, editor.wallet.payments))]
     known = _without_payments(known, payments)
     owed_again = editor.debt.undo_payments_since(good, payments)
@@ -70,19 +74,42 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     for lot in _unrevoked_credits(ledger, meter.place, known):
         editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
     editor.set_earmarks(_restore_earmarks(good, editor))
-    earmarks.trim(editor, without=future)
+    earmarks.trim(editor, dropping=future)
 
+    # The entries already have what the future periods paid for, and it becomes debt only below.
+    drawn = sum(lot.used + lot.paid_from_carried for lot in future.values())
+    editor.entries.balance += drawn
     editor.pay_debt(editor.as_of)
     resets.advance(editor, now)
     # An allowance that was added under the wrong clock has no period yet.
     for name in sorted(editor.allowances.keys() - editor.periods.keys()):
         editor.grant(name, *allowances.period(editor.allowances[name], now, now))
-    if drawn := sum(lot.used + lot.paid_from_carried for lot in future.values()):
-        editor.debt.incur(drawn)
+    editor.debt.incur(drawn)
+    editor.entries.balance -= drawn
+    editor.note_allowance_change(now)
     editor.replenished = True
     editor.finish_change(now)
     again = owed_again + drawn
     return journal.store_wallet(ledger, meter, editor, rewound_to=good.serial, recharged=again)
+
+
+def _keep_callers_entries(editor: WalletEditor, events: Iterator[Details], good: Wallet) -> None:
+    """Start the entries again from `good`, with what callers have done since, dated by now.
+
+    Statements leave out the events that a rewind undoes, and with them the early resets and lapses.
+    """
+    undone: list[Entry] = []
+    pending = editor.entries
+    for details in takewhile(lambda each: each["wallet"]["serial"] > good.serial, events):
+        undone[:0] = convert(details.get("entries", ()), list[Entry])
+    undone += pending
+    balance = pending.balance - sum(entry.amount + entry.billed for entry in undone)
+    deferred = pending.deferred - sum(entry.deferred for entry in undone)
+    editor.entries = Entries(balance, deferred, good.changed_at)
+    for entry in undone:
+        if entry.kind not in (LineKind.GRANTED, LineKind.LAPSED):
+            at = min(entry.at, editor.now)
+            editor.entries.add(replace(entry, at=at, since=entry.since and min(entry.since, at)))
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
@@ -140,5 +167,9 @@ def _earlier_states(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tu
 def _unrevoked_credits(ledger: Ledger, place: Place, known: list[Lot]) -> list[Lot]:
     """The lapsed credits to restore: all but revoked ones. Truly expired ones lapse again."""
     credits = [lot for lot in known if not lot.allowance and lot.lapsed]
-    revokes = ledger.load_events(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
-    return [lot for lot, revoke in zip(credits, revokes, strict=True) if revoke is None]
+    firsts = ledger.load_events(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
+    return [
+        lot
+        for lot, revoke in zip(credits, firsts, strict=True)
+        if revoke is None or not revoking.Revokes(ledger, place, lot.id).fell_short
+    ]

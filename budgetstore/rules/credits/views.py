@@ -1,8 +1,11 @@
 """A balance as callers see it, and its ended periods, which are read from `balance` events."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush, merge
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec import convert
 from msgspec.structs import replace
@@ -11,11 +14,12 @@ from budgetstore.errors import InvalidInputError
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Node
 from budgetstore.rules.credits import journal, rewinding
-from budgetstore.rules.credits.wallet import allowances, release_0_2
+from budgetstore.rules.credits.wallet import allowances, lots, release_0_2
 from budgetstore.rules.credits.wallet.editor import EndedPeriods
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values.credits import Allowance, Balance, Lot
 from budgetstore.values.instants import BEGINNING, FOREVER, to_datetime
+from budgetstore.values.limit_names import POSTPAID
 from budgetstore.values.paths import Place
 
 
@@ -47,6 +51,7 @@ def balance_of(ledger: Ledger, node: Node, resource: str) -> Balance:
         editor.debt.amount,
         tuple(map(_lot_record, editor.live())),
         tuple(map(_lot_record, sorted(upcoming, key=lambda lot: lot.starts_at))),
+        sum(room.drawn for room in editor.rooms),
     )
 
 
@@ -60,6 +65,7 @@ def _lot_record(lot: wallets.Lot) -> Lot:
         None if lot.starts_at == BEGINNING else to_datetime(lot.starts_at),
         lot.carried,
         lot.id,
+        lot.price,
     )
 
 
@@ -67,17 +73,32 @@ def used_periods(
     ledger: Ledger, place: Place, resource: str, ended_by: int
 ) -> Iterator[EndedPeriods]:
     """Each ended allowance period in which something was spent, newest first."""
+    every = _used_periods_and_rooms(ledger, place, resource, ended_by)
+    for _, together in groupby(every, key=attrgetter("ends_at")):
+        found: dict[tuple[str, int], EndedPeriods] = {}
+        for each in sorted(together, key=lambda each: lots.is_postpaid(each.allowance)):
+            key = each.allowance.removeprefix(POSTPAID), each.starts_at
+            if lots.is_postpaid(each.allowance):
+                period = found.get(key) or replace(each, allowance=key[0], granted=0)
+                each = replace(period, postpaid=period.postpaid + each.drawn)
+            found[key] = each
+        yield from found.values()
+
+
+def _used_periods_and_rooms(
+    ledger: Ledger, place: Place, resource: str, ended_by: int
+) -> Iterator[EndedPeriods]:
     # By allowance, a heap of the charges and refunds made after their period ended, newest hold
     # first.
     late: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for details in journal.newest_first(ledger, place, resource):
-        for name, amount in details.get("late", {}).get("drawn", {}).items():
-            heappush(late[name], (-details["late"]["admitted_at"], amount))
+        for name, admitted_at, amount in details.get("late", ()):
+            heappush(late[name], (-admitted_at, amount))
         if "edition" in details["wallet"]:
             recorded = convert(details.get("periods", ()), list[EndedPeriods])
         else:
             recorded = release_0_2.ended_periods(details)
-        singles = (_one_by_one(each, ended_by) for each in recorded)
+        singles = (_one_by_one(each, ended_by, late[each.allowance]) for each in recorded)
         for period in merge(*singles, key=lambda period: -period.ends_at):
             drawn, steps = period.drawn, late[period.allowance]
             while steps and -steps[0][0] >= period.starts_at:
@@ -87,14 +108,24 @@ def used_periods(
                 yield replace(period, drawn=drawn)
 
 
-def _one_by_one(run: EndedPeriods, ended_by: int) -> Iterator[EndedPeriods]:
+def _one_by_one(
+    run: EndedPeriods, ended_by: int, late: list[tuple[int, int]]
+) -> Iterator[EndedPeriods]:
+    """The periods of an idle run that paid debt or were charged later, newest first."""
     if run.count == 1:
         yield run
-    elif run.drawn:
-        terms = Allowance.restored(run.allowance, run.terms)
-        at = min(run.ends_at, ended_by) - 1
-        while at >= run.starts_at:
-            starts_at, ends_at = allowances.period(terms, at, run.ends_at)
-            drawn = run.drawn // run.count
-            yield replace(run, starts_at=starts_at, ends_at=ends_at, drawn=drawn, count=1)
-            at = starts_at - 1
+        return
+    charged = sorted(-minus_at for minus_at, _ in late)
+    terms, at = Allowance.restored(run.allowance, run.terms), min(run.ends_at, ended_by) - 1
+    while True:
+        if not run.drawn:  # skip to the next period that was charged
+            at = charged[after - 1] if (after := bisect_right(charged, at)) else BEGINNING
+        if at < run.starts_at:
+            return
+        starts_at, ends_at = allowances.period(terms, at, run.ends_at)
+        resets = allowances.periods_between(terms, run.starts_at, starts_at)
+        added = 0 if run.drawn else resets * run.granted  # idle periods pay debt, or roll over
+        carried = min(run.carried + added, terms.rollover)
+        span = {"starts_at": starts_at, "ends_at": ends_at, "count": 1}
+        yield replace(run, **span, carried=carried, drawn=run.drawn // run.count)
+        at = starts_at - 1

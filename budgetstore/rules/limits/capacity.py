@@ -136,7 +136,7 @@ def admit(
             try:
                 meter = windows.open_windows(ledger, node, resource, at)
                 found = bounds(ledger, node, meter, at)
-                if _storable(node, meter, at, requested) < requested:
+                if storable(node, meter, at, requested) < requested:
                     raise BudgetOverflowError(resource)
             except (BudgetOverflowError, HistoryPrunedError):
                 if blockers:
@@ -184,11 +184,11 @@ def headroom(ledger: Ledger, hold: Hold, resource: str, most: int) -> int:
     least, at = grant_room(ledger, hold, resource, most, capped=False), hold.admitted_at
     for node in ledger.lineage(hold.places, (resource,), at) if hold.places else ():
         meter = ledger.meter(node.place, resource, at)
-        least = _storable(node, meter, at, least, MAX_AMOUNT + hold.owed.get(resource, 0))
+        least = storable(node, meter, at, least, MAX_AMOUNT + hold.owed.get(resource, 0))
     return least
 
 
-def _storable(node: Node, meter: Meter, at: int, most: int, ceiling: int = MAX_AMOUNT) -> int:
+def storable(node: Node, meter: Meter, at: int, most: int, ceiling: int = MAX_AMOUNT) -> int:
     gauges = [LIFETIME_USED]
     if meter.get(TOTAL_FREED):  # `free` lowers only the lifetime counter, so a window may be fuller
         gauges += map(gauge_of, meter.windows(at))

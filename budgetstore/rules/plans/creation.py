@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from budgetstore.errors import ConflictError
 from budgetstore.rules.budgets.changes import SetLimits
+from budgetstore.rules.core.nodes import creation_id
 from budgetstore.rules.core.state import Details, Outcome
 from budgetstore.rules.core.terms import NO_TERMS, Calendar, Terms
 from budgetstore.rules.ledger.ledger import Ledger
@@ -56,7 +57,7 @@ class CreateBudget(SetLimits):
     def decide(self, ledger: Ledger) -> Outcome:
         place, deadline, updating = self.place, self.deadline, self.if_exists == "update"
         ledger.expect((place,), self.limits if updating else (), ledger.now)
-        ledger.find_event(missed_changes.creation_id(place), self.account)  # load it early
+        ledger.find_event(creation_id(place), self.account)  # load it early
         limits = merged({}, self.limits, inheriting=True)
         made_with = {"limits": limits, "deadline": deadline, "timeout": self.timeout} | self.options
         if self.seats not in (None, NO_TERMS.seats):

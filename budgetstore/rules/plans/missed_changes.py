@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting, seats
+from budgetstore.rules.core.nodes import creation_id
 from budgetstore.rules.core.state import Details, Node, Outcome, StoredEvent
 from budgetstore.rules.core.terms import NO_TERMS, Peak, Terms, restored_terms, stored_terms
 from budgetstore.rules.credits import catching_up
@@ -66,10 +67,6 @@ def _keep_only_the_refusal(ledger: Ledger, savepoint: int, refusal: StoredEvent)
     if refusal.grant:
         refusal.usage = ledger.grant(refusal.grant.account).believed
     ledger.put_event(refusal)
-
-
-def creation_id(place: Place) -> str:
-    return f"budget:{place.id}:create"
 
 
 def create_budget(

@@ -17,9 +17,9 @@ from sqlalchemy import CompoundSelect, Select, func, null, select, text, union_a
 
 from budgetstore.models import INDEXED_PATH, RARE_KIND
 from budgetstore.rules.core import shares
+from budgetstore.rules.core.nodes import creation_id
 from budgetstore.rules.core.state import Share, StoredEvent
 from budgetstore.rules.limits import stock
-from budgetstore.rules.plans.missed_changes import creation_id
 from budgetstore.storage.dialect_sql import join_sums
 from budgetstore.storage.queries import fetching, journal_state, subtrees
 from budgetstore.storage.repository import Repository

@@ -10,6 +10,11 @@ from budgetstore.migrations.versions.toolkit.ddl import on_postgresql, refuse_to
 _BUDGETS, _EVENTS = "budgetstore_budgets", "budgetstore_events"
 _NEW_TERMS = ("moves", "parent_moves", "last_plan_until")
 _SEATS = ("seats", "next_seats", "peaks", "ended_peaks")
+_LIMITS = {  # where each table keeps limits
+    _BUDGETS: ["limits"],
+    "budgetstore_plans": ["limits"],
+    _EVENTS: ["details.limits", "details.made_with.limits"],
+}
 
 # Each row has a description for the error, a table, and the JSON paths that reveal the new form.
 # A path starts with a column's name, and `*` is any key. Whole paths are matched, and not single
@@ -27,12 +32,10 @@ _NEW_FORMS = [
     ("actors, which release 0.2 cannot erase", _EVENTS, ["details.actor", "details.caused_by"]),
     ("seats", _BUDGETS, [f"terms.{key}" for key in _SEATS]),
     ("seats", _EVENTS, [f"details.terms.{key}" for key in _SEATS]),
-    ("limits per seat", _BUDGETS, ["limits.*.*.per_seat"]),
-    ("limits per seat", "budgetstore_plans", ["limits.*.*.per_seat"]),
-    (
-        "limits per seat",
-        _EVENTS,
-        ["details.limits.*.*.per_seat", "details.made_with.limits.*.*.per_seat"],
+    *(
+        (what, table, [f"{limits}.*.*.{option}" for limits in columns])
+        for what, option in (("limits per seat", "per_seat"), ("postpaid allowances", "postpaid"))
+        for table, columns in _LIMITS.items()
     ),
 ]
 
@@ -42,6 +45,9 @@ def refuse_new_forms(op: Operations, schema: str | None) -> None:
     for what, table, paths in _NEW_FORMS:
         found = " OR ".join(has_path(*path.split(".")) for path in paths)
         refuse_to_lose(op, schema, what, table, found)
+    is_late_or_owed = f"owed IS NOT NULL OR {has_path('details', 'at')}"
+    is_a_record = f"kind = 'consume' AND ({is_late_or_owed})"
+    refuse_to_lose(op, schema, "recorded usage", _EVENTS, is_a_record)
     overage = "details ->> 'overage'" if on_postgresql(op) else "json_extract(details, '$.overage')"
     refuse_to_lose(op, schema, "waived overages", _EVENTS, f"{overage} = 'waive'")
 

@@ -1,12 +1,14 @@
 """A budget's allowances, and their periods."""
 
 from datetime import timedelta
+from functools import lru_cache
 
 from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import Node
 from budgetstore.rules.core.wallets import Allowances
 from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER, MICROSECOND
+from budgetstore.values.limit_names import POSTPAID
 from budgetstore.values.limits import NO_LIMITS
 from budgetstore.vocabulary import Period
 
@@ -25,6 +27,17 @@ _ON_AVERAGE: dict[object, timedelta] = {
 def of(node: Node, resource: str) -> Allowances:
     limits = node.limits.get(resource, NO_LIMITS)
     return {name: limit for name, limit in limits.items() if isinstance(limit, Allowance)}
+
+
+def with_postpaid(in_force: Allowances) -> Allowances:
+    """Add each postpaid room as one more allowance, so that it resets and moves like the rest."""
+    rooms = {POSTPAID + name: _room(terms) for name, terms in in_force.items() if terms.postpaid}
+    return {**in_force, **rooms}
+
+
+@lru_cache(maxsize=1_024)
+def _room(terms: Allowance) -> Allowance:
+    return Allowance(terms.postpaid, terms.per, terms.tz, terms.anchor)
 
 
 def period(terms: Allowance, at: int, boundary: int) -> tuple[int, int]:

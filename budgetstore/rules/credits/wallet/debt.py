@@ -31,7 +31,8 @@ class Debt:
         self.amount += amount
         if self.unpaid and self.unpaid[-1][1] == first:
             start, _ = self.unpaid.pop()
-        self.unpaid.append((start, self.incurred))
+        if start < self.incurred:
+            self.unpaid.append((start, self.incurred))
         return first
 
     def cancel(self, start: int, end: int) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.wallets import Earmark, Lot, Parts
+from budgetstore.rules.core.wallets import Earmark, Lot
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.editor import (
     Taken,
@@ -19,8 +19,10 @@ from budgetstore.rules.credits.wallet.editor import (
     merge_parts,
     take_first,
     total_of,
+    without,
 )
 from budgetstore.values.credits import Allowance
+from budgetstore.vocabulary import LineKind
 
 
 def set_aside(editor: WalletEditor) -> bool:
@@ -43,7 +45,8 @@ def set_aside(editor: WalletEditor) -> bool:
 def add_lapsed(editor: WalletEditor, lapsed: Iterable[Lot]) -> None:
     """Set aside credit that has just expired for the running calls, which will spend it first."""
     *older, newest = editor.earmarks
-    spare = [(lot.id, lot.remaining - editor.earmarked[lot.id]) for lot in lapsed]
+    credit = (lot for lot in lapsed if not lot.is_postpaid)
+    spare = [(lot.id, lot.remaining - editor.earmarked[lot.id]) for lot in credit]
     editor.set_earmarks([*older, _trim_one(editor, newest, [*newest.parts, *spare])])
 
 
@@ -80,7 +83,7 @@ def pay_debt_with_lapsed(editor: WalletEditor, at: int) -> None:
     gone = {
         lot_id
         for lot_id, amount in editor.earmarked.items()
-        if lot_id != lots.UNLIMITED
+        if not (lot_id == lots.UNLIMITED or lots.is_postpaid(lot_id))
         and (not editor.is_live(lot_id) or amount > editor.lots[lot_id].remaining)
     }
     earmarks = []
@@ -90,19 +93,28 @@ def pay_debt_with_lapsed(editor: WalletEditor, at: int) -> None:
             editor.draw_from(lot_id, amount)
             editor.debt.pay(lot_id, amount, at)
             editor.count_drawn_before(at, lot_id, amount)
-        earmarks.append(replace(earmark, parts=_without(earmark.parts, paid)))
+            editor.note(LineKind.LAPSED, at, request_id=editor.lots[lot_id].request_id)
+        earmarks.append(replace(earmark, parts=without(earmark.parts, paid)))
     editor.set_earmarks(earmarks)
     _cap_reserved_earlier(editor)
 
 
-def trim(editor: WalletEditor, without: Iterable[str] = ()) -> None:
-    """Release the live credit that earmarks no longer need, and all of the lots in `without`."""
-    gone = set(without)
+def trim(editor: WalletEditor, dropping: Iterable[str] = ()) -> None:
+    """Release the live credit that earmarks no longer need, and all of the lots in `dropping`."""
+    gone = set(dropping)
     editor.set_earmarks(
         _trim_one(editor, earmark, (part for part in earmark.parts if part[0] not in gone))
         for earmark in editor.earmarks
     )
     _cap_reserved_earlier(editor)
+
+
+def release_spare(editor: WalletEditor, lot_id: str) -> None:
+    """Take back what earmarks have of a lapsed lot beyond what their holds reserve."""
+    editor.set_earmarks(
+        replace(each, parts=without(each.parts, [(lot_id, max(0, each.total - each.reserved))]))
+        for each in editor.earmarks
+    )
 
 
 def settle(
@@ -114,10 +126,10 @@ def settle(
     """
     others = max(0, earmark.reserved - freed)
     most = max(freed, earmark.total - others) if freed > 0 else 0
-    parts = sorted(earmark.parts, key=lambda part: _lowers_balance(editor, part[0], admitted_at))
+    parts = sorted(earmark.parts, key=lambda part: _turn(editor, part[0], admitted_at))
     used = take_first(parts, min(charge, most))
     taken = [drawn for part in used for drawn in _draw(editor, earmark, *part)]
-    after = _trim_one(editor, replace(earmark, reserved=others), _without(earmark.parts, used))
+    after = _trim_one(editor, replace(earmark, reserved=others), without(earmark.parts, used))
     editor.set_earmarks(after if each is earmark else each for each in editor.earmarks)
     for name, period in editor.periods.items():
         if name in editor.allowances and period.id in dict(parts):
@@ -129,25 +141,22 @@ def settle(
     return taken
 
 
-def _lowers_balance(editor: WalletEditor, lot_id: str, admitted_at: int) -> bool:
-    """Whether paying from this lot lowers the balance: it is live, or this period has the hold."""
+def _turn(editor: WalletEditor, lot_id: str, admitted_at: int) -> tuple[bool, bool]:
+    """A sort key. Lapsed credit pays first, then what lowers the balance, then postpaid room."""
     name = lots.allowance_of(lot_id) or ""
     period = editor.periods.get(name) if name in editor.allowances else None
-    return editor.is_live(lot_id) or (period is not None and admitted_at >= period.starts_at)
+    has_the_hold = period is not None and admitted_at >= period.starts_at
+    return lots.is_postpaid(lot_id), editor.is_live(lot_id) or has_the_hold
 
 
 def _draw(editor: WalletEditor, earmark: Earmark, lot_id: str, amount: int) -> Taken:
-    """Spend earmarked credit. Rollover that pays an earlier period's hold comes off `carried`."""
+    """Spend earmarked credit. An earlier period's hold spends the period's rollover first."""
     lot = editor.lots.get(lot_id)
     if lot is None:  # the hold was admitted while the budget had no allowance
         return [(lot_id, amount)]
     rolled = min(amount, lot.carried) if _is_older(earmark, lot) else 0
-    lot = replace(
-        lot, carried=lot.carried - rolled, paid_from_carried=lot.paid_from_carried + rolled
-    )
-    editor.put(lot, remaining=max(0, lot.remaining - rolled))
+    parts = editor.draw_carried(lot, rolled), (lot_id, amount - rolled)
     editor.draw_from(lot_id, amount - rolled)
-    parts = (lots.carried_id(lot.allowance or ""), rolled), (lot_id, amount - rolled)
     return [part for part in parts if part[1]]
 
 
@@ -215,13 +224,10 @@ def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
 
 
 def _trim_one(editor: WalletEditor, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
-    """The earmark with all of the lapsed `parts`, and only as much of the live ones as needed."""
+    """The earmark with all the lapsed credit in `parts`, and only as much of the rest as needed."""
     parts = merge_parts(parts)
-    lapsed = [part for part in parts if not editor.is_live(part[0])]
-    live = (part for part in parts if editor.is_live(part[0]))
+    live = [part for part in parts if editor.is_live(part[0]) and not lots.is_postpaid(part[0])]
+    live += (part for part in parts if lots.is_postpaid(part[0]))
+    lapsed = without(parts, live)
     kept = dict([*lapsed, *take_first(live, earmark.reserved - total_of(lapsed))])
     return replace(earmark, parts=tuple((each, kept[each]) for each, _ in parts if each in kept))
-
-
-def _without(parts: Iterable[tuple[str, int]], taken: Taken) -> Parts:
-    return tuple((Counter(dict(parts)) - Counter(dict(taken))).items())

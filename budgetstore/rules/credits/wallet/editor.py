@@ -8,11 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from budgetstore.rules.core import wallets
+from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.state import Details
 from budgetstore.rules.core.wallets import Allowances, Earmark, Lot, Parts, Wallet
 from budgetstore.rules.credits.wallet import lots
+from budgetstore.rules.credits.wallet.bookkeeping import Entries
 from budgetstore.rules.credits.wallet.debt import Debt
 from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.vocabulary import LineKind
 
 Taken = list[tuple[str, int]]  # pairs of a lot's id and the amount taken from that lot
 
@@ -29,6 +32,7 @@ class EndedPeriods(Struct, frozen=True, omit_defaults=True):
     lapsed: int = 0  # in all
     count: int = 1
     terms: dict[str, Any] = {}  # if `count` > 1: the stored allowance, to tell periods apart
+    postpaid: int = 0  # never stored: `history` fills it in from the period's postpaid room
 
 
 class Alert(NamedTuple):
@@ -42,33 +46,49 @@ class WalletEditor:
     It keeps running totals of the live lots, so changing one lot never visits the others.
     """
 
-    def __init__(self, wallet: Wallet, settled: int, reserved: int) -> None:
-        self.wallet, self.reserved, self.debt = wallet, reserved, Debt(wallet)
+    def __init__(self, wallet: Wallet, settled: int, reserved: int, now: int) -> None:
+        self.wallet, self.reserved, self.debt, self.now = wallet, reserved, Debt(wallet), now
         self.as_of, self.allowances, self.restarts = wallet.as_of, wallet.terms, wallet.restarts
         self.lots = {lot.id: lot for lot in wallet.lots}
-        self.earmarks = wallet.earmarks
+        self.earmarks, self.reopened = wallet.earmarks, wallet.reopened
         self.earmarked = wallets.earmarked_by_lot(self.earmarks)
         self.alerted = set(wallet.alerted)
         self.replenished = False  # set by new credit or a reset, which arm low-balance alerts again
         # What the next `balance` event will record.
         self.ended: list[EndedPeriods] = []
-        self.late: Counter[str] = Counter()  # by allowance: charges for ended periods
+        # Charges for ended periods, by allowance and an instant in the period.
+        self.late: Counter[tuple[str, int]] = Counter()
         self.alerts: list[Alert] = []
 
         self._covered = wallets.covered(self.earmarks)
         self._periods = {name: lot.id for name, lot in wallet.periods.items()}
-        self._remaining = {lot.id: lot.remaining for lot in wallet.live}
-        self._free = dict(wallet.free)  # `_remaining`, less what is earmarked
+        self._remaining = {lot.id: lot.remaining for lot in wallet.live if not lot.is_postpaid}
+        self._free = dict(wallet.free)  # what is not earmarked, of those lots and postpaid rooms
         self._funds, self._free_funds = wallet.funds, sum(self._free.values())
+        priced = (lot for lot in wallet.lots if lot.price)
+        self._deferred = {lot.id: wallets.deferred_in(lot, self.as_of) for lot in priced}
+        self.entries = Entries(self.balance, self.deferred, wallet.changed_at)
         if self.allowances and wallet.first_lot and (drawn := settled - wallet.mark):
-            self.draw_from(wallet.first_lot, drawn)
-            self.count_drawn([(wallet.first_lot, drawn)])
+            self._charge_first_lot(wallet.first_lot, drawn)
         self._last_balance = self.balance
         self.check_alerts()
+
+    def _charge_first_lot(self, lot_id: str, amount: int) -> None:
+        """Draw what ordinary calls have spent since the wallet was stored."""
+        self.draw_from(lot_id, amount)
+        self.count_drawn([(lot_id, amount)])
+        since, due_at = self.wallet.steady_since, wallets.next_change(self.wallet.lots, self.as_of)
+        at, billed = max(since, min(self.now, due_at - 1)), billed_in([(lot_id, amount)])
+        self.note(LineKind.USED, at, -amount, billed=billed, since=since)
 
     @property
     def balance(self) -> int:
         return self._funds - self.debt.amount
+
+    @property
+    def deferred(self) -> int:
+        """The price of all the credit that is neither used nor lapsed."""
+        return sum(self._deferred.values())
 
     @property
     def uncovered(self) -> int:
@@ -77,11 +97,21 @@ class WalletEditor:
 
     @property
     def unreserved(self) -> int:
+        """What no open hold needs, of the live lots and the postpaid room together."""
         return max(0, self._free_funds - self.uncovered)
 
     @property
+    def unreserved_credit(self) -> int:
+        return max(0, self.unreserved - sum(self.free_in(room.id) for room in self.rooms))
+
+    @property
     def available(self) -> int:
-        return max(0, self.unreserved - self.debt.amount)
+        return max(0, self.unreserved_credit - self.debt.amount)
+
+    @property
+    def rooms(self) -> list[Lot]:
+        """The postpaid room of each current period that has or had one."""
+        return [self.lots[lot_id] for lot_id in self._periods.values() if lots.is_postpaid(lot_id)]
 
     @property
     def periods(self) -> dict[str, Lot]:
@@ -96,6 +126,9 @@ class WalletEditor:
         lot = self.lots.get(lot_id)
         return lot is not None and wallets.is_live(lot, self.as_of, self.allowances)
 
+    def free_in(self, lot_id: str) -> int:
+        return self._free.get(lot_id, 0)
+
     def free_parts(self) -> Taken:
         """What each live lot has left beyond its earmarks, in the order of spending."""
         return sorted(self._free.items(), key=lambda part: self.lots[part[0]].rank)
@@ -106,10 +139,13 @@ class WalletEditor:
             lot = replace(lot, **fields)
             lot = replace(lot, amount=lot.used + lot.lapsed + lot.revoked + lot.remaining)
         self.lots[lot.id] = lot
+        if lot.price:
+            self._deferred[lot.id] = wallets.deferred_in(lot, self.as_of)
         self._funds -= self._remaining.pop(lot.id, 0)
         self._free_funds -= self._free.pop(lot.id, 0)
         if lot.remaining and self.is_live(lot.id):
-            self._funds += self._remaining.setdefault(lot.id, lot.remaining)
+            if not lot.is_postpaid:
+                self._funds += self._remaining.setdefault(lot.id, lot.remaining)
             if free := wallets.free_in(lot, self.earmarked):
                 self._free_funds += self._free.setdefault(lot.id, free)
         if lot.allowance and lot.starts_at <= self.as_of < lot.expires_at:
@@ -117,6 +153,16 @@ class WalletEditor:
         elif lot.allowance and self._periods.get(lot.allowance) == lot.id:
             del self._periods[lot.allowance]
         return lot
+
+    def note(self, kind: LineKind, at: int, amount: int | None = None, **more: Any) -> None:
+        """Make an entry for a change. Its amount is by default all that no entry has explained."""
+        entries = self.entries
+        amount = self.balance - entries.balance if amount is None else amount
+        entries.add(Entry(kind, at, amount, deferred=self.deferred - entries.deferred, **more))
+
+    def note_allowance_change(self, at: int) -> None:
+        has_risen = self.balance > self.entries.balance
+        self.note(LineKind.GRANTED if has_risen else LineKind.LAPSED, at)
 
     def set_allowances(self, allowances: Allowances) -> None:
         """Switch to these allowances. Other allowances' lots stay, but cannot be spent."""
@@ -136,6 +182,7 @@ class WalletEditor:
         if lot.starts_at <= now:
             self.as_of = max(self.as_of, lot.starts_at)
         self.put(lot)
+        self.note(LineKind.CREDITED, now, request_id=lot.request_id, paid=lot.price)
         self.replenished = lot.id in self._remaining
         self.finish_change(now)
 
@@ -167,6 +214,13 @@ class WalletEditor:
         lot = self.lots[lot_id]
         self.put(lot, used=lot.used + amount, remaining=max(0, lot.remaining - amount))
 
+    def draw_carried(self, lot: Lot, amount: int) -> tuple[str, int]:
+        """Spend a period's rollover on an earlier period's call, as if less had been carried."""
+        carried, paid = lot.carried - amount, lot.paid_from_carried + amount
+        remaining = max(0, lot.remaining - amount)
+        self.put(lot, remaining=remaining, carried=carried, paid_from_carried=paid)
+        return lots.carried_id(lot.allowance or ""), amount
+
     def take(self, amount: int) -> Taken:
         """Spend up to `amount` of the credit that is not earmarked, lot by lot in order."""
         taken = take_first(self.free_parts(), amount) if amount > 0 else []
@@ -179,34 +233,45 @@ class WalletEditor:
 
         Whatever a current period's own lot pays counts in that period, however old the hold is.
         """
-        for name, period in self.periods.items():
-            in_period = admitted_at is None or admitted_at >= period.starts_at
-            drawn = sum(part for lot_id, part in taken if in_period or lot_id == period.id)
-            self.put(period, drawn=max(0, period.drawn + drawn))
-            if late := total_of(taken) - drawn:
-                self.late[name] += late
+        at = self.as_of if admitted_at is None else admitted_at
+        payers = filter(None, (lots.allowance_of(lot_id) for lot_id, _ in taken))
+        for name in sorted({*self._periods, *payers}):
+            period, drawn = self.lots.get(self._periods.get(name, "")), 0
+            for lot_id, part in taken:
+                if lots.is_postpaid(name) and lots.allowance_of(lot_id) != name:
+                    continue
+                if period and (at >= period.starts_at or lot_id == period.id):
+                    drawn += part
+                else:  # a room may have paid for an older call, and bills it in its own period
+                    room = self.lots.get(lot_id) if lots.is_postpaid(name) else None
+                    self.late[name, max(at, room.starts_at) if room else at] += part
+            if period and drawn:
+                self.put(period, drawn=max(0, period.drawn + drawn))
 
     def count_drawn_before(self, at: int, lot_id: str, amount: int) -> None:
         """Add a draw to the periods that were running just before `at`, even if now ended."""
         for period in self.periods.values():
-            if period.starts_at < at or period.id == lot_id:
+            if (period.starts_at < at and not period.is_postpaid) or period.id == lot_id:
                 self.put(period, drawn=period.drawn + amount)
         lot = self.lots[lot_id]
         for number in reversed(range(len(self.ended))):
             ended = self.ended[number]
             if ended.ends_at < at:
                 break
-            if ended.ends_at == at:
+            if ended.ends_at == at and not lots.is_postpaid(ended.allowance):
                 is_own = (ended.allowance, ended.starts_at) == (lot.allowance, lot.starts_at)
                 lapsed = max(0, ended.lapsed - amount) if is_own else ended.lapsed
                 self.ended[number] = replace(ended, drawn=ended.drawn + amount, lapsed=lapsed)
 
     def pay_debt(self, at: int) -> None:
         if self.debt.amount and self.allowances:
-            taken = self.take(min(self.debt.amount, self.unreserved))
+            deferred = self.deferred
+            taken = self.take(min(self.debt.amount, self.unreserved_credit))
             self.count_drawn(taken)
             for lot_id, amount in taken:
                 self.debt.pay(lot_id, amount, at)
+            # Paying debt leaves the balance as it is, but earns the price of the credit that paid.
+            self.entries.add(Entry(LineKind.USED, at, deferred=self.deferred - deferred))
 
     def check_alerts(self) -> None:
         """Give an alert for each `alert_below` level that the balance has just fallen to."""
@@ -220,17 +285,22 @@ class WalletEditor:
 
     def finish_change(self, at: int) -> None:
         """Finish a change: pay as much debt as the lots allow, and give any alerts due."""
+        if self.balance != self.entries.balance:
+            self.note_allowance_change(at)
         self.pay_debt(at)
         self.check_alerts()
 
     def details(self, settled: int) -> Details:
         """The details of the `balance` event. `settled` is all that the budget has now spent."""
+        if self.as_of != self.wallet.as_of:
+            self.reopened = ()
         finished = {lot.id: lot for lot in self._finished()}
         unchanged = set(self.wallet.lots)
         changed = [lot for lot in self.lots.values() if lot not in unchanged]
         wallet = Wallet(
             serial=self.wallet.serial + 1,
             as_of=self.as_of,
+            changed_at=min(self.entries.changed_at, self.now),
             mark=settled,
             allowances={name: terms.stored() for name, terms in self.allowances.items()},
             lots=tuple(lot for lot in changed if lot.id not in finished),
@@ -241,14 +311,18 @@ class WalletEditor:
             earmarks=self.earmarks,
             alerted=tuple(sorted(self.alerted)),
             restarts=self.restarts,
+            reopened=self.reopened,
+            had_postpaid=self.wallet.had_postpaid or bool(self.rooms),
             edition=wallets.EDITION,
         )
         closed = [
             replace(lot, lapsed=lot.lapsed + lot.remaining, remaining=0)
             for lot in finished.values()
         ]
-        periods = {"periods": self.ended} if self.ended else {}
-        details: Details = wallets.stored({"wallet": wallet, "closed": closed, **periods})
+        late = [(name, at, amount) for (name, at), amount in self.late.items() if amount]
+        lists = {"periods": self.ended, "late": late, "entries": [*self.entries]}
+        filled = {name: items for name, items in lists.items() if items}
+        details: Details = wallets.stored({"wallet": wallet, "closed": closed, **filled})
         return details
 
     def _finished(self) -> Iterator[Lot]:
@@ -258,7 +332,11 @@ class WalletEditor:
                 is_over = self._periods.get(lot.allowance) != lot.id
             else:
                 is_over = lot.expires_at <= self.as_of or not lot.remaining
-            if is_over and not self.earmarked[lot.id]:
+            is_reopened = lot.expires_at <= self.as_of and any(
+                lot.starts_at < past.ends_at and past.starts_at < lot.expires_at
+                for past in self.reopened
+            )
+            if is_over and not (self.earmarked[lot.id] or is_reopened):
                 yield lot
 
 
@@ -279,6 +357,14 @@ def merge_parts(parts: Iterable[tuple[str, int]]) -> Parts:
     for lot_id, amount in parts:
         amounts[lot_id] += max(0, amount)
     return tuple((+amounts).items())
+
+
+def without(parts: Iterable[tuple[str, int]], taken: Taken) -> Parts:
+    return tuple((Counter(dict(parts)) - Counter(dict(taken))).items())
+
+
+def billed_in(parts: Iterable[tuple[str, int]]) -> int:
+    return sum(amount for lot_id, amount in parts if lots.is_postpaid(lot_id))
 
 
 def total_of(parts: Iterable[tuple[str, int]]) -> int:

@@ -1,9 +1,12 @@
 """The ids of lots and of their events, and how a credit's lot is built from its event."""
 
+import re
+
 from budgetstore.rules.core.state import StoredEvent
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.values import ids
 from budgetstore.values.instants import BEGINNING, FOREVER
+from budgetstore.values.limit_names import POSTPAID
 from budgetstore.values.paths import Place
 
 # A stand-in lot id for holds that are free, because the budget had no allowance at admission.
@@ -19,6 +22,11 @@ def period_id(allowance: str, starts_at: int, restarts: int) -> str:
     return f"{allowance}@{starts_at}" + (f".{restarts}" if restarts else "")
 
 
+def start_of(period_id: str) -> int:
+    """When the period with this lot id began."""
+    return int(re.split(r"[@.]", period_id)[1])
+
+
 def carried_id(allowance: str) -> str:
     """A stand-in lot id for a hold that is paid from what rolled over while it was open."""
     return f"{allowance}@carried"
@@ -30,15 +38,20 @@ def allowance_of(lot_id: str) -> str | None:
     return name if at_sign else None
 
 
+def is_postpaid(lot_id: str) -> bool:
+    return lot_id.startswith(POSTPAID)
+
+
 def credit_id(place: Place, lot_id: str) -> str:
     return f"budget:{place.id}:credit:{lot_id}"
 
 
-def revoke_id(place: Place, lot_id: str) -> str:
-    return f"budget:{place.id}:revoke:{lot_id}"
+def revoke_id(place: Place, lot_id: str, earlier: int = 0) -> str:
+    """The id of a credit's revoke, after this many `earlier` ones took back only a part."""
+    return f"budget:{place.id}:revoke:{lot_id}" + (f":{earlier + 1}" if earlier else "")
 
 
-def from_credit(event: StoredEvent, *, spent: bool = False) -> Lot:
+def from_credit(event: StoredEvent) -> Lot:
     """The lot that a `credit` event adds."""
     details = event.details
     amount, starts_at, expires_at = details["amount"], details["starts_at"], details["expires_at"]
@@ -47,9 +60,10 @@ def from_credit(event: StoredEvent, *, spent: bool = False) -> Lot:
         details["priority"],
         BEGINNING if starts_at is None else starts_at,
         amount,
-        0 if spent else amount,
+        amount,
         FOREVER if expires_at is None else expires_at,
         details["age"],
-        amount if spent else 0,
         request_id=details.get("request_id"),
+        added_at=event.recorded_at,
+        price=details.get("price", 0),
     )

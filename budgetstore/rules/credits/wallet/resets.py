@@ -6,11 +6,15 @@ gets the same history as a busy one. Only identical idle periods are applied in 
 
 from collections import deque
 
+from msgspec.structs import replace
+
+from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits.wallet import allowances, earmarks
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.instants import FOREVER
+from budgetstore.vocabulary import LineKind
 
 
 def advance(editor: WalletEditor, to: int, *, new_terms_follow: bool = False) -> None:
@@ -24,7 +28,8 @@ def advance(editor: WalletEditor, to: int, *, new_terms_follow: bool = False) ->
     waiting = deque(sorted(turn for turn in turns if editor.as_of < turn[0] <= to))
     last_reset: object = None
     while True:
-        ending = min(editor.periods.values(), key=lambda lot: lot.expires_at, default=None)
+        periods = editor.periods.values()
+        ending = min(periods, key=lambda lot: (lot.expires_at, lot.is_postpaid), default=None)
         next_turn = waiting[0][0] if waiting else to + 1
         at = min(ending.expires_at if ending else FOREVER, next_turn)
         if at > to:
@@ -60,7 +65,8 @@ def _last_skippable(editor: WalletEditor, ending: Lot, until: int, *, steady: bo
     if not steady:
         return at
     # Each period's amount pays the oldest debt, so stop before another allowance resets.
-    until = min([until, *(lot.expires_at - 1 for lot in periods if lot is not ending)])
+    others = (lot for lot in periods if lot is not ending and not lot.is_postpaid)
+    until = min([until, *(lot.expires_at - 1 for lot in others)])
     terms = editor.allowances.get(ending.allowance or "")
     if terms and terms.amount:
         affordable = editor.debt.amount // terms.amount
@@ -86,9 +92,11 @@ def _apply_instant(editor: WalletEditor, at: int, through: int, changing: list[L
     changes = bool(editor.allowances and (renewing or starting or expiring))
     earmarked = changes and earmarks.set_aside(editor)
     editor.as_of = max([at, *(lot.expires_at for lot in ending)])
-    for lot in changing:
+    for lot in sorted(changing, key=lambda lot: lot.starts_at == at):
         editor.put(lot)
-    for lot in ending:
+        kind = LineKind.CREDITED if lot.starts_at == at else LineKind.LAPSED
+        editor.note(kind, at, request_id=lot.request_id)
+    for lot in sorted(ending, key=lambda lot: lot.is_postpaid):  # debt is paid first
         if lot.allowance in editor.allowances:
             _renew(editor, editor.lots[lot.id], through)
         else:
@@ -109,8 +117,10 @@ def _renew(editor: WalletEditor, lot: Lot, through: int) -> None:
     if idle > 0:  # a single lot stands for all the idle periods in between
         run = _roll_over(editor, lot, 1, ended_at, starts_at)
         granted = min(run.carried + idle * (terms.amount or 0), MAX_AMOUNT)
-        paid = min(editor.debt.amount, granted - run.carried)
-        lot = editor.put(run, used=paid, remaining=granted - paid)
+        paid = 0 if run.is_postpaid else min(editor.debt.amount, granted - run.carried)
+        lot = editor.put(run, used=paid, remaining=granted - paid, count=idle)
+        last_began_at, _ = allowances.period(terms, starts_at - 1, ended_at)
+        _note_resets(editor, lot, LineKind.GRANTED, last_began_at, granted - run.remaining)
         if paid:
             editor.count_drawn([(run.id, paid)])
             editor.debt.pay(run.id, paid, ended_at)
@@ -123,8 +133,21 @@ def _roll_over(editor: WalletEditor, lot: Lot, count: int, starts_at: int, ends_
     name = lot.allowance or ""
     terms = editor.allowances[name]
     carried = min(max(0, lot.remaining - lot.reserved_earlier), terms.rollover)
-    lapsed = editor.put(lot, remaining=lot.remaining - carried).remaining
+    lapsed = editor.put(lot, remaining=lot.remaining - carried, passed_on=carried).remaining
     editor.end_period(lot, granted=terms.amount or 0, lapsed=lapsed, count=count)
     successor = editor.grant(name, starts_at, ends_at, carried=carried)
     earmarks.move_with_rollover(editor, lot, successor, carried)
+    _note_resets(editor, lot, LineKind.LAPSED, starts_at, -lapsed)
+    _note_resets(editor, successor, LineKind.GRANTED, starts_at, successor.remaining - carried)
     return successor
+
+
+def _note_resets(editor: WalletEditor, lot: Lot, kind: LineKind, at: int, amount: int) -> None:
+    """Make one entry for the reset at `at`, or for all the resets that an idle lot stands for."""
+    if lot.is_postpaid:
+        return
+    entry, terms = Entry(kind, at, amount), editor.allowances[lot.allowance or ""]
+    if lot.count > 1:
+        each = (terms.amount or 0) * (1 if kind is LineKind.GRANTED else -1)
+        entry = replace(entry, each=each, allowance=lot.allowance, terms=terms.stored())
+    editor.entries.add(entry)

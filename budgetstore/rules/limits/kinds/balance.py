@@ -59,7 +59,7 @@ class BalanceBound(Bound):
             if at == FOREVER:
                 break
             resets.advance(editor, at)
-            if editor.available >= amount:
+            if editor.unreserved - editor.debt.amount >= amount:
                 return at
         return FOREVER
 

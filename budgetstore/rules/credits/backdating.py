@@ -1,0 +1,88 @@
+"""Paying for usage that is recorded late, as nearly as possible as if it had come on time."""
+
+from collections.abc import Iterator
+
+from budgetstore.rules.core.wallets import RANK, Lot, Past, Wallet
+from budgetstore.rules.credits import journal, reopening
+from budgetstore.rules.credits.wallet import earmarks, lots
+from budgetstore.rules.credits.wallet.editor import Taken, WalletEditor, total_of
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter
+from budgetstore.values.instants import BEGINNING
+
+
+def applies(wallet: Wallet, at: int, now: int) -> bool:
+    """Whether a new charge is dated before something other than a charge changed the lots."""
+    return at < min(now, wallet.steady_since)
+
+
+def pay(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int, charge: int) -> Taken:
+    """Take a charge that is dated `at` from the lots. What they cannot pay is left out.
+
+    The order is: what was live then and has lapsed, what was live then and still is, that period's
+    postpaid room, and today's lots.
+    """
+    past = reopening.reopen(ledger, meter, editor, at)
+    if past.is_unlimited:
+        return [(lots.UNLIMITED, charge)]
+    periods = reopening.periods_at(editor.lots.values(), past, at)
+    credits = (lot for lot in editor.lots.values() if not lot.allowance and _was_live(lot, at))
+    then = sorted([*periods, *credits], key=RANK)
+    taken: Taken = []
+    for is_postpaid in (False, True):
+        payers = [lot for lot in then if lot.is_postpaid == is_postpaid]
+        for take in (_take_lapsed, _take_lowered, _take_live):
+            for lot in payers:
+                if wanted := charge - total_of(taken):
+                    taken += take(editor, editor.lots[lot.id], past, wanted)
+    rest = charge - total_of(taken)
+    if not editor.allowances:
+        return [*taken, (lots.UNLIMITED, rest)]
+    return taken + editor.take(min(rest, editor.unreserved_credit))
+
+
+def payable(ledger: Ledger, meter: Meter, at: int, charge: int) -> int:
+    """How much of a charge `pay` would take from the lots. Nothing is changed."""
+    return total_of(pay(ledger, meter, journal.open_wallet(ledger, meter), at, charge))
+
+
+def _was_live(credit: Lot, at: int) -> bool:
+    starts_at = credit.added_at if credit.starts_at == BEGINNING else credit.starts_at
+    return starts_at <= at < credit.expires_at
+
+
+def _take_lapsed(editor: WalletEditor, lot: Lot, _: Past, wanted: int) -> Iterator[tuple[str, int]]:
+    if not editor.is_live(lot.id):
+        earmarks.release_spare(editor, lot.id)
+        lot = editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
+        yield from _draw(editor, lot, min(wanted, lot.remaining - editor.earmarked[lot.id]))
+
+
+def _take_live(editor: WalletEditor, lot: Lot, _: Past, wanted: int) -> Iterator[tuple[str, int]]:
+    """Take from a lot that is still live, or from what an ended period rolled over."""
+    wanted = min(wanted, editor.unreserved if lot.is_postpaid else editor.unreserved_credit)
+    if editor.is_live(lot.id):
+        yield from _draw(editor, lot, min(wanted, editor.free_in(lot.id)))
+    elif current := editor.periods.get(lot.allowance or ""):
+        unspent = min(current.carried, editor.free_in(current.id))
+        if amount := min(wanted, lot.passed_on, unspent):
+            passed_on, used_earlier = lot.passed_on - amount, lot.used_earlier + amount
+            editor.put(lot, passed_on=passed_on, used_earlier=used_earlier)
+            yield editor.draw_carried(current, amount)
+
+
+def _take_lowered(
+    editor: WalletEditor, lot: Lot, past: Past, wanted: int
+) -> Iterator[tuple[str, int]]:
+    """Take what a period's allowance had at that time, and a downgrade has since removed."""
+    if lot.allowance in past.amounts:
+        gone = lot.used + lot.used_earlier + lot.passed_on
+        had = past.amounts[lot.allowance] + lot.carried - gone
+        if had > lot.remaining:
+            yield from _draw(editor, lot, min(wanted, had - editor.earmarked[lot.id]))
+
+
+def _draw(editor: WalletEditor, lot: Lot, amount: int) -> Iterator[tuple[str, int]]:
+    if amount > 0:
+        editor.draw_from(lot.id, amount)
+        yield lot.id, amount

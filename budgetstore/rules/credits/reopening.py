@@ -1,0 +1,102 @@
+"""Bringing lots that have ended back into a wallet, for a charge or a refund that is dated then.
+
+The lots come from the journal. The wallet keeps them until its next reset, so a batch of late
+records reads the journal only once.
+"""
+
+from collections.abc import Iterable
+
+from msgspec import convert
+from msgspec.structs import replace
+
+from budgetstore.rules.core.nodes import creation_id
+from budgetstore.rules.core.wallets import EMPTY, Lot, Past, Wallet
+from budgetstore.rules.credits import journal
+from budgetstore.rules.credits.wallet import allowances, lots
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter
+from budgetstore.values.credits import Allowance
+from budgetstore.values.instants import BEGINNING, FOREVER
+
+
+def reopen(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int) -> Past:
+    """Say what applied at `at`, and make sure that the wallet has the lots of that time."""
+    if at >= editor.as_of:
+        return _past_of(editor.wallet, FOREVER)
+    for past in editor.reopened:
+        if past.starts_at <= at < past.ends_at:
+            return past
+    then, ends_at, known = _read_back_to(ledger, meter, editor, at)
+    past = _past_of(then, ends_at)
+    if not then.serial:
+        past = _before_the_wallet(ledger, meter, past, at)
+    for lot in periods_at(known, past, at):
+        if lot.count > 1 and (terms := then.terms.get(lot.allowance or "")):
+            lot = _one_period(lot, terms, at)
+        starts_at, ends_at = max(past.starts_at, lot.starts_at), min(past.ends_at, lot.expires_at)
+        past = replace(past, starts_at=starts_at, ends_at=ends_at)
+        editor.put(lot)
+    for lot in known:
+        has_expired = past.starts_at < lot.expires_at <= editor.as_of
+        if has_expired and lot.lapsed and not lot.allowance and lot.starts_at < past.ends_at:
+            editor.put(lot)
+    editor.reopened += (past,)
+    return past
+
+
+def periods_at(known: Iterable[Lot], past: Past, at: int) -> list[Lot]:
+    """Each allowance's lot for the period that contains `at`, unless it had been removed by then.
+
+    If a new calendar has left two such lots, the newer counts what both have paid.
+    """
+    covering = (lot for lot in known if lot.allowance and lot.starts_at <= at < lot.expires_at)
+    newest = {lot.allowance: lot for lot in sorted(covering, key=lambda lot: (lot.age, -lot.count))}
+    return [lot for name, lot in newest.items() if name in past.amounts or lot.age >= past.serial]
+
+
+def _past_of(wallet: Wallet, ends_at: int) -> Past:
+    amounts = {name: terms.amount or 0 for name, terms in wallet.terms.items()}
+    return Past(wallet.as_of, ends_at, wallet.serial, amounts, is_unlimited=not amounts)
+
+
+def _read_back_to(
+    ledger: Ledger, meter: Meter, editor: WalletEditor, at: int
+) -> tuple[Wallet, int, list[Lot]]:
+    """The wallet as it was at `at`, until when it stayed so, and each lot since as it now is."""
+    known, ends_at = dict(editor.lots), editor.as_of
+    for details in journal.newest_first(ledger, meter.place, meter.resource):
+        if (as_of := details["wallet"].get("as_of", BEGINNING)) <= at:
+            return convert(details["wallet"], Wallet), ends_at, [*known.values()]
+        ends_at = min(ends_at, as_of)
+        for lot in convert(details["closed"], list[Lot]):
+            known.setdefault(lot.id, lot)
+    return EMPTY, ends_at, [*known.values()]
+
+
+def _before_the_wallet(ledger: Ledger, meter: Meter, past: Past, at: int) -> Past:
+    """Tell a time when the budget had no allowance from a time before there was a budget."""
+    [created] = ledger.load_events(meter.place.account, creation_id(meter.place))
+    created_at = min(created.recorded_at, past.ends_at) if created else past.ends_at
+    if at < created_at:
+        return replace(past, ends_at=created_at, is_unlimited=False)
+    return replace(past, starts_at=created_at)
+
+
+def _one_period(run: Lot, terms: Allowance, at: int) -> Lot:
+    """The period that contains `at`, out of a lot that stands for many idle periods."""
+    starts_at, ends_at = allowances.period(terms, at, run.expires_at)
+    later, each = allowances.periods_between(terms, ends_at, run.expires_at), terms.amount or 0
+    # Rollover fills up first, so it is the last periods whose amounts lapsed.
+    not_lapsed = max(0, later * each - (run.amount - run.used))
+    lapsed = max(0, min(each, run.amount - run.used - later * each))
+    passed_on = max(run.carried, run.passed_on - not_lapsed)
+    return Lot(
+        lots.period_id(run.allowance or "", starts_at, 0) + ".idle",
+        *(run.priority, starts_at, lapsed, 0, ends_at, run.age),
+        lapsed=lapsed,
+        allowance=run.allowance,
+        carried=max(0, lapsed + passed_on - each),
+        passed_on=passed_on,
+        used_earlier=max(0, each - lapsed - passed_on),
+    )

@@ -1,0 +1,94 @@
+"""Taking back a credit, whole or a part at a time."""
+
+from itertools import count
+
+from msgspec import convert
+
+from budgetstore.rules.core.state import StoredEvent
+from budgetstore.rules.core.wallets import Lot
+from budgetstore.rules.credits import journal
+from budgetstore.rules.credits.wallet import earmarks, lots
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.paths import Place
+from budgetstore.vocabulary import EventKind, LineKind
+
+_READ_AT_ONCE = 3  # revokes of one credit; there is seldom more than one
+
+
+class Revokes:
+    """The revokes of one credit so far."""
+
+    def __init__(self, ledger: Ledger, place: Place, lot_id: str) -> None:
+        self.events: list[StoredEvent] = []
+        for start in count(step=_READ_AT_ONCE):
+            ids = (lots.revoke_id(place, lot_id, start + n) for n in range(_READ_AT_ONCE))
+            found = ledger.load_events(place.account, *ids)
+            self.events += filter(None, found)
+            if None in found:
+                break
+        self.voided: int = sum(event.details["amount"] for event in self.events)
+        self.taken: int = self.voided + sum(event.details.get("debt", 0) for event in self.events)
+
+    def covering(self, total: int, debt: bool) -> StoredEvent | None:
+        """An earlier revoke that asked for at least as much."""
+        enough = (event for event in self.events if _total_of(event) >= total)
+        return next((event for event in enough if "debt" in event.details or not debt), None)
+
+    @property
+    def fell_short(self) -> bool:
+        """Whether more was asked for than could be taken. A refund to the credit then lapses."""
+        return any(_total_of(event) > self.taken for event in self.events)
+
+
+def _total_of(revoke: StoredEvent) -> int:
+    total: int = revoke.details.get("total", MAX_AMOUNT)  # release 0.2 took only whole credits
+    return total
+
+
+def revoke(
+    ledger: Ledger, credit: StoredEvent, earlier: Revokes, total: int, *, debt: bool
+) -> StoredEvent:
+    """Bring what is taken back up to `total`: what is unspent first, and with `debt` the rest."""
+    assert credit.place is not None
+    place, resource, whole = credit.place, credit.details["resource"], lots.from_credit(credit)
+    meter = ledger.meter(place, resource, ledger.now)
+    editor = journal.open_wallet(ledger, meter)
+    wanted = max(0, total - earlier.taken)
+    voided = _void(editor, whole.id, wanted)
+    details = {"resource": resource, "amount": voided, "total": total}
+    details |= {"request_id": whole.request_id, "lot": whole.id}
+    paid = editor.deferred - editor.entries.deferred
+    if debt:
+        lot = editor.lots.get(whole.id) or _as_closed(ledger, place, resource, whole)
+        details["debt"] = spent = max(0, wanted - voided - lot.lapsed - lot.remaining)
+        editor.debt.incur(spent)
+        paid -= whole.price * spent // max(1, whole.amount)
+    editor.note(LineKind.REVOKED, ledger.now, request_id=whole.request_id, paid=paid)
+    editor.finish_change(ledger.now)
+    event_id = lots.revoke_id(place, whole.id, len(earlier.events))
+    event = ledger.add_event(EventKind.REVOKE, event_id, place, details)
+    journal.store_wallet(ledger, meter, editor)
+    return event
+
+
+def _void(editor: WalletEditor, lot_id: str, wanted: int) -> int:
+    """Void what is unspent of a credit, up to `wanted`, and return how much that was."""
+    lot = editor.lots.get(lot_id)
+    if lot is None:
+        return 0
+    gone = min(wanted, lot.remaining)
+    voided = gone if editor.as_of < lot.expires_at else 0
+    revoked, lapsed = lot.revoked + voided, lot.lapsed + gone - voided
+    lot = editor.put(lot, remaining=lot.remaining - gone, revoked=revoked, lapsed=lapsed)
+    if editor.earmarked[lot_id] > lot.remaining:  # open holds may not draw on revoked credit
+        earmarks.trim(editor, dropping=[lot_id])
+    return voided
+
+
+def _as_closed(ledger: Ledger, place: Place, resource: str, credit: Lot) -> Lot:
+    """A credit's final figures, once the wallet has dropped it."""
+    events = journal.newest_first(ledger, place, resource)
+    closed = (lot for details in events for lot in details["closed"] if lot["id"] == credit.id)
+    return convert(next(closed, credit), Lot)
