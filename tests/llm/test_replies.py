@@ -233,3 +233,16 @@ def test_a_cut_streams_text_is_estimated_within_a_third(send, model, counts):
         call = send(CHAT, body, events, prices={model: Price(input=1, output=1)}).call
         assert call.input_tokens == pytest.approx(count, rel=1 / 3)
         assert call.output_tokens == pytest.approx(count, rel=1 / 3)
+
+
+@pytest.mark.parametrize("pieces", [1_000, 1_111, 1_222])
+def test_a_long_stream_is_only_sampled_but_its_length_cut_and_usage_are_found(
+    send, budget_store, pieces
+):
+    budget_store.budget("acme").set_limits({"output_tokens": 10_000})  # so that the cap is ours
+    body = chat("gpt-4o", stream=True, max_tokens=None)
+    text = [{"choices": [{"delta": {"content": " tok"}}]}] * pieces
+    ending = [{"choices": [{"finish_reason": "length"}]}, *text[:200], chat_usage(), *text]
+    assert send(CHAT, body, text * 2).call.output_tokens == pytest.approx(2 * pieces, rel=0.02)
+    call = send(CHAT, body, text + ending).call
+    assert (tokens(call), call.cut) == ((1_000, 0, 100), True)

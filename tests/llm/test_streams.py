@@ -250,4 +250,4 @@ async def test_memory_does_not_grow_with_a_stream(rig):
     finally:
         tracemalloc.stop()
     assert [*chunks] == []
-    assert peak < 50_000 < 5_000 * len(TEXT)
+    assert peak < 80_000 < 5_000 * len(TEXT)

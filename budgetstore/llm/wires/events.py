@@ -14,6 +14,10 @@ from budgetstore.llm.wires.tokens import estimate_escaped
 from budgetstore.llm.wires.wire import UNREADABLE, Json, Wire, is_failure
 
 BATCH = 12_288  # bytes
+SKIPS = 15  # batches of plain text, after each one that is scanned
+IN_USAGE = (b"_tokens", b"Token")  # every format's usage has one of these in the name of a count
+NO_USAGE, UNFINISHED_CHOICE = b',"usage":null', b'"finish_reason":null}]'
+SHORTEST_EVENT = 64  # bytes, in the chat format
 MOST_NOTES = 16
 BREAKS = (b"\n\n", b"\r\n\r\n", b"\r\r")
 EVENT = re.compile(rb"(?:[^\r\n]++(?:\r\n|\n|\r|$))++(?:\r\n|\n|\r|$)")
@@ -34,9 +38,13 @@ class Watcher:
         self._frames = Frames() if wire.framing == "aws" else None
         self._has_finished = False
         self._has_usage = re.compile(rb'"%b": ?\{' % wire.usage_field.encode()).search
+        self._marks = (*IN_USAGE, wire.noteworthy) if wire.noteworthy else IN_USAGE
         self._unfinished = bytearray()  # the start of an event whose end has not arrived
         self._unread = bytearray()  # events passed to the caller, but not yet scanned
-        self._read_bytes = self._pieces = self._text_tokens = 0
+        self._skipped = bytearray()  # the last batch, if it was not scanned
+        self._needs_framing = wire.framing != "sse"  # the next chunk does not start an event
+        self._read_bytes = self._skips_left = 0
+        self._tokens = self._tokens_a_byte = 0.0
         self._first = self._last = b""  # the first and last events that reported usage
         self._notes: deque[bytes] = deque(maxlen=MOST_NOTES)
 
@@ -46,24 +54,28 @@ class Watcher:
 
     def feed(self, chunk: bytes, last: bool = False) -> bytes:
         """Take in a chunk, and return what to pass on to the caller."""
-        wire = self._wire
-        if wire.framing != "sse":
-            self._unread += self._frames.events_in(chunk) if self._frames else b""
-        else:
-            if self._unfinished or not chunk.endswith(BREAKS):
-                chunk = self._completed_by(chunk, last)
-            if wire.hides_usage:
-                chunk = self._without_usage(chunk, last)
+        if self._needs_framing or chunk[-2:] != b"\n\n":
+            if self._wire.framing != "sse":
+                return self._feed_frames(chunk)
+            chunk = self._completed_by(chunk, last)
+        unread = self._unread
+        if self._wire.hides_usage:
+            before, null, after = chunk.partition(NO_USAGE)
+            if null and len(after) < SHORTEST_EVENT and before.endswith(UNFINISHED_CHOICE):
+                chunk = before + after  # the usual chunk, which is one event from mid-answer
+                unread += chunk
             else:
-                self._unread += chunk
-        if len(self._unread) > BATCH:
-            self._scan()
+                chunk = self._without_usage(chunk, last)
+        else:
+            unread += chunk
+        if len(unread) > BATCH:
+            self._skim()
         return chunk
 
     def output_tokens(self) -> int:
         """Estimate the output so far. Each delta is at least one token."""
         self._scan()
-        return max(self._pieces, self._text_tokens)
+        return round(self._tokens)
 
     def reported(self) -> tuple[Json, bool]:
         """Return a reply made of the usage reported so far, and whether that usage is final."""
@@ -74,14 +86,42 @@ class Watcher:
         except UNREADABLE:
             return {}, False
 
+    def _feed_frames(self, chunk: bytes) -> bytes:
+        if self._frames is not None:
+            self._unread += self._frames.events_in(chunk)
+        if len(self._unread) > BATCH:
+            self._skim()
+        return chunk
+
+    def _skim(self) -> None:
+        """Scan a full batch, unless it is more of the same text as the last batch that was scanned.
+
+        The text matters only if the stream never reports its usage, so a sample of it is enough.
+        """
+        unread = self._unread
+        found = max(map(unread.rfind, self._marks))  # this is several times faster than `find`
+        if found >= 0 or not self._skips_left or len(unread) > 2 * BATCH:
+            before, size = self._tokens, len(unread)
+            is_first = not before
+            self._scan()
+            self._tokens_a_byte = (self._tokens - before) / size
+            self._skips_left = 0 if is_first or not self._tokens_a_byte else SKIPS
+            return
+        self._skips_left -= 1
+        self._read_bytes += len(unread)
+        self._tokens += len(unread) * self._tokens_a_byte
+        self._skipped, self._unread = unread, bytearray()
+
     def _scan(self) -> None:
+        # The event that says why the output stopped comes just before the usage, or the end.
+        self.cut = self.cut or CUT.search(self._skipped) is not None
+        self._skipped = bytearray()
         if not self._unread:
             return
         wire, events, self._unread = self._wire, bytes(self._unread), bytearray()
         self._read_bytes += len(events)
         pieces = wire.streamed_output.findall(events)
-        self._pieces += len(pieces)
-        self._text_tokens += estimate_escaped(pieces, wire.model)
+        self._tokens += max(len(pieces), estimate_escaped(pieces, wire.model))
         self.cut = self.cut or CUT.search(events) is not None
         if found := self._has_usage(events):
             for event in filter(self._has_usage, _events_from(events, found.start())):
@@ -89,7 +129,7 @@ class Watcher:
         if wire.noteworthy and (at := events.find(wire.noteworthy)) >= 0:
             self._notes += (each for each in _events_from(events, at) if wire.noteworthy in each)
         # Output that follows an error shows that the error was not the stream's end.
-        self.failed = not self._pieces and (
+        self.failed = not self._tokens and (
             self.failed or any(map(_reports_failure, _events_from(events, 0)))
         )
 
@@ -100,9 +140,10 @@ class Watcher:
             self._has_finished = True
             if not (last or self._has_usage(chunk)):
                 self._unfinished[:0] = chunk
+                self._needs_framing = True
                 return b""
         self._unread += chunk
-        chunk = chunk.replace(b',"usage":null', b"")
+        chunk = chunk.replace(NO_USAGE, b"")
         at = chunk.find(b'"usage"')
         if at < 0:
             return chunk
@@ -115,6 +156,7 @@ class Watcher:
         end = len(unfinished) if last else _after_last_break(unfinished, start, len(unfinished))
         events = bytes(unfinished[:end])
         del unfinished[:end]
+        self._needs_framing = bool(unfinished)
         return events
 
     def _unless_only_usage(self, event: re.Match[bytes]) -> bytes:

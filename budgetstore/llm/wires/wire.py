@@ -58,7 +58,6 @@ class Wire:
     stand_in: ClassVar[str | None] = None
     framing: ClassVar[str | None] = "sse"  # or "aws", or None if a stream has no events
     usage_field: ClassVar[str] = "usage"
-    noteworthy: ClassVar[bytes | None] = None  # events with this text are given to `assemble`
     output: ClassVar[re.Pattern[bytes]]  # finds what the model wrote, in an unstreamed reply
     streamed_output: ClassVar[re.Pattern[bytes]]
     reports_tokens: ClassVar[bool] = True  # if not, `parts` does its own estimating
@@ -70,6 +69,7 @@ class Wire:
     outlives_stream = False  # the provider goes on writing after the stream is closed
     uncounted_bytes = 0  # the part of the request that `count_request` leaves out
 
+    noteworthy: bytes | None = None  # events with this text are given to `assemble`
     def __init__(self, request: Request, path: str, body: Json) -> None:
         self.body, self.path, self.headers = body, path, request.headers
         self.size = len(request.content)  # in bytes, less those of any uploaded files

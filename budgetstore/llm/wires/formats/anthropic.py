@@ -27,7 +27,6 @@ class Messages(Wire):
     maker = "anthropic"
     telltales = ("messages", "max_tokens")
     stand_in = "claude-opus-4-1"
-    noteworthy = b'"fallback"'
     output = text_of("text", "thinking")
     streamed_output = text_of("text", "partial_json", "thinking", within="delta")
 
@@ -51,6 +50,7 @@ class Messages(Wire):
         if fallbacks := body.get("fallbacks"):
             listed = [{"model": DEFAULT_FALLBACK}] if fallbacks == "default" else fallbacks
             reach.runs += map(_fallback, listed)
+            self.noteworthy = b'"fallback"'
 
     def write_cap(self, cap: int, provider: str) -> None:
         self._set(self.body, "max_tokens", cap)

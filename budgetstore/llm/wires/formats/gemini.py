@@ -24,7 +24,6 @@ BILLED_BY_PROMPT = re.compile(r"gemini-[12]\.")  # later models are billed for e
 class GenerateContent(Wire):
     maker = "google"
     usage_field = "usageMetadata"
-    noteworthy = b'"webSearchQueries"'
     output = streamed_output = text_of("text")
 
     @classmethod
@@ -47,6 +46,7 @@ class GenerateContent(Wire):
             for tool in ([tools] if isinstance(tools, dict) else tools)
             for kind in tool
         }
+        self.noteworthy = b'"webSearchQueries"' if kinds else None
         reach.preamble += TOOL_PREAMBLE * bool(kinds) + TOOLSET_PREAMBLE * ("computeruse" in kinds)
         for kind in kinds - {"functiondeclarations", "computeruse"}:
             if not kind.startswith("googlesearch"):
