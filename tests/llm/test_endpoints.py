@@ -236,6 +236,13 @@ def test_a_transcription_is_bounded_by_its_file(send, model, audio, reply, most,
     assert call.cost == usd(dollars) <= held.cost <= usd(most)
 
 
+def test_groq_bills_at_least_ten_seconds(send):
+    url = "https://api.groq.com/openai/v1/audio/transcriptions"
+    form = {"data": {"model": "whisper-large-v3-turbo"}, "files": {"file": wav(2)}}
+    held, call, _ = send(url, None, {"duration": 2}, **form)
+    assert held.cost == call.cost == 111_112
+
+
 @pytest.mark.parametrize(
     ("path", "body", "cause"),
     [

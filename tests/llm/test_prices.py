@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from genai_prices.types import ModelPrice
 
 from budgetstore import InvalidInputError
 from budgetstore.llm import Price, UnmeteredError, cost, usd
@@ -40,6 +41,7 @@ def test_own_prices_win_and_a_fraction_rounds_up():
         ({"service_tier": 10**5_000}, "service_tier"),
         ({"prices": {"m": Price(input=10**5_000)}}, "prices"),
         ({"prices": {"m": Price(output=1)}}, "prices"),
+        ({"prices": {"m": ModelPrice(input_mtok=0.1)}}, "prices"),
         ({"output_tokens": 1.5}, "output_tokens"),
         ({"cached_tokens": 1_001}, "input_tokens"),
         ({"provider": "nobody"}, "provider"),

@@ -39,6 +39,7 @@ both_libraries = pytest.mark.parametrize("library", [httpx, httpx2], ids=["httpx
         ("POST", "https://api.anthropic.com/v1/messages/batches", True),
         ("POST", "https://gateway.test/v1/batches", True),
         ("POST", "https://aiplatform.googleapis.com/v1/publishers/google/models/m:predict", True),
+        ("POST", "https://aiplatform.googleapis.com/v1/endpoints/7:generateContent", True),
         ("POST", "https://api.openai.com/v1/moderations", False),
         ("GET", "https://api.openai.com/v1/models", False),
         ("POST", "https://storage.googleapis.com/storage/v1/b", False),
@@ -62,6 +63,9 @@ def test_a_model_call_is_told_from_its_address(library, method, url, expected):
         ("/v1/messages", {"to": "+15550100", "text": "Hello"}),
         ("/batches", {"requests": []}),
         ("/responses", [1]),
+        ("/publishers/7/responses", {"text": "Thanks"}),
+        ("/v1/models/embedding:predict", {"instances": [1]}),
+        ("/model/churn/invoke", {"customer": 7}),
     ],
 )
 def test_an_applications_own_request_is_not_a_model_call(path, body):

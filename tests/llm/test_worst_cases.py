@@ -212,6 +212,14 @@ def test_a_deployment_is_held_high_until_a_reply_has_named_its_model(send):
     assert first.held.cost > 5 * second.held.cost > 5 * usd("0.0028")
 
 
+def test_a_deployment_whose_model_has_no_price_is_estimated_once_and_then_refused(send):
+    url = "https://b.openai.azure.com/openai/deployments/other/chat/completions"
+    reply = chat_usage() | {"model": "unheard-of"}
+    assert send(url, chat("other"), reply).call.estimated
+    with pytest.raises(UnmeteredError, match="'other'"):
+        send(url, chat("other"), reply)
+
+
 def test_a_model_that_may_answer_instead_needs_a_price(send):
     with pytest.raises(UnmeteredError, match="unheard/of"):
         send(OPENROUTER, chat("openai/gpt-4o", models=["unheard/of"]), chat_usage())

@@ -71,7 +71,7 @@ class Bound:
         sale, wire, reach = self._sale, self._sale.wire, self._sale.wire.reach
         self._cost = self._cost_a_token = self._input_a_token = 0
         self._input = self._output = self._outputs = 0
-        tier, read = sale.tier({}), self._prompt_tokens + reach.added_input
+        tier, read = sale.tier(), self._prompt_tokens + reach.added_input
         rates = [self._rates(model, tier) for model in self._models]
         beyond_cap = (reach.added_output + self.limits.uncapped_reasoning) * wire.choices
         self._add_run(rates, read, beyond_cap, wire.choices)

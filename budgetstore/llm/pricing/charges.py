@@ -50,9 +50,10 @@ def charge_for(sale: Sale, reply: Json, parts: list[Part]) -> Charge:
     for part in parts:
         is_answer = part is parts[0]
         model = None if is_answer and is_own else sale.served_by(part.model)
-        if model is not None and is_answer:
-            sale.remember(model)
-            is_own = model.is_own
+        if is_answer:
+            sale.remember(part.model)
+            is_own = model.is_own if model else is_own
+            estimated |= sale.is_a_guess and model is None
         is_image = "output_image_tokens" in part.counts and not is_answer  # the tool has no tiers
         cost += tariff(model or sale.model, {} if is_image else tier).cost(part.counts)
     tokens = tuple(sum(math.ceil(part.counts.get(name, 0)) for part in parts) for name in TOKENS)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import cast
 
+from genai_prices import Usage
 from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice, Provider
 
 from budgetstore import BudgetOverflowError, InvalidInputError, usd
@@ -84,6 +85,10 @@ def require(model: Model | None, name: str, priced_by: tuple[set[str], ...]) -> 
 
 def _own_model(name: str, price: Price | ModelPrice) -> Model:
     if isinstance(price, ModelPrice):
+        try:
+            price.calc_price(Usage())
+        except ValueError as error:
+            raise InvalidInputError(f"prices[{name!r}]", f"is unusable: {error}") from None
         return Model(name, ModelInfo(name, ClauseEquals(name), prices=price), "", is_own=True)
     if not isinstance(price, Price):
         raise InvalidInputError(f"prices[{name!r}]", f"must be a Price, not {price!r:.80}")

@@ -23,6 +23,7 @@ class Sale:
         self.wire, self._price_list = wire, price_list
         self.seller = price_list.seller(f"{url.scheme}://{host}{wire.path}")
         self._region = {"region": "regional"} if REGIONAL.search(host) else {}
+        self.is_a_guess = False  # `model` only stands in for a deployment's unknown model
         self._deployment: tuple[bytes, str] | None = None
         named = self.find(wire.model)
         self.candidates = [named]  # the hold is for the dearest of these
@@ -37,17 +38,18 @@ class Sale:
     def require(self, name: str) -> Model:
         return require(self.find(name), name, self.wire.priced_by)
 
-    def tier(self, reply: Json) -> dict[str, str]:
-        return self.wire.tier(reply) | self._region
+    def tier(self, reply: Json | None = None) -> dict[str, str]:
+        return (self.wire.tier(reply) if reply else self.wire.asked_tier) | self._region
 
     def served_by(self, name: object) -> Model | None:
         """The model that a reply names, if it has a price."""
         model = self.find(name) if isinstance(name, str) and len(name) <= LONGEST_NAME else None
         return model if model and (model.keys or model.is_free) else None
 
-    def remember(self, model: Model) -> None:
-        if self._deployment is not None:
-            _deployed[self._deployment] = model.name
+    def remember(self, name: object) -> None:
+        """Note the model that answered. If it has no price, the next call may be refused."""
+        if self._deployment is not None and isinstance(name, str):
+            _deployed[self._deployment] = name[:LONGEST_NAME]
             if len(_deployed) > CACHED:
                 _deployed.popitem(last=False)
 
@@ -62,5 +64,6 @@ class Sale:
         stand_in = self.wire.stand_in
         if deployment is None and stand_in is not None:
             deployment = self._price_list.find(stand_in, None, self.wire.maker)
+            self.is_a_guess = named is None
             return [named or deployment, deployment]
         return [deployment or named, named]

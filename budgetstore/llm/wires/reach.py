@@ -9,6 +9,7 @@ TOOL_PREAMBLE = 2_048  # tokens that a provider may add to explain tools or a sc
 TOOLSET_PREAMBLE = 8_192  # Anthropic's browser toolset adds 6,610
 # Nothing in a request bounds the tools that a provider runs itself, so these are allowances.
 SERVER_TOOL_TOKENS, SERVER_SEARCHES = 100_000, 10
+MOST_USES = 1_000  # a higher `max_uses` is a way to say that there is no limit
 
 DESCRIBED_BY_CALLER = (None, "function", "custom", "namespace")
 # The provider describes these tools to its model, and the caller runs them.
@@ -55,4 +56,4 @@ class Reach:
     def add_server_tool(self, unit: str | None = None, uses: int = SERVER_SEARCHES) -> None:
         self.added_input = max(self.added_input, SERVER_TOOL_TOKENS)
         if unit is not None:
-            self.units[unit] = max(self.units.get(unit, 0), uses)
+            self.units[unit] = max(self.units.get(unit, 0), min(uses, MOST_USES))

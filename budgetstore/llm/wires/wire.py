@@ -17,6 +17,9 @@ UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError
 NO_CAP_FIELD = 2**62  # as `least_cap`, this says that the format has no output cap to write
 LONGEST_NAME = 2_048
 VERTEX_TIER = "x-vertex-ai-llm-shared-request-type"  # a header
+GOOGLES_PATH = re.compile(
+    r"/publishers/[^/]+/models/|/v1beta/(models/|interactions|cachedContents)"
+)
 DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 
 
@@ -66,10 +69,10 @@ class Wire:
     least_cap = 1
     choices = 1
     hides_usage = False  # we added the request for usage, so the caller must not see that event
+    noteworthy: bytes | None = None  # events with this text are given to `assemble`
     outlives_stream = False  # the provider goes on writing after the stream is closed
     uncounted_bytes = 0  # the part of the request that `count_request` leaves out
 
-    noteworthy: bytes | None = None  # events with this text are given to `assemble`
     def __init__(self, request: Request, path: str, body: Json) -> None:
         self.body, self.path, self.headers = body, path, request.headers
         self.size = len(request.content)  # in bytes, less those of any uploaded files
@@ -80,6 +83,7 @@ class Wire:
         self.model = model_name(self.named_model() or self.deployment)
         self.reach = Reach()
         self.read_request()
+        self.asked_tier = self.tier({})
 
     @classmethod
     def parse(cls, request: Request) -> Json:
@@ -91,8 +95,8 @@ class Wire:
         """Whether a body that is sent to an unknown host is a request to a model."""
         if "input_file_id" in body or ("requests" in body and "/messages/" in path):
             return True  # a batch
-        if "/publishers/" in path or "/v1beta/" in path or "/model/" in path:
-            return True  # no application has the paths of Google's and Bedrock's endpoints
+        if GOOGLES_PATH.search(path):
+            return True
         is_named = isinstance(body.get("model"), str) or "/deployments/" in path
         return is_named and not body.keys().isdisjoint(cls.telltales)
 

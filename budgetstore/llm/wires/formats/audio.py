@@ -17,7 +17,7 @@ from budgetstore.llm.wires.wire import (
 
 # Bytes for a second of compressed audio. Opus goes no lower than 6 kbit/s.
 LEAST_A_SECOND, USUAL_A_SECOND = 750, 8_000
-SHORTEST_HELD = 10  # seconds, which is the least that Groq bills
+GROQS_LEAST = 10  # seconds, which Groq bills for any shorter audio
 # For the models that are billed by the token: the tokens for a second of audio, and of its text.
 MOST_TOKENS, USUAL_TOKENS = (32, 16), (17, 4)
 
@@ -60,7 +60,7 @@ class Transcription(Wire):
         self.size -= len(audio)
         self._stated = _stated_seconds(audio)
         self._likely = self._stated or len(audio) / USUAL_A_SECOND
-        most = max(math.ceil(self._stated or len(audio) / LEAST_A_SECOND), SHORTEST_HELD)
+        most = max(math.ceil(self._stated or len(audio) / LEAST_A_SECOND), GROQS_LEAST)
         self.reach.units |= _seconds(most)
         self.reach.added_input, self.cap = (most * each for each in MOST_TOKENS)
 
@@ -69,7 +69,8 @@ class Transcription(Wire):
         reported = (
             usage.get("seconds") or usage.get("prompt_audio_seconds") or reply.get("duration")
         )
-        seconds = math.ceil(float(reported or self._likely))
+        least = GROQS_LEAST if self.headers.get("host") == "api.groq.com" else 0
+        seconds = max(math.ceil(float(reported or self._likely)), least)
         if usage.get("input_tokens"):
             heard = (usage.get("input_token_details") or {}).get("audio_tokens")
             counts = {

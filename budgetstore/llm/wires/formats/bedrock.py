@@ -20,6 +20,10 @@ class Bedrock(Wire):
 
     framing = "aws"
 
+    @classmethod
+    def has_its_shape(cls, path: str, body: Json) -> bool:
+        return not body.keys().isdisjoint(("messages", "inputText", "texts", "promptVariables"))
+
     def named_model(self) -> object:
         return self.path.partition("/model/")[2].rpartition("/")[0]
 

@@ -30,7 +30,7 @@ class GoogleEmbeddings(Embeddings):
 
     @classmethod
     def has_its_shape(cls, path: str, body: Json) -> bool:
-        return "/models/" in path
+        return not path.endswith(":predict") or super().has_its_shape(path, body)
 
     def named_model(self) -> object:
         return self.path.rpartition("/")[2].rpartition(":")[0]

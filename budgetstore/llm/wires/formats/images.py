@@ -12,6 +12,7 @@ from budgetstore.llm.wires.wire import (
     Part,
     Reader,
     Request,
+    Unbounded,
     Wire,
     positive,
     text_of,
@@ -22,6 +23,7 @@ FIRST_MODELS = re.compile(r"gpt-image-1|chatgpt-image")
 FIRST_TOKENS = {"low": (272, 408), "medium": (1_056, 1_584), "high": (4_160, 6_240)}
 # Later models lay a grid over the image, with at most this many cells on its longer side.
 GRID, FINEST_GRID, LARGEST = {"low": 16, "medium": 48}, 96, (2_880, 2_880)
+MOST_IMAGES = 1_000
 A_PARTIAL_IMAGE = 100  # tokens
 MOST_TEXT = 1_024  # output tokens, which some models write beside an image
 
@@ -39,6 +41,8 @@ class Images(Wire):
 
     def read_request(self) -> None:
         self.choices = self.reach.units["images"] = positive(self.body.get("n")) or 1
+        if self.choices > MOST_IMAGES:
+            raise Unbounded(f"it asks for more than {MOST_IMAGES:,} images")
         self.cap = most_tokens(self.model, self.body)
         files = [each for name in ("image", "mask") for each in self.body.get(name) or ()]
         uploads = [each for each in files if isinstance(each, bytes)]

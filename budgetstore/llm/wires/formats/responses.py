@@ -31,7 +31,6 @@ DEFAULT_PAINTER = "gpt-image-1"
 class Responses(Wire):
     maker, flavor = "openai", "responses"
     telltales = ("input", "instructions", "stream", *KEPT)
-    stand_in = "gpt-5.5-pro"
     output = text_of("text", "arguments", "refusal")
     streamed_output = text_of("delta")  # the other events only repeat the deltas' text
     least_cap = 16
