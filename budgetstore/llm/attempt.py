@@ -57,7 +57,7 @@ class Attempt:
         admitting = Admission(self.payer, self.sender, quote, self.holding, caps, count)
         self.cap = await admitting.admit()
         if self.cap < caps.whole:
-            wire.write_cap(self.cap, quote.model.provider)
+            wire.write_cap(self.cap, quote.seller)
             wire.cap, self._has_our_cap = self.cap, True
 
     def _caps(self) -> Caps:
@@ -90,7 +90,9 @@ class Attempt:
         request, self._sent_at = self.request, monotonic()
         if self.wire.changed:
             request = with_body(request, request.url, _encoded(self.wire.body))
-        return await self._delivery.send(request)
+        response = await self._delivery.send(request)
+        self._quote.use_headers(response.headers)
+        return response
 
     async def fail(self, error: BaseException) -> None:
         """Settle a request that failed before its reply began, or during an unstreamed reply."""

@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
     content: bytes  # what the caller received
 
 
-def exchange(budget, url, body, reply, *, prices=None, **request):
+def exchange(budget, url, body, reply, *, prices=None, reply_headers=None, **request):
     """Send `body`. `reply` is JSON, a list of events, or bytes with their content type."""
     kind, content = "application/json", b""
     if isinstance(reply, tuple):
@@ -34,8 +34,9 @@ def exchange(budget, url, body, reply, *, prices=None, **request):
     else:
         content = json.dumps(reply).encode()
     chunks = [content[at : at + 50] for at in range(0, len(content), 50)]
+    headers = {"content-type": kind, **(reply_headers or {})}
     transport = httpx2.MockTransport(
-        lambda _: httpx2.Response(200, headers={"content-type": kind}, content=iter(chunks))
+        lambda _: httpx2.Response(200, headers=headers, content=iter(chunks))
     )
     asked = []
     with (

@@ -114,6 +114,7 @@ async def test_shrink_gives_a_cap_to_a_request_with_none_and_meets_every_limit(r
         ("gpt-5", {}, {"max_completion_tokens": 40}),
         ("gpt-4o", {"max_tokens": 500}, {"max_tokens": 40}),
         ("deepseek-chat", {}, {"max_tokens": 40}),
+        ("house-model", {}, {"max_tokens": 40}),
     ],
 )
 async def test_shrink_uses_the_name_that_the_server_knows(rig, provider, model, given, sent):

@@ -20,7 +20,8 @@ SIGNED = {"authorization": "AWS4-HMAC-SHA256 Credential=a, SignedHeaders=host, S
 
 
 def sent_caps(provider):
-    return [each.body.get("max_completion_tokens") for each in provider.served]
+    bodies = (each.body for each in provider.served)
+    return [body.get("max_completion_tokens", body.get("max_tokens")) for body in bodies]
 
 
 def at_once(count, budget, call):

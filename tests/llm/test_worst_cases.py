@@ -212,6 +212,22 @@ def test_a_deployment_is_held_high_until_a_reply_has_named_its_model(send):
     assert first.held.cost > 5 * second.held.cost > 5 * usd("0.0028")
 
 
+@pytest.mark.parametrize("name", ["assistant", "gpt-4o-mini"])
+def test_a_deployments_response_is_charged_for_the_model_in_its_headers(send, name):
+    url, served = "https://c.openai.azure.com/openai/v1/responses", "gpt-4.1-2025-04-14"
+    body, reply = responses(name), usage() | {"model": name}
+    call = send(url, body, reply, reply_headers={"x-ms-served-model": served}).call
+    assert (call.cost, call.estimated) == (usd("0.0028"), False)
+
+
+def test_a_model_routers_cheap_answer_does_not_lower_its_next_hold(send):
+    url = "https://b.openai.azure.com/openai/deployments/model-router/chat/completions"
+    body = chat("model-router", messages=LONG)
+    send(url, body, chat_usage() | {"model": "gpt-5-nano"})
+    held, call, _ = send(url, body, chat_usage() | {"model": "gpt-5"})
+    assert held.cost >= call.cost == usd("0.00225")
+
+
 def test_a_deployment_whose_model_has_no_price_is_estimated_once_and_then_refused(send):
     url = "https://b.openai.azure.com/openai/deployments/other/chat/completions"
     reply = chat_usage() | {"model": "unheard-of"}

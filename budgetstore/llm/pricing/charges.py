@@ -49,9 +49,9 @@ def charge_for(sale: Sale, reply: Json, parts: list[Part]) -> Charge:
     estimated = not is_by_the_image and any(part.estimated for part in parts)
     for part in parts:
         is_answer = part is parts[0]
-        model = None if is_answer and is_own else sale.served_by(part.model)
+        name = sale.answered_by(part.model) if is_answer else part.model
+        model = None if is_answer and is_own else sale.served_by(name)
         if is_answer:
-            sale.remember(part.model)
             is_own = model.is_own if model else is_own
             estimated |= sale.is_a_guess and model is None
         is_image = "output_image_tokens" in part.counts and not is_answer  # the tool has no tiers

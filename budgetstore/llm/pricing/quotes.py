@@ -1,7 +1,7 @@
 """The most that one request can cost, and what it really cost."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -25,6 +25,7 @@ class Quote:
         self._bound = Bound(self._sale)
         self._count: int | None = None
         self.model = self._sale.model
+        self.seller = self._sale.seller.id if self._sale.seller else None
 
     def worst(self, cap: int) -> Call:
         """The most that the request can cost, if each choice has at most `cap` output tokens."""
@@ -42,6 +43,10 @@ class Quote:
         if type(count) is int and 0 < count <= MOST_OF_ANY_COUNT:
             self._count = count
             self._bound.use_count(count)
+
+    def use_headers(self, headers: Mapping[str, str]) -> None:
+        """Take in the reply's headers."""
+        self._sale.note_headers(headers)
 
     def of_reply(self, content: bytes) -> Call | None:
         """What a whole, unstreamed reply cost, or None if the provider bills nothing for it."""

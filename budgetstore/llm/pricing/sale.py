@@ -2,6 +2,7 @@
 
 import re
 from collections import OrderedDict
+from collections.abc import Mapping
 
 from budgetstore.llm.pricing.catalog import CACHED, Model
 from budgetstore.llm.pricing.prices import PriceList, require
@@ -9,6 +10,7 @@ from budgetstore.llm.wires.wire import LONGEST_NAME, Json, Request, Wire
 
 # Addresses that keep a call within one region: Vertex AI's and OpenAI's.
 REGIONAL = re.compile(r"-aiplatform\.googleapis\.com$|\.rep\.googleapis\.com$|\.api\.openai\.com$")
+SERVED_MODEL = "x-ms-served-model"  # a header of Azure's replies
 
 # The model that last answered for each Azure deployment, by host and name.
 _deployed: OrderedDict[tuple[bytes, str], str] = OrderedDict()
@@ -25,6 +27,7 @@ class Sale:
         self._region = {"region": "regional"} if REGIONAL.search(host) else {}
         self.is_a_guess = False  # `model` only stands in for a deployment's unknown model
         self._deployment: tuple[bytes, str] | None = None
+        self._in_headers: str | None = None  # the model that the reply's headers name
         named = self.find(wire.model)
         self.candidates = [named]  # the hold is for the dearest of these
         if wire.deployment or (self.seller and self.seller.id == "azure"):
@@ -46,12 +49,26 @@ class Sale:
         model = self.find(name) if isinstance(name, str) and len(name) <= LONGEST_NAME else None
         return model if model and (model.keys or model.is_free) else None
 
-    def remember(self, name: object) -> None:
-        """Note the model that answered. If it has no price, the next call may be refused."""
-        if self._deployment is not None and isinstance(name, str):
+    def note_headers(self, headers: Mapping[str, str]) -> None:
+        if self._deployment is not None:
+            self._in_headers = headers.get(SERVED_MODEL)
+
+    def answered_by(self, name: object) -> object:
+        """The name of the model that answered, given the name in the reply's body.
+
+        A deployment's model is remembered. If that has no price, the next call may be refused.
+        """
+        if self._deployment is None:
+            return name
+        deployment = self._deployment[1]
+        if name in (None, deployment):  # Azure's Responses only repeat the deployment's name
+            name = self._in_headers or name
+        # Azure's model router chooses anew for each call, so it is always held at the dear prices.
+        if isinstance(name, str) and "router" not in deployment:
             _deployed[self._deployment] = name[:LONGEST_NAME]
             if len(_deployed) > CACHED:
                 _deployed.popitem(last=False)
+        return name
 
     def _deployed_models(self, key: tuple[bytes, str], named: Model | None) -> list[Model | None]:
         """A deployment has any name that its owner likes, and only a reply says what it runs."""

@@ -107,7 +107,7 @@ class Wire:
         """Set `cap`, `reach` and the like."""
         raise NotImplementedError
 
-    def write_cap(self, cap: int, provider: str) -> None:
+    def write_cap(self, cap: int, seller: str | None) -> None:
         raise NotImplementedError
 
     def ask_for_usage(self) -> None:

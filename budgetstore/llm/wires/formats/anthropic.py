@@ -52,7 +52,7 @@ class Messages(Wire):
             reach.runs += map(_fallback, listed)
             self.noteworthy = b'"fallback"'
 
-    def write_cap(self, cap: int, provider: str) -> None:
+    def write_cap(self, cap: int, seller: str | None) -> None:
         self._set(self.body, "max_tokens", cap)
 
     def count_request(self, request: Request) -> tuple[str, Json] | None:

@@ -68,7 +68,7 @@ class Converse(Bedrock):
             reach.add_server_tool()
         reach.kept_context = ":prompt/" in self.model
 
-    def write_cap(self, cap: int, provider: str) -> None:
+    def write_cap(self, cap: int, seller: str | None) -> None:
         self.body["inferenceConfig"] = config = self.body.get("inferenceConfig") or {}
         self._set(config, "maxTokens", cap)
 

@@ -21,6 +21,7 @@ from budgetstore.llm.wires.wire import (
 
 CAPS = ("max_completion_tokens", "max_tokens")
 TEXT = ("content", "arguments", "refusal", "reasoning", "reasoning_content")
+OPENAIS_OWN = re.compile(r"gpt-(?!oss)|(^|[/:])o[134](-|$)")  # the models that only OpenAI runs
 ALWAYS_SEARCHES = re.compile(r"-search-(preview|api)")  # OpenAI bills these one search a call
 MAY_SEARCH = re.compile(r":online|deep-research|compound|multi-agent")
 # Other servers' names for the tokens that were read from, and written to, a cache.
@@ -65,9 +66,10 @@ class Chat(Wire):
             self._set(self.body, "stream_options", options | {"include_usage": True})
             self.hides_usage = True
 
-    def write_cap(self, cap: int, provider: str) -> None:
+    def write_cap(self, cap: int, seller: str | None) -> None:
         # OpenAI's newer models refuse `max_tokens`, and other servers may ignore its newer name.
-        usual = CAPS[0] if provider in ("openai", "azure") else CAPS[1]
+        by_name = seller is None and (self.deployment or OPENAIS_OWN.search(self.model))
+        usual = CAPS[0] if by_name or seller in ("openai", "azure") else CAPS[1]
         for name in [name for name in CAPS if self.body.get(name) is not None] or [usual]:
             self._set(self.body, name, cap)
 
@@ -128,7 +130,7 @@ class Completions(Chat):
         each = max(self.choices, positive(self.body.get("best_of")) or 1)
         self.choices = each * (len(self.body["prompt"]) if is_batch else 1)
 
-    def write_cap(self, cap: int, provider: str) -> None:
+    def write_cap(self, cap: int, seller: str | None) -> None:
         self._set(self.body, "max_tokens", cap)
 
 

@@ -16,7 +16,7 @@ class Chat(Wire):
         if any(map(self.body.get, ("tools", "documents", "response_format"))):
             self.reach.preamble += TOOL_PREAMBLE
 
-    def write_cap(self, cap: int, provider: str) -> None:
+    def write_cap(self, cap: int, seller: str | None) -> None:
         self._set(self.body, "max_tokens", cap)
 
     def assemble(self, first: Json, last: Json, notes: list[Json]) -> tuple[Json, bool]:

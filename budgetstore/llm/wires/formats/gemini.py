@@ -56,7 +56,7 @@ class GenerateContent(Wire):
             else:
                 reach.add_server_tool("web_searches")
 
-    def write_cap(self, cap: int, provider: str) -> None:
+    def write_cap(self, cap: int, seller: str | None) -> None:
         config = self.body.pop("generation_config", None) or self.body.get("generationConfig") or {}
         config.pop("max_output_tokens", None)
         self.body["generationConfig"] = config

@@ -31,6 +31,7 @@ DEFAULT_PAINTER = "gpt-image-1"
 class Responses(Wire):
     maker, flavor = "openai", "responses"
     telltales = ("input", "instructions", "stream", *KEPT)
+    stand_in = "gpt-5.5-pro"
     output = text_of("text", "arguments", "refusal")
     streamed_output = text_of("delta")  # the other events only repeat the deltas' text
     least_cap = 16
@@ -69,7 +70,7 @@ class Responses(Wire):
                 most = images.most_tokens(self._painter, tool)
                 self.reach.runs.append(Run(self._painter, most, reads_prompt=False))
 
-    def write_cap(self, cap: int, provider: str) -> None:
+    def write_cap(self, cap: int, seller: str | None) -> None:
         self._set(self.body, "max_output_tokens", cap)
 
     def count_request(self, request: Request) -> tuple[str, Json] | None:
