@@ -21,7 +21,9 @@ from budgetstore.llm.transport import Metered
 _lock = threading.Lock()
 _meters: list[Meter] = []  # one for each `instrument` that has not been undone; the last is used
 _patches = ExitStack()
-_dropped_streams: WeakKeyDictionary[Any, Dropped] = WeakKeyDictionary()  # by client
+# Any blocking client can end another's stream. An async stream needs its own client's event loop.
+_dropped_blocking: Dropped = deque()
+_dropped_async: WeakKeyDictionary[Any, Dropped] = WeakKeyDictionary()
 
 
 class Instrumentation:
@@ -85,4 +87,6 @@ class _InsideABlock:
         return await self._meter.handle(self._sender(is_async=True), request)
 
     def _sender(self, *, is_async: bool) -> Sender:
-        return Sender(self._transport, is_async, _dropped_streams.setdefault(self._client, deque()))
+        if not is_async:
+            return Sender(self._transport, False, _dropped_blocking)
+        return Sender(self._transport, True, _dropped_async.setdefault(self._client, deque()))

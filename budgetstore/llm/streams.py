@@ -40,7 +40,12 @@ class Relay(_Relay):
             attempt.idle = False
             if attempt.needs_hold:
                 at_once(attempt.hold_again())
-            if (chunk := next(chunks, None)) is None:
+            try:
+                chunk = next(chunks, None)
+            except BaseException:  # httpx leaves a stream that has failed open, unlike httpx2
+                self.close()
+                raise
+            if chunk is None:
                 break
             if events := watcher.feed(chunk):
                 attempt.idle = True
@@ -68,7 +73,11 @@ class AsyncRelay(_Relay):
         while True:
             if attempt.needs_hold:
                 await attempt.payer.run(attempt.hold_again())
-            chunk = await anext(self._chunks, None)
+            try:
+                chunk = await anext(self._chunks, None)
+            except BaseException:
+                await self.aclose()
+                raise
             if events := watcher.feed(chunk or b"", chunk is None):
                 attempt.idle = True
                 return events

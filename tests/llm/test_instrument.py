@@ -1,6 +1,7 @@
 """`instrument()`: every client's model calls are charged once, and nothing else is touched."""
 
 import asyncio
+import gc
 
 import httpx
 import httpx2
@@ -48,6 +49,31 @@ async def test_any_clients_call_is_charged(acme, provider, kind, stream):
         response = await post(kind(), provider.url + PATH, json=CHAT | {"stream": stream})
     assert " tok" in response.text
     assert bill.cost == consumed(acme) == COST
+
+
+@every_client
+async def test_a_stream_that_fails_is_charged_though_nobody_closes_it(acme, provider, kind):
+    provider.script(Reply(cut_after=5))
+    client = kind()
+    request = client.build_request("POST", provider.url + PATH, json=CHAT | {"stream": True})
+    async with llm.charging(acme) as bill:
+        response = await settled(client.send(request, stream=True))
+        with pytest.raises((httpx.HTTPError, httpx2.HTTPError)):
+            await settled(response.aread() if hasattr(client, "aclose") else response.read())
+    await settled(client.aclose() if hasattr(client, "aclose") else client.close())
+    assert [call.output_tokens for call in bill.calls] == [5]
+    assert acme.snapshot().resources["cost"].reserved == 0
+
+
+def test_a_stream_thrown_away_with_its_client_is_ended_by_another_clients_call(acme, provider):
+    provider.script(Reply(pauses_after=0))
+    client, url = httpx.Client(), provider.url + PATH
+    with llm.charging(acme) as bill:
+        client.send(client.build_request("POST", url, json=CHAT | {"stream": True}), stream=True)
+        del client
+        gc.collect()
+        httpx.post(url, json=CHAT)
+        assert [call.estimated for call in bill.calls] == [True, False]
 
 
 @every_client
