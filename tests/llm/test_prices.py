@@ -1,12 +1,18 @@
+import math
 import subprocess
 import sys
+from random import Random
 
 import pytest
+from genai_prices import Usage
+from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelPrice
 
 from budgetstore import InvalidInputError
 from budgetstore.llm import Price, UnmeteredError, cost, usd
+from budgetstore.llm.pricing.catalog import Model
 from budgetstore.llm.pricing.prices import PriceList
+from budgetstore.llm.pricing.tariffs import tariff
 from tests.llm.sdks import MODEL, PRICES
 
 THOUSANDS = {"input_tokens": 1_000, "output_tokens": 1_000}
@@ -26,6 +32,22 @@ THOUSANDS = {"input_tokens": 1_000, "output_tokens": 1_000}
 )
 def test_cost(model, counts, dollars):
     assert cost(model, **counts, prices=PRICES) == usd(dollars)
+
+
+def test_plain_text_costs_what_genai_prices_says_for_every_listed_model():
+    random = Random(0)
+    for provider in get_snapshot().providers:
+        for info in provider.models:
+            priced = tariff(Model(info.id, info, provider.id), {})
+            read = random.choice([900, 128_000, 199_999, 200_000, 200_001, 272_000, 600_000])
+            counts = {
+                "input_tokens": read,
+                "cache_read_tokens": random.choice([0, random.randrange(read)]),
+                "output_tokens": 700,
+                "output_reasoning_tokens": random.choice([0, 300]),
+            }
+            dollars = priced.prices.calc_price(Usage(**counts))["total_price"]
+            assert priced.cost(counts) == math.ceil(dollars * 10**9), info.id
 
 
 def test_own_prices_win_and_a_fraction_rounds_up():

@@ -1,4 +1,4 @@
-"""One model's prices at one service tier. genai-prices does the arithmetic for tokens."""
+"""One model's prices at one service tier. genai-prices does the arithmetic, but for plain text."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from genai_prices import Usage
@@ -19,6 +19,8 @@ from budgetstore.llm.pricing.catalog import CACHED, Model
 Tier = Mapping[str, str]  # such as {"service_tier": "priority"} or {"speed": "fast"}
 MOST_OF_ANY_COUNT = 10**15
 NANO = 10**9
+PLAIN = ("input_tokens", "cache_read_tokens", "output_tokens", "output_reasoning_tokens")
+USUAL_PRICE = re.compile(r"(input|output|cache_read|cache_write\w*|\w*(audio|image|video)\w*)_mtok")
 
 # The factor for a tier for which genai-prices lists no price, and the providers whose own differs.
 FACTORS = {"priority": "2", "fast": "2", "ultrafast": "6"}
@@ -48,10 +50,32 @@ class Tariff:
         """The cost in nano-dollars, rounded up. Raises ValueError for impossible counts."""
         if not all(0 <= count <= MOST_OF_ANY_COUNT for count in counts.values()):
             raise ValueError("a count is out of range")
+        if self._prices_plain_text and all(name in PLAIN for name in counts if counts[name]):
+            return math.ceil(self._of_plain_text(counts) * self.factor * NANO)
         usage = Usage(**{name: count for name, count in counts.items() if name not in self.fees})
         dollars = self.prices.calc_price(usage)["total_price"] * self.factor
         fees = sum(fee * int(counts[name]) for name, fee in self.fees.items() if counts.get(name))
         return math.ceil((dollars + fees) * NANO)
+
+    @cached_property
+    def _prices_plain_text(self) -> bool:
+        """Whether the prices of input, cached input and output are all that plain text can need."""
+        keys = vars(self.prices).keys()
+        is_usual = all(USUAL_PRICE.fullmatch(key) for key in keys)
+        return is_usual and keys >= {"input_mtok", "output_mtok"}
+
+    def _of_plain_text(self, counts: Mapping[str, Any]) -> Decimal:
+        """The dollars that `calc_price` gives. That takes a fifth of metering's time for a call."""
+        prices = vars(self.prices)
+        read, cached, written, _ = (Decimal(counts.get(name, 0)) for name in PLAIN)
+        if cached > read:
+            raise ValueError("more tokens were cached than were read")
+        parts = (
+            (read - cached, prices["input_mtok"]),
+            (cached, prices.get("cache_read_mtok", prices["input_mtok"])),
+            (written, prices["output_mtok"]),
+        )
+        return sum(tokens * _price_at(price, read) for tokens, price in parts) / Decimal(10**6)
 
     def dearest(self, kinds: tuple[str, ...]) -> Iterator[tuple[int, Decimal]]:
         """Each price for tokens of these kinds, with the input above which it applies.
@@ -113,6 +137,13 @@ def _factor(model: Model, tier: Tier) -> Decimal:
 
 def _is_listed(model: Model, tier: Tier) -> bool:
     return any(variant.when.items() <= tier.items() for variant in model.info.price_variants or ())
+
+
+def _price_at(price: Decimal | TieredPrices, input_tokens: Decimal) -> Decimal:
+    if not isinstance(price, TieredPrices):
+        return price
+    reached = (step.price for step in reversed(price.tiers) if input_tokens > step.start)
+    return next(reached, price.base)
 
 
 def _doubled(price: Decimal | TieredPrices) -> Decimal | TieredPrices:

@@ -15,7 +15,6 @@ from budgetstore.llm.wires.wire import UNREADABLE, Json, Wire, is_failure
 
 BATCH = 12_288  # bytes
 SKIPS = 15  # batches of plain text, after each one that is scanned
-IN_USAGE = (b"_tokens", b"Token")  # every format's usage has one of these in the name of a count
 NO_USAGE, UNFINISHED_CHOICE = b',"usage":null', b'"finish_reason":null}]'
 SHORTEST_EVENT = 64  # bytes, in the chat format
 MOST_NOTES = 16
@@ -38,7 +37,7 @@ class Watcher:
         self._frames = Frames() if wire.framing == "aws" else None
         self._has_finished = False
         self._has_usage = re.compile(rb'"%b": ?\{' % wire.usage_field.encode()).search
-        self._marks = (*IN_USAGE, wire.noteworthy) if wire.noteworthy else IN_USAGE
+        self._marks = [mark for mark in (wire.in_usage, wire.noteworthy) if mark]
         self._unfinished = bytearray()  # the start of an event whose end has not arrived
         self._unread = bytearray()  # events passed to the caller, but not yet scanned
         self._skipped = bytearray()  # the last batch, if it was not scanned

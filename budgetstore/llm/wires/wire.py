@@ -61,6 +61,7 @@ class Wire:
     stand_in: ClassVar[str | None] = None
     framing: ClassVar[str | None] = "sse"  # or "aws", or None if a stream has no events
     usage_field: ClassVar[str] = "usage"
+    in_usage: ClassVar[bytes] = b"_tokens"  # every event that reports usage has this text
     output: ClassVar[re.Pattern[bytes]]  # finds what the model wrote, in an unstreamed reply
     streamed_output: ClassVar[re.Pattern[bytes]]
     reports_tokens: ClassVar[bool] = True  # if not, `parts` does its own estimating

@@ -45,6 +45,7 @@ class Transcription(Wire):
     maker, flavor = "openai", "embeddings"
     telltales = ("file", "url", "file_url")
     priced_by = ({"audio_hours"}, {"input_mtok", "output_mtok"})
+    in_usage = b'"usage"'
     output = streamed_output = text_of("text", "delta")
     reports_tokens = False
     least_cap = NO_CAP_FIELD

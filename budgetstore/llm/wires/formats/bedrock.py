@@ -48,7 +48,7 @@ class InvokedMessages(Bedrock, Messages):
 
 
 class Converse(Bedrock):
-    maker = "aws"
+    maker, in_usage = "aws", b"Tokens"
     output, streamed_output = text_of("text"), text_of("text", "input", within="delta")
 
     def read_request(self) -> None:

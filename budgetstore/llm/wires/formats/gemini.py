@@ -23,7 +23,7 @@ BILLED_BY_PROMPT = re.compile(r"gemini-[12]\.")  # later models are billed for e
 
 class GenerateContent(Wire):
     maker = "google"
-    usage_field = "usageMetadata"
+    usage_field, in_usage = "usageMetadata", b"TokenCount"
     output = streamed_output = text_of("text")
 
     @classmethod
