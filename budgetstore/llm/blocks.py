@@ -2,19 +2,21 @@
 
 import asyncio
 import inspect
+import logging
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from types import FrameType
 from typing import Any, TypeVar, cast
 
 from budgetstore import AsyncBudget, Budget, InvalidInputError
 from budgetstore.api.waiting import checked_wait
-from budgetstore.llm import generators, refusals, running
+from budgetstore.llm import generators, meter, refusals, running
 from budgetstore.llm.bills import Bill
 from budgetstore.llm.payers import FurtherAmounts, Payer, current
 from budgetstore.values.checks import Duration
 
+logger = logging.getLogger("budgetstore")
 F = TypeVar("F", bound=Callable[..., Any])
 MOST_TAGS = 29  # a hold can have 32 tags, and metering adds as many as three
 
@@ -44,8 +46,13 @@ class Charging:
         current.set(payer)
         return payer.bills[0]
 
+    def _ending(self) -> Payer:
+        if not meter.in_use.is_set():  # asked only now, as the block itself may make a client
+            _warn_that_nothing_is_metered()
+        return cast(Payer, self._payer)
+
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        payer = cast(Payer, self._payer)
+        payer = self._ending()
         for stream in payer.end():
             if not payer.is_async:
                 running.at_once(stream.settle())
@@ -56,7 +63,7 @@ class Charging:
         _raise_refusal(error)
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        payer = cast(Payer, self._payer)
+        payer = self._ending()
         for stream in payer.end():
             payer.start(stream.settle())
         await payer.finish_tasks()
@@ -130,6 +137,14 @@ def charging(
         "outlive": outlive,
     }
     return Charging(budget, {name: value for name, value in given.items() if value is not None})
+
+
+@cache
+def _warn_that_nothing_is_metered() -> None:
+    logger.warning(
+        "no model call in a `charging` block is charged or capped until you call "
+        "llm.instrument(), or give the SDK llm.http_client()"
+    )
 
 
 def _is_a_generator(frame: FrameType) -> bool:

@@ -1,5 +1,7 @@
 """What happens to each HTTP request that is metered, including an SDK's own retries."""
 
+import threading
+
 import httpx2
 
 from budgetstore import BudgetStoreError
@@ -9,6 +11,8 @@ from budgetstore.llm.pricing.prices import PriceList, Prices
 from budgetstore.llm.refusals import UnmeteredError, payment_required
 from budgetstore.llm.running import answer
 from budgetstore.llm.sender import Sender, library_of
+
+in_use = threading.Event()  # set once this process has called `instrument` or made a metered client
 
 
 class Meter:
@@ -22,6 +26,7 @@ class Meter:
     ) -> None:
         self._price_list = PriceList(prices, provider)
         self._only_model_calls = only_model_calls
+        in_use.set()
 
     async def handle(self, sender: Sender, request: httpx2.Request) -> httpx2.Response:
         await end_dropped_streams(sender)

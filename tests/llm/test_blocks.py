@@ -1,6 +1,7 @@
 """Who pays: inner blocks, blocks that have ended, generators, and FastAPI's dependencies."""
 
 import asyncio
+import threading
 from contextlib import contextmanager
 from contextvars import Context, copy_context
 from itertools import zip_longest
@@ -11,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.testclient import TestClient
 
 from budgetstore import BudgetExceededError, InvalidInputError
-from budgetstore.llm import UnmeteredError, charging, refusal_in
+from budgetstore.llm import UnmeteredError, blocks, charging, http_client, meter, refusal_in
 from tests.llm.asking import COST, consumed
 
 pytestmark = pytest.mark.budgetstore_db("sqlite")
@@ -231,3 +232,16 @@ def test_fastapi_pays_from_an_async_dependency_and_explains_a_blocking_one(ann, 
 def test_a_bad_option_is_named(ann, option):
     with pytest.raises(InvalidInputError, match=next(iter(option))):
         charging(ann, **option)
+
+
+def test_a_block_warns_once_if_nothing_meters_its_calls(budget_store, monkeypatch, caplog):
+    monkeypatch.setattr(meter, "in_use", threading.Event())
+    blocks._warn_that_nothing_is_metered.cache_clear()
+    acme = budget_store.create_budget("acme")
+    for _ in range(2):
+        with charging(acme):
+            pass
+    blocks._warn_that_nothing_is_metered.cache_clear()
+    with charging(acme), http_client():
+        pass
+    assert caplog.text.count("llm.instrument()") == 1
