@@ -12,6 +12,10 @@ pytestmark = pytest.mark.budgetstore_db("sqlite")
 every_wire = pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
 plain_and_streamed = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
 QUESTION = "What is the capital of France?"
+SETTING = (
+    "A lighthouse keeper lives alone on a small island, twelve miles from the nearest harbour. "
+    "One winter evening the lamp goes out, just as a fishing boat is coming home through the fog. "
+)
 ENDLESS = {"prompt": "Tell a long story.", "extra_body": {"ignore_eos": True}}
 
 
@@ -76,7 +80,9 @@ def test_a_cached_prompt(caller, stream, server, budget):
 
 @every_wire
 def test_a_stream_that_is_closed_early_stops_the_server_and_is_estimated(caller, server, budget):
-    with charging(budget) as bill, caller.send(stream=True, cap=2_000, **ENDLESS) as stream:
+    # The prompt is long enough to outweigh the server's own system prompt, which no client sees.
+    request = ENDLESS | {"prompt": f"{SETTING * 3}Tell a long story about that night."}
+    with charging(budget) as bill, caller.send(stream=True, cap=2_000, **request) as stream:
         pieces = filter(None, map(caller.piece, stream))
         for _ in range(60):
             next(pieces)
@@ -84,7 +90,7 @@ def test_a_stream_that_is_closed_early_stops_the_server_and_is_estimated(caller,
     assert call.estimated
     assert 60 <= counts.written < 2_000
     assert call.output_tokens == pytest.approx(60, rel=0.3)
-    assert call.input_tokens == pytest.approx(counts.read, rel=0.5)
+    assert call.input_tokens == pytest.approx(counts.read, rel=1 / 3)
 
 
 def test_embeddings(server, budget):
