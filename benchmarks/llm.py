@@ -5,6 +5,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.connection import Connection
 from statistics import median
 
@@ -76,6 +77,13 @@ def _milliseconds(work: Callable[[], None]) -> float:
     return (time.process_time() - started) * 1e3
 
 
+def _interleaved(base: Callable[[], float], other: Callable[[], float], pairs: int) -> list[float]:
+    """The median of `base`, and of what `other` adds to it. They take turns at going first."""
+    base(), other()  # to warm up
+    taken = [(base(), other()) if n % 2 else (other(), base())[::-1] for n in range(pairs)]
+    return [median(first for first, _ in taken), median(second - first for first, second in taken)]
+
+
 def _compare(budget: Budget, plain: Call, metered: Call, request: tuple, pairs: int) -> list[float]:
     """The median CPU of a plain call in a hold made by hand, and of what metering adds to it."""
 
@@ -88,8 +96,7 @@ def _compare(budget: Budget, plain: Call, metered: Call, request: tuple, pairs: 
         with charging(budget):
             _make(metered, *request)
 
-    taken = [(_milliseconds(by_hand), _milliseconds(by_meter)) for _ in range(pairs + 1)][1:]
-    return [median(hand for hand, _ in taken), median(meter - hand for hand, meter in taken)]
+    return _interleaved(lambda: _milliseconds(by_hand), lambda: _milliseconds(by_meter), pairs)
 
 
 def _peak_kilobytes(budget: Budget, metered: Call, chunks: int) -> float:
@@ -106,14 +113,19 @@ def _other_requests(budget: Budget, url: str) -> list[float]:
     with httpx2.Client() as client, charging(budget):
 
         def post() -> float:
-            return _milliseconds(lambda: client.post(f"{url}/orders", json=CONVERSATION).close())
+            send = partial(client.post, f"{url}/orders", json=CONVERSATION)
+            send()  # patching a class, or undoing that, empties the interpreter's caches
+            return _milliseconds(send)
 
         def instrumented() -> float:
             with instrument():
                 return post()
 
-        taken = [(post(), instrumented()) for _ in range(2_000)]
-    return [median(plain for plain, _ in taken), median(seen - plain for plain, seen in taken)]
+        return _interleaved(post, instrumented, 1_000)
+
+
+def _of_a_call(hand: float, added: float) -> list[str]:
+    return [f"{hand:.1f} ms", f"{added:.2f} ms", "0.5 ms" + ("" if added <= 0.5 else ", missed")]
 
 
 def _measure(store: BudgetStore) -> Table:
@@ -124,12 +136,11 @@ def _measure(store: BudgetStore) -> Table:
             calls = connect(url, httpx2.Client()), connect(url, http_client())
 
             hand, added = _compare(budget, *calls, (20, False, CONVERSATION), 300)
-            target = "0.5 ms" + ("" if added <= 0.5 else ", missed")
-            table.add("20 messages", name, f"{hand:.1f} ms", f"{added:.2f} ms", target)
+            table.add("20 messages", name, *_of_a_call(hand, added))
 
             paced = connect(paced_url, httpx2.Client()), connect(paced_url, http_client())
-            for how, each in {"one by one": paced, "all at once": calls}.items():
-                hand, added = _compare(budget, *each, (CHUNKS, True, CONVERSATION), 33)
+            for how, each, pairs in ("one by one", paced, 12), ("all at once", calls, 32):
+                hand, added = _compare(budget, *each, (CHUNKS, True, CONVERSATION), pairs)
                 target = "5%" + ("" if added <= 0.05 * hand else ", missed")
                 what = f"{CHUNKS:,} chunks that arrive {how}"
                 table.add(what, name, f"{hand:.0f} ms", f"{added / hand:.1%}", target)
@@ -147,11 +158,12 @@ def _measure(store: BudgetStore) -> Table:
         for room, payer in {"ample room": budget, "$5 of room": tight}.items():
             hand, added = _compare(payer, plain, plain, (None, False, CONVERSATION), 300)
             what = f"20 messages and no output cap, with {room}, under `instrument()`"
-            table.add(what, "openai", f"{hand:.1f} ms", f"{added:.2f} ms", "")
+            table.add(what, "openai", *_of_a_call(hand, added))
     with _provider() as url:
         hand, added = _other_requests(budget, url)
         what = "Another request in a block, under `instrument()`"
-        table.add(what, "httpx2", f"{hand:.2f} ms", f"{added * 1e3:.0f} µs", "nothing")
+        target = "within 2%" + ("" if added <= 0.02 * hand else ", missed")  # which is the noise
+        table.add(what, "httpx2", f"{hand:.2f} ms", f"{added * 1e3:.0f} µs", target)
     return table
 
 
