@@ -73,10 +73,9 @@ from budgetstore.rules.ledger.command import Command as Command
 from budgetstore.rules.plans.commands import (
     Resume as Resume,
     Rewind as Rewind,
-    SetPlan as SetPlan,
-    SetSeats as SetSeats,
     Suspend as Suspend,
 )
+from budgetstore.rules.plans.moving import SetPlan as SetPlan, SetSeats as SetSeats
 from budgetstore.rules.plans.creation import CreateBudget as CreateBudget
 from budgetstore.values.checks import Amounts as Amounts, Duration as Duration
 from budgetstore.values.credits import Allowance as Allowance, Balance as Balance, Lot as Lot

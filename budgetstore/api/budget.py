@@ -25,8 +25,9 @@ from budgetstore.rules.credits.views import balance
 from budgetstore.rules.holds.admission import Consume, Reserve, Spend
 from budgetstore.rules.holds.fitting import TrySpend
 from budgetstore.rules.holds.recording import Record
-from budgetstore.rules.plans.commands import Resume, Rewind, SetPlan, SetSeats, Suspend
+from budgetstore.rules.plans.commands import Resume, Rewind, Suspend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
+from budgetstore.rules.plans.moving import SetPlan, SetSeats
 from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks, limit_names
@@ -325,14 +326,23 @@ class BudgetCalls(BudgetMaker[B], Generic[B, L]):
         *,
         seats: int | None = None,
         at: datetime | None = None,
+        restart: bool = False,
+        as_of: datetime | None = None,
         event_id: str | None = None,
     ) -> Decision:
         """Commit this budget's move to another plan, or to no plan, now or `at` a later time.
 
         Any move scheduled earlier is replaced. Usage, credits, the calendar and the budget's
-        own limits are kept, and its seats unless given. Raises NotFoundError for an unknown plan.
+        own limits are kept, and its seats unless given. `restart` begins a new cycle now, as an
+        early reset. If a move with a later `as_of` has been seen, the decision is `ignored`.
+
+        Raises NotFoundError for an unknown plan, and InvalidInputError for a `restart` that has
+        neither an `event_id` nor an `as_of` by which to tell a repeat.
         """
-        return self._decide(SetPlan(self, name, seats=seats, at=at, event_id=event_id))
+        command = SetPlan(
+            self, name, seats=seats, at=at, restart=restart, as_of=as_of, event_id=event_id
+        )
+        return self._decide(command)
 
     @call
     def set_seats(self, seats: int, *, event_id: str | None = None) -> Decision:

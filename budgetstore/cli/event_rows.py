@@ -23,7 +23,18 @@ HEADINGS = ("index", "recorded", "kind", "scope", "exposure", "realized", "event
 _SHOWN = (
     *("resource", "amount", "amounts", "owed", "request_id", "priority"),
     *("per", "percent", "consumed", "limit", "trial", "below", "balance", "carried"),
-    *("plan", "seats", "also", "at", "starts_at", "resets_at", "expires_at", "until", "deadline"),
+    *(
+        "plan",
+        "seats",
+        "also",
+        "at",
+        "as_of",
+        "starts_at",
+        "resets_at",
+        "expires_at",
+        "until",
+        "deadline",
+    ),
     *("reaper", "fault", "cause", "reason"),
 )
 # Those that are amounts: an int of the event's `resource`, or a mapping by resource.

@@ -46,7 +46,16 @@ from budgetstore.values.records import (
 )
 from budgetstore.values.units import NO_RESOURCES, Resources
 
-_INSTANT_DETAILS = ("at", "since", "until", "deadline", "starts_at", "resets_at", "expires_at")
+_INSTANT_DETAILS = (
+    "at",
+    "as_of",
+    "since",
+    "until",
+    "deadline",
+    "starts_at",
+    "resets_at",
+    "expires_at",
+)
 _NOT_DETAILS = ("denial", "actor", CAUSED_BY)
 # What an event's record takes from its hold: the time of admission, the tags and `also`.
 Call = tuple[int, Tags, Sequence[str]]
@@ -66,7 +75,7 @@ def decision(outcome: Outcome) -> Decision:
     event = outcome.event
     if event is None:
         hold_id = outcome.hold.hold_id if outcome.hold else ""
-        return Decision(True, False, hold_id, "", 0, None, None)
+        return Decision(True, False, hold_id, "", 0, None, None, ignored=outcome.ignored)
     return _new_decision(
         event.allowed,
         outcome.replayed,
@@ -76,6 +85,7 @@ def decision(outcome: Outcome) -> Decision:
         event.grant and usage_record(event.grant, event.usage),
         None if event.allowed else refusals.denial_record(event.details["denial"], outcome.units),
         _warnings(event, outcome.units) if "warnings" in event.details else (),
+        False,
     )
 
 

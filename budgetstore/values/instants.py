@@ -6,6 +6,8 @@ from typing import overload
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 ONE_SECOND = 1_000_000  # in microseconds
+# Clocks may differ by this much. At worst, a reset or an expiry then comes a little early.
+TOLERANCE = 15 * 60 * ONE_SECOND
 
 
 def to_instant(moment: datetime) -> int:

@@ -103,6 +103,7 @@ class Decision:
     usage: Usage | Any  # None unless the hold is a grant's. `Any` saves callers a None check.
     denial: Denial | None
     warnings: tuple[Denial, ...] = ()  # what trial limits would have refused
+    ignored: bool = False  # true for a `set_plan` that came after one with a later `as_of`
 
     def __bool__(self) -> bool:
         return self.allowed

@@ -47,3 +47,16 @@ def test_seats_are_set_and_shown(cli):
     left = {name: each["remaining"] for name, each in acme["resources"].items()}
     assert (acme["seats"], acme["next_seats"], left) == (5, 1, {"cost": 500, "runs": 4})
     assert "seats must be an int from 0 up" in cli.error("create beta --seats -1")
+
+
+def test_a_restart_happens_once_and_an_older_move_is_ignored(cli):
+    cli("define-plan pro cost=100/month")
+    cli("create acme")
+    assert "needs an `event_id` or an `as_of`" in cli.error("set-plan acme pro --restart")
+    upgrade = "set-plan acme pro --restart --as-of 2020-01-02"
+    assert cli(upgrade) == "acme is on plan pro.\n"
+    assert cli(upgrade) == "Already done; nothing changed.\n"
+    assert cli("set-plan acme --none --as-of 2020-01-01").startswith("Ignored: acme has had")
+    [acme] = cli.json("status")["budgets"]
+    assert acme["plan"] == "pro" and acme["anchor"]
+    assert "cause: restart" in cli("events") and "as of: 2020-01-02" in cli("events")

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 from budgetstore import Allowance, Limit
 from tests.concurrency.racing import ROUNDS, admitted, counters, warm_tree
 
@@ -59,6 +61,26 @@ def test_seats_that_are_swapped_during_calls_make_no_credit(budget_store, race):
     for name, spent in race(_spend_or_swap_seats, warm_tree).items():
         balance = budget_store.budget(name).balance("cost")
         assert (sum(spent), balance.available, balance.debt) == (60, 0, 0)
+
+
+def _deliver_and_spend(store, name, index):
+    """Half the workers deliver the upgrade, some under another id, and half an older move."""
+    budget = store.budget(name)
+    made_at = datetime(2020, 1, 1 + index % 2, tzinfo=UTC)
+    if index % 2:
+        budget.set_plan("pro", restart=True, as_of=made_at, event_id=f"{name} {index % 4}")
+    else:
+        budget.set_plan("free", as_of=made_at)
+    return sum(admitted(budget.consume, {"cost": 10}) is not None for _ in range(3))
+
+
+def test_deliveries_that_race_end_on_the_latest_plan_with_one_allowance(budget_store, race):
+    for plan, amount in (("free", 0), ("pro", 100)):
+        budget_store.define_plan(plan, {"cost": Allowance(amount, per="year")})
+    for name in ROUNDS:
+        budget_store.create_budget(name, plan="free")
+    for name, calls in race(_deliver_and_spend, warm_tree).items():
+        assert (sum(calls), budget_store.budget(name).snapshot().plan) == (10, "pro")
 
 
 def _define(store, name, index):

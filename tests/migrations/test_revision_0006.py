@@ -30,6 +30,8 @@ NEW_FORMS = [
     ("events", "details", {"limits": INHERITING}, "inherit"),
     ("events", "details", {"terms": {"last_plan_until": 1}}, "moves between plans"),
     ("events", "details", {"overage": "waive"}, "waived overages"),
+    ("budgets", "terms", {"as_of": 1}, "moves between plans"),
+    ("budgets", "terms", {"calendar": {"restarted_at": 1}}, "moves between plans"),
     ("budgets", "terms", {"seats": 3}, "seats"),
     ("budgets", "terms", {"peaks": [{}]}, "seats"),
     ("events", "details", {"terms": {"next_seats": 3}}, "seats"),

@@ -165,7 +165,7 @@ class BalanceCalls(Calls):
 
 
 class SeatCalls(Calls):
-    """Limits per seat, on budgets whose seats keep changing."""
+    """Limits per seat, on budgets that keep changing seats and restarting."""
 
     def __init__(self, random):
         super().__init__(random)
@@ -180,10 +180,12 @@ class SeatCalls(Calls):
         random, path, name = self.random, self.random.choice(self.paths), self.name()
         soon = random.choice((None, now + random.randint(1, 90) * MINUTE / 60))
         seats, plan = random.randint(0, 4), random.choice("pq")
+        as_of = random.choice((None, now - random.randint(0, 3) * MINUTE))
         return random.choice(
             [
                 lib.SetSeats(path, seats, event_id=name),
                 lib.SetPlan(path, plan, seats=seats, at=soon, event_id=name),
+                lib.SetPlan(path, plan, restart=True, as_of=as_of, event_id=name),
                 super().change(now),
             ]
         )
@@ -192,7 +194,8 @@ class SeatCalls(Calls):
 def gist(answer):
     if isinstance(answer, Exception):
         return (type(answer),)
-    return answer.allowed, answer.hold_id, answer.replayed, answer.usage, answer.denial
+    repeat = answer.replayed, answer.ignored
+    return answer.allowed, answer.hold_id, repeat, answer.usage, answer.denial
 
 
 def counters(store):

@@ -96,6 +96,9 @@ class Player:
     def set_plan(self, path, plan, **options):
         self.budget(path).set_plan(plan, **options)
 
+    def restart(self, path, plan, **options):
+        self.budget(path).set_plan(plan, restart=True, event_id=self.request_id(), **options)
+
     def set_seats(self, path, seats):
         budget = self.budget(path)
         self.seen["fewer seats"] += seats < budget.snapshot().seats

@@ -1,8 +1,8 @@
-"""Histories whose limits are mostly per seat, and whose budgets keep changing their seats."""
+"""Histories whose limits are mostly per seat, and whose budgets change seats and restart."""
 
-from tests.properties.histories import ANN, Author
+from tests.properties.histories import ANN, ORG, Author
 
-SEAT_CHANGES = {"set_seats": 7}
+SEAT_CHANGES = {"set_seats": 7, "restart": 3}
 
 
 class Seated(Author):
@@ -24,3 +24,10 @@ class Seated(Author):
 
     def set_seats(self):
         self.add("set_seats", self.budget(), seats=self.seats())
+
+    def restart(self):
+        self.take_own_instant()
+        budget, plan = self.pick(ORG, ORG, self.budget()), self.plan()
+        if budget == ORG:
+            self.calendar["anchor"] = self.now
+        self.add("restart", budget, plan=plan, **self.some(0.3, seats=self.seats()))

@@ -1,7 +1,8 @@
 """With no rollover, lot, overage or growth, an `Allowance` answers as a `Limit` does."""
 
 from tests.properties.comparing import assert_same
-from tests.properties.histories import CHANGES, PLANS, SPENDING, Author, Term
+from tests.properties.histories import CHANGES, PLANS, SECOND, SPENDING, Author, Term
+from tests.properties.seated import SEAT_CHANGES, Seated
 
 WINDOW = ("consumed", "reserved", "starts_at", "resets_at", "remaining")
 
@@ -48,8 +49,8 @@ def with_limits(step):
 
 
 def may_move_a_calendar(step):
-    terms = step.options.get("terms", ())
-    return step.call == "set_calendar" or any(term.options.keys() - {"per"} for term in terms)
+    terms, calendar = step.options.get("terms", ()), {"tz", "anchor"}
+    return step.call == "set_calendar" or any(term.options.keys() & calendar for term in terms)
 
 
 def comparable(history, answers):
@@ -75,3 +76,19 @@ def check(history, play):
 def test_an_allowance_answers_as_a_limit_does(hunt):
     must_see = [*CHANGES, "release", "refund", "refusal", "hold across a change", "ended window"]
     hunt(write, check, usually=6, must_see=must_see)
+
+
+class OneAllowanceWithSeats(Seated, OneAllowance):
+    def restart(self):
+        self.now += SECOND  # only a `Limit` counts a call of the same instant in the new period
+        super().restart()
+
+
+def write_with_seats(seed):
+    author = OneAllowanceWithSeats(seed)
+    author.write(30, SPENDING | CHANGES | SEAT_CHANGES | {"consume": 14})
+    return author.close_the_books()
+
+
+def test_an_allowance_answers_as_a_limit_does_with_seats(hunt):
+    hunt(write_with_seats, check, usually=5, must_see=[*SEAT_CHANGES, "fewer seats", "refusal"])

@@ -4,14 +4,17 @@ Settling just after a change, a reset or an expiry leaves nobody worse off than 
 """
 
 from collections import Counter
+from functools import partial
 
 from tests.properties.histories import ANN, BUDGETS, CHANGES, ORG, PLANS, SECOND, Author
+from tests.properties.seated import SEAT_CHANGES, Seated
 
 
 class Straddling(Author):
     """Keeps to one seat and its balances, so that the last change concerns the last hold."""
 
     allowances = (20, 100, 100, 100, 200, 300)
+    last_changes = ("define_plan", "move", "set_limits", "set_calendar", None, None)
 
     def budget(self):
         return self.pick(*[ANN] * 7, ORG)
@@ -28,7 +31,7 @@ class Straddling(Author):
 
     def straddle(self):
         """A commit and, one second later, a change of terms or a boundary."""
-        change = self.pick("define_plan", "move", "set_limits", "set_calendar", None, None)
+        change = self.pick(*self.last_changes)
         self.allowances = (0, 20, 20, 300)  # mostly less than is held
         instant = self.now + SECOND if change else self.next_boundary()
         if not change and self.chance(0.4):
@@ -43,10 +46,14 @@ class Straddling(Author):
         return self.steps
 
 
-def write(seed):
-    author = Straddling(seed)
+class StraddlingWithSeats(Seated, Straddling):
+    last_changes = ("restart", "restart", "set_seats", None)
+
+
+def write(seed, kind=Straddling, changes=CHANGES):
+    author = kind(seed)
     weights = {"consume": 2, "hold": 2, "credit": 6, "overrun": 1, "revoke": 0.5}
-    author.write(author.pick(2, 5, 9), weights | dict.fromkeys(CHANGES, 0.5))
+    author.write(author.pick(2, 5, 9), weights | dict.fromkeys(changes, 0.5))
     author.hold()
     return author.straddle()
 
@@ -55,7 +62,7 @@ def postponed(history):
     """The history with its last commit a second later. Shrinking may have left none to move."""
     steps = [step for step in history if step.call != "balance"]
     readings = history[len(steps) :]
-    change = [steps.pop()] if steps and steps[-1].call in CHANGES else []
+    change = [steps.pop()] if steps and steps[-1].call in CHANGES | SEAT_CHANGES else []
     if steps and readings:
         *earlier, last = steps
         within_its_hold = last.call == "commit" and "overage" not in last.options
@@ -86,3 +93,8 @@ def check(history, play):
 def test_a_hold_settles_under_the_terms_that_admitted_it(hunt):
     must_see = [*CHANGES, "credit", "lease", "hold across a change", "hold across a reset"]
     hunt(write, check, usually=20, must_see=must_see)
+
+
+def test_a_hold_settles_under_the_terms_that_admitted_it_with_seats(hunt):
+    with_seats = partial(write, kind=StraddlingWithSeats, changes=CHANGES | SEAT_CHANGES)
+    hunt(with_seats, check, usually=12, must_see=[*SEAT_CHANGES, "hold across a reset"])

@@ -47,7 +47,13 @@ def test_idle_equals_active(hunt):
 
 
 class RestlessWithSeats(Seated, Restless):
-    pass
+    def term(self, kind, shape):
+        """Often with rollover, which the number of seats caps, and sometimes postpaid."""
+        term = super().term(kind, shape)
+        if kind == "Allowance" and shape["per"]:
+            term.options.update(self.some(0.6, rollover=self.pick(30, 500)))
+            term.options.update(self.some(0.3, postpaid=self.pick(0, 40)))
+        return term
 
 
 def write_with_seats(seed):

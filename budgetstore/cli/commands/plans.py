@@ -72,6 +72,8 @@ def _plain(plan: Plan) -> dict[str, object]:
 @click.option("--none", "leaving", is_flag=True, help="Leave its plan, for no other.")
 @click.option("--seats", type=int, metavar="N", help="Its seats from then on.")
 @click.option("--at", type=values.moment, metavar="TIME", help="When, if not now.")
+@click.option("--restart", is_flag=True, help="Begin a new cycle now; needs --event-id or --as-of.")
+@click.option("--as-of", type=values.moment, metavar="TIME", help="Give way to any later move.")
 @_event_id
 def set_plan(store: BudgetStore, path: str, name: str | None, leaving: bool, **move: Any) -> None:
     """Move the budget at PATH to the plan NAME."""
@@ -80,6 +82,9 @@ def set_plan(store: BudgetStore, path: str, name: str | None, leaving: bool, **m
     budget, at = store.budget(path), move["at"]
     unlimited = _limited_only_by_its_plan(budget) - _limited_by_plan(store, name)
     decision = budget.set_plan(name, **move)
+    if decision.ignored:
+        output.say(f"Ignored: {path} has had a move with a later --as-of.")
+        return
     with after_commit("The plan is set."):
         since = f" from {output.cell(at)}" if at and budget.snapshot().next_plan_at == at else ""
     said = f"{path} is on {'no plan' if leaving else f'plan {name}'}"

@@ -1,5 +1,6 @@
 """A budget's windows that have ended: those of its limits, and the periods of its allowances."""
 
+from collections.abc import Collection
 from functools import partial
 from itertools import islice
 
@@ -28,8 +29,9 @@ def ended_windows(
         return unwritten, [*islice(wanted, most)]
 
     unwritten, periods = executor.view(place.account, look)
+    enough = most + len(unwritten)  # each may replace a stored window
     stored = executor.transact(
-        Intent.LIST, lambda tx, _: listing.past_windows(tx, place, resource, per, ended_by, most)
+        Intent.LIST, lambda tx, _: listing.past_windows(tx, place, resource, per, ended_by, enough)
     )
     counters = {each.key: each for each in stored} | {
         each.key: each
@@ -37,8 +39,20 @@ def ended_windows(
         if each.ends_at <= ended_by and per in (None, each.per) and not rolling_length(each.per)
     }
     windows = [
-        *map(partial(views.past_window, place.path), counters.values()),
+        *map(partial(views.past_window, place.path), _as_cut_short(counters.values())),
         *map(partial(views.past_period, place.path), periods),
     ]
     windows.sort(key=lambda window: (window.resets_at, window.starts_at), reverse=True)
     return windows[:most]
+
+
+def _as_cut_short(counters: Collection[Counter]) -> list[Counter]:
+    """Leave out each window that a restart replaced by a shorter, as the stored query does."""
+    first_ends = {
+        (c.per, c.starts_at): c.ends_at for c in sorted(counters, key=lambda c: -c.ends_at)
+    }
+    return [
+        each
+        for each in counters
+        if each.window_limit is not None or each.ends_at == first_ends[each.per, each.starts_at]
+    ]

@@ -23,7 +23,7 @@ _NAMED_BY_THE_STORE = (
     EventKind.DEBT_PAID,
     EventKind.BALANCE,
 )
-_UNASKED_CAUSES = ("calendar", "updated")  # `plan_set` causes whose ids the store makes
+_UNASKED_CAUSES = ("calendar", "restart", "updated")  # `plan_set` causes whose ids the store makes
 
 
 class Erasure:

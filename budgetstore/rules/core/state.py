@@ -241,6 +241,7 @@ class Outcome(Struct, frozen=True):
     hold: Hold | None = None
     valid_until: int | None = None  # when the first window or budget that admitted the hold ends
     fence: Fence | None = None  # the one that the event was decided under
+    ignored: bool = False
 
     @property
     def units(self) -> Resources:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct, ValidationError, convert, to_builtins
 
 from budgetstore.errors import SchemaTooNewError
+from budgetstore.values.instants import BEGINNING, TOLERANCE
 from budgetstore.values.limits import StoredLimits
 
 
@@ -40,9 +41,15 @@ def by_name(revisions: Iterable[Revision]) -> Plans:
 class Calendar(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     tz: str | None = None
     anchor: str | None = None  # in the form that `calendars.stored_anchor` gives
+    restarted_at: int = BEGINNING  # the anchor's instant, if a restart set it
 
     def under(self, above: "Calendar") -> "Calendar":
-        return Calendar(self.tz or above.tz, self.anchor or above.anchor)
+        anchored = self if self.anchor else above
+        return Calendar(self.tz or above.tz, anchored.anchor, anchored.restarted_at)
+
+    def last_restart(self, now: int) -> int:
+        """`restarted_at`, unless a clock far ahead wrote it. Then it is only an anchor."""
+        return self.restarted_at if self.restarted_at <= now + TOLERANCE else BEGINNING
 
 
 NO_CALENDAR = Calendar()
@@ -79,6 +86,8 @@ class Terms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     last_seats: int | None = None  # what such a change replaced, for `rewind` to undo
     peaks: list[Peak] = []  # the soonest to end is first
     ended_peaks: list[Peak] = []  # those that ended since a caller's last change, for `rewind`
+    as_of: int = BEGINNING  # the latest that any move has had
+    restart_as_of: int = BEGINNING  # that of the last move which began a new cycle
 
     @property
     def each_child(self) -> str | None:

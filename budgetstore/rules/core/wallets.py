@@ -52,6 +52,7 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     # allowance pays for. These two fields are what those calls were charged, and still reserve.
     used_earlier: int = 0
     reserved_earlier: int = 0
+    restarted: bool = False  # true if a restart began it, so it covers no earlier lot's calls
     claims: int = 0  # edition 0 only: what open holds reserved when this lot expired
 
     @property

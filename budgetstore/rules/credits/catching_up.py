@@ -33,12 +33,18 @@ def advance_wallets(ledger: Ledger, node: Node) -> None:
 
 
 def update_allowances(
-    ledger: Ledger, node: Node, *, asked: bool = False, scheduled: bool = False
+    ledger: Ledger,
+    node: Node,
+    *,
+    asked: bool = False,
+    scheduled: bool = False,
+    restart: bool = False,
 ) -> None:
     """Apply a change of limits to a budget's wallets. The old allowances apply until now.
 
     `asked` is for a change that a caller just made. It raises ClockError if a clock far ahead wrote
     the wallet. `scheduled` is for a plan change that was set in advance for this instant.
+    `restart` is for one that begins a new cycle.
     """
     for resource in sorted({*node.limits, *node.wallets}):
         in_force = allowances.with_postpaid(allowances.of(node, resource))
@@ -48,8 +54,12 @@ def update_allowances(
             if asked:
                 rewinding.require_not_ahead(editor.wallet, node.place, resource, ledger.now)
             resets.advance(editor, ledger.now, new_terms_follow=scheduled)
+            if restart:
+                resets.restart(editor, in_force, ledger.now)
             drawn_since = partial(drawn.since, ledger, meter, editor)
             adopt(editor, in_force, ledger.now, drawn_since)
+            if restart:
+                resets.drop_unused_periods(editor, ledger.now)
             journal.store_wallet(ledger, meter, editor)
 
 

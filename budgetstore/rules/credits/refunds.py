@@ -75,7 +75,7 @@ def _give_back(
         return
     period = editor.lots[period.id]
     # An earlier lot paid, but a change of calendar has since put the hold in the current period.
-    if period.id != lot_id and hold.admitted_at >= period.starts_at:
+    if period.id != lot_id and hold.admitted_at >= period.starts_at and not period.restarted:
         # A lapsed lot may also have paid the hold's debt, and this period was not charged for that.
         least = min(0, period.used_earlier) if was_debt else -period.used
         editor.refill(period, used_earlier=max(least, period.used_earlier - amount))

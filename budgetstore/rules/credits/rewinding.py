@@ -23,12 +23,9 @@ from budgetstore.rules.credits.wallet.debt import Payment
 from budgetstore.rules.credits.wallet.editor import WalletEditor, merge_parts
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.values.instants import BEGINNING, ONE_SECOND, to_datetime
+from budgetstore.values.instants import BEGINNING, TOLERANCE, to_datetime
 from budgetstore.values.paths import Place
 from budgetstore.vocabulary import LineKind
-
-# Clocks may differ by this much. At worst, a reset or an expiry then comes a little early.
-TOLERANCE = 15 * 60 * ONE_SECOND
 
 
 def is_ahead(instant: int | None, now: int) -> bool:

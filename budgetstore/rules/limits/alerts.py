@@ -55,8 +55,10 @@ def _each_alert(
     ledger: Ledger, node: Node, resource: str, at: int
 ) -> Iterator[tuple[Ceiling, int, dict[str, object]]]:
     meter = ledger.meter(node.place, resource, at)
+    restarted_at = node.terms.calendar.last_restart(ledger.now)
     for bound in capacity.ceilings(node, meter, at):
-        for percent in bound.alert_at:
+        # A window that a restart cut short has no marks, so it would repeat its alerts.
+        for percent in bound.alert_at if bound.counter.ends_at > restarted_at else ():
             yield bound, percent, {"percent": percent} | ({} if bound.enforced else {"trial": True})
 
 

@@ -6,6 +6,7 @@ opened with the account locked, and gives the budget a new version.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, assert_never
 
 from budgetstore.errors import BudgetOverflowError, HistoryPrunedError
@@ -16,6 +17,7 @@ from budgetstore.rules.ledger.facts import NotLoaded, Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME, Meter
 from budgetstore.rules.limits.kinds import first_use, rolling
+from budgetstore.rules.limits.kinds.fixed import with_top_up
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.limits import NO_LIMITS, Limit
 from budgetstore.values.paths import Place
@@ -70,10 +72,14 @@ def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
         for key in keys_of(limit, meter, at):
             if limit.enforce or key not in due:
                 due[key] = limit
+    restarted_at = node.terms.calendar.restarted_at
+    if at < restarted_at:
+        restarted_at = node.terms.calendar.last_restart(ledger.now)
+        due = _without_windows_before(restarted_at, due, meter, at)
     for counter in meter.windows(at):
         amount = _window_limit(due.pop(counter.key, None))
         # A window that has ended keeps the limit that it ended with.
-        if counter.window_limit != amount and ledger.now < counter.ends_at:
+        if counter.window_limit != amount and max(ledger.now, restarted_at) < counter.ends_at:
             if meter.is_kept(counter):
                 ledger.revise(node, meter, counter, window_limit=amount)
             else:  # storing this counter would start a first-use window that no hold has used
@@ -84,6 +90,35 @@ def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
         else:
             meter.open(key, _window_limit(limit))
     return meter
+
+
+def _without_windows_before(
+    restart: int, due: dict[CounterKey, Limit], meter: Meter, at: int
+) -> dict[CounterKey, Limit]:
+    """Leave a hold from before a restart to its old windows, not the new calendar's for then."""
+    if not any(c.window_limit is not None and c.ends_at <= restart for c in meter.windows(at)):
+        return due
+    return {key: each for key, each in due.items() if each.form != "calendar" or key[0] > restart}
+
+
+def cut_short(ledger: Ledger, before: Node, after: Node, resource: str) -> None:
+    """End now each window in use that `after` does not go on with, as a restart does.
+
+    A counter's end is part of its key, so the short window is a new counter. The old counter loses
+    its limit, and `history` leaves it out.
+    """
+    now = ledger.now
+    meter = ledger.meter(before.place, resource, now - 1)
+    old, new = (node.limits.get(resource, NO_LIMITS).windowed for node in (before, after))
+    going_on = {key for limit in new for key in keys_of(limit, meter, now)}
+    # An enforced limit comes first, since it shares its counter with a trial of the same period.
+    for limit in sorted(old, key=lambda limit: not limit.enforce):
+        for whole in counters_of(limit, meter, now) if limit.form == "calendar" else ():
+            key = now, whole.starts_at, whole.per
+            is_ending = whole.key not in going_on and whole.starts_at < now
+            if is_ending and meter.is_kept(whole) and not meter.get(key):
+                with_top_ups = replace(limit, amount=with_top_up(whole, limit.amount or 0))
+                _open_from_holds(ledger, after, meter, with_top_ups, [key], now)
 
 
 def _may_have_holds(ledger: Ledger, limit: Limit, meter: Meter, key: CounterKey, at: int) -> bool:

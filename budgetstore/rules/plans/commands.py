@@ -1,13 +1,11 @@
-"""The commands that give a budget a plan and seats, suspend it, resume it and rewind it."""
-
-from datetime import datetime
+"""The commands that suspend a budget, resume it and rewind it."""
 
 from msgspec.structs import replace
 
 from budgetstore.rules import posting
-from budgetstore.rules.budgets import seats as seat_peaks
-from budgetstore.rules.core.state import Details, Node, Outcome, StoredEvent
-from budgetstore.rules.core.terms import Terms, stored_terms
+from budgetstore.rules.budgets import seats
+from budgetstore.rules.core.state import Node, Outcome, StoredEvent
+from budgetstore.rules.core.terms import Terms
 from budgetstore.rules.credits import catching_up, rewinding
 from budgetstore.rules.credits.rewinding import is_ahead
 from budgetstore.rules.ledger.command import BudgetCommand
@@ -15,75 +13,8 @@ from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans import missed_changes, steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values import checks
-from budgetstore.values.paths import BudgetRef, Place
+from budgetstore.values.paths import BudgetRef
 from budgetstore.vocabulary import EventKind
-
-
-class SetPlan(BudgetCommand):
-    """The command for `budget.set_plan`, which changes plan now or schedules a change."""
-
-    def __init__(
-        self,
-        budget: BudgetRef,
-        name: str | None,
-        *,
-        seats: int | None = None,
-        at: datetime | None = None,
-        event_id: str | None = None,
-    ) -> None:
-        self._set_target(budget)
-        self.event_id = self._id_or_fresh(event_id, f"budget:{self.place.id}:plan")
-        self.name = None if name is None else checks.text("name", name)
-        self.seats = None if seats is None else checks.amount("seats", seats)
-        self.at = None if at is None else checks.instant("at", at)
-
-    def decide(self, ledger: Ledger) -> Outcome:
-        """A call that changes nothing is recorded only if it has an event id, to allow replay."""
-        name, seats, at, now = self.name, self.seats, self.at, ledger.now
-        recorded = ledger.find_event(self.event_id, self.account)
-        node = ledger.budget(self.place)
-        options = {"seats": seats}
-        asked = {"cause": "set", "plan": name, "at": at}
-        if recorded is not None:
-            return _replay(ledger, recorded, self.place, asked | options)
-        asked |= {option: value for option, value in options.items() if value is not None}
-        terms = steps.on_seats(steps.on_plan(node.terms, ledger.plans, name), seats)
-        later = at is not None and at > now and (name != node.terms.plan or seats is not None)
-        if later:
-            terms = replace(node.terms, next_plan=name, next_plan_at=at, next_seats=seats)
-        step = Step("set", now, terms, seats_from=None if seats is None else at)
-        if self._id_prefix is not None and not missed_changes.changes_terms(node, step):
-            return Outcome()
-        if later:
-            details = asked | {"terms": stored_terms(replace(terms, ended_peaks=[]))}
-            kind = EventKind.PLAN_SCHEDULED
-            return Outcome(ledger.change_budget(kind, self.event_id, self.place, details))
-        return Outcome(missed_changes.apply_steps(ledger, node, [step], self.event_id, asked))
-
-
-class SetSeats(BudgetCommand):
-    """The command for `budget.set_seats`, which leaves the plan and any scheduled move alone."""
-
-    def __init__(self, budget: BudgetRef, seats: int, *, event_id: str | None = None) -> None:
-        self._set_target(budget)
-        self.event_id = self._id_or_fresh(event_id, f"budget:{self.place.id}:seats")
-        self.seats = checks.amount("seats", seats)
-
-    def decide(self, ledger: Ledger) -> Outcome:
-        recorded = ledger.find_event(self.event_id, self.account)
-        node = ledger.budget(self.place)
-        asked = {"cause": "seats", "seats": self.seats}
-        if recorded is not None:
-            return _replay(ledger, recorded, self.place, asked)
-        if self._id_prefix is not None and self.seats == node.terms.seats:
-            return Outcome()
-        step = Step("seats", ledger.now, steps.on_seats(node.terms, self.seats))
-        return Outcome(missed_changes.apply_steps(ledger, node, [step], self.event_id, asked))
-
-
-def _replay(ledger: Ledger, recorded: StoredEvent, place: Place, asked: Details) -> Outcome:
-    same = all(recorded.details.get(name) == value for name, value in asked.items())
-    return posting.replay(ledger, recorded, same=same and recorded.place == place)
 
 
 class _Suspension(BudgetCommand):
@@ -156,7 +87,7 @@ def _rewind_budget(ledger: Ledger, node: Node) -> list[StoredEvent]:
 
     moved_early = came_early(terms.last_plan_until)
     if moved_early or any(came_early(peak.until) for peak in terms.ended_peaks):
-        back = seat_peaks.rewound(_before_move(ledger, terms) if moved_early else terms, now)
+        back = seats.rewound(_before_move(ledger, terms) if moved_early else terms, now)
         events.append(missed_changes.apply_steps(ledger, node, [Step("rewound", now, back)]))
     with ledger.as_of(now):
         catching_up.update_allowances(ledger, ledger.nodes.get(place.id, node))
@@ -166,9 +97,9 @@ def _rewind_budget(ledger: Ledger, node: Node) -> list[StoredEvent]:
 def _before_move(ledger: Ledger, terms: Terms) -> Terms:
     """Undo the last scheduled move, and schedule it again unless another has been since."""
     back = steps.on_seats(steps.on_plan(terms, ledger.plans, terms.last_plan), terms.last_seats)
-    plan, at, seats = terms.next_plan, terms.next_plan_at, terms.next_seats
+    plan, at, count = terms.next_plan, terms.next_plan_at, terms.next_seats
     if at is None:
         plan, at = terms.plan, terms.last_plan_until
-        seats = None if terms.last_seats is None else terms.seats
+        count = None if terms.last_seats is None else terms.seats
     back = replace(back, last_plan=None, last_plan_until=None, last_seats=None)
-    return replace(back, next_plan=plan, next_plan_at=at, next_seats=seats)
+    return replace(back, next_plan=plan, next_plan_at=at, next_seats=count)

@@ -84,7 +84,8 @@ class CreateBudget(SetLimits):
         terms = self._terms(ledger, node.terms)
         if terms == node.terms:
             return super().decide(ledger)
-        event = missed_changes.apply_steps(ledger, node, [Step("updated", ledger.now, terms)])
+        step = Step("updated", ledger.now, terms, asked=True)
+        event = missed_changes.apply_steps(ledger, node, [step])
         return Outcome(super().decide(ledger).event or event)
 
     def _terms(self, ledger: Ledger, terms: Terms) -> Terms:

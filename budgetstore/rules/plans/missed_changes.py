@@ -18,6 +18,7 @@ from budgetstore.rules.core.terms import NO_TERMS, Peak, Terms, restored_terms, 
 from budgetstore.rules.credits import catching_up
 from budgetstore.rules.ledger.facts import NotLoaded, OutOfDate
 from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.limits import windows
 from budgetstore.rules.plans import steps
 from budgetstore.rules.plans.steps import Step
 from budgetstore.values import ids
@@ -26,7 +27,6 @@ from budgetstore.vocabulary import EventKind
 
 T = TypeVar("T")
 _MADE_WITH_NOTHING: Details = {"limits": {}, "deadline": None, "timeout": None}
-_ASKED = ("set", "seats", "updated")  # the causes of steps that a caller makes, and time does not
 
 
 def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
@@ -169,7 +169,7 @@ def _terms_after(node: Node, step: Step) -> Terms:
         node = replace(node, terms=step.terms)
     seen_by = step.since if step.seats_from is None else min(step.since, step.seats_from - 1)
     terms = seats.with_peaks(node, node.stored_limits, step.terms, step.since, seen_by)
-    return replace(terms, ended_peaks=[]) if step.cause in _ASKED else terms
+    return replace(terms, ended_peaks=[]) if step.asked else terms
 
 
 def _record_step(
@@ -190,8 +190,11 @@ def _adjust_to_step(
     ledger: Ledger, before: Node, resources: Sequence[str], step: Step, cause: StoredEvent
 ) -> None:
     after, scheduled = ledger.nodes[before.place.id], step.cause in ("scheduled", "fewer_seats")
+    asked, restart = step.asked, step.cause == "restart"
+    for resource in resources if restart else ():
+        windows.cut_short(ledger, before, after, resource)
     adjusting.adjust_to_limits(ledger, before, after, resources, cause.event_id)
-    catching_up.update_allowances(ledger, after, asked=step.cause in _ASKED, scheduled=scheduled)
+    catching_up.update_allowances(ledger, after, asked=asked, scheduled=scheduled, restart=restart)
 
 
 def _calendar_event_id(place: Place, number: int) -> str:

@@ -14,6 +14,7 @@ class Step(NamedTuple):
     cause: str
     since: int
     terms: Terms
+    asked: bool = False  # true if a caller is making the change now
     # If set, periods that start at or after this instant never saw the old number of seats.
     seats_from: int | None = None
 
@@ -63,8 +64,10 @@ def missed(terms: Terms, moves: Sequence[Terms], plans: Plans, now: int) -> Iter
     latest, followed = BEGINNING, 0
     while due := _next_steps(terms, moves[followed : followed + 1], plans, now):
         step = min(due, key=lambda step: step.since)
-        terms, followed = step.terms, followed + (step.cause == "calendar")
+        terms, followed = step.terms, followed + (step.cause in ("calendar", "restart"))
         latest = min(max(latest, step.since), now)  # another clock may have dated it after now
+        if step.cause == "restart":  # but a new cycle cannot begin before its anchor
+            latest = max(latest, terms.calendar.last_restart(now))
         yield step._replace(since=latest)
 
 
@@ -82,5 +85,9 @@ def _next_steps(terms: Terms, next_move: Sequence[Terms], plans: Plans, now: int
     for parent in next_move:
         moved = on_calendar(terms, terms.own_calendar, parent.calendar, parent.calendar_since)
         moved = replace(moved, parent_moves=parent.moves)
-        due.append(Step("calendar", parent.calendar_since, moved))
+        since = parent.calendar_since
+        if moved.calendar.last_restart(now) > terms.calendar.last_restart(now):
+            due.append(Step("restart", since, moved, seats_from=since))
+        else:
+            due.append(Step("calendar", since, moved))
     return due

@@ -236,11 +236,19 @@ def past_windows(
 @cached_query
 def _past_windows(repository: Repository, of_any_length: bool) -> Select[Any]:
     table = repository.tables.counters
-    c = table.c
+    c, shorter = table.c, table.clause.alias("shorter").c
+    same = ("budget_id", "resource", "starts_at", "per")
+    was_cut_short = exists().where(
+        shorter.account == text_value("tree"),
+        *(shorter[name] == c[name] for name in same),
+        shorter.ends_at > c.starts_at,  # implied, but it bounds the search of the index
+        shorter.ends_at < c.ends_at,
+    )
     query = table.select().where(
         c.account == text_value("tree"),
         c.budget_id == text_value("budget"),
         c.resource == text_value("resource"),
+        c.window_limit.is_not(None) | ~was_cut_short,  # a restart leaves the whole window behind
         c.ends_at <= int_value("ended_by"),
         ~c.per.startswith(ROLLING),  # a rolling limit's buckets are not listed as windows
         true() if of_any_length else c.per == text_value("per"),

@@ -8,7 +8,7 @@ from alembic.operations import Operations
 from budgetstore.migrations.versions.toolkit.ddl import on_postgresql, refuse_to_lose
 
 _BUDGETS, _EVENTS = "budgetstore_budgets", "budgetstore_events"
-_NEW_TERMS = ("moves", "parent_moves", "last_plan_until")
+_NEW_TERMS = ("moves", "parent_moves", "last_plan_until", "as_of", "calendar.restarted_at")
 _SEATS = ("seats", "next_seats", "peaks", "ended_peaks")
 _LIMITS = {  # where each table keeps limits
     _BUDGETS: ["limits"],

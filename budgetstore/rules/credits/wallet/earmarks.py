@@ -198,7 +198,7 @@ def _count_in_moved_periods(
 ) -> None:
     """Count a charge in each period that a new calendar stretched back over the hold."""
     for period in editor.periods.values():
-        if admitted_at >= period.starts_at:
+        if admitted_at >= period.starts_at and not period.restarted:
             used = total_of(_of_earlier_lots(period, taken))
             editor.put(
                 period,

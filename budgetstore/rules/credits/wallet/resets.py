@@ -4,16 +4,17 @@ No background job does this. The next call applies each missed instant in turn, 
 gets the same history as a busy one. Only identical idle periods are applied in bulk.
 """
 
+import dataclasses
 from collections import deque
 
 from msgspec.structs import replace
 
 from budgetstore.rules.core.entries import Entry
-from budgetstore.rules.core.wallets import Lot
+from budgetstore.rules.core.wallets import Allowances, Lot
 from budgetstore.rules.credits.wallet import allowances, earmarks
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.values.checks import MAX_AMOUNT
-from budgetstore.values.instants import FOREVER
+from budgetstore.values.instants import FOREVER, to_datetime
 from budgetstore.vocabulary import LineKind
 
 
@@ -46,6 +47,40 @@ def advance(editor: WalletEditor, to: int, *, new_terms_follow: bool = False) ->
         last_reset = this_reset
         if not (new_terms_follow and editor.as_of == to):
             editor.finish_change(editor.as_of)
+
+
+def restart(editor: WalletEditor, in_force: Allowances, at: int) -> None:
+    """Reset early each allowance that `in_force` anchors at `at`, or no longer has.
+
+    The wallet must be advanced to `at`, and adopt `in_force` next, which finishes the change.
+    """
+    anchor, ended = to_datetime(at), []
+    earmarked = earmarks.set_aside(editor)
+    lots, editor.as_of = editor.periods, max(editor.as_of, at)
+    for name, lot in lots.items():
+        terms = in_force.get(name) or editor.allowances.get(name)
+        if terms is None or terms.per is None or lot.starts_at >= at:
+            continue
+        if name in in_force and terms.anchor != anchor:  # it has an anchor of its own
+            continue
+        lot = editor.put(lot, expires_at=at)
+        if name in editor.allowances:
+            _, ends_at = allowances.period(dataclasses.replace(terms, anchor=anchor), at, at)
+            editor.put(_roll_over(editor, lot, 1, at, ends_at), restarted=True)
+            ended.append(lot.id)
+        else:  # it was removed and now comes back, so its old use is forgotten
+            editor.end_period(lot, granted=lot.amount + lot.used_earlier - lot.carried)
+    if earmarked:
+        earmarks.add_lapsed(editor, (editor.lots[lot_id] for lot_id in ended))
+    earmarks.pay_debt_with_lapsed(editor, at)
+    editor.replenished |= bool(ended)
+
+
+def drop_unused_periods(editor: WalletEditor, at: int) -> None:
+    """Drop each period that `restart` began only to hand a removed allowance's rollover on."""
+    for name, lot in editor.periods.items():
+        if name not in editor.allowances and lot.restarted and lot.starts_at == at:
+            editor.put(lot, expires_at=at)
 
 
 def _reset_signature(editor: WalletEditor, ending: Lot) -> object:
