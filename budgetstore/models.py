@@ -282,7 +282,10 @@ EventRow.event_id = column_property(whole_event_id(EventRow.__table__.c))
 
 
 class MentionRow(Base):
-    """A budget that an event counts under through `also`. It shares the event's commit index."""
+    """A budget that an event counts under through `also`. It shares the event's commit index.
+
+    A row whose `path` starts with a slash is no budget's. The store finds events by those too.
+    """
 
     __tablename__ = "budgetstore_mentions"
     __table_args__ = (
@@ -331,6 +334,8 @@ class PlanRow(Base):
     defined_at: Mapped[datetime]
     limits: Mapped[Json]
     each_child: Mapped[str | None]
+    actor: Mapped[str | None]
+    reason: Mapped[str | None]
 
 
 class CounterRow(Base):

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from budgetstore.api import running
-from budgetstore.api.calls.reads import PAGE
+from budgetstore.api.calls.reads import PAGE, BudgetJournalCalls
 from budgetstore.api.faces import Awaiting, Blocking, Handle, call
 from budgetstore.api.hold import HoldCalls, admit_hold, hold_call
 from budgetstore.api.joining import pin_session
@@ -65,7 +65,7 @@ class BudgetMaker(Handle, Generic[B]):
         return [*map(self._budget_at, places)]
 
 
-class BudgetCalls(BudgetMaker[B], Generic[B, L]):
+class BudgetCalls(BudgetMaker[B], BudgetJournalCalls, Generic[B, L]):
     def __init__(self, executor: Executor, place: Place) -> None:
         self._executor = pin_session(executor)
         self._place = place

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import getpass
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce, wraps
+from functools import partial, reduce, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -99,8 +101,33 @@ def _require_file(store: budgetstore.BudgetStore) -> None:
         )
 
 
-def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
-    """Register a subcommand whose first argument is an open store."""
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError, ImportError):  # a container's user may have no name
+        return f"uid {os.getuid()}" if hasattr(os, "getuid") else "unknown"
+
+
+_setting_option = partial(click.option, expose_value=False, callback=_remember)
+_who_and_why = combine(
+    _setting_option(
+        "--actor",
+        metavar="NAME",
+        envvar="BUDGETSTORE_ACTOR",
+        default=_login_name,
+        help="Who is doing this. Or set BUDGETSTORE_ACTOR. The default is your login name.",
+    ),
+    _setting_option("--reason", metavar="TEXT", help="Why."),
+)
+
+
+def command(
+    name: str, *, only_reads: bool = False
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Register a subcommand whose first argument is an open store.
+
+    Unless it `only_reads`, it takes --actor and --reason, and its store is acting with them.
+    """
 
     def register(run: Callable[..., None]) -> click.Command:
         @wraps(run)
@@ -116,9 +143,11 @@ def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
                 if name != "migrate":
                     _require_file(store)
                 spell_out_what_cannot_be_encoded()
-                run(store, **options)
+                who_and_why = setting("actor"), setting("reason")
+                run(store if only_reads else store.acting(*who_and_why), **options)
 
-        return main.command(name)(_database_options(from_environment=False)(with_store))
+        with_options = with_store if only_reads else _who_and_why(with_store)
+        return main.command(name)(_database_options(from_environment=False)(with_options))
 
     return register
 

@@ -16,7 +16,17 @@ from budgetstore.vocabulary import EventKind
 if TYPE_CHECKING:
     from budgetstore import Denial, Event
 
-HEADINGS = ("index", "recorded", "kind", "scope", "exposure", "realized", "event", "details")
+HEADINGS = (
+    "index",
+    "recorded",
+    "kind",
+    "scope",
+    "exposure",
+    "realized",
+    "event",
+    "actor",
+    "details",
+)
 
 # The keys of an event's `details` that its row shows, in order. `reason` is free text, so it comes
 # last. Other keys, such as a wallet's state, appear only with --json.
@@ -46,10 +56,11 @@ def row(event: Event, units: Units) -> tuple[object, ...]:
     details = [*_figures(event, units), *_stored_details(event, units)]
     if denial := event.denial:
         details = [f"caller: {scope}", *_refusal(denial)]
+        details += [f"reason: {event.reason}"] if event.reason else []
         kind, scope = f"{kind} (refused: {denial.resource})", denial.scope
     shared = str(event.commit_index), event.recorded_at, kind, scope
     figures = units.figure(event.exposure), units.figure(event.realized)
-    return *shared, *figures, event.event_id, "; ".join(details)
+    return *shared, *figures, event.event_id, event.actor, "; ".join(details)
 
 
 def refunds(event: Event, units: Units) -> Iterator[str]:

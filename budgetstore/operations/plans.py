@@ -28,7 +28,7 @@ MAX_LIMITS = 256
 def define(executor: Executor, name: str, limits: Limits, each_child: str | None) -> Plan:
     name, stored = checks.text("name", name), merged({}, stored_limits(limits), inheriting=False)
     child = None if each_child is None else checks.text("each_child", each_child)
-    first = Revision(name, 1, executor.checked_now(), stored, child)
+    first = Revision(name, 1, executor.checked_now(), stored, child, *(executor.acting or ()))
     require_bounded(first, 0, 0)
 
     def add(tx: Transaction, fence: Fence) -> Revision:
@@ -72,4 +72,5 @@ def listed(executor: Executor, *, history: bool) -> list[Plan]:
 
 def _record(plan: Revision) -> Plan:
     limits = {name: [*its.values()] for name, its in declared_limits(plan.limits).items()}
-    return Plan(plan.name, plan.revision, to_datetime(plan.defined_at), limits, plan.each_child)
+    when = to_datetime(plan.defined_at)
+    return Plan(plan.name, plan.revision, when, limits, plan.each_child, plan.actor, plan.reason)

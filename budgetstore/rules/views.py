@@ -26,7 +26,7 @@ from budgetstore.rules.limits import capacity, refusals, windows
 from budgetstore.rules.limits.kinds.bound import Bound
 from budgetstore.rules.limits.kinds.fixed import with_top_up
 from budgetstore.rules.limits.misspelling import reject_misspelling
-from budgetstore.values import ids, limit_names
+from budgetstore.values import limit_names
 from budgetstore.values.calendars import restored_anchor
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.grants import GrantTerms
@@ -107,7 +107,6 @@ def _details(event: StoredEvent, units: Resources) -> dict[str, Any]:
 def event_record(
     event: StoredEvent, call: Call | None = None, units: Resources = NO_RESOURCES
 ) -> Event:
-    parsed = ids.parse_hold(event.hold_id or "")
     grant, details = event.grant, _details(event, units) if event.details else {}
     admitted_at, tags, also = call or (None, event.tags, details.get("also", ()))
     return _new_event(
@@ -133,7 +132,7 @@ def event_record(
         details,
         lifecycle.figure(event, event.owed),
         dict(tags),
-        parsed[1] if parsed else event.details.get("request_id"),
+        event.request_id,
         to_datetime(admitted_at),
         tuple(also),
         # The event's key uses its index and token, because its ids can hold a user's text.

@@ -66,6 +66,10 @@ def text(argument: str, value: object, longest: int = MAX_NAME_LENGTH) -> str:
     return value if type(value) is str else str.__str__(value)
 
 
+def actor(value: object) -> str | None:
+    return None if value is None else text("actor", value)
+
+
 def reason(value: object) -> str | None:
     return None if value is None else text("reason", value, MAX_REASON_LENGTH)
 

@@ -12,6 +12,8 @@ from secrets import token_hex
 
 Usual = tuple[str, str, str]  # the account, hold id and event kind in a default event id
 
+HOLD_PREFIXES = ("budget-hold:", "tree-hold:")  # each is followed by the request id
+
 _STORE_MADE = re.compile(r"budgetstore-[0-9a-f]{32}")
 _DERIVED = re.compile(
     rf":(authorize(:again|:rollback:\d+)?|capture-invocation:\d+|reconcile|reap:\w+"
@@ -22,6 +24,7 @@ _USUAL = re.compile(
     r":(?:(authorize|reconcile)|capture-invocation:\d+)",
     re.DOTALL,
 )
+_REQUESTED = re.compile(r"budget:.{32}:(?:top-up|free):(.+)", re.DOTALL)
 _GRANT_INDEX = re.compile(r"0|[1-9][0-9]{0,18}")
 
 
@@ -97,6 +100,11 @@ def parse_hold(hold_id: str) -> tuple[str, str, str] | None:
     if prefix == "budget-hold" and _GRANT_INDEX.fullmatch(last) and int(last) < 2**63:
         return f"grant:{name}:{last}", request_id, first
     return (f"tree:{name}", request_id, first) if prefix == "tree-hold" else None
+
+
+def request_in(event_id: str) -> str | None:
+    """The request id that ends the event id of a top-up or a `free`."""
+    return match[1] if (match := _REQUESTED.fullmatch(event_id)) else None
 
 
 class Provisional(str):

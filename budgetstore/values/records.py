@@ -254,6 +254,8 @@ class Plan:
     defined_at: datetime
     limits: Mapping[str, list[Declared]]
     each_child: str | None
+    actor: str | None = None
+    reason: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

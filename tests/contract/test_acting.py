@@ -174,3 +174,12 @@ def test_bad_text_is_refused_at_once(store, bad):
         store.acting(bad)
     with raises(InvalidInputError, argument="reason"):
         store.acting("ann", bad)
+
+
+def test_a_rewind_is_by_its_caller(store, open_store, ann, news, clock):
+    store.create_budget("acme", limits={"cost": Allowance(100, per="month")}).child("bob")
+    ahead = open_store(clock=lambda: clock() + timedelta(days=400))
+    ahead.budget("acme").consume({"cost": 1})
+    news()
+    ann.budget("acme/bob").rewind()
+    assert news() == by(ANN, "debt_paid balance")

@@ -1,9 +1,12 @@
 """Actors and reasons may name the customer, wherever they were recorded."""
 
+from io import StringIO
+
 import pytest
 
 from budgetstore import Allowance, BudgetStore, Limit
 from tests.erasing.person import CHILD, LONG, MARK, ROOT, live, traces
+from tests.operations.history import exported
 
 
 @pytest.fixture
@@ -67,3 +70,21 @@ def test_the_erasure_keeps_its_actor_unless_that_has_the_name(store, no_traces, 
     [erased] = store.events(kind="budget_erased")
     assert (erased.actor, erased.reason) == (kept, None)
     no_traces(MARK)
+
+
+def test_export_import_and_prune_remove_neither(store, clock, new_url):
+    ann = store.acting("ann", "ticket 7")
+    ann.define_plan("pro", {"cost": Allowance(100, per="month")})
+    bob = ann.create_budget("acme", plan="pro").child("bob")
+    ann.correct(bob.consume({"cost": 9}).hold_id, {"cost": 1}, event_id="refund")
+    ann.budget("acme").credit("cost", 5, request_id="pack")
+    clock.advance(60)
+    store.prune(clock())
+    with BudgetStore(new_url(), clock=clock) as copy:
+        copy.import_from(StringIO(exported(store)))
+        assert copy.verify().problems == []
+        assert copy.events() == store.events()
+        assert {(each.actor, each.reason) for each in (*copy.events(), *copy.plans())} == {
+            ("ann", "ticket 7")
+        }
+        assert [each.kind for each in copy.events(request_id="pack")] == ["credit"]

@@ -230,3 +230,13 @@ def test_a_store_joins_a_session_on_another_driver(app, session):
     store.using(session).authorize(GRANT, "b")
     session.commit()
     assert store.usage(GRANT).exposed == 20
+
+
+def test_a_handle_may_be_both_joined_and_acting(app, engine, store):
+    session = app.scoped_session(engine)
+    store.acting("ann").using(session).create_budget("kept").consume({"cost": 1})
+    session.commit()
+    store.using(session).acting("bob").budget("kept").consume({"cost": 1}, request_id="undone")
+    assert [each.actor for each in store.using(session).events(request_id="undone")] == ["bob"]
+    session.rollback()
+    assert [each.actor for each in store.events()] == ["ann", "ann"]

@@ -39,6 +39,7 @@ NEW_FORMS = [
     ("plans", "limits", PER_SEAT, "per seat"),
     ("events", "details", {"limits": PER_SEAT}, "per seat"),
     ("events", "details", {"made_with": {"limits": PER_SEAT}}, "per seat"),
+    ("events", "details", {"actor": "ann"}, "erase actors"),
 ]
 
 
@@ -97,6 +98,7 @@ def test_a_database_is_sound_after_a_downgrade_and_a_new_upgrade(engine):
     with BudgetStore(engine) as store:
         store.migrate()
         store.create_budget("sparse", limits={"cost": 5}).set_limits({"tokens": Limit(7, "day")})
+        store.budget("sparse").top_up("cost", 1, request_id="boost")
     downgrade(engine, "0005")
     with BudgetStore(engine) as store:
         store.migrate()

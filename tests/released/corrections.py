@@ -46,3 +46,6 @@ HISTORIES = {
     "rolled": [(130, 110), (100, 70)],
     "several": [(100, 20), (5, 5)],
 }
+
+# The events of top-ups and frees did not show their request ids.
+REQUEST_IDS = {"boost", "prepaid", "carried", "kept", "charged-back", "delete-all", "delete-some"}

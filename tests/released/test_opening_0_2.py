@@ -12,7 +12,7 @@ from budgetstore import (
     ClockError,
     DuplicateRequestError,
 )
-from tests.released.corrections import CORRECTIONS, HISTORIES
+from tests.released.corrections import CORRECTIONS, HISTORIES, REQUEST_IDS
 from tests.released.history_0_2 import AHEAD, KINDS, MARCH, NOW, PRO, TAGS, YEAR
 from tests.released.loading import load_dump, opened, recorded
 from tests.released.reading import changed, reads_0_2
@@ -57,6 +57,8 @@ def test_reads_and_cursors_give_what_they_gave_but_for_known_corrections(store, 
     for budget, periods in HISTORIES.items():
         history = differences.pop(("histories", budget, "cost"))
         assert [(window["limit"], window["consumed"]) for window in history] == periods
+    named = {differences.pop(key) for key in [*differences] if key[::2] == ("events", "request_id")}
+    assert named == REQUEST_IDS
     assert differences == CORRECTIONS
     unread = [each.commit_index for each in store.follow(kept["cursor"]).events]
     assert unread == [each.commit_index for each in store.events(after=kept["cursor_after"])] != []
@@ -173,3 +175,15 @@ def test_plans_and_limits_bind_and_history_prunes(store, release, budget_clock):
     assert store.verify().problems == []
     assert store.prune(budget_clock()).holds > 50
     assert (store.snapshots(budget="org"), store.snapshots(budget="refunded")) == before
+
+
+def test_old_events_show_their_reasons_and_are_found_by_their_request_ids(store):
+    events = store.events()
+    reasons = {(each.kind, each.actor, each.reason) for each in events}
+    assert ("correction", None, "billed twice") in reasons
+    assert ("budget_suspended", None, "the invoice is overdue") in reasons
+    named = [each for each in events if each.request_id]
+    assert {"credit", "top_up", "revoke", "free", "consume"} <= {each.kind for each in named}
+    for request_id in {each.request_id for each in named}:
+        its = [each for each in named if each.request_id == request_id]
+        assert store.events(request_id=request_id) == its

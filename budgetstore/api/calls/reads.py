@@ -1,4 +1,4 @@
-"""The store's reads. They hold nothing, and only `follow` commits anything."""
+"""Reads of the store and of a subtree. They hold nothing, and only `follow` commits anything."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -16,8 +16,8 @@ from budgetstore.storage.queries.paging import Scope
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
 from budgetstore.values.grants import Grant
-from budgetstore.values.groupings import Selection, checked_grouping, checked_selection
-from budgetstore.values.paths import BudgetRef, place_for
+from budgetstore.values.groupings import EVERYTHING, Selection, checked_grouping, checked_selection
+from budgetstore.values.paths import BudgetRef, Place, place_for
 from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
 from budgetstore.vocabulary import Disposition, EventKind
 
@@ -67,6 +67,7 @@ class ReadCalls(Handle):
         grant: Grant | None = None,
         capability_id: str | None = None,
         budget: BudgetRef | None = None,
+        request_id: str | None = None,
         disposition: str | None = None,
         tags: Mapping[str, str] | None = None,
         since: datetime | None = None,
@@ -78,13 +79,15 @@ class ReadCalls(Handle):
         """Read a page of holds in order of commit index, starting after the index `after`.
 
         `budget` matches holds on that budget or below it, also when named in `also`. `since` and
-        `until` apply to the time of admission. Raises NotFoundError for an unknown budget.
+        `until` apply to the time of admission. `request_id` finds each attempt of that request.
+        Raises NotFoundError for an unknown budget.
         """
         state = (
             None if disposition is None else checks.word("disposition", disposition, Disposition)
         )
         selection = checked_selection(capability_id, budget, tags, since, until)
-        scope = self._scope(grant, selection, after, limit, newest_first)
+        scope = _checked_scope(grant, selection, request_id, after, limit, newest_first)
+        self._require_budget(selection.place)
         found = self._executor.transact(Intent.LIST, lambda tx, _: listing.holds(tx, scope, state))
         return [*map(views.hold_record, found)]
 
@@ -95,6 +98,7 @@ class ReadCalls(Handle):
         grant: Grant | None = None,
         capability_id: str | None = None,
         budget: BudgetRef | None = None,
+        request_id: str | None = None,
         hold_id: str | None = None,
         kind: str | None = None,
         allowed: bool | None = None,
@@ -110,6 +114,7 @@ class ReadCalls(Handle):
 
         The filters and errors are as for `holds`, but `since` and `until` apply to when an event
         was recorded. `among` selects certain commit indexes, such as those of a `follow` page.
+        `request_id` also finds refusals, and a credit, top-up, revoke or `free`.
         """
         filters = (
             None if hold_id is None else checks.identifier("hold_id", hold_id),
@@ -118,7 +123,8 @@ class ReadCalls(Handle):
             None if among is None else _indexes(among),
         )
         selection = checked_selection(capability_id, budget, tags, since, until)
-        scope = self._scope(grant, selection, after, limit, newest_first)
+        scope = _checked_scope(grant, selection, request_id, after, limit, newest_first)
+        self._require_budget(selection.place)
         return self._executor.transact(
             Intent.LIST, lambda tx, fence: listing.events(tx, scope, *filters, fence.units)
         )
@@ -156,24 +162,71 @@ class ReadCalls(Handle):
         """
         return follow.follow(self._executor, cursor, checks.page_size(limit))
 
-    def _scope(
-        self, grant: Grant | None, selection: Selection, after: int, limit: int, newest_first: bool
-    ) -> Scope:
-        grant_index = None
-        if grant is not None:
-            if selection.capability_id is not None:
-                raise InvalidInputError("capability_id", "cannot be combined with grant")
-            _, capability_id, grant_index, *_ = checks.instance("grant", grant, Grant).terms
-            selection = replace(selection, capability_id=capability_id)
-        scope = Scope(
-            selection,
-            grant_index,
-            checks.amount("after", after),
-            checks.page_size(limit),
-            checks.instance("newest_first", newest_first, bool),
+
+class BudgetJournalCalls(Handle):
+    """A budget's short forms of the store's listings."""
+
+    _place: Place
+
+    @call
+    def holds(
+        self,
+        *,
+        request_id: str | None = None,
+        newest_first: bool = False,
+        after: int = 0,
+        limit: int = PAGE,
+    ) -> list[HoldRecord]:
+        """`store.holds` for this budget, all below it, and calls that named them in `also`."""
+        scope = self._scope(request_id, after, limit, newest_first)
+        found = self._executor.transact(Intent.LIST, lambda tx, _: listing.holds(tx, scope, None))
+        return [*map(views.hold_record, found)]
+
+    @call
+    def events(
+        self,
+        *,
+        request_id: str | None = None,
+        newest_first: bool = False,
+        after: int = 0,
+        limit: int = PAGE,
+    ) -> list[Event]:
+        """`store.events` for this budget, all below it, and calls that named them in `also`."""
+        scope = self._scope(request_id, after, limit, newest_first)
+        return self._executor.transact(
+            Intent.LIST,
+            lambda tx, fence: listing.events(tx, scope, None, None, None, None, fence.units),
         )
-        self._require_budget(selection.place)
+
+    def _scope(self, request_id: str | None, after: int, limit: int, newest_first: bool) -> Scope:
+        selection = replace(EVERYTHING, place=self._place)
+        scope = _checked_scope(None, selection, request_id, after, limit, newest_first)
+        self._require_budget(self._place)
         return scope
+
+
+def _checked_scope(
+    grant: Grant | None,
+    selection: Selection,
+    request_id: str | None,
+    after: int,
+    limit: int,
+    newest_first: bool,
+) -> Scope:
+    grant_index = None
+    if grant is not None:
+        if selection.capability_id is not None:
+            raise InvalidInputError("capability_id", "cannot be combined with grant")
+        _, capability_id, grant_index, *_ = checks.instance("grant", grant, Grant).terms
+        selection = replace(selection, capability_id=capability_id)
+    return Scope(
+        selection,
+        grant_index,
+        checks.amount("after", after),
+        checks.page_size(limit),
+        checks.instance("newest_first", newest_first, bool),
+        None if request_id is None else checks.text("request_id", request_id),
+    )
 
 
 def _indexes(among: Iterable[int]) -> list[int]:

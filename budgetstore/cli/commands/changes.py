@@ -12,7 +12,7 @@ import click
 import budgetstore
 from budgetstore.cli import event_rows, output, values
 from budgetstore.cli.amounts import OF_A_GRANT, Units
-from budgetstore.cli.app import combine, command
+from budgetstore.cli.app import combine, command, setting
 from budgetstore.cli.limit_texts import limits_text
 from budgetstore.operations import part_way
 from budgetstore.values import checks
@@ -265,12 +265,13 @@ def release(store: BudgetStore, hold_id: str) -> None:
 @click.argument("hold_id")
 @click.argument("actual", nargs=-1, type=values.actual)
 @click.option("--event-id", required=True, help="Repeating it does not refund twice.")
-@click.option("--reason", required=True)
 def correct(store: BudgetStore, hold_id: str, actual: Pairs, **options: str) -> None:
-    """Lower a settled hold to its ACTUAL cost."""
+    """Lower a settled hold to its ACTUAL cost. It needs a --reason."""
+    if (reason := setting("reason")) is None:
+        raise click.UsageError("Missing option '--reason'.")
     units = Units(store.resources())
     figure, before = _figure(units, actual), store.hold(hold_id)
-    decision = store.correct(hold_id, figure, **options)
+    decision = store.correct(hold_id, figure, reason=reason, **options)
     resources = [resource for resource, _ in actual]
     with after_commit("The hold is corrected."):
         after = store.hold(hold_id)

@@ -76,7 +76,7 @@ def _every_budget(page: Callable[..., list[Budget]]) -> Iterator[Budget]:
         after = budgets[-1].name
 
 
-@command("balance")
+@command("balance", only_reads=True)
 @click.argument("path")
 @click.argument("resource")
 @json_option

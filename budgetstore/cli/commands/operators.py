@@ -38,7 +38,7 @@ def migrate(store: BudgetStore, sql: bool, starting: str | None, distribute: boo
     return output.say("The schema is up to date.")
 
 
-@command("check")
+@command("check", only_reads=True)
 @json_option
 def check(store: BudgetStore, as_json: bool) -> None:
     """Exit non-zero unless this version can use the schema."""
@@ -95,7 +95,7 @@ def reap(store: BudgetStore, every: float | None, orphaned: timedelta | None) ->
             output.remark(f"Will try again: {error}")
 
 
-@command("verify")
+@command("verify", only_reads=True)
 @json_option
 def verify(store: BudgetStore, as_json: bool) -> None:
     """Check every counter and hold against the journal. Exits non-zero on any difference."""
@@ -110,7 +110,7 @@ def verify(store: BudgetStore, as_json: bool) -> None:
         raise click.ClickException("the database differs from its journal")
 
 
-@command("export")
+@command("export", only_reads=True)
 @click.argument("file")
 def export(store: BudgetStore, file: str) -> None:
     """Write the database at one instant to FILE as JSON Lines, or to standard output for -."""

@@ -9,7 +9,7 @@ import click
 
 from budgetstore.cli import output, values
 from budgetstore.cli.amounts import Units
-from budgetstore.cli.app import command, json_option
+from budgetstore.cli.app import command, json_option, setting
 from budgetstore.cli.commands.changes import after_commit, limit_options, limits_of, report
 from budgetstore.cli.limit_texts import limits_text
 from budgetstore.values.limit_names import TRIAL
@@ -35,8 +35,8 @@ def define_plan(store: BudgetStore, name: str, each_child: str | None, **limits:
     output.say(said)
 
 
-@command("plans")
-@click.option("--history", is_flag=True, help="Every revision, not only the last.")
+@command("plans", only_reads=True)
+@click.option("--history", is_flag=True, help="Every revision, with who made it and why.")
 @json_option
 def show_plans(store: BudgetStore, history: bool, as_json: bool) -> None:
     """List the plans."""
@@ -45,10 +45,13 @@ def show_plans(store: BudgetStore, history: bool, as_json: bool) -> None:
         output.show_json([*map(_plain, plans)])
     elif plans:
         units = Units(store.resources())
+        headings = ("plan", "revision", "defined", "limits", "each child")
         lines = (
-            (p.name, p.revision, p.defined_at, _limits_text(p, units), p.each_child) for p in plans
+            (p.name, p.revision, p.defined_at, _limits_text(p, units), p.each_child)
+            + ((p.actor, p.reason) if history else ())
+            for p in plans
         )
-        output.show_table(("plan", "revision", "defined", "limits", "each child"), lines)
+        output.show_table(headings + (("actor", "reason") if history else ()), lines)
     else:
         output.say("No plans yet.")
 
@@ -63,7 +66,8 @@ def _plain(plan: Plan) -> dict[str, object]:
         for resource, limits in plan.limits.items()
     }
     named = {"name": plan.name, "revision": plan.revision, "defined_at": plan.defined_at}
-    return {**named, "limits": limits, "each_child": plan.each_child}
+    who_and_why = {"actor": plan.actor, "reason": plan.reason}
+    return {**named, "limits": limits, "each_child": plan.each_child, **who_and_why}
 
 
 @command("set-plan")
@@ -129,11 +133,14 @@ def _limited(limits: Mapping[str, list[Declared]]) -> set[str]:
 
 @command("suspend")
 @click.argument("path")
-@click.option("--reason", help="Shown to the calls that it stops.")
 @_event_id
-def suspend(store: BudgetStore, path: str, reason: str | None, event_id: str | None) -> None:
-    """Stop new work on the budget at PATH and all below it, until `resume`."""
-    report(store.budget(path).suspend(reason, event_id=event_id), f"Suspended {path}.")
+def suspend(store: BudgetStore, path: str, event_id: str | None) -> None:
+    """Stop new work on the budget at PATH and all below it, until `resume`.
+
+    The calls that it stops are told the --reason.
+    """
+    decision = store.budget(path).suspend(setting("reason"), event_id=event_id)
+    report(decision, f"Suspended {path}.")
 
 
 @command("resume")

@@ -26,6 +26,7 @@ _limit = click.option(
 )
 _listing = combine(
     call_filters,
+    click.option("--request-id", metavar="ID", help="Only this request, with all its attempts."),
     click.option("--since", type=values.moment, metavar="WHEN", help="From this time or date."),
     click.option("--until", type=values.moment, metavar="WHEN", help="Before this time or date."),
     click.option("--newest-first", is_flag=True, help="List them backwards."),
@@ -35,7 +36,7 @@ _listing = combine(
 )
 
 
-@command("status")
+@command("status", only_reads=True)
 @click.argument("path", required=False)
 @_limit
 @json_option
@@ -72,7 +73,7 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
     return None
 
 
-@command("holds")
+@command("holds", only_reads=True)
 @click.option("--disposition", type=click.Choice([*map(str, Disposition)]))
 @click.option("--open", "only_open", is_flag=True, help="The same as --disposition open.")
 @_listing
@@ -86,7 +87,7 @@ def holds(store: BudgetStore, only_open: bool, **filters: Any) -> None:
     _show_page(store, store.holds, headings, _hold_line, **filters)
 
 
-@command("events")
+@command("events", only_reads=True)
 @click.option("--hold", "hold_id", help="Only this hold's events.")
 @click.option("--kind", type=click.Choice([*map(str, EventKind)]))
 @click.option("--allowed/--refused", default=None, help="Only what was allowed, or refused.")

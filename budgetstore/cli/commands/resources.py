@@ -29,7 +29,7 @@ def define_resource(store: BudgetStore, name: str, **definition: Any) -> None:
     output.say(f"Resource {name} is defined as {unit}, so a stored 1 is {_smallest(unit)}.")
 
 
-@command("resources")
+@command("resources", only_reads=True)
 @json_option
 def show_resources(store: BudgetStore, as_json: bool) -> None:
     """List the resources that have a unit."""

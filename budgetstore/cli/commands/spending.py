@@ -39,7 +39,7 @@ _MOST_RESOURCES = 6
 _FORMS = {"hour": "%Y-%m-%d %H:%M %z", "month": "%Y-%m"}
 
 
-@command("spending")
+@command("spending", only_reads=True)
 @click.option(
     "--by",
     multiple=True,

@@ -3,8 +3,12 @@
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from budgetstore.migrations.versions.r0006.forms import refuse_new_forms
+from budgetstore.migrations.versions.r0006.forms import refuse_actors, refuse_new_forms
 from budgetstore.migrations.versions.r0006.left_out_options import fill_in_left_out_options
+from budgetstore.migrations.versions.r0006.request_mentions import (
+    add_request_mentions,
+    remove_new_mentions,
+)
 from budgetstore.migrations.versions.toolkit import ddl
 from budgetstore.migrations.versions.toolkit.functions import install_functions
 from budgetstore.migrations.versions.toolkit.rights import grant_like, let_writers_set
@@ -16,6 +20,7 @@ down_revision = "0005"
 
 _CHECKPOINTS, _JOURNAL = "budgetstore_checkpoints", "budgetstore_journal"
 _FENCE = "budgetstore_fence"
+_PLANS, _WHO_AND_WHY = "budgetstore_plans", ("actor", "reason")
 # Reports use these indexes to find the holds and the refusals in a range of time.
 _TIME_INDEXES = [
     ("budgetstore_holds", "time", "admitted_at", "length(account) >= 0"),
@@ -30,6 +35,9 @@ def upgrade(op: Operations, schema: str | None) -> None:
     op.add_column(_FENCE, sa.Column("resources", ddl.TEXT), schema=schema)
     for table, purpose, column, condition in _TIME_INDEXES:
         ddl.create_partial_index(op, schema, table, purpose, column, where=condition)
+    add_request_mentions(op, schema)
+    for column in _WHO_AND_WHY:
+        op.add_column(_PLANS, sa.Column(column, ddl.TEXT), schema=schema)
 
     # Revision 0005 let PUBLIC read the journal table. Now only readers of the fence may.
     if ddl.on_postgresql(op):
@@ -48,9 +56,11 @@ def downgrade(op: Operations, schema: str | None) -> None:
     ddl.lock_fence(op, schema)
     refuse_new_forms(op, schema)
     ddl.refuse_to_lose(op, schema, "the record of pruned calls", _CHECKPOINTS, "calls IS NOT NULL")
-    # Units are checked last, so that a user who is refused for them knows that forcing is safe.
+    # These are checked last, so that a user who is refused for them knows that forcing is safe.
+    refuse_actors(op, schema)
     ddl.refuse_to_lose(op, schema, "the units of resources", _FENCE, "resources IS NOT NULL")
     fill_in_left_out_options(op, schema)
+    remove_new_mentions(op, schema)
 
     install_functions(op, schema, read_scripts(down_revision), read_scripts(revision))
     if ddl.on_postgresql(op):
@@ -59,4 +69,5 @@ def downgrade(op: Operations, schema: str | None) -> None:
         op.drop_index(f"ix_{table}_{purpose}", table, schema=schema)
     ddl.drop_columns(op, schema, _CHECKPOINTS, "calls")
     ddl.drop_columns(op, schema, _FENCE, "resources")
+    ddl.drop_columns(op, schema, _PLANS, *_WHO_AND_WHY)
     ddl.set_fence(op, schema, revision=5, oldest_writer=5)

@@ -26,6 +26,8 @@ class PlanChecks:
         self._revisions[checks.text("name", plan.name), plan.revision] = plan
         follows = plan.revision == 1 or (plan.name, plan.revision - 1) in self._revisions
         require(follows, f"revision {plan.revision} follows no other")
+        checks.actor(plan.actor)
+        checks.reason(plan.reason)
         declared_limits(plan.limits)  # raises now for anything that would break a member's call
 
     def require_copy(self, terms: Terms) -> None:

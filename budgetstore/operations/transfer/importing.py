@@ -263,9 +263,10 @@ def _require_well_formed(event: StoredEvent) -> None:
         for name in ("until", "deadline", "starts_at", "resets_at"):
             if type(event.details.get(name)) not in (int, NoneType):
                 raise Inconsistent(f"{name} must be whole microseconds")
+        checks.actor(event.actor)
         checks.reason(event.reason)
-        if event.actor is not None:
-            checks.text("actor", event.actor)
+        if event.request_id is not None:
+            checks.text("request_id", event.request_id)
         for path in checks.items(CAUSED_BY, event.details.get(CAUSED_BY, ()), checks.MAX_ALSO + 1):
             checked_place(CAUSED_BY, path)
         views.event_record(event)  # raises now for anything that would break a later read

@@ -14,6 +14,7 @@ from msgspec import Struct
 from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core.terms import NO_PLANS, NO_TERMS, Plans, Terms
 from budgetstore.rules.core.wallets import NO_WALLETS, Wallets
+from budgetstore.values import ids
 from budgetstore.values.grants import Authority, GrantTerms
 from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.limits import ResourceLimits, StoredLimits
@@ -164,6 +165,15 @@ class StoredEvent(Struct, gc=False):
         owner = self.grant or self.place
         assert owner is not None
         return owner.account
+
+    @property
+    def request_id(self) -> str | None:
+        if self.hold_id is not None:
+            parsed = ids.parse_hold(self.hold_id)
+            return parsed[1] if parsed else None
+        if self.kind in (EventKind.TOP_UP, EventKind.FREE) and "carried" not in self.details:
+            return ids.request_in(self.event_id)
+        return self.details.get("request_id")
 
     @property
     def actor(self) -> str | None:

@@ -22,6 +22,8 @@ class Revision(Struct, frozen=True):
     defined_at: int
     limits: StoredLimits
     each_child: str | None
+    actor: str | None = None
+    reason: str | None = None
 
     def defines_as(self, other: "Revision") -> bool:
         return (self.limits, self.each_child) == (other.limits, other.each_child)

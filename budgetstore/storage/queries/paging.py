@@ -10,9 +10,10 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, bindparam, false, func, select, text, union_all
+from sqlalchemy.sql.expression import SelectBase
 
 from budgetstore.models import BELOW_THE_ROOT, IN_A_TREE, OF_A_GRANT, REFUSED, UNRECONCILED
-from budgetstore.storage.queries import subtrees, time_ranges
+from budgetstore.storage.queries import request_ids, subtrees, time_ranges
 from budgetstore.storage.queries.subtrees import Condition, PathKind
 from budgetstore.storage.repository import Repository
 from budgetstore.storage.rows.statements import int_value, number, text_value
@@ -45,6 +46,7 @@ class Scope:
     after: int
     limit: int
     newest_first: bool = False
+    request_id: str | None = None
 
     def filters(self) -> Iterator[Filter]:
         if self.selection.capability_id is not None:
@@ -57,6 +59,7 @@ class Scope:
         return {
             "capability_id": chosen.capability_id,
             "grant_index": self.grant_index,
+            "request_id": self.request_id,
             "root": place and place.root,
             "budget": place and place.path,
             "since": chosen.since if chosen.since > BEGINNING else None,
@@ -122,8 +125,10 @@ def page(
         query = tx.repository.query(_built, variant, method, *arguments)
         return tx.connection.execute(query, values).all()
 
-    # Each page has to sort all the rows of a time range, so that index suits only a short range.
     source, most = getattr(tx.repository.tables, table), max(_NEARBY * scope.limit, _SHORT_RANGE)
+    if scope.request_id and request_ids.is_best_index(tx, source, scope.request_id, chosen):
+        return fetch(_Queries.of_the_request)
+    # Each page has to sort all the rows of a time range, so that index suits only a short range.
     if variant.has_indexed_range and time_ranges.is_best_index(tx, source, chosen, most):
         return fetch(_Queries.in_range)
     if place is None or narrow:
@@ -164,7 +169,13 @@ class _Queries:
         table, index = self._table, self._table.c.commit_index
         during = self._variant.during(time_ranges.time_of(table))
         indexes = select(index).where(time_ranges.indexed(table), *during).correlate(None)
-        listed = self._repository.in_query(index, indexes)
+        return self._listed(indexes)
+
+    def of_the_request(self) -> Select[Any]:
+        return self._listed(union_all(*request_ids.searches(self._repository, self._table)))
+
+    def _listed(self, indexes: SelectBase) -> Select[Any]:
+        listed = self._repository.in_query(self._table.c.commit_index, indexes)
         return self._under_the_place(self._page(self._unindexed()).where(listed))
 
     def _under_the_place(self, query: Select[Any]) -> Select[Any]:
@@ -217,6 +228,8 @@ class _Queries:
 
     def _page(self, filters: Sequence[Filter]) -> Select[Any]:
         rows = self._variant.rows(self._repository, self._variant)
+        if "request_id" in self._variant.given:
+            rows = rows.where(request_ids.is_of_the_request(self._repository, self._table))
         return self._filtered_in_order(rows, filters).limit(int_value("most"))
 
     def _filtered_in_order(self, query: Select[Any], filters: Sequence[Filter]) -> Select[Any]:

@@ -3,8 +3,10 @@
 A row is found by the index on its `root`, by the index on its `budget`, or by a mention. A mention
 is an extra row that links an event to a path in its `also`, or to a path too long to be indexed.
 
-A mention whose path starts with `CAUSE` is only for `erase`. It links an event to another budget,
-whose call gave the event its actor or reason. No real path starts that way, so no listing finds it.
+Two other kinds of mention start with a slash. No budget's path does, so no subtree matches them:
+
+- `CAUSE` and a path: a call on that other budget gave the event its actor or reason. For `erase`.
+- `REQUEST` and a request id: the event has that id but no hold, as a credit does.
 """
 
 from collections.abc import Callable
@@ -24,7 +26,8 @@ from budgetstore.values.paths import Place
 Condition = ColumnElement[bool]
 Equals = Callable[[Any, Any], Condition]  # builds the condition `column = value`
 
-CAUSE = "/"
+CAUSE, REQUEST = "/", "//"
+OF_A_REQUEST = -1  # the ordinal of a request id's mention
 
 
 def mentions(event: StoredEvent, hold: Hold | None) -> list[Record]:
@@ -37,12 +40,16 @@ def mentions(event: StoredEvent, hold: Hold | None) -> list[Record]:
         also = [CAUSE + path for path in event.details[CAUSED_BY]]
     else:
         also = event.details.get("also", ())
-    if not also and len(event.place.path) <= INDEXED_PATH:
+    request_id = None if event.hold_id else event.request_id
+    if not (also or request_id) and len(event.place.path) <= INDEXED_PATH:
         return []
+    paths = [*enumerate((event.place.path, *also))]
+    if request_id:
+        paths.insert(0, (OF_A_REQUEST, REQUEST + request_id))
     of_event = {"commit_index": event.commit_index, "account": event.account}
     return [
         of_event | {"ordinal": ordinal, "path": path, "prefix": path[:INDEXED_PATH]}
-        for ordinal, path in enumerate((event.place.path, *also))
+        for ordinal, path in paths
         if ordinal or len(path) > INDEXED_PATH
     ]
 

@@ -43,18 +43,21 @@ def is_best_index(
 ) -> bool:
     """Whether the time range has fewer rows than `most`, and than the chosen budget or grants."""
     place = selection.place and subtrees.PathKind.of(selection.place)
-    counts = tx.repository.query(against_scopes, table, place, selection.capability_id is not None)
-    return _is_shortest(tx, counts, selection, most)
+    lengths = tx.repository.query(against_scopes, table, place, selection.capability_id is not None)
+    return is_shortest(tx, lengths, selection, most)
 
 
 def is_shorter(tx: Transaction, table: Table, selection: Selection, other: Search) -> bool:
     """Whether the selection's time range has fewer rows than the other search would read."""
-    return _is_shortest(tx, _counts(table, [other]), selection, MAX_AMOUNT)
+    return is_shortest(tx, counts([_in_range(table), other]), selection)
 
 
-def _is_shortest(tx: Transaction, counts: Select[Any], chosen: Selection, most: int) -> bool:
-    """Whether the time range's count is the lowest. Each round counts four times as far."""
+def is_shortest(
+    tx: Transaction, query: Select[Any], chosen: Selection, most: int = MAX_AMOUNT, **more: str
+) -> bool:
+    """Whether the query's first count is the lowest. Each round counts four times as far."""
     values = {
+        **more,
         "since": chosen.since if chosen.since > BEGINNING else -MAX_AMOUNT,
         "until": chosen.until if chosen.until < FOREVER else MAX_AMOUNT,
         "budget": chosen.place and chosen.place.path,
@@ -62,7 +65,7 @@ def _is_shortest(tx: Transaction, counts: Select[Any], chosen: Selection, most: 
     }
     enough = _FIRST_COUNT
     while True:
-        lengths: list[int] = [*tx.connection.execute(counts, {**values, "enough": enough}).one()]
+        lengths: list[int] = [*tx.connection.execute(query, {**values, "enough": enough}).one()]
         if min(lengths) < enough or enough >= most:
             return lengths[0] < min([enough, *lengths[1:]])
         enough = min(enough * _GROWTH, most)
@@ -76,31 +79,40 @@ def against_scopes(
     home: str | None = None,
 ) -> Select[Any]:
     """Count the rows in the time range, under the budget and of the capability, up to ENOUGH."""
-    c, prefix, scopes = table.c, repository.tables.mentions.c.prefix, []
+    return counts([_in_range(table), *scopes(repository, table, place, of_a_capability)], home)
+
+
+def scopes(
+    repository: Repository, table: Table, place: subtrees.PathKind | None, of_a_capability: bool
+) -> list[Search]:
+    """The searches by budget and by capability, for those of the two that were chosen."""
+    c, prefix = table.c, repository.tables.mentions.c.prefix
+    found: list[Search] = []
     if place is not None:
         path = c.root if place.is_root else c.budget
         own = [_in_order(path, part) for part in subtrees.own(table, place, _equals)]
         mentions = [_in_order(prefix, part) for part in subtrees.ranges(prefix, place, _equals)]
-        scopes.append(own + mentions)
+        found.append(own + mentions)
     if of_a_capability:
         theirs = _equals(c.capability_id, text_value("capability_id"))
-        scopes.append([_in_order(c.capability_id, theirs)])
-    return _counts(table, scopes, home)
+        found.append([_in_order(c.capability_id, theirs)])
+    return found
 
 
-def _counts(table: Table, others: Sequence[Search], home: str | None = None) -> Select[Any]:
-    """Count the rows in the time range, and then those of each other search, up to ENOUGH."""
+def counts(searches: Sequence[Search], home: str | None = None) -> Select[Any]:
+    """Count the rows of each search, up to ENOUGH."""
 
     def count(query: Select[Any]) -> ColumnElement[int]:
         query = query if home is None else query.where(column("account") == home)
         return select(func.count()).select_from(query.limit(ENOUGH).subquery()).scalar_subquery()
 
+    return select().add_columns(*(reduce(add, map(count, search)) for search in searches))
+
+
+def _in_range(table: Table) -> Search:
     time = time_of(table)
     during = time >= int_value("since"), time < int_value("until")
-    counts = select(count(_in_order(time, indexed(table), *during)))
-    for search in others:
-        counts = counts.add_columns(reduce(add, map(count, search)))
-    return counts
+    return [_in_order(time, indexed(table), *during)]
 
 
 def _in_order(column: ColumnElement[Any], *conditions: Any) -> Select[Any]:

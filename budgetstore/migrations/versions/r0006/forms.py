@@ -29,7 +29,6 @@ _NEW_FORMS = [
         [f"details.terms.{key}" for key in _NEW_TERMS],
     ),
     ("limits that inherit a plan's options", _EVENTS, ["details.limits.*.*.inherits"]),
-    ("actors, which release 0.2 cannot erase", _EVENTS, ["details.actor", "details.caused_by"]),
     ("seats", _BUDGETS, [f"terms.{key}" for key in _SEATS]),
     ("seats", _EVENTS, [f"details.terms.{key}" for key in _SEATS]),
     *(
@@ -50,6 +49,14 @@ def refuse_new_forms(op: Operations, schema: str | None) -> None:
     refuse_to_lose(op, schema, "recorded usage", _EVENTS, is_a_record)
     overage = "details ->> 'overage'" if on_postgresql(op) else "json_extract(details, '$.overage')"
     refuse_to_lose(op, schema, "waived overages", _EVENTS, f"{overage} = 'waive'")
+
+
+def refuse_actors(op: Operations, schema: str | None) -> None:
+    """Release 0.2 can read events that have an actor, but its `erase` would leave the actor."""
+    has_path = _has_path_on_postgresql if on_postgresql(op) else _has_path_on_sqlite
+    found = " OR ".join(has_path("details", key) for key in ("actor", "caused_by"))
+    refuse_to_lose(op, schema, "the means to erase actors and reasons", _EVENTS, found)
+    refuse_to_lose(op, schema, "the actors of plans", "budgetstore_plans", "actor IS NOT NULL")
 
 
 def _has_path_on_postgresql(column: str, *keys: str) -> str:
