@@ -5,23 +5,17 @@ from contextlib import contextmanager
 
 from opentelemetry import metrics, trace
 
+from budgetstore import errors
 from budgetstore.api.store import AsyncBudgetStore, BudgetStore
-from budgetstore.errors import (
-    BudgetCancelledError,
-    BudgetExceededError,
-    BudgetSuspendedError,
-    DeadlineExceededError,
-    DuplicateRequestError,
-)
 from budgetstore.rules.core.state import Outcome
 
 # A refusal is the store working as intended, so it must not count towards a service's error rate.
 _REFUSALS = (
-    BudgetCancelledError,
-    BudgetExceededError,
-    BudgetSuspendedError,
-    DeadlineExceededError,
-    DuplicateRequestError,
+    errors.BudgetCancelledError,
+    errors.BudgetExceededError,
+    errors.BudgetSuspendedError,
+    errors.DeadlineExceededError,
+    errors.DuplicateRequestError,
 )
 
 

@@ -1,7 +1,6 @@
 """Lease handles. For speed, an async call starts a greenlet only if it needs the database."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any, Self
 
 from sqlalchemy.util import greenlet_spawn
@@ -37,10 +36,8 @@ class _LeaseCalls:
         lifetime = checks.duration("ttl", ttl)
         if not _SHORTEST_TTL <= lifetime / ONE_SECOND <= MAX_DURATION.total_seconds() / 2:
             raise InvalidInputError("ttl", f"must be from {_SHORTEST_TTL} seconds to 50 years")
-        others = checks.items("also", also, checks.MAX_ALSO)
-        options = {"also": others, "tags": checks.tags(tags)}
-        spend, reserve = partial(budget.spend, **options), partial(budget.reserve, **options)
-        self._supply = Supply(executor, spend, reserve, size, lifetime)
+        options = {"also": checks.items("also", also, checks.MAX_ALSO), "tags": checks.tags(tags)}
+        self._supply = Supply(executor, budget, size, lifetime, **options)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} in blocks of {self._supply.size!r}>"

@@ -9,8 +9,11 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from threading import Lock
 from typing import Any, TypeVar
+
+from sqlalchemy.util import await_only
 
 from budgetstore.errors import (
     BudgetCancelledError,
@@ -41,19 +44,16 @@ _EXTRA_SHRINKS = 4
 
 class Supply(forks.PerProcess):
     def __init__(
-        self,
-        executor: Executor,
-        spend: Callable[..., Any],
-        reserve: Callable[..., Any],
-        size: Quantities,
-        ttl: int,
+        self, executor: Executor, budget: Any, size: Quantities, ttl: int, **options: object
     ) -> None:
         self.size = size
         self._runtime, self._database = executor.runtime, executor.context.database
         self._now, self._memory = executor.context.now, executor.context.memory
-        self._spend, self._reserve = spend, reserve
-        self._ttl = ttl
-        self._hold_ttl = timedelta(microseconds=2 * ttl)
+        self._ttl, self._hold_ttl = ttl, timedelta(microseconds=2 * ttl)
+        self._spend = partial(budget.spend, ttl=self._hold_ttl, **options)
+        self._reserve = partial(budget.reserve, ttl=self._hold_ttl, **options)
+        # The calls of an async budget, and of its holds, return awaitables.
+        self._wait_for: Any = await_only if self._runtime.is_async else lambda result: result
         self._tick_seconds = min(ttl / ONE_SECOND / 4, 1)
         self._closed = False
         super().__init__()
@@ -162,18 +162,15 @@ class Supply(forks.PerProcess):
         if self._closed:
             raise InvariantError("this lease is closed; take another with budget.lease()")
         with self._mutex:
-            now = self._now()
+            now, current = self._now(), self._current
+            to_draw = current.left if current and current.is_usable(now) else {}
             for resource, amount in need.items():
                 shortage = self._shortages.get(resource)
                 if shortage is not None and now < shortage.until:
                     ours = sum(block.left[resource] for block in self._unsettled if block.is_idle)
-                    most = max(0, shortage.room + ours, self._left_to_draw(resource, now))
+                    most = max(0, shortage.room + ours, to_draw.get(resource, 0))
                     if room_needed(amount) > most:
                         raise shortage.error_for(amount, most)
-
-    def _left_to_draw(self, resource: str, now: int) -> int:
-        block = self._current
-        return block.left[resource] if block is not None and block.is_usable(now) else 0
 
     def _take_block(self, need: Quantities, holds: int) -> Block:
         taken_at = self._now()
@@ -200,7 +197,7 @@ class Supply(forks.PerProcess):
         shrinks = len(size) + _EXTRA_SHRINKS
         while True:
             try:
-                return self._runtime.wait_for(self._spend(size, ttl=self._hold_ttl)), size
+                return self._wait_for(self._spend(size)), size
             except BudgetExceededError as refusal:
                 resource, remaining = refusal.resource, refusal.remaining
                 if resource in need:
@@ -243,18 +240,16 @@ class Supply(forks.PerProcess):
             elif retired and now - block.extended_at >= self._ttl:
                 # If a reaper has charged the block in full, settling it will correct the charge.
                 with suppress(HoldExpiredError):
-                    self._runtime.wait_for(block.hold.extend(self._hold_ttl))
+                    self._wait_for(block.hold.extend(self._hold_ttl))
                 block.extended_at = now
 
     def _write_excess(self, excess: Excess) -> None:
         """Record money already spent, by committing it on a `reserve` of 0, which always fits."""
-        wait_for = self._runtime.wait_for
         try:
             if excess.hold is None:
-                nothing = dict.fromkeys(excess.amounts, 0)
-                excess.hold = wait_for(self._reserve(nothing, ttl=self._hold_ttl))
+                excess.hold = self._wait_for(self._reserve(dict.fromkeys(excess.amounts, 0)))
             with suppress(ReservationExceededError):  # the inner hold raises this error to the user
-                wait_for(excess.hold.commit(excess.amounts, overage=excess.overage))
+                self._wait_for(excess.hold.commit(excess.amounts, overage=excess.overage))
         except (InvariantError, BudgetOverflowError, BudgetCancelledError) as error:
             # No retry can help with a settled hold, an overflowing amount or an erased budget.
             logger.error("recording an excess of %r raised %r", excess.amounts, error)
@@ -263,7 +258,7 @@ class Supply(forks.PerProcess):
         with self._mutex:
             spent = {resource: size - block.left[resource] for resource, size in block.size.items()}
         try:
-            self._runtime.wait_for(block.hold.commit(spent, overage="charge"))
+            self._wait_for(block.hold.commit(spent, overage="charge"))
         except (InvariantError, BudgetOverflowError) as error:
             # A retry cannot help. Another caller has settled the hold, or a figure passed 64 bits
             # and the whole hold has been charged.

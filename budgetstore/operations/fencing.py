@@ -16,7 +16,7 @@ T = TypeVar("T")
 _STALLS_EVERYONE = "it would stall every other caller until you commit"
 
 
-def lock(tx: Transaction) -> Fence:
+def _lock(tx: Transaction) -> Fence:
     """Lock and read the fence. Every call stalls while this waits, so callers wait only briefly."""
     tx.repository.lock_fence(tx)
     fence = tx.repository.fence(tx)
@@ -24,15 +24,17 @@ def lock(tx: Transaction) -> Fence:
     return fence
 
 
-def define(executor: Executor, write: Callable[[Transaction, Fence], T]) -> T:
-    """Commit a plan or a unit. `write` runs with the fence's row locked, and must be idempotent."""
+def change(
+    executor: Executor, write: Callable[[Transaction, Fence], T], *, pause_calls: bool = False
+) -> T:
+    """Commit `write`, which must be idempotent. It runs with the fence's row, or table, locked."""
 
     def locked(tx: Transaction) -> T:
-        fence = lock_row(tx)
+        fence = _lock(tx) if pause_calls else lock_row(tx)
         executor.context.identity.check_fence(fence)
         return write(tx, fence)
 
-    stalls_calls = executor.context.database.repository.plan_changes_pause_calls
+    stalls_calls = pause_calls or executor.context.database.repository.plan_changes_pause_calls
     return executor.transact_unfenced(Intent.WRITE, locked, patient=not stalls_calls)
 
 
@@ -43,7 +45,7 @@ def claim(executor: Executor, owner_id: str, *, force: bool) -> Authority:
     identity.claim_ids.add(lease_id)
 
     def take(tx: Transaction) -> Fence:
-        fence = lock(tx)
+        fence = _lock(tx)
         if fence.lease_id == lease_id:  # this is a retry, and the lost commit had landed
             return fence
         if fence.owner_id is not None and not force:
@@ -58,15 +60,14 @@ def unclaim(executor: Executor) -> None:
     executor.require_unjoined("unclaim", _STALLS_EVERYONE)
     identity = executor.context.identity
 
-    def lift(tx: Transaction) -> Fence:
-        fence = lock(tx)
+    def lift(tx: Transaction, fence: Fence) -> Fence:
         identity.claim_ids.add(identity.check_fence(fence).lease_id)
         if fence.owner_id is None:
             return fence
         through = tx.repository.last_index(tx)
         return change_fence(tx, fence, owner_id=None, lease_id=None, adoptable_through=through)
 
-    fence = executor.transact_unfenced(Intent.WRITE, lift, patient=False)
+    fence = change(executor, lift, pause_calls=True)
     if identity.configured.epoch == fence.epoch > DEFAULT_AUTHORITY.epoch:
         # This handle was configured with the claim that has just ended.
         identity.configured = DEFAULT_AUTHORITY

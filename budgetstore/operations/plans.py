@@ -48,7 +48,7 @@ def define(executor: Executor, name: str, limits: Limits, each_child: str | None
     # Start-up code usually defines an unchanged plan, which then needs no lock or write access.
     last = executor.transact(Intent.READ, lambda tx, _: plans.latest(tx, name))
     if last is None or not last.defines_as(first):
-        last = fencing.define(executor, add)
+        last = fencing.change(executor, add)
     return _record(last)
 
 

@@ -34,7 +34,7 @@ def define(executor: Executor, name: str, new: Resource, if_exists: IfExists) ->
     # Start-up code usually repeats a definition, which then needs no lock or write access.
     defined = listed(executor)
     if is_needed(defined):
-        defined = fencing.define(executor, write).units
+        defined = fencing.change(executor, write).units
     return defined[name]
 
 

@@ -5,7 +5,6 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from budgetstore.errors import BudgetStoreError
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.effective_limits import declared_limits
 from budgetstore.rules.core.state import (
@@ -87,10 +86,6 @@ def decision(outcome: Outcome) -> Decision:
         _warnings(event, outcome.units) if "warnings" in event.details else (),
         False,
     )
-
-
-def result(outcome: Outcome) -> Decision | BudgetStoreError:
-    return decision(outcome) if outcome.error is None else outcome.error
 
 
 def _details(event: StoredEvent, units: Resources) -> dict[str, Any]:

@@ -184,9 +184,6 @@ class Repository(ABC):
         """
         return None
 
-    def await_journal(self, tx: SqlRunner) -> None:  # noqa: B027
-        """Wait for the journal's last writer to commit, where FOR UPDATE alone would not."""
-
     def renew(self, tx: SqlRunner, accounts: Iterable[str]) -> None:
         """Lock accounts and give them new versions, which fails any write already sent."""
         renewed = (Account(key, ids.new_token(), None) for key in sorted(accounts))

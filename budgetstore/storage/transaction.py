@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from enum import Enum, auto
 from time import monotonic
 from traceback import walk_tb
-from types import TracebackType
 from typing import Any, Self
 
 from sqlalchemy import Connection, Executable, Result
@@ -199,12 +198,7 @@ class Transaction(SqlRunner):
             getattr(driver.dbapi, how)()
         driver.statement_deadline = 0
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         translated, reusable = None, False
         interrupt = None if error is None else interrupts.find(error, self._older_error)
         try:

@@ -16,8 +16,8 @@ from budgetstore.migrations.versions.toolkit.functions import (
 from budgetstore.migrations.versions.toolkit.scripts import Scripts
 from budgetstore.migrations.versions.toolkit.sql import qualified, statement
 from budgetstore.models import Base
-from budgetstore.storage.postgres.functions import generate_script
 from tests.migrations.commands import AWKWARD_SCHEMA, downgrade, run_sql, upgrade
+from tests.migrations.freeze import GENERATED
 
 WITH_TYPES = """\
 CREATE TYPE @schema@.budgetstore_inner AS (n numeric(9, 2));
@@ -47,7 +47,7 @@ def operations(connection):
 
 @pytest.mark.parametrize("kind", Scripts._fields)
 def test_the_newest_frozen_script_is_what_the_generator_gives(kind):
-    is_current = getattr(all_scripts()[0], kind) == generate_script(cluster=kind == "cluster")
+    is_current = getattr(all_scripts()[0], kind) == getattr(GENERATED, kind)
     assert is_current, (
         "Run `python -m tests.migrations.freeze`. "
         "If the newest revision is released, first add a revision that installs the functions."

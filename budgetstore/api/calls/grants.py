@@ -164,8 +164,9 @@ class GrantCalls(Handle):
             raise InvalidInputError("commands", problem)
         if any(command.dispatches for command in batch):
             self._executor.require_unjoined("spend", ERASES_A_PAID_CALL)
-        outcomes = iter(self._executor.decide_all([each for each in batch if not each.error]))
-        return [command.error or views.result(next(outcomes)) for command in batch]
+        outcomes = self._executor.decide_all([each for each in batch if not each.error])
+        results = (each.error or views.decision(each) for each in outcomes)
+        return [command.error or next(results) for command in batch]
 
     @call
     def reap_expired(self, now: datetime | None = None) -> int:

@@ -7,6 +7,7 @@ Of the events that have no hold, only refusals are removed.
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -88,14 +89,8 @@ def _unneeded_buckets(executor: Executor, before: int) -> Iterator[list[Counter]
 
 def start_checking_digests(executor: Executor) -> None:
     """Make every call look up the digests of removed ids. A database with none skips that step."""
-
-    def mark(tx: Transaction) -> None:
-        fence = fencing.lock(tx)
-        executor.context.identity.check_fence(fence)
-        change_fence(tx, fence, pruned=True)
-
     if not executor.transact(Intent.READ, lambda _, fence: fence.pruned):
-        executor.transact_unfenced(Intent.WRITE, mark, patient=False)
+        fencing.change(executor, partial(change_fence, pruned=True), pause_calls=True)
 
 
 def _old_requests(tx: Transaction, before: int, after: int) -> Found:

@@ -1,6 +1,6 @@
 """Reading an export file into records. Every error names the line at fault."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import IO
 
 from budgetstore.errors import InvalidExportError
@@ -60,14 +60,15 @@ class ExportReader:
                 break
         return chunk
 
-    def require_end_record(self) -> None:
+    def require_end(self, missing: Iterable[str]) -> None:
+        """Check the end of the file. `missing` describes the records that it should have had."""
         if self._type is None:
             raise self.refusal("type is missing")
         if self._type != "end":
             found = checks.shown(self._type)
             raise self.refusal(f"a record of type {found} is unknown or out of order")
-
-    def require_nothing_more(self) -> None:
+        for problem in missing:
+            raise self.refusal(problem)
         if self._read() is not None:
             raise self.refusal("it goes on after its end record")
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import lru_cache, partial
 from itertools import chain, islice
-from pathlib import Path
 from types import NoneType
 from typing import Any
 
@@ -17,18 +16,18 @@ from budgetstore.operations import fencing
 from budgetstore.operations.audit.rebuild import Rebuild
 from budgetstore.operations.audit.temporary_storage import SpillingMap, open_scratch
 from budgetstore.operations.damage import Inconsistent, require
-from budgetstore.operations.files_and_progress import File, GivenFile, Opened, Progress
+from budgetstore.operations.files_and_progress import File, GivenFile, Progress
 from budgetstore.operations.formats.export_format import RESOURCE
 from budgetstore.operations.formats.fields import RecordType
 from budgetstore.operations.transfer.export_reader import ExportReader
 from budgetstore.rules import views
-from budgetstore.rules.core.state import CAUSED_BY, COST, StoredEvent
+from budgetstore.rules.core.state import CAUSED_BY, COST, Fence, StoredEvent
 from budgetstore.storage.queries import fetching, journal_state, plans
 from budgetstore.storage.queries.fence import change_fence
 from budgetstore.storage.queries.journal_state import Journal
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Record, Table
-from budgetstore.storage.transaction import CHUNK, Intent, Transaction
+from budgetstore.storage.transaction import CHUNK, Transaction
 from budgetstore.values import checks, ids, units
 from budgetstore.values.paths import checked_place
 from budgetstore.values.text.jsontext import from_json, to_json
@@ -42,15 +41,14 @@ _ONLY_COST = frozenset([COST])
 
 def restore(executor: Executor, file: File, progress: Progress) -> int:
     executor.require_unjoined("import_from", "it locks the whole database")
-    given = GivenFile(file, _open_for_reading)
+    # Let bytes that are not UTF-8 through, so that the reader can say which line has them.
+    given = GivenFile(file, lambda path: path.open(encoding="utf-8-sig", errors="surrogateescape"))
     on_file = partial(executor.runtime.offload, given.use)
     added = 0
 
-    def fill(tx: Transaction) -> int:
+    def fill(tx: Transaction, fence: Fence) -> int:
         nonlocal added
         tx.allow_pauses()
-        fence = fencing.lock(tx)
-        executor.context.identity.check_fence(fence)
         with ExitStack() as stack, closing(open_scratch()) as scratch:
             stream = given.use(lambda: stack.enter_context(given.open()))
             reader = on_file(ExportReader, stream)
@@ -65,12 +63,7 @@ def restore(executor: Executor, file: File, progress: Progress) -> int:
             change_fence(tx, fence, adoptable_through=last, pruned=work.pruned, resources=defined)
         return added
 
-    return executor.transact_unfenced(Intent.WRITE, fill, patient=False)
-
-
-def _open_for_reading(path: Path) -> Opened:
-    # Let bytes that are not UTF-8 through, so that the reader can say which line has them.
-    return path.open(encoding="utf-8-sig", errors="surrogateescape")
+    return fencing.change(executor, fill, pause_calls=True)
 
 
 class _Import:
@@ -107,7 +100,7 @@ class _Import:
             if kind.table == "events":  # budgets must be stored before their counters
                 for rebuilt in rebuild.rebuilt:
                     self._put_all(getattr(self._tables, rebuilt.name), rebuilt.records())
-        self._offload(self._finish)
+        self._offload(reader.require_end, rebuild.missing())
         self._put_all(self._tables.checkpoints, self._checkpoints_with_accounts())
         self.pruned |= bool(rebuild.journal["prunes"])
         if not self.writing:
@@ -216,12 +209,6 @@ class _Import:
         hold = self._rebuild.add_event(record, _require_well_formed)
         if self.writing:
             conversions.shortened(record, hold)
-
-    def _finish(self) -> None:
-        self._reader.require_end_record()
-        for problem in self._rebuild.missing():
-            raise self._reader.refusal(problem)
-        self._reader.require_nothing_more()
 
 
 def _other_data(missing: str, event_id: str | None = None) -> ConflictError:

@@ -136,9 +136,6 @@ class Leave(CommitAll):
 class Withdraw(HoldCommand):
     """The command for a hold's `release`: the call was never made, so the whole hold is freed."""
 
-    def __init__(self, hold_id: str) -> None:
-        self._set_target(hold_id)
-
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
         event_id = ids.rollback_event(self.hold_id, hold.commit_index)

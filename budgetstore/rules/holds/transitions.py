@@ -88,9 +88,6 @@ class _Step(HoldCommand):
     amount: Given | None = None  # None means all that is still held
     _default_id = staticmethod(ids.rollback_event)
 
-    def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
-        self._set_target(hold_id, event_id)
-
     def decide(self, ledger: Ledger) -> Outcome:
         hold = ledger.locked_hold(self.hold_id, self.account)
         amounts = None if self.amount is None else amounts_for(hold, "amount", self.amount)

@@ -61,11 +61,9 @@ class Command(ABC):
 
     def for_one_use(self) -> Self:
         """A copy with a fresh id if the caller gave none, so that reusing it is not a replay."""
-        return (
-            self
-            if self._id_prefix is None
-            else self._copy_with(event_id=f"{self._id_prefix}:{ids.fresh()}")
-        )
+        if self._id_prefix is None:
+            return self
+        return self._copy_with(event_id=f"{self._id_prefix}:{ids.fresh()}")
 
     def _id_or_fresh(self, event_id: str | None, stem: str) -> str:
         """Check the caller's event id, or make a unique one that starts with `stem`."""
@@ -96,6 +94,9 @@ class HoldCommand(Command):
     """A command on a hold that already exists."""
 
     hold_id: str
+
+    def __init__(self, hold_id: str, *, event_id: str | None = None) -> None:
+        self._set_target(hold_id, event_id)
 
     def _set_target(self, hold_id: str, event_id: str | None = None) -> None:
         self.hold_id = checks.identifier("hold_id", hold_id)

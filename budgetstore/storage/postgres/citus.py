@@ -76,11 +76,6 @@ class CitusRepository(PostgresRepository):
         # This message is all that Citus reports when a LOCK TABLE times out on a worker.
         return Fault.LOCKED if "connection marked as essential" in message else None
 
-    def await_journal(self, tx: SqlRunner) -> None:
-        """Every node has a copy of the journal's row, and only an UPDATE locks all the copies."""
-        journal = self.tables.journal
-        tx.connection.execute(journal.clause.update().values(prunes=journal.c.prunes))
-
     def home_of(self, tx: SqlRunner, account: str, *, complete: bool) -> str | None:
         # `shared` is true once a write has covered this account and another, and null if unknown.
         c = self._accounts.c

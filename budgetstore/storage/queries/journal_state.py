@@ -1,6 +1,5 @@
 """The journal's one row, which says how far events have been given positions, and pruned."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Select, func, select
@@ -22,13 +21,13 @@ class Journal(NamedTuple):
 
 
 def journal(tx: Transaction, *, lock: bool = False) -> Journal:
-    if lock:
-        tx.repository.await_journal(tx)
-    query = tx.repository.query(_journal)
-    row: Sequence[Any] = tx.connection.execute(query.with_for_update() if lock else query).one()
-    return Journal(*row)
+    if lock:  # on a cluster, only an UPDATE locks every node's copy of the row
+        table = tx.repository.tables.journal
+        tx.connection.execute(table.clause.update().values(prunes=table.c.prunes))
+    return Journal(*_journal(tx)[0])
 
 
+@cached_query
 def _journal(repository: Repository) -> Select[Any]:
     c = repository.tables.journal.c
     return select(*(c[name] for name in Journal._fields)).where(c.id == number(1))

@@ -51,9 +51,6 @@ class Runtime(Protocol):
     def offload(self, work: Callable[..., T], *arguments: Any) -> T:
         """Run slow work that needs no database, such as writing a file, off the event loop."""
 
-    def wait_for(self, returned: Any) -> Any:
-        """The result of a public call: an async handle returns an awaitable, which is awaited."""
-
     def new_lock(self) -> Lock: ...
 
     def start_timer(self, name: str, delay: float, tick: Tick) -> Timer:

@@ -99,9 +99,6 @@ class Tasks(forks.PerProcess):
     def offload(self, work: Callable[..., T], *arguments: Any) -> T:
         return await_only(asyncio.to_thread(work, *arguments))
 
-    def wait_for(self, returned: Any) -> Any:
-        return await_only(returned)
-
     def shielded(self, work: Callable[[], T], variables: contextvars.Context | None = None) -> T:
         return await_only(self._run_in_task(work, variables))
 

@@ -100,9 +100,6 @@ class Threads(forks.PerProcess):
     def offload(self, work: Callable[..., T], *arguments: Any) -> T:
         return work(*arguments)
 
-    def wait_for(self, returned: Any) -> Any:
-        return returned
-
     def new_lock(self) -> Lock:
         return threading.RLock()
 

@@ -108,9 +108,6 @@ class RollingBound(Ceiling):
         ends = [own, *sorted(number for number in numbers if number > own), own + BUCKETS + 1]
         return [(end - BUCKETS, after - 1) for end, after in pairwise(ends)]
 
-    def _fullest(self) -> tuple[int, int]:
-        return max(self._runs(), key=lambda run: self.meter.exact(self._run(*run)))
-
     def counters(self) -> Sequence[CounterInfo]:
         return self.meter.counters_in(self._run(self._own - BUCKETS, self._own + BUCKETS))
 
@@ -124,9 +121,9 @@ class RollingBound(Ceiling):
         )
 
     def figures(self) -> Share:
-        run = self._fullest()
+        fullest = max(self._runs(), key=lambda run: self.meter.exact(self._run(*run)))
         consumed, reserved, unaccounted, owed = (
-            self.meter.exact(self._run(*run, figure))
+            self.meter.exact(self._run(*fullest, figure))
             for figure in (CONSUMED, RESERVED, UNACCOUNTED, OWED)
         )
         return consumed, reserved, unaccounted, owed

@@ -13,10 +13,3 @@ Migrations read the script to learn what to drop and to check, so it keeps to th
 Revision 0005's entry points stay installed, so that a replica on 0.2 can learn that it is too old.
 Each takes five `text` arguments, and would win an untyped call to a new one that also takes five.
 """
-
-from budgetstore.storage.postgres.functions import cluster as for_cluster
-from budgetstore.storage.postgres.functions import plain
-
-
-def generate_script(*, cluster: bool) -> str:
-    return "\n".join(for_cluster.statements() if cluster else plain.statements())
