@@ -1,23 +1,14 @@
 """Printing limits as they would be typed, with every option that is not at its default."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 from budgetstore.cli.amounts import Units
 from budgetstore.cli.values import name_text
-from budgetstore.values.credits import DEFAULT_PRIORITY
-from budgetstore.values.limits import Fields, StoredLimits
+from budgetstore.values.credits import DEFAULTS as ALLOWANCE_DEFAULTS
+from budgetstore.values.limits import DEFAULTS, Fields, StoredLimits
 
-_UNSET: Mapping[str, Any] = {
-    "tz": None,
-    "anchor": None,
-    "alert_at": [],
-    "rollover": 0,
-    "priority": DEFAULT_PRIORITY,
-    "alert_below": [],
-    "postpaid": 0,
-}
+_UNSET = {**DEFAULTS, **ALLOWANCE_DEFAULTS, "postpaid": 0}
 
 
 def limits_text(limits: StoredLimits, units: Units) -> str:

@@ -28,22 +28,17 @@ _ON_EVERY_NODE = [
 _ACCOUNTS, _FENCE = "budgetstore_accounts", "budgetstore_fence"
 
 
-def is_distributed(connection: Connection, schema: str | None) -> bool:
-    if connection.dialect.name != "postgresql":
-        return False
-    query = text("SELECT to_regclass(:marker) IS NOT NULL")
-    return bool(connection.scalar(query, {"marker": qualified(DISTRIBUTED, schema)}))
+def distribute(connection: Connection, schema: str) -> None:
+    """The caller holds the migration lock, and the schema is current. Calls wait for the commit.
 
-
-def distribute(connection: Connection, schema: str | None) -> None:
-    """The caller holds the migration lock, and the schema is current. Calls wait for the commit."""
+    The schema must be named, since workers lack the caller's search path.
+    """
     op = operations_on(connection)
     # Citus needs this to change both sharded and copied tables in one transaction.
     execute(op, "SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
     lock_fence(op, schema)
     # Every call already waits for the fence, so a long wait for other locks blocks no one new.
     execute(op, "SET LOCAL lock_timeout = '1min'")
-    schema = _find_schema(connection, schema)
     foreign_keys = prepare_tables(op, schema)
     _distribute_tables(op, schema)
     for each in foreign_keys:
@@ -59,15 +54,6 @@ def require_citus(connection: Connection) -> None:
             "only a PostgreSQL database with the Citus extension can be distributed; "
             "run CREATE EXTENSION citus in it, add its workers, and connect to its coordinator"
         )
-
-
-def _find_schema(connection: Connection, schema: str | None) -> str:
-    """The name of the tables' schema. Workers need it, as they lack the caller's search path."""
-    query = text(
-        "SELECT nspname FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace "
-        "WHERE pg_class.oid = CAST(CAST(:fence AS text) AS regclass)"
-    )
-    return str(connection.scalar(query, {"fence": qualified(_FENCE, schema)}))
 
 
 def prepare_tables(op: Operations, schema: str) -> list[str]:

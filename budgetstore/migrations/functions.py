@@ -4,8 +4,9 @@
 """
 
 from functools import cache
+from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Row, text
 
 from budgetstore.migrations.versions.toolkit import scripts
 from budgetstore.migrations.versions.toolkit.scripts import VERSIONS, Scripts, read_scripts
@@ -29,16 +30,22 @@ def all_scripts() -> list[Scripts]:
     return [read_scripts(folder.removeprefix("r")) for folder in sorted(folders, reverse=True)]
 
 
+def find_tables(connection: Connection, schema: str | None) -> Row[Any] | None:
+    """Where PostgreSQL has the tables, and what is beside them. None on SQLite, or with none."""
+    if connection.dialect.name != "postgresql":
+        return None
+    fence = qualified("budgetstore_fence", schema)
+    return connection.execute(_BESIDE_THE_FENCE, {"fence": fence}).first()
+
+
 def has_newest_functions(connection: Connection, schema: str | None) -> bool:
     """Whether every type and function exists, and the functions name this schema's tables.
 
     A restore of the tables alone leaves the functions out. A renamed schema keeps its functions,
     but their text still has the old name.
     """
-    if connection.dialect.name != "postgresql":
+    if (found := find_tables(connection, schema)) is None:
         return True
-    fence = qualified("budgetstore_fence", schema)
-    found = connection.execute(_BESIDE_THE_FENCE, {"fence": fence}).one()
     newest = all_scripts()[0]
     script = newest.cluster if found.distributed else newest.plain
     # Functions that name no schema are right only if the search path leads to these tables.

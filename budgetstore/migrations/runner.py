@@ -9,6 +9,7 @@ from sqlalchemy.exc import ArgumentError
 
 from budgetstore.errors import InvalidInputError, SchemaError, SchemaTooNewError
 from budgetstore.migrations import citus, offline, version_table
+from budgetstore.migrations.functions import find_tables
 from budgetstore.migrations.history import BASE, HEAD, number_of
 from budgetstore.migrations.lock import lock_migrations
 from budgetstore.migrations.repair import repair_functions, repair_missing_fence
@@ -87,7 +88,8 @@ def downgrade(
     if start > HEAD:
         raise SchemaTooNewError(start, REVISION)
     if start > target:
-        if isinstance(connection, Connection) and citus.is_distributed(connection, schema):
+        found = find_tables(connection, schema) if isinstance(connection, Connection) else None
+        if found and found.distributed:
             raise SchemaError(
                 "a distributed database cannot be downgraded; "
                 "export it, import that into plain PostgreSQL, and downgrade there"
@@ -106,13 +108,13 @@ def distribute(connection: Connection, *, schema: str | None = None) -> None:
         raise InvalidInputError("connection", "cannot be distributed under --sql")
     lock_migrations(connection, schema)
     citus.require_citus(connection)
-    if citus.is_distributed(connection, schema):
+    if (found := find_tables(connection, schema)) and found.distributed:
         refresh_shard_copies(operations_on(connection), schema)  # a split makes shards with none
         return
-    if _stored_revision(connection, schema) != HEAD:
+    if found is None or _stored_revision(connection, schema) != HEAD:
         raise SchemaError(f"only a schema at revision {HEAD:04} can be distributed by this version")
     with connection.begin_nested():
-        citus.distribute(connection, schema)
+        citus.distribute(connection, found.schema)
 
 
 def upgrade_sql(

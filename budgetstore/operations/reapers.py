@@ -104,10 +104,9 @@ def _reap(
 
 def _commits(executor: Executor, commands: list[Command]) -> list[list[Command]]:
     """Group commands into commits: one for each account, so that a busy one delays no other."""
+    if executor.context.database.backend.repository.single_writer:
+        return [commands]  # SQLite has one lock for all accounts, so more would gain nothing
     by_lock = defaultdict(list)
     for command in commands:
         by_lock[command.accounts].append(command)
-    if executor.context.database.backend.repository.single_writer:
-        # SQLite has one lock for all accounts, so separate commits would gain nothing.
-        return [[command for group in by_lock.values() for command in group]]
     return [*by_lock.values()]

@@ -34,10 +34,6 @@ Word = TypeVar("Word", bound=StrEnum)
 
 
 class _ShortRepr(reprlib.Repr):
-    def __init__(self) -> None:
-        super().__init__()
-        self.maxother = 80  # long enough for a datetime's repr
-
     def repr1(self, x: object, level: int) -> str:
         # Python raises ValueError rather than print thousands of digits, even inside a list.
         if isinstance(x, int) and x.bit_length() > 128:
@@ -47,7 +43,9 @@ class _ShortRepr(reprlib.Repr):
 
 def shown(value: object) -> str:
     """A short, escaped form of anything, for a message."""
-    return _ShortRepr().repr(value)
+    short = _ShortRepr()
+    short.maxother = 80  # long enough for a datetime's repr
+    return short.repr(value)
 
 
 def text(argument: str, value: object, longest: int = MAX_NAME_LENGTH) -> str:

@@ -72,14 +72,8 @@ def checked_grouping(by: str | Iterable[str], tz: str, depth: int | None) -> Gro
             )
         if names.count(name) > 1:
             raise InvalidInputError("by", f"has {name!r} twice")
-    return Grouping(names, zone_name(tz) or "UTC", _checked_depth(depth, names))
-
-
-def _checked_depth(depth: int | None, by: tuple[str, ...]) -> int | None:
-    if depth is None:
-        return None
-    if BUDGET not in by:
+    if depth is not None and BUDGET not in names:
         raise InvalidInputError("depth", 'cuts budgets\' paths, so it needs "budget" in by')
-    if not checks.count("depth", depth):
+    if depth is not None and not checks.count("depth", depth):
         raise InvalidInputError("depth", "must be at least 1, which is the root")
-    return min(depth, checks.MAX_DEPTH)
+    return Grouping(names, zone_name(tz) or "UTC", depth and min(depth, checks.MAX_DEPTH))

@@ -17,7 +17,7 @@ from budgetstore.vocabulary import LimitKind, Per, Period
 MAX_LIMITS = 16  # the most limits on one resource of one budget
 
 Fields = dict[str, Any]
-_DEFAULTS: Fields = {"tz": None, "anchor": None, "alert_at": []}
+DEFAULTS: Fields = {"tz": None, "anchor": None, "alert_at": []}
 # When a budget's own limit leaves out one of these options, the plan's value applies. `tz` and
 # `anchor` are not listed, since for them a stored None already means that.
 _INHERITABLE = ("alert_at", "rollover", "priority", "alert_below", *credits.LATER_DEFAULTS)
@@ -54,7 +54,7 @@ class Limit:
     _inherited: tuple[str, ...] = field(init=False, repr=False, compare=False, default=())
 
     def __post_init__(self) -> None:
-        options = (*_DEFAULTS, "per_seat")
+        options = (*DEFAULTS, "per_seat")
         named = {name: v for name in options if (v := getattr(self, name)) is not LEFT_OUT}
         per = Period.LIFETIME if self.per is None else limit_names.checked_per(self.per)
         checked = {
@@ -166,7 +166,7 @@ def _class_and_defaults(name: str) -> tuple[type[Declared], Mapping[str, Any]]:
     kind, _ = limit_names.parse_name(name)
     match kind:
         case LimitKind.LIFETIME | LimitKind.PERIODIC | LimitKind.ROLLING:
-            return Limit, _DEFAULTS
+            return Limit, DEFAULTS
         case LimitKind.CONCURRENT:
             return Concurrent, {}
         case LimitKind.ALLOWANCE:

@@ -27,7 +27,16 @@ def require_right_time(context: Context, tx: Transaction, now: int) -> None:
         return
     if server.agrees_with(context.now()):  # the system clock has since been corrected
         raise TransientError("the system clock changed during the call, and nothing was written")
-    raise _wrong_clock(now, server.now())
+    server_now = server.now()
+    ours, theirs = to_datetime(now), to_datetime(server_now)
+    gap = timedelta(seconds=round(abs(now - server_now) / ONE_SECOND))
+    raise ClockError(
+        f"this machine's clock is {gap} {'ahead of' if now > server_now else 'behind'} the "
+        f"database server's, which reads {theirs:%Y-%m-%d %H:%M:%S}Z, so nothing was written; "
+        "correct whichever is wrong. In a test that fakes the time, give the store a `clock=`",
+        ours,
+        theirs,
+    )
 
 
 def is_trusted(context: Context, now: int) -> bool:
@@ -36,15 +45,3 @@ def is_trusted(context: Context, now: int) -> bool:
     if context.clock is not None or not database.backend.has_clock:
         return True
     return database.pool.server_clock.agrees_with(now)
-
-
-def _wrong_clock(now: int, server_now: int) -> ClockError:
-    ours, theirs = to_datetime(now), to_datetime(server_now)
-    gap = timedelta(seconds=round(abs(now - server_now) / ONE_SECOND))
-    return ClockError(
-        f"this machine's clock is {gap} {'ahead of' if now > server_now else 'behind'} the "
-        f"database server's, which reads {theirs:%Y-%m-%d %H:%M:%S}Z, so nothing was written; "
-        "correct whichever is wrong. In a test that fakes the time, give the store a `clock=`",
-        ours,
-        theirs,
-    )

@@ -55,12 +55,11 @@ def erase(executor: Executor, place: Place, request_id: str, progress: Progress)
         sealed_now = executor.decide(seal).event is not None
     except DuplicateRequestError:
         return
-    with part_way.explaining(
-        lambda: (
-            f"budget {place.path!r} is sealed but not yet fully erased, so calls on it, verify "
-            "and export fail; erase it again to finish"
-        )
-    ):
+    half_done = (
+        f"budget {place.path!r} is sealed but not yet fully erased, so calls on it, verify "
+        "and export fail; erase it again to finish"
+    )
+    with part_way.explaining(lambda: half_done):
         unfinished = batches.read(executor, stored.unfinished)
         # Finish any erasure of a descendant first, or its budgets would be renamed twice.
         for each in sorted(unfinished, key=lambda each: -len(each.top.ancestors)):

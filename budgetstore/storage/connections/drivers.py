@@ -46,6 +46,7 @@ class Driver:
         return self.run(sql, parameters)
 
     def run_many(self, sql: str, rows: Rows) -> None:
+        """For SQLite only. PostgreSQL is sent all the rows as one value."""
         self.raw.executemany(sql, rows)
 
     def in_transaction(self) -> bool:
@@ -130,9 +131,6 @@ class _PostgresDriver(Driver):
         cursor = self._cursor
         cursor.execute(sql, parameters)
         return cursor.fetchall() if cursor.description else ()
-
-    def run_many(self, sql: str, rows: Rows) -> None:
-        self._cursor.executemany(sql, rows)
 
     def before_closing(self) -> None:
         self.restore()  # the engine's `creator` may return the connection to another pool
@@ -237,9 +235,6 @@ class AsyncPsycopg(Psycopg):
     async def _run(self, sql: str, parameters: Any) -> Rows:
         cursor = await self._cursor.execute(sql, parameters)
         return await cursor.fetchall() if cursor.pgresult.ntuples else ()
-
-    def run_many(self, sql: str, rows: Rows) -> None:
-        await_only(self._cursor.executemany(sql, rows))
 
     def _assign(self, target: Any, name: str, value: object) -> None:
         """Some settings of an async connection can be changed only by `await set_x(...)`."""

@@ -157,10 +157,6 @@ def _usage(names: tuple[str, ...]) -> Callable[[Record], GrantUsage | None]:
     return lambda r: (r[count], r[exposed], r[realized], r.get(owed, 0)) if count in r else None
 
 
-def _account_columns(account: Account) -> tuple[Any, ...]:
-    return *ids.grant_of(account.account), *(account.usage or NO_USAGE)
-
-
 def _hold_columns(hold: Hold) -> tuple[Any, ...]:
     places = hold.places
     owner = _owner(hold.authority, hold.grant, places[0] if places else None, True)
@@ -195,7 +191,7 @@ ACCOUNT = RowKind(
     models.AccountRow,
     Account,
     ["capability_id", "grant_index", *USAGE],
-    _account_columns,
+    lambda each: (*ids.grant_of(each.account), *(each.usage or NO_USAGE)),
     usage=_usage(USAGE),
 )
 HOLD = RowKind(

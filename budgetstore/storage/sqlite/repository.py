@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Dialect, Text, Update, func, type_coerce
+from sqlalchemy import ColumnElement, Dialect, Text, func, type_coerce
 from sqlalchemy.dialects.sqlite import Insert, insert
 from sqlalchemy.sql.selectable import SelectBase
 
@@ -18,7 +18,6 @@ from budgetstore.storage.calls.lookups import Lookups
 from budgetstore.storage.calls.steps import FENCE, STEPS, Items
 from budgetstore.storage.dialect_sql import SqliteSql
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows.statements import int_value
 from budgetstore.storage.rows.tables import Record, Table
 from budgetstore.storage.sql_runner import SqlRunner
 from budgetstore.storage.sqlite import statements
@@ -115,12 +114,8 @@ class SqliteRepository(Repository):
         return self._replacing(insert(table.clause), table, only)
 
     def number(self, tx: SqlRunner, indexes: Sequence[int], first: int) -> None:
-        tx.run_many(self.statement(self._number_statement).sql, [*enumerate(indexes, first)])
-
-    def _number_statement(self) -> Update:
-        events = self.tables.events
-        chosen = events.clause.update().where(events.c.commit_index == int_value("index"))
-        return chosen.values(position=int_value("place"))
+        sql = f"UPDATE {self.names['events']} SET position = ? WHERE commit_index = ?"
+        tx.run_many(sql, [*enumerate(indexes, first)])
 
     def in_query(self, column: ColumnElement[Any], query: SelectBase) -> ColumnElement[bool]:
         return column.in_(query)
