@@ -167,6 +167,15 @@ def test_children_that_follow_the_calendar_restart_however_long_they_are_idle(st
     assert periods(ann) == short
 
 
+@either_kind
+def test_a_restart_in_the_hour_that_the_clocks_repeat_starts_afresh(store, clock, kind):
+    acme = on_pro(store, kind, tz="America/New_York")
+    clock.set(utc("2030-11-03T06:00"))
+    use(acme, 60)
+    restart(acme, clock, at=utc("2030-11-03T06:30"))
+    assert acme.remaining("cost") == 1_000
+
+
 def test_limits_that_do_not_follow_the_calendar_go_on(store, clock):
     limits = {
         "lifetime": 100,

@@ -52,7 +52,10 @@ def _window(per: str, tz: str, anchor: date, at: int) -> tuple[int, int]:
     today = to_datetime(at).astimezone(zone).date()
     # Compare instants and not dates, since daylight saving can shift a window's start.
     starts = [
-        to_instant(datetime.combine(day, first.time(), zone))
+        # The anchor's own window starts at the anchor, even in an hour that the clocks repeat.
+        _instant(tz, anchor)
+        if day == first.date()
+        else to_instant(datetime.combine(day, first.time(), zone))
         for day in _first_days(per, first.date(), today)
     ]
     return max(each for each in starts if each <= at), min(each for each in starts if each > at)
