@@ -125,3 +125,18 @@ def test_a_new_calendar_counts_what_an_idle_child_drew_since_its_period_began(st
     clock.set(utc("2030-01-25"))
     store.create_budget("org", anchor=date(2030, 1, 20), if_exists="update")
     assert child.remaining("cost") == 70
+
+
+def test_a_revision_at_the_instant_of_a_reset_follows_the_reset_for_an_idle_member(
+    store, acme, clock
+):
+    busy = store.create_budget("busy", plan="pro")
+    busy.consume({"cost": 60})
+    clock.set(FEBRUARY)
+    busy.consume({"pings": 1})
+    store.define_plan("pro", {"cost": Allowance(10, per="day")})
+    for member in (acme, busy):
+        member.consume({"cost": 5})
+    clock.set(MARCH)
+    for member in (acme, busy):
+        assert [period.limit for period in member.history("cost", per="month")] == [140, 100]

@@ -57,19 +57,30 @@ def update_allowances(
             if restart:
                 resets.restart(editor, in_force, ledger.now)
             drawn_since = partial(drawn.since, ledger, meter, editor)
-            adopt(editor, in_force, ledger.now, drawn_since)
+            adopt(editor, in_force, ledger.now, drawn_since, with_reset=scheduled or restart)
             if restart:
                 resets.drop_unused_periods(editor, ledger.now)
             journal.store_wallet(ledger, meter, editor)
 
 
-def adopt(editor: WalletEditor, in_force: Allowances, at: int, drawn_since: DrawnSince) -> None:
-    """Switch a wallet to these allowances at `at`. It must already be advanced to `at`."""
+def adopt(
+    editor: WalletEditor,
+    in_force: Allowances,
+    at: int,
+    drawn_since: DrawnSince,
+    *,
+    with_reset: bool = False,
+) -> None:
+    """Switch a wallet to these allowances at `at`. It must already be advanced to `at`.
+
+    `with_reset` says that a reset at `at` is part of this change even for a busy budget.
+    """
     earmarks.set_aside(editor)
     at, before, balance = max(at, editor.as_of), editor.allowances, editor.balance
     if editor.wallet.serial:  # not for a new wallet, where `rewind` would have nothing to restore
         editor.as_of = at
-    _withdraw_fresh_grants(editor, in_force, at)
+    if with_reset:
+        _withdraw_fresh_grants(editor, in_force, at)
     editor.set_allowances(in_force)
     editor.note_allowance_change(at)
     for name, terms in sorted(in_force.items()):
