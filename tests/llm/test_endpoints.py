@@ -236,6 +236,12 @@ def test_a_transcription_is_bounded_by_its_file(send, model, audio, reply, most,
     assert call.cost == usd(dollars) <= held.cost <= usd(most)
 
 
+def test_a_gateways_path_may_name_the_host_of_an_open_model(send):
+    url, body = f"{GATEWAY}/team/groq/openai/chat/completions", chat("llama-3.3-70b-versatile")
+    call = send(url, body, chat_usage()).call
+    assert (call.provider, call.cost) == ("groq", usd("0.000669"))
+
+
 def test_groq_bills_at_least_ten_seconds(send):
     url = "https://api.groq.com/openai/v1/audio/transcriptions"
     form = {"data": {"model": "whisper-large-v3-turbo"}, "files": {"file": wav(2)}}

@@ -4,7 +4,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Mapping
 
-from budgetstore.llm.pricing.catalog import CACHED, Model
+from budgetstore.llm.pricing.catalog import CACHED, Model, provider_named
 from budgetstore.llm.pricing.prices import PriceList, require
 from budgetstore.llm.wires.wire import LONGEST_NAME, Json, Request, Wire
 
@@ -28,7 +28,7 @@ class Sale:
         self.is_a_guess = False  # `model` only stands in for a deployment's unknown model
         self._deployment: tuple[bytes, str] | None = None
         self._in_headers: str | None = None  # the model that the reply's headers name
-        named = self.find(wire.model)
+        named = self.find(wire.model) or self._from_the_provider_in_the_path()
         self.candidates = [named]  # the hold is for the dearest of these
         if wire.deployment or (self.seller and self.seller.id == "azure"):
             self._deployment = url.netloc, wire.deployment or wire.model
@@ -69,6 +69,15 @@ class Sale:
             if len(_deployed) > CACHED:
                 _deployed.popitem(last=False)
         return name
+
+    def _from_the_provider_in_the_path(self) -> Model | None:
+        """An open model has no price of its maker's, but a gateway's path may say who hosts it."""
+        for segment in () if self.seller else self.wire.path.split("/"):
+            host = provider_named(segment)
+            if host and host.id == segment and host.find_model(self.wire.model.lower()):
+                self.seller = host
+                return self.find(self.wire.model)
+        return None
 
     def _deployed_models(self, key: tuple[bytes, str], named: Model | None) -> list[Model | None]:
         """A deployment has any name that its owner likes, and only a reply says what it runs."""
