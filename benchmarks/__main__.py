@@ -21,6 +21,7 @@ from benchmarks import (
     plans,
     scale,
     spending,
+    statements,
     upgrading,
     workers,
 )
@@ -48,6 +49,7 @@ BENCHMARKS = {
         interfaces.postgresql_calls,
         commands.commands,
         spending.spending,
+        statements.statements,
         scale.disk,
         scale.large,
         lookups.lookups,

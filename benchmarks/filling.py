@@ -10,7 +10,7 @@ _BATCH = 1_000
 def add_children(store: BudgetStore, parent: Budget, count: int) -> None:
     for start in range(0, count, _BATCH):
         paths = [f"{parent.path}/{number}" for number in range(start, min(count, start + _BATCH))]
-        _apply(
+        apply_all(
             store,
             [CreateBudget(path) for path in paths] + [Consume(path, {"a": 1}) for path in paths],
         )
@@ -28,7 +28,7 @@ def add_history(store: BudgetStore, events: int) -> None:
         for number in range(start, min(holds, start + _BATCH)):
             grant, request_id = tenant(number % accounts), new_id()
             commands += [Authorize(grant, request_id), Commit(grant.hold_id(request_id), COST)]
-        _apply(store, commands)
+        apply_all(store, commands)
 
 
 def add_leaver(store: BudgetStore, events: int) -> str:
@@ -36,7 +36,7 @@ def add_leaver(store: BudgetStore, events: int) -> str:
     path = store.create_budget("org").child("leaver").path
     for start in range(0, events, _BATCH):
         ids = (new_id() for _ in range(min(_BATCH, events - start)))
-        _apply(store, [Consume(path, {"cost": COST}, request_id=i, tags={"by": i}) for i in ids])
+        apply_all(store, [Consume(path, {"cost": COST}, request_id=i, tags={"by": i}) for i in ids])
     return path
 
 
@@ -50,7 +50,7 @@ def at_rest(store: BudgetStore) -> int:
         return run("SELECT pg_database_size(current_database())").scalar_one()
 
 
-def _apply(store: BudgetStore, commands: list) -> None:
+def apply_all(store: BudgetStore, commands: list) -> None:
     failures = [result for result in store.apply(commands) if isinstance(result, Exception)]
     if failures:
         raise failures[0]

@@ -39,6 +39,14 @@ from budgetstore.errors import (
 from budgetstore.leases.hold import AsyncLeaseHold as AsyncLeaseHold, LeaseHold as LeaseHold
 from budgetstore.leases.lease import AsyncLease as AsyncLease, Lease as Lease
 from budgetstore.operations.reports.report import Spending as Spending, SpendingRow as SpendingRow
+from budgetstore.operations.statements.credit_report import (
+    CreditReport as CreditReport,
+    CreditRow as CreditRow,
+)
+from budgetstore.operations.statements.statement import (
+    Statement as Statement,
+    StatementLine as StatementLine,
+)
 from budgetstore.rules.budgets.changes import (
     Cancel as Cancel,
     SetLimits as SetLimits,
@@ -105,6 +113,7 @@ from budgetstore.vocabulary import (
     GuaranteeLevel as GuaranteeLevel,
     InvocationState as InvocationState,
     LimitKind as LimitKind,
+    LineKind as LineKind,
     MeteringProfile as MeteringProfile,
     MonetaryState as MonetaryState,
     Per as Per,

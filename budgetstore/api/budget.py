@@ -17,6 +17,8 @@ from budgetstore.operations.files_and_progress import Progress, checked_progress
 from budgetstore.operations.reports import history, spending
 from budgetstore.operations.reports.report import Spending
 from budgetstore.operations.retention import erasing
+from budgetstore.operations.statements import statement
+from budgetstore.operations.statements.statement import Statement
 from budgetstore.rules import views
 from budgetstore.rules.budgets.changes import Cancel, SetLimits, TopUp
 from budgetstore.rules.budgets.credits import Credit, Revoke
@@ -31,9 +33,10 @@ from budgetstore.rules.plans.moving import SetPlan, SetSeats
 from budgetstore.storage.queries import listing
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks, limit_names
+from budgetstore.values.calendars import zone_name
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.credits import DEFAULT_PRIORITY, Balance
-from budgetstore.values.groupings import checked_grouping, checked_selection
+from budgetstore.values.groupings import checked_grouping, checked_range, checked_selection
 from budgetstore.values.limits import Declared, Limits
 from budgetstore.values.paths import BudgetRef, Place, child_place
 from budgetstore.values.records import Decision, Snapshot, Window
@@ -310,14 +313,33 @@ class BudgetCalls(BudgetMaker[B], BudgetJournalCalls, Generic[B, L]):
         return self._decide(Rewind(self))
 
     @call
-    def balance(self, resource: str) -> Balance:
+    def balance(self, resource: str, *, at: datetime | None = None) -> Balance:
         """Read this budget's own lots of credit and its debt, ignoring its ancestors' limits.
 
-        Raises InvalidInputError if the resource has never had an Allowance here.
+        A balance `at` a past time has `net`, as `available` or `debt`, and nothing else. Raises
+        InvalidInputError if the resource has never had an Allowance here, or `at` is in the future.
         """
-        name = checks.text("resource", resource)
-        look = partial(balance, place=self._place, resource=name)
-        return self._executor.view(self._place.account, look)
+        place, name = self._place, checks.text("resource", resource)
+        if at is not None:
+            return statement.past_balance(self._executor, place, name, checks.instant("at", at))
+        return self._executor.view(place.account, partial(balance, place=place, resource=name))
+
+    @call
+    def statement(
+        self,
+        resource: str,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        tz: str | None = None,
+    ) -> Statement:
+        """Read how the balance changed from `since` up to `until`. It writes nothing.
+
+        Usage is one line a day, in `tz` or else the budget's own zone. Raises InvalidInputError if
+        the resource has never had an Allowance here, or for over 100,000 lines.
+        """
+        asked = checks.text("resource", resource), *checked_range(since, until), zone_name(tz)
+        return statement.statement(self._executor, self._place, *asked)
 
     @call
     def set_plan(

@@ -5,6 +5,25 @@ write `budgetstore.Name` inside a function instead, which loads the library on f
 """
 
 from budgetstore.cli.app import main
-from budgetstore.cli.commands import changes, credits, operators, plans, reads, resources, spending
+from budgetstore.cli.commands import (
+    changes,
+    credits,
+    operators,
+    plans,
+    reads,
+    resources,
+    spending,
+    statements,
+)
 
-__all__ = ["changes", "credits", "main", "operators", "plans", "reads", "resources", "spending"]
+__all__ = [
+    "changes",
+    "credits",
+    "main",
+    "operators",
+    "plans",
+    "reads",
+    "resources",
+    "spending",
+    "statements",
+]

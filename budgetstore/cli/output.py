@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, timedelta
 from functools import partial
-from io import TextIOWrapper
+from io import StringIO, TextIOWrapper
 from itertools import zip_longest
+from typing import IO
 
 import click
 
@@ -89,8 +90,21 @@ def show_json(value: object) -> None:
     click.echo(json.dumps(value, default=_plain))
 
 
+def show_csv(write: Callable[[IO[str]], None]) -> None:
+    if sys.stdout.isatty():  # a terminal gets escaped text, with no byte order mark
+        write(text := StringIO())
+        for line in text.getvalue().removesuffix("\r\n").split("\r\n"):
+            say(line)
+        return
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    sys.stdout.write("\ufeff")  # Excel recognises UTF-8 only by this byte order mark
+    write(sys.stdout)
+    sys.stdout.flush()
+
+
 @contextmanager
-def progress(doing: str) -> Iterator[Callable[[int], object]]:
+def progress(doing: str, counted: str = "events") -> Iterator[Callable[[int], object]]:
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
@@ -98,6 +112,6 @@ def progress(doing: str) -> Iterator[Callable[[int], object]]:
     if not console.is_terminal:
         yield lambda events: None
         return
-    columns = (SpinnerColumn(), doing, "{task.completed:,.0f} events", TimeElapsedColumn())
+    columns = (SpinnerColumn(), doing, "{task.completed:,.0f} " + counted, TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         yield partial(bar.advance, bar.add_task(doing, total=None))

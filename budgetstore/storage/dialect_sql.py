@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Text, cast, func, literal, select
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.sql.selectable import TableValuedAlias
 
 from budgetstore.storage.rows.statements import number
@@ -41,6 +42,10 @@ class DialectSql(ABC):
         """A table of each `value` in the JSON array under `key`, which must be a plain word."""
 
     @abstractmethod
+    def items_of(self, array: Value) -> TableValuedAlias:
+        """A table of each `value` in a JSON array that is given as text."""
+
+    @abstractmethod
     def first_names(self, path: Value, depth: int) -> Value:
         """A path cut to its first names: "a/b/c" at depth 2 is "a/b"."""
 
@@ -71,6 +76,9 @@ class PostgresSql(DialectSql):
 
     def items_at(self, document: Value, key: str) -> TableValuedAlias:
         return func.jsonb_array_elements(document.op("->")(cast(key, Text))).table_valued("value")
+
+    def items_of(self, array: Value) -> TableValuedAlias:
+        return func.jsonb_array_elements(cast(array, JSONB)).table_valued("value")
 
     def first_names(self, path: Value, depth: int) -> Value:
         return func.substring(path, cast(f"^[^/]+(?:/[^/]+){{0,{depth - 1}}}", Text), type_=Text)
@@ -103,6 +111,9 @@ class SqliteSql(DialectSql):
 
     def items_at(self, document: Value, key: str) -> TableValuedAlias:
         return func.json_each(document, f"$.{key}").table_valued("value")
+
+    def items_of(self, array: Value) -> TableValuedAlias:
+        return func.json_each(array).table_valued("value")
 
     def first_names(self, path: Value, depth: int) -> Value:
         names = self.members(literal("[") + func.replace(func.json_quote(path), "/", '","') + "]")

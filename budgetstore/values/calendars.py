@@ -1,11 +1,12 @@
 """The time zone and the anchor that say where windows begin, as given and as stored."""
 
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timezone
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.values import checks
+from budgetstore.values.instants import to_datetime
 
 
 class _LeftOut:
@@ -28,6 +29,12 @@ def zone_name(tz: object) -> str | None:
     except (KeyError, ValueError, OSError):
         raise InvalidInputError("tz", f"must be an IANA time zone, not {key!r}") from None
     return key
+
+
+def in_zone(instant: int, tz: str) -> datetime:
+    """With a fixed offset, or the hour that repeats when clocks go back would equal its repeat."""
+    local = to_datetime(instant).astimezone(ZoneInfo(tz))
+    return local.replace(tzinfo=timezone(local.utcoffset()), fold=0)  # type: ignore[arg-type]
 
 
 def checked_anchor(anchor: object) -> date | None:

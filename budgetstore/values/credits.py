@@ -124,6 +124,7 @@ class Balance:
 
     `lots` are in the order in which they are spent. `upcoming` are the lots yet to start.
     `postpaid` is what has been used beyond the lots in this period, and is to be billed.
+    `net` is the lots less debt, whatever is reserved. That is a statement's balance.
     """
 
     available: int
@@ -132,3 +133,4 @@ class Balance:
     lots: tuple[Lot, ...]
     upcoming: tuple[Lot, ...]
     postpaid: int = 0
+    net: int = field(default=0, compare=False)

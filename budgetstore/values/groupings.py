@@ -49,10 +49,7 @@ def checked_selection(
     since: datetime | None,
     until: datetime | None,
 ) -> Selection:
-    start = BEGINNING if since is None else checks.instant("since", since)
-    end = FOREVER if until is None else checks.instant("until", until)
-    if end < start:
-        raise InvalidInputError("until", f"({until}) is before since ({since})")
+    start, end = checked_range(since, until)
     return Selection(
         None if capability_id is None else checks.text("capability_id", capability_id),
         None if budget is None else place_for("budget", budget),
@@ -60,6 +57,14 @@ def checked_selection(
         start,
         end,
     )
+
+
+def checked_range(since: datetime | None, until: datetime | None) -> tuple[int, int]:
+    start = BEGINNING if since is None else checks.instant("since", since)
+    end = FOREVER if until is None else checks.instant("until", until)
+    if end < start:
+        raise InvalidInputError("until", f"({until}) is before since ({since})")
+    return start, end
 
 
 def checked_grouping(by: str | Iterable[str], tz: str, depth: int | None) -> Grouping:

@@ -8,15 +8,24 @@ from budgetstore.api.faces import Handle, call
 from budgetstore.api.hold import read_hold
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import follow
+from budgetstore.operations.files_and_progress import Progress, checked_progress
 from budgetstore.operations.reports import snapshots, spending
 from budgetstore.operations.reports.report import Spending
+from budgetstore.operations.statements.credit_report import CreditReport, credit_report
 from budgetstore.rules import views
 from budgetstore.storage.queries import listing
 from budgetstore.storage.queries.paging import Scope
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks
+from budgetstore.values.calendars import zone_name
 from budgetstore.values.grants import Grant
-from budgetstore.values.groupings import EVERYTHING, Selection, checked_grouping, checked_selection
+from budgetstore.values.groupings import (
+    EVERYTHING,
+    Selection,
+    checked_grouping,
+    checked_range,
+    checked_selection,
+)
 from budgetstore.values.paths import BudgetRef, Place, place_for
 from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
 from budgetstore.vocabulary import Disposition, EventKind
@@ -152,6 +161,27 @@ class ReadCalls(Handle):
         grouping = checked_grouping(by, tz, depth)
         self._require_budget(selection.place)
         return spending.spending(self._executor, selection, grouping)
+
+    @call
+    def credit_report(
+        self,
+        resource: str,
+        *,
+        by: str = "month",
+        since: datetime | None = None,
+        until: datetime | None = None,
+        tz: str = "UTC",
+        progress: Progress | None = None,
+    ) -> CreditReport:
+        """Add up every budget's statement, with revenue earned and deferred. It writes nothing.
+
+        `by` is "day", "week", "month", "quarter" or "year". `progress` is told how many more
+        balances were read. Raises BusyError if a budget is being erased.
+        """
+        name, per = checks.text("resource", resource), checks.text("by", by)
+        (start, end), zone = checked_range(since, until), zone_name(tz) or "UTC"
+        tell = checked_progress(progress)
+        return credit_report(self._executor, name, per, start, end, zone, tell)
 
     @call
     def follow(self, cursor: str | None = None, limit: int = PAGE) -> Page:

@@ -79,14 +79,20 @@ def _every_budget(page: Callable[..., list[Budget]]) -> Iterator[Budget]:
 @command("balance", only_reads=True)
 @click.argument("path")
 @click.argument("resource")
+@click.option("--at", type=values.moment, metavar="TIME", help="Show the balance at a past time.")
 @json_option
-def balance(store: BudgetStore, path: str, resource: str, as_json: bool) -> None:
+def balance(
+    store: BudgetStore, path: str, resource: str, at: datetime | None, as_json: bool
+) -> None:
     """Show what is available, and the lots in the order of use."""
-    found = store.budget(path).balance(resource)
+    found = store.budget(path).balance(resource, at=at)
     if as_json:
         output.show_json(found)
         return
     shown = partial(Units(store.resources()).apart, resource)
+    if at is not None:
+        output.say(f"{shown(found.net)[0]} at {output.cell(at.astimezone(UTC))}")
+        return
     available, reserved, debt = shown(found.available, found.reserved, found.debt)
     output.say(f"{available} available, {reserved} reserved, {debt} debt")
     lines = [

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from io import StringIO, TextIOWrapper
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
@@ -84,24 +83,11 @@ def spending(
         except ImportError as error:
             raise click.UsageError(str(error)) from error
     if as_csv:
-        _show_csv(report)
+        output.show_csv(report.to_csv)
     elif as_json:
         output.show_json([{name: getattr(row, name) for name in _JSON_FIELDS} for row in report])
     elif plot is None:
         _show_table(report, report.main_resource(resource), top)
-
-
-def _show_csv(report: Spending) -> None:
-    if sys.stdout.isatty():  # a terminal gets escaped text, with no byte order mark
-        report.to_csv(text := StringIO())
-        for line in text.getvalue().removesuffix("\r\n").split("\r\n"):
-            output.say(line)
-        return
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
-    sys.stdout.write("\ufeff")  # Excel recognises UTF-8 only by this byte order mark
-    report.to_csv(sys.stdout)
-    sys.stdout.flush()
 
 
 def _show_table(report: Spending, main: str | None, top: int | None) -> None:

@@ -1,32 +1,21 @@
 """`Spending`, the report that callers get, and its export to CSV."""
 
-import csv
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal
 from os import PathLike
-from pathlib import Path
 from typing import IO, Any, overload
 
 from budgetstore.errors import InvalidInputError
-from budgetstore.operations.files_and_progress import File, GivenFile, Opened
-from budgetstore.operations.reports import chart
+from budgetstore.operations.files_and_progress import File
+from budgetstore.operations.reports import chart, spreadsheets
 from budgetstore.rules.core.state import COST
 from budgetstore.values import checks
-from budgetstore.values.text.printing import printable
 from budgetstore.values.units import NO_RESOURCES, Resources
 
 # A row's key has one part for each grouping: a period's start, text, or None if the calls lack it.
 Key = tuple[Any, ...]
-
-# A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes
-# first. A leading apostrophe is listed too, since the spreadsheet would otherwise hide it.
-_NOT_TEXT = (*"=+-@\uff1d\uff0b\uff0d\uff20", "'")
-# Control characters, which a terminal would obey. Tabs and line breaks are left as they are.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,13 +102,7 @@ class Spending(Sequence[SpendingRow]):
         Text that a spreadsheet would take for a formula gets an apostrophe before it, and control
         characters are spelt out. Raises InvalidInputError if the file cannot be written.
         """
-        given = GivenFile(file, _for_spreadsheets)
-
-        def write() -> None:
-            with given.open() as stream:
-                csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC).writerows(self._lines())
-
-        given.use(write)
+        spreadsheets.write(file, self._lines)
 
     def _lines(self) -> Iterator[list[object]]:
         total = self.total
@@ -137,7 +120,7 @@ class Spending(Sequence[SpendingRow]):
         }
         first = len(headings) - len(of_columns)
         headings += [f"decimal:{headings[first + at]}" for at in units]
-        yield [*map(_escape, headings)]
+        yield [*map(spreadsheets.text, headings)]
         for row in self:
             amounts = [
                 *(row.amounts.get(name, 0) for name in total.amounts),
@@ -145,7 +128,7 @@ class Spending(Sequence[SpendingRow]):
                 *(row.owed.get(name, 0) for name in total.owed),
                 *(sum(parts_of(row, name)) for name in resources),
             ]
-            decimals = (_PlainDecimal(unit.to_decimal(amounts[at])) for at, unit in units.items())
+            decimals = (spreadsheets.decimal(unit, amounts[at]) for at, unit in units.items())
             yield [*map(_cell, self.by, row.key), row.calls, row.refusals, *amounts, *decimals]
 
     def plot(self, file: str | PathLike[str] | IO[bytes], *, resource: str | None = None) -> None:
@@ -159,13 +142,6 @@ class Spending(Sequence[SpendingRow]):
         chart.draw(file, self.by, self.tz, name or "calls", self.resources.of(name or ""), bars)
 
 
-class _PlainDecimal(Decimal):
-    """A number that the csv module writes unquoted, and as 0.000000001 rather than 1E-9."""
-
-    def __str__(self) -> str:
-        return f"{self:f}"
-
-
 def _add_up(amounts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     total: Counter[str] = Counter()
     for each in amounts:
@@ -173,17 +149,7 @@ def _add_up(amounts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     return dict(sorted(total.items()))
 
 
-def _for_spreadsheets(path: Path) -> Opened:
-    # Excel recognises UTF-8 only by the byte order mark, and pandas ignores that mark.
-    return path.open("w", encoding="utf-8-sig", newline="")
-
-
 def _cell(grouping: str, part: datetime | str | None) -> str:
     if isinstance(part, datetime):
         return part.isoformat() if grouping == "hour" else part.date().isoformat()
-    return _escape(part or "")
-
-
-def _escape(text: str) -> str:
-    shown = _CONTROLS.sub(lambda found: printable(found[0]), text)
-    return f"'{shown}" if text.lstrip().startswith(_NOT_TEXT) else shown
+    return spreadsheets.text(part or "")

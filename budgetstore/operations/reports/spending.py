@@ -1,11 +1,10 @@
 """Where the money went: calls added up by period, budget, grant and tag."""
 
 from collections.abc import Callable, Iterable
-from datetime import datetime, timezone
+from datetime import datetime
 from functools import cache
 from itertools import islice
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.operations.reports.report import Key, Spending, SpendingRow
@@ -15,6 +14,7 @@ from budgetstore.storage.queries import journal_state
 from budgetstore.storage.queries.spending import ReportSums, Sum, made_at, too_large
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import groupings, ids
+from budgetstore.values.calendars import in_zone
 from budgetstore.values.groupings import GRANT, PERIODS, Grouping, Selection
 from budgetstore.values.instants import to_datetime
 from budgetstore.values.units import Resources
@@ -75,13 +75,9 @@ def _row(key: Key, figures: dict[tuple[str, str], int]) -> SpendingRow:
 
 
 def _key_maker(grouping: Grouping) -> Callable[[tuple[Any, ...]], Key]:
-    zone = ZoneInfo(grouping.tz)
-
     @cache
     def start_of(per: str, at: int) -> datetime:
-        start = to_datetime(window_of(Calendar(per, grouping.tz), at)[0]).astimezone(zone)
-        # Use a fixed offset, or the hour that repeats when clocks go back would equal its repeat.
-        return start.replace(tzinfo=timezone(start.utcoffset()), fold=0)  # type: ignore[arg-type]
+        return in_zone(window_of(Calendar(per, grouping.tz), at)[0], grouping.tz)
 
     def key_of(group: tuple[Any, ...]) -> Key:
         texts = iter(group)

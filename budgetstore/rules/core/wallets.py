@@ -126,7 +126,10 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @cached_property
     def terms(self) -> Allowances:
-        return {name: _allowance(name, json.encode(each)) for name, each in self.allowances.items()}
+        return {
+            name: cached_allowance(name, json.encode(each))
+            for name, each in self.allowances.items()
+        }
 
     @cached_property
     def periods(self) -> Mapping[str, Lot]:
@@ -216,7 +219,7 @@ EMPTY = Wallet(edition=EDITION)
 
 
 @lru_cache(maxsize=1_024)
-def _allowance(name: str, fields: bytes) -> Allowance:
+def cached_allowance(name: str, fields: bytes) -> Allowance:
     """Cached, because many wallets share one plan's allowance and checking it is slow."""
     return Allowance.restored(name, json.decode(fields))
 

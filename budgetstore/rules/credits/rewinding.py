@@ -17,7 +17,7 @@ from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.state import Details, StoredEvent
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
 from budgetstore.rules.credits import journal, revoking
-from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
+from budgetstore.rules.credits.wallet import allowances, earmarks, lots, release_0_2_entries, resets
 from budgetstore.rules.credits.wallet.bookkeeping import Entries
 from budgetstore.rules.credits.wallet.debt import Payment
 from budgetstore.rules.credits.wallet.editor import WalletEditor, merge_parts
@@ -95,11 +95,8 @@ def _keep_callers_entries(editor: WalletEditor, events: Iterator[Details], good:
 
     Statements leave out the events that a rewind undoes, and with them the early resets and lapses.
     """
-    undone: list[Entry] = []
     pending = editor.entries
-    for details in takewhile(lambda each: each["wallet"]["serial"] > good.serial, events):
-        undone[:0] = convert(details.get("entries", ()), list[Entry])
-    undone += pending
+    undone = [*_entries_after(good.serial, events), *pending]
     balance = pending.balance - sum(entry.amount + entry.billed for entry in undone)
     deferred = pending.deferred - sum(entry.deferred for entry in undone)
     editor.entries = Entries(balance, deferred, good.changed_at)
@@ -107,6 +104,16 @@ def _keep_callers_entries(editor: WalletEditor, events: Iterator[Details], good:
         if entry.kind not in (LineKind.GRANTED, LineKind.LAPSED):
             at = min(entry.at, editor.now)
             editor.entries.add(replace(entry, at=at, since=entry.since and min(entry.since, at)))
+
+
+def _entries_after(serial: int, newest_first: Iterator[Details]) -> list[Entry]:
+    found: list[Entry] = []
+    for details in takewhile(lambda each: each["wallet"]["serial"] > serial, newest_first):
+        if "edition" not in details["wallet"]:
+            every = [*release_0_2_entries.of_events(reversed([details, *newest_first]), {})]
+            return [*chain(*every[serial:]), *found]
+        found[:0] = convert(details.get("entries", ()), list[Entry])
+    return found
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:

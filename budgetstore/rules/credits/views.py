@@ -52,6 +52,7 @@ def balance_of(ledger: Ledger, node: Node, resource: str) -> Balance:
         tuple(map(_lot_record, editor.live())),
         tuple(map(_lot_record, sorted(upcoming, key=lambda lot: lot.starts_at))),
         sum(room.drawn for room in editor.rooms),
+        editor.balance,
     )
 
 

@@ -45,7 +45,7 @@ def up_to_date(ledger: Ledger, rule: Callable[[Ledger], T]) -> T:
             ledger.roll_back(savepoint)
             for place in lineage_of(stale.places):
                 if (node := ledger.node_if_any(place)) is not None:
-                    _catch_up(ledger, node)
+                    catch_up(ledger, node)
                 elif ledger.terms_above(place).each_child:
                     childless = ledger.savepoint() if childless is None else childless
                     create_budget(ledger, place, _MADE_WITH_NOTHING, None, NO_TERMS)
@@ -91,7 +91,7 @@ def create_budget(
     return event
 
 
-def _catch_up(ledger: Ledger, node: Node) -> None:
+def catch_up(ledger: Ledger, node: Node) -> None:
     moves = _missed_calendars(ledger, node)
     missed = [*steps.missed(node.terms, moves, ledger.plans, ledger.now)]
     if missed or _peak_ended_by(node, ledger.now):

@@ -65,14 +65,25 @@ class PathKind(NamedTuple):
     def of(cls, place: "Subtree") -> "PathKind":
         if isinstance(place, PathKind):
             return place
+        if isinstance(place, PathColumn):
+            return place.kind
         length = len(place.path)
         return cls(not place.ancestors, length <= INDEXED_PATH, length >= INDEXED_PATH)
 
 
-Subtree = Place | PathKind
+class PathColumn(NamedTuple):
+    """Stands in for many places of one kind, whose paths are a column of a joined table."""
+
+    kind: PathKind
+    path: ColumnElement[str]
+
+
+Subtree = Place | PathKind | PathColumn
 
 
 def _path(place: Subtree) -> ColumnElement[str]:
+    if isinstance(place, PathColumn):
+        return place.path
     return literal(place.path, Text()) if isinstance(place, Place) else text_value("budget")
 
 

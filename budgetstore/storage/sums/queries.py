@@ -72,7 +72,7 @@ def shares(
     With edges, extra rows have only a commit index, and the highest is the budget's last event.
     """
     holds, sql, queries = repository.tables.holds, repository.sql, []
-    figures = zip(SHARE, _share(repository, variant.resource), strict=True)
+    figures = zip(SHARE, share_columns(repository, variant.resource), strict=True)
     calls = select(holds.c.commit_index, holds.c.admitted_at, *(f.label(n) for n, f in figures))
     for part in [_by_time(repository, variant)] if by_time else _parts(repository, variant, holds):
         c = calls.where(*part, holds.c.admitted_at >= int_value("since")).subquery().c
@@ -85,7 +85,7 @@ def shares(
     return union_all(*queries)
 
 
-def _share(repository: Repository, resource: str) -> list[Value]:
+def share_columns(repository: Repository, resource: str) -> list[Value]:
     """A hold's consumed, reserved, unaccounted and owed amounts: `shares.tree_shares` in SQL."""
     c, sql = repository.tables.holds.c, repository.sql
     columns = c.realized, c.held, c.unaccounted, c.owed

@@ -1,0 +1,1 @@
+"""Statements of one balance, and the credit report that adds them up."""

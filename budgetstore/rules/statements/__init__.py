@@ -1,0 +1,1 @@
+"""Working out statements from a wallet's `balance` events."""

@@ -1,0 +1,291 @@
+"""Statements, past balances and the credit report."""
+
+from dataclasses import astuple
+from datetime import UTC, date, datetime, timedelta
+from io import StringIO
+
+import pytest
+
+from budgetstore import Allowance, ClockError, InvalidInputError, NotFoundError
+from budgetstore.operations.statements import credit_report
+from tests.contract.helpers import DAY, nothing_written, raises
+
+MONTHLY = {"credits": Allowance(1000, per="month", rollover=500)}
+
+
+def on(month, day, hour=0, year=2031):
+    return datetime(year, month, day, hour, tzinfo=UTC)
+
+
+def lines(budget, **asked):
+    found = budget.statement("credits", **asked).lines
+    return [(f"{line.at:%m-%d}", line.kind, line.amount, line.balance) for line in found]
+
+
+@pytest.fixture
+def acme(store, clock):
+    clock.set(on(1, 1))
+    return store.create_budget("acme", limits=MONTHLY)
+
+
+@pytest.fixture
+def use(clock):
+    def use(budget, amount, at, **options):
+        clock.set(at)
+        return budget.consume({"credits": amount}, **options)
+
+    return use
+
+
+def test_each_reset_and_expiry_is_dated_when_it_happened(store, clock, acme, use):
+    use(acme, 200, on(1, 5))
+    clock.set(on(1, 10))
+    acme.credit("credits", 300, request_id="pack", expires=on(2, 15))
+    clock.set(on(5, 3))
+    expected = [
+        ("01-01", "granted", 1000, 1000),
+        ("01-05", "used", -200, 800),
+        ("01-10", "credited", 300, 1100),
+        ("02-01", "lapsed", -300, 800),
+        ("02-01", "granted", 1000, 1800),
+        ("02-15", "lapsed", -300, 1500),
+    ]
+    for month in ("03", "04", "05"):
+        expected += [(f"{month}-01", "lapsed", -1000, 500), (f"{month}-01", "granted", 1000, 1500)]
+    with nothing_written(store):
+        assert lines(acme) == expected
+        assert lines(acme, since=on(2, 15), until=on(5, 1)) == expected[5:-2]
+        empty = acme.statement("credits", since=on(1, 11), until=on(1, 12))
+        assert (empty.opening, empty.lines, empty.closing) == (1100, (), 1100)
+    use(acme, 1, on(5, 3))
+    assert lines(acme)[:-1] == expected
+
+
+def test_calls_at_one_instant_keep_their_order_even_once_pruned(store, clock, acme, use):
+    use(acme, 1, on(1, 2))
+    for day, pack in ((3, "first"), (5, "second")):
+        use(acme, 10, on(1, day, 9))
+        acme.credit("credits", 50, request_id=pack)
+        use(acme, 20, on(1, day, 9))
+        use(acme, 300, on(1, day + 1))
+    expected = [
+        ("01-02", "used", -1),
+        *[("01-03", "used", -10), ("01-03", "credited", 50), ("01-03", "used", -20)],
+        ("01-04", "used", -300),
+        *[("01-05", "used", -10), ("01-05", "credited", 50), ("01-05", "used", -20)],
+        ("01-06", "used", -300),
+    ]
+    clock.set(on(1, 20))
+    for _ in ("stored", "pruned"):
+        assert [line[:3] for line in lines(acme, since=on(1, 2))] == expected
+        assert [line[:3] for line in lines(acme, since=on(1, 2), until=on(1, 3))] == expected[:1]
+        store.prune(on(1, 19))
+    assert store.holds() == []
+
+
+@pytest.mark.parametrize("name", ["team", "t" * 250], ids=["short", "too long to index"])
+def test_usage_counts_calls_below_and_calls_that_name_the_budget(store, clock, use, name):
+    clock.set(on(1, 1))
+    top = store.create_budget("o" * 250)
+    team, other = top.child(name, limits=MONTHLY), store.create_budget("other")
+    ann, bob = team.child("ann"), team.child("bob")
+    use(team, 1, on(1, 2))
+    use(ann, 20, on(1, 3), also=[bob])
+    use(other, 300, on(1, 4), also=[ann, bob])
+    use(top.child(name + "2"), 7, on(1, 4))
+    use(other, 4, on(1, 5), also=[team])
+    assert [line[2] for line in lines(team)] == [1000, -1, -20, -300, -4]
+
+
+def test_a_balance_that_never_resets_is_divided_by_day_long_after_it_began(store, clock, use):
+    clock.set(on(1, 1))
+    wallet = store.create_budget("wallet", limits={"credits": Allowance(1000)})
+    use(wallet, 100, on(2, 1))
+    use(wallet, 20, on(9, 2))
+    wallet.record({"credits": 300}, request_id="late", at=on(3, 1))
+    use(wallet, 3, on(9, 4))
+    assert lines(wallet, since=on(9, 1)) == [
+        ("09-02", "used", -20, 580),
+        ("09-04", "used", -3, 577),
+    ]
+
+
+def test_days_are_those_of_the_budgets_zone(store, clock, use):
+    clock.set(on(1, 1))
+    tokyo = store.create_budget("tokyo", limits=MONTHLY, tz="Asia/Tokyo")
+    use(tokyo, 1, on(1, 5, 14))
+    use(tokyo, 2, on(1, 5, 15))
+    assert lines(tokyo)[1:] == [("01-05", "used", -1, 999), ("01-06", "used", -2, 997)]
+    assert lines(tokyo, tz="UTC")[1:] == [("01-05", "used", -3, 997)]
+    assert lines(tokyo, tz="UTC", since=on(1, 5, 15)) == [("01-05", "used", -2, 997)]
+
+
+def test_a_call_that_runs_across_a_reset_is_dated_by_its_admission(clock, acme):
+    clock.set(on(1, 31, 23))
+    hold = acme.spend({"credits": 400}, ttl=DAY)
+    clock.set(on(2, 1, 1))
+    assert lines(acme)[1:] == [("02-01", "lapsed", -500, 500), ("02-01", "granted", 1000, 1500)]
+    hold.commit({"credits": 300})
+    assert lines(acme)[1:] == [
+        ("01-31", "used", -300, 700),
+        ("02-01", "lapsed", -200, 500),
+        ("02-01", "granted", 1000, 1500),
+    ]
+
+
+def test_lines_say_who_made_them_and_why(store, clock, acme, use):
+    call = use(acme, 200, on(1, 5), request_id="call-1")
+    clock.set(on(2, 2))
+    ann = store.acting("ann", "ticket 7")
+    ann.budget("acme").credit("credits", 300, request_id="pack")
+    ann.correct(call.hold_id, {"credits": 150}, event_id="refund", reason="too slow")
+    ann.budget("acme").revoke("pack")
+    ann.budget("acme").consume({"credits": 1})
+    assert [astuple(line)[1:] for line in acme.statement("credits", since=on(2, 1)).lines] == [
+        ("lapsed", -300, 500, None, None, None),
+        ("granted", 1000, 1500, None, None, None),
+        ("credited", 300, 1800, "pack", "ann", "ticket 7"),
+        ("refunded", 50, 1850, "call-1", "ann", "too slow"),
+        ("lapsed", -50, 1800, None, "ann", "too slow"),
+        ("revoked", -300, 1500, "pack", "ann", "ticket 7"),
+        ("used", -1, 1499, None, None, None),
+    ]
+
+
+def test_postpaid_use_is_billed_each_day(store, clock, use):
+    clock.set(on(1, 1))
+    acme = store.create_budget(
+        "acme", limits={"credits": Allowance(100, per="month", postpaid=500)}
+    )
+    use(acme, 130, on(1, 2))
+    use(acme, 10, on(1, 3))
+    call = use(acme, 20, on(1, 4))
+    store.correct(call.hold_id, {"credits": 5}, event_id="refund", reason="too slow")
+    assert lines(acme)[1:] == [
+        *[("01-02", "used", -130, -30), ("01-02", "billed", 30, 0)],
+        *[("01-03", "used", -10, -10), ("01-03", "billed", 10, 0)],
+        *[("01-04", "used", -20, -20), ("01-04", "billed", 20, 0)],
+        *[("01-04", "refunded", 15, 15), ("01-04", "billed", -15, 0)],
+    ]
+
+
+def test_a_past_balance_includes_its_own_instant(clock, acme, use):
+    use(acme, 200, on(1, 5, 9))
+    acme.record({"credits": 900}, request_id="batch")
+    clock.set(on(2, 3))
+    acme.reserve({"credits": 50})
+    instants = on(1, 1, year=2030), on(1, 5, 8), on(1, 5, 9), on(2, 1)
+    past = [acme.balance("credits", at=at) for at in instants]
+    assert [(each.net, each.available, each.debt) for each in past] == [
+        (0, 0, 0),
+        (1000, 1000, 0),
+        (-100, 0, 100),
+        (900, 900, 0),
+    ]
+    assert (acme.balance("credits").net, acme.balance("credits").available) == (900, 850)
+
+
+def test_years_of_idle_minutes_are_listed_only_within_the_range(store, clock):
+    clock.set(on(1, 1))
+    busy = store.create_budget("busy", limits={"credits": Allowance(10, per="minute", rollover=25)})
+    clock.set(on(1, 1, year=2041))
+    first = lines(busy, until=on(1, 1) + timedelta(minutes=5))
+    assert [line[2] for line in first] == [10, 10, 10, -5, 10, -10, 10]
+    assert len(lines(busy, since=on(6, 1), until=on(6, 1, 1))) == 120
+    with pytest.raises(InvalidInputError, match="over 100,000 lines"):
+        busy.statement("credits")
+    assert store.credit_report("credits", by="year")[0].granted == 10 * 365 * 24 * 60
+
+
+def test_a_statement_leaves_out_what_a_rewind_has_undone(store, clock, acme, use):
+    use(acme, 200, on(1, 5))
+    use(acme, 1, on(6, 1))
+    clock.set(on(1, 6))
+    for read in (acme.statement, store.credit_report):
+        with pytest.raises(ClockError):
+            read("credits")
+    acme.rewind()
+    assert lines(acme)[1:] == [("01-05", "used", -200, 800), ("01-06", "used", -1, 799)]
+
+
+def test_bad_input_names_its_cause(store, acme):
+    for argument, read in [
+        ("resource", lambda: acme.statement("tokens")),
+        ("resource", lambda: acme.balance("tokens", at=on(1, 1))),
+        ("since", lambda: acme.statement("credits", since=date(2031, 1, 1))),
+        ("until", lambda: acme.statement("credits", since=on(2, 1), until=on(1, 1))),
+        ("tz", lambda: acme.statement("credits", tz="Mars")),
+        ("at", lambda: acme.balance("credits", at=on(1, 2))),
+        ("by", lambda: store.credit_report("credits", by="hour")),
+        ("since", lambda: store.credit_report("credits", since=on(1, 1, year=1031))),
+        ("progress", lambda: store.credit_report("credits", progress=1)),
+    ]:
+        with raises(InvalidInputError, argument=argument):
+            read()
+    with pytest.raises(NotFoundError):
+        store.budget("nobody").statement("credits")
+    assert store.credit_report("tokens").total is None
+
+
+def test_revenue_is_earned_as_credit_is_used_or_lapses(store, clock, use):
+    clock.set(on(1, 1))
+    wallet = store.create_budget("wallet", limits={"credits": Allowance(0)})
+    wallet.credit("credits", 300, request_id="pack", price=1000, expires=on(4, 10))
+    wallet.credit("credits", 100, request_id="charged back", price=400)
+    money = []
+    for month, amount in ((1, 90), (2, 3), (3, 57)):
+        use(wallet, amount, on(month, 15))
+        money.append(store.credit_report("credits")[-1].earned)
+    wallet.revoke("charged back")
+    clock.set(on(4, 20))
+    report = store.credit_report("credits")
+    assert [(row.paid, row.earned, row.deferred) for row in report] == [
+        (1400, 300, 1100),
+        (0, 10, 1090),
+        (-400, 190, 500),
+        (0, 500, 0),
+    ]
+    assert money == [300, 10, 190]  # a month's revenue does not change once it has ended
+    assert astuple(report.total)[1:] == (0, 0, 400, -150, 0, -150, -100, 0, 0, 1000, 1000, 0)
+
+
+def test_the_report_has_idle_cancelled_and_erased_budgets_at_any_depth(
+    store, clock, use, monkeypatch
+):
+    monkeypatch.setattr(credit_report, "_AT_ONCE", 2)
+    clock.set(on(1, 1))
+    store.define_plan("pro", MONTHLY)
+    store.define_plan("later", {})
+    org = store.create_budget("org", each_child="pro", anchor=date(2031, 1, 20))
+    store.create_budget("not yet", plan="later")
+    for name in ("ann", "bob", "eve"):
+        use(org.child(name), 10, on(1, 25))
+    use(store.budget("org/eve"), 5, on(2, 5))
+    store.budget("org/bob").cancel()
+    clock.set(on(2, 25))
+    store.define_plan("later", {"credits": Allowance(7)})
+    store.define_plan("pro", {"credits": Allowance(2000, per="month", rollover=500)})
+    clock.set(on(3, 25))
+    read = []
+    before = store.credit_report("credits", progress=read.append)
+    assert [(row.granted, row.used) for row in before] == [(4000, -30), (6007, -5), (6000, 0)]
+    assert sum(read) == 4
+    store.budget("org/eve").erase(request_id="ticket")
+    with nothing_written(store):
+        assert store.credit_report("credits") == before
+
+
+def test_csv_has_exact_decimals_and_no_formulas(store, acme):
+    store.define_resource("credits", decimals=3)
+    store.acting("=ann").budget("acme").credit("credits", 5, request_id="+pack", price=9)
+    acme.statement("credits").to_csv(statement := StringIO())
+    assert statement.getvalue().replace('"', "").splitlines() == [
+        "at,kind,amount,balance,request_id,actor,reason,decimal:amount,decimal:balance",
+        "2031-01-01T00:00:00+00:00,granted,1000,1000,,,,1.000,1.000",
+        "2031-01-01T00:00:00+00:00,credited,5,1005,'+pack,'=ann,,0.005,1.005",
+    ]
+    store.credit_report("credits").to_csv(report := StringIO())
+    row = dict(
+        zip(*(line.replace('"', "").split(",") for line in report.getvalue().split()), strict=True)
+    )
+    assert row.items() >= {"month": "2031-01-01", "paid": "9", "decimal:closing": "1.005"}.items()
