@@ -31,7 +31,7 @@ HEADINGS = (
 # The keys of an event's `details` that its row shows, in order. `reason` is free text, so it comes
 # last. Other keys, such as a wallet's state, appear only with --json.
 _SHOWN = (
-    *("resource", "amount", "amounts", "owed", "request_id", "priority"),
+    *("resource", "amount", "amounts", "owed", "request_id", "priority", "price", "debt"),
     *("per", "percent", "consumed", "limit", "trial", "below", "balance", "carried"),
     *(
         "plan",
@@ -48,7 +48,7 @@ _SHOWN = (
     *("reaper", "fault", "cause", "reason"),
 )
 # Those that are amounts: an int of the event's `resource`, or a mapping by resource.
-_AMOUNTS = ("amount", "amounts", "owed", "consumed", "limit", "below", "balance")
+_AMOUNTS = ("amount", "amounts", "owed", "consumed", "limit", "below", "balance", "debt")
 
 
 def row(event: Event, units: Units) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """The options by which `holds`, `events` and `spending` choose which calls to show."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
@@ -18,15 +19,11 @@ def _tags(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[s
     return tags
 
 
+tag_option = partial(
+    click.option, "--tag", "tags", multiple=True, metavar="KEY=VALUE", callback=_tags
+)
 call_filters = combine(
     click.option("--budget", metavar="PATH", help="Only this budget and those below it."),
     click.option("--capability", "capability_id", help="Only this capability's grants."),
-    click.option(
-        "--tag",
-        "tags",
-        multiple=True,
-        metavar="KEY=VALUE",
-        callback=_tags,
-        help="Only calls with this tag. Repeat it to ask for several.",
-    ),
+    tag_option(help="Only calls with this tag. Repeat it to ask for several."),
 )

@@ -20,8 +20,8 @@ SHAPES = {
     "nested": {"cost": [HUGE]},
 }
 THEN = datetime(2020, 1, 1, tzinfo=UTC)
-TEXTS = "name path request_id event_id reason owner_id capability_id authority_id lease_id"
-NUMBERS = "amount epoch realized older_than ttl"
+TEXTS = "name path request_id event_id reason owner_id capability_id authority_id lease_id actor"
+NUMBERS = "amount epoch realized older_than ttl decimals seats"
 
 
 def public_methods(handle):

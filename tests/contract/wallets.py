@@ -26,3 +26,9 @@ def overrun(budget, held, actual):
     hold = (budget.spend if held else budget.reserve)({"cost": held})
     hold.commit({"cost": actual}, overage="charge")
     return hold.id
+
+
+def invoices(budget):
+    """Each ended period that had use, oldest first: its month, what it used, and what is billed."""
+    periods = reversed(budget.history("cost"))
+    return [(each.starts_at.month, each.consumed, each.postpaid) for each in periods]

@@ -47,7 +47,7 @@ def ask_a_model(store, tenant, job, note, *, provider, stream):
 
     def paying(store):
         _on_error.set(partial(note, "put off"))
-        return charging(store.budget(f"{tenant}/agent"), tags={"job": job})
+        return charging(store.budget(f"{tenant}/agent"), tags={"job": job}, wait=0.2)
 
     async def awaiting(store):
         async with async_http_client(**HTTP) as http, paying(store):

@@ -19,9 +19,10 @@ from budgetstore.models import Base
 BY_ACCOUNT = "|".join(name for name, table in Base.metadata.tables.items() if "account" in table.c)
 NAMES_A_TABLE = re.compile(rf"\b(?:FROM|JOIN|UPDATE|INTO)\s+(?:\S+\.)?(?:{BY_ACCOUNT})\b")
 NAMES_AN_ACCOUNT = re.compile(
-    r"\baccount (?:= r\.account\b|= first_account\b|= %\(|IN \(%\()"
+    r"\baccount (?:= r\.account\b|= first_account\b|= pinned\b|= %\(|IN \(%\()"
     r"|INSERT INTO [^(]+\([^)]*\baccount\b[^)]*\)\s*VALUES"
 )
+OF_CITUS = "get_shard_id_for_distribution_column(text, text)", "lock_shard_metadata(int, int[])"
 
 
 def unrouted(statements):
@@ -38,9 +39,8 @@ def engine(empty_postgres_url):
     with engine.begin() as connection:
         prepare_tables(Operations(MigrationContext.configure(connection)), "public")
         # No shard 0 has a copy of the write function, so every write runs the original.
-        connection.exec_driver_sql(
-            "CREATE FUNCTION get_shard_id_for_distribution_column(text, text) RETURNS int RETURN 0"
-        )
+        for name in OF_CITUS:
+            connection.exec_driver_sql(f"CREATE FUNCTION pg_catalog.{name} RETURNS int RETURN 0")
     yield engine
     engine.dispose()
 

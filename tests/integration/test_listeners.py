@@ -103,7 +103,7 @@ def test_callers_share_commits_under_a_tracer(app):
         await asyncio.gather(*(budget.consume({"cost": 1}) for _ in range(10)))
 
     def in_a_shared_line():
-        return sum(bool(job.destination) for line in [*lines.values()] for job in [*line.wakeups])
+        return sum(bool(job.destination) for line in [*lines.values()] for job in [*line.callers])
 
     with locked(app.url, "org"):
         calls = app.portal.start_task_soon(together)

@@ -113,8 +113,8 @@ class Player:
     def top_up(self, path, name, amount, per):
         self.budget(path).top_up("cost", amount, request_id=name, per=per)
 
-    def revoke(self, path, name):
-        self.budget(path).revoke(name)
+    def revoke(self, path, name, **options):
+        self.budget(path).revoke(name, **options)
 
     # Spending
 
@@ -122,6 +122,12 @@ class Player:
         decision = self.budget(path).consume({"cost": cost}, also=also, tags=BILLED)
         self.hold_ids[name] = decision.hold_id
         return {"warnings": [figures(warning) for warning in decision.warnings]}
+
+    def record(self, path, name, cost, **options):
+        budget = self.budget(path)
+        decision = budget.record({"cost": cost}, request_id=name, tags=BILLED, **options)
+        self.hold_ids[name] = decision.hold_id
+        return {"owed": self.store.hold(decision.hold_id).owed}
 
     def spend(self, path, name, cost, also=(), how="spend"):
         hold = getattr(self.budget(path), how)({"cost": cost}, also=also, tags=BILLED)
@@ -178,6 +184,7 @@ class Player:
             self.seen["rollover"] += any(lot["carried"] for lot in balance["lots"])
         history = [figures(window) for window in budget.history("cost")]
         self.seen["ended window"] += len(history)
+        self.seen["invoice line"] += sum(window["postpaid"] > 0 for window in history)
         return {**snapshot, **cost, "left": budget.remaining("cost"), "history": history}
 
     def balance(self, path):

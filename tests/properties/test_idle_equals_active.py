@@ -2,6 +2,7 @@
 
 from tests.properties.comparing import assert_same
 from tests.properties.histories import CHANGES, EXTRAS, SPENDING, Author
+from tests.properties.metered import RECORDS, Metered
 from tests.properties.seated import SEAT_CHANGES, Seated
 
 HARMLESS = ("credit_nothing", "credit_nothing", "ping", "ping", "balance", "reap")
@@ -65,3 +66,17 @@ def write_with_seats(seed):
 def test_idle_equals_active_with_seats(hunt):
     must_see = [*HARMLESS, *CHANGES, *SEAT_CHANGES, "fewer seats", "rollover", "ended window"]
     hunt(write_with_seats, check, usually=6, must_see=must_see)
+
+
+class RestlessAndMetered(Metered, Restless):
+    pass
+
+
+def write_metered(seed):
+    author = RestlessAndMetered(seed)
+    author.write(28, SPENDING | CHANGES | EXTRAS | RECORDS | {"revoke": 3})
+    return author.close_the_books()
+
+
+def test_idle_equals_active_with_postpaid_and_late_records(hunt):
+    hunt(write_metered, check, usually=6, must_see=["record", "revoke", "invoice line", "debt"])

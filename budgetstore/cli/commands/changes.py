@@ -13,6 +13,7 @@ import budgetstore
 from budgetstore.cli import event_rows, output, values
 from budgetstore.cli.amounts import OF_A_GRANT, Units
 from budgetstore.cli.app import combine, command, setting
+from budgetstore.cli.filters import tag_option
 from budgetstore.cli.limit_texts import limits_text
 from budgetstore.operations import part_way
 from budgetstore.values import checks
@@ -199,6 +200,21 @@ def top_up(store: BudgetStore, path: str, resource: str, amount: str, **options:
     report(decision, f"Added {units.show(resource, size, exact=True)} of {resource} to {path}.")
 
 
+@command("record")
+@click.argument("path")
+@click.argument("amounts", nargs=-1, type=values.actual)
+@click.option("--request-id", required=True, help="Repeating it does not charge twice.")
+@click.option("--at", type=values.moment, metavar="TIME", help="When it happened, if not now.")
+@click.option("--also", multiple=True, metavar="PATH", help="Another budget to count it under.")
+@tag_option(help="A tag for the usage; may repeat.")
+def record(store: BudgetStore, path: str, amounts: Pairs, **options: Any) -> None:
+    """Charge PATH for usage that has already happened, such as minutes=12. Nothing refuses it."""
+    units = Units(store.resources())
+    used = _named_amounts(units, amounts, example="minutes=12")
+    decision = store.budget(path).record(used, **options)
+    report(decision, f"Recorded{_echo(units, ' ', used)}.")
+
+
 @command("free")
 @click.argument("path")
 @click.argument("amounts", nargs=-1, type=values.actual)
@@ -206,10 +222,8 @@ def top_up(store: BudgetStore, path: str, resource: str, amount: str, **options:
 @click.option("--also", multiple=True, metavar="PATH", help="As it was consumed; may repeat.")
 def free(store: BudgetStore, path: str, amounts: Pairs, **options: Any) -> None:
     """Lower the lifetime usage of PATH by AMOUNTS, such as bytes=4096."""
-    if not amounts or not all(resource for resource, _ in amounts):
-        raise click.UsageError("give at least one RESOURCE=AMOUNT, such as bytes=4096")
     units = Units(store.resources())
-    freed = _by_resource(units, amounts)
+    freed = _named_amounts(units, amounts, example="bytes=4096")
     report(store.budget(path).free(freed, **options), f"Freed{_echo(units, ' ', freed)}.")
 
 
@@ -218,6 +232,12 @@ def free(store: BudgetStore, path: str, amounts: Pairs, **options: Any) -> None:
 def cancel(store: BudgetStore, path: str) -> None:
     """Cancel the budget at PATH and all below it. This is permanent."""
     report(store.budget(path).cancel(), f"Cancelled {path}.")
+
+
+def _named_amounts(units: Units, pairs: Pairs, example: str) -> dict[str, int]:
+    if not pairs or not all(resource for resource, _ in pairs):
+        raise click.UsageError(f"give at least one RESOURCE=AMOUNT, such as {example}")
+    return _by_resource(units, pairs)
 
 
 def _by_resource(units: Units, pairs: Pairs) -> dict[str, int]:

@@ -29,6 +29,9 @@ _COLUMNS = (*_FIGURES, "starts", "expires")
 @click.option("--expires", type=values.moment, metavar="TIME", help="When what is left lapses.")
 @click.option("--starts", type=values.moment, metavar="TIME", help="When it can first be used.")
 @click.option("--priority", type=int, default=100, help="The lowest number is used first.")
+@click.option(
+    "--price", type=int, default=0, help="What was paid for it, such as a number of cents."
+)
 def credit(store: BudgetStore, path: str, resource: str, amount: str, **options: Any) -> None:
     """Add a lot of credit to a resource that has an allowance."""
     units = Units(store.resources())
@@ -40,9 +43,18 @@ def credit(store: BudgetStore, path: str, resource: str, amount: str, **options:
 @command("revoke")
 @click.argument("path")
 @click.argument("request_id")
-def revoke(store: BudgetStore, path: str, request_id: str) -> None:
-    """Void what is unspent of the credit or top-up that had REQUEST_ID."""
-    report(store.budget(path).revoke(request_id), f"Revoked {request_id}.")
+@click.argument("amount", required=False)
+@click.option("--debt", is_flag=True, help="What was already spent becomes debt.")
+def revoke(store: BudgetStore, path: str, request_id: str, amount: str | None, debt: bool) -> None:
+    """Take back the credit or top-up that had REQUEST_ID, or AMOUNT of a credit in all."""
+    budget, size, part = store.budget(path), None, ""
+    if amount is not None:
+        found = store.events(budget=path, request_id=request_id, kind="credit")
+        resource = next((each.details["resource"] for each in found if each.budget == path), "")
+        units = Units(store.resources())
+        size = units.read(resource, amount)
+        part = f"{units.show(resource, size, exact=True)} of "
+    report(budget.revoke(request_id, size, debt=debt), f"Revoked {part}{request_id}.")
 
 
 @command("rewind")
@@ -93,8 +105,11 @@ def balance(
     if at is not None:
         output.say(f"{shown(found.net)[0]} at {output.cell(at.astimezone(UTC))}")
         return
-    available, reserved, debt = shown(found.available, found.reserved, found.debt)
-    output.say(f"{available} available, {reserved} reserved, {debt} debt")
+    available, reserved, debt, postpaid = shown(
+        found.available, found.reserved, found.debt, found.postpaid
+    )
+    to_bill = f", {postpaid} postpaid" if found.postpaid else ""
+    output.say(f"{available} available, {reserved} reserved, {debt} debt{to_bill}")
     lines = [
         (
             lot.request_id or "(allowance)",
@@ -107,3 +122,31 @@ def balance(
     ]
     if lines:
         output.show_table(("credit", *_COLUMNS), lines, right=_FIGURES)
+
+
+@command("history", only_reads=True)
+@click.argument("path")
+@click.argument("resource")
+@click.option("--per", type=values.period, metavar="PERIOD", help="Only periods such as month.")
+@click.option("--before", type=values.moment, metavar="TIME", help="Only those that ended before.")
+@click.option("--limit", type=int, default=1000, help="At most this many (1000).")
+@json_option
+def history(store: BudgetStore, path: str, resource: str, as_json: bool, **options: Any) -> None:
+    """List the ended periods that had usage, newest first, with what is to be billed for each."""
+    periods = store.budget(path).history(resource, **options)
+    if as_json:
+        return output.show_json(periods)
+    shown = partial(Units(store.resources()).apart, resource)
+    figures = "limit", "used", "postpaid"
+    lines = [
+        (
+            values.window_text(each),
+            each.starts_at,
+            each.resets_at,
+            *shown(each.limit, each.consumed + each.owed, each.postpaid),
+        )
+        for each in periods
+    ]
+    if not lines:
+        return output.say("No period with any usage has ended.")
+    return output.show_table(("period", "from", "until", *figures), lines, right=figures)

@@ -1,0 +1,199 @@
+"""`record`: usage that has already happened, which nothing refuses."""
+
+from datetime import timedelta
+from itertools import count, permutations
+
+import pytest
+
+from budgetstore import (
+    Allowance,
+    BudgetOverflowError,
+    Concurrent,
+    ConflictError,
+    HistoryPrunedError,
+    InvalidInputError,
+    Limit,
+    Record,
+)
+from budgetstore.testing import Clock
+from tests.contract.helpers import MAX, expect, raises, utc
+from tests.contract.wallets import FEBRUARY, MARCH, invoices, lots, refund, use
+
+LAST_OF_JANUARY, NUMBERS = utc("2030-01-31"), count()
+
+
+@pytest.fixture
+def clock():
+    return Clock(utc("2030-01-01"))
+
+
+def customer(store, name="acme", **options):
+    return store.create_budget(name, limits={"cost": Allowance(1_000, "month", **options)})
+
+
+def record(budget, amount, at=LAST_OF_JANUARY):
+    return budget.record({"cost": amount}, request_id=f"job-{next(NUMBERS)}", at=at).hold_id
+
+
+def test_what_does_not_fit_a_limit_is_owed(store):
+    acme = store.create_budget("acme", limits={"cost": [Limit(100, "month"), Concurrent(20)]})
+    hold_id = record(acme.child("team"), 130, at=None)
+    expect(store.hold(hold_id), realized={"cost": 100}, owed={"cost": 30}, disposition="reconciled")
+    refund(store, hold_id, 90)
+    assert acme.remaining("cost") == 10
+
+
+def test_it_counts_in_the_windows_and_reports_of_its_time(store, clock):
+    limits = [Limit(100, "month"), Limit(500, "year"), Limit(80, rolling=timedelta(days=3))]
+    acme, project = store.create_budget("acme", limits={"cost": limits}), store.create_budget("p")
+    clock.set(utc("2030-02-02"))
+    use(acme, 10)
+    acme.record({"cost": 60}, request_id="a", at=LAST_OF_JANUARY, also=[project], tags={"k": "v"})
+    record(acme, 70, at=utc("2030-01-05"))
+    windows = acme.snapshot().resources["cost"].windows
+    assert [window.remaining for window in windows] == [10, 90, 360]
+    [january] = acme.history("cost")
+    expect(january, consumed=100, owed=30)
+    [row] = project.spending(by="day", tags={"k": "v"})
+    assert (row.key, row.amounts) == ((LAST_OF_JANUARY,), {"cost": 60})
+    assert store.events(budget="p", kind="consume")[0].admitted_at == LAST_OF_JANUARY
+
+
+def test_a_suspended_or_cancelled_budget_is_still_charged(store):
+    acme = customer(store)
+    acme.suspend()
+    record(acme, 10, at=None)
+    acme.cancel()
+    record(acme, 20, at=None)
+    assert acme.balance("cost").available == 970
+
+
+def test_a_repeat_is_a_replay_whatever_its_time(store, clock):
+    acme = customer(store)
+    clock.set(FEBRUARY)
+    commands = [Record(acme, {"cost": 5}, request_id="a", at=at) for at in (LAST_OF_JANUARY, None)]
+    assert [each.replayed for each in store.apply(commands)] == [False, True]
+    with raises(ConflictError):
+        acme.record({"cost": 6}, request_id="a")
+    assert (invoices(acme), acme.remaining("cost")) == ([(1, 5, 0)], 1_000)
+
+
+def test_what_lapsed_pays_first_in_whichever_order_the_calls_arrive(store, clock):
+    steps = [lambda b: use(b, 10), lambda b: record(b, 100), lambda b: record(b, 200)]
+    orders = {customer(store, f"c{n}", rollover=500): s for n, s in enumerate(permutations(steps))}
+    for budget in orders:
+        use(budget, 200)
+    clock.set(utc("2030-02-03"))
+    for budget, order in orders.items():
+        for step in order:
+            step(budget)
+        assert budget.balance("cost").available == 1_490
+
+
+def test_the_whole_order_of_payers(store, clock):
+    acme = customer(store, rollover=500, postpaid=70)
+    acme.credit("cost", 40, request_id="expired", expires=utc("2030-02-02"), priority=200)
+    acme.credit("cost", 60, request_id="kept", priority=200)
+    use(acme, 200)
+    clock.set(FEBRUARY)
+    acme.credit("cost", 5, request_id="too late, and gone", expires=utc("2030-02-02"))
+    acme.credit("cost", 25, request_id="today's", priority=1)
+    clock.set(utc("2030-02-03"))
+    record(acme, 300 + 40)
+    assert lots(acme) == [("today's", 25), (None, 1_500), ("kept", 60)]
+    record(acme, 500 + 59)
+    assert lots(acme) == [("today's", 25), (None, 1_000), ("kept", 1)]
+    record(acme, 1 + 70)
+    assert (lots(acme), invoices(acme)) == ([("today's", 25), (None, 1_000)], [(1, 1_170, 70)])
+    hold_id = record(acme, 1_025 + 9)
+    expect(acme.balance("cost"), lots=(), debt=9, postpaid=0)
+    expect(store.hold(hold_id), realized={"cost": 1_025}, owed={"cost": 9})
+
+
+def test_what_lapsed_pays_only_once_however_many_resets_follow(store, clock):
+    acme = customer(store)
+    for month in (2, 3, 6):
+        clock.set(utc(f"2030-0{month}-02"))
+        record(acme, 400)
+    assert (acme.remaining("cost"), invoices(acme)) == (800, [(1, 1_000, 0)])
+
+
+def test_an_idle_period_pays_only_its_own_share(store, clock):
+    acme = customer(store, rollover=2_500, postpaid=50)
+    clock.set(utc("2030-12-01"))  # February lapsed nothing, March 500, and each later month 1,000
+    record(acme, 1_000, at=utc("2030-07-10"))
+    assert acme.balance("cost").available == 3_500
+    record(acme, 600, at=utc("2030-03-10"))
+    assert acme.balance("cost").available == 3_400
+    record(acme, 2_030, at=utc("2030-02-10"))
+    assert acme.balance("cost").available == 1_400
+    assert invoices(acme) == [(2, 2_030, 30), (3, 600, 0), (7, 1_000, 0)]
+    assert [period.limit for period in acme.history("cost")] == [3_500, 3_000, 2_000]
+
+
+def test_usage_from_before_a_downgrade_is_paid_by_the_larger_allowance(store, clock):
+    acme = customer(store)
+    acme.credit("cost", 500, request_id="pack")
+    clock.set(utc("2030-01-20"))
+    acme.set_limits({"cost": Allowance(50, "month")})
+    record(acme, 900, at=utc("2030-01-19"))
+    assert lots(acme) == [("pack", 500)]
+    record(acme, 30, at=utc("2030-01-20"))
+    assert lots(acme) == [("pack", 470)]
+
+
+def test_it_leaves_a_running_call_what_that_holds(store, clock):
+    acme = customer(store)
+    hold = acme.spend({"cost": 600})
+    clock.set(FEBRUARY)
+    record(acme, 450)
+    hold.commit({"cost": 600})
+    expect(acme.balance("cost"), available=950, debt=0)
+
+
+def test_a_customer_who_moves_in_brings_this_periods_usage(store, clock):
+    clock.set(utc("2030-01-20"))
+    acme = customer(store)
+    record(acme, 300, at=utc("2030-01-05"))
+    assert acme.remaining("cost") == 700
+
+
+def test_usage_from_when_there_was_no_allowance_draws_nothing(store, clock):
+    acme = store.create_budget("acme")
+    clock.set(FEBRUARY)
+    acme.set_limits({"cost": Allowance(1_000, "month")})
+    record(acme, 300)
+    assert acme.remaining("cost") == 1_000
+    clock.set(MARCH)
+    acme.set_limits({"cost": Allowance(None, "month")})
+    record(acme, 1_200, at=FEBRUARY)
+    assert (acme.balance("cost").debt, invoices(acme)) == (0, [(2, 1_000, 0)])
+
+
+def test_bad_input_writes_nothing(store, clock):
+    acme = customer(store)
+    record(acme, 1, at=clock() + timedelta(seconds=30))  # another machine's clock, a little ahead
+    before = store.events()
+    with raises(InvalidInputError, "in the future"):
+        record(acme, 1)
+    with raises(InvalidInputError, "at"):
+        record(acme, 1, at=clock().replace(tzinfo=None))
+    with raises(InvalidInputError, "request_id"):
+        acme.record({"cost": 1}, request_id=None)
+    with raises(InvalidInputError, "costs"):
+        acme.record({"costs": 1}, request_id="a")
+    with raises(BudgetOverflowError):
+        record(acme, MAX, at=None)
+    assert store.events() == before
+
+
+def test_a_pruned_time_is_refused(store, clock):
+    acme = customer(store)
+    clock.set(LAST_OF_JANUARY)
+    use(acme, 1)
+    clock.set(MARCH)
+    store.prune(FEBRUARY)
+    with raises(HistoryPrunedError):
+        record(acme, 1, at=utc("2030-01-30"))
+    record(acme, 7, at=FEBRUARY)
+    assert invoices(acme) == [(1, 1, 0), (2, 7, 0)]
