@@ -8,6 +8,7 @@ from itertools import count
 import budgetstore
 from budgetstore import BudgetExceededError, BudgetStore, BudgetStoreError, Denial
 from budgetstore.testing import Clock
+from budgetstore.values.paths import lineage_of, place_of
 from tests.properties.histories import CHANGES
 
 FOREVER = timedelta(days=365 * 100)  # outlasts every history, so no hold is ever reaped
@@ -193,6 +194,19 @@ class Player:
     def report(self, path, since=None):
         rows = self.budget(path).spending(by=["day", "budget"], since=since, tags=BILLED)
         return {"rows": [figures(row) for row in rows]}
+
+    def books(self, path):
+        """What the calls' own events say was postpaid, beside what is to be billed."""
+        budget, postpaid = self.budget(path), 0
+        for event in self.store.events(budget=path, limit=10_000):
+            lineage = lineage_of([place_of(each) for each in (event.budget, *event.also)])
+            for draw in event.details.get("draws", ()):
+                if lineage[draw["level"]].path == path and "postpaid:" in draw.get("lot", ""):
+                    postpaid += draw["amount"]
+        balance = budget.balance("cost")
+        invoices = [period.postpaid for period in budget.history("cost") if period.postpaid]
+        self.seen["invoice line"] += len(invoices)
+        return {"postpaid": postpaid, "invoices": invoices, "running": balance.postpaid}
 
     def alerts(self, _):
         events = self.store.events(kind="threshold")

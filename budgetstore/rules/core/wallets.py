@@ -24,6 +24,7 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A credit, or one period of an allowance. amount = used + lapsed + revoked + remaining.
 
     A period's postpaid room is a lot too. It is spent last, and is no part of the balance.
+    What it has `used` is the period's invoice line.
     """
 
     id: str
@@ -45,7 +46,7 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     paid_from_carried: int = 0  # rollover that paid holds from earlier periods, and left `carried`
     passed_on: int = 0  # what rolled over into the next period, and has paid for no late record
     count: int = 1  # how many idle periods in a row the lot stands for
-    drawn: int = 0  # all that any lot paid in this period. A postpaid room counts only its own.
+    drawn: int = 0  # all that was spent in this period, from this lot or any other
     # For a postpaid room: refunds that were due to these lots, and cancelled postpaid use instead.
     diverted: Parts = ()
     # After a change of anchor or zone, a period can cover calls that an earlier lot of the same

@@ -47,8 +47,9 @@ def update_allowances(
     `restart` is for one that begins a new cycle.
     """
     for resource in sorted({*node.limits, *node.wallets}):
-        in_force = allowances.with_postpaid(allowances.of(node, resource))
-        if in_force != node.wallets.get(resource, wallets.EMPTY).terms:
+        wallet = node.wallets.get(resource, wallets.EMPTY)
+        in_force = allowances.with_postpaid(allowances.of(node, resource), wallet.periods)
+        if in_force != wallet.terms:
             meter = ledger.meter(node.place, resource, ledger.now)
             editor = journal.open_wallet(ledger, meter)
             if asked:
@@ -149,14 +150,15 @@ def _move_period(
         spent = min(old.carried - unspent, max(0, used - granted))
         carried, used = unspent + spent, min(used, granted + spent) if unspent else used
 
-    # Postpaid use that an ended period has billed counts against the cap, but is not billed again.
-    moved = min(used, old.drawn) if old.is_postpaid else since.total
+    if old.is_postpaid and starts_at < old.starts_at:  # no period ends, so its invoice goes on
+        earlier = {"used_earlier": max(0, used - old.used), "reserved_earlier": since.reserved}
+        editor.refill(old, starts_at=starts_at, expires_at=ends_at, **earlier)
+        return
     passed_on = min(carried, old.remaining)
-    editor.put(
-        old, expires_at=editor.as_of, remaining=old.remaining - passed_on, passed_on=passed_on
-    )
+    left = {"remaining": old.remaining - passed_on, "passed_on": passed_on}
+    editor.put(old, expires_at=editor.as_of, **left)
     if starts_at > old.starts_at:  # the time before the new start becomes an ended period
-        first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - moved))
+        first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - since.total))
         editor.end_period(first_part, granted=granted)
     editor.restarts += 1
     new = editor.grant(
@@ -164,8 +166,7 @@ def _move_period(
         starts_at,
         ends_at,
         carried=min(carried, terms.rollover + earmarks.rolled_over_for_holds(editor, old)),
-        drawn=max(0, moved),
-        diverted=old.diverted,
+        drawn=max(0, since.total),
         used_earlier=used,
         reserved_earlier=since.reserved,
     )

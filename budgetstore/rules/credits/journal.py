@@ -71,13 +71,15 @@ def payment_id(place: Place, resource: str, number: int) -> str:
     return f"budget:{place.id}:debt-paid:{number}:{resource}"
 
 
-def newest_first(ledger: Ledger, place: Place, resource: str) -> Iterator[Details]:
-    """The details of a wallet's `balance` events, without those that a `rewind` has undone."""
+def newest_first(
+    ledger: Ledger, place: Place, resource: str, *, with_undone: bool = False
+) -> Iterator[Details]:
+    """The details of a wallet's `balance` events, by default without those that `rewind` undid."""
     wanted = latest = _wallet(ledger, place, resource).serial
     event_ids = (balance_id(place, resource, serial) for serial in range(latest, 0, -1))
     for event in events_with(ledger, place, event_ids):
         details = event.details
-        if details["wallet"]["serial"] == wanted:
+        if with_undone or details["wallet"]["serial"] == wanted:
             yield details
             wanted = details.get("rewound_to", wanted - 1)
 

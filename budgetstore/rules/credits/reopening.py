@@ -45,6 +45,16 @@ def reopen(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int) -> Past:
     return past
 
 
+def last_known(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) -> Lot:
+    """A lot as the wallet has it, or else as it was when the wallet dropped it."""
+    if lot_id in editor.lots:
+        return editor.lots[lot_id]
+    events = journal.newest_first(ledger, meter.place, meter.resource, with_undone=True)
+    return convert(
+        next(lot for each in events for lot in each["closed"] if lot["id"] == lot_id), Lot
+    )
+
+
 def periods_at(known: Iterable[Lot], past: Past, at: int) -> list[Lot]:
     """Each allowance's lot for the period that contains `at`, unless it had been removed by then.
 

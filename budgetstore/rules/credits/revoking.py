@@ -2,11 +2,8 @@
 
 from itertools import count
 
-from msgspec import convert
-
 from budgetstore.rules.core.state import StoredEvent
-from budgetstore.rules.core.wallets import Lot
-from budgetstore.rules.credits import journal
+from budgetstore.rules.credits import journal, reopening
 from budgetstore.rules.credits.wallet import earmarks, lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
@@ -61,7 +58,7 @@ def revoke(
     details |= {"request_id": whole.request_id, "lot": whole.id}
     paid = editor.deferred - editor.entries.deferred
     if debt:
-        lot = editor.lots.get(whole.id) or _as_closed(ledger, place, resource, whole)
+        lot = reopening.last_known(ledger, meter, editor, whole.id)
         details["debt"] = spent = max(0, wanted - voided - lot.lapsed - lot.remaining)
         editor.debt.incur(spent)
         paid -= whole.price * spent // max(1, whole.amount)
@@ -85,10 +82,3 @@ def _void(editor: WalletEditor, lot_id: str, wanted: int) -> int:
     if editor.earmarked[lot_id] > lot.remaining:  # open holds may not draw on revoked credit
         earmarks.trim(editor, dropping=[lot_id])
     return voided
-
-
-def _as_closed(ledger: Ledger, place: Place, resource: str, credit: Lot) -> Lot:
-    """A credit's final figures, once the wallet has dropped it."""
-    events = journal.newest_first(ledger, place, resource)
-    closed = (lot for details in events for lot in details["closed"] if lot["id"] == credit.id)
-    return convert(next(closed, credit), Lot)

@@ -1,11 +1,9 @@
 """A balance as callers see it, and its ended periods, which are read from `balance` events."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import heappop, heappush, merge
-from itertools import groupby
-from operator import attrgetter
 
 from msgspec import convert
 from msgspec.structs import replace
@@ -51,7 +49,7 @@ def balance_of(ledger: Ledger, node: Node, resource: str) -> Balance:
         editor.debt.amount,
         tuple(map(_lot_record, editor.live())),
         tuple(map(_lot_record, sorted(upcoming, key=lambda lot: lot.starts_at))),
-        sum(room.drawn for room in editor.rooms),
+        sum(room.used for room in editor.rooms),
         editor.balance,
     )
 
@@ -74,27 +72,17 @@ def used_periods(
     ledger: Ledger, place: Place, resource: str, ended_by: int
 ) -> Iterator[EndedPeriods]:
     """Each ended allowance period in which something was spent, newest first."""
-    every = _used_periods_and_rooms(ledger, place, resource, ended_by)
-    for _, together in groupby(every, key=attrgetter("ends_at")):
-        found: dict[tuple[str, int], EndedPeriods] = {}
-        for each in sorted(together, key=lambda each: lots.is_postpaid(each.allowance)):
-            key = each.allowance.removeprefix(POSTPAID), each.starts_at
-            if lots.is_postpaid(each.allowance):
-                period = found.get(key) or replace(each, allowance=key[0], granted=0)
-                each = replace(period, postpaid=period.postpaid + each.drawn)
-            found[key] = each
-        yield from found.values()
-
-
-def _used_periods_and_rooms(
-    ledger: Ledger, place: Place, resource: str, ended_by: int
-) -> Iterator[EndedPeriods]:
+    wallet = ledger.budget(place).wallets.get(resource, wallets.EMPTY)
+    rooms = _Rooms(wallet.lots, wallet.as_of)
     # By allowance, a heap of the charges and refunds made after their period ended, newest hold
     # first.
     late: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for details in journal.newest_first(ledger, place, resource):
         for name, admitted_at, amount in details.get("late", ()):
             heappush(late[name], (-admitted_at, amount))
+        rooms.add(
+            convert(lot, wallets.Lot) for lot in details["closed"] if lots.is_postpaid(lot["id"])
+        )
         if "edition" in details["wallet"]:
             recorded = convert(details.get("periods", ()), list[EndedPeriods])
         else:
@@ -105,8 +93,27 @@ def _used_periods_and_rooms(
             while steps and -steps[0][0] >= period.starts_at:
                 minus_admitted_at, amount = heappop(steps)
                 drawn += amount if -minus_admitted_at < period.ends_at else 0
-            if drawn > 0 and period.ends_at <= ended_by:
-                yield replace(period, drawn=drawn)
+            postpaid = rooms.take_invoice(period)
+            if (drawn > 0 or postpaid) and period.ends_at <= ended_by:
+                yield replace(period, drawn=drawn, postpaid=postpaid)
+
+
+class _Rooms:
+    """The postpaid rooms met while reading back through the journal. The newest figures count."""
+
+    def __init__(self, in_wallet: Sequence[wallets.Lot], as_of: int) -> None:
+        self._seen: set[str] = set()
+        self._billed: Counter[tuple[str | None, int]] = Counter()
+        self.add(lot for lot in in_wallet if lot.is_postpaid and lot.expires_at <= as_of)
+
+    def add(self, rooms: Iterable[wallets.Lot]) -> None:
+        for room in rooms:
+            if room.id not in self._seen:
+                self._seen.add(room.id)
+                self._billed[room.allowance, room.starts_at] += room.used
+
+    def take_invoice(self, period: EndedPeriods) -> int:
+        return self._billed.pop((POSTPAID + period.allowance, period.starts_at), 0)
 
 
 def _one_by_one(

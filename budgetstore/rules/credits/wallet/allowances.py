@@ -1,5 +1,6 @@
 """A budget's allowances, and their periods."""
 
+from collections.abc import Container
 from datetime import timedelta
 from functools import lru_cache
 
@@ -29,10 +30,13 @@ def of(node: Node, resource: str) -> Allowances:
     return {name: limit for name, limit in limits.items() if isinstance(limit, Allowance)}
 
 
-def with_postpaid(in_force: Allowances) -> Allowances:
-    """Add each postpaid room as one more allowance, so that it resets and moves like the rest."""
-    rooms = {POSTPAID + name: _room(terms) for name, terms in in_force.items() if terms.postpaid}
-    return {**in_force, **rooms}
+def with_postpaid(in_force: Allowances, current: Container[str]) -> Allowances:
+    """Add each postpaid room as one more allowance, so that it resets and moves like the rest.
+
+    A `current` room stays even at 0, so that its period and its allowance's always end together.
+    """
+    rooms = ((POSTPAID + name, terms) for name, terms in in_force.items())
+    return {**in_force, **{n: _room(terms) for n, terms in rooms if terms.postpaid or n in current}}
 
 
 @lru_cache(maxsize=1_024)

@@ -15,6 +15,7 @@ from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.bookkeeping import Entries
 from budgetstore.rules.credits.wallet.debt import Debt
 from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.limit_names import POSTPAID
 from budgetstore.vocabulary import LineKind
 
 Taken = list[tuple[str, int]]  # pairs of a lot's id and the amount taken from that lot
@@ -56,7 +57,7 @@ class WalletEditor:
         self.replenished = False  # set by new credit or a reset, which arm low-balance alerts again
         # What the next `balance` event will record.
         self.ended: list[EndedPeriods] = []
-        # Charges for ended periods, by allowance and an instant in the period.
+        # Charges for ended periods, by allowance and time of admission.
         self.late: Counter[tuple[str, int]] = Counter()
         self.alerts: list[Alert] = []
 
@@ -201,6 +202,8 @@ class WalletEditor:
         return self.put(lot, remaining=remaining, priority=terms.priority)
 
     def end_period(self, lot: Lot, *, granted: int, lapsed: int = 0, count: int = 1) -> None:
+        if lot.is_postpaid:  # the room's own `used` is all that `history` needs
+            return
         name, figures = lot.allowance or "", (granted, lot.carried, lot.drawn, lapsed, count)
         terms = self.allowances[name].stored() if count > 1 else {}
         self.ended.append(EndedPeriods(name, lot.starts_at, lot.expires_at, *figures, terms))
@@ -233,32 +236,26 @@ class WalletEditor:
 
         Whatever a current period's own lot pays counts in that period, however old the hold is.
         """
-        at = self.as_of if admitted_at is None else admitted_at
+        at, periods = self.as_of if admitted_at is None else admitted_at, self.periods
         payers = filter(None, (lots.allowance_of(lot_id) for lot_id, _ in taken))
-        for name in sorted({*self._periods, *payers}):
-            period, drawn = self.lots.get(self._periods.get(name, "")), 0
-            for lot_id, part in taken:
-                if lots.is_postpaid(name) and lots.allowance_of(lot_id) != name:
-                    continue
-                if period and (at >= period.starts_at or lot_id == period.id):
-                    drawn += part
-                else:  # a room may have paid for an older call, and bills it in its own period
-                    room = self.lots.get(lot_id) if lots.is_postpaid(name) else None
-                    self.late[name, max(at, room.starts_at) if room else at] += part
-            if period and drawn:
+        for name in sorted({name.removeprefix(POSTPAID) for name in (*periods, *payers)}):
+            drawn = 0
+            if period := periods.get(name):
+                drawn = total_of(p for p in taken if at >= period.starts_at or p[0] == period.id)
                 self.put(period, drawn=max(0, period.drawn + drawn))
+            self.late[name, at] += total_of(taken) - drawn
 
     def count_drawn_before(self, at: int, lot_id: str, amount: int) -> None:
         """Add a draw to the periods that were running just before `at`, even if now ended."""
         for period in self.periods.values():
-            if (period.starts_at < at and not period.is_postpaid) or period.id == lot_id:
+            if period.starts_at < at or period.id == lot_id:
                 self.put(period, drawn=period.drawn + amount)
         lot = self.lots[lot_id]
         for number in reversed(range(len(self.ended))):
             ended = self.ended[number]
             if ended.ends_at < at:
                 break
-            if ended.ends_at == at and not lots.is_postpaid(ended.allowance):
+            if ended.ends_at == at:
                 is_own = (ended.allowance, ended.starts_at) == (lot.allowance, lot.starts_at)
                 lapsed = max(0, ended.lapsed - amount) if is_own else ended.lapsed
                 self.ended[number] = replace(ended, drawn=ended.drawn + amount, lapsed=lapsed)

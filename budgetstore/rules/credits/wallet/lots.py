@@ -1,7 +1,5 @@
 """The ids of lots and of their events, and how a credit's lot is built from its event."""
 
-import re
-
 from budgetstore.rules.core.state import StoredEvent
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.values import ids
@@ -20,11 +18,6 @@ def lot_id(request_id: str) -> str:
 
 def period_id(allowance: str, starts_at: int, restarts: int) -> str:
     return f"{allowance}@{starts_at}" + (f".{restarts}" if restarts else "")
-
-
-def start_of(period_id: str) -> int:
-    """When the period with this lot id began."""
-    return int(re.split(r"[@.]", period_id)[1])
 
 
 def carried_id(allowance: str) -> str:
