@@ -124,7 +124,7 @@ def balance(
         output.show_table(("credit", *_COLUMNS), lines, right=_FIGURES)
 
 
-@command("history")
+@command("history", only_reads=True)
 @click.argument("path")
 @click.argument("resource")
 @click.option("--per", type=values.period, metavar="PERIOD", help="Only periods such as month.")
