@@ -20,6 +20,7 @@ from budgetstore.values.ids import HOLD_PREFIXES
 
 _REQUEST_ID = text_value("request_id")
 _MENTION = subtrees.REQUEST + _REQUEST_ID
+_FEW = 4_096  # rows; counting further would cost more than a wrong choice of index
 
 
 def _is_exact(hold_id: ColumnElement[str], start: ColumnElement[str]) -> Condition:
@@ -70,15 +71,16 @@ def is_of_the_request(repository: Repository, table: Table) -> Condition:
 
 
 def is_best_index(tx: Transaction, table: Table, request_id: str, selection: Selection) -> bool:
-    """Whether the request has fewer rows than the chosen budget or grants.
+    """Whether to search by the request, rather than by the chosen budget or grants.
 
-    It nearly always has. But an id such as "signup" may have been used once by every customer.
+    That is nearly always best. But an id such as "signup" may have been used once by every
+    customer, and then one customer's few rows are quicker to read.
     """
     place, of_a_capability = selection.place, selection.capability_id is not None
     if place is None and not of_a_capability:
         return True
     counts = tx.repository.query(_counts, table, place and PathKind.of(place), of_a_capability)
-    return time_ranges.is_shortest(tx, counts, selection, request_id=request_id)
+    return not time_ranges.is_shortest(tx, counts, selection, _FEW, request_id=request_id)
 
 
 def _counts(
@@ -90,4 +92,6 @@ def _counts(
     if table is t.events:
         own += [each.order_by(table.c.hold_id) for each in _by_hold_id(table, text(NAMED))]
         own.append(searches(repository, table)[-1].order_by(t.mentions.c.commit_index))
-    return time_ranges.counts([own, *time_ranges.scopes(repository, table, place, of_a_capability)])
+    # Given both a budget and a capability, a page would follow the capability's index.
+    otherwise = time_ranges.scopes(repository, table, place, of_a_capability)[-1]
+    return time_ranges.counts([otherwise, own])
