@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Text, cast, func, literal, select
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy import BigInteger, ColumnElement, Text, any_, cast, func, literal, select
+from sqlalchemy.dialects.postgresql import JSONB, array
 from sqlalchemy.sql.selectable import TableValuedAlias
 
 from budgetstore.storage.rows.statements import number
@@ -42,7 +42,7 @@ class DialectSql(ABC):
         """A table of each `value` in the JSON array under `key`, which must be a plain word."""
 
     @abstractmethod
-    def items_of(self, array: Value) -> TableValuedAlias:
+    def items_of(self, text: Value) -> TableValuedAlias:
         """A table of each `value` in a JSON array that is given as text."""
 
     @abstractmethod
@@ -59,6 +59,10 @@ class DialectSql(ABC):
     def leading(self, condition: ColumnElement[bool]) -> ColumnElement[bool]:
         """Make the planner use this condition's index, however many rows it expects to match."""
         return condition
+
+    def probe(self, column: Value, value: Value) -> ColumnElement[bool]:
+        """Equality for a join that is to look each value up in the column's index."""
+        return column == value
 
     def has_tags(self, document: Value, tags: Mapping[str, Any]) -> list[ColumnElement[bool]]:
         return [self.text_at(document, key) == value for key, value in tags.items()]
@@ -77,8 +81,8 @@ class PostgresSql(DialectSql):
     def items_at(self, document: Value, key: str) -> TableValuedAlias:
         return func.jsonb_array_elements(document.op("->")(cast(key, Text))).table_valued("value")
 
-    def items_of(self, array: Value) -> TableValuedAlias:
-        return func.jsonb_array_elements(cast(array, JSONB)).table_valued("value")
+    def items_of(self, text: Value) -> TableValuedAlias:
+        return func.jsonb_array_elements(cast(text, JSONB)).table_valued("value")
 
     def first_names(self, path: Value, depth: int) -> Value:
         return func.substring(path, cast(f"^[^/]+(?:/[^/]+){{0,{depth - 1}}}", Text), type_=Text)
@@ -88,6 +92,10 @@ class PostgresSql(DialectSql):
 
     def allow_scans(self, tx: SqlRunner) -> None:
         tx.run("SET LOCAL enable_seqscan = on")
+
+    def probe(self, column: Value, value: Value) -> ColumnElement[bool]:
+        # With `=`, the planner may read the whole index for a hash join.
+        return column == any_(array([value]))
 
 
 class SqliteSql(DialectSql):
@@ -112,8 +120,8 @@ class SqliteSql(DialectSql):
     def items_at(self, document: Value, key: str) -> TableValuedAlias:
         return func.json_each(document, f"$.{key}").table_valued("value")
 
-    def items_of(self, array: Value) -> TableValuedAlias:
-        return func.json_each(array).table_valued("value")
+    def items_of(self, text: Value) -> TableValuedAlias:
+        return func.json_each(text).table_valued("value")
 
     def first_names(self, path: Value, depth: int) -> Value:
         names = self.members(literal("[") + func.replace(func.json_quote(path), "/", '","') + "]")

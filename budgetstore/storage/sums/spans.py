@@ -75,16 +75,16 @@ def _stored(repository: Repository, kind: PathKind, resource: str) -> CompoundSe
 
     parts = [
         calls.select_from(spans.join(holds.clause, own & bounded(h.commit_index)))
-        for own in subtrees.own(holds, place)
+        for own in subtrees.own(holds, place, repository.sql.probe)
     ]
-    its_hold = (h.account == m.account) & (h.commit_index == m.commit_index)
+    its_hold = (h.account == m.account) & repository.sql.probe(h.commit_index, m.commit_index)
     mentioned = [
         calls.select_from(
             spans.join(mentions.clause, named & bounded(m.commit_index)).join(
                 holds.clause, its_hold
             )
         ).where(subtrees.within(m.path, place), ~subtrees.is_own(holds, place))
-        for named in subtrees.ranges(m.prefix, place)
+        for named in subtrees.ranges(m.prefix, place, repository.sql.probe)
     ]
     # A call can name several budgets of one subtree, and a UNION keeps it once.
     once = mentioned[0].union(*mentioned[1:]) if mentioned[1:] else mentioned[0].distinct()
@@ -116,7 +116,11 @@ def _pruned(
 def _checkpoints(repository: Repository) -> Select[Any]:
     table, spans = repository.tables.checkpoints, _span_table(repository)
     c, s = table.c, spans.c
-    its = (c.scope == s.text) & (c.resource == text_value("resource")) & (c.ends_at > s.first)
+    its = (
+        repository.sql.probe(c.scope, s.text)
+        & (c.resource == text_value("resource"))
+        & (c.ends_at > s.first)
+    )
     query = table.select().add_columns(s.n).select_from(spans.join(table.clause, its))
     return query.where(c.starts_at <= s.last, c.calls.is_not(None))
 
