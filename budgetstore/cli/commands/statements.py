@@ -31,7 +31,7 @@ def _range(tz: str | None, as_csv: bool, as_json: bool, **texts: str | None) -> 
     return {name: None if text is None else moment(text) for name, text in texts.items()}
 
 
-@command("statement")
+@command("statement", only_reads=True)
 @click.argument("path")
 @click.argument("resource")
 @click.option("--tz", metavar="ZONE", help="Where days begin (the budget's own zone).")
@@ -64,7 +64,7 @@ def _show_statement(found: Statement) -> None:
     output.show_table(headings, rows, right=("amount", "balance"))
 
 
-@command("credit-report")
+@command("credit-report", only_reads=True)
 @click.argument("resource")
 @click.option("--by", default="month", metavar="PERIOD", help="day, week, month, quarter or year.")
 @click.option("--tz", default="UTC", metavar="ZONE", help="Where days begin (UTC).")
