@@ -1,6 +1,7 @@
 """Paying for usage that is recorded late, as nearly as possible as if it had come on time."""
 
 from collections.abc import Iterator
+from itertools import groupby, product
 
 from budgetstore.rules.core.wallets import RANK, Lot, Past, Wallet
 from budgetstore.rules.credits import journal, reopening
@@ -29,13 +30,12 @@ def pay(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int, charge: int
     credits = (lot for lot in editor.lots.values() if not lot.allowance and _was_live(lot, at))
     then = sorted([*periods, *credits], key=RANK)
     taken: Taken = []
-    for is_postpaid in (False, True):
-        payers = [lot for lot in then if lot.is_postpaid == is_postpaid]
-        for take in (_take_lapsed, _take_lowered, _take_live):
-            for lot in payers:
-                if wanted := charge - total_of(taken):
-                    taken += take(editor, editor.lots[lot.id], past, wanted)
-    rest = charge - total_of(taken)
+    rest = charge
+    for _, payers in groupby(then, key=lambda lot: lot.is_postpaid):
+        for take, lot in product((_take_lapsed, _take_lowered, _take_live), payers):
+            taken += take(editor, editor.lots[lot.id], past, rest)
+            if not (rest := charge - total_of(taken)):
+                return taken
     if not editor.allowances:
         return [*taken, (lots.UNLIMITED, rest)]
     return taken + editor.take(min(rest, editor.unreserved_credit))
@@ -53,8 +53,10 @@ def _was_live(credit: Lot, at: int) -> bool:
 
 def _take_lapsed(editor: WalletEditor, lot: Lot, _: Past, wanted: int) -> Iterator[tuple[str, int]]:
     if not editor.is_live(lot.id):
-        earmarks.release_spare(editor, lot.id)
-        lot = editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
+        if editor.earmarked[lot.id]:
+            earmarks.release_spare(editor, lot.id)
+        if lot.lapsed:
+            lot = editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
         yield from _draw(editor, lot, min(wanted, lot.remaining - editor.earmarked[lot.id]))
 
 

@@ -8,6 +8,7 @@ from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.state import Node, Outcome, StoredEvent
 from budgetstore.rules.credits import backdating
+from budgetstore.rules.credits.wallet.editor import billed_in
 from budgetstore.rules.holds.request import Request
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
@@ -93,9 +94,11 @@ class Record(Request):
 def _room(ledger: Ledger, node: Node, meter: Meter, at: int, amount: int) -> int:
     """How much of `amount` fits every limit that one budget had at `at`."""
     for bound in capacity.bounds(ledger, node, meter, at):
-        is_balance = isinstance(bound, BalanceBound)
-        if is_balance and backdating.applies(node.wallets[meter.resource], at, ledger.now):
-            amount = backdating.payable(ledger, meter, at, amount)
+        wallet = node.wallets[meter.resource] if isinstance(bound, BalanceBound) else None
+        if wallet and backdating.applies(wallet, at, ledger.now):
+            # Today's lots pay for whatever that time's cannot, but today's postpaid room does not.
+            if not bound.fits(amount + billed_in(wallet.free.items())):
+                amount = backdating.payable(ledger, meter, at, amount)
         elif bound.enforced and bound.caps_charges and not bound.fits(amount):
             amount = bound.room()
     return amount

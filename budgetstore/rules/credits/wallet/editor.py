@@ -242,6 +242,7 @@ class WalletEditor:
             drawn = 0
             if period := periods.get(name):
                 drawn = total_of(p for p in taken if at >= period.starts_at or p[0] == period.id)
+            if period and drawn:
                 self.put(period, drawn=max(0, period.drawn + drawn))
             self.late[name, at] += total_of(taken) - drawn
 
