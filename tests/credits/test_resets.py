@@ -9,7 +9,8 @@ from budgetstore import Allowance
 from budgetstore.rules.core.wallets import EMPTY, Lot
 from budgetstore.rules.credits import catching_up
 from budgetstore.rules.credits.wallet import earmarks, resets
-from budgetstore.rules.credits.wallet.editor import WalletEditor, total_of
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import total_of
 from budgetstore.values.instants import FOREVER
 from tests.support.seeds import seeds
 

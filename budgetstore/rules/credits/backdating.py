@@ -6,7 +6,8 @@ from itertools import groupby, product
 from budgetstore.rules.core.wallets import RANK, Lot, Past, Wallet
 from budgetstore.rules.credits import journal, reopening
 from budgetstore.rules.credits.wallet import earmarks, lots
-from budgetstore.rules.credits.wallet.editor import Taken, WalletEditor, total_of
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import Taken, total_of
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import BEGINNING

@@ -12,13 +12,8 @@ from budgetstore.rules.core.wallets import Earmark, Wallet
 from budgetstore.rules.credits import backdating, journal, refunds, rewinding
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.rules.credits.wallet import earmarks, lots
-from budgetstore.rules.credits.wallet.editor import (
-    Taken,
-    WalletEditor,
-    billed_in,
-    merge_parts,
-    total_of,
-)
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import Taken, billed_in, merge_parts, total_of
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME_SETTLED, LIFETIME_USED, Meter
 from budgetstore.values.paths import lineage_of

@@ -7,14 +7,8 @@ refunding the second call as well gives the allowance its credit back.
 
 from budgetstore.rules.credits import reopening
 from budgetstore.rules.credits.wallet import lots
-from budgetstore.rules.credits.wallet.editor import (
-    Taken,
-    WalletEditor,
-    merge_parts,
-    take_first,
-    total_of,
-    without,
-)
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import Taken, merge_parts, take_first, total_of, without
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
 

@@ -8,7 +8,8 @@ from budgetstore.rules.core.state import Hold
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits import journal, postpaid, revoking
 from budgetstore.rules.credits.wallet import lots
-from budgetstore.rules.credits.wallet.editor import Taken, WalletEditor
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import Taken
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter

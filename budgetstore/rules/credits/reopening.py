@@ -46,13 +46,13 @@ def reopen(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int) -> Past:
 
 
 def last_known(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) -> Lot:
-    """A lot as the wallet has it, or else as it was when the wallet dropped it."""
+    """A lot as the wallet has it, or else with its figures from when the wallet dropped it."""
     if lot_id in editor.lots:
         return editor.lots[lot_id]
     events = journal.newest_first(ledger, meter.place, meter.resource, with_undone=True)
-    return convert(
-        next(lot for each in events for lot in each["closed"] if lot["id"] == lot_id), Lot
-    )
+    found = next(lot for each in events for lot in each["closed"] if lot["id"] == lot_id)
+    lot = convert(found, Lot)
+    return replace(lot, expires_at=min(lot.expires_at, editor.as_of))  # so it is never live again
 
 
 def periods_at(known: Iterable[Lot], past: Past, at: int) -> list[Lot]:

@@ -20,7 +20,8 @@ from budgetstore.rules.credits import journal, revoking
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots, release_0_2_entries, resets
 from budgetstore.rules.credits.wallet.bookkeeping import Entries
 from budgetstore.rules.credits.wallet.debt import Payment
-from budgetstore.rules.credits.wallet.editor import WalletEditor, merge_parts
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import merge_parts
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import BEGINNING, TOLERANCE, to_datetime

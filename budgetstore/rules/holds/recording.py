@@ -8,7 +8,7 @@ from budgetstore.rules import posting
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.state import Node, Outcome, StoredEvent
 from budgetstore.rules.credits import backdating
-from budgetstore.rules.credits.wallet.editor import billed_in
+from budgetstore.rules.credits.wallet.parts import billed_in
 from budgetstore.rules.holds.request import Request
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger

@@ -13,14 +13,8 @@ from msgspec.structs import replace
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.wallets import Earmark, Lot
 from budgetstore.rules.credits.wallet import lots
-from budgetstore.rules.credits.wallet.editor import (
-    Taken,
-    WalletEditor,
-    merge_parts,
-    take_first,
-    total_of,
-    without,
-)
+from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import Taken, merge_parts, take_first, total_of, without
 from budgetstore.values.credits import Allowance
 from budgetstore.vocabulary import LineKind
 

@@ -10,15 +10,14 @@ from msgspec.structs import replace
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.state import Details
-from budgetstore.rules.core.wallets import Allowances, Earmark, Lot, Parts, Wallet
+from budgetstore.rules.core.wallets import Allowances, Earmark, Lot, Wallet
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.bookkeeping import Entries
 from budgetstore.rules.credits.wallet.debt import Debt
+from budgetstore.rules.credits.wallet.parts import Taken, billed_in, take_first, total_of
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.limit_names import POSTPAID
 from budgetstore.vocabulary import LineKind
-
-Taken = list[tuple[str, int]]  # pairs of a lot's id and the amount taken from that lot
 
 
 class EndedPeriods(Struct, frozen=True, omit_defaults=True):
@@ -336,34 +335,3 @@ class WalletEditor:
             )
             if is_over and not (self.earmarked[lot.id] or is_reopened):
                 yield lot
-
-
-def take_first(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
-    """Take from the parts in order until `amount` is reached, or the parts run out."""
-    taken = []
-    for lot_id, part in parts:
-        if amount <= 0:
-            break
-        taken.append((lot_id, min(part, amount)))
-        amount -= part
-    return taken
-
-
-def merge_parts(parts: Iterable[tuple[str, int]]) -> Parts:
-    """Add up the parts that are from the same lot, and drop any that come to nothing."""
-    amounts: Counter[str] = Counter()
-    for lot_id, amount in parts:
-        amounts[lot_id] += max(0, amount)
-    return tuple((+amounts).items())
-
-
-def without(parts: Iterable[tuple[str, int]], taken: Taken) -> Parts:
-    return tuple((Counter(dict(parts)) - Counter(dict(taken))).items())
-
-
-def billed_in(parts: Iterable[tuple[str, int]]) -> int:
-    return sum(amount for lot_id, amount in parts if lots.is_postpaid(lot_id))
-
-
-def total_of(parts: Iterable[tuple[str, int]]) -> int:
-    return sum(amount for _, amount in parts)

@@ -1,0 +1,40 @@
+"""Sums and differences of parts. A part is a lot's id and an amount from that lot."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from budgetstore.rules.core.wallets import Parts
+from budgetstore.rules.credits.wallet import lots
+
+Taken = list[tuple[str, int]]  # pairs of a lot's id and the amount taken from that lot
+
+
+def take_first(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
+    """Take from the parts in order until `amount` is reached, or the parts run out."""
+    taken = []
+    for lot_id, part in parts:
+        if amount <= 0:
+            break
+        taken.append((lot_id, min(part, amount)))
+        amount -= part
+    return taken
+
+
+def merge_parts(parts: Iterable[tuple[str, int]]) -> Parts:
+    """Add up the parts that are from the same lot, and drop any that come to nothing."""
+    amounts: Counter[str] = Counter()
+    for lot_id, amount in parts:
+        amounts[lot_id] += max(0, amount)
+    return tuple((+amounts).items())
+
+
+def without(parts: Iterable[tuple[str, int]], taken: Taken) -> Parts:
+    return tuple((Counter(dict(parts)) - Counter(dict(taken))).items())
+
+
+def billed_in(parts: Iterable[tuple[str, int]]) -> int:
+    return sum(amount for lot_id, amount in parts if lots.is_postpaid(lot_id))
+
+
+def total_of(parts: Iterable[tuple[str, int]]) -> int:
+    return sum(amount for _, amount in parts)
