@@ -30,13 +30,18 @@ from budgetstore.rules.holds.recording import Record
 from budgetstore.rules.plans.commands import Resume, Rewind, Suspend
 from budgetstore.rules.plans.creation import CreateBudget, IfExists
 from budgetstore.rules.plans.moving import SetPlan, SetSeats
-from budgetstore.storage.queries import listing
+from budgetstore.storage.queries import budgets
 from budgetstore.storage.transaction import Intent
 from budgetstore.values import checks, limit_names
 from budgetstore.values.calendars import zone_name
 from budgetstore.values.checks import Amounts, Duration
 from budgetstore.values.credits import DEFAULT_PRIORITY, Balance
-from budgetstore.values.groupings import checked_grouping, checked_range, checked_selection
+from budgetstore.values.groupings import (
+    checked_grouping,
+    checked_range,
+    checked_selection,
+    checked_top,
+)
 from budgetstore.values.limits import Declared, Limits
 from budgetstore.values.paths import BudgetRef, Place, child_place
 from budgetstore.values.records import Decision, Snapshot, Window
@@ -63,7 +68,7 @@ class BudgetMaker(Handle, Generic[B]):
         start, size = "" if after is None else checks.text("after", after), checks.page_size(limit)
         self._require_budget(parent)
         places = self._executor.transact(
-            Intent.LIST, lambda tx, _: listing.children(tx, parent, start, size)
+            Intent.LIST, lambda tx, _: budgets.children(tx, parent, start, size)
         )
         return [*map(self._budget_at, places)]
 
@@ -429,6 +434,8 @@ class BudgetCalls(BudgetMaker[B], BudgetJournalCalls, Generic[B, L]):
         until: datetime | None = None,
         tz: str = "UTC",
         depth: int | None = None,
+        top: int | None = None,
+        resource: str | None = None,
     ) -> Spending:
         """`store.spending` for this budget, all below it, and calls that named them in `also`.
 
@@ -436,8 +443,9 @@ class BudgetCalls(BudgetMaker[B], BudgetJournalCalls, Generic[B, L]):
         """
         selection = checked_selection(capability_id, self, tags, since, until)
         grouping = checked_grouping(by, tz, depth)
+        largest = checked_top(top, resource, grouping)
         self._require_budget(selection.place)
-        return spending.spending(self._executor, selection, grouping)
+        return spending.spending(self._executor, selection, grouping, largest)
 
     @call
     def history(

@@ -11,6 +11,7 @@ from sqlalchemy.sql.selectable import TableValuedAlias
 
 from budgetstore.storage.rows.statements import number
 from budgetstore.storage.sql_runner import SqlRunner
+from budgetstore.values.searches import Search
 
 Value = ColumnElement[Any]
 _PIECE_BITS = 32
@@ -50,6 +51,9 @@ class DialectSql(ABC):
         """A path cut to its first names: "a/b/c" at depth 2 is "a/b"."""
 
     @abstractmethod
+    def has_letters(self, name: Value, search: Search) -> ColumnElement[bool]: ...
+
+    @abstractmethod
     def sums(self, amount: Value) -> list[Value]:
         """Columns for `join_sums`. SQLite's SUM overflows, so it sums two 32-bit halves."""
 
@@ -86,6 +90,9 @@ class PostgresSql(DialectSql):
 
     def first_names(self, path: Value, depth: int) -> Value:
         return func.substring(path, cast(f"^[^/]+(?:/[^/]+){{0,{depth - 1}}}", Text), type_=Text)
+
+    def has_letters(self, name: Value, search: Search) -> ColumnElement[bool]:
+        return name.regexp_match(search.pattern)
 
     def sums(self, amount: Value) -> list[Value]:
         return [func.sum(amount)]
@@ -127,6 +134,11 @@ class SqliteSql(DialectSql):
         names = self.members(literal("[") + func.replace(func.json_quote(path), "/", '","') + "]")
         joined = select(func.group_concat(names.c.value, "/")).where(names.c.key < depth)
         return joined.correlate_except(names).scalar_subquery()
+
+    def has_letters(self, name: Value, search: Search) -> ColumnElement[bool]:
+        # Brackets make a wildcard plain, but inside them a lone "^" would mean "not".
+        sets = (forms if forms == "^" else f"[{forms}]" for forms in search.letters)
+        return name.bool_op("GLOB")(f"*{''.join(sets)}*")
 
     def sums(self, amount: Value) -> list[Value]:
         low, high = amount.op("&")(number(2**_PIECE_BITS - 1)), amount.op(">>")(number(_PIECE_BITS))

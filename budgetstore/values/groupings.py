@@ -39,6 +39,14 @@ class Grouping:
         return [name for name in self.by if name in PERIODS]
 
 
+@dataclass(frozen=True)
+class Top:
+    """How many of the largest spenders to keep. With no resource, the report's main one decides."""
+
+    count: int
+    resource: str | None
+
+
 EVERYTHING = Selection(None, None, {}, BEGINNING, FOREVER)
 
 
@@ -82,3 +90,15 @@ def checked_grouping(by: str | Iterable[str], tz: str, depth: int | None) -> Gro
     if depth is not None and not checks.count("depth", depth):
         raise InvalidInputError("depth", "must be at least 1, which is the root")
     return Grouping(names, zone_name(tz) or "UTC", depth and min(depth, checks.MAX_DEPTH))
+
+
+def checked_top(top: int | None, resource: str | None, grouping: Grouping) -> Top | None:
+    if top is None:
+        if resource is not None:
+            raise InvalidInputError("resource", "says what to rank by, so it needs top")
+        return None
+    if not checks.count("top", top):
+        raise InvalidInputError("top", "must be at least 1")
+    if len(grouping.periods) == len(grouping.by):
+        raise InvalidInputError("top", "ranks spenders, so by needs budget, grant or tag:KEY")
+    return Top(min(top, MAX_ROWS), None if resource is None else checks.text("resource", resource))

@@ -41,6 +41,12 @@ def maker(frozen: type[Record]) -> Callable[..., Record]:
     return make
 
 
+def share_used(used: int, limit: int | None) -> float:
+    if limit is None or used <= 0:
+        return 0.0
+    return used / limit if used < limit else 1.0
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """A grant's usage. `max_total_cost` is compared with `committed`."""
@@ -198,6 +204,16 @@ class Window:
     enforced: bool
     postpaid: int = 0  # the part of an allowance's `consumed` that is to be billed
 
+    @property
+    def used(self) -> int:
+        """All that counts against the limit."""
+        return self.consumed + self.reserved + self.owed
+
+    @property
+    def share(self) -> float:
+        """How much of the limit is used, from 0 to 1. An unused limit of 0 gives 0."""
+        return share_used(self.used, self.limit)
+
 
 @dataclass(frozen=True, slots=True)
 class ResourceSnapshot:
@@ -243,6 +259,17 @@ class Snapshot:
     anchor: date | None = None
     seats: int = 1
     next_seats: int | None = None
+
+    @property
+    def tightest(self) -> tuple[str, Window] | None:
+        """The resource and window of the budget's own enforced limit with the largest `share`."""
+        own = (
+            (name, window)
+            for name, resource in self.resources.items()
+            for window in resource.windows
+            if window.enforced and window.scope == self.path
+        )
+        return max(own, key=lambda each: each[1].share, default=None)
 
 
 @dataclass(frozen=True, slots=True)

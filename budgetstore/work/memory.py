@@ -5,9 +5,9 @@ process only costs a retry. The values are immutable, so threads read them witho
 """
 
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from threading import RLock
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -28,17 +28,18 @@ T = TypeVar("T")
 CAPACITY = 32_768
 _MOST_COUNTERS = 1_100  # for one resource; enough for the buckets of all its rolling limits
 _MOST_ENDED = 64  # how many ended windows are kept, since open holds may still settle into them
+_MOST_REPORTS, _MOST_FIGURES = 200, 1_000_000  # a figure takes about 100 bytes
 
 
 class _Recent(Generic[T]):
     """The most recently stored values, up to a total weight of CAPACITY."""
 
     def __init__(self) -> None:
-        self.values: OrderedDict[str, T | None] = OrderedDict()
-        self._weights: dict[str, float] = {}
+        self.values: OrderedDict[Any, T | None] = OrderedDict()
+        self._weights: dict[Hashable, float] = {}
         self._total = 0.0
 
-    def put(self, key: str, value: T | None, weight: float = 1) -> None:
+    def put(self, key: Hashable, value: T | None, weight: float = 1) -> None:
         """A value of None forgets the key."""
         values = self.values
         self._total -= self._weights.pop(key, 0)
@@ -50,6 +51,22 @@ class _Recent(Generic[T]):
         values.move_to_end(key)
         while self._total > CAPACITY and values:
             self.put(next(iter(values)), None)
+
+
+class Reports:
+    """What large reports have worked out. Each use checks it against the journal first."""
+
+    def __init__(self) -> None:
+        self._lock, self._recent = RLock(), _Recent[Any]()
+
+    def put(self, key: Hashable, value: object, figures: int) -> None:
+        weight = CAPACITY * max(figures / _MOST_FIGURES, 1 / _MOST_REPORTS)
+        with self._lock:
+            self._recent.put(key, value if weight <= CAPACITY else None, weight)
+
+    def copy(self) -> dict[Any, Any]:
+        with self._lock:
+            return dict(self._recent.values)
 
 
 def _counters_to_keep(meter: Meter, now: int) -> Counters:
@@ -69,6 +86,7 @@ class Memory(forks.PerProcess):
     def after_fork_in_child(self) -> None:
         self._lock = RLock()
         self.sum_cache = SumCache()
+        self.reports = Reports()
         self._accounts = _Recent[Account]()
         self._holds = _Recent[Hold]()
         self._budgets = _Recent[KnownBudget]()

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
+from typing import Literal
 
 from budgetstore.api.faces import Handle, call
 from budgetstore.api.hold import read_hold
 from budgetstore.errors import InvalidInputError
 from budgetstore.operations import follow
 from budgetstore.operations.files_and_progress import Progress, checked_progress
-from budgetstore.operations.reports import snapshots, spending
+from budgetstore.operations.reports import ranking, snapshots, spending
 from budgetstore.operations.reports.report import Spending
 from budgetstore.operations.statements.credit_report import CreditReport, credit_report
 from budgetstore.rules import views
@@ -25,9 +26,11 @@ from budgetstore.values.groupings import (
     checked_grouping,
     checked_range,
     checked_selection,
+    checked_top,
 )
-from budgetstore.values.paths import BudgetRef, Place, place_for
+from budgetstore.values.paths import BudgetRef, Place, checked_place
 from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
+from budgetstore.values.searches import checked_search
 from budgetstore.vocabulary import Disposition, EventKind
 
 PAGE = 1_000  # the default number of items in a page
@@ -61,13 +64,32 @@ class ReadCalls(Handle):
         )
 
     @call
-    def snapshots(self, *, budget: BudgetRef | None = None, limit: int = PAGE) -> list[Snapshot]:
+    def snapshots(
+        self,
+        *,
+        budget: BudgetRef | None = None,
+        depth: int | None = None,
+        search: str | None = None,
+        order: Literal["path", "use"] = "path",
+        after: str | None = None,
+        limit: int = PAGE,
+    ) -> list[Snapshot]:
         """Read a snapshot of `budget` and each budget below it, or by default of every budget.
 
-        Parents come before their children. Raises NotFoundError for an unknown budget.
+        `depth` keeps the budgets at that depth, where a root's is 1. `search` keeps those whose
+        own name contains that text, in any case. By "path", parents come before their children,
+        and a page starts after the path `after`. By "use", the fullest `tightest` limit is first,
+        and unused and cancelled budgets are left out. Raises NotFoundError for an unknown budget.
         """
-        top = None if budget is None else place_for("budget", budget)
-        return snapshots.snapshots(self._executor, top, checks.page_size(limit))
+        chosen, size = checked_search(budget, depth, search), checks.page_size(limit)
+        start = None if after is None else checked_place("after", after)
+        by_use = checks.choice("order", order, "path", "use") == "use"
+        if by_use and start:
+            raise InvalidInputError("after", 'needs order="path"; for more by use, raise the limit')
+        self._require_budget(chosen.top)
+        if by_use:
+            return ranking.fullest(self._executor, chosen, size)
+        return snapshots.snapshots(self._executor, chosen, start, size)
 
     @call
     def holds(
@@ -150,17 +172,21 @@ class ReadCalls(Handle):
         until: datetime | None = None,
         tz: str = "UTC",
         depth: int | None = None,
+        top: int | None = None,
+        resource: str | None = None,
     ) -> Spending:
         """Add up calls, refusals and charges, dating each by its admission. It writes nothing.
 
-        `by` takes "hour", "day", "week", "month", "budget", "grant" and "tag:KEY". Raises
-        NotFoundError, HistoryPrunedError if the range reaches pruned history, or
-        InvalidInputError if the report would have too many rows.
+        `by` takes "hour", "day", "week", "month", "budget", "grant" and "tag:KEY". `top` keeps only
+        the rows of those that spent most of `resource`, largest first. Raises NotFoundError,
+        HistoryPrunedError if the range reaches pruned history, or InvalidInputError if the report
+        would have too many rows.
         """
         selection = checked_selection(capability_id, budget, tags, since, until)
         grouping = checked_grouping(by, tz, depth)
+        largest = checked_top(top, resource, grouping)
         self._require_budget(selection.place)
-        return spending.spending(self._executor, selection, grouping)
+        return spending.spending(self._executor, selection, grouping, largest)
 
     @call
     def credit_report(

@@ -8,17 +8,26 @@ from budgetstore.rules import views
 from budgetstore.rules.ledger.facts import NotLoaded
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.plans.missed_changes import up_to_date
-from budgetstore.storage.queries import listing
+from budgetstore.storage.queries import budgets
 from budgetstore.storage.transaction import Intent
 from budgetstore.values.paths import Place
 from budgetstore.values.records import Snapshot
+from budgetstore.values.searches import Search
 from budgetstore.work.executor import Executor
 
 _AT_ONCE = 250  # budgets; few enough that a read stays well within its timeout
 
 
-def snapshots(executor: Executor, top: Place | None, limit: int) -> list[Snapshot]:
-    places = executor.transact(Intent.READ, lambda tx, _: listing.depth_first(tx, top, limit))
+def snapshots(
+    executor: Executor, search: Search, after: Place | None, limit: int
+) -> list[Snapshot]:
+    places = executor.transact(
+        Intent.READ, lambda tx, _: budgets.matching(tx, search, after, limit)
+    )
+    return snapshots_of(executor, places, search.top)
+
+
+def snapshots_of(executor: Executor, places: Sequence[Place], top: Place | None) -> list[Snapshot]:
     found = []
     for start in range(0, len(places), _AT_ONCE):
         some = places[start : start + _AT_ONCE]

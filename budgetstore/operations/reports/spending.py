@@ -1,39 +1,45 @@
 """Where the money went: calls added up by period, budget, grant and tag."""
 
-from collections.abc import Callable, Iterable
-from datetime import datetime
-from functools import cache
-from itertools import islice
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from heapq import nlargest
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.operations.reports.report import Key, Spending, SpendingRow
-from budgetstore.rules.core.periods import Calendar, window_of
-from budgetstore.rules.core.state import Fence
+from budgetstore.operations.reports.totals import CALLS, Adder, Totals
+from budgetstore.rules.core.state import COST, Fence
 from budgetstore.storage.queries import journal_state
-from budgetstore.storage.queries.spending import ReportSums, Sum, made_at, too_large
+from budgetstore.storage.queries.spending import made_at, too_large
 from budgetstore.storage.transaction import Intent, Transaction
-from budgetstore.values import groupings, ids
-from budgetstore.values.calendars import in_zone
-from budgetstore.values.groupings import GRANT, PERIODS, Grouping, Selection
+from budgetstore.values import groupings
+from budgetstore.values.groupings import BUDGET, PERIODS, Grouping, Selection, Top
 from budgetstore.values.instants import to_datetime
+from budgetstore.values.paths import place_of
 from budgetstore.values.units import Resources
 from budgetstore.work.executor import Executor
 
+_ONE_BY_ONE = 12  # up to this many top budgets are each added up by period through their own index
 
-def spending(executor: Executor, selection: Selection, grouping: Grouping) -> Spending:
-    def add_up(tx: Transaction, fence: Fence) -> tuple[list[Sum], Resources]:
+
+def spending(
+    executor: Executor, selection: Selection, grouping: Grouping, top: Top | None = None
+) -> Spending:
+    adder = Adder(executor)
+
+    def add_up(tx: Transaction, fence: Fence) -> tuple[list[Totals], list[Key] | None, Resources]:
         _require_unpruned(tx, selection)
-        sums = [*islice(ReportSums(tx, selection, grouping).sums(), groupings.MAX_FIGURES + 1)]
-        if len(sums) > groupings.MAX_FIGURES:
-            raise too_large(groupings.MAX_FIGURES, "figures")
+        if top is None:
+            parts, largest = [adder.totals(tx, selection, grouping)], None
+        else:
+            parts, largest = _of_the_largest(tx, adder, selection, grouping, top)
         if tx.joined or not tx.repository.reads_one_instant:
             # The sums may lack calls that a prune removed after the first check.
             _require_unpruned(tx, selection)
-        return sums, fence.units
+        return parts, largest, fence.units
 
-    sums, units = executor.transact(Intent.REPORT, add_up)
-    rows = executor.runtime.offload(_rows, sums, grouping)
+    parts, largest, units = executor.transact(Intent.REPORT, add_up)
+    rows = executor.runtime.offload(_rows, parts, grouping, largest)
     return Spending(grouping.by, grouping.tz, rows, units)
 
 
@@ -51,19 +57,56 @@ def _require_unpruned(tx: Transaction, selection: Selection) -> None:
     )
 
 
-def _rows(sums: Iterable[Sum], grouping: Grouping) -> list[SpendingRow]:
-    key_of = _key_maker(grouping)
-    totals: dict[Key, dict[tuple[str, str], int]] = {}
-    for group, figure, resource, amount in sums:
-        if amount:
-            figures = totals.setdefault(key_of(group), {})
-            figures[figure, resource] = figures.get((figure, resource), 0) + amount
-    if len(totals) > groupings.MAX_ROWS:
+def _of_the_largest(
+    tx: Transaction, adder: Adder, selection: Selection, grouping: Grouping, top: Top
+) -> tuple[list[Totals], list[Key]]:
+    """Totals that have the top spenders' rows, and those spenders' keys without any period."""
+    names = tuple(name for name in grouping.by if name not in PERIODS)
+    overall = adder.totals(tx, selection, replace(grouping, by=names, tz="UTC"))
+    largest = _largest(overall, top)
+    if not grouping.periods:
+        found = {name: {k: by[k] for k in largest if k in by} for name, by in overall.items()}
+        return [found], largest
+    if BUDGET not in names or len(largest) > _ONE_BY_ONE:
+        return [adder.totals(tx, selection, grouping)], largest
+    paths = {key[names.index(BUDGET)] for key in largest}
+    return [adder.totals(tx, selection, grouping, place_of(path)) for path in paths], largest
+
+
+def _largest(totals: Totals, top: Top) -> list[Key]:
+    used = sorted({resource for _, resource in totals if resource})
+    resource = top.resource or (COST if COST in used else next(iter(used), None))
+    spent = totals.get(("amounts", resource) if resource else CALLS, {})
+    if resource and (unaccounted := totals.get(("unaccounted", resource))):
+        spent = Counter(spent)
+        spent.update(unaccounted)
+    # Comparing bare numbers first is several times as quick as sorting every key.
+    unnamed = sum(None in key for key in spent)
+    least = min(nlargest(top.count + unnamed, spent.values()), default=0)
+    found = [(-amount, key) for key, amount in spent.items() if amount >= least and None not in key]
+    return [key for _, key in sorted(found)[: top.count]]
+
+
+def _rows(
+    parts: Iterable[Totals], grouping: Grouping, largest: list[Key] | None
+) -> list[SpendingRow]:
+    by_key: dict[Key, dict[tuple[str, str], int]] = {} if grouping.by else {(): {}}
+    for totals in parts:
+        for name, amounts in totals.items():
+            for key, amount in amounts.items():
+                by_key.setdefault(key, {})[name] = amount
+    if len(by_key) > groupings.MAX_ROWS:
         raise too_large(groupings.MAX_ROWS, "rows")
-    if not grouping.by:
-        totals.setdefault((), {})
-    in_order = sorted(totals, key=lambda key: [(part is None, part) for part in key])
-    return [_row(key, totals.pop(key)) for key in in_order]
+    in_order = sorted(by_key, key=lambda key: [(part is None, part) for part in key])
+    if largest is not None:
+        of_spender: dict[Key, list[Key]] = {spender: [] for spender in largest}
+        for key in in_order:
+            spender = tuple(
+                p for name, p in zip(grouping.by, key, strict=True) if name not in PERIODS
+            )
+            of_spender.get(spender, []).append(key)
+        in_order = [key for keys in of_spender.values() for key in keys]
+    return [_row(key, by_key.pop(key)) for key in in_order]
 
 
 def _row(key: Key, figures: dict[tuple[str, str], int]) -> SpendingRow:
@@ -72,22 +115,3 @@ def _row(key: Key, figures: dict[tuple[str, str], int]) -> SpendingRow:
     for (figure, resource), amount in sorted(figures.items()):
         by_resource[figure][resource] = amount
     return SpendingRow(key, calls, refusals, **by_resource)
-
-
-def _key_maker(grouping: Grouping) -> Callable[[tuple[Any, ...]], Key]:
-    @cache
-    def start_of(per: str, at: int) -> datetime:
-        return in_zone(window_of(Calendar(per, grouping.tz), at)[0], grouping.tz)
-
-    def key_of(group: tuple[Any, ...]) -> Key:
-        texts = iter(group)
-        return tuple(
-            start_of(name, group[-1]) if name in PERIODS else _grant_label(name, next(texts))
-            for name in grouping.by
-        )
-
-    return key_of
-
-
-def _grant_label(grouping: str, value: str | None) -> str | None:
-    return "{}:{}".format(*ids.grant_of(value)) if value and grouping == GRANT else value

@@ -5,11 +5,13 @@ from typing import Any
 
 from sqlalchemy import Executable, select
 
+from budgetstore.rules.budgets.sealing import UNFINISHED
 from budgetstore.rules.core.state import StoredEvent
 from budgetstore.storage.rows import conversions
 from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.text.jsontext import to_json
+from budgetstore.vocabulary import EventKind
 
 
 def cached_query(build: Callable[..., Executable]) -> Callable[..., Sequence[Any]]:
@@ -36,6 +38,13 @@ def events_of(
     tx: Transaction, hold_ids: Iterable[str], accounts: Sequence[str] | None = None
 ) -> list[StoredEvent]:
     return events(tx, tx.repository.of_holds(accounts), hold_ids=to_json([*hold_ids]))
+
+
+def unfinished_seals(tx: Transaction) -> list[StoredEvent]:
+    """The first event of each erasure that is still under way."""
+    last = f"{UNFINISHED}g"  # "g" sorts after the hex digits that follow the prefix
+    found = events(tx, tx.repository.tables.events.c.event_id.between(UNFINISHED, last))
+    return [event for event in found if event.kind is EventKind.BUDGET_ERASED]
 
 
 def key_of(tx: Transaction, table: Table) -> list[str]:

@@ -5,12 +5,10 @@ from itertools import starmap
 from typing import Any
 
 from sqlalchemy import (
-    JSON,
     ColumnElement,
     Select,
     Text,
     and_,
-    bindparam,
     case,
     cast,
     exists,
@@ -18,7 +16,6 @@ from sqlalchemy import (
     select,
     true,
     tuple_,
-    type_coerce,
 )
 
 from budgetstore.models import COMMON_KINDS, RARE_KIND, REFUSED, UNRECONCILED
@@ -34,11 +31,11 @@ from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
 from budgetstore.values.groupings import EVERYTHING
 from budgetstore.values.limit_names import ROLLING
-from budgetstore.values.paths import Place, place_of
+from budgetstore.values.paths import Place
 from budgetstore.values.records import Event, Usage
 from budgetstore.values.text.jsontext import from_json, to_json
 from budgetstore.values.units import Resources
-from budgetstore.vocabulary import ERASED, Disposition, EventKind
+from budgetstore.vocabulary import Disposition, EventKind
 
 
 def holds_by_id(tx: Transaction, hold_ids: Iterable[str]) -> list[Hold]:
@@ -183,47 +180,6 @@ def _usages(repository: Repository, of_one: bool) -> Select[Any]:
     if of_one:
         query = query.where(c.capability_id == text_value("capability_id"))
     return query.order_by(*key).limit(int_value("most"))
-
-
-def _not_erased(suspension: ColumnElement[Any]) -> ColumnElement[bool]:
-    flag: ColumnElement[str] = type_coerce(suspension, JSON)[ERASED].as_string()
-    return flag.is_(None)
-
-
-def children(tx: Transaction, parent: Place | None, after: str, limit: int) -> list[Place]:
-    found = _children(tx, parent is None, parent=parent and parent.id, after=after, most=limit)
-    return [place_of(path) for (path,) in found]
-
-
-@cached_query
-def _children(repository: Repository, roots: bool) -> Select[Any]:
-    c = repository.tables.budgets.c
-    query = select(c.path).where(c.parent_id == (None if roots else text_value("parent")))
-    query = query.where(c.name > text_value("after"), _not_erased(c.suspension))
-    return query.order_by(c.name).limit(int_value("most"))
-
-
-def depth_first(tx: Transaction, top: Place | None, limit: int) -> list[Place]:
-    """List `top` and its descendants, or every tree. Parents come first, and siblings by name."""
-    budgets = tx.repository.tables.budgets.clause
-    c, below = budgets.c, budgets.alias().c
-    has_children = exists().where(below.account == c.account, below.parent_id == c.budget_id)
-    listed = select(c.path, has_children).order_by(c.name).limit(bindparam("most"))
-    listed = listed.where(_not_erased(c.suspension))
-    of_parent = listed.where(c.account == bindparam("tree"), c.parent_id == bindparam("parent"))
-    if top is None:
-        roots = tx.connection.execute(listed.where(c.parent_id.is_(None)), {"most": limit})
-        to_visit: list[Sequence[Any]] = [*reversed(roots.all())]
-    else:
-        to_visit = [(top.path, True)]
-    found: list[Place] = []
-    while to_visit and len(found) < limit:
-        path, is_parent = to_visit.pop()
-        found.append(place := place_of(path))
-        if is_parent:
-            asked = {"tree": place.account, "parent": place.id, "most": limit - len(found)}
-            to_visit += reversed(tx.connection.execute(of_parent, asked).all())
-    return found
 
 
 def past_windows(

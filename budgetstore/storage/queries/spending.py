@@ -1,6 +1,7 @@
 """The SQL that adds up calls for a spending report. Time zones are worked out in Python."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -20,9 +21,10 @@ from budgetstore.errors import InvalidInputError
 from budgetstore.models import REFUSED
 from budgetstore.rules.core import timeline
 from budgetstore.rules.core.periods import MINUTE, Calendar
-from budgetstore.rules.core.state import COST, Slot
+from budgetstore.rules.core.state import COST, Hold, Slot
 from budgetstore.storage.dialect_sql import Value, join_sums
 from budgetstore.storage.queries import subtrees, time_ranges
+from budgetstore.storage.queries.changes import Unseen
 from budgetstore.storage.rows.statements import number
 from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
@@ -69,10 +71,20 @@ def made_at(tx: Transaction, place: Place) -> int | None:
 
 
 class ReportSums:
-    def __init__(self, tx: Transaction, selection: Selection, grouping: Grouping) -> None:
+    """`only` keeps just the rows of that budget, and `among` just the newest calls and refusals."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        selection: Selection,
+        grouping: Grouping,
+        only: Place | None = None,
+        among: Unseen | None = None,
+    ) -> None:
         self._tx, self._selection, self._grouping = tx, selection, grouping
+        self._only, self._among = only, among
         self._tables, self._sql = tx.repository.tables, tx.repository.sql
-        self._scoped = selection.place is not None or selection.capability_id is not None
+        self._scoped = any((selection.place, selection.capability_id, only, among))
         self._ranged = selection.since > BEGINNING or selection.until < FOREVER
         self._runs = self._period_runs() if grouping.periods else []
 
@@ -95,11 +107,35 @@ class ReportSums:
             for group, (count,) in self._totals(refusals, [], lambda: [func.count()]):
                 yield Sum(group, "refusals", "", count)
 
+    def of_hold(self, hold: Hold) -> Iterator[Sum]:
+        """What `sums` adds up for one hold. This repeats the SQL, so change the two together."""
+        chosen, depth, grant = self._selection, self._grouping.depth, hold.grant
+        place = next((p for p in hold.places if chosen.place in (None, *p.lineage)), None)
+        budget = place and place.lineage[:depth][-1]
+        if not (
+            (hold.disposition in _KEPT or hold.slot is Slot.CONSUMED)
+            and chosen.since <= hold.admitted_at < chosen.until
+            and chosen.tags.items() <= hold.tags.items()
+            and chosen.capability_id in (None, grant and grant.capability_id)
+            and (place or not chosen.place)
+            and self._only in (None, budget)
+        ):
+            return
+        values = {BUDGET: budget and budget.path, GRANT: grant and grant.account}
+        values |= {TAG + key: value for key, value in hold.tags.items()}
+        names = (name for name in self._grouping.by if name not in PERIODS)
+        group = (*map(values.get, names), *([hold.admitted_at] if self._grouping.periods else []))
+        yield Sum(group, "calls", "", 1)
+        figures = {"amounts": hold.realized, "unaccounted": hold.unaccounted, "owed": hold.owed}
+        for figure, amounts in figures.items():
+            yield from (Sum(group, figure, *each) for each in amounts.items())
+
     def _uses_time_index(self, table: Table) -> bool:
         """Whether the time range has fewer rows than the chosen budget or capability has."""
-        if not (self._ranged and self._scoped):
-            return self._ranged
-        return time_ranges.is_best_index(self._tx, table, self._selection)
+        if self._among or not (self._ranged and self._scoped):
+            return self._ranged and not self._among
+        narrowest = replace(self._selection, place=self._only or self._selection.place)
+        return time_ranges.is_best_index(self._tx, table, narrowest)
 
     def _during(self, table: Table) -> Iterator[ColumnElement[bool]]:
         chosen, time = self._selection, time_ranges.time_of(table)
@@ -169,32 +205,47 @@ class ReportSums:
 
     def _grouped(self, table: Table, by_time: bool) -> Iterator[Select[Any]]:
         """Yield queries that together select each chosen row once, as its group's values."""
-        chosen, c, repository = self._selection, table.c, self._tx.repository
+        chosen, c = self._selection, table.c
         where: list[Any] = [*self._sql.has_tags(c.tags, chosen.tags), *self._during(table)]
         if by_time:
             where.append(time_ranges.indexed(table))
         if chosen.capability_id is not None:
             theirs = c.capability_id == chosen.capability_id
-            # COALESCE keeps the planner from preferring the capability's index to that on time.
-            where.append(func.coalesce(theirs, false()) if by_time else theirs)
-        parts: list[tuple[ColumnElement[bool], Value]] = [(true(), c.budget)]
-        if (place := chosen.place) is not None:
-            named = subtrees.first_mention(repository, table, place).scalar_subquery()
-            if by_time:
-                its_path = case((subtrees.is_own(table, place), c.budget), else_=named)
-                parts = [(subtrees.counts_under(repository, table, place), its_path)]
-            else:
-                *own, mentioned = subtrees.parts(repository, table, place)
-                parts = [*((each, c.budget) for each in own), (mentioned, named)]
-        for part, path in parts:
+            # COALESCE keeps the planner from preferring the capability's index to a better one.
+            where.append(func.coalesce(theirs, false()) if by_time or self._among else theirs)
+        for part, path in self._parts(table, by_time):
             group = select(*self._group(table, path)).select_from(table.clause)
+            if self._only:
+                group = group.where(self._cut(path) + "" == self._only.path)
             yield group.where(part, *where)
 
+    def _parts(self, table: Table, by_time: bool) -> list[tuple[ColumnElement[bool], Value]]:
+        """Conditions that each find some of the rows, with the budget that those are listed by."""
+        place, repository = self._selection.place, self._tx.repository
+        path: Value = table.c.budget
+        inside: ColumnElement[bool] = true()
+        if place is not None:
+            named = subtrees.first_mention(repository, table, place).scalar_subquery()
+            if not (by_time or self._among or self._only):
+                *own, mentioned = subtrees.parts(repository, table, place)
+                return [*((each, path) for each in own), (mentioned, named)]
+            inside = subtrees.counts_under(repository, table, place)
+            path = case((subtrees.is_own(table, place), path), else_=named)
+        if self._among:
+            return [(each & inside, path) for each in self._among.parts(repository, table)]
+        if self._only and not by_time:
+            return [(each, path) for each in subtrees.parts(repository, table, self._only)]
+        return [(inside, path)]
+
+    def _cut(self, path: Value) -> Value:
+        depth = self._grouping.depth
+        return path if depth is None else self._sql.first_names(path, depth)
+
     def _group(self, table: Table, path: Value) -> Iterator[Value]:
-        depth, c, time = self._grouping.depth, table.c, time_ranges.time_of(table)
+        c, time = table.c, time_ranges.time_of(table)
         for name in self._grouping.by:
             if name == BUDGET:
-                yield path if depth is None else self._sql.first_names(path, depth)
+                yield self._cut(path)
             elif name == GRANT:
                 yield case((c.capability_id.is_not(None), c.account))
             elif name not in PERIODS:
@@ -227,7 +278,9 @@ class ReportSums:
 
         Every resource that a call is charged has a counter on the call's budget and on its root.
         """
-        place, t, tx = self._selection.place, self._tables, self._tx
+        place, t, tx = self._only or self._selection.place, self._tables, self._tx
+        if self._among:
+            return None
         if self._selection.capability_id is not None:
             return [COST]
         c, budgets = t.counters.c, t.budgets.c

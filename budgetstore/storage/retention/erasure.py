@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, select, text, true, tuple_
 
 from budgetstore.models import BELOW_THE_ROOT, IN_A_TREE, INDEXED_PATH, UNRECONCILED
 from budgetstore.rules.budgets.renaming import Erasure
-from budgetstore.rules.budgets.sealing import UNFINISHED, AnOpenHold
+from budgetstore.rules.budgets.sealing import AnOpenHold
 from budgetstore.rules.core.state import Hold, Node, StoredEvent
 from budgetstore.storage.queries import fetching, subtrees
 from budgetstore.storage.retention import pruning
@@ -19,7 +19,7 @@ from budgetstore.storage.transaction import Transaction
 from budgetstore.values import ids
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.text.jsontext import to_json
-from budgetstore.vocabulary import Disposition, EventKind
+from budgetstore.vocabulary import Disposition
 
 
 def an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
@@ -32,9 +32,7 @@ def an_open_hold(question: AnOpenHold, tx: Transaction) -> str | None:
 
 
 def unfinished(tx: Transaction) -> list[Erasure]:
-    last = f"{UNFINISHED}g"  # "g" sorts after the hex digits that follow the prefix
-    found = fetching.events(tx, tx.repository.tables.events.c.event_id.between(UNFINISHED, last))
-    return [Erasure(event) for event in found if event.kind is EventKind.BUDGET_ERASED]
+    return [*map(Erasure, fetching.unfinished_seals(tx))]
 
 
 def events_at(tx: Transaction, indexes: Collection[int]) -> list[StoredEvent]:

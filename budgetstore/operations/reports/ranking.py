@@ -1,0 +1,156 @@
+"""Ranking budgets by how much of their tightest limit they have used.
+
+Each budget gets a quick upper bound on that share. Snapshots are then taken from the highest bound
+down, until no other budget could make the list. A store remembers the bounds of a large ranking,
+and next time works out again only those that an event or the clock has changed.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from heapq import heapify, heappop
+from typing import NamedTuple
+
+from budgetstore.operations.reports.snapshots import snapshots_of
+from budgetstore.rules import fullness
+from budgetstore.rules.core.state import Fence
+from budgetstore.rules.core.terms import NO_TERMS, Calendar, Plans, Terms
+from budgetstore.storage.queries import budgets, changes, plans
+from budgetstore.storage.rows.tables import Row
+from budgetstore.storage.transaction import CHUNK, Intent, Transaction
+from budgetstore.values.instants import to_instant
+from budgetstore.values.paths import Place, place_of
+from budgetstore.values.records import Snapshot
+from budgetstore.values.searches import Search
+from budgetstore.vocabulary import ERASED
+from budgetstore.work.executor import Executor
+
+WORTH_KEEPING = 200  # budgets; a smaller ranking is quick to make again
+
+
+class Entry(NamedTuple):
+    """A budget's place in a ranking. Entries sort with the fullest first."""
+
+    minus_share: float
+    path: str
+    until: int  # when the clock may make the share wrong
+
+
+@dataclass
+class Bounds:
+    at: int
+    generation: int
+    size: int = 0  # how many budgets there were, when all were last read
+    mark: changes.Mark | None = None
+    entries: dict[str, Entry] = field(default_factory=dict)  # by path
+    # Each parent's calendar and its count of changes. A change moves its idle children's windows.
+    calendars: dict[str, tuple[Calendar, int]] = field(default_factory=dict)
+
+
+def fullest(executor: Executor, search: Search, limit: int) -> list[Snapshot]:
+    memory, key = executor.context.memory.reports, ("bounds", search.top)
+    old = memory.copy().get(key)
+    bounds = executor.transact(Intent.REPORT, partial(_read, executor, search.top, old))
+    waiting = _chosen(bounds.entries.values(), search)
+    heapify(waiting)
+    best: list[tuple[Entry, Snapshot]] = []
+    while waiting and (len(best) < limit or waiting[0] < best[-1][0]):
+        batch = {e.path: e for e in (heappop(waiting) for _ in range(min(limit, len(waiting))))}
+        for snapshot in snapshots_of(executor, [*map(place_of, batch)], None):
+            entry = bounds.entries[snapshot.path] = _exact(snapshot, batch[snapshot.path])
+            if entry.minus_share:
+                best.append((entry, snapshot))
+        best = sorted(best, key=lambda each: each[0])[:limit]
+    if bounds.mark and bounds.size >= WORTH_KEEPING:
+        memory.put(key, bounds, 2 * len(bounds.entries))
+    return [snapshot for _, snapshot in best]
+
+
+def _chosen(entries: Iterable[Entry], search: Search) -> list[Entry]:
+    found = [entry for entry in entries if entry.minus_share]
+    if search.depth:
+        found = [entry for entry in found if entry.path.count("/") == search.depth - 1]
+    if search.letters:
+        has_letters = re.compile(search.pattern).search
+        found = [entry for entry in found if has_letters(entry.path, entry.path.rfind("/") + 1)]
+    return found
+
+
+def _exact(snapshot: Snapshot, bound: Entry) -> Entry:
+    """Catching up may have begun periods that the stored rows lack, so their resets count too."""
+    tightest = None if snapshot.cancelled else snapshot.tightest
+    windows = (window for each in snapshot.resources.values() for window in each.windows)
+    resets = (to_instant(w.resets_at) for w in windows if w.resets_at and w.scope == snapshot.path)
+    return Entry(-tightest[1].share if tightest else 0, snapshot.path, min([bound.until, *resets]))
+
+
+def _read(
+    executor: Executor, top: Place | None, old: Bounds | None, tx: Transaction, fence: Fence
+) -> Bounds:
+    source, every_plan = changes.source(tx), plans.every(tx)
+    now = executor.context.now()
+
+    def work_out(bounds: Bounds, ids: dict[str, str]) -> bool:
+        bounder, paths = _Bounder(bounds, top, every_plan), sorted(ids)  # so parents come first
+        for start in range(0, len(paths), CHUNK):
+            rows = budgets.with_counters(tx, [ids[p] for p in paths[start : start + CHUNK]], now)
+            executor.runtime.offload(bounder.add, *rows)
+        return not bounder.saw_a_calendar_move
+
+    news = None
+    if source and old and old.mark and old.generation == fence.generation and old.at <= now:
+        news = changes.since(tx, old.mark, source)
+    if old and news:
+        unseen, mark = news
+        paths = changes.budgets_changed(tx, unseen)
+        paths.update(entry.path for entry in old.entries.values() if entry.until <= now)
+        inside = (place for place in map(place_of, paths) if top is None or top in place.lineage)
+        kept = Bounds(now, old.generation, old.size, mark, {**old.entries}, {**old.calendars})
+        above = top.lineage if top else ()
+        ids = {each.path: each.id for place in (*inside, *above) for each in place.lineage}
+        if work_out(kept, ids):
+            return kept
+    ids = budgets.ids_by_path(tx, top)
+    mark_now = changes.mark(tx, source) if source and len(ids) >= WORTH_KEEPING else None
+    work_out(bounds := Bounds(now, fence.generation, len(ids), mark_now), ids)
+    return bounds
+
+
+class _Bounder:
+    """Works out budgets' entries. It must be given each budget's ancestors before the budget."""
+
+    saw_a_calendar_move = False
+
+    def __init__(self, bounds: Bounds, top: Place | None, every_plan: Plans) -> None:
+        self._bounds, self._plans, self._above = bounds, every_plan, top.ancestors if top else ()
+        self._terms: dict[str, Terms] = {}
+        self._lagging: set[str] = set()  # budgets that have missed a change of calendar
+
+    def add(self, budget_rows: Sequence[Row], counter_rows: Sequence[Row]) -> None:
+        bounds, found = self._bounds, budgets.states(budget_rows, counter_rows)
+        for node, counters in sorted(found, key=lambda each: each[0].place.path):
+            path, terms = node.place.path, node.terms
+            self._note_calendar(path, terms)
+            is_closed = node.cancelled or ERASED in node.suspension
+            if is_closed or not counters or node.place in self._above:
+                bounds.entries.pop(path, None)
+                continue
+            share = fullness.FULL
+            if path not in self._lagging:
+                share = fullness.highest_share(node, counters, self._plans, bounds.at)
+            bounds.entries[path] = Entry(
+                -share, path, fullness.next_change(node, counters, bounds.at)
+            )
+
+    def _note_calendar(self, path: str, terms: Terms) -> None:
+        calendars, parent = self._bounds.calendars, path.rpartition("/")[0]
+        if terms.calendar != NO_TERMS.calendar or terms.moves:
+            self._terms[path] = terms
+        if path in calendars and calendars[path] != (terms.calendar, terms.moves):
+            self.saw_a_calendar_move = True
+        if parent:
+            above = self._terms.get(parent, NO_TERMS)
+            calendars[parent] = above.calendar, above.moves
+            if parent in self._lagging or terms.lag_calendar_of(above):
+                self._lagging.add(path)

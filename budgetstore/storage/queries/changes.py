@@ -1,0 +1,178 @@
+"""Noting which events a report has seen, and later finding the rest, without writing anything.
+
+PostgreSQL can commit event 8 before event 7. So a `Mark` has the gaps in the commit indexes that it
+saw as well as the last index, and each later read looks into those gaps again.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    Text,
+    cast,
+    func,
+    literal,
+    or_,
+    select,
+    union,
+)
+
+from budgetstore.rules.core.lifecycle import HOLD_STEPS, apply_event, new_hold
+from budgetstore.rules.core.state import Hold
+from budgetstore.storage.queries import fetching, journal_state
+from budgetstore.storage.queries.fetching import cached_query
+from budgetstore.storage.repository import Repository
+from budgetstore.storage.rows.statements import int_value, text_value
+from budgetstore.storage.rows.tables import Table
+from budgetstore.storage.transaction import CHUNK, Transaction
+from budgetstore.values.text.jsontext import to_json
+from budgetstore.vocabulary import EventKind
+
+# A rollback or a prune leaves a gap for ever. A gap is given up once this many later events have
+# committed, or this many later gaps have opened.
+_EVENTS_WATCHED, _GAPS_WATCHED = 1_000_000, 2_000
+
+Gap = tuple[int, int]  # the first and last of a run of missing commit indexes
+
+
+class Source(NamedTuple):
+    """What must be unchanged for later events to account for every change since a mark."""
+
+    destination: Hashable
+    prunes: int
+
+
+class Mark(NamedTuple):
+    source: Source
+    through: int
+    gaps: Sequence[Gap]  # the newest is first
+    last_event: frozenset[object]  # the id and token of the event at `through`
+
+
+class Unseen(NamedTuple):
+    """The events that have committed since a mark."""
+
+    after: int
+    late: frozenset[int]  # those that have filled the mark's gaps
+    about: int  # how many there are, at most
+
+    def has(self, index: int) -> bool:
+        return index > self.after or index in self.late
+
+    def parts(self, repository: Repository, table: Table) -> list[ColumnElement[bool]]:
+        """Indexed conditions for these events, or for the holds or mentions that they made."""
+        index = table.c.commit_index
+        # Without an upper bound, SQLite expects so many rows that it prefers another index.
+        newer = index.between(self.after + 1, self.after + self.about)
+        if not self.late:
+            return [newer]
+        late = repository.texts(literal(to_json(sorted(self.late)), Text()))
+        return [newer, repository.in_query(index, select(cast(late, BigInteger)))]
+
+
+def source(tx: Transaction) -> Source | None:
+    """None if this transaction's reads cannot be carried forward to another's."""
+    if tx.joined or not tx.repository.reads_one_instant or fetching.unfinished_seals(tx):
+        return None
+    destination = tx.find_destination()
+    return None if destination is None else Source(destination, journal_state.journal(tx).prunes)
+
+
+def mark(tx: Transaction, at: Source) -> Mark:
+    through = tx.repository.last_index(tx)
+    return _mark(tx, at, through, _gaps_after(tx, 0, through))
+
+
+def since(tx: Transaction, old: Mark, at: Source) -> tuple[Unseen, Mark] | None:
+    """The unseen events and a new mark. None after a prune, an erasure or a restored backup."""
+    same = old.source == at and fetching.fingerprints(tx, [old.through]) == old.last_event
+    if not (same and old.last_event):
+        return None
+    through = tx.repository.last_index(tx)
+    in_gaps = _in_gaps(tx, gaps=[f"{low} {high}" for low, high in old.gaps]) if old.gaps else ()
+    late = sorted(index for (index,) in in_gaps)
+    unseen = Unseen(old.through, frozenset(late), through - old.through + len(late))
+    events = tx.repository.tables.events
+    erasures = select(events.c.commit_index).where(events.c.kind == EventKind.BUDGET_ERASED.value)
+    if _among(tx, erasures, events, unseen):
+        return None
+    unfilled = [rest for gap in old.gaps for rest in _without(gap, late)]
+    return unseen, _mark(tx, at, through, _gaps_after(tx, old.through, through) + unfilled)
+
+
+def _mark(tx: Transaction, at: Source, through: int, gaps: list[Gap]) -> Mark:
+    watched = [gap for gap in gaps[:_GAPS_WATCHED] if gap[1] > through - _EVENTS_WATCHED]
+    return Mark(at, through, watched, fetching.fingerprints(tx, [through]))
+
+
+def _without(gap: Gap, filled: Sequence[int]) -> Iterator[Gap]:
+    low, high = gap
+    for index in reversed([index for index in filled if low <= index <= high]):
+        if index < high:
+            yield index + 1, high
+        high = index - 1
+    if low <= high:
+        yield low, high
+
+
+def _gaps_after(tx: Transaction, after: int, through: int) -> list[Gap]:
+    if tx.repository.single_writer or after == through:
+        return []
+    after = max(after, through - _EVENTS_WATCHED)
+    return [(low, high) for low, high in _gaps(tx, after=after, most=_GAPS_WATCHED)]
+
+
+@cached_query
+def _gaps(repository: Repository) -> Select[Any]:
+    index, after = repository.tables.events.c.commit_index, int_value("after")
+    previous = func.coalesce(func.lead(index).over(order_by=index.desc()), after)
+    runs = select((previous + 1).label("low"), (index - 1).label("high")).where(index > after)
+    low, high = runs.order_by(index.desc()).subquery().c
+    return select(low, high).where(low <= high).limit(int_value("most"))
+
+
+@cached_query
+def _in_gaps(repository: Repository) -> Select[Any]:
+    """Only PostgreSQL has gaps. Each is sent as its two ends, with a space between them."""
+    index, gap = repository.tables.events.c.commit_index, repository.texts(text_value("gaps"))
+    ends = select(*(cast(func.split_part(gap, " ", n), BigInteger) for n in (1, 2))).subquery()
+    inside = select(index).where(index.between(*ends.c)).scalar_subquery()
+    return select(func.unnest(func.array(inside))).select_from(ends)
+
+
+def _among(tx: Transaction, query: Select[Any], table: Table, unseen: Unseen) -> Sequence[Any]:
+    parts = (query.where(part) for part in unseen.parts(tx.repository, table))
+    return tx.connection.scalars(union(*parts)).all()
+
+
+def budgets_changed(tx: Transaction, unseen: Unseen) -> set[str]:
+    """The paths that the unseen events name. Their ancestors' figures have changed too."""
+    events, mentions = tx.repository.tables.events, tx.repository.tables.mentions
+    own = select(events.c.budget).where(events.c.budget.is_not(None)).distinct()
+    also = select(mentions.c.path).where(~mentions.c.path.startswith("/")).distinct()
+    return {*_among(tx, own, events, unseen), *_among(tx, also, mentions, unseen)}
+
+
+def holds_changed(tx: Transaction, unseen: Unseen) -> list[tuple[Hold, Hold]]:
+    """Each hold that the mark saw and that has changed since: as it was then, and as it is now."""
+    events = tx.repository.tables.events
+    c, changed = events.c, []
+    steps = select(c.hold_id).where(
+        (c.kind + "").in_(sorted(kind.value for kind in HOLD_STEPS)),
+        or_(c.hold_index.is_(None), c.hold_index + 0 <= unseen.after),
+    )
+    hold_ids = [*{*_among(tx, steps, events, unseen)}]
+    for start in range(0, len(hold_ids), CHUNK):
+        then: dict[str | None, Hold] = {}
+        now: dict[str | None, Hold] = {}
+        for event in fetching.events_of(tx, hold_ids[start : start + CHUNK]):
+            if event.has_a_hold:
+                hold = now.get(event.hold_id)
+                now[event.hold_id] = apply_event(hold, event) if hold else new_hold(event, "")
+                if not unseen.has(event.commit_index):
+                    then[event.hold_id] = now[event.hold_id]
+        changed += [(hold, now[hold_id]) for hold_id, hold in then.items()]
+    return changed
