@@ -61,6 +61,8 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     owed_again = editor.debt.undo_payments_since(good, payments)
     editor.as_of, editor.restarts = good.as_of, editor.restarts + 1
     editor.set_allowances(good.terms or editor.allowances)
+    for lot in [lot for lot in editor.lots.values() if not lot.allowance]:
+        editor.put(lot)  # it may be live again, or not yet started
 
     periods = [lot for lot in known if lot.allowance]
     future = {lot.id: lot for lot in periods if lot.age >= good.serial}
