@@ -97,6 +97,13 @@ def test_usage_counts_calls_below_and_calls_that_name_the_budget(store, clock, u
     assert [line[2] for line in lines(team)] == [1000, -1, -20, -300, -4]
 
 
+def test_calls_after_the_range_do_not_move_into_it(acme, use):
+    use(acme, 30, on(1, 3) + timedelta(seconds=1))
+    acme.credit("credits", 50, request_id="pack")
+    use(acme, 10, on(1, 3) + timedelta(seconds=5))
+    assert acme.statement("credits", until=on(1, 2)).closing == 1000
+
+
 def test_a_balance_that_never_resets_is_divided_by_day_long_after_it_began(store, clock, use):
     clock.set(on(1, 1))
     wallet = store.create_budget("wallet", limits={"credits": Allowance(1000)})
@@ -206,6 +213,16 @@ def test_a_statement_leaves_out_what_a_rewind_has_undone(store, clock, acme, use
             read("credits")
     acme.rewind()
     assert lines(acme)[1:] == [("01-05", "used", -200, 800), ("01-06", "used", -1, 799)]
+
+
+def test_a_rewind_brings_back_a_credit_that_an_open_hold_had_kept(clock, acme, use):
+    acme.credit("credits", 25, request_id="pack", expires=on(1, 20))
+    acme.spend({"credits": 10}, ttl=400 * DAY)
+    acme.set_limits({"credits": Allowance(900, per="month")})
+    use(acme, 1, on(6, 1))
+    clock.set(on(1, 6))
+    acme.rewind()
+    assert [line[2] for line in lines(acme)] == [1000, 25, -100, -1]
 
 
 def test_bad_input_names_its_cause(store, acme):

@@ -71,6 +71,9 @@ class Billing(Author):
         change = self.pick({"seats": self.pick(1, 2, 5)}, {"restart": True})
         self.add("renew", self.budget(), plan=self.anns_plan, **change)
 
+    def stumble(self):
+        self.add("stumble", self.budget(), ahead=self.within(5))
+
     def statement(self):
         since, until = sorted([self.instant(), self.instant()])
         self.add("statement", self.budget(), since=since, until=until, tz=self.pick(*ZONES))
@@ -207,7 +210,7 @@ def play(lend, budgetstore_db, seen):
 def test_statements_add_up_and_agree_with_every_other_read(hunt):
     def write(seed):
         author = Billing(seed)
-        author.write(40, STEPS | {"statement": 0})
+        author.write(40, STEPS | {"statement": 0, "stumble": 2})
         author.wait()
         for budget in BUDGETS:
             author.add("audit", budget, cut=author.instant(), tz=author.pick(*ZONES))

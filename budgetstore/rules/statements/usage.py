@@ -113,8 +113,8 @@ class Usage:
         first, last, until = span.first, span.last, self.periods.until
         singles = (each[:2] for each in self._singles(first, last))
         for at, amount in (*calls, *singles):
-            start = at if at == last else max(at - at % BIN, until if at >= until else first)
-            bins[start] += amount
+            start = max(at - at % BIN, first, until if at >= until else first)
+            bins[last if at == last else start] += amount
 
     def divided(self) -> dict[int, list[Entry]]:
         """By the `id` of an entry that is not all in one period: its parts, in order of time."""
