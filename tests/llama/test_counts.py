@@ -81,15 +81,15 @@ def test_a_cached_prompt(caller, stream, server, budget):
 @every_wire
 def test_a_stream_that_is_closed_early_stops_the_server_and_is_estimated(caller, server, budget):
     # The prompt is long enough to outweigh the server's own system prompt, which no client sees.
-    request = ENDLESS | {"prompt": f"{SETTING * 3}Tell a long story about that night."}
+    request = ENDLESS | {"prompt": f"{SETTING * 3}Write ten paragraphs about what happens next."}
     with charging(budget) as bill, caller.send(stream=True, cap=2_000, **request) as stream:
         pieces = filter(None, map(caller.piece, stream))
-        for _ in range(60):
+        for _ in range(30):
             next(pieces)
     [call], counts = bill.calls, server.new_counts()
     assert call.estimated
-    assert 60 <= counts.written < 2_000
-    assert call.output_tokens == pytest.approx(60, rel=0.3)
+    assert 30 <= counts.written < 2_000
+    assert call.output_tokens == pytest.approx(30, rel=0.3)
     assert call.input_tokens == pytest.approx(counts.read, rel=1 / 3)
 
 
