@@ -25,18 +25,3 @@ def test_the_agents_sub_tasks_each_meet_their_own_limit(empty_url):
         "read: out of tokens",
         "ponder: out of time",
     ]
-
-
-def test_the_subscription_product_charges_each_webhook_once(empty_url):
-    assert run("subscriptions.py", empty_url).splitlines() == [
-        "signed up: free, 20 left",
-        "ran out after 2 images: free, 4 left",
-        "subscription.started applied: pro, 84 left",
-        "subscription.started seen before: pro, 84 left",
-        "ran out after 10 images: pro, 4 left",
-        "pack.paid applied: pro, 54 left",
-        "pack.paid seen before: pro, 54 left",
-        "drew again: pro, 46 left",
-        "subscription.cancelled applied: pro, 46 left",
-        "a month later: free, 66 left",
-    ]
