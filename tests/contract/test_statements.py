@@ -140,6 +140,21 @@ def test_a_call_that_runs_across_a_reset_is_dated_by_its_admission(clock, acme):
     ]
 
 
+@pytest.mark.parametrize("is_idle", [False, True])
+def test_a_late_record_shrinks_the_lapse_of_a_period_that_has_moved(store, clock, is_idle):
+    clock.set(on(1, 17, 6))
+    ann = store.create_budget("org").child("ann", limits={"credits": Allowance(20, per="day")})
+    clock.set(on(1, 18, 6))
+    if not is_idle:
+        ann.consume({"pings": 1})
+    clock.set(on(1, 18, 20))
+    store.create_budget("org", tz="America/New_York", if_exists="update")
+    clock.set(on(1, 19, 9))
+    ann.record({"credits": 15}, request_id="late", at=on(1, 18, 19))
+    found = lines(ann, since=on(1, 18, 1))
+    assert [line[1:3] for line in found] == [("used", -15), ("lapsed", -5), ("granted", 20)]
+
+
 def test_lines_say_who_made_them_and_why(store, clock, acme, use):
     call = use(acme, 200, on(1, 5), request_id="call-1")
     clock.set(on(2, 2))

@@ -12,6 +12,7 @@ from budgetstore.rules.credits import drawn, journal, rewinding
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
+from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.limit_names import POSTPAID
 from budgetstore.vocabulary import LineKind
@@ -26,10 +27,13 @@ def advance_wallets(ledger: Ledger, node: Node) -> None:
     due = [resource for resource, wallet in node.wallets.items() if wallet.due_at <= ledger.now]
     ledger.expect((node.place,), due, ledger.now)
     for resource in sorted(due):
-        meter = ledger.meter(node.place, resource, ledger.now)
-        editor = journal.open_wallet(ledger, meter)
-        resets.advance(editor, ledger.now)
-        journal.store_wallet(ledger, meter, editor)
+        _advance(ledger, ledger.meter(node.place, resource, ledger.now), ledger.now)
+
+
+def _advance(ledger: Ledger, meter: Meter, to: int) -> None:
+    editor = journal.open_wallet(ledger, meter)
+    resets.advance(editor, to)
+    journal.store_wallet(ledger, meter, editor)
 
 
 def update_allowances(
@@ -51,6 +55,9 @@ def update_allowances(
         in_force = allowances.with_postpaid(allowances.of(node, resource), wallet.periods)
         if in_force != wallet.terms:
             meter = ledger.meter(node.place, resource, ledger.now)
+            # Earlier resets get their own event, where a late `record` looks for what applied then.
+            if wallet.edition and wallet.due_at < ledger.now:
+                _advance(ledger, meter, ledger.now - 1)
             editor = journal.open_wallet(ledger, meter)
             if asked:
                 rewinding.require_not_ahead(editor.wallet, node.place, resource, ledger.now)
