@@ -14,6 +14,7 @@ from sqlalchemy import Engine, create_engine
 from benchmarks import baseline
 from budgetstore import BudgetStore, Grant
 from budgetstore.testing.postgres import PostgresServer
+from budgetstore.work.memory import Reports
 
 DATABASES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 PLENTY = 10**15
@@ -95,6 +96,12 @@ class Lab:
             baseline.call(engine, baseline.open_account, GRANT)
             yield url, engine
             engine.dispose()
+
+
+def afresh(store: BudgetStore) -> BudgetStore:
+    """Make the store forget its large reports, so that the next one is timed as a first."""
+    store._executor.context.memory.reports = Reports()
+    return store
 
 
 def timed(work: Callable[[], object]) -> float:

@@ -11,7 +11,17 @@ from sqlalchemy import BigInteger, Column, MetaData, Text, text
 from sqlalchemy import Table as PlainTable
 
 from benchmarks.filling import at_rest
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, new_id, side_by_side, sized
+from benchmarks.harness import (
+    COST,
+    DATABASES,
+    PLENTY,
+    Lab,
+    Table,
+    afresh,
+    new_id,
+    side_by_side,
+    sized,
+)
 from budgetstore import BudgetStore, Consume, CreateBudget
 from budgetstore.testing import Clock
 from budgetstore.values.instants import to_instant
@@ -91,7 +101,7 @@ def _cycle(store: BudgetStore, tags: dict[str, str] | None, request_id: str) -> 
 def _longest_cycle_during_a_report(store: BudgetStore) -> tuple[float, float]:
     with ThreadPoolExecutor(1) as pool:
         started, longest = time.perf_counter(), 0.0
-        report = pool.submit(store.spending, by=BY)
+        report = pool.submit(afresh(store).spending, by=BY)
         while not report.done():
             before = time.perf_counter()
             _cycle(store, TAGS, new_id())
@@ -106,7 +116,7 @@ def measure(url: str, lone_url: str) -> Iterator[tuple[str, float, str, float, f
         if ours != _by_hand(store, ""):
             raise RuntimeError("the report and the plain table disagree")
         whole, plain = side_by_side(
-            (lambda _: store.spending(by=BY), 1), (partial(_by_hand, store), 1), rounds=3
+            (lambda _: afresh(store).spending(by=BY), 1), (partial(_by_hand, store), 1), rounds=3
         )
         yield "All calls by day and tag", whole, "`GROUP BY` on a plain table", plain, 2
         among, apart = side_by_side(

@@ -15,6 +15,7 @@ from benchmarks.harness import (
     PLENTY,
     Lab,
     Row,
+    afresh,
     milliseconds,
     side_by_side,
     sized,
@@ -34,7 +35,7 @@ _TABLES = ("budgetstore_holds", "budgetstore_events")
 
 
 def _calls(store: BudgetStore, **asked: object) -> int:
-    total = store.spending(by=["hour", "tag:model"], **asked).total
+    total = afresh(store).spending(by=["hour", "tag:model"], **asked).total
     return total.calls + total.refusals
 
 

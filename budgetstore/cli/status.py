@@ -12,8 +12,8 @@ _BAR = 12
 _FIGURES = ("consumed", "reserved", "limit", "left")
 
 
-def draw(snapshots: list[Snapshot], units: Units) -> None:
-    """Print a table of snapshots, which must be in depth-first order."""
+def draw(snapshots: list[Snapshot], units: Units, *, as_trees: bool) -> None:
+    """Print a table of snapshots. To be drawn as trees, they must be in depth-first order."""
     last_child = {snapshot.path.rpartition("/")[0]: snapshot.path for snapshot in snapshots}
     indents: dict[str, str] = {}  # by path: the tree's lines to draw beside that budget's children
     rows = []
@@ -24,9 +24,10 @@ def draw(snapshots: list[Snapshot], units: Units) -> None:
             last = last_child[parent] == snapshot.path
             label = f"{indents[parent]}{'└─' if last else '├─'} {name}"
             below = indents[parent] + ("   " if last else "│  ")
-        indents[snapshot.path] = below
+        if as_trees:
+            indents[snapshot.path] = below
         first, *others = [*_lines(snapshot, units, is_top=parent not in indents)] or [[]]
-        indent = below + ("│" if snapshot.path in last_child else "")
+        indent = below + ("│" if as_trees and snapshot.path in last_child else "")
         rows += [[_label(snapshot, label), *first], *([indent, *line] for line in others)]
     show_table(("budget", "resource", "", *_FIGURES, "resets"), rows, right=_FIGURES)
 

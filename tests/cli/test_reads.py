@@ -113,3 +113,19 @@ def test_an_async_applications_url_serves(cli, async_budget_url):
     cli("create acme cost=5")
     for url in (async_budget_url, async_budget_url.replace("+psycopg:", "+asyncpg:")):
         assert "acme" in cli("status --url", url)
+
+
+def test_status_searches_pages_and_ranks_budgets(cli, budget_store):
+    org = budget_store.create_budget("org", limits={"cost": 100})
+    for name, used in {"Ann": 1, "Dan": 9, "Eve": 5}.items():
+        org.child(name, limits={"cost": 10}).consume({"cost": used})
+
+    def listed(options):
+        lines = cli(f"status {options}").splitlines()[1:]
+        return [line.split()[0] for line in lines if not line.startswith(" ")]
+
+    assert listed("--search AN") == ["org/Ann", "org/Dan"]
+    assert listed("--order use") == ["org/Dan", "org/Eve", "org", "org/Ann"]
+    assert "--after org/Dan" in cli.run("status org --depth 2 --limit 2").stderr
+    assert listed("org --depth 2 --after org/Dan") == ["org/Eve"]
+    assert cli("status --search nobody") == "No such budgets.\n"

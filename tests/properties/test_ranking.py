@@ -4,6 +4,7 @@ import pytest
 
 from budgetstore.operations.reports import ranking
 from tests.properties.histories import CHANGES, EXTRAS, ORG, SPENDING, Author
+from tests.properties.metered import RECORDS, Metered
 from tests.properties.player import Player
 from tests.properties.seated import SEAT_CHANGES, Seated
 
@@ -52,8 +53,8 @@ def play(lend, budgetstore_db, seen, monkeypatch):
 
 
 def write(seed):
-    author = (Seated if seed % 2 else Author)(seed)
-    return author.write(28, SPENDING | CHANGES | EXTRAS | (SEAT_CHANGES if seed % 2 else {}))
+    author, steps = [(Author, {}), (Seated, SEAT_CHANGES), (Metered, RECORDS)][seed % 3]
+    return author(seed).write(28, SPENDING | CHANGES | EXTRAS | steps)
 
 
 def test_ranking_equals_sorted_snapshots(hunt):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import signal
 import time
 from collections.abc import Sequence
+from shlex import quote
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -38,21 +39,28 @@ _listing = combine(
 
 @command("status", only_reads=True)
 @click.argument("path", required=False)
+@click.option("--search", metavar="TEXT", help="Only budgets whose name contains this.")
+@click.option("--depth", type=click.IntRange(1), help="Only budgets this deep; a root's is 1.")
+@click.option("--order", type=click.Choice(["path", "use"]), help="With use, the fullest first.")
+@click.option("--after", metavar="PATH", help="Past this budget.")
 @_limit
 @json_option
-def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool) -> None:
+def show_status(
+    store: BudgetStore, path: str | None, limit: int, as_json: bool, **options: Any
+) -> None:
     """Draw the budget trees, or the one at PATH, and list the grants."""
     from budgetstore.cli import status
 
-    budgets = store.snapshots(budget=path, limit=limit + 1)
-    grants = store.usages(limit=limit + 1) if path is None else []
+    chosen = {name: value for name, value in options.items() if value is not None}
+    budgets = store.snapshots(budget=path, limit=limit + 1, **chosen)
+    grants = store.usages(limit=limit + 1) if path is None and not chosen else []
     truncated = max(len(budgets), len(grants)) > limit
     budgets, grants = budgets[:limit], grants[:limit]
     if as_json:
         return output.show_json({"budgets": budgets, "grants": grants, "truncated": truncated})
     units = Units(store.resources())
     if budgets:
-        status.draw(budgets, units)
+        status.draw(budgets, units, as_trees=not chosen)
     if budgets and grants:
         output.say("")
     if grants:
@@ -67,9 +75,11 @@ def show_status(store: BudgetStore, path: str | None, limit: int, as_json: bool)
         )
         output.show_table(("grant", "index", "invocations", "exposed", "realized"), lines)
     if not (budgets or grants):
-        output.say("No budgets or grants yet.")
+        output.say("No such budgets." if chosen else "No budgets or grants yet.")
     if truncated:
-        output.remark(f"Only the first {limit:,} are shown; name a PATH, or raise --limit.")
+        pages = chosen and chosen.get("order") != "use"
+        advice = f"add --after {quote(budgets[-1].path)}" if pages else "name a PATH"
+        output.remark(f"Only the first {limit:,} are shown; {advice}, or raise --limit.")
     return None
 
 
