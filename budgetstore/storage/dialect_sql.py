@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Text, any_, cast, func, literal, select
-from sqlalchemy.dialects.postgresql import JSONB, array
+from sqlalchemy import BigInteger, ColumnElement, Grouping, Text, any_, cast, func, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, array
 from sqlalchemy.sql.selectable import TableValuedAlias
 
 from budgetstore.storage.rows.statements import number
@@ -15,6 +15,7 @@ from budgetstore.values.searches import Search
 
 Value = ColumnElement[Any]
 _PIECE_BITS = 32
+_SHALLOW = 3  # searching a path for slashes is quicker than JSON, but its SQL doubles with each
 
 
 def join_sums(pieces: Sequence[Any], count: int) -> list[int]:
@@ -89,7 +90,8 @@ class PostgresSql(DialectSql):
         return func.jsonb_array_elements(cast(text, JSONB)).table_valued("value")
 
     def first_names(self, path: Value, depth: int) -> Value:
-        return func.substring(path, cast(f"^[^/]+(?:/[^/]+){{0,{depth - 1}}}", Text), type_=Text)
+        names = Grouping(func.string_to_array(path, "/", type_=ARRAY(Text)))
+        return func.array_to_string(names[number(1) : number(depth)], "/", type_=Text)
 
     def has_letters(self, name: Value, search: Search) -> ColumnElement[bool]:
         return name.regexp_match(search.pattern)
@@ -131,6 +133,11 @@ class SqliteSql(DialectSql):
         return func.json_each(text).table_valued("value")
 
     def first_names(self, path: Value, depth: int) -> Value:
+        if depth <= _SHALLOW:
+            end: Value = func.instr(path + "/", "/")
+            for _ in range(depth - 1):
+                end = end + func.instr(func.substr(path + "/", end + 1), "/")
+            return func.substr(path, 1, end - 1, type_=Text)
         names = self.members(literal("[") + func.replace(func.json_quote(path), "/", '","') + "]")
         joined = select(func.group_concat(names.c.value, "/")).where(names.c.key < depth)
         return joined.correlate_except(names).scalar_subquery()

@@ -40,7 +40,7 @@ def play(lend, budgetstore_db, seen, monkeypatch):
 
     def checked(snapshot, bound):
         entry = exact(snapshot, bound)
-        assert entry.minus_share >= bound.minus_share, "the bound is below the real share"
+        assert -bound[0] >= -entry[0], "the bound is below the real share"
         return entry
 
     monkeypatch.setattr(ranking, "_exact", checked)

@@ -27,7 +27,7 @@ def ranges_read(monkeypatch):
     """The range of each report that reads calls other than the newest."""
     read, make = [], spending.ReportSums.__init__
 
-    def noting(self, tx, chosen, grouping, only=None, among=None):
+    def noting(self, tx, chosen, grouping, only=(), among=None):
         read.extend([] if among else [(chosen.since, chosen.until)])
         make(self, tx, chosen, grouping, only, among)
 

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from heapq import heapify, heappop
-from typing import NamedTuple
 
 from budgetstore.operations.reports.snapshots import snapshots_of
 from budgetstore.rules import fullness
@@ -29,12 +28,9 @@ from budgetstore.work.executor import Executor
 WORTH_KEEPING = 200  # budgets; a smaller ranking is quick to make again
 
 
-class Entry(NamedTuple):
-    """A budget's place in a ranking. Entries sort with the fullest first."""
-
-    minus_share: float
-    path: str
-    until: int  # when the clock may make the share wrong
+# Minus a budget's share, so that the fullest sorts first; its path; and when the clock may make the
+# share wrong. The garbage collector soon stops scanning a plain tuple, but never a named one.
+Entry = tuple[float, str, int]
 
 
 @dataclass
@@ -56,10 +52,10 @@ def fullest(executor: Executor, search: Search, limit: int) -> list[Snapshot]:
     heapify(waiting)
     best: list[tuple[Entry, Snapshot]] = []
     while waiting and (len(best) < limit or waiting[0] < best[-1][0]):
-        batch = {e.path: e for e in (heappop(waiting) for _ in range(min(limit, len(waiting))))}
+        batch = {e[1]: e for e in (heappop(waiting) for _ in range(min(limit, len(waiting))))}
         for snapshot in snapshots_of(executor, [*map(place_of, batch)], None):
             entry = bounds.entries[snapshot.path] = _exact(snapshot, batch[snapshot.path])
-            if entry.minus_share:
+            if entry[0]:
                 best.append((entry, snapshot))
         best = sorted(best, key=lambda each: each[0])[:limit]
     if bounds.mark and bounds.size >= WORTH_KEEPING:
@@ -68,12 +64,11 @@ def fullest(executor: Executor, search: Search, limit: int) -> list[Snapshot]:
 
 
 def _chosen(entries: Iterable[Entry], search: Search) -> list[Entry]:
-    found = [entry for entry in entries if entry.minus_share]
-    if search.depth:
-        found = [entry for entry in found if entry.path.count("/") == search.depth - 1]
+    slashes = (search.depth or 0) - 1
+    found = [e for e in entries if e[0] and (slashes < 0 or e[1].count("/") == slashes)]
     if search.letters:
         has_letters = re.compile(search.pattern).search
-        found = [entry for entry in found if has_letters(entry.path, entry.path.rfind("/") + 1)]
+        return [entry for entry in found if has_letters(entry[1], entry[1].rfind("/") + 1)]
     return found
 
 
@@ -82,14 +77,13 @@ def _exact(snapshot: Snapshot, bound: Entry) -> Entry:
     tightest = None if snapshot.cancelled else snapshot.tightest
     windows = (window for each in snapshot.resources.values() for window in each.windows)
     resets = (to_instant(w.resets_at) for w in windows if w.resets_at and w.scope == snapshot.path)
-    return Entry(-tightest[1].share if tightest else 0, snapshot.path, min([bound.until, *resets]))
+    return -tightest[1].share if tightest else 0, snapshot.path, min([bound[2], *resets])
 
 
 def _read(
     executor: Executor, top: Place | None, old: Bounds | None, tx: Transaction, fence: Fence
 ) -> Bounds:
-    source, every_plan = changes.source(tx), plans.every(tx)
-    now = executor.context.now()
+    every_plan, now = plans.every(tx), executor.context.now()
 
     def work_out(bounds: Bounds, ids: dict[str, str]) -> bool:
         bounder, paths = _Bounder(bounds, top, every_plan), sorted(ids)  # so parents come first
@@ -99,12 +93,12 @@ def _read(
         return not bounder.saw_a_calendar_move
 
     news = None
-    if source and old and old.mark and old.generation == fence.generation and old.at <= now:
-        news = changes.since(tx, old.mark, source)
+    if old and old.mark and old.generation == fence.generation and old.at <= now:
+        news = changes.since(tx, old.mark)
     if old and news:
         unseen, mark = news
         paths = changes.budgets_changed(tx, unseen)
-        paths.update(entry.path for entry in old.entries.values() if entry.until <= now)
+        paths.update(path for _, path, until in old.entries.values() if until <= now)
         inside = (place for place in map(place_of, paths) if top is None or top in place.lineage)
         kept = Bounds(now, old.generation, old.size, mark, {**old.entries}, {**old.calendars})
         above = top.lineage if top else ()
@@ -112,7 +106,7 @@ def _read(
         if work_out(kept, ids):
             return kept
     ids = budgets.ids_by_path(tx, top)
-    mark_now = changes.mark(tx, source) if source and len(ids) >= WORTH_KEEPING else None
+    mark_now = changes.mark(tx) if len(ids) >= WORTH_KEEPING else None
     work_out(bounds := Bounds(now, fence.generation, len(ids), mark_now), ids)
     return bounds
 
@@ -139,9 +133,7 @@ class _Bounder:
             share = fullness.FULL
             if path not in self._lagging:
                 share = fullness.highest_share(node, counters, self._plans, bounds.at)
-            bounds.entries[path] = Entry(
-                -share, path, fullness.next_change(node, counters, bounds.at)
-            )
+            bounds.entries[path] = -share, path, fullness.next_change(node, counters, bounds.at)
 
     def _note_calendar(self, path: str, terms: Terms) -> None:
         calendars, parent = self._bounds.calendars, path.rpartition("/")[0]

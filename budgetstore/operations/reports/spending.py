@@ -1,7 +1,6 @@
 """Where the money went: calls added up by period, budget, grant and tag."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from heapq import nlargest
 
@@ -19,7 +18,7 @@ from budgetstore.values.paths import place_of
 from budgetstore.values.units import Resources
 from budgetstore.work.executor import Executor
 
-_ONE_BY_ONE = 12  # up to this many top budgets are each added up by period through their own index
+_ONE_BY_ONE = 50  # up to this many top budgets are each added up by period through their own index
 
 
 def spending(
@@ -27,19 +26,19 @@ def spending(
 ) -> Spending:
     adder = Adder(executor)
 
-    def add_up(tx: Transaction, fence: Fence) -> tuple[list[Totals], list[Key] | None, Resources]:
+    def add_up(tx: Transaction, fence: Fence) -> tuple[Totals, list[Key] | None, Resources]:
         _require_unpruned(tx, selection)
         if top is None:
-            parts, largest = [adder.totals(tx, selection, grouping)], None
+            totals, largest = adder.totals(tx, selection, grouping), None
         else:
-            parts, largest = _of_the_largest(tx, adder, selection, grouping, top)
+            totals, largest = _of_the_largest(tx, adder, selection, grouping, top)
         if tx.joined or not tx.repository.reads_one_instant:
             # The sums may lack calls that a prune removed after the first check.
             _require_unpruned(tx, selection)
-        return parts, largest, fence.units
+        return totals, largest, fence.units
 
-    parts, largest, units = executor.transact(Intent.REPORT, add_up)
-    rows = executor.runtime.offload(_rows, parts, grouping, largest)
+    totals, largest, units = executor.transact(Intent.REPORT, add_up)
+    rows = executor.runtime.offload(_rows, totals, grouping, largest)
     return Spending(grouping.by, grouping.tz, rows, units)
 
 
@@ -59,18 +58,29 @@ def _require_unpruned(tx: Transaction, selection: Selection) -> None:
 
 def _of_the_largest(
     tx: Transaction, adder: Adder, selection: Selection, grouping: Grouping, top: Top
-) -> tuple[list[Totals], list[Key]]:
+) -> tuple[Totals, list[Key]]:
     """Totals that have the top spenders' rows, and those spenders' keys without any period."""
     names = tuple(name for name in grouping.by if name not in PERIODS)
+    if grouping.periods and (BUDGET not in names or top.count > _ONE_BY_ONE):
+        totals = adder.totals(tx, selection, grouping)
+        overall: Totals = {name: Counter() for name in totals}
+        for name, amounts in totals.items():
+            for key, amount in amounts.items():
+                overall[name][_spender(key, grouping)] += amount
+        return totals, _largest(overall, top)
     overall = adder.totals(tx, selection, replace(grouping, by=names, tz="UTC"))
     largest = _largest(overall, top)
-    if not grouping.periods:
-        found = {name: {k: by[k] for k in largest if k in by} for name, by in overall.items()}
-        return [found], largest
-    if BUDGET not in names or len(largest) > _ONE_BY_ONE:
-        return [adder.totals(tx, selection, grouping)], largest
-    paths = {key[names.index(BUDGET)] for key in largest}
-    return [adder.totals(tx, selection, grouping, place_of(path)) for path in paths], largest
+    if not (grouping.periods and largest):
+        return {
+            name: {k: by[k] for k in largest if k in by} for name, by in overall.items()
+        }, largest
+    # A row for every budget in every period could be far too many.
+    places = [*{place_of(key[names.index(BUDGET)]) for key in largest}]
+    return adder.totals(tx, selection, grouping, places), largest
+
+
+def _spender(key: Key, grouping: Grouping) -> Key:
+    return tuple(part for name, part in zip(grouping.by, key, strict=True) if name not in PERIODS)
 
 
 def _largest(totals: Totals, top: Top) -> list[Key]:
@@ -81,30 +91,27 @@ def _largest(totals: Totals, top: Top) -> list[Key]:
         spent = Counter(spent)
         spent.update(unaccounted)
     # Comparing bare numbers first is several times as quick as sorting every key.
-    unnamed = sum(None in key for key in spent)
-    least = min(nlargest(top.count + unnamed, spent.values()), default=0)
-    found = [(-amount, key) for key, amount in spent.items() if amount >= least and None not in key]
-    return [key for _, key in sorted(found)[: top.count]]
+    enough = 2 * top.count
+    while True:
+        least = min(nlargest(enough, spent.values()), default=0)
+        found = sorted((-n, key) for key, n in spent.items() if n >= least and None not in key)
+        if len(found) >= top.count or enough >= len(spent):
+            return [key for _, key in found[: top.count]]
+        enough *= 8
 
 
-def _rows(
-    parts: Iterable[Totals], grouping: Grouping, largest: list[Key] | None
-) -> list[SpendingRow]:
+def _rows(totals: Totals, grouping: Grouping, largest: list[Key] | None) -> list[SpendingRow]:
     by_key: dict[Key, dict[tuple[str, str], int]] = {} if grouping.by else {(): {}}
-    for totals in parts:
-        for name, amounts in totals.items():
-            for key, amount in amounts.items():
-                by_key.setdefault(key, {})[name] = amount
+    for name, amounts in totals.items():
+        for key, amount in amounts.items():
+            by_key.setdefault(key, {})[name] = amount
     if len(by_key) > groupings.MAX_ROWS:
         raise too_large(groupings.MAX_ROWS, "rows")
     in_order = sorted(by_key, key=lambda key: [(part is None, part) for part in key])
     if largest is not None:
         of_spender: dict[Key, list[Key]] = {spender: [] for spender in largest}
         for key in in_order:
-            spender = tuple(
-                p for name, p in zip(grouping.by, key, strict=True) if name not in PERIODS
-            )
-            of_spender.get(spender, []).append(key)
+            of_spender.get(_spender(key, grouping), []).append(key)
         in_order = [key for keys in of_spender.values() for key in keys]
     return [_row(key, by_key.pop(key)) for key in in_order]
 

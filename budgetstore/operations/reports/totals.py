@@ -4,7 +4,7 @@ Sums are exact integers, so the update is too: add the new calls and refusals, a
 call that has changed, take away what it was and add what it is.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -24,6 +24,9 @@ from budgetstore.work.executor import Executor
 
 WORTH_KEEPING = 2_000  # calls and refusals; fewer are quick to add up again
 _EVENTS_FOR_A_CALL = 8  # reading this many unseen events takes as long as adding up one call
+_MOST_BUDGETS = (
+    100  # past this many, a report of the top budgets drops those that have left the top
+)
 CALLS, REFUSALS = ("calls", ""), ("refusals", "")
 
 Totals = dict[tuple[str, str], dict[Key, int]]  # by figure and resource, and then key; never 0
@@ -33,6 +36,7 @@ Totals = dict[tuple[str, str], dict[Key, int]]  # by figure and resource, and th
 class _Kept:
     since: int
     until: int
+    only: Sequence[Place]
     mark: changes.Mark
     totals: Totals
 
@@ -45,31 +49,43 @@ class Adder:
 
     def __init__(self, executor: Executor) -> None:
         self._executor, self._memory = executor, executor.context.memory.reports
-        self._known = self._memory.copy()
+        self._known, self._kept_any = self._memory.copy(), False
+        self._last_mark = next((each.mark for each in reversed(self._known.values())), None)
 
     def totals(
-        self, tx: Transaction, chosen: Selection, grouping: Grouping, only: Place | None = None
+        self, tx: Transaction, chosen: Selection, grouping: Grouping, only: Sequence[Place] = ()
     ) -> Totals:
-        """With `only`, just the rows of that budget. The caller must not change the result."""
-        kind = chosen.capability_id, chosen.place, (*sorted(chosen.tags.items()),), grouping, only
-        totals, mark = None, None
+        """With `only`, the rows of those budgets and maybe of a few more. Do not change it."""
+        tags = tuple(sorted(chosen.tags.items()))
+        kind = chosen.capability_id, chosen.place, tags, grouping, bool(only)
         old = self._nearest(kind, chosen)
-        if old and (source := changes.source(tx)) and (news := changes.since(tx, old.mark, source)):
-            unseen, mark = news
-            if unseen.about <= _EVENTS_FOR_A_CALL * max(_size(old.totals), WORTH_KEEPING):
-                differences = _differences(tx, old, unseen, chosen, grouping, only)
-                totals = self._added(old.totals, differences, grouping)
-        if totals is None:
-            totals = self._added({}, ReportSums(tx, chosen, grouping, only).sums(), grouping)
-        if _size(totals) >= WORTH_KEEPING:
-            if mark is None and (source := changes.source(tx)):
-                mark = changes.mark(tx, source)
-            if mark is not None:
-                kept = _Kept(chosen.since, chosen.until, mark, totals)
-                self._memory.put(
-                    (kind, chosen.since, chosen.until), kept, sum(map(len, totals.values()))
-                )
+        kept = old and self._updated(tx, old, chosen, grouping)
+        totals, covered = (kept.totals, kept.only) if kept else ({}, ())
+        if not (only or kept):
+            totals = self._added(totals, ReportSums(tx, chosen, grouping).sums(), grouping)
+        newcomers = [place for place in only if place not in covered]
+        for place in newcomers:
+            totals = self._added(totals, ReportSums(tx, chosen, grouping, [place]).sums(), grouping)
+        # The top budgets take a few queries each, so they are kept if their ranking was.
+        is_large = self._kept_any if only else _size(totals) >= WORTH_KEEPING
+        if mark := kept.mark if kept else is_large and changes.mark(tx, self._last_mark):
+            kept = _Kept(chosen.since, chosen.until, (*covered, *newcomers), mark, totals)
+            figures = sum(map(len, totals.values()))
+            self._memory.put((kind, chosen.since, chosen.until), kept, figures)
+            self._kept_any, self._last_mark = True, mark
         return totals
+
+    def _updated(
+        self, tx: Transaction, old: _Kept, chosen: Selection, grouping: Grouping
+    ) -> _Kept | None:
+        """None if it cannot be done, or if starting again is quicker."""
+        if len(old.only) > _MOST_BUDGETS or (news := changes.since(tx, old.mark)) is None:
+            return None
+        unseen, mark = news
+        if unseen.about > _EVENTS_FOR_A_CALL * max(_size(old.totals), WORTH_KEEPING):
+            return None
+        totals = self._added(old.totals, _differences(tx, old, unseen, chosen, grouping), grouping)
+        return replace(old, mark=mark, totals=totals)
 
     def _nearest(self, kind: Hashable, chosen: Selection) -> _Kept | None:
         """The remembered report whose range is most like this one, such as yesterday's."""
@@ -94,17 +110,12 @@ def _size(totals: Totals) -> int:
 
 
 def _differences(
-    tx: Transaction,
-    old: _Kept,
-    unseen: changes.Unseen,
-    chosen: Selection,
-    grouping: Grouping,
-    only: Place | None,
+    tx: Transaction, old: _Kept, unseen: changes.Unseen, chosen: Selection, grouping: Grouping
 ) -> Iterator[Sum]:
     """First bring the old range up to date, and then move each of its ends."""
 
     def during(since: int, until: int, among: changes.Unseen | None = None) -> ReportSums:
-        return ReportSums(tx, replace(chosen, since=since, until=until), grouping, only, among)
+        return ReportSums(tx, replace(chosen, since=since, until=until), grouping, old.only, among)
 
     if unseen.about:
         yield from (news := during(old.since, old.until, unseen)).sums()

@@ -76,9 +76,8 @@ def matching(tx: Transaction, search: Search, after: Place | None, limit: int) -
     if not (depth or search.letters or after):
         return depth_first(tx, top, limit)
     c, sql = tx.repository.tables.budgets.c, tx.repository.sql
-    query = select(c.path).where(_not_erased(c.suspension))
-    if search.letters:
-        query = query.where(sql.has_letters(c.name, search))
+    named = [sql.has_letters(c.name, search)] if search.letters else []
+    query = select(c.path).where(*named, _not_erased(c.suspension))
     above = top.lineage if top else ()
     if depth == len(above) + 1 and (after is None or after.ancestors == above):
         # These are one budget's children, or the roots, which an index has in order.

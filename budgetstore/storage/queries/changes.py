@@ -73,7 +73,7 @@ class Unseen(NamedTuple):
         return [newer, repository.in_query(index, select(cast(late, BigInteger)))]
 
 
-def source(tx: Transaction) -> Source | None:
+def _source(tx: Transaction) -> Source | None:
     """None if this transaction's reads cannot be carried forward to another's."""
     if tx.joined or not tx.repository.reads_one_instant or fetching.unfinished_seals(tx):
         return None
@@ -81,15 +81,21 @@ def source(tx: Transaction) -> Source | None:
     return None if destination is None else Source(destination, journal_state.journal(tx).prunes)
 
 
-def mark(tx: Transaction, at: Source) -> Mark:
+def mark(tx: Transaction, earlier: Mark | None = None) -> Mark | None:
+    """Any `earlier` mark saves searching the older events for gaps."""
+    if earlier and (news := since(tx, earlier)):
+        return news[1]
+    if (at := _source(tx)) is None:
+        return None
     through = tx.repository.last_index(tx)
     return _mark(tx, at, through, _gaps_after(tx, 0, through))
 
 
-def since(tx: Transaction, old: Mark, at: Source) -> tuple[Unseen, Mark] | None:
+def since(tx: Transaction, old: Mark) -> tuple[Unseen, Mark] | None:
     """The unseen events and a new mark. None after a prune, an erasure or a restored backup."""
-    same = old.source == at and fetching.fingerprints(tx, [old.through]) == old.last_event
-    if not (same and old.last_event):
+    if (at := old.source) != _source(tx) or not old.last_event:
+        return None
+    if fetching.fingerprints(tx, [old.through]) != old.last_event:
         return None
     through = tx.repository.last_index(tx)
     in_gaps = _in_gaps(tx, gaps=[f"{low} {high}" for low, high in old.gaps]) if old.gaps else ()

@@ -133,6 +133,14 @@ def page(
         return fetch(_Queries.in_range)
     if place is None or narrow:
         return fetch(_Queries.filtered)
+    if any(each.indexed_where for each in filters):
+        # A large budget may have few refusals or alerts, which their own index finds sooner.
+        if len(near := fetch(_Queries.filtered_nearby)) == scope.limit:
+            return near
+        lengths = tx.repository.query(_built, variant, _Queries.filter_against_place)
+        asked: dict[str, Any] = {each.column: values[each.column] for each in filters}
+        if time_ranges.is_shortest(tx, lengths, chosen, **asked):
+            return fetch(_Queries.filtered)
     found = [*fetch(_Queries.own)] if place.is_root or place.is_indexed else []
     # No index gives descendants' rows in commit order, and sorting them all for each page would be
     # quadratic. So if they are many, first see whether the tree's next rows fill the page.
@@ -164,6 +172,22 @@ class _Queries:
 
     def filtered(self) -> Select[Any]:
         return self._under_the_place(self._page(self._variant.filters))
+
+    def filtered_nearby(self) -> Select[Any]:
+        index = self._table.c.commit_index
+        nearby = self._filtered_in_order(select(index), self._first_indexed())
+        listed = self._repository.in_query(index, nearby.limit(int_value("nearby")).correlate(None))
+        return self._under_the_place(self._page(self._unindexed()).where(listed))
+
+    def filter_against_place(self) -> Select[Any]:
+        [(name, indexed_where)], table = self._first_indexed(), self._table
+        column, value = table.c[name], bindparam(name, type_=table.c[name].type)
+        passing = select(column).where(column.between(value, value), text(indexed_where or ""))
+        scopes = time_ranges.scopes(self._repository, table, self._place, False)
+        return time_ranges.counts([[passing.order_by(column)], *scopes])
+
+    def _first_indexed(self) -> list[Filter]:
+        return [each for each in self._variant.filters if each.indexed_where][:1]
 
     def in_range(self) -> Select[Any]:
         table, index = self._table, self._table.c.commit_index

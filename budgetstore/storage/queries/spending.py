@@ -36,6 +36,7 @@ from budgetstore.vocabulary import Disposition, EventKind
 
 # Up to this many resources get a SUM column each, which is far quicker than expanding JSON to rows.
 MOST_COLUMNS = 12
+_FEW = 500  # so few calls are grouped by the minute, which saves working out the periods first
 _KEPT = (Disposition.RECONCILED.value, Disposition.OPEN.value)
 
 
@@ -71,22 +72,24 @@ def made_at(tx: Transaction, place: Place) -> int | None:
 
 
 class ReportSums:
-    """`only` keeps just the rows of that budget, and `among` just the newest calls and refusals."""
+    """`only` keeps just the rows of those budgets, and `among` the newest calls and refusals."""
 
     def __init__(
         self,
         tx: Transaction,
         selection: Selection,
         grouping: Grouping,
-        only: Place | None = None,
+        only: Sequence[Place] = (),
         among: Unseen | None = None,
     ) -> None:
         self._tx, self._selection, self._grouping = tx, selection, grouping
-        self._only, self._among = only, among
+        self._only, self._among = [place.path for place in only], among
+        self._lone = only[0] if len(only) == 1 else None  # its index may be better than any other
         self._tables, self._sql = tx.repository.tables, tx.repository.sql
-        self._scoped = any((selection.place, selection.capability_id, only, among))
+        self._scoped = any((selection.place, selection.capability_id, self._lone, among))
         self._ranged = selection.since > BEGINNING or selection.until < FOREVER
-        self._runs = self._period_runs() if grouping.periods else []
+        is_few = among is not None and among.about <= _FEW
+        self._runs = self._period_runs() if grouping.periods and not is_few else []
 
     def sums(self) -> Iterator[Sum]:
         holds, events = self._tables.holds, self._tables.events
@@ -118,7 +121,7 @@ class ReportSums:
             and chosen.tags.items() <= hold.tags.items()
             and chosen.capability_id in (None, grant and grant.capability_id)
             and (place or not chosen.place)
-            and self._only in (None, budget)
+            and (not self._only or (budget and budget.path in self._only))
         ):
             return
         values = {BUDGET: budget and budget.path, GRANT: grant and grant.account}
@@ -134,7 +137,7 @@ class ReportSums:
         """Whether the time range has fewer rows than the chosen budget or capability has."""
         if self._among or not (self._ranged and self._scoped):
             return self._ranged and not self._among
-        narrowest = replace(self._selection, place=self._only or self._selection.place)
+        narrowest = replace(self._selection, place=self._lone or self._selection.place)
         return time_ranges.is_best_index(self._tx, table, narrowest)
 
     def _during(self, table: Table) -> Iterator[ColumnElement[bool]]:
@@ -216,7 +219,7 @@ class ReportSums:
         for part, path in self._parts(table, by_time):
             group = select(*self._group(table, path)).select_from(table.clause)
             if self._only:
-                group = group.where(self._cut(path) + "" == self._only.path)
+                group = group.where((self._cut(path) + "").in_(self._only))
             yield group.where(part, *where)
 
     def _parts(self, table: Table, by_time: bool) -> list[tuple[ColumnElement[bool], Value]]:
@@ -226,15 +229,15 @@ class ReportSums:
         inside: ColumnElement[bool] = true()
         if place is not None:
             named = subtrees.first_mention(repository, table, place).scalar_subquery()
-            if not (by_time or self._among or self._only):
+            if not (by_time or self._among or self._lone):
                 *own, mentioned = subtrees.parts(repository, table, place)
                 return [*((each, path) for each in own), (mentioned, named)]
             inside = subtrees.counts_under(repository, table, place)
             path = case((subtrees.is_own(table, place), path), else_=named)
         if self._among:
             return [(each & inside, path) for each in self._among.parts(repository, table)]
-        if self._only and not by_time:
-            return [(each, path) for each in subtrees.parts(repository, table, self._only)]
+        if self._lone and not by_time:
+            return [(each, path) for each in subtrees.parts(repository, table, self._lone)]
         return [(inside, path)]
 
     def _cut(self, path: Value) -> Value:
@@ -278,7 +281,7 @@ class ReportSums:
 
         Every resource that a call is charged has a counter on the call's budget and on its root.
         """
-        place, t, tx = self._only or self._selection.place, self._tables, self._tx
+        place, t, tx = self._lone or self._selection.place, self._tables, self._tx
         if self._among:
             return None
         if self._selection.capability_id is not None:

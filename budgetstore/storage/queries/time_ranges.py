@@ -53,7 +53,7 @@ def is_shorter(tx: Transaction, table: Table, selection: Selection, other: Searc
 
 
 def is_shortest(
-    tx: Transaction, query: Select[Any], chosen: Selection, most: int = MAX_AMOUNT, **more: str
+    tx: Transaction, query: Select[Any], chosen: Selection, most: int = MAX_AMOUNT, **more: Any
 ) -> bool:
     """Whether the query's first count is the lowest. Each round counts four times as far."""
     values = {
