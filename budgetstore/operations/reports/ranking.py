@@ -17,7 +17,7 @@ from budgetstore.rules.core.state import Fence
 from budgetstore.rules.core.terms import NO_TERMS, Calendar, Plans, Terms
 from budgetstore.storage.queries import budgets, changes, plans
 from budgetstore.storage.rows.tables import Row
-from budgetstore.storage.transaction import CHUNK, Intent, Transaction
+from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.instants import to_instant
 from budgetstore.values.paths import Place, place_of
 from budgetstore.values.records import Snapshot
@@ -26,7 +26,7 @@ from budgetstore.vocabulary import ERASED
 from budgetstore.work.executor import Executor
 
 WORTH_KEEPING = 200  # budgets; a smaller ranking is quick to make again
-
+_AT_ONCE = 400  # budgets
 
 # Minus a budget's share, so that the fullest sorts first; its path; and when the clock may make the
 # share wrong. The garbage collector soon stops scanning a plain tuple, but never a named one.
@@ -86,9 +86,10 @@ def _read(
     every_plan, now = plans.every(tx), executor.context.now()
 
     def work_out(bounds: Bounds, ids: dict[str, str]) -> bool:
-        bounder, paths = _Bounder(bounds, top, every_plan), sorted(ids)  # so parents come first
-        for start in range(0, len(paths), CHUNK):
-            rows = budgets.with_counters(tx, [ids[p] for p in paths[start : start + CHUNK]], now)
+        paths = sorted(ids)  # so that parents come first
+        bounder = _Bounder(bounds, top, every_plan, paths)
+        for start in range(0, len(paths), _AT_ONCE):
+            rows = budgets.with_counters(tx, [ids[p] for p in paths[start : start + _AT_ONCE]], now)
             executor.runtime.offload(bounder.add, *rows)
         return not bounder.saw_a_calendar_move
 
@@ -116,14 +117,16 @@ class _Bounder:
 
     saw_a_calendar_move = False
 
-    def __init__(self, bounds: Bounds, top: Place | None, every_plan: Plans) -> None:
+    def __init__(
+        self, bounds: Bounds, top: Place | None, every_plan: Plans, paths: list[str]
+    ) -> None:
         self._bounds, self._plans, self._above = bounds, every_plan, top.ancestors if top else ()
-        self._terms: dict[str, Terms] = {}
+        self._parents = {path.rpartition("/")[0]: NO_TERMS for path in paths}
         self._lagging: set[str] = set()  # budgets that have missed a change of calendar
 
     def add(self, budget_rows: Sequence[Row], counter_rows: Sequence[Row]) -> None:
-        bounds, found = self._bounds, budgets.states(budget_rows, counter_rows)
-        for node, counters in sorted(found, key=lambda each: each[0].place.path):
+        bounds = self._bounds
+        for node, counters in budgets.states(budget_rows, counter_rows):
             path, terms = node.place.path, node.terms
             self._note_calendar(path, terms)
             is_closed = node.cancelled or ERASED in node.suspension
@@ -137,12 +140,12 @@ class _Bounder:
 
     def _note_calendar(self, path: str, terms: Terms) -> None:
         calendars, parent = self._bounds.calendars, path.rpartition("/")[0]
-        if terms.calendar != NO_TERMS.calendar or terms.moves:
-            self._terms[path] = terms
+        if path in self._parents:
+            self._parents[path] = Terms(calendar=terms.calendar, moves=terms.moves)
         if path in calendars and calendars[path] != (terms.calendar, terms.moves):
             self.saw_a_calendar_move = True
         if parent:
-            above = self._terms.get(parent, NO_TERMS)
+            above = self._parents[parent]
             calendars[parent] = above.calendar, above.moves
             if parent in self._lagging or terms.lag_calendar_of(above):
                 self._lagging.add(path)

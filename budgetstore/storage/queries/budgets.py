@@ -1,6 +1,7 @@
 """Finding budgets by their names and places, and reading many of them with their counters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import (
@@ -110,20 +111,25 @@ def ids_by_path(tx: Transaction, top: Place | None) -> dict[str, str]:
     if top:
         query = query.where(c.account == top.account, subtrees.within(c.path, top))
     tx.repository.sql.allow_scans(tx)
-    found: dict[str, str] = dict(map(tuple, tx.connection.execute(query)))
+    found: dict[str, str] = dict(map(tuple, tx.connection.execute(query).all()))
     return found | {place.path: place.id for place in (top.ancestors if top else ())}
 
 
 def with_counters(tx: Transaction, ids: list[str], now: int) -> tuple[Sequence[Row], Sequence[Row]]:
     """The rows of these budgets, and of their counters that have not ended, for `states`."""
-    return _with_ids(tx, ids=ids), _running_counters(tx, ids=ids, now=now)
+    return sorted(_with_ids(tx, ids=ids), key=attrgetter("path")), _running_counters(
+        tx, ids=ids, now=now
+    )
 
 
-def states(budgets: Sequence[Row], counters: Sequence[Row]) -> list[tuple[Node, list[Counter]]]:
+def states(budgets: Sequence[Row], counters: Sequence[Row]) -> Iterator[tuple[Node, list[Counter]]]:
+    """In order of path. Making one at a time spares the garbage collector half of the time."""
     by_budget: dict[str, list[Counter]] = {}
     for counter in COUNTER.states(counters):
         by_budget.setdefault(counter.budget_id, []).append(counter)
-    return [(node, by_budget.get(node.place.id, [])) for node in BUDGET.states(budgets)]
+    for row in budgets:
+        [node] = BUDGET.states([row])
+        yield node, by_budget.get(node.place.id, [])
 
 
 @cached_query
