@@ -57,11 +57,13 @@ class Bound:
 
     def _most_in_prompt(self) -> int:
         prompt, wire = self._prompt, self._sale.wire
+        text = prompt.text_bytes + self._preamble
+        if not (prompt.files or prompt.images or wire.reach.kept_context):
+            return text
         window = self.limits.context
         if "context-1m" in wire.headers.get("anthropic-beta", "") or "anthropic_beta" in wire.body:
             window = max(window, LONGEST_CONTEXT)
         window *= wire.reach.prompts
-        text = prompt.text_bytes + self._preamble
         unseen = (
             window if prompt.files or wire.reach.kept_context else prompt.images * self.limits.image
         )

@@ -120,8 +120,8 @@ class Wire:
 
     def tier(self, reply: Json) -> dict[str, str]:
         """The service tier that the reply names, or else the tier that the request asked for."""
-        asked = self.body.get("service_tier") or self.headers.get(VERTEX_TIER)
-        return named("service_tier", reply.get("service_tier") or asked)
+        stated = reply.get("service_tier") or self.body.get("service_tier")
+        return named("service_tier", stated or self.headers.get(VERTEX_TIER))
 
     def assemble(self, first: Json, last: Json, notes: list[Json]) -> tuple[Json, bool]:
         """A reply from the first and last events that had usage, and whether it is final."""
