@@ -163,7 +163,7 @@ def _measure(store: BudgetStore) -> Table:
         hand, added = _other_requests(budget, url)
         what = "Another request in a block, under `instrument()`"
         target = "within 2%" + ("" if added <= 0.02 * hand else ", missed")  # which is the noise
-        table.add(what, "httpx2", f"{hand:.2f} ms", f"{added * 1e3:.0f} µs", target)
+        table.add(what, "httpx2", f"{hand:.2f} ms", f"{added * 1e3:z.0f} µs", target)
     return table
 
 
