@@ -19,7 +19,7 @@ ROOT = Path(__file__).parent
 PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 TEST_TOOLS = nox.project.dependency_groups(PYPROJECT, "test")
 LLM_SDKS = nox.project.dependency_groups(PYPROJECT, "llm")
-EVERYTHING = ".[postgres,async,llm,otel,plot]"
+EVERYTHING = ".[postgres,async,console,llm,otel,plot]"
 PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15"]
 
 SPEND = """

@@ -7,6 +7,7 @@ write `budgetstore.Name` inside a function instead, which loads the library on f
 from budgetstore.cli.app import main
 from budgetstore.cli.commands import (
     changes,
+    console,
     credits,
     operators,
     plans,
@@ -18,6 +19,7 @@ from budgetstore.cli.commands import (
 
 __all__ = [
     "changes",
+    "console",
     "credits",
     "main",
     "operators",

@@ -101,6 +101,20 @@ def _require_file(store: budgetstore.BudgetStore) -> None:
         )
 
 
+@contextmanager
+def open_store(*, must_exist: bool = True) -> Iterator[budgetstore.BudgetStore]:
+    url = setting("url")
+    if not url:
+        raise click.UsageError("name the database with --url, or set BUDGETSTORE_URL")
+    # Accept an async application's URL too, by swapping its driver for the default one.
+    url = re.sub(r"^(\w+)\+(aiosqlite|asyncpg|psycopg_async):", r"\1:", url)
+    options = {name: setting(name) for name in ("schema", "authority")}
+    with budgetstore.BudgetStore(url, **options) as store:
+        if must_exist:
+            _require_file(store)
+        yield store
+
+
 def _login_name() -> str:
     try:
         return getpass.getuser()
@@ -109,16 +123,15 @@ def _login_name() -> str:
 
 
 _setting_option = partial(click.option, expose_value=False, callback=_remember)
-_who_and_why = combine(
-    _setting_option(
-        "--actor",
-        metavar="NAME",
-        envvar="BUDGETSTORE_ACTOR",
-        default=_login_name,
-        help="Who is doing this. Or set BUDGETSTORE_ACTOR. The default is your login name.",
-    ),
-    _setting_option("--reason", metavar="TEXT", help="Why."),
+actor_option = _setting_option(
+    "--actor",
+    metavar="NAME",
+    envvar="BUDGETSTORE_ACTOR",
+    default=_login_name,
+    help="Who is doing this. Or set BUDGETSTORE_ACTOR. The default is your login name.",
 )
+_who_and_why = combine(actor_option, _setting_option("--reason", metavar="TEXT", help="Why."))
+database_options = _database_options(from_environment=False)
 
 
 def command(
@@ -132,22 +145,13 @@ def command(
     def register(run: Callable[..., None]) -> click.Command:
         @wraps(run)
         def with_store(**options: Any) -> None:
-            url = setting("url")
-            if not url:
-                raise click.UsageError("name the database with --url, or set BUDGETSTORE_URL")
-            # Accept an async application's URL too, by swapping its driver for the default one.
-            url = re.sub(r"^(\w+)\+(aiosqlite|asyncpg|psycopg_async):", r"\1:", url)
-            with budgetstore.BudgetStore(
-                url, schema=setting("schema"), authority=setting("authority")
-            ) as store:
-                if name != "migrate":
-                    _require_file(store)
+            with open_store(must_exist=name != "migrate") as store:
                 spell_out_what_cannot_be_encoded()
                 who_and_why = setting("actor"), setting("reason")
                 run(store if only_reads else store.acting(*who_and_why), **options)
 
         with_options = with_store if only_reads else _who_and_why(with_store)
-        return main.command(name)(_database_options(from_environment=False)(with_options))
+        return main.command(name)(database_options(with_options))
 
     return register
 

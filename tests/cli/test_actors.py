@@ -39,7 +39,8 @@ def test_a_user_with_no_name_is_its_number(cli, monkeypatch, error):
 def test_a_command_that_prints_json_reads_and_takes_no_actor():
     for command in main.commands.values():
         options = {option for each in command.params for option in each.opts}
-        assert ("--actor" in options) == ("--reason" in options)
+        asks_in_its_forms = command.name == "console"
+        assert ("--actor" in options) == ("--reason" in options or asks_in_its_forms)
         assert not {"--json", "--actor"} <= options, command.name
 
 

@@ -1,0 +1,90 @@
+"""Giving a budget more to spend, and taking it back."""
+
+from budgetstore import BudgetStore, Decision, EventKind
+from budgetstore.console.actions.action import BudgetAction, Field
+from budgetstore.console.display.meters import meters
+from budgetstore.console.problems import not_found
+from budgetstore.console.visit import Visit
+
+
+class Credit(BudgetAction):
+    title = "Add credit"
+    explanation = "It can be spent at once. If anything is owed, the credit pays that first."
+    done = "The credit was added."
+
+    def __init__(self, visit: Visit) -> None:
+        super().__init__(visit)
+        self.resource = visit.required("resource")
+        found = self.budget.resources.get(self.resource)
+        if found is None or found.balance is None:
+            raise not_found("balance")
+
+    def fields(self) -> list[Field]:
+        expiry = "It lapses as this day begins. Leave it empty to keep it until it is spent."
+        price = "What the customer paid, as your application counts prices, such as in cents."
+        return [
+            Field("amount", "Amount", "amount", resource=self.resource),
+            Field("expires", "Expires on", "date", hint=expiry, required=False),
+            Field("price", "Price", "number", hint=price, required=False),
+        ]
+
+    def run(self, store: BudgetStore, once: str) -> Decision:
+        return self.handle(store).credit(
+            self.resource,
+            self.amount("amount", self.resource),
+            request_id=once,
+            expires=self.future_day("expires"),
+            price=self.whole_number("price") or 0,
+        )
+
+
+class TopUp(BudgetAction):
+    title = "Top up"
+    explanation = "The limit is higher until it next resets, or for good if it never does."
+    done = "The limit was topped up."
+
+    def __init__(self, visit: Visit) -> None:
+        super().__init__(visit)
+        asked = self.budget.path, visit.required("resource"), visit.required("limit")
+        own = {(m.window.scope, m.resource, m.rule.key): m for m in meters(self.budget)}
+        if asked not in own:
+            raise not_found("limit")
+        self.meter = own[asked]
+
+    def fields(self) -> list[Field]:
+        label = f"Add to the {self.meter.rule.name}"
+        return [Field("amount", label, "amount", resource=self.meter.resource)]
+
+    def run(self, store: BudgetStore, once: str) -> Decision:
+        resource, per = self.meter.resource, self.meter.window.per
+        amount = self.amount("amount", resource)
+        return self.handle(store).top_up(resource, amount, request_id=once, per=per)
+
+
+class Revoke(BudgetAction):
+    title = "Take back"
+    explanation = "What is left of it is removed. What was spent stays spent, unless you say so."
+    done = "It was taken back."
+    is_drastic = True
+
+    def __init__(self, visit: Visit) -> None:
+        super().__init__(visit)
+        path, self.request_id = self.budget.path, visit.required("id")
+        _, events = visit.read.request(path, self.request_id)
+        own = {event.kind: event.details for event in events if event.budget == path}
+        if (given := own.get(EventKind.CREDIT) or own.get(EventKind.TOP_UP)) is None:
+            raise not_found("credit or top-up")
+        self.resource, self.is_credit = given["resource"], EventKind.CREDIT in own
+        amount = visit.units.named(self.resource, given["amount"])
+        self.subject = f"{amount} given to {path} as {self.request_id}"
+
+    def fields(self) -> list[Field]:
+        hint = "Include any part that was taken back before. Leave it empty to take it all."
+        amount = Field("amount", "Amount", "amount", "", hint, False, resource=self.resource)
+        debt = Field("debt", "Make them owe what they already spent", "checkbox", required=False)
+        return [amount, debt] if self.is_credit else []
+
+    def run(self, store: BudgetStore, once: str) -> Decision:
+        """The amount is a running total, so a repeat is a replay without needing `once`."""
+        amount = self.amount("amount", self.resource) if self.form.get("amount") else None
+        return self.handle(store).revoke(self.request_id, amount, debt="debt" in self.form)

@@ -1,0 +1,1 @@
+"""Turning records into words, figures and shapes. Nothing here reads the store or the request."""

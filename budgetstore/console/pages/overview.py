@@ -1,0 +1,29 @@
+"""The front page: spending over time, who spends most, who is near a cap, and what was refused."""
+
+from werkzeug import Response
+
+from budgetstore import EventKind
+from budgetstore.console import rendering
+from budgetstore.console.display.meters import tightest
+from budgetstore.console.pages import budget
+from budgetstore.console.pages.spending import TOP, SpendingPanel
+from budgetstore.console.visit import Visit
+
+RECENT = 6
+
+
+def show(visit: Visit) -> Response:
+    read, home = visit.read, visit.read.home
+    if visit.access.is_customer and home:
+        return budget.render(visit, home)
+    spending = SpendingPanel(visit, home)
+    fullest = read.budgets(home, fullest_first=True, limit=TOP)
+    return rendering.page(
+        visit,
+        "overview",
+        spending=spending,
+        spenders={path: sum(amounts) for path, amounts in spending.top("budget").items()},
+        fullest=[(each, meter) for each in fullest if (meter := tightest(each))],
+        refusals=read.events(home, allowed=False, limit=RECENT),
+        alerts=read.events(home, kind=EventKind.THRESHOLD, limit=RECENT),
+    )

@@ -1,0 +1,118 @@
+"""Every read that a page makes. Pages never touch the store, so nothing gets past `Privacy`."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from budgetstore import (
+    BudgetStore,
+    Event,
+    HoldRecord,
+    Plan,
+    Resources,
+    Snapshot,
+    Spending,
+    Statement,
+)
+from budgetstore.console.access import Access
+from budgetstore.console.display.limits import Declared
+from budgetstore.console.privacy import Privacy
+from budgetstore.console.problems import not_found
+
+MOST_STEPS = 200  # the most calls, and events, that are shown for one request id
+
+
+class Reader:
+    """Paths are as the viewer sees them, and a path of None means all that is in view."""
+
+    def __init__(self, store: BudgetStore, access: Access, under: str | None) -> None:
+        self._store, self._access, self._privacy = store, access, Privacy(access)
+        self._top = access.budget if access.is_customer else None
+        # The budget whose children the front page and the list are about, or None for the roots.
+        self.home = self._privacy.shown_path(self._top) if self._top else under
+
+    def _stored(self, path: str | None) -> str | None:
+        return self._top if path is None else self._privacy.stored_path(path)
+
+    def _depth_below(self, path: str | None) -> int:
+        stored = self._stored(path)
+        return 1 if stored is None else stored.count("/") + 2
+
+    @cached_property
+    def units(self) -> Resources:
+        return self._store.resources()
+
+    def snapshot(self, path: str) -> Snapshot:
+        budget = self._store.budget(self._privacy.stored_path(path))
+        return self._privacy.snapshot(budget.snapshot())
+
+    def budgets(
+        self,
+        parent: str | None,
+        *,
+        limit: int,
+        search: str | None = None,
+        fullest_first: bool = False,
+        after: str | None = None,
+    ) -> list[Snapshot]:
+        """The children of `parent` or, with a search, the matches at any depth."""
+        found = self._store.snapshots(
+            budget=self._stored(parent),
+            depth=None if search else self._depth_below(parent),
+            search=search,
+            order="use" if fullest_first else "path",
+            after=after and self._stored(after),
+            limit=limit,
+        )
+        return [*map(self._privacy.snapshot, found)]
+
+    def own_limits(self, path: str) -> Mapping[str, list[Declared]]:
+        return self._privacy.resources(self._store.budget(self._privacy.stored_path(path)).limits())
+
+    def plan_limits(self, budget: Snapshot) -> Mapping[str, list[Declared]]:
+        plan = next((each for each in self._store.plans() if each.name == budget.plan), None)
+        return self._privacy.resources(plan.limits) if plan else {}
+
+    def plans(self, *, history: bool = False) -> list[Plan]:
+        if self._access.is_customer:
+            raise not_found("page")
+        return [*map(self._privacy.plan, self._store.plans(history=history))]
+
+    def spending(self, path: str | None, *, by: list[str], **options: Any) -> Spending:
+        """Grouping by "budget" is by the children of `path`."""
+        if any(not self._access.shows_tag(each[4:]) for each in by if each.startswith("tag:")):
+            raise not_found("tag")
+        depth = self._depth_below(path) if "budget" in by else None
+        report = self._store.spending(budget=self._stored(path), by=by, depth=depth, **options)
+        return self._privacy.spending(report)
+
+    def statement(
+        self, path: str, resource: str, since: datetime, until: datetime, tz: str
+    ) -> Statement:
+        budget = self._store.budget(self._privacy.stored_path(path))
+        if not self._access.shows_resource(resource):
+            raise not_found("balance")
+        return self._privacy.statement(budget.statement(resource, since=since, until=until, tz=tz))
+
+    def calls(self, path: str | None, *, limit: int, **filters: Any) -> list[HoldRecord]:
+        budget = self._stored(path)
+        found = self._store.holds(budget=budget, newest_first=True, limit=limit, **filters)
+        return [*map(self._privacy.hold, found)]
+
+    def events(self, path: str | None, *, limit: int, **filters: Any) -> list[Event]:
+        budget = self._stored(path)
+        found = self._store.events(budget=budget, newest_first=True, limit=limit, **filters)
+        return [*self._privacy.events(found)]
+
+    def request(self, path: str | None, request_id: str) -> tuple[list[HoldRecord], list[Event]]:
+        """The calls and events with this request id, newest first, but for other trees' calls."""
+        calls = self.calls(path, request_id=request_id, limit=MOST_STEPS)
+        events = self.events(path, request_id=request_id, limit=MOST_STEPS)
+        return [call for call in calls if call.request_id], [e for e in events if e.request_id]
+
+    def call(self, hold_id: str) -> HoldRecord:
+        hold = self._store.hold(hold_id)
+        if not self._privacy.covers(hold.budget):
+            raise not_found("call")
+        return self._privacy.hold(hold)

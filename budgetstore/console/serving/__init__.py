@@ -1,0 +1,1 @@
+"""From a server's request to a page: mounting, access, routing and headers."""
