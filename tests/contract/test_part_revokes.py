@@ -64,6 +64,17 @@ def test_a_chargeback_of_an_expired_pack_claims_only_what_was_spent(wallet, cloc
     assert wallet.balance("cost").debt == 30
 
 
+def test_a_chargeback_claims_no_refunded_call_and_reverses_all_revenue(store, wallet, clock):
+    hold_id = use(wallet, 30)
+    clock.set(MARCH)
+    refund(store, hold_id, 10)
+    wallet.revoke("pack", 33, debt=True)
+    wallet.revoke("pack", debt=True)
+    assert wallet.balance("cost").debt == 10
+    report = [*store.credit_report("cost")]
+    assert sum(row.paid for row in report) == sum(row.earned for row in report) == 0
+
+
 @pytest.mark.parametrize(
     ("amount", "debt", "balance"), [(20, False, 30), (None, True, -50), (50, False, 0)]
 )

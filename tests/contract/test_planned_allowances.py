@@ -139,4 +139,4 @@ def test_a_revision_at_the_instant_of_a_reset_follows_the_reset_for_an_idle_memb
         member.consume({"cost": 5})
     clock.set(MARCH)
     for member in (acme, busy):
-        assert [period.limit for period in member.history("cost", per="month")] == [140, 100]
+        assert [period.limit for period in member.history("cost", per="month")] == [100, 100]

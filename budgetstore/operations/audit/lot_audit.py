@@ -89,13 +89,14 @@ class LotAudit:
         require(wallet.terms.keys() <= wallet.periods.keys(), "an allowance has no lot")
         stated = (*event.details["wallet"].get("lots", ()), *event.details["closed"])
         listed = convert(stated, list[Lot])
+        closed = {lot["id"] for lot in event.details["closed"]}
         is_rewind = "rewound_to" in event.details
         for lot in listed:
             figures = self._add(event, place, resource, lot.id)
             # A restored or reopened lot's `used` leaves out later refunds, so take it as stated.
             if is_rewind or (figures["ended"] and lot.used > figures["used"]):
                 figures["used"] = lot.used
-            figures["ended"] = int(lot.expires_at <= wallet.as_of)
+            figures["ended"] = int(lot.id in closed or lot.expires_at <= wallet.as_of)
             self._check_lot(lot, figures)
         recharged = checks.amount("recharged", event.details["recharged"]) if is_rewind else 0
         debt = self._used(self._add(event, place, resource, _DEBT, used=recharged))

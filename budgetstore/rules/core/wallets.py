@@ -45,6 +45,7 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     carried: int = 0  # what rolled over into this period from the last
     paid_from_carried: int = 0  # rollover that paid holds from earlier periods, and left `carried`
     passed_on: int = 0  # what rolled over into the next period, and has paid for no late record
+    lowered_at: int = FOREVER  # when the allowance was last lowered or removed in this period
     count: int = 1  # how many idle periods in a row the lot stands for
     drawn: int = 0  # all that was spent in this period, from this lot or any other
     # For a postpaid room: refunds that were due to these lots, and cancelled postpaid use instead.

@@ -1,6 +1,6 @@
 """Paying for usage that is recorded late, as nearly as possible as if it had come on time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, product
 
 from budgetstore.rules.core.wallets import RANK, Lot, Past, Wallet
@@ -33,7 +33,7 @@ def pay(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int, charge: int
     taken: Taken = []
     rest = charge
     for _, payers in groupby(then, key=lambda lot: lot.is_postpaid):
-        for take, lot in product((_take_lapsed, _take_lowered, _take_live), payers):
+        for take, lot in product((_take_lapsed, _take_lowered, _take_cut, _take_live), payers):
             taken += take(editor, editor.lots[lot.id], past, rest)
             if not (rest := charge - total_of(taken)):
                 return taken
@@ -66,12 +66,36 @@ def _take_live(editor: WalletEditor, lot: Lot, _: Past, wanted: int) -> Iterator
     wanted = min(wanted, editor.unreserved if lot.is_postpaid else editor.unreserved_credit)
     if editor.is_live(lot.id):
         yield from _draw(editor, lot, min(wanted, editor.free_in(lot.id)))
-    elif current := editor.periods.get(lot.allowance or ""):
+    for current in _heirs(editor, lot, editor.periods.values()):
         unspent = min(current.carried, editor.free_in(current.id))
-        if amount := min(wanted, lot.passed_on, unspent):
-            passed_on, used_earlier = lot.passed_on - amount, lot.used_earlier + amount
-            editor.put(lot, passed_on=passed_on, used_earlier=used_earlier)
+        if amount := _reclaim(editor, lot.id, min(wanted, unspent)):
+            wanted -= amount
             yield editor.draw_carried(current, amount)
+
+
+def _take_cut(editor: WalletEditor, lot: Lot, past: Past, wanted: int) -> Iterator[tuple[str, int]]:
+    """Take rollover that a period had or passed on, and that a change of allowance made lapse."""
+    cuts = [each for each in editor.lots.values() if lots.is_cut(each.id)]
+    for cut in sorted(_heirs(editor, lot, cuts), key=RANK):
+        amount = min(wanted, cut.remaining + cut.lapsed) if cut.expires_at > past.starts_at else 0
+        if cut.expires_at >= lot.expires_at:
+            amount = _reclaim(editor, lot.id, amount)
+        wanted -= amount
+        yield from _take_lapsed(editor, cut, past, amount)
+
+
+def _heirs(editor: WalletEditor, period: Lot, among: Iterable[Lot]) -> list[Lot]:
+    """The lots that may have a period's rollover: its allowance's, or any if that was replaced."""
+    is_replaced = period.allowance and period.allowance not in editor.allowances
+    return [lot for lot in among if is_replaced or lot.allowance == period.allowance]
+
+
+def _reclaim(editor: WalletEditor, lot_id: str, most: int) -> int:
+    """Count up to `most` of what an ended period passed on as used, and return how much."""
+    lot = editor.lots[lot_id]
+    if amount := min(most, lot.passed_on):
+        editor.put(lot, passed_on=lot.passed_on - amount, used_earlier=lot.used_earlier + amount)
+    return amount
 
 
 def _take_lowered(

@@ -87,8 +87,7 @@ def adopt(
     at, before, balance = max(at, editor.as_of), editor.allowances, editor.balance
     if editor.wallet.serial:  # not for a new wallet, where `rewind` would have nothing to restore
         editor.as_of = at
-    if with_reset:
-        _withdraw_fresh_grants(editor, in_force, at)
+    _note_downgrades(editor, in_force, at, with_reset=with_reset)
     editor.set_allowances(in_force)
     editor.note_allowance_change(at)
     for name, terms in sorted(in_force.items()):
@@ -102,8 +101,7 @@ def adopt(
             editor.restarts += bool(editor.wallet.serial)
             editor.grant(name, starts_at, ends_at)
         elif lot.starts_at == starts_at:
-            carried = earmarks.carried_within(editor, lot, terms)
-            editor.refill(lot, expires_at=ends_at, carried=carried)
+            earmarks.cap_rollover(editor, replace(lot, expires_at=ends_at))
         else:
             granted = before.get(name, terms).amount or 0
             _move_period(editor, lot, granted, (starts_at, ends_at), drawn_since)
@@ -112,7 +110,7 @@ def adopt(
     added = sorted(credit - before.keys())
     for removed in sorted(before.keys() - in_force.keys()):
         _hand_over_carried(editor, editor.periods[removed], added)
-    editor.note_allowance_change(at)
+    editor.note(LineKind.LAPSED, at)  # what is handed over did not lapse with its allowance
     earmarks.trim(editor)
     # A larger allowance arms the alerts, even if it is all used. So does a period that has moved
     # and gives more. The debt that a downgrade pays raises the balance too, but must not arm them.
@@ -123,13 +121,15 @@ def adopt(
     editor.finish_change(at)
 
 
-def _withdraw_fresh_grants(editor: WalletEditor, in_force: Allowances, at: int) -> None:
-    """For a downgrade at a reset, have a statement show the smaller grant and no further lapse."""
+def _note_downgrades(
+    editor: WalletEditor, in_force: Allowances, at: int, *, with_reset: bool
+) -> None:
+    """Date each lowered allowance. At a reset, a statement shows a smaller grant and no lapse."""
     for name, terms in editor.allowances.items():
         lot, amount = editor.periods[name], in_force[name].amount if name in in_force else 0
-        if (lot.starts_at, lot.age) == (at, editor.wallet.serial) and not lot.is_postpaid:
-            less = min(lot.remaining, (terms.amount or 0) - (amount or 0))
-            editor.put(lot, remaining=lot.remaining - max(0, less))
+        if (less := (terms.amount or 0) - (amount or 0)) > 0 and not lot.is_postpaid:
+            is_fresh = with_reset and (lot.starts_at, lot.age) == (at, editor.wallet.serial)
+            editor.put(lot, lowered_at=at, remaining=max(0, lot.remaining - less * is_fresh))
             editor.note(LineKind.GRANTED, at)
 
 
@@ -177,6 +177,7 @@ def _move_period(
         used_earlier=used,
         reserved_earlier=since.reserved,
     )
+    editor.lapse_rollover(old, passed_on - new.carried)
     if new.carried:
         earmarks.move_rolled_over(editor, old, new)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.state import Hold, Node, Share, StoredEvent
-from budgetstore.rules.core.wallets import Earmark, Wallet
+from budgetstore.rules.core.wallets import Earmark, Wallet, deferred_in
 from budgetstore.rules.credits import backdating, journal, refunds, rewinding
 from budgetstore.rules.credits.refunds import Draw
 from budgetstore.rules.credits.wallet import earmarks, lots
@@ -58,8 +58,9 @@ def draw(
             earmark = _earmark_of(ledger, meter, editor, hold) if may_be_earmarked else None
             taken = _pay(editor, hold, earmark, charge, freed)
         draws = _draws_for(editor, hold, taken, charge)
+        _note_later_packs(editor, taken, hold.admitted_at)
         _note_call(editor, LineKind.USED, hold.admitted_at, hold, draws)
-        _note_lapsed_payers(editor, taken)
+        editor.note(LineKind.LAPSED, editor.as_of)  # such as rollover that was kept for this call
     editor.finish_change(ledger.now)
     move()
     journal.store_wallet(ledger, meter, editor)
@@ -154,10 +155,11 @@ def _note_call(
     editor.note(kind, at, -drawn, billed=billed_in(parts), **whose)
 
 
-def _note_lapsed_payers(editor: WalletEditor, taken: Taken) -> None:
-    """Credit that has paid for a call did not lapse after all, so take it off its lapse."""
-    for lot_id, amount in taken:
+def _note_later_packs(editor: WalletEditor, taken: Taken, admitted_at: int) -> None:
+    """A pack that pays for a call from before it was live earns that revenue when it began."""
+    for lot_id, amount in merge_parts(taken):
         lot = editor.lots.get(lot_id)
-        if lot and lot.expires_at <= editor.as_of and not lot.is_postpaid:
-            editor.entries.add(Entry(LineKind.LAPSED, lot.expires_at, amount, 0, lot.request_id))
-    editor.note(LineKind.LAPSED, editor.as_of)  # what a downgrade had taken away
+        if lot and lot.price and admitted_at < (began_at := max(lot.added_at, lot.starts_at)):
+            before = replace(lot, remaining=lot.remaining + amount)
+            earned = deferred_in(before, began_at) - deferred_in(lot, began_at)
+            editor.entries.add(Entry(LineKind.USED, began_at, deferred=-earned))

@@ -6,14 +6,13 @@ from msgspec.structs import replace
 
 from budgetstore.rules.core.state import Hold
 from budgetstore.rules.core.wallets import Lot
-from budgetstore.rules.credits import journal, postpaid, revoking
+from budgetstore.rules.credits import journal, postpaid, reopening, revoking
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.credits.wallet.parts import Taken
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.values.paths import Place
 
 # One item of an event's `draws`. It has a `resource`, an `amount`, the `level` of its budget among
 # the hold's budgets, and either a `lot` id or the number of its first unit of `debt`. A refund has
@@ -47,7 +46,7 @@ def refund(
             amount -= due
             for back in postpaid.divert(ledger, meter, editor, hold.admitted_at, lot_id, due):
                 balance = editor.balance
-                _give_back(ledger, meter.place, editor, hold, back, "debt" in draw)
+                _give_back(ledger, meter, editor, hold, back, "debt" in draw)
                 undone.append(_refund_draw(number, back[1], editor.balance - balance, lot=back[0]))
     return undone
 
@@ -57,7 +56,7 @@ def _refund_draw(number: int, amount: int, returned: int, **source: object) -> D
 
 
 def _give_back(
-    ledger: Ledger, place: Place, editor: WalletEditor, hold: Hold, part: Part, was_debt: bool
+    ledger: Ledger, meter: Meter, editor: WalletEditor, hold: Hold, part: Part, was_debt: bool
 ) -> None:
     lot_id, amount = part
     if lot_id == lots.UNLIMITED:
@@ -65,9 +64,8 @@ def _give_back(
     editor.count_drawn([(lot_id, -amount)], hold.admitted_at)
     name = lots.allowance_of(lot_id)
     period = editor.periods.get(name or "")
-    if lot := editor.lots.get(lot_id) or (
-        None if name else _spent_credit(ledger, place, editor, lot_id)
-    ):
+    lot = editor.lots.get(lot_id) or (None if name else _dropped(ledger, meter, editor, lot_id))
+    if lot is not None:
         if lot.expires_at <= editor.as_of:
             editor.put(lot, used=lot.used - amount, lapsed=lot.lapsed + amount)
         else:
@@ -118,12 +116,13 @@ def _lots_that_paid(ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Dr
     return payers[::-1]
 
 
-def _spent_credit(ledger: Ledger, place: Place, editor: WalletEditor, lot_id: str) -> Lot | None:
-    """Rebuild a used-up credit from its event, or None if what it gets back should lapse."""
-    [credit] = ledger.load_events(place.account, lots.credit_id(place, lot_id))
-    revokes = revoking.Revokes(ledger, place, lot_id)
-    if credit is None or revokes.fell_short:
+def _dropped(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) -> Lot | None:
+    """A credit that the wallet has dropped. It is live again, unless it expired or was revoked."""
+    [credit] = ledger.load_events(meter.place.account, lots.credit_id(meter.place, lot_id))
+    revokes = revoking.Revokes(ledger, meter.place, lot_id)
+    if credit is None:
         return None
     lot = lots.from_credit(credit)
-    lot = replace(lot, used=lot.amount - revokes.voided, revoked=revokes.voided, remaining=0)
-    return lot if max(ledger.now, editor.as_of) < lot.expires_at else None
+    if revokes.fell_short or lot.expires_at <= max(ledger.now, editor.as_of):
+        return reopening.last_known(ledger, meter, editor, lot_id)
+    return replace(lot, used=lot.amount - revokes.voided, revoked=revokes.voided, remaining=0)

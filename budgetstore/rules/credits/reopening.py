@@ -38,8 +38,8 @@ def reopen(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int) -> Past:
         past = replace(past, starts_at=starts_at, ends_at=ends_at)
         editor.put(lot)
     for lot in known:
-        has_expired = past.starts_at < lot.expires_at <= editor.as_of
-        if has_expired and lot.lapsed and not lot.allowance and lot.starts_at < past.ends_at:
+        was_live = lots.is_cut(lot.id) if lot.allowance else lot.starts_at < past.ends_at
+        if was_live and lot.lapsed and past.starts_at < lot.expires_at <= editor.as_of:
             editor.put(lot)
     editor.reopened += (past,)
     return past

@@ -27,6 +27,7 @@ class Revokes:
                 break
         self.voided: int = sum(event.details["amount"] for event in self.events)
         self.taken: int = self.voided + sum(event.details.get("debt", 0) for event in self.events)
+        self.repaid: int = sum(event.details.get("price", 0) for event in self.events)
 
     def covering(self, total: int, debt: bool) -> StoredEvent | None:
         """An earlier revoke that asked for at least as much."""
@@ -61,7 +62,9 @@ def revoke(
         lot = reopening.last_known(ledger, meter, editor, whole.id)
         details["debt"] = spent = max(0, wanted - voided - lot.lapsed - lot.remaining)
         editor.debt.incur(spent)
-        paid -= whole.price * spent // max(1, whole.amount)
+        # The money has gone back, so revenue from what was spent or lapsed is reversed too.
+        paid = min(paid, earlier.repaid - whole.price * total // max(1, whole.amount))
+    details |= {"price": -paid} if paid else {}
     editor.note(LineKind.REVOKED, ledger.now, request_id=whole.request_id, paid=paid)
     editor.finish_change(ledger.now)
     event_id = lots.revoke_id(place, whole.id, len(earlier.events))

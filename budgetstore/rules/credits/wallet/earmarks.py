@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from budgetstore.rules.core import wallets
+from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.wallets import Earmark, Lot
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.credits.wallet.parts import Taken, merge_parts, take_first, total_of, without
-from budgetstore.values.credits import Allowance
 from budgetstore.vocabulary import LineKind
 
 
@@ -127,7 +127,7 @@ def settle(
     editor.set_earmarks(after if each is earmark else each for each in editor.earmarks)
     for name, period in editor.periods.items():
         if name in editor.allowances and period.id in dict(parts):
-            editor.refill(period, carried=carried_within(editor, period, editor.allowances[name]))
+            cap_rollover(editor, period)
         elif period.id in dict(parts):
             lapse_carried(editor, period)
     released = wallets.covered([earmark]) - wallets.covered([after])
@@ -165,16 +165,20 @@ def rolled_over_for_holds(editor: WalletEditor, lot: Lot) -> int:
     return min(lot.carried, sum(dict(earmark.parts).get(lot.id, 0) for earmark in older))
 
 
-def carried_within(editor: WalletEditor, lot: Lot, terms: Allowance) -> int:
-    """How much rollover a period keeps under a new cap. What open holds need is extra."""
-    return min(lot.carried, terms.rollover + rolled_over_for_holds(editor, lot))
+def cap_rollover(editor: WalletEditor, lot: Lot) -> None:
+    """Refill a period, keeping only the rollover that its allowance allows or open holds need."""
+    most = editor.allowances[lot.allowance or ""].rollover + rolled_over_for_holds(editor, lot)
+    lapsing = min(max(0, lot.carried - most), lot.remaining)
+    editor.lapse_rollover(lot, lapsing)
+    editor.entries.add(Entry(LineKind.LAPSED, editor.as_of, -lapsing))
+    editor.refill(lot, carried=min(lot.carried, most))
 
 
 def lapse_carried(editor: WalletEditor, lot: Lot) -> None:
     """Let a removed allowance's rollover lapse, except for what open holds still need."""
     lapsing = max(0, min(lot.carried, lot.remaining) - rolled_over_for_holds(editor, lot))
-    lot = replace(lot, carried=lot.carried - lapsing, lapsed=lot.lapsed + lapsing)
-    editor.put(lot, remaining=lot.remaining - lapsing)
+    editor.lapse_rollover(lot, lapsing)
+    editor.put(lot, carried=lot.carried - lapsing, remaining=lot.remaining - lapsing)
 
 
 def move_rolled_over(editor: WalletEditor, old: Lot, new: Lot) -> None:

@@ -214,7 +214,28 @@ class WalletEditor:
         lot's allowance was lowered.
         """
         lot = self.lots[lot_id]
-        self.put(lot, used=lot.used + amount, remaining=max(0, lot.remaining - amount))
+        after = self.put(lot, used=lot.used + amount, remaining=max(0, lot.remaining - amount))
+        if not lot.is_postpaid and (amount > lot.remaining or not self.is_live(lot_id)):
+            self._take_off_lapses(lot, after, amount)
+
+    def _take_off_lapses(self, before: Lot, after: Lot, amount: int) -> None:
+        """Credit that pays for a call did not lapse after all, so amend the entry that said so."""
+        left, end = before.remaining - after.remaining, before.expires_at
+        if end <= self.as_of:
+            unearned = wallets.deferred_in(before, end - 1) - wallets.deferred_in(after, end - 1)
+            self.entries.add(Entry(LineKind.LAPSED, end, left, 0, before.request_id, 0, unearned))
+        if end <= self.as_of or self.is_live(before.id):
+            amount -= left
+        self.entries.add(Entry(LineKind.LAPSED, min(before.lowered_at, end, self.as_of), amount))
+
+    def lapse_rollover(self, lot: Lot, amount: int) -> None:
+        """Keep rollover that a change has taken from a period as a lapsed lot, for late records."""
+        if amount > 0:
+            name, at = lot.allowance or "", self.as_of
+            lot_id = lots.cut_id(name, self.wallet.serial)
+            cut = Lot(lot_id, lot.priority, at, 0, 0, at, self.wallet.serial, allowance=name)
+            cut = self.lots.get(lot_id, cut)
+            self.put(cut, remaining=cut.remaining + amount)
 
     def draw_carried(self, lot: Lot, amount: int) -> tuple[str, int]:
         """Spend a period's rollover on an earlier period's call, as if less had been carried."""
@@ -329,9 +350,6 @@ class WalletEditor:
                 is_over = self._periods.get(lot.allowance) != lot.id
             else:
                 is_over = lot.expires_at <= self.as_of or not lot.remaining
-            is_reopened = lot.expires_at <= self.as_of and any(
-                lot.starts_at < past.ends_at and past.starts_at < lot.expires_at
-                for past in self.reopened
-            )
+            is_reopened = any(p.starts_at < lot.expires_at <= self.as_of for p in self.reopened)
             if is_over and not (self.earmarked[lot.id] or is_reopened):
                 yield lot

@@ -9,6 +9,7 @@ from budgetstore.values.paths import Place
 
 # A stand-in lot id for holds that are free, because the budget had no allowance at admission.
 UNLIMITED = "unlimited@"
+_CUT = "@cut."
 
 
 def lot_id(request_id: str) -> str:
@@ -23,6 +24,15 @@ def period_id(allowance: str, starts_at: int, restarts: int) -> str:
 def carried_id(allowance: str) -> str:
     """A stand-in lot id for a hold that is paid from what rolled over while it was open."""
     return f"{allowance}@carried"
+
+
+def cut_id(allowance: str, serial: int) -> str:
+    """The id of the lot for rollover that a change of allowance made lapse."""
+    return f"{allowance}{_CUT}{serial}"
+
+
+def is_cut(lot_id: str) -> bool:
+    return _CUT in lot_id
 
 
 def allowance_of(lot_id: str) -> str | None:

@@ -135,7 +135,8 @@ def _apply_instant(editor: WalletEditor, at: int, through: int, changing: list[L
         if lot.allowance in editor.allowances:
             _renew(editor, editor.lots[lot.id], through)
         else:
-            editor.end_period(editor.put(lot), granted=lot.amount + lot.used_earlier - lot.carried)
+            editor.end_period(lot, granted=lot.amount + lot.used_earlier - lot.carried)
+            editor.put(lot, remaining=0)  # it lapsed when the allowance was removed
     if earmarked:
         earmarks.add_lapsed(editor, (editor.lots[lot.id] for lot in (*renewing, *expiring)))
     if changes:
