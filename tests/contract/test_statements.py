@@ -265,20 +265,20 @@ def test_revenue_is_earned_as_credit_is_used_or_lapses(store, clock, use):
     wallet.credit("credits", 300, request_id="pack", price=1000, expires=on(4, 10))
     wallet.credit("credits", 100, request_id="charged back", price=400)
     money = []
-    for month, amount in ((1, 90), (2, 3), (3, 57)):
+    for month, amount in ((1, 100), (2, 1), (3, 50)):
         use(wallet, amount, on(month, 15))
         money.append(store.credit_report("credits")[-1].earned)
     wallet.revoke("charged back")
     clock.set(on(4, 20))
     report = store.credit_report("credits")
     assert [(row.paid, row.earned, row.deferred) for row in report] == [
-        (1400, 300, 1100),
-        (0, 10, 1090),
-        (-400, 190, 500),
-        (0, 500, 0),
+        (1400, 334, 1066),
+        (0, 3, 1063),
+        (-400, 167, 496),
+        (0, 496, 0),
     ]
-    assert money == [300, 10, 190]  # a month's revenue does not change once it has ended
-    assert astuple(report.total)[1:] == (0, 0, 400, -150, 0, -150, -100, 0, 0, 1000, 1000, 0)
+    assert money == [334, 3, 167]  # a month's revenue does not change once it has ended
+    assert astuple(report.total)[1:] == (0, 0, 400, -151, 0, -149, -100, 0, 0, 1000, 1000, 0)
 
 
 def test_the_report_has_idle_cancelled_and_erased_budgets_at_any_depth(

@@ -28,6 +28,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     # Set if the entry is for all the calls that the first lot paid for since the previous event.
     # They were admitted from `since` to `at`, and no entry but a use is dated between those.
     since: int | None = None
+    # If that lot has a price: the price, the lot's amount, and what remained of it after the calls.
+    lot: tuple[int, int, int] | None = None
     # Set if the entry is for several resets of an idle allowance. `each` is dated `at`, and again
     # at each reset before that, until `amount` is made up. The earliest may be less than `each`.
     each: int = 0

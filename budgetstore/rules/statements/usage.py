@@ -117,7 +117,7 @@ class Usage:
             bins[last if at == last else start] += amount
 
     def divided(self) -> dict[int, list[Entry]]:
-        """By the `id` of an entry that is not all in one period: its parts, in order of time."""
+        """By the `id` of an entry that is not all in one period: its parts, newest first."""
         parts: dict[int, list[Entry]] = {}
         taken: Counter[int] = Counter()  # what later stretches had at their first instants
         for stretch in reversed(self._stretches):
@@ -130,7 +130,7 @@ class Usage:
             for _, entry in reversed(stretch.entries):
                 amounts = self._take(entry, bins)
                 taken[stretch.since] += amounts.get(stretch.since, 0)
-                parts[id(entry)] = [*_parts(entry, self._by_period(amounts))]
+                parts[id(entry)] = [*_parts(entry, self._by_period(amounts))] if amounts else []
         return parts
 
     def _take(self, entry: Entry, bins: list[list[int]]) -> dict[int, int]:
@@ -165,11 +165,19 @@ def _written_before(change: Change, instant: int) -> bool:
 
 
 def _parts(entry: Entry, amounts: list[list[int]]) -> Iterator[Entry]:
-    """Divide an entry. What was postpaid came last, and the price follows the credit used."""
-    total, used, billed, deferred = -entry.amount, 0, 0, 0
-    for at, amount in amounts:
-        used += amount
-        earlier = billed, deferred
-        billed, deferred = max(0, used - total + entry.billed), entry.deferred * used // total
-        figures = {"billed": billed - earlier[0], "deferred": deferred - earlier[1]}
-        yield replace(entry, at=at, amount=-amount, since=None, **figures)
+    """Divide an entry. Each part earns what it would have if the wallet had been stored then.
+
+    The first takes what is left over, since a `rewind` can merge the entries of different lots.
+    """
+    price, size, remaining = entry.lot or (0, 1, 0)
+    billed_left, deferred_left = entry.billed, entry.deferred
+    (first_at, first_amount), *later = amounts
+    for at, amount in reversed(later):
+        billed = min(amount, billed_left)
+        deferred = price * remaining // size - price * (remaining + amount) // size
+        yield replace(entry, at=at, amount=-amount, billed=billed, deferred=deferred)
+        remaining += amount
+        billed_left, deferred_left = billed_left - billed, deferred_left - deferred
+    yield replace(
+        entry, at=first_at, amount=-first_amount, billed=billed_left, deferred=deferred_left
+    )

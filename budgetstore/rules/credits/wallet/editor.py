@@ -79,7 +79,9 @@ class WalletEditor:
         self.count_drawn([(lot_id, amount)])
         since, due_at = self.wallet.steady_since, wallets.next_change(self.wallet.lots, self.as_of)
         at, billed = max(since, min(self.now, due_at - 1)), billed_in([(lot_id, amount)])
-        self.note(LineKind.USED, at, -amount, billed=billed, since=since)
+        lot = self.lots[lot_id]
+        priced = (lot.price, lot.amount, lot.remaining) if lot.price else None
+        self.note(LineKind.USED, at, -amount, billed=billed, since=since, lot=priced)
 
     @property
     def balance(self) -> int:
