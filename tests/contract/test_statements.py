@@ -240,6 +240,19 @@ def test_a_rewind_brings_back_a_credit_that_an_open_hold_had_kept(clock, acme, u
     assert [line[2] for line in lines(acme)] == [1000, 25, -100, -1]
 
 
+def test_a_rewind_does_not_forget_what_an_expired_credit_paid_for(store, clock, use):
+    clock.set(on(1, 1))
+    acme = store.create_budget("acme", limits={"credits": Allowance(9, per="day", postpaid=500)})
+    acme.credit("credits", 50, request_id="pack", expires=on(1, 5), priority=1)
+    clock.set(on(1, 6))
+    late = acme.record({"credits": 50}, request_id="late", at=on(1, 3))
+    use(acme, 1, on(1, 20))
+    clock.set(on(1, 6))
+    acme.rewind()
+    store.correct(late.hold_id, {"credits": 0}, event_id="refund", reason="duplicate")
+    assert [line[1:3] for line in lines(acme)[-2:]] == [("refunded", 50), ("lapsed", -50)]
+
+
 def test_bad_input_names_its_cause(store, acme):
     for argument, read in [
         ("resource", lambda: acme.statement("tokens")),

@@ -74,12 +74,17 @@ def _read_back_to(
     ledger: Ledger, meter: Meter, editor: WalletEditor, at: int
 ) -> tuple[Wallet, int, list[Lot]]:
     """The wallet as it was at `at`, until when it stayed so, and each lot since as it now is."""
-    known, ends_at = dict(editor.lots), editor.as_of
-    for details in journal.newest_first(ledger, meter.place, meter.resource):
-        if (as_of := details["wallet"].get("as_of", BEGINNING)) <= at:
+    known, ends_at, standing = dict(editor.lots), editor.as_of, editor.wallet.serial
+    for details in journal.newest_first(ledger, meter.place, meter.resource, with_undone=True):
+        closed = convert(details["closed"], list[Lot])
+        if details["wallet"]["serial"] > standing:
+            # A rewind undid this event, but not its closing of lots that had already ended.
+            closed = [lot for lot in closed if lot.age < standing or not lot.allowance]
+        elif (as_of := details["wallet"].get("as_of", BEGINNING)) <= at:
             return convert(details["wallet"], Wallet), ends_at, [*known.values()]
-        ends_at = min(ends_at, as_of)
-        for lot in convert(details["closed"], list[Lot]):
+        else:
+            ends_at, standing = min(ends_at, as_of), details.get("rewound_to", standing - 1)
+        for lot in closed:
             known.setdefault(lot.id, lot)
     return EMPTY, ends_at, [*known.values()]
 
