@@ -172,6 +172,13 @@ def test_listings_page_through_a_budgets_rows_both_ways(budget_url, monkeypatch,
                 granted = [each for each in theirs if each.capability_id]
                 assert read(budget=top, grant=GRANT) == granted
 
+        for asked in ({"allowed": False}, {"kind": "correction"}, {"kind": "budget_created"}):
+            everything = store.events(**asked)
+            for top in PATHS:
+                theirs = [each for each in everything if path_under(each, top)]
+                assert store.events(budget=top, **asked) == theirs
+                assert store.events(budget=top, newest_first=True, limit=1, **asked) == theirs[-1:]
+
         store.export_to(tmp_path / "export.jsonl")
         with BudgetStore("sqlite://") as copy:
             copy.migrate()

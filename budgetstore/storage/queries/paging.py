@@ -133,18 +133,19 @@ def page(
         return fetch(_Queries.in_range)
     if place is None or narrow:
         return fetch(_Queries.filtered)
+    by_filter = False
     if any(each.indexed_where for each in filters):
         # A large budget may have few refusals or alerts, which their own index finds sooner.
         if len(near := fetch(_Queries.filtered_nearby)) == scope.limit:
             return near
         lengths = tx.repository.query(_built, variant, _Queries.filter_against_place)
         asked: dict[str, Any] = {each.column: values[each.column] for each in filters}
-        if time_ranges.is_shortest(tx, lengths, chosen, **asked):
-            return fetch(_Queries.filtered)
-    found = [*fetch(_Queries.own)] if place.is_root or place.is_indexed else []
+        by_filter = time_ranges.is_shortest(tx, lengths, chosen, **asked)
+    found = [*fetch(_Queries.own, by_filter)] if place.is_root or place.is_indexed else []
     # No index gives descendants' rows in commit order, and sorting them all for each page would be
     # quadratic. So if they are many, first see whether the tree's next rows fill the page.
-    for part, count in enumerate(fetch(_Queries.counts)[0]):
+    parts = [*enumerate(fetch(_Queries.counts)[0])]
+    for part, count in parts[-1:] if by_filter else parts:  # the last part is the mentions
         near = fetch(_Queries.among, part, True) if count == values["nearby"] else ()
         if count:
             found += near if len(near) == scope.limit else fetch(_Queries.among, part, False)
@@ -207,8 +208,12 @@ class _Queries:
             return query
         return query.where(subtrees.counts_under(self._repository, self._table, self._place))
 
-    def own(self) -> Select[Any]:
+    def own(self, by_filter: bool) -> Select[Any]:
+        """Through the filter's index this finds descendants' rows too, as a root's index does."""
         assert self._place is not None
+        if by_filter:
+            is_own = subtrees.is_own(self._table, self._place)
+            return self._page(self._variant.filters).where(is_own)
         return self._page([_TREE if self._place.is_root else _BUDGET, *self._unindexed()])
 
     def counts(self) -> Select[Any]:
