@@ -29,6 +29,11 @@ def customer(number: int, copy: int = 0) -> str:
     return f"{ROOT}/customer-{number:02}-{copy:04}"
 
 
+def anyone(chance: random.Random, copies: int) -> str:
+    is_giant = chance.random() < 0.1
+    return GIANT if is_giant else customer(chance.randrange(CUSTOMERS), chance.randrange(copies))
+
+
 def request_id(number: int, copy: int = 0) -> str:
     return f"request-{number}-of-{copy:04}"
 
