@@ -19,8 +19,9 @@ TARGET = 0.3
 VIEWS = 9
 STAFF = Access(actor="ann", write=True)
 PAGES = {
-    "Overview": "/",
-    "Overview by tag": "/?by=tag:model",
+    "Overview, before its totals": "/",
+    "Overview, whole": "/?whole=1",
+    "Overview, whole, by tag": "/?whole=1&by=tag:model",
     "Customers": "/customers",
     "Customers, a search that finds all": "/customers?q=CUST",
     "Customers, a search that finds one": "/customers?q=07-0001",
@@ -69,9 +70,9 @@ def measure(url: str, copies: int) -> Iterator[Row]:
             beside = cycles.since_last_asked()
         _spend_for_a_day(store, copies)
         tomorrow = datetime.now(UTC).date() + timedelta(days=1)
-        view = _view(store, f"/?from={tomorrow - timedelta(days=29)}&to={tomorrow}")
+        view = _view(store, f"/?whole=1&from={tomorrow - timedelta(days=29)}&to={tomorrow}")
         first, *later = (timed(view) for _ in range(1 + VIEWS))
-        yield "Overview, after a day with no viewer", *_row(first, later)
+        yield "Overview, whole, after a day with no viewer", *_row(first, later)
     for name, taken in (("with no viewer", alone), ("during all those views", beside)):
         yield f"A cycle, {name}", "", milliseconds(median(taken)), milliseconds(max(taken)), ""
 

@@ -105,6 +105,10 @@ class Reader:
         found = self._store.events(budget=budget, newest_first=True, limit=limit, **filters)
         return [*self._privacy.events(found)]
 
+    def last_index(self) -> int:
+        """About how many events the whole store has. Never show it to a customer."""
+        return sum(each.commit_index for each in self._store.events(newest_first=True, limit=1))
+
     def request(self, path: str | None, request_id: str) -> tuple[list[HoldRecord], list[Event]]:
         """The calls and events with this request id, newest first, but for other trees' calls."""
         calls = self.calls(path, request_id=request_id, limit=MOST_STEPS)

@@ -76,5 +76,5 @@ class Visit:
 
     def here(self, **changes: object) -> str:
         """A link to this page with some parameters changed. None removes one."""
-        kept = {**self.request.args.to_dict(), "done": None, "again": None}
+        kept = {**self.request.args.to_dict(), "done": None, "again": None, "whole": None}
         return self.url(quote(self.request.path.lstrip("/")), **kept | changes)
