@@ -28,7 +28,7 @@ T = TypeVar("T")
 CAPACITY = 32_768
 _MOST_COUNTERS = 1_100  # for one resource; enough for the buckets of all its rolling limits
 _MOST_ENDED = 64  # how many ended windows are kept, since open holds may still settle into them
-_MOST_REPORTS, _MOST_FIGURES = 200, 1_000_000  # a figure takes about 100 bytes
+_MOST_REPORTS, _MOST_FIGURES = 200, 1_000_000  # a figure takes about 120 bytes
 
 
 class _Recent(Generic[T]):

@@ -1,11 +1,14 @@
 """A store brings its large reports up to date from later events, and they stay exact."""
 
+import asyncio
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 import pytest
 
-from budgetstore import BudgetStore
+from budgetstore import AsyncBudgetStore, BudgetStore
 from budgetstore.operations.reports import ranking, totals
 from budgetstore.storage.queries import spending
 from budgetstore.testing import Clock
@@ -114,6 +117,36 @@ def test_erasing_and_pruning_are_noticed(budget_url):
         store.correct(late.hold_id, {"cost": 1}, event_id="refund", reason="refund")
         assert store.prune(START + DAY / 2).holds == 2
         assert store.spending(since=clock()).total.amounts == {"cost": 1}
+
+
+@pytest.mark.budgetstore_db("sqlite")
+def test_a_restored_backup_is_noticed(budget_url):
+    with (
+        BudgetStore(budget_url) as store,
+        closing(sqlite3.connect(store.engine.url.database)) as database,
+        closing(sqlite3.connect(":memory:")) as backup,
+    ):
+        org = store.create_budget("org")
+        database.backup(backup)
+        org.consume({"cost": 1})
+        assert store.spending().total.amounts == {"cost": 1}
+        backup.backup(database)
+        org.consume({"cost": 10})  # this gets the commit index of the call that was lost
+        assert store.spending().total.amounts == {"cost": 10}
+
+
+def test_an_async_store_keeps_its_reports_too(async_budget_url, ranges_read):
+    async def leaders():
+        async with AsyncBudgetStore(async_budget_url) as store:
+            for name, used in {"ann": 3, "bob": 7}.items():
+                budget = await store.create_budget(name, limits={"cost": 10})
+                await budget.consume({"cost": used})
+                [fullest] = await store.snapshots(order="use", limit=1)
+                [largest] = await store.spending(by="budget", top=1)
+                assert (fullest.path, *largest.key) == (name, name)
+
+    asyncio.run(leaders())
+    assert len(ranges_read) == 1
 
 
 def test_a_rolled_back_call_is_not_remembered(budget_url):

@@ -26,6 +26,7 @@ from budgetstore.vocabulary import ERASED
 from budgetstore.work.executor import Executor
 
 WORTH_KEEPING = 200  # budgets; a smaller ranking is quick to make again
+_EVENTS_FOR_A_BUDGET = 50  # with more unseen events than this for each, a ranking starts again
 _AT_ONCE = 400  # budgets
 
 # Minus a budget's share, so that the fullest sorts first; its path; and when the clock may make the
@@ -96,7 +97,7 @@ def _read(
     news = None
     if old and old.mark and old.generation == fence.generation and old.at <= now:
         news = changes.since(tx, old.mark)
-    if old and news:
+    if old and news and news[0].about <= _EVENTS_FOR_A_BUDGET * old.size:
         unseen, mark = news
         paths = changes.budgets_changed(tx, unseen)
         paths.update(path for _, path, until in old.entries.values() if until <= now)

@@ -23,7 +23,7 @@ from budgetstore.values.paths import Place
 from budgetstore.work.executor import Executor
 
 WORTH_KEEPING = 2_000  # calls and refusals; fewer are quick to add up again
-_EVENTS_FOR_A_CALL = 8  # reading this many unseen events takes as long as adding up one call
+_EVENTS_FOR_A_CALL = 8  # with more unseen events than this for each call, a report starts again
 _MOST_BUDGETS = (
     100  # past this many, a report of the top budgets drops those that have left the top
 )
@@ -94,9 +94,10 @@ class Adder:
             return abs(kept.since - chosen.since) + abs(kept.until - chosen.until)
 
         alike = (kept for key, kept in self._known.items() if key[0] == kind)
-        nearest = min(alike, key=distance, default=None)
+        if (nearest := min(alike, key=distance, default=None)) is None:
+            return None
         length = max(0, min(chosen.until, self._executor.context.now()) - chosen.since)
-        return nearest if nearest and distance(nearest) <= length // 2 else None
+        return nearest if distance(nearest) <= length // 2 else None
 
     def _added(self, totals: Totals, sums: Iterable[Sum], grouping: Grouping) -> Totals:
         found = [*islice(sums, groupings.MAX_FIGURES + 1)]

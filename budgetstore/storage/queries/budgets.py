@@ -123,7 +123,7 @@ def with_counters(tx: Transaction, ids: list[str], now: int) -> tuple[Sequence[R
 
 
 def states(budgets: Sequence[Row], counters: Sequence[Row]) -> Iterator[tuple[Node, list[Counter]]]:
-    """In order of path. Making one at a time spares the garbage collector half of the time."""
+    """In order of path. Each is made when asked for, so the garbage collector has few to scan."""
     by_budget: dict[str, list[Counter]] = {}
     for counter in COUNTER.states(counters):
         by_budget.setdefault(counter.budget_id, []).append(counter)
