@@ -110,3 +110,11 @@ def test_a_price_is_kept_and_is_part_of_the_request(wallet):
         wallet.credit("cost", 100, request_id="pack")
     with raises(InvalidInputError, "price"):
         wallet.credit("cost", 0, request_id="nothing", price=5)
+
+
+def test_what_was_taken_back_of_an_expired_pack_pays_for_no_late_record(wallet, clock):
+    clock.set(MARCH)
+    wallet.revoke("pack", 30, debt=True)
+    for request_id in "ab":
+        wallet.record({"cost": 50}, request_id=request_id, at=FEBRUARY)
+    expect(wallet.balance("cost"), available=0, debt=30)

@@ -197,3 +197,21 @@ def test_a_pruned_time_is_refused(store, clock):
         record(acme, 1, at=utc("2030-01-30"))
     record(acme, 7, at=FEBRUARY)
     assert invoices(acme) == [(1, 1, 0), (2, 7, 0)]
+
+
+def test_what_a_late_refund_gave_back_pays_for_the_corrected_usage(store, clock):
+    acme = customer(store)
+    hold_id = use(acme, 1_000)
+    clock.set(FEBRUARY)
+    refund(store, hold_id, 0)
+    record(acme, 900)
+    assert acme.remaining("cost") == 1_000
+
+
+def test_the_largest_postpaid_cap_leaves_room_in_idle_periods_and_for_packs(store, clock):
+    acme = customer(store, postpaid=MAX)
+    clock.set(utc("2030-06-02"))
+    record(acme, 1_500, at=MARCH)
+    acme.credit("cost", 100, request_id="pack")
+    expect(acme.history("cost")[0], consumed=1_500, postpaid=500)
+    assert acme.balance("cost").available == 1_100

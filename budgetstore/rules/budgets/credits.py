@@ -69,7 +69,7 @@ class Credit(BudgetCommand):
         meter = ledger.meter(place, resource, ledger.now)
         editor = journal.open_wallet(ledger, meter)
         unexpired = (lot for lot in editor.lots.values() if editor.as_of < lot.expires_at)
-        unspent = [lot for lot in unexpired if lot.remaining]
+        unspent = [lot for lot in unexpired if lot.remaining and not lot.is_postpaid]
         if sum(lot.allowance is None for lot in unspent) >= MAX_LOTS:
             problem = f"already has {MAX_LOTS:,} unspent credits on {place.path!r}"
             raise InvalidInputError("resource", f"{resource!r} {problem}; add fewer, larger ones")

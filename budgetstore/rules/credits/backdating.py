@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, product
 
 from budgetstore.rules.core.wallets import RANK, Lot, Past, Wallet
-from budgetstore.rules.credits import journal, reopening
+from budgetstore.rules.credits import journal, reopening, revoking
 from budgetstore.rules.credits.wallet import earmarks, lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.credits.wallet.parts import Taken, total_of
@@ -28,13 +28,14 @@ def pay(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int, charge: int
     if past.is_unlimited:
         return [(lots.UNLIMITED, charge)]
     periods = reopening.periods_at(editor.lots.values(), past, at)
-    credits = (lot for lot in editor.lots.values() if not lot.allowance and _was_live(lot, at))
+    credits = [lot for lot in editor.lots.values() if not lot.allowance and _was_live(lot, at)]
+    most = _unrevoked_parts(ledger, meter, editor, credits)
     then = sorted([*periods, *credits], key=RANK)
     taken: Taken = []
     rest = charge
     for _, payers in groupby(then, key=lambda lot: lot.is_postpaid):
         for take, lot in product((_take_lapsed, _take_lowered, _take_cut, _take_live), payers):
-            taken += take(editor, editor.lots[lot.id], past, rest)
+            taken += take(editor, editor.lots[lot.id], past, min(rest, most.get(lot.id, rest)))
             if not (rest := charge - total_of(taken)):
                 return taken
     if not editor.allowances:
@@ -50,6 +51,15 @@ def payable(ledger: Ledger, meter: Meter, at: int, charge: int) -> int:
 def _was_live(credit: Lot, at: int) -> bool:
     starts_at = credit.added_at if credit.starts_at == BEGINNING else credit.starts_at
     return starts_at <= at < credit.expires_at
+
+
+def _unrevoked_parts(
+    ledger: Ledger, meter: Meter, editor: WalletEditor, credits: list[Lot]
+) -> dict[str, int]:
+    """What each expired credit may still pay, by id. A revoke that fell short claims the rest."""
+    expired = [lot for lot in credits if not editor.is_live(lot.id)]
+    claimed = revoking.shortfalls(ledger, meter.place, expired)
+    return {lot.id: max(0, lot.lapsed + lot.remaining - claimed[lot.id]) for lot in expired}
 
 
 def _take_lapsed(editor: WalletEditor, lot: Lot, _: Past, wanted: int) -> Iterator[tuple[str, int]]:

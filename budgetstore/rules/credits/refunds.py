@@ -64,7 +64,7 @@ def _give_back(
     editor.count_drawn([(lot_id, -amount)], hold.admitted_at)
     name = lots.allowance_of(lot_id)
     period = editor.periods.get(name or "")
-    lot = editor.lots.get(lot_id) or (None if name else _dropped(ledger, meter, editor, lot_id))
+    lot = editor.lots.get(lot_id) or _dropped(ledger, meter, editor, lot_id)
     if lot is not None:
         if lot.expires_at <= editor.as_of:
             editor.put(lot, used=lot.used - amount, lapsed=lot.lapsed + amount)
@@ -117,12 +117,18 @@ def _lots_that_paid(ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Dr
 
 
 def _dropped(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) -> Lot | None:
-    """A credit that the wallet has dropped. It is live again, unless it expired or was revoked."""
+    """A lot that the wallet has dropped. A credit is live again, unless it expired or was revoked.
+
+    An ended lot comes back to note the refund as lapsed, for a chargeback or a late record.
+    """
+    if name := lots.allowance_of(lot_id):
+        is_a_lot = lot_id != lots.carried_id(name)
+        return reopening.last_known(ledger, meter, editor, lot_id) if is_a_lot else None
     [credit] = ledger.load_events(meter.place.account, lots.credit_id(meter.place, lot_id))
     revokes = revoking.Revokes(ledger, meter.place, lot_id)
     if credit is None:
         return None
     lot = lots.from_credit(credit)
-    if revokes.fell_short or lot.expires_at <= max(ledger.now, editor.as_of):
+    if revokes.shortfall or lot.expires_at <= max(ledger.now, editor.as_of):
         return reopening.last_known(ledger, meter, editor, lot_id)
     return replace(lot, used=lot.amount - revokes.voided, revoked=revokes.voided, remaining=0)

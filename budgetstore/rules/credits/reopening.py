@@ -102,13 +102,20 @@ def _one_period(run: Lot, terms: Allowance, at: int) -> Lot:
     """The period that contains `at`, out of a lot that stands for many idle periods."""
     starts_at, ends_at = allowances.period(terms, at, run.expires_at)
     later, each = allowances.periods_between(terms, ends_at, run.expires_at), terms.amount or 0
+    # Not the run's own `lapsed`, which is cut to 64 bits.
+    lapsed_in_all = run.carried + run.count * each - run.used - run.passed_on
     # Rollover fills up first, so it is the last periods whose amounts lapsed.
-    not_lapsed = max(0, later * each - (run.amount - run.used))
-    lapsed = max(0, min(each, run.amount - run.used - later * each))
-    passed_on = max(run.carried, run.passed_on - not_lapsed)
+    rolled_over_later = max(0, later * each - lapsed_in_all)
+    lapsed = max(0, min(each, lapsed_in_all - later * each))
+    passed_on = max(run.carried, run.passed_on - rolled_over_later)
     return Lot(
         lots.period_id(run.allowance or "", starts_at, 0) + ".idle",
-        *(run.priority, starts_at, lapsed, 0, ends_at, run.age),
+        priority=run.priority,
+        starts_at=starts_at,
+        amount=lapsed,
+        remaining=0,
+        expires_at=ends_at,
+        age=run.age,
         lapsed=lapsed,
         allowance=run.allowance,
         carried=max(0, lapsed + passed_on - each),

@@ -1,8 +1,10 @@
 """Taking back a credit, whole or a part at a time."""
 
+from collections.abc import Sequence
 from itertools import count
 
 from budgetstore.rules.core.state import StoredEvent
+from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits import journal, reopening
 from budgetstore.rules.credits.wallet import earmarks, lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
@@ -35,9 +37,18 @@ class Revokes:
         return next((event for event in enough if "debt" in event.details or not debt), None)
 
     @property
-    def fell_short(self) -> bool:
-        """Whether more was asked for than could be taken. A refund to the credit then lapses."""
-        return any(_total_of(event) > self.taken for event in self.events)
+    def shortfall(self) -> int:
+        """What was asked for and could not be taken. If any, a refund to the credit lapses."""
+        return max([self.taken, *map(_total_of, self.events)]) - self.taken
+
+
+def shortfalls(ledger: Ledger, place: Place, credits: Sequence[Lot]) -> dict[str, int]:
+    """Each credit's `Revokes.shortfall`, by id. It takes one read if none was revoked."""
+    firsts = ledger.load_events(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
+    return {
+        lot.id: Revokes(ledger, place, lot.id).shortfall if first else 0
+        for lot, first in zip(credits, firsts, strict=True)
+    }
 
 
 def _total_of(revoke: StoredEvent) -> int:

@@ -17,7 +17,7 @@ from budgetstore.rules.core.entries import Entry
 from budgetstore.rules.core.state import Details, StoredEvent
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
 from budgetstore.rules.credits import journal, revoking
-from budgetstore.rules.credits.wallet import allowances, earmarks, lots, release_0_2_entries, resets
+from budgetstore.rules.credits.wallet import allowances, earmarks, release_0_2_entries, resets
 from budgetstore.rules.credits.wallet.bookkeeping import Entries
 from budgetstore.rules.credits.wallet.debt import Payment
 from budgetstore.rules.credits.wallet.editor import WalletEditor
@@ -174,9 +174,5 @@ def _earlier_states(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tu
 def _unrevoked_credits(ledger: Ledger, place: Place, known: list[Lot]) -> list[Lot]:
     """The lapsed credits to restore: all but revoked ones. Truly expired ones lapse again."""
     credits = [lot for lot in known if not lot.allowance and lot.lapsed]
-    firsts = ledger.load_events(place.account, *(lots.revoke_id(place, lot.id) for lot in credits))
-    return [
-        lot
-        for lot, revoke in zip(credits, firsts, strict=True)
-        if revoke is None or not revoking.Revokes(ledger, place, lot.id).fell_short
-    ]
+    shortfalls = revoking.shortfalls(ledger, place, credits)
+    return [lot for lot in credits if not shortfalls[lot.id]]
