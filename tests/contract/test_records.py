@@ -215,3 +215,15 @@ def test_the_largest_postpaid_cap_leaves_room_in_idle_periods_and_for_packs(stor
     acme.credit("cost", 100, request_id="pack")
     expect(acme.history("cost")[0], consumed=1_500, postpaid=500)
     assert acme.balance("cost").available == 1_100
+
+
+def test_a_records_event_does_not_grow_with_the_periods_reopened_before_it(store, clock):
+    acme = store.create_budget("acme", limits={"cost": Allowance(10, "day")})
+    clock.set(MARCH)
+    days = [FEBRUARY - timedelta(days=n) for n in range(1, 30)]
+    for at in (*days, *days):
+        record(acme, 5, at)
+    sizes = [len(repr(event.details)) for event in store.events(kind="balance")[-58:]]
+    assert max(sizes) < 1.2 * sizes[0]
+    assert [each.consumed for each in acme.history("cost")] == [10] * 29
+    assert acme.remaining("cost") == 10

@@ -122,7 +122,9 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     earmarks: tuple[Earmark, ...] = ()  # oldest first
     alerted: tuple[int, ...] = ()  # `alert_below` levels that fired, and are not yet armed again
     restarts: int = 0  # how many periods began other than by a reset; keeps lot ids unique
-    reopened: tuple[Past, ...] = ()  # the wallet keeps these times' lots, until `as_of` next moves
+    # The times whose lots are back for late records. If any, no ended lot goes until `as_of` moves.
+    reopened: tuple[Past, ...] = ()
+    reopened_after: int = 0  # the wallet's `serial` before the first of those came back
     had_postpaid: bool = False
     edition: int = 0
 
@@ -197,6 +199,11 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     def steady_since(self) -> int:
         """Since this instant, only charges have changed the lots."""
         return max(self.as_of, self.changed_at)
+
+    @property
+    def last_to_drop_lots(self) -> int:
+        """The serial of the last event that may have moved `as_of`, or dropped an ended lot."""
+        return self.reopened_after if self.reopened else self.serial
 
     @cached_property
     def next_to_reset(self) -> Lot:
@@ -274,9 +281,10 @@ def restored(fields: Mapping[str, Any]) -> Wallets:
 
 
 def apply_event(wallet: Wallet, details: Mapping[str, Any]) -> Wallet:
-    """Apply a `balance` event to a wallet. The event lists only lots that changed or closed."""
+    """Apply a `balance` event, which lists only changed or closed lots and newly reopened times."""
     changed = convert(details["wallet"], Wallet)
     lots = {lot.id: lot for lot in (*wallet.lots, *changed.lots)}
     for closed in details["closed"]:
         lots.pop(closed["id"], None)
-    return replace(changed, lots=tuple(sorted(lots.values(), key=RANK)))
+    reopened = wallet.reopened + changed.reopened if changed.as_of == wallet.as_of else ()
+    return replace(changed, lots=tuple(sorted(lots.values(), key=RANK)), reopened=reopened)

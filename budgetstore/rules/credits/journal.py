@@ -72,10 +72,13 @@ def payment_id(place: Place, resource: str, number: int) -> str:
 
 
 def newest_first(
-    ledger: Ledger, place: Place, resource: str, *, with_undone: bool = False
+    ledger: Ledger, place: Place, resource: str, *, with_undone: bool = False, start: int = 0
 ) -> Iterator[Details]:
-    """The details of a wallet's `balance` events, by default without those that `rewind` undid."""
-    wanted = latest = _wallet(ledger, place, resource).serial
+    """The details of a wallet's `balance` events, by default without those that `rewind` undid.
+
+    `start` is the serial of the first event to give, if that is not the latest.
+    """
+    wanted = latest = start or _wallet(ledger, place, resource).serial
     event_ids = (balance_id(place, resource, serial) for serial in range(latest, 0, -1))
     for event in events_with(ledger, place, event_ids):
         details = event.details

@@ -74,8 +74,10 @@ def _read_back_to(
     ledger: Ledger, meter: Meter, editor: WalletEditor, at: int
 ) -> tuple[Wallet, int, list[Lot]]:
     """The wallet as it was at `at`, until when it stayed so, and each lot since as it now is."""
-    known, ends_at, standing = dict(editor.lots), editor.as_of, editor.wallet.serial
-    for details in journal.newest_first(ledger, meter.place, meter.resource, with_undone=True):
+    known, ends_at = dict(editor.lots), editor.as_of
+    standing = editor.wallet.last_to_drop_lots  # skips the events of a long batch of late records
+    place, resource = meter.place, meter.resource
+    for details in journal.newest_first(ledger, place, resource, with_undone=True, start=standing):
         closed = convert(details["closed"], list[Lot])
         if details["wallet"]["serial"] > standing:
             # A rewind undid this event, but not its closing of lots that had already ended.

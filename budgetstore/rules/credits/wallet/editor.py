@@ -331,7 +331,8 @@ class WalletEditor:
             earmarks=self.earmarks,
             alerted=tuple(sorted(self.alerted)),
             restarts=self.restarts,
-            reopened=self.reopened,
+            reopened=self.reopened[len(self.wallet.reopened) :],
+            reopened_after=self.wallet.last_to_drop_lots if self.reopened else 0,
             had_postpaid=self.wallet.had_postpaid or bool(self.rooms),
             edition=wallets.EDITION,
         )
@@ -352,6 +353,6 @@ class WalletEditor:
                 is_over = self._periods.get(lot.allowance) != lot.id
             else:
                 is_over = lot.expires_at <= self.as_of or not lot.remaining
-            is_reopened = any(p.starts_at < lot.expires_at <= self.as_of for p in self.reopened)
-            if is_over and not (self.earmarked[lot.id] or is_reopened):
+            is_kept_for_late_records = self.reopened and lot.expires_at <= self.as_of
+            if is_over and not (is_kept_for_late_records or self.earmarked[lot.id]):
                 yield lot
