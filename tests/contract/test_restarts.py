@@ -142,6 +142,22 @@ def test_a_late_record_counts_in_the_short_period(store, clock, kind):
     assert (periods(acme), acme.remaining("cost")) == ([(JANUARY, TENTH, 100, 90)], 10)
 
 
+def test_a_late_record_opens_an_unused_window_on_the_calendar_of_its_time(store, clock):
+    acme = on_pro(store, Limit)
+    use(acme, 90)
+    restart(acme, clock, "pro", at=NEXT_TENTH)
+    restart(acme, clock, "pro", at=MARCH)
+    for at in (FEBRUARY, NEXT_TENTH):
+        late = acme.record({"cost": 50}, request_id=f"late {at}", at=at)
+        assert not any(store.hold(late.hold_id).owed.values())
+    assert periods(acme) == [
+        (NEXT_TENTH, MARCH, 100, 50),
+        (FEBRUARY, NEXT_TENTH, 100, 50),
+        (JANUARY, FEBRUARY, 100, 90),
+    ]
+    assert acme.remaining("cost") == 100
+
+
 def test_the_new_period_pays_debt_and_has_only_the_new_seats(store, clock):
     acme = on_pro(store, per_seat=True)
     acme.set_seats(5)

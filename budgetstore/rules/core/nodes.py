@@ -15,6 +15,11 @@ def creation_id(place: Place) -> str:
     return f"budget:{place.id}:create"
 
 
+def calendar_event_id(place: Place, number: int) -> str:
+    """The id of a budget's nth calendar change, by which an idle child finds those it missed."""
+    return f"budget:{place.id}:calendar:{number}"
+
+
 def apply_event(node: Node | None, kind: EventKind, place: Place, details: Details) -> Node:
     """Apply an event to a budget. `node` is None for the event that creates the budget."""
     if node is None:

@@ -9,10 +9,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, assert_never
 
+from msgspec import structs
+
 from budgetstore.errors import BudgetOverflowError, HistoryPrunedError
 from budgetstore.rules.core import shares
+from budgetstore.rules.core.effective_limits import ParsedLimits, parsed_limits
+from budgetstore.rules.core.nodes import calendar_event_id, creation_id
 from budgetstore.rules.core.periods import window_of
 from budgetstore.rules.core.state import CounterInfo, CounterKey, Node, Share
+from budgetstore.rules.core.terms import restored_terms
 from budgetstore.rules.ledger.facts import NotLoaded, Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import LIFETIME, Meter
@@ -75,7 +80,7 @@ def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     restarted_at = node.terms.calendar.restarted_at
     if at < restarted_at:
         restarted_at = node.terms.calendar.last_restart(ledger.now)
-        due = _without_windows_before(restarted_at, due, meter, at)
+        due = _due_before_a_restart(ledger, node, meter, due, at)
     for counter in meter.windows(at):
         amount = _window_limit(due.pop(counter.key, None))
         # A window that has ended keeps the limit that it ended with.
@@ -92,13 +97,45 @@ def open_windows(ledger: Ledger, node: Node, resource: str, at: int) -> Meter:
     return meter
 
 
-def _without_windows_before(
-    restart: int, due: dict[CounterKey, Limit], meter: Meter, at: int
+def _due_before_a_restart(
+    ledger: Ledger, node: Node, meter: Meter, due: dict[CounterKey, Limit], at: int
 ) -> dict[CounterKey, Limit]:
-    """Leave a hold from before a restart to its old windows, not the new calendar's for then."""
-    if not any(c.window_limit is not None and c.ends_at <= restart for c in meter.windows(at)):
+    """Put a hold from before a restart in the old calendar's windows, not in the new one's."""
+    restart = node.terms.calendar.last_restart(ledger.now)
+    kept = {key: each for key, each in due.items() if each.form != "calendar" or key[0] > restart}
+    has_window = any(c.window_limit is not None and c.ends_at <= restart for c in meter.windows(at))
+    if has_window or kept == due:
+        return kept
+    if (before := _limits_until_restart(ledger, node, at)) is None:
         return due
-    return {key: each for key, each in due.items() if each.form != "calendar" or key[0] > restart}
+    limits, cut_at = before
+    for key, limit in due.items():
+        if key not in kept:
+            old = limits[meter.resource][limit.name]
+            assert isinstance(old, Limit)
+            starts_at, ends_at = window_of(old, at)
+            if old.anchor != limit.anchor:  # a limit with its own anchor went on as before
+                ends_at = min(ends_at, cut_at)
+            kept[ends_at, starts_at, limit.period] = limit
+    return kept
+
+
+def _limits_until_restart(ledger: Ledger, node: Node, at: int) -> tuple[ParsedLimits, int] | None:
+    """Today's limits on the calendar that the first restart after `at` ended, and when it did.
+
+    None if the budget was made after that restart.
+    """
+    place, cut_at = node.place, node.terms.calendar.restarted_at
+    earlier_moves = (calendar_event_id(place, n) for n in range(node.terms.moves - 1, 0, -1))
+    for event in filter(
+        None, ledger.load_events(place.account, *earlier_moves, creation_id(place))
+    ):
+        calendar = restored_terms(event.details.get("terms")).calendar
+        if calendar.restarted_at <= at:
+            terms = structs.replace(node.terms, calendar=calendar)
+            return parsed_limits(node.stored_limits, terms), cut_at
+        cut_at = min(cut_at, calendar.restarted_at)
+    return None
 
 
 def cut_short(ledger: Ledger, before: Node, after: Node, resource: str) -> None:

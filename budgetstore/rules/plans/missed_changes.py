@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from budgetstore.rules import posting
 from budgetstore.rules.budgets import adjusting, seats
-from budgetstore.rules.core.nodes import creation_id
+from budgetstore.rules.core.nodes import calendar_event_id, creation_id
 from budgetstore.rules.core.state import Details, Node, Outcome, StoredEvent
 from budgetstore.rules.core.terms import NO_TERMS, Peak, Terms, restored_terms, stored_terms
 from budgetstore.rules.credits import catching_up
@@ -105,7 +105,7 @@ def _missed_calendars(ledger: Ledger, node: Node) -> list[Terms]:
     if not terms.lag_calendar_of(parent):
         return []
     numbers = range(terms.parent_moves + 1, parent.moves)
-    event_ids = (_calendar_event_id(node.place.ancestors[-1], number) for number in numbers)
+    event_ids = (calendar_event_id(node.place.ancestors[-1], number) for number in numbers)
     earlier = ledger.load_events(node.place.account, *event_ids)
     return [*(restored_terms(event.details["terms"]) for event in earlier if event), parent]
 
@@ -181,7 +181,7 @@ def _record_step(
     if not asked and (terms.seats != node.terms.seats or step.cause == "fewer_seats"):
         details["seats"] = terms.seats
     if terms.moves != node.terms.moves:
-        event_id = _calendar_event_id(place, terms.moves)
+        event_id = calendar_event_id(place, terms.moves)
     event_id = event_id or f"budget:{place.id}:plan:{ids.fresh()}"
     return ledger.change_budget(kind, event_id, place, details)
 
@@ -195,8 +195,3 @@ def _adjust_to_step(
         windows.cut_short(ledger, before, after, resource)
     adjusting.adjust_to_limits(ledger, before, after, resources, cause.event_id)
     catching_up.update_allowances(ledger, after, asked=asked, scheduled=scheduled, restart=restart)
-
-
-def _calendar_event_id(place: Place, number: int) -> str:
-    """The id of a budget's nth calendar change, by which an idle child finds those it missed."""
-    return f"budget:{place.id}:calendar:{number}"
