@@ -74,7 +74,7 @@ class RestlessAndMetered(Metered, Restless):
 
 def write_metered(seed):
     author = RestlessAndMetered(seed)
-    author.write(28, SPENDING | CHANGES | EXTRAS | RECORDS | {"revoke": 3})
+    author.write(28, SPENDING | CHANGES | EXTRAS | RECORDS | {"revoke": 6})
     return author.close_the_books()
 
 
