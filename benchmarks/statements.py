@@ -103,9 +103,9 @@ def statements(lab: Lab) -> Table:
             _fill_customers(store, clock)
             at_rest(store)
             seconds = timed(partial(store.credit_report, "credits", **MONTH))
-            few, many = (_peak_memory(store, CUSTOMERS // share) for share in (100, 20))
+            few, many = (_peak_memory(store, CUSTOMERS // share) for share in (100, 25))
         work = f"A month's credit report, {CUSTOMERS:,} customers"
         table.add(work, title, f"{seconds:.0f} s", "60 s" + ", missed" * (seconds > 60))
-        work = f"Its peak memory after {CUSTOMERS // 100:,} and {CUSTOMERS // 20:,}"
+        work = f"Its peak memory after {CUSTOMERS // 100:,} and {CUSTOMERS // 25:,}"
         table.add(work, title, f"{few:.0f} MB, {many:.0f} MB", "flat")
     return table

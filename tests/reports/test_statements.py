@@ -62,7 +62,7 @@ def test_a_report_does_not_count_a_budget_that_is_erased_meanwhile(acme, budget_
 
 
 @pytest.mark.parametrize("analyzed", [False, True])
-def test_a_statement_passes_over_no_earlier_calls(
+def test_a_statement_passes_over_no_earlier_calls_and_no_others(
     acme, budget_store, budget_clock, budget_url, analyzed
 ):
     monthly = {"cost": Allowance(10_000, per="month")}
@@ -72,9 +72,10 @@ def test_a_statement_passes_over_no_earlier_calls(
     )
     calls = [Consume(member, COST), Consume(root, COST), Consume("acme", COST, also=[root])]
     assert all(budget_store.apply(calls * 600))
+    other, shared = map(budget_store.create_budget, ("other", "shared"))
     for day in (100, 101):
         budget_clock.set(START + day * DAY)
-        assert all(budget_store.apply(calls))
+        assert all(budget_store.apply(calls + [Consume(other, COST, also=[shared])] * 300))
     if analyzed:
         with budget_store.engine.begin() as connection:
             connection.exec_driver_sql("ANALYZE")

@@ -22,6 +22,7 @@ from budgetstore.values.instants import BEGINNING, ONE_SECOND
 from budgetstore.values.units import Resource
 from budgetstore.vocabulary import LineKind, Period
 from budgetstore.work.executor import Executor
+from budgetstore.work.memory import Memory
 
 PERIODS = (Period.DAY, Period.WEEK, Period.MONTH, Period.QUARTER, Period.YEAR)
 _LONGEST = 100 * 366 * 86_400 * ONE_SECOND
@@ -113,7 +114,9 @@ def credit_report(
         places, last = wallets.budgets_with_wallets(tx, resource, after, _AT_ONCE)
         totals = Totals(periods)
         if places:
-            pasts = reading.pasts(executor.context, tx, places, resource, since, past.of_any_budget)
+            # The store's own memory would fill up with these budgets, and lose its busy ones.
+            context = replace(executor.context, memory=Memory())
+            pasts = reading.pasts(context, tx, places, resource, since, past.of_any_budget)
             for usage in reading.usages(tx, pasts, periods, pruned=fence.pruned):
                 totals.add(usage)
         if wallets.last_erasure(tx) != erasure:  # it has a new id, so could be missed or met twice

@@ -70,21 +70,22 @@ def _stored(repository: Repository, kind: PathKind, resource: str) -> CompoundSe
         s.n, s.last, h.commit_index, h.admitted_at, consumed.label("consumed"), owed.label("owed")
     ).where(h.admitted_at.between(s.first, s.last))
 
-    def bounded(index: Any) -> Any:
-        return (index > s.after) & (index < s.before)
+    def bounded(index: Any, is_below: int) -> Any:
+        # For a range of paths, "+ 0" stops a planner from reading everyone's rows by commit index.
+        return (index + number(0) if is_below else index).between(s.after + 1, s.before - 1)
 
     parts = [
-        calls.select_from(spans.join(holds.clause, own & bounded(h.commit_index)))
-        for own in subtrees.own(holds, place, repository.sql.probe)
+        calls.select_from(spans.join(holds.clause, own & bounded(h.commit_index, n)))
+        for n, own in enumerate(subtrees.own(holds, place, repository.sql.probe))
     ]
     its_hold = (h.account == m.account) & repository.sql.probe(h.commit_index, m.commit_index)
     mentioned = [
         calls.select_from(
-            spans.join(mentions.clause, named & bounded(m.commit_index)).join(
+            spans.join(mentions.clause, named & bounded(m.commit_index, n)).join(
                 holds.clause, its_hold
             )
         ).where(subtrees.within(m.path, place), ~subtrees.is_own(holds, place))
-        for named in subtrees.ranges(m.prefix, place, repository.sql.probe)
+        for n, named in enumerate(subtrees.ranges(m.prefix, place, repository.sql.probe))
     ]
     # A call can name several budgets of one subtree, and a UNION keeps it once.
     once = mentioned[0].union(*mentioned[1:]) if mentioned[1:] else mentioned[0].distinct()
@@ -139,11 +140,13 @@ def narrowed(tx: Transaction, span: Span) -> Span:
 @cached_query
 def _last_closed(repository: Repository, kind: PathKind) -> Select[Any]:
     holds = repository.tables.holds
-    c, own = holds.c, subtrees.own(holds, kind)[0]
+    # With `=`, PostgreSQL would drop the path from ORDER BY, and might pass over others' calls.
+    c, own = holds.c, subtrees.own(holds, kind, lambda path, its: path.between(its, its))[0]
+    path = c.root if kind.is_root else c.budget
     query = select(c.commit_index).where(
         repository.sql.leading(own),
         c.commit_index > int_value("after"),
         c.commit_index < int_value("before"),
         c.closed_at < int_value("closed_by"),
     )
-    return query.order_by(c.commit_index.desc()).limit(number(1))
+    return query.order_by(path.desc(), c.commit_index.desc()).limit(number(1))
