@@ -19,6 +19,7 @@ ROOT = Path(__file__).parent
 PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 TEST_TOOLS = nox.project.dependency_groups(PYPROJECT, "test")
 LLM_SDKS = nox.project.dependency_groups(PYPROJECT, "llm")
+BROWSER = nox.project.dependency_groups(PYPROJECT, "browser")
 EVERYTHING = ".[postgres,async,console,llm,otel,plot]"
 PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15"]
 
@@ -101,6 +102,20 @@ def frameworks(session: nox.Session) -> None:
 def old_sdks(session: nox.Session) -> None:
     """Versions of the providers' SDKs that use httpx, and not httpx2."""
     _pytest_with_group(session, "old-sdks")
+
+
+@nox.session(tags=["ci"])
+def browser(session: nox.Session) -> None:
+    """The console in Chromium, which must be on PATH, under FastAPI and Flask."""
+    session.install("--editable", ".[postgres,async,console]", "pytest", "pytest-timeout", *BROWSER)
+    session.run("pytest", "tests/console/browser", *session.posargs)
+
+
+@nox.session
+def screenshot(session: nox.Session) -> None:
+    """Make the README's picture of the console again."""
+    session.install("--editable", ".[console]", *BROWSER)
+    session.run("python", "-m", "tests.console.browser.screenshot", "docs/console.png")
 
 
 @nox.session(venv_backend="micromamba|mamba|conda")

@@ -36,7 +36,7 @@ def pytest_collection_finish():
 
 
 def pytest_ignore_collect(collection_path, config):
-    if collection_path.name in ("frameworks", "llama", "old_sdks"):
+    if collection_path.name in ("browser", "frameworks", "llama", "old_sdks"):
         return True  # each needs packages of its own, and runs only when it is named
     return (collection_path.name == "citus" and not config.getoption("citus")) or None
 

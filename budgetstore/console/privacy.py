@@ -6,6 +6,7 @@ link. A call from another tree that charged them through `also` keeps only its t
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from budgetstore import (
@@ -13,6 +14,7 @@ from budgetstore import (
     Event,
     HoldRecord,
     LineKind,
+    Lot,
     Plan,
     ResourceSnapshot,
     Snapshot,
@@ -61,11 +63,22 @@ class Privacy:
         cut = {name: self._resource(each) for name, each in snapshot.resources.items()}
         # A resource is also listed when only an ancestor limits it.
         own = {name: each for name, each in cut.items() if each.windows or each.consumed}
-        return replace(snapshot, path=self.shown_path(snapshot.path), resources=self.resources(own))
+        shown = replace(
+            snapshot, path=self.shown_path(snapshot.path), resources=self.resources(own)
+        )
+        if not self._access.is_customer:
+            return shown
+        # The calendar and the deadline may be an ancestor's. A past deadline is the budget's state.
+        has_ended = shown.deadline is not None and shown.deadline <= datetime.now(UTC)
+        deadline = shown.deadline if has_ended else None
+        return replace(shown, tz=None, anchor=None, each_child=None, deadline=deadline)
 
     def _resource(self, resource: ResourceSnapshot) -> ResourceSnapshot:
-        windows = self._limits(resource.windows)
-        return replace(resource, windows=windows, remaining=None, resets_at=None)
+        windows, balance = self._limits(resource.windows), resource.balance
+        if balance and self._access.is_customer:
+            lots, upcoming = _unpriced(balance.lots), _unpriced(balance.upcoming)
+            balance = replace(balance, lots=lots, upcoming=upcoming)
+        return replace(resource, windows=windows, balance=balance, remaining=None, resets_at=None)
 
     def _limits(self, limits: Iterable[Any]) -> tuple[Any, ...]:
         inside = (each for each in limits if self.covers(each.scope))
@@ -85,7 +98,7 @@ class Privacy:
             resource = event.details.get("resource")
             if resource is not None and not self._access.shows_resource(resource):
                 continue
-            if not (blockers or self.covers(event.budget)):
+            if event.allowed and not self.covers(event.budget):
                 continue
             shown = replace(
                 self._call(event),
@@ -152,6 +165,10 @@ def lineage(path: str) -> list[str]:
     """The path of each budget from the root down to this one."""
     names = path.split("/")
     return ["/".join(names[: depth + 1]) for depth in range(len(names))]
+
+
+def _unpriced(lots: Iterable[Lot]) -> tuple[Lot, ...]:
+    return tuple(replace(lot, price=0) for lot in lots)
 
 
 def _levels(event: Event) -> list[str]:

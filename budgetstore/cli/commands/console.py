@@ -24,8 +24,6 @@ def console(port: int, write: bool, demo: bool, under: str | None) -> None:
         raise click.UsageError(str(missing)) from None
 
     access = Access(actor=setting("actor"), write=write)
-    # Stopping the process is then like Ctrl-C, which removes the demo's file.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with demo_store() if demo else open_store() as store:
         store.check()
         if under is not None:
@@ -34,6 +32,8 @@ def console(port: int, write: bool, demo: bool, under: str | None) -> None:
             local = LocalConsole(store, access, port, under)
         except OSError as error:
             raise click.UsageError(f"{error.strerror}; choose another --port") from None
+        # Stopping the process is then like Ctrl-C, which removes the demo's file.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         click.echo(f"Open {local.link}")
         mode = f"Changes are recorded as {access.actor}" if write else "Read-only without --write"
         click.echo(f"The link works once. {mode}. Press Ctrl-C to stop.", err=True)

@@ -7,6 +7,7 @@ from budgetstore import Resource, Resources
 
 WHOLE_NUMBERS = Resource(0)
 _MAGNITUDES = ((10**15, "Q"), (10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
+_LONGEST_NAME = 40
 _LONGEST_FIGURE = 14  # the most characters that fit in a headline figure
 
 
@@ -21,16 +22,15 @@ class Units:
         """Such as "$5.00" or "1,200"."""
         return self.of(resource).format(amount)
 
-    def signed(self, resource: str, amount: int) -> str:
-        sign = "\N{MINUS SIGN}" if amount < 0 else "+" if amount else ""
-        return sign + self.figure(resource, abs(amount))
-
     def named(self, resource: str, amount: int) -> str:
         """Such as "$5.00" or "1,200 tokens"."""
         return self.figure(resource, amount) + self.suffix(resource)
 
     def suffix(self, resource: str) -> str:
-        return "" if resource == "cost" and self.of(resource).currency else f" {resource}"
+        """What follows a figure to say what it counts. Money that is spent needs nothing."""
+        if resource == "cost" and self.of(resource).currency:
+            return ""
+        return f" {resource[:_LONGEST_NAME]}{'…' if resource[_LONGEST_NAME:] else ''}"
 
     def listed(self, amounts: Mapping[str, int]) -> str:
         named = [self.named(name, amount) for name, amount in amounts.items() if amount]
@@ -54,5 +54,6 @@ class Units:
 
     def brief(self, resource: str, amount: int) -> str:
         """The figure, rounded only if it is too long to read at a glance."""
-        figure = self.figure(resource, amount)
-        return figure if len(figure) <= _LONGEST_FIGURE else self.rounded(resource, amount)
+        figure = self.figure(resource, abs(amount))
+        text = figure if len(figure) <= _LONGEST_FIGURE else self.rounded(resource, abs(amount))
+        return f"\N{MINUS SIGN}{text}" if amount < 0 else text

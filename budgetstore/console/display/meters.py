@@ -62,7 +62,7 @@ class Meter:
 def meters(budget: Snapshot) -> list[Meter]:
     """Every limit that binds a budget: its own before its ancestors', and the fullest first."""
     found = [Meter(name, w) for name, each in budget.resources.items() for w in each.windows]
-    return sorted(found, key=lambda meter: (-len(meter.window.scope), -meter.percent))
+    return sorted(found, key=lambda m: (-len(m.window.scope), not m.window.enforced, -m.percent))
 
 
 def tightest(budget: Snapshot) -> Meter | None:

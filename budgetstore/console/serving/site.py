@@ -61,18 +61,19 @@ def respond(
     visit = Visit(request, access, store, under)
     request.max_content_length = MOST_FORM_BYTES
     try:
+        request.args  # noqa: B018 - decoded now, as an error page could not report its failure
         return _secured(_page_for(request)(visit))
     except Problem as raised:
         problem = raised
     except BudgetStoreError as error:
         problem = explain(error, to_customer=access.is_customer)
     except (HTTPException, UnicodeDecodeError):
-        problem = bad_input("The request was too large, or could not be read.")
+        return refusal(bad_input("The request was too large, or could not be read."))
     return _secured(rendering.page(visit, "problem", problem.status, problem=problem))
 
 
 def refusal(problem: Problem) -> Response:
-    """The page for someone with no access, which has no links and fetches nothing."""
+    """A page for a request that was not let in, which has no links and fetches nothing."""
     return _secured(rendering.closed_door(problem))
 
 
