@@ -135,6 +135,7 @@ class Privacy:
         ]
         return {
             **details,
+            "also": (),
             "draws": draws,
             "warnings": self._blockers(details.get("warnings", ())),
             "limits": self.resources(details.get("limits", {})),

@@ -36,6 +36,7 @@ _templates.globals.update(
     PRESETS=ranges.PRESETS,
     VERSION=_DIGEST.hex()[:12],
     Rule=limits.Rule,
+    beyond_allowance=meters.beyond_allowance,
     call_state=events.call_state,
     counted=times.counted,
     lineage=lineage,

@@ -88,8 +88,8 @@ def test_what_is_out_of_view_looks_like_what_does_not_exist(store):
     outside = ("xparent", "xsibling", "acme-xtwin", "xother", OWN, "acme/../xsibling")
     for address in ("/budget", "/customers", "/calls", "/call", "/spending.csv", "/statement.csv"):
         asked = {"id": "shared", "resource": "cost"}
-        missing = viewer.get(address, path="acme/nobody", **asked)
-        assert missing.status == 404
+        missing = viewer.get(address, path="acme/sales/nobody", **asked)
+        assert missing.status == 404, address
         assert {viewer.get(address, path=path, **asked).html for path in outside} == {missing.html}
     for request_id in ("xrequest-1", "xrequest-2", "xrequest-3", "xrequest-4", "xpack"):
         assert viewer.get("/call", id=request_id).html == viewer.get("/call", id="none").html

@@ -54,11 +54,12 @@ def test_customers_can_be_the_children_of_one_budget(store):
 def test_a_budget_has_meters_credits_a_statement_children_and_open_calls(staff):
     text = staff.get("/budget", path="acme").text
     assert "$35.00 of $120.00" in text and "$85.00 left, $5.00 held" in text
+    assert "Includes credit" in text
     assert "Available $85.00 Held $5.00" in text
     assert "Credit pack Never $20.00 of $20.00" in text
     assert "Used \N{MINUS SIGN}$30.00 $90.00" in text
     assert "sales" in text and "stuck" in text
-    assert "Shared, from acme" in staff.get("/budget", path="acme/sales").text
+    assert "Shared across acme" in staff.get("/budget", path="acme/sales").text
 
 
 def test_a_call_says_what_was_held_charged_and_drawn(store, staff):

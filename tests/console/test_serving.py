@@ -134,10 +134,20 @@ def test_a_database_that_goes_away_gets_a_page_and_a_lost_commit_is_safe_to_repe
     store, budget_url
 ):
     address = "/credit?path=acme&resource=cost"
-    with CommitProxy(budget_url) as proxy, BudgetStore(proxy.url, lock_timeout=0.3) as distant:
+    cuts = ["after"]
+
+    class CutAtItsFirstChange(BudgetStore):
+        def acting(self, actor, reason=None):
+            if cuts:
+                proxy.arm(cuts.pop(), then_refuse=True)
+            return super().acting(actor, reason)
+
+    with (
+        CommitProxy(budget_url) as proxy,
+        CutAtItsFirstChange(proxy.url, lock_timeout=0.3) as distant,
+    ):
         viewer = Viewer(distant)
         form = viewer.fill(address, amount="1")
-        proxy.arm("after", then_refuse=True)
         unsure = viewer.post(address, form)
         assert unsure.status == 503 and "Send this form again" in unsure.text
         away = viewer.get("/")

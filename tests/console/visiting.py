@@ -54,12 +54,14 @@ class Viewer:
         return self.get(address).fields | {"reason": "because"} | values
 
     def crawl(self):
-        """Every page that links lead to from the front page, in one range of dates."""
-        pages, waiting = {}, ["/"]
+        """Follow links from the front page, until each page has had each value of a parameter."""
+        pages, seen, waiting = {}, set(), ["/"]
         while waiting:
-            address = urlsplit(waiting.pop())
+            address = urlsplit(waiting.pop(0))
             query = sorted(each for each in parse_qsl(address.query) if each[0] != "days")
-            if (key := f"{address.path}?{urlencode(query)}") not in pages:
+            if new := {(address.path, each) for each in query or [None]} - seen:
+                seen |= new
+                key = f"{address.path}?{urlencode(query)}"
                 pages[key] = self.get(key)
                 waiting += pages[key].links
         return pages

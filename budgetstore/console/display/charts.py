@@ -7,6 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 GRID_LINES = 4
+_ROUND_TENTHS = (10, 15, 20, 25, 30, 40, 50, 60, 80)
 _MOST_LABELS = 7
 _BAR_SHARE = 0.72  # of the room that each bar has; the rest is the gap
 
@@ -18,10 +19,11 @@ class Series(NamedTuple):
 
 
 class Block(NamedTuple):
+    """Drawn from `top` down to the axis, behind the blocks below it, so that no seam shows."""
+
     series: Series
     amount: int
     top: float
-    height: float
 
 
 class Bar(NamedTuple):
@@ -50,11 +52,7 @@ class Chart:
     def ticks(self) -> list[int]:
         """Round amounts for the grid lines, from the top down to 0."""
         tallest = max(map(sum, zip(*(each.amounts for each in self.series), strict=True)))
-        steps = (
-            tenths * 10**power // 10
-            for power in count()
-            for tenths in (10, 15, 20, 25, 30, 40, 50, 60, 80)
-        )
+        steps = (tenths * 10**power // 10 for power in count() for tenths in _ROUND_TENTHS)
         step = next(step for step in steps if step * GRID_LINES >= tallest)
         return [step * line for line in range(GRID_LINES, -1, -1)]
 
@@ -76,6 +74,5 @@ class Chart:
         top = 100.0
         for series in self.series:
             if amount := series.amounts[at]:
-                height = 100 * amount / self.ticks[0]
-                top -= height
-                yield Block(series, amount, top, height)
+                top -= 100 * amount / self.ticks[0]
+                yield Block(series, amount, top)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from budgetstore import LimitKind, Snapshot, Window
+from budgetstore import Balance, LimitKind, Snapshot, Window
 from budgetstore.console.display.limits import Rule
 
 NEAR = 0.8  # the share of a limit from which a budget is near it
@@ -57,6 +57,17 @@ class Meter:
             return None
         total = spent * ((end - start) // _TICK) // ((now - start) // _TICK)
         return Pace(total, start + (now - start) * (limit / spent) if total > limit else None)
+
+
+def beyond_allowance(window: Window, balance: Balance) -> list[str]:
+    """What makes the meter of a balance larger than its allowance."""
+    has_postpaid = balance.postpaid or (window.remaining or 0) > balance.available
+    extras = {
+        "rollover": any(lot.carried for lot in balance.lots),
+        "credit": any(lot.request_id for lot in balance.lots),
+        "a pay-as-you-go amount": has_postpaid,
+    }
+    return [name for name, applies in extras.items() if applies]
 
 
 def meters(budget: Snapshot) -> list[Meter]:
