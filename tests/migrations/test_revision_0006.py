@@ -39,6 +39,7 @@ NEW_FORMS = [
     ("plans", "limits", PER_SEAT, "per seat"),
     ("events", "details", {"limits": PER_SEAT}, "per seat"),
     ("events", "details", {"made_with": {"limits": PER_SEAT}}, "per seat"),
+    ("plans", "limits", {"cost": {"allowance:day": {"amount": 1, "postpaid": 1}}}, "postpaid"),
     ("events", "details", {"actor": "ann"}, "erase actors"),
 ]
 
@@ -72,6 +73,15 @@ def test_a_downgrade_refuses_each_form_that_the_older_code_cannot_read(upgraded)
             assert migrations.current_revision(connection) == "0006"
             migrations.downgrade(connection, "0005", force=True)
             assert migrations.current_revision(connection) == "0005"
+
+
+def test_a_downgrade_refuses_a_late_record(engine):
+    with BudgetStore(engine, clock=(clock := Clock())) as store:
+        store.migrate()
+        yesterday = clock() - timedelta(days=1)
+        store.create_budget("acme").record({"cost": 1}, request_id="job", at=yesterday)
+    with pytest.raises(SchemaError, match="late or owed"):
+        downgrade(engine, "0005")
 
 
 def test_a_users_own_words_do_not_stop_a_downgrade(upgraded):

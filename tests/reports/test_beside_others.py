@@ -128,8 +128,8 @@ def test_the_documented_loop_bills_each_charge_once_in_its_month(
     bill()
 
     months = {"2030-05": Counter(), "2030-06": Counter()}
-    for _, month, parts in loop["billed"].values():
-        months[month].update(parts)
+    for _, used_at, parts in loop["invoices"][0]:
+        months[f"{used_at:%Y-%m}"].update(parts)
     reported = {
         f"{row.key[0]:%Y-%m}": Counter(charged=row.amounts["cost"], owed=row.owed.get("cost", 0))
         for row in org.spending(by="month")

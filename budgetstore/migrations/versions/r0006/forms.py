@@ -46,7 +46,7 @@ def refuse_new_forms(op: Operations, schema: str | None) -> None:
         refuse_to_lose(op, schema, what, table, found)
     is_late_or_owed = f"owed IS NOT NULL OR {has_path('details', 'at')}"
     is_a_record = f"kind = 'consume' AND ({is_late_or_owed})"
-    refuse_to_lose(op, schema, "recorded usage", _EVENTS, is_a_record)
+    refuse_to_lose(op, schema, "records that are late or owed", _EVENTS, is_a_record)
     overage = "details ->> 'overage'" if on_postgresql(op) else "json_extract(details, '$.overage')"
     refuse_to_lose(op, schema, "waived overages", _EVENTS, f"{overage} = 'waive'")
 
