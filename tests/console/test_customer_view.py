@@ -64,7 +64,9 @@ def secrets_in(pages):
 
 
 def test_no_page_link_or_csv_has_anything_from_outside(store):
-    assert secrets_in(Viewer(store, Access()).crawl()) == SECRETS
+    for_staff = ("/plans", "/calls", f"/budget?path={OWN}", "/budget?path=xparent")
+    calls = ("/call?id=shared", "/call?id=xrequest-4")
+    assert secrets_in({each: Viewer(store).get(each) for each in for_staff + calls}) == SECRETS
     pages = Viewer(store, CUSTOMER).crawl()
     assert {page.status for page in pages.values()} == {200}
     assert {key.partition("?")[0] for key in pages} >= {"/call", "/spending.csv", "/statement.csv"}

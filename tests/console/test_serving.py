@@ -13,14 +13,14 @@ from werkzeug.test import Client
 from budgetstore import BudgetStore, InvalidInputError
 from budgetstore.console import Access, asgi_app, wsgi_app
 from budgetstore.console.serving.site import ROUTES
-from tests.console.visiting import SAME_ORIGIN, STAFF, Page, Viewer
+from tests.console.visiting import NO_TELEMETRY, SAME_ORIGIN, STAFF, Page, Viewer
 from tests.support.proxy import CommitProxy
 
 PREFIX = "/admin/büdgets"
 
 
 def in_fastapi(store, authorize):
-    app = FastAPI()
+    app = FastAPI(telemetry=NO_TELEMETRY)
     app.mount(PREFIX, asgi_app(store, authorize=authorize))
     return TestClient(app)
 

@@ -10,6 +10,7 @@ from werkzeug.test import Client
 from budgetstore.console import Access, wsgi_app
 
 STAFF = Access(actor="ann", write=True)
+NO_TELEMETRY = dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False)
 SAME_ORIGIN = {"Sec-Fetch-Site": "same-origin"}
 
 

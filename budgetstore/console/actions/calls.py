@@ -26,7 +26,7 @@ class Refund(CallAction):
         """The form carries the charge that it showed, so a repeat asks for the same new charge."""
         units, fields = self.visit.units, []
         for name, charged in spent(self.call).items():
-            hint, whole = f"{units.named(name, charged)} was charged.", units.typed(name, charged)
+            hint, whole = f"The charge is {units.named(name, charged)}.", units.typed(name, charged)
             fields += [
                 Field(f"refund:{name}", f"Refund of {name}", "amount", whole, hint, resource=name),
                 Field(f"charged:{name}", "", "hidden", str(charged)),

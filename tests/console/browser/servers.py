@@ -13,6 +13,7 @@ from werkzeug.serving import make_server
 
 from budgetstore import AsyncBudgetStore, BudgetStore
 from budgetstore.console import asgi_app, wsgi_app
+from tests.console.visiting import NO_TELEMETRY
 
 PREFIX = "/admin/budgets"
 
@@ -26,7 +27,7 @@ def fastapi(database_url, authorize):
             app.mount(PREFIX, asgi_app(store, authorize=authorize))
             await server.serve([listener])
 
-    app = FastAPI()
+    app = FastAPI(telemetry=NO_TELEMETRY)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}{PREFIX}/"
