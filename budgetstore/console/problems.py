@@ -39,6 +39,11 @@ def not_allowed(advice: str) -> Problem:
     return Problem(403, "You do not have access", advice)
 
 
+def out_of_date(what: str) -> Problem:
+    advice = "Nothing was changed. Open the form again to see today's figures."
+    return Problem(409, f"{what} has changed since this form was opened", advice)
+
+
 def explain(error: BudgetStoreError, *, to_customer: bool) -> Problem:
     """A customer never gets the library's own message, which can name other budgets."""
 

@@ -9,6 +9,8 @@ from budgetstore import (
     BudgetStore,
     Event,
     HoldRecord,
+    LimitKind,
+    Lot,
     Plan,
     Resources,
     Snapshot,
@@ -16,7 +18,7 @@ from budgetstore import (
     Statement,
 )
 from budgetstore.console.access import Access
-from budgetstore.console.display.limits import Declared
+from budgetstore.console.display.limits import Declared, Rule
 from budgetstore.console.privacy import Privacy
 from budgetstore.console.problems import not_found
 
@@ -67,12 +69,31 @@ class Reader:
         )
         return [*map(self._privacy.snapshot, found)]
 
+    def lots(self, path: str, resource: str) -> tuple[Lot, ...]:
+        """The lots that have something left. They have prices, so never show them to a customer."""
+        balance = self._store.budget(self._privacy.stored_path(path)).balance(resource)
+        return balance.lots + balance.upcoming
+
+    def limited(self, path: str, plan: str | None, without: Rule | None = None) -> set[str]:
+        """The resources, hidden ones too, that a budget would cap with `plan` and its limits."""
+        own = self._store.budget(self._privacy.stored_path(path)).limits()
+        rules = [(n, r) for n, limits in own.items() for r in map(Rule.of, limits) if r != without]
+        rules += [(n, Rule.of(each)) for n, limits in self._plan(plan).items() for each in limits]
+        return {name for name, rule in rules if rule.enforced and rule.kind != LimitKind.CONCURRENT}
+
     def own_limits(self, path: str) -> Mapping[str, list[Declared]]:
         return self._privacy.resources(self._store.budget(self._privacy.stored_path(path)).limits())
 
     def plan_limits(self, budget: Snapshot) -> Mapping[str, list[Declared]]:
-        plan = next((each for each in self._store.plans() if each.name == budget.plan), None)
-        return self._privacy.resources(plan.limits) if plan else {}
+        return self._privacy.resources(self._plan(budget.plan))
+
+    def _plan(self, name: str | None) -> Mapping[str, list[Declared]]:
+        return next((each.limits for each in self._store.plans() if each.name == name), {})
+
+    def limits(self, budget: Snapshot) -> dict[tuple[str, Rule], Declared]:
+        """The plan's limits with the budget's own laid over them, by resource and rule."""
+        layers = self.plan_limits(budget), self.own_limits(budget.path)
+        return {(n, Rule.of(each)): each for layer in layers for n in layer for each in layer[n]}
 
     def plans(self, *, history: bool = False) -> list[Plan]:
         if self._access.is_customer:

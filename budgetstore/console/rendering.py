@@ -38,10 +38,10 @@ _templates.globals.update(
     Rule=limits.Rule,
     beyond_allowance=meters.beyond_allowance,
     call_state=events.call_state,
+    charged=events.charged,
     counted=times.counted,
     lineage=lineage,
     options=limits.options,
-    spent=events.spent,
     state=meters.state,
     tightest=meters.tightest,
 )

@@ -20,7 +20,7 @@ CASES = {
     "top-up": (f"/top-up?{SALES_LIMIT}", {"amount": "$3"}, (8_500, 800)),
     "refund": ("/refund?call={paid}", {"refund:cost": "10"}, (9_500, 1_500)),
     "release": ("/release?call={stuck}", {}, (9_000, 1_000)),
-    "change-plan": ("/change-plan?path=acme", {"plan": ""}, (None, 500)),
+    "change-plan": ("/change-plan?path=acme", {"plan": "", "unlimited": "on"}, (None, 500)),
     "change-limit": (f"/change-limit?{SALES_LIMIT}", {"amount": "50"}, (8_500, 1_500)),
     "suspend": ("/suspend?path=acme", {}, (8_500, 500)),
     "resume": ("/resume?path=globex", {}, (8_500, 500)),
@@ -116,7 +116,7 @@ def test_a_mistake_is_explained_and_the_form_keeps_what_was_typed(store, staff):
         ("credit", {"amount": "1", "expires": "soon"}, "Enter a date"),
         ("credit", {"amount": "1", "price": "1.5"}, "whole number"),
         ("credit", {"amount": "1", "reason": "\0"}, "Reason"),
-        ("revoke", {"amount": "21"}, "more than the credit, which was $20.00"),
+        ("revoke", {"amount": "21"}, "At most $20.00"),
         ("refund", {"refund:cost": "30.01"}, "more than was charged"),
         ("refund", {"refund:cost": "0"}, "nothing to refund"),
         ("change-plan", {"plan": "gold", "seats": "2"}, "Choose one"),
@@ -161,7 +161,7 @@ def test_every_kind_of_limit_can_be_changed_from_its_meter_and_removed(budget_st
         viewer.post(link, viewer.fill(link, amount="20"))
     assert {*acme.limits()["tokens"]} == {*limits(20)}
     for link in links:
-        form = viewer.fill(link, remove="on")
+        form = viewer.fill(link, remove="on", unlimited="on")
         viewer.post(link, form)
         assert "had already been done" in viewer.post(link, form).text
     assert acme.limits() == {}

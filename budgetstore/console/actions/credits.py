@@ -1,9 +1,11 @@
 """Giving a budget more to spend, and taking it back."""
 
+from functools import cached_property
+
 from budgetstore import BudgetStore, Decision, EventKind
 from budgetstore.console.actions.action import BudgetAction, Field
 from budgetstore.console.display.meters import meters
-from budgetstore.console.problems import not_found
+from budgetstore.console.problems import bad_input, not_found, out_of_date
 from budgetstore.console.visit import Visit
 
 
@@ -21,7 +23,7 @@ class Credit(BudgetAction):
 
     def fields(self) -> list[Field]:
         expiry = "It lapses as this day begins. Leave it empty to keep it until it is spent."
-        price = "What the customer paid, as your application counts prices, such as in cents."
+        price = "What the customer paid, as a whole number in your unit for prices: 999 for 9.99."
         return [
             Field("amount", "Amount", "amount", resource=self.resource),
             Field("expires", "Expires on", "date", hint=expiry, required=False),
@@ -34,7 +36,8 @@ class Credit(BudgetAction):
             self.amount("amount", self.resource),
             request_id=once,
             expires=self.future_day("expires"),
-            price=self.whole_number("price") or 0,
+            price=self.whole_number("price", "Enter a whole number, such as 999 cents for 9.99.")
+            or 0,
         )
 
 
@@ -75,16 +78,42 @@ class Revoke(BudgetAction):
         if (given := own.get(EventKind.CREDIT) or own.get(EventKind.TOP_UP)) is None:
             raise not_found("credit or top-up")
         self.resource, self.is_credit = given["resource"], EventKind.CREDIT in own
-        amount = visit.units.named(self.resource, given["amount"])
-        self.subject = f"{amount} given to {path} as {self.request_id}"
+        self.size: int = given["amount"]
+        self.subject = f"{visit.units.named(self.resource, self.size)} given to {path}"
+        self.earlier = [e.details for e in events if (e.kind, e.budget) == (EventKind.REVOKE, path)]
+        self.taken = sum(each["amount"] + each.get("debt", 0) for each in self.earlier)
+
+    @cached_property
+    def left(self) -> int:
+        lots = self.visit.read.lots(self.budget.path, self.resource)
+        return sum(lot.remaining for lot in lots if lot.request_id == self.request_id)
 
     def fields(self) -> list[Field]:
-        hint = "Include any part that was taken back before. Leave it empty to take it all."
-        amount = Field("amount", "Amount", "amount", "", hint, False, resource=self.resource)
-        debt = Field("debt", "Make them owe what they already spent", "checkbox", required=False)
-        return [amount, debt] if self.is_credit else []
+        if not self.is_credit:
+            return []
+        taken, left = (self.visit.units.named(self.resource, n) for n in (self.taken, self.left))
+        hint = f"Taken back so far: {taken}. Unspent: {left}. Leave it empty to take all the rest."
+        return [
+            Field(
+                "amount", "Amount to take now", "amount", "", hint, False, resource=self.resource
+            ),
+            Field("taken", "", "hidden", str(self.taken)),
+            Field("debt", "Make them owe what they already spent", "checkbox", required=False),
+        ]
 
     def run(self, store: BudgetStore, once: str) -> Decision:
-        """The amount is a running total, so a repeat is a replay without needing `once`."""
-        amount = self.amount("amount", self.resource) if self.form.get("amount") else None
-        return self.handle(store).revoke(self.request_id, amount, debt="debt" in self.form)
+        """The store takes a running total, so a repeat is a replay without needing `once`."""
+        debt, seen = "debt" in self.form, self.whole_number("taken") or 0
+        more = self.amount("amount", self.resource) if self.form.get("amount") else None
+        total = None if more is None else seen + more
+        asked = [(each.get("total", self.size), "debt" in each) for each in self.earlier]
+        if self.is_credit and (total or self.size, debt) not in asked:
+            if seen != self.taken:
+                raise out_of_date("The credit")
+            most = self.size - self.taken if debt else self.left
+            if not most:
+                raise bad_input("None of it is left to take back.")
+            if more and more > most:
+                text = self.visit.units.named(self.resource, most)
+                raise bad_input(f"At most {text} can be taken back.", "amount")
+        return self.handle(store).revoke(self.request_id, total, debt=debt)

@@ -25,9 +25,17 @@ class Refusal(NamedTuple):
     figures: Mapping[str, str]
 
 
-def spent(call: HoldRecord | Event) -> dict[str, int]:
-    """All that a call used, with what it used beyond its hold."""
-    return dict(Counter(by_resource(call.realized)) + Counter(by_resource(call.unaccounted)))
+def charged(call: HoldRecord | Event) -> dict[str, int]:
+    """What a call counts against limits, which leaves out any usage that was waived."""
+    return _counted(call.realized) + _counted(call.owed)
+
+
+def waived(call: HoldRecord | Event) -> dict[str, int]:
+    return _counted(call.unaccounted) - _counted(call.owed)
+
+
+def _counted(figure: int | Mapping[str, int]) -> Counter[str]:
+    return Counter(by_resource(figure))
 
 
 def call_state(call: HoldRecord) -> State:
@@ -94,9 +102,16 @@ class Words:
             source = f"the credit {credits[lot]}" if lot in credits else "a credit"
         else:
             return None  # the budget had no balance when the call was allowed
-        charged, refunded = ("from", "back to") if lot else ("added to", "off")
-        amount = self.units.named(draw["resource"], abs(draw["amount"]))
-        return f"{amount} {refunded if draw['amount'] < 0 else charged} {source}"
+        size, is_refund = abs(draw["amount"]), draw["amount"] < 0
+        amount = self.units.named(draw["resource"], size)
+        if not lot:
+            return f"{amount} {'off' if is_refund else 'added to'} {source}"
+        if lot.startswith("postpaid:") and is_refund:
+            return f"{amount} off {source}"
+        if is_refund and (returned := draw.get("returned", size)) < size:
+            part = f"Only {self.units.figure(draw['resource'], returned)}" if returned else "None"
+            return f"{part} of {amount} came back: it had expired or been taken from {source}"
+        return f"{amount} {'back to' if is_refund else 'from'} {source}"
 
     def event(self, event: Event) -> str | None:
         """A sentence for what happened, or None for bookkeeping that a reader has no use for."""
@@ -106,7 +121,8 @@ class Words:
 
     def _step_of_call(self, event: Event) -> str | None:
         listed, details = self.units.listed, event.details
-        held, used = listed(by_resource(event.exposure)), listed(spent(event))
+        held, used = listed(by_resource(event.exposure)), listed(charged(event))
+        spent = _counted(event.realized) + _counted(event.unaccounted)
         match event.kind:
             case EventKind.AUTHORIZE:
                 return f"Allowed, and held {held}."
@@ -120,8 +136,9 @@ class Words:
                 return f"{'Timed out, and released' if 'reaper' in details else 'Released'} {held}."
             case EventKind.RECONCILE if "reaper" in details:
                 return f"Never reported its cost, so it was charged {used}."
-            case EventKind.RECONCILE if any(by_resource(event.unaccounted).values()):
-                return f"Used {used}: {listed(by_resource(event.unaccounted))} more than was held."
+            case EventKind.RECONCILE if excess := spent - _counted(event.exposure):
+                free = f" Charged {used}, and waived the rest." if waived(event) else ""
+                return f"Used {listed(spent)}: {listed(excess)} more than was held.{free}"
             case EventKind.RECONCILE | EventKind.CONSUME:
                 return f"Charged {used}."
             case EventKind.CORRECTION if details.get("cause") == "refund":
@@ -145,7 +162,9 @@ class Words:
             case EventKind.CREDIT:
                 return f"Credited {amount()}."
             case EventKind.REVOKE:
-                return f"Took back {amount()}."
+                took = f"Took back {amount()}." if details["amount"] else "None was left to take."
+                owed = details.get("debt") and f" Made them owe the {amount('debt')} already spent."
+                return took + (owed or "")
             case EventKind.TOP_UP if "carried" not in details:
                 return f"Topped up the {Rule.from_key(details['per']).name} by {amount()}."
             case EventKind.FREE:

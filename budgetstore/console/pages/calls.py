@@ -9,6 +9,7 @@ from werkzeug import Response
 
 from budgetstore import Disposition, Event, EventKind, HoldRecord
 from budgetstore.console import rendering
+from budgetstore.console.display.events import charged, waived
 from budgetstore.console.privacy import by_resource
 from budgetstore.console.problems import Problem
 from budgetstore.console.visit import MOST_PAGES, Visit
@@ -60,9 +61,9 @@ class Story:
         columns = {
             "Held": held,
             "Still held": by_resource(self.call.remaining),
-            "Charged": by_resource(self.call.realized),
-            "Used beyond that": by_resource(self.call.unaccounted),
-            "Owed": by_resource(self.call.owed),
+            "Charged": charged(self.call),
+            "Of which over a limit": by_resource(self.call.owed),
+            "Waived": waived(self.call),
         }
         return {heading: amounts for heading, amounts in columns.items() if any(amounts.values())}
 
