@@ -36,7 +36,7 @@ class Refund(CallAction):
         fields = [Field("seen", "", "hidden", str(self.latest))]
         for name, amount in charged(call).items():
             hint, whole = f"The charge is {units.named(name, amount)}.", units.typed(name, amount)
-            label = f"Refund of {name}" if units.suffix(name) else "Refund"
+            label = f"Refund of {name}" if units.suffix(name) else "Amount"
             fields += [
                 Field(f"refund:{name}", label, "amount", whole, hint, resource=name),
                 Field(f"charged:{name}", "", "hidden", str(amount)),

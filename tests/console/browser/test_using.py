@@ -71,7 +71,7 @@ def test_looking_at_every_page(store, serve, page, framework):
 def test_making_every_change(store, serve, page, framework):
     page.goto(serve(framework))
     search(page, "paid")
-    act(page, "Refund", {"Refund of cost": "10"}, "refunded")
+    act(page, "Refund", {"Amount": "10"}, "refunded")
     search(page, "stuck")
     act(page, "Release", {}, "released")
     follow(page, "sales")
