@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import CompoundSelect, Select, Subquery, func, select, union_all
+from sqlalchemy import CompoundSelect, Select, Subquery, func, select, true, union_all
 
 from budgetstore.rules.statements.usage import BIN, Span
 from budgetstore.storage.dialect_sql import join_sums
@@ -79,13 +79,15 @@ def _stored(repository: Repository, kind: PathKind, resource: str) -> CompoundSe
         for n, own in enumerate(subtrees.own(holds, place, repository.sql.probe))
     ]
     its_hold = (h.account == m.account) & repository.sql.probe(h.commit_index, m.commit_index)
+    # Given both bounds, PostgreSQL would prefer the primary key, which has everyone's mentions.
+    later = m.commit_index > s.after
     mentioned = [
         calls.select_from(
-            spans.join(mentions.clause, named & bounded(m.commit_index, n)).join(
-                holds.clause, its_hold
-            )
+            spans.join(
+                mentions.clause, named & bounded(m.commit_index, True) & (true() if n else later)
+            ).join(holds.clause, its_hold)
         ).where(subtrees.within(m.path, place), ~subtrees.is_own(holds, place))
-        for n, named in enumerate(subtrees.ranges(m.prefix, place, repository.sql.probe))
+        for n, named in enumerate(subtrees.ranges(m.prefix, place))
     ]
     # A call can name several budgets of one subtree, and a UNION keeps it once.
     once = mentioned[0].union(*mentioned[1:]) if mentioned[1:] else mentioned[0].distinct()
