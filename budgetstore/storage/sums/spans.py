@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import eq
 from typing import Any
 
 from sqlalchemy import CompoundSelect, Select, Subquery, func, select, true, union_all
@@ -33,8 +34,9 @@ def calls_in(
     for n, (place, *bounds) in enumerate(spans):
         item = dict(zip(_NUMBERS, (n, *bounds), strict=True))
         by_kind[PathKind.of(place)].append({"text": place.path, **item})
+    in_bulk = len({span.place for span in spans}) > 1
     for kind, items in by_kind.items():
-        for n, at, *pieces in _stored(tx, kind, resource, spans=items, until=until):
+        for n, at, *pieces in _stored(tx, kind, resource, in_bulk, spans=items, until=until):
             found[n].append((at, sum(join_sums(pieces, 2))))
     if pruned and spans:
         for n, at, amount in _pruned(tx, spans, resource):
@@ -58,7 +60,9 @@ def _span_table(repository: Repository) -> Subquery:
 
 
 @cached_query
-def _stored(repository: Repository, kind: PathKind, resource: str) -> CompoundSelect[Any]:
+def _stored(
+    repository: Repository, kind: PathKind, resource: str, in_bulk: bool
+) -> CompoundSelect[Any]:
     holds, mentions, spans = (
         repository.tables.holds,
         repository.tables.mentions,
@@ -81,13 +85,15 @@ def _stored(repository: Repository, kind: PathKind, resource: str) -> CompoundSe
     its_hold = (h.account == m.account) & repository.sql.probe(h.commit_index, m.commit_index)
     # Given both bounds, PostgreSQL would prefer the primary key, which has everyone's mentions.
     later = m.commit_index > s.after
+    # If many mentions share a prefix, a probe looks costly, and one pass suits many budgets better.
+    names = eq if in_bulk else repository.sql.probe
     mentioned = [
         calls.select_from(
             spans.join(
                 mentions.clause, named & bounded(m.commit_index, True) & (true() if n else later)
             ).join(holds.clause, its_hold)
         ).where(subtrees.within(m.path, place), ~subtrees.is_own(holds, place))
-        for n, named in enumerate(subtrees.ranges(m.prefix, place))
+        for n, named in enumerate(subtrees.ranges(m.prefix, place, names))
     ]
     # A call can name several budgets of one subtree, and a UNION keeps it once.
     once = mentioned[0].union(*mentioned[1:]) if mentioned[1:] else mentioned[0].distinct()
