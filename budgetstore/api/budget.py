@@ -436,12 +436,13 @@ class BudgetCalls(BudgetMaker[B], BudgetJournalCalls, Generic[B, L]):
         depth: int | None = None,
         top: int | None = None,
         resource: str | None = None,
+        also: bool = True,
     ) -> Spending:
         """`store.spending` for this budget, all below it, and calls that named them in `also`.
 
         It writes nothing, and raises the same errors.
         """
-        selection = checked_selection(capability_id, self, tags, since, until)
+        selection = checked_selection(capability_id, self, tags, since, until, also)
         grouping = checked_grouping(by, tz, depth)
         largest = checked_top(top, resource, grouping)
         self._require_budget(selection.place)

@@ -37,6 +37,10 @@ class Access:
     def is_customer(self) -> bool:
         return self.budget is not ...  # type: ignore[comparison-overlap]
 
+    @property
+    def sees_everything(self) -> bool:
+        return not self.is_customer and self.resources is None
+
     def shows_resource(self, name: str) -> bool:
         return self.resources is None or name in self.resources
 

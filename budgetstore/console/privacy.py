@@ -4,6 +4,8 @@ A customer's paths start at their own budget, so "saas/acme/sales" is "acme/sale
 link. A call from another tree that charged them through `also` keeps only its time and amounts.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -25,6 +27,8 @@ from budgetstore import (
 )
 from budgetstore.console.access import Access
 from budgetstore.console.problems import not_found
+
+ELSEWHERE = "Another budget's call"
 
 T = TypeVar("T")
 Call = TypeVar("Call", Event, HoldRecord)
@@ -166,6 +170,24 @@ def lineage(path: str) -> list[str]:
     """The path of each budget from the root down to this one."""
     names = path.split("/")
     return ["/".join(names[: depth + 1]) for depth in range(len(names))]
+
+
+def is_erased(path: str | None) -> bool:
+    return re.search("(^|/)erased-[0-9a-f]{32}(/|$)", path or "") is not None
+
+
+def made_elsewhere(every: Spending, own: Spending) -> Iterator[SpendingRow]:
+    """What each row of `every` has beyond the same row of `own`, with one neutral tag value."""
+    owns = {row.key: row for row in own}
+    for row in every:
+        mine = owns.get(row.key, SpendingRow(row.key, 0, 0, {}, {}))
+        calls, refusals = max(0, row.calls - mine.calls), max(0, row.refusals - mine.refusals)
+        figures = (
+            Counter(getattr(row, name)) - Counter(getattr(mine, name))
+            for name in ("amounts", "unaccounted", "owed")
+        )
+        if calls or refusals:
+            yield SpendingRow((*row.key, ELSEWHERE), calls, refusals, *figures)
 
 
 def _unpriced(lots: Iterable[Lot]) -> tuple[Lot, ...]:

@@ -1,8 +1,10 @@
 """Why a request cannot be answered, in words for the person who made it."""
 
 import logging
+import re
 
 from budgetstore import (
+    BudgetCancelledError,
     BudgetOverflowError,
     BudgetStoreError,
     BusyError,
@@ -44,12 +46,12 @@ def out_of_date(what: str) -> Problem:
     return Problem(409, f"{what} has changed since this form was opened", advice)
 
 
-def explain(error: BudgetStoreError, *, to_customer: bool) -> Problem:
-    """A customer never gets the library's own message, which can name other budgets."""
+def explain(error: BudgetStoreError, *, in_full: bool) -> Problem:
+    """Only `in_full` gives the library's own message, which can name any budget or resource."""
 
     def detail(otherwise: str) -> str:
-        message = str(error)
-        return otherwise if to_customer else f"{message[:1].upper()}{message[1:]}."
+        message = re.sub("^request_id ", "a request id ", str(error))
+        return f"{message[:1].upper()}{message[1:]}." if in_full else otherwise
 
     match error:
         case NotFoundError():
@@ -61,6 +63,13 @@ def explain(error: BudgetStoreError, *, to_customer: bool) -> Problem:
         case ConflictError() if error.event_id:
             advice = "It had other values then. Open the form again to make another change."
             return Problem(409, "This form was already sent", advice)
+        case BudgetCancelledError() if error.erased:
+            return Problem(410, "That customer was erased", "Only their figures remain, in totals.")
+        case BudgetCancelledError():
+            return Problem(409, "That budget was cancelled", "It can no longer be changed.")
+        case InvariantError() if error.hold_id:
+            advice = "The call has changed since this form was opened. Nothing more was changed."
+            return Problem(409, "That is no longer possible", advice)
         case InvariantError():
             return Problem(409, "That is no longer possible", detail("Nothing was changed."))
         case HistoryPrunedError():

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from budgetstore import (
     BudgetStore,
     Event,
+    EventKind,
     HoldRecord,
     LimitKind,
     Lot,
@@ -19,10 +20,11 @@ from budgetstore import (
 )
 from budgetstore.console.access import Access
 from budgetstore.console.display.limits import Declared, Rule
-from budgetstore.console.privacy import Privacy
+from budgetstore.console.privacy import Privacy, lineage, made_elsewhere
 from budgetstore.console.problems import not_found
 
 MOST_STEPS = 200  # the most calls, and events, that are shown for one request id
+MOST_RANKED = 10_000  # the most budgets that are read to rank them without hidden resources
 
 
 class Reader:
@@ -46,8 +48,13 @@ class Reader:
         return self._store.resources()
 
     def snapshot(self, path: str) -> Snapshot:
-        budget = self._store.budget(self._privacy.stored_path(path))
-        return self._privacy.snapshot(budget.snapshot())
+        budget = self._store.budget(stored := self._privacy.stored_path(path))
+        snapshot, parent = budget.snapshot(), stored.rpartition("/")[0]
+        # Under `each_child` even a misspelt name has a snapshot, but only a real one has events.
+        is_unused = parent and stored != self._top and not budget.events(limit=1)
+        if is_unused and self._store.budget(parent).snapshot().each_child:
+            raise not_found("budget")
+        return self._privacy.snapshot(snapshot)
 
     def budgets(
         self,
@@ -59,15 +66,35 @@ class Reader:
         after: str | None = None,
     ) -> list[Snapshot]:
         """The children of `parent` or, with a search, the matches at any depth."""
-        found = self._store.snapshots(
+        read = partial(
+            self._store.snapshots,
             budget=self._stored(parent),
             depth=None if search else self._depth_below(parent),
             search=search,
             order="use" if fullest_first else "path",
             after=after and self._stored(after),
-            limit=limit,
         )
-        return [*map(self._privacy.snapshot, found)]
+        if not fullest_first or self._access.resources is None:
+            return [*map(self._privacy.snapshot, read(limit=limit))]
+        # The store ranks by hidden resources too, so read on until no later budget could be fuller.
+        most = limit
+        while True:
+            found = read(limit=most)
+            shown = filter(_share, map(self._privacy.snapshot, found))
+            best = sorted(shown, key=lambda each: (-_share(each), each.path))[:limit]
+            is_settled = len(best) == limit and _share(best[-1]) > _share(found[-1])
+            if is_settled or len(found) < most or most == MOST_RANKED:
+                return best
+            most = min(4 * most, MOST_RANKED)
+
+    def suspension(self, budget: Snapshot) -> tuple[str, Event | None] | None:
+        """The highest suspended budget in view, from this one up, and the event that did it."""
+        if not budget.suspended:
+            return None
+        above = (path for path in lineage(budget.path)[:-1] if self.snapshot(path).suspended)
+        path = next(above, budget.path)
+        events = self.events(path, kind=EventKind.BUDGET_SUSPENDED, limit=MOST_STEPS)
+        return path, next((event for event in events if event.budget == path), None)
 
     def lots(self, path: str, resource: str) -> tuple[Lot, ...]:
         """The lots that have something left. They have prices, so never show them to a customer."""
@@ -101,12 +128,18 @@ class Reader:
         return [*map(self._privacy.plan, self._store.plans(history=history))]
 
     def spending(self, path: str | None, *, by: list[str], **options: Any) -> Spending:
-        """Grouping by "budget" is by the children of `path`."""
+        """Grouping by "budget" is by the children of `path`. A tag comes last in `by`."""
         if any(not self._access.shows_tag(each[4:]) for each in by if each.startswith("tag:")):
             raise not_found("tag")
         depth = self._depth_below(path) if "budget" in by else None
-        report = self._store.spending(budget=self._stored(path), by=by, depth=depth, **options)
-        return self._privacy.spending(report)
+        add_up = partial(self._store.spending, budget=self._stored(path))
+        if not (self._access.is_customer and by[-1].startswith("tag:")):
+            return self._privacy.spending(add_up(by=by, depth=depth, **options))
+        # Another tree's call has tags of its own, which are not this customer's to see.
+        own = add_up(by=by, also=False, **options)
+        dates = {name: each for name, each in options.items() if name not in ("top", "resource")}
+        rest = made_elsewhere(*(add_up(by=by[:-1], also=also, **dates) for also in (True, False)))
+        return self._privacy.spending(Spending(own.by, own.tz, [*own, *rest], own.resources))
 
     def statement(
         self, path: str, resource: str, since: datetime, until: datetime, tz: str
@@ -141,3 +174,7 @@ class Reader:
         if not self._privacy.covers(hold.budget):
             raise not_found("call")
         return self._privacy.hold(hold)
+
+
+def _share(budget: Snapshot) -> float:
+    return found[1].share if (found := budget.tightest) else 0

@@ -9,7 +9,7 @@ from werkzeug import Response
 
 from budgetstore.console import actions, ranges
 from budgetstore.console.display import events, limits, meters, times
-from budgetstore.console.privacy import lineage
+from budgetstore.console.privacy import ELSEWHERE, is_erased, lineage
 from budgetstore.console.problems import Problem
 from budgetstore.console.visit import Visit
 
@@ -33,6 +33,7 @@ _templates.filters["commas"] = "{:,}".format
 _templates.filters["percent"] = "{:.2f}%".format
 _templates.globals.update(
     ACTIONS=actions.ACTIONS,
+    ELSEWHERE=ELSEWHERE,
     PRESETS=ranges.PRESETS,
     VERSION=_DIGEST.hex()[:12],
     Rule=limits.Rule,
@@ -40,8 +41,11 @@ _templates.globals.update(
     call_state=events.call_state,
     charged=events.charged,
     counted=times.counted,
+    granted=meters.granted,
+    is_erased=is_erased,
     lineage=lineage,
     options=limits.options,
+    short_id=events.short_id,
     state=meters.state,
     tightest=meters.tightest,
 )

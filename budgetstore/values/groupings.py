@@ -26,6 +26,7 @@ class Selection:
     tags: Mapping[str, str]
     since: int
     until: int
+    also: bool = True  # whether a report has calls that only their `also` puts under `place`
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def checked_selection(
     tags: Mapping[str, str] | None,
     since: datetime | None,
     until: datetime | None,
+    also: bool = True,
 ) -> Selection:
     start, end = checked_range(since, until)
     return Selection(
@@ -64,6 +66,7 @@ def checked_selection(
         checks.tags(tags),
         start,
         end,
+        checks.instance("also", also, bool),
     )
 
 

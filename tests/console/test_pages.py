@@ -81,11 +81,9 @@ def test_postpaid_use_and_debt_are_shown(budget_store):
     budget_store.create_budget("acme", limits=limits).record({"credits": 18}, request_id="batch")
     viewer = Viewer(budget_store)
     text = viewer.get("/budget", path="acme").text
-    assert "In debt" in text and "Owed 3 To be billed 5" in text
+    assert "In debt" in text and "Owed 3 Postpaid use 5" in text
     text = viewer.get("/call", id="batch").text
-    assert (
-        "5 credits from the pay-as-you-go amount" in text and "3 credits added to the debt" in text
-    )
+    assert "5 credits added to the postpaid use" in text and "3 credits added to the debt" in text
 
 
 def test_calls_are_paged_newest_first(store, staff):

@@ -72,6 +72,20 @@ def test_reports_stay_exact_through_a_history(budget_url):
     assert len({*corrected}) > 3
 
 
+def test_calls_that_only_named_a_budget_can_be_left_out(budget_store):
+    org, other = budget_store.create_budget("org"), budget_store.create_budget("other")
+    org.child("ann").consume({"cost": 1}, also=[other])
+    other.consume({"cost": 10}, also=[org])
+    slow = other.spend({"cost": 100}, also=[org])
+
+    def costs():
+        return [org.spending(also=also).total.amounts["cost"] for also in (True, False)]
+
+    assert costs() == [11, 1]
+    slow.commit({"cost": 100})
+    assert costs() == [111, 1]
+
+
 def test_only_what_changed_is_read_again(budget_url, ranges_read):
     clock = Clock(START)
     with BudgetStore(budget_url, clock=clock) as store:

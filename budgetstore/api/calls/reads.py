@@ -174,15 +174,16 @@ class ReadCalls(Handle):
         depth: int | None = None,
         top: int | None = None,
         resource: str | None = None,
+        also: bool = True,
     ) -> Spending:
         """Add up calls, refusals and charges, dating each by its admission. It writes nothing.
 
         `by` takes "hour", "day", "week", "month", "budget", "grant" and "tag:KEY". `top` keeps only
-        the rows of those that spent most of `resource`, largest first. Raises NotFoundError,
-        HistoryPrunedError if the range reaches pruned history, or InvalidInputError if the report
-        would have too many rows.
+        the rows of those that spent most of `resource`, largest first. `also=False` leaves out
+        calls that only named `budget` in `also`. Raises NotFoundError, HistoryPrunedError if the
+        range reaches pruned history, or InvalidInputError if the report would have too many rows.
         """
-        selection = checked_selection(capability_id, budget, tags, since, until)
+        selection = checked_selection(capability_id, budget, tags, since, until, also)
         grouping = checked_grouping(by, tz, depth)
         largest = checked_top(top, resource, grouping)
         self._require_budget(selection.place)

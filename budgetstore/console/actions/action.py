@@ -1,5 +1,6 @@
 """What every action has: a form, a reason, and an id that makes a second sending a replay."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -61,8 +62,13 @@ class Action(ABC):
 
     def amount(self, name: str, resource: str, *, least: int = 1) -> int:
         """What was typed, which is in whole units such as dollars."""
+        text = self.form.get(name, "").strip().removesuffix(f" {resource}")
+        if not text:
+            raise bad_input("Enter an amount.", name)
+        if re.fullmatch(r"[0-9.,]+ ?[kKmMbB]", text):
+            raise bad_input("Write all the digits out, such as 5,000 for 5k.", name)
         try:
-            amount = self.visit.units.of(resource).parse(self.form.get(name, "").strip())
+            amount = self.visit.units.of(resource).parse(text)
         except InvalidInputError as error:
             raise bad_input(f"The {error}.", name) from None
         except BudgetOverflowError:

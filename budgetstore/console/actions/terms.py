@@ -142,9 +142,12 @@ class Suspend(BudgetAction):
 
 class Resume(BudgetAction):
     title = "Resume"
-    explanation = "Calls are allowed again, unless a budget above this one is suspended."
+    explanation = "Calls are allowed again, except on budgets below that are themselves suspended."
     done = "The budget was resumed."
     is_for_customers = True
 
     def run(self, store: BudgetStore, once: str) -> Decision:
+        path, _ = self.visit.read.suspension(self.budget) or (self.budget.path, None)
+        if path != self.budget.path:
+            raise Problem(409, "A budget above this one is suspended", f"Resume {path} first.")
         return self.handle(store).resume(event_id=once)

@@ -30,6 +30,8 @@ class Units:
         """What follows a figure to say what it counts. Money that is spent needs nothing."""
         if resource == "cost" and self.of(resource).currency:
             return ""
+        if resource == "cost":
+            return " in cost"
         return f" {resource[:_LONGEST_NAME]}{'…' if resource[_LONGEST_NAME:] else ''}"
 
     def listed(self, amounts: Mapping[str, int]) -> str:

@@ -1,5 +1,6 @@
 """Refusals, alerts and the steps of a call, in plain words."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -36,6 +37,11 @@ def waived(call: HoldRecord | Event) -> dict[str, int]:
 
 def _counted(figure: int | Mapping[str, int]) -> Counter[str]:
     return Counter(by_resource(figure))
+
+
+def short_id(request_id: str) -> str:
+    """The id of a change that was made here is a form's token, which means nothing to a reader."""
+    return "from the console" if re.fullmatch("console-[0-9a-f]{24}", request_id) else request_id
 
 
 def call_state(call: HoldRecord) -> State:
@@ -97,17 +103,15 @@ class Words:
         elif lot.startswith("allowance:"):
             source = "the allowance"
         elif lot.startswith("postpaid:"):
-            source = "the pay-as-you-go amount"
+            source = "the postpaid use"
         elif "@" not in lot:
-            source = f"the credit {credits[lot]}" if lot in credits else "a credit"
+            source = f"the credit {short_id(credits[lot])}" if lot in credits else "a credit"
         else:
             return None  # the budget had no balance when the call was allowed
         size, is_refund = abs(draw["amount"]), draw["amount"] < 0
         amount = self.units.named(draw["resource"], size)
-        if not lot:
+        if not lot or lot.startswith("postpaid:"):
             return f"{amount} {'off' if is_refund else 'added to'} {source}"
-        if lot.startswith("postpaid:") and is_refund:
-            return f"{amount} off {source}"
         if is_refund and (returned := draw.get("returned", size)) < size:
             part = f"Only {self.units.figure(draw['resource'], returned)}" if returned else "None"
             return f"{part} of {amount} came back: it had expired or been taken from {source}"

@@ -96,7 +96,7 @@ def options(units: Units, resource: str, limit: Declared) -> Iterator[str]:
         if limit.rollover:
             yield f"Up to {units.figure(resource, limit.rollover)} rolls over"
         if limit.postpaid:
-            yield f"Up to {units.figure(resource, limit.postpaid)} more, pay-as-you-go"
+            yield f"Up to {units.figure(resource, limit.postpaid)} more of postpaid use"
         if levels := [units.figure(resource, each) for each in limit.alert_below]:
             yield f"Alerts at {', '.join(levels)} left"
         if limit.priority != Allowance(0).priority:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from budgetstore import Balance, LimitKind, Snapshot, Window
-from budgetstore.console.display.limits import Rule
+from budgetstore.console.display.limits import Declared, Rule
 
 NEAR = 0.8  # the share of a limit from which a budget is near it
 _TOO_EARLY = 0.1  # until this share of a period has passed, a pace would be mostly noise
@@ -65,9 +65,14 @@ def beyond_allowance(window: Window, balance: Balance) -> list[str]:
     extras = {
         "rollover": any(lot.carried for lot in balance.lots),
         "credit": any(lot.request_id for lot in balance.lots),
-        "a pay-as-you-go amount": has_postpaid,
+        "postpaid use": has_postpaid,
     }
     return [name for name, applies in extras.items() if applies]
+
+
+def granted(allowance: Declared, budget: Snapshot) -> int:
+    """What an allowance gives in each period."""
+    return (allowance.amount or 0) * (budget.seats if allowance.per_seat else 1)
 
 
 def meters(budget: Snapshot) -> list[Meter]:

@@ -41,6 +41,8 @@ def render(visit: Visit, path: str) -> Response:
         "budget",
         budget=budget,
         meters=meters(budget),
+        limits=read.limits(budget) if balances else {},
+        suspension=read.suspension(budget),
         own_limits=read.own_limits(path),
         balances=balances,
         statements={name: statement_of(visit, path, name, span) for name in balances},

@@ -33,7 +33,7 @@ def submit(visit: Visit) -> Response:
     except Problem as problem:
         return show_again(problem)
     except BudgetStoreError as error:
-        return show_again(explain(error, to_customer=visit.access.is_customer))
+        return show_again(explain(error, in_full=visit.access.sees_everything))
     return redirect(f"{action.back}&done={_name(visit)}{'&again=1' * decision.replayed}", 303)
 
 

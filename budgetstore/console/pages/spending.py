@@ -9,6 +9,7 @@ from functools import cached_property
 
 from budgetstore import HistoryPrunedError, Spending, SpendingRow
 from budgetstore.console.display.charts import Chart, Series
+from budgetstore.console.privacy import is_erased
 from budgetstore.console.problems import bad_input
 from budgetstore.console.ranges import Range
 from budgetstore.console.visit import Visit
@@ -101,7 +102,9 @@ class SpendingPanel:
         return Chart(self._texts(_TITLES), self._texts(_LABELS), series)
 
     def _label(self, group: str) -> str:
-        return group.rpartition("/")[2] if self.by == "budget" else group
+        if self.by != "budget":
+            return group
+        return "An erased customer" if is_erased(group) else group.rpartition("/")[2]
 
     def _texts(self, formats: dict[str, str]) -> list[str]:
         def text(at: datetime) -> str:

@@ -66,7 +66,7 @@ def respond(
     except Problem as raised:
         problem = raised
     except BudgetStoreError as error:
-        problem = explain(error, to_customer=access.is_customer)
+        problem = explain(error, in_full=access.sees_everything)
     except (HTTPException, UnicodeDecodeError):
         return refusal(bad_input("The request was too large, or could not be read."))
     return _secured(rendering.page(visit, "problem", problem.status, problem=problem))

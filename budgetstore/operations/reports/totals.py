@@ -57,7 +57,7 @@ class Adder:
     ) -> Totals:
         """With `only`, the rows of those budgets and maybe of a few more. Do not change it."""
         tags = tuple(sorted(chosen.tags.items()))
-        kind = chosen.capability_id, chosen.place, tags, grouping, bool(only)
+        kind = chosen.capability_id, chosen.place, chosen.also, tags, grouping, bool(only)
         old = self._nearest(kind, chosen)
         kept = old and self._updated(tx, old, chosen, grouping)
         totals, covered = (kept.totals, kept.only) if kept else ({}, ())

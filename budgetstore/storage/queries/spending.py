@@ -113,7 +113,8 @@ class ReportSums:
     def of_hold(self, hold: Hold) -> Iterator[Sum]:
         """What `sums` adds up for one hold. This repeats the SQL, so change the two together."""
         chosen, depth, grant = self._selection, self._grouping.depth, hold.grant
-        place = next((p for p in hold.places if chosen.place in (None, *p.lineage)), None)
+        places = hold.places if chosen.also else hold.places[:1]
+        place = next((p for p in places if chosen.place in (None, *p.lineage)), None)
         budget = place and place.lineage[:depth][-1]
         if not (
             (hold.disposition in _KEPT or hold.slot is Slot.CONSUMED)
@@ -210,6 +211,8 @@ class ReportSums:
         """Yield queries that together select each chosen row once, as its group's values."""
         chosen, c = self._selection, table.c
         where: list[Any] = [*self._sql.has_tags(c.tags, chosen.tags), *self._during(table)]
+        if chosen.place and not chosen.also:
+            where.append(func.coalesce(subtrees.within(c.budget, chosen.place), false()))
         if by_time:
             where.append(time_ranges.indexed(table))
         if chosen.capability_id is not None:
