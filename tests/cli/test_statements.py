@@ -51,5 +51,5 @@ def test_the_credit_report(cli):
     ]
     assert [row["earned"] for row in cli.json(asked)] == [0, 250]
     assert len(cli(asked, "--csv").splitlines()) == 3
-    assert cli("credit-report tokens") == "No balances.\n"
+    assert cli("credit-report tokens") == "No budget had a balance of 'tokens' in that time.\n"
     assert "takes day, week" in cli.error("credit-report credits --by hour")

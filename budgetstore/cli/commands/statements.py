@@ -14,7 +14,7 @@ from budgetstore.cli.app import combine, command, json_option
 from budgetstore.values.calendars import zone_name
 
 if TYPE_CHECKING:
-    from budgetstore import BudgetStore, CreditReport, Statement
+    from budgetstore import BudgetStore, CreditReport, CreditRow, Statement
 
 _range_and_form = combine(
     click.option("--since", metavar="WHEN", help="From this time, or this date in the zone."),
@@ -78,16 +78,16 @@ def credit_report(store: BudgetStore, resource: str, by: str, tz: str, **asked: 
         output.show_csv(report.to_csv)
     elif asked["as_json"]:
         output.show_json(report.rows)
+    elif report.total is None:
+        output.say(f"No budget had a balance of {resource!r} in that time.")
     else:
-        _show_report(report)
+        _show_report(report, report.total)
 
 
-def _show_report(report: CreditReport) -> None:
+def _show_report(report: CreditReport, total: CreditRow) -> None:
     from budgetstore.operations.statements.credit_report import FIGURES, MONEY
 
-    if report.total is None:
-        return output.say("No balances.")
-    rows = [*report, report.total]
+    rows = [*report, total]
     used = {name for name in FIGURES if any(getattr(row, name) for row in rows)}
     names = [n for n in FIGURES if n not in MONEY and n in {"opening", "closing", *used}]
     money = MONEY if used.intersection(MONEY) else ()
