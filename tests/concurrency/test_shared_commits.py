@@ -126,12 +126,15 @@ async def test_cancelling_some_tasks_in_a_shared_commit_leaves_the_rest(
 
 
 @pytest.mark.anyio
-async def test_callers_in_a_shared_commit_keep_their_own_actors(async_store, budget_url, org):
+async def test_callers_in_a_shared_commit_keep_their_own_actors(
+    async_budget_store, budget_url, org
+):
+    store = async_budget_store
     actors, before = [None, "ann", None, "bob", "ann", None], commits(budget_url)
-    handles = (async_store.acting(each, f"for {each}") if each else async_store for each in actors)
+    handles = (store.acting(each, f"for {each}") if each else store for each in actors)
     calls = (handle.budget("org").consume({"cost": 1}) for handle in handles)
     indexes = [decision.commit_index for decision in await asyncio.gather(*calls)]
     assert commits(budget_url) == before + 1
-    events = {event.commit_index: event for event in await async_store.events(among=indexes)}
+    events = {event.commit_index: event for event in await store.events(among=indexes)}
     found = [(events[index].actor, events[index].reason) for index in indexes]
     assert found == [(each, each and f"for {each}") for each in actors]

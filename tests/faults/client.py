@@ -133,6 +133,8 @@ class Client:
         if self.step in JOBS:
             return self._do_a_job(store)
         if self.step is Step.DEFINE:
+            # Or a model call would define it, and carry on if a fault met that commit.
+            store.define_resource("cost", currency="USD", decimals=9)
             store.define_plan("agent", {"tokens": CAPS["tokens"], "credits": Allowance(ALLOWANCE)})
             store.define_plan("tenant", self._terms(), each_child="agent")
         elif self.step is Step.CREATE:

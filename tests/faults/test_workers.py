@@ -16,7 +16,7 @@ from tests.support.waiting import PATIENCE, wait_until
 LOCK_TIMEOUT = 2  # the least that a store waits for an answer
 BOUND = 3 * LOCK_TIMEOUT + 2  # the documented one, with a statement's own wait for locks
 # Steps that are several calls. A lease settles and takes a block, and then settles that.
-CALLS_IN = {Step.DEFINE: 2, Step.LEASE: 3, Step.ASK: 2}
+CALLS_IN = {Step.DEFINE: 3, Step.LEASE: 3, Step.ASK: 2}
 CAPPED = {Step.CONSUME, Step.AUTHORIZE, Step.DRAW, Step.PACE, Step.LEASE, Step.ASK}
 
 
