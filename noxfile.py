@@ -128,7 +128,7 @@ def llama(session: nox.Session) -> None:
 
 @nox.session(tags=["ci"])
 def lowest(session: nox.Session) -> None:
-    """The oldest of every dependency that we declare. `-- tests` adds the other folders."""
+    """The quick tests, with the oldest of every dependency. `-- tests` runs every test."""
     project = PYPROJECT["project"]
     extras = [each for extra in project["optional-dependencies"].values() for each in extra]
     floors = (re.match(r"(.+)>=([\d.]+)", each) for each in project["dependencies"] + extras)
@@ -137,7 +137,7 @@ def lowest(session: nox.Session) -> None:
     sdks = LLM_SDKS if session.posargs else ()
     session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS, *sdks)
     left_out = ("docs", "example_app", "faults", "llm", "model", "plugin")
-    _pytest(session, *(f"--ignore=tests/{folder}" for folder in left_out))
+    _pytest(session, "-m", "not slow", *(f"--ignore=tests/{folder}" for folder in left_out))
 
 
 @nox.session
