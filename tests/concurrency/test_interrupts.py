@@ -1,5 +1,6 @@
 """KeyboardInterrupt in one thread, while others share its commit."""
 
+import gc
 import signal
 import sys
 import threading
@@ -219,6 +220,9 @@ def test_time_limits_reach_their_thread_and_no_other(budget_url, budget_store):
 
     budget_store.create_budget("org")
     with ExitStack() as stack:
+        # Python discards an exception that lands in the finalizer of an earlier test's garbage.
+        gc.disable()
+        stack.callback(gc.enable)
         stack.callback(signal.signal, signal.SIGUSR1, signal.signal(signal.SIGUSR1, time_limit))
         given = way_in(budget_url, "engine")
         store = stack.enter_context(BudgetStore(given, pool_size=2, lock_timeout=PATIENCE))
