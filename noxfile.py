@@ -78,6 +78,13 @@ def types(session: nox.Session) -> None:
     session.run("mypy")
 
 
+@nox.session(tags=["ci"])
+def docs(session: nox.Session) -> None:
+    """The manual as a site in .site; a broken link fails it. `-- serve` shows it as you write."""
+    session.install(*nox.project.dependency_groups(PYPROJECT, "docs"))
+    session.run("mkdocs", *(session.posargs or ["build"]))
+
+
 @nox.session
 def tests(session: nox.Session) -> None:
     """Every test, on both databases, in the variants that are not marked `slow`."""
