@@ -5,6 +5,8 @@ strict: true
 hooks: [docs/site_files.py]
 watch: [README.md, CHANGELOG.md, ARCHITECTURE.md]
 
+not_in_nav: examples/*/README.md
+
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -27,6 +29,7 @@ nav:
       - docs/celery.md
       - docs/llm.md
       - docs/testing.md
+      - examples/README.md
   - Guides:
       - Caps:
           - docs/lifecycle.md
