@@ -41,6 +41,8 @@ nav:
           - docs/leases.md
       - Billing:
           - docs/credits.md
+          - docs/debt.md
+          - docs/credit-changes.md
           - docs/plans.md
           - docs/seats.md
           - docs/postpaid.md
@@ -67,6 +69,7 @@ nav:
       - docs/commands.md
       - docs/frameworks.md
       - docs/llm-prices.md
+      - docs/export-format.md
       - docs/guarantees.md
       - docs/performance.md
       - CHANGELOG.md

@@ -95,6 +95,12 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_money_is_always_cost_and_never_a_bare_number(page):
+    bare = r'"cents"|(?:"cost": (?:\w+\()?(?<!usd\()|price=)[1-9]|cost=[1-9][\d_]*[/ \n]'
+    assert re.findall(bare, text_of(page)) == []
+
+
 def test_the_reference_names_every_export_and_call():
     handles = (budgetstore.BudgetStore, budgetstore.AsyncBudget, budgetstore.Hold)
     calls = [name for handle in handles for name in dir(handle) if not name.startswith("_")]
