@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from budgetstore import Allowance, BudgetExceededError, BudgetStore, Resource
+from budgetstore import Allowance, BudgetExceededError, BudgetStore, Resource, usd
 from budgetstore.testing import Clock
 
 PLANS = {
@@ -17,12 +17,11 @@ PLANS = {
     "pro": Allowance(1_000, per="month", rollover=500),
     "team": Allowance(500, per="month", per_seat=True, postpaid=1_000),
 }
-# Prices are in cents.
-SEAT_PRICE = {"free": 0, "pro": 2_000, "team": 1_500}
-POSTPAID_MINUTE_PRICE = 5
-PACK_MINUTES, PACK_PRICE, PACK_LIFE = 1_000, 3_000, timedelta(days=90)
+SEAT_PRICE = {"free": 0, "pro": usd(20), "team": usd(15)}
+POSTPAID_MINUTE_PRICE = usd("0.05")
+PACK_MINUTES, PACK_PRICE, PACK_LIFE = 1_000, usd(30), timedelta(days=90)
 
-dollars = Resource(decimals=2, currency="USD").format
+dollars = Resource(decimals=9, currency="USD").format
 
 
 class Business:
@@ -88,8 +87,8 @@ class Business:
         self.invoiced[customer].update(due)
         for (month, _), minutes in sorted(due.items()):
             if minutes:
-                cents = minutes * POSTPAID_MINUTE_PRICE
-                lines.append((f"{minutes} extra minutes in {month:%B}", cents))
+                price = minutes * POSTPAID_MINUTE_PRICE
+                lines.append((f"{minutes} extra minutes in {month:%B}", price))
         return lines
 
 
@@ -150,8 +149,8 @@ def live_a_year(business: Business, clock: Clock) -> None:
         upload = f"upload:{today:%F}"
         for customer, minutes in WEEKLY_MINUTES.items():
             if today.day == 1:
-                for item, cents in business.invoice(customer):
-                    print(f"  {today:%d %b}  {customer:8}{item:32}{dollars(cents):>7}")
+                for item, price in business.invoice(customer):
+                    print(f"  {today:%d %b}  {customer:8}{item:32}{dollars(price):>7}")
             if today.day % 7 == 0 and not business.transcribe(customer, minutes, upload):
                 refused[customer] += 1
     counts = ", ".join(f"{customer} {count}" for customer, count in refused.items())

@@ -7,9 +7,9 @@ from celery.exceptions import Ignore
 from sqlalchemy import create_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
-from budgetstore import BudgetStore, DuplicateRequestError
+from budgetstore import BudgetStore, DuplicateRequestError, usd
 
-MOST_CENTS = 10  # that one attempt can cost
+WORST_CASE = {"cost": usd("0.10")}  # of one attempt
 
 app = Celery("summaries")  # reads CELERY_BROKER_URL and CELERY_RESULT_BACKEND
 engine = create_engine(os.environ.get("DATABASE_URL", "sqlite:///summaries.db"))
@@ -35,7 +35,7 @@ def call_provider(text: str, retries: int) -> tuple[str, int]:
         raise ConnectionRefusedError
     if retries == 0 and text.startswith("slow"):
         raise TimeoutError
-    return text.split(".")[0], 3
+    return text.split(".")[0], usd("0.03")
 
 
 @app.task(bind=True, autoretry_for=(ConnectionRefusedError, TimeoutError), retry_backoff=True)
@@ -45,27 +45,27 @@ def summarise(self: Task, document_id: int) -> None:
     with Session(engine) as session, session.begin():
         document = session.get_one(Document, document_id)
         try:
-            hold = store.budget(document.customer).spend({"cents": MOST_CENTS}, request_id=attempt)
+            hold = store.budget(document.customer).spend(WORST_CASE, request_id=attempt)
         except DuplicateRequestError:
             raise Ignore from None  # the first delivery gives the result
         with hold:  # after a timeout the bill is unknown, so leaving charges in full
             try:
-                summary, cents = call_provider(document.text, self.request.retries)
+                summary, cost = call_provider(document.text, self.request.retries)
             except ConnectionRefusedError:
                 hold.release()  # the request was never sent
                 raise
-            hold.commit({"cents": cents})
+            hold.commit({"cost": cost})
         document.summary = summary
 
 
 if __name__ == "__main__":
     Base.metadata.create_all(engine)
     store.migrate()
-    money = store.define_resource("cents", currency="USD", decimals=2).format
-    store.create_budget("acme", limits={"cents": 100}, if_exists="keep")
+    money = store.define_resource("cost", currency="USD", decimals=9).format
+    store.create_budget("acme", limits={"cost": usd(1)}, if_exists="keep")
     with Session(engine) as session:
         session.add(document := Document(customer="acme", text="slow to start. Then fine."))
         session.commit()
         summarise.delay(document.id).get(timeout=60)
         session.refresh(document)
-        print(f"{document.summary!r}; {money(store.budget('acme').remaining('cents'))} left")
+        print(f"{document.summary!r}; {money(store.budget('acme').remaining('cost'))} left")

@@ -8,12 +8,19 @@ import time
 
 from flask import Flask, request
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import ForeignKey
+from sqlalchemy import BigInteger, ForeignKey
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
-from budgetstore import BudgetExceededError, BudgetStore, BusyError, DuplicateRequestError, Limit
+from budgetstore import (
+    BudgetExceededError,
+    BudgetStore,
+    BusyError,
+    DuplicateRequestError,
+    Limit,
+    usd,
+)
 
-MOST_CENTS = 5  # that one translation can cost
+WORD_PRICE, MOST_WORDS = usd(1), 5
 
 Answer = tuple[dict[str, str], int]
 
@@ -33,7 +40,7 @@ class Translation(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     customer: Mapped[str] = mapped_column(ForeignKey(Customer.name))
-    cents: Mapped[int]
+    cost: Mapped[int] = mapped_column(BigInteger)
 
 
 app = Flask(__name__)
@@ -44,25 +51,26 @@ with app.app_context():
 
 
 def call_provider(text: str) -> tuple[str, int]:
-    """Stands in for a paid API, which bills a cent for each word."""
-    words = text.upper().split()[:MOST_CENTS]
+    """Stands in for a paid API, which bills a dollar for each word."""
+    words = text.upper().split()[:MOST_WORDS]
     time.sleep(0.05)
-    return " ".join(words), len(words)
+    return " ".join(words), len(words) * WORD_PRICE
 
 
 @app.cli.command("init-db")
 def init_db() -> None:
     db.create_all()
     store.migrate()
+    store.define_resource("cost", currency="USD", decimals=9)  # so that refusals show dollars
 
 
-@app.post("/customers/<name>/<int:monthly_cents>")
-def sign_up(name: str, monthly_cents: int) -> Answer:
+@app.post("/customers/<name>/<int:monthly_dollars>")
+def sign_up(name: str, monthly_dollars: int) -> Answer:
     """One transaction makes the customer and its budget, so neither exists without the other."""
     if db.session.get(Customer, name):
         return {"error": "that name is taken"}, 409
     db.session.add(Customer(name=name))
-    limits = {"cents": Limit(monthly_cents, per="month")}
+    limits = {"cost": Limit(usd(monthly_dollars), per="month")}
     store.using(db.session).create_budget(name, limits=limits)
     db.session.commit()
     return {"name": name}, 201
@@ -73,10 +81,11 @@ def translate(name: str) -> Answer:
     customer = db.get_or_404(Customer, name)
     text, key = request.form["text"], request.headers.get("Idempotency-Key")
     # The charge commits by itself, so no rollback of the session can erase a paid call.
-    with store.budget(customer.name).spend({"cents": MOST_CENTS}, request_id=key) as hold:
-        translated, cents = call_provider(text)
-        hold.commit({"cents": cents})
-    db.session.add(Translation(customer=customer.name, cents=cents))
+    worst_case = {"cost": MOST_WORDS * WORD_PRICE}
+    with store.budget(customer.name).spend(worst_case, request_id=key) as hold:
+        translated, cost = call_provider(text)
+        hold.commit({"cost": cost})
+    db.session.add(Translation(customer=customer.name, cost=cost))
     db.session.commit()
     return {"text": translated}, 200
 

@@ -22,6 +22,7 @@ from budgetstore import (
     InvalidInputError,
     Limit,
     NotFoundError,
+    usd,
 )
 
 from . import provider
@@ -70,7 +71,7 @@ IdempotencyKey = Annotated[str | None, Header()]
 class SignUp(BaseModel):
     name: str = Field(pattern=r"^[a-z0-9-]{1,40}$")
     email: str
-    monthly_cents: int = Field(ge=0, le=10**9)
+    monthly_dollars: int = Field(ge=0, le=10**9)
 
 
 class Prompt(BaseModel):
@@ -81,7 +82,7 @@ class Prompt(BaseModel):
 @app.post("/tenants", status_code=201)
 async def sign_up(form: SignUp, store: Store, session: Session) -> SignUp:
     """One transaction makes the tenant and its budget, so neither exists without the other."""
-    limits = {"cents": Limit(form.monthly_cents, per="month")}
+    limits = {"cost": Limit(usd(form.monthly_dollars), per="month")}
     try:
         async with session.begin():
             session.add(Tenant(name=form.name, email=form.email))
@@ -94,13 +95,13 @@ async def sign_up(form: SignUp, store: Store, session: Session) -> SignUp:
 
 @app.get("/tenants/{tenant}/usage")
 async def usage(tenant: str, store: Store) -> dict[str, int | None]:
-    cents = (await store.budget(tenant).snapshot()).resources["cents"]
-    return {"consumed": cents.consumed, "reserved": cents.reserved, "remaining": cents.remaining}
+    cost = (await store.budget(tenant).snapshot()).resources["cost"]
+    return {"consumed": cost.consumed, "reserved": cost.reserved, "remaining": cost.remaining}
 
 
 async def admit(store: AsyncBudgetStore, tenant: str, prompt: Prompt, key: str | None) -> AsyncHold:
     """Hold the worst case. This commits by itself, so no rollback can erase a paid call."""
-    worst_case = {"cents": prompt.max_words * provider.CENTS_PER_WORD}
+    worst_case = {"cost": prompt.max_words * provider.WORD_PRICE}
     return await store.budget(tenant).spend(worst_case, request_id=key)
 
 
@@ -117,7 +118,7 @@ async def complete(
     # If the provider fails, what it billed is unknown, and leaving the block charges in full.
     async with await admit(store, tenant, prompt, idempotency_key) as hold:
         words = [word async for word in provider.generate(prompt.text, prompt.max_words)]
-        await hold.commit({"cents": len(words) * provider.CENTS_PER_WORD})
+        await hold.commit({"cost": len(words) * provider.WORD_PRICE})
     return {"text": " ".join(words)}
 
 
@@ -138,13 +139,13 @@ async def stream(
     prompt: Prompt, hold: Annotated[AsyncHold, Depends(get_stream_hold)]
 ) -> StreamingResponse:
     """A client that leaves early pays for the words generated until then."""
-    hold.report({"cents": 0})
+    hold.report({"cost": 0})
 
     async def lines() -> AsyncIterator[str]:
-        cents = 0
+        cost = 0
         async for word in provider.generate(prompt.text, prompt.max_words):
-            cents += provider.CENTS_PER_WORD
-            hold.report({"cents": cents})
+            cost += provider.WORD_PRICE
+            hold.report({"cost": cost})
             yield f"{word}\n"
 
     return StreamingResponse(lines(), media_type="text/plain")

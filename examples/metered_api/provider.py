@@ -1,9 +1,11 @@
-"""A stand-in for a paid API, which bills a cent for each word that it generates."""
+"""A stand-in for a paid API, which bills a dollar for each word that it generates."""
 
 import asyncio
 from collections.abc import AsyncIterator
 
-CENTS_PER_WORD = 1
+from budgetstore import usd
+
+WORD_PRICE = usd(1)
 
 
 async def generate(prompt: str, max_words: int) -> AsyncIterator[str]:

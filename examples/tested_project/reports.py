@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
-from budgetstore import BudgetStore
+from budgetstore import BudgetStore, usd
 
 
 class Base(DeclarativeBase):
@@ -22,9 +22,9 @@ class Report(Base):
 def order_report(
     session: Session, store: BudgetStore, customer: str, write: Callable[[], tuple[str, int]]
 ) -> None:
-    """Pay `write` for a report, up to 60 cents, and keep it."""
-    with store.budget(customer).spend({"cents": 60}) as hold:
-        text, cents = write()
-        hold.commit({"cents": cents})
+    """Pay `write` for a report, up to $60, and keep it."""
+    with store.budget(customer).spend({"cost": usd(60)}) as hold:
+        text, cost = write()
+        hold.commit({"cost": cost})
     session.add(Report(customer=customer, text=text))
     session.commit()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import httpx
 import pytest
 
-from budgetstore import BudgetStore
+from budgetstore import BudgetStore, usd
 from budgetstore.testing.local_postgres import free_port
 from tests.example_app.serving import EXAMPLES, Server, client_for, running
 
@@ -44,7 +44,7 @@ def deploy(url, folder, stack):
     migrated = alembic(url, "upgrade", "head")
     assert migrated.returncode == 0, migrated.stderr
     store = stack.enter_context(BudgetStore(url))
-    store.create_budget("crashed").spend({"cents": 3}, ttl=0.001)
+    store.create_budget("crashed").spend({"cost": usd(3)}, ttl=0.001)
 
     port = free_port()
     (folder / "logging.json").write_text(json.dumps(LOGGING))

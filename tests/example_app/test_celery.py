@@ -8,7 +8,7 @@ import pytest
 from celery import Celery
 from sqlalchemy import text
 
-from budgetstore import BudgetExceededError, BudgetStore
+from budgetstore import BudgetExceededError, BudgetStore, usd
 from tests.example_app.serving import EXAMPLES, running
 
 FOLDER = EXAMPLES / "celery_app"
@@ -55,18 +55,20 @@ def test_each_attempt_is_paid_for_once_and_a_refusal_reaches_the_caller(served, 
             return result
 
         for name in texts:
-            store.create_budget(name, limits={"cents": 9 if name == "poor" else 1_000})
+            store.create_budget(name, limits={"cost": usd("0.09" if name == "poor" else 10)})
         refused = order(99, "poor")
         results = [order(n, name) for n, name in enumerate(["fine", "slow", "unreachable"] * 4, 10)]
         for result in results:
             result.get(timeout=50, interval=0.05)
         with pytest.raises(BudgetExceededError, match=r"'poor' has \$0.09") as raised:
             refused.get(timeout=50, interval=0.05)
-        assert (raised.value.requested, raised.value.remaining) == (10, 9)
+        assert (raised.value.requested, raised.value.remaining) == (usd("0.10"), usd("0.09"))
 
         worker.wait_for("] ignored", times=12)
-        used = {name: store.budget(name).snapshot().resources["cents"] for name in texts}
-        assert {name: (each.consumed, each.reserved) for name, each in used.items()} == {
+        used = {name: store.budget(name).snapshot().resources["cost"] for name in texts}
+        assert {
+            name: (each.consumed / usd("0.01"), each.reserved) for name, each in used.items()
+        } == {
             "fine": (4 * 3, 0),
             "slow": (4 * (10 + 3), 0),
             "unreachable": (4 * 3, 0),

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from budgetstore import usd
 from tests.example_app.serving import statuses
 from tests.support.waiting import wait_until
 
@@ -13,8 +14,8 @@ def client(deployment):
     return deployment.client
 
 
-def sign_up(client, name, cents):
-    form = {"name": name, "email": "someone@example.com", "monthly_cents": cents}
+def sign_up(client, name, dollars):
+    form = {"name": name, "email": "someone@example.com", "monthly_dollars": dollars}
     return client.post("/tenants", json=form).status_code
 
 
@@ -25,16 +26,16 @@ def prompt(words, max_words):
 def settled_usage(client, tenant):
     """A stream is settled just after its last byte."""
     wait_until(lambda: client.get(f"/tenants/{tenant}/usage").json()["reserved"] == 0)
-    return client.get(f"/tenants/{tenant}/usage").json()["consumed"]
+    return client.get(f"/tenants/{tenant}/usage").json()["consumed"] / usd(1)
 
 
 def test_a_name_that_is_taken_leaves_its_budget_alone(client):
     assert [sign_up(client, "taken", 5), sign_up(client, "taken", 9)] == [201, 409]
-    assert client.get("/tenants/taken/usage").json()["remaining"] == 5
+    assert client.get("/tenants/taken/usage").json()["remaining"] == usd(5)
 
 
 def test_a_tenant_whose_budget_cannot_be_made_is_not_made(client, deployment):
-    deployment.store.create_budget("clash", limits={"cents": 1})
+    deployment.store.create_budget("clash", limits={"cost": 1})
     assert sign_up(client, "clash", 5) == 409
     with deployment.store.engine.connect() as connection:
         assert ("clash",) not in connection.exec_driver_sql("SELECT name FROM tenants").all()
@@ -55,12 +56,12 @@ def test_a_call_is_charged_its_real_cost_and_a_refusal_gives_its_figures(client,
     assert fields.pop("resets_at").endswith("-01T00:00:00+00:00")
     assert fields == {
         "scope": endpoint,
-        "resource": "cents",
-        "requested": 4,
-        "limit": 5,
-        "consumed": 2,
+        "resource": "cost",
+        "requested": usd(4),
+        "limit": usd(5),
+        "consumed": usd(2),
         "reserved": 0,
-        "remaining": 3,
+        "remaining": usd(3),
     }
 
 
@@ -87,7 +88,7 @@ def test_a_client_that_leaves_a_stream_pays_for_what_was_generated(client):
     with client.stream("POST", "/tenants/leaver/streams", json=prompt(10_000, 10_000)) as response:
         lines = response.iter_lines()
         assert [next(lines), next(lines)] == ["WORD", "WORD"]
-        assert client.get("/tenants/leaver/usage").json()["reserved"] == 10_000
+        assert client.get("/tenants/leaver/usage").json()["reserved"] == usd(10_000)
     assert 2 <= settled_usage(client, "leaver") < 10_000
 
 

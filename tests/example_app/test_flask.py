@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from budgetstore import BudgetStore
+from budgetstore import BudgetStore, usd
 from budgetstore.testing.local_postgres import free_port
 from tests.example_app.serving import EXAMPLES, client_for, running, statuses
 
@@ -34,8 +34,8 @@ def served(request, empty_url, tmp_path):
 
 def test_four_workers_charge_each_call_once_and_stop_at_the_cap(served, empty_url):
     server, client = served
-    for name, cents in [("roomy", 10_000), ("tight", 100)]:
-        assert client.post(f"/customers/{name}/{cents}").status_code == 201
+    for name, dollars in [("roomy", 10_000), ("tight", 100)]:
+        assert client.post(f"/customers/{name}/{dollars}").status_code == 201
 
     def translate(name, words, key):
         options = {"data": {"text": "word " * words}, "headers": {"Idempotency-Key": str(key)}}
@@ -46,8 +46,11 @@ def test_four_workers_charge_each_call_once_and_stop_at_the_cap(served, empty_ur
 
     assert len(set(re.findall(r"<(\d+)> answered 200", server.log))) > 1
     with BudgetStore(empty_url) as store, store.engine.connect() as connection:
-        billed = "SELECT customer, sum(cents) FROM translations GROUP BY customer"
-        assert dict(connection.exec_driver_sql(billed).all()) == {"roomy": 240, "tight": 100}
-        used = [budget.snapshot().resources["cents"] for budget in store.budgets()]
-        assert [(each.consumed, each.reserved) for each in used] == [(240, 0), (100, 0)]
+        billed = "SELECT customer, sum(cost) FROM translations GROUP BY customer"
+        assert dict(connection.exec_driver_sql(billed).all()) == {
+            "roomy": usd(240),
+            "tight": usd(100),
+        }
+        used = [budget.snapshot().resources["cost"] for budget in store.budgets()]
+        assert [(each.consumed, each.reserved) for each in used] == [(usd(240), 0), (usd(100), 0)]
         assert store.verify().ok

@@ -4,12 +4,12 @@ import pytest
 from reports import Report, order_report
 from sqlalchemy import select
 
-from budgetstore import BudgetExceededError
+from budgetstore import BudgetExceededError, usd
 
 
 @pytest.fixture
 def acme(store):
-    return store.create_budget("acme", limits={"cents": 100})
+    return store.create_budget("acme", limits={"cost": usd(100)})
 
 
 def test_a_report_can_be_filed_by_hand(session):
@@ -19,15 +19,15 @@ def test_a_report_can_be_filed_by_hand(session):
 
 
 def test_a_report_is_charged_its_real_cost(session, store, acme):
-    order_report(session, store, "acme", lambda: ("all is well", 25))
-    assert acme.remaining("cents") == 75
+    order_report(session, store, "acme", lambda: ("all is well", usd(25)))
+    assert acme.remaining("cost") == usd(75)
     assert session.scalars(select(Report.text)).all() == ["all is well"]
 
 
 def test_a_report_that_might_not_fit_is_refused(session, store, acme):
-    order_report(session, store, "acme", lambda: ("first", 50))
+    order_report(session, store, "acme", lambda: ("first", usd(50)))
     with pytest.raises(BudgetExceededError):
-        order_report(session, store, "acme", lambda: ("second", 1))
+        order_report(session, store, "acme", lambda: ("second", usd(1)))
     assert session.scalars(select(Report.text)).all() == ["first"]
 
 
@@ -37,5 +37,5 @@ def test_a_timeout_is_charged_in_full(session, store, acme):
 
     with pytest.raises(TimeoutError):
         order_report(session, store, "acme", time_out)
-    assert acme.remaining("cents") == 40
+    assert acme.remaining("cost") == usd(40)
     assert session.scalars(select(Report.text)).all() == []
