@@ -4,6 +4,7 @@ from enum import StrEnum, auto
 from typing import Literal
 
 ERASED = "erased"  # this key in a budget's `suspension` marks it as permanently erased
+PRICE = "cost:price"  # a credit's price is in this name's unit, which falls back on that of `cost`
 
 
 class EventKind(StrEnum):

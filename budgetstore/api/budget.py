@@ -283,7 +283,7 @@ class BudgetCalls(BudgetMaker[B], BudgetJournalCalls, Generic[B, L]):
     ) -> Decision:
         """Commit a lot of credit, usable from `starts` until `expires`. It pays any debt first.
 
-        `price` is what the customer paid for it, such as a number of cents. Raises
+        `price` is what the customer paid for it, in the unit of `cost`. Raises
         InvalidInputError if the resource has no Allowance here or `expires` has passed, and
         ConflictError if the request id comes again with anything but its dates changed.
         """

@@ -11,7 +11,7 @@ from budgetstore.cli.amounts import Units, apart
 from budgetstore.cli.limit_texts import limits_text
 from budgetstore.cli.output import cell
 from budgetstore.values.paths import lineage_of, place_of
-from budgetstore.vocabulary import EventKind
+from budgetstore.vocabulary import PRICE, EventKind
 
 if TYPE_CHECKING:
     from budgetstore import Denial, Event
@@ -134,6 +134,8 @@ def _stored_details(event: Event, units: Units) -> Iterator[str]:
         details.update(zip(amounts, units.apart(resource, *amounts.values()), strict=True))
     else:
         details |= {name: units.figure(each) for name, each in amounts.items()}
+    if "price" in details:
+        details["price"] = units.show(PRICE, details["price"])
     if "per" in details:
         details["per"] = values.name_text(details["per"])
     if "also" in details:

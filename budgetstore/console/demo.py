@@ -130,7 +130,7 @@ class _History:
             by("sales", "Agreed for the spring launch").set_limits(limits)
         elif days_ago == 9:
             pack = by("billing", "Bought a pack")
-            pack.credit("cost", usd(250), request_id="pack_2041", price=25_000)
+            pack.credit("cost", usd(250), request_id="pack_2041", price=usd(250))
         elif days_ago == 4:
             goodwill, expiry = by("support", "Sorry for the outage"), self.now + 45 * DAY
             goodwill.credit("cost", usd(50), request_id="ticket_5113", expires=expiry)

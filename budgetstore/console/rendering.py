@@ -12,6 +12,7 @@ from budgetstore.console.display import events, limits, meters, times
 from budgetstore.console.privacy import ELSEWHERE, is_erased, lineage
 from budgetstore.console.problems import Problem
 from budgetstore.console.visit import Visit
+from budgetstore.vocabulary import PRICE
 
 ASSETS = {"console.css": "text/css", "icon.svg": "image/svg+xml"}
 _TEXTS = {
@@ -35,6 +36,7 @@ _templates.globals.update(
     ACTIONS=actions.ACTIONS,
     ELSEWHERE=ELSEWHERE,
     PRESETS=ranges.PRESETS,
+    PRICE=PRICE,
     VERSION=_DIGEST.hex()[:12],
     Rule=limits.Rule,
     beyond_allowance=meters.beyond_allowance,

@@ -53,3 +53,14 @@ def test_the_credit_report(cli):
     assert len(cli(asked, "--csv").splitlines()) == 3
     assert cli("credit-report tokens") == "No budget had a balance of 'tokens' in that time.\n"
     assert "takes day, week" in cli.error("credit-report credits --by hour")
+
+
+def test_prices_are_in_the_unit_of_cost_unless_they_have_their_own(cli):
+    asked = "credit-report credits --until 2020-03-01"
+    cli("define-resource cost --currency USD --decimals 2")
+    assert words(cli(asked))[-1].endswith(" $5.00 $2.50 $2.50")
+    assert cli(asked, "--csv").splitlines()[1].endswith(",5.00,2.50,2.50")
+
+    cli("define-resource cost:price --currency EUR --decimals 2")
+    assert "to acme, for €9.99." in cli("credit acme credits 1.0 --request-id more --price 9.99")
+    assert "price: €9.99" in cli("events --request-id more")

@@ -114,7 +114,7 @@ def test_a_mistake_is_explained_and_the_form_keeps_what_was_typed(store, staff):
         ("credit", {"amount": "9" * 30}, "more than can be stored"),
         ("credit", {"amount": "1", "expires": "2020-01-01"}, "after today"),
         ("credit", {"amount": "1", "expires": "soon"}, "Enter a date"),
-        ("credit", {"amount": "1", "price": "1.5"}, "whole number"),
+        ("credit", {"amount": "1", "price": "free"}, "The amount 'free'"),
         ("credit", {"amount": "1", "reason": "\0"}, "Reason"),
         ("revoke", {"amount": "21"}, "At most $20.00"),
         ("refund", {"refund:cost": "30.01"}, "more than was charged"),
@@ -130,9 +130,10 @@ def test_a_mistake_is_explained_and_the_form_keeps_what_was_typed(store, staff):
 
 def test_a_credit_takes_an_expiry_and_a_price_and_a_plan_takes_seats_and_a_day(store, staff):
     day = date.fromordinal(store.events()[0].recorded_at.toordinal() + 10)
-    staff.post(CREDIT, staff.fill(CREDIT, amount="1", expires=str(day), price="99"))
+    staff.post(CREDIT, staff.fill(CREDIT, amount="1", expires=str(day), price="0.99"))
     [lot] = [lot for lot in store.budget("acme").balance("cost").lots if lot.price]
     assert (lot.amount, lot.price, lot.expires.date()) == (100, 99, day)
+    assert "Price $0.99" in staff.get("/budget?path=acme").text
     address = "/change-plan?path=acme"
     page = staff.post(address, staff.fill(address, plan="free", seats="3", at=str(day)))
     budget = store.budget("acme").snapshot()

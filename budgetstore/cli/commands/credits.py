@@ -13,6 +13,7 @@ from budgetstore.cli import output, values
 from budgetstore.cli.amounts import Units
 from budgetstore.cli.app import command, json_option
 from budgetstore.cli.commands.changes import report
+from budgetstore.vocabulary import PRICE
 
 if TYPE_CHECKING:
     from budgetstore import Budget, BudgetStore
@@ -29,15 +30,16 @@ _COLUMNS = (*_FIGURES, "starts", "expires")
 @click.option("--expires", type=values.moment, metavar="TIME", help="When what is left lapses.")
 @click.option("--starts", type=values.moment, metavar="TIME", help="When it can first be used.")
 @click.option("--priority", type=int, default=100, help="The lowest number is used first.")
-@click.option(
-    "--price", type=int, default=0, help="What was paid for it, such as a number of cents."
-)
-def credit(store: BudgetStore, path: str, resource: str, amount: str, **options: Any) -> None:
+@click.option("--price", default="0", metavar="AMOUNT", help="What was paid, in cost's unit.")
+def credit(
+    store: BudgetStore, path: str, resource: str, amount: str, price: str, **options: Any
+) -> None:
     """Add a lot of credit to a resource that has an allowance."""
     units = Units(store.resources())
-    size = units.read(resource, amount)
-    decision = store.budget(path).credit(resource, size, **options)
-    report(decision, f"Credited {units.show(resource, size, exact=True)} of {resource} to {path}.")
+    size, paid = units.read(resource, amount), units.read(PRICE, price)
+    decision = store.budget(path).credit(resource, size, price=paid, **options)
+    done = f"Credited {units.show(resource, size, exact=True)} of {resource} to {path}"
+    report(decision, f"{done}, for {units.show(PRICE, paid, exact=True)}." if paid else f"{done}.")
 
 
 @command("revoke")

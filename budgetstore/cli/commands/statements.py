@@ -92,10 +92,10 @@ def _show_report(report: CreditReport, total: CreditRow) -> None:
     names = [n for n in FIGURES if n not in MONEY and n in {"opening", "closing", *used}]
     money = MONEY if used.intersection(MONEY) else ()
     shown = iter(apart(report.unit, *(getattr(row, name) for row in rows for name in names)))
+    prices = iter(apart(report.price_unit, *(getattr(row, n) for row in rows for n in money)))
     form = "%Y-%m" if report.by in ("month", "quarter") else "%Y-%m-%d"
     labels = [*(f"{row.starts_at:{form}}" for row in report), "total"]
     lines = [
-        [label, *(next(shown) for _ in names), *(getattr(row, name) for name in money)]
-        for label, row in zip(labels, rows, strict=True)
+        [label, *(next(shown) for _ in names), *(next(prices) for _ in money)] for label in labels
     ]
     return output.show_table([report.by, *names, *money], lines, right=FIGURES)

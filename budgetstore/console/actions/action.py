@@ -77,11 +77,11 @@ class Action(ABC):
             raise bad_input("Enter an amount above zero.", name)
         return amount
 
-    def whole_number(self, name: str, advice: str = "Enter a whole number.") -> int | None:
+    def whole_number(self, name: str) -> int | None:
         if not (text := self.form.get(name, "").strip()):
             return None
         if not (text.isascii() and text.isdigit() and len(text) < 19):
-            raise bad_input(advice, name)
+            raise bad_input("Enter a whole number.", name)
         return int(text)
 
     def future_day(self, name: str) -> datetime | None:

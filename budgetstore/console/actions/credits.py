@@ -7,6 +7,7 @@ from budgetstore.console.actions.action import BudgetAction, Field
 from budgetstore.console.display.meters import meters
 from budgetstore.console.problems import bad_input, not_found, out_of_date
 from budgetstore.console.visit import Visit
+from budgetstore.vocabulary import PRICE
 
 
 class Credit(BudgetAction):
@@ -23,11 +24,11 @@ class Credit(BudgetAction):
 
     def fields(self) -> list[Field]:
         expiry = "It lapses as this day begins. Leave it empty to keep it until it is spent."
-        price = "What the customer paid, as a whole number in your unit for prices: 999 for 9.99."
+        price = "What the customer paid for it. Leave it empty for a gift."
         return [
             Field("amount", "Amount", "amount", resource=self.resource),
             Field("expires", "Expires on", "date", hint=expiry, required=False),
-            Field("price", "Price", "number", hint=price, required=False),
+            Field("price", "Price", "amount", resource=PRICE, hint=price, required=False),
         ]
 
     def run(self, store: BudgetStore, once: str) -> Decision:
@@ -36,8 +37,7 @@ class Credit(BudgetAction):
             self.amount("amount", self.resource),
             request_id=once,
             expires=self.future_day("expires"),
-            price=self.whole_number("price", "Enter a whole number, such as 999 cents for 9.99.")
-            or 0,
+            price=self.amount("price", PRICE, least=0) if self.form.get("price", "").strip() else 0,
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from budgetstore import Resource, Resources
+from budgetstore.vocabulary import PRICE
 
 WHOLE_NUMBERS = Resource(0)
 _MAGNITUDES = ((10**15, "Q"), (10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
@@ -28,7 +29,7 @@ class Units:
 
     def suffix(self, resource: str) -> str:
         """What follows a figure to say what it counts. Money that is spent needs nothing."""
-        if resource == "cost" and self.of(resource).currency:
+        if resource == PRICE or (resource == "cost" and self.of(resource).currency):
             return ""
         if resource == "cost":
             return " in cost"

@@ -20,7 +20,7 @@ from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values.calendars import in_zone
 from budgetstore.values.instants import BEGINNING, ONE_SECOND
 from budgetstore.values.units import Resource
-from budgetstore.vocabulary import LineKind, Period
+from budgetstore.vocabulary import PRICE, LineKind, Period
 from budgetstore.work.executor import Executor
 from budgetstore.work.memory import Memory
 
@@ -58,12 +58,16 @@ MONEY = ("paid", "earned", "deferred")
 
 @dataclass(frozen=True, slots=True)
 class CreditReport(Sequence[CreditRow]):
-    """A row for each period, in order. `unit` is the resource's definition, if it has one."""
+    """A row for each period, in order.
+
+    `unit` is the resource's definition and `price_unit` that of prices, where they have one.
+    """
 
     by: str
     tz: str
     rows: tuple[CreditRow, ...]
     unit: Resource | None = field(default=None, repr=False, compare=False)
+    price_unit: Resource | None = field(default=None, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -90,11 +94,11 @@ class CreditReport(Sequence[CreditRow]):
         spreadsheets.write(file, self._lines)
 
     def _lines(self) -> Iterator[list[object]]:
-        unit = self.unit
-        in_units = [name for name in FIGURES if unit and name not in MONEY]
-        yield [self.by, *FIGURES, *(f"decimal:{name}" for name in in_units)]
+        units = {name: self.price_unit if name in MONEY else self.unit for name in FIGURES}
+        defined = {name: unit for name, unit in units.items() if unit}
+        yield [self.by, *FIGURES, *(f"decimal:{name}" for name in defined)]
         for row in self.rows:
-            decimals = (spreadsheets.decimal(unit, getattr(row, n)) for n in in_units if unit)
+            decimals = (spreadsheets.decimal(unit, getattr(row, n)) for n, unit in defined.items())
             yield [row.starts_at.date().isoformat(), *(getattr(row, n) for n in FIGURES), *decimals]
 
 
@@ -132,7 +136,7 @@ def credit_report(
             break
         after = last
     rows = (CreditRow(in_zone(start, tz), **figures) for start, figures in totals.rows(now))
-    return CreditReport(str(by), tz, tuple(rows), units.of(resource))
+    return CreditReport(str(by), tz, tuple(rows), units.of(resource), units.of(PRICE))
 
 
 def _last_erasure(tx: Transaction) -> int | None:
