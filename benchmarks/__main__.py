@@ -33,11 +33,11 @@ from budgetstore.testing.postgres import find_postgres
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        workers.workers,
+        workers.peers,
+        workers.listeners,
         workers.python_calls,
         workers.scaling,
         crowds.crowds,
-        one_caller.peers,
         one_caller.lifecycle,
         contention.shared,
         contention.processes,
@@ -69,7 +69,7 @@ if os.environ.get("BUDGETSTORE_TEST_CITUS_URL"):
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
-@click.option("--write", is_flag=True, help="Put the results into docs/performance.md.")
+@click.option("--write", is_flag=True, help="Update docs/performance.md and the README.")
 def main(names: tuple[str, ...], write: bool) -> None:
     """Run the benchmarks named, or all of them. Leave the machine idle meanwhile."""
     with find_postgres() as postgres:
@@ -77,10 +77,8 @@ def main(names: tuple[str, ...], write: bool) -> None:
             print(name, flush=True)
             table = BENCHMARKS[name](Lab(postgres))
             print(table.markdown())
-            if write:
-                page.write(name, table.markdown())
-    if write:
-        page.draw()
+            for figure in table.published if write else ():
+                page.write(*figure)
 
 
 if __name__ == "__main__":

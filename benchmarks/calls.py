@@ -13,6 +13,7 @@ from budgetstore import Allowance, Authorize, Limit
 from budgetstore.rules.ledger.facts import Facts
 
 AMOUNTS = {"cost": 10, "tokens": 100}
+_SEAT = Allowance(10**6, per="month", rollover=10**5, postpaid=10**5, per_seat=True)
 
 
 async def settled(result: Any) -> Any:
@@ -23,7 +24,7 @@ async def prepare(store: Any) -> None:
     limits = {"cost": Limit(PLENTY, per="month"), "tokens": PLENTY}
     org = await settled(store.create_budget("org", limits=limits, if_exists="keep"))
     team = await settled(org.child("team", if_exists="keep"))
-    await settled(store.define_plan("pro", {"cost": Allowance(PLENTY, per="month")}))
+    await settled(store.define_plan("pro", {"cost": _SEAT}))
     for _ in range(100):  # so that every first page is full
         await settled(store.authorize(GRANT, new_id(), budget=team))
 
@@ -32,6 +33,7 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     """A generator of (name, call), which is sent each call's result. An empty name is not timed."""
     team, soon = store.budget("org/team"), datetime.now(UTC) + timedelta(days=1)
     cold = tenant(int(new_id(), 16) % accounts)
+    call_id, earlier = new_id(), datetime.now(UTC) - timedelta(days=32)
 
     hold_id = (yield "authorize", lambda: store.authorize(GRANT, new_id())).hold_id
     yield "mark_reserved", lambda: store.mark_reserved(hold_id, soon)
@@ -60,6 +62,13 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     yield "grow", lambda: hold.grow(AMOUNTS)
     yield "extend", lambda: hold.extend(60)
     yield "commit on a tree", lambda: hold.commit(AMOUNTS)
+    if not joined:
+        hold = yield (
+            "reserve, with a wait that is not needed",
+            lambda: team.reserve(AMOUNTS, wait=1),
+        )
+        yield "", lambda: hold.commit(AMOUNTS)
+    yield "consume, acting", lambda: store.acting("ann", "why").budget("org/team").consume(AMOUNTS)
     child = yield "child", lambda: team.child(new_id(), limits={"cost": 10})
     yield "set_limits", lambda: child.set_limits({"cost": Limit(5, per="day")})
     yield "top_up", lambda: child.top_up("cost", 1, request_id="top-up", per="day")
@@ -70,12 +79,23 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     yield "set_plan", lambda: member.set_plan("pro")
     yield "credit", lambda: member.credit("cost", 10, request_id="pack")
     yield "balance", lambda: member.balance("cost")
+    yield "record", lambda: member.record({"cost": 1}, request_id=call_id)
+    yield "record, last month", lambda: member.record({"cost": 1}, request_id="late", at=earlier)
+    yield "set_seats", lambda: member.set_seats(3)
+    yield "set_plan, restarting", lambda: member.set_plan("pro", restart=True, event_id=new_id())
+    yield "rewind, nothing to undo", lambda: member.rewind()
+    yield "balance, past", lambda: member.balance("cost", at=earlier)
+    yield "statement", lambda: member.statement("cost")
+    yield "holds of a request id", lambda: store.holds(request_id=call_id)
+    yield "events of a request id", lambda: store.events(request_id=call_id)
     yield "revoke", lambda: member.revoke("pack")
     yield "suspend", lambda: member.suspend()
     yield "resume", lambda: member.resume()
     yield "limits", lambda: member.limits()
     yield "spending of a budget", lambda: member.spending(by="day")
     yield "plans", lambda: store.plans()
+    yield "define_resource, unchanged", lambda: store.define_resource("rows", decimals=0)
+    yield "resources", lambda: store.resources()
     yield "usage", lambda: store.usage(cold)
     yield "hold", lambda: store.hold(hold_id)
     yield "remaining", lambda: team.remaining("cost")
@@ -92,6 +112,10 @@ def script(store: Any, accounts: int, *, joined: bool = False) -> Any:
     yield "children, 50", lambda: team.children(limit=50)
     yield "budgets, 50", lambda: store.budgets(limit=50)
     yield "snapshots, 50", lambda: store.snapshots(budget="org", limit=50)
+    yield "snapshots, a search", lambda: store.snapshots(search="tea", limit=50)
+    yield "snapshots, fullest 10", lambda: store.snapshots(order="use", limit=10)
+    yield "spending, top 10", lambda: team.spending(by="budget", top=10)
+    yield "credit_report", lambda: store.credit_report("cost")
     yield "events of a hold", lambda: store.events(hold_id=hold_id)
     yield "follow, 50", lambda: store.follow(limit=50)
     if not joined:

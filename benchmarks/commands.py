@@ -26,6 +26,15 @@ def _script(store: BudgetStore) -> Iterator[tuple[str, str]]:
     yield "set-plan", f"{path} {path}"
     yield "credit", f"{path} tokens 5 --request-id pack"
     yield "balance", f"{path} tokens"
+    yield "record", f"{path} tokens=3 --request-id {path}-call"
+    yield "set-seats", f"{path} 3"
+    yield from ((name, f"{path} tokens") for name in ("statement", "history"))
+    yield "credit-report", "tokens"
+    yield "rewind", f"{path} --yes"
+    yield "define-resource", "rows --decimals 0"
+    yield "resources", ""
+    yield from ((f"{name} --request-id", f"{path}-call") for name in ("holds", "events"))
+    yield "status --search", path
     yield "revoke", f"{path} pack"
     store.budget(path).consume({"rows": 1})
     yield "free", f"{path} rows=1 --request-id freed"
@@ -37,7 +46,14 @@ def _script(store: BudgetStore) -> Iterator[tuple[str, str]]:
     yield "settle", f"{settled} {COST}"
     yield "correct", f"{settled} 1 --event-id {path} --reason refund"
     yield "release", released
-    for listing in ("status", "holds", "holds --open", "events", "events --refused"):
+    for listing in (
+        "status",
+        "status --order use",
+        "holds",
+        "holds --open",
+        "events",
+        "events --refused",
+    ):
         yield listing, "--limit 20"
     yield "claim", "operator"
 

@@ -17,12 +17,13 @@ from benchmarks.harness import (
     COST,
     DATABASES,
     GRANT,
-    PLENTY,
+    MONTHLY,
     Lab,
     Table,
     Work,
     compared,
     comparison,
+    cycle,
     new_id,
     seconds_each,
 )
@@ -84,7 +85,7 @@ def _cycle(store: BudgetStore, path: str | None, request_id: str) -> None:
     if path is None:
         store.spend(GRANT, request_id).commit(COST)
     else:
-        store.budget(path).spend({"cost": 10}, request_id=request_id).commit({"cost": COST})
+        cycle(store.budget(path), request_id)
 
 
 def _threads(works: list[Work]) -> list[list[float]]:
@@ -104,7 +105,7 @@ async def _tasks(works: list[Callable[[str], Awaitable[None]]]) -> list[list[flo
 
 
 async def _our_tasks(url: str, paths: list[Any]) -> list[list[float]]:
-    async def cycle(path: str | None, request_id: str) -> None:
+    async def ours(path: str | None, request_id: str) -> None:
         if path is None:
             await (await store.spend(GRANT, request_id)).commit(COST)
         else:
@@ -112,11 +113,11 @@ async def _our_tasks(url: str, paths: list[Any]) -> list[list[float]]:
             await hold.commit({"cost": COST})
 
     async with AsyncBudgetStore(url) as store:
-        return await _tasks([partial(cycle, path) for path in paths])
+        return await _tasks([partial(ours, path) for path in paths])
 
 
 async def _baseline_tasks(url: str) -> list[list[float]]:
-    async def cycle(request_id: str) -> None:
+    async def theirs(request_id: str) -> None:
         await baseline.async_call(engine, baseline.authorize, GRANT, request_id, True)
         await baseline.async_call(
             engine, baseline.reconcile, GRANT, GRANT.hold_id(request_id), COST
@@ -124,7 +125,7 @@ async def _baseline_tasks(url: str) -> list[list[float]]:
 
     engine = baseline.async_engine_for(url)
     try:
-        return await _tasks([cycle] * TASKS)
+        return await _tasks([theirs] * TASKS)
     finally:
         await engine.dispose()
 
@@ -135,7 +136,7 @@ def _threads_and_tasks(lab: Lab, database: str, table: Table) -> None:
         BudgetStore(create_engine(url)) as store,
         lab.baseline(database) as (orm_url, orm),
     ):
-        root = store.create_budget("root", limits={"cost": PLENTY})
+        root = store.create_budget("root", limits=MONTHLY)
         leaves = [root.child(str(number)).path for number in range(TASKS)]
         threaded = _in_turns(
             lambda: _threads([partial(_cycle, store, None)] * THREADS),
@@ -153,6 +154,7 @@ def _threads_and_tasks(lab: Lab, database: str, table: Table) -> None:
     }.items():
         _add(table, f"{callers}, one grant", DATABASES[database], grant, theirs, 10)
         _add(table, f"{callers}, one root", DATABASES[database], tree, theirs, 10)
+        table.publish(f"{callers} in one process", DATABASES[database], f"{tree.rate:,.0f}")
 
 
 def _our_worker(url: str) -> Work:

@@ -71,4 +71,7 @@ def crowds(lab: Lab) -> Table:
                 rates = (f"{each.rate:,.0f}" for each in loads)
                 worst = max(each.worst for each in loads)
                 table.add(title, way.name, *rates, f"{worst * 1e3:,.0f}")
+                if way == ways_into(database)[0]:
+                    spread = loads[LOADS.index((4, True))].rate
+                    table.publish(f"4 processes on {TENANTS:,} budgets", title, f"{spread:,.0f}")
     return table

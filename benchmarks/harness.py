@@ -12,7 +12,7 @@ from uuid import uuid4
 from sqlalchemy import Engine, create_engine
 
 from benchmarks import baseline
-from budgetstore import BudgetStore, Grant
+from budgetstore import Budget, BudgetStore, Grant, Limit
 from budgetstore.testing.postgres import PostgresServer
 from budgetstore.work.memory import Reports
 
@@ -20,6 +20,7 @@ DATABASES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 PLENTY = 10**15
 GRANT = Grant("bench", max_cost_per_invocation=10, max_total_cost=PLENTY)
 COST = 7
+MONTHLY = {"cost": Limit(PLENTY, per="month")}
 
 Work = Callable[[str], object]  # takes a new request id
 Row = tuple[str, ...]  # the cells of one line of a table
@@ -39,6 +40,11 @@ def new_id() -> str:
 class Table:
     headings: Sequence[str]
     rows: list[Sequence[str]] = field(default_factory=list)
+    published: list[tuple[str, str, str]] = field(default_factory=list)
+
+    def publish(self, label: str, database: str, figure: str) -> None:
+        """Note a figure for the row of docs/performance.md that begins with `label`."""
+        self.published.append((label, database, figure))
 
     def add(self, *cells: str) -> None:
         self.rows.append(cells)
@@ -96,6 +102,10 @@ class Lab:
             baseline.call(engine, baseline.open_account, GRANT)
             yield url, engine
             engine.dispose()
+
+
+def cycle(budget: Budget, request_id: str) -> None:
+    budget.spend({"cost": 10}, request_id=request_id).commit({"cost": COST})
 
 
 def afresh(store: BudgetStore) -> BudgetStore:

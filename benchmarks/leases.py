@@ -149,4 +149,8 @@ def leases(lab: Lab) -> Table:
             for title, leased, unleased in zip(urls, ours[::2], ours[1::2], strict=True):
                 table.add(f"{who}, against escrowmint", title, *compared(leased, theirs, 20))
                 table.add(f"{who}, against no lease", title, *compared(leased, unleased, 50))
+                if count == 1:
+                    table.publish("One caller with a [lease](leases.md)", title, f"{leased:,.0f}")
+                    against = f"{leased / theirs:.0f}x ({leased:,.0f} to {theirs:,.0f})"
+                    table.publish("A lease, against escrowmint on Redis", title, against)
     return table

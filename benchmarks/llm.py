@@ -137,6 +137,8 @@ def _measure(store: BudgetStore) -> Table:
 
             hand, added = _compare(budget, *calls, (20, False, CONVERSATION), 300)
             table.add("20 messages", name, *_of_a_call(hand, added))
+            if name == "openai":
+                table.publish("What metering adds to a model call", "SQLite", f"{added:.1f} ms")
 
             paced = connect(paced_url, httpx2.Client()), connect(paced_url, http_client())
             for how, each, pairs in ("one by one", paced, 12), ("all at once", calls, 32):
@@ -159,6 +161,7 @@ def _measure(store: BudgetStore) -> Table:
             hand, added = _compare(payer, plain, plain, (None, False, CONVERSATION), 300)
             what = f"20 messages and no output cap, with {room}, under `instrument()`"
             table.add(what, "openai", *_of_a_call(hand, added))
+        table.publish("The same near a limit, with no output cap", "SQLite", f"{added:.1f} ms")
     with _provider() as url:
         hand, added = _other_requests(budget, url)
         what = "Another request in a block, under `instrument()`"

@@ -70,4 +70,7 @@ def lookups(lab: Lab) -> Table:
             at_rest(store)
             for name, *times in measure(store):
                 table.add(name, title, *times)
+                if name == "A call, under the root":
+                    took = times[1].partition(" for ")[0]
+                    table.publish(f"Finding one request in {BUDGETS * CALLS_EACH:,}", title, took)
     return table

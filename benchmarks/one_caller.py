@@ -1,7 +1,6 @@
-"""One caller: against the peers, against the baseline, in batches, and by the shape of a tree."""
+"""One caller: against the baseline, in batches, and by the shape of a tree."""
 
 from functools import partial
-from statistics import median
 
 from benchmarks.filling import add_children
 from benchmarks.harness import (
@@ -14,40 +13,13 @@ from benchmarks.harness import (
     baseline_lifecycle,
     compared,
     comparison,
-    seconds_each,
     side_by_side,
     sized,
 )
-from benchmarks.peers import PEERS, WARM_UP
 from budgetstore import Authorize, Budget, BudgetStore, Capture, Command, Reconcile
 
-CYCLES = 5_000
 BATCH = 501
 DESCENDANTS = sized(100_000)
-
-
-def cycle(store: BudgetStore, request_id: str) -> None:
-    store.spend(GRANT, request_id).commit(COST)
-
-
-def peers(lab: Lab) -> Table:
-    table = comparison()
-    for database, title in DATABASES.items():
-        rivals = {name: run for (name, where), run in PEERS.items() if where == database}
-        ours, theirs = [], {name: [] for name in rivals}
-        for _ in range(3):
-            with lab.store(database) as store:
-                seconds_each(partial(cycle, store), WARM_UP)
-                ours.append(1 / seconds_each(partial(cycle, store), CYCLES))
-            for name, run in rivals.items():
-                with lab.empty(database) as url:
-                    theirs[name].append(CYCLES / run(url, CYCLES))
-        for name, rates in theirs.items():
-            target = None if "NORMAL" in name else 2
-            table.add(
-                f"One caller, against {name}", title, *compared(median(ours), median(rates), target)
-            )
-    return table
 
 
 def _lifecycle(store: BudgetStore, request_id: str) -> None:

@@ -53,6 +53,7 @@ def large(lab: Lab) -> Table:
         slowest = "; ".join(f"{name} {ratio:.2f}x" for ratio, name in ratios[:-4:-1])
         middle = f"{ratios[len(ratios) // 2][0]:.2f}x"
         table.add(title, f"{LARGE:,}", middle, over, slowest)
+        table.publish(f"The typical call at {LARGE:,} events, against {SMALL:,}", title, middle)
     return table
 
 
@@ -71,11 +72,9 @@ def disk(lab: Lab) -> Table:
     for database, title in DATABASES.items():
         with lab.store(database) as trees, lab.store(database) as grants:
             tree = trees.create_budget("acme", limits={"cost": Limit(PLENTY, per="month")})
-            table.add(
-                title,
-                _bytes_each(trees, partial(_spend_from, tree), {"cost": COST}),
-                _bytes_each(grants, partial(grants.spend, GRANT), COST),
-            )
+            on_a_tree = _bytes_each(trees, partial(_spend_from, tree), {"cost": COST})
+            table.add(title, on_a_tree, _bytes_each(grants, partial(grants.spend, GRANT), COST))
+            table.publish("Disk for a cycle, with its indexes", title, f"{on_a_tree} bytes")
     return table
 
 
@@ -121,6 +120,10 @@ def operations(lab: Lab) -> Table:
                 seconds, megabytes = _alone(_erase, copy, leaver)
                 rates.append((events // 10 / seconds, megabytes))
             table.add(title, f"{events:,}", *(f"{n:,.0f}/s, {mb:.0f} MB" for n, mb in rates))
+        for name, (rate, _) in zip((*calls, "erase"), rates, strict=True):
+            table.publish(f"`{name}`", title, f"{round(rate, -2):,.0f} events a second")
+        peak = max(megabytes for _, megabytes in rates)
+        table.publish("The most memory that any of those five takes", title, f"{peak:.0f} MB")
     return table
 
 
@@ -149,5 +152,9 @@ def _watch_memory(url: str) -> list[float]:
 def memory(lab: Lab) -> Table:
     table = Table(["After calls", *(f"{200_000 * stage:,}" for stage in range(1, 6))])
     with lab.migrated("sqlite") as url:
-        table.add("Resident MB", *(f"{size:.0f}" for size in _alone(_watch_memory, url)))
+        sizes = _alone(_watch_memory, url)
+    table.add("Resident MB", *(f"{size:.0f}" for size in sizes))
+    table.publish(
+        "Memory after 1,000,000 calls, each on a new grant", "SQLite", f"{sizes[-1]:.0f} MB"
+    )
     return table

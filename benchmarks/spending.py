@@ -18,6 +18,7 @@ from benchmarks.harness import (
     Lab,
     Table,
     afresh,
+    milliseconds,
     new_id,
     side_by_side,
     sized,
@@ -32,6 +33,10 @@ MONTH = {"since": datetime(2027, 2, 1, tzinfo=UTC), "until": datetime(2027, 3, 1
 BY = ["day", "tag:model"]
 CUSTOMER = "saas/0"
 TAGS = {"model": "gpt-5-mini", "feature": "summaries", "region": "eu-west-1"}
+PUBLISHED = {
+    "All calls by day and tag": f"`spending` by day and tag, over {CALLS:,} calls",
+    "One customer's month": "`spending` for one customer's month among them",
+}
 _BATCH = 500
 
 PLAIN = PlainTable(
@@ -143,4 +148,6 @@ def spending(lab: Lab) -> Table:
                 times = f"{1000 * ours:,.2f}", against, f"{1000 * theirs:,.2f}"
                 wanted = f"{target:g}x{missed}" if target else ""
                 table.add(work, title, *times, f"{ours / theirs:.2f}x", wanted)
+                if work in PUBLISHED:
+                    table.publish(PUBLISHED[work], title, milliseconds(ours))
     return table

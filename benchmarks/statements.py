@@ -99,6 +99,7 @@ def statements(lab: Lab) -> Table:
         for years, seconds in zip(("one year", "ten years"), times, strict=True):
             work = f"A month with {CALLS:,} calls, after {years}"
             table.add(work, title, milliseconds(seconds), "100 ms" + ", missed" * (seconds > 0.1))
+        table.publish(f"A month's statement with {CALLS:,} calls", title, milliseconds(times[1]))
         with lab.migrated(database) as url, BudgetStore(url, clock=clock) as store:
             _fill_customers(store, clock)
             at_rest(store)
@@ -106,6 +107,7 @@ def statements(lab: Lab) -> Table:
             few, many = (_peak_memory(store, CUSTOMERS // share) for share in (100, 25))
         work = f"A month's credit report, {CUSTOMERS:,} customers"
         table.add(work, title, f"{seconds:.0f} s", "60 s" + ", missed" * (seconds > 60))
+        table.publish(work, title, f"{seconds:.0f} s")
         work = f"Its peak memory after {CUSTOMERS // 100:,} and {CUSTOMERS // 25:,}"
         table.add(work, title, f"{few:.0f} MB, {many:.0f} MB", "flat")
     return table

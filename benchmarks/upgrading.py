@@ -12,7 +12,7 @@ TREES = 1_000
 
 
 def _add_tree_history(store: BudgetStore, events: int) -> None:
-    """Each event is a hold of its own, which is the most for an upgrade to rewrite."""
+    """Each event is a hold of its own, which is the most for an upgrade to index."""
     limits = {"cost": Limit(PLENTY, per="month")}
     trees = [f"customer-{number}" for number in range(TREES)]
     store.apply([CreateBudget(tree, limits=limits) for tree in trees])
@@ -30,7 +30,7 @@ def upgrade(lab: Lab) -> Table:
             add_history(store, LARGE * 3 // 4)
             _add_tree_history(store, LARGE // 4)
             with create_engine(url, poolclass=NullPool).begin() as connection:
-                migrations.downgrade(connection, "0004")
+                migrations.downgrade(connection, "0005")
                 counts = [
                     connection.exec_driver_sql(f"SELECT count(*) FROM budgetstore_{name}").scalar()
                     for name in ("events", "holds")
@@ -41,4 +41,5 @@ def upgrade(lab: Lab) -> Table:
             seconds = time.perf_counter() - started
         target = "60" if seconds < 60 else "60, missed"
         table.add(title, *(f"{count:,}" for count in counts), f"{seconds:.1f}", target)
+        table.publish(f"`migrate` from 0.2, with {LARGE:,} events", title, f"{seconds:.1f} s")
     return table

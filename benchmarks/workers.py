@@ -8,24 +8,24 @@ from statistics import median
 
 from sqlalchemy import create_engine
 
-from benchmarks import peers
 from benchmarks.contention import in_processes, load
 from benchmarks.distance import far_away
 from benchmarks.harness import (
-    COST,
     DATABASES,
-    PLENTY,
+    MONTHLY,
     Lab,
     Table,
     Work,
     compared,
     comparison,
+    cycle,
     new_id,
     seconds_each,
     side_by_side,
 )
+from benchmarks.peers import PEERS, WARM_UP, budgetgate_worker, prepare_budgetgate
 from benchmarks.ways import listen_like_a_tracer
-from budgetstore import BudgetStore, Limit
+from budgetstore import BudgetStore
 
 ROUNDS = 5
 CYCLES = 5_000
@@ -35,24 +35,21 @@ def spender(url: str, *, listening: bool = False) -> Work:
     engine = create_engine(url)
     if listening:
         listen_like_a_tracer(engine)
-    budget = BudgetStore(engine).budget("acme")
-    return lambda request_id: budget.spend({"cost": 10}, request_id=request_id).commit(
-        {"cost": COST}
-    )
+    return partial(cycle, BudgetStore(engine).budget("acme"))
 
 
 @contextmanager
 def _ours(lab: Lab, database: str = "postgresql") -> Iterator[str]:
     with lab.migrated(database) as url:
         with BudgetStore(url) as store:
-            store.create_budget("acme", limits={"cost": Limit(PLENTY, per="month")})
+            store.create_budget("acme", limits=MONTHLY)
         yield url
 
 
 @contextmanager
 def _theirs(lab: Lab) -> Iterator[str]:
     with lab.empty("postgresql") as url:
-        peers.prepare_budgetgate(url)
+        prepare_budgetgate(url)
         yield url
 
 
@@ -61,38 +58,59 @@ def _rate(url: str, make: Callable[[str], Work], count: int, *, far: bool = Fals
         return load(partial(in_processes, partial(make, reached), count)).rate
 
 
-def _one_caller(lab: Lab, peer: str, database: str) -> tuple[float, float]:
+def _one_caller(lab: Lab, database: str) -> float:
     with _ours(lab, database) as url:
         work = spender(url)
-        seconds_each(work, peers.WARM_UP)
-        ours = 1 / seconds_each(work, CYCLES)
+        seconds_each(work, WARM_UP)
+        return 1 / seconds_each(work, CYCLES)
+
+
+def _one_peer(lab: Lab, peer: str, database: str) -> float:
     with lab.empty(database) as url:
-        return ours, CYCLES / peers.PEERS[peer, database](url, CYCLES)
+        return CYCLES / PEERS[peer, database](url, CYCLES)
 
 
 def _four(lab: Lab, *, far: bool) -> tuple[float, float]:
     with _ours(lab) as url:
         ours = _rate(url, spender, 4, far=far)
     with _theirs(lab) as url:
-        return ours, _rate(url, peers.budgetgate_worker, 4, far=far)
+        return ours, _rate(url, budgetgate_worker, 4, far=far)
 
 
-def workers(lab: Lab) -> Table:
+def peers(lab: Lab) -> Table:
     table = comparison()
-    for work, database, measure, target in (
-        *(
-            (f"One caller, against {peer}", database, partial(_one_caller, lab, peer, database), 2)
-            for peer, database in (("token-throttle", "sqlite"), ("budgetgate", "postgresql"))
-        ),
-        ("4 processes, against budgetgate", "postgresql", partial(_four, lab, far=False), 2),
-        ("The same, 1 ms from the database", "postgresql", partial(_four, lab, far=True), 5),
-    ):
-        rates = zip(*(measure() for _ in range(ROUNDS)), strict=True)
-        table.add(work, DATABASES[database], *compared(*map(median, rates), target))
+
+    def add(work: str, database: str, ours: float, theirs: float, target: float | None) -> None:
+        title = DATABASES[database]
+        table.add(work, title, *compared(ours, theirs, target))
+        table.publish(work, title, f"{ours / theirs:.1f}x ({ours:,.0f} to {theirs:,.0f})")
+
+    for database in DATABASES:
+        rivals = [name for name, where in PEERS if where == database]
+        rounds = [
+            [_one_caller(lab, database), *(_one_peer(lab, name, database) for name in rivals)]
+            for _ in range(ROUNDS)
+        ]
+        ours, *theirs = map(median, zip(*rounds, strict=True))
+        for name, rate in zip(rivals, theirs, strict=True):
+            add(
+                f"One caller, against {name}", database, ours, rate, None if "NORMAL" in name else 2
+            )
+    for where, far, target in ("", False, 2), (", 1 ms from the database", True, 5):
+        ours, rate = map(median, zip(*(_four(lab, far=far) for _ in range(ROUNDS)), strict=True))
+        add(f"4 processes{where}, against budgetgate", "postgresql", ours, rate, target)
+    return table
+
+
+def listeners(lab: Lab) -> Table:
+    table = comparison()
     for database, title in DATABASES.items():
         with _ours(lab, database) as url:
             heard, unheard = side_by_side((spender(url, listening=True), 200), (spender(url), 200))
         table.add("With a listener, against without", title, *compared(1 / heard, 1 / unheard, 0.8))
+        table.publish(
+            "What a tracer's listeners add to a cycle", title, f"{heard / unheard - 1:.0%}"
+        )
     return table
 
 
@@ -102,7 +120,7 @@ def python_calls(lab: Lab) -> Table:
     for database, title in DATABASES.items():
         with _ours(lab, database) as url:
             work = spender(url)
-            seconds_each(work, peers.WARM_UP)
+            seconds_each(work, WARM_UP)
             files = _files_called(partial(work, new_id()))
         table.add(title, str(len(files)), str(len(set(files))))
     return table
@@ -127,7 +145,10 @@ def scaling(lab: Lab) -> Table:
         with _ours(lab, database) as url:
             rounds = [[_rate(url, spender, count) for count in counts] for _ in range(ROUNDS)]
         one, *many = map(median, zip(*rounds, strict=True))
+        table.publish("One caller", title, f"{one:,.0f}")
         target = 0.6 if database == "sqlite" else 0.9
         for count, rate in zip(counts[1:], many, strict=True):
             table.add(f"{count} processes, against one", title, *compared(rate, one, target))
+            if count in (4, 16):
+                table.publish(f"{count} processes on one budget", title, f"{rate:,.0f}")
     return table

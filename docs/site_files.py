@@ -6,7 +6,14 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
-PUBLISHED = ("*.md", "docs/*.md", "docs/*.png", "examples/**/*.md", "examples/**/*.py", "benchmarks/*.py")
+PUBLISHED = (
+    "*.md",
+    "docs/*.md",
+    "docs/*.png",
+    "examples/**/*.md",
+    "examples/**/*.py",
+    "benchmarks/*.py",
+)
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

@@ -33,6 +33,11 @@ PAGES = {
     "Calls": "/calls",
     "Plans": "/plans",
 }
+PUBLISHED = {
+    "Overview, whole": "The overview",
+    "Customers, fullest first": "Customers, fullest first",
+    "A budget with a balance": "A customer's page",
+}
 
 
 def _view(store: BudgetStore, address: str, access: Access = STAFF) -> Callable[[], None]:
@@ -88,4 +93,6 @@ def console(lab: Lab) -> Table:
             customers.fill(url, COPIES)
             for name, *cells in measure(url, COPIES):
                 table.add(name, title, *cells)
+                if name in PUBLISHED:
+                    table.publish(PUBLISHED[name], title, f"{cells[0]}, then {cells[1]}")
     return table
