@@ -1,9 +1,10 @@
 """Turning the rules' state into the records that callers get. Nothing here is written."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
+
+from msgspec import to_builtins
 
 from budgetstore.rules.core import lifecycle
 from budgetstore.rules.core.effective_limits import declared_limits
@@ -89,8 +90,9 @@ def decision(outcome: Outcome) -> Decision:
 
 
 def _details(event: StoredEvent, units: Resources) -> dict[str, Any]:
+    """A deep copy, so that a caller who changes it cannot change what the store remembers."""
     details: dict[str, Any] = {
-        name: to_datetime(value) if name in _INSTANT_DETAILS else deepcopy(value)
+        name: to_datetime(value) if name in _INSTANT_DETAILS else to_builtins(value)
         for name, value in event.details.items()
         if name not in _NOT_DETAILS
     }

@@ -53,6 +53,7 @@ class RowKind(Generic[State]):
         **gathered: Callable[[Record], object],
     ) -> None:
         self._state, self._derive, self._gathered = state, derive, gathered
+        self._derived = derived
         self._table = table = Table(model, None)
         fields = [name for name in state.__struct_fields__ if name not in gathered]
         if homeless := {*fields} - {*table.columns}:
@@ -65,11 +66,16 @@ class RowKind(Generic[State]):
         derived = self._derive(state) if self._derive else ()
         return self._table.encode(self._in_column_order(self._read_fields(state) + derived))
 
-    def record(self, state: State) -> Record:
-        derived = self._derive(state) if self._derive else ()
-        values = self._in_column_order(self._read_fields(state) + derived)
-        named, documents = zip(self._table.columns, values, strict=True), self._table.documents
-        return {name: v for name, v in named if v or (v is not None and name not in documents)}
+    @cached_property
+    def record(self) -> Callable[[State], Record]:
+        """A function that gives the state's columns by name, less those that are stored as null."""
+        body = ["record = {}"]
+        body += [f"{', '.join(self._derived)}, = derive(state)"] if self._derived else []
+        for name in self._table.columns:
+            value = name if name in self._derived else f"state.{name}"
+            is_stored = "" if name in self._table.documents else " is not None"
+            body.append(f"if (value := {value}){is_stored}: record[{name!r}] = value")
+        return function("record(state)", [*body, "return record"], derive=self._derive)
 
     def states(self, rows: Iterable[Row]) -> list[State]:
         """Make the state from each row that the table's `select` found."""

@@ -1,6 +1,6 @@
 """Generates a function with one line for each column, as `dataclasses` generates an `__init__`.
 
-Only reading rows is done this way: a loop over the columns made listings and `verify` a fifth
+Listings, `verify` and import convert so many rows that a loop over the columns made them a fifth
 slower. The generated text holds names from `models.py` and `state.py`, and never a user's value.
 """
 
