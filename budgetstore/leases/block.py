@@ -8,8 +8,9 @@ from budgetstore.errors import BudgetExceededError
 from budgetstore.rules.holds.overage import Overage
 from budgetstore.rules.limits import refusals
 from budgetstore.rules.limits.kinds.bound import reason_for, room_needed
+from budgetstore.values.records import Denial
 from budgetstore.values.units import Resources
-from budgetstore.vocabulary import Reason
+from budgetstore.vocabulary import LimitKind, Reason
 
 
 @dataclass(slots=True)
@@ -62,19 +63,23 @@ class Shortage:
     room: int  # what the budget had left, adjusted for the blocks taken and settled since
 
     def error_for(self, requested: int, remaining: int) -> BudgetExceededError:
-        """Restate the refusal, which was of a whole block, with the figures of one call."""
+        """Restate the refusal with the figures of another call."""
         first, *others = self.refusal.blockers
         reserved = max(0, first.reserved + first.remaining - remaining)
-        reason = reason_for(requested, first.limit, first.consumed, first.owed)
-        own = replace(
-            first, requested=requested, reserved=reserved, remaining=remaining, reason=reason
-        )
-        if first.reason is Reason.TOO_LARGE and reason is not Reason.TOO_LARGE:
-            own = replace(own, retry_at=first.resets_at)
-        # Leave out the limits that refused the block but have room for this smaller call.
-        blockers = [
-            replace(each, requested=requested)
+        blockers = [replace(first, reserved=reserved, remaining=remaining)]
+        blockers += (
+            each
             for each in others
-            if each.resource == own.resource and each.remaining < room_needed(requested)
-        ]
-        return refusals.summary([own, *blockers]).error()
+            if each.resource == first.resource and each.remaining < room_needed(requested)
+        )
+        return refusals.summary([_restated(each, requested) for each in blockers]).error()
+
+
+def _restated(blocker: Denial, requested: int) -> Denial:
+    reason = reason_for(requested, blocker.limit, blocker.consumed, blocker.owed)
+    if reason is Reason.TOO_LARGE and blocker.kind is LimitKind.ALLOWANCE:
+        reason = Reason.EXHAUSTED  # buying credit can make room for any request
+    retry_at = blocker.resets_at if blocker.reason is Reason.TOO_LARGE else blocker.retry_at
+    if reason is Reason.TOO_LARGE:
+        retry_at = None
+    return replace(blocker, requested=requested, reason=reason, retry_at=retry_at)

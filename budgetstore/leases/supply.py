@@ -200,15 +200,15 @@ class Supply(forks.PerProcess):
                 return self._wait_for(self._spend(size)), size
             except BudgetExceededError as refusal:
                 resource, remaining = refusal.resource, refusal.remaining
-                if resource in need:
-                    least = need[resource]
-                    if remaining < room_needed(least) or size[resource] == least:
-                        raise self._remember_refusal(refusal).error_for(least, remaining) from None
+                # Give up only at the call's own size, since `retry_at` depends on the amount.
+                least = need.get(resource, 0)
+                if resource in need and size[resource] == least:
+                    raise self._remember_refusal(refusal).error_for(least, remaining) from None
                 shrinks -= 1
                 if shrinks <= 0:
                     size = need
-                elif remaining:
-                    size = {**size, resource: remaining}
+                elif remaining or resource in need:
+                    size = {**size, resource: max(remaining, least)}
                 else:  # the budget has none of this resource left, but this call needs none
                     size = {name: n for name, n in size.items() if name != resource}
                 size = ExactNames(size)  # the full block has passed the check for misspelt names

@@ -236,3 +236,27 @@ def test_a_hold_lapses_with_its_window_though_a_trial_watches_too(store, clock):
     limits = [Limit(100, "hour"), Limit(5, "day", enforce=False)]
     budget = store.create_budget("b", limits={"cost": limits})
     assert budget.spend({"cost": 10}).valid_until == clock() + timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        Allowance(100),
+        Allowance(100, per="month"),
+        Limit(100, per="month"),
+        [Limit(100, per="month"), Limit(100, per="day")],
+        Limit(100, rolling=timedelta(days=1)),
+    ],
+    ids=["wallet", "allowance", "month", "two limits", "rolling"],
+)
+def test_a_refusal_gives_the_budgets_reason_and_retry_time(store, clock, limits):
+    budget = store.create_budget("full", limits={"cost": limits})
+    budget.consume({"cost": 50})
+    clock.advance(timedelta(hours=1))
+    budget.consume({"cost": 50})
+    with budget.lease({"cost": 1_000}) as lease:
+        for amount in (5, 4, 500):  # the last two are refused from memory
+            ours, budgets = refusal(lease, amount), refusal(budget, amount)
+            assert ours.reason == budgets.reason
+            if amount < 100 or ours.reason == "too_large":
+                assert ours.retry_at == budgets.retry_at
