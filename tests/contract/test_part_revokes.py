@@ -78,7 +78,7 @@ def test_a_chargeback_claims_no_refunded_call_and_reverses_all_revenue(store, wa
 @pytest.mark.parametrize(
     ("amount", "debt", "balance"), [(20, False, 30), (None, True, -50), (50, False, 0)]
 )
-def test_a_refund_comes_back_unless_the_revoke_forgave_some(store, wallet, amount, debt, balance):
+def test_a_refund_comes_back_less_what_the_revoke_forgave(store, wallet, amount, debt, balance):
     hold_id = use(wallet, 80)
     wallet.revoke("pack", amount, debt=debt)
     refund(store, hold_id, 50)
@@ -118,3 +118,33 @@ def test_what_was_taken_back_of_an_expired_pack_pays_for_no_late_record(wallet, 
     for request_id in "ab":
         wallet.record({"cost": 50}, request_id=request_id, at=FEBRUARY)
     expect(wallet.balance("cost"), available=0, debt=30)
+
+
+def test_refunds_make_up_what_a_revoke_forgave_only_once(store, wallet):
+    hold_id = use(wallet, 80)
+    wallet.revoke("pack", 50)  # takes 20, and forgives 30
+    for actual, available in ((60, 0), (40, 10), (0, 50)):
+        store.correct(hold_id, {"cost": actual}, event_id=f"down-to-{actual}", reason="outage")
+        expect(wallet.balance("cost"), available=available, debt=0)
+    wallet.revoke("pack", 60)
+    expect(wallet.balance("cost"), available=40, debt=0)
+    assert wallet.statement("cost").closing == 40
+
+
+def test_refunding_all_calls_clears_a_chargeback_that_followed_a_revoke(store, wallet):
+    hold_id = use(wallet, 80)
+    wallet.revoke("pack")
+    store.correct(hold_id, {"cost": 70}, event_id="part", reason="outage")
+    wallet.revoke("pack", debt=True)
+    assert wallet.balance("cost").debt == 70
+    store.correct(hold_id, {"cost": 0}, event_id="rest", reason="outage")
+    expect(wallet.balance("cost"), available=0, debt=0)
+
+
+def test_rewind_restores_what_a_part_revoke_left_of_a_credit(wallet, clock):
+    today = clock()
+    clock.set(MARCH)
+    wallet.revoke("pack", 10)
+    clock.set(today)
+    wallet.rewind()
+    expect(wallet.balance("cost"), available=90, debt=0)

@@ -66,10 +66,11 @@ def _give_back(
     period = editor.periods.get(name or "")
     lot = editor.lots.get(lot_id) or _dropped(ledger, meter, editor, lot_id)
     if lot is not None:
-        if lot.expires_at <= editor.as_of:
-            editor.put(lot, used=lot.used - amount, lapsed=lot.lapsed + amount)
-        else:
-            editor.put(lot, used=lot.used - amount, remaining=lot.remaining + amount)
+        lapsing = (
+            amount if lot.expires_at <= editor.as_of else _forgiven(ledger, meter, lot, amount)
+        )
+        left = {"lapsed": lot.lapsed + lapsing, "remaining": lot.remaining + amount - lapsing}
+        editor.put(lot, used=lot.used - amount, **left)
     if period is None or name not in editor.allowances:
         return
     period = editor.lots[period.id]
@@ -80,6 +81,14 @@ def _give_back(
         editor.refill(period, used_earlier=max(least, period.used_earlier - amount))
     else:  # recompute what is left, as the allowance may have been lowered below what was used
         editor.refill(period)
+
+
+def _forgiven(ledger: Ledger, meter: Meter, lot: Lot, amount: int) -> int:
+    """How much of a refund lapses because a revoke has already paid that credit back."""
+    if lot.allowance or lot.remaining:  # a revoke that fell short left nothing
+        return 0
+    shortfall = revoking.Revokes(ledger, meter.place, lot.id).shortfall
+    return min(amount, max(0, shortfall - lot.lapsed))
 
 
 def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw]:
@@ -117,7 +126,7 @@ def _lots_that_paid(ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Dr
 
 
 def _dropped(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) -> Lot | None:
-    """A lot that the wallet has dropped. A credit is live again, unless it expired or was revoked.
+    """A lot that the wallet has dropped. A credit is live again, unless it has expired.
 
     An ended lot comes back to note the refund as lapsed, for a chargeback or a late record.
     """
@@ -129,6 +138,9 @@ def _dropped(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) ->
     if credit is None:
         return None
     lot = lots.from_credit(credit)
-    if revokes.shortfall or lot.expires_at <= max(ledger.now, editor.as_of):
+    if lot.expires_at <= max(ledger.now, editor.as_of):
         return reopening.last_known(ledger, meter, editor, lot_id)
+    if revokes.shortfall:  # only the journal has how much of that earlier refunds have made up
+        known = reopening.last_known(ledger, meter, editor, lot_id)
+        return replace(known, expires_at=lot.expires_at)
     return replace(lot, used=lot.amount - revokes.voided, revoked=revokes.voided, remaining=0)

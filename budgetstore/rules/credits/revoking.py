@@ -38,7 +38,7 @@ class Revokes:
 
     @property
     def shortfall(self) -> int:
-        """What was asked for and could not be taken. If any, a refund to the credit lapses."""
+        """What was asked for and could not be taken. So much of later refunds lapses."""
         return max([self.taken, *map(_total_of, self.events)]) - self.taken
 
 
@@ -89,8 +89,10 @@ def _void(editor: WalletEditor, lot_id: str, wanted: int) -> int:
     lot = editor.lots.get(lot_id)
     if lot is None:
         return 0
-    gone = min(wanted, lot.remaining)
-    voided = gone if editor.as_of < lot.expires_at else 0
+    is_expired = lot.expires_at <= editor.as_of
+    # All that an unexpired credit has `lapsed` is refunds that made up for an earlier revoke.
+    gone = min(wanted if is_expired else max(0, wanted - lot.lapsed), lot.remaining)
+    voided = 0 if is_expired else gone
     revoked, lapsed = lot.revoked + voided, lot.lapsed + gone - voided
     lot = editor.put(lot, remaining=lot.remaining - gone, revoked=revoked, lapsed=lapsed)
     if editor.earmarked[lot_id] > lot.remaining:  # open holds may not draw on revoked credit

@@ -71,8 +71,7 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
             editor.put(lot, expires_at=BEGINNING)
     for lot, was in _earlier_states([lot for lot in periods if lot.id not in future], earlier):
         _reopen(editor, lot, was)
-    for lot in _unrevoked_credits(ledger, meter.place, known):
-        editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
+    _restore_credits(ledger, meter.place, editor, known)
     editor.set_earmarks(_restore_earmarks(good, editor))
     earmarks.trim(editor, dropping=future)
 
@@ -171,8 +170,10 @@ def _earlier_states(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tu
                 yield left.pop(was.id), was
 
 
-def _unrevoked_credits(ledger: Ledger, place: Place, known: list[Lot]) -> list[Lot]:
-    """The lapsed credits to restore: all but revoked ones. Truly expired ones lapse again."""
+def _restore_credits(ledger: Ledger, place: Place, editor: WalletEditor, known: list[Lot]) -> None:
+    """Restore lapsed credit, except what a revoke asked for. Truly expired credit lapses again."""
     credits = [lot for lot in known if not lot.allowance and lot.lapsed]
     shortfalls = revoking.shortfalls(ledger, place, credits)
-    return [lot for lot in credits if not shortfalls[lot.id]]
+    for lot in credits:
+        if (restored := lot.lapsed - shortfalls[lot.id]) > 0:
+            editor.put(lot, remaining=lot.remaining + restored, lapsed=lot.lapsed - restored)
