@@ -10,7 +10,7 @@ import pytest
 
 from budgetstore import AsyncBudgetStore, BudgetStore
 from budgetstore.operations.reports import ranking, totals
-from budgetstore.storage.queries import spending
+from budgetstore.storage.queries import changes, spending
 from budgetstore.testing import Clock
 from tests.reports.test_against_holds import LONG, live
 
@@ -195,3 +195,31 @@ def test_a_call_that_commits_after_later_ones_is_counted_once(budget_url, ranges
             first.commit()
             assert seen() == seen() == (112, "bac")
         assert len(ranges_read) == 1
+
+
+@pytest.mark.budgetstore_db("postgresql")
+@pytest.mark.parametrize("watched", ["_EVENTS_WATCHED", "_GAPS_WATCHED"])
+@pytest.mark.parametrize("reported_before", [False, True])
+def test_a_transaction_that_outlasts_the_watched_gaps_is_counted(
+    budget_url, monkeypatch, watched, reported_before
+):
+    monkeypatch.setattr(changes, watched, 2)
+    with BudgetStore(budget_url) as store:
+        _, quick = (store.create_budget(name, limits={"cost": 1000}) for name in "ab")
+        quick.consume({"cost": 1})
+
+        def seen():
+            ranked = "".join(each.path for each in store.snapshots(order="use"))
+            return store.spending().total.amounts["cost"], ranked
+
+        assert not reported_before or seen() == (1, "b")
+        with store.engine.connect() as slow, store.engine.connect() as failing:
+            store.using(slow).budget("a").consume({"cost": 100})
+            for _ in range(3):
+                quick.consume({"cost": 1})
+                store.using(failing).budget("b").consume({"cost": 10})
+                failing.rollback()
+            quick.consume({"cost": 1})
+            assert seen() == (5, "b")
+            slow.commit()
+        assert seen() == (105, "ab")

@@ -15,6 +15,7 @@ from sqlalchemy import (
     cast,
     func,
     literal,
+    literal_column,
     or_,
     select,
     union,
@@ -32,7 +33,7 @@ from budgetstore.values.text.jsontext import to_json
 from budgetstore.vocabulary import EventKind
 
 # A rollback or a prune leaves a gap for ever. A gap is given up once this many later events have
-# committed, or this many later gaps have opened.
+# committed, or this many later gaps have opened, unless a transaction could still fill it.
 _EVENTS_WATCHED, _GAPS_WATCHED = 1_000_000, 2_000
 
 Gap = tuple[int, int]  # the first and last of a run of missing commit indexes
@@ -92,7 +93,7 @@ def mark(tx: Transaction, earlier: Mark | None = None) -> Mark | None:
 
 
 def since(tx: Transaction, old: Mark) -> tuple[Unseen, Mark] | None:
-    """The unseen events and a new mark. None after a prune, an erasure or a restored backup."""
+    """The unseen events and a new mark. None if all must be read again, as after a prune."""
     if (at := old.source) != _source(tx) or not old.last_event:
         return None
     if fetching.fingerprints(tx, [old.through]) != old.last_event:
@@ -106,12 +107,33 @@ def since(tx: Transaction, old: Mark) -> tuple[Unseen, Mark] | None:
     if _among(tx, erasures, events, unseen):
         return None
     unfilled = [rest for gap in old.gaps for rest in _without(gap, late)]
-    return unseen, _mark(tx, at, through, _gaps_after(tx, old.through, through) + unfilled)
+    new = _mark(tx, at, through, _gaps_after(tx, old.through, through) + unfilled)
+    return None if new is None else (unseen, new)
 
 
-def _mark(tx: Transaction, at: Source, through: int, gaps: list[Gap]) -> Mark:
-    watched = [gap for gap in gaps[:_GAPS_WATCHED] if gap[1] > through - _EVENTS_WATCHED]
+def _mark(tx: Transaction, at: Source, through: int, gaps: list[Gap]) -> Mark | None:
+    """None while a transaction is open that is old enough to fill a gap which would be given up."""
+    given_up_to = through - _EVENTS_WATCHED
+    if len(gaps) >= _GAPS_WATCHED:
+        given_up_to = max(given_up_to, gaps[_GAPS_WATCHED - 1][0] - 1)
+    if given_up_to > 0 and not tx.repository.single_writer:
+        # Concurrent writes get transaction ids and commit indexes in slightly different orders,
+        # so compare with an event that is well clear of the gaps given up.
+        halfway = (given_up_to + through) // 2
+        if any(is_open for (is_open,) in _older_is_open(tx, index=halfway)):
+            return None
+    watched = [gap for gap in gaps if gap[1] > given_up_to]
     return Mark(at, through, watched, fetching.fingerprints(tx, [through]))
+
+
+@cached_query
+def _older_is_open(repository: Repository) -> Select[Any]:
+    """Whether an open transaction on the server first wrote before the event at `index` did."""
+    index = repository.tables.events.c.commit_index
+    oldest_open = "pg_snapshot_xmin(pg_current_snapshot())::xid"
+    # The age of a row from over two billion transactions ago can be negative.
+    is_younger: ColumnElement[bool] = literal_column(f"age(xmin) BETWEEN 0 AND age({oldest_open})")
+    return select(is_younger).where(index >= int_value("index")).order_by(index).limit(1)
 
 
 def _without(gap: Gap, filled: Sequence[int]) -> Iterator[Gap]:
