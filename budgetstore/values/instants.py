@@ -6,7 +6,8 @@ from typing import overload
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 ONE_SECOND = 1_000_000  # in microseconds
-# Clocks may differ by this much. At worst, a reset or an expiry then comes a little early.
+CLOCK_SKEW = 60 * ONE_SECOND  # by how much two machines' correct clocks may differ
+# A clock further ahead than this is wrong. Within it, a reset or an expiry only comes a bit early.
 TOLERANCE = 15 * 60 * ONE_SECOND
 
 

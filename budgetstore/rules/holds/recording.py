@@ -18,11 +18,9 @@ from budgetstore.rules.limits.kinds.balance import BalanceBound
 from budgetstore.rules.limits.misspelling import reject_misspelling
 from budgetstore.values import checks
 from budgetstore.values.checks import Amounts
-from budgetstore.values.instants import ONE_SECOND, to_datetime
+from budgetstore.values.instants import CLOCK_SKEW, to_datetime
 from budgetstore.values.paths import BudgetRef
 from budgetstore.vocabulary import EventKind
-
-_CLOCK_SKEW = 60 * ONE_SECOND  # a time this far ahead came from another machine, and means now
 
 
 class PrunedUntil(Question[int], frozen=True):
@@ -51,6 +49,8 @@ class Record(Request):
     def _admit(self, ledger: Ledger, hold_id: str, event_id: str) -> Outcome:
         at, used = self._checked_time(ledger), lifecycle.nonzero(self.amounts)
         lineage = ledger.lineage(self.places, used, at)
+        if at < ledger.now:
+            _require_unpruned(ledger, at)
         if not self._exact_names:
             reject_misspelling("amounts", lineage, used, self.amounts)
         if not used:
@@ -78,17 +78,18 @@ class Record(Request):
 
     def _checked_time(self, ledger: Ledger) -> int:
         at = ledger.now if self.at is None else self.at
-        if at > ledger.now + _CLOCK_SKEW:
+        if at > ledger.now + CLOCK_SKEW:
             raise InvalidInputError("at", f"is in the future ({to_datetime(at).isoformat()})")
-        if at >= ledger.now:
-            return ledger.now
-        ledger.lineage(self.places, self.amounts, at)  # this loads the fence too
-        if ledger.fence and ledger.fence.pruned and at < (until := ledger.ask(PrunedUntil())):
-            raise HistoryPrunedError(
-                f"history before {to_datetime(until).isoformat()} was pruned, so no report could "
-                "show usage from then; record it at a later time"
-            )
-        return at
+        return min(at, ledger.now)
+
+
+def _require_unpruned(ledger: Ledger, at: int) -> None:
+    """Call this after `Ledger.lineage`, which loads the fence."""
+    if ledger.fence and ledger.fence.pruned and at < (until := ledger.ask(PrunedUntil())):
+        raise HistoryPrunedError(
+            f"history before {to_datetime(until).isoformat()} was pruned, so no report could "
+            "show usage from then; record it at a later time"
+        )
 
 
 def _room(ledger: Ledger, node: Node, meter: Meter, at: int, amount: int) -> int:
