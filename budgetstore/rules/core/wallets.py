@@ -88,7 +88,7 @@ class Earmark(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
         return sum(amount for _, amount in self.parts)
 
 
-class Past(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class PastTerms(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A stretch of the past with no reset or change of allowance, and what applied during it."""
 
     starts_at: int
@@ -123,7 +123,7 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     alerted: tuple[int, ...] = ()  # `alert_below` levels that fired, and are not yet armed again
     restarts: int = 0  # how many periods began other than by a reset; keeps lot ids unique
     # The times whose lots are back for late records. If any, no ended lot goes until `as_of` moves.
-    reopened: tuple[Past, ...] = ()
+    reopened: tuple[PastTerms, ...] = ()
     reopened_after: int = 0  # the wallet's `serial` before the first of those came back
     had_postpaid: bool = False
     edition: int = 0

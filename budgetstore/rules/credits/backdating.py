@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby, product
 
-from budgetstore.rules.core.wallets import RANK, Lot, Past, Wallet
+from budgetstore.rules.core.wallets import RANK, Lot, PastTerms, Wallet
 from budgetstore.rules.credits import journal, reopening, revoking
 from budgetstore.rules.credits.wallet import earmarks, lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
-from budgetstore.rules.credits.wallet.parts import Taken, total_of
+from budgetstore.rules.credits.wallet.parts import Part, Taken, total_of
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
 from budgetstore.values.instants import BEGINNING
@@ -33,8 +33,9 @@ def pay(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int, charge: int
     then = sorted([*periods, *credits], key=RANK)
     taken: Taken = []
     rest = charge
+    ways = _take_lapsed, _take_lowered, _take_lapsed_rollover, _take_live
     for _, payers in groupby(then, key=lambda lot: lot.is_postpaid):
-        for take, lot in product((_take_lapsed, _take_lowered, _take_cut, _take_live), payers):
+        for take, lot in product(ways, payers):
             taken += take(editor, editor.lots[lot.id], past, min(rest, most.get(lot.id, rest)))
             if not (rest := charge - total_of(taken)):
                 return taken
@@ -62,7 +63,7 @@ def _unrevoked_parts(
     return {lot.id: max(0, lot.lapsed + lot.remaining - claimed[lot.id]) for lot in expired}
 
 
-def _take_lapsed(editor: WalletEditor, lot: Lot, _: Past, wanted: int) -> Iterator[tuple[str, int]]:
+def _take_lapsed(editor: WalletEditor, lot: Lot, _: PastTerms, wanted: int) -> Iterator[Part]:
     if not editor.is_live(lot.id):
         if editor.earmarked[lot.id]:
             earmarks.release_spare(editor, lot.id)
@@ -71,36 +72,39 @@ def _take_lapsed(editor: WalletEditor, lot: Lot, _: Past, wanted: int) -> Iterat
         yield from _draw(editor, lot, min(wanted, lot.remaining - editor.earmarked[lot.id]))
 
 
-def _take_live(editor: WalletEditor, lot: Lot, _: Past, wanted: int) -> Iterator[tuple[str, int]]:
+def _take_live(editor: WalletEditor, lot: Lot, _: PastTerms, wanted: int) -> Iterator[Part]:
     """Take from a lot that is still live, or from what an ended period rolled over."""
     wanted = min(wanted, editor.unreserved if lot.is_postpaid else editor.unreserved_credit)
     if editor.is_live(lot.id):
         yield from _draw(editor, lot, min(wanted, editor.free_in(lot.id)))
-    for current in _heirs(editor, lot, editor.periods.values()):
+    for current in _with_rollover_of(editor, lot, editor.periods.values()):
         unspent = min(current.carried, editor.free_in(current.id))
-        if amount := _reclaim(editor, lot.id, min(wanted, unspent)):
+        if amount := _use_passed_on(editor, lot.id, min(wanted, unspent)):
             wanted -= amount
             yield editor.draw_carried(current, amount)
 
 
-def _take_cut(editor: WalletEditor, lot: Lot, past: Past, wanted: int) -> Iterator[tuple[str, int]]:
+def _take_lapsed_rollover(
+    editor: WalletEditor, lot: Lot, past: PastTerms, wanted: int
+) -> Iterator[Part]:
     """Take rollover that a period had or passed on, and that a change of allowance made lapse."""
-    cuts = [each for each in editor.lots.values() if lots.is_cut(each.id)]
-    for cut in sorted(_heirs(editor, lot, cuts), key=RANK):
-        amount = min(wanted, cut.remaining + cut.lapsed) if cut.expires_at > past.starts_at else 0
-        if cut.expires_at >= lot.expires_at:
-            amount = _reclaim(editor, lot.id, amount)
+    lapsed = [each for each in editor.lots.values() if lots.is_lapsed_rollover(each.id)]
+    for rollover in sorted(_with_rollover_of(editor, lot, lapsed), key=RANK):
+        was_live = rollover.expires_at > past.starts_at
+        amount = min(wanted, rollover.remaining + rollover.lapsed) if was_live else 0
+        if rollover.expires_at >= lot.expires_at:
+            amount = _use_passed_on(editor, lot.id, amount)
         wanted -= amount
-        yield from _take_lapsed(editor, cut, past, amount)
+        yield from _take_lapsed(editor, rollover, past, amount)
 
 
-def _heirs(editor: WalletEditor, period: Lot, among: Iterable[Lot]) -> list[Lot]:
+def _with_rollover_of(editor: WalletEditor, period: Lot, among: Iterable[Lot]) -> list[Lot]:
     """The lots that may have a period's rollover: its allowance's, or any if that was replaced."""
     is_replaced = period.allowance and period.allowance not in editor.allowances
     return [lot for lot in among if is_replaced or lot.allowance == period.allowance]
 
 
-def _reclaim(editor: WalletEditor, lot_id: str, most: int) -> int:
+def _use_passed_on(editor: WalletEditor, lot_id: str, most: int) -> int:
     """Count up to `most` of what an ended period passed on as used, and return how much."""
     lot = editor.lots[lot_id]
     if amount := min(most, lot.passed_on):
@@ -108,9 +112,7 @@ def _reclaim(editor: WalletEditor, lot_id: str, most: int) -> int:
     return amount
 
 
-def _take_lowered(
-    editor: WalletEditor, lot: Lot, past: Past, wanted: int
-) -> Iterator[tuple[str, int]]:
+def _take_lowered(editor: WalletEditor, lot: Lot, past: PastTerms, wanted: int) -> Iterator[Part]:
     """Take what a period's allowance had at that time, and a downgrade has since removed."""
     if lot.allowance in past.amounts:
         gone = lot.used + lot.used_earlier + lot.passed_on
@@ -119,7 +121,7 @@ def _take_lowered(
             yield from _draw(editor, lot, min(wanted, had - editor.earmarked[lot.id]))
 
 
-def _draw(editor: WalletEditor, lot: Lot, amount: int) -> Iterator[tuple[str, int]]:
+def _draw(editor: WalletEditor, lot: Lot, amount: int) -> Iterator[Part]:
     if amount > 0:
         editor.draw_from(lot.id, amount)
         yield lot.id, amount

@@ -9,7 +9,7 @@ from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits import journal, postpaid, reopening, revoking
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
-from budgetstore.rules.credits.wallet.parts import Taken
+from budgetstore.rules.credits.wallet.parts import Part, Taken
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
@@ -19,7 +19,6 @@ from budgetstore.rules.ledger.meters import Meter
 # a negative amount, the index of the draw that it `undoes`, and how much was `returned` to the
 # balance.
 Draw = dict[str, Any]
-Part = tuple[str, int]  # a lot's id, and an amount that it paid
 
 
 class Draws(Question[list[Draw]], frozen=True):

@@ -10,7 +10,7 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from budgetstore.rules.core.nodes import creation_id
-from budgetstore.rules.core.wallets import EMPTY, Lot, Past, Wallet
+from budgetstore.rules.core.wallets import EMPTY, Lot, PastTerms, Wallet
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import allowances, lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
@@ -20,7 +20,7 @@ from budgetstore.values.credits import Allowance
 from budgetstore.values.instants import BEGINNING, FOREVER
 
 
-def reopen(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int) -> Past:
+def reopen(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int) -> PastTerms:
     """Say what applied at `at`, and make sure that the wallet has the lots of that time."""
     if at >= editor.as_of:
         return _past_of(editor.wallet, FOREVER)
@@ -38,7 +38,8 @@ def reopen(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int) -> Past:
         past = replace(past, starts_at=starts_at, ends_at=ends_at)
         editor.put(lot)
     for lot in known:
-        was_live = lots.is_cut(lot.id) if lot.allowance else lot.starts_at < past.ends_at
+        is_earlier_credit = not lot.allowance and lot.starts_at < past.ends_at
+        was_live = is_earlier_credit or lots.is_lapsed_rollover(lot.id)
         if was_live and lot.lapsed and past.starts_at < lot.expires_at <= editor.as_of:
             editor.put(lot)
     editor.reopened += (past,)
@@ -55,7 +56,7 @@ def last_known(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) 
     return replace(lot, expires_at=min(lot.expires_at, editor.as_of))  # so it is never live again
 
 
-def periods_at(known: Iterable[Lot], past: Past, at: int) -> list[Lot]:
+def periods_at(known: Iterable[Lot], past: PastTerms, at: int) -> list[Lot]:
     """Each allowance's lot for the period that contains `at`, unless it had been removed by then.
 
     If a new calendar has left two such lots, the newer counts what both have paid.
@@ -65,9 +66,9 @@ def periods_at(known: Iterable[Lot], past: Past, at: int) -> list[Lot]:
     return [lot for name, lot in newest.items() if name in past.amounts or lot.age >= past.serial]
 
 
-def _past_of(wallet: Wallet, ends_at: int) -> Past:
+def _past_of(wallet: Wallet, ends_at: int) -> PastTerms:
     amounts = {name: terms.amount or 0 for name, terms in wallet.terms.items()}
-    return Past(wallet.as_of, ends_at, wallet.serial, amounts, is_unlimited=not amounts)
+    return PastTerms(wallet.as_of, ends_at, wallet.serial, amounts, is_unlimited=not amounts)
 
 
 def _read_back_to(
@@ -91,7 +92,7 @@ def _read_back_to(
     return EMPTY, ends_at, [*known.values()]
 
 
-def _before_the_wallet(ledger: Ledger, meter: Meter, past: Past, at: int) -> Past:
+def _before_the_wallet(ledger: Ledger, meter: Meter, past: PastTerms, at: int) -> PastTerms:
     """Tell a time when the budget had no allowance from a time before there was a budget."""
     [created] = ledger.load_events(meter.place.account, creation_id(meter.place))
     created_at = min(created.recorded_at, past.ends_at) if created else past.ends_at

@@ -234,10 +234,10 @@ class WalletEditor:
         """Keep rollover that a change has taken from a period as a lapsed lot, for late records."""
         if amount > 0:
             name, at = lot.allowance or "", self.as_of
-            lot_id = lots.cut_id(name, self.wallet.serial)
-            cut = Lot(lot_id, lot.priority, at, 0, 0, at, self.wallet.serial, allowance=name)
-            cut = self.lots.get(lot_id, cut)
-            self.put(cut, remaining=cut.remaining + amount)
+            lot_id = lots.lapsed_rollover_id(name, self.wallet.serial)
+            lapsed = Lot(lot_id, lot.priority, at, 0, 0, at, self.wallet.serial, allowance=name)
+            lapsed = self.lots.get(lot_id, lapsed)
+            self.put(lapsed, remaining=lapsed.remaining + amount)
 
     def draw_carried(self, lot: Lot, amount: int) -> tuple[str, int]:
         """Spend a period's rollover on an earlier period's call, as if less had been carried."""

@@ -9,7 +9,7 @@ from budgetstore.values.paths import Place
 
 # A stand-in lot id for holds that are free, because the budget had no allowance at admission.
 UNLIMITED = "unlimited@"
-_CUT = "@cut."
+_LAPSED_ROLLOVER = "@cut."
 
 
 def lot_id(request_id: str) -> str:
@@ -26,13 +26,13 @@ def carried_id(allowance: str) -> str:
     return f"{allowance}@carried"
 
 
-def cut_id(allowance: str, serial: int) -> str:
+def lapsed_rollover_id(allowance: str, serial: int) -> str:
     """The id of the lot for rollover that a change of allowance made lapse."""
-    return f"{allowance}{_CUT}{serial}"
+    return f"{allowance}{_LAPSED_ROLLOVER}{serial}"
 
 
-def is_cut(lot_id: str) -> bool:
-    return _CUT in lot_id
+def is_lapsed_rollover(lot_id: str) -> bool:
+    return _LAPSED_ROLLOVER in lot_id
 
 
 def allowance_of(lot_id: str) -> str | None:

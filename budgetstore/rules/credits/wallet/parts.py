@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from budgetstore.rules.core.wallets import Parts
 from budgetstore.rules.credits.wallet import lots
 
-Taken = list[tuple[str, int]]  # pairs of a lot's id and the amount taken from that lot
+Part = tuple[str, int]
+Taken = list[Part]  # what was taken from each lot
 
 
-def take_first(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
+def take_first(parts: Iterable[Part], amount: int) -> Taken:
     """Take from the parts in order until `amount` is reached, or the parts run out."""
     taken = []
     for lot_id, part in parts:
@@ -20,7 +21,7 @@ def take_first(parts: Iterable[tuple[str, int]], amount: int) -> Taken:
     return taken
 
 
-def merge_parts(parts: Iterable[tuple[str, int]]) -> Parts:
+def merge_parts(parts: Iterable[Part]) -> Parts:
     """Add up the parts that are from the same lot, and drop any that come to nothing."""
     amounts: Counter[str] = Counter()
     for lot_id, amount in parts:
@@ -28,13 +29,13 @@ def merge_parts(parts: Iterable[tuple[str, int]]) -> Parts:
     return tuple((+amounts).items())
 
 
-def without(parts: Iterable[tuple[str, int]], taken: Taken) -> Parts:
+def without(parts: Iterable[Part], taken: Taken) -> Parts:
     return tuple((Counter(dict(parts)) - Counter(dict(taken))).items())
 
 
-def billed_in(parts: Iterable[tuple[str, int]]) -> int:
+def billed_in(parts: Iterable[Part]) -> int:
     return sum(amount for lot_id, amount in parts if lots.is_postpaid(lot_id))
 
 
-def total_of(parts: Iterable[tuple[str, int]]) -> int:
+def total_of(parts: Iterable[Part]) -> int:
     return sum(amount for _, amount in parts)
