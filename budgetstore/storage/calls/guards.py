@@ -52,11 +52,15 @@ def guarded_items(ledger: Ledger, token: int) -> Items:
 
 
 def _add_counters(items: Items, meter: Meter) -> None:
-    """A ceiling on a counter that changes goes with that change. Any other range is a sum."""
+    """Add the meter's changed counters, and a `sums` item for each range that the rules rely on.
+
+    The usual range is a ceiling on a counter that is changing. That needs no `sums` item, since the
+    counter's own item has a ceiling, `most`, which otherwise only prevents an overflow.
+    """
     ranges = meter.ranges.copy()
     for change in meter.differences():
         most = MAX_AMOUNT - max(0, change.used)
-        # A counter that is not stored is inserted unchecked, so its range has to include zero.
+        # `most` is not checked if the counter has no row yet, so the range has to include zero.
         if ranges and (its_use := gauge_of(change)) in ranges and ranges[its_use].low == 0:
             most = min(most, ranges.pop(its_use).high)
         items["counters"].append([*conversions.COUNTER.row(change), most])

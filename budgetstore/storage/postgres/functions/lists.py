@@ -91,21 +91,26 @@ def lookups(*, cluster: bool) -> str:
 
 
 def guarded_steps(*, cluster: bool) -> str:
-    return "\n".join(
-        for_each(name, f"call_{name}", map(in_plpgsql, _guarded(step, cluster=cluster)))
-        for name, step in GUARDED_STEPS.items()
-    )
+    blocks = []
+    for name, step in GUARDED_STEPS.items():
+        statements = (_check_and_store if step.updates else _check)(step, cluster=cluster)
+        blocks.append(for_each(name, f"call_{name}", map(in_plpgsql, statements)))
+    return "\n".join(blocks)
 
 
-def _guarded(step: Step, *, cluster: bool) -> Iterable[str]:
+def _check(step: Step, *, cluster: bool) -> Iterable[str]:
+    """Statements that fail the write unless an item's stored rows meet the step's requirement."""
+    for source in _sources(step.table.short_name, step.key, "digest", cluster=cluster):
+        yield f"SELECT ({step.requires}) IS TRUE INTO passes\nFROM {source};"
+        yield f"IF NOT coalesce(passes, {step.may_be_absent}) THEN {FAIL} END IF;"
+
+
+def _check_and_store(step: Step, *, cluster: bool) -> Iterable[str]:
+    """Statements that update an item's row if it meets the requirement, or add it, or else fail."""
     table, key = step.table.short_name, _routed(step.key, cluster=cluster)
-    if not step.updates:
-        for source in _sources(table, step.key, "digest", cluster=cluster):
-            yield f"SELECT ({step.requires}) IS TRUE INTO passes\nFROM {source};"
-            yield f"IF NOT coalesce(passes, {step.may_be_absent}) THEN {FAIL} END IF;"
-        return
     changes = ",\n    ".join(f"{name} = {value}" for name, value in step.updates.items())
     condition = f"{key}\n    AND {step.requires}" if step.requires else key
+    # A grant also notes its shift, which the numbered steps add to the usage in its events.
     returning = f"\nRETURNING ARRAY[{_SHIFT}] INTO shift" if step is STEPS["grants"] else ""
     yield f"UPDATE {named(table)} AS t SET {changes}\nWHERE {condition}{returning};"
     if step.inserts:
