@@ -77,7 +77,7 @@ def _reap(
         try:
             outcomes = executor.decide_all(commands)
         except BusyError as error:
-            if executor.context.database.backend.repository.single_writer:
+            if executor.context.database.repository.single_writer:
                 raise  # every other commit needs the same lock
             busy.add(commands[0].accounts)
             failures.append(error)
@@ -104,7 +104,7 @@ def _reap(
 
 def _commits(executor: Executor, commands: list[Command]) -> list[list[Command]]:
     """Group commands into commits: one for each account, so that a busy one delays no other."""
-    if executor.context.database.backend.repository.single_writer:
+    if executor.context.database.repository.single_writer:
         return [commands]  # SQLite has one lock for all accounts, so more would gain nothing
     by_lock = defaultdict(list)
     for command in commands:

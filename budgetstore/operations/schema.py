@@ -27,7 +27,7 @@ def migrate(executor: Executor, *, distribute: bool) -> None:
         if distribute:
             migrations.distribute(tx.connection, schema=database.schema)
 
-    if database.backend.repository.single_writer:
+    if database.repository.single_writer:
         with suppress(BusyError):  # migrate anyway if other connections keep WAL mode from starting
             executor.transact_unfenced(Intent.READ, lambda tx: tx.stop_readers_blocking())
     executor.transact_unfenced(Intent.WRITE, run, timeout=_MIGRATION_TIMEOUT)

@@ -271,6 +271,7 @@ class Transaction(SqlRunner):
         else:
             self.in_doubt, translated = False, self._error_for(fault, cause)
         if isinstance(translated, faults.TransientError) and self._lost and not was_cut:
+            # A call may idle for IDLE_TIMEOUT, and any other write for the network timeout.
             idle_timeout = min(faults.IDLE_TIMEOUT, self.database.network_timeout)
             translated.after_a_pause = self.begun and monotonic() >= self._began_at + idle_timeout
         return translated

@@ -278,7 +278,7 @@ class Executor:
     def pause_between_batches(self) -> None:
         """Let other writers in. On SQLite they poll for the lock, so it must stay free a while."""
         database = self.context.database
-        database.sleep(0.01 if database.backend.repository.single_writer else 0)
+        database.sleep(0.01 if database.repository.single_writer else 0)
 
     def transact_unfenced(
         self,

@@ -103,7 +103,7 @@ class UnitOfWork:
 
     def run(self) -> None:
         context, jobs, deadline = self._context, self._jobs, self._deadline
-        patient = len(self._accounts) == 1 or context.database.backend.repository.single_writer
+        patient = len(self._accounts) == 1 or context.database.repository.single_writer
         try:
             attempt = self._probe if jobs[0].must_probe else self._attempt
             context.retry(attempt, deadline, patient=patient)

@@ -6,7 +6,7 @@ from heapq import nlargest
 
 from budgetstore.errors import HistoryPrunedError
 from budgetstore.operations.reports.report import Key, Spending, SpendingRow
-from budgetstore.operations.reports.totals import CALLS, Adder, Totals
+from budgetstore.operations.reports.totals import CALLS, REFUSALS, Adder, Totals
 from budgetstore.rules.core.state import COST, Fence
 from budgetstore.storage.queries import journal_state
 from budgetstore.storage.queries.spending import made_at, too_large
@@ -117,7 +117,7 @@ def _rows(totals: Totals, grouping: Grouping, largest: list[Key] | None) -> list
 
 
 def _row(key: Key, figures: dict[tuple[str, str], int]) -> SpendingRow:
-    calls, refusals = figures.pop(("calls", ""), 0), figures.pop(("refusals", ""), 0)
+    calls, refusals = figures.pop(CALLS, 0), figures.pop(REFUSALS, 0)
     by_resource: dict[str, dict[str, int]] = {"amounts": {}, "unaccounted": {}, "owed": {}}
     for (figure, resource), amount in sorted(figures.items()):
         by_resource[figure][resource] = amount

@@ -24,9 +24,7 @@ from budgetstore.work.executor import Executor
 
 WORTH_KEEPING = 2_000  # calls and refusals; fewer are quick to add up again
 _EVENTS_FOR_A_CALL = 8  # with more unseen events than this for each call, a report starts again
-_MOST_BUDGETS = (
-    100  # past this many, a report of the top budgets drops those that have left the top
-)
+_MOST_BUDGETS = 100  # past this many, a report of the top budgets drops the former leaders
 CALLS, REFUSALS = ("calls", ""), ("refusals", "")
 
 Totals = dict[tuple[str, str], dict[Key, int]]  # by figure and resource, and then key; never 0

@@ -117,9 +117,8 @@ def ids_by_path(tx: Transaction, top: Place | None) -> dict[str, str]:
 
 def with_counters(tx: Transaction, ids: list[str], now: int) -> tuple[Sequence[Row], Sequence[Row]]:
     """The rows of these budgets, and of their counters that have not ended, for `states`."""
-    return sorted(_with_ids(tx, ids=ids), key=attrgetter("path")), _running_counters(
-        tx, ids=ids, now=now
-    )
+    in_order = sorted(_with_ids(tx, ids=ids), key=attrgetter("path"))
+    return in_order, _running_counters(tx, ids=ids, now=now)
 
 
 def states(budgets: Sequence[Row], counters: Sequence[Row]) -> Iterator[tuple[Node, list[Counter]]]:

@@ -20,7 +20,7 @@ from budgetstore.storage.rows.tables import Record
 from budgetstore.storage.sums import queries
 from budgetstore.storage.sums.figures import SHARE, Figures, Subject, Subtotal, payer_of
 from budgetstore.storage.sums.queries import Edges
-from budgetstore.storage.transaction import CHUNK, Intent, Transaction
+from budgetstore.storage.transaction import CHUNK, Transaction
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.groupings import Selection
 from budgetstore.values.instants import BEGINNING, FOREVER
@@ -43,7 +43,7 @@ class Unrecorded(NamedTuple):
 
 def home_of(tx: Transaction, place: Place) -> str | None:
     # On a cluster, a snapshot of our own has already waited for the commits that were under way.
-    complete = tx.joined or tx.intent is not Intent.SNAPSHOT
+    complete = tx.joined or not tx.is_snapshot
     return tx.repository.home_of(tx, place.account, complete=complete)
 
 
