@@ -9,10 +9,10 @@ from werkzeug import Response
 
 from budgetstore.console import actions, ranges
 from budgetstore.console.display import events, limits, meters, times
+from budgetstore.console.display.amounts import PRICE
 from budgetstore.console.privacy import ELSEWHERE, is_erased, lineage
 from budgetstore.console.problems import Problem
 from budgetstore.console.visit import Visit
-from budgetstore.vocabulary import PRICE
 
 ASSETS = {"console.css": "text/css", "icon.svg": "image/svg+xml"}
 _TEXTS = {

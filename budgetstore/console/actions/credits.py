@@ -4,10 +4,10 @@ from functools import cached_property
 
 from budgetstore import BudgetStore, Decision, EventKind
 from budgetstore.console.actions.action import BudgetAction, Field
+from budgetstore.console.display.amounts import PRICE
 from budgetstore.console.display.meters import meters
 from budgetstore.console.problems import bad_input, not_found, out_of_date
 from budgetstore.console.visit import Visit
-from budgetstore.vocabulary import PRICE
 
 
 class Credit(BudgetAction):

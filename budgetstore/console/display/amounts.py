@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from budgetstore import Resource, Resources
-from budgetstore.vocabulary import PRICE
 
 WHOLE_NUMBERS = Resource(0)
+PRICE = "cost:price"  # the documented name whose unit a credit's price has
 _MAGNITUDES = ((10**15, "Q"), (10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
 _LONGEST_NAME = 40
 _LONGEST_FIGURE = 14  # the most characters that fit in a headline figure

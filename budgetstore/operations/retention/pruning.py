@@ -24,7 +24,7 @@ from budgetstore.storage.retention import buckets, erasure, pruning
 from budgetstore.storage.rows.conversions import HOLD
 from budgetstore.storage.transaction import Intent, Transaction
 from budgetstore.values import ids
-from budgetstore.values.instants import to_datetime
+from budgetstore.values.instants import CLOCK_SKEW, to_datetime
 from budgetstore.values.records import Pruned
 from budgetstore.values.text.jsontext import from_json
 from budgetstore.work.executor import Executor
@@ -33,13 +33,12 @@ from budgetstore.work.executor import Executor
 Found = tuple[Sequence[Any], int] | None
 
 _BATCH, _BUCKETS = 1_000, 200  # how many holds, and how many buckets, one commit removes
-_CLOCK_SKEW = 60_000_000  # microseconds by which another machine's clock may differ from this one
 
 
 def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
     executor.require_unjoined("prune", batches.COMMITS_IN_BATCHES)
     now = executor.checked_now()
-    if before > now + _CLOCK_SKEW:
+    if before > now + CLOCK_SKEW:
         # A mistyped year would remove all history, and that cannot be undone.
         date = to_datetime(before).isoformat()
         raise InvalidInputError("before", f"is in the future ({date}); nothing was pruned")
@@ -64,7 +63,7 @@ def prune(executor: Executor, before: int, progress: Progress) -> Pruned:
                 progress(removed.events)
                 executor.pause_between_batches()
         # A worker whose clock is behind still counts a bucket that has only just ended.
-        for unneeded in _unneeded_buckets(executor, min(before, now - _CLOCK_SKEW)):
+        for unneeded in _unneeded_buckets(executor, min(before, now - CLOCK_SKEW)):
             batches.write(executor, buckets.remove, unneeded)
             removed_buckets += len(unneeded)
             executor.pause_between_batches()
