@@ -68,8 +68,11 @@ def test_a_downgrade_refuses_each_form_that_the_older_code_cannot_read(upgraded)
     for name, field, value, loss in NEW_FORMS:
         with upgraded.connect() as connection:  # never committed
             overwrite(connection, name, field, value)
-            with pytest.raises(SchemaError, match=loss):
+            with pytest.raises(SchemaError, match=loss) as refusal:
                 migrations.downgrade(connection, "0005")
+            forcing_is_safe = loss in ("units", "erase actors")
+            assert ("then pass force=True" in str(refusal.value)) == forcing_is_safe
+            assert ("restore the backup" in str(refusal.value)) != forcing_is_safe
             assert migrations.current_revision(connection) == "0006"
             migrations.downgrade(connection, "0005", force=True)
             assert migrations.current_revision(connection) == "0005"

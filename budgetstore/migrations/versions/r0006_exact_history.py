@@ -55,7 +55,6 @@ def upgrade(op: Operations, schema: str | None) -> None:
 def downgrade(op: Operations, schema: str | None) -> None:
     ddl.lock_fence(op, schema)
     refuse_new_forms(op, schema)
-    ddl.refuse_to_lose(op, schema, "the record of pruned calls", _CHECKPOINTS, "calls IS NOT NULL")
     # These are checked last, so that a user who is refused for them knows that forcing is safe.
     refuse_actors(op, schema)
     ddl.refuse_to_lose(op, schema, "the units of resources", _FENCE, "resources IS NOT NULL")

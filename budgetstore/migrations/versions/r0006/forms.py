@@ -1,11 +1,15 @@
-"""Stops a downgrade once a JSON column holds a form that release 0.2 cannot read.
+"""Stops a downgrade once a column holds a form that release 0.2 cannot read.
 
 The journal is searched as well as the budgets, since `verify` and import read every old event.
 """
 
 from alembic.operations import Operations
 
-from budgetstore.migrations.versions.toolkit.ddl import on_postgresql, refuse_to_lose
+from budgetstore.migrations.versions.toolkit.ddl import (
+    on_postgresql,
+    refuse_downgrade,
+    refuse_to_lose,
+)
 
 _BUDGETS, _EVENTS = "budgetstore_budgets", "budgetstore_events"
 _NEW_TERMS = ("moves", "parent_moves", "last_plan_until", "as_of", "calendar.restarted_at")
@@ -43,12 +47,25 @@ def refuse_new_forms(op: Operations, schema: str | None) -> None:
     has_path = _has_path_on_postgresql if on_postgresql(op) else _has_path_on_sqlite
     for what, table, paths in _NEW_FORMS:
         found = " OR ".join(has_path(*path.split(".")) for path in paths)
-        refuse_to_lose(op, schema, what, table, found)
+        _refuse_unreadable(op, schema, what, table, found)
     is_late_or_owed = f"owed IS NOT NULL OR {has_path('details', 'at')}"
     is_a_record = f"kind = 'consume' AND ({is_late_or_owed})"
-    refuse_to_lose(op, schema, "records that are late or owed", _EVENTS, is_a_record)
+    _refuse_unreadable(op, schema, "records that are late or owed", _EVENTS, is_a_record)
     overage = "details ->> 'overage'" if on_postgresql(op) else "json_extract(details, '$.overage')"
-    refuse_to_lose(op, schema, "waived overages", _EVENTS, f"{overage} = 'waive'")
+    _refuse_unreadable(op, schema, "waived overages", _EVENTS, f"{overage} = 'waive'")
+    _refuse_unreadable(op, schema, "pruned calls", "budgetstore_checkpoints", "calls IS NOT NULL")
+
+
+def _refuse_unreadable(
+    op: Operations, schema: str | None, what: str, table: str, where: str
+) -> None:
+    """Forcing would leave these rows for release 0.2 to fail on, so the error advises otherwise."""
+    message = (
+        f"release 0.2 cannot read the {what} that this database holds; to go back, restore the "
+        "backup from before the upgrade. Use force=True (alembic: -x force=true) only on the way "
+        'to "base", which removes every table'
+    )
+    refuse_downgrade(op, schema, message, table, where)
 
 
 def refuse_actors(op: Operations, schema: str | None) -> None:

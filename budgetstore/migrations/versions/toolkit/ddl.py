@@ -14,6 +14,7 @@ TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 ROWID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 JSON = sa.JSON().with_variant(JSONB(), "postgresql")
 
+_HOW_TO_FORCE = "take a backup, then pass force=True (alembic: -x force=true)"
 _LOCK_FENCE = """
 -- Calls queue behind a waiting lock, so wait briefly and let them through between tries.
 DECLARE
@@ -109,16 +110,21 @@ def read_in_pages(
 def refuse_to_lose(
     op: Operations, schema: str | None, what: str, table: str, where: str = "TRUE"
 ) -> None:
+    refuse_downgrade(op, schema, f"this downgrade would drop {what}; {_HOW_TO_FORCE}", table, where)
+
+
+def refuse_downgrade(
+    op: Operations, schema: str | None, message: str, table: str, where: str
+) -> None:
     """Raise `SchemaError` if a row of `table` matches `where`, unless the downgrade is forced."""
     context = op.get_context()
     if context.opts.get("force"):
         return
     if context.as_sql:
-        problem = "a script cannot tell whether this downgrade would drop budget data"
-    elif op.get_bind().scalar(
+        raise SchemaError(
+            f"a script cannot tell whether this downgrade would drop budget data; {_HOW_TO_FORCE}"
+        )
+    if op.get_bind().scalar(
         sa.select(sa.exists().select_from(sa.table(table, schema=schema)).where(sa.text(where)))
     ):
-        problem = f"this downgrade would drop {what}"
-    else:
-        return
-    raise SchemaError(f"{problem}; take a backup, then pass force=True (alembic: -x force=true)")
+        raise SchemaError(message)
