@@ -1,4 +1,4 @@
-"""Four processes spend against one grant until its cap refuses them.
+"""Four processes spend from one budget until its cap refuses them.
 
 python examples/quickstart.py                              # a temporary SQLite file
 python examples/quickstart.py postgresql://host/database
@@ -12,7 +12,7 @@ from random import randint
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-from budgetstore import BudgetExceededError, BudgetStore, Grant, usd
+from budgetstore import BudgetExceededError, BudgetStore, usd
 
 WORKERS = 4
 CAP, MOST_FOR_A_CALL = usd(3), usd("0.50")
@@ -24,42 +24,34 @@ def call_paid_api() -> int:
     return randint(10, 50) * usd("0.01")
 
 
-def work(url: str, grant: Grant, worker: int) -> str:
+def work(url: str, name: str, worker: int) -> str:
     with BudgetStore(url) as store:
-        calls = count()
+        budget, calls = store.budget(name), count()
         while True:
             call = next(calls)
+            request_id = f"worker-{worker}-call-{call}"
             try:
-                with store.spend(grant, f"worker-{worker}-call-{call}") as hold:
-                    hold.commit(call_paid_api())
+                with budget.spend({"cost": MOST_FOR_A_CALL}, request_id=request_id) as hold:
+                    hold.commit({"cost": call_paid_api()})
             except BudgetExceededError as refusal:
                 return f"worker {worker} stopped after {call} calls: {refusal}"
 
 
 def main(url: str) -> None:
-    # A new name each run, so that the example can be repeated on one database.
-    grant = Grant(
-        f"search-{uuid4().hex[:6]}", max_cost_per_invocation=MOST_FOR_A_CALL, max_total_cost=CAP
-    )
+    name = f"acme-{uuid4().hex[:6]}"  # new each run, so that this can be repeated on one database
     with BudgetStore(url) as store, ProcessPoolExecutor(WORKERS) as pool:
         store.migrate()
         money = store.define_resource("cost", currency="USD", decimals=9).format
-        print(*pool.map(work, repeat(url), repeat(grant), range(WORKERS)), sep="\n")
+        budget = store.create_budget(name, limits={"cost": CAP})
+        print(*pool.map(work, repeat(url), repeat(name), range(WORKERS)), sep="\n")
 
-        print("\nThe journal: a call is held (authorize), sent (capture) and settled (reconcile).")
-        print("Exposure is its worst case, realized its cost, and committed all held or spent.")
-        print("\nindex  event      exposure  realized  committed  hold")
-        for event in store.events(grant=grant):
-            kind = event.kind if event.allowed else "refused"
-            committed = event.usage.committed if event.usage else 0
-            figures = (
-                f"{money(event.exposure):>8}  {money(event.realized):>8}  {money(committed):>9}"
-            )
-            print(f"{event.commit_index:>5}  {kind:<9}  {figures}  {event.hold_id}")
+        print(f"\nEach call held {money(MOST_FOR_A_CALL)} while it ran, and was then charged:")
+        for call in budget.holds():
+            print(f"  {call.request_id}  {money(call.realized['cost'])}")
 
-        usage = store.usage(grant)
-        assert usage is not None
-        print(f"\n{usage.invocation_count} calls spent {money(usage.realized)} of {money(CAP)}")
+        total = budget.spending().total
+        spent = f"{money(total.spent['cost'])} of {money(CAP)}"
+        print(f"\n{total.calls} calls spent {spent}, and {total.refusals} were refused.")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ def run(example, *arguments):
 
 def test_the_quickstart_spends_up_to_its_cap(empty_url):
     printed = run("quickstart.py", empty_url)
-    assert printed.count("stopped after") == printed.count("refused") == 4
+    assert printed.count("stopped after") == 4 and "4 were refused" in printed
     spent = Decimal(re.search(r"calls spent \$(\d\.\d\d) of \$3.00", printed)[1])
     assert 0 < spent <= 3
 
