@@ -18,12 +18,20 @@ NEVER_ARRIVED = frozenset(
 # The same is true after these events of httpcore's trace. They are needed because httpcore hides a
 # failed write behind the failed read that follows, and because a cancellation names no stage.
 FAILED_BEFORE_THE_BODY = ("connect_tcp.failed", "start_tls.failed", "request_headers.failed")
+# The same is true after these errors of aiohttp. The SDKs' transports for it report any lost
+# connection as a failure to connect, even after the request was sent, so only the cause can tell.
+NEVER_ARRIVED_BY_AIOHTTP = frozenset(
+    {
+        *("ClientConnectorError", "ConnectionTimeoutError", "ClientHttpProxyError"),
+        *("InvalidURL", "NonHttpUrlClientError"),
+    }
+)
 
 
 class Delivery:
     def __init__(self, sender: Sender) -> None:
         self._sender = sender
-        self._failed_to_send = False
+        self._arrived: bool | None = None  # if None, only the kind of error can tell
         self._users_trace: Any = None
         self.payer: payers.Payer | None = None  # set while the request is being sent
 
@@ -34,23 +42,30 @@ class Delivery:
         request.extensions = {**extensions, "trace": trace}
         outer = _under_way.set(self)
         try:
-            return await self._sender.send(request)
+            response = await self._sender.send(request)
         finally:
             request.extensions, self.payer = extensions, None
             _under_way.reset(outer)
+        self._arrived = True
+        return response
 
     def never_arrived(self, error: BaseException) -> bool:
-        kind = type(error)
-        by_name = kind.__module__ in ("httpx", "httpx2") and kind.__name__ in NEVER_ARRIVED
-        return by_name or self._failed_to_send
+        if self._arrived is not None:
+            return not self._arrived
+        kind, cause = type(error), type(error.__cause__)
+        if cause.__module__.startswith("aiohttp."):
+            return any(each.__name__ in NEVER_ARRIVED_BY_AIOHTTP for each in cause.__mro__)
+        return kind.__module__ in ("httpx", "httpx2") and kind.__name__ in NEVER_ARRIVED
 
     def _trace(self, event: str, details: dict[str, Any]) -> Any:
         if event.endswith("request_headers.started"):  # a transport may try again by itself
-            self._failed_to_send = False
+            self._arrived = None
         elif event.endswith(FAILED_BEFORE_THE_BODY):
-            self._failed_to_send = True
+            self._arrived = False
         elif event.endswith("request_body.failed"):  # a cancellation may come after the last byte
-            self._failed_to_send = isinstance(details["exception"], Exception)
+            self._arrived = False if isinstance(details["exception"], Exception) else None
+        elif event == "http2.send_request_body.complete":  # HTTP/2 also writes while it reads
+            self._arrived = True
         return self._users_trace and self._users_trace(event, details)
 
     async def _trace_async(self, event: str, details: dict[str, Any]) -> None:

@@ -33,6 +33,29 @@ def test_a_request_that_could_not_be_written_costs_nothing(budget_store):
     assert [hold.disposition for hold in budget_store.holds()] == ["reversed"]
 
 
+@pytest.mark.parametrize("stage", ["headers", "body"])
+def test_a_write_that_fails_during_the_reply_is_charged(budget_store, stage):
+    """HTTP/2 writes acknowledgements while it reads, so httpcore can raise WriteError then."""
+
+    def body():
+        yield b"{"
+        raise httpx2.WriteError("broken pipe")
+
+    def answer(request):
+        if stage == "body":
+            return httpx2.Response(200, content=body())
+        request.extensions["trace"]("http2.send_request_body.complete", {})
+        raise httpx2.WriteError("broken pipe")
+
+    with (
+        http_client(prices=PRICES, transport=httpx2.MockTransport(answer)) as client,
+        pytest.raises(httpx2.WriteError),
+        charging(budget_store.create_budget("acme")) as bill,
+    ):
+        client.post(f"http://127.0.0.1{PATH}", json=chat(max_tokens=100))
+    assert [call.output_tokens for call in bill.calls] == [100]
+
+
 def test_the_callers_trace_still_runs(budget_store, provider):
     events = []
     tracing = {"trace": lambda event, _: events.append(event)}
