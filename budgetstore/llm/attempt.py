@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from time import monotonic
 
 import httpx2
@@ -93,6 +94,12 @@ class Attempt:
         response = await self._delivery.send(request)
         self._quote.use_headers(response.headers)
         return response
+
+    async def read(self, response: httpx2.Response) -> bytes:
+        content = await self.sender.read(response)
+        # httpx times a response only if its client is the one to close it.
+        response.elapsed = timedelta(seconds=monotonic() - self._sent_at)
+        return content
 
     async def fail(self, error: BaseException) -> None:
         """Settle a request that failed before its reply began, or during an unstreamed reply."""

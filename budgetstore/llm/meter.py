@@ -46,7 +46,7 @@ class Meter:
                 servers.remember(request, wire.model, learned)
             if not wire.changed or response.status_code not in servers.REJECTED:
                 return response
-            await sender.read(response)
+            await attempt.read(response)
             learned = attempt.tolerance.after(response.text, wire.changed, attempt.cap)
             if learned is None:
                 return response
@@ -96,7 +96,7 @@ async def _exchange(attempt: Attempt) -> httpx2.Response:
         elif streams.is_stream(attempt, response):
             return streams.relayed(attempt, response)
         else:
-            settling = attempt.settle_reply(await sender.read(response))
+            settling = attempt.settle_reply(await attempt.read(response))
     except BaseException as error:
         await sender.shielded(payer, attempt.fail(error))
         raise

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from datetime import timedelta
 
 import httpx
 import httpx2
@@ -40,6 +41,13 @@ async def post(client, url, **options):
         return await settled(client.post(url, **options))
     finally:
         await settled(client.aclose() if hasattr(client, "aclose") else client.close())
+
+
+@every_client
+async def test_a_reply_still_says_how_long_it_took(kind, provider, acme):
+    with llm.charging(acme):
+        response = await post(kind(), provider.url + PATH, json=CHAT)
+    assert isinstance(response.elapsed, timedelta)
 
 
 @every_client
