@@ -13,7 +13,7 @@ from budgetstore import AsyncBudget, Budget, InvalidInputError
 from budgetstore.api.waiting import checked_wait
 from budgetstore.llm import generators, meter, refusals, running
 from budgetstore.llm.bills import Bill
-from budgetstore.llm.payers import FurtherAmounts, Payer, current
+from budgetstore.llm.payers import FurtherAmounts, Payer
 from budgetstore.values.checks import Duration
 
 logger = logging.getLogger("budgetstore")
@@ -43,7 +43,7 @@ class Charging:
         if len(payer.options.tags) > MOST_TAGS:
             raise InvalidInputError("tags", f"are over {MOST_TAGS}, with those of the outer block")
         self._payer = payer
-        current.set(payer)
+        payer.begin()
         return payer.bills[0]
 
     def _ending(self) -> Payer:

@@ -69,7 +69,7 @@ class Meter:
 
 def _payer(sender: Sender) -> payers.Payer:
     innermost = payers.current.get()
-    payer = payers.still_paying(innermost)
+    payer = payers.paying_for_a_call(innermost)
     if innermost is None:
         raise UnmeteredError(
             "no budget is paying for it; make the call inside `with charging(budget)`, which "

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any, Protocol, TypeVar
@@ -53,6 +53,8 @@ class Payer:
         self._generator = generator  # the frame that has the `with`, if it is a generator's
         self.is_async = isinstance(budget, AsyncBudget)
         self.has_ended = False
+        self.ended_elsewhere = False  # so the context in which it began may still name it
+        self._entry: Token[Payer | None] | None = None
         self.streams: set[OpenStream] = set()
         self.refusals: deque[Exception] = deque(maxlen=100)  # kept alive for `refusal_in` to find
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -64,6 +66,10 @@ class Payer:
         self.options: Options = above.options.with_inner(given) if above else Options(**given)
         self.bills: tuple[Bill, ...] = (Bill(), *(above.bills if above else ()))
 
+    @property
+    def takes_calls(self) -> bool:
+        return not self.has_ended or self.options.outlive
+
     def _covers(self, budget: Budget | AsyncBudget) -> bool:
         return f"{budget.path}/".startswith(f"{self.budget.path}/")
 
@@ -74,12 +80,20 @@ class Payer:
         """This block, unless the caller is a generator that entered its own block before this."""
         return next((each for each in self._beside if each._is_running()), self)
 
+    def begin(self) -> None:
+        self._entry = current.set(self)
+
     def end(self) -> list[OpenStream]:
         """Stop paying, and return the open streams that nobody is reading right now."""
-        self.has_ended, self._generator = True, None
+        entry, innermost = self._entry, current.get()
+        assert entry is not None
         # Generators can end their blocks out of order, or in another context than they began in.
-        if current.get() is self:
-            current.set(still_paying(self.outer))
+        try:
+            current.reset(entry)
+        except ValueError:
+            self.ended_elsewhere = True
+        self.has_ended, self._generator, self._entry = True, None, None
+        current.set(still_paying(self.outer) if innermost is self else innermost)
         return [stream for stream in self.streams.copy() if stream.idle]
 
     def start(self, work: Work[T]) -> asyncio.Task[T]:
@@ -111,8 +125,18 @@ current: ContextVar[Payer | None] = ContextVar("budgetstore.llm.charging", defau
 
 def still_paying(payer: Payer | None) -> Payer | None:
     """The innermost block, from this one outwards, that takes new calls."""
-    while payer is not None and payer.has_ended and not payer.options.outlive:
+    while payer is not None and not payer.takes_calls:
         payer = payer.outer
+    return payer
+
+
+def paying_for_a_call(payer: Payer | None) -> Payer | None:
+    """The block that pays for a call in a context that names this one, or None if none does.
+
+    A task that outlasts its block is not passed to an outer one, which would let it past its cap.
+    """
+    while payer is not None and not payer.takes_calls:
+        payer = payer.outer if payer.ended_elsewhere else None
     return payer
 
 

@@ -91,6 +91,27 @@ def test_a_worker_started_in_a_block_is_not_paid_for_once_that_ends(ann, bob, as
     assert (consumed(ann), consumed(bob)) == (0, COST)
 
 
+def test_a_task_that_outlasts_an_inner_block_is_not_passed_to_the_outer_one(ann, bob, ask):
+    with charging(ann):
+        with charging(bob):
+            task = copy_context()
+        assert task.run(nobody_pays, ask)
+    assert (consumed(ann), consumed(bob)) == (0, 0)
+
+
+def test_the_outer_block_pays_once_a_generator_is_closed_in_another_context(ann, bob, ask):
+    def steps():
+        with charging(bob):
+            yield
+
+    with charging(ann):
+        next(abandoned := steps())
+        copy_context().run(abandoned.close)  # as asyncio finalizes an async generator
+        ask()
+    assert (consumed(ann), consumed(bob)) == (COST, 0)
+    assert nobody_pays(ask)
+
+
 def test_outlive_pays_for_the_tasks_that_the_block_started(ann, ask):
     with charging(ann, outlive=True) as bill:
         task = copy_context()
