@@ -242,6 +242,20 @@ def test_a_gateways_path_may_name_the_host_of_an_open_model(send):
     assert (call.provider, call.cost) == ("groq", usd("0.000669"))
 
 
+def test_the_host_in_a_gateways_path_comes_before_the_models_maker(send):
+    body = chat("openai/gpt-oss-120b")
+    direct = send("https://api.groq.com/openai/v1/chat/completions", body, chat_usage()).call
+    for path in ("groq/openai", "openai/groq"):
+        call = send(f"{GATEWAY}/{path}/chat/completions", body, chat_usage()).call
+        assert (call.provider, call.cost) == ("groq", direct.cost)
+
+
+def test_a_deployment_that_is_named_like_a_free_endpoint_is_charged(send):
+    url = "https://a.openai.azure.com/openai/deployments/conversations/embeddings"
+    reply = {"model": "text-embedding-3-small", "usage": {"prompt_tokens": 1_000}}
+    assert send(url, {"input": "hi"}, reply).call.cost == usd("0.00002")
+
+
 def test_groq_bills_at_least_ten_seconds(send):
     url = "https://api.groq.com/openai/v1/audio/transcriptions"
     form = {"data": {"model": "whisper-large-v3-turbo"}, "files": {"file": wav(2)}}

@@ -220,9 +220,10 @@ def test_a_deployments_response_is_charged_for_the_model_in_its_headers(send, na
     assert (call.cost, call.estimated) == (usd("0.0028"), False)
 
 
-def test_a_model_routers_cheap_answer_does_not_lower_its_next_hold(send):
-    url = "https://b.openai.azure.com/openai/deployments/model-router/chat/completions"
-    body = chat("model-router", messages=LONG)
+@pytest.mark.parametrize("name", ["model-router", "ProdRouter"])
+def test_a_model_routers_cheap_answer_does_not_lower_its_next_hold(send, name):
+    url = f"https://b.openai.azure.com/openai/deployments/{name}/chat/completions"
+    body = chat(name, messages=LONG)
     send(url, body, chat_usage() | {"model": "gpt-5-nano"})
     held, call, _ = send(url, body, chat_usage() | {"model": "gpt-5"})
     assert held.cost >= call.cost == usd("0.00225")

@@ -4,6 +4,8 @@ import re
 from collections import OrderedDict
 from collections.abc import Mapping
 
+from genai_prices.types import Provider
+
 from budgetstore.llm.pricing.catalog import CACHED, Model, provider_named
 from budgetstore.llm.pricing.prices import PriceList, require
 from budgetstore.llm.wires.wire import LONGEST_NAME, Json, Request, Wire
@@ -23,12 +25,14 @@ class Sale:
         url = request.url
         host = url.host
         self.wire, self._price_list = wire, price_list
-        self.seller = price_list.seller(f"{url.scheme}://{host}{wire.path}")
+        self.seller = price_list.seller(f"{url.scheme}://{host}{wire.path}") or _seller_in_path(
+            wire
+        )
         self._region = {"region": "regional"} if REGIONAL.search(host) else {}
         self.is_a_guess = False  # `model` only stands in for a deployment's unknown model
         self._deployment: tuple[bytes, str] | None = None
         self._in_headers: str | None = None  # the model that the reply's headers name
-        named = self.find(wire.model) or self._from_the_provider_in_the_path()
+        named = self.find(wire.model)
         self.candidates = [named]  # the hold is for the dearest of these
         if wire.deployment or (self.seller and self.seller.id == "azure"):
             self._deployment = url.netloc, wire.deployment or wire.model
@@ -64,20 +68,11 @@ class Sale:
         if name in (None, deployment):  # Azure's Responses only repeat the deployment's name
             name = self._in_headers or name
         # Azure's model router chooses anew for each call, so it is always held at the dear prices.
-        if isinstance(name, str) and "router" not in deployment:
+        if isinstance(name, str) and "router" not in deployment.lower():
             _deployed[self._deployment] = name[:LONGEST_NAME]
             if len(_deployed) > CACHED:
                 _deployed.popitem(last=False)
         return name
-
-    def _from_the_provider_in_the_path(self) -> Model | None:
-        """An open model has no price of its maker's, but a gateway's path may say who hosts it."""
-        for segment in () if self.seller else self.wire.path.split("/"):
-            host = provider_named(segment)
-            if host and host.id == segment and host.find_model(self.wire.model.lower()):
-                self.seller = host
-                return self.find(self.wire.model)
-        return None
 
     def _deployed_models(self, key: tuple[bytes, str], named: Model | None) -> list[Model | None]:
         """A deployment has any name that its owner likes, and only a reply says what it runs."""
@@ -93,3 +88,15 @@ class Sale:
             self.is_a_guess = named is None
             return [named or deployment, deployment]
         return [deployment or named, named]
+
+
+def _seller_in_path(wire: Wire) -> Provider | None:
+    """The provider that a gateway's path names, if that one lists the model.
+
+    The maker of the request's format is passed over, as "/openai/" may only name the format.
+    """
+    for segment in wire.path.split("/"):
+        seller = None if segment == wire.maker else provider_named(segment)
+        if seller and seller.id == segment and seller.find_model(wire.model.lower()):
+            return seller
+    return None

@@ -13,7 +13,7 @@ FREE_POSTS = re.compile(
         | /count-tokens(:rawPredict)? | /v1/(de)?tokenize
         | /moderations | [/:]cancel | /oauth/token
         | /(v1\w*|openai)/files | /uploads(/[^/]+/(parts|complete))?
-        | /conversations(/[^/]+(/items)?)? | /chat/completions/chatcmpl-[^/]+
+        | /conversations(/conv_[^/]+(/items)?)? | /chat/completions/chatcmpl-[^/]+
     )$""",
     re.VERBOSE,
 )
