@@ -1,5 +1,6 @@
 """Sending one paid request, and knowing afterwards whether the provider can have received it."""
 
+from asyncio import CancelledError
 from contextvars import ContextVar
 from typing import Any
 
@@ -8,6 +9,7 @@ import httpx2
 from budgetstore.llm import payers
 from budgetstore.llm.sender import Sender
 
+HTTPX = ("httpx", "httpx2")
 # After these errors of httpx or httpx2, the provider cannot have received the whole request.
 NEVER_ARRIVED = frozenset(
     {
@@ -32,6 +34,7 @@ class Delivery:
     def __init__(self, sender: Sender) -> None:
         self._sender = sender
         self._arrived: bool | None = None  # if None, only the kind of error can tell
+        self._has_begun = False  # httpcore has started to write the request
         self._users_trace: Any = None
         self.payer: payers.Payer | None = None  # set while the request is being sent
 
@@ -52,14 +55,21 @@ class Delivery:
     def never_arrived(self, error: BaseException) -> bool:
         if self._arrived is not None:
             return not self._arrived
+        if isinstance(error, CancelledError):  # it may have been waiting for a connection
+            return self._is_traced() and not self._has_begun
         kind, cause = type(error), type(error.__cause__)
         if cause.__module__.startswith("aiohttp."):
             return any(each.__name__ in NEVER_ARRIVED_BY_AIOHTTP for each in cause.__mro__)
-        return kind.__module__ in ("httpx", "httpx2") and kind.__name__ in NEVER_ARRIVED
+        return kind.__module__ in HTTPX and kind.__name__ in NEVER_ARRIVED
+
+    def _is_traced(self) -> bool:
+        """Whether the async transport is httpx's own. Another may send without tracing anything."""
+        kind = type(self._sender.transport)
+        return kind.__module__ in HTTPX and kind.__name__ == "AsyncHTTPTransport"
 
     def _trace(self, event: str, details: dict[str, Any]) -> Any:
         if event.endswith("request_headers.started"):  # a transport may try again by itself
-            self._arrived = None
+            self._arrived, self._has_begun = None, True
         elif event.endswith(FAILED_BEFORE_THE_BODY):
             self._arrived = False
         elif event.endswith("request_body.failed"):  # a cancellation may come after the last byte

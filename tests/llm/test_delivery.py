@@ -4,10 +4,11 @@ import socket
 import struct
 from threading import Thread
 
+import anyio
 import httpx2
 import pytest
 
-from budgetstore.llm import charging, http_client
+from budgetstore.llm import async_http_client, charging, http_client
 from tests.llm.asking import PATH, chat
 from tests.llm.sdks import PRICES
 
@@ -54,6 +55,21 @@ def test_a_write_that_fails_during_the_reply_is_charged(budget_store, stage):
     ):
         client.post(f"http://127.0.0.1{PATH}", json=chat(max_tokens=100))
     assert [call.output_tokens for call in bill.calls] == [100]
+
+
+@pytest.mark.anyio
+async def test_a_call_that_is_cancelled_before_it_has_a_connection_costs_nothing(
+    budget_store, provider
+):
+    async with (
+        async_http_client(prices=PRICES) as client,
+        charging(budget_store.create_budget("acme")) as bill,
+    ):
+        with anyio.CancelScope() as scope:
+            scope.cancel()  # taking the hold is shielded, so this is first noticed by the pool
+            await client.post(provider.url + PATH, json=chat())
+    assert (bill.calls, provider.served) == ([], [])
+    assert [hold.disposition for hold in budget_store.holds()] == ["reversed"]
 
 
 def test_the_callers_trace_still_runs(budget_store, provider):
