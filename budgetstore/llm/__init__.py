@@ -4,7 +4,7 @@
     with charging(store.budget("acme/ann")) as bill:
         OpenAI().chat.completions.create(...)
 
-`meter.py` sees each HTTP request. `wires/` parses it, and `pricing/` finds its worst case.
+`interceptor.py` sees each HTTP request. `wires/` parses it, and `pricing/` finds its worst case.
 `admission.py` gets that amount held, and `attempt.py` sends the request and has the real cost
 charged when the reply or stream has ended.
 """

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 from budgetstore import AsyncBudget, Budget, InvalidInputError
 from budgetstore.api.waiting import checked_wait
-from budgetstore.llm import generators, meter, refusals, running
+from budgetstore.llm import generators, interceptor, refusals, running
 from budgetstore.llm.bills import Bill
 from budgetstore.llm.payers import FurtherAmounts, Payer
 from budgetstore.values.checks import Duration
@@ -47,7 +47,7 @@ class Charging:
         return payer.bills[0]
 
     def _ending(self) -> Payer:
-        if not meter.in_use.is_set():  # asked only now, as the block itself may make a client
+        if not interceptor.in_use.is_set():  # asked only now, as the block itself may make a client
             _warn_that_nothing_is_metered()
         return cast(Payer, self._payer)
 

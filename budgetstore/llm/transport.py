@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import httpx2
 
 from budgetstore.llm import http_internals
-from budgetstore.llm.meter import Meter, end_dropped_streams
+from budgetstore.llm.interceptor import Interceptor, end_dropped_streams
 from budgetstore.llm.pricing.prices import Prices
 from budgetstore.llm.running import at_once
 from budgetstore.llm.sender import Sender
@@ -52,7 +52,8 @@ class Metered(Generic[Inner]):
         is_async = isinstance(self, httpx2.AsyncBaseTransport)
         default = httpx2.AsyncHTTPTransport if is_async else httpx2.HTTPTransport
         inner = transport or default(limits=SDK_DEFAULTS["limits"], socket_options=KEEPALIVE)
-        self._meter, self._sender = Meter(prices, provider), Sender(inner, is_async, deque())
+        self._interceptor = Interceptor(prices, provider)
+        self._sender = Sender(inner, is_async, deque())
 
 
 class MeteredTransport(Metered[httpx2.BaseTransport], httpx2.BaseTransport):
@@ -62,7 +63,7 @@ class MeteredTransport(Metered[httpx2.BaseTransport], httpx2.BaseTransport):
     """
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        return at_once(self._meter.handle(self._sender, request))
+        return at_once(self._interceptor.handle(self._sender, request))
 
     def close(self) -> None:
         at_once(end_dropped_streams(self._sender))
@@ -73,7 +74,7 @@ class AsyncMeteredTransport(Metered[httpx2.AsyncBaseTransport], httpx2.AsyncBase
     """`MeteredTransport`, for asyncio. A blocking budget is called in a thread."""
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        return await self._meter.handle(self._sender, request)
+        return await self._interceptor.handle(self._sender, request)
 
     async def aclose(self) -> None:
         await end_dropped_streams(self._sender)
@@ -84,14 +85,14 @@ def http_client(
     *, prices: Prices | None = None, provider: str | None = None, **options: Any
 ) -> httpx2.Client:
     """A client to give an SDK, with a `MeteredTransport`. The options are httpx2.Client's."""
-    meter = partial(MeteredTransport, prices=prices, provider=provider)
-    return http_internals.wrap_transports(_Client(**SDK_DEFAULTS | options), meter, KEEPALIVE)
+    wrap = partial(MeteredTransport, prices=prices, provider=provider)
+    return http_internals.wrap_transports(_Client(**SDK_DEFAULTS | options), wrap, KEEPALIVE)
 
 
 def async_http_client(
     *, prices: Prices | None = None, provider: str | None = None, **options: Any
 ) -> httpx2.AsyncClient:
     """`http_client`, for an async SDK."""
-    meter = partial(AsyncMeteredTransport, prices=prices, provider=provider)
+    wrap = partial(AsyncMeteredTransport, prices=prices, provider=provider)
     client = _AsyncClient(**SDK_DEFAULTS | options)
-    return http_internals.wrap_transports(client, meter, KEEPALIVE)
+    return http_internals.wrap_transports(client, wrap, KEEPALIVE)

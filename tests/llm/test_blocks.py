@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.testclient import TestClient
 
 from budgetstore import BudgetExceededError, InvalidInputError
-from budgetstore.llm import UnmeteredError, blocks, charging, http_client, meter, refusal_in
+from budgetstore.llm import UnmeteredError, blocks, charging, http_client, interceptor, refusal_in
 from tests.llm.asking import COST, consumed
 
 pytestmark = pytest.mark.budgetstore_db("sqlite")
@@ -256,7 +256,7 @@ def test_a_bad_option_is_named(ann, option):
 
 
 def test_a_block_warns_once_if_nothing_meters_its_calls(budget_store, monkeypatch, caplog):
-    monkeypatch.setattr(meter, "in_use", threading.Event())
+    monkeypatch.setattr(interceptor, "in_use", threading.Event())
     blocks._warn_that_nothing_is_metered.cache_clear()
     acme = budget_store.create_budget("acme")
     for _ in range(2):

@@ -62,7 +62,7 @@ async def test_the_reply_is_delivered_and_its_figure_is_written_later(
 
 
 def going_away(mode, go_away):
-    """A transport under the meter, so that the outage starts between the hold and the charge."""
+    """A transport under metering, so that the outage starts between the hold and the charge."""
 
     class Blocking(httpx2.HTTPTransport):
         def handle_request(self, request):

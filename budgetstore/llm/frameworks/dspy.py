@@ -102,7 +102,7 @@ def _to_lm15(kind: str, response: httpx2.Response, chunks: object, close: Functi
 
 @contextmanager
 def _raising_httpx_errors() -> Iterator[None]:
-    """The meter tells by an error's kind whether a request arrived. lm15 uses httpx's names."""
+    """Metering tells by an error's kind whether a request arrived. lm15 uses httpx's names."""
     try:
         yield
     except sys.modules[TRANSPORTS].TransportError as error:

@@ -57,10 +57,8 @@ def is_model_call(request: Request) -> bool:
     """
     if request.method != "POST" and "upgrade" not in request.headers:
         return False
-    url = request.url
-    return bool(serves_only_models(url.host) or PAID_POSTS.search(url.path)) and not is_free(
-        request
-    )
+    may_cost = serves_only_models(request.url.host) or PAID_POSTS.search(request.url.path)
+    return bool(may_cost) and not is_free(request)
 
 
 @lru_cache(maxsize=1_024)

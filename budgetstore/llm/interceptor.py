@@ -15,7 +15,7 @@ from budgetstore.llm.sender import Sender, library_of
 in_use = threading.Event()  # set once this process has called `instrument` or made a metered client
 
 
-class Meter:
+class Interceptor:
     """The logic of every metered transport, as coroutines that suspend only in async code.
 
     With `only_model_calls`, a request that turns out not to be for a model is sent and not refused.
