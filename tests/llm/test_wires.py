@@ -26,6 +26,7 @@ FORMATS = {
         {"contents": [{"parts": [{"text": TEXT}]}]},
     ),
 }
+PLACE = "/v1beta1/projects/p/locations/global"
 every_format = pytest.mark.parametrize(("path", "body"), FORMATS.values(), ids=FORMATS)
 both_libraries = pytest.mark.parametrize("library", [httpx, httpx2], ids=["httpx", "httpx2"])
 
@@ -40,6 +41,10 @@ both_libraries = pytest.mark.parametrize("library", [httpx, httpx2], ids=["httpx
         ("POST", "https://gateway.test/v1/batches", True),
         ("POST", "https://aiplatform.googleapis.com/v1/publishers/google/models/m:predict", True),
         ("POST", "https://aiplatform.googleapis.com/v1/endpoints/7:generateContent", True),
+        ("POST", f"https://aiplatform.googleapis.com{PLACE}/interactions", True),
+        ("POST", f"https://aiplatform.googleapis.com{PLACE}/tuningJobs", True),
+        ("POST", "https://aiplatform.googleapis.com/v1beta1/cachedContents", True),
+        ("POST", f"https://aiplatform.googleapis.com{PLACE}/datasets", False),
         ("POST", "https://api.openai.com/v1/moderations", False),
         ("GET", "https://api.openai.com/v1/models", False),
         ("POST", "https://storage.googleapis.com/storage/v1/b", False),
@@ -66,6 +71,7 @@ def test_a_model_call_is_told_from_its_address(library, method, url, expected):
         ("/publishers/7/responses", {"text": "Thanks"}),
         ("/v1/models/embedding:predict", {"instances": [1]}),
         ("/model/churn/invoke", {"customer": 7}),
+        ("/v1/interactions", {"customer": 7}),
     ],
 )
 def test_an_applications_own_request_is_not_a_model_call(path, body):
@@ -77,6 +83,7 @@ def test_an_applications_own_request_is_not_a_model_call(path, body):
     ("url", "body"),
     [
         ("https://gateway.test/v1/batches", {"input_file_id": "file-1"}),
+        (f"https://gateway.test{PLACE}/interactions", {"agent": "deep-research", "input": "hi"}),
         ("https://api.openai.com/v1/responses", {"survey": 7}),
     ],
 )

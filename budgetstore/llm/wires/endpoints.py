@@ -23,7 +23,8 @@ PAID_POSTS = re.compile(
         /completions | /responses(/compact)? | /embeddings | /v1/messages | /batches | /rerank
         | /images/(generations|edits|variations) | /audio/(speech|transcriptions|translations)
         | /v2/chat | /v[12]/embed | /v1/videos
-        | /fine_tuning/jobs | /batchPredictionJobs | /v1beta/(interactions|cachedContents)
+        | /fine_tuning/jobs | /batchPredictionJobs
+        | /(v1\w*|locations/[^/]+)/(interactions|decisions|cachedContents|tuningJobs)
         | :\w*[gG]enerateContent | /models/[^/]+:(generate\w+|\w*[eE]mbed\w+|\w*[pP]redict\w*)
         | /model/.+/(invoke|invoke-with-response-stream|converse|converse-stream)
     )/?$""",

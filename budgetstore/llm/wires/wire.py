@@ -18,7 +18,8 @@ NO_CAP_FIELD = 2**62  # as `least_cap`, this says that the format has no output 
 LONGEST_NAME = 2_048
 VERTEX_TIER = "x-vertex-ai-llm-shared-request-type"  # a header
 GOOGLES_PATH = re.compile(
-    r"/publishers/[^/]+/models/|/v1beta/(models/|interactions|cachedContents)"
+    r"/publishers/[^/]+/models/|/v1beta/models/"
+    r"|/(v1beta1?|projects/[^/]+/locations/[^/]+)/(interactions|cachedContents|tuningJobs)"
 )
 DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 
