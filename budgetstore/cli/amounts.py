@@ -37,7 +37,7 @@ class Units:
         if unit := self.of(resource):
             return _in_whole_units(unit, text)
         raise BadParameter(
-            f"{text!r} is not a whole number of minor units, such as 1500 or 1_500; "
+            f"{text!r} is not a whole number, such as 1500 or 1_500; "
             f"for decimals or a currency, give {resource!r} a unit with `define-resource`"
         )
 
