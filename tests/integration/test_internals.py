@@ -5,11 +5,12 @@ import subprocess
 import sys
 
 import pytest
-from sqlalchemy import Pool, create_engine, event
+from sqlalchemy import Connection, Pool, create_engine, event, exc
 
 from budgetstore import BudgetStore
 from budgetstore.storage.connections import internals
 from budgetstore.storage.connections.drivers import driver_for, sqlite3_connection
+from budgetstore.storage.connections.watchdog import watchdog
 from tests.integration.drivers import POSTGRES, SQLITE, on, sync_engine
 
 
@@ -39,6 +40,29 @@ def test_a_listener_on_every_pool_is_noticed(plain):
         assert internals.could_redirect(plain)
     finally:
         event.remove(Pool, "checkout", listener)
+
+
+@on(*POSTGRES)
+@pytest.mark.parametrize("how", ["softly", "at_checkout"])
+def test_a_connection_that_a_listener_discards_is_closed_and_forgotten(engine, store, how):
+    opened, closed, plain = [], [], sync_engine(engine)
+    event.listen(plain, "connect", lambda each, _: opened.append(each))
+    event.listen(plain, "close", lambda each, _: closed.append(each))
+
+    def refuse_the_first(*_):
+        if len(opened) == 1:
+            raise exc.DisconnectionError
+
+    if how == "softly":
+        event.listen(plain, "checkin", lambda _, record: record.invalidate(soft=True))
+    else:
+        event.listen(plain, "checkout", refuse_the_first)
+    store.check()
+    store.check()
+    store.close()
+    assert len(opened) > 1
+    assert closed == opened
+    assert not [driver for driver in list(watchdog.watched) if driver.dbapi in opened]
 
 
 def test_an_engines_pool_and_its_options_can_be_read(plain):

@@ -54,6 +54,10 @@ class PoolOfOne(StaticPool):
         elif record:
             record.close()
 
+    def _do_get(self) -> ConnectionPoolEntry:
+        """StaticPool would drop a softly invalidated connection without closing it."""
+        return self.connection
+
     def _close_connection(self, connection: Any, *, terminate: bool = False) -> None:
         """Unlike SQLAlchemy's method, this one does not swallow a job's time limit."""
         self.closed_during = sys.exception()

@@ -10,6 +10,7 @@ from sqlalchemy.pool import ConnectionPoolEntry
 
 from budgetstore.storage.connections import internals, interrupts
 from budgetstore.storage.connections.drivers import Driver, driver_for
+from budgetstore.storage.connections.watchdog import watchdog
 
 _DRIVER = "budgetstore.driver"  # a key in SQLAlchemy's `info` for a connection
 Creator = Callable[[ConnectionPoolEntry], Any]
@@ -50,6 +51,7 @@ class Link:
 
         def create(creator: Creator, record: ConnectionPoolEntry) -> Any:
             dbapi = connect(creator, record)
+            watchdog.unwatch(self.driver)  # of a connection that a listener has discarded
             self.driver = record.info[_DRIVER] = driver_for(engine, dbapi)
             # A `checkout` listener can force a new connection, which misses the store's set-up.
             # Left expired, such a connection serves only the current transaction.
