@@ -42,6 +42,25 @@ def test_a_listener_on_every_pool_is_noticed(plain):
         event.remove(Pool, "checkout", listener)
 
 
+def test_a_listener_on_every_connection_sees_a_charge(plain, monkeypatch):
+    store, seen = BudgetStore(plain), []
+    store.migrate()
+    budget = store.create_budget("acme")
+    monkeypatch.setattr(Connection, "_has_events", False, raising=False)  # `remove` leaves it set
+    event.listen(Connection, "before_cursor_execute", listener := lambda *given: seen.append(given))
+    try:
+        with plain.connect() as own:
+            own.exec_driver_sql("SELECT 1")
+        if not seen:
+            pytest.skip("this SQLAlchemy itself ignores a listener on the class")
+        seen.clear()
+        budget.consume({"cost": 1})
+        assert seen
+        assert internals.could_redirect(plain)
+    finally:
+        event.remove(Connection, "before_cursor_execute", listener)
+
+
 @on(*POSTGRES)
 @pytest.mark.parametrize("how", ["softly", "at_checkout"])
 def test_a_connection_that_a_listener_discards_is_closed_and_forgotten(engine, store, how):

@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Callable
 from logging import INFO
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import Connection, Engine, StaticPool, event
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from budgetstore.storage.connections import interrupts
+
+# The listeners on the Connection class itself, which an engine's `dispatch` leaves out.
+_EVERY_CONNECTION = cast(Any, Connection.dispatch)._for_class(Connection)
 
 
 def root_of(engine: Any) -> Engine:
@@ -71,7 +74,7 @@ class PoolOfOne(StaticPool):
 
 def is_observed(engine: Engine, connection: Connection | None = None) -> bool:
     """Whether echo, or any event listener, would notice a statement or a checkout."""
-    if engine._has_events or (connection and connection._has_events):
+    if engine._has_events or getattr(connection or Connection, "_has_events", False):
         return True
     pool: Any = engine.pool.dispatch
     dialect: Any = engine.dialect.dispatch
@@ -86,9 +89,10 @@ def could_redirect(engine: Engine) -> bool:
     """Whether any listener runs before a statement, and so could choose where it lands."""
     if not is_observed(engine):
         return False
-    events = engine.dispatch
-    earlier = (engine.pool.dispatch.checkout, events.engine_connect, events.begin)
-    return any((*earlier, events.before_cursor_execute, engine.dialect.dispatch.do_execute))
+    for events in (engine.dispatch, _EVERY_CONNECTION):
+        if events.before_cursor_execute or events.begin or events.engine_connect:
+            return True
+    return bool(engine.pool.dispatch.checkout or engine.dialect.dispatch.do_execute)
 
 
 def surround_listeners(
