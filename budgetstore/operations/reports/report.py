@@ -1,7 +1,7 @@
 """`Spending`, the report that callers get, and its export to CSV."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
@@ -42,6 +42,11 @@ def parts_of(row: SpendingRow, resource: str | None) -> chart.Parts:
         return chart.Parts(row.calls, 0, 0)
     owed = row.owed.get(resource, 0)
     return chart.Parts(row.amounts.get(resource, 0), owed, row.unaccounted.get(resource, 0) - owed)
+
+
+def default_resource(used: Collection[str]) -> str | None:
+    """`cost` if it was used, else the first resource by name. None means calls."""
+    return COST if COST in used else min(used, default=None)
 
 
 class Spending(Sequence[SpendingRow]):
@@ -91,7 +96,7 @@ class Spending(Sequence[SpendingRow]):
         """Choose what to draw: `resource`, else `cost`, else the first used. None means calls."""
         used = [*self.total.spent]
         if resource is None:
-            return COST if COST in used else next(iter(used), None)
+            return default_resource(used)
         if checks.text("resource", resource) not in used and used:
             raise InvalidInputError("resource", f"{resource!r} is not among {checks.shown(used)}")
         return resource

@@ -5,9 +5,9 @@ from dataclasses import replace
 from heapq import nlargest
 
 from budgetstore.errors import HistoryPrunedError
-from budgetstore.operations.reports.report import Key, Spending, SpendingRow
+from budgetstore.operations.reports.report import Key, Spending, SpendingRow, default_resource
 from budgetstore.operations.reports.totals import CALLS, REFUSALS, Adder, Totals
-from budgetstore.rules.core.state import COST, Fence
+from budgetstore.rules.core.state import Fence
 from budgetstore.storage.queries import journal_state
 from budgetstore.storage.queries.spending import made_at, too_large
 from budgetstore.storage.transaction import Intent, Transaction
@@ -84,8 +84,7 @@ def _spender(key: Key, grouping: Grouping) -> Key:
 
 
 def _largest(totals: Totals, top: Top) -> list[Key]:
-    used = sorted({resource for _, resource in totals if resource})
-    resource = top.resource or (COST if COST in used else next(iter(used), None))
+    resource = top.resource or default_resource({name for _, name in totals if name})
     spent = totals.get(("amounts", resource) if resource else CALLS, {})
     if resource and (unaccounted := totals.get(("unaccounted", resource))):
         spent = Counter(spent)
