@@ -16,6 +16,7 @@ from budgetstore.values.units import NO_RESOURCES, Resources
 
 # A row's key has one part for each grouping: a period's start, text, or None if the calls lack it.
 Key = tuple[Any, ...]
+_FIGURES = ("amounts", "unaccounted", "owed", "spent")  # of a row, in the order of a CSV's columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,28 +112,18 @@ class Spending(Sequence[SpendingRow]):
 
     def _lines(self) -> Iterator[list[object]]:
         total = self.total
-        resources = [*total.spent]
-        headings = [*self.by, "calls", "refusals"]
-        # A resource named like another column, such as "calls", gets the heading "amount:calls".
-        headings += [f"amount:{n}" if n in headings or ":" in n else n for n in total.amounts]
-        headings += [f"unaccounted:{name}" for name in total.unaccounted]
-        headings += [f"owed:{name}" for name in total.owed]
-        headings += [f"spent:{name}" for name in resources]
+        columns = [(figure, name) for figure in _FIGURES for name in getattr(total, figure)]
+        leading = [*self.by, "calls", "refusals"]
+        headings = [_heading(*column, taken=leading) for column in columns]
         # Each column of a defined resource is repeated at the end, in whole units.
-        of_columns = [*total.amounts, *total.unaccounted, *total.owed, *resources]
         units = {
-            at: unit for at, name in enumerate(of_columns) if (unit := self.resources.of(name))
+            at: unit for at, (_, name) in enumerate(columns) if (unit := self.resources.of(name))
         }
-        first = len(headings) - len(of_columns)
-        headings += [f"decimal:{headings[first + at]}" for at in units]
-        yield [*map(spreadsheets.text, headings)]
+        headings += [f"decimal:{headings[at]}" for at in units]
+        yield [*map(spreadsheets.text, leading + headings)]
         for row in self:
-            amounts = [
-                *(row.amounts.get(name, 0) for name in total.amounts),
-                *(row.unaccounted.get(name, 0) for name in total.unaccounted),
-                *(row.owed.get(name, 0) for name in total.owed),
-                *(sum(parts_of(row, name)) for name in resources),
-            ]
+            figures = {figure: getattr(row, figure) for figure in _FIGURES}
+            amounts = [figures[figure].get(name, 0) for figure, name in columns]
             decimals = (spreadsheets.decimal(unit, amounts[at]) for at, unit in units.items())
             yield [*map(_cell, self.by, row.key), row.calls, row.refusals, *amounts, *decimals]
 
@@ -152,6 +143,13 @@ def _add_up(amounts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     for each in amounts:
         total.update(each)
     return dict(sorted(total.items()))
+
+
+def _heading(figure: str, resource: str, taken: Collection[str]) -> str:
+    if figure != "amounts":
+        return f"{figure}:{resource}"
+    # A resource named like another column, such as "calls", gets the heading "amount:calls".
+    return f"amount:{resource}" if resource in taken or ":" in resource else resource
 
 
 def _cell(grouping: str, part: datetime | str | None) -> str:
