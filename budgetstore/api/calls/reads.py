@@ -32,6 +32,7 @@ from budgetstore.values.paths import BudgetRef, Place, checked_place
 from budgetstore.values.records import Event, HoldRecord, Page, Snapshot, Usage
 from budgetstore.values.searches import checked_search
 from budgetstore.vocabulary import Disposition, EventKind
+from budgetstore.work.executor import Executor
 
 PAGE = 1_000  # the default number of items in a page
 
@@ -119,8 +120,7 @@ class ReadCalls(Handle):
         selection = checked_selection(capability_id, budget, tags, since, until)
         scope = _checked_scope(grant, selection, request_id, after, limit, newest_first)
         self._require_budget(selection.place)
-        found = self._executor.transact(Intent.LIST, lambda tx, _: listing.holds(tx, scope, state))
-        return [*map(views.hold_record, found)]
+        return _holds(self._executor, scope, state)
 
     @call
     def events(
@@ -236,8 +236,7 @@ class BudgetJournalCalls(Handle):
     ) -> list[HoldRecord]:
         """`store.holds` for this budget, all below it, and calls that named them in `also`."""
         scope = self._scope(request_id, after, limit, newest_first)
-        found = self._executor.transact(Intent.LIST, lambda tx, _: listing.holds(tx, scope, None))
-        return [*map(views.hold_record, found)]
+        return _holds(self._executor, scope, None)
 
     @call
     def events(
@@ -260,6 +259,11 @@ class BudgetJournalCalls(Handle):
         scope = _checked_scope(None, selection, request_id, after, limit, newest_first)
         self._require_budget(self._place)
         return scope
+
+
+def _holds(executor: Executor, scope: Scope, state: Disposition | None) -> list[HoldRecord]:
+    found = executor.transact(Intent.LIST, lambda tx, _: listing.holds(tx, scope, state))
+    return [*map(views.hold_record, found)]
 
 
 def _checked_scope(
