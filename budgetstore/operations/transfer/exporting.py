@@ -37,6 +37,9 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
         def write(*lines: Record) -> None:
             out.write("".join([to_json(line) + "\n" for line in lines]))
 
+        def numbered(record_type: str, fields: Record) -> Record:
+            return {"n": next(numbers), "type": record_type, **fields}
+
         def write_rows(kind: RecordType, table: Table, chunk: Sequence[Row]) -> None:
             private = table.columns - kind.fields.keys()
             lines = []
@@ -44,13 +47,13 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
                 if kind is not fmt.USAGE or "invocation_count" in record:
                     for name in private:
                         record.pop(name, None)
-                    lines.append({"n": next(numbers), "type": kind.name, **record})
+                    lines.append(numbered(kind.name, record))
             write(*lines)
 
         def write_resources() -> None:
             for name, unit in fence.units.items():
                 fields = {key: value for key, value in asdict(unit).items() if value is not None}
-                write({"n": next(numbers), "type": fmt.RESOURCE.name, "name": name, **fields})
+                write(numbered(fmt.RESOURCE.name, {"name": name, **fields}))
 
         with ExitStack() as stack:
             out = given.use(lambda: stack.enter_context(given.open()))
@@ -65,7 +68,7 @@ def export(executor: Executor, file: File, progress: Progress) -> int:
                     if kind is fmt.EVENT:
                         events += len(chunk)
                         progress(len(chunk))
-            on_file(write, {"n": next(numbers), "type": "end"})
+            on_file(write, numbered("end", {}))
             on_file(out.flush)
             on_file(stack.close)
         return events
