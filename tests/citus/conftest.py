@@ -9,6 +9,7 @@ import pytest
 from budgetstore import BudgetStore
 from budgetstore.llm.loopback import Loopback
 from budgetstore.values import ids
+from tests.faults.jobs import instrumented
 from tests.faults.traffic import Traffic
 
 
@@ -38,5 +39,5 @@ def trees(store, cluster, place_of):
 
 @pytest.fixture
 def traffic(request):
-    with Loopback() as provider:
+    with Loopback() as provider, instrumented():
         yield Traffic(Random(request.node.name), 0, provider)

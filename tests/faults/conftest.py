@@ -15,6 +15,7 @@ from budgetstore import BudgetStore
 from budgetstore.llm.loopback import Loopback
 from budgetstore.testing.local_postgres import LocalPostgres, find_binaries
 from budgetstore.testing.plugin import skip_or_fail_in_ci
+from tests.faults.jobs import instrumented
 from tests.faults.traffic import Traffic
 from tests.integration.drivers import Application
 
@@ -39,7 +40,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def traffic(request):
-    with Provider() as provider:
+    with Provider() as provider, instrumented():
         traffic = Traffic(Random(request.node.name), SOAK, provider)
         yield traffic
     # As a property of the report, the tally also finds its way back from an xdist worker.

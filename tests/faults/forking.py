@@ -10,6 +10,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import event
@@ -17,6 +18,7 @@ from sqlalchemy import event
 from budgetstore import BudgetStore, BusyError, StorageError
 from tests.faults.client import Client, Step
 from tests.faults.faces import FACES
+from tests.faults.jobs import instrumented
 from tests.support.waiting import PATIENCE
 
 
@@ -29,7 +31,7 @@ def fork(store, name):
     """The child works on the inherited store, and exits."""
     pid = os.fork()
     if pid == 0:
-        work(store, Client(name, PROVIDER))
+        work(store, Client(name, PROVIDER, ANCHOR))
         sys.exit()
     return pid
 
@@ -45,7 +47,7 @@ def fails(error, call, *arguments):
 
 
 def side_by_side(store):
-    parent = Client("parent", PROVIDER)
+    parent = Client("parent", PROVIDER, ANCHOR)
     work(store, parent)
     for number in range(FORKS):
         child = fork(store, f"child-{number}")
@@ -57,7 +59,7 @@ def side_by_side(store):
 def parent_leaves_first(store, *, closing):
     """Each generation ends before the next goes on, as when a server daemonizes."""
     for number in range(FORKS):
-        client = Client(f"generation-{number}", PROVIDER)
+        client = Client(f"generation-{number}", PROVIDER, ANCHOR)
         work(store, client)
         parent_gone, parent_alive = os.pipe()
         if os.fork():
@@ -67,7 +69,7 @@ def parent_leaves_first(store, *, closing):
         os.close(parent_alive)
         os.read(parent_gone, 1)
         os.close(parent_gone)
-    work(store, Client("last", PROVIDER))
+    work(store, Client("last", PROVIDER, ANCHOR))
 
 
 def amid_threads(store):
@@ -78,7 +80,8 @@ def amid_threads(store):
             work(store, client)
 
     threads = [
-        threading.Thread(target=keep_calling, args=(Client(name, PROVIDER),)) for name in "abc"
+        threading.Thread(target=keep_calling, args=(Client(name, PROVIDER, ANCHOR),))
+        for name in "abc"
     ]
     for thread in threads:
         thread.start()
@@ -95,7 +98,7 @@ def from_two_threads(store):
     def fork_and_work(name):
         if (pid := os.fork()) == 0:
             try:
-                work(store, Client(name, PROVIDER))
+                work(store, Client(name, PROVIDER, ANCHOR))
                 os._exit(0)
             finally:
                 os._exit(1)
@@ -103,7 +106,7 @@ def from_two_threads(store):
 
     forking = threading.Semaphore(0)
     os.register_at_fork(before=forking.release)
-    client = Client("parent", PROVIDER)
+    client = Client("parent", PROVIDER, ANCHOR)
     for number in range(FORKS):
         with ThreadPoolExecutor(1) as pool:
             call = pool.submit(BRAKE.stop_in_a_transaction, store, f"held-{number}")
@@ -123,7 +126,7 @@ def from_two_threads(store):
 
 def child_exits_mid_transaction(store):
     """The parent's transaction must not notice."""
-    client = Client("parent", PROVIDER)
+    client = Client("parent", PROVIDER, ANCHOR)
     for number in range(FORKS):
         name = f"held-{number}"
         call = threading.Thread(target=BRAKE.stop_in_a_transaction, args=(store, name))
@@ -172,7 +175,7 @@ PROGRAMS = {
 }
 
 if __name__ == "__main__":
-    program, face, URL, PROVIDER, FOLDER, forks = sys.argv[1:]
-    FORKS, BRAKE = int(forks), Brake()
-    with FACES[face](URL, lock_timeout=PATIENCE) as store:
+    program, face, URL, PROVIDER, anchor, FOLDER, forks = sys.argv[1:]
+    ANCHOR, FORKS, BRAKE = datetime.fromisoformat(anchor), int(forks), Brake()
+    with instrumented(), FACES[face](URL, lock_timeout=PATIENCE) as store:
         PROGRAMS[program](store)

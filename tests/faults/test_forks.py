@@ -47,7 +47,7 @@ def test_parent_and_child_both_go_on_using_the_store(
     traffic, budget_url, budget_store, tmp_path, pytestconfig, program, face
 ):
     forks = len([*traffic.faults("fork", share=4)])
-    arguments = [program, face, budget_url, traffic.provider.url, tmp_path, forks]
+    arguments = [program, face, budget_url, traffic.provider.url, traffic.anchor, tmp_path, forks]
     run(arguments, pytestconfig.rootpath, 25 + 10 * forks)
     traffic.clients += [pickle.loads(file.read_bytes()) for file in tmp_path.iterdir()]
     traffic.audit(budget_store)

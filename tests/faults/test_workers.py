@@ -3,11 +3,16 @@
 import signal
 import threading
 import time
-from contextlib import ExitStack
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
 
+from budgetstore import BudgetStore, BusyError, NotFoundError
+from tests.faults.audit import everything
 from tests.faults.client import JOBS, Step
 from tests.faults.workers import Pace, Worker
 from tests.support.proxy import CommitProxy
@@ -16,8 +21,15 @@ from tests.support.waiting import PATIENCE, wait_until
 LOCK_TIMEOUT = 2  # the least that a store waits for an answer
 BOUND = 3 * LOCK_TIMEOUT + 2  # the documented one, with a statement's own wait for locks
 # Steps that are several calls. A lease settles and takes a block, and then settles that.
-CALLS_IN = {Step.DEFINE: 3, Step.LEASE: 3, Step.ASK: 2}
+CALLS_IN = {Step.DEFINE: 3, Step.QUEUE: 2, Step.LEASE: 3, Step.ASK: 2}
 CAPPED = {Step.CONSUME, Step.AUTHORIZE, Step.DRAW, Step.PACE, Step.LEASE, Step.ASK}
+CAPPED |= {Step.OVERDRAW, Step.REPORT}
+DAY = 86_400
+
+
+@pytest.fixture
+def budget_clock():
+    """None, for the system's. A soak can leave a frozen clock too far behind to read a balance."""
 
 
 class Victim:
@@ -86,6 +98,23 @@ class Victim:
         self.worker.send(signal.SIGSTOP)
         self._after(seconds * self._random.uniform(1, 1.2), resume)
 
+    def skew_clock(self):
+        """It stays wrong, through other faults, until it next jumps."""
+        self.worker.skew.value = self._random.choice([-90, -3, -0.5, 0, 0.5, 3, 90])
+
+    def upset_clock(self, days):
+        """Until the worker has been refused for it, or has made a round of calls."""
+
+        def noticed():
+            assert self.worker.exitcode is None, "The worker failed by itself."
+            return client.clock_errors > errors or client.answers > answers + len(Step)
+
+        client = self.clients[0]
+        errors, answers = client.clock_errors, client.answers
+        self.worker.skew.value = self._random.choice(days) * DAY
+        wait_until(noticed)
+        self.worker.skew.value = 0
+
     def cut(self, proxy=None):
         proxy = proxy or self.proxy
         cuts = proxy.cuts
@@ -120,12 +149,47 @@ ON_PROCESSES = {
     "a time limit's signal": (70, 2, partial(Victim.interrupt, number=signal.SIGALRM)),
     "SIGSTOP, briefly": (70, 2, partial(Victim.stop, seconds=0.15)),
     "SIGSTOP, past every timeout": (8, 0, partial(Victim.stop, seconds=5.5)),
+    "a clock seconds off": (30, 1, Victim.skew_clock),
+    "a clock days ahead": (20, 1, partial(Victim.upset_clock, days=[2, 15, 400, 400])),
+    "a clock days behind": (10, 1, partial(Victim.upset_clock, days=[-2, -8])),
 }
 ON_CONNECTIONS = {
     "cut at COMMIT, amid traffic": (100, 3, Victim.cut),
     "silent connections": (42, 1, Victim.silence_connections),
     "silent server": (6, 0, Victim.silence_server),
 }
+
+
+@contextmanager
+def rewinding(url, clients):
+    """An operator, whose clock is right. It rewinds when a client complains, and all at the end."""
+    done, heard = threading.Event(), Counter()
+
+    def answer_complaints():
+        while not done.wait(0.02):
+            for client in clients:
+                if client.clock_errors > heard[client.name]:
+                    heard[client.name] = client.clock_errors
+                    with suppress(BusyError, NotFoundError):
+                        store.budget(f"{client.tenant}/agent").rewind()
+
+    with BudgetStore(url) as store, ThreadPoolExecutor(1) as pool:
+        operator = pool.submit(answer_complaints)
+        try:
+            yield
+        finally:
+            done.set()
+            operator.result()
+        for path in {each.budget for each in everything(store.events)} - {None, ""}:
+            store.budget(path).rewind()
+
+
+def require_dated_by_the_server(store, began):
+    """PostgreSQL takes no write from a clock that is over five minutes out."""
+    leeway = timedelta(minutes=5)
+    dates = [event.recorded_at for event in everything(store.events)]
+    assert began - leeway < min(dates), "written by a clock that was behind"
+    assert max(dates) < datetime.now(UTC) + leeway, "written by a clock that was ahead"
 
 
 def withstand(traffic, url, kinds):
@@ -146,15 +210,19 @@ def withstand(traffic, url, kinds):
             traffic.injected[kind] += 1
         wait_until(lambda: all(map(Victim.has_recovered, victims)))
         pace.hurry_for(PATIENCE)
-        wait_until(lambda: traffic.refusals().keys() == CAPPED)
+        wait_until(lambda: traffic.refusals().keys() >= CAPPED)
         for victim in victims:
             victim.worker.stop()
     traffic.longest_call = max(map(Victim.longest_call, victims))
 
 
 def test_each_call_is_charged_once_and_ends_in_time(traffic, budget_url, budget_store):
-    on_sqlite = budget_url.startswith("sqlite")
-    withstand(traffic, budget_url, ON_PROCESSES | ({} if on_sqlite else ON_CONNECTIONS))
+    if budget_url.startswith("sqlite"):
+        with rewinding(budget_url, traffic.clients):
+            withstand(traffic, budget_url, ON_PROCESSES)
+    else:
+        withstand(traffic, budget_url, ON_PROCESSES | ON_CONNECTIONS)
+        require_dated_by_the_server(budget_store, traffic.began)
     traffic.audit(budget_store)
 
 
@@ -165,4 +233,5 @@ def test_the_same_through_pgbouncer(traffic, budget_url, budget_store, pgbouncer
         withstand(
             traffic, pgbouncer(behind.url, pool_size=4), ON_PROCESSES | ON_CONNECTIONS | kinds
         )
+    require_dated_by_the_server(budget_store, traffic.began)
     traffic.audit(budget_store)

@@ -4,8 +4,9 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
-from tests.faults.audit import audit
+from tests.faults.audit import audit, waited_for_a_slot
 from tests.faults.client import Client
 from tests.support.waiting import wait_until
 
@@ -15,6 +16,8 @@ FULL_SOAK = 2_000  # the size that the tests' shares are of
 class Traffic:
     def __init__(self, random, soak, provider):
         self.random, self._soak, self.provider = random, soak, provider
+        self.began = datetime.now(UTC)
+        self.anchor = self.began - timedelta(days=10)  # so that no month ends in a test
         self.clients = []
         self.injected = Counter()
         self.longest_call = 0
@@ -32,7 +35,8 @@ class Traffic:
     def client(self):
         """A new client, which joins the others at the tenant that they have reached."""
         reached = max((client.request for client in self.clients), default=0)
-        self.clients.append(Client(f"c{len(self.clients)}", self.provider.url, reached))
+        name = f"c{len(self.clients)}"
+        self.clients.append(Client(name, self.provider.url, self.anchor, reached))
         return self.clients[-1]
 
     def refusals(self):
@@ -45,6 +49,8 @@ class Traffic:
             "calls refused by a cap": self.refusals().total(),
             "calls that failed": sum(client.failures for client in self.clients),
             "unknown outcomes": sum(client.unknown for client in self.clients),
+            "calls refused for a clock": sum(client.clock_errors for client in self.clients),
+            "slots got by waiting": waited_for_a_slot(self.clients),
             "jobs that did not finish": sum(not notes["finished"] for notes in jobs),
             "requests served by the model": len(self.provider.served),
         }
@@ -80,7 +86,7 @@ class Traffic:
             while not client.receipts:
                 client.advance(store)
         wait_until(lambda: not self._settling())
-        audit(store, self.clients, self.provider.served)
+        audit(store, self.clients, self.provider.served, self.anchor)
 
     def _settling(self):
         """Whether a store's backlog or a lease's timer may still write."""

@@ -13,8 +13,10 @@ from contextlib import suppress
 from dataclasses import replace
 from traceback import print_exc, walk_stack
 
+from budgetstore.work import context
 from tests.faults.client import Step
 from tests.faults.faces import FACES, Awaited
+from tests.faults.jobs import instrumented
 from tests.support.processes import CONTEXT
 from tests.support.waiting import PATIENCE
 
@@ -55,7 +57,8 @@ class Worker:
 
     def __init__(self, clients, url, face, pace, **options):
         self.clients = clients
-        self._arguments = url, face, pace, options
+        self.skew = CONTEXT.RawValue("d", 0)  # seconds by which its system clock is ahead
+        self._arguments = url, face, pace, self.skew, options
         self.start()
 
     def start(self):
@@ -109,7 +112,9 @@ def _listen(client, receiver):
             client.record(*receiver.recv())
 
 
-def _work(clients, senders, url, face, pace, options):
+def _work(clients, senders, url, face, pace, skew, options):
+    context.time_ns = lambda: time.time_ns() + int(skew.value * 1e9)
+    instrumented()
     faulthandler.register(SHOW_STACKS, sys.__stderr__)
     for client, sender in zip(clients, senders, strict=True):
         _report(client, sender)
