@@ -54,6 +54,9 @@ class Relay(_Relay):
 
     def close(self) -> None:
         if _collecting_garbage():  # an SDK's generator is being finalized, so settle later
+            # Another thread's collection also leads here. A block settles its idle streams as
+            # it ends, so the charge need not wait for a next request.
+            self._attempt.idle = True
             self._drop()
         elif self._drop.detach():
             end(self._attempt, self._upstream)
@@ -129,7 +132,7 @@ async def aend(attempt: Attempt, upstream: httpx2.Response) -> None:
 
 
 def _collecting_garbage() -> bool:
-    """Whether a garbage collection is running. If so, `gc.collect` leaves the stats unchanged."""
+    """Whether any thread is collecting garbage. If so, `gc.collect` leaves the stats unchanged."""
     before = gc.get_stats()
     gc.collect(0)
     return gc.get_stats() == before

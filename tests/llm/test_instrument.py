@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import threading
 from datetime import timedelta
 
 import httpx
@@ -48,6 +49,32 @@ async def test_a_reply_still_says_how_long_it_took(kind, provider, acme):
     with llm.charging(acme):
         response = await post(kind(), provider.url + PATH, json=CHAT)
     assert isinstance(response.elapsed, timedelta)
+
+
+def test_a_stream_that_ends_while_another_thread_collects_garbage_is_charged(acme, provider):
+    collecting, resume = threading.Event(), threading.Event()
+
+    class SlowToFinalize:
+        def __del__(self):
+            collecting.set()
+            resume.wait()
+
+    def collect():
+        cycle = [SlowToFinalize()]
+        cycle.append(cycle)
+        del cycle
+        gc.collect()
+
+    collector = threading.Thread(target=collect)
+    collector.start()
+    collecting.wait()
+    try:
+        with httpx2.Client() as client, llm.charging(acme) as bill:
+            client.post(provider.url + PATH, json=CHAT | {"stream": True})
+    finally:
+        resume.set()
+        collector.join()
+    assert bill.cost == consumed(acme) == COST
 
 
 @every_client
