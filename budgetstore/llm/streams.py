@@ -1,10 +1,12 @@
 """Relaying a streamed reply to the caller. Its hold is settled when the stream is closed."""
 
+import _thread
 import gc
 import sys
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from functools import cache
 from types import ModuleType
 
@@ -58,6 +60,9 @@ class Relay(_Relay):
             # it ends, so the charge need not wait for a next request.
             self._attempt.idle = True
             self._drop()
+            # Hang up now, to stop the provider. A finalizer may take no lock, hence `_thread`.
+            with suppress(RuntimeError):  # no thread can start while Python exits
+                _thread.start_new_thread(self._upstream.close, ())
         elif self._drop.detach():
             end(self._attempt, self._upstream)
 

@@ -14,6 +14,7 @@ from budgetstore.llm.loopback import Reply
 from tests.llm.asking import COST, PATH, chat, consumed
 from tests.llm.rig import on_sqlite, settled
 from tests.llm.sdks import MODEL, PRICES
+from tests.support.waiting import until
 
 pytestmark = on_sqlite
 CHAT = chat(max_tokens=100)
@@ -51,7 +52,8 @@ async def test_a_reply_still_says_how_long_it_took(kind, provider, acme):
     assert isinstance(response.elapsed, timedelta)
 
 
-def test_a_stream_that_ends_while_another_thread_collects_garbage_is_charged(acme, provider):
+@pytest.fixture
+def another_thread_collecting():
     collecting, resume = threading.Event(), threading.Event()
 
     class SlowToFinalize:
@@ -68,13 +70,25 @@ def test_a_stream_that_ends_while_another_thread_collects_garbage_is_charged(acm
     collector = threading.Thread(target=collect)
     collector.start()
     collecting.wait()
-    try:
-        with httpx2.Client() as client, llm.charging(acme) as bill:
-            client.post(provider.url + PATH, json=CHAT | {"stream": True})
-    finally:
-        resume.set()
-        collector.join()
+    yield
+    resume.set()
+    collector.join()
+
+
+@pytest.mark.usefixtures("another_thread_collecting")
+def test_a_stream_that_ends_while_another_thread_collects_garbage_is_charged(acme, provider):
+    with httpx2.Client() as client, llm.charging(acme) as bill:
+        client.post(provider.url + PATH, json=CHAT | {"stream": True})
     assert bill.cost == consumed(acme) == COST
+
+
+@pytest.mark.usefixtures("another_thread_collecting")
+async def test_a_stream_closed_while_another_thread_collects_garbage_hangs_up(acme, provider):
+    provider.script(Reply(pauses_after=0))
+    with httpx2.Client() as client, llm.charging(acme):
+        with client.stream("POST", provider.url + PATH, json=CHAT | {"stream": True}):
+            pass
+        await until(lambda: provider.served[0].hung_up)
 
 
 @every_client
