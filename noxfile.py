@@ -62,7 +62,7 @@ def _pytest_with_group(session: nox.Session, group: str) -> None:
     session.run("pytest", f"tests/{group.replace('-', '_')}", *session.posargs)
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "one-core"])
 def lint(session: nox.Session) -> None:
     """ruff on all code, and import-linter on the source."""
     session.install("ruff", "import-linter>=2.6")
@@ -71,14 +71,14 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "one-core"])
 def types(session: nox.Session) -> None:
     """mypy --strict, on the source."""
     session.install("--editable", EVERYTHING, "mypy", *TEST_TOOLS, *LLM_SDKS)
     session.run("mypy")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "one-core"])
 def docs(session: nox.Session) -> None:
     """The manual as a site in .site; a broken link fails it. `-- serve` shows it as you write."""
     session.install(*nox.project.dependency_groups(PYPROJECT, "docs"))
@@ -87,31 +87,31 @@ def docs(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Every test, on both databases, in the variants that are not marked `slow`."""
+    """Every feature, on both databases: the tests that are not marked `slow`."""
     session.install("--editable", EVERYTHING, *TEST_TOOLS, *LLM_SDKS)
     _pytest(session, "-m", "not slow")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "all-cores"])
 def slow(session: nox.Session) -> None:
-    """The variants that `tests` leaves out: the other drivers, kinds of store and seeds."""
+    """The rest: every case on both databases, and every driver, kind of store and seed."""
     session.install("--editable", EVERYTHING, *TEST_TOOLS, *LLM_SDKS)
-    _pytest(session, "-m", "slow")
+    _pytest(session, "-m", "slow and not exhaustive")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "one-core"])
 def frameworks(session: nox.Session) -> None:
     """Each framework under `llm.instrument()`, against the loopback provider."""
     _pytest_with_group(session, "frameworks")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "one-core"])
 def old_sdks(session: nox.Session) -> None:
     """Versions of the providers' SDKs that use httpx, and not httpx2."""
     _pytest_with_group(session, "old-sdks")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "one-core"])
 def browser(session: nox.Session) -> None:
     """The console in Chromium, which must be on PATH, under FastAPI and Flask."""
     session.install("--editable", ".[postgres,async,console]", "pytest", "pytest-timeout", *BROWSER)
@@ -133,7 +133,7 @@ def llama(session: nox.Session) -> None:
     _pytest_with_group(session, "llama")
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "all-cores"])
 def lowest(session: nox.Session) -> None:
     """The quick tests, with the oldest of every dependency. `-- tests` runs every test."""
     project = PYPROJECT["project"]
@@ -155,7 +155,7 @@ def pythons(session: nox.Session) -> None:
     _pytest(session)
 
 
-@nox.session(tags=["ci"])
+@nox.session(tags=["ci", "one-core"])
 def package(session: nox.Session) -> None:
     """An sdist, a wheel from it, and a git URL: each must migrate and spend from another folder."""
     folder = Path(session.create_tmp()).resolve()

@@ -1,4 +1,4 @@
-"""The quick run and the slow run share out the suite, and the quick run leaves no test out."""
+"""The quick run and the slow run share out the suite, and between them leave no test out."""
 
 import pytest
 
@@ -47,3 +47,15 @@ def test_the_quick_run_has_each_function_case_and_database_and_no_more(collect):
     assert sorted(databases) == ["postgresql", "postgresql", "sqlite", "sqlite"]
     assert values("test_alone", "budgetstore_db") == ["sqlite", "postgresql"]
     assert len(quick) == 7
+
+
+def test_ci_has_each_case_on_both_databases_and_each_function_on_every_driver(collect):
+    in_ci = collect("-m", "not exhaustive")
+    assert in_ci.keys() >= collect("-m", "not slow").keys()
+
+    def runs(function):
+        return [test.callspec.params for test in in_ci.values() if test.originalname == function]
+
+    assert len({(run["amount"], run["budgetstore_db"]) for run in runs("test_amounts")}) == 4 * 2
+    assert sorted(run["driver"] for run in runs("test_once")) == ["a", "b", "c"]
+    assert len({run["budgetstore_db"] for run in runs("test_once")}) == 2

@@ -1,9 +1,12 @@
-"""Marks as `slow` the variants of each test that the quick run leaves to `nox -s slow`.
+"""Shares the variants of each test out between the quick run, CI, and a run of everything.
 
 The quick run has every test function, with each value of each parameter at least once. Parameters
 in `ROTATED` are the exception: a function on 2 databases and 3 kinds of store runs once, not 6
-times, and its neighbours take the other combinations. Within a file the runs alternate between the
-databases, and every file runs on both.
+times, and its neighbours take the other combinations. Every file runs on both databases. Of the
+folders in `SAMPLED`, the quick run has no more than that. All else is marked `slow`.
+
+CI adds enough to run every case on both databases, and every function with each value of the
+rotated parameters: 3 of those 6. The other combinations are also marked `exhaustive`.
 """
 
 from collections import Counter, defaultdict
@@ -14,6 +17,8 @@ import pytest
 DATABASE = "budgetstore_db"
 # These change how a test reaches the store, or which history it plays, but not what it checks.
 ROTATED = {DATABASE, "open_store", "driver", "whose", "face", "mode", "seed", "tz"}
+# These start many processes or play long histories, to test features that other folders test too.
+SAMPLED = {"example_app", "faults", "model", "plugin", "properties", "released"}
 
 
 def slow(*values):
@@ -23,36 +28,55 @@ def slow(*values):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: a variant that the quick run leaves out")
+    config.addinivalue_line("markers", "exhaustive: a variant that CI leaves out too")
 
 
 def pytest_collection_modifyitems(items):
     files = defaultdict(list)
     for item in items:
-        if not item.get_closest_marker("slow"):
-            files[item.nodeid.partition("::")[0]].append(item)
+        files[item.nodeid.partition("::")[0]].append(item)
     for name, tests in files.items():
-        # Seeded, because every xdist worker, and both runs, must make the same choice.
-        for item in set(tests) - set(_choose_quick(Random(name).sample(tests, len(tests)))):
-            item.add_marker(pytest.mark.slow)
+        # Seeded, because every xdist worker, and each run, must make the same choice.
+        tests = Random(name).sample(tests, len(tests))
+        quick = _choose([t for t in tests if not t.get_closest_marker("slow")], _quick_coverage)
+        for test in set(tests) - quick:
+            test.add_marker(pytest.mark.slow)
+        for test in set(tests) - _choose(tests, _ci_coverage, quick):
+            test.add_marker(pytest.mark.exhaustive)
 
 
-def _choose_quick(tests):
-    """Take the test that covers most of what is still missing, until nothing is."""
-    covers = {test: _find_coverage(test) for test in tests}
+def _choose(tests, coverage, chosen=()):
+    """Add the test that covers most of what is still missing, until nothing is."""
+    covers, chosen = {test: coverage(test) for test in tests}, set(chosen)
     databases = {test: _find_database(test) for test in tests}
-    missing, runs = set().union(*covers.values()), Counter()
+    missing = set().union(*covers.values()).difference(*map(covers.get, chosen))
+    runs = Counter(map(databases.get, chosen))
     while missing:
         best = max(tests, key=lambda test: (len(covers[test] & missing), -runs[databases[test]]))
         missing -= covers[best]
         runs[databases[best]] += 1
-        yield best
+        chosen.add(best)
+    return chosen
 
 
-def _find_coverage(test):
-    function = test.nodeid.partition("[")[0]
+def _quick_coverage(test):
+    if test.path.parent.name in SAMPLED:
+        return {_find_database(test)}
+    function, cases, _ = _split(test)
+    return {function, _find_database(test), *((function, case) for case in cases)}
+
+
+def _ci_coverage(test):
+    function, cases, rotated = _split(test)
+    return {(function, cases, _find_database(test)), *((function, each) for each in rotated)}
+
+
+def _split(test):
+    """The test's function, the parameters that make it a case, and its rotated parameters."""
     # Values need not be hashable, and variants that share a value share the very object.
-    values = [(name, id(value)) for name, value in _parameters(test).items() if name not in ROTATED]
-    return {function, _find_database(test), *((function, *value) for value in values)}
+    values = frozenset((name, id(value)) for name, value in _parameters(test).items())
+    rotated = {each for each in values if each[0] in ROTATED}
+    return test.nodeid.partition("[")[0], values - rotated, rotated
 
 
 def _find_database(test):
