@@ -143,7 +143,8 @@ def lowest(session: nox.Session) -> None:
     pins.add("setuptools<81")  # the oldest OpenTelemetry instrumentation imports pkg_resources
     sdks = LLM_SDKS if session.posargs else ()
     session.install("--editable", EVERYTHING, *sorted(pins), *TEST_TOOLS, *sdks)
-    left_out = ("docs", "example_app", "faults", "llm", "model", "plugin")
+    of_our_own_rules = ("contract", "credits", "model", "properties")
+    left_out = (*of_our_own_rules, "docs", "example_app", "faults", "llm", "plugin")
     _pytest(session, "-m", "not slow", *(f"--ignore=tests/{folder}" for folder in left_out))
 
 

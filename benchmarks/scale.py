@@ -121,7 +121,8 @@ def operations(lab: Lab) -> Table:
                 rates.append((events // 10 / seconds, megabytes))
             table.add(title, f"{events:,}", *(f"{n:,.0f}/s, {mb:.0f} MB" for n, mb in rates))
         for name, (rate, _) in zip((*calls, "erase"), rates, strict=True):
-            table.publish(f"`{name}`", title, f"{round(rate, -2):,.0f} events a second")
+            label = f"`{name}`, in {LARGE:,} events"
+            table.publish(label, title, f"{round(rate, -2):,.0f} events a second")
         peak = max(megabytes for _, megabytes in rates)
         table.publish("The most memory that any of those five takes", title, f"{peak:.0f} MB")
     return table
