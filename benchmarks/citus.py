@@ -9,8 +9,8 @@ from itertools import cycle, islice
 
 from sqlalchemy import create_engine
 
-from benchmarks.harness import COST, GRANT, PLENTY, Lab, Table, new_id
-from budgetstore import Budget, BudgetStore, Limit
+from benchmarks.harness import COST, GRANT, MONTHLY, Lab, Table, new_id
+from budgetstore import Budget, BudgetStore
 from budgetstore.testing.postgres import connect
 from tests.support.cluster import Cluster, find_cluster, worker_commands
 
@@ -61,8 +61,7 @@ def _cpu_microseconds(urls: list[str]) -> float:
 
 
 def _tenants(store: BudgetStore) -> list[str]:
-    limits = {"cost": Limit(PLENTY, per="month")}
-    return [store.create_budget(f"tenant-{n}", limits=limits).path for n in range(TENANTS)]
+    return [store.create_budget(f"tenant-{n}", limits=MONTHLY).path for n in range(TENANTS)]
 
 
 def _cpu(work: Work, url: str, pairs: list[tuple[str, str]], *tiers: list[str]) -> list[float]:

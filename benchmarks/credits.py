@@ -9,7 +9,17 @@ from random import Random
 from sqlalchemy import create_engine
 
 from benchmarks.contention import in_processes, load
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, Work, side_by_side, sized
+from benchmarks.harness import (
+    COST,
+    DATABASES,
+    MONTHLY,
+    PLENTY,
+    Lab,
+    Table,
+    Work,
+    side_by_side,
+    sized,
+)
 from budgetstore import (
     Allowance,
     BudgetStore,
@@ -50,7 +60,7 @@ def _commands(roots: list[str]) -> Iterator[Command]:
 
 def _fill(store: BudgetStore) -> None:
     store.define_plan("pro", PRO)
-    store.create_budget("monthly", limits={"cost": Limit(PLENTY, per="month")})
+    store.create_budget("monthly", limits=MONTHLY)
     for root in ("pro", "veteran"):
         store.create_budget(root, plan="pro")
     commands = _commands(["monthly", "pro"])

@@ -9,9 +9,9 @@ from random import Random
 
 from benchmarks.calls import settled
 from benchmarks.contention import in_processes, load
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, Work, sized
+from benchmarks.harness import COST, DATABASES, MONTHLY, Lab, Table, Work, sized
 from benchmarks.ways import Way, ways_into
-from budgetstore import BudgetStore, CreateBudget, Limit
+from budgetstore import BudgetStore, CreateBudget
 
 TENANTS = sized(100_000)
 SECONDS = 1.0
@@ -48,8 +48,7 @@ def _worker(way: Way, spread: bool, url: str) -> Work:
 @contextmanager
 def _with_tenants(lab: Lab, database: str) -> Iterator[str]:
     with lab.migrated(database) as url:
-        limits = {"cost": Limit(PLENTY, per="month")}
-        commands = (CreateBudget(str(n), limits=limits) for n in range(TENANTS))
+        commands = (CreateBudget(str(n), limits=MONTHLY) for n in range(TENANTS))
         with BudgetStore(url) as store:
             while batch := [*islice(commands, 1_000)]:
                 assert all(result.allowed for result in store.apply(batch))

@@ -12,8 +12,17 @@ from typing import Any
 
 from sqlalchemy import create_engine
 
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, compared, comparison, new_id
-from budgetstore import BudgetStore, Limit
+from benchmarks.harness import (
+    COST,
+    DATABASES,
+    MONTHLY,
+    Lab,
+    Table,
+    compared,
+    comparison,
+    new_id,
+)
+from budgetstore import BudgetStore
 from budgetstore.testing.local_postgres import free_port
 
 HELD = 10
@@ -88,7 +97,7 @@ def _racers(count: int) -> Iterator[Callable[[Contender, str, str], tuple[int, f
 
 def _ours(race: Callable[..., tuple[int, float]], contender: Contender, url: str) -> float:
     with BudgetStore(url) as store:
-        budget = store.create_budget(new_id(), limits={"cost": Limit(PLENTY, per="month")})
+        budget = store.create_budget(new_id(), limits=MONTHLY)
         cycles, rate = race(contender, url, budget.path)
         _check(budget.snapshot().resources["cost"].consumed, cycles)
     return rate

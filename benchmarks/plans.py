@@ -9,11 +9,19 @@ from statistics import median
 from sqlalchemy import create_engine
 
 from benchmarks.contention import in_processes, load
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, Work, side_by_side, sized
-from budgetstore import BudgetStore, CreateBudget, Limit
+from benchmarks.harness import (
+    COST,
+    DATABASES,
+    MONTHLY,
+    Lab,
+    Table,
+    Work,
+    side_by_side,
+    sized,
+)
+from budgetstore import BudgetStore, CreateBudget
 
 MEMBERS, CHILDREN = sized(100_000), sized(10_000)
-MONTHLY = {"cost": Limit(PLENTY, per="month")}
 
 
 def _make(store: BudgetStore, paths: list[str], **options: object) -> None:

@@ -14,8 +14,17 @@ from typing import Any
 
 from benchmarks.calls import Timings, prepare, script
 from benchmarks.filling import LARGE, MEDIUM, SMALL, add_history, add_leaver, at_rest, tenant
-from benchmarks.harness import COST, DATABASES, GRANT, PLENTY, Lab, Table, new_id, seconds_each
-from budgetstore import AsyncBudgetStore, Budget, BudgetStore, Limit
+from benchmarks.harness import (
+    COST,
+    DATABASES,
+    GRANT,
+    MONTHLY,
+    Lab,
+    Table,
+    new_id,
+    seconds_each,
+)
+from budgetstore import AsyncBudgetStore, Budget, BudgetStore
 
 
 def _megabytes(field: str) -> float:
@@ -71,7 +80,7 @@ def disk(lab: Lab) -> Table:
     table = Table(["Database", "Bytes a cycle on a tree", "On a grant"])
     for database, title in DATABASES.items():
         with lab.store(database) as trees, lab.store(database) as grants:
-            tree = trees.create_budget("acme", limits={"cost": Limit(PLENTY, per="month")})
+            tree = trees.create_budget("acme", limits=MONTHLY)
             on_a_tree = _bytes_each(trees, partial(_spend_from, tree), {"cost": COST})
             table.add(title, on_a_tree, _bytes_each(grants, partial(grants.spend, GRANT), COST))
             table.publish("Disk for a cycle, with its indexes", title, f"{on_a_tree} bytes")

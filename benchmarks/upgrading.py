@@ -5,17 +5,16 @@ import time
 from sqlalchemy import NullPool, create_engine
 
 from benchmarks.filling import LARGE, add_history, at_rest
-from benchmarks.harness import COST, DATABASES, PLENTY, Lab, Table, new_id
-from budgetstore import BudgetStore, Consume, CreateBudget, Limit, migrations
+from benchmarks.harness import COST, DATABASES, MONTHLY, Lab, Table, new_id
+from budgetstore import BudgetStore, Consume, CreateBudget, migrations
 
 TREES = 1_000
 
 
 def _add_tree_history(store: BudgetStore, events: int) -> None:
     """Each event is a hold of its own, which is the most for an upgrade to index."""
-    limits = {"cost": Limit(PLENTY, per="month")}
     trees = [f"customer-{number}" for number in range(TREES)]
-    store.apply([CreateBudget(tree, limits=limits) for tree in trees])
+    store.apply([CreateBudget(tree, limits=MONTHLY) for tree in trees])
     for batch in range(events // TREES):
         amounts = {"cost": COST, "tokens": 500}
         charges = [Consume(trees[batch % TREES], amounts, request_id=new_id()) for _ in trees]
