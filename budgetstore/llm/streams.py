@@ -60,7 +60,8 @@ class Relay(_Relay):
             # it ends, so the charge need not wait for a next request.
             self._attempt.idle = True
             self._drop()
-            # Hang up now, to stop the provider. A finalizer may take no lock, hence `_thread`.
+            # Hang up now, to stop the provider. Closing takes a lock that this thread may already
+            # hold, so another thread does it. `threading` would take locks too.
             with suppress(RuntimeError):  # no thread can start while Python exits
                 _thread.start_new_thread(self._upstream.close, ())
         elif self._drop.detach():

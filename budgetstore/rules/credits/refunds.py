@@ -139,7 +139,7 @@ def _dropped(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) ->
     lot = lots.from_credit(credit)
     if lot.expires_at <= max(ledger.now, editor.as_of):
         return reopening.last_known(ledger, meter, editor, lot_id)
-    if revokes.shortfall:  # only the journal has how much of that earlier refunds have made up
+    if revokes.shortfall:  # earlier refunds may have made up part of it, as the journal shows
         known = reopening.last_known(ledger, meter, editor, lot_id)
         return replace(known, expires_at=lot.expires_at)
     return replace(lot, used=lot.amount - revokes.voided, revoked=revokes.voided, remaining=0)

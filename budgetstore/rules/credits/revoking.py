@@ -38,7 +38,7 @@ class Revokes:
 
     @property
     def shortfall(self) -> int:
-        """What was asked for and could not be taken. So much of later refunds lapses."""
+        """What the revokes asked for and could not take. Later refunds make this up first."""
         return max([self.taken, *map(_total_of, self.events)]) - self.taken
 
 
