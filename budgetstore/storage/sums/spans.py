@@ -139,10 +139,9 @@ def narrowed(tx: Transaction, span: Span) -> Span:
     kind = PathKind.of(span.place)
     if not (kind.is_root or kind.is_indexed):
         return span
-    bounds = {"after": span.after_index, "before": span.before_index}
-    closed_by = span.first - TOLERANCE
-    found = _last_closed(tx, kind, budget=span.place.path, closed_by=closed_by, **bounds)
-    return span._replace(after_index=found[0][0]) if found else span
+    before, closed_by = span.before_index, span.first - TOLERANCE
+    found = _last_closed(tx, kind, budget=span.place.path, before=before, closed_by=closed_by)
+    return span._replace(after_index=max(span.after_index, found[0][0])) if found else span
 
 
 @cached_query
@@ -153,7 +152,7 @@ def _last_closed(repository: Repository, kind: PathKind) -> Select[Any]:
     path = c.root if kind.is_root else c.budget
     query = select(c.commit_index).where(
         repository.sql.leading(own),
-        c.commit_index > int_value("after"),
+        # Given a lower bound too, SQLite with STAT4 would read everyone's calls between the two.
         c.commit_index < int_value("before"),
         c.closed_at < int_value("closed_by"),
     )
