@@ -76,9 +76,8 @@ class Shortage:
 
 
 def _restated(blocker: Denial, requested: int) -> Denial:
-    reason = reason_for(requested, blocker.limit, blocker.consumed, blocker.owed)
-    if reason is Reason.TOO_LARGE and blocker.kind is LimitKind.ALLOWANCE:
-        reason = Reason.EXHAUSTED  # buying credit can make room for any request
+    figures = blocker.limit, blocker.consumed, blocker.owed
+    reason = reason_for(requested, *figures, is_balance=blocker.kind is LimitKind.ALLOWANCE)
     retry_at = blocker.resets_at if blocker.reason is Reason.TOO_LARGE else blocker.retry_at
     if reason is Reason.TOO_LARGE:
         retry_at = None

@@ -11,7 +11,7 @@ from budgetstore.rules.ledger.meters import (
     LIFETIME_USED,
     Meter,
 )
-from budgetstore.rules.limits.kinds.bound import Bound
+from budgetstore.rules.limits.kinds.bound import Bound, reason_for
 from budgetstore.values.instants import FOREVER
 from budgetstore.vocabulary import Reason
 
@@ -64,6 +64,5 @@ class BalanceBound(Bound):
         return FOREVER
 
     def reason(self, amount: int) -> Reason:
-        """Never TOO_LARGE, since buying credit can make room for any request."""
         drawn, _, _, debt = self.figures()
-        return Reason.EXHAUSTED if drawn + debt + amount > self.limit else Reason.IN_FLIGHT
+        return reason_for(amount, self.limit, drawn, debt, is_balance=True)

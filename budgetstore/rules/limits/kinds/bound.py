@@ -19,8 +19,11 @@ def room_needed(requested: int) -> int:
     return requested or 1
 
 
-def reason_for(requested: int, limit: int, consumed: int, owed: int) -> Reason:
-    if requested > limit:
+def reason_for(
+    requested: int, limit: int, consumed: int, owed: int, *, is_balance: bool = False
+) -> Reason:
+    # No request is too large for a balance, since buying credit can make room for any.
+    if requested > limit and not is_balance:
         return Reason.TOO_LARGE
     used_up = consumed + owed + room_needed(requested) > limit
     return Reason.EXHAUSTED if used_up else Reason.IN_FLIGHT
