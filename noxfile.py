@@ -22,8 +22,6 @@ LLM_SDKS = nox.project.dependency_groups(PYPROJECT, "llm")
 BROWSER = nox.project.dependency_groups(PYPROJECT, "browser")
 EVERYTHING = ".[postgres,async,console,llm,otel,plot]"
 PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15"]
-# `.ci/run` runs these two groups side by side, and would miss a session that is tagged only "ci".
-CI_ON_ONE_CORE, CI_ON_ALL_CORES = ["ci", "one-core"], ["ci", "all-cores"]
 
 SPEND = """
 from budgetstore import BudgetStore, Grant
@@ -64,7 +62,7 @@ def _pytest_with_group(session: nox.Session, group: str) -> None:
     session.run("pytest", f"tests/{group.replace('-', '_')}", *session.posargs)
 
 
-@nox.session(tags=CI_ON_ONE_CORE)
+@nox.session(tags=["ci"])
 def lint(session: nox.Session) -> None:
     """ruff on all code, and import-linter on the source."""
     session.install("ruff", "import-linter>=2.6")
@@ -73,14 +71,14 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
 
 
-@nox.session(tags=CI_ON_ONE_CORE)
+@nox.session(tags=["ci"])
 def types(session: nox.Session) -> None:
     """mypy --strict, on the source."""
     session.install("--editable", EVERYTHING, "mypy", *TEST_TOOLS, *LLM_SDKS)
     session.run("mypy")
 
 
-@nox.session(tags=CI_ON_ONE_CORE)
+@nox.session(tags=["ci"])
 def docs(session: nox.Session) -> None:
     """The manual as a site in .site; a broken link fails it. `-- serve` shows it as you write."""
     session.install(*nox.project.dependency_groups(PYPROJECT, "docs"))
@@ -94,26 +92,26 @@ def tests(session: nox.Session) -> None:
     _pytest(session, "-m", "not slow")
 
 
-@nox.session(tags=CI_ON_ALL_CORES)
+@nox.session(tags=["ci"])
 def slow(session: nox.Session) -> None:
     """The rest: every case on both databases, and every driver, kind of store and seed."""
     session.install("--editable", EVERYTHING, *TEST_TOOLS, *LLM_SDKS)
     _pytest(session, "-m", "slow and not exhaustive")
 
 
-@nox.session(tags=CI_ON_ONE_CORE)
+@nox.session(tags=["ci"])
 def frameworks(session: nox.Session) -> None:
     """Each framework under `llm.instrument()`, against the loopback provider."""
     _pytest_with_group(session, "frameworks")
 
 
-@nox.session(tags=CI_ON_ONE_CORE)
+@nox.session(tags=["ci"])
 def old_sdks(session: nox.Session) -> None:
     """Versions of the providers' SDKs that use httpx, and not httpx2."""
     _pytest_with_group(session, "old-sdks")
 
 
-@nox.session(tags=CI_ON_ONE_CORE)
+@nox.session(tags=["ci"])
 def browser(session: nox.Session) -> None:
     """The console in Chromium, which must be on PATH, under FastAPI and Flask."""
     session.install("--editable", ".[postgres,async,console]", "pytest", "pytest-timeout", *BROWSER)
@@ -135,7 +133,7 @@ def llama(session: nox.Session) -> None:
     _pytest_with_group(session, "llama")
 
 
-@nox.session(tags=CI_ON_ALL_CORES)
+@nox.session(tags=["ci"])
 def lowest(session: nox.Session) -> None:
     """The quick tests, with the oldest of every dependency. `-- tests` runs every test."""
     project = PYPROJECT["project"]
@@ -158,7 +156,7 @@ def pythons(session: nox.Session) -> None:
     _pytest(session)
 
 
-@nox.session(tags=CI_ON_ONE_CORE)
+@nox.session(tags=["ci"])
 def package(session: nox.Session) -> None:
     """An sdist, a wheel from it, and a git URL: each must migrate and spend from another folder."""
     folder = Path(session.create_tmp()).resolve()

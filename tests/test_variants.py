@@ -14,7 +14,12 @@ TESTS = """
     @drivers
     def test_once(budgetstore_db, driver): pass
 
-    def test_plain(): pass
+    @pytest.mark.parametrize("open_store", ["blocking", "async"])
+    @pytest.mark.parametrize("amount", range(8))
+    def test_stores(budgetstore_db, open_store, amount): pass
+
+    @pytest.mark.parametrize("amount", [1, 2])
+    def test_plain(amount): pass
 """
 ALONE = "def test_alone(budgetstore_db): pass"
 
@@ -36,17 +41,14 @@ def test_each_variant_is_in_exactly_one_run(collect):
     assert sorted([*collect("-m", "slow"), *collect("-m", "not slow")]) == sorted(collect())
 
 
-def test_the_quick_run_has_each_function_case_and_database_and_no_more(collect):
-    quick = collect("-m", "not slow").values()
-
-    def values(function, parameter):
-        return [test.callspec.params[parameter] for test in quick if test.originalname == function]
-
-    assert sorted(values("test_amounts", "amount")) == [1, 2, 3]
-    databases = values("test_amounts", "budgetstore_db") + values("test_once", "budgetstore_db")
-    assert sorted(databases) == ["postgresql", "postgresql", "sqlite", "sqlite"]
-    assert values("test_alone", "budgetstore_db") == ["sqlite", "postgresql"]
-    assert len(quick) == 7
+def test_the_quick_run_has_each_function_once_and_each_file_on_both_databases(collect):
+    quick = collect("-m", "not slow")
+    functions = sorted(test.originalname.removeprefix("test_") for test in quick.values())
+    assert functions == ["alone", "alone", "amounts", "once", "plain", "plain", "stores"]
+    assert {"test_alone[sqlite]", "test_alone[postgresql]"} < quick.keys()
+    several = [test for test in quick.values() if test.path.name == "test_several.py"]
+    databases = {test.callspec.params.get("budgetstore_db") for test in several}
+    assert databases == {"sqlite", "postgresql", None}
 
 
 def test_ci_has_each_case_on_both_databases_and_each_function_on_every_driver(collect):
@@ -59,3 +61,5 @@ def test_ci_has_each_case_on_both_databases_and_each_function_on_every_driver(co
     assert len({(run["amount"], run["budgetstore_db"]) for run in runs("test_amounts")}) == 4 * 2
     assert sorted(run["driver"] for run in runs("test_once")) == ["a", "b", "c"]
     assert len({run["budgetstore_db"] for run in runs("test_once")}) == 2
+    usual = {"budgetstore_db": "sqlite", "open_store": "blocking"}
+    assert all(usual | {"amount": amount} in runs("test_stores") for amount in range(8))

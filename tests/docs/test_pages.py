@@ -15,8 +15,6 @@ from budgetstore.llm.loopback import Loopback
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Each page, and each line of shell, starts an interpreter, so the quick run takes only these pages.
-QUICK_PAGES = ("README.md", "commands.md", "existing-applications.md", "llm.md", "pgbouncer.md")
 BLOCK = re.compile(r"(<!-- needs: postgresql -->\n+)?```(\w+)\n(.*?)```", re.DOTALL)
 
 # Runs the blocks in one namespace and on one event loop, as a notebook would.
@@ -42,10 +40,8 @@ def pages_with(language):
     for page in PAGES:
         if page.name != "testing.md" and blocks_of(page, language):
             needs = any(need for need, kind, _ in BLOCK.findall(text_of(page)) if kind == language)
-            marks = [pytest.mark.budgetstore_db("postgresql" if needs else "sqlite")]
-            if page.name not in QUICK_PAGES:
-                marks.append(pytest.mark.slow)
-            yield pytest.param(page, id=page.name, marks=marks)
+            database = pytest.mark.budgetstore_db("postgresql" if needs else "sqlite")
+            yield pytest.param(page, id=page.name, marks=database)
 
 
 @pytest.fixture(scope="module")

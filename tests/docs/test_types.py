@@ -9,6 +9,8 @@ import pytest
 from budgetstore import Per, Period
 from tests.docs.test_pages import BLOCK, PAGES, ROOT, blocks_of, text_of
 
+pytestmark = pytest.mark.slow  # mypy has to read all of SQLAlchemy
+
 # A page may `await` and `async with` outside a function, as a notebook does. Frameworks and SDKs
 # are left unread, since they would take most of the time.
 SETTINGS = f"""

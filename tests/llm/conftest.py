@@ -19,6 +19,9 @@ def only_loopback(monkeypatch):
         elsewhere = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "LANGSMITH_", "LANGCHAIN_")
         if name.startswith(elsewhere) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    # Loopback needs no certificates, and each client would spend 30 ms reading the machine's.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
     database = os.environ.get("BUDGETSTORE_TEST_POSTGRES_URL", "")
     resolve = socket.getaddrinfo
 

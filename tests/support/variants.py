@@ -1,12 +1,13 @@
 """Shares the variants of each test out between the quick run, CI, and a run of everything.
 
-The quick run has every test function, with each value of each parameter at least once. Parameters
-in `ROTATED` are the exception: a function on 2 databases and 3 kinds of store runs once, not 6
-times, and its neighbours take the other combinations. Every file runs on both databases. Of the
-folders in `SAMPLED`, the quick run has no more than that. All else is marked `slow`.
+The quick run has every test that needs no database, and each other function once. A function on 2
+databases and 3 kinds of store runs on one of the 6 combinations, and its neighbours take the
+others, so every file runs on both databases. Of the folders in `SAMPLED`, the quick run has no more
+than that. All else is marked `slow`.
 
-CI adds enough to run every case on both databases, and every function with each value of the
-rotated parameters: 3 of those 6. The other combinations are also marked `exhaustive`.
+CI adds enough to run every case on both databases and on the README's own kind of store, and every
+function with each value of the parameters in `ROTATED`. The other combinations are also marked
+`exhaustive`.
 """
 
 from collections import Counter, defaultdict
@@ -17,6 +18,7 @@ import pytest
 DATABASE = "budgetstore_db"
 # These change how a test reaches the store, or which history it plays, but not what it checks.
 ROTATED = {DATABASE, "open_store", "driver", "whose", "face", "mode", "seed", "tz"}
+USUAL = {DATABASE: "sqlite", "open_store": "blocking"}  # as in the README
 # These start many processes or play long histories, to test features that other folders test too.
 SAMPLED = {"example_app", "faults", "model", "plugin", "properties", "released"}
 
@@ -60,23 +62,25 @@ def _choose(tests, coverage, chosen=()):
 
 
 def _quick_coverage(test):
+    database = _find_database(test)
     if test.path.parent.name in SAMPLED:
-        return {_find_database(test)}
-    function, cases, _ = _split(test)
-    return {function, _find_database(test), *((function, case) for case in cases)}
+        return {database}
+    return {_find_function(test), database} if database else {test}
 
 
 def _ci_coverage(test):
-    function, cases, rotated = _split(test)
-    return {(function, cases, _find_database(test)), *((function, each) for each in rotated)}
-
-
-def _split(test):
-    """The test's function, the parameters that make it a case, and its rotated parameters."""
+    function, parameters = _find_function(test), _parameters(test)
     # Values need not be hashable, and variants that share a value share the very object.
-    values = frozenset((name, id(value)) for name, value in _parameters(test).items())
+    values = frozenset((name, id(value)) for name, value in parameters.items())
     rotated = {each for each in values if each[0] in ROTATED}
-    return test.nodeid.partition("[")[0], values - rotated, rotated
+    case = function, values - rotated
+    covered = {(case, _find_database(test)), *((function, each) for each in rotated)}
+    is_usual = all(parameters.get(name) == value for name, value in USUAL.items())
+    return covered | {case} if is_usual else covered
+
+
+def _find_function(test):
+    return test.nodeid.partition("[")[0]
 
 
 def _find_database(test):
