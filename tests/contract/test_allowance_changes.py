@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from budgetstore import Allowance, Consume, InvalidInputError, Limit, SetLimits
+from budgetstore import Allowance, Consume, InvalidInputError, Limit, Record, Reserve, SetLimits
 from budgetstore.testing import Clock
 from tests.contract.helpers import expect, nothing_written, raises, utc
 from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
@@ -58,6 +58,55 @@ def test_a_moved_period_does_not_count_what_a_pack_paid(store, acme, clock):
     assert lots(acme) == [(None, 900), ("pack", 200)]
 
 
+def test_a_new_billing_day_splits_the_months_use_at_its_first_instant(store, acme, clock):
+    use(acme, 100)
+    clock.set(utc("2030-01-10"))
+    use(acme, 300)
+    clock.set(utc("2030-01-15"))
+    bill_on(store, 10)
+    expect(acme.snapshot().resources["cost"].windows[0], consumed=300, remaining=700)
+    [first_part] = acme.history("cost")
+    expect(first_part, resets_at=utc("2030-01-10"), limit=1_000, consumed=100)
+
+
+def test_a_new_billing_day_may_move_only_the_end_of_the_period(store, acme, clock):
+    bill_on(store, 31)
+    clock.set(utc("2030-03-05"))  # a period began on 28 February, under either billing day
+    use(acme, 1_400)
+    bill_on(store, 28)
+    assert acme.remaining("cost") == 100
+    clock.set(utc("2030-03-28"))
+    assert acme.remaining("cost") == 1_100
+
+
+def test_a_moved_period_counts_all_that_two_periods_paid(store, acme, clock):
+    for day, amount in (("2030-01-25", 1_000), ("2030-02-05", 800)):
+        clock.set(utc(day))
+        use(acme, amount)
+    bill_on(store, 20)
+    acme.set_limits({"cost": Allowance(2_500, per="month")})
+    assert acme.remaining("cost") == 700
+
+
+def test_a_moved_period_keeps_rollover_that_a_running_call_does_not_need(store, acme, clock):
+    hold = acme.spend({"cost": 900}, ttl=timedelta(days=99))
+    clock.set(utc("2030-02-10"))
+    bill_on(store, 10)
+    hold.commit({"cost": 650})
+    assert acme.remaining("cost") == 1_350
+
+
+def test_a_moved_period_counts_no_debt_that_was_paid_before_it_began(store, acme, clock):
+    overrun(acme, 1_000, 1_000 + 1_000 + 1_000 + 400)
+    clock.set(utc("2030-04-01"))  # the third payment is made by the change itself
+    bill_on(store, 25)
+    assert acme.remaining("cost") == 600
+    bill_on(store, 1)
+    clock.set(utc("2030-04-10"))
+    bill_on(store, 5)
+    assert acme.remaining("cost") == 1_000
+
+
 def test_a_moved_period_counts_the_debt_that_was_paid_in_it(store, acme, clock):
     overrun(acme, 1_000, 1_400)
     clock.set(utc("2030-02-10"))
@@ -88,6 +137,32 @@ def test_a_new_zone_that_crosses_the_reset_rolls_over_once(store, acme, clock, a
     assert acme.remaining("cost") == left
     clock.set(utc("2030-02-10"))
     assert acme.remaining("cost") == 1_300
+
+
+def test_a_zone_that_brings_the_reset_forward_rolls_over_what_its_midnight_left(store, acme, clock):
+    for at, amount in (("2030-02-05", 1_100), ("2030-02-28T20:00", 60)):
+        clock.set(utc(at))
+        use(acme, amount)
+    move_to(store, "Asia/Tokyo")
+    assert acme.remaining("cost") == 1_000 + 400 - 60
+
+
+@pytest.mark.parametrize(
+    ("cost", "at", "zone", "left"),
+    [
+        (70, "2030-01-05T17:00", "Asia/Shanghai", 130),  # 8 hours early: the next day
+        (70, "2030-01-05T17:00", "Asia/Tokyo", 100),  # 9 hours early: a new start
+        (70, "2030-01-06T01:00", "America/Los_Angeles", 30),  # 8 hours late: the day before
+        (140, "2030-01-06T12:00", "America/Los_Angeles", 60),  # the same day, which paid debt
+    ],
+)
+def test_a_day_that_shifts_by_up_to_a_third_is_still_that_day(store, clock, cost, at, zone, left):
+    clock.set(utc("2030-01-05T12:00"))
+    acme = store.create_budget("acme", limits={"cost": Allowance(100, per="day", rollover=50)})
+    overrun(acme, 10, cost)
+    clock.set(utc(at))
+    move_to(store, zone)
+    assert acme.remaining("cost") == left
 
 
 def test_a_billing_day_that_is_put_back_leaves_what_there_was(store, acme, clock):
@@ -137,10 +212,20 @@ def test_a_plan_with_no_allowance_carries_nothing(acme, clock):
 
 
 def test_a_moved_period_counts_calls_of_the_same_batch(store, acme, clock):
+    ann = acme.child("ann", limits={"cost": Allowance(500, per="month")})
+    clock.set(utc("2030-01-10"))
+    earlier = Record(acme, {"cost": 7}, request_id="earlier", at=utc("2030-01-09"))
+    calls = [Consume(acme, {"cost": 300}), Consume(ann, {"cost": 40}), Reserve(acme, {"cost": 25})]
+    moved = {"cost": Allowance(1_000, per="month", anchor=date(2030, 1, 10))}
+    store.apply([earlier, *calls, SetLimits(acme, moved)])
+    expect(acme.snapshot().resources["cost"].windows[0], consumed=340, reserved=25, remaining=635)
+
+
+def test_debt_from_the_same_batch_is_still_debt_in_a_moved_period(store, acme, clock):
     clock.set(utc("2030-01-15"))
     moved = {"cost": Allowance(1_000, per="month", anchor=date(2030, 1, 10))}
-    store.apply([Consume(acme, {"cost": 300}), SetLimits(acme, moved)])
-    assert acme.remaining("cost") == 700
+    store.apply([Record(acme, {"cost": 1_200}, request_id="job"), SetLimits(acme, moved)])
+    expect(acme.balance("cost"), available=0, debt=200)
 
 
 def test_a_refund_returns_to_a_moved_period_only_if_that_counts_its_call(store, acme, clock):
@@ -202,6 +287,17 @@ def test_what_was_carried_follows_a_move_to_another_period(store, acme, clock, r
     assert acme.remaining("cost") == left
     acme.set_plan("pro")
     assert acme.remaining("cost") == left - 200
+
+
+@pytest.mark.parametrize(("spent", "left"), [(0, 1_200 + 510), (40 + 1_350, 1_200 + 150)])
+def test_a_new_allowance_takes_over_unspent_rollover_up_to_one_cap(store, clock, spent, left):
+    store.define_plan("short", {"cost": [PRO, Allowance(10, per="day", rollover=30)]})
+    store.define_plan("yearly", {"cost": Allowance(1_200, per="year", rollover=510)})
+    acme = store.create_budget("acme", plan="short")
+    clock.set(utc("2030-02-10"))
+    use(acme, spent)
+    acme.set_plan("yearly")
+    assert acme.remaining("cost") == left
 
 
 def test_an_expiry_gives_its_alert_by_the_next_write(store, acme, clock):

@@ -75,6 +75,17 @@ def test_a_refund_of_any_call_in_the_period_cancels_postpaid_use_first(store, ac
     expect(acme.balance("cost"), available=1_000, postpaid=0)
 
 
+def test_lots_whose_refunds_cancelled_postpaid_use_get_their_credit_back_last_first(store, acme):
+    acme.credit("cost", 200, request_id="pack")
+    included, packed, billed = use(acme, 1_000), use(acme, 200), use(acme, 300)
+    refund(store, included, 900)
+    refund(store, packed, 140)
+    refund(store, billed, 300 - 140 - 45)
+    assert (lots(acme), acme.balance("cost").postpaid) == ([("pack", 45)], 0)
+    refund(store, billed, 115 - 15 - 70)
+    assert lots(acme) == [(None, 70), ("pack", 60)]
+
+
 def test_a_refund_after_the_period_lowers_its_invoice_and_no_other(store, acme, clock):
     early, late = use(acme, 1_000), use(acme, 200)
     clock.set(FEBRUARY)
@@ -130,6 +141,8 @@ def test_a_new_billing_day_bills_each_unit_once(acme, clock):
     use(acme, 1_030)
     acme.set_limits({"cost": Allowance(1_000, "month", anchor=date(2030, 1, 10))})
     assert acme.remaining("cost") == 370  # the cap counts both
+    clock.set(utc("2030-02-10"))
+    assert acme.remaining("cost") == 1_500
     clock.set(MARCH)
     assert sum(period.postpaid for period in acme.history("cost")) == 130
 

@@ -110,6 +110,97 @@ def test_the_whole_order_of_payers(store, clock):
     expect(store.hold(hold_id), realized={"cost": 1_025}, owed={"cost": 9})
 
 
+def test_a_pack_pays_for_usage_from_its_start_until_just_before_its_expiry(store, clock):
+    acme = store.create_budget("acme", limits={"cost": Allowance(0)})
+    bought, starts, expires = (utc(f"2030-01-{day}") for day in (10, 15, 20))
+    clock.set(bought)
+    acme.credit("cost", 40, request_id="at once", expires=expires, priority=200)
+    acme.credit("cost", 70, request_id="booked", starts=starts, expires=expires)
+    clock.set(FEBRUARY)
+    acme.credit("cost", 100, request_id="today's")
+    for amount, at, left in ((60, starts, 100), (3, expires, 97), (45, bought, 92)):
+        record(acme, amount, at)
+        assert lots(acme) == [("today's", left)]
+
+
+def test_an_expired_pack_that_was_revoked_pays_nothing(store, clock):
+    acme = store.create_budget("acme", limits={"cost": Allowance(0)})
+    acme.credit("cost", 100, request_id="pack", expires=FEBRUARY)
+    hold_id = use(acme, 100)
+    acme.revoke("pack")
+    clock.set(MARCH)
+    refund(store, hold_id, 20)
+    record(acme, 30)
+    assert acme.balance("cost").debt == 30
+
+
+def test_the_postpaid_room_pays_before_a_pack_that_was_bought_later(store, clock):
+    acme = customer(store, postpaid=70)
+    use(acme, 1_000)
+    clock.set(utc("2030-01-20"))
+    acme.credit("cost", 25, request_id="pack")
+    record(acme, 80, at=utc("2030-01-10"))
+    assert (lots(acme), acme.balance("cost").postpaid) == ([("pack", 15)], 70)
+
+
+def test_a_period_takes_back_no_more_rollover_than_it_passed_on(store, clock):
+    acme = customer(store, rollover=100, postpaid=50)
+    use(acme, 900)
+    clock.set(FEBRUARY)
+    acme.set_limits({"cost": Allowance(1_000, "month", rollover=30)})
+    record(acme, 70 + 30)
+    clock.set(MARCH)  # February passes on 30 of its own
+    record(acme, 20)
+    assert (acme.balance("cost").available, invoices(acme)) == (1_030, [(1, 1_020, 20)])
+
+
+def test_a_period_takes_back_no_rollover_from_another_allowance(store, clock):
+    monthly = Allowance(1_000, "month", rollover=400, postpaid=70, priority=1)
+    acme = store.create_budget(
+        "acme", limits={"cost": [monthly, Allowance(10, "day", rollover=30)]}
+    )
+    clock.set(FEBRUARY)
+    use(acme, 1_400)
+    record(acme, 600 + 10 + 50, at=utc("2030-01-01"))  # January lapsed 600, and that day kept 10
+    assert lots(acme) == [(None, 30)]
+    assert acme.history("cost", per="month")[0].postpaid == 50
+
+
+def test_rollover_pays_from_each_allowance_that_took_it_over(store, clock):
+    quarterly, yearly = (
+        Allowance(300, "quarter", rollover=150),
+        Allowance(900, "year", rollover=220),
+    )
+    store.define_plan("monthly", {"cost": Allowance(1_000, "month", rollover=500)})
+    store.define_plan("longer", {"cost": [quarterly, yearly]})
+    acme = store.create_budget("acme", plan="monthly")
+    use(acme, 500)
+    clock.set(utc("2030-02-10"))
+    acme.set_plan("longer")  # 130 of January's 500 lapses
+    assert lots(acme) == [(None, 450), (None, 1_120)]
+    record(acme, 130 + 150 + 80)
+    assert lots(acme) == [(None, 300), (None, 1_040)]
+
+
+def test_rollover_that_was_cut_pays_only_for_usage_from_before_the_cut(store, clock):
+    acme = customer(store, rollover=100)
+    for day, rollover in ((10, 60), (20, 0)):  # 40 lapses, and then 60
+        clock.set(utc(f"2030-02-{day}"))
+        acme.set_limits({"cost": Allowance(1_000, "month", rollover=rollover)})
+    for amount, day, left in ((25, 5, 1_000), (64, 15, 996), (22, 5, 989)):
+        record(acme, amount, at=utc(f"2030-02-{day:02}"))
+        assert acme.remaining("cost") == left
+
+
+def test_rollover_pays_once_for_usage_from_before_a_new_billing_day(store, clock):
+    acme = customer(store, rollover=500)
+    clock.set(utc("2030-02-10"))
+    acme.set_limits({"cost": Allowance(1_000, "month", rollover=200, anchor=clock())})
+    for amount, left in ((1_000 + 250, 1_200), (50 + 120, 1_080), (80 + 30, 970)):
+        record(acme, amount, at=utc("2030-02-05"))
+        assert acme.remaining("cost") == left
+
+
 def test_what_lapsed_pays_only_once_however_many_resets_follow(store, clock):
     acme = customer(store)
     for month in (2, 3, 6):
@@ -131,6 +222,23 @@ def test_an_idle_period_pays_only_its_own_share(store, clock):
     assert [period.limit for period in acme.history("cost")] == [3_500, 3_000, 2_000]
 
 
+def test_two_idle_periods_each_have_their_own_allowance_and_room(store, clock):
+    acme = customer(store, rollover=300, postpaid=50)
+    clock.set(utc("2030-04-01"))
+    record(acme, 1_000 + 300 + 20, at=utc("2030-02-10"))
+    record(acme, 1_000 + 30, at=MARCH)
+    assert acme.balance("cost").available == 1_000
+    assert invoices(acme) == [(2, 1_320, 20), (3, 1_030, 30)]
+
+
+def test_an_idle_period_that_went_to_pay_debt_has_nothing_for_it(store, clock):
+    acme = customer(store)
+    record(acme, 9_000, at=None)  # the debt takes all of February to September
+    clock.set(utc("2030-12-01"))
+    record(acme, 300, at=utc("2030-06-10"))
+    assert acme.remaining("cost") == 700
+
+
 def test_usage_from_before_a_downgrade_is_paid_by_the_larger_allowance(store, clock):
     acme = customer(store)
     acme.credit("cost", 500, request_id="pack")
@@ -140,6 +248,38 @@ def test_usage_from_before_a_downgrade_is_paid_by_the_larger_allowance(store, cl
     assert lots(acme) == [("pack", 500)]
     record(acme, 30, at=utc("2030-01-20"))
     assert lots(acme) == [("pack", 470)]
+
+
+def test_a_downgrade_in_a_period_that_has_ended_applies_from_its_instant(store, clock):
+    acme = customer(store)
+    clock.set(utc("2030-01-20"))
+    acme.set_limits({"cost": Allowance(50, "month")})
+    clock.set(FEBRUARY)
+    record(acme, 900, at=utc("2030-01-19"))
+    record(acme, 30, at=utc("2030-01-20"))
+    assert acme.remaining("cost") == 20
+
+
+def test_the_larger_allowance_has_its_rollover_but_not_what_a_running_call_holds(store, clock):
+    acme = customer(store, rollover=500)
+    acme.credit("cost", 400, request_id="pack")
+    clock.set(utc("2030-02-20"))
+    hold = acme.spend({"cost": 600})
+    acme.set_limits({"cost": Allowance(50, "month")})
+    record(acme, 900 + 70, at=utc("2030-02-10"))
+    hold.commit({"cost": 600})
+    assert (lots(acme), acme.balance("cost").debt) == ([("pack", 330)], 0)
+
+
+def test_it_does_not_push_a_running_call_from_a_pack_into_postpaid_use(store, clock):
+    acme = customer(store, postpaid=70)
+    acme.credit("cost", 60, request_id="pack")
+    use(acme, 1_000)
+    clock.set(FEBRUARY)
+    hold = acme.spend({"cost": 1_000 + 45})
+    record(acme, 15 + 35)
+    hold.commit({"cost": 1_045})
+    assert (acme.balance("cost").postpaid, invoices(acme)) == (0, [(1, 1_050, 35)])
 
 
 def test_it_leaves_a_running_call_what_that_holds(store, clock):
@@ -156,6 +296,19 @@ def test_a_customer_who_moves_in_brings_this_periods_usage(store, clock):
     acme = customer(store)
     record(acme, 300, at=utc("2030-01-05"))
     assert acme.remaining("cost") == 700
+    clock.set(FEBRUARY)
+    record(acme, 650, at=utc("2030-01-06"))
+    assert acme.remaining("cost") == 1_000
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_usage_from_before_the_budget_was_made_is_paid_by_todays_lots(store, clock, order):
+    acme, made_at = store.create_budget("acme"), clock()
+    clock.set(FEBRUARY)
+    acme.set_limits({"cost": Allowance(1_000, "month")})
+    for amount, at in order([(40, utc("2029-12-31")), (300, made_at)]):
+        record(acme, amount, at)
+    assert acme.remaining("cost") == 960
 
 
 def test_usage_from_when_there_was_no_allowance_draws_nothing(store, clock):

@@ -170,6 +170,21 @@ def test_a_removed_allowance_still_remembers_what_was_used(pro, ahead):
     assert pro.remaining("cost") == 0
 
 
+def test_after_a_rewind_late_usage_gets_what_its_period_had_left(store, ahead, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    member.credit("cost", 25, request_id="pack", expires=FEBRUARY, priority=200)
+    january, february = clock(), utc("2030-02-10")
+    clock.set(february)
+    member.record({"cost": 40}, request_id="before", at=january)
+    use(ahead.budget("member"), 7)
+    member.rewind()
+    member.record({"cost": 60 + 25 + 11}, request_id="after", at=january)
+    assert member.remaining("cost") == 100 - 7 - 11
+    clock.set(MARCH)
+    member.record({"cost": 82 + 5}, request_id="february", at=february)
+    assert member.remaining("cost") == 95
+
+
 def test_a_clock_that_is_a_little_behind_or_missed_no_reset_goes_on(open_store, acme, clock):
     next_week = open_store(clock=lambda: clock() + timedelta(days=7))
     next_week.budget("acme").credit("cost", 1, request_id="more")
