@@ -51,6 +51,17 @@ def test_idle_periods_pay_debt(store, clock, days, debt, left):
     expect(member.balance("cost"), available=100, debt=0)
 
 
+def test_a_pack_pays_no_debt_while_the_budget_has_no_allowance(store, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(0)})
+    member.credit("cost", 50, request_id="pack", starts=FEBRUARY)
+    overrun(member, 0, 30)
+    member.set_limits({"cost": Allowance(None)})
+    clock.set(FEBRUARY)
+    assert (member.balance("cost").debt, lots(member)) == (30, [("pack", 50)])
+    member.set_limits({"cost": Allowance(0)})
+    assert (member.balance("cost").debt, lots(member)) == (0, [("pack", 20)])
+
+
 def test_a_chargeback_voids_what_is_unspent(store, wallet):
     wallet.credit("cost", 100, request_id="pack")
     hold_id = use(wallet, 30)
@@ -117,6 +128,7 @@ def test_a_refund_to_a_lapsed_lot_stays_lapsed(store, clock):
     clock.set(FEBRUARY)
     refund(store, hold_id, 0)
     assert lots(member) == [(None, 100), ("pack", 50)]
+    assert member.history("cost") == []
 
 
 def test_a_refund_cancels_its_own_debt_and_then_repays_whoever_paid_it(store, wallet):

@@ -120,6 +120,31 @@ def test_each_hold_that_was_open_at_an_expiry_draws_on_what_lapsed(wallet, clock
     assert lots(wallet) == [("pack", 74)]
 
 
+@pytest.mark.parametrize(("held", "others", "from_pack"), [(1, 0, 0), (30, 20, 15)])
+def test_an_overage_takes_what_lapsed_except_what_other_holds_need(
+    wallet, clock, held, others, from_pack
+):
+    wallet.credit("cost", 100, request_id="trial", expires=FEBRUARY)
+    wallet.credit("cost", 500, request_id="pack")
+    clock.set(LAST_MINUTE)
+    hold, _ = wallet.spend({"cost": held}), wallet.spend({"cost": others})
+    clock.set(FEBRUARY)
+    hold.commit({"cost": 95}, overage="charge")
+    assert lots(wallet) == [("pack", 500 - from_pack)]
+
+
+def test_what_lapsed_is_kept_for_an_open_hold_and_pays_it_first(wallet, clock):
+    wallet.credit("cost", 40, request_id="trial", expires=FEBRUARY)
+    wallet.credit("cost", 500, request_id="promotion", priority=1)
+    clock.set(LAST_MINUTE)
+    hold = wallet.spend({"cost": 100})
+    clock.set(FEBRUARY)
+    wallet.record({"cost": 3}, request_id="late", at=LAST_MINUTE)
+    assert lots(wallet) == [("promotion", 497)]
+    hold.commit({"cost": 50})
+    assert lots(wallet) == [("promotion", 487)]
+
+
 def test_a_late_figure_has_no_claim_on_what_lapsed(store, wallet, clock):
     wallet.credit("cost", 100, request_id="trial", expires=FEBRUARY)
     wallet.credit("cost", 100, request_id="pack")
@@ -162,10 +187,11 @@ def test_a_refund_does_not_raise_a_lowered_allowance(store):
 
 
 def test_a_periodic_allowance_of_zero_grants_nothing(store, clock):
-    member = with_allowance(store, 0, "month")
-    clock.set(MARCH)
+    member = store.create_budget("member", limits={"cost": Allowance(0, "month", rollover=50)})
+    clock.set(utc("2030-06-01"))
     with raises(BudgetExceededError, limit=0):
         use(member, 1)
+    assert member.statement("cost").lines == ()
 
 
 def test_an_allowance_whose_anchor_and_priority_change_follows_both(store, clock):

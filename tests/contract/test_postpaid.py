@@ -65,6 +65,27 @@ def test_an_overage_past_the_cap_is_debt_which_the_next_room_does_not_pay(acme, 
     assert invoices(acme) == [(1, 1_500, 500), (2, 1_000, 0), (3, 300, 0)]
 
 
+@pytest.mark.parametrize("months", [4, 5, 7])
+def test_idle_months_pay_debt_each_with_its_allowance_and_bill_nothing(acme, clock, months):
+    overrun(acme, 1_500, 1_500 + months * 1_000 + 70)
+    clock.set(utc("2031-01-01"))
+    whole = [(month, 1_000, 0) for month in range(2, 2 + months)]
+    assert invoices(acme) == [(1, 1_500, 500), *whole, (2 + months, 70, 0)]
+    lines = acme.statement("cost", since=FEBRUARY).lines
+    assert [line.amount for line in lines if line.kind == "granted"] == [1_000] * 12
+
+
+def test_a_reset_pays_no_debt_from_the_pack_or_the_room_that_a_call_holds(store, clock):
+    ann = store.create_budget("ann", limits={"cost": Allowance(0, "month", postpaid=50)})
+    ann.credit("cost", 80, request_id="pack")
+    hold = ann.spend({"cost": 130}, ttl=timedelta(days=99))
+    overrun(ann, 0, 30)
+    clock.set(FEBRUARY)
+    assert (ann.balance("cost").debt, lots(ann)) == (30, [("pack", 80)])
+    hold.commit({"cost": 100})
+    assert (ann.balance("cost").debt, invoices(ann)) == (30, [(1, 100, 20)])
+
+
 def test_a_refund_of_any_call_in_the_period_cancels_postpaid_use_first(store, acme):
     early, late = use(acme, 1_000), use(acme, 200)
     refund(store, early, 850)
@@ -145,6 +166,22 @@ def test_a_new_billing_day_bills_each_unit_once(acme, clock):
     assert acme.remaining("cost") == 1_500
     clock.set(MARCH)
     assert sum(period.postpaid for period in acme.history("cost")) == 130
+
+
+def test_a_new_billing_day_bills_what_was_used_before_postpaid_was_switched_off(acme, clock):
+    use(acme, 1_200)
+    acme.set_limits({"cost": Allowance(1_000, "month", postpaid=0)})
+    clock.set(utc("2030-01-25"))
+    acme.set_limits({"cost": Allowance(1_000, "month", anchor=date(2030, 1, 20))})
+    assert (acme.balance("cost").postpaid, invoices(acme)) == (0, [(1, 1_200, 200)])
+
+
+def test_the_cap_starts_again_at_the_allowances_own_midnight(store, clock):
+    terms = Allowance(100, "month", tz="Asia/Tokyo", postpaid=50)
+    ann = store.create_budget("ann", limits={"cost": terms})
+    use(ann, 130)
+    clock.set(utc("2030-01-31T15:00"))
+    assert (ann.remaining("cost"), ann.history("cost")[0].postpaid) == (150, 30)
 
 
 def test_a_room_added_later_keeps_step_with_a_fixed_length(store, clock):

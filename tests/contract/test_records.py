@@ -201,6 +201,22 @@ def test_rollover_pays_once_for_usage_from_before_a_new_billing_day(store, clock
         assert acme.remaining("cost") == left
 
 
+def test_it_may_take_the_last_of_what_rolled_over(store, clock):
+    acme = customer(store, rollover=400)
+    clock.set(FEBRUARY)
+    use(acme, 1_000)
+    record(acme, 600 + 400)
+    expect(acme.balance("cost"), available=0, debt=0)
+
+
+def test_a_removed_allowance_pays_what_it_had_with_its_rollover_and_no_more(store, clock):
+    acme = customer(store, rollover=400)
+    clock.set(utc("2030-02-10"))
+    acme.set_limits({"cost": [Allowance(None, "month"), Allowance(20, "year")]})
+    record(acme, 1_400 + 7, at=utc("2030-02-05"))
+    assert acme.remaining("cost") == 13
+
+
 def test_what_lapsed_pays_only_once_however_many_resets_follow(store, clock):
     acme = customer(store)
     for month in (2, 3, 6):

@@ -16,7 +16,7 @@ from budgetstore import (
 )
 from budgetstore.testing import Clock
 from tests.contract.helpers import expect, nothing_written, raises, utc
-from tests.contract.wallets import FEBRUARY, MARCH, lots, refund, use
+from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
 
 JANUARY, FIFTH, TENTH = utc("2030-01-01"), utc("2030-01-05"), utc("2030-01-10T09:30")
 NEXT_TENTH, SECOND, MONTH = utc("2030-02-10T09:30"), timedelta(seconds=1), timedelta(days=31)
@@ -109,6 +109,43 @@ def test_a_running_call_grows_within_its_old_limit_and_repeats_no_alert(store, c
     hold.commit_all()
     assert len(store.events(kind="threshold")) == 1
     assert acme.remaining("cost") == 10 + 5
+
+
+def test_a_restart_at_the_instant_of_a_reset_rolls_over_once(store, clock):
+    acme = on_pro(store, rollover=500)
+    use(acme, 30)
+    restart(acme, clock, "pro", FEBRUARY)
+    assert acme.remaining("cost") == 170
+
+
+def test_an_allowance_rolls_over_at_a_restart_beside_others_that_go_on(store, clock):
+    once, yearly = Allowance(7, priority=1), Allowance(20, "year", anchor=JANUARY, priority=2)
+    monthly = Allowance(100, "month", rollover=90)
+    acme = store.create_budget("acme", limits={"cost": [once, yearly, monthly]})
+    use(acme, 7 + 20 + 35)
+    restart(acme, clock, None)
+    assert acme.remaining("cost") == 165
+
+
+def test_an_allowance_that_comes_back_with_a_restart_is_full(store, clock):
+    acme = on_pro(store)
+    store.define_plan("yearly", {"cost": Allowance(1_200, per="year")})
+    use(acme, 80)
+    store.create_budget("acme", anchor=date(2030, 1, 3), if_exists="update")
+    acme.set_plan("yearly")
+    restart(acme, clock, "pro")
+    assert acme.remaining("cost") == 100
+    assert periods(acme) == [(utc("2030-01-03"), TENTH, 100, 80)]
+
+
+def test_what_a_running_call_holds_of_the_short_period_pays_its_debt(store, clock):
+    acme = on_pro(store)
+    hold = acme.spend({"cost": 60}, ttl=MONTH)
+    overrun(acme, 40, 65)
+    restart(acme, clock, "pro")
+    assert (acme.balance("cost").debt, periods(acme)) == (0, [(JANUARY, TENTH, 100, 65)])
+    hold.commit({"cost": 10})
+    expect(acme.snapshot().resources["cost"], remaining=100, consumed=0)
 
 
 def test_an_allowance_is_fresh_even_if_the_clock_has_not_moved(store, clock):

@@ -7,7 +7,7 @@ import pytest
 from budgetstore import Allowance, Commit, SetPlan, Spend
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, utc
-from tests.contract.wallets import FEBRUARY, lots, use
+from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, use
 
 LAST_MINUTE = FEBRUARY - timedelta(minutes=1)
 
@@ -143,6 +143,88 @@ def test_a_period_that_moves_counts_an_open_hold_by_its_admission(
     expect(acme.balance("cost"), debt=0, available=after)
 
 
+def test_a_moved_period_counts_each_open_hold_until_it_settles_or_the_period_ends(
+    store, acme, clock
+):
+    first, second = (acme.spend({"cost": held}, ttl=99 * DAY) for held in (600, 300))
+    clock.set(utc("2030-01-25"))
+    store.create_budget("acme", anchor=date(2030, 1, 15), if_exists="update")
+    expect(acme.snapshot().resources["cost"], limit=1_000, reserved=900, remaining=100)
+    first.commit({"cost": 250})
+    assert (acme.remaining("cost"), lots(acme)) == (450, [(None, 750)])
+    acme.set_limits({"cost": Allowance(900, per="month")})
+    assert acme.remaining("cost") == 350
+    clock.set(utc("2030-02-15"))
+    second.commit_all()
+    assert acme.remaining("cost") == 900 + 350
+
+
+def test_calls_from_before_different_changes_each_keep_their_own_credit(store, clock):
+    wallet = store.create_budget("wallet", limits={"cost": Allowance(0)})
+    for day, amount in ((20, 100), (25, 70), (28, 2)):
+        wallet.credit("cost", amount, request_id=f"{day}", expires=utc(f"2030-01-{day}"))
+    wallet.credit("cost", 500, request_id="pack")
+    holds = []
+    for day, held in ((19, 130), (24, 90), (27, 7)):
+        clock.set(utc(f"2030-01-{day}"))
+        holds.append(wallet.spend({"cost": held}, ttl=99 * DAY))
+    clock.set(FEBRUARY)
+    assert wallet.remaining("cost") == 672 - 227
+    for hold, left in zip(holds, (500, 452, 445), strict=True):
+        hold.commit_all()
+        assert (lots(wallet), wallet.remaining("cost")) == ([("pack", left)], 445)
+
+
+def test_rollover_leaves_out_calls_from_before_and_after_a_change(acme, clock):
+    first = acme.spend({"cost": 300}, ttl=99 * DAY)
+    acme.set_limits({"cost": Allowance(950, per="month")})
+    second = acme.spend({"cost": 400}, ttl=99 * DAY)
+    clock.set(FEBRUARY)
+    for hold in (first, second):
+        assert acme.remaining("cost") == 950 + 250
+        hold.commit_all()
+    assert lots(acme) == [(None, 950 + 250)]
+
+
+def test_a_call_of_this_month_is_this_months_use_though_there_is_rollover(acme, clock):
+    clock.set(FEBRUARY)
+    hold = acme.spend({"cost": 300})
+    acme.set_limits({"cost": Allowance(2_000, per="month")})
+    hold.commit_all()
+    acme.set_limits({"cost": Allowance(400, per="month", rollover=0)})
+    assert acme.remaining("cost") == 100
+
+
+def test_a_new_priority_at_the_reset_leaves_a_running_call_in_the_old_month(acme, clock):
+    hold = acme.spend({"cost": 200}, ttl=99 * DAY)
+    clock.set(FEBRUARY)
+    acme.set_limits({"cost": Allowance(1_000, per="month", priority=1)})
+    use(acme, 30)
+    hold.commit_all()
+    expect(acme.snapshot().resources["cost"], consumed=30, remaining=1_470, resets_at=MARCH)
+
+
+def test_an_allowance_that_was_removed_pays_a_running_call_before_a_promotion(acme):
+    acme.credit("cost", 60, request_id="promotion", priority=1)
+    hold = acme.spend({"cost": 100})
+    acme.set_plan("yearly")
+    hold.commit({"cost": 55})  # 40 of it from the month's allowance
+    assert lots(acme) == [("promotion", 45), (None, 20)]
+
+
+def test_a_pack_that_expires_under_a_call_pays_debt_at_once(store, clock):
+    wallet = store.create_budget("wallet", limits={"cost": Allowance(0, per="month")})
+    wallet.credit("cost", 40, request_id="pack", expires=utc("2030-01-20"))
+    hold = wallet.spend({"cost": 40}, ttl=99 * DAY)
+    overrun(wallet, 0, 100)
+    clock.set(utc("2030-01-25"))
+    expect(wallet.snapshot().resources["cost"].windows[0], consumed=40, owed=60)
+    hold.commit({"cost": 10})
+    assert [line.amount for line in wallet.statement("cost").lines] == [40, -110]
+    store.create_budget("wallet", anchor=date(2030, 1, 18), if_exists="update")
+    expect(wallet.snapshot().resources["cost"].windows[0], consumed=40, owed=70)
+
+
 def test_any_number_of_lots_that_lapse_in_turn_still_pay(store, clock):
     wallet = store.create_budget("wallet", limits={"cost": Allowance(0)})
     for n in range(1, 126):
@@ -154,10 +236,13 @@ def test_any_number_of_lots_that_lapse_in_turn_still_pay(store, clock):
     expect(wallet.balance("cost"), debt=0, lots=())
 
 
-def test_a_new_zone_leaves_a_promotion_first_in_the_order_of_use(store, acme, clock):
+@pytest.mark.parametrize("held", [500, 800])
+@pytest.mark.parametrize("calendar", [{"tz": "Asia/Tokyo"}, {"anchor": date(2030, 1, 15)}])
+def test_a_new_calendar_leaves_a_promotion_first_in_the_order_of_use(store, acme, calendar, held):
     acme.credit("cost", 500, request_id="promotion", expires=LAST_MINUTE)
-    hold = acme.spend({"cost": 1_000})
-    store.create_budget("acme", tz="Asia/Tokyo", if_exists="update")
+    hold = acme.spend({"cost": held})
+    store.create_budget("acme", if_exists="update", **calendar)
+    assert acme.remaining("cost") == 1_500 - held
     hold.commit({"cost": 500})
     assert lots(acme) == [(None, 1_000)]
 

@@ -140,6 +140,46 @@ def test_a_call_that_runs_across_a_reset_is_dated_by_its_admission(clock, acme):
     ]
 
 
+@pytest.mark.parametrize("settled_at", [on(1, 15), on(2, 2)], ids=["that month", "the next"])
+def test_a_call_that_runs_across_a_downgrade_shrinks_the_cut(clock, acme, settled_at):
+    clock.set(on(1, 10))
+    hold = acme.spend({"credits": 900}, ttl=99 * DAY)
+    clock.set(on(1, 12))
+    acme.set_limits({"credits": Allowance(50, per="month", rollover=0)})
+    clock.set(settled_at)
+    hold.commit({"credits": 300})
+    clock.set(on(2, 3))
+    assert lines(acme)[1:] == [
+        ("01-10", "used", -300, 700),
+        ("01-12", "lapsed", -700, 0),
+        ("02-01", "granted", 50, 50),
+    ]
+
+
+@pytest.mark.parametrize("cut", [0, 1, 300])
+def test_rollover_that_an_upgrade_cuts_lapses_and_pays_for_late_usage(clock, acme, cut):
+    clock.set(on(2, 10))
+    acme.set_limits({"credits": Allowance(1800, per="month", rollover=500 - cut)})
+    changes = {line[1]: line[2] for line in lines(acme, since=on(2, 2))}
+    assert changes == {"granted": 800} | ({"lapsed": -cut} if cut else {})
+    acme.record({"credits": 500 + cut + 7}, request_id="late", at=on(1, 20))
+    assert acme.remaining("credits") == 2300 - cut - 7
+
+
+def test_a_pack_that_expires_lapses_before_one_that_starts_then(store, clock):
+    clock.set(on(1, 1))
+    wallet = store.create_budget("wallet", limits={"credits": Allowance(0)})
+    wallet.credit("credits", 70, request_id="new", starts=on(1, 20))
+    wallet.credit("credits", 40, request_id="old", expires=on(1, 20))
+    clock.set(on(1, 25))
+    assert [astuple(line)[:5] for line in wallet.statement("credits").lines] == [
+        (on(1, 1), "credited", 40, 40, "old"),
+        (on(1, 20), "lapsed", -40, 0, "old"),
+        (on(1, 20), "credited", 70, 70, "new"),
+    ]
+    assert store.credit_report("credits").total.paid == 0
+
+
 @pytest.mark.parametrize("is_idle", [False, True])
 def test_a_late_record_shrinks_the_lapse_of_a_period_that_has_moved(store, clock, is_idle):
     clock.set(on(1, 17, 6))
@@ -292,6 +332,27 @@ def test_revenue_is_earned_as_credit_is_used_or_lapses(store, clock, use):
     ]
     assert money == [334, 3, 167]  # a month's revenue does not change once it has ended
     assert astuple(report.total)[1:] == (0, 0, 400, -151, 0, -149, -100, 0, 0, 1000, 1000, 0)
+
+
+def test_a_pack_earns_when_it_pays_debt_and_when_a_call_that_outlives_it_began(store, clock):
+    clock.set(on(1, 1))
+    wallet = store.create_budget("wallet", limits={"credits": Allowance(0)})
+    for call, amount in (("first", 12), ("second", 8)):
+        wallet.record({"credits": amount}, request_id=call)
+    clock.set(on(2, 5))
+    wallet.credit("credits", 100, request_id="pack", price=1000, expires=on(4, 1))
+    clock.set(on(3, 31))
+    hold = wallet.spend({"credits": 60}, ttl=9 * DAY)
+    clock.set(on(4, 2))
+    hold.commit({"credits": 35})
+    report = store.credit_report("credits")
+    assert [(row.used, row.lapsed, row.earned, row.deferred) for row in report] == [
+        (-20, 0, 0, 0),
+        (0, 0, 200, 800),
+        (-35, 0, 350, 450),
+        (0, -45, 450, 0),
+    ]
+    assert astuple(wallet.statement("credits").lines[-1])[1:5] == ("lapsed", -45, 0, "pack")
 
 
 def test_the_report_has_idle_cancelled_and_erased_budgets_at_any_depth(

@@ -84,10 +84,27 @@ def test_refunds_and_new_terms_wait_for_the_rewind(store, acme, ahead):
 
 def test_debt_that_future_periods_paid_is_owed_again(store, ahead):
     member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
-    overrun(member, 100, 400)
+    hold_id = overrun(member, 100, 400)
     use(ahead.budget("member"), 1)
     member.rewind()
     expect(member.balance("cost"), debt=301, available=0)
+    member.credit("cost", 500, request_id="pack")
+    refund(store, hold_id, 150)
+    assert lots(member) == [("pack", 199 + 250)]
+
+
+def test_debt_that_a_late_commit_cancelled_meanwhile_is_not_owed_again(store, open_store, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    refund(store, overrun(member, 100, 170), 140)
+    member.credit("cost", 640, request_id="disputed")
+    abandoned = member.spend({"cost": 600}, ttl=60)
+    member.revoke("disputed", debt=True)
+    clock.advance(61)
+    store.reap_expired()
+    open_store(clock=lambda: MARCH).budget("member").consume({"other": 1})  # two months pay 200
+    abandoned.commit({"cost": 450})
+    member.rewind()
+    assert member.balance("cost").debt == 40 + 450
 
 
 def test_the_periods_that_really_passed_still_roll_over(store, ahead, clock):
