@@ -96,6 +96,15 @@ def test_a_moved_period_keeps_rollover_that_a_running_call_does_not_need(store, 
     assert acme.remaining("cost") == 1_350
 
 
+def test_a_moved_period_counts_the_debt_that_each_upgrade_paid(store, acme, clock):
+    overrun(acme, 1_000, 1_400)
+    clock.set(utc("2030-01-15"))
+    for amount in (1_070, 1_250, 2_000):
+        acme.set_limits({"cost": Allowance(amount, per="month")})
+    bill_on(store, 10)
+    assert acme.remaining("cost") == 1_600
+
+
 def test_a_moved_period_counts_no_debt_that_was_paid_before_it_began(store, acme, clock):
     overrun(acme, 1_000, 1_000 + 1_000 + 1_000 + 400)
     clock.set(utc("2030-04-01"))  # the third payment is made by the change itself
@@ -165,6 +174,13 @@ def test_a_day_that_shifts_by_up_to_a_third_is_still_that_day(store, clock, cost
     assert acme.remaining("cost") == left
 
 
+def test_an_upgrade_that_brings_the_reset_forward_rolls_over_from_the_old_amount(acme, clock):
+    use(acme, 700)
+    clock.set(utc("2030-01-31T20:00"))
+    acme.set_limits({"cost": Allowance(2_000, per="month", tz="Asia/Tokyo")})
+    assert acme.remaining("cost") == 2_300
+
+
 def test_a_billing_day_that_is_put_back_leaves_what_there_was(store, acme, clock):
     clock.set(utc("2030-01-25"))
     use(acme, 500)
@@ -202,6 +218,14 @@ def test_a_zone_that_is_put_back_rolls_nothing_over_from_a_spent_month(store, ac
     move_to(store, "America/Los_Angeles")
     move_to(store, "UTC")
     assert acme.remaining("cost") == 600
+
+
+def test_at_a_scheduled_downgrade_only_the_new_allowance_pays_debt(store, acme, clock):
+    store.define_plan("small", {"cost": Allowance(300, per="month")})
+    acme.set_plan("small", at=MARCH)
+    overrun(acme, 1_000, 1_000 + 1_000 + 450)
+    clock.set(MARCH)
+    assert acme.balance("cost").debt == 150
 
 
 def test_a_plan_with_no_allowance_carries_nothing(acme, clock):

@@ -48,6 +48,13 @@ def test_an_overage_within_the_first_lot_leaves_other_holds_their_room(wallet):
     expect(wallet.balance("cost"), reserved=80, debt=10)
 
 
+def test_an_overage_of_one_unit_is_debt_if_another_hold_has_the_rest(store):
+    acme = store.create_budget("acme", limits={"cost": Allowance(100)})
+    acme.spend({"cost": 40})
+    overrun(acme, 60, 61)
+    assert (lots(acme), acme.balance("cost").debt) == ([(None, 40)], 1)
+
+
 def test_a_refund_returns_to_the_lots_that_paid_each_debt_last_first(store, wallet, monkeypatch):
     monkeypatch.setattr(journal, "_FIRST_READ", 1)
     first = overrun(wallet, 0, 10)

@@ -57,6 +57,13 @@ def test_an_unknown_resource_outranks_overflow_and_both_charge_the_whole_hold(st
             expect(store.hold(hold.id), realized={"a": 2, "b": 3}, unaccounted={})
 
 
+def test_an_unknown_resource_charges_nothing_of_what_was_held_at_zero(store, org):
+    hold = org.reserve({"cost": 5, "tokens": 0})
+    with raises(UnknownResourceError):
+        hold.commit({"typo": 3})
+    expect(store.hold(hold.id), realized={"cost": 5}, unaccounted={}, owed={})
+
+
 def test_charge_takes_the_excess_as_far_as_the_lineage_has_room(store, org):
     team = org.child("team", limits={"cost": 500})
     org.reserve({"cost": 60})

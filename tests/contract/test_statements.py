@@ -195,6 +195,55 @@ def test_a_late_record_shrinks_the_lapse_of_a_period_that_has_moved(store, clock
     assert [line[1:3] for line in found] == [("used", -15), ("lapsed", -5), ("granted", 20)]
 
 
+@pytest.mark.parametrize(
+    ("plan", "how", "expected"),
+    [
+        ("small", {"at": on(2, 1)}, [("lapsed", -500), ("granted", 300)]),
+        ("small", {"restart": True, "event_id": "e"}, [("lapsed", -500), ("granted", 300)]),
+        ("small", {}, [("lapsed", -700)]),
+        ("small", {"at": on(1, 20)}, [("lapsed", -700)]),
+        ("prepaid", {"at": on(2, 1)}, [("lapsed", -1000)]),
+    ],
+    ids=["at the reset", "restart", "at once", "set for mid-month", "to no periods"],
+)
+def test_a_downgrade_is_a_smaller_grant_at_a_reset_and_otherwise_a_lapse(
+    store, clock, plan, how, expected
+):
+    clock.set(on(1, 1))
+    store.define_plan("pro", MONTHLY)
+    store.define_plan("small", {"credits": Allowance(300, per="month", rollover=500)})
+    store.define_plan("prepaid", {"credits": Allowance(0)})
+    acme = store.create_budget("acme", plan="pro")
+    clock.set(on(1, 10))
+    acme.set_plan(plan, **how)
+    clock.set(how.get("at", clock()))
+    assert [line[1:3] for line in lines(acme)[1:]] == expected
+
+
+def test_a_late_record_shrinks_what_a_downgrade_made_lapse(clock, acme):
+    for day, rollover in ((20, 500), (25, 0)):
+        clock.set(on(1, day))
+        acme.set_limits({"credits": Allowance(50, per="month", rollover=rollover)})
+    clock.set(on(2, 2))
+    acme.record({"credits": 880}, request_id="late", at=on(1, 10))
+    assert lines(acme)[1:] == [
+        ("01-10", "used", -880, 120),
+        ("01-20", "lapsed", -120, 0),
+        ("02-01", "granted", 50, 50),
+    ]
+
+
+def test_a_call_that_began_before_there_was_an_allowance_is_not_listed(store, clock):
+    clock.set(on(1, 1))
+    acme = store.create_budget("acme")
+    hold = acme.spend({"credits": 400})
+    acme.set_limits(MONTHLY)
+    hold.commit({"credits": 300})
+    clock.set(on(2, 1))
+    assert lines(acme, until=on(2, 1)) == [("01-01", "granted", 1000, 1000)]
+    assert acme.history("credits") == []
+
+
 def test_lines_say_who_made_them_and_why(store, clock, acme, use):
     call = use(acme, 200, on(1, 5), request_id="call-1")
     clock.set(on(2, 2))
