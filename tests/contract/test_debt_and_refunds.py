@@ -41,12 +41,15 @@ def test_debt_leaves_other_holds_their_room(wallet):
     expect(wallet.balance("cost"), available=10, debt=0)
 
 
-@pytest.mark.parametrize(("days", "debt", "left"), [(2, 9_700, 0), (99, 0, 0), (100, 0, 100)])
+@pytest.mark.parametrize(
+    ("days", "debt", "left"), [(2, 9_700, 0), (99, 0, 0), (100, 0, 100), (120, 0, 100)]
+)
 def test_idle_periods_pay_debt(store, clock, days, debt, left):
     member = store.create_budget("member", limits={"cost": Allowance(100, per="day")})
     hold_id = overrun(member, 1, 10_000)
     clock.advance(timedelta(days=days))
     expect(member.balance("cost"), available=left, debt=debt)
+    assert [day.consumed for day in member.history("cost")] == [100] * min(days, 100)
     refund(store, hold_id, 0)
     expect(member.balance("cost"), available=100, debt=0)
 

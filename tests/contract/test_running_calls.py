@@ -7,7 +7,7 @@ import pytest
 from budgetstore import Allowance, Commit, SetPlan, Spend
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, utc
-from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, use
+from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
 
 LAST_MINUTE = FEBRUARY - timedelta(minutes=1)
 
@@ -169,10 +169,56 @@ def test_calls_from_before_different_changes_each_keep_their_own_credit(store, c
         clock.set(utc(f"2030-01-{day}"))
         holds.append(wallet.spend({"cost": held}, ttl=99 * DAY))
     clock.set(FEBRUARY)
-    assert wallet.remaining("cost") == 672 - 227
+    assert wallet.balance("cost").available == 672 - 227
+    expect(wallet.snapshot().resources["cost"], limit=500, reserved=48 + 7)  # the pack's part
     for hold, left in zip(holds, (500, 452, 445), strict=True):
         hold.commit_all()
         assert (lots(wallet), wallet.remaining("cost")) == ([("pack", left)], 445)
+
+
+def test_calls_that_are_running_from_two_months_add_nothing_to_the_third(acme, clock):
+    acme.set_plan("free")
+    for held, reset in ((10, FEBRUARY), (15, MARCH)):
+        acme.spend({"cost": held}, ttl=99 * DAY)
+        clock.set(reset)
+    assert acme.remaining("cost") == 50
+
+
+def test_a_month_counts_its_own_calls_and_what_it_pays_of_an_earlier_one(store, acme, clock):
+    acme.set_plan("free")
+    acme.credit("cost", 500, request_id="pack")
+    hold = acme.spend({"cost": 50}, ttl=99 * DAY)
+    clock.set(FEBRUARY)
+    hold.commit({"cost": 57}, overage="charge")
+    later = use(acme, 60)
+    assert acme.snapshot().resources["cost"].consumed == 7 + 60
+    for hold_id in (later, hold.id):
+        refund(store, hold_id, 0)
+    expect(acme.snapshot().resources["cost"], consumed=0, remaining=550)
+
+
+def test_a_call_that_grew_and_a_newer_one_share_a_pack_that_expires(store, clock):
+    wallet = store.create_budget("wallet", limits={"cost": Allowance(0)})
+    for name, amount, expires in (("trial", 10, FEBRUARY), ("small", 60, MARCH)):
+        wallet.credit("cost", amount, request_id=name, expires=expires)
+    wallet.credit("cost", 500, request_id="pack")
+    older = wallet.spend({"cost": 10}, ttl=99 * DAY)
+    clock.set(FEBRUARY)
+    older.grow({"cost": 40})
+    newer = wallet.spend({"cost": 35}, ttl=99 * DAY)
+    clock.set(MARCH)
+    older.commit_all()
+    newer.commit_all()
+    assert lots(wallet) == [("pack", 485)]
+
+
+def test_what_was_set_aside_pays_debt_once_its_call_is_released(acme):
+    hold = acme.spend({"cost": 1_000})
+    overrun(acme, 0, 30)
+    acme.set_limits({"cost": Allowance(1_000, per="month", rollover=0)})
+    assert acme.balance("cost").debt == 30
+    hold.release()
+    assert (acme.balance("cost").debt, lots(acme)) == (0, [(None, 970)])
 
 
 def test_rollover_leaves_out_calls_from_before_and_after_a_change(acme, clock):
@@ -199,9 +245,10 @@ def test_a_new_priority_at_the_reset_leaves_a_running_call_in_the_old_month(acme
     hold = acme.spend({"cost": 200}, ttl=99 * DAY)
     clock.set(FEBRUARY)
     acme.set_limits({"cost": Allowance(1_000, per="month", priority=1)})
+    acme.set_limits({"cost": Allowance(900, per="month")})
     use(acme, 30)
     hold.commit_all()
-    expect(acme.snapshot().resources["cost"], consumed=30, remaining=1_470, resets_at=MARCH)
+    expect(acme.snapshot().resources["cost"], consumed=30, remaining=1_370, resets_at=MARCH)
 
 
 def test_an_allowance_that_was_removed_pays_a_running_call_before_a_promotion(acme):

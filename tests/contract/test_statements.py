@@ -41,7 +41,6 @@ def test_each_reset_and_expiry_is_dated_when_it_happened(store, clock, acme, use
     use(acme, 200, on(1, 5))
     clock.set(on(1, 10))
     acme.credit("credits", 300, request_id="pack", expires=on(2, 15))
-    clock.set(on(5, 3))
     expected = [
         ("01-01", "granted", 1000, 1000),
         ("01-05", "used", -200, 800),
@@ -52,8 +51,9 @@ def test_each_reset_and_expiry_is_dated_when_it_happened(store, clock, acme, use
     ]
     for month in ("03", "04", "05"):
         expected += [(f"{month}-01", "lapsed", -1000, 500), (f"{month}-01", "granted", 1000, 1500)]
-    with nothing_written(store):
+        clock.set(on(int(month), 3))
         assert lines(acme) == expected
+    with nothing_written(store):
         assert lines(acme, since=on(2, 15), until=on(5, 1)) == expected[5:-2]
         empty = acme.statement("credits", since=on(1, 11), until=on(1, 12))
         assert (empty.opening, empty.lines, empty.closing) == (1100, (), 1100)
@@ -146,6 +146,8 @@ def test_a_call_that_runs_across_a_downgrade_shrinks_the_cut(clock, acme, settle
     hold = acme.spend({"credits": 900}, ttl=99 * DAY)
     clock.set(on(1, 12))
     acme.set_limits({"credits": Allowance(50, per="month", rollover=0)})
+    clock.set(on(1, 14))
+    acme.set_limits({"credits": Allowance(50, per="month", priority=1)})
     clock.set(settled_at)
     hold.commit({"credits": 300})
     clock.set(on(2, 3))
