@@ -4,13 +4,14 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import heappop, heappush, merge
+from itertools import chain, pairwise
 
 from msgspec import convert
 from msgspec.structs import replace
 
 from budgetstore.errors import InvalidInputError
 from budgetstore.rules.core import wallets
-from budgetstore.rules.core.state import Node
+from budgetstore.rules.core.state import Details, Node
 from budgetstore.rules.credits import journal, rewinding
 from budgetstore.rules.credits.wallet import allowances, lots, release_0_2
 from budgetstore.rules.credits.wallet.editor import EndedPeriods
@@ -77,7 +78,9 @@ def used_periods(
     # By allowance, a heap of the charges and refunds made after their period ended, newest hold
     # first.
     late: dict[str, list[tuple[int, int]]] = defaultdict(list)
-    for details in journal.newest_first(ledger, place, resource):
+    before_the_first: Details = {"wallet": {}}
+    events = chain(journal.newest_first(ledger, place, resource), [before_the_first])
+    for details, previous in pairwise(events):
         for name, admitted_at, amount in details.get("late", ()):
             heappush(late[name], (-admitted_at, amount))
         rooms.add(
@@ -86,7 +89,7 @@ def used_periods(
         if "edition" in details["wallet"]:
             recorded = convert(details.get("periods", ()), list[EndedPeriods])
         else:
-            recorded = release_0_2.ended_periods(details)
+            recorded = release_0_2.ended_periods(details, previous)
         singles = (_one_by_one(each, ended_by, late[each.allowance]) for each in recorded)
         for period in merge(*singles, key=lambda period: -period.ends_at):
             drawn, steps = period.drawn, late[period.allowance]

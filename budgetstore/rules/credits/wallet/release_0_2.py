@@ -32,9 +32,12 @@ def upgrade(editor: WalletEditor) -> None:
         editor.finish_change(editor.as_of)
 
 
-def ended_periods(details: Details) -> list[EndedPeriods]:
-    """The periods that a 0.2 `balance` event ended, worked out from the lots that it closed."""
-    terms, closed = convert(details["wallet"], Wallet).terms, convert(details["closed"], list[Lot])
+def ended_periods(details: Details, previous: Details) -> list[EndedPeriods]:
+    """The periods that a 0.2 `balance` event ended, worked out from the lots that it closed.
+
+    They ran under the `previous` event's allowances, which this event may have changed.
+    """
+    terms, closed = convert(previous["wallet"], Wallet).terms, convert(details["closed"], list[Lot])
     return [_period_of(lot, terms) for lot in closed if lot.allowance]
 
 
