@@ -4,7 +4,7 @@ import pytest
 
 from budgetstore import Allowance, ConflictError, InvalidInputError, Limit, Revoke
 from budgetstore.testing import Clock
-from tests.contract.helpers import expect, raises, utc
+from tests.contract.helpers import DAY, expect, raises, utc
 from tests.contract.wallets import FEBRUARY, MARCH, lots, refund, use
 
 
@@ -53,6 +53,28 @@ def test_a_dispute_after_a_refund_claims_what_that_forgave(wallet):
     assert wallet.balance("cost").debt == 80
 
 
+def test_a_dispute_of_what_was_already_taken_back_takes_no_more(store, wallet):
+    hold_id = use(wallet, 80)
+    wallet.revoke("pack", 15)
+    wallet.revoke("pack", 15, debt=True)
+    expect(wallet.balance("cost"), available=5, debt=0)
+    wallet.revoke("pack", 50)  # takes 5, and forgives 30
+    refund(store, hold_id, 10)  # makes up the 30, and gives back 40
+    wallet.revoke("pack", 50, debt=True)
+    expect(wallet.balance("cost"), available=40, debt=0)
+
+
+@pytest.mark.parametrize(("size", "used", "earned"), [(300, 100, 500), (1, 1, 1_500)])
+def test_a_revoke_repays_the_unspent_part_and_a_chargeback_the_rest(store, size, used, earned):
+    ann = store.create_budget("ann", limits={"cost": Allowance(0)})
+    ann.credit("cost", size, request_id="pack", price=1_500)
+    use(ann, used)
+    ann.revoke("pack")
+    expect(store.credit_report("cost").total, paid=earned, earned=earned, deferred=0)
+    ann.revoke("pack", debt=True)
+    expect(store.credit_report("cost").total, paid=0, earned=0, deferred=0)
+
+
 def test_a_chargeback_of_an_expired_pack_claims_only_what_was_spent(wallet, clock):
     clock.set(FEBRUARY)
     use(wallet, 30)
@@ -91,6 +113,18 @@ def test_a_running_call_draws_only_what_is_left(wallet):
     wallet.revoke("pack", 40)
     hold.commit({"cost": 90})
     expect(wallet.balance("cost"), available=0, debt=30)
+
+
+@pytest.mark.parametrize(("total", "debt"), [(30, 0), (45, 5)])
+def test_a_running_call_keeps_what_part_revokes_leave_of_an_expired_pack(
+    wallet, clock, total, debt
+):
+    hold = wallet.spend({"cost": 60}, ttl=99 * DAY)
+    clock.set(MARCH)
+    for so_far in (10, total):
+        wallet.revoke("pack", so_far)
+    hold.commit({"cost": 60})
+    expect(wallet.balance("cost"), available=0, debt=debt)
 
 
 def test_bad_amounts(wallet):

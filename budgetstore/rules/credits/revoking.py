@@ -1,13 +1,16 @@
 """Taking back a credit, whole or a part at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
+from msgspec.structs import replace
+
 from budgetstore.rules.core.state import StoredEvent
-from budgetstore.rules.core.wallets import Lot
+from budgetstore.rules.core.wallets import Earmark, Lot
 from budgetstore.rules.credits import journal, reopening
-from budgetstore.rules.credits.wallet import earmarks, lots
+from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import without
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.values.checks import MAX_AMOUNT
 from budgetstore.values.paths import Place
@@ -89,12 +92,20 @@ def _void(editor: WalletEditor, lot_id: str, wanted: int) -> int:
     lot = editor.lots.get(lot_id)
     if lot is None:
         return 0
-    is_expired = lot.expires_at <= editor.as_of
-    # All that an unexpired credit has `lapsed` is refunds that made up for an earlier revoke.
-    gone = min(wanted if is_expired else max(0, wanted - lot.lapsed), lot.remaining)
-    voided = 0 if is_expired else gone
+    # What has `lapsed` counts towards `wanted`: it expired, or made up for an earlier revoke.
+    gone = min(max(0, wanted - lot.lapsed), lot.remaining)
+    voided = 0 if lot.expires_at <= editor.as_of else gone
     revoked, lapsed = lot.revoked + voided, lot.lapsed + gone - voided
     lot = editor.put(lot, remaining=lot.remaining - gone, revoked=revoked, lapsed=lapsed)
-    if editor.earmarked[lot_id] > lot.remaining:  # open holds may not draw on revoked credit
-        earmarks.trim(editor, dropping=[lot_id])
+    editor.set_earmarks(_within(editor.earmarks, lot))
     return voided
+
+
+def _within(earmarks: Iterable[Earmark], lot: Lot) -> Iterator[Earmark]:
+    """Cut the earmarks down to what a revoke has left of the lot. The oldest keep theirs."""
+    left = lot.remaining
+    for earmark in earmarks:
+        part = dict(earmark.parts).get(lot.id, 0)
+        kept = min(part, left)
+        left -= kept
+        yield replace(earmark, parts=without(earmark.parts, [(lot.id, part - kept)]))
