@@ -22,7 +22,7 @@ from budgetstore import (
 from budgetstore.rules.budgets import credits
 from budgetstore.testing import Clock
 from tests.contract.helpers import MAX, expect, nothing_written, raises, utc
-from tests.contract.wallets import FEBRUARY, MARCH, MONTHLY, lots, refund, use
+from tests.contract.wallets import FEBRUARY, MARCH, MONTHLY, lots, overrun, refund, use
 
 
 @pytest.fixture
@@ -151,6 +151,53 @@ def test_a_credit_waits_for_its_start(wallet, clock):
         use(wallet, 1)
     clock.set(FEBRUARY)
     assert wallet.spend({"cost": 100}).valid_until == MARCH
+
+
+def test_a_balance_describes_each_lot(member, clock):
+    use(member, 70)
+    clock.set(FEBRUARY)
+    april = utc("2030-04-01")
+    member.credit("cost", 8, request_id="april", starts=april, priority=1)
+    member.credit("cost", 9, request_id="march", starts=MARCH, expires=april, priority=2)
+    member.credit("cost", 500, request_id="pack", priority=200, price=1_500)
+    use(member, 12)
+    member.spend({"cost": 5})
+    balance = member.balance("cost")
+    expect(balance, available=613, reserved=5, net=618, debt=0, postpaid=0)
+    month, pack = balance.lots
+    expect(month, amount=130, remaining=118, carried=30, starts=FEBRUARY, expires=MARCH, price=0)
+    expect(pack, amount=500, carried=0, starts=None, expires=None, priority=200, price=1_500)
+    assert [(lot.request_id, lot.starts) for lot in balance.upcoming] == [
+        ("march", MARCH),
+        ("april", april),
+    ]
+    assert len({lot.id for lot in (*balance.lots, *balance.upcoming)}) == 4
+
+
+def test_history_has_each_idle_month_that_paid_debt_or_was_charged_late(store, clock):
+    terms = {"cost": Allowance(100, per="month", rollover=250)}
+    saver, debtor = (store.create_budget(name, limits=terms) for name in ("saver", "debtor"))
+    use(saver, 30)
+    overrun(debtor, 100, 1_000)
+    clock.set(utc("2030-09-10"))
+    for month, amount in ((3, 40), (6, 7)):
+        saver.record({"cost": amount}, request_id=str(month), at=utc(f"2030-0{month}-01"))
+
+    def months(budget):
+        return [
+            (each.starts_at.month, each.consumed, each.limit) for each in budget.history("cost")
+        ]
+
+    assert months(saver) == [(6, 7, 100 + 250), (3, 40, 100 + 170), (1, 30, 100)]
+    assert months(debtor) == [(month, 100, 100) for month in range(8, 0, -1)]
+
+
+def test_credits_may_add_up_to_the_largest_amount_and_no_more(wallet):
+    wallet.credit("cost", MAX - 5, request_id="most")
+    wallet.credit("cost", 5, request_id="the rest")
+    with raises(BudgetOverflowError):
+        wallet.credit("cost", 1, request_id="one over")
+    assert wallet.remaining("cost") == MAX
 
 
 def test_a_balance_refuses_as_a_limit_does(store, member):

@@ -11,7 +11,7 @@ from budgetstore import (
 )
 from budgetstore.testing import Clock
 from tests.contract.helpers import expect, raises, utc
-from tests.contract.wallets import FEBRUARY, MONTHLY, lots, overrun, refund, use
+from tests.contract.wallets import FEBRUARY, MONTHLY, invoices, lots, overrun, refund, use
 
 
 @pytest.fixture
@@ -143,6 +143,33 @@ def test_a_refund_cancels_its_own_debt_and_then_repays_whoever_paid_it(store, wa
     refund(store, other, 0)
     refund(store, mine, 90)
     assert lots(wallet) == [("first", 10), ("second", 20)]
+
+
+def test_a_refund_says_how_much_came_back_and_counts_in_its_calls_month(store, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    member.credit("cost", 40, request_id="pack")
+    hold_id = overrun(member, 140, 265)
+    clock.set(FEBRUARY)  # pays 100 of the debt of 125
+    refund(store, hold_id, 93)
+    [event] = store.events(kind="correction")
+    draws = [(-draw["amount"], draw["returned"]) for draw in event.details["draws"]]
+    assert draws == [(25, 25), (100, 100), (40, 40), (7, 0)]
+    assert (lots(member), invoices(member)) == ([(None, 100), ("pack", 40)], [(1, 93, 0)])
+
+
+@pytest.mark.parametrize("was_debt", [False, True])
+def test_a_refund_reaches_a_period_that_a_new_billing_day_began_at_its_call(store, clock, was_debt):
+    member = store.create_budget("member", limits={"cost": Allowance(0, per="month")})
+    upgrade = {"cost": Allowance(200, per="month")}
+    if not was_debt:
+        member.set_limits(upgrade)
+    hold_id = overrun(member, 0, 30)
+    member.set_limits(upgrade)
+    clock.advance(timedelta(days=5))
+    member.set_limits({"cost": Allowance(200, per="month", anchor=date(2030, 1, 15))})
+    assert member.remaining("cost") == 170
+    refund(store, hold_id, 0)
+    assert member.remaining("cost") == 200
 
 
 def test_a_late_figure_gives_back_what_the_reaper_charged(store, wallet, clock):

@@ -129,6 +129,14 @@ def test_a_call_that_runs_over_the_reset_is_billed_to_its_own_period(acme, clock
     assert invoices(acme) == [(1, 1_150, 50)]
 
 
+def test_an_ended_period_shows_its_postpaid_use_while_one_of_its_calls_is_running(store, clock):
+    ann = store.create_budget("ann", limits={"cost": Allowance(100, per="month", postpaid=60)})
+    use(ann, 130)
+    ann.spend({"cost": 10}, ttl=timedelta(days=99))
+    clock.set(FEBRUARY)
+    assert invoices(ann) == [(1, 130, 30)]
+
+
 def test_a_running_call_that_needs_less_frees_the_room_before_the_pack(acme, clock):
     acme.credit("cost", 100, request_id="pack")
     use(acme, 1_000)

@@ -7,7 +7,7 @@ import pytest
 from budgetstore import Allowance, ClockError, Limit
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, nothing_written, raises, utc
-from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
+from tests.contract.wallets import FEBRUARY, MARCH, invoices, lots, overrun, refund, use
 
 YEAR = timedelta(days=365)
 
@@ -105,6 +105,79 @@ def test_debt_that_a_late_commit_cancelled_meanwhile_is_not_owed_again(store, op
     abandoned.commit({"cost": 450})
     member.rewind()
     assert member.balance("cost").debt == 40 + 450
+
+
+def test_a_pack_that_paid_debt_before_its_start_is_whole_again_until_then(store, ahead, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    member.credit("cost", 70, request_id="pack", starts=utc("2030-01-25"))
+    overrun(member, 100, 190)
+    use(ahead.budget("member"), 4)
+    member.rewind()
+    expect(member.snapshot().resources["cost"].windows[0], consumed=100, owed=94)
+    [pack] = member.balance("cost").upcoming
+    expect(pack, amount=70, remaining=70)
+    clock.set(FEBRUARY)
+    assert (lots(member), invoices(member)) == ([(None, 76)], [(1, 170, 0)])
+
+
+def test_the_books_have_the_calls_and_packs_and_none_of_the_early_lapses(store, ahead, clock):
+    shop = store.create_budget("shop", limits={"cost": Allowance(0)})
+    shop.credit("cost", 30, request_id="pack", expires=MARCH, price=600)
+    use(shop, 29)
+    ahead.budget("shop").credit("cost", 50, request_id="second", price=1_500)
+    shop.credit("cost", 7, request_id="third", price=280)
+    shop.rewind()
+    assert lots(shop) == [("pack", 1), ("second", 50), ("third", 7)]
+    books = store.credit_report("cost").total
+    expect(books, opening=0, granted=0, credited=87, used=-29, lapsed=0, closing=58)
+    expect(books, paid=2_380, earned=580, deferred=1_800)
+
+
+@pytest.mark.parametrize("settled_meanwhile", [0, 1, 2])
+def test_last_month_still_pays_for_its_running_calls(store, ahead, clock, settled_meanwhile):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    use(member, 20)
+    holds = [member.spend({"cost": amount}, ttl=999 * DAY) for amount in (30, 25)]
+    clock.set(FEBRUARY)
+    use(member, 10)
+    use(ahead.budget("member"), 1)
+    for hold in holds[:settled_meanwhile]:
+        hold.commit_all()
+    member.rewind()
+    for hold in holds[settled_meanwhile:]:
+        assert member.remaining("cost") == 89
+        hold.commit_all()
+    member.record({"cost": 32}, request_id="late", at=utc("2030-01-20"))  # January has 25 left
+    assert member.remaining("cost") == 82
+
+
+@pytest.mark.parametrize("rollover", [500, 50_000])
+@pytest.mark.parametrize("settled_meanwhile", [1, 2, 3])
+def test_rollover_still_pays_for_last_months_running_calls(
+    store, ahead, clock, rollover, settled_meanwhile
+):
+    saver = store.create_budget(
+        "saver", limits={"cost": Allowance(1_000, "month", rollover=rollover)}
+    )
+    holds = [saver.spend({"cost": amount}, ttl=999 * DAY) for amount in (600, 200, 70)]
+    clock.set(FEBRUARY)
+    holds[0].commit_all()
+    use(ahead.budget("saver"), 1)
+    for hold in holds[1:settled_meanwhile]:
+        hold.commit_all()
+    saver.rewind()
+    for hold in holds[settled_meanwhile:]:
+        hold.commit_all()
+    assert saver.remaining("cost") == 1_000 + 130 - 1
+    if settled_meanwhile == 1:
+        assert invoices(saver) == [(1, 870, 0)]
+
+
+def test_a_fixed_length_that_the_wrong_clock_began_starts_at_the_rewind(store, ahead, clock):
+    use(ahead.create_budget("made", limits={"cost": Allowance(100, per=timedelta(days=30))}), 5)
+    store.budget("made").rewind()
+    cost = store.budget("made").snapshot().resources["cost"]
+    expect(cost, remaining=95, resets_at=utc("2030-02-14"))
 
 
 def test_the_periods_that_really_passed_still_roll_over(store, ahead, clock):
