@@ -34,12 +34,13 @@ def test_idle_months_are_each_granted_and_then_lapse_or_pay_debt(store):
         (on(3, 1), "granted", 100, None),
         (on(4, 1), "lapsed", -100, None),
         (on(4, 1), "granted", 100, None),
-        (on(4, 10), "used", -7, None),
+        (on(4, 1), "used", -7, None),
     ]
     assert lines(store, "owing") == [
         (on(1, 1), "granted", 100, None),
         (on(1, 5), "used", -330, None),
         (on(1, 8), "used", -12, None),
+        (on(1, 9), "refunded", 2, "call"),
         (on(2, 1), "granted", 100, None),
         (on(3, 1), "granted", 100, None),
         (on(4, 1), "granted", 100, None),
@@ -57,6 +58,7 @@ def test_packs_are_dated_when_they_start_expire_and_are_revoked(store):
         (on(2, 1), "used", -13, None),
         (on(3, 1), "credited", 90, "later"),
         (on(3, 10), "used", -8, None),
+        (on(3, 15), "used", -2, None),
         (on(4, 1), "credited", 60, "last"),
         (on(4, 12), "revoked", -90, "later"),
     ]
@@ -86,7 +88,7 @@ def test_what_a_lapsed_month_paid_for_counts_in_that_month_and_its_refund_lapses
         (on(1, 31), "used", -(15 + 45 + 1), None),
         (on(2, 1), "granted", 100, None),
         (on(2, 1), "lapsed", -39, None),
-        (on(2, 2), "used", -9, None),
+        (on(2, 1), "used", -9, None),
         (on(2, 20), "lapsed", -4, None),
         (on(2, 20), "refunded", 4, "call"),
     ]
@@ -94,6 +96,16 @@ def test_what_a_lapsed_month_paid_for_counts_in_that_month_and_its_refund_lapses
 
 def test_an_ended_period_has_the_allowance_of_its_own_time(store):
     assert periods(store, "resized") == [(1, 70, 100), (2, 25, 400 + 30)]
+
+
+def test_a_change_of_allowance_is_one_line_on_its_day(store):
+    assert lines(store, "resized", since=on(2, 2)) == [
+        (on(2, 10), "granted", 300, None),
+        (on(2, 12), "used", -25, None),
+        (on(2, 15), "granted", 900 - 405, None),
+        (on(3, 10), "used", -6, None),
+        (on(3, 10), "granted", 1, None),
+    ]
 
 
 def test_only_a_call_from_before_the_reset_is_paid_by_the_month_that_lapsed(store):

@@ -44,7 +44,7 @@ def idle(store):
     budget = store.create_budget("idle", limits={"cost": Allowance(100, "month", rollover=150)})
     yield on(1, 5)
     use(budget, 30)
-    yield on(4, 10)
+    yield on(4, 1)
     use(budget, 7)
 
 
@@ -63,6 +63,8 @@ def packs(store):
     use(budget, 13)
     yield on(3, 10)
     use(budget, 8)
+    yield on(3, 15)
+    use(budget, 2)
     yield on(4, 1)
     budget.credit("cost", 5, request_id="gift", starts=on(5, 1))
     yield on(4, 12)
@@ -70,7 +72,7 @@ def packs(store):
 
 
 def refunded(store):
-    budget = store.create_budget("refunded", limits={"cost": Allowance(0)})
+    budget = store.create_budget("refunded", limits={"cost": Allowance(0, per="month")})
     budget.credit("cost", 100, request_id="pack")
     yield on(1, 5)
     call = use(budget, 50, "call")
@@ -91,7 +93,7 @@ def running(store):
     yield on(1, 31)
     call = use(budget, 15, "call")
     slow, slower = budget.spend({"cost": 60}, ttl=LONG), budget.spend({"cost": 10}, ttl=LONG)
-    yield on(2, 2)
+    yield on(2, 1)
     use(budget, 9)
     yield on(2, 3)
     slow.commit({"cost": 45})
@@ -106,7 +108,10 @@ def owing(store):
     yield on(1, 5)
     budget.spend({"cost": 90}).commit({"cost": 330}, overage="charge")
     yield on(1, 8)
-    budget.reserve({"cost": 0}).commit({"cost": 12}, overage="charge")
+    call = budget.reserve({"cost": 0}, request_id="call")
+    call.commit({"cost": 12}, overage="charge")
+    yield on(1, 9)
+    refund(store, call.id, 10)
     yield on(4, 10)
     use(budget, 7)
 
@@ -123,6 +128,7 @@ def resized(store):
     budget.set_limits({"cost": [Allowance(None, per="month"), Allowance(900, per="year")]})
     yield on(3, 10)
     use(budget, 6)
+    budget.set_limits({"cost": Allowance(901, per="year")})
 
 
 def still_running(store):
