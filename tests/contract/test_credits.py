@@ -22,7 +22,7 @@ from budgetstore import (
 from budgetstore.rules.budgets import credits
 from budgetstore.testing import Clock
 from tests.contract.helpers import MAX, expect, nothing_written, raises, utc
-from tests.contract.wallets import FEBRUARY, MARCH, MONTHLY, lots, overrun, refund, use
+from tests.contract.wallets import FEBRUARY, MARCH, MONTHLY, invoices, lots, overrun, refund, use
 
 
 @pytest.fixture
@@ -189,7 +189,28 @@ def test_history_has_each_idle_month_that_paid_debt_or_was_charged_late(store, c
         ]
 
     assert months(saver) == [(6, 7, 100 + 250), (3, 40, 100 + 170), (1, 30, 100)]
-    assert months(debtor) == [(month, 100, 100) for month in range(8, 0, -1)]
+    overrun(debtor, 0, 1)
+    clock.set(utc("2030-10-10"))
+    assert months(debtor) == [(month, 100, 100) for month in range(9, 0, -1)]
+
+
+def test_history_has_a_late_record_at_the_first_instant_of_an_idle_run(member, clock):
+    for day in ("2030-06-10", "2030-07-10"):
+        clock.set(utc(day))
+        use(member, 3)
+    member.record({"cost": 20}, request_id="late", at=FEBRUARY)
+    assert invoices(member) == [(2, 20, 0), (6, 3, 0)]
+
+
+def test_history_leaves_out_a_call_that_began_while_there_was_no_allowance(member, clock):
+    use(member, 30)
+    member.set_limits({"cost": Allowance(None, per="month")})
+    clock.set(FEBRUARY)
+    hold = member.spend({"cost": 45}, ttl=timedelta(days=99))
+    clock.set(MARCH)
+    member.set_limits({"cost": MONTHLY})
+    hold.commit_all()
+    assert (member.remaining("cost"), invoices(member)) == (100, [(1, 30, 0)])
 
 
 def test_credits_may_add_up_to_the_largest_amount_and_no_more(wallet):

@@ -167,9 +167,19 @@ def test_a_refund_reaches_a_period_that_a_new_billing_day_began_at_its_call(stor
     member.set_limits(upgrade)
     clock.advance(timedelta(days=5))
     member.set_limits({"cost": Allowance(200, per="month", anchor=date(2030, 1, 15))})
-    assert member.remaining("cost") == 170
+    expect(member.balance("cost").lots[0], amount=200, remaining=170)
     refund(store, hold_id, 0)
     assert member.remaining("cost") == 200
+
+
+def test_a_refund_to_a_removed_allowance_is_there_when_it_comes_back(store):
+    member = store.create_budget("member", limits={"cost": MONTHLY})
+    hold_id = use(member, 70)
+    member.set_limits({"cost": [Allowance(None, per="month"), Allowance(9, per="year")]})
+    refund(store, hold_id, 45)
+    assert member.remaining("cost") == 9
+    member.set_limits({"cost": MONTHLY})
+    assert member.remaining("cost") == 9 + 55
 
 
 def test_a_late_figure_gives_back_what_the_reaper_charged(store, wallet, clock):

@@ -89,6 +89,7 @@ def test_a_chargeback_of_an_expired_pack_claims_only_what_was_spent(wallet, cloc
 def test_a_chargeback_claims_no_refunded_call_and_reverses_all_revenue(store, wallet, clock):
     hold_id = use(wallet, 30)
     clock.set(MARCH)
+    refund(store, hold_id, 25)
     refund(store, hold_id, 10)
     wallet.revoke("pack", 33, debt=True)
     wallet.revoke("pack", debt=True)
