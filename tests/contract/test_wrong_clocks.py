@@ -173,6 +173,17 @@ def test_rollover_still_pays_for_last_months_running_calls(
         assert invoices(saver) == [(1, 870, 0)]
 
 
+def test_postpaid_use_of_a_future_month_is_owed_and_not_also_billed(store, ahead):
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month", postpaid=60)})
+    hold = member.spend({"cost": 108}, ttl=999 * DAY)
+    use(ahead.budget("member"), 130)
+    hold.commit_all()  # 8 of it is January's postpaid use
+    member.rewind()
+    expect(member.balance("cost"), debt=130, postpaid=8)
+    books = store.credit_report("cost").total
+    expect(books, opening=0, granted=100, used=-238, billed=8, lapsed=0, closing=-130)
+
+
 def test_a_fixed_length_that_the_wrong_clock_began_starts_at_the_rewind(store, ahead, clock):
     use(ahead.create_budget("made", limits={"cost": Allowance(100, per=timedelta(days=30))}), 5)
     store.budget("made").rewind()

@@ -55,7 +55,9 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     editor, now = journal.open_wallet(ledger, meter), ledger.now
     events = journal.newest_first(ledger, meter.place, meter.resource)
     good, known, earlier = _last_good_state(events, editor, now)
-    _keep_callers_entries(editor, journal.newest_first(ledger, meter.place, meter.resource), good)
+    unbilled = sum(lot.used for lot in known if lot.is_postpaid and lot.age >= good.serial)
+    events = journal.newest_first(ledger, meter.place, meter.resource)
+    _keep_callers_entries(editor, events, good, unbilled)
     payments = [*journal.payments(ledger, meter, range(good.payments, editor.wallet.payments))]
     known = _without_payments(known, payments)
     owed_again = editor.debt.undo_payments_since(good, payments)
@@ -92,16 +94,22 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     return journal.store_wallet(ledger, meter, editor, rewound_to=good.serial, recharged=again)
 
 
-def _keep_callers_entries(editor: WalletEditor, events: Iterator[Details], good: Wallet) -> None:
+def _keep_callers_entries(
+    editor: WalletEditor, events: Iterator[Details], good: Wallet, unbilled: int
+) -> None:
     """Start the entries again from `good`, with what callers have done since, dated by now.
 
     Statements leave out the events that a rewind undoes, and with them the early resets and lapses.
+    `unbilled` is the postpaid use of future periods, which becomes debt and is on no invoice.
     """
     pending = editor.entries
     undone = [*_entries_after(good.serial, events), *pending]
     balance = pending.balance - sum(entry.amount + entry.billed for entry in undone)
     deferred = pending.deferred - sum(entry.deferred for entry in undone)
     editor.entries = Entries(balance, deferred, good.changed_at)
+    for number, entry in sorted(enumerate(undone), key=lambda each: -each[1].at):
+        part = min(unbilled, max(0, entry.billed))
+        undone[number], unbilled = replace(entry, billed=entry.billed - part), unbilled - part
     for entry in undone:
         if entry.kind not in (LineKind.GRANTED, LineKind.LAPSED):
             at = min(entry.at, editor.now)
