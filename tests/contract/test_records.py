@@ -377,6 +377,21 @@ def test_what_a_late_refund_gave_back_pays_for_the_corrected_usage(store, clock)
     assert acme.remaining("cost") == 1_000
 
 
+@pytest.mark.parametrize(("now", "left"), [("2030-01-25", 0), ("2030-03-01", 1_000)])
+def test_a_refund_to_a_pack_that_was_used_up_and_has_expired_pays_too(store, clock, now, left):
+    acme = customer(store)
+    used_at, expires = utc("2030-01-10"), utc("2030-01-20")
+    acme.credit("cost", 100, request_id="pack", expires=expires)
+    clock.set(used_at)
+    hold_id = use(acme, 100 + 1_000)
+    clock.set(utc("2030-01-25"))
+    refund(store, hold_id, 0)
+    clock.set(utc(now))
+    record(acme, 8, at=expires)  # too late for the pack, so January's allowance pays
+    record(acme, 100 + 1_000, at=used_at)
+    assert acme.balance("cost").net == left - 8
+
+
 def test_the_largest_postpaid_cap_leaves_room_in_idle_periods_and_for_packs(store, clock):
     acme = customer(store, postpaid=MAX)
     clock.set(utc("2030-06-02"))

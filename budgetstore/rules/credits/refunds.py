@@ -137,9 +137,10 @@ def _dropped(ledger: Ledger, meter: Meter, editor: WalletEditor, lot_id: str) ->
     if credit is None:
         return None
     lot = lots.from_credit(credit)
-    if lot.expires_at <= max(ledger.now, editor.as_of):
-        return reopening.last_known(ledger, meter, editor, lot_id)
-    if revokes.shortfall:  # earlier refunds may have made up part of it, as the journal shows
+    if lot.expires_at <= ledger.now:  # a wallet is not advanced for a lot that it has dropped
+        editor.as_of = max(editor.as_of, lot.expires_at)
+    # Only the journal shows what lapsed, or how much of a shortfall earlier refunds have made up.
+    if lot.expires_at <= editor.as_of or revokes.shortfall:
         known = reopening.last_known(ledger, meter, editor, lot_id)
         return replace(known, expires_at=lot.expires_at)
     return replace(lot, used=lot.amount - revokes.voided, revoked=revokes.voided, remaining=0)
