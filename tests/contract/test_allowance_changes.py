@@ -105,6 +105,14 @@ def test_a_moved_period_counts_the_debt_that_each_upgrade_paid(store, acme, cloc
     assert acme.remaining("cost") == 1_600
 
 
+def test_a_child_that_is_moved_as_it_resets_counts_the_debt_that_the_reset_paid(store, clock):
+    ann = store.create_budget("acme").child("ann", limits={"cost": PRO})
+    overrun(ann, 1_000, 1_400)
+    clock.set(FEBRUARY)
+    bill_on(store, 25)
+    assert ann.remaining("cost") == 600
+
+
 def test_a_moved_period_counts_no_debt_that_was_paid_before_it_began(store, acme, clock):
     overrun(acme, 1_000, 1_000 + 1_000 + 1_000 + 400)
     clock.set(utc("2030-04-01"))  # the third payment is made by the change itself

@@ -180,6 +180,8 @@ def test_rollover_pays_from_each_allowance_that_took_it_over(store, clock):
     assert lots(acme) == [(None, 450), (None, 1_120)]
     record(acme, 130 + 150 + 80)
     assert lots(acme) == [(None, 300), (None, 1_040)]
+    record(acme, 1_000 + 25, at=utc("2030-02-05"))
+    assert lots(acme) == [(None, 275), (None, 1_040)]
 
 
 def test_rollover_that_was_cut_pays_only_for_usage_from_before_the_cut(store, clock):
@@ -240,11 +242,15 @@ def test_an_idle_period_pays_only_its_own_share(store, clock):
 
 def test_two_idle_periods_each_have_their_own_allowance_and_room(store, clock):
     acme = customer(store, rollover=300, postpaid=50)
+    use(acme, 1_000)
     clock.set(utc("2030-04-01"))
-    record(acme, 1_000 + 300 + 20, at=utc("2030-02-10"))
+    record(acme, 700 + 300 + 20, at=utc("2030-02-10"))
     record(acme, 1_000 + 30, at=MARCH)
     assert acme.balance("cost").available == 1_000
-    assert invoices(acme) == [(2, 1_320, 20), (3, 1_030, 30)]
+    assert invoices(acme) == [(1, 1_000, 0), (2, 1_020, 20), (3, 1_030, 30)]
+    clock.set(utc("2030-05-01"))
+    record(acme, 25, at=utc("2030-02-11"))  # February has only the rest of its room
+    assert invoices(acme)[1] == (2, 1_045, 45)
 
 
 def test_an_idle_period_that_went_to_pay_debt_has_nothing_for_it(store, clock):
@@ -325,6 +331,15 @@ def test_usage_from_before_the_budget_was_made_is_paid_by_todays_lots(store, clo
     for amount, at in order([(40, utc("2029-12-31")), (300, made_at)]):
         record(acme, amount, at)
     assert acme.remaining("cost") == 960
+
+
+def test_an_allowance_that_is_added_pays_for_earlier_usage_in_its_period(store, clock):
+    acme = store.create_budget("acme", limits={"cost": Allowance(0)})
+    clock.set(utc("2030-01-20"))
+    acme.set_limits({"cost": Allowance(1_000, "month")})
+    clock.set(FEBRUARY)
+    record(acme, 300, at=utc("2030-01-05"))
+    assert acme.remaining("cost") == 1_000
 
 
 def test_usage_from_when_there_was_no_allowance_draws_nothing(store, clock):

@@ -222,6 +222,30 @@ def test_a_downgrade_is_a_smaller_grant_at_a_reset_and_otherwise_a_lapse(
     assert [line[1:3] for line in lines(acme)[1:]] == expected
 
 
+def test_an_allowance_that_ends_at_a_reset_grants_nothing_there(store, clock, use):
+    clock.set(on(1, 1))
+    store.define_plan("pro", MONTHLY)
+    acme = store.create_budget("acme", plan="pro")
+    acme.set_plan(None, at=on(2, 1))
+    use(acme, 1000, on(1, 5))
+    clock.set(on(2, 2))
+    assert lines(acme)[1:] == [("01-05", "used", -1000, 0)]
+
+
+def test_rollover_that_was_kept_for_a_call_lapses_if_the_call_needs_less(clock, acme):
+    clock.set(on(1, 31))
+    hold = acme.spend({"credits": 900}, ttl=9 * DAY)
+    clock.set(on(2, 5))
+    acme.set_limits({"credits": Allowance(1000, per="month", rollover=0)})
+    hold.commit({"credits": 620})
+    assert lines(acme)[1:] == [
+        ("01-31", "used", -620, 380),
+        ("02-01", "granted", 1000, 1380),
+        ("02-05", "lapsed", -100, 1280),  # what the hold could not need
+        ("02-05", "lapsed", -280, 1000),
+    ]
+
+
 def test_a_late_record_shrinks_what_a_downgrade_made_lapse(clock, acme):
     for day, rollover in ((20, 500), (25, 0)):
         clock.set(on(1, day))
