@@ -202,15 +202,15 @@ def test_history_has_a_late_record_at_the_first_instant_of_an_idle_run(member, c
     assert invoices(member) == [(2, 20, 0), (6, 3, 0)]
 
 
-def test_history_leaves_out_a_call_that_began_while_there_was_no_allowance(member, clock):
+def test_history_leaves_out_a_call_that_began_while_its_allowance_was_removed(member, clock):
     use(member, 30)
-    member.set_limits({"cost": Allowance(None, per="month")})
+    member.set_limits({"cost": [Allowance(None, per="month"), Allowance(900, per="year")]})
     clock.set(FEBRUARY)
     hold = member.spend({"cost": 45}, ttl=timedelta(days=99))
     clock.set(MARCH)
     member.set_limits({"cost": MONTHLY})
     hold.commit_all()
-    assert (member.remaining("cost"), invoices(member)) == (100, [(1, 30, 0)])
+    assert (member.remaining("cost"), invoices(member)) == (100 + 855, [(1, 30, 0)])
 
 
 def test_credits_may_add_up_to_the_largest_amount_and_no_more(wallet):

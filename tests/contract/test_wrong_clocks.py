@@ -107,6 +107,15 @@ def test_debt_that_a_late_commit_cancelled_meanwhile_is_not_owed_again(store, op
     assert member.balance("cost").debt == 40 + 450
 
 
+def test_debt_that_was_paid_before_the_wrong_clock_stays_paid(store, ahead):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    overrun(member, 100, 130)
+    member.credit("cost", 50, request_id="pack")
+    use(ahead.budget("member"), 4)
+    member.rewind()
+    expect(member.balance("cost"), debt=0, available=16)
+
+
 def test_a_pack_that_paid_debt_before_its_start_is_whole_again_until_then(store, ahead, clock):
     member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
     member.credit("cost", 70, request_id="pack", starts=utc("2030-01-25"))

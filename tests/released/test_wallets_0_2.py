@@ -112,6 +112,6 @@ def test_only_a_call_from_before_the_reset_is_paid_by_the_month_that_lapsed(stor
     budget = store.budget("still-running")
     holds = {hold.request_id: store.attach(hold.hold_id) for hold in store.holds(budget=budget)}
     holds["april"].commit({"cost": 15})
-    holds["march"].commit({"cost": 80})
+    holds["march"].commit({"cost": 100}, overage="charge")
     assert budget.remaining("cost") == 100 - 4 - 15
-    assert periods(store, "still-running") == [(3, 80, 100)]
+    assert periods(store, "still-running") == [(3, 100, 100)]
