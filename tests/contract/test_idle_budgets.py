@@ -8,7 +8,7 @@ from sqlalchemy import event
 from budgetstore import Allowance, BudgetStore, Limit
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, utc
-from tests.contract.wallets import overrun, use
+from tests.contract.wallets import FEBRUARY, overrun, use
 
 
 @pytest.fixture
@@ -47,6 +47,51 @@ def test_a_seat_follows_each_calendar_that_it_missed(store, clock):
         touch(busy)
         clock.advance(5 * DAY)
     assert (busy.remaining("cost"), idle.remaining("cost")) == (500, 500)
+
+
+def test_a_seat_follows_a_calendar_that_has_since_moved_back(store, clock):
+    store.create_budget("org", anchor=date(2030, 1, 20))
+    limits = {"cost": Allowance(100, per="month", rollover=1_000)}
+    busy, idle = (store.budget("org").child(name, limits=limits) for name in ("busy", "idle"))
+    for day in (2, 20):  # only the 2nd is near enough to bring a reset
+        bill_on(store, day)
+        touch(busy)
+        clock.advance(10 * DAY)
+    assert (busy.remaining("cost"), idle.remaining("cost")) == (200, 200)
+
+
+def test_a_seat_takes_each_restart_once_and_before_a_later_revision(store, clock):
+    busy, idle = seats_of(store, Allowance(100, per="month", rollover=1_000))
+    for number in range(4):
+        clock.advance(DAY // 2)
+        store.budget("org").set_plan(None, restart=True, event_id=f"cycle-{number}")
+        touch(busy)
+    clock.advance(DAY)
+    store.define_plan("seat", {"cost": Allowance(170, per="month", rollover=1_000)})
+    assert (busy.remaining("cost"), idle.remaining("cost")) == (400 + 170, 400 + 170)
+
+
+def test_a_new_seat_gets_nothing_from_the_calendars_before_it(store, clock):
+    store.define_plan("seat", {"cost": Allowance(100, per="month", rollover=1_000)})
+    org = store.create_budget("org", each_child="seat")
+    for number in range(3):
+        clock.advance(5 * DAY)
+        org.set_plan(None, restart=True, event_id=f"cycle-{number}")
+    clock.advance(DAY)
+    ann = org.child("ann")
+    use(ann, 30)
+    assert ann.remaining("cost") == 70
+
+
+def test_a_revision_at_the_instant_of_a_move_comes_after_the_move(store, clock):
+    store.define_plan("small", {"cost": Allowance(60, per="month", rollover=20)})
+    busy, idle = seats_of(store, Allowance(100, per="month", rollover=100))
+    for seat in (busy, idle):
+        seat.set_plan("small", at=FEBRUARY)
+    clock.set(FEBRUARY)
+    touch(busy)
+    store.define_plan("small", {"cost": Allowance(60, per="month", rollover=90)})
+    assert (busy.remaining("cost"), idle.remaining("cost")) == (80, 80)
 
 
 def test_an_erased_name_can_move_its_calendar_again(store):

@@ -161,6 +161,29 @@ def test_an_own_limit_overrides_only_the_same_period_of_the_plan(store):
     assert [window.limit for window in acme.snapshot().resources["cost"].windows] == [30, 100]
 
 
+def test_an_override_given_at_creation_takes_the_plans_other_options(store, clock):
+    store.define_plan("team", {"cost": Allowance(100, per="month", rollover=40, per_seat=True)})
+    own = {"cost": Allowance(250, per="month")}
+    acme = store.create_budget("acme", plan="team", seats=3, limits=own)
+    clock.set(JUNE)
+    assert acme.remaining("cost") == 750 + 120
+
+
+def test_a_move_is_on_time_though_a_clock_ahead_defined_its_plan(store, open_store, clock, acme):
+    open_store(clock=lambda: clock() + timedelta(seconds=9)).define_plan("max", monthly(70_000))
+    acme.set_plan("max", at=clock() + timedelta(seconds=4))
+    clock.advance(4)
+    assert acme.remaining("cost") == 70_000
+
+
+def test_a_budget_that_leaves_its_plan_makes_no_more_children(store):
+    store.define_plan("seat", monthly(100))
+    store.define_plan("team", monthly(900), each_child="seat")
+    store.create_budget("acme", plan="team").set_plan(None)
+    with raises(NotFoundError):
+        store.budget("acme/ann").consume({"cost": 1})
+
+
 def test_an_idle_window_keeps_the_revision_in_force_at_its_end(store, clock, acme):
     hold = acme.reserve({"cost": 10}, ttl=90 * DAY)
     store.define_plan("pro", monthly(50))
@@ -224,6 +247,16 @@ def test_a_new_calendar_reaches_descendants_with_their_usage(store, open_store, 
     assert (leaf.remaining("cost"), resets_at(leaf)) == (32, utc("2030-06-16"))
 
 
+def test_a_new_zone_ends_no_window_here_or_below(store, clock, acme):
+    team = acme.child("team", plan="free")
+    team.consume({"cost": 900})
+    clock.advance(DAY)
+    store.create_budget("acme", tz="Asia/Tokyo", if_exists="update")
+    team.consume({"cost": 40})
+    for budget, left in ((acme, 9_060), (team, 1_560)):
+        assert (budget.remaining("cost"), budget.history("cost")) == (left, [])
+
+
 def test_creation_verifies_keeps_or_updates_the_plan(store, acme):
     acme.set_plan("free", at=JUNE)
     with nothing_written(store):
@@ -235,6 +268,12 @@ def test_creation_verifies_keeps_or_updates_the_plan(store, acme):
                 store.create_budget("acme", **other)
     store.create_budget("acme", plan="free", limits={"runs": 2}, if_exists="update")
     assert (acme.remaining("cost"), acme.remaining("runs")) == (2_500, 2)
+
+
+def test_an_update_moves_a_member_that_has_missed_a_revision(store, acme):
+    store.define_plan("pro", monthly(12_000))
+    store.create_budget("acme", plan="free", if_exists="update")
+    assert acme.remaining("cost") == 2_500
 
 
 def test_plans_work_in_a_batch(store, acme):

@@ -148,6 +148,65 @@ def test_what_a_running_call_holds_of_the_short_period_pays_its_debt(store, cloc
     expect(acme.snapshot().resources["cost"], remaining=100, consumed=0)
 
 
+def test_the_short_period_keeps_the_enforced_limit_and_not_its_trial(store, clock):
+    acme = on_pro(store, Limit)
+    acme.set_limits({"cost": Limit(7, per="month", enforce=False)})
+    hold = acme.spend({"cost": 60}, ttl=MONTH)
+    restart(acme, clock)
+    with raises(BudgetExceededError, limit=100):
+        hold.grow({"cost": 41})
+
+
+def test_a_limit_of_zero_still_binds_a_call_from_before_a_restart(store, clock):
+    acme = on_pro(store, Limit)
+    acme.reserve({"cost": 30}).release()
+    hold = acme.spend({"cost": 0}, ttl=MONTH)
+    store.define_plan("pro", {"cost": Limit(0, per="month")})
+    restart(acme, clock)
+    with raises(BudgetExceededError, limit=0):
+        hold.grow({"cost": 1})
+
+
+def test_a_running_call_is_not_held_to_the_new_plans_shorter_period(store, clock):
+    acme = on_pro(store, Limit)
+    store.define_plan("daily", {"cost": Limit(5, per="day")})
+    hold = acme.spend({"cost": 60}, ttl=MONTH)
+    restart(acme, clock, "daily")
+    hold.grow({"cost": 40})
+    hold.commit_all()
+    expect(store.hold(hold.id), realized={"cost": 100})
+    assert acme.remaining("cost") == 5
+
+
+@pytest.mark.parametrize("window", [{"per": "year", "anchor": JANUARY}, {"rolling": MONTH}])
+def test_a_call_from_before_a_restart_is_bound_by_a_limit_that_went_on(store, clock, window):
+    acme = on_pro(store, Limit)
+    acme.set_limits({"cost": Limit(130, **window)})
+    hold = acme.spend({"cost": 20}, ttl=MONTH)
+    restart(acme, clock)
+    use(acme, 75)
+    with raises(BudgetExceededError, limit=130):
+        hold.grow({"cost": 36})
+    hold.grow({"cost": 35})
+
+
+def test_a_late_record_is_bound_by_an_unused_month_within_a_year_that_went_on(store, clock):
+    acme = on_pro(store, Limit)
+    acme.set_limits({"cost": Limit(900, per="year", anchor=JANUARY)})
+    use(acme, 30)
+    restart(acme, clock, "pro", at=NEXT_TENTH)
+    late = acme.record({"cost": 125}, request_id="late", at=FEBRUARY)
+    expect(store.hold(late.hold_id), realized={"cost": 100}, owed={"cost": 25})
+
+
+def test_a_restart_may_add_one_resource_and_drop_another(store, clock):
+    acme = on_pro(store, Limit)
+    store.define_plan("metered", {"tokens": Limit(300, per="month")})
+    acme.consume({"cost": 80, "tokens": 45})
+    restart(acme, clock, "metered")
+    assert (acme.remaining("cost"), acme.remaining("tokens")) == (None, 300)
+
+
 def test_an_allowance_is_fresh_even_if_the_clock_has_not_moved(store, clock):
     acme = on_pro(store)
     paid, running = use(acme, 50), acme.spend({"cost": 40})
@@ -193,6 +252,39 @@ def test_a_late_record_opens_an_unused_window_on_the_calendar_of_its_time(store,
         (JANUARY, FEBRUARY, 100, 90),
     ]
     assert acme.remaining("cost") == 100
+
+
+def test_a_late_record_finds_its_own_cycle_among_many(store, clock):
+    acme = on_pro(store, Limit)
+    starts = [utc(f"2030-01-{day}") for day in (10, 14, 18, 22)]
+    for at in starts:
+        restart(acme, clock, "pro", at)
+    for amount, at in zip((71, 72, 73), starts, strict=False):
+        acme.record({"cost": amount}, request_id=f"late {at}", at=at + SECOND)
+    assert periods(acme) == [
+        (starts[2], starts[3], 100, 73),
+        (starts[1], starts[2], 100, 72),
+        (starts[0], starts[1], 100, 71),
+    ]
+
+
+def test_a_restart_that_is_dated_now_begins_the_new_plans_cycle_in_the_budgets_zone(store, clock):
+    on_pro(store, Limit)
+    acme = store.create_budget("acme", tz="America/New_York", if_exists="update")
+    clock.set(utc("2030-02-20T12:00"))
+    acme.set_plan("max", restart=True, at=clock(), event_id="upgrade")
+    use(acme, 1_000)
+    clock.set(utc("2030-03-20T11:00"))  # 7:00 again, now in summer time
+    assert acme.remaining("cost") == 1_000
+
+
+def test_a_childs_new_period_has_only_the_seats_left_at_the_restart(store, clock):
+    acme = on_pro(store, per_seat=True)
+    team = acme.child("team", plan="free", seats=5)
+    clock.set(TENTH)
+    team.set_seats(2)
+    restart(acme, clock)
+    assert team.remaining("cost") == 20
 
 
 def test_the_new_period_pays_debt_and_has_only_the_new_seats(store, clock):
@@ -242,6 +334,7 @@ def test_limits_that_do_not_follow_the_calendar_go_on(store, clock):
     acme.consume(dict.fromkeys([*limits, "cost"], 60))
     restart(acme, clock, None)
     assert [*map(acme.remaining, limits), acme.remaining("cost")] == [40] * 6 + [100]
+    assert acme.history("anchored") == []
 
 
 @either_kind

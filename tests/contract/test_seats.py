@@ -10,6 +10,7 @@ from budgetstore import (
     BudgetExceededError,
     BudgetOverflowError,
     BudgetStore,
+    ClockError,
     Concurrent,
     ConflictError,
     InvalidInputError,
@@ -144,6 +145,15 @@ def test_a_move_scheduled_within_a_period_leaves_it_the_higher_count(store, cloc
     spends_exactly(acme, 500 + 500 + 200 + 200)
 
 
+def test_a_scheduled_rise_above_the_periods_highest_count_is_granted(store, open_store, clock):
+    acme = team(store, monthly(Allowance))
+    acme.set_seats(2)
+    acme.set_plan("team", seats=8, at=utc("2030-01-20"))
+    clock.set(utc("2030-01-20"))
+    use(acme, 30)
+    spends_exactly(open_store().budget("acme"), 770)
+
+
 def test_seats_that_come_back_at_the_reset_keep_the_whole_rollover(store, clock):
     acme = team(store, monthly(Allowance, rollover=50))
     acme.set_seats(1)
@@ -161,6 +171,14 @@ def test_late_news_of_fewer_seats_applies_to_the_period_that_began_then(store, c
     assert acme.remaining("cost") == 490
     acme.set_plan("team", seats=2, at=FEBRUARY)
     spends_exactly(acme, 190)
+
+
+def test_a_dated_move_that_names_no_count_leaves_the_period_its_highest(store, clock):
+    acme = team(store, monthly(Limit))
+    clock.set(utc("2030-02-10"))
+    acme.set_seats(2)
+    acme.set_plan("team", at=FEBRUARY)
+    spends_exactly(acme, 500)
 
 
 @either_kind
@@ -186,6 +204,46 @@ def test_the_higher_count_ends_with_a_period_that_has_moved(store, clock, kind, 
     assert acme.remaining("cost") == 500
     clock.set(utc("2030-01-20"))
     spends_exactly(acme, 200)
+
+
+def test_a_limit_that_was_flat_until_the_move_has_only_the_new_count(store):
+    acme = team(store, Limit(900, per="month"))
+    store.define_plan("max", {"cost": monthly(Limit)})
+    acme.set_plan("max", seats=2)
+    spends_exactly(acme, 200)
+
+
+@either_kind
+@pytest.mark.parametrize(("back_at", "left"), [(utc("2030-01-31"), 500), (FEBRUARY, 200)])
+def test_a_limit_that_comes_back_has_the_higher_count_until_the_reset(
+    store, clock, kind, back_at, left
+):
+    acme = team(store, monthly(kind))
+    acme.set_seats(2)
+    acme.set_plan(None)
+    clock.set(back_at)
+    acme.set_plan("team")
+    spends_exactly(acme, left)
+
+
+def test_fewer_seats_wait_for_midnight_in_the_budgets_zone(store, clock):
+    acme = team(store, monthly(Limit))
+    store.create_budget("acme", tz="Asia/Tokyo", if_exists="update")
+    acme.set_seats(2)
+    clock.set(utc("2030-01-31T14:59"))
+    spends_exactly(acme, 500)
+    clock.set(utc("2030-01-31T15:00"))
+    spends_exactly(acme, 200)
+
+
+def test_a_revision_after_the_reset_does_not_bring_back_an_idle_teams_seats(store, clock):
+    acme = team(store, monthly(Allowance, rollover=50))
+    acme.set_seats(2)
+    clock.set(utc("2030-02-10"))
+    store.define_plan("team", {"cost": Allowance(130, per="month", rollover=50, per_seat=True)})
+    spends_exactly(acme, 260 + 100)
+    lapsed = [line.amount for line in acme.statement("cost").lines if line.kind == "lapsed"]
+    assert lapsed == [-400]
 
 
 @either_kind
@@ -286,6 +344,59 @@ def test_a_rewind_brings_back_the_seats_that_a_wrong_clock_took(store, clock):
     assert acme.remaining("cost") == 500
     clock.set(FEBRUARY)
     assert acme.remaining("cost") == 300
+
+
+def call_with_a_wrong_clock(budget, clock):
+    today = clock()
+    clock.set(utc("2031-01-01"))
+    budget.consume({"pings": 1})
+    clock.set(today)
+
+
+def test_a_change_of_seats_waits_for_the_rewind_that_gives_the_month_its_count_again(store, clock):
+    acme = team(store, monthly(Allowance))
+    acme.set_seats(3)
+    call_with_a_wrong_clock(acme, clock)
+    with raises(ClockError):
+        acme.set_seats(4)
+    acme.rewind()
+    with nothing_written(store):
+        acme.rewind()
+    spends_exactly(acme, 500)
+    clock.set(FEBRUARY)
+    spends_exactly(acme, 300)
+
+
+def test_a_rewound_move_that_named_no_count_still_names_none(store, clock):
+    acme = team(store, monthly(Allowance))
+    store.define_plan("max", {"cost": Allowance(1_000, per="month", per_seat=True)})
+    acme.set_seats(3)
+    acme.set_plan("max", at=MARCH)
+    call_with_a_wrong_clock(acme, clock)
+    acme.rewind()
+    spends_exactly(acme, 500)
+    acme.set_seats(7)
+    clock.set(MARCH)
+    spends_exactly(acme, 7_000)
+
+
+def test_a_rewind_keeps_a_count_that_was_set_since_the_early_move(store, clock):
+    acme = team(store, monthly(Limit))
+    acme.set_plan("team", seats=2, at=MARCH)
+    call_with_a_wrong_clock(acme, clock)
+    acme.set_seats(7)
+    acme.rewind()
+    spends_exactly(acme, 700)
+
+
+def test_a_rewind_does_not_bring_back_a_count_that_late_news_took(store, clock):
+    acme = team(store, monthly(Limit))
+    clock.set(FEBRUARY + timedelta(seconds=20))
+    acme.set_seats(3)
+    acme.set_seats(6)
+    acme.set_plan("team", seats=2, at=FEBRUARY)
+    acme.rewind()
+    spends_exactly(acme, 200)
 
 
 def test_seats_survive_export_import_and_erasure(store, clock, tmp_path):

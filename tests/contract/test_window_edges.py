@@ -88,6 +88,26 @@ def test_a_new_rolling_limit_counts_the_oldest_spending_that_it_spans(store, clo
     assert budget.remaining("cost") == 40
 
 
+def test_a_late_record_counts_under_a_rolling_limit_from_its_own_time(store, clock):
+    budget, start = store.create_budget("b", limits={"cost": ROLLING}), clock()
+    clock.advance(HOUR // 2)
+    budget.consume({"cost": 25})
+    budget.record({"cost": 60}, request_id="late", at=start)
+    assert budget.remaining("cost") == 15
+    clock.advance(HOUR // 2 + 60)
+    assert budget.remaining("cost") == 75
+
+
+def test_a_rolling_limit_that_comes_back_counts_a_late_record_made_while_it_was_gone(store, clock):
+    budget, start = store.create_budget("b", limits={"cost": ROLLING}), clock()
+    clock.advance(HOUR // 2)
+    budget.consume({"cost": 25})
+    budget.set_limits({"cost": Limit(None, rolling=AN_HOUR)})
+    budget.record({"cost": 60}, request_id="late", at=start)
+    budget.set_limits({"cost": ROLLING})
+    assert budget.remaining("cost") == 15
+
+
 def test_an_old_hold_cannot_grow_into_the_last_span_that_contains_it(store, clock):
     budget = store.create_budget("b", limits={"cost": ROLLING})
     clock.advance(59)
@@ -107,6 +127,30 @@ def test_a_session_counts_one_unit_spent_at_its_last_instant_by_a_clock_ahead(st
     clock.set(start)
     with pytest.raises(BudgetExceededError):
         budget.consume({"cost": 100})
+
+
+def test_a_released_hold_opens_the_session_for_every_worker(store, open_store, clock):
+    budget, other = store.create_budget("b", limits={"cost": SESSION}), open_store().budget("b")
+    budget.consume({"cost": 7})
+    clock.advance(2 * HOUR)
+    with pytest.raises(BudgetExceededError):
+        other.consume({"cost": 101})
+    budget.reserve({"cost": 30}).release()
+    clock.advance(HOUR // 2)
+    other.consume({"cost": 100})
+    clock.advance(HOUR // 2)
+    assert other.remaining("cost") == 100
+
+
+def test_a_clock_that_is_behind_counts_a_session_that_a_top_up_opened(store, open_store, clock):
+    budget = store.create_budget("b", limits={"cost": SESSION})
+    behind = open_store(clock=lambda: clock() - timedelta(seconds=2)).budget("b")
+    budget.top_up("cost", 20, request_id="boost")
+    with pytest.raises(BudgetExceededError):
+        behind.consume({"cost": 121})
+    budget.consume({"cost": 70})
+    with raises(BudgetExceededError, consumed=70):
+        behind.consume({"cost": 51})
 
 
 def test_a_new_limit_counts_only_its_own_window_and_budget_in_its_batch(store, clock):

@@ -73,6 +73,8 @@ def test_refunds_and_new_terms_wait_for_the_rewind(store, acme, ahead):
         for call in (
             lambda: refund(store, hold_id, 0),
             lambda: acme.set_plan("big"),
+            lambda: acme.set_plan("big", restart=True, event_id="upgrade"),
+            lambda: store.create_budget("acme", plan="big", if_exists="update"),
             lambda: acme.set_limits({"cost": Allowance(50, per="month")}),
         ):
             with raises(ClockError):
@@ -268,6 +270,33 @@ def test_a_move_in_mid_period_that_came_early_is_undone(open_store, pro, clock, 
     assert pro.remaining("cost") == 1_420
     clock.advance(11 * DAY)
     assert pro.remaining("cost") == then
+
+
+def test_a_move_that_is_minutes_away_is_undone_too(pro, ahead, clock):
+    pro.set_plan("free", at=clock() + timedelta(minutes=5))
+    use(ahead.budget("pro"), 30)
+    pro.rewind()
+    assert pro.remaining("cost") == 970
+    clock.advance(300)
+    assert pro.remaining("cost") == 70
+
+
+def test_a_rewind_keeps_a_plan_that_was_chosen_since_the_early_move(store, ahead):
+    for name, amount in (("free", 50), ("pro", 400), ("max", 900)):
+        store.define_plan(name, {"cost": Limit(amount, per="month")})
+    member = store.create_budget("member", plan="pro")
+    member.set_plan("free", at=MARCH)
+    ahead.budget("member").consume({"other": 1})
+    member.set_plan("max")
+    member.rewind()
+    assert member.remaining("cost") == 900
+
+
+def test_an_allowance_that_the_wrong_clock_set_applies_from_today(acme, ahead):
+    use(acme, 30)
+    ahead.budget("acme").set_limits({"cost": Allowance(400, per="month")})
+    acme.rewind()
+    assert lots(acme) == [(None, 370), ("pack", 5_000)]
 
 
 def test_a_removed_allowance_still_remembers_what_was_used(pro, ahead):
