@@ -131,6 +131,13 @@ def test_a_moved_period_counts_the_debt_that_was_paid_in_it(store, acme, clock):
     assert acme.remaining("cost") == 600
 
 
+def test_a_moved_period_pays_no_more_debt_than_its_idle_month_had(store, acme, clock):
+    overrun(acme, 1_000, 9_400)
+    clock.set(utc("2030-06-10"))
+    bill_on(store, 25)
+    assert acme.balance("cost").debt == 8_400 - 5 * 1_000
+
+
 def move_to(store, zone):
     store.create_budget("acme", tz=zone, if_exists="update")
 
