@@ -105,6 +105,16 @@ def test_a_moved_period_counts_the_debt_that_each_upgrade_paid(store, acme, cloc
     assert acme.remaining("cost") == 1_600
 
 
+def test_a_moved_period_counts_the_debt_that_a_settlement_or_a_refund_paid(store, acme, clock):
+    early, hold = use(acme, 100), acme.spend({"cost": 300}, ttl=timedelta(days=99))
+    overrun(acme, 600, 800)
+    clock.set(utc("2030-01-15"))
+    hold.commit({"cost": 250})
+    refund(store, early, 30)
+    bill_on(store, 10)
+    assert acme.remaining("cost") == 1_000 - 50 - 70 - 80  # the new period pays the last 80
+
+
 def test_a_child_that_is_moved_as_it_resets_counts_the_debt_that_the_reset_paid(store, clock):
     ann = store.create_budget("acme").child("ann", limits={"cost": PRO})
     overrun(ann, 1_000, 1_400)

@@ -309,6 +309,27 @@ def test_a_removed_allowance_still_remembers_what_was_used(pro, ahead):
     assert pro.remaining("cost") == 0
 
 
+def test_a_new_billing_day_counts_no_payment_that_a_rewind_undid(store, ahead, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    overrun(member, 100, 130)
+    use(ahead.budget("member"), 1)
+    member.rewind()
+    clock.set(utc("2030-01-20"))
+    member.set_limits({"cost": Allowance(100, per="month", anchor=clock())})
+    assert member.remaining("cost") == 100 - 31
+
+
+def test_a_refund_does_not_bring_back_a_period_that_a_rewind_undid(store, open_store, ahead, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    wrong = use(ahead.budget("member"), 7)
+    use(open_store(clock=lambda: clock() + timedelta(days=440)).budget("member"), 1)
+    member.rewind()
+    clock.advance(400 * DAY)
+    refund(store, wrong, 0)
+    use(member, 20)
+    assert lots(member) == [(None, 80)]
+
+
 def test_after_a_rewind_late_usage_gets_what_its_period_had_left(store, ahead, clock):
     member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
     member.credit("cost", 25, request_id="pack", expires=FEBRUARY, priority=200)
