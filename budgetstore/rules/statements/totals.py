@@ -30,7 +30,6 @@ class Totals:
         return self.periods.at(at)[0]
 
     def merge(self, other: "Totals") -> None:
-        self.customers += other.customers
         self._balance += other._balance
         self._deferred += other._deferred
         for start, sums in other._by_start.items():
