@@ -227,6 +227,12 @@ def test_slots_come_back_however_a_hold_ends(store):
     expect(org.snapshot().resources["runs"], limit=None, consumed=5)
 
 
+def test_a_budget_with_no_slots_admits_nothing(store):
+    budget = store.create_budget("b", limits={"runs": Concurrent(0)})
+    with raises(BudgetExceededError, kind="concurrent", limit=0):
+        budget.spend({"runs": 1})
+
+
 def test_the_slots_of_holders_that_were_killed_come_back_with_no_reaper(store, open_store, clock):
     budget = store.create_budget("b", limits={"runs": Concurrent(3)})
     for admit in ("spend", "spend", "reserve"):

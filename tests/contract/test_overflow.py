@@ -21,6 +21,16 @@ def test_another_workers_spending_counts_towards_an_overflow(store, open_store, 
     assert sum(used(budget)) == MAX
 
 
+def test_freed_stock_makes_only_its_own_room_in_the_lifetime_counter(store):
+    budget = store.create_budget("b")
+    budget.consume({"cost": 10})
+    budget.free({"cost": 3}, request_id="deleted")
+    with raises(BudgetOverflowError, field="cost"):
+        budget.consume({"cost": MAX - 6})
+    budget.consume({"cost": MAX - 7})
+    assert used(budget) == (MAX, 0)
+
+
 WINDOWS = [{"per": DAY}, {"rolling": DAY}, {"per": "month"}]
 TRIALS = [Limit(5, enforce=False, **window) for window in WINDOWS]
 

@@ -59,6 +59,20 @@ def test_what_is_owed_stops_at_what_a_counter_can_store(store, org):
     expect(org.snapshot().resources["cost"], consumed=100, unaccounted=MAX - 50, owed=MAX - 100)
 
 
+def test_what_a_grant_owes_stops_at_what_its_counter_can_store(store):
+    grant = Grant("api", max_total_cost=100)
+    store.spend(grant, "a", exposure=50).commit(50)
+    settled = store.spend(grant, "b", exposure=10).commit(MAX, overage="charge")
+    expect(settled.usage, realized=100, owed=MAX - 100)
+
+
+def test_a_late_figure_is_owed_in_place_of_one_that_filled_the_counter(store, org):
+    hold = org.spend({"cost": 10})
+    store.reap_orphaned({hold.id: {"cost": MAX}}, older_than=0)
+    hold.commit({"cost": 130}, overage="charge")
+    expect(org.snapshot().resources["cost"], consumed=100, owed=30)
+
+
 def test_a_grant_owes_what_its_own_cap_had_no_room_for(store):
     grant = Grant("api", max_total_cost=100)
     settled = store.spend(grant, "a", exposure=10).commit(130, overage="charge")

@@ -11,6 +11,7 @@ from budgetstore.operations.statements import credit_report
 from tests.contract.helpers import DAY, nothing_written, raises
 
 MONTHLY = {"credits": Allowance(1000, per="month", rollover=500)}
+MINUTE, MICROSECOND = timedelta(minutes=1), timedelta(microseconds=1)
 
 
 def on(month, day, hour=0, year=2031):
@@ -81,6 +82,76 @@ def test_calls_at_one_instant_keep_their_order_even_once_pruned(store, clock, ac
         assert [line[:3] for line in lines(acme, since=on(1, 2), until=on(1, 3))] == expected[:1]
         store.prune(on(1, 19))
     assert store.holds() == []
+
+
+def test_pruned_calls_stay_between_the_packs_that_were_bought_at_their_instant(
+    store, clock, acme, use
+):
+    instant = on(1, 3, 9) + 7 * MINUTE
+    use(acme, 1, on(1, 2))
+    use(acme, 2, on(1, 2, 9))
+    use(acme, 4, instant - MINUTE)
+    for amount, pack in ((10, "first"), (20, "second")):
+        use(acme, amount, instant)
+        acme.credit("credits", 50, request_id=pack)
+    use(acme, 40, instant)
+    use(acme, 300, on(1, 4))
+    clock.set(on(1, 20))
+    for _ in ("stored", "pruned"):
+        assert [line[2] for line in lines(acme)] == [1000, -3, -14, 50, -20, 50, -40, -300]
+        assert acme.balance("credits", at=instant - MICROSECOND).net == 993
+        store.prune(on(1, 19))
+
+
+@pytest.mark.parametrize("next_pack_at", [on(1, 4, 9), on(1, 4, 10)], ids=["at once", "later"])
+def test_a_pruned_call_just_after_a_pack_takes_nothing_from_the_day_before(
+    store, clock, acme, use, next_pack_at
+):
+    use(acme, 2, on(1, 2))
+    acme.credit("credits", 50, request_id="first")
+    use(acme, 30, on(1, 3))
+    clock.set(on(1, 4, 9))
+    acme.credit("credits", 60, request_id="second")
+    use(acme, 1, on(1, 4, 9))
+    clock.set(next_pack_at)
+    acme.credit("credits", 70, request_id="third")
+    clock.set(on(1, 20))
+    store.prune(on(1, 19))
+    assert [line[2] for line in lines(acme)] == [1000, -2, 50, -30, 60, -1, 70]
+
+
+def test_a_range_divides_calls_and_packs_that_are_minutes_apart(clock, acme, use):
+    for amount, minutes in ((1, -4), (20, -2), (300, -1), (40, 3)):
+        use(acme, amount, on(1, 3) + minutes * MINUTE)
+    for amount, minutes in ((7, 4), (8, 5), (9, 6)):
+        clock.set(on(1, 3) + minutes * MINUTE)
+        acme.credit("credits", amount, request_id=f"pack of {amount}")
+    assert lines(acme, until=on(1, 3) - 2 * MINUTE)[1:] == [("01-02", "used", -1, 999)]
+    assert lines(acme)[1:3] == [("01-02", "used", -321, 679), ("01-03", "used", -40, 639)]
+    assert [line[2] for line in lines(acme, since=on(1, 3))] == [-40, 7, 8, 9]
+
+
+def test_late_records_move_no_other_call_to_another_day(clock, acme, use):
+    clock.set(on(1, 10))
+    acme.credit("credits", 50, request_id="pack")
+    clock.set(on(1, 11))
+    short = acme.spend({"credits": 10}, ttl=9 * DAY)
+    clock.set(on(1, 12))
+    long = acme.spend({"credits": 90}, ttl=9 * DAY)
+    clock.set(on(1, 13))
+    acme.record({"credits": 7}, request_id="late", at=on(1, 2))
+    short.commit({"credits": 9})
+    use(acme, 20, on(1, 14, 9))
+    acme.record({"credits": 8}, request_id="later", at=on(1, 3))
+    for amount, at in ((300, on(1, 14, 9) + MINUTE), (4, on(1, 15)), (5, on(1, 16))):
+        use(acme, amount, at)
+    long.commit({"credits": 60})
+    assert lines(acme)[1:] == [
+        *[("01-02", "used", -7, 993), ("01-03", "used", -8, 985), ("01-10", "credited", 50, 1035)],
+        *[("01-11", "used", -9, 1026), ("01-12", "used", -60, 966), ("01-14", "used", -320, 646)],
+        *[("01-15", "used", -4, 642), ("01-16", "used", -5, 637)],
+    ]
+    assert lines(acme, since=on(1, 15)) == lines(acme)[-2:]
 
 
 @pytest.mark.parametrize("name", ["team", "t" * 250], ids=["short", "too long to index"])
@@ -246,6 +317,26 @@ def test_rollover_that_was_kept_for_a_call_lapses_if_the_call_needs_less(clock, 
     ]
 
 
+def test_each_change_of_plan_that_an_idle_customer_missed_is_listed(store, clock):
+    clock.set(on(1, 1))
+    store.define_plan("pro", MONTHLY)
+    acme = store.create_budget("acme", plan="pro")
+    for day, amount in ((10, 1200), (15, 1500), (20, 1900)):
+        clock.set(on(1, day))
+        store.define_plan("pro", {"credits": Allowance(amount, per="month", rollover=500)})
+    clock.set(on(1, 25))
+    assert lines(acme, since=on(1, 12)) == [
+        ("01-15", "granted", 300, 1500),
+        ("01-20", "granted", 400, 1900),
+    ]
+
+
+def test_a_late_record_of_one_credit_shrinks_the_lapse_by_one(acme, use):
+    use(acme, 20, on(2, 2))
+    acme.record({"credits": 1}, request_id="late", at=on(1, 10))
+    assert [line[2] for line in lines(acme)] == [1000, -1, -499, 1000, -20]
+
+
 def test_a_late_record_shrinks_what_a_downgrade_made_lapse(clock, acme):
     for day, rollover in ((20, 500), (25, 0)):
         clock.set(on(1, day))
@@ -296,7 +387,7 @@ def test_postpaid_use_is_billed_each_day(store, clock, use):
     )
     use(acme, 130, on(1, 2))
     use(acme, 10, on(1, 3))
-    call = use(acme, 20, on(1, 4))
+    call = use(acme, 20, on(1, 4), request_id="slow")
     store.correct(call.hold_id, {"credits": 5}, event_id="refund", reason="too slow")
     assert lines(acme)[1:] == [
         *[("01-02", "used", -130, -30), ("01-02", "billed", 30, 0)],
@@ -304,6 +395,10 @@ def test_postpaid_use_is_billed_each_day(store, clock, use):
         *[("01-04", "used", -20, -20), ("01-04", "billed", 20, 0)],
         *[("01-04", "refunded", 15, 15), ("01-04", "billed", -15, 0)],
     ]
+    assert astuple(acme.statement("credits").lines[-1])[4:] == ("slow", None, "too slow")
+    assert [acme.balance("credits", at=on(1, day)).net for day in (1, 2)] == [100, 0]
+    total = store.credit_report("credits").total
+    assert (total.opening, total.used, total.refunded, total.billed) == (0, -160, 15, 45)
 
 
 def test_a_past_balance_includes_its_own_instant(clock, acme, use):
@@ -320,6 +415,26 @@ def test_a_past_balance_includes_its_own_instant(clock, acme, use):
         (900, 900, 0),
     ]
     assert (acme.balance("credits").net, acme.balance("credits").available) == (900, 850)
+
+
+@pytest.mark.parametrize("per", ["day", timedelta(days=1)], ids=["calendar", "length"])
+def test_an_idle_reset_counts_from_its_very_instant(store, clock, per):
+    clock.set(on(1, 1))
+    saver = store.create_budget("saver", limits={"credits": Allowance(10, per=per, rollover=999)})
+    clock.set(on(1, 9))
+    assert saver.balance("credits", at=on(1, 5) - MICROSECOND).net == 40
+    assert saver.balance("credits", at=on(1, 5)).net == 50
+    assert lines(saver, since=on(1, 4), until=on(1, 5) + MICROSECOND) == [
+        ("01-04", "granted", 10, 40),
+        ("01-05", "granted", 10, 50),
+    ]
+
+
+def test_the_first_lapse_of_an_idle_customer_is_what_passes_the_rollover_cap(store, clock):
+    clock.set(on(1, 1))
+    idle = store.create_budget("idle", limits={"credits": Allowance(49, per="day", rollover=146)})
+    clock.set(on(1, 6))
+    assert [line[2] for line in lines(idle) if line[1] == "lapsed"] == [-1, -49, -49]
 
 
 def test_years_of_idle_minutes_are_listed_only_within_the_range(store, clock):
@@ -409,6 +524,30 @@ def test_revenue_is_earned_as_credit_is_used_or_lapses(store, clock, use):
     assert astuple(report.total)[1:] == (0, 0, 400, -151, 0, -149, -100, 0, 0, 1000, 1000, 0)
 
 
+@pytest.mark.parametrize("at_once", [1, 500])
+def test_the_report_adds_up_customers_over_just_the_months_asked_for(
+    store, clock, use, monkeypatch, at_once
+):
+    monkeypatch.setattr(credit_report, "_AT_ONCE", at_once)
+    clock.set(on(2, 1))
+    ann, bob, free = (
+        store.create_budget(name, limits={"credits": Allowance(amount)})
+        for name, amount in (("ann", 0), ("bob", 0), ("free", 70))
+    )
+    ann.credit("credits", 300, request_id="ann's", price=1000)  # 996, 993 and 990 stay deferred
+    bob.credit("credits", 50, request_id="bob's", price=400)
+    for month in (2, 3, 4):
+        use(ann, 1, on(month, 15))
+        use(free, 6, on(month, 15))
+    report = store.credit_report("credits", since=on(1, 1), until=on(4, 1))
+    assert [(row.opening, row.closing, row.earned, row.deferred) for row in report] == [
+        (0, 0, 0, 0),
+        (0, 413, 4, 1396),
+        (413, 406, 3, 1393),
+    ]
+    assert [row.earned for row in store.credit_report("credits")] == [4, 3, 3]
+
+
 def test_a_pack_earns_when_it_pays_debt_and_when_a_call_that_outlives_it_began(store, clock):
     clock.set(on(1, 1))
     wallet = store.create_budget("wallet", limits={"credits": Allowance(0)})
@@ -454,6 +593,16 @@ def test_the_report_has_idle_cancelled_and_erased_budgets_at_any_depth(
     store.budget("org/eve").erase(request_id="ticket")
     with nothing_written(store):
         assert store.credit_report("credits") == before
+
+
+def test_the_report_tells_an_erased_budgets_balances_apart(store, clock):
+    clock.set(on(1, 1))
+    eve = store.create_budget("eve", limits={"credits": Allowance(100), "tokens": Allowance(7)})
+    for resource, amount in (("credits", 20), ("tokens", 3), ("credits", 50), ("tokens", 4)):
+        eve.credit(resource, amount, request_id=f"pack of {amount}")
+    eve.erase(request_id="ticket")
+    totals = [store.credit_report(resource).total for resource in ("credits", "tokens")]
+    assert [(each.granted, each.credited) for each in totals] == [(100, 70), (7, 7)]
 
 
 def test_csv_has_exact_decimals_and_no_formulas(store, acme):
