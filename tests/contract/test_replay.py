@@ -5,7 +5,13 @@ from itertools import product
 
 import pytest
 
-from budgetstore import ConflictError, DeadlineExceededError, Grant, InvariantError
+from budgetstore import (
+    ConflictError,
+    DeadlineExceededError,
+    DuplicateRequestError,
+    Grant,
+    InvariantError,
+)
 from tests.contract.helpers import (
     GRANT,
     authorized,
@@ -52,6 +58,28 @@ def test_a_denial_stays_a_denial_until_a_new_event_id_asks_again(store):
     assert store.authorize(GRANT, "r") == replace(denied, replayed=True)
     assert store.authorize(GRANT, "r", event_id="second try")
     assert not store.authorize(GRANT, "r")
+
+
+def test_requests_that_authorize_refused_can_each_be_spent_once_later(store):
+    blockers = authorized(store, "a"), authorized(store, "b")
+    assert not store.authorize(GRANT, "c") and not store.authorize(GRANT, "d")
+    for hold_id in blockers:
+        store.reverse(hold_id)
+    store.spend(GRANT, "c").commit(7)
+    store.spend(GRANT, "d").commit(11)
+    with raises(DuplicateRequestError):
+        store.spend(GRANT, "c")
+    assert usage(store) == (2, 0, 18)
+
+
+def test_a_hold_that_was_given_back_cannot_be_settled(store):
+    hold_id = authorized(store)
+    store.reverse(hold_id)
+    with nothing_written(store):
+        with raises(InvariantError, "already reversed"):
+            store.reconcile(hold_id, 5)
+        with raises(InvariantError, "already reversed"):
+            store.attach(hold_id).commit(5)
 
 
 def test_an_authorize_that_differs_in_anything_conflicts(store, org):

@@ -105,6 +105,15 @@ def test_a_grant_of_unknown_cost_stops_at_its_total(store):
     expect(denial, resource="cost", requested=0, remaining=0, reason="exhausted")
 
 
+def test_a_commit_captures_and_charges_a_grants_hold_of_zero(store):
+    grant = Grant("api")
+    free, paid = (store.attach(store.authorize(grant, name).hold_id) for name in ("free", "paid"))
+    assert not free.commit(0).replayed
+    assert paid.commit(9, overage="charge").usage.realized == 9
+    assert store.usage(grant).invocation_count == 2
+    assert store.holds(disposition="open") == []
+
+
 def test_a_grant_of_unknown_cost_stops_at_its_budgets_limit(store, org):
     store.spend(Grant("api"), "a", exposure=0, budget=org).commit(100, overage="charge")
     with raises(BudgetExceededError, scope="org", requested=0):
