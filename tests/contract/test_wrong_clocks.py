@@ -328,6 +328,7 @@ def test_a_refund_does_not_bring_back_a_period_that_a_rewind_undid(store, open_s
     refund(store, wrong, 0)
     use(member, 20)
     assert lots(member) == [(None, 80)]
+    assert member.statement("cost", since=utc("2031-02-02")).opening == 100
 
 
 def test_after_a_rewind_late_usage_gets_what_its_period_had_left(store, ahead, clock):
