@@ -202,6 +202,28 @@ def test_a_fixed_length_that_the_wrong_clock_began_starts_at_the_rewind(store, a
     expect(cost, remaining=95, resets_at=utc("2030-02-14"))
 
 
+@pytest.mark.parametrize("pack", [0, 1_000])
+@pytest.mark.parametrize("days", [70, 150, 400], ids=["unpaid", "partly paid", "paid"])
+def test_a_late_commit_under_a_wrong_clock_cancels_only_its_own_debt(
+    store, open_store, clock, days, pack
+):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    use(member, 100)
+    member.credit("cost", 600, request_id="disputed")
+    abandoned = member.spend({"cost": 600}, ttl=60)
+    member.revoke("disputed")
+    clock.advance(61)
+    store.reap_expired()
+    other = overrun(member, 0, 300)
+    open_store(clock=lambda: clock() + timedelta(days)).budget("member").consume({"other": 1})
+    abandoned.commit({"cost": 450})
+    member.credit("cost", pack, request_id="pack")
+    member.rewind()
+    assert member.balance("cost").net == pack - 450 - 300
+    refund(store, other, 0)
+    assert member.balance("cost").net == pack - 450
+
+
 def test_the_periods_that_really_passed_still_roll_over(store, ahead, clock):
     saver = store.create_budget("saver", limits={"cost": Allowance(100, "month", rollover=900)})
     use(saver, 30)

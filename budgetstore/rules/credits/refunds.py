@@ -38,11 +38,15 @@ def refund(
             end = draw["debt"] + draw["amount"]
             if part := editor.debt.cancel(max(draw["debt"], end - amount), end):
                 undone.append(_refund_draw(number, part, part, debt=end - part))
+                editor.debt.refunded.append((end - part, end))
                 draw["amount"], amount = draw["amount"] - part, amount - part
     for number, draw in reversed(standing.items()):
         for lot_id, paid in _lots_that_paid(ledger, meter, editor, draw) if amount else ():
             due = min(amount, paid)
             amount -= due
+            if due and "debt" in draw:
+                end, draw["amount"] = draw["debt"] + draw["amount"], draw["amount"] - due
+                editor.debt.refunded.append((end - due, end))
             for back in postpaid.divert(ledger, meter, editor, hold.admitted_at, lot_id, due):
                 balance = editor.balance
                 _give_back(ledger, meter, editor, hold, back, "debt" in draw)

@@ -59,8 +59,9 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     events = journal.newest_first(ledger, meter.place, meter.resource)
     _keep_callers_entries(editor, events, good, unbilled)
     payments = [*journal.payments(ledger, meter, range(good.payments, editor.wallet.payments))]
+    refunded = _debt_refunded_since(ledger, meter, good)
+    payments = editor.debt.undo_payments_since(good, payments, refunded)
     known = _without_payments(known, payments)
-    owed_again = editor.debt.undo_payments_since(good, payments)
     editor.as_of, editor.restarts = good.as_of, editor.restarts + 1
     editor.set_allowances(good.terms or editor.allowances)
     for lot in [lot for lot in editor.lots.values() if not lot.allowance]:
@@ -90,7 +91,7 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     editor.note_allowance_change(now)
     editor.replenished = True
     editor.finish_change(now)
-    again = owed_again + drawn
+    again = sum(payment.amount for payment in payments) + drawn
     return journal.store_wallet(ledger, meter, editor, rewound_to=good.serial, recharged=again)
 
 
@@ -124,6 +125,12 @@ def _entries_after(serial: int, newest_first: Iterator[Details]) -> list[Entry]:
             return [*chain(*every[serial:]), *found]
         found[:0] = convert(details.get("entries", ()), list[Entry])
     return found
+
+
+def _debt_refunded_since(ledger: Ledger, meter: Meter, good: Wallet) -> Iterator[tuple[int, int]]:
+    events = journal.newest_first(ledger, meter.place, meter.resource, with_undone=True)
+    for details in takewhile(lambda each: each["wallet"]["serial"] > good.serial, events):
+        yield from details.get("refunded_debt", ())
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:

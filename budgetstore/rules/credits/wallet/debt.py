@@ -23,6 +23,7 @@ class Debt:
         self.unpaid = list(wallet.unpaid)  # ranges of unit numbers, oldest first
         self.made, self.undone = wallet.payments, wallet.undone  # stored payments: count, undone
         self.payments: list[Payment] = []  # the payments not yet stored
+        self.refunded: list[tuple[int, int]] = []  # the units that this edit refunds, paid or not
 
     def incur(self, amount: int) -> int:
         """Add to the debt, and return the number of the first new unit."""
@@ -53,14 +54,27 @@ class Debt:
                 end, amount = min(last, first + amount), amount - (last - first)
         self.payments.append(Payment(lot_id, self.cancel(start, end), start, end, at))
 
-    def undo_payments_since(self, earlier: Wallet, payments: list[Payment]) -> int:
-        """Mark the units that these payments paid as unpaid again, and return how many."""
-        paid = sum(payment.amount for payment in payments)
-        if paid:
-            owed = self.amount + paid
-            self._owe([*earlier.unpaid, (earlier.incurred, self.incurred)])
-            while self.amount > owed:  # a late commit has since cancelled some of the units
-                start, end = self.unpaid[-1]
-                self.cancel(max(start, end - (self.amount - owed)), end)
-            self.undone = (*self.undone, (earlier.payments, self.made))
-        return paid
+    def undo_payments_since(
+        self, earlier: Wallet, payments: list[Payment], refunded: Iterable[tuple[int, int]]
+    ) -> list[Payment]:
+        """Owe again the units that these payments paid, except those `refunded` since `earlier`.
+
+        Returns the payments, each with the amount that is owed again.
+        """
+        if not payments:
+            return []
+        owed = self.amount
+        self._owe([*earlier.unpaid, (earlier.incurred, self.incurred)])
+        for start, end in refunded:
+            self.cancel(start, end)
+        undone = []
+        for payment in payments:
+            spanned = (min(b, payment.end) - max(a, payment.start) for a, b in self.unpaid)
+            amount = min(payment.amount, sum(units for units in spanned if units > 0))
+            undone.append(payment._replace(amount=amount))
+            owed += amount
+        while self.amount > owed:  # release 0.2 did not list the units that it refunded
+            start, end = self.unpaid[-1]
+            self.cancel(max(start, end - (self.amount - owed)), end)
+        self.undone = (*self.undone, (earlier.payments, self.made))
+        return undone
