@@ -143,7 +143,7 @@ def test_a_moved_period_counts_the_debt_that_was_paid_in_it(store, acme, clock):
 
 def test_a_moved_period_pays_no_more_debt_than_its_idle_month_had(store, acme, clock):
     overrun(acme, 1_000, 9_400)
-    clock.set(utc("2030-06-10"))
+    clock.set(utc("2030-02-10"))
     bill_on(store, 25)
     assert acme.balance("cost").debt == 8_400 - 5 * 1_000
 
@@ -275,6 +275,19 @@ def test_debt_from_the_same_batch_is_still_debt_in_a_moved_period(store, acme, c
     moved = {"cost": Allowance(1_000, per="month", anchor=date(2030, 1, 10))}
     store.apply([Record(acme, {"cost": 1_200}, request_id="job"), SetLimits(acme, moved)])
     expect(acme.balance("cost"), available=0, debt=200)
+
+
+@pytest.mark.parametrize("zones", [["CET"], ["EST"], ["EST", "MST"], ["EST", "Asia/Tokyo"]])
+def test_new_zones_keep_a_payment_of_debt_until_its_call_is_refunded(store, clock, zones):
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month")})
+    hold = member.spend({"cost": 100})
+    hold.commit({"cost": 160}, overage="charge")
+    clock.set(utc("2030-02-10"))
+    for zone in zones:
+        member.set_limits({"cost": Allowance(100, "month", tz=zone)})
+        assert member.remaining("cost") == 40
+    store.correct(hold.id, {"cost": 115}, event_id="refund", reason="overcharged")
+    expect(member.snapshot().resources["cost"], limit=100, consumed=15, remaining=85)
 
 
 def test_a_refund_returns_to_a_moved_period_only_if_that_counts_its_call(store, acme, clock):

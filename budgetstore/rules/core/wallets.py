@@ -54,12 +54,18 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     # allowance pays for. These two fields are what those calls were charged, and still reserve.
     used_earlier: int = 0
     reserved_earlier: int = 0
+    paid_from: int = FOREVER  # if a new zone put the start later: see `counts_payments_from`
     restarted: bool = False  # true if a restart began it, so it covers no earlier lot's calls
     claims: int = 0  # edition 0 only: what open holds reserved when this lot expired
 
     @property
     def is_postpaid(self) -> bool:
         return self.id.startswith(POSTPAID)
+
+    @property
+    def counts_payments_from(self) -> int:
+        """Since when payments of debt count in this period. A new zone never makes that later."""
+        return min(self.starts_at, self.paid_from)
 
     @property
     def rank(self) -> tuple[bool, int, int, int, bool, int, str]:

@@ -13,7 +13,7 @@ from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.values.instants import ONE_SECOND
+from budgetstore.values.instants import FOREVER, ONE_SECOND
 from budgetstore.values.limit_names import POSTPAID
 from budgetstore.vocabulary import LineKind
 
@@ -144,7 +144,7 @@ def _move_period(
     starts_at, ends_at = period
     name, slack = old.allowance or "", min(_BETWEEN_ZONES, (ends_at - starts_at) // 3)
     terms, is_the_same = editor.allowances[name], abs(starts_at - old.starts_at) <= slack
-    paid_from = min(starts_at, old.starts_at) if is_the_same else starts_at
+    paid_from = min(starts_at, old.counts_payments_from) if is_the_same else starts_at
     # Skip holds dated after the old period. A wrong clock made them, and `rewind` recharged them.
     since = drawn_since(starts_at, old.expires_at, paid_from)
     used, used_of_old = max(0, since.by_allowance.get(name, 0)), old.used + old.used_earlier
@@ -176,6 +176,7 @@ def _move_period(
         drawn=max(0, since.total),
         used_earlier=used,
         reserved_earlier=since.reserved,
+        paid_from=paid_from if paid_from < starts_at else FOREVER,
     )
     editor.lapse_rollover(old, passed_on - new.carried)
     if new.carried:

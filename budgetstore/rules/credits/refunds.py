@@ -1,5 +1,6 @@
 """Refunding a hold to the lots that paid for it, which the hold's own events list."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits import journal, postpaid, reopening, revoking
 from budgetstore.rules.credits.wallet import lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
-from budgetstore.rules.credits.wallet.parts import Part, Taken
+from budgetstore.rules.credits.wallet.parts import Part
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
@@ -41,7 +42,7 @@ def refund(
                 editor.debt.refunded.append((end - part, end))
                 draw["amount"], amount = draw["amount"] - part, amount - part
     for number, draw in reversed(standing.items()):
-        for lot_id, paid in _lots_that_paid(ledger, meter, editor, draw) if amount else ():
+        for lot_id, paid, paid_at in _payers(ledger, meter, editor, draw) if amount else ():
             due = min(amount, paid)
             amount -= due
             if due and "debt" in draw:
@@ -49,7 +50,7 @@ def refund(
                 editor.debt.refunded.append((end - due, end))
             for back in postpaid.divert(ledger, meter, editor, hold.admitted_at, lot_id, due):
                 balance = editor.balance
-                _give_back(ledger, meter, editor, hold, back, "debt" in draw)
+                _give_back(ledger, meter, editor, hold, back, paid_at)
                 undone.append(_refund_draw(number, back[1], editor.balance - balance, lot=back[0]))
     return undone
 
@@ -59,14 +60,18 @@ def _refund_draw(number: int, amount: int, returned: int, **source: object) -> D
 
 
 def _give_back(
-    ledger: Ledger, meter: Meter, editor: WalletEditor, hold: Hold, part: Part, was_debt: bool
+    ledger: Ledger, meter: Meter, editor: WalletEditor, hold: Hold, part: Part, paid_at: int | None
 ) -> None:
+    """Return a part to its lot. `paid_at` is when the lot paid it, if the part was debt."""
     lot_id, amount = part
     if lot_id == lots.UNLIMITED:
         return
-    editor.count_drawn([(lot_id, -amount)], hold.admitted_at)
     name = lots.allowance_of(lot_id)
-    period = editor.periods.get(name or "")
+    period, at = editor.periods.get(name or ""), hold.admitted_at
+    # A payment of debt that a moved period has counted is refunded there, however old the hold is.
+    if period and period.used_earlier and paid_at and paid_at >= period.counts_payments_from:
+        at = max(at, period.starts_at)
+    editor.count_drawn([(lot_id, -amount)], at)
     lot = editor.lots.get(lot_id) or _dropped(ledger, meter, editor, lot_id)
     if lot is not None:
         lapsing = (
@@ -78,9 +83,9 @@ def _give_back(
         return
     period = editor.lots[period.id]
     # An earlier lot paid, but a change of calendar has since put the hold in the current period.
-    if period.id != lot_id and hold.admitted_at >= period.starts_at and not period.restarted:
+    if period.id != lot_id and at >= period.starts_at and not period.restarted:
         # A lapsed lot may also have paid the hold's debt, and this period was not charged for that.
-        least = min(0, period.used_earlier) if was_debt else -period.used
+        least = -period.used if paid_at is None else min(0, period.used_earlier)
         editor.refill(period, used_earlier=max(least, period.used_earlier - amount))
     else:  # recompute what is left, as the allowance may have been lowered below what was used
         editor.refill(period)
@@ -113,16 +118,19 @@ def _unrefunded_draws(ledger: Ledger, hold: Hold, where: Draw) -> dict[int, Draw
     return standing
 
 
-def _lots_that_paid(ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Draw) -> Taken:
-    """The lots that paid for a draw, last first. For debt, these are the lots that repaid it."""
+def _payers(
+    ledger: Ledger, meter: Meter, editor: WalletEditor, draw: Draw
+) -> Sequence[tuple[str, int, int | None]]:
+    """The lots that paid for a draw, last first. For debt: the lots that repaid it, and when."""
     if "lot" in draw:
-        return [(draw["lot"], draw["amount"])]
+        return [(draw["lot"], draw["amount"], None)]
     first, last = draw["debt"], draw["debt"] + draw["amount"]
     since_then = journal.payments(ledger, meter, range(draw["payments"], editor.wallet.payments))
     payers = []
     for payment in since_then if first < last else ():
         if first < payment.end and payment.start < last:
-            payers.append((payment.lot, min(payment.end, last) - max(payment.start, first)))
+            amount = min(payment.end, last) - max(payment.start, first)
+            payers.append((payment.lot, amount, payment.at))
         if payment.end >= last:
             break
     return payers[::-1]
