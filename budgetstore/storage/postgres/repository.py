@@ -44,6 +44,12 @@ from budgetstore.values import ids
 from budgetstore.values.text.jsontext import from_json, to_json
 
 _NO_FENCE = (None, None, None, None)
+# `migrate` distributed the tables, or replaced our function's types, while that function was
+# running. A second attempt will work.
+_OVERTAKEN = (
+    ("0A000", "could not create distributed plan"),
+    ("XX000", "cache lookup failed for type"),
+)
 
 
 class PostgresRepository(Repository):
@@ -148,9 +154,8 @@ class PostgresRepository(Repository):
 
     def special_fault(self, tx: SqlRunner, sqlstate: str, message: str) -> Fault | None:
         """What an error means, if its SQLSTATE alone does not tell."""
-        # The tables were distributed while our function was running. A second attempt will work.
-        overtaken = sqlstate == "0A000" and "could not create distributed plan" in message
-        return Fault.COLLISION if overtaken else None
+        is_overtaken = any(sqlstate == state and words in message for state, words in _OVERTAKEN)
+        return Fault.COLLISION if is_overtaken else None
 
     def lock_fence(self, tx: SqlRunner) -> None:
         tx.run(f"LOCK TABLE {self.names['fence']} IN ACCESS EXCLUSIVE MODE")
