@@ -143,7 +143,7 @@ def test_a_moved_period_counts_the_debt_that_was_paid_in_it(store, acme, clock):
 
 def test_a_moved_period_pays_no_more_debt_than_its_idle_month_had(store, acme, clock):
     overrun(acme, 1_000, 9_400)
-    clock.set(utc("2030-02-10"))
+    clock.set(utc("2030-06-10"))
     bill_on(store, 25)
     assert acme.balance("cost").debt == 8_400 - 5 * 1_000
 
@@ -288,6 +288,61 @@ def test_new_zones_keep_a_payment_of_debt_until_its_call_is_refunded(store, cloc
         assert member.remaining("cost") == 40
     store.correct(hold.id, {"cost": 115}, event_id="refund", reason="overcharged")
     expect(member.snapshot().resources["cost"], limit=100, consumed=15, remaining=85)
+
+
+# Tokyo's February also has January's last call, and New York's lacks February's first.
+@pytest.mark.parametrize(("zone", "shift"), [("Asia/Tokyo", -7), ("America/New_York", 11)])
+def test_a_new_zone_does_not_charge_again_the_debt_that_was_refunded(store, clock, zone, shift):
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month")})
+    hold = member.spend({"cost": 93}, ttl=30 * 86_400)
+    clock.set(utc("2030-01-31T20:00"))
+    member.consume({"cost": 7})
+    hold.commit({"cost": 93 + 60}, overage="charge")
+    clock.set(utc("2030-02-01T02:00"))
+    member.consume({"cost": 11})
+    clock.set(utc("2030-02-10"))
+    refund(store, hold.id, 93 + 40)
+    assert member.remaining("cost") == 100 - 40 - 11
+    member.set_limits({"cost": Allowance(100, "month", tz=zone)})
+    assert member.remaining("cost") == 100 - 40 - 11 + shift
+
+
+@pytest.mark.parametrize(("zone", "shift"), [("Asia/Tokyo", 0), ("America/New_York", 11)])
+def test_a_new_zone_forgives_nothing_that_the_month_paid_for_an_earlier_call(
+    store, clock, zone, shift
+):
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month")})
+    clock.set(utc("2030-01-31T12:00"))
+    hold = member.spend({"cost": 100})
+    clock.set(utc("2030-02-01T02:00"))
+    member.consume({"cost": 11})
+    hold.commit({"cost": 125}, overage="charge")
+    clock.set(utc("2030-02-10"))
+    member.set_limits({"cost": Allowance(100, "month", tz=zone)})
+    assert member.remaining("cost") == 100 - 25 - 11 + shift
+
+
+def test_a_new_zone_counts_once_a_call_that_both_months_paid_for(store, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month")})
+    member.consume({"cost": 80})
+    clock.set(utc("2030-01-31T23:00"))
+    hold = member.spend({"cost": 20})
+    clock.set(utc("2030-02-01T01:00"))
+    hold.commit({"cost": 45}, overage="charge")
+    member.set_limits({"cost": Allowance(100, "month", tz="Asia/Tokyo")})
+    assert member.remaining("cost") == 100 - 45
+
+
+def test_a_call_that_outlasts_a_new_billing_day_and_its_reset_is_not_also_rolled_over(store, clock):
+    limits = {"cost": Allowance(100, "month", rollover=60)}
+    member = store.create_budget("member", limits=limits)
+    first = member.spend({"cost": 38}, ttl=40 * 86_400)
+    store.create_budget("member", anchor=date(2030, 1, 3), if_exists="update")
+    second = member.spend({"cost": 15}, ttl=40 * 86_400)
+    clock.set(utc("2030-02-04"))
+    first.commit_all()
+    second.commit_all()
+    assert member.remaining("cost") == 100 + (100 - 38 - 15)
 
 
 def test_a_refund_returns_to_a_moved_period_only_if_that_counts_its_call(store, acme, clock):

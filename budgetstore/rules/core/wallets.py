@@ -54,7 +54,7 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     # allowance pays for. These two fields are what those calls were charged, and still reserve.
     used_earlier: int = 0
     reserved_earlier: int = 0
-    paid_from: int = FOREVER  # if a new zone put the start later: see `counts_payments_from`
+    paid_from: int = FOREVER  # set when the period moves: see `counts_payments_from`
     restarted: bool = False  # true if a restart began it, so it covers no earlier lot's calls
     claims: int = 0  # edition 0 only: what open holds reserved when this lot expired
 

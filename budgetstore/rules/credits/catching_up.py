@@ -13,7 +13,7 @@ from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.values.instants import FOREVER, ONE_SECOND
+from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.limit_names import POSTPAID
 from budgetstore.vocabulary import LineKind
 
@@ -148,6 +148,23 @@ def _move_period(
     # Skip holds dated after the old period. A wrong clock made them, and `rewind` recharged them.
     since = drawn_since(starts_at, old.expires_at, paid_from)
     used, used_of_old = max(0, since.by_allowance.get(name, 0)), old.used + old.used_earlier
+    if is_the_same or starts_at < old.starts_at:
+        before = drawn_since(old.starts_at, old.expires_at, old.counts_payments_from)
+        used = _recounted(used_of_old, before.by_allowance.get(name, 0), used)
+        loses_no_call = starts_at < old.starts_at or since == before
+        if is_the_same and loses_no_call:  # so it keeps its lot, which refunds and earmarks name
+            moved = replace(
+                old,
+                starts_at=starts_at,
+                expires_at=ends_at,
+                paid_from=paid_from,
+                drawn=old.drawn + since.total - before.total,
+                used_earlier=used - old.used,
+                reserved_earlier=old.reserved_earlier + since.reserved - before.reserved,
+                restarted=old.restarted and starts_at > old.starts_at,
+            )
+            earmarks.cap_rollover(editor, moved)
+            return
     if abs(starts_at - old.expires_at) <= slack:  # it is the next period: roll over
         carried = max(0, granted + old.carried - (used_of_old - used))
     elif abs(ends_at - old.starts_at) <= slack:  # it is the previous period: undo a rollover
@@ -176,11 +193,22 @@ def _move_period(
         drawn=max(0, since.total),
         used_earlier=used,
         reserved_earlier=since.reserved,
-        paid_from=paid_from if paid_from < starts_at else FOREVER,
+        paid_from=paid_from,
     )
     editor.lapse_rollover(old, passed_on - new.carried)
     if new.carried:
         earmarks.move_rolled_over(editor, old, new)
+
+
+def _recounted(used: int, on_old_dates: int, on_new_dates: int) -> int:
+    """A period's use once its start has moved, given what calls drew between each pair of dates.
+
+    The dates alone miss what the period paid for earlier calls, and any debt that was refunded.
+    """
+    gained = on_new_dates - on_old_dates
+    # The earlier calls that the period paid for may be the very calls that it gains.
+    counted_twice = max(0, min(gained, used - on_old_dates))
+    return max(0, used + gained - counted_twice)
 
 
 def _hand_over_carried(editor: WalletEditor, old: Lot, successors: Sequence[str]) -> None:

@@ -40,7 +40,7 @@ def add_lapsed(editor: WalletEditor, lapsed: Iterable[Lot]) -> None:
     """Set aside credit that has just expired for the running calls, which will spend it first."""
     *older, newest = editor.earmarks
     credit = (lot for lot in lapsed if not lot.is_postpaid)
-    spare = [(lot.id, lot.remaining - editor.earmarked[lot.id]) for lot in credit]
+    spare = [(lot.id, wallets.free_in(lot, editor.earmarked)) for lot in credit]
     editor.set_earmarks([*older, _trim_one(editor, newest, [*newest.parts, *spare])])
 
 
@@ -51,7 +51,7 @@ def move_with_rollover(editor: WalletEditor, old: Lot, new: Lot, carried: int) -
     """
     if not editor.earmarked[old.id]:
         return
-    staying = max(old.remaining, editor.earmarked[old.id]) - carried
+    staying = max(old.remaining - old.reserved_earlier, editor.earmarked[old.id]) - carried
     earmarks = []
     for earmark in editor.earmarks:
         parts = []
