@@ -28,7 +28,7 @@ from benchmarks.ways import listen_like_a_tracer
 from budgetstore import BudgetStore
 
 ROUNDS = 5
-CYCLES = 2_000
+CYCLES = 5_000
 
 
 def spender(url: str, *, listening: bool = False) -> Work:
