@@ -2,8 +2,8 @@
 
 The quick run has every test that needs no database, and each other function once. A function on 2
 databases and 3 kinds of store runs on one of the 6 combinations, and its neighbours take the
-others, so every file runs on both databases. Of the folders in `SAMPLED`, the quick run has no more
-than that. All else is marked `slow`.
+others, so every file runs on both databases. Of the folders in `SAMPLED`, the quick run has one
+test from each file. All else is marked `slow`.
 
 CI adds enough to run every case on both databases and on the README's own kind of store, and every
 function with each value of the parameters in `ROTATED`. The other combinations are also marked
@@ -18,6 +18,7 @@ import pytest
 DATABASE = "budgetstore_db"
 # These change how a test reaches the store, or which history it plays, but not what it checks.
 ROTATED = {DATABASE, "open_store", "driver", "whose", "face", "mode", "seed", "tz"}
+COSTS = {"sqlite": 1, "postgresql": 3}  # of a test, roughly. Each database gets the same time.
 USUAL = {DATABASE: "sqlite", "open_store": "blocking"}  # as in the README
 # These start many processes or play long histories, to test features that other folders test too.
 SAMPLED = {"example_app", "faults", "model", "plugin", "properties", "released"}
@@ -53,8 +54,12 @@ def _choose(tests, coverage, chosen=()):
     databases = {test: _find_database(test) for test in tests}
     missing = set().union(*covers.values()).difference(*map(covers.get, chosen))
     runs = Counter(map(databases.get, chosen))
+
+    def time_so_far(test):
+        return runs[databases[test]] * COSTS.get(databases[test], 1)
+
     while missing:
-        best = max(tests, key=lambda test: (len(covers[test] & missing), -runs[databases[test]]))
+        best = max(tests, key=lambda test: (len(covers[test] & missing), -time_so_far(test)))
         missing -= covers[best]
         runs[databases[best]] += 1
         chosen.add(best)
@@ -64,7 +69,7 @@ def _choose(tests, coverage, chosen=()):
 def _quick_coverage(test):
     database = _find_database(test)
     if test.path.parent.name in SAMPLED:
-        return {database}
+        return {test.path}
     return {_find_function(test), database} if database else {test}
 
 
