@@ -80,6 +80,7 @@ def test_a_cap_of_zero_refuses_and_none_is_unlimited(store):
         unknown = store.authorize(grant, "zero", exposure=0)
         assert unknown.allowed is (cap == "max_cost_per_invocation")
     assert store.authorize(Grant("unlimited"), "r", exposure=MAX)
+    assert store.authorize(Grant("unlimited"), "zero", exposure=0)
 
 
 def test_a_refusal_is_journaled_and_makes_no_usage_row_and_no_hold(store):

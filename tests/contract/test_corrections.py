@@ -55,6 +55,13 @@ def test_a_late_release_undoes_a_forfeit_and_returns_the_slot(store, org):
     assert (usage(store), used(org), used(org, "invocations")) == ((0, 0, 0), (0, 0), (0, 0))
 
 
+def test_a_late_release_of_what_a_reaper_gave_back_leaves_it_released(store, org):
+    hold = org.reserve({"cost": 5}, ttl=0)
+    store.reap_expired()
+    hold.release()
+    assert (store.hold(hold.id).disposition, used(org)) == ("released", (0, 0))
+
+
 def test_leaving_with_no_figure_lets_the_reapers_answer_stand(store, org):
     holds = org.spend({"cost": 5}, ttl=0), org.reserve({"cost": 7}, ttl=0)
     store.reap_expired()

@@ -52,6 +52,17 @@ def test_a_usual_id_that_another_handle_took_is_not_taken_again(store, open_stor
     assert store.reconcile(first, 1).replayed
 
 
+def test_a_handle_that_knows_a_hold_but_not_its_events_does_not_take_their_ids(store, open_store):
+    running, settled = authorized(store, "running", exposure=5), captured(store, "settled")
+    store.reconcile(settled, 3)
+    for known, taken in [(running, f"{running}:authorize"), (settled, f"{settled}:reconcile")]:
+        other = open_store()
+        mine = captured(other, f"after-{known}", exposure=7)
+        other.capture(known)
+        with raises(ConflictError, event_id=taken):
+            other.reconcile(mine, 1, event_id=taken)
+
+
 def test_another_account_cannot_take_a_holds_usual_id(store):
     hold = captured(store, "first")
     with raises(ConflictError, hold_id=hold):

@@ -195,6 +195,14 @@ def test_a_top_up_is_carried_to_a_new_window_only_and_not_to_one_beside_it(store
     assert [each.limit for each in budget.snapshot().resources["cost"].windows] == [500, 1_000]
 
 
+def test_a_top_up_is_carried_to_a_trial_when_that_replaces_its_limit(store):
+    limits = [Limit(100, "day"), Limit(500, "week", enforce=False)]
+    budget = store.create_budget("b", limits={"cost": limits})
+    budget.top_up("cost", 30, request_id="boost", per="day")
+    budget.set_limits({"cost": [Limit(None, "day"), Limit(500, "week", enforce=True)]})
+    assert budget.remaining("cost") == 530
+
+
 def test_a_carried_top_up_loses_just_what_was_spent_of_it_before_the_new_window(store, clock):
     budget = store.create_budget("b", limits={"cost": Limit(100, "month")})
     budget.top_up("cost", 50, request_id="boost")

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from budgetstore import BudgetOverflowError, Limit
+from budgetstore import BudgetOverflowError, Limit, ReservationExceededError, SetLimits
 from tests.contract.helpers import MAX, raises, used, utc
 
 DAY = timedelta(days=1)
@@ -61,3 +61,33 @@ def test_a_new_window_that_would_overflow_is_refused(store, clock, trial):
     budget.consume({"cost": 6})
     with raises(BudgetOverflowError, field="cost"):
         budget.set_limits({"cost": trial})
+
+
+def test_a_batch_undoes_only_the_change_of_limits_that_would_overflow(store, clock):
+    budget = filled_and_freed(store, clock, {})
+    budget.consume({"cost": 6})
+    changes = [{"tokens": 40}, {"tokens": 70, "cost": TRIALS[2]}]
+    made, failed = store.apply([SetLimits(budget, limits) for limits in changes])
+    assert made
+    assert isinstance(failed, BudgetOverflowError)
+    assert budget.remaining("tokens") == 40
+
+
+def test_the_total_that_was_freed_does_not_overflow_whether_consumed_or_owed(org):
+    org.spend({"cost": 90}).commit({"cost": MAX - 5}, overage="charge")
+    org.free({"cost": MAX - 5}, request_id="most")
+    org.consume({"cost": 8})
+    with raises(BudgetOverflowError, field="cost"):
+        org.free({"cost": 6}, request_id="more")
+    org.free({"cost": 5}, request_id="more")
+    assert org.remaining("cost") == 97
+
+
+def test_one_waived_unit_overflows_a_full_total_and_its_hold_is_still_charged(org):
+    first, second, third = (org.spend({"cost": amount}) for amount in (10, 20, 5))
+    for hold, actual in [(first, MAX), (second, 30)]:
+        with raises(ReservationExceededError):
+            hold.commit({"cost": actual}, overage="waive")
+    with raises(BudgetOverflowError, field="cost"):
+        third.commit({"cost": 6}, overage="waive")
+    assert used(org) == (35, 0)

@@ -204,3 +204,11 @@ def test_an_event_id_that_the_store_would_choose_is_never_taken_for_its_own_step
         org.spend({"cost": 1}, request_id="r")
     with nothing_written(store), raises(ConflictError):
         store.reap_expired()
+
+
+def test_a_release_is_not_taken_for_a_replay_of_a_step_that_used_its_id(store, org):
+    hold = org.reserve({"cost": 10})
+    event_id = f"{hold.id}:authorize:rollback:{store.hold(hold.id).commit_index}"
+    hold.grow({"cost": 5}, event_id=event_id)
+    with nothing_written(store), raises(ConflictError, event_id=event_id):
+        hold.release()

@@ -10,6 +10,7 @@ from budgetstore import (
     Concurrent,
     Consume,
     Limit,
+    ReservationExceededError,
     SetLimits,
 )
 from tests.contract.helpers import DAY, HOUR, expect, raises, used, utc
@@ -108,6 +109,35 @@ def test_a_rolling_limit_that_comes_back_counts_a_late_record_made_while_it_was_
     assert budget.remaining("cost") == 15
 
 
+def test_a_rolling_limit_that_comes_back_hours_later_counts_a_late_record(store, clock):
+    budget, start = store.create_budget("b", limits={"cost": ROLLING}), clock()
+    clock.advance(60)
+    hold = budget.spend({"cost": 25}, ttl=DAY)
+    budget.set_limits({"cost": Limit(None, rolling=AN_HOUR)})
+    budget.record({"cost": 60}, request_id="late", at=start)
+    clock.advance(3 * HOUR)
+    budget.set_limits({"cost": ROLLING})
+    with raises(BudgetExceededError, consumed=60, reserved=25):
+        hold.grow({"cost": 16})
+    hold.grow({"cost": 15})
+
+
+@pytest.mark.parametrize(("before", "after"), [(60, 25), (25, 60)])
+def test_a_new_rolling_limit_counts_the_hour_each_side_of_an_old_hold(store, clock, before, after):
+    budget = store.create_budget("b")
+    budget.consume({"cost": before})
+    clock.advance(HOUR)
+    hold = budget.spend({"cost": 10}, ttl=DAY)
+    clock.advance(HOUR)
+    budget.consume({"cost": after})
+    clock.advance(3 * HOUR)
+    budget.consume({"cost": 7})
+    budget.set_limits({"cost": ROLLING})
+    with raises(BudgetExceededError, consumed=60, reserved=10):
+        hold.grow({"cost": 31})
+    hold.grow({"cost": 30})
+
+
 def test_an_old_hold_cannot_grow_into_the_last_span_that_contains_it(store, clock):
     budget = store.create_budget("b", limits={"cost": ROLLING})
     clock.advance(59)
@@ -140,6 +170,30 @@ def test_a_released_hold_opens_the_session_for_every_worker(store, open_store, c
     other.consume({"cost": 100})
     clock.advance(HOUR // 2)
     assert other.remaining("cost") == 100
+
+
+def test_a_hold_of_zero_that_grows_opens_the_session_for_every_worker(store, open_store, clock):
+    budget, other = store.create_budget("b", limits={"cost": SESSION}), open_store().budget("b")
+    budget.consume({"cost": 7})
+    clock.advance(2 * HOUR)
+    hold = budget.reserve({"cost": 0})
+    with pytest.raises(BudgetExceededError):
+        other.consume({"cost": 101})
+    hold.grow({"cost": 1})
+    hold.release()
+    clock.advance(HOUR // 2)
+    other.consume({"cost": 100})
+    clock.advance(HOUR // 2)
+    assert other.remaining("cost") == 100
+
+
+def test_a_waived_overage_on_a_hold_of_zero_opens_the_session_at_that_hold(store, clock):
+    budget, start = store.create_budget("b", limits={"cost": SESSION}), clock()
+    hold = budget.spend({"cost": 0})
+    clock.advance(60)
+    with pytest.raises(ReservationExceededError):
+        hold.commit({"cost": 1}, overage="waive")
+    assert budget.spend({"cost": 100}).valid_until == start + AN_HOUR
 
 
 def test_a_clock_that_is_behind_counts_a_session_that_a_top_up_opened(store, open_store, clock):
