@@ -322,6 +322,31 @@ def test_a_new_zone_forgives_nothing_that_the_month_paid_for_an_earlier_call(
     assert member.remaining("cost") == 100 - 25 - 11 + shift
 
 
+@pytest.mark.parametrize("today", ["2030-02-11", "2030-03-02"])
+def test_late_usage_between_two_zones_midnights_costs_no_later_month(store, clock, today):
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month")})
+    clock.set(utc("2030-02-10"))
+    member.set_limits({"cost": Allowance(100, "month", tz="EST")})
+    clock.set(utc(today))
+    member.record({"cost": 10}, at=utc("2030-02-01T02:00"), request_id="between")
+    assert member.remaining("cost") == 100
+    member.record({"cost": 20}, at=utc("2030-02-05"), request_id="february")
+    clock.set(utc("2030-03-03"))
+    assert member.remaining("cost") == 100
+    assert [period.consumed for period in member.history("cost")] == [20, 10]
+
+
+def test_a_rewind_keeps_the_use_of_a_month_that_a_wrong_clock_moved_west(store, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month")})
+    clock.set(utc("2030-02-03"))
+    member.consume({"cost": 30})
+    clock.set(utc("2030-02-20"))
+    member.set_limits({"cost": Allowance(100, "month", tz="EST")})
+    clock.set(utc("2030-02-03"))
+    member.rewind()
+    assert member.remaining("cost") == 70
+
+
 def test_a_new_zone_counts_once_a_call_that_both_months_paid_for(store, clock):
     member = store.create_budget("member", limits={"cost": Allowance(100, "month")})
     member.consume({"cost": 80})

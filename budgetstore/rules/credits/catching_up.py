@@ -164,6 +164,8 @@ def _move_period(
                 restarted=old.restarted and starts_at > old.starts_at,
             )
             earmarks.cap_rollover(editor, moved)
+            if starts_at > old.starts_at:
+                _end_gap(editor, old, starts_at, granted)
             return
     if abs(starts_at - old.expires_at) <= slack:  # it is the next period: roll over
         carried = max(0, granted + old.carried - (used_of_old - used))
@@ -198,6 +200,14 @@ def _move_period(
     editor.lapse_rollover(old, passed_on - new.carried)
     if new.carried:
         earmarks.move_rolled_over(editor, old, new)
+
+
+def _end_gap(editor: WalletEditor, old: Lot, ends_at: int, granted: int) -> None:
+    """Make an ended period of the hours that a period loses, for usage that is recorded late."""
+    lot_id = lots.gap_id(old.allowance or "", editor.wallet.serial)
+    # The gap is older than any lot, so it pays only where no other period covers those hours.
+    gap = Lot(lot_id, old.priority, old.starts_at, 0, 0, ends_at, age=-1, allowance=old.allowance)
+    editor.end_period(editor.put(gap, carried=old.carried), granted=granted)
 
 
 def _recounted(used: int, on_old_dates: int, on_new_dates: int) -> int:

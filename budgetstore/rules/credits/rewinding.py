@@ -156,7 +156,9 @@ def _restore_earmarks(good: Wallet, editor: WalletEditor) -> Iterator[Earmark]:
 def _reopen(editor: WalletEditor, lot: Lot, was: Lot) -> None:
     """Restore a period's lot to how it `was`, less what it has paid for since."""
     carried = max(0, was.carried - (lot.paid_from_carried - was.paid_from_carried))
-    lot = replace(lot, expires_at=was.expires_at, carried=carried, lapsed=was.lapsed)
+    # A new zone may have moved the start past the time to which the wallet goes back.
+    dates = {"starts_at": min(lot.starts_at, was.starts_at), "expires_at": was.expires_at}
+    lot = replace(lot, **dates, carried=carried, lapsed=was.lapsed)
     if wallets.is_live(lot, editor.as_of, editor.allowances):
         editor.refill(lot)
     else:

@@ -21,6 +21,11 @@ def period_id(allowance: str, starts_at: int, restarts: int) -> str:
     return f"{allowance}@{starts_at}" + (f".{restarts}" if restarts else "")
 
 
+def gap_id(allowance: str, serial: int) -> str:
+    """The id of the lot for the hours that a period lost when its start moved later."""
+    return f"{allowance}@gap.{serial}"
+
+
 def carried_id(allowance: str) -> str:
     """A stand-in lot id for a hold that is paid from what rolled over while it was open."""
     return f"{allowance}@carried"
