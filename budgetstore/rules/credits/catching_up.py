@@ -152,7 +152,7 @@ def _move_period(
         before = drawn_since(old.starts_at, old.expires_at, old.counts_payments_from)
         used = _recounted(used_of_old, before.by_allowance.get(name, 0), used)
         loses_no_call = starts_at < old.starts_at or since == before
-        if is_the_same and loses_no_call:  # so it keeps its lot, which refunds and earmarks name
+        if is_the_same and loses_no_call:
             moved = replace(
                 old,
                 starts_at=starts_at,
@@ -161,11 +161,8 @@ def _move_period(
                 drawn=old.drawn + since.total - before.total,
                 used_earlier=used - old.used,
                 reserved_earlier=old.reserved_earlier + since.reserved - before.reserved,
-                restarted=old.restarted and starts_at > old.starts_at,
             )
-            earmarks.cap_rollover(editor, moved)
-            if starts_at > old.starts_at:
-                _end_gap(editor, old, starts_at, granted)
+            _keep_lot(editor, old, moved, granted)
             return
     if abs(starts_at - old.expires_at) <= slack:  # it is the next period: roll over
         carried = max(0, granted + old.carried - (used_of_old - used))
@@ -202,11 +199,16 @@ def _move_period(
         earmarks.move_rolled_over(editor, old, new)
 
 
-def _end_gap(editor: WalletEditor, old: Lot, ends_at: int, granted: int) -> None:
-    """Make an ended period of the hours that a period loses, for usage that is recorded late."""
-    lot_id = lots.gap_id(old.allowance or "", editor.wallet.serial)
-    # The gap is older than any lot, so it pays only where no other period covers those hours.
-    gap = Lot(lot_id, old.priority, old.starts_at, 0, 0, ends_at, age=-1, allowance=old.allowance)
+def _keep_lot(editor: WalletEditor, old: Lot, moved: Lot, granted: int) -> None:
+    """Give a period new dates without a new lot, since refunds and earmarks name its lot."""
+    if moved.starts_at < old.starts_at:
+        earmarks.cap_rollover(editor, replace(moved, restarted=False))
+        return
+    earmarks.cap_rollover(editor, moved)
+    # The hours that it loses become an ended period, for usage that is recorded late. Their lot is
+    # older than any other, so it pays only where no other period covers them.
+    lot_id, name = lots.gap_id(old.allowance or "", editor.wallet.serial), old.allowance
+    gap = Lot(lot_id, old.priority, old.starts_at, 0, 0, moved.starts_at, age=-1, allowance=name)
     editor.end_period(editor.put(gap, carried=old.carried), granted=granted)
 
 
