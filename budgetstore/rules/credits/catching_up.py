@@ -205,8 +205,8 @@ def _keep_lot(editor: WalletEditor, old: Lot, moved: Lot, granted: int) -> None:
         earmarks.cap_rollover(editor, replace(moved, restarted=False))
         return
     earmarks.cap_rollover(editor, moved)
-    # The hours that it loses become an ended period, for usage that is recorded late. Their lot is
-    # older than any other, so it pays only where no other period covers them.
+    # The hours before the new start become an ended period, for usage that is recorded late. Their
+    # lot is older than any other, so it pays only where no other period covers those hours.
     lot_id, name = lots.gap_id(old.allowance or "", editor.wallet.serial), old.allowance
     gap = Lot(lot_id, old.priority, old.starts_at, 0, 0, moved.starts_at, age=-1, allowance=name)
     editor.end_period(editor.put(gap, carried=old.carried), granted=granted)
