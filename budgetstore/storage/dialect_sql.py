@@ -55,7 +55,7 @@ class DialectSql(ABC):
     def has_letters(self, name: Value, search: Search) -> ColumnElement[bool]: ...
 
     @abstractmethod
-    def sums(self, amount: Value) -> list[Value]:
+    def sums(self, *amounts: Value) -> list[Value]:
         """Columns for `join_sums`. SQLite's SUM overflows, so it sums two 32-bit halves."""
 
     def allow_scans(self, tx: SqlRunner) -> None:  # noqa: B027
@@ -96,8 +96,8 @@ class PostgresSql(DialectSql):
     def has_letters(self, name: Value, search: Search) -> ColumnElement[bool]:
         return name.regexp_match(search.pattern)
 
-    def sums(self, amount: Value) -> list[Value]:
-        return [func.sum(amount)]
+    def sums(self, *amounts: Value) -> list[Value]:
+        return [*map(func.sum, amounts)]
 
     def allow_scans(self, tx: SqlRunner) -> None:
         tx.run("SET LOCAL enable_seqscan = on")
@@ -147,6 +147,6 @@ class SqliteSql(DialectSql):
         sets = (forms if forms == "^" else f"[{forms}]" for forms in search.letters)
         return name.bool_op("GLOB")(f"*{''.join(sets)}*")
 
-    def sums(self, amount: Value) -> list[Value]:
-        low, high = amount.op("&")(number(2**_PIECE_BITS - 1)), amount.op(">>")(number(_PIECE_BITS))
-        return [func.sum(low), func.sum(high)]
+    def sums(self, *amounts: Value) -> list[Value]:
+        halves = ("&", 2**_PIECE_BITS - 1), (">>", _PIECE_BITS)
+        return [func.sum(each.op(op)(number(n))) for each in amounts for op, n in halves]

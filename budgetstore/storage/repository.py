@@ -8,7 +8,6 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     Dialect,
-    Executable,
     Select,
     Text,
     cast,
@@ -38,7 +37,7 @@ from budgetstore.values import ids
 from budgetstore.values.text.jsontext import to_json
 
 Upsert = TypeVar("Upsert", postgresql.Insert, sqlite.Insert)
-Query = TypeVar("Query", bound=Executable)
+Query = TypeVar("Query")
 
 
 class Repository(ABC):

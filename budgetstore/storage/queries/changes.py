@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
+    CompoundSelect,
     Select,
-    Text,
     cast,
     func,
-    literal,
     literal_column,
     or_,
     select,
@@ -53,6 +52,19 @@ class Mark(NamedTuple):
     last_event: frozenset[object]  # the id and token of the event at `through`
 
 
+class UnseenKind(NamedTuple):
+    """Stands in for the unseen events in a cached query, which gets `Unseen.parameters`."""
+
+    has_late: bool
+
+    def parts(self, repository: Repository, table: Table) -> list[ColumnElement[bool]]:
+        """Indexed conditions for these events, or for the holds or mentions that they made."""
+        index = table.c.commit_index
+        # Without an upper bound, SQLite expects so many rows that it prefers another index.
+        newer = index.between(int_value("first"), int_value("last"))
+        return [newer, repository.in_indexes(index)] if self.has_late else [newer]
+
+
 class Unseen(NamedTuple):
     """The events that have committed since a mark."""
 
@@ -63,15 +75,14 @@ class Unseen(NamedTuple):
     def has(self, index: int) -> bool:
         return index > self.after or index in self.late
 
-    def parts(self, repository: Repository, table: Table) -> list[ColumnElement[bool]]:
-        """Indexed conditions for these events, or for the holds or mentions that they made."""
-        index = table.c.commit_index
-        # Without an upper bound, SQLite expects so many rows that it prefers another index.
-        newer = index.between(self.after + 1, self.after + self.about)
-        if not self.late:
-            return [newer]
-        late = repository.texts(literal(to_json(sorted(self.late)), Text()))
-        return [newer, repository.in_query(index, select(cast(late, BigInteger)))]
+    @property
+    def kind(self) -> UnseenKind:
+        return UnseenKind(bool(self.late))
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        late = to_json(sorted(self.late))
+        return {"first": self.after + 1, "last": self.after + self.about, "indexes": late}
 
 
 def _source(tx: Transaction) -> Source | None:
@@ -102,9 +113,7 @@ def since(tx: Transaction, old: Mark) -> tuple[Unseen, Mark] | None:
     in_gaps = _in_gaps(tx, gaps=[f"{low} {high}" for low, high in old.gaps]) if old.gaps else ()
     late = sorted(index for (index,) in in_gaps)
     unseen = Unseen(old.through, frozenset(late), through - old.through + len(late))
-    events = tx.repository.tables.events
-    erasures = select(events.c.commit_index).where(events.c.kind == EventKind.BUDGET_ERASED.value)
-    if _among(tx, erasures, events, unseen):
+    if _erasures(tx, unseen.kind, **unseen.parameters):
         return None
     unfilled = [rest for gap in old.gaps for rest in _without(gap, late)]
     new = _mark(tx, at, through, _gaps_after(tx, old.through, through) + unfilled)
@@ -171,28 +180,48 @@ def _in_gaps(repository: Repository) -> Select[Any]:
     return select(func.unnest(func.array(inside))).select_from(ends)
 
 
-def _among(tx: Transaction, query: Select[Any], table: Table, unseen: Unseen) -> Sequence[Any]:
-    parts = (query.where(part) for part in unseen.parts(tx.repository, table))
-    return tx.connection.scalars(union(*parts)).all()
+def _among(
+    repository: Repository, query: Select[Any], table: Table, unseen: UnseenKind
+) -> list[Select[Any]]:
+    return [query.where(part) for part in unseen.parts(repository, table)]
+
+
+@cached_query
+def _erasures(repository: Repository, unseen: UnseenKind) -> CompoundSelect[Any]:
+    events = repository.tables.events
+    erasures = select(events.c.commit_index).where(events.c.kind == EventKind.BUDGET_ERASED.value)
+    return union(*_among(repository, erasures, events, unseen))
 
 
 def budgets_changed(tx: Transaction, unseen: Unseen) -> set[str]:
     """The paths that the unseen events name. Their ancestors' figures have changed too."""
-    events, mentions = tx.repository.tables.events, tx.repository.tables.mentions
+    return {path for (path,) in _paths_named(tx, unseen.kind, **unseen.parameters)}
+
+
+@cached_query
+def _paths_named(repository: Repository, unseen: UnseenKind) -> CompoundSelect[Any]:
+    events, mentions = repository.tables.events, repository.tables.mentions
     own = select(events.c.budget).where(events.c.budget.is_not(None)).distinct()
     also = select(mentions.c.path).where(~mentions.c.path.startswith("/")).distinct()
-    return {*_among(tx, own, events, unseen), *_among(tx, also, mentions, unseen)}
+    return union(
+        *_among(repository, own, events, unseen), *_among(repository, also, mentions, unseen)
+    )
+
+
+@cached_query
+def _older_holds_stepped(repository: Repository, unseen: UnseenKind) -> CompoundSelect[Any]:
+    events = repository.tables.events
+    steps = select(events.c.hold_id).where(
+        (events.c.kind + "").in_(sorted(kind.value for kind in HOLD_STEPS)),
+        or_(events.c.hold_index.is_(None), events.c.hold_index + 0 < int_value("first")),
+    )
+    return union(*_among(repository, steps, events, unseen))
 
 
 def holds_changed(tx: Transaction, unseen: Unseen) -> list[tuple[Hold, Hold]]:
     """Each hold that the mark saw and that has changed since: as it was then, and as it is now."""
-    events = tx.repository.tables.events
-    c, changed = events.c, []
-    steps = select(c.hold_id).where(
-        (c.kind + "").in_(sorted(kind.value for kind in HOLD_STEPS)),
-        or_(c.hold_index.is_(None), c.hold_index + 0 <= unseen.after),
-    )
-    hold_ids = [*{*_among(tx, steps, events, unseen)}]
+    hold_ids = [*{each for (each,) in _older_holds_stepped(tx, unseen.kind, **unseen.parameters)}]
+    changed = []
     for start in range(0, len(hold_ids), CHUNK):
         then: dict[str | None, Hold] = {}
         now: dict[str | None, Hold] = {}

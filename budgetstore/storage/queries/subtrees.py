@@ -72,7 +72,7 @@ class PathKind(NamedTuple):
 
 
 class PathColumn(NamedTuple):
-    """Stands in for many places of one kind, whose paths are a column of a joined table."""
+    """Stands in for places of one kind, whose paths are a joined table's column or a parameter."""
 
     kind: PathKind
     path: ColumnElement[str]
@@ -137,7 +137,7 @@ def mentioning(
     return [select(c.commit_index).where(each, *exact) for each in ranges(c.prefix, place)]
 
 
-def parts(repository: Repository, table: Table, place: Place) -> list[Condition]:
+def parts(repository: Repository, table: Table, place: Subtree) -> list[Condition]:
     """Indexed conditions. Each hold or event that counts under the place meets exactly one."""
     # Mentions find holds too, since a hold has the commit index of the event that admitted it.
     mentioned = repository.in_query(table.c.commit_index, union_all(*mentioning(repository, place)))

@@ -47,11 +47,6 @@ def is_best_index(
     return is_shortest(tx, lengths, selection, most)
 
 
-def is_shorter(tx: Transaction, table: Table, selection: Selection, other: Search) -> bool:
-    """Whether the selection's time range has fewer rows than the other search would read."""
-    return is_shortest(tx, counts([_in_range(table), other]), selection)
-
-
 def is_shortest(
     tx: Transaction, query: Select[Any], chosen: Selection, most: int = MAX_AMOUNT, **more: Any
 ) -> bool:
@@ -79,7 +74,7 @@ def against_scopes(
     home: str | None = None,
 ) -> Select[Any]:
     """Count the rows in the time range, under the budget and of the capability, up to ENOUGH."""
-    return counts([_in_range(table), *scopes(repository, table, place, of_a_capability)], home)
+    return counts([in_range(table), *scopes(repository, table, place, of_a_capability)], home)
 
 
 def scopes(
@@ -109,7 +104,7 @@ def counts(searches: Sequence[Search], home: str | None = None) -> Select[Any]:
     return select().add_columns(*(reduce(add, map(count, search)) for search in searches))
 
 
-def _in_range(table: Table) -> Search:
+def in_range(table: Table) -> Search:
     time = time_of(table)
     during = time >= int_value("since"), time < int_value("until")
     return [_in_order(time, indexed(table), *during)]

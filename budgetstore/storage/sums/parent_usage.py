@@ -63,7 +63,7 @@ def _counters(repository: Repository, limited: bool) -> CompoundSelect[Any]:
     if limited:  # without ORDER BY, the planner might scan the table to find its first few rows
         children = children.order_by(b.name).limit(int_value("limit"))
     # A hold that names several children counts in each, so their sum may pass 64 bits.
-    sums = [*sql.sums(c.consumed), *sql.sums(c.owed)]
+    sums = sql.sums(c.consumed, c.owed)
     lifetime = select(*sums).where(
         c.account == account,
         c.resource == text_value("resource"),

@@ -76,7 +76,7 @@ def shares(
     calls = select(holds.c.commit_index, holds.c.admitted_at, *(f.label(n) for n, f in figures))
     for part in [_by_time(repository, variant)] if by_time else _parts(repository, variant, holds):
         c = calls.where(*part, holds.c.admitted_at >= int_value("since")).subquery().c
-        sums = (piece for name in SHARE for piece in sql.sums(c[name]))
+        sums = sql.sums(*(c[name] for name in SHARE))
         query = select(func.min(c.commit_index), *_first_and_last(c.admitted_at), *sums)
         queries.append(query.group_by(_bin_of_time(edges)))
     if edges:
