@@ -110,7 +110,7 @@ def usage_within_caps(receipts, early):
     used, seats = Counter(), defaultdict(lambda: 1)
     for step, tenant, decision, effect in sorted(receipts, key=lambda r: r.decision.commit_index):
         assert decision or step is not Step.RECORD, f"refused: a record of {tenant}"
-        if not decision or step in (Step.CAPTURE, Step.PACE):
+        if not decision or step in (Step.CAPTURE, Step.MOVE, Step.PACE):
             continue
         resource, amount = effect
         if step is Step.SEAT:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import IntEnum, auto
 from functools import partial
@@ -26,6 +26,7 @@ from budgetstore import (
     OutcomeUnknownError,
     Reconcile,
     Record,
+    SetLimits,
     SetSeats,
     StorageError,
 )
@@ -59,6 +60,7 @@ class Step(IntEnum):
     DRAW = auto()
     OVERDRAW = auto()
     RECORD = auto()
+    MOVE = auto()
     SEAT = auto()
     REPORT = auto()
     PACE = auto()
@@ -81,6 +83,9 @@ EFFECTS = {
 }
 # What is recorded, in turn: now, earlier in this month, and in the month before.
 RECORDS = [("minutes", None), ("minutes", timedelta(days=1)), ("pages", timedelta(days=-1))]
+# The zones to which the month of minutes moves in turn, and by how many hours its billing day does.
+# It stays the same month, with the same calls and records in it, so its bill must not change.
+MOVES = [("Asia/Tokyo", -12), ("America/Denver", 12), ("UTC", 0), ("Europe/Paris", -3)]
 JOBS = (Step.QUEUE, Step.LEASE, Step.ASK)
 AGENT = {
     "tokens": CAPS["tokens"],
@@ -211,6 +216,10 @@ class Client:
         tenant, request_id = self.tenant, f"{self.name}-{self.request}-{self.step.name}"
         if self.step is Step.CAPTURE:
             return Capture(self.hold_id)
+        if self.step is Step.MOVE:
+            tz, hours = MOVES[self._turn % len(MOVES)]
+            moved = replace(AGENT["minutes"], tz=tz, anchor=self.anchor + timedelta(hours=hours))
+            return SetLimits(f"{tenant}/agent", {"minutes": moved}, event_id=request_id)
         resource, amount = self._effect
         if self.step is Step.AUTHORIZE:
             grant = Grant(tenant)

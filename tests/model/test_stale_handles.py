@@ -191,6 +191,33 @@ class SeatCalls(Calls):
         )
 
 
+class CalendarCalls(BalanceCalls):
+    """A balance with debt and postpaid use, under a zone and a billing day that keep changing."""
+
+    zones = ("UTC", "Asia/Kathmandu", "America/New_York")
+
+    def __init__(self, random):
+        super().__init__(random)
+        self.kinds = [
+            lambda n: lib.Allowance(n and n // 4, per="minute", rollover=10, postpaid=15),
+            lambda n: lib.Allowance(n and n // 2, per="hour", postpaid=30),
+            lambda n: lib.Allowance(n, per="month", rollover=20, postpaid=40),
+        ]
+
+    def change(self, now):
+        random, [path] = self.random, self.paths
+        earlier = now - random.choice((0, 10, 45, 200, 4_000, 200_000)) * MINUTE / 60
+        calendar = random.choice(({"tz": random.choice(self.zones)}, {"anchor": earlier}))
+        return random.choice(
+            [
+                *[lib.CreateBudget("org", if_exists="update", **calendar)] * 2,
+                lib.CreateBudget(path, if_exists="update", **calendar),
+                lib.Record(path, self.amounts(), request_id=self.name(), at=earlier),
+                super().change(now),
+            ]
+        )
+
+
 def gist(answer):
     if isinstance(answer, Exception):
         return (type(answer),)
@@ -229,7 +256,7 @@ def test_no_kind_of_limit_is_left_out():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("traffic", [Calls, BalanceCalls, SeatCalls])
+@pytest.mark.parametrize("traffic", [Calls, BalanceCalls, SeatCalls, CalendarCalls])
 def test_stale_handles_answer_as_one_that_remembers_nothing(budget_url, tmp_path, traffic, seed):
     random, clock = Random(seed), Clock(START)
     calls, now, events = traffic(random), START, []
