@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import text
 
-from budgetstore import BudgetStore, Grant
+from budgetstore import BudgetStore, BusyError, Grant
 from budgetstore.storage.connections.pool import POOL_SIZE
 from tests.concurrency.observing import connected, in_line, locked
 from tests.concurrency.racing import admitted, counters, warm_tree
@@ -58,6 +58,16 @@ def test_a_call_that_waits_for_one_of_its_trees_leaves_the_other_usable(store, b
         assert not any(future.done() for future in waiting)
     assert all(future.result() for future in waiting)
     assert counters(first) == counters(last) == (4, 0)
+
+
+def test_a_step_on_a_hold_waits_for_the_tree_that_its_id_does_not_name(store, budget_url, org):
+    on_grant = store.spend(Grant("api"), "call", exposure=3, budget=org)
+    on_budget = store.create_budget("ann").spend({"cost": 4}, also=[org])
+    with BudgetStore(budget_url, lock_timeout=0.05) as hasty, locked(budget_url, "org"):
+        for hold, actual in [(on_grant, 2), (on_budget, COST)]:
+            with pytest.raises(BusyError):
+                hasty.reconcile(hold.id, actual)
+    assert counters(org) == (0, 7)
 
 
 def test_of_two_guarded_writes_that_queue_for_one_account_only_the_first_lands(

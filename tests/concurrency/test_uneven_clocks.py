@@ -1,14 +1,14 @@
-"""Windows that are opened by a worker who has not seen every hold in them."""
+"""Windows and statements that are made by a worker whose clock is behind some of their holds."""
 
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from budgetstore import BudgetExceededError, BudgetStore, Limit
+from budgetstore import Allowance, BudgetExceededError, BudgetStore, Limit
 from budgetstore.testing import Clock
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
-MINUTE = timedelta(minutes=1)
+SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 
 
 @pytest.fixture
@@ -38,3 +38,23 @@ def test_a_rolling_limit_that_comes_back_counts_what_was_spent_without_it(worker
     slow.consume({"cost": 90})
     punctual.set_limits({"cost": Limit(100, rolling=MINUTE)})
     assert punctual.remaining("cost") == 9
+
+
+def test_a_statement_adds_up_though_the_latest_call_is_ahead_of_its_clock(budget_url):
+    clock, noon = Clock(START), START + timedelta(days=3, hours=12)
+    with BudgetStore(budget_url, clock=clock) as store:
+        acme = store.create_budget("acme", limits={"cost": Allowance(0)})
+        acme.credit("cost", 9, request_id="small")
+        acme.credit("cost", 100, request_id="large")
+        for amount in (3, 5):
+            clock.advance(timedelta(days=1))
+            acme.consume({"cost": amount})
+        clock.set(noon + 3 * SECOND)
+        acme.consume({"cost": 2})  # which uses up the small pack
+        clock.set(noon + SECOND)
+        acme.credit("cost", 40, request_id="from a slow clock")
+        clock.set(noon + 6 * SECOND)
+        acme.consume({"cost": 20})
+        clock.set(noon + 4 * SECOND)
+        lines = acme.statement("cost").lines
+    assert sum(line.amount for line in lines if line.kind == "used") == -30

@@ -1,6 +1,6 @@
 """One threshold event for each percentage and window."""
 
-from budgetstore import Limit
+from budgetstore import Allowance, Limit
 from tests.contract.helpers import DAY, GRANT, kinds, utc
 
 
@@ -70,3 +70,13 @@ def test_a_settlement_after_the_reset_alerts_for_its_own_window(store, clock):
     hold.commit_all()
     [alert] = store.events(kind="threshold")
     assert alert.details["starts_at"] == utc("2030-05-15")
+
+
+def test_a_call_that_gives_an_alert_still_draws_on_each_lot(store):
+    limits = [Limit(1_000, alert_at=(50,)), Allowance(100, "month")]
+    budget = store.create_budget("b", limits={"cost": limits})
+    budget.credit("cost", 700, request_id="pack")
+    budget.consume({"cost": 520})
+    assert alerts(store) == [("b", "lifetime", 50)]
+    balance = budget.snapshot().resources["cost"].balance
+    assert [(lot.request_id, lot.remaining) for lot in balance.lots] == [("pack", 280)]

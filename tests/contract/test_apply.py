@@ -95,6 +95,15 @@ def test_a_command_repeated_within_a_batch_replays(store):
     assert store.cancel_before_dispatch(A).replayed
 
 
+def test_a_store_that_has_seen_nothing_replays_a_batch_whose_hold_has_closed(
+    store, open_store, org
+):
+    hold = org.reserve({"cost": 10})
+    batch = [Release(hold.id, {"cost": 3}, event_id="less"), Commit(hold.id, {"cost": 5})]
+    assert all(store.apply(batch))
+    assert [each.replayed for each in open_store().apply(batch)] == [True, True]
+
+
 def test_a_batch_reaches_budgets_that_only_its_holds_name(store, open_store, org):
     person = store.create_budget("ann")
     authorized(store, "a", budget=org)

@@ -4,7 +4,14 @@ from datetime import timedelta
 
 import pytest
 
-from budgetstore import BudgetOverflowError, Limit, ReservationExceededError, SetLimits
+from budgetstore import (
+    BudgetOverflowError,
+    Commit,
+    Consume,
+    Limit,
+    ReservationExceededError,
+    SetLimits,
+)
 from tests.contract.helpers import MAX, raises, used, utc
 
 DAY = timedelta(days=1)
@@ -71,6 +78,17 @@ def test_a_batch_undoes_only_the_change_of_limits_that_would_overflow(store, clo
     assert made
     assert isinstance(failed, BudgetOverflowError)
     assert budget.remaining("tokens") == 40
+
+
+def test_a_batch_keeps_a_charge_to_the_counter_that_a_later_overage_overflows(store, org):
+    with raises(ReservationExceededError):
+        org.spend({"tokens": 10}).commit({"tokens": MAX}, overage="waive")
+    hold = org.spend({"cost": 20, "tokens": 0})
+    overflowing = Commit(hold.id, {"cost": 15, "tokens": 40}, overage="waive")
+    made, failed = store.apply([Consume(org, {"tokens": 7}), overflowing])
+    assert made
+    assert isinstance(failed, BudgetOverflowError)
+    assert (used(org), used(org, "tokens")) == ((20, 0), (17, 0))
 
 
 def test_the_total_that_was_freed_does_not_overflow_whether_consumed_or_owed(org):

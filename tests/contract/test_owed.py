@@ -10,6 +10,7 @@ def test_an_overage_that_one_cap_stops_still_counts_under_the_others(store):
     hold = org.spend({"cost": 10}, also=[person])
     hold.commit({"cost": 200}, overage="charge")
     assert (org.remaining("cost"), person.remaining("cost")) == (800, 0)
+    expect(org.snapshot().resources["cost"], consumed=50, owed=150)
     expect(
         store.hold(hold.id), realized={"cost": 50}, unaccounted={"cost": 150}, owed={"cost": 150}
     )

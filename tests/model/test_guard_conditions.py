@@ -163,6 +163,12 @@ def test_a_sum_takes_in_exactly_the_figures_that_its_gauge_names(judge, bit):
     )
 
 
+def test_a_counter_that_was_read_whole_must_keep_each_figure_and_not_just_their_sum(judge):
+    settled = update("counters", "consumed = consumed + 1, reserved = reserved - 1")
+    waived = update("counters", "unaccounted = 1")
+    judge(lambda ledger: meter(ledger).read(meter(ledger).lifetime), fails=[settled, waived])
+
+
 def test_a_counter_that_changes_must_stay_in_the_range_that_the_rule_relied_on(judge):
     def spend(ledger, *, at_most=MAX - 1, above=-1):
         assert meter(ledger).at_most(LIFETIME_USED, at_most)

@@ -88,6 +88,20 @@ def test_the_tightest_of_several_decisions_in_a_batch_is_guarded(stale, both):
     assert [each.allowed for each in stale.apply(batch)] == [True, False, True]
 
 
+def test_a_batch_on_a_grant_is_guarded_for_all_that_it_adds(stale, other):
+    for name, mine, theirs, allowed in [
+        ("one over", [40, 50], [6], [True, False]),
+        ("exactly fits", [40, 49], [6], [True, True]),
+        ("one call over", [0, 0], [0, 0], [True, False]),
+    ]:
+        grant = Grant(name, max_total_cost=100, max_invocations=4)
+        stale.authorize(grant, "first", exposure=5)
+        for number, amount in enumerate(theirs):
+            other.authorize(grant, f"theirs {number}", exposure=amount)
+        batch = [lib.Authorize(grant, f"mine {n}", exposure=each) for n, each in enumerate(mine)]
+        assert [each.allowed for each in stale.apply(batch)] == allowed, name
+
+
 def test_a_refusal_has_the_stored_figures_though_their_sum_is_the_same(stale, other, both):
     mine, _ = both()
     on_budget, on_grant = mine.spend({"cost": 60}), stale.spend(GRANT, "a", exposure=60)

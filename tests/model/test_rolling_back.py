@@ -1,6 +1,7 @@
-"""A ledger's rollback restores a grant's usage, whether or not the grant had any."""
+"""A ledger's rollback takes back the changes since its savepoint, and none from before it."""
 
 import pytest
+from msgspec.structs import replace
 
 from budgetstore.rules.core.state import Account
 from budgetstore.rules.ledger.facts import Facts, Wanted
@@ -22,3 +23,13 @@ def test_a_rollback_takes_back_what_was_added_to_a_grant(stored):
     assert meter.believed == after_one != stored
     ledger.roll_back(start)
     assert meter.believed == stored
+
+
+def test_a_rollback_keeps_an_earlier_change_to_the_same_hold(other):
+    hold_id, tree = other.create_budget("org").reserve({"cost": 5}).id, "tree:org"
+    ledger = Ledger(other._executor.context.memory.facts, Wanted([tree]), 0, DEFAULT_AUTHORITY)
+    ledger.put_hold(grown := replace(ledger.hold(hold_id, tree), held={"cost": 8}))
+    savepoint = ledger.savepoint()
+    ledger.put_hold(replace(grown, captured=True))
+    ledger.roll_back(savepoint)
+    assert ledger.hold(hold_id, tree) == grown

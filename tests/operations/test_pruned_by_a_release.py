@@ -7,6 +7,7 @@ from sqlalchemy import delete, insert, select
 
 from budgetstore import Allowance, HistoryPrunedError, Limit
 from budgetstore.models import CheckpointRow, CounterRow
+from tests.contract.helpers import utc
 from tests.credits.test_drawn import drawn
 
 HOUR = timedelta(hours=1)
@@ -60,6 +61,26 @@ def test_an_overage_finds_no_room_in_such_a_window(store, budget_clock, prune_as
         hold.grow({"cost": 1})
     hold.commit({"cost": 15}, overage="charge")
     assert store.hold(hold.id).owed == {"cost": 5}
+
+
+def test_a_missed_change_of_plan_does_not_let_an_own_limit_through(store, prune_as_released):
+    store.define_plan("pro", {"tokens": 5})
+    budget = store.create_budget("b", plan="pro")
+    budget.consume({"cost": 3})
+    prune_as_released()
+    store.define_plan("pro", {"tokens": 8})
+    with pytest.raises(HistoryPrunedError):
+        budget.set_limits({"cost": Limit(10, per="day")})
+
+
+def test_a_plans_new_zone_does_not_shut_a_budget_out(store, budget_clock, prune_as_released):
+    budget_clock.set(utc("2030-05-15"))
+    store.define_plan("pro", {"cost": Allowance(10, "month")})
+    budget = store.create_budget("b", plan="pro")
+    budget.consume({"cost": 3})
+    prune_as_released()
+    store.define_plan("pro", {"cost": Allowance(10, "month", tz="America/Denver")})
+    assert budget.consume({"cost": 2})
 
 
 def test_a_plans_limit_counts_what_is_left(store, prune_as_released):
