@@ -148,6 +148,18 @@ def test_a_moved_period_pays_no_more_debt_than_its_idle_month_had(store, acme, c
     assert acme.balance("cost").debt == 8_400 - 5 * 1_000
 
 
+@pytest.mark.parametrize("called", ["2030-01-05", "2030-01-12"])
+def test_a_later_billing_day_does_not_count_debt_that_was_refunded(store, acme, clock, called):
+    clock.set(utc(called))
+    hold_id = overrun(acme, 1_000, 1_600)
+    clock.set(utc("2030-01-15"))
+    acme.set_limits({"cost": Allowance(2_000, per="month")})
+    refund(store, hold_id, 1_150)
+    bill_on(store, 10)
+    used = 150 if called < "2030-01-10" else 1_150
+    expect(acme.snapshot().resources["cost"], consumed=used, remaining=2_000 - used)
+
+
 def move_to(store, zone):
     store.create_budget("acme", tz=zone, if_exists="update")
 

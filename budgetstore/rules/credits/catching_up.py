@@ -215,7 +215,7 @@ def _keep_lot(editor: WalletEditor, old: Lot, moved: Lot, granted: int) -> None:
 def _recounted(used: int, on_old_dates: int, on_new_dates: int) -> int:
     """A period's use once its start has moved, given what calls drew between each pair of dates.
 
-    The dates alone miss what the period paid for earlier calls, and any debt that was refunded.
+    The dates alone miss what the period paid for earlier calls.
     """
     gained = on_new_dates - on_old_dates
     # The earlier calls that the period paid for may be the very calls that it gains.

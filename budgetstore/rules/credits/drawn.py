@@ -10,11 +10,13 @@ from budgetstore.rules.core import shares
 from budgetstore.rules.core.state import CounterInfo
 from budgetstore.rules.credits import journal
 from budgetstore.rules.credits.wallet import lots
+from budgetstore.rules.credits.wallet.debt import RefundedPayment
 from budgetstore.rules.credits.wallet.editor import WalletEditor
+from budgetstore.rules.credits.wallet.parts import Part
 from budgetstore.rules.ledger.facts import Question
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.values.instants import FOREVER
+from budgetstore.values.instants import BEGINNING, FOREVER
 from budgetstore.values.paths import Place, lineage_of
 
 
@@ -50,9 +52,7 @@ def since(
             f"the new period of {resource!r} on {place.path!r} would have to count spending that "
             "has been pruned; wait for the next period"
         )
-    earlier_payments = journal.payments(ledger, meter, range(editor.wallet.payments - 1, -1, -1))
-    payments = chain(reversed(editor.debt.payments), earlier_payments)
-    paid = ((each.lot, each.amount) for each in takewhile(lambda p: p.at >= paid_from, payments))
+    paid = _debt_paid(ledger, meter, editor, paid_from, range(start, end))
     by_allowance, total = Counter(stored.by_allowance), stored.total
     for lot_id, amount in chain(paid, _unwritten_draws(ledger, meter, start)):
         if name := lots.allowance_of(lot_id):
@@ -63,7 +63,30 @@ def since(
     return Drawings(by_allowance, total, stored.reserved + unwritten, stored.complete)
 
 
-def _unwritten_draws(ledger: Ledger, meter: Meter, start: int) -> Iterator[tuple[str, int]]:
+def _debt_paid(
+    ledger: Ledger, meter: Meter, editor: WalletEditor, paid_from: int, counted: range
+) -> Iterator[Part]:
+    """The payments of debt since `paid_from`, and their refunds as negative parts.
+
+    A hold that was admitted at a time in `counted` has its refunds in its own draws already.
+    """
+    earlier = journal.payments(ledger, meter, range(editor.wallet.payments - 1, -1, -1))
+    standing = set()
+    for payment in chain(reversed(editor.debt.payments), earlier):
+        if payment.at < paid_from:
+            break
+        standing.add((payment.lot, payment.at))
+        yield payment.lot, payment.amount
+    if not standing:
+        return
+    events = journal.newest_first(ledger, meter.place, meter.resource, with_undone=True)
+    for details in takewhile(lambda each: each.get("at", BEGINNING) >= paid_from, events):
+        for refund in map(RefundedPayment._make, details.get("refunded_payments", ())):
+            if (refund.lot, refund.paid_at) in standing and refund.admitted_at not in counted:
+                yield refund.lot, -refund.amount
+
+
+def _unwritten_draws(ledger: Ledger, meter: Meter, start: int) -> Iterator[Part]:
     for event in ledger.events.values():
         for draw in event.details.get("draws", ()):
             hold = ledger.holds[event.hold_id or ""]

@@ -9,6 +9,7 @@ from budgetstore.rules.core.state import Hold
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits import journal, postpaid, reopening, revoking
 from budgetstore.rules.credits.wallet import lots
+from budgetstore.rules.credits.wallet.debt import RefundedPayment
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.credits.wallet.parts import Part
 from budgetstore.rules.ledger.facts import Question
@@ -52,6 +53,9 @@ def refund(
                 balance = editor.balance
                 _give_back(ledger, meter, editor, hold, back, paid_at)
                 undone.append(_refund_draw(number, back[1], editor.balance - balance, lot=back[0]))
+                if paid_at is not None and back[0] == lot_id:
+                    refunded = RefundedPayment(*back, paid_at, hold.admitted_at)
+                    editor.debt.refunded_payments.append(refunded)
     return undone
 
 

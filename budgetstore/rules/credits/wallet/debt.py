@@ -16,6 +16,15 @@ class Payment(NamedTuple):
     at: int
 
 
+class RefundedPayment(NamedTuple):
+    """The part of a payment that a refund gave back to its lot."""
+
+    lot: str
+    amount: int
+    paid_at: int
+    admitted_at: int  # of the hold whose debt was paid
+
+
 class Debt:
     def __init__(self, wallet: Wallet) -> None:
         self.amount = wallet.debt
@@ -24,6 +33,7 @@ class Debt:
         self.made, self.undone = wallet.payments, wallet.undone  # stored payments: count, undone
         self.payments: list[Payment] = []  # the payments not yet stored
         self.refunded: list[tuple[int, int]] = []  # the units that this edit refunds, paid or not
+        self.refunded_payments: list[RefundedPayment] = []
 
     def incur(self, amount: int) -> int:
         """Add to the debt, and return the number of the first new unit."""

@@ -343,6 +343,7 @@ class WalletEditor:
         late = [(name, at, amount) for (name, at), amount in self.late.items() if amount]
         lists = {"periods": self.ended, "late": late, "entries": [*self.entries]}
         lists["refunded_debt"] = self.debt.refunded
+        lists["refunded_payments"] = self.debt.refunded_payments
         filled = {name: items for name, items in lists.items() if items}
         details: Details = wallets.stored({"wallet": wallet, "closed": closed, **filled})
         return details
