@@ -159,6 +159,47 @@ def test_a_moved_period_counts_each_open_hold_until_it_settles_or_the_period_end
     assert acme.remaining("cost") == 900 + 350
 
 
+def bill_on_the_tenth(store):
+    store.create_budget("acme", anchor=date(2030, 1, 10), if_exists="update")
+
+
+def test_a_new_billing_day_forgives_no_debt_while_a_call_is_running(store, acme):
+    hold = acme.spend({"cost": 350})
+    overrun(acme, 600, 820)
+    bill_on_the_tenth(store)
+    hold.commit_all()
+    assert acme.balance("cost").debt == 350 + 820 - 1_000
+
+
+def test_what_a_call_gives_back_to_a_moved_period_is_not_also_kept_for_another(store, acme):
+    released, running = acme.spend({"cost": 600}), acme.spend({"cost": 300})
+    bill_on_the_tenth(store)
+    released.release()
+    use(acme, 700)
+    running.commit({"cost": 450}, overage="charge")
+    assert acme.balance("cost").debt == 150
+
+
+@pytest.mark.parametrize("priority", [1, 200])
+def test_a_call_stays_reserved_in_a_moved_period_when_another_is_released(store, acme, priority):
+    use(acme, 970)
+    acme.credit("cost", 40, request_id="pack", priority=priority)
+    released, _ = acme.spend({"cost": 45}), acme.spend({"cost": 25})
+    bill_on_the_tenth(store)
+    released.release()
+    assert acme.remaining("cost") == 30 + 40 - 25
+
+
+def test_late_usage_leaves_a_running_call_its_part_of_a_moved_period(store, acme, clock):
+    acme.set_plan("free")
+    hold = acme.spend({"cost": 45}, ttl=99 * DAY)
+    bill_on_the_tenth(store)
+    clock.set(utc("2030-02-12"))
+    acme.record({"cost": 20}, request_id="late", at=utc("2030-01-20"))
+    hold.commit_all()
+    assert acme.remaining("cost") == 50 - 15
+
+
 def test_calls_from_before_different_changes_each_keep_their_own_credit(store, clock):
     wallet = store.create_budget("wallet", limits={"cost": Allowance(0)})
     for day, amount in ((20, 100), (25, 70), (28, 2)):

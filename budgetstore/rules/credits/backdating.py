@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby, product
 
-from budgetstore.rules.core.wallets import RANK, Lot, PastTerms, Wallet
+from budgetstore.rules.core.wallets import RANK, Lot, PastTerms, Wallet, free_in
 from budgetstore.rules.credits import journal, reopening, revoking
 from budgetstore.rules.credits.wallet import earmarks, lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
@@ -69,7 +69,7 @@ def _take_lapsed(editor: WalletEditor, lot: Lot, _: PastTerms, wanted: int) -> I
             earmarks.release_spare(editor, lot.id)
         if lot.lapsed:
             lot = editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
-        yield from _draw(editor, lot, min(wanted, lot.remaining - editor.earmarked[lot.id]))
+        yield from _draw(editor, lot, min(wanted, free_in(lot, editor.earmarked)))
 
 
 def _take_live(editor: WalletEditor, lot: Lot, _: PastTerms, wanted: int) -> Iterator[Part]:

@@ -78,6 +78,7 @@ def pay_debt_with_lapsed(editor: WalletEditor, at: int) -> None:
         lot_id
         for lot_id, amount in editor.earmarked.items()
         if not (lot_id == lots.UNLIMITED or lots.is_postpaid(lot_id))
+        and not _is_replaced(editor, lot_id)
         and (not editor.is_live(lot_id) or amount > editor.lots[lot_id].remaining)
     }
     earmarks = []
@@ -130,8 +131,7 @@ def settle(
             cap_rollover(editor, period)
         elif period.id in dict(parts):
             lapse_carried(editor, period)
-    released = wallets.covered([earmark]) - wallets.covered([after])
-    _count_in_moved_periods(editor, admitted_at, taken, released)
+    _count_in_moved_periods(editor, admitted_at, taken, earmark, after)
     return taken
 
 
@@ -192,12 +192,13 @@ def move_rolled_over(editor: WalletEditor, old: Lot, new: Lot) -> None:
 
 
 def _count_in_moved_periods(
-    editor: WalletEditor, admitted_at: int, taken: Taken, released: int
+    editor: WalletEditor, admitted_at: int, taken: Taken, before: Earmark, after: Earmark
 ) -> None:
     """Count a charge in each period that a new calendar stretched back over the hold."""
     for period in editor.periods.values():
         if admitted_at >= period.starts_at and not period.restarted:
             used = total_of(_of_earlier_lots(period, taken))
+            released = _needed_earlier(period, before) - _needed_earlier(period, after)
             editor.put(
                 period,
                 used_earlier=period.used_earlier + used,
@@ -221,10 +222,25 @@ def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
     return [part for part in ours if part[0] not in its_own]
 
 
+def _needed_earlier(period: Lot, earmark: Earmark) -> int:
+    """What an earmark's holds would draw from the same allowance's earlier lots."""
+    return min(earmark.reserved, total_of(_of_earlier_lots(period, earmark.parts)))
+
+
+def _is_replaced(editor: WalletEditor, lot_id: str) -> bool:
+    """Whether a moved period overlaps this earlier lot, and so has the same credit again."""
+    lot = editor.lots.get(lot_id)
+    if lot is None or lot.allowance not in editor.allowances:
+        return False
+    period = editor.periods.get(lot.allowance)
+    return period is not None and period.id != lot_id and period.starts_at < lot.expires_at
+
+
 def _trim_one(editor: WalletEditor, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
     """The earmark with all the lapsed credit in `parts`, and only as much of the rest as needed."""
     parts = merge_parts(parts)
-    live = [part for part in parts if editor.is_live(part[0]) and not lots.is_postpaid(part[0])]
+    credit = (part for part in parts if not lots.is_postpaid(part[0]))
+    live = [part for part in credit if editor.is_live(part[0]) or _is_replaced(editor, part[0])]
     live += (part for part in parts if lots.is_postpaid(part[0]))
     lapsed = without(parts, live)
     kept = dict([*lapsed, *take_first(live, earmark.reserved - total_of(lapsed))])
