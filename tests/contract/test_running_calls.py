@@ -7,7 +7,7 @@ import pytest
 from budgetstore import Allowance, Commit, SetPlan, Spend
 from budgetstore.testing import Clock
 from tests.contract.helpers import DAY, expect, utc
-from tests.contract.wallets import FEBRUARY, MARCH, lots, overrun, refund, use
+from tests.contract.wallets import FEBRUARY, MARCH, invoices, lots, overrun, refund, use
 
 LAST_MINUTE = FEBRUARY - timedelta(minutes=1)
 
@@ -157,6 +157,33 @@ def test_a_moved_period_counts_each_open_hold_until_it_settles_or_the_period_end
     clock.set(utc("2030-02-15"))
     second.commit_all()
     assert acme.remaining("cost") == 900 + 350
+
+
+@pytest.mark.parametrize("has_company", [False, True])
+@pytest.mark.parametrize(("amount", "left"), [(50, 50 - 35), (60, 60 - 25), (100, 100)])
+def test_a_month_that_lapsed_pays_an_overage_though_its_allowance_had_changed(
+    acme, clock, amount, left, has_company
+):
+    acme.set_plan("free")
+    hold = acme.spend({"cost": 10}, ttl=99 * DAY)
+    acme.set_limits({"cost": Allowance(amount, per="month")})
+    other = acme.spend({"cost": 7}, ttl=99 * DAY) if has_company else use(acme, 7)
+    clock.set(FEBRUARY)
+    hold.commit({"cost": 78}, overage="charge")
+    if has_company:
+        other.commit_all()
+    assert acme.remaining("cost") == left
+    assert invoices(acme) == [(1, min(amount, 78 + 7), 0)]
+
+
+def test_a_pack_that_expired_after_the_reset_pays_an_overage_unless_revoked(acme, clock):
+    acme.set_plan("free")
+    acme.credit("cost", 30, request_id="pack", expires=utc("2030-02-03"))
+    hold = acme.spend({"cost": 10}, ttl=99 * DAY)
+    clock.set(utc("2030-02-05"))
+    acme.revoke("pack", 12)
+    hold.commit({"cost": 75}, overage="charge")
+    assert acme.remaining("cost") == 50 - (75 - 50 - 18)
 
 
 def bill_on_the_tenth(store):

@@ -55,6 +55,7 @@ class Wallet:
         self.open_holds = open_holds  # gives what each has reserved
         self.allowances = {}  # by period
         self.lots, self.units, self.asides = [], [], []
+        self.ended = []  # the lots that were live until they expired or reset
         # Pays for what no lot is charged with, such as a hold from before any allowance.
         self.gratis = Lot("gratis", 0, 0, -inf, -inf, ())
         self.armed, self.alerts = set(), []
@@ -186,6 +187,7 @@ class Wallet:
         old.carried -= amount
 
     def _lapse(self, lot):
+        self.ended.append(lot)
         if not lot.name:
             term = self.allowances[lot.per]
             self._carry(lot, self._period(lot.per, term), min(lot.left, term.rollover))
@@ -250,17 +252,29 @@ class Wallet:
         units = [Unit(hold) for _ in range(amount)]
         reserved, overage = units[:held], units[held:]
         with self._changing():
-            for aside in (aside for aside in self.asides if hold in aside.holds):
+            its_own = [aside for aside in self.asides if hold in aside.holds]
+            for aside in its_own:
                 while reserved and aside.lots:
                     self._pay_from_aside(reserved.pop(0), aside, aside.lots[0])
                 aside.holds.remove(hold)
                 while overage and self._short(aside) < 0:
                     self._pay([overage.pop(0)], aside.lots)
             self._tidy()
+            for unpaid in (reserved, overage) if its_own and held and self.allowances else ():
+                self._pay_from_what_lapsed(unpaid, hold.at)
             self._pay(reserved, self._free() if self.allowances else [])
             self.units += [unit for unit in units if unit.lot or self.allowances]
         if amount:
             self.journaled = len(self.alerts)
+
+    def _pay_from_what_lapsed(self, units, at):
+        """Pays from the lots that were live at `at` and have ended, but for what holds need."""
+        for lot in sorted(self.ended, key=lambda lot: lot.rank):
+            if units and max(lot.starts, lot.made[1]) <= at < lot.expires:
+                for aside in self.asides:
+                    while self._short(aside) < 0 and lot in aside.lots:
+                        aside.lots.remove(lot)
+                self._pay(units, [lot] * (lot.left - self._set_aside_of(lot)))
 
     def refund(self, hold, amount):
         mine = [unit for unit in reversed(self.units) if unit.hold is hold]

@@ -40,6 +40,7 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     request_id: str | None = None
     added_at: int = BEGINNING  # when a credit was added, which release 0.2 did not keep
     price: int = 0  # what was paid for a credit
+    refunded_late: int = 0  # what refunds gave back once it had ended; only late records use that
     # The remaining fields apply only to the lot of an allowance's period.
     allowance: str | None = None  # the allowance's name
     carried: int = 0  # what rolled over into this period from the last

@@ -27,10 +27,8 @@ def pay(ledger: Ledger, meter: Meter, editor: WalletEditor, at: int, charge: int
     past = reopening.reopen(ledger, meter, editor, at)
     if past.is_unlimited:
         return [(lots.UNLIMITED, charge)]
-    periods = reopening.periods_at(editor.lots.values(), past, at)
-    credits = [lot for lot in editor.lots.values() if not lot.allowance and _was_live(lot, at)]
-    most = _unrevoked_parts(ledger, meter, editor, credits)
-    then = sorted([*periods, *credits], key=RANK)
+    then = _lots_at(editor, past, at)
+    most = _unrevoked_parts(ledger, meter, editor, then)
     taken: Taken = []
     rest = charge
     ways = _take_lapsed, _take_lowered, _take_lapsed_rollover, _take_live
@@ -49,27 +47,55 @@ def payable(ledger: Ledger, meter: Meter, at: int, charge: int) -> int:
     return total_of(pay(ledger, meter, journal.open_wallet(ledger, meter), at, charge))
 
 
+def pay_from_lapsed(
+    ledger: Ledger, meter: Meter, editor: WalletEditor, at: int, amount: int
+) -> Taken:
+    """Take up to `amount` from credit that was live at `at`, and has since expired or reset."""
+    past = reopening.reopen(ledger, meter, editor, at)
+    then = [] if past.is_unlimited else _lots_at(editor, past, at)
+    ended = [lot for lot in then if lot.expires_at <= editor.as_of and not lot.is_postpaid]
+    most = _unrevoked_parts(ledger, meter, editor, ended)
+    taken: Taken = []
+    for lot in ended:
+        if rest := amount - total_of(taken):
+            unspent = _bring_back(editor, lot) - lot.refunded_late
+            taken += _draw(editor, lot, min(rest, unspent, most.get(lot.id, rest)))
+    return taken
+
+
+def _lots_at(editor: WalletEditor, past: PastTerms, at: int) -> list[Lot]:
+    """The lots that were live at `at`, in the order of use."""
+    periods = reopening.periods_at(editor.lots.values(), past, at)
+    credits = [lot for lot in editor.lots.values() if not lot.allowance and _was_live(lot, at)]
+    return sorted([*periods, *credits], key=RANK)
+
+
 def _was_live(credit: Lot, at: int) -> bool:
     starts_at = credit.added_at if credit.starts_at == BEGINNING else credit.starts_at
     return starts_at <= at < credit.expires_at
 
 
 def _unrevoked_parts(
-    ledger: Ledger, meter: Meter, editor: WalletEditor, credits: list[Lot]
+    ledger: Ledger, meter: Meter, editor: WalletEditor, among: list[Lot]
 ) -> dict[str, int]:
     """What each expired credit may still pay, by id. A revoke that fell short claims the rest."""
-    expired = [lot for lot in credits if not editor.is_live(lot.id)]
+    expired = [lot for lot in among if not (lot.allowance or editor.is_live(lot.id))]
     claimed = revoking.shortfalls(ledger, meter.place, expired)
     return {lot.id: max(0, lot.lapsed + lot.remaining - claimed[lot.id]) for lot in expired}
 
 
 def _take_lapsed(editor: WalletEditor, lot: Lot, _: PastTerms, wanted: int) -> Iterator[Part]:
     if not editor.is_live(lot.id):
-        if editor.earmarked[lot.id]:
-            earmarks.release_spare(editor, lot.id)
-        if lot.lapsed:
-            lot = editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
-        yield from _draw(editor, lot, min(wanted, free_in(lot, editor.earmarked)))
+        yield from _draw(editor, lot, min(wanted, _bring_back(editor, lot)))
+
+
+def _bring_back(editor: WalletEditor, lot: Lot) -> int:
+    """Let what lapsed in a lot be drawn, and say how much of the lot no open hold needs."""
+    if editor.earmarked[lot.id]:
+        earmarks.release_spare(editor, lot.id)
+    if lot.lapsed:
+        lot = editor.put(lot, remaining=lot.remaining + lot.lapsed, lapsed=0)
+    return free_in(lot, editor.earmarked)
 
 
 def _take_live(editor: WalletEditor, lot: Lot, _: PastTerms, wanted: int) -> Iterator[Part]:

@@ -56,7 +56,7 @@ def draw(
             taken = backdating.pay(ledger, meter, editor, hold.admitted_at, charge)
         else:
             earmark = _earmark_of(ledger, meter, editor, hold) if may_be_earmarked else None
-            taken = _pay(editor, hold, earmark, charge, freed)
+            taken = _pay(ledger, meter, editor, hold, earmark, charge, freed)
         draws = _draws_for(editor, hold, taken, charge)
         _note_later_packs(editor, taken, hold.admitted_at)
         _note_call(editor, LineKind.USED, hold.admitted_at, hold, draws)
@@ -119,12 +119,21 @@ def _came_before(first: int, second: int) -> bool:
 
 
 def _pay(
-    editor: WalletEditor, hold: Hold, earmark: Earmark | None, charge: int, freed: int
+    ledger: Ledger,
+    meter: Meter,
+    editor: WalletEditor,
+    hold: Hold,
+    earmark: Earmark | None,
+    charge: int,
+    freed: int,
 ) -> Taken:
     """Take a charge from the lots. An overage gets only what no other hold has reserved."""
     taken = earmarks.settle(editor, earmark, hold.admitted_at, charge, freed) if earmark else []
     editor.reserved -= freed
     if editor.allowances:
+        # An earmark has only what lapsed as it was made, and more may have lapsed since.
+        if earmark and (short := charge - total_of(taken)):
+            taken += backdating.pay_from_lapsed(ledger, meter, editor, hold.admitted_at, short)
         taken += editor.take(min(charge, freed) - total_of(taken))
         editor.pay_debt(editor.now)
         taken += editor.take(min(charge - total_of(taken), editor.unreserved))

@@ -78,11 +78,10 @@ def _give_back(
     editor.count_drawn([(lot_id, -amount)], at)
     lot = editor.lots.get(lot_id) or _dropped(ledger, meter, editor, lot_id)
     if lot is not None:
-        lapsing = (
-            amount if lot.expires_at <= editor.as_of else _forgiven(ledger, meter, lot, amount)
-        )
+        late = amount if lot.expires_at <= editor.as_of else 0
+        lapsing = late or _forgiven(ledger, meter, lot, amount)
         left = {"lapsed": lot.lapsed + lapsing, "remaining": lot.remaining + amount - lapsing}
-        editor.put(lot, used=lot.used - amount, **left)
+        editor.put(lot, used=lot.used - amount, refunded_late=lot.refunded_late + late, **left)
     if period is None or name not in editor.allowances:
         return
     period = editor.lots[period.id]
