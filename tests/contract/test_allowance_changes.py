@@ -348,6 +348,34 @@ def test_late_usage_between_two_zones_midnights_costs_no_later_month(store, cloc
     assert [period.consumed for period in member.history("cost")] == [20, 10]
 
 
+@pytest.mark.parametrize(
+    ("zones", "periods"),
+    [
+        (["EST", "UTC"], [30 + 11, 20 + 7]),
+        (["EST", "UTC", "EST"], [30, 11, 20 + 7]),
+        (["EST", "Asia/Tokyo"], [30 + 11 + 7, 20]),
+        (["Asia/Tokyo", "UTC"], [30 + 11, 7, 20]),
+    ],
+)
+def test_history_lists_each_call_once_after_new_zones(store, acme, clock, zones, periods):
+    for at, amount in (("01-05", 20), ("01-31T20:00", 7), ("02-01T02:00", 11), ("02-10", 30)):
+        clock.set(utc(f"2030-{at}"))
+        use(acme, amount)
+    for zone in zones:
+        move_to(store, zone)
+    clock.set(utc("2030-03-03"))
+    assert [period.consumed for period in acme.history("cost")] == periods
+
+
+def test_history_lists_a_month_once_though_a_new_zone_undid_its_reset(store, acme, clock):
+    use(acme, 700)
+    clock.set(utc("2030-02-01T02:00"))
+    move_to(store, "EST")
+    clock.set(utc("2030-02-10"))
+    [january] = acme.history("cost")
+    expect(january, resets_at=utc("2030-02-01T05:00"), consumed=700)
+
+
 def test_a_rewind_keeps_the_use_of_a_month_that_a_wrong_clock_moved_west(store, clock):
     member = store.create_budget("member", limits={"cost": Allowance(100, "month")})
     clock.set(utc("2030-02-03"))
@@ -367,7 +395,7 @@ def test_a_new_zone_counts_once_a_call_that_both_months_paid_for(store, clock):
     clock.set(utc("2030-02-01T01:00"))
     hold.commit({"cost": 45}, overage="charge")
     member.set_limits({"cost": Allowance(100, "month", tz="Asia/Tokyo")})
-    assert member.remaining("cost") == 100 - 45
+    expect(member.snapshot().resources["cost"], limit=100, consumed=45, remaining=55)
 
 
 def test_a_call_that_outlasts_a_new_billing_day_and_its_reset_is_not_also_rolled_over(store, clock):

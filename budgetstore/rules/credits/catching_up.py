@@ -148,9 +148,13 @@ def _move_period(
     # Skip holds dated after the old period. A wrong clock made them, and `rewind` recharged them.
     since = drawn_since(starts_at, old.expires_at, paid_from)
     used, used_of_old = max(0, since.by_allowance.get(name, 0)), old.used + old.used_earlier
+    drawn = max(0, since.total)
     if is_the_same or starts_at < old.starts_at:
         before = drawn_since(old.starts_at, old.expires_at, old.counts_payments_from)
         used = _recounted(used_of_old, before.by_allowance.get(name, 0), used)
+        drawn = _recounted(old.drawn, before.total, since.total)
+        if starts_at < old.starts_at and drawn > old.drawn and not old.is_postpaid:
+            editor.absorbed.append((name, starts_at, drawn - old.drawn))
         loses_no_call = starts_at < old.starts_at or since == before
         if is_the_same and loses_no_call:
             moved = replace(
@@ -158,7 +162,7 @@ def _move_period(
                 starts_at=starts_at,
                 expires_at=ends_at,
                 paid_from=paid_from,
-                drawn=old.drawn + since.total - before.total,
+                drawn=drawn,
                 used_earlier=used - old.used,
                 reserved_earlier=old.reserved_earlier + since.reserved - before.reserved,
             )
@@ -181,7 +185,7 @@ def _move_period(
     left = {"remaining": old.remaining - passed_on, "passed_on": passed_on}
     editor.put(old, expires_at=editor.as_of, **left)
     if starts_at > old.starts_at:  # the time before the new start becomes an ended period
-        first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - since.total))
+        first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - drawn))
         editor.end_period(first_part, granted=granted)
     editor.restarts += 1
     new = editor.grant(
@@ -189,7 +193,7 @@ def _move_period(
         starts_at,
         ends_at,
         carried=min(carried, terms.rollover + earmarks.rolled_over_for_holds(editor, old)),
-        drawn=max(0, since.total),
+        drawn=drawn,
         used_earlier=used,
         reserved_earlier=since.reserved,
         paid_from=paid_from,

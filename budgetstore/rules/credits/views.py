@@ -78,11 +78,13 @@ def used_periods(
     # By allowance, a heap of the charges and refunds made after their period ended, newest hold
     # first.
     late: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    absorbed = _Absorbed()
     before_the_first: Details = {"wallet": {}}
     events = chain(journal.newest_first(ledger, place, resource), [before_the_first])
     for details, previous in pairwise(events):
         for name, admitted_at, amount in details.get("late", ()):
             heappush(late[name], (-admitted_at, amount))
+        absorbed.add(details.get("absorbed", ()))
         rooms.add(
             convert(lot, wallets.Lot) for lot in details["closed"] if lots.is_postpaid(lot["id"])
         )
@@ -96,9 +98,31 @@ def used_periods(
             while steps and -steps[0][0] >= period.starts_at:
                 minus_admitted_at, amount = heappop(steps)
                 drawn += amount if -minus_admitted_at < period.ends_at else 0
+            drawn -= absorbed.take(period, drawn)
             postpaid = rooms.take_invoice(period)
             if (drawn > 0 or postpaid) and period.ends_at <= ended_by:
                 yield replace(period, drawn=drawn, postpaid=postpaid)
+
+
+class _Absorbed:
+    """The use that periods gained when their starts moved back, so that it is listed only once."""
+
+    def __init__(self) -> None:
+        self._left: Counter[tuple[str, int]] = Counter()  # by allowance and new start
+
+    def add(self, moves: Iterable[tuple[str, int, int]]) -> None:
+        for name, starts_at, amount in moves:
+            self._left[name, starts_at] += amount
+
+    def take(self, period: EndedPeriods, drawn: int) -> int:
+        """How much of an ended period's use a later one has. Ask for the newest period first."""
+        taken = 0
+        for (name, starts_at), left in sorted(self._left.items(), reverse=True):
+            if name == period.allowance and starts_at < period.ends_at:
+                part = max(0, min(left, drawn - taken))
+                self._left[name, starts_at] -= part
+                taken += part
+        return taken
 
 
 class _Rooms:

@@ -58,6 +58,8 @@ class WalletEditor:
         self.ended: list[EndedPeriods] = []
         # Charges for ended periods, by allowance and time of admission.
         self.late: Counter[tuple[str, int]] = Counter()
+        # What moved periods now count of ended ones' use: the allowance, since when, and how much.
+        self.absorbed: list[tuple[str, int, int]] = []
         self.alerts: list[Alert] = []
 
         self._covered = wallets.covered(self.earmarks)
@@ -341,9 +343,14 @@ class WalletEditor:
             for lot in finished.values()
         ]
         late = [(name, at, amount) for (name, at), amount in self.late.items() if amount]
-        lists = {"periods": self.ended, "late": late, "entries": [*self.entries]}
-        lists["refunded_debt"] = self.debt.refunded
-        lists["refunded_payments"] = self.debt.refunded_payments
+        lists = {
+            "periods": self.ended,
+            "late": late,
+            "absorbed": self.absorbed,
+            "entries": [*self.entries],
+            "refunded_debt": self.debt.refunded,
+            "refunded_payments": self.debt.refunded_payments,
+        }
         filled = {name: items for name, items in lists.items() if items}
         details: Details = wallets.stored({"wallet": wallet, "closed": closed, **filled})
         return details
