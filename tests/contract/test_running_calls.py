@@ -190,12 +190,14 @@ def bill_on_the_tenth(store):
     store.create_budget("acme", anchor=date(2030, 1, 10), if_exists="update")
 
 
-def test_a_new_billing_day_forgives_no_debt_while_a_call_is_running(store, acme):
+@pytest.mark.parametrize(("amount", "actual"), [(1_000, 350), (1_000, 40), (700, 350), (700, 40)])
+def test_a_new_billing_day_forgives_no_debt_while_a_call_is_running(acme, amount, actual):
     hold = acme.spend({"cost": 350})
     overrun(acme, 600, 820)
-    bill_on_the_tenth(store)
-    hold.commit_all()
-    assert acme.balance("cost").debt == 350 + 820 - 1_000
+    acme.set_limits({"cost": Allowance(amount, per="month", anchor=date(2030, 1, 10))})
+    hold.commit({"cost": actual})
+    debt, left = max(0, actual + 820 - 1_000), max(0, amount - actual - 820)
+    expect(acme.balance("cost"), debt=debt, available=left)
 
 
 def test_what_a_call_gives_back_to_a_moved_period_is_not_also_kept_for_another(store, acme):

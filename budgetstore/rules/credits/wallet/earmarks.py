@@ -78,20 +78,26 @@ def pay_debt_with_lapsed(editor: WalletEditor, at: int) -> None:
         lot_id
         for lot_id, amount in editor.earmarked.items()
         if not (lot_id == lots.UNLIMITED or lots.is_postpaid(lot_id))
-        and not _is_replaced(editor, lot_id)
-        and (not editor.is_live(lot_id) or amount > editor.lots[lot_id].remaining)
+        and amount > _still_live(editor, lot_id)
     }
     earmarks = []
     for earmark in editor.earmarks:
         paid = take_first((part for part in earmark.parts if part[0] in gone), editor.debt.amount)
         for lot_id, amount in paid:
             editor.draw_from(lot_id, amount)
+            if period := _replacement(editor, lot_id):
+                editor.refill(period, used_earlier=period.used_earlier + amount)
             editor.debt.pay(lot_id, amount, at)
             editor.count_drawn_before(at, lot_id, amount)
             editor.note(LineKind.LAPSED, at, request_id=editor.lots[lot_id].request_id)
         earmarks.append(replace(earmark, parts=without(earmark.parts, paid)))
     editor.set_earmarks(earmarks)
     _cap_reserved_earlier(editor)
+
+
+def _still_live(editor: WalletEditor, lot_id: str) -> int:
+    lot = _replacement(editor, lot_id) or editor.lots[lot_id]
+    return lot.remaining if editor.is_live(lot.id) else 0
 
 
 def trim(editor: WalletEditor, dropping: Iterable[str] = ()) -> None:
@@ -209,10 +215,11 @@ def _count_in_moved_periods(
 
 
 def _cap_reserved_earlier(editor: WalletEditor) -> None:
-    """Cap `reserved_earlier` at what is earmarked on the same allowance's earlier lots."""
+    """Cap `reserved_earlier` at what is earmarked on the earlier lots that it overlaps."""
     for period in editor.periods.values():
         if period.reserved_earlier:
-            most = total_of(_of_earlier_lots(period, editor.earmarked.items()))
+            earlier = _of_earlier_lots(period, editor.earmarked.items())
+            most = total_of(part for part in earlier if _replacement(editor, part[0]))
             editor.put(period, reserved_earlier=max(0, min(period.reserved_earlier, most)))
 
 
@@ -227,20 +234,24 @@ def _needed_earlier(period: Lot, earmark: Earmark) -> int:
     return min(earmark.reserved, total_of(_of_earlier_lots(period, earmark.parts)))
 
 
-def _is_replaced(editor: WalletEditor, lot_id: str) -> bool:
-    """Whether a moved period overlaps this earlier lot, and so has the same credit again."""
+def _replacement(editor: WalletEditor, lot_id: str) -> Lot | None:
+    """The moved period that overlaps this earlier lot, and so has the same credit again."""
     lot = editor.lots.get(lot_id)
     if lot is None or lot.allowance not in editor.allowances:
-        return False
+        return None
     period = editor.periods.get(lot.allowance)
-    return period is not None and period.id != lot_id and period.starts_at < lot.expires_at
+    if period is None or period.id == lot_id:
+        return None
+    # A period that begins as the lot ends still has any call that was admitted at that instant.
+    shares_a_call = period.starts_at == lot.expires_at and period.reserved_earlier
+    return period if period.starts_at < lot.expires_at or shares_a_call else None
 
 
 def _trim_one(editor: WalletEditor, earmark: Earmark, parts: Iterable[tuple[str, int]]) -> Earmark:
     """The earmark with all the lapsed credit in `parts`, and only as much of the rest as needed."""
     parts = merge_parts(parts)
     credit = (part for part in parts if not lots.is_postpaid(part[0]))
-    live = [part for part in credit if editor.is_live(part[0]) or _is_replaced(editor, part[0])]
+    live = [part for part in credit if editor.is_live(part[0]) or _replacement(editor, part[0])]
     live += (part for part in parts if lots.is_postpaid(part[0]))
     lapsed = without(parts, live)
     kept = dict([*lapsed, *take_first(live, earmark.reserved - total_of(lapsed))])
