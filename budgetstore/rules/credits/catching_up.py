@@ -1,6 +1,6 @@
 """Bringing a budget's wallets up to date with the clock, and with changes to its allowances."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -8,19 +8,13 @@ from msgspec.structs import replace
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.state import Node
 from budgetstore.rules.core.wallets import Allowances, Lot
-from budgetstore.rules.credits import drawn, journal, rewinding
+from budgetstore.rules.credits import drawn, journal, moved_periods, rewinding
 from budgetstore.rules.credits.wallet import allowances, earmarks, lots, resets
 from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.values.instants import ONE_SECOND
 from budgetstore.values.limit_names import POSTPAID
 from budgetstore.vocabulary import LineKind
-
-# `drawn.since`, taking only its last three arguments: `start`, `end` and `paid_from`.
-DrawnSince = Callable[[int, int, int], drawn.Drawings]
-
-_BETWEEN_ZONES = 26 * 3_600 * ONE_SECOND  # the most by which two zones' midnights differ
 
 
 def advance_wallets(ledger: Ledger, node: Node) -> None:
@@ -75,7 +69,7 @@ def adopt(
     editor: WalletEditor,
     in_force: Allowances,
     at: int,
-    drawn_since: DrawnSince,
+    drawn_since: moved_periods.DrawnSince,
     *,
     with_reset: bool = False,
 ) -> None:
@@ -104,7 +98,7 @@ def adopt(
             earmarks.cap_rollover(editor, replace(lot, expires_at=ends_at))
         else:
             granted = before.get(name, terms).amount or 0
-            _move_period(editor, lot, granted, (starts_at, ends_at), drawn_since)
+            moved_periods.move(editor, lot, granted, (starts_at, ends_at), drawn_since)
         editor.note_allowance_change(at)
     credit = {name for name in in_force if not lots.is_postpaid(name)}
     added = sorted(credit - before.keys())
@@ -131,100 +125,6 @@ def _note_downgrades(
             is_fresh = with_reset and (lot.starts_at, lot.age) == (at, editor.wallet.serial)
             editor.put(lot, lowered_at=at, remaining=max(0, lot.remaining - less * is_fresh))
             editor.note(LineKind.GRANTED, at)
-
-
-def _move_period(
-    editor: WalletEditor, old: Lot, granted: int, period: tuple[int, int], drawn_since: DrawnSince
-) -> None:
-    """Restart a period on a new calendar. As for a `Limit`, it counts all spent since its start.
-
-    A new time zone shifts periods by hours, which must not repeat or undo a rollover. So a period
-    that nearly matches the old period, the next or the previous is treated as being that period.
-    """
-    starts_at, ends_at = period
-    name, slack = old.allowance or "", min(_BETWEEN_ZONES, (ends_at - starts_at) // 3)
-    terms, is_the_same = editor.allowances[name], abs(starts_at - old.starts_at) <= slack
-    paid_from = min(starts_at, old.counts_payments_from) if is_the_same else starts_at
-    # Skip holds dated after the old period. A wrong clock made them, and `rewind` recharged them.
-    since = drawn_since(starts_at, old.expires_at, paid_from)
-    used, used_of_old = max(0, since.by_allowance.get(name, 0)), old.used + old.used_earlier
-    drawn = max(0, since.total)
-    if is_the_same or starts_at < old.starts_at:
-        before = drawn_since(old.starts_at, old.expires_at, old.counts_payments_from)
-        used = _recounted(used_of_old, before.by_allowance.get(name, 0), used)
-        drawn = _recounted(old.drawn, before.total, since.total)
-        if starts_at < old.starts_at and drawn > old.drawn and not old.is_postpaid:
-            editor.absorbed.append((name, starts_at, drawn - old.drawn))
-        loses_no_call = starts_at < old.starts_at or since == before
-        if is_the_same and loses_no_call:
-            moved = replace(
-                old,
-                starts_at=starts_at,
-                expires_at=ends_at,
-                paid_from=paid_from,
-                drawn=drawn,
-                used_earlier=used - old.used,
-                reserved_earlier=old.reserved_earlier + since.reserved - before.reserved,
-            )
-            _keep_lot(editor, old, moved, granted)
-            return
-    if abs(starts_at - old.expires_at) <= slack:  # it is the next period: roll over
-        carried = max(0, granted + old.carried - (used_of_old - used))
-    elif abs(ends_at - old.starts_at) <= slack:  # it is the previous period: undo a rollover
-        carried = max(0, old.carried - granted + (used - used_of_old))
-    else:  # an unrelated period: spending uses the allowance first, so unspent rollover is kept
-        unspent = min(old.carried, old.remaining)
-        spent = min(old.carried - unspent, max(0, used - granted))
-        carried, used = unspent + spent, min(used, granted + spent) if unspent else used
-
-    if old.is_postpaid and starts_at < old.starts_at:  # no period ends, so its invoice goes on
-        earlier = {"used_earlier": max(0, used - old.used), "reserved_earlier": since.reserved}
-        editor.refill(old, starts_at=starts_at, expires_at=ends_at, **earlier)
-        return
-    passed_on = min(carried, old.remaining)
-    left = {"remaining": old.remaining - passed_on, "passed_on": passed_on}
-    editor.put(old, expires_at=editor.as_of, **left)
-    if starts_at > old.starts_at:  # the time before the new start becomes an ended period
-        first_part = replace(old, expires_at=starts_at, drawn=max(0, old.drawn - drawn))
-        editor.end_period(first_part, granted=granted)
-    editor.restarts += 1
-    new = editor.grant(
-        name,
-        starts_at,
-        ends_at,
-        carried=min(carried, terms.rollover + earmarks.rolled_over_for_holds(editor, old)),
-        drawn=drawn,
-        used_earlier=used,
-        reserved_earlier=since.reserved,
-        paid_from=paid_from,
-    )
-    editor.lapse_rollover(old, passed_on - new.carried)
-    if new.carried:
-        earmarks.move_rolled_over(editor, old, new)
-
-
-def _keep_lot(editor: WalletEditor, old: Lot, moved: Lot, granted: int) -> None:
-    """Give a period new dates without a new lot, since refunds and earmarks name its lot."""
-    if moved.starts_at < old.starts_at:
-        earmarks.cap_rollover(editor, replace(moved, restarted=False))
-        return
-    earmarks.cap_rollover(editor, moved)
-    # The hours before the new start become an ended period, for usage that is recorded late. Their
-    # lot is older than any other, so it pays only where no other period covers those hours.
-    lot_id, name = lots.gap_id(old.allowance or "", editor.wallet.serial), old.allowance
-    gap = Lot(lot_id, old.priority, old.starts_at, 0, 0, moved.starts_at, age=-1, allowance=name)
-    editor.end_period(editor.put(gap, carried=old.carried), granted=granted)
-
-
-def _recounted(used: int, on_old_dates: int, on_new_dates: int) -> int:
-    """A period's use once its start has moved, given what calls drew between each pair of dates.
-
-    The dates alone miss what the period paid for earlier calls.
-    """
-    gained = on_new_dates - on_old_dates
-    # The earlier calls that the period paid for may be the very calls that it gains.
-    counted_twice = max(0, min(gained, used - on_old_dates))
-    return max(0, used + gained - counted_twice)
 
 
 def _hand_over_carried(editor: WalletEditor, old: Lot, successors: Sequence[str]) -> None:

@@ -239,7 +239,7 @@ def _replacement(editor: WalletEditor, lot_id: str) -> Lot | None:
     lot = editor.lots.get(lot_id)
     if lot is None or lot.allowance not in editor.allowances:
         return None
-    period = editor.periods.get(lot.allowance)
+    period = editor.periods.get(lot.allowance or "")
     if period is None or period.id == lot_id:
         return None
     # A period that begins as the lot ends still has any call that was admitted at that instant.
