@@ -6,7 +6,7 @@ the wallet accepts only settlements, credits and revokes, and reading it raises 
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, takewhile
+from itertools import chain, takewhile, tee
 
 from msgspec import convert
 from msgspec.structs import replace
@@ -53,14 +53,16 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     today's lots pay. The caller must then apply the budget's current allowances.
     """
     editor, now = journal.open_wallet(ledger, meter), ledger.now
-    events = journal.newest_first(ledger, meter.place, meter.resource)
-    good, known, earlier = _last_good_state(events, editor, now)
+    good, undone, earlier = _split_at_last_good_state(ledger, meter)
+    closed = (lot for each in undone for lot in convert(each["closed"], list[Lot]))
+    known = [*({lot.id: lot for lot in closed} | editor.lots).values()]
+    earlier, for_entries = tee(earlier)
     unbilled = sum(lot.used for lot in known if lot.is_postpaid and lot.age >= good.serial)
-    events = journal.newest_first(ledger, meter.place, meter.resource)
-    _keep_callers_entries(editor, events, good, unbilled)
+    _keep_callers_entries(editor, _entries_of(undone, for_entries), good, unbilled)
+    # This event lists those refunds again, in case a later rewind goes further back.
+    editor.debt.refunded += (units for each in undone for units in each.get("refunded_debt", ()))
     payments = [*journal.payments(ledger, meter, range(good.payments, editor.wallet.payments))]
-    refunded = _debt_refunded_since(ledger, meter, good)
-    payments = editor.debt.undo_payments_since(good, payments, refunded)
+    payments = editor.debt.undo_payments_since(good, payments)
     known = _without_payments(known, payments)
     editor.as_of, editor.restarts = good.as_of, editor.restarts + 1
     editor.set_allowances(good.terms or editor.allowances)
@@ -95,8 +97,34 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     return journal.store_wallet(ledger, meter, editor, rewound_to=good.serial, recharged=again)
 
 
+def _split_at_last_good_state(
+    ledger: Ledger, meter: Meter
+) -> tuple[Wallet, list[Details], Iterable[Details]]:
+    """The last wallet not dated in the future, the events since in order, and all the others.
+
+    The others come newest first, and are read only as they are needed.
+    """
+    events = journal.newest_first(ledger, meter.place, meter.resource)
+    undone: list[Details] = []
+    for details in events:
+        wallet = convert(details["wallet"], Wallet)
+        if wallet.as_of <= ledger.now:
+            return wallet, undone[::-1], chain([details], events)
+        undone.append(details)
+    return EMPTY, undone[::-1], ()
+
+
+def _entries_of(undone: list[Details], earlier: Iterable[Details]) -> Iterator[Entry]:
+    # Release 0.2 stored no entries, so its events' follow from all the events before them.
+    if old := [each for each in undone if "edition" not in each["wallet"]]:
+        every = [*release_0_2_entries.of_events([*reversed([*earlier]), *old], {})]
+        yield from chain(*every[-len(old) :])
+    for details in undone:
+        yield from convert(details.get("entries", ()), list[Entry])
+
+
 def _keep_callers_entries(
-    editor: WalletEditor, events: Iterator[Details], good: Wallet, unbilled: int
+    editor: WalletEditor, stored: Iterable[Entry], good: Wallet, unbilled: int
 ) -> None:
     """Start the entries again from `good`, with what callers have done since, dated by now.
 
@@ -104,7 +132,7 @@ def _keep_callers_entries(
     `unbilled` is the postpaid use of future periods, which becomes debt and is on no invoice.
     """
     pending = editor.entries
-    undone = [*_entries_after(good.serial, events), *pending]
+    undone = [*stored, *pending]
     balance = pending.balance - sum(entry.amount + entry.billed for entry in undone)
     deferred = pending.deferred - sum(entry.deferred for entry in undone)
     editor.entries = Entries(balance, deferred, good.changed_at)
@@ -115,22 +143,6 @@ def _keep_callers_entries(
         if entry.kind not in (LineKind.GRANTED, LineKind.LAPSED):
             at = min(entry.at, editor.now)
             editor.entries.add(replace(entry, at=at, since=entry.since and min(entry.since, at)))
-
-
-def _entries_after(serial: int, newest_first: Iterator[Details]) -> list[Entry]:
-    found: list[Entry] = []
-    for details in takewhile(lambda each: each["wallet"]["serial"] > serial, newest_first):
-        if "edition" not in details["wallet"]:
-            every = [*release_0_2_entries.of_events(reversed([details, *newest_first]), {})]
-            return [*chain(*every[serial:]), *found]
-        found[:0] = convert(details.get("entries", ()), list[Entry])
-    return found
-
-
-def _debt_refunded_since(ledger: Ledger, meter: Meter, good: Wallet) -> Iterator[tuple[int, int]]:
-    events = journal.newest_first(ledger, meter.place, meter.resource, with_undone=True)
-    for details in takewhile(lambda each: each["wallet"]["serial"] > good.serial, events):
-        yield from details.get("refunded_debt", ())
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
@@ -163,19 +175,6 @@ def _reopen(editor: WalletEditor, lot: Lot, was: Lot) -> None:
         editor.refill(lot)
     else:
         editor.put(lot, remaining=max(0, was.remaining - (lot.used - was.used)))
-
-
-def _last_good_state(
-    events: Iterator[Details], editor: WalletEditor, now: int
-) -> tuple[Wallet, list[Lot], Iterable[Details]]:
-    """The last wallet not dated in the future, every lot known since, and the older events."""
-    known = dict(editor.lots)
-    for details in events:
-        wallet = convert(details["wallet"], Wallet)
-        if wallet.as_of <= now:
-            return wallet, [*known.values()], chain([details], events)
-        known = {lot.id: lot for lot in convert(details["closed"], list[Lot])} | known
-    return EMPTY, [*known.values()], ()
 
 
 def _earlier_states(wanted: list[Lot], events: Iterable[Details]) -> Iterator[tuple[Lot, Lot]]:

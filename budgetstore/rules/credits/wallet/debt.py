@@ -64,10 +64,8 @@ class Debt:
                 end, amount = min(last, first + amount), amount - (last - first)
         self.payments.append(Payment(lot_id, self.cancel(start, end), start, end, at))
 
-    def undo_payments_since(
-        self, earlier: Wallet, payments: list[Payment], refunded: Iterable[tuple[int, int]]
-    ) -> list[Payment]:
-        """Owe again the units that these payments paid, except those `refunded` since `earlier`.
+    def undo_payments_since(self, earlier: Wallet, payments: list[Payment]) -> list[Payment]:
+        """Owe again the units that these payments paid, except those that are `refunded`.
 
         Returns the payments, each with the amount that is owed again.
         """
@@ -75,7 +73,7 @@ class Debt:
             return []
         owed = self.amount
         self._owe([*earlier.unpaid, (earlier.incurred, self.incurred)])
-        for start, end in refunded:
+        for start, end in self.refunded:
             self.cancel(start, end)
         undone = []
         for payment in payments:
