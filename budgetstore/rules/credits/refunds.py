@@ -40,15 +40,13 @@ def refund(
             end = draw["debt"] + draw["amount"]
             if part := editor.debt.cancel(max(draw["debt"], end - amount), end):
                 undone.append(_refund_draw(number, part, part, debt=end - part))
-                editor.debt.refunded.append((end - part, end))
-                draw["amount"], amount = draw["amount"] - part, amount - part
+                _take_off(editor, draw, part)
+                amount -= part
     for number, draw in reversed(standing.items()):
         for lot_id, paid, paid_at in _payers(ledger, meter, editor, draw) if amount else ():
             due = min(amount, paid)
+            _take_off(editor, draw, due)
             amount -= due
-            if due and "debt" in draw:
-                end, draw["amount"] = draw["debt"] + draw["amount"], draw["amount"] - due
-                editor.debt.refunded.append((end - due, end))
             for back in postpaid.divert(ledger, meter, editor, hold.admitted_at, lot_id, due):
                 balance = editor.balance
                 _give_back(ledger, meter, editor, hold, back, paid_at)
@@ -57,6 +55,14 @@ def refund(
                     refunded = RefundedPayment(*back, paid_at, hold.admitted_at)
                     editor.debt.refunded_payments.append(refunded)
     return undone
+
+
+def _take_off(editor: WalletEditor, draw: Draw, amount: int) -> None:
+    """Lower a draw. If it was debt, note its last units as refunded, whether or not paid."""
+    draw["amount"] -= amount
+    if amount and "debt" in draw:
+        start = draw["debt"] + draw["amount"]
+        editor.debt.refunded.append((start, start + amount))
 
 
 def _refund_draw(number: int, amount: int, returned: int, **source: object) -> Draw:
