@@ -2,7 +2,7 @@
 
 import pytest
 
-from budgetstore import BudgetStore
+from budgetstore import Allowance, BudgetStore
 from tests.released.wallets_0_2 import EXPORT, on
 
 
@@ -46,6 +46,13 @@ def test_idle_months_are_each_granted_and_then_lapse_or_pay_debt(store):
         (on(4, 1), "granted", 100, None),
         (on(4, 10), "used", -7, None),
     ]
+
+
+@pytest.mark.parametrize(("anchor", "used"), [(on(4, 5), 7), (on(3, 25), 40 + 7)])
+def test_a_new_billing_day_counts_debt_by_the_reset_that_paid_it(store, anchor, used):
+    budget = store.budget("owing")  # of its debt of 240, April's reset paid the last 40
+    budget.set_limits({"cost": Allowance(100, per="month", anchor=anchor)})
+    assert budget.remaining("cost") == 100 - used
 
 
 def test_packs_are_dated_when_they_start_expire_and_are_revoked(store):

@@ -94,7 +94,8 @@ def payments(ledger: Ledger, meter: Meter, numbers: range) -> Iterator[Payment]:
     event_ids = (payment_id(meter.place, meter.resource, number) for number in standing)
     for event in events_with(ledger, meter.place, event_ids):
         paid, (start, end) = event.details, event.details["units"]
-        yield Payment(paid["lot"], paid["amount"], start, end, paid.get("at", event.recorded_at))
+        at = paid["at"] if "at" in paid else release_0_2.paid_at(paid["lot"], event.recorded_at)
+        yield Payment(paid["lot"], paid["amount"], start, end, at)
 
 
 def events_with(ledger: Ledger, place: Place, event_ids: Iterator[str]) -> Iterator[StoredEvent]:

@@ -32,6 +32,12 @@ def upgrade(editor: WalletEditor) -> None:
         editor.finish_change(editor.as_of)
 
 
+def paid_at(lot_id: str, recorded_at: int) -> int:
+    """When a lot paid debt, which 0.2 did not store. A period is taken to have paid as it began."""
+    _, _, starts_at = lot_id.partition("@")
+    return int(starts_at) if starts_at else recorded_at
+
+
 def ended_periods(details: Details, previous: Details) -> list[EndedPeriods]:
     """The periods that a 0.2 `balance` event ended, worked out from the lots that it closed.
 
