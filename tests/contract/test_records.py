@@ -194,6 +194,16 @@ def test_rollover_that_was_cut_pays_only_for_usage_from_before_the_cut(store, cl
         assert acme.remaining("cost") == left
 
 
+def test_each_rollover_that_one_change_cut_pays_for_its_own_period(store, clock):
+    both = [Allowance(10, "day", rollover=30), Allowance(100, "month", rollover=60)]
+    acme = store.create_budget("acme", limits={"cost": both})
+    clock.set(utc("2030-02-01T12:00"))
+    cut = [Allowance(10, "day", rollover=0), Allowance(100, "month", rollover=0)]
+    acme.set_limits({"cost": cut})
+    record(acme, (10 + 30) + 100 + 7)  # all that the day and January had, and 7 of today's
+    assert acme.remaining("cost") == 10 + 100 - 7
+
+
 def test_rollover_pays_once_for_usage_from_before_a_new_billing_day(store, clock):
     acme = customer(store, rollover=500)
     clock.set(utc("2030-02-10"))

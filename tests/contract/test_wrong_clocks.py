@@ -224,6 +224,48 @@ def test_a_late_commit_under_a_wrong_clock_cancels_only_its_own_debt(
     assert member.balance("cost").net == pack - 450
 
 
+def test_a_rewind_that_was_itself_ahead_is_rewound_too(store, open_store, ahead, clock):
+    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
+    use(member, 100)
+    member.credit("cost", 600, request_id="disputed")
+    abandoned = member.spend({"cost": 600}, ttl=60)
+    member.revoke("disputed")
+    clock.advance(61)
+    store.reap_expired()
+    other = overrun(member, 0, 300)
+    use(ahead.budget("member"), 7)
+    abandoned.commit({"cost": 450})
+    in_july = open_store(clock=lambda: utc("2030-07-15")).budget("member")
+    in_july.rewind()
+    assert in_july.balance("cost").debt == 450 + 300 + 7 - 6 * 100
+    member.rewind()
+    assert member.balance("cost").debt == 450 + 300 + 7
+    refund(store, other, 0)
+    clock.set(FEBRUARY)
+    assert member.balance("cost").debt == 450 + 7 - 100
+    assert member.statement("cost").opening == 0
+
+
+def test_after_two_rewinds_each_month_pays_once_for_its_late_and_running_calls(
+    store, open_store, ahead, clock
+):
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month", postpaid=9)})
+    member.credit("cost", 25, request_id="pack", expires=FEBRUARY, priority=200)
+    first, second = (member.spend({"cost": amount}, ttl=999 * DAY) for amount in (13, 17))
+    january = clock()
+    clock.set(utc("2030-02-10"))
+    first.commit_all()
+    use(ahead.budget("member"), 7)
+    in_april = open_store(clock=lambda: utc("2030-04-15")).budget("member")
+    in_april.rewind()
+    use(in_april, 4)
+    member.rewind()
+    member.record({"cost": 70 + 25 + 9 + 11}, request_id="late", at=january)
+    second.commit_all()
+    assert member.remaining("cost") == 100 + 9 - 7 - 4 - 11
+    assert invoices(member) == [(1, 100 + 25 + 9, 9)]
+
+
 def test_the_periods_that_really_passed_still_roll_over(store, ahead, clock):
     saver = store.create_budget("saver", limits={"cost": Allowance(100, "month", rollover=900)})
     use(saver, 30)

@@ -54,8 +54,7 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     """
     editor, now = journal.open_wallet(ledger, meter), ledger.now
     good, undone, earlier = _split_at_last_good_state(ledger, meter)
-    closed = (lot for each in undone for lot in convert(each["closed"], list[Lot]))
-    known = [*({lot.id: lot for lot in closed} | editor.lots).values()]
+    known = _lots_since(undone, editor)
     earlier, for_entries = tee(earlier)
     unbilled = sum(lot.used for lot in known if lot.is_postpaid and lot.age >= good.serial)
     _keep_callers_entries(editor, _entries_of(undone, for_entries), good, unbilled)
@@ -112,6 +111,15 @@ def _split_at_last_good_state(
             return wallet, undone[::-1], chain([details], events)
         undone.append(details)
     return EMPTY, undone[::-1], ()
+
+
+def _lots_since(undone: list[Details], editor: WalletEditor) -> list[Lot]:
+    """Each lot as it last was, except the periods whose use an earlier rewind has made debt."""
+    closed = (lot for each in undone for lot in convert(each["closed"], list[Lot]))
+    rewinds = (each for each in undone if "rewound_to" in each)
+    ages = [range(each["rewound_to"], each["wallet"]["serial"] - 1) for each in rewinds]
+    latest = ({lot.id: lot for lot in closed} | editor.lots).values()
+    return [lot for lot in latest if not (lot.allowance and any(lot.age in span for span in ages))]
 
 
 def _entries_of(undone: list[Details], earlier: Iterable[Details]) -> Iterator[Entry]:
