@@ -23,10 +23,10 @@ def take_first(parts: Iterable[Part], amount: int) -> Taken:
 
 def merge_parts(parts: Iterable[Part]) -> Parts:
     """Add up the parts that are from the same lot, and drop any that come to nothing."""
-    amounts: Counter[str] = Counter()
+    amounts: dict[str, int] = {}
     for lot_id, amount in parts:
-        amounts[lot_id] += max(0, amount)
-    return tuple((+amounts).items())
+        amounts[lot_id] = amounts.get(lot_id, 0) + max(0, amount)
+    return tuple([part for part in amounts.items() if part[1]])
 
 
 def without(parts: Iterable[Part], taken: Taken) -> Parts:
