@@ -131,6 +131,14 @@ def test_a_pack_that_paid_debt_before_its_start_is_whole_again_until_then(store,
     assert (lots(member), invoices(member)) == ([(None, 76)], [(1, 170, 0)])
 
 
+def test_verify_accepts_a_pack_that_pays_the_same_debt_again_after_a_rewind(store, ahead):
+    shop = store.create_budget("shop", limits={"cost": Allowance(0, per="month")})
+    overrun(shop, 0, 12)
+    ahead.budget("shop").credit("cost", 50, request_id="pack")
+    shop.rewind()
+    assert (lots(shop), store.verify().problems) == ([("pack", 38)], [])
+
+
 def test_the_books_have_the_calls_and_packs_and_none_of_the_early_lapses(store, ahead, clock):
     shop = store.create_budget("shop", limits={"cost": Allowance(0)})
     shop.credit("cost", 30, request_id="pack", expires=MARCH, price=600)

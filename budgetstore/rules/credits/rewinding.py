@@ -91,6 +91,8 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     editor.entries.balance -= drawn
     editor.note_allowance_change(now)
     editor.replenished = True
+    # A lot may pay the same debt again and so look unchanged, yet `verify` needs its figures anew.
+    editor.lists_every_lot = True
     editor.finish_change(now)
     again = sum(payment.amount for payment in payments) + drawn
     return journal.store_wallet(ledger, meter, editor, rewound_to=good.serial, recharged=again)

@@ -61,6 +61,7 @@ class WalletEditor:
         # What moved periods now count of ended ones' use: the allowance, since when, and how much.
         self.absorbed: list[tuple[str, int, int]] = []
         self.alerts: list[Alert] = []
+        self.lists_every_lot = False  # and not only those that changed
 
         self._covered = wallets.covered(self.earmarks)
         self._periods = {name: lot.id for name, lot in wallet.periods.items()}
@@ -317,7 +318,7 @@ class WalletEditor:
         if self.as_of != self.wallet.as_of:
             self.reopened = ()
         finished = {lot.id: lot for lot in self._finished()}
-        unchanged = set(self.wallet.lots)
+        unchanged = set(() if self.lists_every_lot else self.wallet.lots)
         changed = [lot for lot in self.lots.values() if lot not in unchanged]
         wallet = Wallet(
             serial=self.wallet.serial + 1,
