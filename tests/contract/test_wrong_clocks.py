@@ -344,6 +344,15 @@ def test_a_move_in_mid_period_that_came_early_is_undone(open_store, pro, clock, 
     assert pro.remaining("cost") == then
 
 
+def test_a_new_billing_day_that_came_early_does_not_end_the_month(store, open_store, pro):
+    store.define_plan("later", {"cost": Allowance(700, per="month", anchor=utc("2030-01-20"))})
+    pro.set_plan("later", at=utc("2030-01-20"))
+    use(open_store(clock=lambda: utc("2030-01-25")).budget("pro"), 80)
+    pro.rewind()
+    pro.set_plan("pro")
+    expect(pro.snapshot().resources["cost"], remaining=920, resets_at=FEBRUARY)
+
+
 def test_a_move_that_is_minutes_away_is_undone_too(pro, ahead, clock):
     pro.set_plan("free", at=clock() + timedelta(minutes=5))
     use(ahead.budget("pro"), 30)
