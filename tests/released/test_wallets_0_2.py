@@ -3,14 +3,14 @@
 import pytest
 
 from budgetstore import Allowance, BudgetStore
-from tests.released.wallets_0_2 import EXPORT, on
+from tests.released.wallets_0_2 import EDGES, EXPORT, on
 
 
 @pytest.fixture
-def store(budget_url, budget_clock):
+def store(request, budget_url, budget_clock):
     budget_clock.set(on(4, 20))
     with BudgetStore(budget_url, clock=budget_clock) as store:
-        store.import_from(EXPORT)
+        store.import_from(getattr(request, "param", EXPORT))
         yield store
         assert store.verify().problems == []
 
@@ -122,3 +122,20 @@ def test_only_a_call_from_before_the_reset_is_paid_by_the_month_that_lapsed(stor
     holds["march"].commit({"cost": 100}, overage="charge")
     assert budget.remaining("cost") == 100 - 4 - 15
     assert periods(store, "still-running") == [(3, 100, 100)]
+
+
+@pytest.mark.parametrize("store", [EDGES], ids=["edges"], indirect=True)
+def test_small_refunds_and_a_call_that_settled_at_the_reset_keep_their_days(store):
+    assert lines(store, "edges", until=on(3, 1)) == [
+        (on(1, 1), "granted", 100, None),
+        (on(1, 5), "used", -4, None),
+        (on(1, 8), "used", -50, None),
+        (on(1, 9), "refunded", 1, "call"),
+        (on(2, 1), "lapsed", -(47 - 30), None),
+        (on(2, 1), "granted", 100, None),
+        (on(2, 28), "used", -45, None),
+    ]
+    assert [each[:2] for each in periods(store, "edges")[:2]] == [(1, 53), (2, 45)]
+    books = store.credit_report("cost", by="year").total
+    assert (books.used, books.refunded) == (-(4 + 50 + 45 + 9) - (20 + 7 + 3), 1 + 15)
+    assert books.lapsed == -(47 - 30) - (130 - 45 - 30)

@@ -1,4 +1,4 @@
-"""Makes `0.2.0/wallets_v2.jsonl`, with that release on the path. See the README.
+"""Makes `0.2.0/wallets_v2.jsonl` and `wallet_edges_v2.jsonl`, with that release on the path.
 
 Each story is one customer's balance over a few months. It yields the date of its next calls.
 """
@@ -13,6 +13,7 @@ from budgetstore.testing import Clock
 from tests.released.loading import HERE
 
 EXPORT = HERE / "0.2.0/wallets_v2.jsonl"
+EDGES = HERE / "0.2.0/wallet_edges_v2.jsonl"
 LONG = timedelta(days=99)
 
 
@@ -140,10 +141,38 @@ def still_running(store):
     budget.spend({"cost": 15}, request_id="april", ttl=LONG)
 
 
-def main():
-    assert REVISION == 5, "release 0.2.0 is not on the path"
+def pruned_between_calls(store):
+    budget = store.create_budget("pruned", limits={"cost": Allowance(0)})
+    budget.credit("cost", 20, request_id="first")
+    budget.credit("cost", 100, request_id="second")
+    yield on(1, 2)
+    call = use(budget, 20)
+    use(budget, 7)
+    use(budget, 3)
+    yield on(1, 3)
+    refund(store, call, 5)
+    yield on(1, 4)
+    assert store.prune(on(1, 4)).holds == 3
+
+
+def at_the_reset(store):
+    budget = store.create_budget("edges", limits={"cost": Allowance(100, "month", rollover=30)})
+    yield on(1, 5)
+    use(budget, 4)
+    yield on(1, 8)
+    call = use(budget, 50, "call")
+    yield on(1, 9)
+    refund(store, call, 49)
+    yield on(2, 28)
+    slow = budget.spend({"cost": 60}, ttl=LONG)
+    yield on(3, 1)
+    use(budget, 9)
+    budget.set_limits({"cost": [Allowance(None, per="month"), Allowance(900, per="year")]})
+    slow.commit({"cost": 45})
+
+
+def write(export, *stories):
     clock = Clock(on(1, 1))
-    stories = pruned, idle, packs, refunded, running, owing, resized, still_running
     with (
         TemporaryDirectory() as folder,
         BudgetStore(f"sqlite:///{folder}/budget.db", clock=clock) as store,
@@ -152,7 +181,13 @@ def main():
         for at in merge(*(story(store) for story in stories)):
             clock.set(at)
         assert store.verify().problems == []
-        store.export_to(EXPORT)
+        store.export_to(export)
+
+
+def main():
+    assert REVISION == 5, "release 0.2.0 is not on the path"
+    write(EXPORT, pruned, idle, packs, refunded, running, owing, resized, still_running)
+    write(EDGES, pruned_between_calls, at_the_reset)
 
 
 if __name__ == "__main__":

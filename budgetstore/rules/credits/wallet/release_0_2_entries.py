@@ -90,9 +90,9 @@ def _of_lot(before: Wallet, now: int, was: Lot, lot: Lot, *, is_stored: bool) ->
             at = now if is_new else lot.starts_at
             yield Entry(LineKind.CREDITED, at, lot.amount, request_id=request_id)
         yield Entry(LineKind.REVOKED, now, was.revoked - lot.revoked, request_id=request_id)
-    elif terms is None:
+    elif terms is None and lot.expires_at > before.as_of:  # this event added its allowance
         return
-    elif not is_stored:  # a reset made the lot, which stands for all the idle periods in a row
+    elif terms and not is_stored:  # a reset made the lot, for all the idle periods in a row
         granted = Entry(LineKind.GRANTED, lot.starts_at, terms.amount or 0, allowance=name)
         count = lot.expires_at <= now and allowances.periods_between(
             terms, lot.starts_at, lot.expires_at
