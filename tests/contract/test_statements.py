@@ -188,6 +188,22 @@ def test_a_balance_that_never_resets_is_divided_by_day_long_after_it_began(store
     ]
 
 
+def test_a_clock_that_is_a_little_behind_moves_no_call_to_an_earlier_day(clock, acme, use):
+    use(acme, 7, on(1, 3))
+    use(acme, 20, on(1, 10, 12) + MINUTE)
+    clock.set(on(1, 10, 12))
+    assert acme.statement("credits", until=on(1, 4)).closing == 993
+    acme.credit("credits", 5, request_id="pack")
+    use(acme, 100, on(1, 12))
+    assert [line[:3] for line in lines(acme)] == [
+        ("01-01", "granted", 1000),
+        ("01-03", "used", -7),
+        ("01-10", "used", -20),
+        ("01-10", "credited", 5),
+        ("01-12", "used", -100),
+    ]
+
+
 def test_days_are_those_of_the_budgets_zone(store, clock, use):
     clock.set(on(1, 1))
     tokyo = store.create_budget("tokyo", limits=MONTHLY, tz="Asia/Tokyo")

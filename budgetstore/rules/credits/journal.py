@@ -28,7 +28,7 @@ def open_wallet(ledger: Ledger, meter: Meter) -> WalletEditor:
     """Open a wallet for change. The write then fails if another worker spent meanwhile."""
     wallet = _wallet(ledger, meter.place, meter.resource)
     settled, reserved = meter.exact(LIFETIME_SETTLED), meter.exact(LIFETIME_RESERVED)
-    editor = WalletEditor(wallet, settled, reserved, ledger.now)
+    editor = WalletEditor(wallet, settled, reserved, ledger.now, meter.unguarded_last_admission)
     if wallet.edition == 0:
         release_0_2.upgrade(editor)
     return editor

@@ -122,8 +122,9 @@ class Meter:
     def unguarded_last_admission(self) -> int | None:
         """The latest admission that this handle knows of. No write checks it: never admit on it.
 
-        It misses what other workers admitted since the budget's version last changed. Use it only
-        to tell whether a new counter may have holds from before its limit was set.
+        It misses what other workers admitted since the budget's version last changed. Use it to
+        tell whether a new counter may have holds from before its limit was set, or beside an
+        `exact` figure that those admissions would have changed.
         """
         return self._current[LIFETIME].last_admitted_at
 

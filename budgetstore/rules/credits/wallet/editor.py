@@ -16,6 +16,7 @@ from budgetstore.rules.credits.wallet.bookkeeping import Entries
 from budgetstore.rules.credits.wallet.debt import Debt
 from budgetstore.rules.credits.wallet.parts import Taken, billed_in, take_first, total_of
 from budgetstore.values.checks import MAX_AMOUNT
+from budgetstore.values.instants import TOLERANCE
 from budgetstore.values.limit_names import POSTPAID
 from budgetstore.vocabulary import LineKind
 
@@ -46,7 +47,9 @@ class WalletEditor:
     It keeps running totals of the live lots, so changing one lot never visits the others.
     """
 
-    def __init__(self, wallet: Wallet, settled: int, reserved: int, now: int) -> None:
+    def __init__(
+        self, wallet: Wallet, settled: int, reserved: int, now: int, last_call: int | None = None
+    ) -> None:
         self.wallet, self.reserved, self.debt, self.now = wallet, reserved, Debt(wallet), now
         self.as_of, self.allowances, self.restarts = wallet.as_of, wallet.terms, wallet.restarts
         self.lots = {lot.id: lot for lot in wallet.lots}
@@ -72,16 +75,18 @@ class WalletEditor:
         self._deferred = {lot.id: wallets.deferred_in(lot, self.as_of) for lot in priced}
         self.entries = Entries(self.balance, self.deferred, wallet.changed_at)
         if self.allowances and wallet.first_lot and (drawn := settled - wallet.mark):
-            self._charge_first_lot(wallet.first_lot, drawn)
+            self._charge_first_lot(wallet.first_lot, drawn, last_call)
         self._last_balance = self.balance
         self.check_alerts()
 
-    def _charge_first_lot(self, lot_id: str, amount: int) -> None:
+    def _charge_first_lot(self, lot_id: str, amount: int, last_call: int | None) -> None:
         """Draw what ordinary calls have spent since the wallet was stored."""
         self.draw_from(lot_id, amount)
         self.count_drawn([(lot_id, amount)])
         since, due_at = self.wallet.steady_since, wallets.next_change(self.wallet.lots, self.as_of)
-        at, billed = max(since, min(self.now, due_at - 1)), billed_in([(lot_id, amount)])
+        # Another worker's clock may be a little ahead, and the entry must span its calls too.
+        until = last_call if last_call and 0 < last_call - self.now <= TOLERANCE else self.now
+        at, billed = max(since, min(until, due_at - 1)), billed_in([(lot_id, amount)])
         lot = self.lots[lot_id]
         priced = (lot.price, lot.amount, lot.remaining) if lot.price else None
         self.note(LineKind.USED, at, -amount, billed=billed, since=since, lot=priced)
