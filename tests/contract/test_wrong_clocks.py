@@ -353,6 +353,44 @@ def test_a_new_billing_day_that_came_early_does_not_end_the_month(store, open_st
     expect(pro.snapshot().resources["cost"], remaining=920, resets_at=FEBRUARY)
 
 
+def test_a_call_that_was_charged_again_counts_once_when_the_billing_day_does_move(
+    store, open_store, pro, clock
+):
+    store.define_plan("later", {"cost": Allowance(700, per="month", anchor=utc("2030-01-20"))})
+    pro.set_plan("later", at=utc("2030-01-20"))
+    use(open_store(clock=lambda: utc("2030-01-25")).budget("pro"), 80)
+    pro.rewind()
+    assert pro.remaining("cost") == 920
+    clock.set(utc("2030-01-21"))
+    assert pro.remaining("cost") == 700
+
+
+def test_a_billing_day_that_the_wrong_clock_set_counts_its_call_once(store, open_store, clock):
+    bob = store.create_budget("bob", limits={"cost": Allowance(100, per="month")})
+    early = open_store(clock=lambda: utc("2030-01-25")).budget("bob")
+    early.set_limits({"cost": Allowance(100, per="month", anchor=utc("2030-01-05"))})
+    use(early, 30)
+    bob.rewind()
+    assert bob.remaining("cost") == 70
+
+
+def test_postpaid_use_is_billed_though_the_wrong_clock_moved_its_month_and_back(
+    store, open_store, clock
+):
+    def from_day(day):
+        return {"cost": Allowance(100, per="month", postpaid=50, anchor=utc(f"2030-01-{day:02}"))}
+
+    bob = store.create_budget("bob", limits=from_day(10))
+    use(bob, 130)
+    early = open_store(clock=lambda: utc("2030-01-25")).budget("bob")
+    early.set_limits(from_day(5))
+    early.set_limits(from_day(10))
+    bob.rewind()
+    assert (bob.balance("cost").postpaid, bob.remaining("cost")) == (30, 20)
+    clock.set(MARCH)
+    assert [period.postpaid for period in bob.history("cost")] == [30]
+
+
 def test_a_move_that_is_minutes_away_is_undone_too(pro, ahead, clock):
     pro.set_plan("free", at=clock() + timedelta(minutes=5))
     use(ahead.budget("pro"), 30)

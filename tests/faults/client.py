@@ -85,7 +85,7 @@ EFFECTS = {
 RECORDS = [("minutes", None), ("minutes", timedelta(days=1)), ("pages", timedelta(days=-1))]
 # The zones to which the month of minutes moves in turn, and by how many hours its billing day does.
 # It stays the same month, with the same calls and records in it, so its bill must not change.
-MOVES = [("Asia/Tokyo", -12), ("America/Denver", 12), ("UTC", 0), ("Europe/Paris", -3)]
+MOVES = [("Asia/Tokyo", -20), ("America/Denver", 20), ("UTC", 0), ("Europe/Paris", -3)]
 JOBS = (Step.QUEUE, Step.LEASE, Step.ASK)
 AGENT = {
     "tokens": CAPS["tokens"],

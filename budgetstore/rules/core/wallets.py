@@ -126,6 +126,8 @@ class Wallet(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     # wrong clock, and that `rewind` has since taken back.
     payments: int = 0
     undone: tuple[tuple[int, int], ...] = ()
+    # Calls that `rewind` turned into debt: the lot that first paid, the amount, and about when.
+    recharged: tuple[tuple[str, int, int], ...] = ()
     earmarks: tuple[Earmark, ...] = ()  # oldest first
     alerted: tuple[int, ...] = ()  # `alert_below` levels that fired, and are not yet armed again
     restarts: int = 0  # how many periods began other than by a reset; keeps lot ids unique

@@ -53,8 +53,10 @@ def since(
             "has been pruned; wait for the next period"
         )
     paid = _debt_paid(ledger, meter, editor, paid_from, range(start, end))
+    # A call that `rewind` turned into debt counts when that debt is paid, so not also by its date.
+    recharged = ((lot_id, -amount) for lot_id, amount, at in editor.recharged if start <= at < end)
     by_allowance, total = Counter(stored.by_allowance), stored.total
-    for lot_id, amount in chain(paid, _unwritten_draws(ledger, meter, start)):
+    for lot_id, amount in chain(paid, recharged, _unwritten_draws(ledger, meter, start)):
         if name := lots.allowance_of(lot_id):
             by_allowance[name] += amount
         total += amount

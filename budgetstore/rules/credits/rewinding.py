@@ -24,9 +24,12 @@ from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.credits.wallet.parts import merge_parts
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.values.instants import BEGINNING, TOLERANCE, to_datetime
+from budgetstore.values.instants import BEGINNING, ONE_SECOND, TOLERANCE, to_datetime
+from budgetstore.values.limit_names import POSTPAID
 from budgetstore.values.paths import Place
 from budgetstore.vocabulary import LineKind
+
+_HOUR = 3_600 * ONE_SECOND
 
 
 def is_ahead(instant: int | None, now: int) -> bool:
@@ -57,7 +60,8 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     known = _lots_since(undone, editor)
     earlier, for_entries = tee(earlier)
     unbilled = sum(lot.used for lot in known if lot.is_postpaid and lot.age >= good.serial)
-    _keep_callers_entries(editor, _entries_of(undone, for_entries), good, unbilled)
+    entries = [*_entries_of(undone, for_entries), *editor.entries]
+    _keep_callers_entries(editor, entries, good, unbilled)
     # This event lists those refunds again, in case a later rewind goes further back.
     editor.debt.refunded += (units for each in undone for units in each.get("refunded_debt", ()))
     payments = [*journal.payments(ledger, meter, range(good.payments, editor.wallet.payments))]
@@ -73,14 +77,16 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
     for lot in future.values():
         if lot.id in editor.lots:
             editor.put(lot, expires_at=BEGINNING)
-    for lot, was in _earlier_states([lot for lot in periods if lot.id not in future], earlier):
+    real = _earlier_states([lot for lot in periods if lot.id not in future], earlier)
+    for lot, was in sorted(real, key=lambda pair: pair[0].is_postpaid):
         _reopen(editor, lot, was)
     _restore_credits(ledger, meter.place, editor, known)
     editor.set_earmarks(_restore_earmarks(good, editor))
     earmarks.trim(editor, dropping=future)
 
     # The entries already have what the future periods paid for, and it becomes debt only below.
-    drawn = sum(lot.used + lot.paid_from_carried for lot in future.values())
+    drawn = sum(map(_paid_by, future.values()))
+    editor.recharged += tuple(_dated_calls(future.values(), entries))
     editor.entries.balance += drawn
     editor.pay_debt(editor.as_of)
     resets.advance(editor, now)
@@ -134,15 +140,14 @@ def _entries_of(undone: list[Details], earlier: Iterable[Details]) -> Iterator[E
 
 
 def _keep_callers_entries(
-    editor: WalletEditor, stored: Iterable[Entry], good: Wallet, unbilled: int
+    editor: WalletEditor, entries: list[Entry], good: Wallet, unbilled: int
 ) -> None:
     """Start the entries again from `good`, with what callers have done since, dated by now.
 
     Statements leave out the events that a rewind undoes, and with them the early resets and lapses.
     `unbilled` is the postpaid use of future periods, which becomes debt and is on no invoice.
     """
-    pending = editor.entries
-    undone = [*stored, *pending]
+    pending, undone = editor.entries, [*entries]
     balance = pending.balance - sum(entry.amount + entry.billed for entry in undone)
     deferred = pending.deferred - sum(entry.deferred for entry in undone)
     editor.entries = Entries(balance, deferred, good.changed_at)
@@ -153,6 +158,28 @@ def _keep_callers_entries(
         if entry.kind not in (LineKind.GRANTED, LineKind.LAPSED):
             at = min(entry.at, editor.now)
             editor.entries.add(replace(entry, at=at, since=entry.since and min(entry.since, at)))
+
+
+def _paid_by(period: Lot) -> int:
+    return period.used + period.paid_from_carried
+
+
+def _dated_calls(future: Iterable[Lot], entries: list[Entry]) -> Iterator[tuple[str, int, int]]:
+    """What each future period paid for, by the hour. The latest periods paid the latest calls."""
+    by_hour: Counter[int] = Counter()
+    latest: dict[int, int] = {}
+    for entry in sorted(entries, key=lambda each: each.at):
+        if entry.kind is LineKind.USED and entry.amount < 0:
+            by_hour[entry.at // _HOUR] -= entry.amount
+            latest[entry.at // _HOUR] = entry.at
+    for lot in sorted(future, key=lambda each: -each.starts_at):
+        left = _paid_by(lot)
+        while left > 0 and by_hour:
+            hour, amount = by_hour.popitem()
+            if amount > left:
+                by_hour[hour] = amount - left
+            yield lot.id, min(amount, left), latest[hour]
+            left -= amount
 
 
 def _without_payments(known: list[Lot], payments: list[Payment]) -> list[Lot]:
@@ -181,6 +208,11 @@ def _reopen(editor: WalletEditor, lot: Lot, was: Lot) -> None:
     # A new zone may have moved the start past the time to which the wallet goes back.
     dates = {"starts_at": min(lot.starts_at, was.starts_at), "expires_at": was.expires_at}
     lot = replace(lot, **dates, carried=carried, lapsed=was.lapsed)
+    # A room is billed with its allowance's period, which a far move replaced and so left behind.
+    leader = editor.periods.get((lot.allowance or "").removeprefix(POSTPAID))
+    if lot.is_postpaid and leader and lot.starts_at < leader.starts_at <= was.starts_at:
+        earlier = {"used_earlier": was.used_earlier, "reserved_earlier": was.reserved_earlier}
+        lot = replace(lot, starts_at=leader.starts_at, paid_from=leader.paid_from, **earlier)
     if wallets.is_live(lot, editor.as_of, editor.allowances):
         editor.refill(lot)
     else:

@@ -55,7 +55,7 @@ class WalletEditor:
         self.lots = {lot.id: lot for lot in wallet.lots}
         self.earmarks, self.reopened = wallet.earmarks, wallet.reopened
         self.earmarked = wallets.earmarked_by_lot(self.earmarks)
-        self.alerted = set(wallet.alerted)
+        self.alerted, self.recharged = set(wallet.alerted), wallet.recharged
         self.replenished = False  # set by new credit or a reset, which arm low-balance alerts again
         # What the next `balance` event will record.
         self.ended: list[EndedPeriods] = []
@@ -336,6 +336,7 @@ class WalletEditor:
             unpaid=tuple(self.debt.unpaid),
             payments=self.wallet.payments + len(self.debt.payments),
             undone=self.debt.undone,
+            recharged=self.recharged,
             earmarks=self.earmarks,
             alerted=tuple(sorted(self.alerted)),
             restarts=self.restarts,
