@@ -131,7 +131,7 @@ def _pay(
     taken = earmarks.settle(editor, earmark, hold.admitted_at, charge, freed) if earmark else []
     editor.reserved -= freed
     if editor.allowances:
-        # An earmark has only what lapsed as it was made, and more may have lapsed since.
+        # An earmark keeps what lapsed at the hold's first change. Later lapses pay here.
         if earmark and (short := charge - total_of(taken)):
             taken += backdating.pay_from_lapsed(ledger, meter, editor, hold.admitted_at, short)
         taken += editor.take(min(charge, freed) - total_of(taken))

@@ -122,6 +122,7 @@ class _Absorbed:
                 part = max(0, min(left, drawn - taken))
                 self._left[name, starts_at] -= part
                 taken += part
+        self._left = +self._left  # drop the spent ones, so that older periods need not sort them
         return taken
 
 
