@@ -211,3 +211,13 @@ def test_an_override_follows_its_plans_postpaid(store):
 def test_postpaid_needs_a_period_and_an_amount(options):
     with raises(InvalidInputError, "postpaid"):
         Allowance(10, **options)
+
+
+def test_late_usage_is_billed_to_a_month_that_a_new_zone_ended(store, clock):
+    clock.set(utc("2030-01-15"))
+    member = store.create_budget("member", limits={"cost": Allowance(100, "month", postpaid=40)})
+    use(member, 100)
+    clock.set(utc("2030-01-31T23:00"))
+    store.create_budget("member", tz="Asia/Tokyo", if_exists="update")
+    member.record({"cost": 30}, request_id="late", at=utc("2030-01-20"))
+    assert invoices(member) == [(1, 130, 30)]

@@ -229,6 +229,68 @@ def test_late_usage_leaves_a_running_call_its_part_of_a_moved_period(store, acme
     assert acme.remaining("cost") == 50 - 15
 
 
+@pytest.mark.parametrize(("actual", "late", "left"), [(0, 40, 50), (30, 20, 50), (30, 25, 45)])
+def test_late_usage_gets_what_a_call_left_of_a_moved_period_that_ended(
+    store, acme, clock, actual, late, left
+):
+    acme.set_plan("free")
+    hold = acme.spend({"cost": 45}, ttl=99 * DAY)
+    bill_on_the_tenth(store)
+    clock.set(utc("2030-02-12"))
+    hold.commit({"cost": actual})
+    acme.record({"cost": late}, request_id="late", at=utc("2030-01-20"))
+    assert acme.remaining("cost") == left
+
+
+def test_late_usage_and_an_overage_share_a_moved_period_that_ended(store, acme, clock):
+    acme.set_plan("free")
+    released, running = (acme.spend({"cost": n}, ttl=99 * DAY) for n in (40, 10))
+    bill_on_the_tenth(store)
+    clock.set(utc("2030-02-12"))
+    released.release()
+    acme.record({"cost": 30}, request_id="late", at=utc("2030-01-20"))
+    running.commit({"cost": 45}, overage="charge")
+    assert acme.remaining("cost") == 50 + 50 - 30 - 45
+
+
+def test_an_overage_gets_what_lapsed_though_another_call_was_refunded_and_recorded_again(
+    store, acme, clock
+):
+    acme.set_plan("free")
+    wrong, hold = use(acme, 20), acme.spend({"cost": 10}, ttl=99 * DAY)
+    acme.set_limits({"cost": Allowance(80, per="month")})
+    clock.set(FEBRUARY)
+    refund(store, wrong, 0)
+    acme.record({"cost": 15}, request_id="right", at=utc("2030-01-20"))
+    hold.commit({"cost": 70}, overage="charge")
+    assert acme.remaining("cost") == 80 - (70 - 60)  # the 5 more that came back is not usable
+
+
+@pytest.mark.parametrize(
+    ("held", "actual", "carried"),
+    [(700, 700, 300), (700, 100, 500), (700, 0, 500), (100, 450, 500), (100, 800, 200)],
+)
+def test_a_zone_that_ends_the_month_rolls_over_only_what_a_running_call_leaves(
+    store, acme, clock, held, actual, carried
+):
+    hold = acme.spend({"cost": held}, ttl=99 * DAY)
+    clock.set(LAST_MINUTE)
+    store.create_budget("acme", tz="Asia/Tokyo", if_exists="update")
+    hold.commit({"cost": actual}, overage="charge")
+    assert acme.remaining("cost") == 1_000 + carried
+
+
+@pytest.mark.parametrize("days", [[10], [3, 10]])
+def test_a_new_billing_day_keeps_no_rollover_that_a_running_call_spends(store, acme, clock, days):
+    clock.set(utc("2030-02-05"))
+    hold = acme.spend({"cost": 1_200}, ttl=99 * DAY)
+    clock.set(utc("2030-02-16"))
+    for day in days:
+        store.create_budget("acme", anchor=date(2030, 1, day), if_exists="update")
+    hold.commit_all()
+    assert acme.remaining("cost") == 1_000 + 300
+
+
 def test_calls_from_before_different_changes_each_keep_their_own_credit(store, clock):
     wallet = store.create_budget("wallet", limits={"cost": Allowance(0)})
     for day, amount in ((20, 100), (25, 70), (28, 2)):

@@ -40,7 +40,7 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     request_id: str | None = None
     added_at: int = BEGINNING  # when a credit was added, which release 0.2 did not keep
     price: int = 0  # what was paid for a credit
-    refunded_late: int = 0  # what refunds gave back once it had ended; only late records use that
+    refunded_late: int = 0  # refunded after the lot ended, and unspent. Only late records use it.
     # The remaining fields apply only to the lot of an allowance's period.
     allowance: str | None = None  # the allowance's name
     carried: int = 0  # what rolled over into this period from the last
@@ -67,6 +67,11 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     def counts_payments_from(self) -> int:
         """Since when payments of debt count in this period. A new zone never makes that later."""
         return min(self.starts_at, self.paid_from)
+
+    @property
+    def awaits_earlier_calls(self) -> bool:
+        """Whether `reserved_earlier` can still change. A period that `rewind` undid has no span."""
+        return self.reserved_earlier > 0 and self.starts_at < self.expires_at
 
     @property
     def rank(self) -> tuple[bool, int, int, int, bool, int, str]:

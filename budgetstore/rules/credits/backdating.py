@@ -86,7 +86,10 @@ def _unrevoked_parts(
 
 def _take_lapsed(editor: WalletEditor, lot: Lot, _: PastTerms, wanted: int) -> Iterator[Part]:
     if not editor.is_live(lot.id):
-        yield from _draw(editor, lot, min(wanted, _bring_back(editor, lot)))
+        amount = min(wanted, _bring_back(editor, lot))
+        if lot.refunded_late:  # refunds pay first, since an overage cannot use them
+            editor.put(editor.lots[lot.id], refunded_late=max(0, lot.refunded_late - amount))
+        yield from _draw(editor, lot, amount)
 
 
 def _bring_back(editor: WalletEditor, lot: Lot) -> int:

@@ -89,7 +89,8 @@ def _keep_lot(editor: WalletEditor, old: Lot, moved: Lot, granted: int) -> None:
 def _replace_lot(editor: WalletEditor, old: Lot, moved: Lot, granted: int) -> None:
     """End the old lot now, and grant a new one with the dates and the use of `moved`."""
     name = old.allowance or ""
-    carried, used = _rollover_and_use(old, moved, granted)
+    most = editor.allowances[name].rollover + earmarks.rolled_over_for_holds(editor, old)
+    carried, used = _rollover_and_use(old, moved, granted, most)
     passed_on = min(carried, old.remaining)
     left = {"remaining": old.remaining - passed_on, "passed_on": passed_on}
     editor.put(old, expires_at=editor.as_of, **left)
@@ -97,7 +98,6 @@ def _replace_lot(editor: WalletEditor, old: Lot, moved: Lot, granted: int) -> No
         first_part = replace(old, expires_at=moved.starts_at, drawn=max(0, old.drawn - moved.drawn))
         editor.end_period(first_part, granted=granted)
     editor.restarts += 1
-    most = editor.allowances[name].rollover + earmarks.rolled_over_for_holds(editor, old)
     new = editor.grant(
         name,
         moved.starts_at,
@@ -111,16 +111,19 @@ def _replace_lot(editor: WalletEditor, old: Lot, moved: Lot, granted: int) -> No
     editor.lapse_rollover(old, passed_on - new.carried)
     if new.carried:
         earmarks.move_rolled_over(editor, old, new)
+        earmarks.move_with_rollover(editor, old, new, min(passed_on, new.carried))
 
 
-def _rollover_and_use(old: Lot, moved: Lot, granted: int) -> tuple[int, int]:
+def _rollover_and_use(old: Lot, moved: Lot, granted: int, cap: int) -> tuple[int, int]:
     """What a new lot has carried into it, and how much of it counts as used."""
-    used, gained = _use_of(moved), _use_of(moved) - _use_of(old)
+    # As at a reset, what the old period keeps for an earlier lot's calls does not roll over.
+    kept = max(0, old.reserved_earlier - moved.reserved_earlier)
+    used, gained = _use_of(moved), _use_of(moved) - _use_of(old) - kept
     if _nearly(moved.starts_at, old.expires_at, moved):  # it is the next period: roll over
-        return max(0, old.carried + granted + gained), used
+        return min(max(0, old.carried + granted + gained), cap), used
     if _nearly(moved.expires_at, old.starts_at, moved):  # it is the previous: undo a rollover
         return max(0, old.carried - granted + gained), used
     # In any other period, spending uses the allowance first, so unspent rollover is kept.
-    unspent = min(old.carried, old.remaining)
+    unspent = min(old.carried, max(0, old.remaining - kept))
     spent = min(old.carried - unspent, max(0, used - granted))
     return unspent + spent, min(used, granted + spent) if unspent else used

@@ -52,6 +52,7 @@ def move_with_rollover(editor: WalletEditor, old: Lot, new: Lot, carried: int) -
     if not editor.earmarked[old.id]:
         return
     staying = max(old.remaining - old.reserved_earlier, editor.earmarked[old.id]) - carried
+    staying += new.reserved_earlier  # a moved period pays for its own calls, so they need none
     earmarks = []
     for earmark in editor.earmarks:
         parts = []
@@ -201,15 +202,19 @@ def _count_in_moved_periods(
     editor: WalletEditor, admitted_at: int, taken: Taken, before: Earmark, after: Earmark
 ) -> None:
     """Count a charge in each period that a new calendar stretched back over the hold."""
-    for period in editor.periods.values():
+    for period in (*editor.periods.values(), *_ended_and_reserving(editor)):
         if admitted_at >= period.starts_at and not period.restarted:
-            used = total_of(_of_earlier_lots(period, taken))
-            released = _needed_earlier(period, before) - _needed_earlier(period, after)
+            used = total_of(_of_earlier_lots(editor, period, taken))
+            needed, still_needed = (
+                min(each.reserved, total_of(_of_earlier_lots(editor, period, each.parts)))
+                for each in (before, after)
+            )
+            released = min(period.reserved_earlier, needed - still_needed)
             editor.put(
                 period,
                 used_earlier=period.used_earlier + used,
                 remaining=max(0, period.remaining - used),
-                reserved_earlier=period.reserved_earlier and period.reserved_earlier - released,
+                reserved_earlier=period.reserved_earlier - released,
             )
     _cap_reserved_earlier(editor)
 
@@ -218,20 +223,29 @@ def _cap_reserved_earlier(editor: WalletEditor) -> None:
     """Cap `reserved_earlier` at what is earmarked on the earlier lots that it overlaps."""
     for period in editor.periods.values():
         if period.reserved_earlier:
-            earlier = _of_earlier_lots(period, editor.earmarked.items())
+            earlier = _of_earlier_lots(editor, period, editor.earmarked.items())
             most = total_of(part for part in earlier if _replacement(editor, part[0]))
             editor.put(period, reserved_earlier=max(0, min(period.reserved_earlier, most)))
+    for period in _ended_and_reserving(editor):
+        most = total_of(_of_earlier_lots(editor, period, editor.earmarked.items()))
+        if (spent := period.reserved_earlier - most) > 0:  # such as on debt
+            left, used = max(0, period.remaining - spent), period.used_earlier + spent
+            editor.put(period, remaining=left, used_earlier=used, reserved_earlier=most)
 
 
-def _of_earlier_lots(period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
+def _ended_and_reserving(editor: WalletEditor) -> list[Lot]:
+    """The moved periods that have ended while an earlier lot's calls are still running."""
+    reserving = (lot for lot in editor.lots.values() if lot.awaits_earlier_calls)
+    return [lot for lot in reserving if lot.expires_at <= editor.as_of]
+
+
+def _of_earlier_lots(editor: WalletEditor, period: Lot, parts: Iterable[tuple[str, int]]) -> Taken:
     its_own = period.id, lots.carried_id(period.allowance or "")
     ours = (part for part in parts if lots.allowance_of(part[0]) == period.allowance)
-    return [part for part in ours if part[0] not in its_own]
-
-
-def _needed_earlier(period: Lot, earmark: Earmark) -> int:
-    """What an earmark's holds would draw from the same allowance's earlier lots."""
-    return min(earmark.reserved, total_of(_of_earlier_lots(period, earmark.parts)))
+    others = (part for part in ours if part[0] not in its_own)
+    if period.expires_at > editor.as_of:
+        return [*others]
+    return [part for part in others if editor.lots[part[0]].age <= period.age]
 
 
 def _replacement(editor: WalletEditor, lot_id: str) -> Lot | None:
@@ -251,7 +265,11 @@ def _trim_one(editor: WalletEditor, earmark: Earmark, parts: Iterable[tuple[str,
     """The earmark with all the lapsed credit in `parts`, and only as much of the rest as needed."""
     parts = merge_parts(parts)
     credit = (part for part in parts if not lots.is_postpaid(part[0]))
-    live = [part for part in credit if editor.is_live(part[0]) or _replacement(editor, part[0])]
+    # A moved period has an earlier lot's credit again, so that credit has not lapsed.
+    ended = _ended_and_reserving(editor)
+    again = {lot_id for each in ended for lot_id, _ in _of_earlier_lots(editor, each, parts)}
+    again |= {lot_id for lot_id, _ in parts if _replacement(editor, lot_id)}
+    live = [part for part in credit if editor.is_live(part[0]) or part[0] in again]
     live += (part for part in parts if lots.is_postpaid(part[0]))
     lapsed = without(parts, live)
     kept = dict([*lapsed, *take_first(live, earmark.reserved - total_of(lapsed))])

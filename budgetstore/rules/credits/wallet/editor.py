@@ -61,10 +61,10 @@ class WalletEditor:
         self.ended: list[EndedPeriods] = []
         # Charges for ended periods, by allowance and time of admission.
         self.late: Counter[tuple[str, int]] = Counter()
-        # What moved periods now count of ended ones' use: the allowance, since when, and how much.
+        # For each period whose start moved back: its allowance, its start, and the use it gained.
         self.absorbed: list[tuple[str, int, int]] = []
         self.alerts: list[Alert] = []
-        self.lists_every_lot = False  # and not only those that changed
+        self.lists_every_lot = False  # if true, the event lists the unchanged lots too
 
         self._covered = wallets.covered(self.earmarks)
         self._periods = {name: lot.id for name, lot in wallet.periods.items()}
@@ -370,5 +370,6 @@ class WalletEditor:
             else:
                 is_over = lot.expires_at <= self.as_of or not lot.remaining
             is_kept_for_late_records = self.reopened and lot.expires_at <= self.as_of
-            if is_over and not (is_kept_for_late_records or self.earmarked[lot.id]):
+            is_kept_for_holds = self.earmarked[lot.id] or lot.awaits_earlier_calls
+            if is_over and not (is_kept_for_late_records or is_kept_for_holds):
                 yield lot
