@@ -130,10 +130,12 @@ def require_billed(agent, minutes, rewound):
     story = f"{agent.path} used {minutes} minutes, and has {balance}"
     assert balance.available == max(0, INCLUDED - minutes), f"lost or doubled: {story}"
     beyond = max(0, minutes - INCLUDED)
-    assert balance.postpaid + balance.debt == beyond, f"lost or doubled: {story}"
-    assert balance.postpaid <= POSTPAID, f"billed past the cap: {story}"
+    # A billing day that moves over a day later ends an invoice, and the next one goes on from it.
+    billed = balance.postpaid + sum(period.postpaid for period in agent.history("minutes"))
+    assert billed + balance.debt == beyond, f"lost or doubled: {story}"
+    assert billed <= POSTPAID, f"billed past the cap: {story}"
     # A rewind turns what a false month paid for into debt.
-    assert rewound or balance.postpaid == min(beyond, POSTPAID), f"not billed: {story}"
+    assert rewound or billed == min(beyond, POSTPAID), f"not billed: {story}"
 
 
 def charges_for(jobs, holds, served):

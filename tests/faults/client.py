@@ -84,7 +84,7 @@ EFFECTS = {
 # What is recorded, in turn: now, earlier in this month, and in the month before.
 RECORDS = [("minutes", None), ("minutes", timedelta(days=1)), ("pages", timedelta(days=-1))]
 # The zones to which the month of minutes moves in turn, and by how many hours its billing day does.
-# It stays the same month, with the same calls and records in it, so its bill must not change.
+# The month keeps the same calls and records, so the sum of its invoices must not change.
 MOVES = [("Asia/Tokyo", -20), ("America/Denver", 20), ("UTC", 0), ("Europe/Paris", -3)]
 JOBS = (Step.QUEUE, Step.LEASE, Step.ASK)
 AGENT = {
