@@ -391,6 +391,20 @@ def test_postpaid_use_is_billed_though_the_wrong_clock_moved_its_month_and_back(
     assert [period.postpaid for period in bob.history("cost")] == [30]
 
 
+@pytest.mark.parametrize(("monthly", "pack"), [(100, 0), (0, 100)])
+def test_what_the_wrong_clock_refunded_can_pay_a_later_overage(store, ahead, clock, monthly, pack):
+    bob = store.create_budget("bob", limits={"cost": Allowance(monthly, per="month")})
+    if pack:
+        bob.credit("cost", pack, request_id="pack", expires=FEBRUARY)
+    refund(ahead, use(bob, 60), to=0)
+    bob.rewind()
+    hold = bob.spend({"cost": 10}, ttl=99 * DAY)
+    bob.set_limits({"cost": Allowance(monthly + 1, per="month")})
+    clock.set(FEBRUARY)
+    hold.commit({"cost": 100}, overage="charge")
+    assert bob.balance("cost").net == monthly + 1
+
+
 def test_a_move_that_is_minutes_away_is_undone_too(pro, ahead, clock):
     pro.set_plan("free", at=clock() + timedelta(minutes=5))
     use(ahead.budget("pro"), 30)

@@ -207,7 +207,7 @@ def _reopen(editor: WalletEditor, lot: Lot, was: Lot) -> None:
     carried = max(0, was.carried - (lot.paid_from_carried - was.paid_from_carried))
     # A new zone may have moved the start past the time to which the wallet goes back.
     dates = {"starts_at": min(lot.starts_at, was.starts_at), "expires_at": was.expires_at}
-    lot = replace(lot, **dates, carried=carried, lapsed=was.lapsed)
+    lot = replace(lot, **dates, carried=carried, lapsed=was.lapsed, refunded_late=was.refunded_late)
     # A room is billed with its allowance's period, which a far move replaced and so left behind.
     leader = editor.periods.get((lot.allowance or "").removeprefix(POSTPAID))
     if lot.is_postpaid and leader and lot.starts_at < leader.starts_at <= was.starts_at:
@@ -234,4 +234,6 @@ def _restore_credits(ledger: Ledger, place: Place, editor: WalletEditor, known: 
     shortfalls = revoking.shortfalls(ledger, place, credits)
     for lot in credits:
         if (restored := lot.lapsed - shortfalls[lot.id]) > 0:
-            editor.put(lot, remaining=lot.remaining + restored, lapsed=lot.lapsed - restored)
+            left = {"remaining": lot.remaining + restored, "lapsed": lot.lapsed - restored}
+            has_ended = lot.expires_at <= ledger.now
+            editor.put(lot, **left, refunded_late=lot.refunded_late if has_ended else 0)
