@@ -59,6 +59,9 @@ def run_pgbouncer(direct_url, *, pool_size=2):
                 raise RuntimeError(f"PgBouncer did not start:\n{log_file.read_text()}")
             time.sleep(0.005)
         yield direct.set(host="127.0.0.1", port=port).render_as_string(hide_password=False)
+        if process.poll() is not None:
+            last_lines = "\n".join(log_file.read_text().splitlines()[-20:])
+            raise RuntimeError(f"PgBouncer ended by itself ({process.returncode}):\n{last_lines}")
 
 
 def _is_listening(port):
