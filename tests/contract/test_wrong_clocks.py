@@ -210,11 +210,8 @@ def test_a_fixed_length_that_the_wrong_clock_began_starts_at_the_rewind(store, a
     expect(cost, remaining=95, resets_at=utc("2030-02-14"))
 
 
-@pytest.mark.parametrize("pack", [0, 1_000])
-@pytest.mark.parametrize("days", [70, 150, 400], ids=["unpaid", "partly paid", "paid"])
-def test_a_late_commit_under_a_wrong_clock_cancels_only_its_own_debt(
-    store, open_store, clock, days, pack
-):
+def owe_for_two_calls(store, clock):
+    """A budget that owes 600 for a reaped hold, and then 300 for another call."""
     member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
     use(member, 100)
     member.credit("cost", 600, request_id="disputed")
@@ -222,7 +219,15 @@ def test_a_late_commit_under_a_wrong_clock_cancels_only_its_own_debt(
     member.revoke("disputed")
     clock.advance(61)
     store.reap_expired()
-    other = overrun(member, 0, 300)
+    return member, abandoned, overrun(member, 0, 300)
+
+
+@pytest.mark.parametrize("pack", [0, 1_000])
+@pytest.mark.parametrize("days", [70, 150, 400], ids=["unpaid", "partly paid", "paid"])
+def test_a_late_commit_under_a_wrong_clock_cancels_only_its_own_debt(
+    store, open_store, clock, days, pack
+):
+    member, abandoned, other = owe_for_two_calls(store, clock)
     open_store(clock=lambda: clock() + timedelta(days)).budget("member").consume({"other": 1})
     abandoned.commit({"cost": 450})
     member.credit("cost", pack, request_id="pack")
@@ -233,14 +238,7 @@ def test_a_late_commit_under_a_wrong_clock_cancels_only_its_own_debt(
 
 
 def test_a_rewind_that_was_itself_ahead_is_rewound_too(store, open_store, ahead, clock):
-    member = store.create_budget("member", limits={"cost": Allowance(100, per="month")})
-    use(member, 100)
-    member.credit("cost", 600, request_id="disputed")
-    abandoned = member.spend({"cost": 600}, ttl=60)
-    member.revoke("disputed")
-    clock.advance(61)
-    store.reap_expired()
-    other = overrun(member, 0, 300)
+    member, abandoned, other = owe_for_two_calls(store, clock)
     use(ahead.budget("member"), 7)
     abandoned.commit({"cost": 450})
     in_july = open_store(clock=lambda: utc("2030-07-15")).budget("member")

@@ -130,7 +130,7 @@ def require_billed(agent, minutes, rewound):
     story = f"{agent.path} used {minutes} minutes, and has {balance}"
     assert balance.available == max(0, INCLUDED - minutes), f"lost or doubled: {story}"
     beyond = max(0, minutes - INCLUDED)
-    # A billing day that moves over a day later ends an invoice, and the next one goes on from it.
+    # Moving the billing day later by over 26 hours starts a new invoice, so add them all up.
     billed = balance.postpaid + sum(period.postpaid for period in agent.history("minutes"))
     assert billed + balance.debt == beyond, f"lost or doubled: {story}"
     assert billed <= POSTPAID, f"billed past the cap: {story}"

@@ -13,6 +13,7 @@ from budgetstore.values.limits import Limit
 from budgetstore.vocabulary import Period
 
 MINUTE = 60_000_000
+HOUR = 60 * MINUTE
 _DEFAULT_ANCHOR = date(2001, 1, 1)  # a Monday, so it starts a week as well as a month and a year
 _MONTHS: dict[str, int] = {Period.MONTH: 1, Period.QUARTER: 3, Period.YEAR: 12}
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from budgetstore.rules.core.periods import MINUTE, Calendar, window_of
+from budgetstore.rules.core.periods import HOUR, Calendar, window_of
 
-_HOUR = 60 * MINUTE
-_DAY = 24 * _HOUR
+_DAY = 24 * HOUR
 _MOST_PERIODS, _MOST_RUNS = 4_000, 120  # enough for ten years, by day or by month
 
 
@@ -36,7 +35,7 @@ def _backwards(calendar: Calendar, first: int, last: int) -> Iterator[Run]:
         return
     for day in _each(calendar._replace(per="day"), first, last):
         if day.length == _DAY:
-            yield day._replace(length=_HOUR)
+            yield day._replace(length=HOUR)
             continue
         for hour in _each(calendar, day.start, day.end - 1):
             start, end = max(hour.start, day.start), min(hour.end, day.end)

@@ -70,7 +70,10 @@ class Lot(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     @property
     def awaits_earlier_calls(self) -> bool:
-        """Whether `reserved_earlier` can still change. A period that `rewind` undid has no span."""
+        """Whether this period counts running calls that an earlier lot will pay for.
+
+        A period that `rewind` undid ends before it starts, and counts none.
+        """
         return self.reserved_earlier > 0 and self.starts_at < self.expires_at
 
     @property

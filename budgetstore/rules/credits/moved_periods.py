@@ -9,16 +9,16 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from budgetstore.rules.core.periods import HOUR
 from budgetstore.rules.core.wallets import Lot
 from budgetstore.rules.credits.drawn import Drawings
 from budgetstore.rules.credits.wallet import earmarks, lots
 from budgetstore.rules.credits.wallet.editor import WalletEditor
-from budgetstore.values.instants import ONE_SECOND
 
 # `drawn.since`, taking only its last three arguments: `start`, `end` and `paid_from`.
 DrawnSince = Callable[[int, int, int], Drawings]
 
-_BETWEEN_ZONES = 26 * 3_600 * ONE_SECOND  # the most by which two zones' midnights differ
+_BETWEEN_ZONES = 26 * HOUR  # the most by which two zones' midnights differ
 
 
 def move(

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from budgetstore.errors import ClockError
 from budgetstore.rules.core import wallets
 from budgetstore.rules.core.entries import Entry
+from budgetstore.rules.core.periods import HOUR
 from budgetstore.rules.core.state import Details, StoredEvent
 from budgetstore.rules.core.wallets import EMPTY, Earmark, Lot, Wallet
 from budgetstore.rules.credits import journal, revoking
@@ -24,12 +25,10 @@ from budgetstore.rules.credits.wallet.editor import WalletEditor
 from budgetstore.rules.credits.wallet.parts import merge_parts
 from budgetstore.rules.ledger.ledger import Ledger
 from budgetstore.rules.ledger.meters import Meter
-from budgetstore.values.instants import BEGINNING, ONE_SECOND, TOLERANCE, to_datetime
+from budgetstore.values.instants import BEGINNING, TOLERANCE, to_datetime
 from budgetstore.values.limit_names import POSTPAID
 from budgetstore.values.paths import Place
 from budgetstore.vocabulary import LineKind
-
-_HOUR = 3_600 * ONE_SECOND
 
 
 def is_ahead(instant: int | None, now: int) -> bool:
@@ -78,7 +77,7 @@ def rewind(ledger: Ledger, meter: Meter) -> StoredEvent:
         if lot.id in editor.lots:
             editor.put(lot, expires_at=BEGINNING)
     real = _earlier_states([lot for lot in periods if lot.id not in future], earlier)
-    for lot, was in sorted(real, key=lambda pair: pair[0].is_postpaid):
+    for lot, was in sorted(real, key=lambda pair: pair[0].is_postpaid):  # a room after its period
         _reopen(editor, lot, was)
     _restore_credits(ledger, meter.place, editor, known)
     editor.set_earmarks(_restore_earmarks(good, editor))
@@ -165,13 +164,16 @@ def _paid_by(period: Lot) -> int:
 
 
 def _dated_calls(future: Iterable[Lot], entries: list[Entry]) -> Iterator[tuple[str, int, int]]:
-    """What each future period paid for, by the hour. The latest periods paid the latest calls."""
+    """The future periods' calls, added up by the hour, for `Wallet.recharged`.
+
+    Entries do not say which lot paid, so the latest period is taken to have paid the latest calls.
+    """
     by_hour: Counter[int] = Counter()
     latest: dict[int, int] = {}
     for entry in sorted(entries, key=lambda each: each.at):
         if entry.kind is LineKind.USED and entry.amount < 0:
-            by_hour[entry.at // _HOUR] -= entry.amount
-            latest[entry.at // _HOUR] = entry.at
+            by_hour[entry.at // HOUR] -= entry.amount
+            latest[entry.at // HOUR] = entry.at
     for lot in sorted(future, key=lambda each: -each.starts_at):
         left = _paid_by(lot)
         while left > 0 and by_hour:
@@ -208,7 +210,8 @@ def _reopen(editor: WalletEditor, lot: Lot, was: Lot) -> None:
     # A new zone may have moved the start past the time to which the wallet goes back.
     dates = {"starts_at": min(lot.starts_at, was.starts_at), "expires_at": was.expires_at}
     lot = replace(lot, **dates, carried=carried, lapsed=was.lapsed, refunded_late=was.refunded_late)
-    # A room is billed with its allowance's period, which a far move replaced and so left behind.
+    # A postpaid room is billed with the period that starts when it does. Moving the billing day
+    # far back moves the room but replaces the period's lot, so move the room forward again.
     leader = editor.periods.get((lot.allowance or "").removeprefix(POSTPAID))
     if lot.is_postpaid and leader and lot.starts_at < leader.starts_at <= was.starts_at:
         earlier = {"used_earlier": was.used_earlier, "reserved_earlier": was.reserved_earlier}

@@ -16,7 +16,13 @@ from budgetstore.models import BELOW_THE_ROOT, IN_A_TREE, OF_A_GRANT, REFUSED, U
 from budgetstore.storage.queries import request_ids, subtrees, time_ranges
 from budgetstore.storage.queries.subtrees import Condition, PathKind
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows.statements import int_value, number, text_value
+from budgetstore.storage.rows.statements import (
+    int_value,
+    number,
+    tag_parameters,
+    tag_values,
+    text_value,
+)
 from budgetstore.storage.rows.tables import Row, Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values.checks import MAX_AMOUNT
@@ -64,7 +70,7 @@ class Scope:
             "budget": place and place.path,
             "since": chosen.since if chosen.since > BEGINNING else None,
             "until": chosen.until if chosen.until < FOREVER else None,
-            **{f"tag_{at}": value for at, value in enumerate(chosen.tags.values())},
+            **tag_values(chosen.tags),
             "bound": (self.after - 1 if self.after else MAX_AMOUNT)
             if self.newest_first
             else self.after,
@@ -85,7 +91,7 @@ class Variant(NamedTuple):
     newest_first: bool
 
     def tags(self) -> dict[str, ColumnElement[str]]:
-        return {key: text_value(f"tag_{at}") for at, key in enumerate(self.tag_keys)}
+        return tag_parameters(self.tag_keys)
 
     @property
     def has_indexed_range(self) -> bool:

@@ -17,7 +17,7 @@ from budgetstore.storage.queries.fetching import cached_query
 from budgetstore.storage.queries.spending_sql import KEPT, Queries, Shape
 from budgetstore.storage.queries.subtrees import PathKind
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows.statements import int_value, text_value
+from budgetstore.storage.rows.statements import int_value, tag_values, text_value
 from budgetstore.storage.rows.tables import Table
 from budgetstore.storage.transaction import Transaction
 from budgetstore.values import groupings
@@ -91,7 +91,7 @@ class ReportSums:
             unseen=among and among.kind,
         )
         self._parameters = {
-            **{f"tag{n}": value for n, value in enumerate(selection.tags.values())},
+            **tag_values(selection.tags),
             **(among.parameters if among else {}),
             "budget": selection.place and selection.place.path,
             "capability_id": selection.capability_id,

@@ -31,7 +31,7 @@ from budgetstore.storage.dialect_sql import Value
 from budgetstore.storage.queries import changes, subtrees, time_ranges
 from budgetstore.storage.queries.subtrees import PathColumn, PathKind
 from budgetstore.storage.repository import Repository
-from budgetstore.storage.rows.statements import int_value, number, text_value
+from budgetstore.storage.rows.statements import int_value, number, tag_parameters, text_value
 from budgetstore.storage.rows.tables import Table
 from budgetstore.values.groupings import BUDGET, GRANT, PERIODS, TAG, Grouping
 from budgetstore.values.instants import BEGINNING
@@ -51,7 +51,7 @@ class Shape(NamedTuple):
     place: PathKind | None  # budget
     also: bool
     of_a_capability: bool  # capability_id
-    tag_keys: tuple[str, ...]  # tag0, tag1 and so on
+    tag_keys: tuple[str, ...]  # those of `tag_values`
     has_since: bool  # since
     has_until: bool  # until
     of_some_budgets: bool  # only, a list of paths
@@ -138,8 +138,7 @@ def _grouped(repository: Repository, table: Table, shape: Shape) -> Iterator[Sel
 
 def _filters(repository: Repository, table: Table, shape: Shape) -> Iterator[Any]:
     c, time = table.c, time_ranges.time_of(table)
-    tags = {key: text_value(f"tag{n}") for n, key in enumerate(shape.tag_keys)}
-    yield from repository.sql.has_tags(c.tags, tags)
+    yield from repository.sql.has_tags(c.tags, tag_parameters(shape.tag_keys))
     if shape.has_since:
         yield time >= int_value("since")
     if shape.has_until:

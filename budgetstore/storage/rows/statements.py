@@ -1,6 +1,6 @@
 """Statements compiled once, since building one is most of what SQLAlchemy Core costs a call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import BigInteger, BindParameter, ColumnElement, Dialect, Text, bindparam
@@ -26,6 +26,15 @@ def text_value(name: str) -> BindParameter[str]:
 
 def int_value(name: str) -> BindParameter[int]:
     return bindparam(name, type_=BigInteger())
+
+
+def tag_parameters(keys: Iterable[str]) -> dict[str, ColumnElement[str]]:
+    """A parameter for the value of each tag, by key. `tag_values` fills them in."""
+    return {key: text_value(f"tag_{at}") for at, key in enumerate(keys)}
+
+
+def tag_values(tags: Mapping[str, str]) -> dict[str, str]:
+    return {f"tag_{at}": value for at, value in enumerate(tags.values())}
 
 
 def number(value: int) -> ColumnElement[int]:
